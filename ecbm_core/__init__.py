@@ -1,0 +1,32 @@
+"""Energy-based Concept Bottleneck Models: predict concepts and a class, and take corrections.
+
+    model = ecbm_core.load("blood-cells")
+    post = model.observe("cell.jpg").posterior({"granule_colour": "red"})
+
+The names in `__all__` are the public interface. Importing this package does not import torch.
+"""
+
+from ecbm_core.errors import (
+    DataError,
+    EcbmError,
+    ImageError,
+    ModelError,
+    SchemaError,
+    StorageError,
+)
+from ecbm_core.inference.case import Case, Posterior
+from ecbm_core.model.library import load
+from ecbm_core.model.model import Model
+
+__all__ = [
+    "Case",
+    "DataError",
+    "EcbmError",
+    "ImageError",
+    "Model",
+    "ModelError",
+    "Posterior",
+    "SchemaError",
+    "StorageError",
+    "load",
+]

@@ -1,0 +1,68 @@
+"""`ecbm app`: Streamlit with the project's theme and safe defaults, from any folder."""
+
+import ipaddress
+import itertools
+import os
+import re
+import sys
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from ecbm_core.paths import product_root
+
+
+def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _given(option: str, arguments: list[str]) -> str | None:
+    """What the user set an option to, on the command line or in the environment."""
+    words = [part for a in arguments for part in (a.split("=", 1) if a.startswith("--") else [a])]
+    values = [value for name, value in itertools.pairwise(words) if name == f"--{option}"]
+    variable = "STREAMLIT_" + re.sub(r"(?<=[a-z])(?=[A-Z])|\.", "_", option).upper()
+    return values[-1] if values else os.environ.get(variable)
+
+
+def streamlit_arguments(arguments: list[str]) -> list[str]:
+    """The project's settings as flags, except for those that the user gave."""
+    config = tomllib.loads((product_root() / ".streamlit" / "config.toml").read_text("utf-8"))
+    defaults = [
+        f"--{key}={value}" for key, value in _flatten(config) if _given(key, arguments) is None
+    ]
+    return ["run", str(product_root() / "app" / "main.py"), *defaults, *arguments]
+
+
+def exposure_warning(arguments: list[str]) -> str | None:
+    address = _given("server.address", arguments)
+    with suppress(ValueError):
+        if address in (None, "localhost") or ipaddress.ip_address(address or "").is_loopback:
+            return None
+    given = _given("secrets.files", arguments)
+    usual = [folder / ".streamlit" / "secrets.toml" for folder in (Path.home(), Path.cwd())]
+    for path in [Path(given)] if given else usual:
+        with suppress(OSError, ValueError):
+            if "auth" in tomllib.loads(path.read_text("utf-8")):
+                return None
+    return (
+        f"Warning: ECBM is listening on '{address}' with no login, so anyone who can reach it can "
+        "see, change and delete every image, review and model. Add an [auth] section to "
+        ".streamlit/secrets.toml, or use --server.address 127.0.0.1."
+    )
+
+
+def app(context: typer.Context) -> None:
+    """Start the web app. Streamlit's options are passed on, such as --server.port 8600."""
+    from streamlit.web import cli
+
+    if warning := exposure_warning(context.args):
+        print(warning, file=sys.stderr, flush=True)
+    cli.main(streamlit_arguments(context.args), prog_name="streamlit")

@@ -1,0 +1,156 @@
+"""Commands that use a trained model: predict, evaluate and heatmap."""
+
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ecbm_core import interpret, plots
+from ecbm_core.cli import common
+from ecbm_core.data.roles import NO_COLUMN
+from ecbm_core.errors import EcbmError, ImageError
+from ecbm_core.files import write_file
+from ecbm_core.images import open_image
+from ecbm_core.inference.batch import features_of
+from ecbm_core.inference.case import Case, Posterior
+from ecbm_core.model.library import load
+from ecbm_core.model.model import Model
+from ecbm_core.schema import Array
+
+if TYPE_CHECKING:
+    from ecbm_core.evaluation.evaluate import HeldOut
+
+
+def _print_posterior(image: str, post: Posterior) -> None:
+    verdict = f"uncertain, perhaps {post.top_class}" if post.uncertain else post.top_class
+    print(f"{image}: {verdict} ({post.classes[post.top_class]:.1%})")
+    width = max(map(len, post.values))
+    for name, value in post.values.items():
+        source = "" if post.sources[name] == "predicted" else f", {post.sources[name]}"
+        print(f"  {name:<{width}}  {value} ({post.concepts[name][value]:.1%}{source})")
+    for warning in post.warnings:
+        print(f"  Warning: {warning}")
+
+
+def predict(
+    name: common.ModelName,
+    images: Annotated[list[str], typer.Argument(metavar="IMAGE...")],
+    set_: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="CONCEPT=VALUE", help="An answer; repeatable."),
+    ] = None,
+    frame: Annotated[int, typer.Option(min=1, help="Of a DICOM or TIFF with several.")] = 1,
+    solver: common.Solver = None,
+    as_json: common.Json = False,
+) -> int:
+    """Predict the concepts and the class. A bad image is reported, and the rest go on."""
+    model, answers = load(name), {}
+    for answer in set_ or []:
+        concept, equals, value = answer.partition("=")
+        if not equals:
+            raise EcbmError(f"--set takes CONCEPT=VALUE, not '{answer}'.")
+        answers[concept.strip()] = value.strip()
+    model.schema.encode(answers)
+
+    def pixels_of(path: str) -> Array:
+        return model.preprocessing.pixels(open_image(path, frame=frame - 1))
+
+    status = 0
+    for path, result in features_of(model.extractor, images, pixels_of):
+        if isinstance(result, ImageError):
+            print(f"Error: {result}", file=sys.stderr)
+            status = 2
+        elif as_json:
+            print(
+                json.dumps(
+                    {"image": path}
+                    | Case(model, result).posterior(answers, solver=solver).to_dict()
+                )
+            )
+        else:
+            _print_posterior(path, Case(model, result).posterior(answers, solver=solver))
+    return status
+
+
+def _held_out(model: Model, data: str, split: str, context: typer.Context) -> "HeldOut":
+    from ecbm_core.data.sources import open_dataset
+    from ecbm_core.evaluation.evaluate import HeldOut
+    from ecbm_core.training.features import as_seen_by
+
+    options, card = common.table_options(context), model.manifest.data
+    if Path(data).name == card.name and card.columns:  # the same roles give the same split
+        column = {role: name for name, role in card.columns.items()}
+        options = replace(
+            options,
+            image_column=options.image_column or column.get("image"),
+            class_column=options.class_column or column.get("class"),
+            split_column=options.split_column or column.get("split", NO_COLUMN),
+            patient_column=options.patient_column or column.get("patient", NO_COLUMN),
+        )
+    with common.shown_progress() as progress:
+        dataset = as_seen_by(model, open_dataset(data, options).split(split), progress)
+    common.note_problems(dataset.problems)
+    return HeldOut([(model.solver, dataset)], context.params.get("solver"))
+
+
+def evaluate(
+    context: typer.Context,
+    name: common.ModelName,
+    data: common.Data,
+    split: Annotated[str, typer.Option(help="train, val, test or all.")] = "test",
+    solver: common.Solver = None,
+    curves: Annotated[bool, typer.Option(help="Simulate interventions.")] = True,
+    as_json: common.Json = False,
+    image_column: common.ImageColumn = None,
+    class_column: common.ClassColumn = None,
+    split_column: common.SplitColumn = None,
+    patient_column: common.PatientColumn = None,
+    concepts: common.Concepts = None,
+    images: common.Images = None,
+    class_table: common.ClassTable = None,
+    features: common.Features = None,
+) -> None:
+    """Measure accuracy, calibration and the effect of corrections on labelled data."""
+    model = load(name)
+    held_out = _held_out(model, data, split, context)
+
+    from ecbm_core.evaluation.evaluate import evaluate as measure
+
+    report = measure(held_out, model.manifest.rules, curves=curves)
+    if as_json:
+        print(report.model_dump_json())
+        return
+    common.print_report(split, report)
+    print("Macro-F1 by concept:")
+    for concept, figures in report.concepts.items():
+        print(f"  {concept:<32}{figures.macro_f1 or 'no labels'}")
+    for line in report.findings():
+        print(line)
+
+
+def heatmap(
+    context: typer.Context,
+    name: common.ModelName,
+    kind: Annotated[str, typer.Argument(help=", ".join(interpret.KINDS))],
+    out: Annotated[Path, typer.Option(help="A .png, .svg or .csv file.")],
+    class_name: Annotated[
+        str | None, typer.Option("--class", help="For joint and within-class.")
+    ] = None,
+    source: Annotated[str, typer.Option(help=", ".join(interpret.SOURCES))] = "energies",
+    split: Annotated[str | None, typer.Option(help="The reference images; by default val.")] = None,
+    data: Annotated[
+        str | None, typer.Option(help="Average over this data, not the stored tables.")
+    ] = None,
+) -> None:
+    """Export what the model has learned (Props. 3.2 to 3.5)."""
+    model = load(name)
+    tables = model.tables(source, None if data else split)
+    if data:
+        chunks = _held_out(model, data, split or "all", context).chunks()
+        tables = interpret.build_tables(model.schema, chunks)[source]
+    panel = interpret.heatmap(tables, kind, class_name)
+    write_file(out, plots.export([panel], out.suffix.lower().lstrip("."), caption=model.name))
+    print(out)

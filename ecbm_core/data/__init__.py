@@ -1,0 +1,1 @@
+"""Labelled images: tables, benchmark layouts, the drawn demo and downloads."""

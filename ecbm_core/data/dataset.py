@@ -1,0 +1,103 @@
+"""The one form that every source of labelled data is read into."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from ecbm_core.errors import DataError
+from ecbm_core.schema import UNKNOWN, Array, Schema
+
+SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something in the data that the user should know about."""
+
+    kind: str
+    message: str
+    rows: tuple[int, ...] = ()  # as a spreadsheet numbers them
+
+    def __str__(self) -> str:
+        listed = ", ".join(map(str, self.rows[:8])) + (", ..." if len(self.rows) > 8 else "")
+        return (
+            f"Row{'s' * (len(self.rows) > 1)} {listed}: {self.message}"
+            if self.rows
+            else self.message
+        )
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Images (or ready-made features) with their labels, which may be UNKNOWN."""
+
+    name: str
+    schema: Schema
+    concepts: Array  # [N, G]
+    classes: Array  # [N]
+    splits: Array  # [N] of SPLITS
+    images: Array | None = None  # [N] of Path
+    features: Array | None = None  # [N, D]
+    patients: Array | None = None  # [N] ids; images that share one stay in one split or fold
+    rows: Array | None = None  # [N] where each image stands in its table
+    credit: str = ""
+    expects: str = ""  # the kind of image, in words
+    columns: dict[str, str] = field(default_factory=dict)  # a table's, each with its role
+    problems: tuple[Problem, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    @property
+    def paths(self) -> list[Path]:
+        if self.images is None:
+            raise DataError(f"{self.name} holds features, and this needs images.")
+        return list(self.images)
+
+    @property
+    def vectors(self) -> Array:
+        """The features, where they are known to be there."""
+        assert self.features is not None
+        return self.features
+
+    def take(self, rows: Array) -> "Dataset":
+        def part(column: Array | None) -> Array | None:
+            return None if column is None else column[rows]
+
+        return replace(
+            self,
+            concepts=self.concepts[rows],
+            classes=self.classes[rows],
+            splits=self.splits[rows],
+            images=part(self.images),
+            features=part(self.features),
+            patients=part(self.patients),
+            rows=part(self.rows),
+        )
+
+    def split(self, name: str) -> "Dataset":
+        """One of SPLITS, or `all`."""
+        if name == "all":
+            return self
+        if name not in self.splits:
+            present = ", ".join([*(s for s in SPLITS if s in self.splits), "all"])
+            raise DataError(f"{self.name} has no '{name}' split. Choose from: {present}.")
+        return self.take(self.splits == name)
+
+    def in_terms_of(self, schema: Schema) -> "Dataset":
+        """The same labels, numbered as a model's schema numbers them."""
+        if schema == self.schema:
+            return self
+        if not set(schema.names) & set(self.schema.names):
+            raise DataError(f"{self.name} has none of this model's concepts. Check the data set.")
+        concepts = np.full((len(self), len(schema.concepts)), UNKNOWN)
+        for g, concept in enumerate(self.schema.concepts):
+            if concept.name in schema.names:
+                target = schema.names.index(concept.name)
+                lookup = np.full(len(concept.values) + 1, UNKNOWN)
+                for v in set(self.concepts[:, g].tolist()) - {UNKNOWN}:
+                    lookup[v] = schema.encode({concept.name: concept.values[v]})[target]
+                concepts[:, target] = lookup[self.concepts[:, g]]
+        classes = np.array([*map(schema.class_index, self.schema.classes), UNKNOWN])[self.classes]
+        return replace(self, schema=schema, concepts=concepts, classes=classes)

@@ -1,0 +1,69 @@
+"""Finds the image that a cell names, whatever its slashes, its case or its extension."""
+
+import itertools
+import operator
+import os
+import unicodedata
+from collections import defaultdict
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from ecbm_core.data.archives import is_clutter
+from ecbm_core.data.sheets import IMAGE_NAME
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Every file in a folder and below it, but for clutter and for links that lead outside."""
+    root, found = folder.resolve(), []
+    for parent, folders, names in os.walk(root):
+        folders[:] = sorted(name for name in folders if not is_clutter(PurePosixPath(name)))
+        paths = [
+            Path(parent, name) for name in sorted(names) if not is_clutter(PurePosixPath(name))
+        ]
+        found += [p for p in paths if not p.is_symlink() or p.resolve().is_relative_to(root)]
+    return found
+
+
+def _parts(text: str) -> tuple[str, ...]:
+    folded = unicodedata.normalize("NFC", text).casefold().replace("\\", "/")
+    return tuple(" ".join(part.split()) for part in folded.split("/") if part not in ("", "."))
+
+
+def _stem(name: str) -> str:
+    stem = IMAGE_NAME.sub("", name)
+    return stem.lstrip("0") if stem.isdigit() else stem  # spreadsheets drop leading zeros
+
+
+class Finder:
+    """When `confined`, nothing outside the root is ever returned."""
+
+    def __init__(self, root: Path, *, confined: bool) -> None:
+        self.root, self.confined = root, confined
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[tuple[tuple[str, ...], Path]]]:
+        index, skip = defaultdict(list), len(self.root.resolve().parts)
+        for path in files_under(self.root):
+            parts = _parts("/".join(path.parts[skip:]))
+            index[_stem(parts[-1])].append((parts, path))
+        return index
+
+    def find(self, cell: str) -> list[Path]:
+        """The files that fit best: none, one, or several if the name is ambiguous."""
+        wanted = _parts(cell)
+        if not wanted:
+            return []
+        with suppress(OSError):  # such as a name too long
+            if not self.confined and (direct := self.root / cell.replace("\\", "/")).is_file():
+                return [direct]
+
+        def fit(parts: tuple[str, ...]) -> tuple[int, bool, bool]:
+            same = map(operator.eq, wanted[-2::-1], parts[-2::-1])
+            return sum(itertools.takewhile(bool, same)), parts[-1] == wanted[-1], parts == wanted
+
+        candidates = [
+            (fit(parts), path) for parts, path in self._by_stem.get(_stem(wanted[-1]), ())
+        ]
+        best = max((score for score, _ in candidates), default=None)
+        return [path for score, path in candidates if score == best]

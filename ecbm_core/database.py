@@ -1,0 +1,46 @@
+"""SQLite connections whose failures are explained."""
+
+import errno
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ecbm_core.errors import StorageError, storage_error
+
+_CAUSES = {
+    sqlite3.SQLITE_FULL: errno.ENOSPC,
+    sqlite3.SQLITE_READONLY: errno.EROFS,
+    sqlite3.SQLITE_CANTOPEN: errno.EACCES,
+    sqlite3.SQLITE_PERM: errno.EACCES,
+}
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn the disk's and SQLite's errors into a StorageError."""
+    try:
+        yield
+    except OSError as error:
+        raise storage_error(error, path.parent) from error
+    except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+        raise
+    except sqlite3.DatabaseError as error:
+        code = error.sqlite_errorcode & 0xFF
+        if code in _CAUSES:
+            raise storage_error(OSError(_CAUSES[code], str(error)), path.parent) from error
+        advice = "Check that the disk is not full, and try again."
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            advice = "Restore it from a backup, or move it away to start afresh."
+        raise StorageError(f"Could not use {path}: {error}. {advice}") from error
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """In autocommit mode, with write-ahead logging so that readers never wait."""
+    with explained(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        connection = sqlite3.connect(
+            path, timeout=30, isolation_level=None, check_same_thread=False
+        )
+        connection.execute("PRAGMA journal_mode = WAL")
+    return connection

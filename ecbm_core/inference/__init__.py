@@ -1,0 +1,1 @@
+"""From energies to probabilities, and what to ask next."""

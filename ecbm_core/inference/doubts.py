@@ -1,0 +1,86 @@
+"""Two reasons for doubt, both from aggregates of the training data: an unusual image, and an
+unusual pair of answers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ecbm_core.schema import Array, Schema
+
+_AXES = 64
+_FLAGGED = 0.02  # of held-out images, which sets the threshold
+_MIN_EXPECTED = 5  # a pair is rare only if chance alone would have shown it this often
+_RARE = 0.02  # and it was seen at most this share of that
+
+
+@dataclass(frozen=True)
+class Novelty:
+    """Mahalanobis distance to the training features, under probabilistic PCA."""
+
+    mean: Array  # [D]
+    scale: Array  # [D]
+    axes: Array  # [D, R]
+    variances: Array  # [R + 1]: along each axis, then along any other direction
+    threshold: Array  # [1]
+
+    @classmethod
+    def fit(cls, train: Array, held_out: Array) -> "Novelty":
+        from sklearn.utils.extmath import randomized_svd
+
+        train = train.astype(np.float32)
+        mean, spread = train.mean(0), train.std(0)
+        scale = spread + 0.1 * spread.mean() + 1e-6
+        z = (train - mean) / scale
+        rank = max(1, min(_AXES, len(z) // 8, z.shape[1] // 2))
+        _, singular, axes = randomized_svd(z, rank, n_iter=2, random_state=0)
+        along = singular**2 / len(z)
+        across = (z.var(0).sum() - along.sum()) / max(1, z.shape[1] - rank)
+        variances = np.maximum(np.append(along, across), 1e-4)
+        distances = cls(mean, scale, axes.T, variances, np.ones(1)).distance(held_out)
+        threshold = np.quantile(distances, [1 - _FLAGGED], method="higher")
+        return cls(mean, scale, axes.T, variances, threshold)
+
+    def distance(self, features: Array) -> Array:
+        z = (features.astype(np.float32) - self.mean) / self.scale
+        along = (z @ self.axes) ** 2
+        across = (z**2).sum(1) - along.sum(1)
+        return (np.column_stack([along, across]) / self.variances).sum(1)
+
+    def unusual(self, features: Array) -> Array:
+        return self.distance(features) > self.threshold
+
+
+@dataclass(frozen=True)
+class CoOccurrence:
+    """How often each two values were labelled on the same training image."""
+
+    schema: Schema
+    counts: Array  # [K, K]
+
+    @classmethod
+    def fit(cls, schema: Schema, concepts: Array) -> "CoOccurrence":
+        x = schema.one_hot(concepts).astype(np.float32)
+        return cls(schema, x.T @ x)
+
+    @cached_property
+    def _surprise(self) -> Array:
+        """[K, K] for a rare pair, the count that independent values would have had; else 0."""
+        owner = self.schema.owner
+        with_known = self.schema.per_concept(self.counts)[:, owner]  # k, and k' is labelled at all
+        both_known = self.schema.per_concept(with_known.T)[:, owner]
+        expected = with_known * with_known.T / np.maximum(both_known, 1)
+        rare = (expected >= _MIN_EXPECTED) & (self.counts <= _RARE * expected)
+        return np.triu(expected * rare)
+
+    def notes(self, answered: Array, most: int = 2) -> list[str]:
+        """Sentences that name the most surprising pairs among the answers [G]."""
+        chosen = np.flatnonzero(self.schema.one_hot(answered))
+        surprise = self._surprise[np.ix_(chosen, chosen)]
+        rare = sorted(np.argwhere(surprise).tolist(), key=lambda pair: -surprise[tuple(pair)])
+        names = self.schema.value_labels
+        return [
+            f"“{names[k]}” and “{names[j]}” hardly ever occur together "
+            f"({self.counts[k, j]:.0f} of the training images). Check both."
+            for k, j in (chosen[pair] for pair in rare[:most])
+        ]

@@ -1,0 +1,56 @@
+"""A joint for methods that give only one probability for each value and class."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from ecbm_core.inference.joint import Joint, Marginals, entropy
+from ecbm_core.inference.mixture import Mixture, MixturePrior
+from ecbm_core.schema import UNKNOWN, Array, Schema
+
+# (values [B, G], classes [B]) -> (concept probabilities [B, K], class probabilities [B, Y])
+Infer = Callable[[Array, Array], tuple[Array, Array]]
+
+
+class Factorised(Joint):
+    """Runs `infer` again for each set of answers, and treats what it returns as independent."""
+
+    def __init__(self, schema: Schema, size: int, infer: Infer) -> None:
+        self.schema, self._size, self._infer = schema, size, infer
+
+    def __len__(self) -> int:
+        return self._size
+
+    def given(self, values: Array, classes: Array | None = None) -> Marginals:
+        known = np.full(len(values), UNKNOWN) if classes is None else classes
+        concepts, class_p = self._infer(values, known)
+        return Marginals(class_p, concepts, entropy(self.schema, concepts), np.zeros(len(values)))
+
+    @cached_property
+    def _prediction(self) -> Marginals:
+        return super().prediction()
+
+    def prediction(self) -> Marginals:
+        return self._prediction
+
+    @cached_property
+    def _product(self) -> Mixture:
+        n_classes = len(self.schema.classes)
+        flat = MixturePrior(np.zeros((n_classes, 1)), np.ones((self.schema.n_values, n_classes)))
+        belief = self.prediction()
+        e_class, e_concept = (-np.log(p + 1e-30) for p in (belief.classes, belief.concepts))
+        return flat.joint(self.schema, e_class, e_concept)
+
+    def log_prob(self, values: Array) -> Array:
+        return self._product.log_prob(values)
+
+    def pair_sums(self, items: Array) -> Array:
+        return self._product.pair_sums(items)
+
+    def vector_sums(self, vectors: Array, y: int) -> Array:
+        return self._product.vector_sums(vectors, y)
+
+    def chance_of(self, belief: Marginals, values: Array, classes: Array) -> Array:
+        each = np.where(values == UNKNOWN, 1, self.schema.pick(belief.concepts, values))
+        return each.prod(1) * belief.classes[np.arange(len(values)), classes]

@@ -1,0 +1,113 @@
+"""The exact solver for the closed-form global energy.
+
+Given an image, the joint is a mixture over z = (class, appearance) in which the concepts are
+independent. With u = exp(-E_concept):
+
+    S[g,z] = sum_v theta[g,v,z] * u[g,v]
+    w[z]   ∝ exp(-E_class) * pi[z] * prod_g S[g,z]
+    q[k,z] = theta[k,z] * u[k] / S[g,z]
+
+S and q are computed once an image. An answer only multiplies w by its row of q.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ecbm_core.inference.joint import Joint, Marginals, keep_class, logsumexp
+from ecbm_core.schema import UNKNOWN, Array, Schema
+
+
+@dataclass(frozen=True)
+class MixturePrior:
+    """The global energy."""
+
+    log_pi: Array  # [Y, H]
+    theta: Array  # [K, Z], with Z = Y * H
+
+    @cached_property
+    def log_theta(self) -> Array:
+        return np.log(self.theta)
+
+    @property
+    def cost(self) -> int:
+        """About how many numbers one image's joint holds."""
+        return self.theta.size
+
+    def only(self, classes: list[int]) -> "MixturePrior":
+        theta = self.theta.reshape(-1, *self.log_pi.shape)[:, classes]
+        return MixturePrior(self.log_pi[classes], theta.reshape(len(theta), -1))
+
+    def joint(self, schema: Schema, e_class: Array, e_concept: Array) -> "Mixture":
+        return Mixture(schema, self, e_class, e_concept)
+
+
+class Mixture(Joint):
+    def __init__(
+        self, schema: Schema, prior: MixturePrior, e_class: Array, e_concept: Array
+    ) -> None:
+        self.schema, self.prior = schema, prior
+        lowest = np.minimum.reduceat(e_concept, schema.starts, axis=1)
+        self.log_u = lowest[:, schema.owner] - e_concept  # [B, K]; at most 0, so S >= theta's floor
+        u = np.exp(self.log_u)
+        padded_u = (u[:, schema.slots] * schema.valid).transpose(1, 0, 2)  # [G, B, V]
+        s = np.ascontiguousarray((padded_u @ prior.theta[schema.slots]).transpose(1, 0, 2))
+        self.log_s = np.log(s)  # [B, G, Z]
+        self.q = prior.theta * u[:, :, None]  # [B, K, Z]
+        self.q /= s[:, schema.owner]
+        log_w = (prior.log_pi - e_class[:, :, None]).reshape(len(u), -1) + self.log_s.sum(1)
+        self.log_w = log_w - logsumexp(log_w)[:, None]  # [B, Z]
+
+    def __len__(self) -> int:
+        return len(self.log_w)
+
+    @cached_property
+    def _entropy(self) -> Array:
+        """[B, G, Z] of each concept within each component."""
+        terms = self.q * (self.prior.log_theta + self.log_u[:, :, None])
+        return self.log_s - (terms[:, self.schema.slots] * self.schema.valid[..., None]).sum(2)
+
+    def _log_weights(self, values: Array, chosen: Array) -> Array:
+        """[B, Y, H] log p(values, y, h | x)."""
+        answered = (values != UNKNOWN).astype(float)
+        log_w = self.log_w + chosen @ self.prior.log_theta - (answered[:, None] @ self.log_s)[:, 0]
+        log_w += (chosen * self.log_u).sum(1, keepdims=True)
+        return log_w.reshape(-1, *self.prior.log_pi.shape)
+
+    def log_prob(self, values: Array) -> Array:
+        return logsumexp(self._log_weights(values, self.schema.one_hot(values).astype(float)))
+
+    def given(self, values: Array, classes: Array | None = None) -> Marginals:
+        chosen = self.schema.one_hot(values).astype(float)
+        log_w = self._log_weights(values, chosen)
+        log_w += keep_class(np.zeros(log_w.shape[:2]), classes)[:, :, None]
+        log_evidence = logsumexp(log_w.reshape(len(values), -1))
+        w = np.exp(log_w - log_evidence[:, None, None])
+        column, is_open = w.reshape(len(values), -1, 1), values == UNKNOWN
+        return Marginals(
+            classes=w.sum(2),
+            concepts=np.where(is_open[:, self.schema.owner], (self.q @ column)[..., 0], chosen),
+            leftover=(self._entropy @ column)[..., 0] * is_open,
+            log_evidence=log_evidence,
+        )
+
+    def pair_sums(self, items: Array) -> Array:
+        n_classes, components = self.prior.log_pi.shape
+        q = self.q[:, items].reshape(len(self), len(items), n_classes, components)
+        q = np.ascontiguousarray(q.transpose(2, 0, 3, 1)).reshape(n_classes, -1, len(items))
+        w = np.exp(self.log_w).reshape(len(self), n_classes, components).transpose(1, 0, 2)
+        weighted = q * w.reshape(n_classes, -1, 1)  # [Y, B * H, I]
+        pairs = weighted.transpose(0, 2, 1) @ q
+        owner = self.schema.owner[items]
+        pairs *= owner[:, None] != owner  # one concept's values exclude each other
+        np.einsum("yii->yi", pairs)[:] = weighted.sum(1)
+        return pairs
+
+    def vector_sums(self, vectors: Array, y: int) -> Array:
+        components = self.prior.log_pi.shape[1]
+        z = slice(y * components, (y + 1) * components)
+        chosen = self.schema.one_hot(vectors).astype(float)  # [C, K]
+        log_p = (self.log_w[:, z] - self.log_s[:, :, z].sum(1))[:, None]  # [B, 1, H]
+        log_p = log_p + chosen @ self.prior.log_theta[:, z] + (self.log_u @ chosen.T)[:, :, None]
+        return np.exp(log_p).sum((0, 2))

@@ -1,0 +1,81 @@
+"""Features -> energies -> a joint, by the exact route or by Algorithm 1."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import torch
+
+from ecbm_core.data.dataset import Dataset
+from ecbm_core.errors import ModelError, choices
+from ecbm_core.inference.enumeration import MAX_STATES, StateTable
+from ecbm_core.inference.factorised import Factorised
+from ecbm_core.inference.gradient import descend
+from ecbm_core.inference.joint import Joint
+from ecbm_core.inference.mixture import MixturePrior
+from ecbm_core.model.energies import Energies
+from ecbm_core.schema import Array
+
+_NUMBERS_A_CHUNK = 1_500_000  # bounds memory, whatever the number of images
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A chunk of images: what the model believes, and the truth."""
+
+    joint: Joint
+    concepts: Array
+    classes: Array
+
+
+class Solver:
+    """The energies run in torch, on their device. The exact sums run in NumPy, in float64: they
+    are too small to gain from a GPU."""
+
+    def __init__(self, energies: Energies) -> None:
+        self.energies = energies.eval()
+        self.schema = energies.schema
+
+    @cached_property
+    def prior(self) -> MixturePrior | StateTable | None:
+        """The global energy in a form that can be summed exactly, if there is one."""
+        with torch.no_grad():
+            return self.energies.exact_prior()
+
+    def tensor(self, features: Array) -> torch.Tensor:
+        return torch.tensor(features, dtype=torch.float32, device=self.energies.feature_mean.device)
+
+    def image_energies(self, features: Array) -> tuple[Array, Array]:
+        """Weighted E_class [B, Y] and E_concept [B, K]."""
+        with torch.no_grad():
+            both = self.energies.weigh(*self.energies.image_energies(self.tensor(features)))
+        e_class, e_concept = (e.cpu().double().numpy() for e in both)
+        if not (np.isfinite(e_class).all() and np.isfinite(e_concept).all()):
+            raise ModelError("The model's energies are not finite. Check the features' scale.")
+        return e_class, e_concept
+
+    def joint(self, features: Array, solver: str | None = None) -> Joint:
+        """`solver` is `exact` or `gradient`; by default exact wherever that is possible."""
+        if solver not in (None, "exact", "gradient"):
+            raise ModelError(
+                f"'{solver}' is not a solver. {choices(solver, ['exact', 'gradient'])}"
+            )
+        if solver != "gradient" and self.prior is not None:
+            return self.prior.joint(self.schema, *self.image_energies(features))
+        if solver == "exact":
+            raise ModelError(
+                f"This model has more than {MAX_STATES:,} combinations of concepts and classes, "
+                "too many to sum exactly. Use the gradient solver."
+            )
+        infer = partial(descend, self.energies, self.tensor(features))
+        return Factorised(self.schema, len(features), infer)
+
+    def chunks(self, data: Dataset, solver: str | None = None) -> Iterator[Labelled]:
+        """The joints of a data set whose features are known."""
+        cost = self.prior.cost if self.prior else 256 * len(self.schema.concepts)
+        size = int(np.clip(_NUMBERS_A_CHUNK // cost, 1, 1024))
+        for start in range(0, len(data), size):
+            rows = slice(start, start + size)
+            joint = self.joint(data.vectors[rows], solver)
+            yield Labelled(joint, data.concepts[rows], data.classes[rows])

@@ -1,0 +1,1 @@
+"""Backbones, the three energies and the model folder."""

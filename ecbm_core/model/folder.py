@@ -1,0 +1,99 @@
+"""A model on disk: a manifest and safetensors files. No pickle, and nothing per image."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+from pydantic import ValidationError
+from safetensors import SafetensorError, safe_open
+
+from ecbm_core.errors import ModelError
+from ecbm_core.files import file_digest, new_folder
+from ecbm_core.model.manifest import FORMAT, FileName, Manifest
+from ecbm_core.schema import Array
+
+MANIFEST = "manifest.json"
+BACKBONE: FileName = "backbone.safetensors"
+ENERGIES: FileName = "energies.safetensors"
+TABLES: FileName = "tables.safetensors"
+
+Arrays = Mapping[str, Array]
+
+
+def damaged(folder: Path, why: str) -> ModelError:
+    return ModelError(f"The model '{folder.name}' is damaged: {why}. Copy or train it again.")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """The manifest, once it and the files that it lists have been checked."""
+    try:
+        content = json.loads((folder / MANIFEST).read_bytes())
+        version = content.get("format") if isinstance(content, dict) else None
+        if isinstance(version, int) and version > FORMAT:
+            raise ModelError(
+                f"The model '{folder.name}' is in format {version}, and this release reads up to "
+                f"format {FORMAT}. Update ECBM to open it."
+            )
+        manifest = Manifest.model_validate(content)
+        _check_parts(folder, manifest)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "the top level"
+        raise damaged(folder, f"in {MANIFEST}, {place}: {first['msg']}") from error
+    except OSError as error:
+        raise damaged(folder, f"can't read {Path(error.filename or folder).name}") from error
+    except (ValueError, RecursionError) as error:
+        raise damaged(folder, f"{MANIFEST} is not valid JSON") from error
+    return manifest
+
+
+def _check_parts(folder: Path, manifest: Manifest) -> None:
+    needed = {ENERGIES, TABLES}
+    if manifest.backbone and manifest.backbone.stored:
+        needed.add(BACKBONE)
+    if needed != set(manifest.files) or bool(manifest.backbone) != bool(manifest.preprocessing):
+        raise damaged(folder, f"{MANIFEST} does not list the parts that it needs")
+    for name, digest in manifest.files.items():
+        if file_digest(folder / name) != digest:
+            raise damaged(folder, f"{name} does not match its checksum")
+
+
+def read_arrays(folder: Path, name: FileName, prefix: str = "") -> dict[str, Array]:
+    """The arrays in a file whose names start with `prefix`, without it."""
+    if not folder.is_dir():
+        raise ModelError(f"The model '{folder.name}' has been deleted or moved. Choose another.")
+    try:
+        with safe_open(folder / name, framework="numpy") as file:
+            keys = [key for key in file.keys() if key.startswith(prefix)]  # noqa: SIM118
+            return {key.removeprefix(prefix): file.get_tensor(key) for key in keys}
+    except (OSError, SafetensorError, TypeError) as error:
+        raise damaged(folder, f"can't read {name}") from error
+
+
+def check_replaceable(folder: Path) -> None:
+    """Refuse to write a model over anything but a model or an empty folder."""
+    if folder.exists() and not (
+        folder.is_dir()
+        and {p.name for p in folder.iterdir()} <= {MANIFEST, BACKBONE, ENERGIES, TABLES}
+    ):
+        raise ModelError(f"{folder} exists and holds more than a model. Choose another name.")
+
+
+def serialise(arrays: Arrays) -> bytes:
+    return safetensors.numpy.save({name: np.array(a, order="C") for name, a in arrays.items()})
+
+
+def write_model(folder: Path, manifest: Manifest, files: Mapping[FileName, Arrays]) -> None:
+    """Write the whole folder, or leave what was there."""
+    check_replaceable(folder)
+    with new_folder(folder) as draft:
+        digests = {}
+        for name, arrays in files.items():
+            content = serialise(arrays)
+            (draft / name).write_bytes(content)
+            digests[name] = hashlib.sha256(content).hexdigest()
+        text = manifest.model_copy(update={"files": digests}).model_dump_json()
+        (draft / MANIFEST).write_text(text + "\n", encoding="utf-8")

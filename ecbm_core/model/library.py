@@ -1,0 +1,101 @@
+"""The models on this computer: the bundled ones and the user's."""
+
+import re
+import shutil
+import tempfile
+import zipfile
+from io import BytesIO
+from pathlib import Path
+
+from ecbm_core.errors import ModelError, choices, storage_error
+from ecbm_core.files import new_folder
+from ecbm_core.model.folder import MANIFEST
+from ecbm_core.model.model import Model
+from ecbm_core.paths import home, product_root
+
+
+def _models_in(folder: Path) -> dict[str, Path]:
+    found = sorted(folder.glob(f"[!.]*/{MANIFEST}"))
+    return {manifest.parent.name: manifest.parent for manifest in found}
+
+
+def bundled() -> dict[str, Path]:
+    return _models_in(product_root() / "assets" / "models")
+
+
+def available() -> dict[str, Path]:
+    """Every model that has a name."""
+    return _models_in(home() / "models") | bundled()
+
+
+def load(model: str | Path) -> Model:
+    """Open a bundled model, one under ECBM_HOME, or a model folder."""
+    known = available()
+    folder = known.get(model, Path(model).expanduser()) if isinstance(model, str) else model
+    if not folder.is_dir():
+        raise ModelError(f"There is no model or folder named '{model}'. {choices(model, known)}")
+    return Model(folder.resolve())
+
+
+def folder_for(name: str) -> Path:
+    """Where the user's model of this name belongs."""
+    if not re.fullmatch(r"\w([\w .-]{0,62}\w)?", name):
+        raise ModelError(
+            f"'{name}' can't be a model's name. Use up to 64 letters, digits, spaces, dots and "
+            "dashes, with a letter or digit at each end."
+        )
+    if name in bundled():
+        raise ModelError(f"'{name}' is a bundled model. Choose another name.")
+    return home() / "models" / name
+
+
+def free_folder(name: str) -> Path:
+    """As `folder_for`, but the name must be unused."""
+    folder = folder_for(name)
+    if folder.exists():
+        raise ModelError(f"There is already a model named '{name}'. Choose another name.")
+    return folder
+
+
+def destination(out: str) -> Path:
+    """A plain name goes under ECBM_HOME; anything with a slash is a folder."""
+    return Path(out).expanduser().resolve() if re.search(r"[/\\]", out) else folder_for(out)
+
+
+def rename(name: str, new_name: str) -> None:
+    try:
+        folder_for(name).rename(free_folder(new_name))
+    except OSError as error:
+        raise storage_error(error, home()) from error
+
+
+def delete(name: str) -> None:
+    try:
+        shutil.rmtree(folder_for(name))
+    except OSError as error:
+        raise storage_error(error, home()) from error
+
+
+def pack(model: Model) -> bytes:
+    """The model as a ZIP that `unpack` takes."""
+    buffer = BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name in (MANIFEST, *model.manifest.files):
+            archive.write(model.folder / name, f"{model.name}/{name}")
+    return buffer.getvalue()
+
+
+def unpack(content: bytes, name: str) -> None:
+    """Add a zipped model under `name`, once it has been checked."""
+    from ecbm_core.data.archives import extract
+
+    target = free_folder(name)
+    with new_folder(target) as draft, tempfile.TemporaryDirectory(dir=draft) as scratch:
+        extract(BytesIO(content), Path(scratch) / "zip")
+        manifests = list((Path(scratch) / "zip").rglob(MANIFEST))
+        if len(manifests) != 1:
+            raise ModelError(f"The ZIP must hold one model, a folder with a {MANIFEST}.")
+        model = Model(manifests[0].parent.rename(Path(scratch) / f"{name} (uploaded)"))
+        _ = model.solver
+        for file in (MANIFEST, *model.manifest.files):
+            (model.folder / file).rename(draft / file)

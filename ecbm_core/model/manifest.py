@@ -1,0 +1,59 @@
+"""manifest.json: everything about a model but its arrays."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from ecbm_core.evaluation.report import Report
+from ecbm_core.model.specs import BackboneSpec, EnergySpec, Preprocessing, Spec
+from ecbm_core.schema import Schema
+
+FORMAT = 1
+FileName = Literal["backbone.safetensors", "energies.safetensors", "tables.safetensors"]
+
+
+class Rules(Spec):
+    """Thresholds chosen on validation data."""
+
+    margin: float = Field(default=0.6, ge=0, lt=1)  # the lead that changes a shown value
+    stop: float = Field(default=0.9, ge=0, le=1)  # the confidence at which nothing more is asked
+
+
+class DataCard(Spec):
+    name: str
+    credit: str = ""
+    expects: str = ""  # the kind of image, in words
+    counts: dict[str, int] = {}  # images in each split
+    columns: dict[str, str] = {}  # a table's, each with its role
+
+
+class Combination(Spec):
+    """A whole concept vector, and p(c | y) of Prop. 3.3."""
+
+    values: tuple[int, ...]
+    model: float
+    labels: float | None
+
+
+class Reference(Spec):
+    """A set of images that heatmap tables were averaged over."""
+
+    images: int = Field(ge=0)
+    typical: tuple[tuple[Combination, ...], ...]  # for each class
+
+
+class Manifest(Spec):
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+
+    format: int = Field(default=FORMAT, ge=1, le=FORMAT)
+    vocabulary: Schema = Field(validation_alias="schema", serialization_alias="schema")
+    preprocessing: Preprocessing | None  # None, with the backbone, if trained on features
+    backbone: BackboneSpec | None
+    energies: EnergySpec
+    rules: Rules = Rules()
+    training: dict[str, Any] = {}
+    data: DataCard
+    cautions: tuple[str, ...] = ()
+    reports: dict[str, Report] = {}
+    references: dict[str, Reference] = {}
+    files: dict[FileName, Annotated[str, Field(pattern="^[0-9a-f]{64}$")]] = {}  # SHA-256

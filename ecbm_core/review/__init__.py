@@ -1,0 +1,1 @@
+"""The review queue, the record of answers, and what is made from them."""

@@ -1,0 +1,50 @@
+"""The images under review, kept by content under ECBM_HOME. Only their pixels are kept."""
+
+import hashlib
+import io
+import re
+from pathlib import Path
+
+from PIL import Image
+
+from ecbm_core.files import write_file
+from ecbm_core.images import encode
+from ecbm_core.paths import home
+
+THUMBNAIL = 160
+
+
+def image_id(content: bytes, frame: int = 0) -> str:
+    digest = hashlib.sha256(content)
+    digest.update(f"frame {frame}".encode() if frame else b"")
+    return digest.hexdigest()
+
+
+def picture_path(image_id: str) -> Path:
+    safe = image_id if re.fullmatch("[0-9a-f]{64}", image_id) else "invalid"
+    return home() / "images" / safe[:2] / safe
+
+
+def thumbnail_path(image_id: str) -> Path:
+    return picture_path(image_id).with_suffix(".jpg")
+
+
+def _is_bare_jpeg(content: bytes) -> bool:
+    """Whether it is a JPEG with no segment that could hold metadata, and nothing after its end."""
+    if not (content.startswith(b"\xff\xd8") and content.endswith(b"\xff\xd9")):
+        return False
+    return re.search(rb"\xff[\xe1-\xef\xfe]", content) is None
+
+
+def keep(image_id: str, content: bytes, image: Image.Image) -> None:
+    """Store the decoded `image` without loss: as a PNG, unless its file holds nothing but pixels."""
+    if not _is_bare_jpeg(content):
+        image.save(buffer := io.BytesIO(), "PNG", compress_level=1)
+        content = buffer.getvalue()
+    write_file(picture_path(image_id), content)
+    write_file(thumbnail_path(image_id), encode(image, longest=THUMBNAIL, quality=80))
+
+
+def discard(image_id: str) -> None:
+    picture_path(image_id).unlink(missing_ok=True)
+    thumbnail_path(image_id).unlink(missing_ok=True)

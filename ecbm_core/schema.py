@@ -1,0 +1,170 @@
+"""Concepts, their values and groups, and the classes.
+
+Arrays throughout the core use these sizes: G concepts, K values of all concepts laid end to end,
+Y classes, and B (or N) images. A label or an answer is an index, or UNKNOWN.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from ecbm_core.errors import SchemaError, choices
+
+Array = NDArray[Any]
+UNKNOWN = -1
+YES_NO = ("no", "yes")
+
+
+def readable(name: str) -> str:
+    """`has_wing_color::blue` as people would write it: `wing color: blue`."""
+    return name.removeprefix("has_").replace("::", ": ").replace("_", " ").strip() or name
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _find(kind: str, given: object, known: Sequence[str]) -> int:
+    if given in known:
+        return known.index(given)
+    folded = [name.casefold() for name in known]
+    if folded.count(str(given).strip().casefold()) == 1:
+        return folded.index(str(given).strip().casefold())
+    raise SchemaError(f"'{given}' is not {kind}. {choices(given, known)}")
+
+
+def _require_unique(kind: str, names: Sequence[str]) -> None:
+    if len(set(names)) < len(names):
+        raise ValueError(f"{kind} must have different names")
+
+
+class Concept(BaseModel):
+    """A question with two or more exclusive values."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str = Field(min_length=1)
+    values: tuple[str, ...] = Field(default=YES_NO, min_length=2)
+    group: str | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _require_unique("values", self.values)
+        return self
+
+    @property
+    def label(self) -> str:
+        return sentence_case(readable(self.name))
+
+
+class Schema(BaseModel):
+    """What a model can say about an image."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    concepts: tuple[Concept, ...] = Field(min_length=1)
+    classes: tuple[str, ...] = Field(min_length=2)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _require_unique("concepts", self.names)
+        _require_unique("classes", self.classes)
+        return self
+
+    def __eq__(self, other: object) -> bool:  # pydantic would compare the cached arrays too
+        if not isinstance(other, Schema):
+            return NotImplemented
+        return (self.concepts, self.classes) == (other.concepts, other.classes)
+
+    def __hash__(self) -> int:
+        return hash((self.concepts, self.classes))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(concept.name for concept in self.concepts)
+
+    @cached_property
+    def value_labels(self) -> tuple[str, ...]:
+        """[K] such as `Granule colour: red`."""
+        return tuple(f"{c.label}: {value}" for c in self.concepts for value in c.values)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """[G] the number of values of each concept."""
+        return np.array([len(concept.values) for concept in self.concepts])
+
+    @cached_property
+    def starts(self) -> Array:
+        """[G] where each concept's values begin among the K."""
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def owner(self) -> Array:
+        """[K] the concept that each value belongs to."""
+        return np.repeat(np.arange(len(self.concepts)), self.sizes)
+
+    @property
+    def n_values(self) -> int:
+        return len(self.owner)
+
+    @cached_property
+    def valid(self) -> Array:
+        """[G, V] which cells are real when every concept is padded to the longest."""
+        return np.arange(self.sizes.max()) < self.sizes[:, None]
+
+    @cached_property
+    def slots(self) -> Array:
+        """[G, V] each padded cell's place among the K; padding repeats the first value."""
+        return self.starts[:, None] + np.arange(self.sizes.max()) * self.valid
+
+    @cached_property
+    def groups(self) -> Array:
+        """[G] each concept's group, numbered in order; a concept without one stands alone."""
+        numbers: dict[object, int] = {}
+        keys = [concept.group or index for index, concept in enumerate(self.concepts)]
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {name: g for g, name in enumerate(self.names)}
+
+    def concept_index(self, name: str) -> int:
+        if name in self._index:
+            return self._index[name]
+        return _find("a concept of this model", name, self.names)
+
+    def class_index(self, name: str) -> int:
+        return _find("a class of this model", name, self.classes)
+
+    def encode(self, answers: Mapping[str, str | None]) -> Array:
+        """[G] value indices; UNKNOWN where there is no answer, or None ("can't tell")."""
+        values = np.full(len(self.concepts), UNKNOWN)
+        for name, value in answers.items():
+            g = self.concept_index(name)
+            if value is not None:
+                values[g] = _find(f"a value of {name}", value, self.concepts[g].values)
+        return values
+
+    def decode(self, values: Array) -> dict[str, str]:
+        pairs = zip(self.concepts, values.tolist(), strict=True)
+        return {concept.name: concept.values[v] for concept, v in pairs if v != UNKNOWN}
+
+    def one_hot(self, values: Array) -> Array:
+        """[..., G] indices -> [..., K] booleans; all False for an unknown concept."""
+        return values[..., self.owner] == np.arange(self.n_values) - self.starts[self.owner]
+
+    def per_concept(self, x: Array) -> Array:
+        """[..., K] -> [..., G], summed over each concept's values."""
+        return np.add.reduceat(x, self.starts, axis=-1)
+
+    def best(self, probabilities: Array) -> Array:
+        """[..., K] -> [..., G], each concept's most probable value."""
+        return probabilities[..., self.slots].argmax(-1)
+
+    def pick(self, x: Array, values: Array) -> Array:
+        """[..., K] -> [..., G], the entries of the given values."""
+        return np.take_along_axis(x, self.starts + np.maximum(values, 0), axis=-1)

@@ -1,0 +1,27 @@
+"""CSV in which text stays text."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def _needs_guard(text: str) -> bool:
+    return text.lstrip("' ").startswith(_FORMULA_STARTS)
+
+
+def guard(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return "'" + text if _needs_guard(text) else text
+
+
+def unguard(text: str) -> str:
+    return text[1:] if text.startswith("'") and _needs_guard(text) else text
+
+
+def to_csv(rows: Iterable[Sequence[object]]) -> bytes:
+    """UTF-8 with a byte-order mark, which Excel needs."""
+    text = io.StringIO()
+    csv.writer(text).writerows([guard(c) if isinstance(c, str) else c for c in row] for row in rows)
+    return text.getvalue().encode("utf-8-sig")

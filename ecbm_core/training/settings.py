@@ -1,0 +1,92 @@
+"""Training settings and the named presets."""
+
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from ecbm_core.errors import EcbmError, choices
+from ecbm_core.model.specs import BackboneSpec, Kind, Preprocessing, Spec
+
+
+class Settings(Spec):
+    """Everything that decides what a run produces. The defaults train on a frozen backbone."""
+
+    kind: Kind = "closed-form"
+    backbone: str = "facebook/dinov2-small"
+    stages: int | None = Field(default=None, ge=1, le=8)
+    pretrained: bool = True
+    finetune: bool = False
+    size: int = Field(default=168, ge=16, le=2048)
+    centre: float | None = Field(default=None, gt=0, le=1)
+    turns: bool = False
+    hidden: int = Field(default=0, ge=0, le=8192)
+    components: int | None = Field(default=None, ge=1, le=256)  # None: chosen from the labels
+    dropout: float = Field(default=0.2, ge=0, lt=1)
+    epochs: int = Field(default=30, ge=1)
+    batch_size: int = Field(default=64, ge=2)
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+    lr: float = Field(default=1e-3, gt=0)
+    weight_decay: float = Field(default=0.05, ge=0)
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    # The neural energies only:
+    concept_loss: float = Field(default=0.3, ge=0)  # lambda_c of Eq. 2
+    global_loss: float = Field(default=0.3, ge=0)  # lambda_g of Eq. 2
+    negatives: int = Field(default=64, ge=2)
+    perturb: float = Field(default=0.2, ge=0, le=1)
+    weights: Literal["validation", "paper"] = "validation"
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return Preprocessing(size=self.size, centre=self.centre, turns=self.turns)
+
+    @property
+    def backbone_spec(self) -> BackboneSpec:
+        stored = self.finetune or not self.pretrained
+        return BackboneSpec(name=self.backbone, stages=self.stages, stored=stored)
+
+
+_FINETUNE: dict[str, Any] = {
+    "finetune": True,
+    "backbone": "resnet18.a1_in1k",
+    "size": 160,
+    "hidden": 0,
+    "dropout": 0.1,
+    "epochs": 10,
+    "batch_size": 32,
+    "lr": 1.5e-3,
+    "weight_decay": 0.05,
+}
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "blood-cells": _FINETUNE | {"size": 144, "centre": 0.64, "turns": True, "epochs": 12},
+    "drawn-birds": _FINETUNE | {"size": 112, "stages": 3, "epochs": 6, "lr": 2e-3},
+    "paper": {
+        "kind": "neural",
+        "finetune": True,
+        "backbone": "resnet101.tv_in1k",
+        "size": 299,
+        "hidden": 512,
+        "dropout": 0.2,
+        "epochs": 300,
+        "batch_size": 64,
+        "optimizer": "sgd",
+        "lr": 0.01,
+        "weight_decay": 0.0,
+        "weights": "paper",
+    },
+}
+
+
+def make_settings(preset: str = "default", **overrides: Any) -> Settings:
+    """A preset with any of its settings overridden; None overrides nothing."""
+    if preset not in PRESETS:
+        raise EcbmError(f"'{preset}' is not a preset. {choices(preset, PRESETS)}")
+    given = {name: value for name, value in overrides.items() if value is not None}
+    base = _FINETUNE if given.get("finetune") else {}
+    try:
+        settings = Settings(**base | PRESETS[preset] | given)
+        _ = settings.backbone_spec
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise EcbmError(f"Setting {first['loc'][0]} = {first['input']}: {first['msg']}.") from None
+    return settings
