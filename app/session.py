@@ -1,0 +1,102 @@
+"""What a tab remembers, and what all tabs share.
+
+Widget state is lost on a page change and session state on a reload. So choices live outside widget
+keys, and the model, the case and the reviewer are mirrored in the URL.
+"""
+
+import getpass
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from app import login
+from ecbm_core.data import wbcatt
+from ecbm_core.errors import ModelError
+from ecbm_core.model import library
+from ecbm_core.model.folder import MANIFEST
+from ecbm_core.model.model import Model
+from ecbm_core.paths import data_home, home
+from ecbm_core.review.queue import Filter, Queue
+from ecbm_core.review.store import Store
+
+PAGES = Path(__file__).resolve().parent.parent / "pages"
+
+
+def page(name: str, title: str, *, default: bool = False) -> Any:
+    return st.Page(
+        PAGES / f"{name}.py", title=title, url_path=name.replace("_", "-"), default=default
+    )
+
+
+def go_to(name: str) -> None:
+    st.switch_page(PAGES / f"{name}.py")
+
+
+@st.cache_resource(max_entries=8, show_spinner=False)
+def _open_model(folder: Path, written: int) -> Model:
+    return library.load(folder)
+
+
+def open_model(name: str) -> Model:
+    """Only named models: a URL can't point the server at a folder."""
+    try:
+        folder = library.available()[name]
+        written = (folder / MANIFEST).stat().st_mtime_ns
+    except (KeyError, OSError):
+        raise ModelError(
+            f"There is no model named '{name}'; it may have been deleted or renamed. Its reviews are "
+            "kept. Choose another model."
+        ) from None
+    return _open_model(folder, written)
+
+
+@st.cache_resource(show_spinner=False)
+def _open_store(folder: Path) -> Store:
+    return Store(folder / "reviews.sqlite")
+
+
+def store() -> Store:
+    return _open_store(home())
+
+
+def queue(model: Model) -> Queue:
+    return Queue(store(), model)
+
+
+def queue_filter(model: Model) -> Filter:
+    """The Queue page's filter, which "next image" follows too."""
+    return st.session_state.get(f"filter {model.name}", Filter())
+
+
+def mirror(name: str, value: object) -> None:
+    """Keep a value in the URL; None removes it."""
+    if value is None:
+        st.query_params.pop(name, None)
+    elif st.query_params.get(name) != str(value):
+        st.query_params[name] = str(value)
+
+
+def model_name() -> str:
+    if "model" not in st.session_state:
+        default = "blood-cells" if wbcatt.matches(data_home() / "wbcatt") else "drawn-birds"
+        st.session_state.model = st.query_params.get("model", default)
+    mirror("model", st.session_state.model)
+    return st.session_state.model
+
+
+def choose_model(name: str) -> None:
+    st.session_state.model = name
+    mirror("case", None)
+
+
+def reviewer() -> str:
+    if identity := login.identity():
+        return identity
+    if name := st.session_state.setdefault("reviewer", st.query_params.get("reviewer", "")):
+        mirror("reviewer", name)
+        return name
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "reviewer"

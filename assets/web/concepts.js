@@ -1,0 +1,197 @@
+// The list of concepts. Rows are built once a model, and only those that changed are redrawn.
+
+class ConceptList {
+  constructor(panel) {
+    this.panel = panel;
+    const $ = (this.$ = panel.$);
+    $("search").oninput = () => this.arrange();
+    $("by-doubt").onclick = () => {
+      setPressed($("by-doubt"), !isPressed($("by-doubt")));
+      this.arrange();
+    };
+    $("fold").onclick = () => {
+      this.folded = new Set(this.folded.size ? [] : this.groups.keys());
+      this.arrange();
+    };
+  }
+
+  setSchema({ concepts }) {
+    let start = 0;
+    this.rows = concepts.map((concept, index) => {
+      const row = this.buildRow(concept, index, start);
+      start += concept.values.length;
+      return row;
+    });
+    this.groups = new Map();
+    for (const row of this.rows) {
+      if (row.group && !this.groups.has(row.group)) this.groups.set(row.group, this.buildGroup(row.group));
+      this.groups.get(row.group)?.rows.push(row);
+    }
+    this.folded = new Set();
+    this.active = null;
+    this.$("fold").hidden = !this.groups.size;
+  }
+
+  buildGroup(name) {
+    const node = element("button", "heading clip", name);
+    node.onclick = () => {
+      if (!this.folded.delete(name)) this.folded.add(name);
+      this.arrange();
+      node.focus();
+    };
+    return { name, node, rows: [] };
+  }
+
+  buildRow(concept, index, start) {
+    const row = { ...concept, index, start };
+    row.title = element("div", "label clip", "", { title: concept.label });
+    row.state = element("div", "state clip");
+    row.buttons = concept.values.map((value, v) => {
+      const button = element("button", "value", "", { tabindex: -1, "data-value": value });
+      button.onclick = () => this.choose(row, v);
+      return holding(button, element("span", "clip grow", value), element("span", "percent"));
+    });
+    row.unsure = element("button", "unsure toggle", "?", { tabindex: -1, title: "Can't tell", "aria-label": `${concept.label}: can't tell` });
+    row.unsure.onclick = () => this.choose(row, null);
+    const values = holding(element("div", "values"), ...row.buttons);
+    values.style.setProperty("--columns", concept.values.length <= 4 ? concept.values.length : 3);
+    row.node = element("div", "row", "", { role: "group", "aria-label": concept.label, tabindex: -1, "data-concept": concept.name });
+    row.node.addEventListener("focusin", () => this.activate(row));
+    holding(row.node, holding(element("div"), row.title, row.state), values, row.unsure);
+    return row;
+  }
+
+  // The row's answer once the clicks in flight have landed: an index, null for "can't tell", or -1.
+  intended(row) {
+    const last = this.panel.pending.findLast((event) => event.concept === row.name || event.action === "reset");
+    if (last) return last.action === "answer" ? row.values.indexOf(last.value) : last.action === "cant_tell" ? null : -1;
+    return this.panel.live.cantTell.includes(row.name) ? null : this.panel.live.answered[row.index];
+  }
+
+  // Choosing the same thing again gives the concept back to the model.
+  choose(row, v) {
+    const concept = row.name;
+    if (this.intended(row) === v) this.panel.send("release", { concept });
+    else if (v === null) this.panel.send("cant_tell", { concept });
+    else if (v < row.values.length) this.panel.send("answer", { concept, value: row.values[v] });
+  }
+
+  // Only the active row is in the tab order, so Tab crosses 312 concepts in a few presses.
+  activate(row) {
+    if (row === this.active) return;
+    for (const [each, on] of [[this.active, false], [row, true]]) {
+      if (!each) continue;
+      each.node.classList.toggle("active", on);
+      for (const button of [...each.buttons, each.unsure]) button.tabIndex = on ? 0 : -1;
+    }
+    if (this.active) this.panel.viewer.lookAt(row.name);
+    this.active = row;
+  }
+
+  goTo(row) {
+    if (!row) return;
+    if (!this.visible.includes(row)) {
+      this.$("search").value = "";
+      this.folded.delete(row.group);
+      this.arrange();
+    }
+    row.node.focus({ preventScroll: true });
+    row.node.scrollIntoView({ block: "nearest" });
+  }
+
+  move(step) {
+    const at = this.visible.indexOf(this.active) + step;
+    this.goTo(this.visible[Math.min(this.visible.length - 1, Math.max(0, at))]);
+  }
+
+  suggested() {
+    return this.rows.find((row) => row.name === this.panel.live.question);
+  }
+
+  // The order changes only when asked or with a new image, never under the pointer.
+  arrange() {
+    const query = this.$("search").value.trim().toLowerCase();
+    const byDoubt = isPressed(this.$("by-doubt"));
+    const rows = this.rows.filter((row) => [row.label, row.group ?? "", ...row.values].join(" ").toLowerCase().includes(query));
+    const certainty = (row) => this.panel.live.p[row.start + this.panel.live.shown[row.index]];
+    if (byDoubt) rows.sort((a, b) => certainty(a) - certainty(b));
+    const [nodes, placed] = [[], new Set()];
+    this.visible = [];
+    for (const row of rows) {
+      const group = byDoubt || query ? null : this.groups.get(row.group);
+      if (placed.has(group)) continue;
+      if (group) {
+        placed.add(group);
+        nodes.push(group.node);
+        group.node.setAttribute("aria-expanded", String(!this.folded.has(group.name)));
+      }
+      for (const member of !group ? [row] : this.folded.has(group.name) ? [] : group.rows) {
+        member.title.textContent = group ? member.short : member.label;
+        nodes.push(member.node);
+        this.visible.push(member);
+      }
+    }
+    this.$("concepts").replaceChildren(...(nodes.length ? nodes : [element("p", "small", "No concept matches.")]));
+    this.$("fold").textContent = this.folded.size ? "Unfold all" : "Fold all";
+    this.nameGroups();
+    if (!this.visible.includes(this.active) && this.visible.length) this.activate(this.visible[0]);
+  }
+
+  // A folded group still says what happened inside it.
+  nameGroups() {
+    for (const { name, node, rows } of this.groups.values()) {
+      const count = (source) => rows.filter((row) => row.source === source).length;
+      const notes = !this.folded.has(name) ? [] : [
+        `${rows.length} concepts`,
+        count("confirmed") && `${count("confirmed")} confirmed`,
+        count("propagated") && `${count("propagated")} changed`,
+        rows.some((row) => row.name === this.panel.live.question) && "check next",
+      ];
+      const text = [name, ...notes.filter(Boolean)].join(" · ");
+      if (node.textContent !== text) node.textContent = text;
+    }
+  }
+
+  update(live, before, isNewCase) {
+    for (const row of this.rows) this.drawRow(row, live, before);
+    if (!isNewCase) return this.nameGroups();
+    this.arrange();
+    const first = this.suggested();
+    if (this.visible.includes(first)) {
+      this.activate(first);
+      const list = this.$("concepts");
+      const below = first.node.getBoundingClientRect().bottom - list.getBoundingClientRect().bottom;
+      if (below > 0) list.scrollTop += below + list.clientHeight / 2;
+    }
+  }
+
+  drawRow(row, live, before) {
+    const [shown, was] = [live.shown[row.index], before.shown[row.index]];
+    const source = live.answered[row.index] >= 0 ? "confirmed" : shown !== was ? "propagated" : "predicted";
+    const [cantTell, look, ask] = [live.cantTell.includes(row.name), live.worthALook.includes(row.name), live.question === row.name];
+    const [p, p0] = [live.p, before.p].map((all) => all.slice(row.start, row.start + row.values.length).map((x) => x / 1000));
+    const signature = [p.map(percent), percent(p0[shown]), shown, was, source, cantTell, look, ask].join();
+    if (signature === row.signature) return;
+    row.signature = signature;
+    row.node.dataset.source = row.source = source;
+    row.node.classList.toggle("ask", ask);
+    row.node.classList.toggle("look", look);
+    const change = `${row.values[was]} → ${row.values[shown]}`;
+    const notes = source === "confirmed" ? [shown === was ? "confirmed by you" : `corrected: ${change}`] : [
+      ask && "check next",
+      cantTell && "you can't tell",
+      look && "worth a look",
+      source === "propagated" ? `moved: ${change}` : Math.abs(p[shown] - p0[shown]) >= 0.05 && `${percent(p0[shown])} → ${percent(p[shown])}`,
+    ];
+    row.state.title = row.state.textContent = notes.filter(Boolean).join(" · ");
+    setPressed(row.unsure, cantTell);
+    row.buttons.forEach((button, v) => {
+      const mine = source === "confirmed" && v === shown;
+      button.className = `value${v === shown ? " shown" : v === was ? " was" : ""}`;
+      button.style.setProperty("--p", `${p[v] * 100}%`);
+      button.lastChild.textContent = source === "confirmed" ? "" : percent(p[v]);
+      button.title = mine ? "Click to give it back to the model" : row.values[v];
+      setPressed(button, mine);
+    });
+  }
+}

@@ -1,0 +1,50 @@
+// The keyboard. One table both runs the keys and lists them. Streamlit keeps c and r for itself.
+
+const click = (id) => (panel) => panel.$(id).click();
+const focus = (id) => (panel) => panel.$(id).focus();
+
+const KEYS = [
+  ["↓ or j", "Next concept", ["ArrowDown", "j"], ({ list }) => list.move(1)],
+  ["↑ or k", "Previous concept", ["ArrowUp", "k"], ({ list }) => list.move(-1)],
+  ["q", "Go to the suggested question", ["q"], click("question")],
+  ["1 to 9", "Choose that value; again to give it back", [..."123456789"], ({ list }, key) => list.choose(list.active, key - 1)],
+  ["y", "Confirm the value shown", ["y"], ({ list, live }) => list.choose(list.active, live.shown[list.active.index])],
+  ["0", "Can't tell", ["0"], ({ list }) => list.choose(list.active, null)],
+  ["u", "Undo", ["u"], (panel) => panel.send("undo")],
+  ["a", "Accept and go on", ["a"], click("accept")],
+  ["s", "Skip", ["s"], click("skip")],
+  ["f", "Flag", ["f"], click("flag")],
+  ["n", "Next image, deciding nothing", ["n"], (panel) => panel.send("next")],
+  ["b", "Back to the previous image", ["b"], click("back")],
+  ["l", "Set the class yourself", ["l"], focus("own-class")],
+  ["m", "Write a note", ["m"], focus("note")],
+  ["w", "Where the model looked", ["w"], click("look")],
+  ["e", "Why this class", ["e"], click("why-toggle")],
+  ["/", "Search", ["/"], focus("search")],
+  ["Esc", "Leave a field", [], null],
+  ["?", "Show these keys", ["?"], click("help")],
+];
+
+function listenForKeys(panel) {
+  panel.$("key-list").replaceChildren(...KEYS.flatMap(([keys, meaning]) => [element("dt", "", keys), element("dd", "", meaning)]));
+  const listener = (event) => {
+    if (!panel.root.isConnected) return document.removeEventListener("keydown", listener);
+    const target = event.composedPath()[0];
+    if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (target.closest?.("dialog, [role=dialog], [role=menu], [role=listbox], [role=slider]")) return;
+    if (target.matches?.("input, textarea, select")) {
+      const leaves = event.key === "Escape" || (event.key === "Enter" && target.matches("#search"));
+      if (leaves && panel.root.contains(target)) {
+        event.preventDefault();
+        panel.list.goTo(panel.list.active);
+      }
+      return;
+    }
+    const run = KEYS.find(([, , keys]) => keys.includes(event.key))?.[3];
+    const isMove = ["ArrowDown", "ArrowUp", "j", "k"].includes(event.key);
+    if (!run || (event.repeat && !isMove)) return; // a held key must not accept images unseen
+    event.preventDefault();
+    run(panel, event.key);
+  };
+  document.addEventListener("keydown", listener);
+}

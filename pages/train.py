@@ -1,0 +1,39 @@
+"""Train: a table and images in, a model out."""
+
+import streamlit as st
+
+from app import train_data, train_jobs, widgets
+from ecbm_core.errors import ModelError
+from ecbm_core.model import library
+from ecbm_core.training import jobs
+
+st.subheader("Train a model on your own images", anchor=False)
+train_jobs.show()
+st.write(
+    "You need a table with a row for each image: its file name, its class, and a column for each "
+    "concept. Training goes on if you close this tab."
+)
+if source := train_data.choose_source():
+    source = train_data.choose_roles(source)
+    train_data.preview(source)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("Name of the model", "my-model", width=240).strip()
+        finetune = st.toggle(
+            "Fine-tune the backbone", help="Slower; often better with thousands of images."
+        )
+        turns = st.toggle(
+            "Images have no up or down", help="As under a microscope. Four times the work."
+        )
+        start = st.button("Start training", type="primary")
+    with widgets.explained_errors():
+        if start:
+            if any(job.name == name and job.status == "running" for job in jobs.all_jobs()):
+                raise ModelError(f"'{name}' is being trained already. Choose another name.")
+            flags = [
+                f"--out={library.free_folder(name)}",
+                *["--finetune"] * finetune,
+                *["--turns"] * turns,
+            ]
+            jobs.start(name, [*train_data.arguments(source), *flags], uploads=source.uploads)
+            st.session_state.trainings = st.session_state.get("trainings", 0) + 1
+            st.rerun()
