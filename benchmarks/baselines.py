@@ -51,7 +51,9 @@ class CEM(Baseline):
 
     def __init__(self, width: int, concepts: int, classes: int) -> None:
         super().__init__()
-        self.embed = nn.Sequential(nn.Linear(width, concepts * 32), nn.LeakyReLU(), nn.Unflatten(1, (concepts, 32)))
+        self.embed = nn.Sequential(
+            nn.Linear(width, concepts * 32), nn.LeakyReLU(), nn.Unflatten(1, (concepts, 32))
+        )
         self.score, self.out = nn.Linear(32, 1), nn.Linear(concepts * 16, classes)
 
     def forward(self, x: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
@@ -71,18 +73,28 @@ def _standardised(data: Dataset, like: Dataset) -> Tensor:
     return torch.tensor((data.vectors - like.vectors.mean(0)) / like.vectors.std(0))
 
 
-def fit(kind: type[Baseline], train: Dataset, recipe: Recipe, seed: int, epochs: int = 20) -> Baseline:
+def fit(
+    kind: type[Baseline], train: Dataset, recipe: Recipe, seed: int, epochs: int = 20
+) -> Baseline:
     torch.manual_seed(seed)
-    x, c, y = _standardised(train, train), torch.tensor(train.concepts).float(), torch.tensor(train.classes)
+    x, c, y = (
+        _standardised(train, train),
+        torch.tensor(train.concepts).float(),
+        torch.tensor(train.classes),
+    )
     net = kind(x.shape[1], c.shape[1], len(train.schema.classes))
     optimizer = torch.optim.AdamW(net.parameters(), recipe.lr, weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, recipe.lr, epochs * -(-len(x) // 64), pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, recipe.lr, epochs * -(-len(x) // 64), pct_start=0.1
+    )
     for _ in range(epochs):
         for rows in torch.randperm(len(x)).split(64):
             answers = torch.where(torch.rand(c[rows].shape) < net.random_interventions, c[rows], -1)
             concepts, classes = net(nn.functional.dropout(x[rows], 0.2), answers)
             loss = cross_entropy(classes, y[rows])
-            loss = loss + recipe.concept_weight * binary_cross_entropy_with_logits(concepts, c[rows])
+            loss = loss + recipe.concept_weight * binary_cross_entropy_with_logits(
+                concepts, c[rows]
+            )
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

@@ -46,7 +46,9 @@ def class_follows(model: ecbm_core.Model, held_out: HeldOut) -> float:
     for chunk in held_out.chunks():
         swap = chunk.classes == eosinophil
         values = np.array([model.schema.encode(answers) for answers in GRANULES.values()])[swap * 1]
-        followed += list(chunk.joint.given(values).classes.argmax(1) == np.where(swap, basophil, eosinophil))
+        followed += list(
+            chunk.joint.given(values).classes.argmax(1) == np.where(swap, basophil, eosinophil)
+        )
     return float(np.mean(followed))
 
 
@@ -56,7 +58,11 @@ def run(scratch: Path) -> str:
     held_out = HeldOut([(model.solver, test)])
     report = evaluate(held_out, model.manifest.rules)
     assert report.macro_f1 and report.class_accuracy and report.propagation and report.effort
-    curve = next(c for c in report.curves if Scenario(c.unit, c.order, c.propagation, c.wrong_answers) == Scenario())
+    curve = next(
+        c
+        for c in report.curves
+        if Scenario(c.unit, c.order, c.propagation, c.wrong_answers) == Scenario()
+    )
     tables = interpret.build_tables(model.schema, held_out.chunks())
     errors = [
         heatmap(tables["energies"]).mean_l1(heatmap(tables["labels"])) or 0
@@ -66,16 +72,53 @@ def run(scratch: Path) -> str:
     flagged = float(np.mean([model.observe(image).unusual for image in unrelated_images()]))
     return targets(
         [
-            target("Concept macro-F1", f1.value, "≥", 0.913, ".2%", f"95% interval {f1.low:.1%} to {f1.high:.1%}"),
+            target(
+                "Concept macro-F1",
+                f1.value,
+                "≥",
+                0.913,
+                ".2%",
+                f"95% interval {f1.low:.1%} to {f1.high:.1%}",
+            ),
             target("Class accuracy", report.class_accuracy.value, "≥", 0.995, ".2%"),
-            target("All 11 right after the 3 most uncertain are answered", curve.overall_concept_accuracy[3], "≥", 0.95, ".1%"),
-            target("The class follows another type's granules", class_follows(model, held_out), "≥", 0.95, ".1%"),
-            target("Values that propagation breaks, against those it repairs", moved.broken, "<", moved.repaired, "d"),
+            target(
+                "All 11 right after the 3 most uncertain are answered",
+                curve.overall_concept_accuracy[3],
+                "≥",
+                0.95,
+                ".1%",
+            ),
+            target(
+                "The class follows another type's granules",
+                class_follows(model, held_out),
+                "≥",
+                0.95,
+                ".1%",
+            ),
+            target(
+                "Values that propagation breaks, against those it repairs",
+                moved.broken,
+                "<",
+                moved.repaired,
+                "d",
+            ),
             target("Mean L1 of p(cₖ given y)", errors[0], "≤", 0.01, ".4f"),
             target("Mean L1 of p(cₖ given cₖ′)", errors[1], "≤", 0.01, ".4f"),
-            target("Labels right when nothing more is asked", report.effort.labels_right, "≥", 0.99, ".2%"),
+            target(
+                "Labels right when nothing more is asked",
+                report.effort.labels_right,
+                "≥",
+                0.99,
+                ".2%",
+            ),
             target("Answers an image until then", report.effort.answers, "≤", 1.7),
             target("Unrelated images flagged", flagged, "≥", 0.95, ".1%"),
-            target("Test cells flagged", float(model.novelty.unusual(test.vectors).mean()), "≤", 0.05, ".1%"),
+            target(
+                "Test cells flagged",
+                float(model.novelty.unusual(test.vectors).mean()),
+                "≤",
+                0.05,
+                ".1%",
+            ),
         ]
     )

@@ -48,7 +48,14 @@ def _correction(scratch: Path) -> list[list[str]]:
     descent = timed(EnergySpec(kind="neural", features=384, hidden=512), 7)
     return [
         target("One correction, 112 concepts and 200 classes (ms)", exact * 1e3, "≤", 1),
-        target("Its speed against Algorithm 1 on the paper's model", descent / exact, "≥", 200, ".0f", f"{descent * 1e3:.0f} ms"),
+        target(
+            "Its speed against Algorithm 1 on the paper's model",
+            descent / exact,
+            "≥",
+            200,
+            ".0f",
+            f"{descent * 1e3:.0f} ms",
+        ),
     ]
 
 
@@ -72,7 +79,14 @@ def _heatmap(scratch: Path) -> list[str]:
 
     np.testing.assert_allclose(ours(), loop(), atol=1e-9)
     fast, slow = seconds(ours, 5), seconds(loop)
-    return target("A 112 × 112 heatmap against a loop over 64 images and pairs", slow / fast, "≥", 100, ".0f", f"{fast * 1e3:.0f} ms")
+    return target(
+        "A 112 × 112 heatmap against a loop over 64 images and pairs",
+        slow / fast,
+        "≥",
+        100,
+        ".0f",
+        f"{fast * 1e3:.0f} ms",
+    )
 
 
 def _batch(scratch: Path) -> tuple[list[str], str]:
@@ -97,7 +111,10 @@ def _batch(scratch: Path) -> tuple[list[str], str]:
         "As timm builds it": (bare.net, inputs.contiguous()),
         "Channels-last": (bare_backbone(model).net.to(memory_format=torch.channels_last), inputs),  # type: ignore[call-overload]
         "Channels-last, batch norms fused (used)": (tuned, inputs),
-        "The same as an exported graph": (torch.export.export(tuned, (inputs[:8],)).module(), inputs),
+        "The same as an exported graph": (
+            torch.export.export(tuned, (inputs[:8],)).module(),
+            inputs,
+        ),
     }
     rows, rates, reference = [], [], through(bare.net, inputs[:16].contiguous())
     for name, (net, x) in variants.items():
@@ -105,8 +122,16 @@ def _batch(scratch: Path) -> tuple[list[str], str]:
         rates.append(len(paths) / seconds(lambda net=net, x=x: through(net, x)))  # type: ignore[misc]
         rows.append([name, f"{rates[-1]:.1f}", f"{difference:.0e}"])
     whole = len(paths) / seconds(predict)
-    row = target("`ecbm predict` on 256 files against the tuned backbone alone", whole / rates[2], "≥", 0.85, detail=f"{whole:.1f} images/s")
-    return row, table(["Blood-cell backbone, four turns", "Images/s", "Largest change in a feature"], rows)
+    row = target(
+        "`ecbm predict` on 256 files against the tuned backbone alone",
+        whole / rates[2],
+        "≥",
+        0.85,
+        detail=f"{whole:.1f} images/s",
+    )
+    return row, table(
+        ["Blood-cell backbone, four turns", "Images/s", "Largest change in a feature"], rows
+    )
 
 
 def run(scratch: Path) -> str:

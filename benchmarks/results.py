@@ -14,7 +14,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def target(what: str, value: float, sign: str, limit: float, form: str = ".2f", detail: str = "") -> list[str]:
+def target(
+    what: str, value: float, sign: str, limit: float, form: str = ".2f", detail: str = ""
+) -> list[str]:
     """A row for `targets`. `sign` is ≤, ≥ or <."""
     met = {"≤": value <= limit, "≥": value >= limit, "<": value < limit}[sign]
     measured = f"{value:{form}}" + (f" ({detail})" if detail else "")
@@ -38,4 +40,6 @@ def seconds(action: Callable[[], object], repeats: int = 1) -> float:
 def write_block(name: str, text: str) -> None:
     path = DOCS / "benchmarks.md"
     pattern = re.compile(rf"(<!-- {name} -->\n).*?(<!-- /{name} -->)", re.DOTALL)
-    path.write_text(pattern.sub(lambda m: f"{m[1]}{text}\n{m[2]}", path.read_text("utf-8")), "utf-8")
+    path.write_text(
+        pattern.sub(lambda m: f"{m[1]}{text}\n{m[2]}", path.read_text("utf-8")), "utf-8"
+    )

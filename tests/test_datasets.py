@@ -98,7 +98,11 @@ def test_celeba(tmp_path):
     for rank, attribute in enumerate(range(30, 38)):
         signs[: 8 - rank, attribute] = 1
     lines = [f"{i:06}.jpg " + " ".join(f"{s:2}" for s in row) for i, row in enumerate(signs)]
-    write(tmp_path / "list_attr_celeba.txt", ["16", " ".join(f"A{a}" for a in range(40)) + " ", *lines], "\r\n")
+    write(
+        tmp_path / "list_attr_celeba.txt",
+        ["16", " ".join(f"A{a}" for a in range(40)) + " ", *lines],
+        "\r\n",
+    )
     write(tmp_path / "list_eval_partition.txt", [f"{i:06}.jpg {i % 3}" for i in range(16)])
     for i in range(16):
         picture(tmp_path / "img_align_celeba" / f"{i:06}.jpg")
@@ -121,7 +125,10 @@ def test_drawn_birds_repeat_and_their_parts_go_together(tmp_path):
 def mirror(tmp_path, monkeypatch):
     """A one-cell WBCAtt, served on loopback."""
     served, path = tmp_path / "served", f"{wbcatt.IMAGE_FOLDER}/basophil/cell.jpg"
-    row = {c.name: c.values[0] for c in wbcatt.SCHEMA.concepts} | {"label": "Basophil", "path": path}
+    row = {c.name: c.values[0] for c in wbcatt.SCHEMA.concepts} | {
+        "label": "Basophil",
+        "path": path,
+    }
     for remote in download.WBCATT_LABELS:
         write(served / remote.name, [",".join(row), ",".join(row.values())])
     with zipfile.ZipFile(served / download.WBCATT_IMAGES.name, "w") as archive:
@@ -132,7 +139,9 @@ def mirror(tmp_path, monkeypatch):
 
     def local(remote):
         digest = hashlib.sha256((served / remote.name).read_bytes()).hexdigest()
-        return download.Remote(remote.name, f"http://127.0.0.1:{server.server_port}/{remote.name}", digest)
+        return download.Remote(
+            remote.name, f"http://127.0.0.1:{server.server_port}/{remote.name}", digest
+        )
 
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setattr(download, "WBCATT_LABELS", tuple(map(local, download.WBCATT_LABELS)))

@@ -27,11 +27,16 @@ def test_the_figures_match_scikit_learn(measured):
     right = p.argmax(1) == data.classes
     assert report.concept_accuracy.value == pytest.approx((said == data.concepts).mean())
     assert report.overall_concept_accuracy.value == (said == data.concepts).all(1).mean()
-    f1 = [f1_score(truth, ours, average="macro") for truth, ours in zip(data.concepts.T, said.T, strict=True)]
+    f1 = [
+        f1_score(truth, ours, average="macro")
+        for truth, ours in zip(data.concepts.T, said.T, strict=True)
+    ]
     assert [report.concepts[n].macro_f1.value for n in model.schema.names] == pytest.approx(f1)
     assert report.macro_f1.low < np.mean(f1) < report.macro_f1.high
     wilson = binomtest(int(right.sum()), 80).proportion_ci(method="wilson")
-    assert (report.class_accuracy.low, report.class_accuracy.high) == pytest.approx(wilson, abs=1e-4)
+    assert (report.class_accuracy.low, report.class_accuracy.high) == pytest.approx(
+        wilson, abs=1e-4
+    )
     matrix = confusion_matrix(data.classes, p.argmax(1))
     assert all(matrix[t, y] == n for t, y, n in report.confusion)
     gaps = np.bincount((p.max(1) * 10).astype(int), p.max(1) - right)
@@ -41,7 +46,11 @@ def test_the_figures_match_scikit_learn(measured):
 def test_a_curve_is_what_a_reviewer_would_get(measured):
     model, data, cases, report = measured
     assert len(report.curves) == 24
-    curve = next(c for c in report.curves if (c.unit, c.order, c.propagation, c.wrong_answers) == interventions.Scenario())
+    curve = next(
+        c
+        for c in report.curves
+        if (c.unit, c.order, c.propagation, c.wrong_answers) == interventions.Scenario()
+    )
     before, after = [], []
     for case, labels, y in zip(cases, data.concepts, data.classes, strict=True):
         truth, answers = model.schema.decode(labels), {}
@@ -54,7 +63,9 @@ def test_a_curve_is_what_a_reviewer_would_get(measured):
     assert curve.class_accuracy[2] == pytest.approx(np.mean(after))
     assert curve.harmed[2] == (np.array(before) & ~np.array(after)).sum()
     for each in report.curves:
-        assert each.concept_accuracy[-1] == pytest.approx(1 - each.wrong_answers, abs=0.04 * bool(each.wrong_answers))
+        assert each.concept_accuracy[-1] == pytest.approx(
+            1 - each.wrong_answers, abs=0.04 * bool(each.wrong_answers)
+        )
 
 
 def test_the_simulated_reviewer_follows_the_apps_own_rule(measured):
@@ -66,12 +77,16 @@ def test_the_simulated_reviewer_follows_the_apps_own_rule(measured):
             answers[question] = truth[question]
         asked += len(answers)
         right += (case.posterior(answers).shown == labels).sum()
-    assert (report.effort.answers, report.effort.labels_right) == pytest.approx((asked / 80, right / 480))
+    assert (report.effort.answers, report.effort.labels_right) == pytest.approx(
+        (asked / 80, right / 480)
+    )
 
 
 def test_missing_labels_give_no_figure(measured):
     model, data, _, _ = measured
-    data = replace(data, classes=np.full(80, -1), concepts=np.where(np.arange(6) == 0, -1, data.concepts))
+    data = replace(
+        data, classes=np.full(80, -1), concepts=np.where(np.arange(6) == 0, -1, data.concepts)
+    )
     report = evaluate(HeldOut([(model.solver, data)]), model.manifest.rules)
     assert report.class_accuracy is None
     assert report.concepts["concept_0"].macro_f1 is None

@@ -47,7 +47,9 @@ def dicom(pixels, kind="MONOCHROME2", compress=None, **tags):
 def test_formats_are_known_by_content(tmp_path, file_format, mode):
     image = Image.new("RGB", (32, 24), ORANGE)
     image = image.quantize() if mode == "P" else image.convert(mode)
-    (path := tmp_path / "wrong.txt").write_bytes(heic(image) if file_format == "HEIC" else saved(image, file_format))
+    (path := tmp_path / "wrong.txt").write_bytes(
+        heic(image) if file_format == "HEIC" else saved(image, file_format)
+    )
     decoded = open_image(path)
     assert (decoded.mode, decoded.size, decoded.info) == ("RGB", (32, 24), {})
     np.testing.assert_allclose(decoded.getpixel((9, 9)), ORANGE, atol=5)
@@ -76,14 +78,31 @@ def test_16_bit_grey_is_scaled_not_clipped(file_format, white):
 
 
 @pytest.mark.parametrize("compress", [None, uid.RLELossless, uid.JPEG2000Lossless])
-@pytest.mark.parametrize(("kind", "expected"), [("MONOCHROME2", [0, 128, 255]), ("MONOCHROME1", [255, 127, 0])])
+@pytest.mark.parametrize(
+    ("kind", "expected"), [("MONOCHROME2", [0, 128, 255]), ("MONOCHROME1", [255, 127, 0])]
+)
 def test_dicom_rescale_window_and_inversion(compress, kind, expected):
     pixels = np.tile(np.array([0, 520, 2000, 0], dtype=np.uint16), (40, 10))
-    tags = {"RescaleSlope": 2, "RescaleIntercept": -1000, "WindowCenter": [40, 0], "WindowWidth": [400, 9]}
-    assert np.asarray(open_image(dicom(pixels, kind, compress, **tags)))[0, :3, 0].tolist() == expected
+    tags = {
+        "RescaleSlope": 2,
+        "RescaleIntercept": -1000,
+        "WindowCenter": [40, 0],
+        "WindowWidth": [400, 9],
+    }
+    assert (
+        np.asarray(open_image(dicom(pixels, kind, compress, **tags)))[0, :3, 0].tolist() == expected
+    )
 
 
-@pytest.mark.parametrize("name", ["SC_rgb_jpeg_dcmtk.dcm", "SC_rgb_jpeg_gdcm.dcm", "MR_small_jpeg_ls_lossless.dcm", "examples_palette.dcm"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "SC_rgb_jpeg_dcmtk.dcm",
+        "SC_rgb_jpeg_gdcm.dcm",
+        "MR_small_jpeg_ls_lossless.dcm",
+        "examples_palette.dcm",
+    ],
+)
 def test_dicom_jpeg_lossless_ls_and_palette(name):
     pixels = np.asarray(open_image(pydicom.data.get_testdata_file(name, download=False)))
     assert pixels.std() > 15
@@ -142,11 +161,19 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 
 
 SAMPLES = [saved(NOISE, f) for f in ("JPEG", "PNG", "TIFF", "BMP", "WEBP")]
-SAMPLES += [heic(NOISE), dicom(np.asarray(NOISE), "RGB"), dicom(np.asarray(NOISE), "RGB", uid.RLELossless)]
+SAMPLES += [
+    heic(NOISE),
+    dicom(np.asarray(NOISE), "RGB"),
+    dicom(np.asarray(NOISE), "RGB", uid.RLELossless),
+]
 
 
 @settings(max_examples=400)
-@given(st.sampled_from(range(len(SAMPLES))), st.lists(st.tuples(st.integers(0, 700), st.integers(0, 255)), max_size=5), st.integers(0, 9000))
+@given(
+    st.sampled_from(range(len(SAMPLES))),
+    st.lists(st.tuples(st.integers(0, 700), st.integers(0, 255)), max_size=5),
+    st.integers(0, 9000),
+)
 def test_damaged_files_give_an_image_or_a_named_error(sample, changes, length):
     content = bytearray(SAMPLES[sample])
     for place, byte in changes:

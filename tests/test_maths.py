@@ -65,7 +65,9 @@ def conditioned(states, p, values, y=-1):
 
 @st.composite
 def small_models(draw, kinds=KINDS, scale=1):
-    schema = make_schema(draw(st.lists(st.integers(2, 3), min_size=1, max_size=4)), draw(st.integers(2, 3)))
+    schema = make_schema(
+        draw(st.lists(st.integers(2, 3), min_size=1, max_size=4)), draw(st.integers(2, 3))
+    )
     kind = draw(st.sampled_from(kinds))
     spec = EnergySpec(kind=kind, features=WIDTH, hidden=6, components=draw(st.integers(1, 3)))
     seed = draw(st.integers(0, 1000))
@@ -137,7 +139,9 @@ def test_the_training_loss_is_the_exact_likelihood_of_what_is_known(model):
     energies, data, values, y = model
     states, p = brute_force(energies, data.features[0])
     likelihood = p[conditioned(states, p, values, y) > 0].sum()
-    loss = energies.loss(torch.tensor(data.features[:1]), torch.tensor(values[None]), torch.tensor([y]))
+    loss = energies.loss(
+        torch.tensor(data.features[:1]), torch.tensor(values[None]), torch.tensor([y])
+    )
     assert loss.item() == pytest.approx(-np.log(likelihood), abs=1e-3)
 
 
@@ -176,7 +180,8 @@ def test_the_papers_losses():
     log_z = lambda terms: (-torch.stack(terms)).logsumexp(0)  # noqa: E731
     eq_5 = e_class + log_z([table_2(energies, z, c, m)[0] for m in range(2)])
     eq_8 = e_concept.sum() + sum(
-        log_z([table_2(energies, z, s, y)[1][g] for s in states if s[1 - g] == c[1 - g]]) for g in range(2)
+        log_z([table_2(energies, z, s, y)[1][g] for s in states if s[1 - g] == c[1 - g]])
+        for g in range(2)
     )
     eq_10 = e_global + log_z([table_2(energies, z, s, m)[2] for s in states for m in range(2)])
     loss = energies.loss(z[None], torch.tensor(c[None]), torch.tensor([y]))
@@ -227,14 +232,18 @@ class TestAlgorithm1:
         ranks = []
         for i, features in enumerate(data.features):
             states, p = brute_force(energies, features)
-            found = p[(states == data.schema.best(belief.concepts[i])).all(1), belief.classes[i].argmax()]
+            found = p[
+                (states == data.schema.best(belief.concepts[i])).all(1), belief.classes[i].argmax()
+            ]
             ranks.append((p > found).sum())
         assert np.median(ranks) <= 2  # of 36 states
 
 
 def test_a_large_neural_model_falls_back_to_algorithm_1(tmp_path):
     spec = EnergySpec(kind="neural", features=WIDTH, hidden=8)
-    case = random_model(tmp_path / "m", make_schema([2] * 30, 4), spec).observe_features(np.ones(WIDTH))
+    case = random_model(tmp_path / "m", make_schema([2] * 30, 4), spec).observe_features(
+        np.ones(WIDTH)
+    )
     post = case.posterior({"concept_0": "yes"})
     assert sum(post.classes.values()) == pytest.approx(1, abs=1e-5)
     evidence = explain.evidence(case, post)

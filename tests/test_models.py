@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -37,7 +36,11 @@ def small(home):
     [
         ("manifest.json", lambda b: b[:50], "is damaged: manifest.json is not valid JSON"),
         ("manifest.json", lambda b: b.replace(b'"format":1', b'"format":2'), "is in format 2"),
-        ("manifest.json", lambda b: b.replace(b'"features":4', b'"features":5'), "is damaged: .* does not fit"),
+        (
+            "manifest.json",
+            lambda b: b.replace(b'"features":4', b'"features":5'),
+            "is damaged: .* does not fit",
+        ),
         ("energies.safetensors", lambda b: b[:-1], "is damaged: .* checksum"),
     ],
 )
@@ -48,7 +51,13 @@ def test_a_bad_model_is_refused_by_name(small, name, change, cause):
 
 
 def places(node, path=()):
-    children = node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ()
+    children = (
+        node.items()
+        if isinstance(node, dict)
+        else enumerate(node)
+        if isinstance(node, list)
+        else ()
+    )
     return [path] * bool(path) + [p for key, child in children for p in places(child, (*path, key))]
 
 
@@ -60,7 +69,11 @@ def test_a_changed_manifest_gives_a_model_or_a_named_error(small, data):
     node = content
     for key in parents:
         node = node[key]
-    node[last] = data.draw(st.sampled_from([None, -1, 0, 3, 10**12, 0.5, float("nan"), "", "neural", "../x", [], {}, True]))
+    node[last] = data.draw(
+        st.sampled_from(
+            [None, -1, 0, 3, 10**12, 0.5, float("nan"), "", "neural", "../x", [], {}, True]
+        )
+    )
     (small.folder / "manifest.json").write_text(json.dumps(content))
     try:
         post = ecbm_core.load("small").observe_features(np.ones(4)).posterior().to_dict()
@@ -112,9 +125,13 @@ def test_answers_are_order_free_and_never_run_the_backbone(birds_model, monkeypa
     monkeypatch.setattr(birds_model, "extractor", None)
     answers = [("breast_colour", "yellow"), ("crest", "yes")]
     with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(lambda a: case.posterior(dict(a)).to_dict(), [answers, answers[::-1]] * 4))
+        results = list(
+            pool.map(lambda a: case.posterior(dict(a)).to_dict(), [answers, answers[::-1]] * 4)
+        )
     assert all(result == results[0] for result in results)
-    with pytest.raises(ecbm_core.SchemaError, match="'pink' is not a value of crest. Choose from: no, yes"):
+    with pytest.raises(
+        ecbm_core.SchemaError, match="'pink' is not a value of crest. Choose from: no, yes"
+    ):
         case.posterior({"crest": "pink"})
 
 
@@ -131,7 +148,10 @@ def test_algorithm_1_on_a_bundled_model(birds_model):
         assert case.posterior(solver="gradient").top_class == case.posterior().top_class
 
 
-@pytest.mark.parametrize(("concept", "part"), [("crest", "crown"), ("wing_bars", "wing"), ("breast_spots", "breast"), ("tail_band", "tail")])
+@pytest.mark.parametrize(
+    ("concept", "part"),
+    [("crest", "crown"), ("wing_bars", "wing"), ("breast_spots", "breast"), ("tail_band", "tail")],
+)
 def test_the_overlay_lands_on_the_right_body_part(birds_model, concept, part):
     drawn = (drawn_birds.sample(seed, foliage=False) for seed in range(30_000, 30_040))
     distances = []
@@ -165,7 +185,11 @@ def test_predict(ecbm, birds, birds_model):
     lines = ecbm("predict", "drawn-birds", *images, "--set", "crest=yes", "--json").splitlines()
     first = json.loads(lines[0])
     assert (len(lines), first["image"]) == (2, str(images[0]))
-    assert first["concepts"]["crest"] == {"value": "yes", "probabilities": {"no": 0, "yes": 1}, "source": "confirmed"}
+    assert first["concepts"]["crest"] == {
+        "value": "yes",
+        "probabilities": {"no": 0, "yes": 1},
+        "source": "confirmed",
+    }
     expected = birds_model.observe(images[0].read_bytes()).posterior({"crest": "yes"})
     assert first["class_probabilities"] == pytest.approx(expected.classes, abs=1e-3)
 
@@ -193,25 +217,44 @@ def test_bad_input_gets_one_line(ecbm, arguments, cause):
 @pytest.mark.parametrize("kind", interpret.KINDS)
 def test_heatmap_files(ecbm, tmp_path, kind):
     for suffix in ("png", "svg", "csv"):
-        ecbm("heatmap", "blood-cells", kind, "--class", "basophil", "--out", tmp_path / f"h.{suffix}")
+        ecbm(
+            "heatmap", "blood-cells", kind, "--class", "basophil", "--out", tmp_path / f"h.{suffix}"
+        )
     assert Image.open(tmp_path / "h.png").width > 2000
     assert "Granule colour: purple" in (tmp_path / "h.svg").read_text("utf-8")
     header, *rows = csv.reader(io.StringIO((tmp_path / "h.csv").read_text("utf-8-sig")))
     expected = interpret.heatmap(ecbm_core.load("blood-cells").tables(), kind, "Basophil")
     assert tuple(header[1:]) == expected.columns
-    np.testing.assert_allclose([[float(c or "nan") for c in row[1:]] for row in rows], expected.values, atol=1e-6)
+    np.testing.assert_allclose(
+        [[float(c or "nan") for c in row[1:]] for row in rows], expected.values, atol=1e-6
+    )
 
 
 def test_a_heatmap_over_other_data(ecbm, tmp_path):
     drawn_birds.write(tmp_path / "set", count=12)
     out = tmp_path / "h.csv"
-    ecbm("heatmap", "drawn-birds", "class-concept", "--data", tmp_path / "set", "--source", "labels", "--out", out)
-    assert {c for row in out.read_text().splitlines()[1:] for c in row.split(",")[1:]} == {"0.0", "1.0"}
+    ecbm(
+        "heatmap",
+        "drawn-birds",
+        "class-concept",
+        "--data",
+        tmp_path / "set",
+        "--source",
+        "labels",
+        "--out",
+        out,
+    )
+    assert {c for row in out.read_text().splitlines()[1:] for c in row.split(",")[1:]} == {
+        "0.0",
+        "1.0",
+    }
 
 
 def test_names_in_exports_stay_text():
     names = ("=1+1", r"$\oops{$")
-    heatmap = interpret.Heatmap("t", "f", "Model", "r", "c", names, names, np.eye(2), np.ones((2, 2)))
+    heatmap = interpret.Heatmap(
+        "t", "f", "Model", "r", "c", names, names, np.eye(2), np.ones((2, 2))
+    )
     assert b"\n'=1+1," in plots.export([heatmap], "csv")
     assert plots.export([heatmap], "png").startswith(b"\x89PNG")
 
@@ -222,12 +265,19 @@ def test_help_and_heatmaps_never_import_torch_and_the_core_never_imports_streaml
         "cli.run(['heatmap', 'blood-cells', 'class-concept', '--out', sys.argv[1]]);"
         "sys.exit('torch' in sys.modules or 'streamlit' in sys.modules)"
     )
-    assert subprocess.run([sys.executable, "-c", program, tmp_path / "h.csv"], capture_output=True).returncode == 0
+    assert (
+        subprocess.run(
+            [sys.executable, "-c", program, tmp_path / "h.csv"], capture_output=True
+        ).returncode
+        == 0
+    )
 
 
 def test_ecbm_app_is_private_unless_told_otherwise(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert {"--server.address=127.0.0.1", "--browser.gatherUsageStats=False"} <= set(launch.streamlit_arguments([]))
+    assert {"--server.address=127.0.0.1", "--browser.gatherUsageStats=False"} <= set(
+        launch.streamlit_arguments([])
+    )
     exposed = ["--server.address", "0.0.0.0"]
     assert "--server.address=127.0.0.1" not in launch.streamlit_arguments(exposed)
     assert launch.exposure_warning(["--server.address=::1"]) is None

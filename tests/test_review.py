@@ -50,25 +50,40 @@ def test_adding_skips_bad_files_and_known_images(ecbm, birds, tmp_path):
     for name in ("a.jpg", "again.jpg"):
         shutil.copy(birds / "images" / "bird20000.jpg", folder / name)
     (folder / "bad.jpg").write_bytes(b"no")
-    assert ecbm("queue", "add", "drawn-birds", folder.parent) == "Added 1; 1 already there; 1 skipped.\n"
+    assert (
+        ecbm("queue", "add", "drawn-birds", folder.parent)
+        == "Added 1; 1 already there; 1 skipped.\n"
+    )
     archive = shutil.make_archive(tmp_path / "zipped", "zip", folder)
     assert ecbm("queue", "add", "drawn-birds", archive) == "Added 0; 2 already there; 1 skipped.\n"
     ecbm("queue", "export", "drawn-birds", "--out", out := tmp_path / "x.csv")
     assert table(out.read_bytes()) == []
     ecbm("queue", "export", "drawn-birds", "--all", "--out", out)
-    assert [(r["image"], r["crest_source"]) for r in table(out.read_bytes())] == [("sub/a.jpg", "predicted")]
+    assert [(r["image"], r["crest_source"]) for r in table(out.read_bytes())] == [
+        ("sub/a.jpg", "predicted")
+    ]
 
 
 def test_the_log_is_append_only_and_replays(queue):
     desk = Desk(queue, 1, "first")
     predicted = desk.posterior.values["crest"]
-    for entry in (Entry("answer", "crest", "yes", "k"), Entry("answer", "crest", "no", "k"), Entry("cant_tell", "collar"), Entry("reset"), Entry("undo")):
+    for entry in (
+        Entry("answer", "crest", "yes", "k"),
+        Entry("answer", "crest", "no", "k"),
+        Entry("cant_tell", "collar"),
+        Entry("reset"),
+        Entry("undo"),
+    ):
         desk.apply(entry)
     again = Desk(Queue(Store(), queue.model), 1, "first")
     assert again.state.answers == {"crest": "yes", "collar": None}
     log = queue.store.history(1)
     assert [entry["action"] for entry in log] == ["answer", "cant_tell", "reset", "undo"]
-    assert (log[0]["reviewer"], log[0]["model_version"], log[0]["predicted"]) == ("first", queue.model.version, predicted)
+    assert (log[0]["reviewer"], log[0]["model_version"], log[0]["predicted"]) == (
+        "first",
+        queue.model.version,
+        predicted,
+    )
     for sql in ("UPDATE log SET value = 'x'", "DELETE FROM log"):
         with pytest.raises(sqlite3.IntegrityError, match="append-only"):
             queue.store.rows(sql)
@@ -77,7 +92,11 @@ def test_the_log_is_append_only_and_replays(queue):
 def test_a_bad_answer_or_a_full_disk_changes_nothing(queue):
     desk = Desk(queue, 1, "first")
     desk.apply(Entry("answer", "crest", "yes"))
-    for entry in (Entry("answer", "crest", "pink"), Entry("class", value="Dodo"), Entry("crop", value="[0, 0, 999, 9]")):
+    for entry in (
+        Entry("answer", "crest", "pink"),
+        Entry("class", value="Dodo"),
+        Entry("crop", value="[0, 0, 999, 9]"),
+    ):
         with pytest.raises(ecbm_core.EcbmError):
             desk.apply(entry)
     queue.store.rows("PRAGMA max_page_count = 1")
@@ -94,7 +113,9 @@ def test_a_bad_answer_or_a_full_disk_changes_nothing(queue):
 def test_the_class_informs_the_concepts_and_the_summary_says_so(birds_model):
     desk = Desk.practice(birds_model, drawn_birds.sample(10_000)[2].image, "bird", "first")
     before = desk.posterior
-    desk.apply(Entry("class", value="Ruby warbler" if before.top_class != "Ruby warbler" else "Ash finch"))
+    desk.apply(
+        Entry("class", value="Ruby warbler" if before.top_class != "Ruby warbler" else "Ash finch")
+    )
     assert desk.posterior.concepts["crown_colour"]["red"] > before.concepts["crown_colour"]["red"]
     assert summary(birds_model.schema, before, desk.posterior).startswith("You set the class to ")
 
@@ -102,12 +123,23 @@ def test_the_class_informs_the_concepts_and_the_summary_says_so(birds_model):
 def test_filters_order_and_the_next_case(queue):
     rows = queue.page(Filter(), 20)
     assert [r["confidence"] for r in rows] == sorted(r["confidence"] for r in rows)
-    assert [r["id"] for r in queue.page(Filter(least_certain_first=False), 5, 1)] == [6, 7, 8, 9, 10]
-    crested = {r["id"] for r in rows if Desk(queue, r["id"], "x").posterior.values["crest"] == "yes"}
+    assert [r["id"] for r in queue.page(Filter(least_certain_first=False), 5, 1)] == [
+        6,
+        7,
+        8,
+        9,
+        10,
+    ]
+    crested = {
+        r["id"] for r in rows if Desk(queue, r["id"], "x").posterior.values["crest"] == "yes"
+    }
     assert {r["id"] for r in queue.page(Filter(value=("crest", "yes")), 20)} == crested != set()
     first, second, third = (r["id"] for r in rows[:3])
     queue.claim(first, "first")
-    assert (queue.next_case(Filter(), "first"), queue.next_case(Filter(), "second")) == (first, second)
+    assert (queue.next_case(Filter(), "first"), queue.next_case(Filter(), "second")) == (
+        first,
+        second,
+    )
     Desk(queue, second, "second").apply(Entry("accept"))
     assert queue.next_case(Filter(), "first", after=first) == third
     assert queue.next_case(Filter(), "first", after=rows[-1]["id"]) == first
@@ -119,7 +151,9 @@ def test_filters_order_and_the_next_case(queue):
 
 
 def test_people_work_at_once_and_their_agreement_is_measured(queue):
-    said = dict(zip("ab", np.random.default_rng(1).choice(["no", "yes"], (2, 12)).tolist(), strict=True))
+    said = dict(
+        zip("ab", np.random.default_rng(1).choice(["no", "yes"], (2, 12)).tolist(), strict=True)
+    )
 
     def work(who):
         own = Queue(Store(), queue.model)
@@ -131,16 +165,32 @@ def test_people_work_at_once_and_their_agreement_is_measured(queue):
     (row,) = agreement(queue)
     assert (row.concept, row.cases) == ("crest", 12)
     assert row.kappa == pytest.approx(cohen_kappa_score(*said.values()))
-    assert queue.count(Filter(warning="disputed")) == sum(a != b for a, b in zip(*said.values(), strict=True))
+    assert queue.count(Filter(warning="disputed")) == sum(
+        a != b for a, b in zip(*said.values(), strict=True)
+    )
 
 
 def test_exports_keep_people_and_the_model_apart(queue, birds):
-    desk = Desk.upload(queue, (birds / "images" / "bird20050.jpg").read_bytes(), "=cmd().jpg", "@me")
-    for entry in (Entry("answer", "crest", "yes"), Entry("cant_tell", "collar"), Entry("note", value="+1; DROP TABLE log")):
+    desk = Desk.upload(
+        queue, (birds / "images" / "bird20050.jpg").read_bytes(), "=cmd().jpg", "@me"
+    )
+    for entry in (
+        Entry("answer", "crest", "yes"),
+        Entry("cant_tell", "collar"),
+        Entry("note", value="+1; DROP TABLE log"),
+    ):
         desk.apply(entry)
     (row,) = table(export(queue, "csv"))
-    assert (row["image"], row["reviewer"], row["note"]) == ("'=cmd().jpg", "'@me", "'+1; DROP TABLE log")
-    assert [row[f"{name}_source"] for name in ("crest", "collar", "leg_length")] == ["confirmed", "cant_tell", "predicted"]
+    assert (row["image"], row["reviewer"], row["note"]) == (
+        "'=cmd().jpg",
+        "'@me",
+        "'+1; DROP TABLE log",
+    )
+    assert [row[f"{name}_source"] for name in ("crest", "collar", "leg_length")] == [
+        "confirmed",
+        "cant_tell",
+        "predicted",
+    ]
     record = json.loads(export(queue, "jsonl"))
     assert record["image"] == "=cmd().jpg"
     assert record["concepts"]["crest"] == {"value": "yes", "source": "confirmed", "probability": 1}
@@ -152,8 +202,11 @@ def test_the_csv_is_a_training_table(queue, tmp_path):
     (tmp_path / "reviews.csv").write_bytes(export(queue, "csv"))
     data = open_dataset(tmp_path / "reviews.csv")
     assert len(data) == 12
-    assert 15 < len(data.schema.names) and set(data.schema.names) <= set(queue.model.schema.names)
-    assert data.schema.decode(data.concepts[0]).items() <= Desk(queue, 1, "first").posterior.values.items()
+    assert len(data.schema.names) > 15 and set(data.schema.names) <= set(queue.model.schema.names)
+    assert (
+        data.schema.decode(data.concepts[0]).items()
+        <= Desk(queue, 1, "first").posterior.values.items()
+    )
 
 
 def stored_bytes(home):

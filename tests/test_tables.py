@@ -31,7 +31,9 @@ def folder(tmp_path):
 
 
 def text(rows, separator=",", line_end="\n"):
-    csv.writer(buffer := io.StringIO(), delimiter=separator, lineterminator=line_end).writerows(rows)
+    csv.writer(buffer := io.StringIO(), delimiter=separator, lineterminator=line_end).writerows(
+        rows
+    )
     return buffer.getvalue()
 
 
@@ -51,11 +53,23 @@ def read(folder, content, **options):
 
 
 def meaning(data):
-    return data.schema, data.concepts.tolist(), data.classes.tolist(), data.splits.tolist(), data.paths
+    return (
+        data.schema,
+        data.concepts.tolist(),
+        data.classes.tolist(),
+        data.splits.tolist(),
+        data.paths,
+    )
 
 
 def changed(column, change):
-    return [HEADER, *([change(i, c) if j == column else c for j, c in enumerate(r)] for i, r in enumerate(ROWS))]
+    return [
+        HEADER,
+        *(
+            [change(i, c) if j == column else c for j, c in enumerate(r)]
+            for i, r in enumerate(ROWS)
+        ),
+    ]
 
 
 CLEAN = [HEADER, *ROWS]
@@ -76,7 +90,12 @@ VARIANTS = {
     "1/-1": text(changed(3, lambda i, cell: "1" if cell == "yes" else "-1")),
     "booleans": text(changed(3, lambda i, cell: str(cell == "yes"))),
     "ticks": text(changed(3, lambda i, cell: "✓" * (cell == "yes"))),
-    "extra columns": text([["", *HEADER, "notes", "weight"], *([i, *r, "a, b" * (i % 2), i * 1.5] for i, r in enumerate(ROWS))]),
+    "extra columns": text(
+        [
+            ["", *HEADER, "notes", "weight"],
+            *([i, *r, "a, b" * (i % 2), i * 1.5] for i, r in enumerate(ROWS)),
+        ]
+    ),
     "xlsx": xlsx([["Leaves"], [], *changed(3, lambda i, cell: cell == "yes")]),
 }
 
@@ -115,7 +134,16 @@ def test_what_cells_mean(column, expected):
         (text(CLEAN).replace("leaf", "x"), {}, "None of the images"),
         (text(CLEAN).replace("leaf3.png,", 'leaf3.png,"'), {}, "row 5: a quote is not closed"),
         (text(CLEAN).replace("leaf3.png,", "leaf3.png,big,"), {}, "row 5 has more cells"),
-        (text([[*HEADER, "split"], *([*r, "trian" if i == 2 else "train"] for i, r in enumerate(ROWS))]), {}, "row 4: 'trian'"),
+        (
+            text(
+                [
+                    [*HEADER, "split"],
+                    *([*r, "trian" if i == 2 else "train"] for i, r in enumerate(ROWS)),
+                ]
+            ),
+            {},
+            "row 4: 'trian'",
+        ),
         (b"\xd0\xcf\x11\xe0" + bytes(99), {}, "old or protected Excel"),
     ],
     ids=range(9),
@@ -126,7 +154,9 @@ def test_errors_name_the_cause(folder, content, options, cause):
 
 
 def test_concepts_per_class(folder):
-    (folder / "kinds.csv").write_text(text([["Tree", "lobed"], ["oak", "1"], ["érable", "0"]]), "utf-8")
+    (folder / "kinds.csv").write_text(
+        text([["Tree", "lobed"], ["oak", "1"], ["érable", "0"]]), "utf-8"
+    )
     data = read(folder, text([row[:2] for row in CLEAN]), class_table=folder / "kinds.csv")
     assert data.schema.names == ("lobed",)
     assert (data.concepts[:, 0] == 1 - data.classes).all()
@@ -140,7 +170,12 @@ def test_a_patient_stays_in_one_split(folder):
 
 def test_splits_are_stratified_and_a_lone_example_trains():
     classes = np.repeat([0, 1, 2, 3], [100, 20, 4, 1])
-    assert np.bincount(classes[splits.make(classes, None) == "test"], minlength=4).tolist() == [20, 4, 1, 0]
+    assert np.bincount(classes[splits.make(classes, None) == "test"], minlength=4).tolist() == [
+        20,
+        4,
+        1,
+        0,
+    ]
 
 
 def test_check_reports_problems_by_row(folder, ecbm):
@@ -172,9 +207,19 @@ def test_a_confined_table_cannot_reach_outside_its_folder(folder):
 
 
 @settings(max_examples=200)
-@given(st.sampled_from(list(VARIANTS)), st.lists(st.tuples(st.integers(0, 900), st.binary(max_size=3) | st.sampled_from([b'"', b",", b"\n", b";"])), max_size=6))
+@given(
+    st.sampled_from(list(VARIANTS)),
+    st.lists(
+        st.tuples(
+            st.integers(0, 900), st.binary(max_size=3) | st.sampled_from([b'"', b",", b"\n", b";"])
+        ),
+        max_size=6,
+    ),
+)
 def test_a_damaged_table_gives_data_or_a_named_error(folder, name, changes):
-    content = bytearray(VARIANTS[name] if isinstance(VARIANTS[name], bytes) else VARIANTS[name].encode())
+    content = bytearray(
+        VARIANTS[name] if isinstance(VARIANTS[name], bytes) else VARIANTS[name].encode()
+    )
     for place, inserted in changes:
         content[place : place + 1] = inserted
     try:

@@ -12,7 +12,17 @@ from ecbm_core.model.folder import ENERGIES, read_arrays
 from ecbm_core.model.specs import BackboneSpec
 from ecbm_core.training.settings import make_settings
 
-TINY = ["--backbone", "resnet18", "--no-pretrained", "--stages", "1", "--size", "32", "--hidden", "16"]
+TINY = [
+    "--backbone",
+    "resnet18",
+    "--no-pretrained",
+    "--stages",
+    "1",
+    "--size",
+    "32",
+    "--hidden",
+    "16",
+]
 
 
 @pytest.fixture
@@ -40,7 +50,20 @@ def command(*arguments):
 
 @pytest.mark.parametrize("kind", ["closed-form", "neural"])
 def test_training_on_features_with_gaps_and_rare_values(ecbm, features, kind):
-    ecbm("train", *features, "--out", "m", "--kind", kind, "--hidden", 32, "--lr", 0.02, "--epochs", 15)
+    ecbm(
+        "train",
+        *features,
+        "--out",
+        "m",
+        "--kind",
+        kind,
+        "--hidden",
+        32,
+        "--lr",
+        0.02,
+        "--epochs",
+        15,
+    )
     model = ecbm_core.load("m")
     assert model.manifest.training["cross_validated"]
     assert model.manifest.reports["test"].class_accuracy.value > 0.9
@@ -49,7 +72,10 @@ def test_training_on_features_with_gaps_and_rare_values(ecbm, features, kind):
     case = model.observe_features(np.eye(12)[0] * 2 + np.eye(12)[1] * 2)
     assert case.posterior({"shape": "round"}).top_class == "A"
     assert case.posterior({"shape": "long"}).top_class == "B"
-    assert case.posterior({"shape": "long"}).concepts["size"]["big"] > case.posterior().concepts["size"]["big"]
+    assert (
+        case.posterior({"shape": "long"}).concepts["size"]["big"]
+        > case.posterior().concepts["size"]["big"]
+    )
     measured = json.loads(ecbm("evaluate", "m", *features[:3], "--json"))
     assert measured["class_accuracy"] == model.manifest.reports["test"].class_accuracy.model_dump()
     with pytest.raises(ecbm_core.ModelError, match="ready-made features"):
@@ -64,21 +90,30 @@ def test_a_killed_run_resumes_to_the_same_model(ecbm, features, home):
         "loop._CHECKPOINT_SECONDS = 0; rate = loop._rate;"
         "loop._rate = lambda done: time.sleep(0.05) or rate(done); cli.run(sys.argv[1:])"
     )
-    process = subprocess.Popen([sys.executable, "-c", slow, *map(str, arguments), "--out", "resumed"])
+    process = subprocess.Popen(
+        [sys.executable, "-c", slow, *map(str, arguments), "--out", "resumed"]
+    )
     while not list(home.glob("cache/checkpoints/[!.]*.pt")):
         assert process.poll() is None
         time.sleep(0.05)
     process.kill()
     process.wait()
     assert [path.name for path in (home / "models").iterdir()] == ["whole"]
-    resumed = subprocess.run(command(*arguments, "--out", "resumed"), capture_output=True, text=True)
+    resumed = subprocess.run(
+        command(*arguments, "--out", "resumed"), capture_output=True, text=True
+    )
     assert "Resuming" in resumed.stderr
     assert ecbm_core.load("resumed").version == ecbm_core.load("whole").version
 
 
 def test_two_processes_train_the_same_model_as_one(ecbm, birds):
     arguments = ["train", birds, *TINY, "--epochs", 4, "--dropout", 0, "--batch-size", 16]
-    two = subprocess.run(command(*arguments, "--out", "two", "--devices", 2), capture_output=True, text=True, timeout=300)
+    two = subprocess.run(
+        command(*arguments, "--out", "two", "--devices", 2),
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
     assert two.stdout.count("Saved") == 1, two.stderr
     ecbm(*arguments, "--out", "one")
     assert np.abs(weights("one")["head.weight"]).max() > 1e-3
@@ -103,14 +138,21 @@ def test_fine_tuning(ecbm, birds, preset):
     assert model.manifest.backbone == BackboneSpec(name="resnet18", stages=1, stored=True)
     assert model.manifest.energies.kind == {"default": "closed-form", "paper": "neural"}[preset]
     measured = json.loads(ecbm("evaluate", "tuned", birds, "--json", "--no-curves"))
-    assert measured["concept_accuracy"] == model.manifest.reports["test"].concept_accuracy.model_dump()
+    assert (
+        measured["concept_accuracy"] == model.manifest.reports["test"].concept_accuracy.model_dump()
+    )
 
 
 def test_the_papers_preset():
     import timm
 
     settings = make_settings("paper", epochs=2)
-    assert (settings.size, settings.optimizer, settings.lr, settings.epochs) == (299, "sgd", 0.01, 2)
+    assert (settings.size, settings.optimizer, settings.lr, settings.epochs) == (
+        299,
+        "sgd",
+        0.01,
+        2,
+    )
     assert timm.get_pretrained_cfg(settings.backbone).architecture == "resnet101"
 
 

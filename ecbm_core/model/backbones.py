@@ -64,7 +64,8 @@ class _FirstStages(nn.Module):
 
 
 class _DinoFeatures(nn.Module):
-    """From each of four layers: the class token, and the mean of the patches."""
+    """From each of four layers: the class token, and a mean of the patches that favours the
+    middle, where the subject usually is."""
 
     def __init__(self, dino: Any) -> None:
         super().__init__()
@@ -72,10 +73,12 @@ class _DinoFeatures(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         layers = self.dino(x, output_hidden_states=True).hidden_states
-        pooled = []
+        offsets = (torch.arange(side := x.shape[-1] // 14, device=x.device) + 0.5) / side - 0.5
+        along = (-0.5 * (offsets / 0.2) ** 2).softmax(0)
+        weights, pooled = torch.outer(along, along).reshape(-1, 1), []
         for layer in layers[len(layers) // 4 :: len(layers) // 4]:
-            tokens = self.dino.layernorm(layer)
-            pooled += [tokens[:, 0], tokens[:, 1:].mean(1)]
+            tokens = self.dino.layernorm(layer.float())
+            pooled += [tokens[:, 0], (tokens[:, 1:] * weights).sum(1)]
         return torch.cat(pooled, 1)
 
 

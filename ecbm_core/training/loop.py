@@ -56,7 +56,8 @@ def fit(
     learner.to(fabric.device)
     optimizer = _optimizer(learner, settings)
     steps = math.ceil(len(train) / settings.batch_size)
-    total = steps * settings.epochs
+    epochs = settings.epochs_for(len(train))
+    total = steps * epochs
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _rate(step / total))
     parts: dict[str, Any] = {"learner": learner, "optimizer": optimizer, "schedule": schedule}
     history = _resume(fabric, parts, checkpoint)
@@ -64,7 +65,7 @@ def fit(
         progress(Step("Training", len(history) * steps, total, figures))
     wrapped = fabric.setup_module(learner)
     saved = time.monotonic()
-    for epoch in range(len(history), settings.epochs):
+    for epoch in range(len(history), epochs):
         torch.manual_seed(hash((settings.seed, epoch, fabric.global_rank)))
         learner.train()
         batches = _batches(fabric, len(train), settings, epoch)
@@ -85,7 +86,7 @@ def fit(
         if val is not None:
             figures["validation loss"] = _validate(fabric, learner, val, settings)
         history.append(figures)
-        due = time.monotonic() - saved > _CHECKPOINT_SECONDS or epoch + 1 == settings.epochs
+        due = time.monotonic() - saved > _CHECKPOINT_SECONDS or epoch + 1 == epochs
         if checkpoint and due and fabric.is_global_zero:
             buffer = io.BytesIO()
             torch.save({n: p.state_dict() for n, p in parts.items()} | {"history": history}, buffer)

@@ -19,13 +19,13 @@ class Settings(Spec):
     size: int = Field(default=168, ge=16, le=2048)
     centre: float | None = Field(default=None, gt=0, le=1)
     turns: bool = False
-    hidden: int = Field(default=0, ge=0, le=8192)
+    hidden: int = Field(default=256, ge=0, le=8192)
     components: int | None = Field(default=None, ge=1, le=256)  # None: chosen from the labels
-    dropout: float = Field(default=0.2, ge=0, lt=1)
-    epochs: int = Field(default=30, ge=1)
+    dropout: float = Field(default=0.35, ge=0, lt=1)
+    epochs: int | None = Field(default=None, ge=1)  # None: chosen from the number of images
     batch_size: int = Field(default=64, ge=2)
     optimizer: Literal["adamw", "sgd"] = "adamw"
-    lr: float = Field(default=1e-3, gt=0)
+    lr: float = Field(default=6e-4, gt=0)
     weight_decay: float = Field(default=0.05, ge=0)
     seed: int = Field(default=0, ge=0, lt=2**31)
     # The neural energies only:
@@ -34,6 +34,10 @@ class Settings(Spec):
     negatives: int = Field(default=64, ge=2)
     perturb: float = Field(default=0.2, ge=0, le=1)
     weights: Literal["validation", "paper"] = "validation"
+
+    def epochs_for(self, images: int) -> int:
+        """Unless it was given: enough for about 600 steps, but from 12 to 80."""
+        return self.epochs or min(80, max(12, round(600 * self.batch_size / images)))
 
     @property
     def preprocessing(self) -> Preprocessing:

@@ -32,7 +32,11 @@ def test_correct_a_real_cell_and_export_each_heatmap(new_page, server, cells):
     answer(page, "granularity", "no")
     expect(row(page, "granule_colour")).to_have_attribute("data-source", "propagated")
     expect(row(page, "granule_colour")).to_contain_text("pink → nil")
-    for title, heading in [("Concepts by class",) * 2, ("Within a class", "Concepts within a class"), ("Between concepts",) * 2]:
+    for title, heading in [
+        ("Concepts by class",) * 2,
+        ("Within a class", "Concepts within a class"),
+        ("Between concepts",) * 2,
+    ]:
         go_to(page, title, heatmap=True)
         expect(page.get_by_role("heading", name=heading)).to_be_visible()
         idle(page)
@@ -47,8 +51,12 @@ def test_a_fresh_machine_opens_on_a_bird_whose_correction_propagates(new_page, s
     expect(page.locator("#name")).to_have_text("Synthetic bird 1")
     assert page.locator("#accept").bounding_box()["y"] < 690  # it all fits a laptop's screen
     predicted = page.locator("#verdict").inner_text()
-    runner_up = row(page, "breast_colour").locator(".value:not(.shown)").evaluate_all(
-        "all => all.sort((a, b) => parseFloat(b.style.getPropertyValue('--p')) - parseFloat(a.style.getPropertyValue('--p')))[0].dataset.value"
+    runner_up = (
+        row(page, "breast_colour")
+        .locator(".value:not(.shown)")
+        .evaluate_all(
+            "all => all.sort((a, b) => parseFloat(b.style.getPropertyValue('--p')) - parseFloat(a.style.getPropertyValue('--p')))[0].dataset.value"
+        )
     )
     answer(page, "breast_colour", runner_up)
     expect(row(page, "belly_colour")).to_have_attribute("data-source", "propagated")
@@ -69,7 +77,11 @@ def test_bad_files_leave_the_case_as_it_was(new_page, server):
     page = new_page(server.url)
     open_upload(page, "good.png", bird(1))
     answer(page, "crest", "yes")
-    for content, cause in ((b"", "is empty"), (bird(2)[:2000], "is truncated"), (b"hello", "not an image")):
+    for content, cause in (
+        (b"", "is empty"),
+        (bird(2)[:2000], "is truncated"),
+        (b"hello", "not an image"),
+    ):
         upload(page, "![x](y).png", content)
         expect(page.get_by_role("alert").filter(has_text=cause)).to_contain_text("![x](y).png")
         expect(page.locator("#name")).to_have_text("good.png")
@@ -90,7 +102,9 @@ def test_crop_overlay_reasons_solver_report_and_delete(new_page, server):
     page.mouse.move(stage["x"] + stage["width"] / 2, stage["y"] + stage["height"] / 2, steps=3)
     page.mouse.up()
     settle(page)
-    assert json.loads(download(page, page.locator("#json")))["crop"][2:] == pytest.approx([160, 160], abs=3)
+    assert json.loads(download(page, page.locator("#json")))["crop"][2:] == pytest.approx(
+        [160, 160], abs=3
+    )
     assert download(page, page.locator("#pdf")).startswith(b"%PDF")
     page.locator(".st-key-reviewer_menu button").click()
     page.get_by_text("Advanced").click()
@@ -117,11 +131,18 @@ def test_a_dicom_frame_can_be_picked(new_page, server):
 
 
 def test_312_concepts_stay_usable_and_no_quick_click_is_lost(new_page, server, home):
-    random_model(home / "models" / "wide", make_schema([2] * 312, 200), EnergySpec(features=1), sees_like="drawn-birds")
+    random_model(
+        home / "models" / "wide",
+        make_schema([2] * 312, 200),
+        EnergySpec(features=1),
+        sees_like="drawn-birds",
+    )
     page = new_page(f"{server.url}/?model=wide")
     upload(page, "wide.png", bird(6))
     settle(page)
-    page.locator('[data-value="yes"]').evaluate_all("all => all.slice(0, 25).forEach(b => b.click())")
+    page.locator('[data-value="yes"]').evaluate_all(
+        "all => all.slice(0, 25).forEach(b => b.click())"
+    )
     settle(page)
     page.reload()
     expect(page.locator('.row[data-source="confirmed"]')).to_have_count(25)
@@ -139,7 +160,9 @@ def test_312_concepts_stay_usable_and_no_quick_click_is_lost(new_page, server, h
 
 def test_names_stay_text(new_page, server, home):
     names = ("<img src=x onerror=alert(1)>", "![x](y) **b**")
-    schema = Schema(concepts=tuple(Concept(name=n, values=names, group=n) for n in names), classes=names)
+    schema = Schema(
+        concepts=tuple(Concept(name=n, values=names, group=n) for n in names), classes=names
+    )
     random_model(home / "models" / "odd", schema, EnergySpec(features=1), sees_like="drawn-birds")
     page = new_page(f"{server.url}/?model=odd&reviewer=![x](y)")
     upload(page, "odd.png", bird(7))

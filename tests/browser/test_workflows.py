@@ -35,7 +35,9 @@ def visit_every_page(page, url, model):
         page.goto(f"{url}/{path}?model={model}")
         expect(page.get_by_text(text).first).to_be_visible()
         idle(page)
-        expect(page.locator('[data-testid="stAlertContentError"], [data-testid="stException"]')).to_have_count(0)
+        expect(
+            page.locator('[data-testid="stAlertContentError"], [data-testid="stException"]')
+        ).to_have_count(0)
 
 
 def test_a_table_and_a_zip_become_a_model_in_review(new_page, server, birds, tmp_path):
@@ -48,7 +50,9 @@ def test_a_table_and_a_zip_become_a_model_in_review(new_page, server, birds, tmp
         pytest.skip(str(error))
     page = new_page(f"{server.url}/train")
     page.locator("input[type=file]").nth(0).set_input_files(birds / "labels.csv")
-    page.locator("input[type=file]").nth(1).set_input_files(shutil.make_archive(tmp_path / "photos", "zip", birds / "images"))
+    page.locator("input[type=file]").nth(1).set_input_files(
+        shutil.make_archive(tmp_path / "photos", "zip", birds / "images")
+    )
     expect(page.get_by_text("4 classes, 3 concepts")).to_be_visible()
     page.get_by_role("button", name="Start training").click()
     page.get_by_role("button", name="Cancel").click()
@@ -73,7 +77,9 @@ def test_a_table_and_a_zip_become_a_model_in_review(new_page, server, birds, tmp
     assert Queue(Store(), ecbm_core.load("families")).counts() == {"open": 1}
     page.get_by_role("button", name="Delete for good").click()
     expect(page.get_by_text("families was deleted")).to_be_visible()
-    page.locator("input[type=file]").set_input_files({"name": "again.zip", "mimeType": "application/zip", "buffer": archive})
+    page.locator("input[type=file]").set_input_files(
+        {"name": "again.zip", "mimeType": "application/zip", "buffer": archive}
+    )
     expect(page.get_by_text("again.zip")).to_be_visible()
     page.wait_for_timeout(1500)
     page.get_by_role("button", name="Import").click()
@@ -99,7 +105,9 @@ def own_model(name):
 def test_a_queue_is_reviewed_from_the_keyboard(new_page, server, birds):
     own_model("keys")
     page = new_page(f"{server.url}/queue?model=keys&reviewer=first")
-    page.locator("input[type=file]").set_input_files([*sorted((birds / "images").iterdir())[:6], birds / "labels.csv"])
+    page.locator("input[type=file]").set_input_files(
+        [*sorted((birds / "images").iterdir())[:6], birds / "labels.csv"]
+    )
     page.wait_for_timeout(2500)
     page.get_by_role("button", name="Add to the queue").click()
     expect(page.get_by_text("Added 6; 0 already there; 1 skipped.")).to_be_visible()
@@ -107,7 +115,11 @@ def test_a_queue_is_reviewed_from_the_keyboard(new_page, server, birds):
     page.get_by_role("button", name="Start reviewing").click()
     settle(page)
     names = [page.locator("#name").inner_text()]
-    for keys in (["/", *"crest", "Enter", "2", "ArrowDown", "1", "u", "m", *"odd one", "Escape", "f", "n"], ["s"], ["0", "a"]):
+    for keys in (
+        ["/", *"crest", "Enter", "2", "ArrowDown", "1", "u", "m", *"odd one", "Escape", "f", "n"],
+        ["s"],
+        ["0", "a"],
+    ):
         for key in keys:
             page.keyboard.press(key)
         expect(page.locator("#name")).not_to_have_text(names[-1])
@@ -125,9 +137,15 @@ def test_a_queue_is_reviewed_from_the_keyboard(new_page, server, birds):
     page.get_by_role("button", name="Export").click()
     content = download(page, page.get_by_role("button", name="CSV"))
     rows = {row["image"]: row for row in csv.DictReader(io.StringIO(content.decode("utf-8-sig")))}
-    assert [rows[names[0]][c] for c in ("crest", "crest_source", "note", "review_status", "reviewer")] == ["yes", "confirmed", "odd one", "flagged", "first"]
+    assert [
+        rows[names[0]][c] for c in ("crest", "crest_source", "note", "review_status", "reviewer")
+    ] == ["yes", "confirmed", "odd one", "flagged", "first"]
     assert "cant_tell" in rows[names[2]].values()
-    assert sorted(row["review_status"] for row in rows.values()) == ["accepted", *["bulk accepted"] * 3, "flagged"]
+    assert sorted(row["review_status"] for row in rows.values()) == [
+        "accepted",
+        *["bulk accepted"] * 3,
+        "flagged",
+    ]
 
 
 def test_agreement_and_retraining(new_page, server, birds):
@@ -171,21 +189,37 @@ def test_our_components_are_accessible(new_page, server, theme, width):
 
 def test_with_a_login_no_page_shows_anything_without_it(new_page, tmp_path):
     port = free_port()
-    server = Server(tmp_path / "home", command=[script("ecbm"), "app"], cwd=tmp_path, environment={"AUTHLIB_INSECURE_TRANSPORT": "1"})
+    server = Server(
+        tmp_path / "home",
+        command=[script("ecbm"), "app"],
+        cwd=tmp_path,
+        environment={"AUTHLIB_INSECURE_TRANSPORT": "1"},
+    )
     (tmp_path / ".streamlit").mkdir()
     (tmp_path / ".streamlit" / "secrets.toml").write_text(
         f'[auth]\nredirect_uri = "{server.url}/oauth2callback"\ncookie_secret = "{"x" * 40}"\n'
         'client_id = "ecbm"\nclient_secret = "secret"\n'
         f'server_metadata_url = "http://localhost:{port}/.well-known/openid-configuration"\n'
     )
-    with pytest.MonkeyPatch.context() as patch, oidc_provider_mock.run_server_in_thread(port), server:
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        oidc_provider_mock.run_server_in_thread(port),
+        server,
+    ):
         patch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
         page = new_page(server.url)
         for path in (*PAGES, "?case=1"):
             page.goto(f"{server.url}/{path}")
             expect(page.get_by_role("button", name="Log in")).to_be_visible()
             assert "drawn-birds" not in page.content()
-        page.route("**/oauth2/authorize*", lambda route: route.continue_(method="POST", post_data="sub=user@example.org", headers={"content-type": "application/x-www-form-urlencoded"}))
+        page.route(
+            "**/oauth2/authorize*",
+            lambda route: route.continue_(
+                method="POST",
+                post_data="sub=user@example.org",
+                headers={"content-type": "application/x-www-form-urlencoded"},
+            ),
+        )
         page.get_by_role("button", name="Log in").click()
         open_upload(page, "mine.png", bird(1))
         page.locator(".value").first.click()

@@ -1,0 +1,145 @@
+"""Click to repaint, and upload to prediction, in Chromium against a bare page."""
+
+import io
+import json
+import os
+import statistics
+from pathlib import Path
+
+import torch
+from playwright.sync_api import Browser, Page
+
+import ecbm_core
+from benchmarks.browser import Server, chromium, laptop_page, script, settle, upload
+from benchmarks.core import bare_backbone
+from benchmarks.random_models import make_schema, random_model
+from benchmarks.results import seconds, target, targets
+from ecbm_core.data import drawn_birds
+from ecbm_core.model.specs import EnergySpec
+
+# Times are taken inside the page, up to the frame after the change.
+TIMERS = """
+window.panelRoot = () => [...document.querySelectorAll('.st-key-panel *')]
+  .find((e) => e.shadowRoot).shadowRoot.querySelector('.root');
+window.painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+window.until = (root, ready) => new Promise((done) => {
+  const observer = new MutationObserver(() => ready() && (observer.disconnect(), done()));
+  observer.observe(root, { attributeFilter: ['aria-busy'] });
+});
+window.timedClick = async (selector) => {
+  const [root, start] = [panelRoot(), performance.now()];
+  const acknowledged = until(root, () => root.getAttribute('aria-busy') === 'false');
+  root.querySelector(selector).click();
+  await acknowledged;
+  await painted();
+  return performance.now() - start;
+};
+window.timeNextUpload = (name) => {
+  window.uploadTime = new Promise((done) => window.addEventListener('change', async () => {
+    const [root, start] = [panelRoot(), performance.now()];
+    await until(root, () => root.querySelector('#name').textContent === name);
+    await painted();
+    done(performance.now() - start);
+  }, { capture: true, once: true }));
+};
+"""
+VALUE = ".row .value:nth-child(2)"
+
+
+def picture(seed: int) -> bytes:
+    """A JPEG of a blood-cell image's size."""
+    drawn_birds.sample(seed)[2].image.resize((360, 363)).save(buffer := io.BytesIO(), "JPEG")
+    return buffer.getvalue()
+
+
+def timed_page(browser: Browser, url: str) -> Page:
+    page = laptop_page(browser)
+    page.add_init_script(TIMERS)
+    page.goto(url)
+    return page
+
+
+def review_page(browser: Browser, url: str, seed: int = 0) -> Page:
+    """With a saved case open."""
+    page = timed_page(browser, url)
+    upload(page, "first.jpg", picture(seed))
+    page.locator("#name", has_text="first.jpg").wait_for()
+    settle(page)
+    return page
+
+
+def click(page: Page, selector: str = VALUE) -> float:
+    page.wait_for_timeout(120)
+    return page.evaluate("s => timedClick(s)", selector)
+
+
+def timed_upload(page: Page, seed: int) -> float:
+    page.evaluate("name => timeNextUpload(name)", name := f"{seed}.jpg")
+    upload(page, name, picture(seed))
+    return page.evaluate("uploadTime")
+
+
+def _backbone_ms(model: ecbm_core.Model) -> float:
+    size, backbone = model.preprocessing.size, bare_backbone(model)
+    with torch.inference_mode():
+        return 1e3 * seconds(lambda: backbone(torch.zeros(4, size, size, 3)), 30)
+
+
+def run(scratch: Path) -> str:
+    home, rows = Path(os.environ["ECBM_HOME"]), []
+    for n in (112, 312):
+        random_model(
+            home / "models" / str(n),
+            make_schema([2] * n, 200),
+            EnergySpec(features=1),
+            sees_like="blood-cells",
+        )
+    command = script("streamlit"), "run", "benchmarks/bare_page.py"
+    bare_server = Server(
+        scratch / "bare", command=command, environment={"RECORDINGS": str(scratch)}
+    )
+    with Server(home) as server, bare_server, chromium() as browser:
+        for name, label in (
+            ("312", "312 concepts, 200 classes"),
+            ("112", "112 concepts, 200 classes"),
+            ("blood-cells", "11 concepts"),
+        ):
+            real, lives = review_page(browser, f"{server.url}/?model={name}"), []
+            for _ in range(2):
+                lives.append(real.evaluate("panelRoot().panel.live"))
+                click(real)
+            recording = {"lives": lives, "parts": real.evaluate("panelRoot().panel.parts")}
+            (scratch / f"{name}.json").write_text(json.dumps(recording), "utf-8")
+            settle(bare := timed_page(browser, f"{bare_server.url}/?model={name}"))
+            pairs = [(click(real), click(bare)) for _ in range(45)][5:]
+            ours, floor = map(statistics.median, zip(*pairs, strict=True))
+            rows.insert(
+                0,
+                target(
+                    f"Click, {label}",
+                    ours / floor,
+                    "≤",
+                    1.3,
+                    detail=f"{ours:.0f} ms against {floor:.0f}",
+                ),
+            )
+            bare.close()
+            if name != "blood-cells":
+                real.close()
+        times = []
+        for seed in range(1, 24):
+            real.wait_for_timeout(400)
+            times.append(timed_upload(real, seed))
+    backbone = _backbone_ms(ecbm_core.load("blood-cells"))
+    detail = f"floor {floor:.0f}, backbone {backbone:.0f}"
+    rows.append(
+        target(
+            "Upload to prediction (ms)",
+            statistics.median(times[3:]),
+            "≤",
+            floor + 1.5 * backbone,
+            ".0f",
+            detail,
+        )
+    )
+    return targets(rows)

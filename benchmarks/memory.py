@@ -1,0 +1,32 @@
+"""The server's memory over a long day: 2,000 uploads in one tab, each with a correction."""
+
+import os
+from pathlib import Path
+
+import psutil
+
+from benchmarks.browser import Server, chromium
+from benchmarks.clicks import VALUE, review_page, timed_upload
+from benchmarks.results import target, targets
+
+
+def run(scratch: Path) -> str:
+    resident = {}
+    with Server(Path(os.environ["ECBM_HOME"])) as server, chromium() as browser:
+        page = review_page(browser, f"{server.url}/?model=drawn-birds")
+        for done in range(1, 2001):
+            timed_upload(page, done)
+            page.evaluate("s => timedClick(s)", VALUE)
+            resident[done] = psutil.Process(server.process.pid).memory_info().rss / 2**20
+    detail = f"{resident[2000]:.0f} MB against {resident[200]:.0f}"
+    return targets(
+        [
+            target(
+                "Memory after 2,000, against after 200",
+                resident[2000] / resident[200],
+                "≤",
+                1.1,
+                detail=detail,
+            )
+        ]
+    )

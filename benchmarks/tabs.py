@@ -1,0 +1,58 @@
+"""Ten tabs clicking at once, each on a case of its own."""
+
+import os
+import statistics
+from pathlib import Path
+
+from playwright.sync_api import Page
+
+from benchmarks.browser import Server, chromium
+from benchmarks.clicks import VALUE, review_page
+from benchmarks.results import target, targets
+from ecbm_core.review.store import Store
+
+CLICKS = 20
+CLICKING = """([selector, count, pause]) => {
+  window.times = (async () => {
+    const times = [];
+    while (times.length < count) {
+      await new Promise((go) => setTimeout(go, 2 * pause * Math.random()));
+      times.push(await timedClick(selector));
+    }
+    return times;
+  })();
+}"""
+
+
+def _median(pages: list[Page], pause: int) -> float:
+    for page in pages:
+        page.evaluate(CLICKING, [VALUE, CLICKS, pause])
+    return statistics.median(time for page in pages for time in page.evaluate("times"))
+
+
+def run(scratch: Path) -> str:
+    rows = []
+    with Server(Path(os.environ["ECBM_HOME"])) as server, chromium() as browser:
+        pages = [
+            review_page(browser, f"{server.url}/?model=blood-cells&reviewer=tab{i}", i)
+            for i in range(10)
+        ]
+        for pause, label in ((2000, "every 2 s"), (1000, "every second"), (0, "without a pause")):
+            one, ten = _median(pages[:1], pause), _median(pages, pause)
+            rows.append(
+                target(
+                    f"Ten tabs against one, each clicking {label}",
+                    ten / one,
+                    "≤",
+                    1.5,
+                    detail=f"{ten:.0f} ms against {one:.0f}",
+                )
+            )
+    store = Store()
+    saved = store.rows("SELECT count(*) FROM log")[0][0]
+    strays = store.rows("SELECT count(*) - count(DISTINCT case_id) FROM reviews")[0][0]
+    rows.append(
+        target("Clicks lost", 3 * 11 * CLICKS - saved, "≤", 0, "d", f"of {3 * 11 * CLICKS}")
+    )
+    rows.append(target("Answers on another tab's case", strays, "≤", 0, "d"))
+    return targets(rows)
