@@ -107,15 +107,15 @@ def intervention(curves: Sequence[Curve], figure: str, title: str) -> Any:
         for asked, value in zip(curve.asked, getattr(curve, figure), strict=True)
     ]
     orders = [curve.order for curve in curves][::-1]
+    # At least three points tall, so that a handful of images does not look like a trend.
+    span = alt.Scale(domain=[min(0.97, *(min(getattr(c, figure)) for c in curves)), 1])
     legend = alt.Legend(orient="bottom", title=None, symbolType="stroke")
     return (
         alt.Chart(pd.DataFrame(rows), title=title, height=300)
         .mark_line()
         .encode(
             x=alt.X("Asked:Q", title=f"{curves[0].unit.capitalize()}s answered"),
-            y=alt.Y(
-                "Value:Q", scale=alt.Scale(zero=False), axis=alt.Axis(format=".1%"), title=None
-            ),
+            y=alt.Y("Value:Q", scale=span, axis=alt.Axis(format=".1%"), title=None),
             color=_colour("Order", orders),
             strokeDash=alt.StrokeDash("Order:N", scale=alt.Scale(domain=orders), legend=legend),
             tooltip=["Order", "Asked", alt.Tooltip("Value:Q", format=".2%")],

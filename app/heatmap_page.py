@@ -52,24 +52,39 @@ def _figure(panels: Sequence[Heatmap]) -> Any:
     shape = (count, 1) if stacked else (1, count)
     titles = [panel.source for panel in panels]
     figure = make_subplots(
-        *shape, shared_xaxes="all", shared_yaxes="all", subplot_titles=titles,
-        horizontal_spacing=0.015, vertical_spacing=0.07,
-    )  # fmt: skip
+        *shape,
+        shared_xaxes="all",
+        shared_yaxes="all",
+        subplot_titles=titles,
+        horizontal_spacing=0.015,
+        vertical_spacing=0.07,
+    )
     # Plotly reads a few HTML tags in any text.
     x, y = (
         [html.escape(name, quote=False) for name in names] for names in (first.columns, first.rows)
     )
-    hover = f"{first.row_title}: %{{y}}<br>%{{x}}<br><b>%{{z:.3f}}</b>, from %{{customdata:,.0f}} images"
+    hover = (
+        f"{first.row_title}: %{{y}}<br>%{{x}}<br><b>%{{z:.3f}}</b>, "
+        f"from %{{customdata:,.0f}} images"
+    )
     for i, panel in enumerate(panels):
         cells = go.Heatmap(
-            z=panel.values.astype(np.float32), x=x, y=y, customdata=panel.support.astype(np.float32),
-            coloraxis="coloraxis2" if panel.signed else "coloraxis", hoverongaps=False,
+            z=panel.values.astype(np.float32),
+            x=x,
+            y=y,
+            customdata=panel.support.astype(np.float32),
+            coloraxis="coloraxis2" if panel.signed else "coloraxis",
+            hoverongaps=False,
             hovertemplate=f"{hover}<extra>{panel.source}</extra>",
-            xgap=int(n_columns <= 64), ygap=int(n_rows <= 64),
-        )  # fmt: skip
+            xgap=int(n_columns <= 64),
+            ygap=int(n_rows <= 64),
+        )
         figure.add_trace(cells, *((i + 1, 1) if stacked else (1, i + 1)))
         low, high = plots.colour_range(panel)
-        bar = {"title": "Difference" if panel.signed else "Probability", "thickness": 12}
+        bar: dict[str, object] = {
+            "title": "Difference" if panel.signed else "Probability",
+            "thickness": 12,
+        }
         bar |= {"len": 0.48, "y": 0.24 if panel.signed else 0.76} if count > 1 else {}
         scale = {"colorscale": "RdBu_r" if panel.signed else "Viridis", "cmin": low, "cmax": high}
         figure.update_layout(
@@ -82,6 +97,7 @@ def _figure(panels: Sequence[Heatmap]) -> Any:
         tickangle=-45 if shape[1] == 1 else -90,
         dtick=1 if n_columns * shape[1] < 130 else None,
     )
+    figure.update_xaxes(tickfont_size=11 if shape[1] == 1 else 9)
     figure.update_yaxes(**ticks, autorange="reversed", dtick=1)
     figure.update_yaxes(title=first.row_title, col=1)
     figure.update_annotations(font_size=14)
@@ -105,9 +121,12 @@ def show(model: Model, kind: str, class_name: str | None = None) -> tuple[Heatma
         view = st.selectbox("Show", _VIEWS, 0 if small else 1, width=150)
         source = st.selectbox("The model's", _VERSIONS, 0, _VERSIONS.__getitem__, width=170)
         reference = st.selectbox(
-            "Over the images of", references, width=190, key=reference_key(model),
+            "Over the images of",
+            references,
+            width=190,
+            key=reference_key(model),
             format_func=lambda name: f"{_REFERENCES.get(name, name)} ({references[name].images:,})",
-        )  # fmt: skip
+        )
         query = st.text_input("Filter", placeholder="Words, with commas between")
         by_similarity = st.toggle("Order by similarity")
     digest = model.manifest.files["tables.safetensors"]
@@ -128,13 +147,20 @@ def show(model: Model, kind: str, class_name: str | None = None) -> tuple[Heatma
         if error is None
         else f"Mean L1 error against the labels: {error:.4f}"
     )
-    caption = f"{model.name}, {references[reference].images:,} {_REFERENCES.get(reference, reference).lower()} images. {agreement}"
+    caption = (
+        f"{model.name}, {references[reference].images:,} "
+        f"{_REFERENCES.get(reference, reference).lower()} images. {agreement}"
+    )
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**{agreement}.** Empty cells have too few images.", width="stretch")
         for file_format, mime in plots.FORMATS.items():
             st.download_button(
-                file_format.upper(), partial(plots.export, panels, file_format, caption=caption),
-                f"{model.name}-{kind}.{file_format}", mime, on_click="ignore", icon=":material/download:",
-            )  # fmt: skip
+                file_format.upper(),
+                partial(plots.export, panels, file_format, caption=caption),
+                f"{model.name}-{kind}.{file_format}",
+                mime,
+                on_click="ignore",
+                icon=":material/download:",
+            )
     st.plotly_chart(_figure(panels), config={"displayModeBar": False})
     return whole[0], whole[1]

@@ -13,14 +13,26 @@ from typing import Any
 
 import streamlit as st
 
-from app import login, panel_view, widgets
+from app import login, panel_view, upload, widgets
 from app.workspace import Workspace
 from ecbm_core.errors import EcbmError
 from ecbm_core.review.case_report import case_report
 from ecbm_core.review.state import Entry
 
-_ENTRIES = {"answer", "cant_tell", "release", "class", "note", "crop", "reset", "undo", "accept", "skip", "flag"}  # fmt: skip
-_SCRIPTS = "dom.js", "viewer.js", "concepts.js", "verdict.js", "keys.js", "panel.js"
+_ENTRIES = {
+    "answer",
+    "cant_tell",
+    "release",
+    "class",
+    "note",
+    "crop",
+    "reset",
+    "undo",
+    "accept",
+    "skip",
+    "flag",
+}
+_SCRIPTS = "dom.js", "viewer.js", "concepts.js", "verdict.js", "keys.js", "uploads.js", "panel.js"
 KEY = "panel"
 
 component = st.components.v2.component(
@@ -56,6 +68,8 @@ def _act(space: Workspace, event: dict[str, Any], key: str, reply: dict[str, Any
             space.open_example((names.index(desk.name) + 1) % len(names))
     elif action == "example":
         space.open_example(int(event["value"]))
+    elif action == "upload":
+        upload.receive(space, base64.b64decode(event["base64"]), event["name"])
     elif action == "back":
         space.go_back()
     elif action == "download":
@@ -104,7 +118,7 @@ def show(space: Workspace) -> None:
             done = event["number"]
             st.session_state.panel_done = client, done
     space.mirror()
-    if space.opened is None:
+    if space.opened is None or upload.WAITING in st.session_state:
         st.rerun()
     with widgets.explained_errors():
         assert space.opened

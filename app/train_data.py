@@ -9,7 +9,7 @@ from typing import Any
 
 import streamlit as st
 
-from app import folders, widgets
+from app import folders, upload, widgets
 from app.text import plain
 from ecbm_core.data import archives, inspect
 from ecbm_core.data.dataset import Dataset, Problem
@@ -90,6 +90,13 @@ def choose_source() -> Source | None:
     return source
 
 
+def clear_uploads() -> None:
+    """Once a run has taken the files over."""
+    for file_id in filter(None, st.session_state.pop("staged", ([], None))[0]):
+        upload.forget(file_id)
+    st.session_state.trainings = st.session_state.get("trainings", 0) + 1
+
+
 def _read(source: Source) -> tuple[Dataset, dict[str, Any]]:
     """Kept for the session, since every click on the page asks again."""
     memory, key = (
@@ -152,7 +159,8 @@ def preview(source: Source) -> None:
     data, found = _read(source)
     splits = ", ".join(f"{n:,} {name}" for name, n in found["splits"].items())
     st.markdown(
-        f"**{found['n_images']:,} images** ({splits}), {len(found['classes'])} classes, {len(found['concepts'])} concepts."
+        f"**{found['n_images']:,} images** ({splits}), {len(found['classes'])} classes, "
+        f"{len(found['concepts'])} concepts."
     )
     for column, i in zip(
         st.columns(_PREVIEWS), range(0, len(data), max(1, len(data) // _PREVIEWS)), strict=False

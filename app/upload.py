@@ -8,6 +8,8 @@ from app.widgets import explained_errors
 from app.workspace import Workspace
 from ecbm_core.images import MAX_BYTES, count_frames, encode, open_image
 
+WAITING = "awaiting frame"
+
 
 def uploader() -> None:
     """Takes the file and empties itself, so that it holds no memory and is ready for the next."""
@@ -37,16 +39,24 @@ def forget(file_id: str) -> None:
         remove(context.session_id, file_id)
 
 
+def receive(space: Workspace, content: bytes, name: str) -> None:
+    """Open a file, or leave it waiting for a frame to be chosen."""
+    if count_frames(content) > 1:
+        st.session_state[WAITING] = content, name
+    else:
+        space.open_upload(content, name)
+
+
 def open_uploaded(space: Workspace) -> None:
     if uploaded := st.session_state.pop("uploaded", None):
-        if (frames := count_frames(uploaded[0])) > 1:
-            _choose_frame(space, *uploaded, frames)
-        else:
-            space.open_upload(*uploaded)
+        receive(space, *uploaded)
+    if waiting := st.session_state.pop(WAITING, None):
+        _choose_frame(space, *waiting)
 
 
 @st.dialog("Choose a frame")
-def _choose_frame(space: Workspace, content: bytes, name: str, frames: int) -> None:
+def _choose_frame(space: Workspace, content: bytes, name: str) -> None:
+    frames = count_frames(content)
     st.write(plain(f"{name} has {frames} frames."))
     frame = st.slider("Frame", 1, frames) - 1
     with explained_errors():

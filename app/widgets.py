@@ -23,7 +23,10 @@ def explain(error: Exception) -> str:
     if isinstance(error, EcbmError):
         return str(error)
     logging.getLogger("ecbm").error("Unexpected error", exc_info=error)
-    return f"Something went wrong ({type(error).__name__}). Saved work is safe; the server's log has details."
+    return (
+        f"Something went wrong ({type(error).__name__}). Saved work is safe; "
+        "the server's log has details."
+    )
 
 
 @contextmanager

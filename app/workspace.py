@@ -76,8 +76,7 @@ class Workspace:
         if self.case_id and self.opened and self.opened.key != opened.key:
             self.visited = [*self.visited[-99:], self.case_id]
         self.opened, desk = opened, opened.desk
-        desk.solver = self.solver
-        desk.reload()
+        self.refresh()
         if desk.store.saved:
             with suppress(
                 StorageError
@@ -85,6 +84,11 @@ class Workspace:
                 desk.queue.claim(desk.case_id, self.reviewer)
             ahead = desk.queue, session.queue_filter(self.model), self.reviewer, desk.case_id
             self._upcoming = _BACKGROUND.submit(_prepare, *ahead)
+
+    def refresh(self) -> None:
+        if self.opened:
+            self.opened.desk.solver = self.solver
+            self.opened.desk.reload()
 
     def open_case(self, case_id: int) -> None:
         queue = session.queue(self.model)

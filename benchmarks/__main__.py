@@ -7,7 +7,18 @@ from pathlib import Path
 from benchmarks.results import write_block
 from ecbm_core.paths import data_home
 
-NAMES = ("core", "cells", "birds", "clicks", "tabs", "memory", "large_queue", "crashes", "training", "install")  # fmt: skip
+NAMES = (
+    "core",
+    "cells",
+    "birds",
+    "clicks",
+    "tabs",
+    "memory",
+    "large_queue",
+    "crashes",
+    "training",
+    "install",
+)
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="Measure the targets.")
 parser.add_argument("names", nargs="+", choices=("all", *NAMES))

@@ -16,7 +16,7 @@ from ecbm_core.schema import Array
 
 
 class Baseline(nn.Module):
-    """forward(features [B, D], answers [B, G] or -1) -> concept logits [B, G], class logits [B, Y]."""
+    """(features [B, D], answers [B, G] or -1) -> concept logits [B, G], class logits [B, Y]."""
 
     random_interventions = 0.0
 

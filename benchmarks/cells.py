@@ -29,8 +29,8 @@ def unrelated_images() -> Iterator[Image.Image]:
     photos = [Image.fromarray(array) for array in load_sample_images().images]
     photos.append(Image.open(Path(matplotlib.get_data_path()) / "sample_data" / "grace_hopper.jpg"))
     for i in range(100):
-        photo, side = photos[i % 3], rng.integers(120, 420)
-        left, top = (rng.integers(length - side) for length in photo.size)
+        photo, side = photos[i % 3], int(rng.integers(120, 420))
+        left, top = (int(rng.integers(length - side)) for length in photo.size)
         yield photo.crop((left, top, left + side, top + side))
     yield from (drawn_birds.sample(seed)[2].image for seed in range(50))
     for radius in range(25):

@@ -86,7 +86,7 @@ def _backbone_ms(model: ecbm_core.Model) -> float:
 
 
 def run(scratch: Path) -> str:
-    home, rows = Path(os.environ["ECBM_HOME"]), []
+    home, rows = Path(os.environ["ECBM_HOME"]), list[list[str]]()
     for n in (112, 312):
         random_model(
             home / "models" / str(n),

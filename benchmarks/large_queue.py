@@ -42,7 +42,8 @@ def _open_queue(page: Page) -> float:
     start = time.perf_counter()
     page.get_by_role("link", name="Queue", exact=True).first.click()
     page.wait_for_function(
-        "[...document.querySelectorAll('.st-key-gallery *')].some(e => e.shadowRoot?.querySelector('.card'))"
+        "[...document.querySelectorAll('.st-key-gallery *')].some(e => "
+        "e.shadowRoot?.querySelector('.card'))"
     )
     elapsed = time.perf_counter() - start
     page.get_by_role("link", name="Review", exact=True).first.click()

@@ -42,8 +42,10 @@ def _bare_pass(data: Dataset) -> float:
     backbone = (
         build_backbone(settings.backbone_spec, settings.size, pretrained=True).eval().to(device)
     )
+    paths, size = data.paths, 8 if device.type == "cpu" else 128
     with torch.inference_mode(), mixed_precision(device):
-        for rows in np.array_split(data.paths, len(data) // (8 if device.type == "cpu" else 128)):  # type: ignore[arg-type]
+        for start in range(0, len(paths), size):
+            rows = paths[start : start + size]
             batch = torch.tensor(
                 np.stack([settings.preprocessing.pixels(open_image(p)) for p in rows])
             )

@@ -4,7 +4,7 @@ import io
 import math
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def export(panels: Sequence[Heatmap], file_format: str, *, caption: str = "") ->
 def _csv(panels: Sequence[Heatmap]) -> bytes:
     """A matrix. Several panels stand one under another, told apart by a first column."""
     first, several = panels[0], len(panels) > 1
-    rows: list[list[object]] = [["Source"] * several + [first.row_title, *first.columns]]
+    rows: list[Sequence[object]] = [["Source"] * several + [first.row_title, *first.columns]]
     for panel in panels:
         for name, values in zip(panel.rows, panel.values.round(6).tolist(), strict=True):
             cells = [None if math.isnan(value) else value for value in values]
@@ -90,7 +90,7 @@ def _draw(axes: "Axes", panel: Heatmap, points: float, *, rows: bool, columns: b
         panel.values, colours, vmin=low, vmax=high, aspect="auto", interpolation="none"
     )
     axes.set_title(panel.source, fontsize=11)
-    text = {"fontsize": points, "parse_math": False}
+    text: dict[str, Any] = {"fontsize": points, "parse_math": False}
     axes.set(xticks=[], yticks=[])
     if rows:
         axes.set_yticks(range(len(panel.rows)), map(shorten, panel.rows), **text)

@@ -11,13 +11,16 @@ queue = session.queue(widgets.header("Agreement between reviewers"))
 shared = shared_cases(queue)
 if not shared:
     st.info(
-        "No image has been reviewed by two people yet. For a second opinion, filter the Queue page by "
-        "the status “accepted” and start reviewing under another name. Nobody sees the others' answers."
+        "No image has been reviewed by two people yet. For a second opinion, "
+        "filter the Queue page by "
+        "the status “accepted” and start reviewing under another name. "
+        "Nobody sees the others' answers."
     )
     st.stop()
 
 st.write(
-    "Cohen's kappa is 1 where two people always agree, and 0 where they agree no more than by chance."
+    "Cohen's kappa is 1 where two people always agree, "
+    "and 0 where they agree no more than by chance."
 )
 confirmed_only = st.toggle(
     "Only values that both chose themselves",

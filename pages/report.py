@@ -31,7 +31,8 @@ def interventions(report: Report) -> None:
     for column, (figure, title) in zip(st.columns(3), CURVES.items(), strict=True):
         column.altair_chart(charts.intervention(curves, figure, title))
     st.caption(
-        f"Of {curves[0].images:,} images, how many classes the answers put right, and how many wrong:"
+        f"Of {curves[0].images:,} images, how many classes the answers put right, "
+        "and how many wrong:"
     )
     table = {"Answers": [c.order.capitalize() for c in curves]}
     for step, asked in list(enumerate(curves[0].asked))[1:]:
@@ -55,7 +56,8 @@ held_out = (
 card = manifest.data
 st.write(
     plain(
-        f"Trained on {card.counts.get('train', 0):,} images of {card.name}; measured on {report.images:,} {held_out}."
+        f"Trained on {card.counts.get('train', 0):,} images of {card.name}; "
+        f"measured on {report.images:,} {held_out}."
     )
 )
 st.caption(

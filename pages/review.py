@@ -22,23 +22,22 @@ solver = advanced.radio(
 )
 messages = st.container()
 
-with messages, widgets.explained_errors():
-    if "extractor" not in vars(model):
-        with st.spinner("Loading the model..."):
-            _ = model.extractor, model.solver
+# The page is on screen before this block imports torch. The spinner shows only if it takes a while.
+with messages, widgets.explained_errors(), st.spinner("Running the model..."):
     space.solver = solver
     wanted = st.session_state.pop("open_case", None)
     if wanted is None and space.opened is None and st.query_params.get("case", "").isdecimal():
         wanted = int(st.query_params["case"][:18])
-    with widgets.explained_errors():
+    before = space.opened
+    with messages, widgets.explained_errors():
         if wanted:
             space.open_case(wanted)
+    with messages, widgets.explained_errors():
         upload.open_uploaded(space)
     if space.opened is None:
         space.open_something()
-    else:
-        space.opened.desk.solver = solver
-        space.opened.desk.reload()
+    elif space.opened is before:
+        space.refresh()
 
 if space.opened:
     panel.show(space)

@@ -35,5 +35,5 @@ if source := train_data.choose_source():
                 *["--turns"] * turns,
             ]
             jobs.start(name, [*train_data.arguments(source), *flags], uploads=source.uploads)
-            st.session_state.trainings = st.session_state.get("trainings", 0) + 1
+            train_data.clear_uploads()
             st.rerun()

@@ -42,8 +42,17 @@ def dicom(pixels, kind="MONOCHROME2", compress=None, **tags):
 
 @pytest.mark.parametrize(
     ("file_format", "mode"),
-    [("JPEG", "RGB"), ("JPEG", "CMYK"), ("PNG", "RGBA"), ("PNG", "P"), ("TIFF", "CMYK"), ("BMP", "RGB"), ("WEBP", "RGB"), ("HEIC", "RGB")],
-)  # fmt: skip
+    [
+        ("JPEG", "RGB"),
+        ("JPEG", "CMYK"),
+        ("PNG", "RGBA"),
+        ("PNG", "P"),
+        ("TIFF", "CMYK"),
+        ("BMP", "RGB"),
+        ("WEBP", "RGB"),
+        ("HEIC", "RGB"),
+    ],
+)
 def test_formats_are_known_by_content(tmp_path, file_format, mode):
     image = Image.new("RGB", (32, 24), ORANGE)
     image = image.quantize() if mode == "P" else image.convert(mode)

@@ -130,7 +130,7 @@ def test_answers_are_order_free_and_never_run_the_backbone(birds_model, monkeypa
         )
     assert all(result == results[0] for result in results)
     with pytest.raises(
-        ecbm_core.SchemaError, match="'pink' is not a value of crest. Choose from: no, yes"
+        ecbm_core.SchemaError, match=r"'pink' is not a value of crest\. Choose from: no, yes"
     ):
         case.posterior({"crest": "pink"})
 

@@ -19,7 +19,15 @@ from ecbm_core.data.roles import Options
 from ecbm_core.data.sources import open_dataset
 
 HEADER = ["file", "species", "colour", "spotted"]
-ROWS = [[f"leaf{i}.png", ["Érable", "Oak"][i % 2], ["red", "green", "None"][i % 3], ["no", "yes"][i % 4 // 2]] for i in range(24)]  # fmt: skip
+ROWS = [
+    [
+        f"leaf{i}.png",
+        ["Érable", "Oak"][i % 2],
+        ["red", "green", "None"][i % 3],
+        ["no", "yes"][i % 4 // 2],
+    ]
+    for i in range(24)
+]
 
 
 @pytest.fixture
@@ -116,6 +124,7 @@ def test_a_table_reads_the_same_however_it_was_saved(folder, name):
         (["✓", "x", ""], {"c": [1, 0, -1]}),
         (["+", "-", ""], {"c": [1, 0, -1]}),
         (["1.0", "0,0", "n/a"], {"c": [1, 0, -1]}),
+        (["Yes.", "ｎｏ", "#DIV/0!"], {"c": [1, 0, -1]}),
         (["nil", "None", ""], {"c": [0, 1, -1]}),
         (["red; blue", "Red", ""], {"c::blue": [1, 0, -1], "c::red": [1, 1, -1]}),
     ],
@@ -151,6 +160,17 @@ def test_what_cells_mean(column, expected):
 def test_errors_name_the_cause(folder, content, options, cause):
     with pytest.raises(DataError, match=cause):
         read(folder, content, **options)
+
+
+def test_a_namesake_in_another_folder_is_not_taken(folder):
+    (folder / "more").mkdir()
+    Image.new("RGB", (8, 8)).save(folder / "more" / "leaf1.png")
+    extra = [[name, *ROWS[0][1:]] for name in ("more/leaf1.png", "more/leaf2.png")]
+    data = read(folder, text([*CLEAN, *extra]))
+    assert [(p.kind, p.rows) for p in data.problems] == [
+        ("ambiguous image", (3,)),
+        ("missing image", (27,)),
+    ]
 
 
 def test_concepts_per_class(folder):

@@ -54,7 +54,9 @@ class ConceptList {
     row.unsure = element("button", "unsure toggle", "?", { tabindex: -1, title: "Can't tell", "aria-label": `${concept.label}: can't tell` });
     row.unsure.onclick = () => this.choose(row, null);
     const values = holding(element("div", "values"), ...row.buttons);
-    values.style.setProperty("--columns", concept.values.length <= 4 ? concept.values.length : 3);
+    const longest = Math.max(...concept.values.map((value) => value.length));
+    const room = longest > 16 ? 2 : longest > 10 || concept.values.length > 4 ? 3 : 4;
+    values.style.setProperty("--columns", Math.min(room, concept.values.length));
     row.node = element("div", "row", "", { role: "group", "aria-label": concept.label, tabindex: -1, "data-concept": concept.name });
     row.node.addEventListener("focusin", () => this.activate(row));
     holding(row.node, holding(element("div"), row.title, row.state), values, row.unsure);

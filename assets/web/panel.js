@@ -1,6 +1,6 @@
 // The Review panel: it draws what Python sends and reports actions. See app/panel.py.
 
-const LEAVES_THE_CASE = new Set(["accept", "skip", "next", "back", "example", "delete"]);
+const LEAVES_THE_CASE = new Set(["accept", "skip", "next", "back", "example", "upload", "delete"]);
 const NOTE_DELAY = 1200; // ms after the last key
 
 class Panel {
@@ -24,6 +24,7 @@ class Panel {
       this.noteTimer = setTimeout(() => this.saveNote(), NOTE_DELAY);
     };
     listenForKeys(this);
+    listenForUploads(this);
   }
 
   saveNote() {

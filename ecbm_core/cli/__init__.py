@@ -1,5 +1,6 @@
 """The `ecbm` command. Results go to standard output and progress to standard error."""
 
+import io
 import os
 import sys
 
@@ -36,4 +37,6 @@ def run(arguments: list[str]) -> int:
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not crash a narrow console
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))

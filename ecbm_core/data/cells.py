@@ -1,6 +1,7 @@
 """What the cells of one column mean: a class, a split, or one or more concepts."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,7 +9,23 @@ import numpy as np
 
 from ecbm_core.schema import UNKNOWN, YES_NO, Array, Concept
 
-_UNKNOWN = {"", "?", "n/a", "na", "n.a.", "#n/a", "nan", "null", "\\n", "unknown", "can't tell", "-", "--", "–", "—"}  # fmt: skip
+_UNKNOWN = {
+    "",
+    "?",
+    "n/a",
+    "na",
+    "n.a.",
+    "#n/a",
+    "nan",
+    "null",
+    "\\n",
+    "unknown",
+    "can't tell",
+    "-",
+    "--",
+    "–",
+    "—",
+}
 _CHECKS = {"✓", "✔", "☑", "✅", "√"}
 _YES = {
     "1",
@@ -26,7 +43,23 @@ _YES = {
     "☒",
     *_CHECKS,
 }
-_NO = {"0", "-1", "no", "n", "false", "f", "absent", "nein", "non", "falsch", "faux", "✗", "✘", "☐", "❌"}  # fmt: skip
+_NO = {
+    "0",
+    "-1",
+    "no",
+    "n",
+    "false",
+    "f",
+    "absent",
+    "nein",
+    "non",
+    "falsch",
+    "faux",
+    "✗",
+    "✘",
+    "☐",
+    "❌",
+}
 _SEPARATORS = ";|,"
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -37,10 +70,11 @@ SPLIT_NAMES = {
 
 def key(cell: str) -> str:
     """A cell without the differences that people don't mean; empty if it says "unknown"."""
-    folded = cell.casefold().replace("−", "-")
+    folded = unicodedata.normalize("NFKC", cell).casefold().replace("−", "-")
     if whole := re.fullmatch(r"\+?(-?\d+)([.,]0{1,2})?", folded):
         return whole[1]
-    return "" if folded in _UNKNOWN else folded
+    is_error = re.fullmatch(r"#[a-z/0]+[!?]", folded)  # a spreadsheet's, such as #DIV/0!
+    return "" if folded in _UNKNOWN or is_error else folded.rstrip(".")
 
 
 def keys(cells: Sequence[str]) -> list[str]:

@@ -59,7 +59,10 @@ def read(folder: Path) -> Dataset:
         present = _majority(votes, voters, len(species), len(names))
     else:
         present = np.loadtxt(root / "attributes" / "class_attribute_labels_continuous.txt") >= 50
-        note = f"{votes.name} is absent, so a class has the attributes that it shows at least 50% of the time."
+        note = (
+            f"{votes.name} is absent, so a class has the attributes that it shows at "
+            "least 50% of the time."
+        )
         problems = (Problem("stand-in labels", note),)
     return Dataset(
         name="CUB-200-2011",

@@ -1,6 +1,7 @@
 """`ecbm data get`: fetch a public data set into ECBM_DATA, checked against its checksums."""
 
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -91,7 +92,7 @@ def _get_wbcatt(draft: Path, progress: Progress) -> None:
     shutil.rmtree(unpacked, ignore_errors=True)
 
 
-_SETS = {
+_SETS: dict[str, tuple[Callable[[Path], bool], Callable[[Path, Progress], None]]] = {
     "wbcatt": (wbcatt.matches, _get_wbcatt),
     "drawn-birds": (drawn_birds.matches, drawn_birds.write),
 }

@@ -49,6 +49,12 @@ class Finder:
             index[_stem(parts[-1])].append((parts, path))
         return index
 
+    @cached_property
+    def _folders(self) -> set[str]:
+        return {
+            name for files in self._by_stem.values() for parts, _ in files for name in parts[-2:-1]
+        }
+
     def find(self, cell: str) -> list[Path]:
         """The files that fit best: none, one, or several if the name is ambiguous."""
         wanted = _parts(cell)
@@ -66,4 +72,6 @@ class Finder:
             (fit(parts), path) for parts, path in self._by_stem.get(_stem(wanted[-1]), ())
         ]
         best = max((score for score, _ in candidates), default=None)
+        if best and not best[0] and self._folders.intersection(wanted[-2:-1]):
+            return []  # its folder is there without it; a namesake elsewhere is another image
         return [path for score, path in candidates if score == best]

@@ -45,7 +45,8 @@ def without_broken(data: Dataset, results: Sequence[object]) -> Dataset:
     if broken.all():
         raise DataError(f"None of the images can be read. {results[0]}")
     problems = [
-        Problem("broken image", str(results[i]), _rows(data, [i])) for i in np.flatnonzero(broken)
+        Problem("broken image", str(results[i]), _rows(data, [i]))
+        for i in np.flatnonzero(broken).tolist()
     ]
     return replace(data.take(~broken), problems=(*data.problems, *problems))
 
@@ -95,7 +96,10 @@ def _labels(data: Dataset) -> Iterator[Problem]:
             patient for patient, _ in set(zip(data.patients, data.splits, strict=True))
         )
         if spread := [patient for patient, n in seen_in.items() if n > 1]:
-            note = f"{len(spread)} patients have images in more than one split, which flatters the figures."
+            note = (
+                f"{len(spread)} patients have images in more than one split, "
+                "which flatters the figures."
+            )
             yield Problem(
                 "patient across splits", note, _rows(data, np.isin(data.patients, spread))
             )

@@ -104,18 +104,22 @@ class Report(Spec):
                     f" and the class on {c.class_accuracy[n]:.1%}" if self.class_accuracy else ""
                 )
                 lines.append(
-                    f"After the {n} most uncertain concepts are answered, all concepts are right on "
-                    f"{c.overall_concept_accuracy[n]:.1%} of {c.images:,} images{of_class}. The answers "
+                    f"After the {n} most uncertain concepts are answered, "
+                    "all concepts are right on "
+                    f"{c.overall_concept_accuracy[n]:.1%} of {c.images:,} images{of_class}. "
+                    "The answers "
                     f"put {c.helped[n]:,} classes right and {c.harmed[n]:,} wrong."
                 )
         if (p := self.propagation) and p.corrections:
             lines.append(
-                f"Correcting one wrong concept in each of {p.corrections:,} images repairs {p.repaired:,} "
+                f"Correcting one wrong concept in each of {p.corrections:,} images "
+                f"repairs {p.repaired:,} "
                 f"of their {p.others_wrong:,} other wrong concepts, and breaks {p.broken:,}."
             )
         if self.effort:
             lines.append(
-                f"Answering until there is nothing more to ask takes {self.effort.answers:.2f} answers "
+                "Answering until there is nothing more to ask takes "
+                f"{self.effort.answers:.2f} answers "
                 f"an image, and leaves {self.effort.labels_right:.2%} of concept labels right."
             )
         return lines

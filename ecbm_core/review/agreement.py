@@ -28,7 +28,8 @@ def shared_cases(queue: Queue) -> dict[int, list[Review]]:
     """The reviews of each case that has several."""
     sql = (
         "SELECT * FROM reviews WHERE case_id IN (SELECT case_id FROM reviews JOIN cases ON "
-        "id = case_id WHERE queue = ? GROUP BY case_id HAVING count(*) > 1) ORDER BY case_id, reviewer"
+        "id = case_id WHERE queue = ? GROUP BY case_id HAVING count(*) > 1) ORDER BY case_id, "
+        "reviewer"
     )
     reviews = map(Review.of, queue.store.rows(sql, queue.name))
     return {case: list(group) for case, group in itertools.groupby(reviews, lambda r: r.case_id)}

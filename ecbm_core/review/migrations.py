@@ -68,7 +68,8 @@ STEPS: list[tuple[str, ...]] = [
             PRIMARY KEY (queue, status)
         )""",
         """CREATE TRIGGER count_in AFTER INSERT ON cases BEGIN
-            INSERT INTO counts VALUES (NEW.queue, NEW.status, 1) ON CONFLICT DO UPDATE SET n = n + 1;
+            INSERT INTO counts VALUES (NEW.queue, NEW.status, 1)
+                ON CONFLICT DO UPDATE SET n = n + 1;
         END""",
         """CREATE TRIGGER count_out AFTER DELETE ON cases BEGIN
             UPDATE counts SET n = n - 1 WHERE queue = OLD.queue AND status = OLD.status;
@@ -76,7 +77,8 @@ STEPS: list[tuple[str, ...]] = [
         """CREATE TRIGGER count_moved AFTER UPDATE OF queue, status ON cases
             WHEN OLD.queue != NEW.queue OR OLD.status != NEW.status BEGIN
             UPDATE counts SET n = n - 1 WHERE queue = OLD.queue AND status = OLD.status;
-            INSERT INTO counts VALUES (NEW.queue, NEW.status, 1) ON CONFLICT DO UPDATE SET n = n + 1;
+            INSERT INTO counts VALUES (NEW.queue, NEW.status, 1)
+                ON CONFLICT DO UPDATE SET n = n + 1;
         END""",
     ),
 ]

@@ -37,7 +37,7 @@ def _is_bare_jpeg(content: bytes) -> bool:
 
 
 def keep(image_id: str, content: bytes, image: Image.Image) -> None:
-    """Store the decoded `image` without loss: as a PNG, unless its file holds nothing but pixels."""
+    """Store the decoded `image` without loss: as a PNG, unless its file holds only pixels."""
     if not _is_bare_jpeg(content):
         image.save(buffer := io.BytesIO(), "PNG", compress_level=1)
         content = buffer.getvalue()

@@ -66,7 +66,7 @@ def _unzip(archive: ZipFile, entry: ZipInfo) -> bytes:
 
 @contextmanager
 def incoming(source: Path | IO[bytes]) -> Iterator[list[Incoming]]:
-    """The files of a folder or a ZIP, by relative path, or a single file. Tables are passed over."""
+    """A folder's or a ZIP's files by relative path, or a single file. Tables are passed over."""
     files: list[Incoming]
     if isinstance(source, Path) and not source.exists():
         raise DataError(f"There is no {source}. Check the path.")
@@ -183,7 +183,8 @@ class Queue:
         else has open. Without a status in the filter, only open cases count."""
         where, parameters = self._where(replace(only, status=only.status or "open"))
         sql = (
-            f"SELECT id FROM cases WHERE {where} AND id != ? AND (claimed_until < ? OR claimed_by = ?) "
+            f"SELECT id FROM cases WHERE {where} AND id != ? AND (claimed_until < "
+            "? OR claimed_by = ?) "
             "AND NOT EXISTS (SELECT 1 FROM reviews WHERE case_id = cases.id AND reviewer = ? "
             "AND reviews.status NOT IN ('open', ?))"
         )

@@ -13,7 +13,12 @@ Action = Literal[
 ]  # fmt: skip
 # A case with several reviews takes the first of these that any of them has.
 STATUSES = ("flagged", "accepted", "bulk accepted", "skipped", "open")
-_STATUS_AFTER = {"accept": "accepted", "bulk_accept": "bulk accepted", "skip": "skipped", "flag": "flagged"}  # fmt: skip
+_STATUS_AFTER = {
+    "accept": "accepted",
+    "bulk_accept": "bulk accepted",
+    "skip": "skipped",
+    "flag": "flagged",
+}
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,7 @@ class Entry:
 
 
 class Outcome(TypedDict):
-    """What was on screen after an entry: [value, source, probability] for the class and concepts."""
+    """What was on screen after an entry, each as (value, source, probability)."""
 
     model_version: str
     class_: tuple[str, str, float]

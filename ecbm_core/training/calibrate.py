@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -40,7 +41,8 @@ def set_weights(energies: Energies, weights: dict[str, float] | dict[str, torch.
 
 def _joint_weights(parts: Parts) -> dict[str, torch.Tensor]:
     """One weight for the class and one a concept, minimising the exact -log p(c, y | x)."""
-    share, batches = min(1, _MAX_IMAGES / sum(len(data) for _, data in parts)), []
+    share = min(1, _MAX_IMAGES / sum(len(data) for _, data in parts))
+    batches: list[tuple[Any, ...]] = []
     for energies, data in parts:
         assert isinstance(energies, ClosedFormEnergies)
         solver = Solver(energies.requires_grad_(False))

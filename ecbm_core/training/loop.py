@@ -102,7 +102,7 @@ def _rate(done: float) -> float:
 
 
 def _optimizer(learner: Learner, settings: Settings) -> torch.optim.Optimizer:
-    decayed, plain, tables = [], [], []
+    decayed, plain, tables = list[Tensor](), list[Tensor](), list[Tensor]()
     for name, parameter in learner.named_parameters():
         if name.endswith("_logits"):
             tables.append(parameter)

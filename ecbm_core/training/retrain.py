@@ -17,7 +17,7 @@ from ecbm_core.model.folder import BACKBONE, TABLES, read_arrays
 from ecbm_core.model.model import Model
 from ecbm_core.progress import Progress, silent
 from ecbm_core.review.queue import Queue
-from ecbm_core.schema import UNKNOWN
+from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.training import finish
 from ecbm_core.training.loop import Learner, fit
 from ecbm_core.training.pipeline import start_fabric
@@ -81,7 +81,8 @@ def retrain(queue: Queue, out: Path, progress: Progress = silent) -> Comparison:
     fit(start_fabric(), Learner(energies), train, None, _SETTINGS, progress=progress)
     counts = {"train": len(train), "test": len(test)}
     caution = (
-        f"Retrained from {old.name}. Its figures cover only confirmed answers, which are mostly the "
+        f"Retrained from {old.name}. Its figures cover only confirmed answers, "
+        "which are mostly the "
         f"hard ones, on {len(test)} images."
     )
     changes = {
@@ -91,7 +92,7 @@ def retrain(queue: Queue, out: Path, progress: Progress = silent) -> Comparison:
         ),
         "cautions": (caution,),
     }
-    tables = {}
+    tables: dict[str, Array] = {}
     for part in ("novelty", "together"):
         tables |= finish.under(part, read_arrays(old.folder, TABLES, f"{part}/"))
     backbone = read_arrays(old.folder, BACKBONE) if BACKBONE in old.manifest.files else None

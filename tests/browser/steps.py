@@ -1,6 +1,7 @@
 """What a user does, for the browser tests."""
 
 import io
+import re
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -33,8 +34,7 @@ def open_upload(page, name, content):
 def go_to(page, title, *, heatmap=False):
     if heatmap:
         page.get_by_text("Heatmaps", exact=True).first.click()
-    page.get_by_role("link", name=title, exact=True).first.click()
-    page.keyboard.press("Escape")
+    page.locator("a", has_text=re.compile(f"^{title}$")).first.click()
 
 
 def idle(page):

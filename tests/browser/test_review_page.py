@@ -55,7 +55,8 @@ def test_a_fresh_machine_opens_on_a_bird_whose_correction_propagates(new_page, s
         row(page, "breast_colour")
         .locator(".value:not(.shown)")
         .evaluate_all(
-            "all => all.sort((a, b) => parseFloat(b.style.getPropertyValue('--p')) - parseFloat(a.style.getPropertyValue('--p')))[0].dataset.value"
+            "all => all.sort((a, b) => parseFloat(b.style.getPropertyValue('--p')) - "
+            "parseFloat(a.style.getPropertyValue('--p')))[0].dataset.value"
         )
     )
     answer(page, "breast_colour", runner_up)

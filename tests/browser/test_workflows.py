@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from steps import bird, choose, download, go_to, idle, open_upload
 
 import ecbm_core
-from benchmarks.browser import Server, free_port, script, settle, upload
+from benchmarks.browser import Server, free_port, laptop_page, script, settle, upload
 from ecbm_core.model import library
 from ecbm_core.review.desk import Desk
 from ecbm_core.review.queue import Queue, incoming
@@ -21,7 +21,7 @@ from ecbm_core.review.store import Store
 PAGES = {
     "class-concepts": "Each class's top concepts",
     "within-class": "Its most typical combinations",
-    "concept-pairs": "Mean L1 error",
+    "concept-pairs": "Empty cells have too few images",
     "report": "Does 80% mean 80%?",
     "queue": "Add images",
     "agreement": "Agreement between reviewers",
@@ -187,7 +187,7 @@ def test_our_components_are_accessible(new_page, server, theme, width):
         assert page.locator(container).evaluate("e => e.scrollWidth <= e.clientWidth + 1")
 
 
-def test_with_a_login_no_page_shows_anything_without_it(new_page, tmp_path):
+def test_with_a_login_no_page_shows_anything_without_it(browser, tmp_path):
     port = free_port()
     server = Server(
         tmp_path / "home",
@@ -207,20 +207,15 @@ def test_with_a_login_no_page_shows_anything_without_it(new_page, tmp_path):
         server,
     ):
         patch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
-        page = new_page(server.url)
+        page = laptop_page(browser)
+        page.route("https://**", lambda route: route.abort())  # the provider's own stylesheet
         for path in (*PAGES, "?case=1"):
             page.goto(f"{server.url}/{path}")
             expect(page.get_by_role("button", name="Log in")).to_be_visible()
             assert "drawn-birds" not in page.content()
-        page.route(
-            "**/oauth2/authorize*",
-            lambda route: route.continue_(
-                method="POST",
-                post_data="sub=user@example.org",
-                headers={"content-type": "application/x-www-form-urlencoded"},
-            ),
-        )
         page.get_by_role("button", name="Log in").click()
+        page.locator("input[name=sub]").fill("user@example.org")
+        page.get_by_role("button", name="Authorize").click()
         open_upload(page, "mine.png", bird(1))
         page.locator(".value").first.click()
         settle(page)

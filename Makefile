@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint browser
+
+run: .venv/installed
+	$(BIN)/streamlit run app/main.py
+
+test: .venv/installed-dev browser
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# A Chromium that is already there; else Debian's, for root; else Playwright's own.
+browser: .venv/installed-dev
+	@$(BIN)/python -c "from benchmarks.browser import find_chromium as f; raise SystemExit(not f())" \
+	|| { [ "$$(id -u)" = 0 ] && command -v apt-get && apt-get update && apt-get install -y chromium; } \
+	|| $(BIN)/playwright install chromium
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -r requirements.txt
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -e ".[dev]"
+	touch $@ .venv/installed
