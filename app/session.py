@@ -1,12 +1,13 @@
 """What a tab remembers, and what all tabs share.
 
 Widget state is lost on a page change and session state on a reload. So choices live outside widget
-keys, and the model, the case and the reviewer are mirrored in the URL.
+keys; the model and the case are mirrored in the URL, and the reviewer's name in a cookie.
 """
 
 import getpass
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import streamlit as st
 
@@ -21,6 +22,7 @@ from ecbm_core.review.queue import Filter, Queue
 from ecbm_core.review.store import Store
 
 PAGES = Path(__file__).resolve().parent.parent / "pages"
+REVIEWER_COOKIE = "ecbm_reviewer"
 
 
 def page(name: str, title: str, *, default: bool = False) -> Any:
@@ -92,12 +94,15 @@ def choose_model(name: str) -> None:
 
 
 def reviewer() -> str:
+    """The login, or else the name given in this browser. `?reviewer=` gives one, and is then
+    dropped, so that a case's URL can be shared without sharing the name."""
     if identity := login.identity():
         return identity
-    if name := st.session_state.setdefault("reviewer", st.query_params.get("reviewer", "")):
-        mirror("reviewer", name)
-        return name
+    if "reviewer" not in st.session_state:
+        remembered = unquote(st.context.cookies.get(REVIEWER_COOKIE, ""))
+        st.session_state.reviewer = st.query_params.get("reviewer", remembered)[:60]
+        mirror("reviewer", None)
     try:
-        return getpass.getuser()
+        return st.session_state.reviewer or getpass.getuser()
     except (KeyError, OSError):
         return "reviewer"

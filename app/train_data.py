@@ -20,6 +20,7 @@ from ecbm_core.errors import EcbmError, ImageError
 from ecbm_core.files import new_folder
 from ecbm_core.images import encode, open_image
 from ecbm_core.paths import data_home, home
+from ecbm_core.review.pictures import strip_dicom_tags
 
 _DECODE_UP_TO = 3000  # images; in a larger set, training reports the broken ones
 _STALE_UPLOADS = 24 * 3600  # seconds
@@ -42,6 +43,7 @@ def _stage(table: Any, archive: Any, class_table: Any) -> Source:
     name = "".join(c if c.isalnum() or c in " ._-" else "_" for c in table.name).strip(". ")[-100:]
     with new_folder(folder) as draft:
         archives.extract(archive, draft / "images")
+        strip_dicom_tags(draft / "images")
         (draft / "table").mkdir()
         (draft / "table" / name).write_bytes(table.getvalue())
         if class_table:

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import quote
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -100,6 +101,10 @@ def reviewer_menu() -> DeltaGenerator:
         menu.text_input(
             "Your name", key="typed_name", max_chars=60, on_change=rename, help=help_text
         )
+        if chosen := st.session_state.reviewer:
+            cookie = f"{session.REVIEWER_COOKIE}={quote(chosen, safe='')}; path=/; max-age=31536000"
+            script = f'<script>document.cookie = "{cookie}; samesite=lax"</script>'
+            st.container(key="cookie").html(script, unsafe_allow_javascript=True)
     return menu
 
 

@@ -122,10 +122,10 @@ def to_bytes_range(values: NDArray[Any], low: float, high: float) -> Image.Image
 
 
 def _deep_grey(image: Image.Image) -> Image.Image:
-    """Cameras put 10, 12 or 14 bits into 16, so the brightest pixel decides what white is."""
+    """Cameras often put 12 bits into 16, so the brightest pixel decides what white is."""
     values = np.nan_to_num(np.asarray(image), posinf=0, neginf=0)
     low, top = float(values.min()), float(values.max())
-    whites = [2**bits - 1 for bits in (8, 10, 12, 14, 16)] if image.mode != "F" else [1, 255]
+    whites = [2**bits - 1 for bits in (8, 12, 16)] if image.mode != "F" else [1, 255]
     if low < 0 or top > whites[-1]:
         return to_bytes_range(values, low, top)
     return to_bytes_range(values, 0, next(white for white in whites if top <= white))

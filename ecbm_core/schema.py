@@ -149,6 +149,14 @@ class Schema(BaseModel):
                 values[g] = _find(f"a value of {name}", value, self.concepts[g].values)
         return values
 
+    def known(self, answers: Mapping[str, str | None]) -> dict[str, str | None]:
+        """Stored answers, less those that this schema has no word for."""
+        return {
+            name: value
+            for name, value in answers.items()
+            if name in self._index and value in (None, *self.concepts[self._index[name]].values)
+        }
+
     def decode(self, values: Array) -> dict[str, str]:
         pairs = zip(self.concepts, values.tolist(), strict=True)
         return {concept.name: concept.values[v] for concept, v in pairs if v != UNKNOWN}

@@ -11,10 +11,9 @@ queue = session.queue(widgets.header("Agreement between reviewers"))
 shared = shared_cases(queue)
 if not shared:
     st.info(
-        "No image has been reviewed by two people yet. For a second opinion, "
-        "filter the Queue page by "
-        "the status “accepted” and start reviewing under another name. "
-        "Nobody sees the others' answers."
+        "No image has been reviewed by two people yet. For a second opinion, filter the Queue "
+        "page by the status “accepted” and start reviewing under another name. "
+        "The Review page shows each person only their own answers."
     )
     st.stop()
 

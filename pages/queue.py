@@ -52,6 +52,6 @@ if clicked:
     session.go_to("review")
 if accepted:
     n = accept_in_bulk(queue, accepted, session.reviewer())
-    rest = " The others were flagged or already accepted." * (n < len(accepted))
+    rest = " The others were flagged, accepted, or answered by someone else." * (n < len(accepted))
     widgets.remember("success", f"Accepted {n} in bulk.{rest}")
     st.rerun()

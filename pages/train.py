@@ -3,8 +3,6 @@
 import streamlit as st
 
 from app import train_data, train_jobs, widgets
-from ecbm_core.errors import ModelError
-from ecbm_core.model import library
 from ecbm_core.training import jobs
 
 st.subheader("Train a model on your own images", anchor=False)
@@ -27,10 +25,8 @@ if source := train_data.choose_source():
         start = st.button("Start training", type="primary")
     with widgets.explained_errors():
         if start:
-            if any(job.name == name and job.status == "running" for job in jobs.all_jobs()):
-                raise ModelError(f"'{name}' is being trained already. Choose another name.")
             flags = [
-                f"--out={library.free_folder(name)}",
+                f"--out={jobs.check_name(name)}",
                 *["--finetune"] * finetune,
                 *["--turns"] * turns,
             ]

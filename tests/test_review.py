@@ -22,6 +22,7 @@ from ecbm_core.review.agreement import agreement
 from ecbm_core.review.case_report import case_report
 from ecbm_core.review.desk import Desk, accept_in_bulk
 from ecbm_core.review.export import export
+from ecbm_core.review.pictures import strip_dicom_tags
 from ecbm_core.review.queue import Filter, Queue, incoming
 from ecbm_core.review.state import Entry
 from ecbm_core.review.store import Store
@@ -229,6 +230,26 @@ def test_no_patient_tag_is_stored_and_deleting_is_for_good(queue, home):
         desk.apply(Entry("flag"))
 
 
+def test_dicoms_uploaded_for_training_lose_their_tags(tmp_path):
+    (tmp_path / "IM0001").write_bytes(
+        content := dicom(np.full((8, 8, 3), 9, dtype=np.uint8), "RGB")
+    )
+    (tmp_path / "IM0002").write_bytes(content[:-99])
+    strip_dicom_tags(tmp_path)
+    assert b"Secret" not in stored_bytes(tmp_path)
+    assert Image.open(tmp_path / "IM0001").getpixel((0, 0)) == (9, 9, 9)
+
+
+def test_a_correction_outlasts_someone_elses_skip_or_bulk_acceptance(queue):
+    other = next(
+        name for name in queue.model.schema.classes if name != queue.store.case(1)["class"]
+    )
+    Desk(queue, 1, "first").apply(Entry("class", value=other))
+    Desk(queue, 1, "second").apply(Entry("skip"))
+    assert queue.store.case(1)["class"] == other
+    assert accept_in_bulk(queue, [1], "second") == 0
+
+
 def test_retraining_uses_confirmed_answers_only(birds_model, birds, home):
     queue = filled(birds_model, birds, 60)
     with pytest.raises(ecbm_core.DataError, match="too few"):
@@ -237,7 +258,10 @@ def test_retraining_uses_confirmed_answers_only(birds_model, birds, home):
         desk = Desk(queue, case_id, "first")
         desk.apply(Entry("answer", "leg_length", "long"))
         desk.apply(Entry("accept"))
+    desk.apply(Entry("crop", value="[0, 0, 200, 200]"))
+    desk.apply(Entry("accept"))
     data = confirmed_answers(queue)
+    np.testing.assert_allclose(data.features[-1], desk.case.features, atol=1e-4)
     assert (data.concepts >= 0).sum() == 60 and (data.classes < 0).all()
     result = retrain(queue, home / "models" / "next")
     assert result.old.images == result.new.images == 60 - result.trained_on

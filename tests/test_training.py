@@ -82,6 +82,14 @@ def test_training_on_features_with_gaps_and_rare_values(ecbm, features, kind):
         _ = model.extractor
 
 
+def test_evaluate_refuses_a_split_that_has_shifted(ecbm, birds, tmp_path):
+    table = shutil.copytree(birds, tmp_path / "set") / "labels.csv"
+    ecbm("train", table, *TINY, "--epochs", 1, "--out", "m")
+    header, _, *rows = table.read_text().splitlines()
+    table.write_text("\n".join([header, *rows]))
+    assert "has changed since training" in ecbm("evaluate", "m", table.parent, fails=True)
+
+
 def test_a_killed_run_resumes_to_the_same_model(ecbm, features, home):
     arguments = ["train", *features, "--epochs", 40, "--hidden", 8]
     ecbm(*arguments, "--out", "whole")

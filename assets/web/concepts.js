@@ -78,6 +78,10 @@ class ConceptList {
     else if (v < row.values.length) this.panel.send("answer", { concept, value: row.values[v] });
   }
 
+  confirm(row) {
+    if ((this.intended(row) ?? -1) < 0) this.choose(row, this.panel.live.shown[row.index]);
+  }
+
   // Only the active row is in the tab order, so Tab crosses 312 concepts in a few presses.
   activate(row) {
     if (row === this.active) return;

@@ -2,13 +2,17 @@
 
 const click = (id) => (panel) => panel.$(id).click();
 const focus = (id) => (panel) => panel.$(id).focus();
+const open = (id) => (panel) => {
+  panel.$(id).focus();
+  panel.$(id).showPicker?.();
+};
 
 const KEYS = [
   ["↓ or j", "Next concept", ["ArrowDown", "j"], ({ list }) => list.move(1)],
   ["↑ or k", "Previous concept", ["ArrowUp", "k"], ({ list }) => list.move(-1)],
   ["q", "Go to the suggested question", ["q"], click("question")],
   ["1 to 9", "Choose that value; again to give it back", [..."123456789"], ({ list }, key) => list.choose(list.active, key - 1)],
-  ["y", "Confirm the value shown", ["y"], ({ list, live }) => list.choose(list.active, live.shown[list.active.index])],
+  ["y", "Confirm the value shown", ["y"], ({ list }) => list.confirm(list.active)],
   ["0", "Can't tell", ["0"], ({ list }) => list.choose(list.active, null)],
   ["u", "Undo", ["u"], (panel) => panel.send("undo")],
   ["a", "Accept and go on", ["a"], click("accept")],
@@ -16,7 +20,7 @@ const KEYS = [
   ["f", "Flag", ["f"], click("flag")],
   ["n", "Next image, deciding nothing", ["n"], (panel) => panel.send("next")],
   ["b", "Back to the previous image", ["b"], click("back")],
-  ["l", "Set the class yourself", ["l"], focus("own-class")],
+  ["l", "Set the class yourself", ["l"], open("own-class")],
   ["m", "Write a note", ["m"], focus("note")],
   ["w", "Where the model looked", ["w"], click("look")],
   ["e", "Why this class", ["e"], click("why-toggle")],

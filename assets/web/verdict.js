@@ -6,6 +6,7 @@ class Verdict {
     const $ = (this.$ = panel.$);
     $("own-class").onchange = (event) => {
       panel.send("class", { value: event.target.value || null });
+      panel.list.goTo(panel.list.active); // or the next shortcut would pick a class by its letter
     };
     $("question").onclick = () => panel.list.goTo(panel.list.suggested());
     $("why-toggle").onclick = () => {

@@ -15,7 +15,10 @@ class Viewer {
       setPressed($("look"), !isPressed($("look")));
       this.askForOverlay();
     };
-    $("look-at").onchange = () => this.askForOverlay();
+    $("look-at").onchange = () => {
+      this.askForOverlay();
+      $("look").focus(); // gives the keys back to the shortcuts
+    };
     $("picture").onload = () => this.drawSeen();
     $("stage").onwheel = (event) => {
       event.preventDefault();

@@ -10,8 +10,9 @@ import typer
 
 from ecbm_core import interpret, plots
 from ecbm_core.cli import common
-from ecbm_core.data.roles import NO_COLUMN
-from ecbm_core.errors import EcbmError, ImageError
+from ecbm_core.data.dataset import Dataset
+from ecbm_core.data.roles import NO_COLUMN, Options
+from ecbm_core.errors import DataError, EcbmError, ImageError
 from ecbm_core.files import write_file
 from ecbm_core.images import open_image
 from ecbm_core.inference.batch import features_of
@@ -75,23 +76,39 @@ def predict(
     return status
 
 
+def _open_as_in_training(model: Model, data: str, split: str, options: Options) -> Dataset:
+    """The table that a model was trained on keeps its columns' roles, and with them its split."""
+    from ecbm_core.data.sources import locate, open_dataset
+
+    card = model.manifest.data
+    if not card.columns or locate(data, options).name != card.name:
+        return open_dataset(data, options).split(split)
+    column = {role: name for name, role in card.columns.items()}
+    options = replace(
+        options,
+        image_column=options.image_column or column.get("image"),
+        class_column=options.class_column or column.get("class"),
+        split_column=options.split_column or column.get("split", NO_COLUMN),
+        patient_column=options.patient_column or column.get("patient", NO_COLUMN),
+    )
+    dataset = open_dataset(data, options)
+    dealt = options.split_column == NO_COLUMN and split != "all"
+    if dealt and card.split_digest not in ("", dataset.split_digest()):
+        raise DataError(
+            f"{card.name} has changed since training, so its {split} split would now hold other "
+            "images, some of them trained on. Give a table of new images, with --split all."
+        )
+    return dataset.split(split)
+
+
 def _held_out(model: Model, data: str, split: str, context: typer.Context) -> "HeldOut":
-    from ecbm_core.data.sources import open_dataset
+    dataset = _open_as_in_training(model, data, split, common.table_options(context))
+
     from ecbm_core.evaluation.evaluate import HeldOut
     from ecbm_core.training.features import as_seen_by
 
-    options, card = common.table_options(context), model.manifest.data
-    if Path(data).name == card.name and card.columns:  # the same roles give the same split
-        column = {role: name for name, role in card.columns.items()}
-        options = replace(
-            options,
-            image_column=options.image_column or column.get("image"),
-            class_column=options.class_column or column.get("class"),
-            split_column=options.split_column or column.get("split", NO_COLUMN),
-            patient_column=options.patient_column or column.get("patient", NO_COLUMN),
-        )
     with common.shown_progress() as progress:
-        dataset = as_seen_by(model, open_dataset(data, options).split(split), progress)
+        dataset = as_seen_by(model, dataset, progress)
     common.note_problems(dataset.problems)
     return HeldOut([(model.solver, dataset)], context.params.get("solver"))
 

@@ -46,6 +46,7 @@ _YES = {
 _NO = {
     "0",
     "-1",
+    "-",
     "no",
     "n",
     "false",
@@ -77,9 +78,20 @@ def key(cell: str) -> str:
     return "" if folded in _UNKNOWN or is_error else folded.rstrip(".")
 
 
-def keys(cells: Sequence[str]) -> list[str]:
+def _keys_by_cell(cells: Sequence[str]) -> dict[str, str]:
+    """`key`, in the light of the whole column."""
     known = {cell: key(cell) for cell in set(cells)}
-    return [known[cell] for cell in cells]
+    used = set(known.values())
+    if "+" in used or "++" in used:  # a laboratory's scale, on which a dash is the lowest grade
+        known |= {cell: "-" for cell in known if cell in ("-", "–", "−")}
+    if "yes" in used or "no" in used:
+        words = {"y": "yes", "true": "yes", "n": "no", "false": "no"}
+        known = {cell: words.get(k, k) for cell, k in known.items()}
+    return known
+
+
+def keys(cells: Sequence[str]) -> list[str]:
+    return list(map(_keys_by_cell(cells).__getitem__, cells))
 
 
 def _natural(text: str) -> list[tuple[int, str]]:
@@ -88,9 +100,9 @@ def _natural(text: str) -> list[tuple[int, str]]:
 
 def categories(cells: Sequence[str]) -> tuple[tuple[str, ...], Array]:
     """The distinct values, each in its most common spelling, and [N] indices into them."""
-    spelling: dict[str, str] = {}
+    known, spelling = _keys_by_cell(cells), dict[str, str]()
     for cell, _ in sorted(Counter(cells).items(), key=lambda item: (-item[1], item[0].swapcase())):
-        spelling.setdefault(key(cell), key(cell) if re.fullmatch(r"[-+\d.,]+", cell) else cell)
+        spelling.setdefault(known[cell], known[cell] if re.fullmatch(r"[-+\d.,]+", cell) else cell)
     order = sorted(filter(None, spelling), key=_natural)
     index = {k: i for i, k in enumerate(order)} | {"": UNKNOWN}
     return tuple(spelling[k] for k in order), np.array([index[k] for k in keys(cells)])

@@ -1,5 +1,6 @@
 """The one form that every source of labelled data is read into."""
 
+import hashlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -60,6 +61,12 @@ class Dataset:
         """The features, where they are known to be there."""
         assert self.features is not None
         return self.features
+
+    def split_digest(self) -> str:
+        """Changes if an image is added, removed or put in another split."""
+        names = range(len(self)) if self.images is None else [path.name for path in self.images]
+        listing = sorted(zip(map(str, names), self.splits.tolist(), strict=True))
+        return hashlib.sha256(repr(listing).encode()).hexdigest()[:16]
 
     def take(self, rows: Array) -> "Dataset":
         def part(column: Array | None) -> Array | None:

@@ -39,21 +39,15 @@ class Finder:
     """When `confined`, nothing outside the root is ever returned."""
 
     def __init__(self, root: Path, *, confined: bool) -> None:
-        self.root, self.confined = root, confined
+        self.root, self.confined = root.resolve(), confined
 
     @cached_property
     def _by_stem(self) -> dict[str, list[tuple[tuple[str, ...], Path]]]:
-        index, skip = defaultdict(list), len(self.root.resolve().parts)
+        index, skip = defaultdict(list), len(self.root.parts)
         for path in files_under(self.root):
             parts = _parts("/".join(path.parts[skip:]))
             index[_stem(parts[-1])].append((parts, path))
         return index
-
-    @cached_property
-    def _folders(self) -> set[str]:
-        return {
-            name for files in self._by_stem.values() for parts, _ in files for name in parts[-2:-1]
-        }
 
     def find(self, cell: str) -> list[Path]:
         """The files that fit best: none, one, or several if the name is ambiguous."""
@@ -72,6 +66,23 @@ class Finder:
             (fit(parts), path) for parts, path in self._by_stem.get(_stem(wanted[-1]), ())
         ]
         best = max((score for score, _ in candidates), default=None)
-        if best and not best[0] and self._folders.intersection(wanted[-2:-1]):
-            return []  # its folder is there without it; a namesake elsewhere is another image
         return [path for score, path in candidates if score == best]
+
+    def find_all(self, cells: list[str]) -> list[list[Path]]:
+        """As `find`. But a cell whose folders differ from its file's gives the file up if another
+        cell names it too: then its own image is missing, and this is a namesake."""
+        found, claims = [self.find(cell) for cell in cells], defaultdict(set)
+        keys = [tuple(paths) for paths in found]
+        for cell, key in zip(cells, keys, strict=True):
+            claims[key].add(_parts(cell)[:-1])
+
+        def is_namesake(cell: str, paths: list[Path]) -> bool:
+            if not paths[0].is_relative_to(self.root) or ".." in _parts(cell):
+                return False  # found by its exact path
+            actual = _parts(paths[0].relative_to(self.root).as_posix())
+            return any(map(operator.ne, _parts(cell)[-2::-1], actual[-2::-1]))
+
+        return [
+            [] if len(paths) == 1 and len(claims[key]) > 1 and is_namesake(cell, paths) else paths
+            for cell, key, paths in zip(cells, keys, found, strict=True)
+        ]

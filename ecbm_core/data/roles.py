@@ -21,7 +21,7 @@ _PATIENT = re.compile(
 )
 _BOOKKEEPING = re.compile(
     r"(.* )?(id|notes?|comments?|remarks?|date|time|timestamp|annotator|reviewer|rater|by|url)"
-    r"|(review|model) (status|version)|index|row|#|nr|no\.?|\(?unnamed.*"
+    r"|(review|model) (status|version|crop)|index|row|#|nr|no\.?|\(?unnamed.*"
 )
 SOURCE_SUFFIX = "_source"  # of the columns in which an export says who chose each value
 
@@ -102,6 +102,9 @@ def _not_a_concept(name: str, column: list[str]) -> str | None:
 def guess_image(sheet: Sheet, options: Options, finder: Finder) -> str:
     if options.image_column:
         return column_named(sheet, options.image_column)
+
+    if {"image", "image_id", "review_status"} <= sheet.columns.keys():  # an export of reviews
+        return "image"
 
     def score(name: str) -> tuple[int, int, bool]:
         sample = set(sheet.columns[name][:: max(1, len(sheet.rows) // 40)])

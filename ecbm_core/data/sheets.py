@@ -143,14 +143,14 @@ def _clean(cell: str) -> str:
 
 
 def _header_index(rows: list[list[str]], name: str) -> int:
-    """The last full row before the first that names an image; without any, the first full row."""
+    """The fullest row before the first that names an image; without any, the first full row."""
     filled = [sum(map(bool, row)) for row in rows[:200]]
     usual = sorted(filled)[len(filled) * 3 // 4]
     for index, row in enumerate(rows[:200]):
         if filled[index] >= 2 and any(IMAGE_NAME.search(cell) for cell in row):
             if index == 0:
                 raise DataError(f"{name} has no header. Add a first row that names the columns.")
-            return max(range(index), key=lambda i: (min(filled[i], usual), -i))
+            return max(range(index), key=filled.__getitem__)
     return next(index for index, n in enumerate(filled) if n >= usual - (usual > 3))
 
 

@@ -35,26 +35,28 @@ def tables_in(folder: Path) -> list[Path]:
     return sorted(p for p in folder.glob("[!.~]*") if p.suffix.lower() in SUFFIXES and p.is_file())
 
 
-def open_dataset(source: str | Path, options: Options | None = None) -> Dataset:
+def locate(source: str | Path, options: Options) -> Path:
     """`source` is a table, a folder with one table, a data set's folder as its owners ship it, or
-    the name of any of these under ECBM_DATA."""
-    options, path = options or Options(), Path(source).expanduser()
+    the name of any of these under ECBM_DATA. The result is a table or a data set's folder."""
+    path = Path(source).expanduser()
     if not path.exists() and (data_home() / path).exists():
         path = data_home() / path
     if not path.exists():
         raise DataError(f"There is no {source}, here or in {data_home()}. Check the path.")
     path = path.absolute()
-    for matches, read in _LAYOUTS:
-        if path.is_dir() and matches(path):
-            return _read_layout(read, path, options)
-    if path.is_dir():
-        tables = [table for table in tables_in(path) if not _same(table, options.class_table)]
-        if len(tables) != 1:
-            found = (
-                f"{len(tables)} tables" if tables else "no table and no data set that ECBM knows"
-            )
-            raise DataError(f"{path} holds {found}. Give the path of a CSV, TSV or xlsx file.")
-        path = tables[0]
+    if not path.is_dir() or is_known_layout(path):
+        return path
+    tables = [table for table in tables_in(path) if not _same(table, options.class_table)]
+    if len(tables) != 1:
+        found = f"{len(tables)} tables" if tables else "no table and no known data set"
+        raise DataError(f"{path} holds {found}. Give the path of a CSV, TSV or xlsx file.")
+    return tables[0]
+
+
+def open_dataset(source: str | Path, options: Options | None = None) -> Dataset:
+    options = options or Options()
+    if (path := locate(source, options)).is_dir():
+        return _read_layout(next(read for fits, read in _LAYOUTS if fits(path)), path, options)
     data = read_table(path, options)
     return _with_features(data, options.features) if options.features else data
 

@@ -60,11 +60,11 @@ def _locate(
     sheet: Sheet, column: str, finder: Finder, problems: list[Problem]
 ) -> tuple[Sheet, list[Path]]:
     """The rows whose image is there, and those images."""
-    keep, paths = [], []
+    keep, paths, by_name = [], [], finder.find_all(sheet.columns[column])
     stored = sheet.columns.get("image_id")  # an export of reviews, whose images ECBM has kept
     for i, (row, cell) in enumerate(zip(sheet.rows, sheet.columns[column], strict=True)):
         kept = picture_path(stored[i]) if stored else None
-        found = [kept] if kept and kept.is_file() else finder.find(cell)
+        found = [kept] if kept and kept.is_file() else by_name[i]
         if len(found) == 1:
             keep.append(i)
             paths.append(found[0])

@@ -25,6 +25,7 @@ class DataCard(Spec):
     expects: str = ""  # the kind of image, in words
     counts: dict[str, int] = {}  # images in each split
     columns: dict[str, str] = {}  # a table's, each with its role
+    split_digest: str = ""  # of which image was in which split
 
 
 class Combination(Spec):

@@ -70,13 +70,9 @@ class Desk:
     def known(self, state: State) -> tuple[dict[str, str | None], str | None]:
         """The answers and the class, less any that a later version of the model has no word for."""
         schema = self.model.schema
-        answers = {
-            name: value
-            for name, value in state.answers.items()
-            if name in schema.names
-            and value in (None, *schema.concepts[schema.concept_index(name)].values)
-        }
-        return answers, state.known_class if state.known_class in schema.classes else None
+        return schema.known(
+            state.answers
+        ), state.known_class if state.known_class in schema.classes else None
 
     def _infer(self, state: State) -> tuple[State, Posterior]:
         answers, known_class = self.known(state)
@@ -148,7 +144,8 @@ class Desk:
 
 def accept_in_bulk(queue: Queue, case_ids: list[int], reviewer: str) -> int:
     """Accept cases unseen, and record that. Those that this person has accepted, and those that
-    anyone has flagged or deleted, stay as they are. Returns how many were accepted."""
+    anyone has flagged or deleted, stay as they are; so do those that someone else has answered,
+    whose cards show that person's values. Returns how many were accepted."""
     accepted = 0
     for case_id in case_ids:
         try:
@@ -156,7 +153,8 @@ def accept_in_bulk(queue: Queue, case_ids: list[int], reviewer: str) -> int:
         except StorageError:
             continue
         desk = Desk(queue, case_id, reviewer)
-        if not flagged and desk.state.status in ("open", "skipped"):
+        answerers = {r.reviewer for r in queue.store.reviews(case_id) if r.has_answers}
+        if not flagged and answerers <= {reviewer} and desk.state.status in ("open", "skipped"):
             desk.apply(Entry("bulk_accept"))
             accepted += 1
     return accepted

@@ -13,7 +13,15 @@ from ecbm_core.review.state import Outcome
 from ecbm_core.review.store import Review
 from ecbm_core.spreadsheet import to_csv
 
-_BOOKKEEPING = ("review_status", "reviewer", "review_time", "note", "model_version", "image_id")
+_BOOKKEEPING = (
+    "review_status",
+    "reviewer",
+    "review_time",
+    "review_crop",
+    "note",
+    "model_version",
+    "image_id",
+)
 
 
 def records(queue: Queue, *, everything: bool = False) -> Iterator[dict[str, Any]]:
@@ -35,7 +43,8 @@ def records(queue: Queue, *, everything: bool = False) -> Iterator[dict[str, Any
             said = reviews[:1] or [Review(row["id"], "", "", "open", "", predicted)]
         for review in said:
             name, source, probability = review.outcome["class_"]
-            kept = review.status, review.reviewer, review.at, review.note
+            crop = queue.store.state(row["id"], review.reviewer).crop
+            kept = review.status, review.reviewer, review.at, crop and list(crop), review.note
             yield {
                 "image": row["name"],
                 "class": name,

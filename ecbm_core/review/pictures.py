@@ -7,8 +7,9 @@ from pathlib import Path
 
 from PIL import Image
 
+from ecbm_core.errors import ImageError
 from ecbm_core.files import write_file
-from ecbm_core.images import encode
+from ecbm_core.images import encode, is_dicom, open_image
 from ecbm_core.paths import home
 
 THUMBNAIL = 160
@@ -36,11 +37,27 @@ def _is_bare_jpeg(content: bytes) -> bool:
     return re.search(rb"\xff[\xe1-\xef\xfe]", content) is None
 
 
+def _png(image: Image.Image) -> bytes:
+    image.save(buffer := io.BytesIO(), "PNG", compress_level=1)
+    return buffer.getvalue()
+
+
+def strip_dicom_tags(folder: Path) -> None:
+    """In a folder of uploads, turn each DICOM into a PNG of the same name; empty a damaged one."""
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb") as file:
+            head = file.read(132)
+        if is_dicom(head):
+            try:
+                path.write_bytes(_png(open_image(path)))
+            except ImageError:
+                path.write_bytes(b"")
+
+
 def keep(image_id: str, content: bytes, image: Image.Image) -> None:
     """Store the decoded `image` without loss: as a PNG, unless its file holds only pixels."""
     if not _is_bare_jpeg(content):
-        image.save(buffer := io.BytesIO(), "PNG", compress_level=1)
-        content = buffer.getvalue()
+        content = _png(image)
     write_file(picture_path(image_id), content)
     write_file(thumbnail_path(image_id), encode(image, longest=THUMBNAIL, quality=80))
 

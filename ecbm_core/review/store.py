@@ -44,6 +44,10 @@ class Review:
     def of(cls, row: sqlite3.Row) -> "Review":
         return cls(**dict(row) | {"outcome": json.loads(row["outcome"])})
 
+    @property
+    def has_answers(self) -> bool:
+        return bool(self.opinion(confirmed_only=True))
+
     def opinion(self, *, confirmed_only: bool = False) -> dict[str, str]:
         """The values that this person confirmed and, if they accepted the case by itself, the rest.
         The class goes under the empty name, which no concept can have."""
@@ -129,7 +133,13 @@ class Store:
                 sql = f"INSERT INTO cases ({', '.join(fields)}) VALUES (:{', :'.join(fields)})"
                 case_id = db.execute(sql, fields).lastrowid or 0
             else:
-                stale = list(fields)[4 : 7 if self.reviews(case_id) else None]
+                stale = ["model_version", "confidence", "unusual", "shown"]
+                if reviews := self.reviews(case_id):  # their values, numbered as this model does
+                    latest = max(reviews, key=lambda r: (r.has_answers, r.at)).outcome["concepts"]
+                    said = model.schema.known({name: cell[0] for name, cell in latest.items()})
+                    fields["shown"] = pack_values(model.schema.encode(post.values | said))
+                else:
+                    stale += ["class", "class_probability"]
                 changes = ", ".join(f"{column} = :{column}" for column in stale)
                 db.execute(f"UPDATE cases SET {changes} WHERE id = :id", fields | {"id": case_id})
             vector = case.features.astype("<f4").tobytes()
@@ -177,12 +187,12 @@ class Store:
             sql = "REPLACE INTO reviews VALUES (?, ?, ?, ?, ?, ?)"
             db.execute(sql, (*who, review.status, review.note, json.dumps(outcome)))
             status = min((r.status for r in reviews), key=STATUSES.index)
-            name, _, probability = outcome["class_"]
-            db.execute(
-                "UPDATE cases SET status = ?, disputed = ?, class = ?, class_probability = ?, "
-                "shown = ? WHERE id = ?",
-                (status, _disputed(reviews), name, probability, pack_values(shown), case_id),
-            )
+            sql = "UPDATE cases SET status = ?, disputed = ? WHERE id = ?"
+            db.execute(sql, (status, _disputed(reviews), case_id))
+            if review.has_answers or not any(other.has_answers for other in reviews[1:]):
+                name, _, probability = outcome["class_"]
+                sql = "UPDATE cases SET class = ?, class_probability = ?, shown = ? WHERE id = ?"
+                db.execute(sql, (name, probability, pack_values(shown), case_id))
 
     def delete(self, case_id: int) -> None:
         """Remove a case and its log for good, and its image unless another queue holds it too."""

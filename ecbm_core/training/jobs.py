@@ -16,8 +16,9 @@ from typing import Any
 
 import psutil
 
-from ecbm_core.errors import storage_error
+from ecbm_core.errors import ModelError, storage_error
 from ecbm_core.files import write_file
+from ecbm_core.model.library import free_folder
 from ecbm_core.paths import home, product_root
 from ecbm_core.progress import Step
 
@@ -94,6 +95,7 @@ class Job:
 
     def run(self) -> None:
         """Start the command, or start it again: it goes on from its last checkpoint."""
+        check_name(self.name)
         job = self._read("job.json")
         command = [sys.executable, "-m", "ecbm_core", "train", "--progress-file"]
         command += [str(self.folder / "progress.json"), *job["arguments"]]
@@ -124,6 +126,13 @@ class Job:
         """Forget the job, and the files that were uploaded for it."""
         self.cancel()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def check_name(name: str) -> Path:
+    """The folder for a new model, unless a model or a running job has that name."""
+    if any(job.name == name and job.status == "running" for job in all_jobs()):
+        raise ModelError(f"'{name}' is being trained already. Choose another name.")
+    return free_folder(name)
 
 
 def start(name: str, arguments: list[str], *, uploads: Path | None = None) -> Job:

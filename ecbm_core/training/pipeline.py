@@ -79,6 +79,7 @@ def train(
             expects=data.expects,
             counts=counts,
             columns=data.columns,
+            split_digest=data.split_digest(),
         ),
         cautions=finish.cautions(trained.train, counts.get("test", counts["val"])),
     )

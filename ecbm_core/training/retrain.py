@@ -16,6 +16,7 @@ from ecbm_core.inference.solver import Solver
 from ecbm_core.model.folder import BACKBONE, TABLES, read_arrays
 from ecbm_core.model.model import Model
 from ecbm_core.progress import Progress, silent
+from ecbm_core.review.pictures import picture_path
 from ecbm_core.review.queue import Queue
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.training import finish
@@ -43,18 +44,22 @@ def confirmed_answers(queue: Queue) -> Dataset:
     out by content, so that no later retraining ever learns from them."""
     schema, store = queue.model.schema, queue.store
     sql = "SELECT * FROM cases WHERE queue = ? AND id IN (SELECT case_id FROM reviews) ORDER BY id"
-    rows, labels = [], []
+    rows, labels, features = [], [], []
     for row in store.rows(sql, queue.name):
-        votes = defaultdict(set)
+        votes, crops = defaultdict(set), set()
         for review in store.reviews(row["id"]):
             for name, value in review.opinion(confirmed_only=True).items():
                 votes[name].add(value)
+                crops.add(store.state(row["id"], review.reviewer).crop)
         agreed = {name: values.pop() for name, values in votes.items() if len(values) == 1}
         options = [("", schema.classes), *((c.name, c.values) for c in schema.concepts)]
         indices = [
             values.index(agreed[n]) if agreed.get(n) in values else UNKNOWN for n, values in options
         ]
-        if max(indices) != UNKNOWN:
+        if max(indices) != UNKNOWN and len(crops) == 1:  # different crops may be different things
+            path, crop = picture_path(row["image_id"]), crops.pop()
+            case = queue.model.observe(path, crop=crop) if crop else queue.case_of(row)
+            features.append(case.features)
             rows.append(row)
             labels.append(indices)
     held_out = np.array([int(row["image_id"][:8], 16) % 4 == 0 for row in rows], dtype=bool)
@@ -69,7 +74,7 @@ def confirmed_answers(queue: Queue) -> Dataset:
         concepts=np.array(labels)[:, 1:],
         classes=np.array(labels)[:, 0],
         splits=np.where(held_out, "test", "train"),
-        features=np.stack([queue.case_of(row).features for row in rows]),
+        features=np.stack(features),
     )
 
 

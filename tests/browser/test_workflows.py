@@ -4,14 +4,14 @@ import csv
 import io
 import shutil
 
-import oidc_provider_mock
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
+from provider import USER, provider
 from steps import bird, choose, download, go_to, idle, open_upload
 
 import ecbm_core
-from benchmarks.browser import Server, free_port, laptop_page, script, settle, upload
+from benchmarks.browser import Server, script, settle, upload
 from ecbm_core.model import library
 from ecbm_core.review.desk import Desk
 from ecbm_core.review.queue import Queue, incoming
@@ -125,6 +125,10 @@ def test_a_queue_is_reviewed_from_the_keyboard(new_page, server, birds):
         expect(page.locator("#name")).not_to_have_text(names[-1])
         settle(page)
         names.append(page.locator("#name").inner_text())
+    assert "reviewer" not in page.url
+    page.reload()
+    settle(page)
+    expect(page.locator(".st-key-reviewer_menu")).to_contain_text("first")
     page.keyboard.press("?")
     expect(page.get_by_text("Accept and go on")).to_be_visible()
     page.keyboard.press("Escape")
@@ -187,36 +191,37 @@ def test_our_components_are_accessible(new_page, server, theme, width):
         assert page.locator(container).evaluate("e => e.scrollWidth <= e.clientWidth + 1")
 
 
-def test_with_a_login_no_page_shows_anything_without_it(browser, tmp_path):
-    port = free_port()
-    server = Server(
-        tmp_path / "home",
-        command=[script("ecbm"), "app"],
-        cwd=tmp_path,
-        environment={"AUTHLIB_INSECURE_TRANSPORT": "1"},
-    )
+def test_with_a_login_no_page_shows_anything_without_it(new_page, tmp_path):
+    server = Server(tmp_path / "home", command=[script("ecbm"), "app"], cwd=tmp_path)
     (tmp_path / ".streamlit").mkdir()
-    (tmp_path / ".streamlit" / "secrets.toml").write_text(
-        f'[auth]\nredirect_uri = "{server.url}/oauth2callback"\ncookie_secret = "{"x" * 40}"\n'
-        'client_id = "ecbm"\nclient_secret = "secret"\n'
-        f'server_metadata_url = "http://localhost:{port}/.well-known/openid-configuration"\n'
-    )
-    with (
-        pytest.MonkeyPatch.context() as patch,
-        oidc_provider_mock.run_server_in_thread(port),
-        server,
-    ):
-        patch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
-        page = laptop_page(browser)
-        page.route("https://**", lambda route: route.abort())  # the provider's own stylesheet
-        for path in (*PAGES, "?case=1"):
-            page.goto(f"{server.url}/{path}")
-            expect(page.get_by_role("button", name="Log in")).to_be_visible()
-            assert "drawn-birds" not in page.content()
-        page.get_by_role("button", name="Log in").click()
-        page.locator("input[name=sub]").fill("user@example.org")
-        page.get_by_role("button", name="Authorize").click()
-        open_upload(page, "mine.png", bird(1))
-        page.locator(".value").first.click()
-        settle(page)
-    assert Store(server.home / "reviews.sqlite").history(1)[0]["reviewer"] == "user@example.org"
+    with provider() as metadata:
+        (tmp_path / ".streamlit" / "secrets.toml").write_text(
+            f'[auth]\nredirect_uri = "{server.url}/oauth2callback"\ncookie_secret = "{"x" * 40}"\n'
+            f'client_id = "ecbm"\nclient_secret = "secret"\nserver_metadata_url = "{metadata}"\n'
+        )
+        with server:
+            page = new_page(server.url)
+            for path in (*PAGES, "?case=1&reviewer=someone"):
+                page.goto(f"{server.url}/{path}")
+                expect(page.get_by_role("button", name="Log in")).to_be_visible()
+                assert "drawn-birds" not in page.content()
+            page.get_by_role("button", name="Log in").click()
+            open_upload(page, "mine.png", bird(1))
+            page.locator(".value").first.click()
+            settle(page)
+    assert Store(server.home / "reviews.sqlite").history(1)[0]["reviewer"] == USER
+
+
+def test_secrets_that_cannot_be_read_keep_the_door_shut(new_page, tmp_path):
+    (tmp_path / ".streamlit").mkdir()
+    (tmp_path / ".streamlit" / "secrets.toml").write_text("[auth]\nclient_id = oops")
+    with Server(tmp_path / "home", command=[script("ecbm"), "app"], cwd=tmp_path) as server:
+        expect(new_page(server.url).get_by_text("nobody can log in")).to_be_visible()
+
+
+def test_the_first_page_paints_before_torch_is_imported(new_page, tmp_path):
+    (tmp_path / "torch.py").write_text("import time; time.sleep(600)")
+    with Server(tmp_path / "home", environment={"PYTHONPATH": str(tmp_path)}) as server:
+        page = new_page(server.url)
+        expect(page.get_by_text("not a medical device")).to_be_visible()
+        expect(page.get_by_text("Running the model")).to_be_visible()
