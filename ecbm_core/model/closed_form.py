@@ -72,12 +72,13 @@ class ClosedFormEnergies(Energies):
         return self.joint_loss(*self.weigh(*self.image_energies(features)), concepts, classes)
 
     def relaxed(self, features: Tensor) -> RelaxedEnergy:
+        """There are no embeddings to mix here, so the probabilities mix exp(-E). Mixing E itself
+        strands the descent in local minima once there are a hundred concepts."""
         e_class, e_concept = self.weigh(*self.image_energies(features))
-        theta, log_pi = self.theta(), self.log_pi()
+        theta, logits = self.theta(), self.padded(-e_concept)
 
         def energy(c: Tensor, y: Tensor) -> Tensor:
-            s = torch.einsum("bgv,yhgv->gbyh", c[:, self.slots], theta)
-            log_fit = y.clamp_min(1e-30).log()[:, :, None] + log_pi + s.log().sum(0)
-            return (e_class * y).sum(1) + (e_concept * c).sum(1) - log_fit.logsumexp((1, 2))
+            log_c, log_y = (p.clamp_min(1e-30).log() for p in (c[:, self.slots], y))
+            return -self._log_sum(log_y - e_class, log_c + logits, theta)
 
         return energy
