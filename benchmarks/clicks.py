@@ -4,6 +4,7 @@ import io
 import json
 import os
 import statistics
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -79,10 +80,23 @@ def timed_upload(page: Page, seed: int) -> float:
     return page.evaluate("uploadTime")
 
 
-def _backbone_ms(model: ecbm_core.Model) -> float:
-    size, backbone = model.preprocessing.size, bare_backbone(model)
-    with torch.inference_mode():
-        return 1e3 * seconds(lambda: backbone(torch.zeros(4, size, size, 3)), 30)
+def _uploads(real: Page, bare: Page) -> list[str]:
+    """An upload, a bare click and a bare backbone pass take turns, each after the same pause."""
+    model, times = ecbm_core.load("blood-cells"), []
+    size, backbone = model.preprocessing.size, bare_backbone(model).requires_grad_(False)
+    for seed in range(1, 34):
+        turn = []
+        for step in (
+            partial(timed_upload, real, seed),
+            partial(click, bare),
+            lambda: 1e3 * seconds(lambda: backbone(torch.zeros(4, size, size, 3))),
+        ):
+            real.wait_for_timeout(300)
+            turn.append(step())
+        times.append(turn)
+    ours, floor, alone = map(statistics.median, zip(*times[3:], strict=True))
+    detail = f"bare click {floor:.0f}, backbone {alone:.0f}"
+    return target("Upload to prediction (ms)", ours, "≤", floor + 1.5 * alone, ".0f", detail)
 
 
 def run(scratch: Path) -> str:
@@ -123,23 +137,8 @@ def run(scratch: Path) -> str:
                     detail=f"{ours:.0f} ms against {floor:.0f}",
                 ),
             )
+            if name == "blood-cells":
+                rows.append(_uploads(real, bare))
+            real.close()
             bare.close()
-            if name != "blood-cells":
-                real.close()
-        times = []
-        for seed in range(1, 24):
-            real.wait_for_timeout(400)
-            times.append(timed_upload(real, seed))
-    backbone = _backbone_ms(ecbm_core.load("blood-cells"))
-    detail = f"floor {floor:.0f}, backbone {backbone:.0f}"
-    rows.append(
-        target(
-            "Upload to prediction (ms)",
-            statistics.median(times[3:]),
-            "≤",
-            floor + 1.5 * backbone,
-            ".0f",
-            detail,
-        )
-    )
     return targets(rows)

@@ -177,6 +177,16 @@ def concept_concept(tables: Tables) -> Heatmap:
     return _ratio(tables, "One concept given another", "p(cₖ | cₖ′)", "Given", counts, support)
 
 
+def concept_concept_over(schema: Schema, chunks: Iterable["Labelled"]) -> Heatmap:
+    """Prop. 3.5 straight from the energies, without the time and memory of a table a class."""
+    items = heatmap_items(schema)
+    images, pairs = np.zeros(1), np.zeros((1, len(items), len(items)))
+    for chunk in chunks:
+        images += len(chunk.joint)
+        pairs += chunk.joint.pooled_pair_sums(items)
+    return concept_concept(Tables(schema, "energies", items, images, pairs))
+
+
 def heatmap(tables: Tables, kind: str, class_name: str | None = None) -> Heatmap:
     if kind not in KINDS:
         raise EcbmError(f"'{kind}' is not a heatmap. {choices(kind, KINDS)}")

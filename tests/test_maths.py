@@ -110,7 +110,9 @@ def test_props_3_2_to_3_5(model):
         close(heatmap.values[sure], expected[sure])
 
     check(interpret.class_concept(tables), p.T @ x, mass[:, None])
-    check(interpret.concept_concept(tables), (x.T * p.sum(1)) @ x, (p.sum(1) @ x)[:, None])
+    direct = interpret.concept_concept_over(schema, solver.chunks(data))
+    for heatmap in (interpret.concept_concept(tables), direct):
+        check(heatmap, (x.T * p.sum(1)) @ x, (p.sum(1) @ x)[:, None])
     whole = vector_probabilities(solver.chunks(data), dict.fromkeys(range(len(mass)), states))
     typical = typical_combinations(schema, lambda: solver.chunks(data))
     for y, name in enumerate(schema.classes):

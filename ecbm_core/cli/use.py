@@ -64,15 +64,12 @@ def predict(
         if isinstance(result, ImageError):
             print(f"Error: {result}", file=sys.stderr)
             status = 2
-        elif as_json:
-            print(
-                json.dumps(
-                    {"image": path}
-                    | Case(model, result).posterior(answers, solver=solver).to_dict()
-                )
-            )
+            continue
+        post = Case(model, result).posterior(answers, solver=solver)
+        if as_json:
+            print(json.dumps({"image": path} | post.to_dict()))
         else:
-            _print_posterior(path, Case(model, result).posterior(answers, solver=solver))
+            _print_posterior(path, post)
     return status
 
 
@@ -165,9 +162,13 @@ def heatmap(
     """Export what the model has learned (Props. 3.2 to 3.5)."""
     model = load(name)
     tables = model.tables(source, None if data else split)
+    panel = interpret.heatmap(tables, kind, class_name)  # so a bad argument fails before the pass
     if data:
         chunks = _held_out(model, data, split or "all", context).chunks()
-        tables = interpret.build_tables(model.schema, chunks)[source]
-    panel = interpret.heatmap(tables, kind, class_name)
+        if (kind, source) == ("concept-concept", "energies"):
+            panel = interpret.concept_concept_over(model.schema, chunks)
+        else:
+            tables = interpret.build_tables(model.schema, chunks)[source]
+            panel = interpret.heatmap(tables, kind, class_name)
     write_file(out, plots.export([panel], out.suffix.lower().lstrip("."), caption=model.name))
     print(out)

@@ -61,6 +61,10 @@ class Joint(ABC):
     def vector_sums(self, vectors: Array, y: int) -> Array:
         """[C] p(c, y | x) for whole concept vectors [C, G], summed over the images."""
 
+    def pooled_pair_sums(self, items: Array) -> Array:
+        """[I, I] `pair_sums` over all classes together."""
+        return self.pair_sums(items).sum(0)
+
     def no_answers(self) -> Array:
         return np.full((len(self), len(self.schema.concepts)), UNKNOWN)
 

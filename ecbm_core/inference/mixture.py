@@ -50,17 +50,27 @@ class Mixture(Joint):
         self.schema, self.prior = schema, prior
         lowest = np.minimum.reduceat(e_concept, schema.starts, axis=1)
         self.log_u = lowest[:, schema.owner] - e_concept  # [B, K]; at most 0, so S >= theta's floor
-        u = np.exp(self.log_u)
+        self.u = u = np.exp(self.log_u)
         padded_u = (u[:, schema.slots] * schema.valid).transpose(1, 0, 2)  # [G, B, V]
-        s = np.ascontiguousarray((padded_u @ prior.theta[schema.slots]).transpose(1, 0, 2))
-        self.log_s = np.log(s)  # [B, G, Z]
-        self.q = prior.theta * u[:, :, None]  # [B, K, Z]
-        self.q /= s[:, schema.owner]
+        self.s = padded_u @ prior.theta[schema.slots]  # [G, B, Z]
+        self.log_s = np.log(self.s).transpose(1, 0, 2)  # [B, G, Z]
         log_w = (prior.log_pi - e_class[:, :, None]).reshape(len(u), -1) + self.log_s.sum(1)
         self.log_w = log_w - logsumexp(log_w)[:, None]  # [B, Z]
 
     def __len__(self) -> int:
         return len(self.log_w)
+
+    def _q_of(self, items: Array | slice) -> Array:
+        """[I, B, Z] the rows of q for some values."""
+        q = self.s[self.schema.owner[items]]
+        np.divide(self.prior.theta[items, None], q, out=q)
+        q *= self.u.T[items, :, None]
+        return q
+
+    @cached_property
+    def q(self) -> Array:
+        """[B, K, Z]"""
+        return self._q_of(slice(None)).transpose(1, 0, 2)
 
     @cached_property
     def _entropy(self) -> Array:
@@ -93,15 +103,24 @@ class Mixture(Joint):
         )
 
     def pair_sums(self, items: Array) -> Array:
-        n_classes, components = self.prior.log_pi.shape
-        q = self.q[:, items].reshape(len(self), len(items), n_classes, components)
-        q = np.ascontiguousarray(q.transpose(2, 0, 3, 1)).reshape(n_classes, -1, len(items))
-        w = np.exp(self.log_w).reshape(len(self), n_classes, components).transpose(1, 0, 2)
-        weighted = q * w.reshape(n_classes, -1, 1)  # [Y, B * H, I]
-        pairs = weighted.transpose(0, 2, 1) @ q
+        return self._pair_sums(items, len(self.schema.classes))
+
+    def pooled_pair_sums(self, items: Array) -> Array:
+        return self._pair_sums(items, 1)[0]
+
+    def _pair_sums(self, items: Array, parts: int) -> Array:
+        """[parts, I, I] a sum for each of so many equal runs of z."""
+
+        def in_parts(x: Array) -> Array:
+            x = x.reshape(len(x), len(self), parts, -1).transpose(2, 0, 1, 3)
+            return np.ascontiguousarray(x).reshape(*x.shape[:2], -1)
+
+        q, root = in_parts(self._q_of(items)), in_parts(np.exp(self.log_w / 2)[None])
+        q *= root  # so that w q q' is a matrix times its own transpose, which is half the work
+        pairs = q @ q.transpose(0, 2, 1)
         owner = self.schema.owner[items]
         pairs *= owner[:, None] != owner  # one concept's values exclude each other
-        np.einsum("yii->yi", pairs)[:] = weighted.sum(1)
+        np.einsum("yii->yi", pairs)[:] = (q @ root.transpose(0, 2, 1))[..., 0]
         return pairs
 
     def vector_sums(self, vectors: Array, y: int) -> Array:

@@ -18,6 +18,8 @@ from ecbm_core.model.energies import Energies
 from ecbm_core.schema import Array
 
 _NUMBERS_A_CHUNK = 1_500_000  # bounds memory, whatever the number of images
+# Images to a call of torch. Its threads and NumPy's fight over the cores each time they take turns.
+_BLOCK = 1024
 
 
 @dataclass(frozen=True)
@@ -55,27 +57,37 @@ class Solver:
             raise ModelError("The model's energies are not finite. Check the features' scale.")
         return e_class, e_concept
 
-    def joint(self, features: Array, solver: str | None = None) -> Joint:
-        """`solver` is `exact` or `gradient`; by default exact wherever that is possible."""
+    def _exact(self, solver: str | None) -> MixturePrior | StateTable | None:
+        """The prior to sum over, or None for Algorithm 1."""
         if solver not in (None, "exact", "gradient"):
             raise ModelError(
                 f"'{solver}' is not a solver. {choices(solver, ['exact', 'gradient'])}"
             )
-        if solver != "gradient" and self.prior is not None:
-            return self.prior.joint(self.schema, *self.image_energies(features))
-        if solver == "exact":
+        if solver == "exact" and self.prior is None:
             raise ModelError(
                 f"This model has more than {MAX_STATES:,} combinations of concepts and classes, "
                 "too many to sum exactly. Use the gradient solver."
             )
+        return None if solver == "gradient" else self.prior
+
+    def joint(self, features: Array, solver: str | None = None) -> Joint:
+        """`solver` is `exact` or `gradient`; by default exact wherever that is possible."""
+        if prior := self._exact(solver):
+            return prior.joint(self.schema, *self.image_energies(features))
         infer = partial(descend, self.energies, self.tensor(features))
         return Factorised(self.schema, len(features), infer)
 
     def chunks(self, data: Dataset, solver: str | None = None) -> Iterator[Labelled]:
         """The joints of a data set whose features are known."""
         cost = self.prior.cost if self.prior else 256 * len(self.schema.concepts)
-        size = int(np.clip(_NUMBERS_A_CHUNK // cost, 1, 1024))
+        size = int(np.clip(_NUMBERS_A_CHUNK // cost, 1, _BLOCK))
+        prior, block = self._exact(solver), _BLOCK // size * size
         for start in range(0, len(data), size):
-            rows = slice(start, start + size)
-            joint = self.joint(data.vectors[rows], solver)
+            rows, within = slice(start, start + size), slice(start % block, start % block + size)
+            if prior is None:
+                joint = self.joint(data.vectors[rows], solver)
+            else:
+                if start % block == 0:
+                    e_class, e_concept = self.image_energies(data.vectors[start : start + block])
+                joint = prior.joint(self.schema, e_class[within], e_concept[within])
             yield Labelled(joint, data.concepts[rows], data.classes[rows])
