@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint browser
+.PHONY: run test test-oldest lint browser
 
 run: .venv/installed
 	$(BIN)/streamlit run app/main.py
 
 test: .venv/installed-dev browser
 	$(BIN)/pytest
+
+# The same tests with the oldest release of each dependency that pyproject.toml allows.
+test-oldest: .venv/installed-dev browser
+	$(BIN)/uv venv --clear --python $(BIN)/python .venv/oldest
+	$(BIN)/uv pip install --python .venv/oldest --resolution lowest-direct -e .
+	$(BIN)/uv pip install --python .venv/oldest -e ".[dev]"
+	.venv/oldest/bin/pytest
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -15,9 +15,10 @@ _COLOURS = ["#14968a", "#d97706", "#8b6cf6"]
 _SHARE = alt.Axis(format=".0%")
 
 
-def _colour(field: str, order: Sequence[str]) -> Any:
+def _colour(field: str, order: Sequence[str], legend: Any = None) -> Any:
     scale = alt.Scale(domain=list(order), range=_COLOURS[: len(order)])
-    return alt.Color(f"{field}:N", scale=scale, legend=alt.Legend(orient="bottom", title=None))
+    legend = legend or alt.Legend(orient="bottom", title=None)
+    return alt.Color(f"{field}:N", scale=scale, legend=legend)
 
 
 def _names(field: str) -> Any:
@@ -109,14 +110,14 @@ def intervention(curves: Sequence[Curve], figure: str, title: str) -> Any:
     orders = [curve.order for curve in curves][::-1]
     # At least three points tall, so that a handful of images does not look like a trend.
     span = alt.Scale(domain=[min(0.97, *(min(getattr(c, figure)) for c in curves)), 1])
-    legend = alt.Legend(orient="bottom", title=None, symbolType="stroke")
+    legend = alt.Legend(orient="bottom", direction="vertical", title=None, symbolType="stroke")
     return (
-        alt.Chart(pd.DataFrame(rows), title=title, height=300)
+        alt.Chart(pd.DataFrame(rows), title=title, height=330)
         .mark_line()
         .encode(
             x=alt.X("Asked:Q", title=f"{curves[0].unit.capitalize()}s answered"),
             y=alt.Y("Value:Q", scale=span, axis=alt.Axis(format=".1%"), title=None),
-            color=_colour("Order", orders),
+            color=_colour("Order", orders, legend),
             strokeDash=alt.StrokeDash("Order:N", scale=alt.Scale(domain=orders), legend=legend),
             tooltip=["Order", "Asked", alt.Tooltip("Value:Q", format=".2%")],
         )
@@ -127,10 +128,10 @@ def losses(curve: Sequence[dict[str, float]]) -> Any:
     table = pd.DataFrame(curve).melt("epoch", var_name="Series", value_name="Loss")
     series = list(table["Series"].unique())
     return (
-        alt.Chart(table, height=200)
+        alt.Chart(table, height=280)
         .mark_line()
         .encode(
-            x=alt.X("epoch:Q", title="Epoch"),
+            x=alt.X("epoch:Q", title="Epoch", axis=alt.Axis(tickCount=10, tickMinStep=1)),
             y="Loss:Q",
             color=_colour("Series", series),
             strokeDash=alt.StrokeDash("Series:N", legend=alt.Legend(orient="bottom", title=None)),

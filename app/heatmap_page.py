@@ -42,13 +42,18 @@ def _chosen_cells(heatmap: Heatmap, query: str, by_similarity: bool) -> tuple[li
     return rows, columns
 
 
+def _stacked(heatmap: Heatmap) -> bool:
+    """Whether its panels go one above another."""
+    return len(heatmap.columns) > 1.5 * len(heatmap.rows)
+
+
 def _figure(panels: Sequence[Heatmap]) -> Any:
     import plotly.graph_objects as go
     from plotly.subplots import make_subplots
 
     first, count = panels[0], len(panels)
     n_rows, n_columns = first.values.shape
-    stacked = n_columns > 1.5 * n_rows
+    stacked = _stacked(first)
     shape = (count, 1) if stacked else (1, count)
     titles = [panel.source for panel in panels]
     figure = make_subplots(
@@ -92,6 +97,7 @@ def _figure(panels: Sequence[Heatmap]) -> Any:
         )
     cell = int(np.clip(360 / (n_rows * shape[0]), 12, 44))
     ticks = {"type": "category", "showgrid": False, "tickfont_size": 11, "automargin": True}
+    ticks["ticklabelstandoff"] = 5
     figure.update_xaxes(
         **ticks,
         tickangle=-45 if shape[1] == 1 else -90,
@@ -102,7 +108,9 @@ def _figure(panels: Sequence[Heatmap]) -> Any:
     figure.update_yaxes(title=first.row_title, col=1)
     figure.update_annotations(font_size=14)
     return figure.update_layout(
-        height=210 + shape[0] * (n_rows * cell + 20), margin={"t": 28, "b": 0}
+        height=210 + shape[0] * (n_rows * cell + 20),
+        margin={"t": 28, "b": 0, "pad": 0},
+        plot_bgcolor="rgba(128, 128, 128, 0.3)",  # a blank cell must not look like no difference
     )
 
 
@@ -152,7 +160,7 @@ def show(model: Model, kind: str, class_name: str | None = None) -> tuple[Heatma
         f"{_REFERENCES.get(reference, reference).lower()} images. {agreement}"
     )
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f"**{agreement}.** Empty cells have too few images.", width="stretch")
+        st.markdown(f"**{agreement}.** Grey cells have too few images.", width="stretch")
         for file_format, mime in plots.FORMATS.items():
             st.download_button(
                 file_format.upper(),
@@ -162,5 +170,8 @@ def show(model: Model, kind: str, class_name: str | None = None) -> tuple[Heatma
                 on_click="ignore",
                 icon=":material/download:",
             )
-    st.plotly_chart(_figure(panels), config={"displayModeBar": False})
+    # On a narrow screen, page.css lets many columns scroll, where their names would overlap.
+    wide = len(columns) * (1 if _stacked(ours) else len(panels)) > 50
+    with st.container(key="wide_heatmap" if wide else "heatmap"):
+        st.plotly_chart(_figure(panels), config={"displayModeBar": False})
     return whole[0], whole[1]

@@ -9,8 +9,8 @@ import streamlit as st
 ROOT = Path(__file__).resolve().parent.parent
 if str(ROOT) not in sys.path:  # `streamlit run` adds only this file's own folder
     sys.path.insert(0, str(ROOT))
-# Read when torch is first imported. Its idle threads would spin, on cores that the browser and other
-# tabs need.
+# Read when torch is first imported. Its idle threads would spin, on cores that the browser and
+# other tabs need.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 from app import login, session, widgets  # noqa: E402

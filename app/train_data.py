@@ -11,10 +11,9 @@ import streamlit as st
 
 from app import folders, upload, widgets
 from app.text import plain
-from ecbm_core.data import archives, inspect
+from ecbm_core.data import archives, inspect, sheets
 from ecbm_core.data.dataset import Dataset, Problem
 from ecbm_core.data.roles import NO_COLUMN, Options
-from ecbm_core.data.sheets import read_sheet
 from ecbm_core.data.sources import open_dataset
 from ecbm_core.errors import EcbmError, ImageError
 from ecbm_core.files import new_folder
@@ -57,7 +56,7 @@ def _stage(table: Any, archive: Any, class_table: Any) -> Source:
 
 
 def choose_source() -> Source | None:
-    places = "Upload a table and a ZIP", "A folder on this computer"
+    places = "Upload a table and a ZIP", "A folder under ECBM_DATA"
     if st.radio("Your data", places, horizontal=True, label_visibility="collapsed") == places[1]:
         sets = folders.data_sets()
         if not sets:
@@ -73,14 +72,14 @@ def choose_source() -> Source | None:
         per_class = right.selectbox("Concepts per class (optional)", others, None, folders.label)
         return Source(path, Options(class_table=per_class, confined=True))
     turn = st.session_state.setdefault("trainings", 0)
-    labels = (
-        "Table: CSV, TSV or xlsx, a row an image",
-        "The images, as a ZIP",
-        "Concepts per class (optional)",
-    )
+    limits = {
+        "Table: CSV, TSV or xlsx, a row an image": sheets.MAX_BYTES // 1024**2,
+        "The images, as a ZIP": None,
+        "Concepts per class (optional)": sheets.MAX_BYTES // 1024**2,
+    }
     files = [
-        column.file_uploader(label, key=f"{label} {turn}")
-        for column, label in zip(st.columns(3), labels, strict=True)
+        column.file_uploader(label, key=f"{label} {turn}", max_upload_size=limit)
+        for column, (label, limit) in zip(st.columns(3), limits.items(), strict=True)
     ]
     if not (files[0] and files[1]):
         return None
@@ -123,7 +122,7 @@ def choose_roles(source: Source) -> Source:
         guessed = _read(source)[0].columns
     except EcbmError:  # the preview says why, if the user's own choice does no better
         guessed = {}
-    columns = list(read_sheet(source.path).columns)
+    columns = list(sheets.read_sheet(source.path).columns)
     by_role = {role: column for column, role in guessed.items()}
     chosen = {}
     with st.container(horizontal=True):

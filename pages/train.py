@@ -33,3 +33,13 @@ if source := train_data.choose_source():
             jobs.start(name, [*train_data.arguments(source), *flags], uploads=source.uploads)
             train_data.clear_uploads()
             st.rerun()
+else:
+    st.caption("For example. An empty cell is an unknown, and a cell may hold several values.")
+    example = {
+        "photo": ["img_001.jpg", "img_002.jpg"],
+        "species": ["Finch", "Wagtail"],
+        "bill": ["cone", "thin"],
+        "crest": ["yes", ""],
+        "colours": ["red; brown", "black"],
+    }
+    st.dataframe(example, hide_index=True, width=620)

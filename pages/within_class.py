@@ -16,7 +16,7 @@ model = widgets.header("Concepts within a class")
 schema = model.schema
 with st.container(horizontal=True, vertical_alignment="center"):
     class_name = st.selectbox("Class", schema.classes, label_visibility="collapsed", width=220)
-    kind = "joint" if st.toggle("Both together") else "within-class"
+    kind = "joint" if st.toggle("Joint probability") else "within-class"
     st.write(READINGS[kind])
 heatmap_page.show(model, kind, class_name)
 

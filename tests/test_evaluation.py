@@ -43,6 +43,15 @@ def test_the_figures_match_scikit_learn(measured):
     assert report.class_calibration.error.value == pytest.approx(np.abs(gaps).sum() / 80)
 
 
+def test_a_perfect_score_on_few_images_has_a_wide_interval(measured):
+    model, data, cases, _ = measured
+    perfect = replace(data, concepts=np.array([case.posterior().shown for case in cases]))
+    report = evaluate(HeldOut([(model.solver, perfect.take(np.arange(10)))]), model.manifest.rules)
+    low = binomtest(10, 10).proportion_ci(method="wilson").low
+    for figure in (report.concept_accuracy, report.macro_f1, report.concepts["concept_0"].macro_f1):
+        assert (figure.value, figure.low) == pytest.approx((1, low), abs=1e-4)
+
+
 def test_a_curve_is_what_a_reviewer_would_get(measured):
     model, data, cases, report = measured
     assert len(report.curves) == 24

@@ -15,7 +15,7 @@ function holding(node, ...children) {
 
 // Rounding never claims certainty.
 function percent(p) {
-  return p > 0.995 ? ">99%" : p < 0.005 ? "<1%" : `${Math.round(p * 100)}%`;
+  return p >= 0.995 ? ">99%" : p < 0.005 ? "<1%" : `${Math.round(p * 100)}%`;
 }
 
 function isPressed(button) {

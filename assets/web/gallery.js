@@ -31,7 +31,7 @@ export default function ({ parentElement, data, setTriggerValue }) {
       element("img", "", "", { src: item.thumbnail, alt: "" }),
       element("div", `clip ${item.uncertain ? "uncertain" : "verdict"}`, `${item.uncertain ? "Uncertain" : item.class} ${percent(item.probability)}`),
       element("div", "small clip", item.name),
-      element("div", "small clip", `all right: ${percent(item.confidence)}`),
+      element("div", "small clip", `${percent(item.confidence)} sure of all`),
       element("div", "small clip status", [item.status, ...item.warnings.map((text) => `⚠ ${text}`)].join(" · "), { "data-status": item.status }),
     );
     open.onclick = () => setTriggerValue("open", item.id);

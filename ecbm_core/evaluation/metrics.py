@@ -37,6 +37,11 @@ def _figure(samples: Array) -> Figure | None:
     return Figure(value=samples[0], low=min(low, samples[0]), high=max(high, samples[0]))
 
 
+def _score(samples: Array, labelled: Array) -> Figure | None:
+    """Without one mistake every resample is perfect too, so Wilson's interval stands in."""
+    return share(labelled[labelled]) if samples[0] == 1 else _figure(samples)
+
+
 def _over(top: Array, bottom: Array) -> Array:
     return np.where(bottom > 0, top / np.maximum(bottom, 1e-9, dtype=float), np.nan)
 
@@ -80,12 +85,14 @@ def measure(schema: Schema, chunks: Iterable[Labelled]) -> Report:
     pairs, counts = np.unique(np.column_stack([true_y, y])[has_class], axis=0, return_counts=True)
     return Report(
         images=len(y),
-        concept_accuracy=_figure(_over(draws @ right.sum(1), draws @ known.sum(1))),
+        concept_accuracy=_score(_over(draws @ right.sum(1), draws @ known.sum(1)), known.any(1)),
         overall_concept_accuracy=share((right == known).all(1)[known.any(1)]),
         class_accuracy=share((y == true_y)[has_class]),
-        macro_f1=_figure(_over(np.nansum(f1, 1), np.isfinite(f1).sum(1))),
+        macro_f1=_score(_over(np.nansum(f1, 1), np.isfinite(f1).sum(1)), known.any(1)),
         concepts={
-            name: ConceptFigures(accuracy=share(right[known[:, g], g]), macro_f1=_figure(f1[:, g]))
+            name: ConceptFigures(
+                accuracy=share(right[known[:, g], g]), macro_f1=_score(f1[:, g], known[:, g])
+            )
             for g, name in enumerate(schema.names)
         },
         confusion=np.column_stack([pairs, counts]).tolist(),

@@ -107,8 +107,8 @@ class Report(Spec):
                     f"After the {n} most uncertain concepts are answered, "
                     "all concepts are right on "
                     f"{c.overall_concept_accuracy[n]:.1%} of {c.images:,} images{of_class}. "
-                    "The answers "
-                    f"put {c.helped[n]:,} classes right and {c.harmed[n]:,} wrong."
+                    f"The answers put the class right in {c.helped[n]:,} and wrong in "
+                    f"{c.harmed[n]:,}."
                 )
         if (p := self.propagation) and p.corrections:
             lines.append(

@@ -14,13 +14,18 @@ from ecbm_core.review.summary import summary
 _LINES = 36  # in a column of concepts
 
 
+def _percent(p: float) -> str:
+    """As on the page, rounding never claims certainty."""
+    return ">99%" if p >= 0.995 else "<1%" if p <= 0.005 else f"{p:.0%}"
+
+
 def _concept_lines(desk: Desk) -> list[tuple[str, str, bool]]:
     """(concept and value, where it came from, whether a person was involved), those first."""
     before, after, lines = desk.prediction, desk.posterior, []
     for concept in desk.model.schema.concepts:
         name = concept.name
         value, was, source = after.values[name], before.values[name], after.sources[name]
-        origin = f"{source}, {after.concepts[name][value]:.0%}"
+        origin = f"{source}, {_percent(after.concepts[name][value])}"
         if source == "confirmed":
             origin = "confirmed" if value == was else "corrected"
         elif name in desk.state.answers:
@@ -59,7 +64,7 @@ def case_report(desk: Desk) -> bytes:
     ranked = sorted(post.classes, key=post.classes.__getitem__, reverse=True)[:4]
     lines = [f"Class {post.class_source}. Before any answer, and now:"]
     lines += [
-        f"  {shorten(n, 30)}: {desk.prediction.classes[n]:.1%} → {post.classes[n]:.1%}"
+        f"  {shorten(n, 30)}: {_percent(desk.prediction.classes[n])} → {_percent(post.classes[n])}"
         for n in ranked
     ]
     note = desk.state.note and f"Note: {textwrap.shorten(desk.state.note, 400)}"

@@ -21,7 +21,7 @@ from ecbm_core.review.store import Store
 PAGES = {
     "class-concepts": "Each class's top concepts",
     "within-class": "Its most typical combinations",
-    "concept-pairs": "Empty cells have too few images",
+    "concept-pairs": "Grey cells have too few images",
     "report": "Does 80% mean 80%?",
     "queue": "Add images",
     "agreement": "Agreement between reviewers",
