@@ -130,7 +130,7 @@ def ablations(model: Model, data: Dataset) -> str:
         figures = [f"{x:.1%}" for x in accuracies(data.schema, chunks)[shown]]
         return [name, *[""] * (3 - len(figures)), *figures]
 
-    neural = train_only(fit_on, kind="neural", hidden=128, epochs=10, lr=3e-3)
+    neural = train_only(fit_on, kind="neural", hidden=128, epochs=40, lr=5e-3, dropout=0.1)
     sample = test.take(np.random.default_rng(0).permutation(len(test))[:300])
     rows = [
         row("ECBM", model.solver.chunks(test)),
