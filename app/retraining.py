@@ -24,10 +24,9 @@ def dialog(queue: Queue) -> None:
         key = f"comparison {queue.model.version}"
         if key not in st.session_state:
             st.write(
-                "Only answers that a person chose are used, "
-                "never values that the model filled in. A "
-                "quarter of the images is held out, to compare old and new. "
-                "The present model stays."
+                "Only answers that a person chose are used, never values that the model filled "
+                "in. A quarter of the images is held out, to compare old and new. The present "
+                "model stays."
             )
             name = st.text_input("Name of the new model", _suggested_name(queue.model.name))
             if not st.button("Retrain", type="primary"):

@@ -47,9 +47,8 @@ def open_model(name: str) -> Model:
         written = (folder / MANIFEST).stat().st_mtime_ns
     except (KeyError, OSError):
         raise ModelError(
-            f"There is no model named '{name}'; it may have been deleted or renamed. "
-            "Its reviews are "
-            "kept. Choose another model."
+            f"There is no model named '{name}'; it may have been deleted or renamed. Its reviews "
+            "are kept. Choose another model."
         ) from None
     return _open_model(folder, written)
 

@@ -78,9 +78,7 @@ class Workspace:
         self.opened, desk = opened, opened.desk
         self.refresh()
         if desk.store.saved:
-            with suppress(
-                StorageError
-            ):  # a claim is a courtesy; a full disk must not block reading
+            with suppress(StorageError):  # a full disk must not block reading
                 desk.queue.claim(desk.case_id, self.reviewer)
             ahead = desk.queue, session.queue_filter(self.model), self.reviewer, desk.case_id
             self._upcoming = _BACKGROUND.submit(_prepare, *ahead)

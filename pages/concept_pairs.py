@@ -6,8 +6,7 @@ from app import heatmap_page, widgets
 
 model = widgets.header("Between concepts")
 st.write(
-    "Read along a row: of all images with the row's concept, "
-    "the share that also show the column's. "
-    ":gray[p(cₖ | cₖ′)]"
+    "Read along a row: of all images with the row's concept, the share that also show the "
+    "column's. :gray[p(cₖ | cₖ′)]"
 )
 heatmap_page.show(model, "concept-concept")

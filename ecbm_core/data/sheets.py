@@ -171,9 +171,8 @@ def _table(name: str, grid: list[list[str]]) -> Sheet:
             IMAGE_NAME.search(c) for c in cleaned[number]
         ):
             raise DataError(
-                f"{name}, row {number} has more cells than the header. Name the extra column, "
-                "or put "
-                "quotes around a value that contains the separator."
+                f"{name}, row {number} has more cells than the header. Name the extra column, or "
+                "put quotes around a value that contains the separator."
             )
     columns: dict[str, list[str]] = {}
     for i, title in enumerate(header):

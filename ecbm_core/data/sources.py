@@ -115,8 +115,7 @@ def _with_features(data: Dataset, path: Path) -> Dataset:
         data = data.take(ids - 1)
     if features.ndim != 2 or len(features) != len(data) or not np.isfinite(features).all():
         raise DataError(
-            f"{path.name} must hold a row of finite numbers for each of {len(data)} images, "
-            "but its "
-            f"shape is {features.shape}, or it holds NaN."
+            f"{path.name} must hold a row of finite numbers for each of {len(data)} images, but "
+            f"its shape is {features.shape}, or it holds NaN."
         )
     return replace(data, features=features, images=None)

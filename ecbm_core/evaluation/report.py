@@ -104,22 +104,20 @@ class Report(Spec):
                     f" and the class on {c.class_accuracy[n]:.1%}" if self.class_accuracy else ""
                 )
                 lines.append(
-                    f"After the {n} most uncertain concepts are answered, "
-                    "all concepts are right on "
-                    f"{c.overall_concept_accuracy[n]:.1%} of {c.images:,} images{of_class}. "
-                    f"The answers put the class right in {c.helped[n]:,} and wrong in "
-                    f"{c.harmed[n]:,}."
+                    f"After the {n} most uncertain concepts are answered, all concepts are right "
+                    f"on {c.overall_concept_accuracy[n]:.1%} of {c.images:,} images{of_class}. The "
+                    f"answers put the class right in {c.helped[n]:,} and wrong in {c.harmed[n]:,}."
                 )
         if (p := self.propagation) and p.corrections:
             lines.append(
-                f"Correcting one wrong concept in each of {p.corrections:,} images "
-                f"repairs {p.repaired:,} "
-                f"of their {p.others_wrong:,} other wrong concepts, and breaks {p.broken:,}."
+                f"Correcting one wrong concept in each of {p.corrections:,} images repairs "
+                f"{p.repaired:,} of their {p.others_wrong:,} other wrong concepts, and breaks "
+                f"{p.broken:,}."
             )
         if self.effort:
             lines.append(
-                "Answering until there is nothing more to ask takes "
-                f"{self.effort.answers:.2f} answers "
-                f"an image, and leaves {self.effort.labels_right:.2%} of concept labels right."
+                f"Answering until there is nothing more to ask takes {self.effort.answers:.2f} "
+                f"answers an image, and leaves {self.effort.labels_right:.2%} of concept labels "
+                "right."
             )
         return lines

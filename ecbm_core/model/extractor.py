@@ -42,9 +42,7 @@ class Extractor:
         self.backbone = backbone.to(device, memory_format=torch.channels_last)  # type: ignore
         self.preprocessing, self.device = preprocessing, device
         self.mixed = mixed or device.type == "cuda"
-        self.batch_size = (
-            8 if device.type == "cpu" else 128
-        )  # small batches stay in the CPU's cache
+        self.batch_size = 8 if device.type == "cpu" else 128  # 8 stay in the CPU's cache
 
     def __call__(self, pixels: Array, *, turns: bool | None = None) -> Array:
         views = 4 if (self.preprocessing.turns if turns is None else turns) else 1

@@ -70,9 +70,8 @@ class Desk:
     def known(self, state: State) -> tuple[dict[str, str | None], str | None]:
         """The answers and the class, less any that a later version of the model has no word for."""
         schema = self.model.schema
-        return schema.known(
-            state.answers
-        ), state.known_class if state.known_class in schema.classes else None
+        known_class = state.known_class if state.known_class in schema.classes else None
+        return schema.known(state.answers), known_class
 
     def _infer(self, state: State) -> tuple[State, Posterior]:
         answers, known_class = self.known(state)

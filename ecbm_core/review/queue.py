@@ -183,8 +183,8 @@ class Queue:
         else has open. Without a status in the filter, only open cases count."""
         where, parameters = self._where(replace(only, status=only.status or "open"))
         sql = (
-            f"SELECT id FROM cases WHERE {where} AND id != ? AND (claimed_until < "
-            "? OR claimed_by = ?) "
+            f"SELECT id FROM cases WHERE {where} AND id != ? "
+            "AND (claimed_until < ? OR claimed_by = ?) "
             "AND NOT EXISTS (SELECT 1 FROM reviews WHERE case_id = cases.id AND reviewer = ? "
             "AND reviews.status NOT IN ('open', ?))"
         )

@@ -91,9 +91,8 @@ class Run:
         backbone = None
         if data.features is None:
             data, backbone = self._with_frozen_features(data)
-        folds = (data.splits == "val").sum() < _ENOUGH_VALIDATION and len(
-            data
-        ) < _TOO_MANY_FOR_FOLDS
+        n_val = (data.splits == "val").sum()
+        folds = n_val < _ENOUGH_VALIDATION and len(data) < _TOO_MANY_FOR_FOLDS
         train, val, test = self._parts(data, need_validation=not folds)
         del data
         energies, spec = new_energies(train, train.vectors.shape[1], self.settings)
@@ -154,9 +153,8 @@ class Run:
             shares = [results] * n
             torch.distributed.all_gather_object(shares, results)
             results = [shares[i % n][i // n] for i in range(len(data))]
-        return self._report(data, features.attach(data, results)), build()[
-            1
-        ] if spec.stored else None
+        weights = build()[1] if spec.stored else None
+        return self._report(data, features.attach(data, results)), weights
 
     def _report(self, before: Dataset, after: Dataset) -> Dataset:
         for problem in after.problems[len(before.problems) :]:

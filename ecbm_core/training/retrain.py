@@ -86,9 +86,8 @@ def retrain(queue: Queue, out: Path, progress: Progress = silent) -> Comparison:
     fit(start_fabric(), Learner(energies), train, None, _SETTINGS, progress=progress)
     counts = {"train": len(train), "test": len(test)}
     caution = (
-        f"Retrained from {old.name}. Its figures cover only confirmed answers, "
-        "which are mostly the "
-        f"hard ones, on {len(test)} images."
+        f"Retrained from {old.name}. Its figures cover only confirmed answers, which are mostly "
+        f"the hard ones, on {len(test)} images."
     )
     changes = {
         "training": {"retrained_from": old.version, "first_training": old.manifest.training},
