@@ -13,7 +13,7 @@ from typing import Any
 
 import streamlit as st
 
-from app import login, panel_view, upload, widgets
+from app import login, panel_view, session, upload, widgets
 from app.workspace import Workspace
 from ecbm_core.errors import EcbmError
 from ecbm_core.review.case_report import case_report
@@ -59,7 +59,10 @@ def _act(space: Workspace, event: dict[str, Any], key: str, reply: dict[str, Any
         )
     desk = space.opened.desk
     if action in _ENTRIES:
-        desk.apply(Entry(action, event.get("concept"), event.get("value"), key))
+        try:
+            desk.apply(Entry(action, event.get("concept"), event.get("value"), key))
+        except Exception as error:
+            raise EcbmError(f"{widgets.explain(error)} That change was not saved.") from error
     if action in ("accept", "skip", "next") and desk.store.saved and not space.open_next():
         space.notice = "No more open images in the queue."
     elif action in ("accept", "skip") and not desk.store.saved and space.examples:
@@ -113,10 +116,11 @@ def show(space: Workspace) -> None:
             try:
                 _act(space, event, f"{client}:{event['number']}", reply)
             except Exception as error:
-                unsaved = " That change was not saved." * (event["action"] in _ENTRIES)
-                reply["error"] = widgets.explain(error) + unsaved
+                reply["error"] = widgets.explain(error)
             done = event["number"]
             st.session_state.panel_done = client, done
+    if not space.model.folder.exists():  # it is still in memory, so the open case can be finished
+        reply.setdefault("error", session.missing(space.model.name))
     space.mirror()
     if space.opened is None or upload.WAITING in st.session_state:
         st.rerun()

@@ -55,13 +55,21 @@ def _classes(schema: Schema, before: Posterior, after: Posterior) -> list[dict[s
 
 def _why(desk: Desk) -> dict[str, Any]:
     schema, post = desk.model.schema, desk.posterior
-    evidence, flip = explain.evidence(desk.case, post), explain.fewest_changes(desk.case, post)
+    evidence, fixed = explain.evidence(desk.case, post), post.class_source == "confirmed"
+    flip = None if fixed else explain.fewest_changes(desk.case, post)
     ranked = sorted(evidence.concepts.items(), key=lambda item: -abs(item[1]))
 
     def named(concept: str, value: str) -> str:
         return f"{schema.concepts[schema.concept_index(concept)].label}: {value}"
 
-    parts = [(named(name, post.values[name]), share) for name, share in ranked[:_TOP_EVIDENCE]]
+    def heard(concept: str) -> str:
+        """An open concept's evidence is what the image shows, wherever answers have moved it."""
+        moved = post.sources[concept] == "propagated"
+        return named(
+            concept, f"looks {desk.prediction.values[concept]}" if moved else post.values[concept]
+        )
+
+    parts = [(heard(name), share) for name, share in ranked[:_TOP_EVIDENCE]]
     if rest := ranked[_TOP_EVIDENCE:]:
         parts.append((f"{len(rest)} other concepts", sum(share for _, share in rest)))
     return {
@@ -69,6 +77,7 @@ def _why(desk: Desk) -> dict[str, Any]:
         "runnerUp": evidence.runner_up,
         "total": evidence.total,
         "parts": [*parts, ("The image itself", evidence.image)],
+        "fixed": fixed,
         "flip": flip and asdict(flip) | {"changes": [named(*c) for c in flip.changes.items()]},
     }
 

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import streamlit as st
 
-from app import login
+from app import login, url
 from ecbm_core.data import wbcatt
 from ecbm_core.errors import ModelError
 from ecbm_core.model import library
@@ -40,16 +40,20 @@ def _open_model(folder: Path, written: int) -> Model:
     return library.load(folder)
 
 
+def missing(name: str) -> str:
+    return (
+        f"There is no model named '{name}'; it may have been deleted or renamed. Its reviews are "
+        "kept. Choose another model."
+    )
+
+
 def open_model(name: str) -> Model:
     """Only named models: a URL can't point the server at a folder."""
     try:
         folder = library.available()[name]
         written = (folder / MANIFEST).stat().st_mtime_ns
     except (KeyError, OSError):
-        raise ModelError(
-            f"There is no model named '{name}'; it may have been deleted or renamed. Its reviews "
-            "are kept. Choose another model."
-        ) from None
+        raise ModelError(missing(name)) from None
     return _open_model(folder, written)
 
 
@@ -71,25 +75,19 @@ def queue_filter(model: Model) -> Filter:
     return st.session_state.get(f"filter {model.name}", Filter())
 
 
-def mirror(name: str, value: object) -> None:
-    """Keep a value in the URL; None removes it."""
-    if value is None:
-        st.query_params.pop(name, None)
-    elif st.query_params.get(name) != str(value):
-        st.query_params[name] = str(value)
-
-
 def model_name() -> str:
-    if "model" not in st.session_state:
-        default = "blood-cells" if wbcatt.matches(data_home() / "wbcatt") else "drawn-birds"
-        st.session_state.model = st.query_params.get("model", default)
-    mirror("model", st.session_state.model)
+    if asked := url.asked("model"):
+        st.session_state.model = asked
+    elif "model" not in st.session_state:
+        has_cells = wbcatt.matches(data_home() / "wbcatt")
+        st.session_state.model = "blood-cells" if has_cells else "drawn-birds"
+    url.keep("model", st.session_state.model)
     return st.session_state.model
 
 
 def choose_model(name: str) -> None:
     st.session_state.model = name
-    mirror("case", None)
+    url.start_afresh(model=name)
 
 
 def reviewer() -> str:
@@ -100,7 +98,7 @@ def reviewer() -> str:
     if "reviewer" not in st.session_state:
         remembered = unquote(st.context.cookies.get(REVIEWER_COOKIE, ""))
         st.session_state.reviewer = st.query_params.get("reviewer", remembered)[:60]
-        mirror("reviewer", None)
+        url.keep("reviewer", None)
     try:
         return st.session_state.reviewer or getpass.getuser()
     except (KeyError, OSError):

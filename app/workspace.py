@@ -8,7 +8,7 @@ from typing import Any
 
 import streamlit as st
 
-from app import session
+from app import session, url
 from app.examples import Example, examples_for
 from app.widgets import jpeg_url
 from ecbm_core.errors import EcbmError, StorageError
@@ -99,6 +99,7 @@ class Workspace:
         self._show(Opened(Desk.practice(self.model, example.image, example.name, self.reviewer)))
 
     def open_upload(self, content: bytes, name: str, frame: int = 0) -> None:
+        session.open_model(self.model.name)  # or the image would join a queue that has gone
         try:
             desk = Desk.upload(session.queue(self.model), content, name, self.reviewer, frame)
         except StorageError as error:
@@ -109,6 +110,7 @@ class Workspace:
 
     def open_next(self) -> bool:
         """Whether there was one."""
+        session.open_model(self.model.name)  # if it has gone, say so, not that the queue is empty
         queue, only = session.queue(self.model), session.queue_filter(self.model)
         case_id = queue.next_case(only, self.reviewer, self.case_id or 0)
         if case_id is None:
@@ -137,7 +139,7 @@ class Workspace:
             self.open_example(0)
 
     def mirror(self) -> None:
-        session.mirror("case", self.case_id)
+        url.keep("case", self.case_id)
 
 
 def current(model: Model) -> Workspace:

@@ -10,6 +10,12 @@ from benchmarks.clicks import VALUE, review_page, timed_upload
 from benchmarks.results import target, targets
 
 
+def _megabytes(pid: int) -> float:
+    """Less the pages of libraries, which the system drops at will: that could hide a leak."""
+    memory = psutil.Process(pid).memory_full_info()
+    return (memory.rss - getattr(memory, "shared", 0) + getattr(memory, "swap", 0)) / 2**20
+
+
 def run(scratch: Path) -> str:
     resident = {}
     with Server(Path(os.environ["ECBM_HOME"])) as server, chromium() as browser:
@@ -17,7 +23,8 @@ def run(scratch: Path) -> str:
         for done in range(1, 2001):
             timed_upload(page, done)
             page.evaluate("s => timedClick(s)", VALUE)
-            resident[done] = psutil.Process(server.process.pid).memory_info().rss / 2**20
+            if done in (200, 2000):
+                resident[done] = _megabytes(server.process.pid)
     detail = f"{resident[2000]:.0f} MB against {resident[200]:.0f}"
     return targets(
         [

@@ -16,7 +16,8 @@ from benchmarks.results import seconds, target, targets
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.sources import open_dataset
 from ecbm_core.images import open_image
-from ecbm_core.model.backbones import build_backbone, mixed_precision, pick_device
+from ecbm_core.model.backbones import build_backbone, pick_device
+from ecbm_core.model.extractor import precision
 from ecbm_core.spreadsheet import to_csv
 from ecbm_core.training.settings import Settings
 
@@ -43,7 +44,7 @@ def _bare_pass(data: Dataset) -> float:
         build_backbone(settings.backbone_spec, settings.size, pretrained=True).eval().to(device)
     )
     paths, size = data.paths, 8 if device.type == "cpu" else 128
-    with torch.inference_mode(), mixed_precision(device):
+    with torch.inference_mode(), precision(device):
         for start in range(0, len(paths), size):
             rows = paths[start : start + size]
             batch = torch.tensor(

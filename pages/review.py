@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from app import examples, panel, session, upload, widgets, workspace
+from app import examples, panel, session, upload, url, widgets, workspace
 from app.text import plain
 from ecbm_core.data import download
 
@@ -26,8 +26,8 @@ messages = st.container()
 with messages, widgets.explained_errors(), st.spinner("Running the model..."):
     space.solver = solver
     wanted = st.session_state.pop("open_case", None)
-    if wanted is None and space.opened is None and st.query_params.get("case", "").isdecimal():
-        wanted = int(st.query_params["case"][:18])
+    if wanted is None and (asked := url.asked("case") or "").isdecimal():
+        wanted = int(asked[:18])
     before = space.opened
     with messages, widgets.explained_errors():
         if wanted:

@@ -24,6 +24,7 @@ from ecbm_core.model import folder, library
 from ecbm_core.model.backbones import build_backbone
 from ecbm_core.model.specs import EnergySpec
 from ecbm_core.model.weights import from_arrays
+from ecbm_core.schema import Concept, Schema
 
 
 @pytest.fixture
@@ -178,6 +179,14 @@ def test_real_cells(cells):
 def test_a_bird_is_not_a_blood_cell(ecbm, birds):
     line = json.loads(ecbm("predict", "blood-cells", birds / "images" / "bird20000.jpg", "--json"))
     assert "unlike the training data" in line["warnings"][0]
+
+
+def test_an_answer_may_hold_equals_signs(ecbm, birds, tmp_path):
+    schema = Schema(concepts=(Concept(name="N=C", values=("<=1", ">1")),), classes=("a", "b"))
+    random_model(tmp_path / "m", schema, EnergySpec(features=1), sees_like="drawn-birds")
+    image = birds / "images" / "bird20000.jpg"
+    found = json.loads(ecbm("predict", tmp_path / "m", image, "--set", "N=C=<=1", "--json"))
+    assert found["concepts"]["N=C"]["probabilities"] == {"<=1": 1, ">1": 0}
 
 
 def test_predict(ecbm, birds, birds_model):

@@ -5,6 +5,7 @@ import io
 import json
 import shutil
 import sqlite3
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -17,6 +18,7 @@ import ecbm_core
 from ecbm_core import StorageError
 from ecbm_core.data import drawn_birds
 from ecbm_core.data.sources import open_dataset
+from ecbm_core.database import connect
 from ecbm_core.review import migrations
 from ecbm_core.review.agreement import agreement
 from ecbm_core.review.case_report import case_report
@@ -280,3 +282,10 @@ def test_migrations_keep_what_is_there(queue, monkeypatch):
         assert Store().case(12)["extra"] is None
     with pytest.raises(StorageError, match="Update ECBM"):
         Store()
+
+
+def test_opening_a_new_database_waits_for_whoever_is_creating_it(tmp_path):
+    other = sqlite3.connect(tmp_path / "new.sqlite", isolation_level=None, check_same_thread=False)
+    other.execute("BEGIN IMMEDIATE")
+    threading.Timer(0.3, other.commit).start()
+    assert connect(tmp_path / "new.sqlite").execute("PRAGMA journal_mode").fetchone() == ("wal",)

@@ -220,6 +220,24 @@ def test_check_reports_problems_by_row(folder, ecbm):
     assert "Row 5: colour = 'gren'" in ecbm("data", "check", folder)
 
 
+def test_check_says_when_there_is_too_little_to_train(folder, ecbm):
+    read(folder, text([HEADER, *ROWS[:8]]))
+    found = json.loads(ecbm("data", "check", folder, "--json"))
+    assert found["problems"][0]["kind"] == "too few images"
+    assert found["problems"][0]["message"] in ecbm(
+        "train",
+        folder,
+        "--backbone",
+        "resnet18",
+        "--no-pretrained",
+        "--size",
+        32,
+        "--out",
+        "m",
+        fails=True,
+    )
+
+
 def test_a_confined_table_cannot_reach_outside_its_folder(folder):
     Image.new("RGB", (8, 8)).save(outside := folder.parent / "private.png")
     (folder / "link.png").symlink_to(outside)

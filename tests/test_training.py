@@ -139,6 +139,13 @@ def test_features_are_cached_by_content(ecbm, birds, monkeypatch, tmp_path):
     assert ecbm_core.load("first").version == ecbm_core.load("second").version
 
 
+def test_the_stored_figures_are_what_the_model_says(ecbm, birds):
+    ecbm("train", birds, *TINY, "--epochs", 2, "--out", "frozen")
+    measured = json.loads(ecbm("evaluate", "frozen", birds, "--json", "--no-curves"))
+    stored = ecbm_core.load("frozen").manifest.reports["test"].concept_calibration.error
+    assert measured["concept_calibration"]["error"] == pytest.approx(stored.model_dump(), abs=1e-7)
+
+
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_fine_tuning(ecbm, birds, preset):
     ecbm("train", birds, "--preset", preset, "--finetune", *TINY, "--epochs", 2, "--out", "tuned")

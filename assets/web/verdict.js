@@ -50,7 +50,7 @@ class Verdict {
     return holding(element("div", "class"), line, meter("meter", now), meter("meter before", answered ? was : 0));
   }
 
-  drawWhy({ leader, runnerUp, total, parts, flip }) {
+  drawWhy({ leader, runnerUp, total, parts, fixed, flip }) {
     const largest = Math.max(...parts.map(([, share]) => Math.abs(share)), 1e-9);
     const line = (label, share, className = "bar") => {
       const width = className === "bar" ? (Math.abs(share) / largest) * 100 : 0;
@@ -64,7 +64,7 @@ class Verdict {
       element("p", "", `For ${leader} (+) against ${runnerUp} (−):`),
       ...parts.map(([label, share]) => line(label, share)),
       line("Log-odds", total, "bar total"),
-      element("p", "", change),
+      element("p", "", fixed ? "You set the class, which is not counted as evidence here." : change),
     );
     if (this.revealWhy) this.$("why").scrollIntoView({ block: "nearest" });
     this.revealWhy = false;

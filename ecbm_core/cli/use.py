@@ -50,10 +50,14 @@ def predict(
     """Predict the concepts and the class. A bad image is reported, and the rest go on."""
     model, answers = load(name), {}
     for answer in set_ or []:
-        concept, equals, value = answer.partition("=")
-        if not equals:
+        cuts = [
+            (answer[:i].strip(), answer[i + 1 :].strip()) for i, c in enumerate(answer) if c == "="
+        ]
+        if not cuts:
             raise EcbmError(f"--set takes CONCEPT=VALUE, not '{answer}'.")
-        answers[concept.strip()] = value.strip()
+        # A concept's name may hold "=" too.
+        concept, value = next((cut for cut in cuts if cut[0] in model.schema.names), cuts[0])
+        answers[concept] = value
     model.schema.encode(answers)
 
     def pixels_of(path: str) -> Array:

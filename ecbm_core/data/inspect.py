@@ -17,6 +17,7 @@ from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import UNKNOWN, Array
 
 _RARE = 5  # fewer examples than this
+_FEWEST = 10  # training images
 
 
 def decode_all(paths: Sequence[Path], progress: Progress = silent) -> list[ImageError | None]:
@@ -49,6 +50,14 @@ def without_broken(data: Dataset, results: Sequence[object]) -> Dataset:
         for i in np.flatnonzero(broken).tolist()
     ]
     return replace(data.take(~broken), problems=(*data.problems, *problems))
+
+
+def too_few(data: Dataset) -> Problem | None:
+    if (n := (data.splits == "train").sum()) >= _FEWEST:
+        return None
+    return Problem(
+        "too few images", f"There are {n} training images; it takes {_FEWEST} to train.", ()
+    )
 
 
 def _duplicates(data: Dataset) -> Iterator[Problem]:
@@ -111,6 +120,7 @@ def check(data: Dataset, progress: Progress = silent) -> dict[str, Any]:
     if data.images is not None:
         data = without_broken(data, decode_all(data.paths, progress))
         found += _duplicates(data)
+    problems = too_few(data), *data.problems, *found, *_labels(data)
     concepts = enumerate(data.schema.concepts)
     return {
         "n_images": len(data),
@@ -118,5 +128,5 @@ def check(data: Dataset, progress: Progress = silent) -> dict[str, Any]:
         "splits": dict(sorted(Counter(data.splits.tolist()).items())),
         "classes": _counts(data.schema.classes, data.classes),
         "concepts": {c.name: _counts(c.values, data.concepts[:, g]) for g, c in concepts},
-        "problems": [asdict(problem) for problem in (*data.problems, *found, *_labels(data))],
+        "problems": [asdict(problem) for problem in problems if problem],
     }

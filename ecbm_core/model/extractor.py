@@ -1,6 +1,7 @@
 """A backbone made ready for inference."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import torch
 from torch import nn
@@ -22,33 +23,31 @@ def fuse_batch_norms(net: nn.Module) -> None:
                 setattr(parent, second, nn.Identity())
 
 
+def precision(device: torch.device) -> AbstractContextManager[Any]:
+    return mixed_precision(device) if device.type == "cuda" else nullcontext()
+
+
 class Extractor:
     """[B, S, S, 3] bytes -> [B, D] features. It takes the backbone over and changes it.
 
-    The CPU works in float32 unless `mixed`, so that answers are the same on every processor.
+    The CPU works in float32, even where bfloat16 is faster: that changes some answers, and a
+    model's figures must hold for what it says on any processor.
     """
 
     def __init__(
-        self,
-        backbone: Backbone,
-        preprocessing: Preprocessing,
-        device: torch.device,
-        *,
-        mixed: bool = False,
+        self, backbone: Backbone, preprocessing: Preprocessing, device: torch.device
     ) -> None:
         backbone.eval().requires_grad_(False)
         if backbone.is_resnet:
             fuse_batch_norms(backbone)
         self.backbone = backbone.to(device, memory_format=torch.channels_last)  # type: ignore
         self.preprocessing, self.device = preprocessing, device
-        self.mixed = mixed or device.type == "cuda"
         self.batch_size = 8 if device.type == "cpu" else 128  # 8 stay in the CPU's cache
 
     def __call__(self, pixels: Array, *, turns: bool | None = None) -> Array:
         views = 4 if (self.preprocessing.turns if turns is None else turns) else 1
-        precision = mixed_precision(self.device) if self.mixed else nullcontext()
         features = []
-        with torch.inference_mode(), precision:
+        with torch.inference_mode(), precision(self.device):
             for batch in torch.tensor(pixels).split(max(1, self.batch_size // views)):
                 batch = batch.to(self.device)
                 turned = torch.cat([batch.rot90(k, (1, 2)) for k in range(views)]).contiguous()

@@ -12,7 +12,7 @@ from lightning.fabric import Fabric
 
 from ecbm_core.data import splits
 from ecbm_core.data.dataset import SPLITS, Dataset
-from ecbm_core.data.inspect import decode_all, without_broken
+from ecbm_core.data.inspect import decode_all, too_few, without_broken
 from ecbm_core.errors import DataError, ImageError
 from ecbm_core.model.backbones import build_backbone
 from ecbm_core.model.closed_form import ClosedFormEnergies
@@ -32,7 +32,6 @@ from ecbm_core.training.settings import Settings
 _ENOUGH_VALIDATION = 500  # with fewer images, a frozen backbone is cross-validated
 _TOO_MANY_FOR_FOLDS = 5000
 _FOLDS = 5
-_FEWEST = 10
 _NOVELTY_IMAGES = 1500
 
 
@@ -143,9 +142,10 @@ class Run:
             torch.manual_seed(settings.seed)
             backbone = build_backbone(spec, settings.size, pretrained=settings.pretrained)
             weights = {n: a.copy() for n, a in to_arrays(backbone).items()} if spec.stored else None
-            return Extractor(backbone, settings.preprocessing, fabric.device, mixed=True), weights
+            return Extractor(backbone, settings.preprocessing, fabric.device), weights
 
-        key = features_key(spec, settings.preprocessing, "mixed", spec.stored and settings.seed)
+        # With published weights this is the model's own key, so evaluation finds these features.
+        key = features_key(spec, settings.preprocessing, settings.seed if spec.stored else None)
         mine = data.paths[fabric.global_rank :: fabric.world_size]
         results: list[Array | ImageError]
         results = features.cached_features(mine, key, lambda: build()[0], self.progress)
@@ -164,10 +164,8 @@ class Run:
     def _parts(
         self, data: Dataset, *, need_validation: bool
     ) -> tuple[Dataset, Dataset | None, Dataset | None]:
-        if (n := (data.splits == "train").sum()) < _FEWEST:
-            raise DataError(
-                f"There are {n} training images, and {_FEWEST} are the least that works."
-            )
+        if problem := too_few(data):
+            raise DataError(problem.message)
         if need_validation and "val" not in data.splits:
             data = replace(data, splits=splits.with_validation(data))
         train, val, test = (data.split(name) if name in data.splits else None for name in SPLITS)

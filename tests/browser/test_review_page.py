@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
-from steps import answer, bird, download, go_to, idle, open_upload, row
+from steps import answer, bird, choose, download, go_to, idle, open_upload, row
 from test_images import dicom
 
 from benchmarks.browser import Server, settle, upload
 from benchmarks.random_models import make_schema, random_model
+from ecbm_core.model import library
 from ecbm_core.model.specs import EnergySpec
 from ecbm_core.schema import Concept, Schema
 
@@ -155,8 +156,50 @@ def test_312_concepts_stay_usable_and_no_quick_click_is_lost(new_page, server, h
     page.locator("#by-doubt").click()
     expect(page.locator(".row").last).to_have_attribute("data-source", "confirmed")
     shutil.rmtree(home / "models" / "wide")
+    page.locator("#accept").click()
+    expect(page.locator("#status")).to_contain_text("accepted · saved")
+    expect(page.locator("#alerts .error")).to_contain_text("may have been deleted")
+    expect(page.locator("#alerts")).not_to_contain_text(re.compile("not saved|No more open"))
     go_to(page, "Queue")
+    expect(page.locator(".panel")).to_have_count(0)
     expect(page.get_by_text("may have been deleted")).to_be_visible()
+
+
+def test_the_back_button_goes_through_cases_and_models_and_out(new_page, server, home):
+    library.unpack(library.pack(library.load("drawn-birds")), "history")
+    page = new_page(f"{server.url}/?model=history")
+    for seed in (11, 12):
+        open_upload(page, f"{seed}.png", bird(seed))
+    choose(page, "Model", "blood-cells")
+    expect(page.locator('.row[data-concept="crest"]')).to_have_count(0)
+    idle(page)
+    go_to(page, "Queue")
+    expect(page.get_by_text("Add images")).to_be_visible()
+    seen = []
+    for _ in range(12):
+        page.wait_for_timeout(500)
+        idle(page)
+        page.go_back()
+        if page.url == "about:blank":
+            break
+        page.wait_for_timeout(500)
+        idle(page)
+        seen += page.locator("#name").all_inner_texts()
+    assert page.url == "about:blank"
+    assert list(dict.fromkeys(seen))[-2:] == ["12.png", "11.png"]
+
+
+def test_the_reasons_name_what_the_image_shows(new_page, server):
+    page = new_page(server.url)
+    page.locator("#why-toggle").click()
+    expect(page.locator("#why")).to_contain_text("changes")
+    page.locator("#own-class").select_option(page.locator(".class .clip").last.inner_text())
+    expect(page.locator("#why")).to_contain_text("You set the class")
+    moved = page.locator('.row[data-source="propagated"]').first
+    was, now = (moved.locator(kind).get_attribute("data-value") for kind in (".was", ".shown"))
+    label = moved.get_attribute("aria-label")
+    expect(page.locator("#why")).to_contain_text(f"{label}: looks {was}")
+    expect(page.locator("#why")).not_to_contain_text(f"{label}: {now}")
 
 
 def test_names_stay_text(new_page, server, home):
