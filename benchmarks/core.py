@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -117,11 +118,12 @@ def _batch(scratch: Path) -> tuple[list[str], str]:
             inputs,
         ),
     }
-    rows, rates, reference = [], [], through(bare.net, inputs[:16].contiguous())
-    for name, (net, x) in variants.items():
+    rows, reference = [], through(bare.net, inputs[:16].contiguous())
+    passes = [partial(through, net, x[:64]) for net, x in variants.values()]
+    times = np.median([[seconds(each) for each in passes] for _ in range(15)], axis=0)
+    for (name, (net, x)), time in zip(variants.items(), times, strict=True):
         difference = (through(net, x[:16]) - reference).abs().max()
-        rates.append(len(paths) / seconds(lambda net=net, x=x: through(net, x)))  # type: ignore[misc]
-        rows.append([name, f"{rates[-1]:.1f}", f"{difference:.0e}"])
+        rows.append([name, f"{64 / 4 / time:.1f}", f"{difference:.0e}"])
     turns = [(seconds(lambda: through(tuned, inputs)), seconds(predict)) for _ in range(5)]
     alone, whole = np.median(turns, axis=0)
     row = target(

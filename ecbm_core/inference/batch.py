@@ -1,4 +1,5 @@
-"""The backbone over many images, with the next batch decoded while this one runs."""
+"""The backbone over many images. A GPU's next batch is decoded while this one runs. On the CPU the
+two take turns, since a decoder that displaces one of torch's threads stalls them all."""
 
 import itertools
 import os
@@ -22,7 +23,7 @@ def features_of(
 ) -> Iterator[tuple[T, Array | ImageError]]:
     """Each item, in order, with its features or with the reason why it could not be read."""
     remaining, size = iter(items), max(32, extractor.batch_size)
-    workers = 1 if extractor.device.type == "cpu" else min(8, os.cpu_count() or 1)
+    overlap = extractor.device.type != "cpu"
 
     def attempt(item: T) -> Array | ImageError:
         try:
@@ -30,7 +31,7 @@ def features_of(
         except ImageError as error:
             return error
 
-    with ThreadPoolExecutor(workers) as pool:
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
 
         def start() -> list[tuple[T, Future[Array | ImageError]]]:
             return [
@@ -39,8 +40,10 @@ def features_of(
 
         upcoming = start()
         while upcoming:
-            batch, upcoming = [(item, future.result()) for item, future in upcoming], start()
+            batch = [(item, future.result()) for item, future in upcoming]
+            upcoming = start() if overlap else []
             good = [pixels for _, pixels in batch if not isinstance(pixels, ImageError)]
             features = iter(extractor(np.stack(good)) if good else ())
             for item, pixels in batch:
                 yield item, pixels if isinstance(pixels, ImageError) else next(features)
+            upcoming = upcoming or start()
