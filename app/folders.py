@@ -30,8 +30,9 @@ def folders() -> list[Path]:
 
 def data_sets() -> list[Path]:
     """Known data sets' folders, and tables elsewhere."""
-    layouts = [folder for folder in folders() if is_known_layout(folder)]
-    others = [f for f in (data_home(), *folders()) if not any(map(f.is_relative_to, layouts))]
+    below = folders()
+    layouts = [folder for folder in below if is_known_layout(folder)]
+    others = [f for f in (data_home(), *below) if not any(map(f.is_relative_to, layouts))]
     return layouts + [table for folder in others for table in tables_in(folder) if _inside(table)]
 
 

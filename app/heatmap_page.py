@@ -10,6 +10,7 @@ import streamlit as st
 
 from ecbm_core import interpret, plots
 from ecbm_core.interpret import Heatmap, Tables
+from ecbm_core.model.folder import TABLES
 from ecbm_core.model.model import Model
 
 _REFERENCES = {"val": "Validation", "test": "Test"}
@@ -96,15 +97,14 @@ def _figure(panels: Sequence[Heatmap]) -> Any:
             {"coloraxis2" if panel.signed else "coloraxis": scale | {"colorbar": bar}}
         )
     cell = int(np.clip(360 / (n_rows * shape[0]), 12, 44))
-    ticks = {"type": "category", "showgrid": False, "tickfont_size": 11, "automargin": True}
-    ticks["ticklabelstandoff"] = 5
+    ticks = {"type": "category", "showgrid": False, "ticklabelstandoff": 5, "automargin": True}
     figure.update_xaxes(
         **ticks,
+        tickfont_size=11 if shape[1] == 1 else 9,
         tickangle=-45 if shape[1] == 1 else -90,
         dtick=1 if n_columns * shape[1] < 130 else None,
     )
-    figure.update_xaxes(tickfont_size=11 if shape[1] == 1 else 9)
-    figure.update_yaxes(**ticks, autorange="reversed", dtick=1)
+    figure.update_yaxes(**ticks, tickfont_size=11, autorange="reversed", dtick=1)
     figure.update_yaxes(title=first.row_title, col=1)
     figure.update_annotations(font_size=14)
     return figure.update_layout(
@@ -137,7 +137,7 @@ def show(model: Model, kind: str, class_name: str | None = None) -> tuple[Heatma
         )
         query = st.text_input("Filter", placeholder="Words, with commas between")
         by_similarity = st.toggle("Order by similarity")
-    digest = model.manifest.files["tables.safetensors"]
+    digest = model.manifest.files[TABLES]
     whole = [
         interpret.heatmap(_tables(model, digest, s, reference), kind, class_name)
         for s in (source, "labels")

@@ -22,19 +22,20 @@ if login.required():
     st.navigation([st.Page(login.page, title="Log in")], position="hidden").run()
 else:
     pages = {
-        "": [session.page("review", "Review", default=True), session.page("queue", "Queue")],
+        "": [
+            session.page("review", "Review", default=True),
+            session.page("queue", "Queue"),
+            session.page("agreement", "Agreement"),
+            session.page("report", "Model report"),
+            session.page("train", "Train"),
+            session.page("models", "Models"),
+        ],
         "Heatmaps": [
             session.page("class_concepts", "Concepts by class"),
             session.page("within_class", "Within a class"),
             session.page("concept_pairs", "Between concepts"),
         ],
     }
-    pages[""] += [
-        session.page("agreement", "Agreement"),
-        session.page("report", "Model report"),
-        session.page("train", "Train"),
-        session.page("models", "Models"),
-    ]
     with widgets.explained_errors():
         page = st.navigation(pages, position="top")
         url.visit(page.title)

@@ -9,7 +9,7 @@ import base64
 import json
 from collections.abc import Callable
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, get_args
 
 import streamlit as st
 
@@ -17,21 +17,9 @@ from app import login, panel_view, session, upload, widgets
 from app.workspace import Workspace
 from ecbm_core.errors import EcbmError
 from ecbm_core.review.case_report import case_report
-from ecbm_core.review.state import Entry
+from ecbm_core.review.state import Action, Entry
 
-_ENTRIES = {
-    "answer",
-    "cant_tell",
-    "release",
-    "class",
-    "note",
-    "crop",
-    "reset",
-    "undo",
-    "accept",
-    "skip",
-    "flag",
-}
+_ENTRIES = set(get_args(Action)) - {"bulk_accept"}  # that one is the Queue page's
 _SCRIPTS = "dom.js", "viewer.js", "concepts.js", "verdict.js", "keys.js", "uploads.js", "panel.js"
 KEY = "panel"
 

@@ -53,21 +53,21 @@ def _classes(schema: Schema, before: Posterior, after: Posterior) -> list[dict[s
     return [{"name": schema.classes[y], "was": float(was[y]), "now": float(now[y])} for y in top]
 
 
+def _named(schema: Schema, concept: str, value: str) -> str:
+    return f"{schema.concepts[schema.concept_index(concept)].label}: {value}"
+
+
 def _why(desk: Desk) -> dict[str, Any]:
     schema, post = desk.model.schema, desk.posterior
     evidence, fixed = explain.evidence(desk.case, post), post.class_source == "confirmed"
     flip = None if fixed else explain.fewest_changes(desk.case, post)
     ranked = sorted(evidence.concepts.items(), key=lambda item: -abs(item[1]))
 
-    def named(concept: str, value: str) -> str:
-        return f"{schema.concepts[schema.concept_index(concept)].label}: {value}"
-
     def heard(concept: str) -> str:
         """An open concept's evidence is what the image shows, wherever answers have moved it."""
         moved = post.sources[concept] == "propagated"
-        return named(
-            concept, f"looks {desk.prediction.values[concept]}" if moved else post.values[concept]
-        )
+        value = f"looks {desk.prediction.values[concept]}" if moved else post.values[concept]
+        return _named(schema, concept, value)
 
     parts = [(heard(name), share) for name, share in ranked[:_TOP_EVIDENCE]]
     if rest := ranked[_TOP_EVIDENCE:]:
@@ -78,7 +78,8 @@ def _why(desk: Desk) -> dict[str, Any]:
         "total": evidence.total,
         "parts": [*parts, ("The image itself", evidence.image)],
         "fixed": fixed,
-        "flip": flip and asdict(flip) | {"changes": [named(*c) for c in flip.changes.items()]},
+        "flip": flip
+        and asdict(flip) | {"changes": [_named(schema, *c) for c in flip.changes.items()]},
     }
 
 
@@ -87,7 +88,7 @@ def _overlay(opened: Opened, target: dict[str, str]) -> dict[str, Any]:
     if concept := target.get("concept"):
         value = post.values[concept]
         grid = opened.saliency().of_concept(concept, value)
-        label = f"{schema.concepts[schema.concept_index(concept)].label}: {value}"
+        label = _named(schema, concept, value)
     else:
         label = target.get("class") or post.top_class
         grid = opened.saliency().of_class(label)

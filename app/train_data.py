@@ -114,6 +114,11 @@ def _read(source: Source) -> tuple[Dataset, dict[str, Any]]:
     return memory[key]
 
 
+@st.cache_data(max_entries=8, show_spinner=False)
+def _columns(table: Path, written: float) -> list[str]:
+    return list(sheets.read_sheet(table).columns)
+
+
 def choose_roles(source: Source) -> Source:
     """The guesses, for the user to correct."""
     if source.path.is_dir():
@@ -122,7 +127,7 @@ def choose_roles(source: Source) -> Source:
         guessed = _read(source)[0].columns
     except EcbmError:  # the preview says why, if the user's own choice does no better
         guessed = {}
-    columns = list(sheets.read_sheet(source.path).columns)
+    columns = _columns(source.path, source.path.stat().st_mtime)
     by_role = {role: column for column, role in guessed.items()}
     chosen = {}
     with st.container(horizontal=True):

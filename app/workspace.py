@@ -88,6 +88,11 @@ class Workspace:
             self.opened.desk.solver = self.solver
             self.opened.desk.reload()
 
+    def _live_queue(self) -> Queue:
+        """An error if the model has been renamed or deleted, whose queue would only look empty."""
+        session.open_model(self.model.name)
+        return session.queue(self.model)
+
     def open_case(self, case_id: int) -> None:
         queue = session.queue(self.model)
         if queue.store.case(case_id)["queue"] != queue.name:
@@ -99,9 +104,8 @@ class Workspace:
         self._show(Opened(Desk.practice(self.model, example.image, example.name, self.reviewer)))
 
     def open_upload(self, content: bytes, name: str, frame: int = 0) -> None:
-        session.open_model(self.model.name)  # or the image would join a queue that has gone
         try:
-            desk = Desk.upload(session.queue(self.model), content, name, self.reviewer, frame)
+            desk = Desk.upload(self._live_queue(), content, name, self.reviewer, frame)
         except StorageError as error:
             image = open_image(content, name=name, frame=frame)
             desk = Desk.practice(self.model, image, name, self.reviewer)
@@ -110,8 +114,7 @@ class Workspace:
 
     def open_next(self) -> bool:
         """Whether there was one."""
-        session.open_model(self.model.name)  # if it has gone, say so, not that the queue is empty
-        queue, only = session.queue(self.model), session.queue_filter(self.model)
+        queue, only = self._live_queue(), session.queue_filter(self.model)
         case_id = queue.next_case(only, self.reviewer, self.case_id or 0)
         if case_id is None:
             return False

@@ -52,6 +52,18 @@ def test_a_perfect_score_on_few_images_has_a_wide_interval(measured):
         assert (figure.value, figure.low) == pytest.approx((1, low), abs=1e-4)
 
 
+def test_chunks_keep_images_and_labels_together_across_blocks(measured, monkeypatch):
+    model, data, cases, _ = measured
+    monkeypatch.setattr("ecbm_core.inference.solver._NUMBERS_A_CHUNK", 7 * model.solver.prior.cost)
+    monkeypatch.setattr("ecbm_core.inference.solver._BLOCK", 30)
+    chunks = list(model.solver.chunks(data))
+    assert [len(chunk.joint) for chunk in chunks] == [7] * 11 + [3]
+    assert (np.concatenate([chunk.concepts for chunk in chunks]) == data.concepts).all()
+    found = np.concatenate([chunk.joint.prediction().classes for chunk in chunks])
+    expected = np.array([case.posterior().belief.classes[0] for case in cases])
+    assert found == pytest.approx(expected, abs=1e-5)
+
+
 def test_a_curve_is_what_a_reviewer_would_get(measured):
     model, data, cases, report = measured
     assert len(report.curves) == 24

@@ -134,7 +134,6 @@ class ConceptList {
       for (const member of !group ? [row] : this.folded.has(group.name) ? [] : group.rows) {
         member.title.textContent = group ? member.short : member.label;
         member.node.classList.toggle("grouped", Boolean(group));
-        member.node.classList.toggle("loose", !group);
         nodes.push(member.node);
         this.visible.push(member);
       }

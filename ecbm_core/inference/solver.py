@@ -1,5 +1,6 @@
 """Features -> energies -> a joint, by the exact route or by Algorithm 1."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -81,13 +82,17 @@ class Solver:
         """The joints of a data set whose features are known."""
         cost = self.prior.cost if self.prior else 256 * len(self.schema.concepts)
         size = int(np.clip(_NUMBERS_A_CHUNK // cost, 1, _BLOCK))
-        prior, block = self._exact(solver), _BLOCK // size * size
-        for start in range(0, len(data), size):
-            rows, within = slice(start, start + size), slice(start % block, start % block + size)
-            if prior is None:
-                joint = self.joint(data.vectors[rows], solver)
-            else:
-                if start % block == 0:
-                    e_class, e_concept = self.image_energies(data.vectors[start : start + block])
-                joint = prior.joint(self.schema, e_class[within], e_concept[within])
-            yield Labelled(joint, data.concepts[rows], data.classes[rows])
+        block = _BLOCK // size * size
+        for first in range(0, len(data), block):
+            joints = self._joints(data.vectors[first : first + block], size, solver)
+            for start, joint in zip(itertools.count(first, size), joints):
+                rows = slice(start, start + size)
+                yield Labelled(joint, data.concepts[rows], data.classes[rows])
+
+    def _joints(self, features: Array, size: int, solver: str | None) -> Iterator[Joint]:
+        """One for each `size` images. The exact ones share a single call of the energies."""
+        parts = [slice(start, start + size) for start in range(0, len(features), size)]
+        if prior := self._exact(solver):
+            e_class, e_concept = self.image_energies(features)
+            return (prior.joint(self.schema, e_class[rows], e_concept[rows]) for rows in parts)
+        return (self.joint(features[rows], solver) for rows in parts)

@@ -50,6 +50,7 @@ def confirmed_answers(queue: Queue) -> Dataset:
         for review in store.reviews(row["id"]):
             for name, value in review.opinion(confirmed_only=True).items():
                 votes[name].add(value)
+            if review.has_answers:
                 crops.add(store.state(row["id"], review.reviewer).crop)
         agreed = {name: values.pop() for name, values in votes.items() if len(values) == 1}
         options = [("", schema.classes), *((c.name, c.values) for c in schema.concepts)]
