@@ -8,16 +8,14 @@ from pathlib import Path
 import numpy as np
 
 import ecbm_core
-from benchmarks.blood_model import fitting, tuning
+from benchmarks.blood_model import fitting, pictures, tuning
 from benchmarks.blood_model.advice import ADVICE, EXPECTS
 from benchmarks.blood_model.data import SCHEMA, home_cells
 from benchmarks.blood_model.lessons import lessons
-from benchmarks.blood_model.pictures import pictures_of
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.evaluation.evaluate import HeldOut, Part
 from ecbm_core.model.folder import TABLES, read_arrays, serialise
 from ecbm_core.model.manifest import Manifest
-from ecbm_core.networks.extractor import Extractor
 from ecbm_core.networks.onnx_extractor import OnnxExtractor
 from ecbm_core.networks.solver import Solver
 from ecbm_core.networks.specs import Preprocessing, features_key
@@ -29,6 +27,7 @@ from ecbm_core.training.features import attach, cached_features
 from ecbm_core.training.novelty import fit_novelty
 
 _NOVELTY_AXES = 200  # more than usual, since recolouring makes any picture look more like a film
+_UNSEEN_SEED = 1000  # for pictures that the backbone was not tuned on
 _RELEASED = ("ac139b6be1f4", "b3ff82092cb2")  # the five-class model's two kinds of version
 _CAUTION = (
     "These figures are for cells from the laboratory that it was trained on. They don't apply to "
@@ -55,21 +54,14 @@ def _manifest(first: Manifest, preprocessing: Preprocessing, data: Dataset) -> M
     )
 
 
-def _in_any_turn(extractor: Extractor, pictures: Array) -> Array:
-    """[N, D] each picture's features in one quarter turn, at a quarter of the cost of all four."""
-    turns = np.random.default_rng(0).integers(4, size=len(pictures))
-    turned = [np.rot90(pixels, turn) for pixels, turn in zip(pictures, turns, strict=True)]
-    return extractor(np.stack(turned), turns=False)
-
-
 def make(first: ecbm_core.Model, out: Path) -> None:
     assert first.manifest.backbone
     preprocessing = Preprocessing(size=first.preprocessing.size, turns=True, finder="blood-smear")
     data = home_cells()
     train = data.split("train")
     kept_in = home() / "cache" / "blood-model" / first.version
-    pictures = pictures_of(train, preprocessing, kept_in)
-    backbone, tuned = tuning.tuned(first, train, pictures, kept_in)
+    cells = pictures.cells_of(train, kept_in)
+    backbone, tuned = tuning.tuned(first, train, cells, kept_in)
     extractor = OnnxExtractor(first.manifest.backbone, backbone, preprocessing)
     digest = hashlib.sha256(serialise(backbone)).hexdigest()
     key = features_key(first.manifest.backbone, preprocessing, digest)
@@ -78,17 +70,21 @@ def make(first: ecbm_core.Model, out: Path) -> None:
         part = data.split(split)
         return attach(part, cached_features(part.views, key, lambda: extractor, silent))
 
-    def features_of(name: str, pictures: Array) -> Array:
-        file = kept_in / f"{key}-{name}.npy"
+    def features_of(drawing: pictures.Drawing, drawn: list[pictures.Cell]) -> Array:
+        """[N, D] in one turn each, at a quarter of the cost of all four."""
+        file = kept_in / f"{key}-{drawing.__name__}.npy"
         if not file.exists():
-            np.save(file, _in_any_turn(extractor, pictures))
+            rng = np.random.default_rng(_UNSEEN_SEED)
+            pixels = pictures.draw(drawing, drawn, preprocessing.size, rng)
+            np.save(file, extractor(pixels, turns=False))
         return np.load(file)
 
     val = as_seen("val")
     calibrate.fit_weights(tuned, [calibrate.Fold(tuned, val)])
-    at_home = features_of("at-home", pictures.at_home)
-    restained = features_of("restained", pictures.restained_again)
-    strangers = features_of("strangers", pictures.strangers)
+    at_home = features_of(pictures.at_home, cells)
+    restained = features_of(pictures.restained, cells)
+    lymphocytes = [cell for cell in cells if cell.name == "Lymphocyte"]
+    strangers = features_of(pictures.as_blast, lymphocytes)
     manifest = _manifest(first.manifest, preprocessing, data)
     energies = fitting.fit(tuned, manifest.energies, lessons(train, at_home, restained, strangers))
     sets = {"val": HeldOut([Part(Solver(energies), val)])}

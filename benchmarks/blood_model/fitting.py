@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from benchmarks.blood_model.data import NEW_CLASSES, SCHEMA
+from benchmarks.blood_model.data import SCHEMA
 from benchmarks.blood_model.lessons import Lesson
 from ecbm_core.networks.closed_form import ClosedFormEnergies
 from ecbm_core.networks.energies import keep_label
@@ -35,18 +35,6 @@ def _with_hidden_layer(tuned: ClosedFormEnergies, spec: EnergySpec) -> ClosedFor
 
 
 @torch.no_grad()
-def _lend_appearances(energies: ClosedFormEnergies) -> None:
-    """A new class may look like any mature type, and like nothing else. If it allowed any values,
-    it would take every cell that is given a surprising answer."""
-    mature = len(SCHEMA.classes) - len(NEW_CLASSES)
-    theta = energies.theta()[:mature][..., energies.valid]
-    usual = (energies.log_pi()[:mature].exp()[..., None] * theta).sum(1)
-    lenders = torch.arange(theta.shape[1]) % mature
-    energies.theta_logits[mature:] = usual[lenders].log()
-    energies.pi_logits[mature:] = -lenders.bincount()[lenders].log()
-
-
-@torch.no_grad()
 def _through_concepts(energies: ClosedFormEnergies, features: Tensor, answers: Tensor) -> Tensor:
     """[N, Y] what the concepts' energies and the global one add to each class's log odds."""
     _, e_concept = energies.eval().weighted_energies(features)
@@ -57,7 +45,6 @@ def _through_concepts(energies: ClosedFormEnergies, features: Tensor, answers: T
 
 def fit(tuned: ClosedFormEnergies, spec: EnergySpec, lesson: Lesson) -> ClosedFormEnergies:
     energies = _with_hidden_layer(tuned, spec)
-    _lend_appearances(energies)
     features, answers, targets, weights, offsets = map(torch.tensor, lesson)
     offsets += _through_concepts(energies, features, answers)
     of_concepts = [each[len(SCHEMA.classes) :] for each in energies.head.parameters()]

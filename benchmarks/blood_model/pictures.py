@@ -1,48 +1,120 @@
-"""The training cells as the backbone sees them, and synthetic copies of them."""
+"""The training cells as the backbone sees them, drawn afresh each time: as they are at home, or
+as synthetic copies from another laboratory."""
 
-from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from benchmarks.blood_model.data import SCHEMA
 from benchmarks.blood_model.restaining import from_elsewhere
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.images.decode import open_image
-from ecbm_core.networks.specs import Preprocessing
 from ecbm_core.schema import Array
+from ecbm_core.smears import colours, framing
+from ecbm_core.smears.stain import background_of
+from ecbm_core.smears.survey import survey
+
+_AT_A_TIME = 32  # cells that a process is handed
+_USUAL_CELL = 0.55  # of the frame's side, for a cell that was not found
+_SLANTED = 0.7  # the share of pictures at any angle; the rest are in quarter turns
+_SHIFT = 0.02  # a standard deviation, as a share of the frame's side
+_BRIGHTNESS = 0.05
+# Cells round up in a thick film, and the red cells are an inexact ruler.
+_SCALES = (0.55, 1, 1.3)  # the least, the usual and the most
+_BLAST_SCALES = (1.5, 2)
+_WASHED_OUT = 0.4  # the share of basophils
 
 
-class Pictures(NamedTuple):
-    """Each is [N, S, S, 3] bytes."""
+class Cell(NamedTuple):
+    """In the pixels of its file."""
 
-    at_home: Array
-    restained: Array  # for tuning the backbone
-    restained_again: Array  # which the backbone has not seen, for the class's energy
-    strangers: Array  # synthetic blasts: the lymphocytes, restained and too large
+    path: Path
+    name: str  # of its class
+    x: float  # of its centre
+    y: float
+    frame: float  # the side of the square that the backbone sees
+    width: float
+    glass: Array  # [3] its colour
 
 
-def pictures_of(train: Dataset, preprocessing: Preprocessing, kept_in: Path) -> Pictures:
-    """They are drawn once, and then read from the folder."""
-    files = {name: kept_in / f"{name}.npy" for name in Pictures._fields}
-    if not all(file.exists() for file in files.values()):
+Drawing = Callable[[Cell, int, np.random.Generator], Array]  # [size, size, 3] bytes
+
+
+def cells_of(train: Dataset, kept_in: Path) -> list[Cell]:
+    """They are found once, and then read from the folder."""
+    file = kept_in / "places.npy"
+    if not file.exists():
         kept_in.mkdir(parents=True, exist_ok=True)
-        for name, pictures in _drawn(train, preprocessing).items():
-            np.save(files[name], np.stack(pictures))
-    return Pictures(**{name: np.load(file) for name, file in files.items()})
+        with ProcessPoolExecutor() as pool:
+            np.save(file, list(pool.map(_place, train.paths, chunksize=_AT_A_TIME)))
+    found = zip(train.paths, train.classes, np.load(file), strict=True)
+    return [
+        Cell(path, SCHEMA.classes[kind], x, y, frame, width, np.array(glass))
+        for path, kind, (x, y, frame, width, *glass) in found
+    ]
 
 
-def _drawn(train: Dataset, preprocessing: Preprocessing) -> dict[str, list[Array]]:
-    rng = np.random.default_rng(0)
-    size = preprocessing.size
-    drawn = defaultdict(list)
-    for path, kind in zip(train.paths, train.classes, strict=True):
-        image = open_image(path)
-        drawn["at_home"].append(preprocessing.pixels(image))
-        drawn["restained"].append(from_elsewhere(image, size, rng))
-        drawn["restained_again"].append(from_elsewhere(image, size, rng))
-        if kind == SCHEMA.class_index("Lymphocyte"):
-            enlarged = rng.uniform(1.4, 1.9)
-            drawn["strangers"].append(from_elsewhere(image, size, rng, enlarged))
-    return drawn
+def _place(path: Path) -> tuple[float, ...]:
+    image = open_image(path)
+    left, top, right, bottom = framing.frame(image, None)
+    frame = right - left
+    found = survey(image).within((0, 0, *image.size))
+    width = np.subtract(found.box[2:], found.box[:2]).mean() if found else _USUAL_CELL * frame
+    return (left + right) / 2, (top + bottom) / 2, frame, width, *background_of(image)
+
+
+def draw(drawing: Drawing, cells: Sequence[Cell], size: int, rng: np.random.Generator) -> Array:
+    """[N, size, size, 3] bytes."""
+    sizes = [size] * len(cells)
+    with ProcessPoolExecutor() as pool:
+        drawn = pool.map(drawing, cells, sizes, rng.spawn(len(cells)), chunksize=_AT_A_TIME)
+        return np.stack(list(drawn))
+
+
+def at_home(cell: Cell, size: int, rng: np.random.Generator) -> Array:
+    """A little lighter or darker than it was."""
+    posed = _posed(cell, size, 1, rng)
+    pixels = np.asarray(posed) if colours.is_home(cell.glass) else colours.as_at_home(posed)
+    gain = np.float32(1 + rng.uniform(-_BRIGHTNESS, _BRIGHTNESS))
+    return (gain * pixels).clip(0, 255).astype(np.uint8)
+
+
+def restained(cell: Cell, size: int, rng: np.random.Generator) -> Array:
+    return _restained_at(rng.triangular(*_SCALES), cell, size, rng)
+
+
+def as_blast(cell: Cell, size: int, rng: np.random.Generator) -> Array:
+    """A lymphocyte, restained and too large."""
+    return _restained_at(rng.uniform(*_BLAST_SCALES), cell, size, rng)
+
+
+def _restained_at(scale: float, cell: Cell, size: int, rng: np.random.Generator) -> Array:
+    return from_elsewhere(
+        _posed(cell, size, scale, rng),
+        width=scale * cell.width / cell.frame,
+        is_washed_out=cell.name == "Basophil" and rng.random() < _WASHED_OUT,
+        rng=rng,
+    )
+
+
+def _posed(cell: Cell, size: int, scale: float, rng: np.random.Generator) -> Image.Image:
+    """Enlarged, turned, mirrored and shifted. What lies beyond the file is bare glass."""
+    side = round(cell.frame / scale)
+    is_slanted = rng.random() < _SLANTED
+    angle = np.pi / 2 * (rng.uniform(0, 4) if is_slanted else rng.integers(4))
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    turn[:, 0] *= rng.choice([-1, 1])
+    centre = np.array([cell.x, cell.y]) + rng.normal(0, _SHIFT * side, 2)
+    corner = np.rint(centre - turn @ [side / 2, side / 2])
+    square = open_image(cell.path).transform(
+        (side, side),
+        Image.Transform.AFFINE,
+        np.column_stack([turn, corner]).ravel().tolist(),
+        Image.Resampling.BICUBIC if is_slanted else Image.Resampling.NEAREST,
+        fillcolor=tuple(cell.glass.astype(int).tolist()),
+    )
+    return square.resize((size, size), Image.Resampling.BICUBIC)
