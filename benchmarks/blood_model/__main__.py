@@ -27,8 +27,12 @@ from ecbm_core.training.features import attach, cached_features
 from ecbm_core.training.novelty import fit_novelty
 
 _NOVELTY_AXES = 200  # more than usual, since recolouring makes any picture look more like a film
+_FLAGGED = 0.04  # of the validation cells; more than usual for the same reason
+# The validation cells show only a dozen changed values, too few to vouch for a narrow margin.
+_MARGINS = (0.7, 0.8, 0.9)
 _UNSEEN_SEED = 1000  # for pictures that the backbone was not tuned on
-_RELEASED = ("ac139b6be1f4", "b3ff82092cb2")  # the five-class model's two kinds of version
+# A project that names one of these versions moves on to this model.
+_REPLACES = ("ac139b6be1f4", "b3ff82092cb2", "69fef9087f93")
 _CAUTION = (
     "These figures are for cells from the laboratory that it was trained on. They don't apply to "
     "another laboratory's, where it is wrong far more often."
@@ -47,7 +51,7 @@ def _manifest(first: Manifest, preprocessing: Preprocessing, data: Dataset) -> M
             "preprocessing": preprocessing,
             "energies": fitting.spec_after(first.energies),
             "advice": ADVICE,
-            "replaces": _RELEASED,
+            "replaces": _REPLACES,
             "data": first.data.model_copy(update=card),
             "cautions": (_CAUTION,),
         }
@@ -88,8 +92,9 @@ def make(first: ecbm_core.Model, out: Path) -> None:
     manifest = _manifest(first.manifest, preprocessing, data)
     energies = fitting.fit(tuned, manifest.energies, lessons(train, at_home, restained, strangers))
     sets = {"val": HeldOut([Part(Solver(energies), val)])}
-    manifest = manifest.model_copy(update={"rules": calibrate.choose_rules(sets["val"])})
-    novelty = fit_novelty(np.vstack([at_home, restained]), val.vectors, most_axes=_NOVELTY_AXES)
+    rules = calibrate.choose_rules(sets["val"], _MARGINS)
+    manifest = manifest.model_copy(update={"rules": rules})
+    novelty = fit_novelty(at_home, val.vectors, most_axes=_NOVELTY_AXES, flagged=_FLAGGED)
     together = read_arrays(first.folder, TABLES, "together/")
     sets["test"] = HeldOut([Part(Solver(energies), as_seen("test"))])
     finish.measure_and_save(

@@ -67,14 +67,14 @@ def set_weights(energies: Energies, weights: Weights) -> None:
         energies.get_buffer(name).copy_(torch.as_tensor(value))
 
 
-def choose_rules(held_out: HeldOut) -> Rules:
+def choose_rules(held_out: HeldOut, margins: Sequence[float] = _MARGINS) -> Rules:
     """The margin that repairs the most values for those that it breaks, and then the lowest
     confidence to stop at that leaves enough labels right."""
     if not held_out.schema.concepts:  # both rules are about concepts
         return Rules()
-    effects = rule_effects.propagation(held_out.sample(), _MARGINS)
+    effects = rule_effects.propagation(held_out.sample(), margins)
     gains = [effect.repaired - _BREAK_COST * effect.broken for effect in effects]
-    margin = _MARGINS[np.argmax(gains)]
+    margin = margins[np.argmax(gains)]
     efforts = rule_effects.effort(held_out.sample(), margin, _STOPS)
     for stop, effort in zip(_STOPS, efforts, strict=True):
         if effort.labels_right >= _LABELS_RIGHT:

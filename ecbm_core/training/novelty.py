@@ -12,7 +12,9 @@ _AXES = 64
 _FLAGGED = 0.02  # of held-out images, which sets the threshold
 
 
-def fit_novelty(train: Array, held_out: Array, *, most_axes: int = _AXES) -> Novelty:
+def fit_novelty(
+    train: Array, held_out: Array, *, most_axes: int = _AXES, flagged: float = _FLAGGED
+) -> Novelty:
     """The distance from the features `train` [N, D], and its threshold from `held_out`."""
     train = train.astype(np.float32)
     mean = train.mean(0)
@@ -25,5 +27,5 @@ def fit_novelty(train: Array, held_out: Array, *, most_axes: int = _AXES) -> Nov
     across = (z.var(0).sum() - along.sum()) / max(1, z.shape[1] - rank)
     variances = np.maximum(np.append(along, across), 1e-4)
     novelty = Novelty(mean, scale, axes.T, variances, threshold=np.ones(1))
-    threshold = np.quantile(novelty.distance(held_out), [1 - _FLAGGED], method="higher")
+    threshold = np.quantile(novelty.distance(held_out), [1 - flagged], method="higher")
     return replace(novelty, threshold=threshold)

@@ -155,6 +155,11 @@ def test_breaking_a_value_costs_more_than_repairing_one_gains(held_out, monkeypa
     assert choose_rules(held_out).margin == 0.4
 
 
+def test_only_the_margins_offered_are_tried(held_out, monkeypatch):
+    pretend_margins(monkeypatch, repaired={0.4: 10, 0.8: 5}, broken={})
+    assert choose_rules(held_out, (0.7, 0.8)).margin == 0.8
+
+
 def test_the_default_margin_wins_a_tie(held_out, monkeypatch):
     pretend_margins(monkeypatch, repaired={}, broken={})
     assert choose_rules(held_out).margin == Rules().margin
