@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.blood_model.data import IMMATURE, SCHEMA
+from benchmarks.blood_model.data import IMMATURE, NEW_CLASSES, SCHEMA
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.schema import UNKNOWN, Array
 
@@ -21,6 +21,9 @@ FREQUENCIES = {
     "Platelet": 0.01,
 }
 _STRANGER = {IMMATURE: 0.6, "Lymphocyte": 0.2, "Monocyte": 0.2}  # too unsure to pass unwarned
+_STRANGER_WEIGHT = 4
+_AT_HOME_WEIGHT = 3
+_NEW_KINDS_EXCESS = 0.5  # in log odds
 _GRANULOCYTES = ("Basophil", "Eosinophil", "Neutrophil")
 _GRANULES = ("granule_type", "granule_colour")
 _ANSWERED = 0.06  # the weight of such an example
@@ -49,6 +52,13 @@ def _certain(classes: Array) -> Array:
     return np.eye(len(SCHEMA.classes))[classes]
 
 
+def _at_home(train: Dataset, features: Array) -> Lesson:
+    """The new kinds are commoner in training than in a film. The offsets allow for some of that."""
+    lesson = _lesson(features, _certain(train.classes), _AT_HOME_WEIGHT)
+    is_new = np.isin(SCHEMA.classes, NEW_CLASSES)
+    return lesson._replace(offsets=lesson.offsets + _NEW_KINDS_EXCESS * is_new)
+
+
 def _from_elsewhere(train: Dataset, features: Array) -> Lesson:
     """The offsets stand for the training set's class frequencies, so by Bayes' rule the energy
     learns realistic ones for cells that look like these."""
@@ -73,9 +83,9 @@ def lessons(train: Dataset, at_home: Array, restained: Array, strangers: Array) 
     """All in one, from the features [N, D] of each kind of picture."""
     unsure = np.array([_STRANGER.get(name, 0) for name in SCHEMA.classes])
     parts = [
-        _lesson(at_home, _certain(train.classes)),
+        _at_home(train, at_home),
         _from_elsewhere(train, restained),
         _with_other_granules(train, at_home),
-        _lesson(strangers, unsure),
+        _lesson(strangers, unsure, _STRANGER_WEIGHT),
     ]
     return Lesson(*map(np.concatenate, zip(*parts, strict=True)))
