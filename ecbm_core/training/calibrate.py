@@ -74,7 +74,7 @@ def choose_rules(held_out: HeldOut, margins: Sequence[float] = _MARGINS) -> Rule
         return Rules()
     effects = rule_effects.propagation(held_out.sample(), margins)
     gains = [effect.repaired - _BREAK_COST * effect.broken for effect in effects]
-    margin = margins[np.argmax(gains)]
+    margin = margins[gains.index(max(gains))]
     efforts = rule_effects.effort(held_out.sample(), margin, _STOPS)
     for stop, effort in zip(_STOPS, efforts, strict=True):
         if effort.labels_right >= _LABELS_RIGHT:

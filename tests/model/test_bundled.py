@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from PIL import Image
+from sklearn.datasets import load_sample_images
 
 import ecbm_core
 
@@ -10,6 +12,17 @@ import ecbm_core
 def test_bundled_models_are_small(name):
     files = ecbm_core.load(name).folder.iterdir()
     assert sum(file.stat().st_size for file in files) <= 25_000_000
+
+
+def test_the_blood_model_finds_photographs_unusual():
+    model = ecbm_core.load("blood-cells")
+    crops = [
+        Image.fromarray(photo[top : top + 200, left : left + 200])
+        for photo in load_sample_images().images
+        for top in (0, 110, 220)
+        for left in (0, 140, 280, 420)
+    ]
+    assert np.mean([model.observe(crop).unusual for crop in crops]) > 0.9
 
 
 def test_real_cells(cells):
