@@ -53,7 +53,8 @@ def _certain(classes: Array) -> Array:
 
 
 def _at_home(train: Dataset, features: Array) -> Lesson:
-    """The new kinds are commoner in training than in a film. The offsets allow for some of that."""
+    """The new kinds are commoner in training than in a film. The offsets stand for some of that,
+    so the energy itself learns to expect fewer."""
     lesson = _lesson(features, _certain(train.classes), _AT_HOME_WEIGHT)
     is_new = np.isin(SCHEMA.classes, NEW_CLASSES)
     return lesson._replace(offsets=lesson.offsets + _NEW_KINDS_EXCESS * is_new)

@@ -57,7 +57,7 @@ def _examples(
 
     def part(drawing: pictures.Drawing, count: int, chances: Array, known: Array) -> _Examples:
         rows = rng.choice(len(train), (_STEPS, count), replace=False, p=chances / chances.sum())
-        rows = rng.permuted(rows)
+        rows = rng.permuted(rows)  # such a draw tends to put the likeliest first
         pixels = pictures.draw(drawing, [cells[row] for row in rows.flat], size, rng)
         return _Examples(
             rows=rows,

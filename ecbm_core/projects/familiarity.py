@@ -18,7 +18,7 @@ from ecbm_core.schema import Spec
 ROUND = 50  # answers
 _SECTION = "familiarity"
 _FEWEST_UNUSUAL = 5
-_UNUSUAL_SHARE = 0.3  # where 2% of the model's own held-out images are
+_UNUSUAL_SHARE = 0.3  # where 2% to 4% of the model's own held-out images are
 _SAMPLED = 7
 _FROM_HOME = Recent[bool](1024)  # by image
 

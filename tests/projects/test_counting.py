@@ -215,7 +215,7 @@ def test_the_home_laboratory_gets_no_notice(store, cells):
     assert familiarity.notice(store.get("home"), project.model) is None
 
 
-@pytest.mark.parametrize("version", RELEASED)
+@pytest.mark.parametrize("version", [*RELEASED, "69fef9087f93"])
 def test_a_project_of_the_released_model_goes_on_with_the_new_one(store, tmp_path, version):
     model = ecbm_core.load("blood-cells")
     concepts = {concept.name: concept.values for concept in model.schema.concepts}
