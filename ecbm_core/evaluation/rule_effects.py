@@ -59,7 +59,7 @@ def effort(chunks: Iterable[Labelled], margin: float, stops: Sequence[float]) ->
     for chunk in chunks:
         joint = chunk.joint
         truth = chunk.concepts
-        images += len(truth)
+        images += (truth != UNKNOWN).any(1).sum()  # the others have nothing to ask about
         labels += (truth != UNKNOWN).sum()
         belief = joint.prediction()
         predicted = joint.schema.best(belief.concepts)
@@ -79,6 +79,6 @@ def effort(chunks: Iterable[Labelled], margin: float, stops: Sequence[float]) ->
             asked[np.arange(len(truth)), question] = True
             belief = joint.given(np.where(asked, truth, UNKNOWN))
     return [
-        Effort(answers=answers[i] / images, labels_right=labels_right[i] / max(labels, 1))
+        Effort(answers=answers[i] / max(images, 1), labels_right=labels_right[i] / max(labels, 1))
         for i in range(len(stops))
     ]

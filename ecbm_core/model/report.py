@@ -118,13 +118,14 @@ class Curve(Spec):
         n = min(3, self.asked[-1])
         of_concepts = (
             f"After the {n} most uncertain concepts are answered, all concepts are right on "
-            f"{self.overall_concept_accuracy[n]:.1%} of {self.images:,} images"
+            f"{self.overall_concept_accuracy[n]:.1%} of the images that have concept labels"
         )
         if not self.class_accuracy:
             return f"{of_concepts}."
         return (
-            f"{of_concepts} and the class on {self.class_accuracy[n]:.1%}. The answers put the "
-            f"class right in {self.helped[n]:,} and wrong in {self.harmed[n]:,}."
+            f"{of_concepts}. The class is right on {self.class_accuracy[n]:.1%}. Of "
+            f"{self.images:,} images, the answers put it right in {self.helped[n]:,} and wrong in "
+            f"{self.harmed[n]:,}."
         )
 
 
