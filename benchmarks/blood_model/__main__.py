@@ -41,7 +41,7 @@ _CAUTION = (
 
 def _manifest(first: Manifest, preprocessing: Preprocessing, data: Dataset) -> Manifest:
     card = {
-        "name": "WBCAtt, with more kinds of cell from its laboratory",
+        "name": "WBCAtt and other cells from its laboratory",
         "expects": EXPECTS,
         "counts": {split: len(data.split(split)) for split in ("train", "val", "test")},
     }

@@ -33,5 +33,11 @@ ADVICE = Advice(
     },
     undescribed=NEW_CLASSES,
     doubt=0.97,
-    counting=Counting(total="white cells", per_hundred=("Erythroblast",), left_out=("Platelet",)),
+    counting=Counting(
+        total="white cells",
+        per_hundred=("Erythroblast",),
+        left_out=("Platelet",),
+        note="Only the largest platelets are found, so this is not a platelet count.",
+        caution="The model can take a blast for a lymphocyte or a monocyte, even with no warning.",
+    ),
 )

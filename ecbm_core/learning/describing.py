@@ -9,7 +9,7 @@ from ecbm_core.inference.doubts import CoOccurrence
 from ecbm_core.learning import folding, guesses
 from ecbm_core.learning.fitting import Fitted, Fitting
 from ecbm_core.model.folder import TABLES, read_arrays
-from ecbm_core.model.manifest import Advice, Counting, DataCard, Manifest, Rules
+from ecbm_core.model.manifest import Advice, DataCard, Manifest, Rules
 from ecbm_core.model.model import Model
 from ecbm_core.projects.questions import CLASS
 from ecbm_core.projects.store.project import ProjectStore
@@ -58,10 +58,11 @@ def _advice(fitting: Fitting) -> Advice:
         definitions={each.name: each.definition for each in asked.concepts if each.definition},
         undescribed=_undescribed(fitting, base),
         doubt=advice.doubt,
-        counting=Counting(
-            total=advice.counting.total,
-            per_hundred=today(advice.counting.per_hundred),
-            left_out=today(advice.counting.left_out),
+        counting=advice.counting.model_copy(
+            update={
+                "per_hundred": today(advice.counting.per_hundred),
+                "left_out": today(advice.counting.left_out),
+            }
         ),
     )
 

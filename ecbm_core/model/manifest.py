@@ -25,6 +25,8 @@ class Counting(Spec):
     total: str = "cases"  # what that is called
     per_hundred: tuple[str, ...] = ()  # classes that are given per 100 of the total
     left_out: tuple[str, ...] = ()
+    note: str = ""  # under the table
+    caution: str = ""  # while any class in the count is the model's alone
 
 
 class Advice(Spec):

@@ -69,6 +69,8 @@ class Count:
         note = "The intervals allow for how few were counted, not for wrong classes."
         if apart := [name for name in share if name not in figures.shares]:
             note = f"Not among the {total}: {', '.join(apart)}. {note}"
+        if self.rules.note:
+            note = f"{note} {self.rules.note}"
         return Table("count", f"Total of {total}: {figures.total:,}", columns, rows, note=note)
 
     def checking(self) -> str:
@@ -83,7 +85,9 @@ class Count:
     def warnings(self) -> list[str]:
         notes = list(self.cautions)
         if doubtful := sum(case.is_doubtful for case in self.cases):
-            notes.append(f"The model warns about {doubtful:,} that nobody has checked.")
+            notes.append(f"Doubted by the model, and not yet checked: {doubtful:,}.")
+        if self.rules.caution and self.checked < len(self.cases):
+            notes.append(self.rules.caution)
         if self.rules.per_hundred and self.figures.total < _USUAL_TOTAL:
             notes.append(f"Fewer than {_USUAL_TOTAL} {self.rules.total} were counted.")
         return notes

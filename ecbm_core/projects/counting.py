@@ -94,10 +94,11 @@ class Gallery:
             found = (questions.today(CLASS, name) or (CLASS, name) for name in names)
             return tuple(value for _, value in found if value)
 
-        return Counting(
-            total=rules.total,
-            per_hundred=today(rules.per_hundred),
-            left_out=today([*rules.left_out, ARTEFACT]),
+        return rules.model_copy(
+            update={
+                "per_hundred": today(rules.per_hundred),
+                "left_out": today([*rules.left_out, ARTEFACT]),
+            }
         )
 
     def count(self) -> Count:

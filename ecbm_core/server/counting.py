@@ -38,6 +38,7 @@ def _tile(entry: Entry) -> dict[str, Any]:
         "isChecked": entry.is_checked,
         "isSettled": entry.label.source == labels.ADJUDICATED,
         "isDoubtful": entry.is_doubtful,
+        "isUnusual": entry.case.unusual,
     }
 
 

@@ -63,6 +63,18 @@ def test_shares_and_their_intervals():
     assert differential({"a": 0, "e": 2}, rules).per_hundred == {"e": None}
 
 
+def test_a_count_warns_of_blasts_until_every_cell_is_checked(project, store):
+    def warns():
+        return any("blast" in warning for warning in count_of(store, "patient 7").warnings())
+
+    project.labels()
+    for case in range(1, 7):
+        assert warns()
+        project.answer(case, "class", "Neutrophil", reviewer="ann")
+    assert not warns()
+    assert "not a platelet count" in count_of(store, "patient 7").table().note
+
+
 def test_a_count_is_of_one_patient_and_says_who_checked_what(project, store, tmp_path):
     project.add(write_fields(tmp_path / "patient 8", [2]))
     project.labels()

@@ -177,7 +177,11 @@ export class Gallery {
   #tile(tile, isFirst) {
     const { number } = tile.ref;
     const belief = tile.probability === null ? "" : `the model gives ${percent(tile.probability)}`;
-    const about = [tile.name, tile.isChecked ? "checked" : belief].filter(Boolean).join(": ");
+    const doubt =
+      tile.isDoubtful && tile.isUnusual ? ", but it is unlike what the model knows" : "";
+    const about = [tile.name, tile.isChecked ? "checked" : belief + doubt]
+      .filter(Boolean)
+      .join(": ");
     const node = element("div", "tile", "", {
       role: "option",
       tabindex: isFirst ? 0 : -1,

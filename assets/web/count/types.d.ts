@@ -9,6 +9,7 @@ export interface Tile {
   isChecked: boolean;
   isSettled: boolean;
   isDoubtful: boolean;
+  isUnusual: boolean;
 }
 
 /** A class, or a reason why cases are in none. `tiles` may be only the first of `size`. */

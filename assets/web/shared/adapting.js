@@ -39,8 +39,10 @@ export class Adapting {
     const isDone = stage === "begun" && answers >= wanted;
     const isUnderWay = stage === "begun" && !isDone;
     const progress = `Adapting the model: ${answers} of ${wanted} answers.`;
+    const left = wanted - answers;
+    const offer = left > 1 ? `Adapt it: ${left} questions` : "Adapt it";
     setText($("adapting-text"), isDone ? DONE : isUnderWay ? progress : OFFER);
-    setText($("adapt"), isDone ? "Go to Count" : `Adapt it: ${wanted} questions`);
+    setText($("adapt"), isDone ? "Go to Count" : offer);
     setText($("not-adapting"), isDone ? "Close" : isUnderWay ? "Stop" : "No, thanks");
     $("adapt").hidden = isUnderWay;
     $("adapt").onclick = () =>
