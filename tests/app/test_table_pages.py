@@ -114,5 +114,5 @@ def test_answers_come_from_label_studio_and_tasks_go_to_it(visit, new_project):
     type_in(page, "Read 3 as", "Bo")
     expect(page.get_by_text("Bo: 1 answer")).to_be_visible()
     page.get_by_role("button", name="Import the answers").click()
-    expect(page.get_by_text("Imported 1 answer")).to_be_visible()
+    expect(page.get_by_test_id("stAlertContentSuccess")).to_contain_text("Imported 1 answer")
     assert review_of(project, 1, "Bo").values == {"crest": "yes"}
