@@ -8,6 +8,19 @@ def area(box: Box) -> int:
     return max(0, right - left) * max(0, bottom - top)
 
 
+def widened(box: Box, share: float, size: tuple[int, int]) -> Box:
+    """The box with a margin of `share` of its longer side all round, clipped to an image's size."""
+    left, top, right, bottom = box
+    width, height = size
+    margin = round(share * max(right - left, bottom - top))
+    return (
+        max(0, left - margin),
+        max(0, top - margin),
+        min(width, right + margin),
+        min(height, bottom + margin),
+    )
+
+
 def overlap(one: Box, other: Box) -> float:
     """Their intersection, as a share of their union."""
     left, top = max(one[0], other[0]), max(one[1], other[1])

@@ -10,7 +10,7 @@ from ecbm_core.model import finding, library
 from ecbm_core.model.folder import ENERGIES, TABLES, write_model
 from ecbm_core.model.manifest import DataCard, Manifest
 from ecbm_core.model.model import Model
-from ecbm_core.networks.specs import BackboneSpec, EnergySpec, Preprocessing
+from ecbm_core.networks.specs import SURROUNDINGS, BackboneSpec, EnergySpec, Preprocessing
 from ecbm_core.projects import learned, models
 from ecbm_core.projects.labels import ALL
 from ecbm_core.projects.store.project import ProjectStore
@@ -23,12 +23,12 @@ _STAND_IN_SIZE = 224
 
 
 def _blank(backbone: BackboneSpec, size: int, lender: Model | None = None) -> Model:
-    name = f"{lender.version if lender else 'general'}-{size}"
+    name = f"{lender.version if lender else 'general'}-{size}-{SURROUNDINGS}"
     folder = home() / "cache" / "backbones" / name
     if not finding.versions_of(folder):
         manifest = Manifest(
             vocabulary=Schema(classes=("one", "another")),
-            preprocessing=Preprocessing(size=size),
+            preprocessing=Preprocessing(size=size, surroundings=SURROUNDINGS),
             backbone=backbone,
             energies=EnergySpec(features=1),
             data=DataCard(name="nothing", credit=lender.manifest.data.credit if lender else ""),

@@ -8,7 +8,7 @@ from PIL import Image
 from pydantic import Field
 
 from ecbm_core.errors import ImageError
-from ecbm_core.images.boxes import Box
+from ecbm_core.images.boxes import Box, widened
 from ecbm_core.schema import Array, Spec
 
 Kind = Literal["closed-form", "neural"]
@@ -16,6 +16,8 @@ IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 # Raise it when framing or pooling changes, so that stored features are not used.
 FEATURES_RECIPE = 1
+# `Preprocessing.surroundings` of new models. A lesion is also judged by the tissue round it.
+SURROUNDINGS = 0.35
 
 FinderName = Literal["blood-smear"]
 
@@ -37,6 +39,8 @@ class Preprocessing(Spec):
     centre: float | None = Field(default=None, gt=0, le=1)  # of the shorter side; None: all of it
     turns: bool = False  # images have no up or down: average over four quarter turns
     finder: FinderName | None = None  # it frames the image, in place of `centre`
+    # The margin that is added on each side of a region, as a share of the region's longer side.
+    surroundings: float = Field(default=0.0, ge=0, le=4)
 
     @property
     def finding(self) -> Finder | None:
@@ -46,11 +50,19 @@ class Preprocessing(Spec):
 
         return framing
 
-    def box(self, image: Image.Image) -> Box:
-        """The part of the image that the model looks at, unless the user crops."""
-        return self.box_in(*image.size)
+    def seen_box(self, image: Image.Image, crop: Box | None = None) -> Box:
+        """The part of the image that `pixels` shows to the backbone, for a region or for none.
 
-    def box_in(self, width: int, height: int) -> Box:
+        It lies inside the image, except that a finder's frame may reach beyond the edge.
+        """
+        if self.finding:
+            return self.finding.frame(image, crop)
+        return self.box_in(*image.size, crop)
+
+    def box_in(self, width: int, height: int, crop: Box | None = None) -> Box:
+        """`seen_box` from the image's size alone, which is enough for a model with no finder."""
+        if crop:
+            return widened(crop, self.surroundings, (width, height))
         if self.centre is None:
             return 0, 0, width, height
         side = max(1, round(min(width, height) * self.centre))
@@ -60,15 +72,15 @@ class Preprocessing(Spec):
 
     def pixels(self, image: Image.Image, crop: Box | None = None) -> Array:
         """[size, size, 3] bytes."""
-        box = crop or self.box(image)
-        left, top, right, bottom = box
+        left, top, right, bottom = crop or (0, 0, *image.size)
         if not (0 <= left < right <= image.width and 0 <= top < bottom <= image.height):
             raise ImageError(
-                f"The crop {box} is not inside the {image.width} × {image.height} image. "
+                f"The crop {crop} is not inside the {image.width} × {image.height} image. "
                 "Give left, top, right and bottom in pixels."
             )
         if self.finding:
             return self.finding.pixels(image, crop, self.size)
+        box = self.seen_box(image, crop)
         return np.asarray(image.resize((self.size, self.size), Image.Resampling.BICUBIC, box))
 
 
@@ -111,5 +123,7 @@ def features_key(
             f"turns={preprocessing.turns})"
         )
         framing += preprocessing.finder or ""
+        if preprocessing.surroundings and not preprocessing.finder:
+            framing += f" surroundings={preprocessing.surroundings}"
     text = f"({FEATURES_RECIPE}, {network}, {framing}, {weights!r})"
     return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -133,10 +133,9 @@ class Reading:
         """The part of the image that the model is shown. Round a cell, it may reach beyond it."""
         if self.model and self.model.finder:
             return self._frame(self.model.finder)
-        if box := self.review.crop or self.case.box:
-            return box
+        box = self.review.crop or self.case.box
         framing = self.model.manifest.preprocessing if self.model else None
-        return framing.box_in(*size) if framing else (0, 0, *size)
+        return framing.box_in(*size, box) if framing else box or (0, 0, *size)
 
     def _frame(self, finder: Finder) -> Box:
         case, box = self.case, self.review.crop or self.case.box

@@ -35,12 +35,13 @@ class AugmentedImages(torch.utils.data.Dataset[torch.Tensor]):
 def _moved(
     image: Image.Image, crop: Box | None, preprocessing: Preprocessing, rng: np.random.Generator
 ) -> Array:
-    """The crop, else the model's frame: shifted, perhaps mirrored, and turned if images have no up
-    or down."""
+    """What the backbone sees of the image: shifted, perhaps mirrored, and turned if images have no
+    up or down."""
     if preprocessing.finder:
         image = Image.fromarray(preprocessing.pixels(image, crop))
-        crop = 0, 0, *image.size
-    left, top, right, bottom = crop or preprocessing.box(image)
+        left, top, right, bottom = 0, 0, *image.size
+    else:
+        left, top, right, bottom = preprocessing.seen_box(image, crop)
     width = right - left
     height = bottom - top
     size = preprocessing.size

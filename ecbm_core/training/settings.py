@@ -6,7 +6,14 @@ from pydantic import Field, ValidationError
 
 from ecbm_core.errors import EcbmError, choices
 from ecbm_core.model.manifest import Manifest
-from ecbm_core.networks.specs import BackboneSpec, FinderName, Kind, Preprocessing, is_dino
+from ecbm_core.networks.specs import (
+    SURROUNDINGS,
+    BackboneSpec,
+    FinderName,
+    Kind,
+    Preprocessing,
+    is_dino,
+)
 from ecbm_core.schema import Spec
 
 _FEW_IMAGES = 3000
@@ -28,6 +35,7 @@ class Settings(Spec):
     finetune: bool = False
     size: int = Field(default=168, ge=16, le=2048)
     centre: float | None = Field(default=None, gt=0, le=1)
+    surroundings: float = Field(default=SURROUNDINGS, ge=0, le=4)
     turns: bool = False
     finder: FinderName | None = None  # only from a model to start from
     hidden: int = Field(default=256, ge=0, le=8192)
@@ -63,7 +71,11 @@ class Settings(Spec):
     @property
     def preprocessing(self) -> Preprocessing:
         return Preprocessing(
-            size=self.size, centre=self.centre, turns=self.turns, finder=self.finder
+            size=self.size,
+            centre=self.centre,
+            turns=self.turns,
+            finder=self.finder,
+            surroundings=self.surroundings,
         )
 
     @property

@@ -1,4 +1,6 @@
+import numpy as np
 import pytest
+from PIL import Image
 
 from ecbm_core.networks.specs import BackboneSpec, Preprocessing, features_key
 
@@ -33,3 +35,26 @@ from ecbm_core.networks.specs import BackboneSpec, Preprocessing, features_key
 def test_stored_features_keep_their_keys(backbone, preprocessing, weights, key):
     """These keys come from the release at 93dffc2, and are on users' disks."""
     assert features_key(backbone, preprocessing, weights) == key
+
+
+def test_surroundings_change_the_key_of_stored_features():
+    backbone = BackboneSpec(name="facebook/dinov2-small")
+    framings = [Preprocessing(size=168, surroundings=share) for share in (0, 0.2, 0.35)]
+    assert len({features_key(backbone, framing, None) for framing in framings}) == 3
+
+
+@pytest.mark.parametrize(
+    ("surroundings", "crop", "seen"),
+    [
+        (0.0, (40, 30, 60, 40), (40, 30, 60, 40)),
+        (0.35, (40, 30, 60, 40), (33, 23, 67, 47)),
+        (0.35, (0, 50, 40, 80), (0, 36, 54, 80)),
+        (0.35, None, (0, 0, 100, 80)),
+    ],
+)
+def test_the_backbone_sees_a_region_with_its_surroundings(surroundings, crop, seen):
+    image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (80, 100, 3), np.uint8))
+    preprocessing = Preprocessing(size=32, surroundings=surroundings)
+    assert preprocessing.seen_box(image, crop) == seen
+    expected = image.resize((32, 32), Image.Resampling.BICUBIC, seen)
+    np.testing.assert_array_equal(preprocessing.pixels(image, crop), expected)
