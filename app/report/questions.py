@@ -8,7 +8,7 @@ import numpy as np
 import streamlit as st
 
 from app.report import own_images
-from app.shared import blinding, blocks, confusion, widgets
+from app.shared import blinding, blocks, bundled_images, confusion, widgets
 from app.shared.results import results_of
 from app.shared.session import Current
 from ecbm_core.evaluation import diagnostic
@@ -157,7 +157,7 @@ def _of_bundled_model(
     model = current.model
     assert model is not None
     with st.spinner("Finding the images..."), widgets.progress_bar() as progress:
-        data = own_images.data_of(model, split, progress)
+        data = bundled_images.data_of(model, split, progress)
         if data is None:
             return []
         blinding.guard_labelled_data(blinding.running_studies())

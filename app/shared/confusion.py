@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from html import escape
 from pathlib import Path
@@ -112,17 +112,20 @@ def _grid(cells: dict[tuple[int, int], Cell], used: Sequence[int], values: Seque
     return f'<table class="confusion"><tr><td></td>{heads}</tr>{rows}</table>'
 
 
-def show_cases(current: Current, numbers: Sequence[int], title: str) -> None:
-    """Each opens in a tab of its own, so that this list stays."""
+def show_cases(
+    current: Current, numbers: Sequence[int], title: str, notes: Mapping[int, str] | None = None
+) -> None:
+    """Each opens in a tab of its own, so that this list stays. `notes` go under their names."""
     cases = filter(None, map(current.project.cases.find, _one_page(numbers, title)))
-    st.html(f'<div class="gallery">{"".join(_card(current, case) for case in cases)}</div>')
+    cards = (_card(current, case, (notes or {}).get(case.number)) for case in cases)
+    st.html(f'<div class="gallery">{"".join(cards)}</div>')
 
 
-def show_files(paths: Sequence[Path], title: str) -> None:
-    """Images that are no project's cases."""
+def show_files(paths: Sequence[Path], title: str, notes: Mapping[Path, str] | None = None) -> None:
+    """Images that are no project's cases. `notes` go under their names."""
     cards = (
         f'<div><img src="{jpeg_url(to_jpeg(open_image(path), longest=300))}" alt="">'
-        f"{escape(path.name)}</div>"
+        f"{escape(path.name)}{_beneath((notes or {}).get(path))}</div>"
         for path in _one_page(paths, title)
     )
     st.html(f'<div class="gallery">{"".join(cards)}</div>')
@@ -140,11 +143,15 @@ def _one_page(items: Sequence[Item], title: str) -> Sequence[Item]:
     return items[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]
 
 
-def _card(current: Current, case: CaseRecord) -> str:
+def _beneath(note: str | None) -> str:
+    return f"<br><strong>{escape(note)}</strong>" if note else ""
+
+
+def _card(current: Current, case: CaseRecord, note: str | None) -> str:
     try:
         thumbnail = current.project.pictures.thumbnail(case.image, case.box)
         picture = f'<img src="{jpeg_url(thumbnail)}" alt="">'
     except ImageError:
         picture = "<em>The image is missing.</em>"
     address = escape("./?" + urlencode({"project": current.name, "case": case.number}))
-    return f'<a href="{address}" target="_blank">{picture}{escape(case.name)}</a>'
+    return f'<a href="{address}" target="_blank">{picture}{escape(case.name)}{_beneath(note)}</a>'
