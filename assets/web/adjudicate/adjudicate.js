@@ -225,7 +225,7 @@ class Adjudication {
     if (target === $("note")) {
       if (key !== "Escape" && (key !== "Enter" || event.shiftKey)) return;
       event.preventDefault();
-      $("sides").focus();
+      if (key === "Escape" || reviewer()) $("sides").focus(); // else the name is asked for first
       if (key === "Enter") this.#save();
       return;
     }

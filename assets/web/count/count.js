@@ -1,9 +1,11 @@
 // The Count page: one patient's or slide's cases in rows by class, and the count that follows.
+
 import { element, holding } from "../dom.js";
 import { connect, heard, stateIn } from "../shared/connection.js";
+import { fetchAfterSaving } from "../shared/downloads.js";
 import { outbox } from "../shared/outbox.js";
 import { asked, builtOnce, button, partsOf, saveAs } from "../shared/parts.js";
-import { asServerError, call, fetchFile, page } from "../shared/server.js";
+import { asServerError, call, page } from "../shared/server.js";
 import { remember } from "../shared/tab.js";
 import { uploader } from "../shared/uploader.js";
 import { ARTEFACT, Gallery } from "./gallery.js";
@@ -200,9 +202,10 @@ export class CountPage {
   async #report() {
     const group = this.groups.chosen;
     const asking = { project: page.project, group };
-    const file = await fetchFile("count-report", asking).catch(asServerError);
-    if (file instanceof Error) this.tell(file.message);
-    else saveAs(file.content, `Count for ${group || page.projectName}.pdf`);
+    const file = await fetchAfterSaving("count-report", asking).catch(asServerError);
+    if (file instanceof Error) return this.tell(file.message);
+    saveAs(file.content, `Count for ${group || page.projectName}.pdf`);
+    if (file.problem) this.tell(file.problem);
   }
 
   /** @param {string} text */

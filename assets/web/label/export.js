@@ -1,8 +1,9 @@
 // Buttons that download the project's tables. Each names its layout and its format.
+
 import { connect } from "../shared/connection.js";
-import { outbox } from "../shared/outbox.js";
+import { fetchAfterSaving } from "../shared/downloads.js";
 import { builtOnce, partsOf, saveAs } from "../shared/parts.js";
-import { asServerError, fetchFile, page } from "../shared/server.js";
+import { asServerError, page } from "../shared/server.js";
 
 /** @param {import("../streamlit.js").ComponentArguments<object>} args */
 export function mount({ parentElement, data }) {
@@ -31,10 +32,9 @@ function build(root) {
  */
 async function download({ layout, format }) {
   const { project, projectName } = page;
-  const unsaved = outbox.items.length ? "It may lack your answers that were not saved yet." : "";
   const wanted = { project, layout, file_format: format };
-  const file = await fetchFile("export", wanted).catch(asServerError);
+  const file = await fetchAfterSaving("export", wanted).catch(asServerError);
   if (file instanceof Error) return file.message;
   saveAs(file.content, `${projectName}-${layout}.${format}`);
-  return file.problem || unsaved;
+  return file.problem;
 }

@@ -1,5 +1,6 @@
 // The Label page: goes from round to round, and from screen to screen within a round.
 import { connect, heard, stateIn } from "../shared/connection.js";
+import { openDialog } from "../shared/dialogs.js";
 import { showGuide } from "../shared/guide.js";
 import { outbox } from "../shared/outbox.js";
 import { builtOnce, partsOf, setText } from "../shared/parts.js";
@@ -351,7 +352,7 @@ export class Labelling {
     const stage = this.$("enlarged-stage");
     stage.classList.remove("zoomed");
     showPicture(stage, this.view.ref, SIDE.enlarged);
-    this.$.dialog("enlarged").showModal();
+    openDialog(this.$.dialog("enlarged"));
     this.$("enlarged").querySelector("button")?.focus();
   }
 

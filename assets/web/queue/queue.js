@@ -1,10 +1,12 @@
 // The Queue page: a project's cases as cards, a page at a time.
+
 import { element } from "../dom.js";
 import { connect, heard, stateIn } from "../shared/connection.js";
+import { fetchAfterSaving } from "../shared/downloads.js";
 import { outbox } from "../shared/outbox.js";
 import { asked, builtOnce, button, counted, partsOf, saveAs } from "../shared/parts.js";
 import { nameChanged, reviewer } from "../shared/reviewer.js";
-import { asServerError, call, fetchFile, page } from "../shared/server.js";
+import { asServerError, call, page } from "../shared/server.js";
 import { recall, remember, TAB } from "../shared/tab.js";
 import { uploader } from "../shared/uploader.js";
 import { Bulk } from "./bulk.js";
@@ -204,13 +206,12 @@ export class Queue {
     const layout = $.input("export-reviews").checked ? "reviews" : "labels";
     const only = $.input("export-filtered").checked ? filters.only : null;
     this.tell("Preparing the file…");
-    const file = await fetchFile("export", { project, layout, file_format, only }).catch(
+    const file = await fetchAfterSaving("export", { project, layout, file_format, only }).catch(
       asServerError,
     );
     if (file instanceof Error) return this.tell(file.message);
     saveAs(file.content, `${projectName}-${layout}${only ? "-filtered" : ""}.${file_format}`);
-    const unsaved = outbox.items.length ? "It lacks your changes that are not saved yet." : "";
-    this.tell(file.problem || unsaved);
+    this.tell(file.problem);
   }
 
   /**

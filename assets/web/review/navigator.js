@@ -287,7 +287,7 @@ export class Navigator {
     const { panel } = this;
     const { name, number } = view.case;
     await panel.pictureFor(view);
-    if (panel.isTyping) {
+    if (panel.note.isBeingTyped) {
       // The rest of the sentence would land in the other case's note.
       const offer = { label: "Open it", act: () => this.openCase(number) };
       panel.alerts.tell({ kind: "notice", text: `${file.name} has been added.`, offer });

@@ -7,17 +7,20 @@ import { listenForKeys } from "../keys.js";
 import { single } from "../shared/choosing.js";
 import { takeSeconds } from "../shared/clock.js";
 import { ask, connect, heard, stateIn } from "../shared/connection.js";
+import { openDialog } from "../shared/dialogs.js";
+import { fetchAfterSaving } from "../shared/downloads.js";
 import { showGuide } from "../shared/guide.js";
 import { outbox } from "../shared/outbox.js";
 import { asked, builtOnce, partsOf, saveAs, setText } from "../shared/parts.js";
-import { nameChanged, nameNeeded, noteWork, reviewer } from "../shared/reviewer.js";
-import { asServerError, call, fetchFile, page, ServerError } from "../shared/server.js";
+import { nameChanged, noteWork, reviewer } from "../shared/reviewer.js";
+import { asServerError, call, page, ServerError } from "../shared/server.js";
 import { recall, remember, TAB } from "../shared/tab.js";
 import { uploader } from "../shared/uploader.js";
 import { valuesOnScreen } from "./accepting.js";
 import { Alerts } from "./alerts.js";
 import { ClassCard } from "./class-card.js";
 import { Navigator } from "./navigator.js";
+import { Note } from "./note.js";
 import { pictureOf } from "./pictures.js";
 import { ScanViewer } from "./scan-viewer.js";
 import { briefing, finishLabel, standing, stillToAnswer, unanswered } from "./study.js";
@@ -72,8 +75,8 @@ export class Panel {
     this.list = new ConceptList(this);
     this.classCard = new ClassCard(this);
     this.why = new WhyThisClass(this);
+    this.note = new Note(this, (note) => this.#add("note", { note }, NOTE_DELAY));
     this.#wireButtons();
-    this.#wireNote();
     listenForKeys(this);
     outbox.viewWanted = () => (root.isConnected ? this.atCase() : null);
     outbox.answered.listen(root, (view) =>
@@ -110,27 +113,12 @@ export class Panel {
     $("json").onclick = () => this.#download("json");
     $("pdf").onclick = () => this.#download("pdf");
     $("delete").onclick = () => this.#delete();
-    $("help").onclick = () => $.dialog("keys").showModal();
+    $("help").onclick = () => openDialog($.dialog("keys"));
     $.input("gradient").checked = recall("gradient", false);
     $("gradient").onchange = () => {
       remember("gradient", $.input("gradient").checked);
       this.refresh();
     };
-  }
-
-  #wireNote() {
-    const note = this.$.input("note");
-    // Asked for before the first key, so that no part of a note is typed into the dialog.
-    note.onfocus = () => {
-      if (reviewer() || !this.live?.saved) return;
-      note.blur();
-      nameNeeded.emit();
-    };
-    note.oninput = () => {
-      this.navigator.stay(); // or the rest of the sentence would land in the next case's note
-      this.#add("note", { note: note.value }, NOTE_DELAY);
-    };
-    note.onblur = () => outbox.send();
   }
 
   /** @param {string} [question] by default the active concept, or else the class */
@@ -154,10 +142,6 @@ export class Panel {
   saveTime() {
     const study = this.live?.study;
     if (study && !study.isFinished && this.live?.reviewer === reviewer()) this.#add("time", {}, 0);
-  }
-
-  get isTyping() {
-    return this.$("note").matches(":focus") && this.$.input("note").value !== "";
   }
 
   /** Who is looking, as the routes take it. */
@@ -344,9 +328,10 @@ export class Panel {
       ?.replace(/\.\w+$/, "");
     const against = this.$.select("why-against").value || null;
     const asked = { ...this.atCase(), kind, against };
-    const file = await fetchFile("case-file", asked).catch(asServerError);
-    if (file instanceof Error) this.alerts.tell({ kind: "error", text: file.message });
-    else saveAs(file.content, `${stem}.${kind}`);
+    const file = await fetchAfterSaving("case-file", asked).catch(asServerError);
+    if (file instanceof Error) return this.alerts.tell({ kind: "error", text: file.message });
+    saveAs(file.content, `${stem}.${kind}`);
+    if (file.problem) this.alerts.tell({ kind: "warning", text: file.problem });
   }
 
   /** @param {ProjectState | null} state */
@@ -499,8 +484,7 @@ export class Panel {
     setText($("summary"), summary || howTo(view, this.schema));
     $("summary").classList.toggle("idle", !summary);
     const draft = this.#unconfirmed.findLast(({ kind }) => kind === "note")?.note;
-    const note = $.input("note");
-    if (isNewCase || !note.matches(":focus")) note.value = draft ?? view.note;
+    this.note.update(view, isNewCase, draft);
     this.#drawButtons(view);
     this.drawStatus();
   }

@@ -1,5 +1,6 @@
 // A question's definition and example pictures, in a dialog over any of our components.
 import { element, holding } from "../dom.js";
+import { openDialog } from "./dialogs.js";
 import { asServerError, call } from "./server.js";
 
 /** @import { Guide } from "../types.js" */
@@ -42,7 +43,7 @@ export function showGuide(root, project, questionName) {
   );
   const dialog = element("dialog", "guide", "", { "aria-label": "Definition and examples" });
   root.append(holding(dialog, body, close));
-  dialog.showModal();
+  openDialog(dialog);
   call("guide", { project, question: questionName }).then(
     (guide) => body.replaceChildren(...contentOf(guide)),
     (error) => body.replaceChildren(element("p", "", asServerError(error).message)),

@@ -34,6 +34,7 @@ const RETRY = 1000; // ms
 const ABANDONED = 5000; // ms after which another tab's action is taken over
 const PATIENCE = 120_000; // ms after which an unanswered request is sent again
 const MOST_FAILURES = 5; // then it is given up, so that it does not hold up the rest for ever
+const FLUSH_POLL = 25; // ms
 const CASES_PER_REQUEST = 100;
 
 class Outbox {
@@ -184,6 +185,15 @@ class Outbox {
     this.changed.emit();
     if (this.problem) this.#sendIn(RETRY);
     else if (this.items.length) this.send();
+  }
+
+  /** Sends all that waits. Resolves to true once it is settled, and to false if saving fails. */
+  async flush() {
+    this.send();
+    while (this.items.length && (this.#isSending || !this.problem)) {
+      await new Promise((resolve) => setTimeout(resolve, FLUSH_POLL));
+    }
+    return !this.items.length;
   }
 
   /** @param {Item[]} batch */

@@ -1,5 +1,6 @@
 // A component's elements, by id, and small things that every component needs.
 import { element } from "../dom.js";
+import { openDialog } from "./dialogs.js";
 
 const DOUBLE_CLICK = 500; // ms
 
@@ -73,7 +74,7 @@ export function button(label, act) {
  */
 export function asked(dialog) {
   dialog.returnValue = "";
-  dialog.showModal();
+  openDialog(dialog);
   return new Promise((resolve) => {
     const closed = () => {
       ignoreRestOfDoubleClick();
