@@ -1,20 +1,22 @@
-"""The controls above a heatmap, and the cells and panels that they choose."""
+"""The controls above a heatmap, and the panels, rows and columns that they choose."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import streamlit as st
 
-from app.heatmaps.images import Images
+from app.heatmaps import layout
+from app.heatmaps.layout import Layout
 from app.shared import downloads
 from ecbm_core.explain.heatmaps import Heatmap, similarity_order
-from ecbm_core.explain.plots import FORMATS
-from ecbm_core.model.tables import heatmap_items
+from ecbm_core.explain.image_sets import Comparison
+from ecbm_core.explain.plots import FORMATS, filled
 
 _SOURCES = {"energies": "Probabilities", "hard": "Likeliest values"}
-_VIEWS = ("Side by side", "Model", "Labels", "Difference")
-_SIDE_BY_SIDE_UP_TO = 32  # rows; a larger heatmap opens by itself
+_SIDE_BY_SIDE = "Side by side"
+_VIEWS = (_SIDE_BY_SIDE, "Model", "Labels", "Difference")
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,17 @@ class Choices:
     source: str  # of the model's heatmap: its probabilities or its hard predictions
     query: str
     by_similarity: bool
+    exports_every_part: bool
     download: str | None  # the format whose button was just pressed
 
-    def cells(self, heatmap: Heatmap) -> tuple[list[int], list[int]]:
-        """The rows and the columns to show, in order; none if nothing matches the filter.
+    def sources(self, comparison: Comparison) -> list[str]:
+        """Those of the panels that the view asks for."""
+        if self.view == _SIDE_BY_SIDE:
+            return list(comparison.panels) or ["labels"]
+        return [self.source if self.view == "Model" else self.view.lower()]
+
+    def matching(self, heatmap: Heatmap) -> tuple[list[int], list[int]]:
+        """The rows and the columns that the filter keeps; none if nothing matches.
 
         An axis in which nothing matches stays whole, so a filter can name classes or concepts.
         """
@@ -34,21 +43,20 @@ class Choices:
         columns = _matching(heatmap.columns, self.query)
         if not rows and not columns:
             return [], []
-        rows = rows or list(range(len(heatmap.rows)))
-        columns = columns or list(range(len(heatmap.columns)))
+        return rows or list(range(len(heatmap.rows))), columns or list(range(len(heatmap.columns)))
+
+    def in_order(
+        self, heatmap: Heatmap, rows: Sequence[int], columns: Sequence[int]
+    ) -> tuple[list[int], list[int]]:
+        """As the questions list them, or with similar ones together."""
+        rows, columns = sorted(rows), sorted(columns)
         if not self.by_similarity:
             return rows, columns
         values = heatmap.values[np.ix_(rows, columns)]
-        rows = [rows[i] for i in similarity_order(values)]
-        if heatmap.rows == heatmap.columns:
-            return rows, rows
-        return rows, [columns[j] for j in similarity_order(values.T)]
-
-    def panels(self, predicted: Heatmap | None, labelled: Heatmap) -> list[Heatmap]:
-        if predicted is None:
-            return [labelled]
-        by_view = {"Model": predicted, "Labels": labelled, "Difference": predicted.minus(labelled)}
-        return list(by_view.values()) if self.view == "Side by side" else [by_view[self.view]]
+        ordered = [rows[i] for i in similarity_order(values)]
+        if heatmap.rows == heatmap.columns and rows == columns:
+            return ordered, ordered
+        return ordered, [columns[j] for j in similarity_order(values.T)]
 
 
 def _matching(names: Sequence[str], query: str) -> list[int]:
@@ -58,17 +66,56 @@ def _matching(names: Sequence[str], query: str) -> list[int]:
     return [i for i, name in enumerate(names) if any(word in name.casefold() for word in words)]
 
 
-def show_controls(images: Images, kind: str) -> Choices:
-    rows = images.schema.classes if kind == "class-concept" else heatmap_items(images.schema)
-    first_view = "Side by side" if len(rows) <= _SIDE_BY_SIDE_UP_TO else "Model"
+def show_controls(whole: Heatmap, *, has_model: bool) -> Choices:
+    """In the caller's row. The three panels come first if all of each can be seen at once."""
     view, source = "Labels", "energies"
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        if images.model:
-            view = st.selectbox("Show", _VIEWS, index=_VIEWS.index(first_view), width=150)
-            source = st.selectbox(
-                "The model's", _SOURCES, format_func=_SOURCES.__getitem__, width=170
-            )
-        query = st.text_input("Filter", placeholder="Words, with commas between")
+    if has_model:
+        rows, columns = filled([whole])
+        names = [whole.rows[i] for i in rows], [whole.columns[j] for j in columns]
+        fits = bool(rows) and layout.fit(*names, panels=3)[2:4] == (len(rows), len(columns))
+        view = st.selectbox(
+            "Show", _VIEWS, index=0 if fits else 1, label_visibility="collapsed", width=135
+        )
+    query = st.text_input(
+        "Filter", placeholder="Filter: words, with commas", label_visibility="collapsed"
+    )
+    with st.popover("More"):
+        if has_model:
+            source = st.radio("The model's", _SOURCES, format_func=_SOURCES.__getitem__)
         by_similarity = st.toggle("Put similar ones together")
-        pressed = [name for name in FORMATS if downloads.button(name.upper())]
-    return Choices(view, source, query, by_similarity, pressed[0] if pressed else None)
+        every_part = st.toggle("Export a large picture whole, not only the part on screen")
+    pressed = [name for name in FORMATS if downloads.button(name.upper())]
+    return Choices(view, source, query, by_similarity, every_part, pressed[0] if pressed else None)
+
+
+class Part(NamedTuple):
+    """The rows and columns on screen."""
+
+    rows: list[int]
+    columns: list[int]
+    words: str  # what it leaves out; empty if it is the whole
+
+
+def choose_part(heatmap: Heatmap, rows: list[int], columns: list[int], room: Layout) -> Part:
+    """All the rows and columns if they fit. Otherwise a line that says so, and offers the rest."""
+    if (room.rows, room.columns) == (len(rows), len(columns)):
+        return Part(rows, columns, "")
+    ranked_rows, ranked_columns = layout.most_varied_first(heatmap, rows, columns)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        part_rows, of_rows = _choose_run("Rows", ranked_rows, room.rows)
+        part_columns, of_columns = _choose_run("Columns", ranked_columns, room.columns)
+        st.caption("Only a part fits. The most varied come first; Filter finds any other.")
+    named = " and ".join(filter(None, [of_rows, of_columns])).lower()
+    return Part(part_rows, part_columns, f"A part: {named}, with the most varied first.")
+
+
+def _choose_run(noun: str, places: list[int], most: int) -> tuple[list[int], str]:
+    """One of the equal runs of at most `most` places, and its name; no name if there is one run."""
+    if len(places) <= most:
+        return places, ""
+    runs, first = {}, 1
+    for run in np.array_split(places, -(-len(places) // most)):
+        runs[f"{noun} {first} to {first + len(run) - 1} of {len(places)}"] = run.tolist()
+        first += len(run)
+    chosen = st.selectbox(noun, runs, label_visibility="collapsed", width=220)
+    return runs[chosen], chosen

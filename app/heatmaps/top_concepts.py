@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from app.heatmaps.page import Comparison
 from app.shared.charts import PERCENT_AXIS, colour_by, names_axis
 from app.shared.text import plain
 from ecbm_core.explain.heatmaps import Heatmap
-from ecbm_core.explain.plots import short_labels, shown
+from ecbm_core.explain.image_sets import Comparison
+from ecbm_core.explain.plots import filled, short_labels, shown
 
 _MOSTLY = 0.5
 
@@ -19,8 +19,9 @@ _MOSTLY = 0.5
 def show_top_concepts(comparison: Comparison) -> None:
     leading = comparison.predicted or comparison.labelled
     classes = leading.rows
+    offered = [classes[y] for y in filled([leading])[0]]
     with st.container(horizontal=True):
-        chosen = st.multiselect("Classes", classes, default=classes[:6])
+        chosen = st.multiselect("Classes", offered, default=offered[:6])
         count = st.number_input("Concepts per class", min_value=1, max_value=20, value=5, width=160)
     columns = st.columns(3)
     for i, name in enumerate(chosen):
@@ -34,7 +35,8 @@ def show_top_concepts(comparison: Comparison) -> None:
 def top_concepts(heatmap: Heatmap, y: int) -> list[int]:
     """The values that class y mostly has; first those that set it apart from the others."""
     p = np.nan_to_num(heatmap.values)
-    in_other_classes = np.delete(p, y, axis=0).mean(0)
+    others = np.isfinite(np.delete(heatmap.values, y, axis=0)).sum(0)
+    in_other_classes = (p.sum(0) - p[y]) / np.maximum(others, 1)
     order = np.argsort(in_other_classes - p[y], kind="stable")
     return [k for k in order.tolist() if p[y, k] > _MOSTLY]
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from app.heatmaps.images import Images
+from ecbm_core.explain.image_sets import ImageSet
 from ecbm_core.model.manifest import Combination
 from ecbm_core.schema import YES_NO, Concept, Schema
 
 _LIST_ALL_UP_TO = 30  # concepts
 
 
-def show_typical(images: Images, class_name: str) -> None:
+def show_typical(images: ImageSet, class_name: str) -> None:
     typical = images.typical(images.schema.class_index(class_name))
     if not typical:
         st.info("This class has too few images with every concept labelled.")

@@ -1,22 +1,27 @@
 """Props. 3.2 to 3.5 as data.
 
-All four are ratios of sums of the joint posterior over a reference set of images:
+All are ratios of sums of the joint posterior over a reference set of images:
 p(c, y) = mean_x p(c, y | x). A model stores those sums, so the images are not needed again.
 
-To add a kind of heatmap, write a function from `Tables` to a `Heatmap` and enter it in `KINDS`.
+To add a kind of heatmap, write a function from `Tables` to a `Heatmap`, and enter it in `KINDS`
+with what its rows and columns stand for.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from ecbm_core.errors import EcbmError, choices
+from ecbm_core.explain.cell_intervals import Interval, difference, wilson
 from ecbm_core.inference.joint import Labelled
-from ecbm_core.model.tables import SOURCES, Tables, heatmap_items
+from ecbm_core.model.tables import SOURCES, Tables, pooled_tables
 from ecbm_core.schema import Array, Schema
 
 MIN_SUPPORT = 0.5  # images; a cell whose condition has less is blank
+Axis = Literal["classes", "values"]
 
 
 @dataclass(frozen=True)
@@ -31,17 +36,42 @@ class Heatmap:
     rows: tuple[str, ...]
     columns: tuple[str, ...]
     values: Array
-    support: Array  # the images behind each cell's condition
-    signed: bool = False  # the values are differences
+    support: Array  # the images that each value is a share of
+    design_effect: Array | float = 1.0  # how many of those are worth one independent image
+    terms: "tuple[Heatmap, Heatmap] | None" = None  # of a difference: the first minus the second
+
+    @property
+    def signed(self) -> bool:
+        """Whether the values are differences."""
+        return self.terms is not None
+
+    @property
+    def is_blank(self) -> bool:
+        return bool(np.isnan(self.values).all())
+
+    @cached_property
+    def counts(self) -> Array:
+        """The images that each cell counts, of its `support`. For a difference, see `terms`."""
+        return np.full(self.values.shape, np.nan) if self.signed else self.values * self.support
+
+    @cached_property
+    def interval(self) -> Interval:
+        """Each cell's 95% interval: Wilson's for a share, and Newcombe's for a difference."""
+        if self.terms:
+            return difference(*(term.interval for term in self.terms))
+        return wilson(self.values, self.support, self.design_effect)
 
     def select(self, rows: Sequence[int], columns: Sequence[int]) -> "Heatmap":
         cells = np.ix_(np.array(rows, dtype=int), np.array(columns, dtype=int))
+        terms = self.terms
         return replace(
             self,
             rows=tuple(self.rows[i] for i in rows),
             columns=tuple(self.columns[j] for j in columns),
             values=self.values[cells],
             support=self.support[cells],
+            design_effect=np.broadcast_to(self.design_effect, self.values.shape)[cells],
+            terms=terms and (terms[0].select(rows, columns), terms[1].select(rows, columns)),
         )
 
     def minus(self, other: "Heatmap") -> "Heatmap":
@@ -50,13 +80,19 @@ class Heatmap:
             source=f"{self.source} minus {other.source.lower()}",
             values=self.values - other.values,
             support=np.minimum(self.support, other.support),
-            signed=True,
+            terms=(self, other),
         )
 
     def mean_l1(self, other: "Heatmap") -> float | None:
         """The mean absolute difference over the cells that neither leaves blank."""
         gaps = np.abs(self.values - other.values)
         return None if np.isnan(gaps).all() else float(np.nanmean(gaps))
+
+
+def shares(counts: Array, support: Array) -> Array:
+    """`counts` over `support`; NaN where there is too little of that."""
+    ratios = counts / np.maximum(support, MIN_SUPPORT, dtype=float)
+    return np.where(support >= MIN_SUPPORT, ratios.clip(0, 1), np.nan)
 
 
 def _ratio(
@@ -71,7 +107,6 @@ def _ratio(
 ) -> Heatmap:
     """`counts` over `support`, with the concepts' values in the columns."""
     support = np.broadcast_to(support, counts.shape).astype(float)
-    values = np.where(support >= MIN_SUPPORT, counts / np.maximum(support, MIN_SUPPORT), np.nan)
     return Heatmap(
         title=title,
         formula=formula,
@@ -80,8 +115,10 @@ def _ratio(
         column_title="Concept",
         rows=rows,
         columns=tables.labels,
-        values=values.clip(0, 1),
+        values=shares(counts, support),
         support=support,
+        # Sums can't show how alike a patient's images are, so they are taken to be wholly alike.
+        design_effect=1.0 if tables.per_patient is None else float(tables.per_patient[0]),
     )
 
 
@@ -93,9 +130,27 @@ def class_concept(tables: Tables) -> Heatmap:
         formula="p(cₖ | y)",
         row_title="Class",
         rows=tables.schema.classes,
-        counts=np.einsum("yii->yi", tables.pairs),
-        support=np.stack([tables.with_both(y).diagonal() for y in range(len(tables.mass))]),
+        counts=tables.singles,
+        support=tables.answerable,
     )
+
+
+def concept_class(tables: Tables) -> Heatmap:
+    """Prop. 3.2 turned round by Bayes' rule: p(y | c_k), with c_k in the rows.
+
+    A class with no image that could show the value is blank, not 0.
+    """
+    turned = _ratio(
+        tables,
+        title="The chance of each class, given a value",
+        formula="p(y | cₖ)",
+        row_title="Given",
+        rows=tables.labels,
+        counts=tables.singles.T,
+        support=tables.singles.sum(0)[:, None],
+    )
+    values = np.where(tables.answerable.T > 0, turned.values, np.nan)
+    return replace(turned, column_title="Class", columns=tables.schema.classes, values=values)
 
 
 def joint_in_class(tables: Tables, class_name: str) -> Heatmap:
@@ -146,12 +201,16 @@ class Kind:
     make: Callable[..., Heatmap]
     needs_class: bool = False
     is_by_class: bool = True
+    rows: Axis = "values"
+    columns: Axis = "values"
+    is_conditional: bool = True  # a cell is a share of the images that have its row
 
 
 # By their names in `ecbm heatmap`.
 KINDS = {
-    "class-concept": Kind(class_concept),
-    "joint": Kind(joint_in_class, needs_class=True),
+    "class-concept": Kind(class_concept, rows="classes"),
+    "concept-class": Kind(concept_class, columns="classes"),
+    "joint": Kind(joint_in_class, needs_class=True, is_conditional=False),
     "within-class": Kind(within_class, needs_class=True),
     "concept-concept": Kind(concept_concept, is_by_class=False),
 }
@@ -184,13 +243,7 @@ def heatmap(tables: Tables, kind: str, class_name: str | None = None) -> Heatmap
 
 def concept_concept_over(schema: Schema, chunks: Iterable[Labelled]) -> Heatmap:
     """Prop. 3.5 straight from the energies, without the time and memory of a table per class."""
-    items = heatmap_items(schema)
-    images = np.zeros(1)
-    pairs = np.zeros((1, len(items), len(items)))
-    for chunk in chunks:
-        images += len(chunk.joint)
-        pairs += chunk.joint.pooled_pair_sums(items)
-    return concept_concept(Tables(schema, "energies", items, images, pairs))
+    return concept_concept(pooled_tables(schema, chunks))
 
 
 def similarity_order(rows: Array) -> list[int]:

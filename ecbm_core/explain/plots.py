@@ -5,20 +5,23 @@ import io
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from PIL import Image, ImageColor
 
 from ecbm_core.errors import EcbmError
+from ecbm_core.explain import cell_words
 from ecbm_core.explain.heatmaps import Heatmap
 from ecbm_core.printing.typeset import typeset
 from ecbm_core.schema import Array
 from ecbm_core.storage.spreadsheet import to_csv
 
 FORMATS = {"png": "image/png", "svg": "image/svg+xml", "csv": "text/csv"}
+ABOUT_GREY = "Grey cells have too few images to which they apply."
 _BLANK = (217, 217, 217)
 _MAX_PIXELS = 40_000_000
-_NUMBERS_FROM = 19  # points; a smaller cell has no room for its number
+_NUMBERS_UP_TO = 4096  # cells in a panel, which is more than any screen shows
 _LONGEST_SHORT = 44  # characters
 
 
@@ -60,30 +63,64 @@ def _shared_start(one: str, other: str) -> int:
 
 
 def shown(values: Array) -> Array:
-    """To the digits that the page and the picture give. The CSV has three more."""
+    """To a tenth of a percent, as the page gives them. The CSV has three more digits."""
     return values.astype(float).round(3) + 0.0  # adding 0 takes the sign from -0
 
 
+def filled(panels: Sequence[Heatmap]) -> tuple[list[int], list[int]]:
+    """The rows and the columns in which some panel has a value. Only they are drawn."""
+    has_value = np.any([np.isfinite(panel.values) for panel in panels], axis=0)
+    return np.flatnonzero(has_value.any(1)).tolist(), np.flatnonzero(has_value.any(0)).tolist()
+
+
+def about_empty_lines(panels: Sequence[Heatmap]) -> str:
+    """A sentence about the rows and columns that `filled` leaves out; empty if there are none."""
+    counts = np.subtract(panels[0].values.shape, [len(each) for each in filled(panels)])
+    named = zip(counts.tolist(), ("row", "column"), strict=True)
+    empty = [f"{n} {noun}{'s' * (n > 1)}" for n, noun in named if n]
+    return f"Not drawn, for want of images: {' and '.join(empty)}." if empty else ""
+
+
 def export(panels: Sequence[Heatmap], file_format: str, *, caption: str = "") -> bytes:
-    """Panels with the same rows and columns, as one file."""
+    """Panels with the same rows and columns, as a picture or as a CSV with a line for each cell."""
     if file_format not in FORMATS:
         raise EcbmError(f"Can't write a heatmap as '{file_format}'. Use .png, .svg or .csv.")
     if file_format == "csv":
-        return _csv(panels)
-    return _figure(panels, file_format, caption)
+        return _cell_table(panels)
+    rows, columns = filled(panels)
+    if not rows:
+        raise EcbmError(f"There is nothing to draw: no image counts in '{panels[0].title}'.")
+    caption = f"{caption} {about_empty_lines(panels)}".strip()
+    return _figure([panel.select(rows, columns) for panel in panels], file_format, caption)
 
 
-def _csv(panels: Sequence[Heatmap]) -> bytes:
-    """A matrix. Several panels stand one under another, told apart by a first column."""
+def matrix(heatmap: Heatmap) -> bytes:
+    """A CSV of the values alone, laid out as the picture is."""
+    lines = zip(heatmap.rows, _for_csv(heatmap.values), strict=True)
+    return to_csv([[heatmap.row_title, *heatmap.columns], *([name, *line] for name, line in lines)])
+
+
+def _for_csv(values: Array, decimals: int = 6) -> list[list[float | None]]:
+    return np.where(np.isnan(values), np.array(None), values.round(decimals) + 0).tolist()
+
+
+def _cell_table(panels: Sequence[Heatmap]) -> bytes:
+    """A difference gives the model's images under `Images` and `Out of`, and then the labels'."""
     first = panels[0]
-    rows: list[Sequence[object]] = [["Source", first.row_title, *first.columns]]
+    is_same = first.column_title == first.row_title
+    header = ["Source", first.row_title, "With" if is_same else first.column_title]
+    header += ["Share", "95% low", "95% high", "Images", "Out of"]
+    if any(panel.signed for panel in panels):
+        header += ["Images by the labels", "Out of, by the labels"]
+    lines: list[Sequence[object]] = [header]
     for panel in panels:
-        for name, values in zip(panel.rows, (panel.values.round(6) + 0).tolist(), strict=True):
-            cells = [None if math.isnan(value) else value for value in values]
-            rows.append([panel.source, name, *cells])
-    if len(panels) == 1:
-        rows = [row[1:] for row in rows]
-    return to_csv(rows)
+        figures = [_for_csv(each) for each in panel.interval]
+        for term in panel.terms or [panel]:
+            figures += [_for_csv(term.counts, 3), _for_csv(term.support, 3)]
+        for (i, row), (j, column) in product(enumerate(panel.rows), enumerate(panel.columns)):
+            line = [panel.source, row, column, *(each[i][j] for each in figures)]
+            lines.append(line + [None] * (len(header) - len(line)))
+    return to_csv(lines)
 
 
 def _figure(panels: Sequence[Heatmap], file_format: str, caption: str) -> bytes:
@@ -92,35 +129,34 @@ def _figure(panels: Sequence[Heatmap], file_format: str, caption: str) -> bytes:
     n_rows, n_columns = first.values.shape
     is_stacked = n_columns > 1.5 * n_rows
     span = 720 if is_stacked or len(panels) == 1 else 400
-    cell = float(np.clip(span / max(n_rows, n_columns), 7, 32))
+    with_numbers = first.values.size <= _NUMBERS_UP_TO
+    cell = float(np.clip(span / max(n_rows, n_columns), 18 if with_numbers else 10, 32))
     cell_width = max(cell, 130 / n_columns)  # a panel is as wide as its colour bar
+    cell_height = min(cell, max(14, 450 / n_rows))
     font_size = min(9, 0.75 * cell)
     has_blanks = any(np.isnan(panel.values).any() for panel in panels)
-    about_blanks = "Grey cells have too few images to which they apply." if has_blanks else ""
-    colours = [_colours(panel) for panel in panels]
     content = {
         "title": first.title,
         "formula": first.formula,
-        "caption": " · ".join(filter(None, [caption, about_blanks])),
+        "caption": f"{caption} {ABOUT_GREY}".strip() if has_blanks else caption,
         "rows": first.rows,
         "columns": first.columns,
         "row_title": first.row_title,
         "column_title": first.column_title,
         "cell_width": cell_width,
-        "cell_height": cell,
+        "cell_height": cell_height,
         "font_size": font_size,
         "is_stacked": is_stacked,
         "panels": [
-            _panel(panel, f"{i}.png", colours[i], with_numbers=cell >= _NUMBERS_FROM)
-            for i, panel in enumerate(panels)
+            _panel(panel, f"{i}.png", with_numbers=with_numbers) for i, panel in enumerate(panels)
         ],
     }
-    files = {f"{i}.png": _as_png(each) for i, each in enumerate(colours)}
+    files = {f"{i}.png": _as_png(_colours(panel)) for i, panel in enumerate(panels)}
     if file_format == "svg":
         return _described(typeset("heatmap.typ", content, files, "svg"), first)
     names = font_size * max(map(len, (*first.rows, *first.columns))) + 100  # at most
     down, across = (len(panels), 1) if is_stacked else (1, len(panels))
-    area = (names + across * n_columns * cell_width) * (names + down * n_rows * cell)
+    area = (names + across * n_columns * cell_width) * (names + down * n_rows * cell_height)
     return typeset("heatmap.typ", content, files, "png", min(300, 72 * (_MAX_PIXELS / area) ** 0.5))
 
 
@@ -141,6 +177,11 @@ def _colours(panel: Heatmap) -> Array:
     return np.where(np.isnan(panel.values)[..., None], _BLANK, colours).round().astype(np.uint8)
 
 
+def is_dark(panel: Heatmap) -> Array:
+    """[rows, columns] whether a cell's number must be white to be read."""
+    return _colours(panel) @ (0.3, 0.59, 0.11) < 110
+
+
 def _as_png(colours: Array) -> bytes:
     """Several pixels to a cell, so that no viewer blurs one into the next."""
     times = max(4, 1600 // max(colours.shape))
@@ -149,11 +190,10 @@ def _as_png(colours: Array) -> bytes:
     return file.getvalue()
 
 
-def _panel(panel: Heatmap, file: str, colours: Array, *, with_numbers: bool) -> dict[str, object]:
+def _panel(panel: Heatmap, file: str, *, with_numbers: bool) -> dict[str, object]:
     low, high = colour_range(panel)
-    is_dark = colours @ (0.3, 0.59, 0.11) < 130
-    values = shown(panel.values)
-    filled = np.argwhere(np.isfinite(values)).tolist() if with_numbers else []
+    dark = is_dark(panel)
+    cells = np.argwhere(np.isfinite(panel.values)).tolist() if with_numbers else []
     return {
         "source": panel.source,
         "file": file,
@@ -162,5 +202,5 @@ def _panel(panel: Heatmap, file: str, colours: Array, *, with_numbers: bool) -> 
         "colours": [
             "#{:02x}{:02x}{:02x}".format(*ImageColor.getrgb(each)) for each in colour_scale(panel)
         ],
-        "numbers": [[i, j, f"{100 * values[i, j]:.1f}", bool(is_dark[i, j])] for i, j in filled],
+        "numbers": [[i, j, cell_words.number(panel, i, j), bool(dark[i, j])] for i, j in cells],
     }

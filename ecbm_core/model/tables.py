@@ -35,6 +35,8 @@ class Tables:
     # Only where labels are missing: [Y, I + G, G] images with that value (or with that concept
     # labelled) in which the column's concept is labelled.
     known: Array | None = None
+    # Only where a patient has several images: [1] how many the average image's patient has.
+    per_patient: Array | None = None
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -55,14 +57,24 @@ class Tables:
 
     def arrays(self) -> dict[str, Array]:
         """What a model folder stores."""
-        sums = {"mass": self.mass, "pairs": self.pairs, "known": self.known}
+        sums = {name: getattr(self, name) for name in ("mass", "pairs", "known", "per_patient")}
         stored = {name: a.astype(np.float32) for name, a in sums.items() if a is not None}
         return stored | {"items": self.items}
+
+    @property
+    def singles(self) -> Array:
+        """[Y, I] the images of each class that have each value."""
+        return np.einsum("yii->yi", self.pairs)
+
+    @property
+    def answerable(self) -> Array:
+        """[Y, I] the images of each class that could show each value: its concept is labelled."""
+        return np.stack([self.with_both(y).diagonal() for y in range(len(self.mass))])
 
     def with_value(self, y: int | slice) -> Array:
         """[..., I, I] images that have the row's value and could show the column's."""
         if self.known is None:
-            return np.einsum("...ii->...i", self.pairs[y])[..., None]
+            return np.broadcast_to(self.singles[y][..., None], self.pairs[y].shape)
         owner = self.schema.owner[self.items]
         return self.known[y][..., : len(self.items), owner]
 
@@ -91,8 +103,24 @@ def count_tables(schema: Schema, source: str, concepts: Array, classes: Array) -
     return Tables(schema, source, items, mass, np.stack(pairs), np.stack(known) if known else None)
 
 
-def build_tables(schema: Schema, chunks: Iterable[Labelled]) -> dict[str, Tables]:
-    """The three versions: from the energies, from hard predictions, and from the labels."""
+def pooled_tables(schema: Schema, chunks: Iterable[Labelled]) -> Tables:
+    """The energies' sums with all classes as one, which saves the time of a table per class."""
+    items = heatmap_items(schema)
+    images = np.zeros(1)
+    pairs = np.zeros((1, len(items), len(items)))
+    for chunk in chunks:
+        images += len(chunk.joint)
+        pairs += chunk.joint.pooled_pair_sums(items)
+    return Tables(schema, "energies", items, images, pairs)
+
+
+def build_tables(
+    schema: Schema, chunks: Iterable[Labelled], patients: Array | None = None
+) -> dict[str, Tables]:
+    """The three versions: from the energies, from hard predictions, and from the labels.
+
+    `patients` [N] says whose each image is, so that the intervals can allow for that.
+    """
     items = heatmap_items(schema)
     mass = np.zeros(len(schema.classes))
     pairs = np.zeros((len(schema.classes), len(items), len(items)))
@@ -103,8 +131,13 @@ def build_tables(schema: Schema, chunks: Iterable[Labelled]) -> dict[str, Tables
         pairs += chunk.joint.pair_sums(items)
         parts.append(Outcomes.of(chunk, belief))
     outcomes = Outcomes.joined(parts)
-    return {
+    tables = {
         "energies": Tables(schema, "energies", items, mass, pairs),
         "hard": count_tables(schema, "hard", outcomes.concepts, outcomes.classes),
         "labels": count_tables(schema, "labels", outcomes.true_concepts, outcomes.true_classes),
     }
+    sizes = np.ones(1) if patients is None else np.unique(patients, return_counts=True)[1]
+    if sizes.max() == 1 or len(sizes) == 1:  # a lone patient's images count singly
+        return tables
+    per_patient = np.array([(sizes**2).sum() / sizes.sum()])
+    return {source: replace(each, per_patient=per_patient) for source, each in tables.items()}

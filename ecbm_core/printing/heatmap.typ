@@ -32,7 +32,7 @@
     place(top + left, dx: column * across, dy: row * down, box(
       width: across,
       height: down,
-      align(center + horizon, text(6.5pt, if is_dark { white } else { black }, words)),
+      align(center + horizon, text(7.5pt, if is_dark { white } else { black }, words)),
     ))
   }
 })

@@ -58,5 +58,5 @@ def test_figures_open_their_cases_and_agree_with_their_files(visit, new_project,
     idle(page)
     page.get_by_role("textbox", name="Filter").fill("crest")  # and no Enter
     rows = csv_rows(download(page, page.get_by_role("button", name="CSV")))
-    assert list(rows[0]) == ["Source", "Class", "Crest: no", "Crest: yes"]
+    assert {row["Concept"] for row in rows} == {"Crest: no", "Crest: yes"}
     expect_no_error(page)

@@ -30,6 +30,7 @@ def test_props_3_2_to_3_5(model):
     of_state = p.sum(1)
 
     assert_ratio(heatmaps.class_concept(tables), p.T @ x, of_class[:, None])
+    assert_ratio(heatmaps.concept_class(tables), x.T @ p, (of_state @ x)[:, None])
     direct = heatmaps.concept_concept_over(schema, solver.chunks(model.data))
     for heatmap in (heatmaps.concept_concept(tables), direct):
         assert_ratio(heatmap, (x.T * of_state) @ x, (of_state @ x)[:, None])
@@ -54,6 +55,7 @@ def test_label_heatmaps_count_only_what_is_labelled():
     ("kind", "formula"),
     [
         ("class-concept", "p(cₖ | y)"),
+        ("concept-class", "p(y | cₖ)"),
         ("joint", "p(cₖ, cₖ′ | y)"),
         ("within-class", "p(cₖ | cₖ′, y)"),
         ("concept-concept", "p(cₖ | cₖ′)"),

@@ -20,7 +20,8 @@ def test_names_in_exports_stay_text():
         values=np.eye(2),
         support=np.ones((2, 2)),
     )
-    assert b"\n'=1+1," in plots.export([heatmap], "csv")
+    assert b"\n'=1+1," in plots.matrix(heatmap)
+    assert b"\nModel,'=1+1,'=1+1," in plots.export([heatmap], "csv")
     assert plots.export([heatmap], "png").startswith(b"\x89PNG")
 
 

@@ -1,11 +1,15 @@
-"""The sums behind the heatmaps, over a project's own cases and in today's names."""
+"""The sums and the cases behind the heatmaps of a project's own cases, in today's names."""
 
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
+from ecbm_core.explain.cell_cases import CaseLabels, Cell, Translation, Weights, expected_weights
 from ecbm_core.explain.heatmaps import KINDS
+from ecbm_core.explain.image_sets import ImageSet
+from ecbm_core.explain.typical import commonest_combinations
+from ecbm_core.model.manifest import Combination
 from ecbm_core.model.tables import Tables, count_tables, heatmap_items
 from ecbm_core.projects.questions import CLASS, Questions
 from ecbm_core.projects.reporting.model_answers import ModelAnswers
@@ -22,9 +26,9 @@ def why_absent(questions: Questions, kind: str) -> str | None:
     return None
 
 
-class ProjectTables:
-    """Over the cases that have a label. A heatmap that is not by class takes every case for one
-    class, so a case counts whether or not its own is known."""
+class ProjectTables(ImageSet):
+    """A project's cases that have a concept labelled. A heatmap that is not by class takes every
+    case for one class, so a case counts whether or not its own is known."""
 
     def __init__(self, results: Results, kind: str, *, only_peoples: bool) -> None:
         self._results = results
@@ -33,68 +37,115 @@ class ProjectTables:
             concepts=tuple(Concept(name=q.name, values=q.value_names) for q in questions.concepts),
             classes=questions.classes if KINDS[kind].is_by_class else NO_CLASSES,
         )
-        labels = (
+        self._labels = (
             {name: final.peoples(name) for name in final.values} if only_peoples else final.values
         )
-        self.concepts, self.classes = self._as_arrays(labels)
-        self._is_counted = self.concepts.max(1) >= 0
-        self._labels = sum(int((each >= 0).sum()) for each in labels.values())
-        self._models_labels = self._labels - sum(int(final.is_peoples[n].sum()) for n in labels)
-        self.tables = cache(self._tables)
+        self._is_counted = np.any([self._labels[name] >= 0 for name in self.schema.names], axis=0)
+        self.owner = results.project.name
+        self.noun = "labelled cases"
+        self.total = int(self._is_counted.sum())
+        self.patients = results.cases.patients
+        self.numbers = results.cases.numbers  # [N] of every case, counted or not
+        self._tables = cache(self._sum)
+        model = results.cases.model
+        lacking = model.manifest.advice.undescribed if model else ()
+        today = filter(None, (results.cases.code(CLASS, name) for name in lacking))
+        self._undescribed = sorted({y for _, y in today})
+        if self.schema.has_classes:
+            self.undescribed = tuple(questions.classes[y] for y in self._undescribed)
 
-    @property
-    def description(self) -> str:
-        over = f"Over {self._is_counted.sum():,} labelled cases of {self._results.project.name}."
-        if not self._models_labels:
-            return f"{over} People gave every label."
-        return (
-            f"{over} Of their {self._labels:,} final labels, {self._models_labels:,} are a "
-            "model's values, accepted or unchecked, which brings labels and model closer."
-        )
+    def tables(self, source: str) -> Tables | None:
+        return self._tables(source)
 
-    def _as_arrays(self, values: dict[str, Array]) -> tuple[Array, Array]:
-        """[N, G] and [N]"""
+    def case_labels(self, source: str) -> CaseLabels | None:
+        values, is_counted, model = self._labels, self._is_counted, self._results.model
+        if source != "labels":
+            if model is None:
+                return None
+            values = {name: model.values(name) for name in self._labels}
+            is_counted = is_counted & np.any([values[n] >= 0 for n in self.schema.names], axis=0)
+            if self._undescribed:
+                is_counted &= ~np.isin(values[CLASS], self._undescribed)
         concepts = np.column_stack([values[name] for name in self.schema.names])
-        return concepts, values[CLASS] if self.schema.has_classes else np.zeros(len(concepts), int)
+        own_classes = values[CLASS] if self.schema.has_classes else 0
+        return CaseLabels(self.schema, concepts, np.where(is_counted, own_classes, UNKNOWN))
 
-    def _tables(self, source: str) -> Tables | None:
-        """`source` is a key of SOURCES. None for the model's, where there is none to ask."""
-        if source == "labels":
-            return count_tables(self.schema, source, self.concepts, self.classes)
+    def weights(self, source: str, cell: Cell) -> Weights:
+        """How much each of the project's cases adds to a cell of this source's heatmap."""
+        if source != "energies":
+            cases = self.case_labels(source)
+            assert cases is not None
+            return cases.weights(cell)
         model = self._results.model
-        if model is None:
-            return None
+        assert model is not None
+        names = _translation(self.schema, model)
+        weights = np.zeros((2, len(self.numbers)))
+        for places, joint in model.joints(self._is_counted):
+            weights[:, places] = expected_weights(joint, cell, names)
+        return Weights(*weights)
+
+    def typical(self, y: int) -> tuple[Combination, ...]:
+        cases = self.case_labels("labels")
+        assert cases is not None
+        return commonest_combinations(cases.concepts[cases.classes == y])
+
+    def remarks(self, within: int | None) -> list[str]:
+        cases, is_peoples = self.case_labels("labels"), self._results.final_labels.is_peoples
+        assert cases is not None
+        among = cases.classes != UNKNOWN if within is None else cases.classes == within
+        names = [*self.schema.names, *([CLASS] if self.schema.has_classes else [])]
+        labels = sum(int((self._labels[name][among] >= 0).sum()) for name in names)
+        models = labels - sum(int(is_peoples[name][among].sum()) for name in names)
+        remarks = []
+        if within is None and (unlabelled := len(self.numbers) - self.total):
+            remarks.append(f"Cases with no concept labelled are left out: {unlabelled:,}.")
+        if models:
+            remarks.append(
+                f"Of their {labels:,} final labels, {models:,} are a model's values, accepted or "
+                "unchecked, which brings labels and model closer."
+            )
+        elif labels:
+            remarks.append("People gave every label.")
+        return remarks
+
+    def _sum(self, source: str) -> Tables | None:
         if source == "energies":
-            return _from_energies(self.schema, model, self._is_counted)
-        names = self._results.cases.questions.by_name
-        values = {name: np.where(self._is_counted, model.values(name), UNKNOWN) for name in names}
-        return count_tables(self.schema, source, *self._as_arrays(values))
+            model = self._results.model
+            return model and _from_energies(self.schema, model, self._is_counted)
+        cases = self.case_labels(source)
+        return cases and count_tables(self.schema, source, cases.concepts, cases.classes)
 
 
-def _from_energies(schema: Schema, model: ModelAnswers, counts: Array) -> Tables:
-    """The model's own sums, added up where values have been merged."""
-    own, items = model.model.schema, heatmap_items(schema)
-    is_known = np.array([name in model.merges for name in schema.names])  # [G]
+def _translation(schema: Schema, model: ModelAnswers) -> Translation:
+    """From the model's names to today's, less the classes that it has no concepts for."""
+    own = model.model.schema
     merges = [
         model.merges.get(concept.name, np.zeros((own.n_values, len(concept.values))))
         for concept in schema.concepts
     ]
-    merge = np.hstack(merges)[:, items]
-    own_items = np.flatnonzero(merge.any(1))
-    merge = merge[own_items]  # [the model's items, I]
-    class_merge = np.ones((len(own.classes), 1))
+    classes = np.ones((len(own.classes), 1))
     if schema.has_classes:
-        class_merge = model.merges.get(CLASS, np.zeros((len(own.classes), len(schema.classes))))
+        classes = model.merges.get(CLASS, np.zeros((len(own.classes), len(schema.classes))))
+    is_described = ~np.isin(own.classes, model.model.manifest.advice.undescribed)
+    return Translation(np.hstack(merges)[:, heatmap_items(schema)], classes * is_described[:, None])
+
+
+def _from_energies(schema: Schema, model: ModelAnswers, counts: Array) -> Tables:
+    """The model's own sums, added up where values have been merged."""
+    own, names = model.model.schema, _translation(schema, model)
+    own_items = np.flatnonzero(names.values.any(1))
+    merge = names.values[own_items]  # [the model's items, I]
 
     own_mass = np.zeros(len(own.classes))
     own_pairs = np.zeros((len(own.classes), len(own_items), len(own_items)))
     for _, joint in model.joints(counts):
         own_mass += joint.prediction().classes.sum(0)
         own_pairs += joint.pair_sums(own_items)
-    pairs = merge.T @ np.tensordot(class_merge.T, own_pairs, 1) @ merge
-    tables = Tables(schema, "energies", items, own_mass @ class_merge, pairs)
+    pairs = merge.T @ np.tensordot(names.classes.T, own_pairs, 1) @ merge
+    tables = Tables(schema, "energies", heatmap_items(schema), own_mass @ names.classes, pairs)
+    is_known = np.array([name in model.merges for name in schema.names])  # [G]
     if is_known.all():
         return tables
     # A concept that the model lacks is blank, as one without labels is.
-    showing = np.hstack([np.einsum("yii->yi", pairs), tables.mass[:, None] * is_known])
+    showing = np.hstack([tables.singles, tables.mass[:, None] * is_known])
     return replace(tables, known=showing[:, :, None] * is_known)

@@ -14,6 +14,7 @@ from starlette.datastructures import FormData, UploadFile
 
 from ecbm_core.errors import DataError, MissingError, ModelError, choices
 from ecbm_core.explain import heatmaps, plots
+from ecbm_core.explain.image_sets import Comparison, StoredImages
 from ecbm_core.images.decode import open_image
 from ecbm_core.model import finding, library
 from ecbm_core.model.case import Case
@@ -182,7 +183,9 @@ def _heatmap(name: str, kind: str, class_name: str | None, source: str) -> heatm
 def heatmap_picture(
     name: str, kind: str, class_name: ClassName = None, source: Source = "energies"
 ) -> Response:
-    picture = plots.export([_heatmap(name, kind, class_name, source)], "png", caption=name)
+    heatmap = _heatmap(name, kind, class_name, source)
+    comparison = Comparison.of(StoredImages(_model(name)), kind, class_name, source)
+    picture = plots.export([heatmap], "png", caption=comparison.caption())
     return Response(picture, media_type="image/png")
 
 
@@ -190,7 +193,9 @@ def heatmap_picture(
 def heatmap_data(
     name: str, kind: str, class_name: ClassName = None, source: Source = "energies"
 ) -> HeatmapData:
-    """`kind` is class-concept, within-class, concept-concept or joint."""
+    """`kind` is class-concept, concept-class, within-class, concept-concept or joint."""
     heatmap = _heatmap(name, kind, class_name, source)
-    cells = [[None if np.isnan(cell) else cell for cell in row] for row in heatmap.values.tolist()]
-    return HeatmapData.model_validate(vars(heatmap) | {"values": cells})
+    figures = {name: getattr(heatmap, name) for name in ("values", "counts", "support")}
+    figures |= {"low": heatmap.interval.low, "high": heatmap.interval.high}
+    cells = {name: np.where(np.isnan(a), np.array(None), a).tolist() for name, a in figures.items()}
+    return HeatmapData.model_validate(vars(heatmap) | cells)

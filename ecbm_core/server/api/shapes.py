@@ -57,6 +57,10 @@ class HeatmapData(BaseModel):
     rows: tuple[str, ...]
     columns: tuple[str, ...]
     values: list[list[float | None]] = Field(description="null where too few images support a cell")
+    counts: list[list[float | None]] = Field(description="the images that each cell counts")
+    support: list[list[float | None]] = Field(description="the images that it is a share of")
+    low: list[list[float | None]] = Field(description="the lower end of its 95% interval")
+    high: list[list[float | None]] = Field(description="the upper end")
 
 
 class ProjectCard(BaseModel):

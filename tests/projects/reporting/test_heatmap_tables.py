@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from ecbm_core.explain.heatmaps import heatmap
+from ecbm_core.explain.cell_cases import Cell
+from ecbm_core.explain.heatmaps import KINDS, heatmap
+from ecbm_core.explain.image_sets import Comparison
 from ecbm_core.projects.reporting.heatmap_tables import ProjectTables
 from ecbm_core.projects.reporting.results import Results
 from tests.projects.reporting.test_agreement import edit
@@ -43,3 +45,56 @@ def test_the_labels_are_the_final_ones_or_only_peoples(work, second, ecbm, tmp_p
     given = by_value[max(("Crest: no", "Crest: yes"), key=lambda v: by_value[v][v] == 1)]
     assert np.isnan(given["Tail: long"])
     assert given["Wing: plain"] + given["Wing: barred"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("source", ["energies", "hard", "labels"])
+def test_the_cases_behind_each_cell_add_up_to_it_after_a_merge(work, source):
+    work.answer(1, "class", "jay")
+    work.answer(2, "tail", None)
+    edit(work, "merge", "bill", "hook", name="cone")
+    results = Results(work.project)
+    for kind in KINDS:
+        over = ProjectTables(results, kind, only_peoples=False)
+        name = over.schema.classes[over.tables(source).mass.argmax()]
+        found = over.heatmap(source, kind, name)
+        for i, j in np.argwhere(np.isfinite(found.values)):
+            weights = over.weights(source, Cell(kind, over.class_of(kind, name), i, j))
+            expected = [found.counts[i, j], found.support[i, j]]
+            assert np.sum(weights, axis=1) == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_caption_counts_the_cases_that_are_drawn_and_quotes_no_other_images(work):
+    for case, name in enumerate(["jay", "jay", "wren"], 1):
+        work.answer(case, "class", name)
+        work.answer(case, "tail", "long")
+    work.answer(4, "class", "jay")  # and no concept
+    work.answer(5, "tail", "short")  # and no class
+
+    def caption(kind, class_name=None, *, only_peoples=True):
+        over = ProjectTables(Results(work.project), kind, only_peoples=only_peoples)
+        return Comparison.of(over, kind, class_name).caption()
+
+    assert caption("concept-concept") == (
+        "Over 4 labelled cases of study. Cases with no concept labelled are left out: 8. "
+        "People gave every label."
+    )
+    assert caption("class-concept").startswith("Over 3 of the 4 labelled cases of study;")
+    assert caption("joint", "jay").startswith("Over the 2 labelled jay among the 4 labelled cases")
+    jays = sum(case.labels[""].value == "jay" for case in work.project.cases)
+    assert f"Of their {4 * jays} final labels" in caption("joint", "jay", only_peoples=False)
+
+
+def test_a_patients_cases_widen_the_intervals(work):
+    for case in range(1, 13):
+        work.answer(case, "class", "jay")
+        work.answer(case, "tail", "long")
+
+    def lowest():
+        over = ProjectTables(Results(work.project), "class-concept", only_peoples=True)
+        found = over.heatmap("labels", "class-concept", None)
+        return found.interval.low[found.rows.index("jay"), found.columns.index("Tail: long")]
+
+    assert lowest() == pytest.approx(12 / (12 + 1.96**2), abs=1e-4)
+    work.do("group", range(1, 7), value="a")
+    work.do("group", range(7, 13), value="b")
+    assert lowest() == pytest.approx(2 / (2 + 1.96**2), abs=1e-4)
