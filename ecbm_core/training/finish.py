@@ -89,7 +89,7 @@ def measure_and_save(
         progress(Step("Measuring", done, len(sets)))
         is_last = done == len(sets) - 1
         reports[name] = evaluate(held_out, manifest.rules, curves=is_last)
-        for source, sums in build_tables(schema, held_out.chunks()).items():
+        for source, sums in build_tables(schema, held_out.chunks(), held_out.patients).items():
             tables |= under(f"{name}/{source}", sums.arrays())
         by_class = zip(schema.classes, typical_combinations(schema, held_out.chunks), strict=True)
         typical = tuple(() if y in manifest.advice.undescribed else each for y, each in by_class)
