@@ -25,6 +25,7 @@ _ROLES: dict[Role, str] = {
     "group": "Patient or group",
     "class": "Reference label",
     "split": "Train or test",
+    "region": "Box or mask",
     "ignored": "Other column",
 }
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from app.shared.tables import editor
+from app.shared.tables.controls import showing
 from app.shared.tables.draft import Draft
 from app.shared.tables.wording import for_page
 from app.shared.text import plain
@@ -15,8 +16,10 @@ from ecbm_core.data import inspect
 from ecbm_core.data.choices import Role
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.errors import DataError, ImageError
+from ecbm_core.images.boxes import Box, widened
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import jpeg_url, to_jpeg
+from ecbm_core.networks.specs import SURROUNDINGS
 from ecbm_core.schema import UNKNOWN
 from ecbm_core.storage.files import digest_or_blank
 
@@ -27,6 +30,7 @@ _ROLES: dict[Role, str] = {
     "concept": "Concept",
     "group": "Patient or group",
     "split": "Train or test",
+    "region": "Box or mask",
     "ignored": "Not used",
 }
 _MEANINGS = (
@@ -53,16 +57,25 @@ def show_preview(source: Source) -> None:
         editor.show_columns(draft, shown, _ROLES)
     with right:
         st.subheader("What it would learn from", anchor=False)
-        if _show_result(source) is None:
+        if _show_result(source, draft) is None:
             editor.show_problems(shown.problems)
 
 
-def _show_result(source: Source) -> Reading | None:
+def _show_result(source: Source, draft: Draft | None = None) -> Reading | None:
     try:
         reading = source.read()
     except DataError as error:
         st.error(plain(for_page(str(error))), icon=":material/error:")
         reading = None
+    if draft and (reading is None or reading.findings.n_regions or draft.choices.regions is False):
+        st.toggle(
+            "Learn from the boxes and masks, where there are any",
+            **showing(
+                f"regions {draft.key}",
+                draft.choices.regions is not False,
+                lambda is_on: draft.change(regions=None if is_on else False),
+            ),
+        )
     if reading:
         found = reading.findings
         splits = ", ".join(
@@ -71,6 +84,7 @@ def _show_result(source: Source) -> Reading | None:
         st.markdown(
             f"**{found.n_images:,} images** ({splits}), {reading.data.schema.size_in_words()}."
         )
+        st.markdown(inspect.regions_in_words(reading.data, found.n_regions, found.n_images))
         _show_samples(reading.data)
         with st.container():
             editor.show_problems(found.problems)
@@ -81,17 +95,20 @@ def _show_result(source: Source) -> Reading | None:
 
 
 @st.cache_data(max_entries=4 * _SAMPLES, show_spinner=False)
-def _thumbnail(path: Path, digest: str) -> str:
+def _thumbnail(path: Path, crop: Box | None, digest: str) -> str:
     """In the page itself. `digest` is there for the cache's key."""
-    return jpeg_url(to_jpeg(open_image(path), longest=200))
+    image = open_image(path)
+    if crop:
+        image = image.crop(widened(crop, SURROUNDINGS, image.size))
+    return jpeg_url(to_jpeg(image, longest=200))
 
 
 def _show_samples(data: Dataset) -> None:
-    paths = data.paths
+    views = data.views
     evenly_spaced = range(0, len(data), max(1, len(data) // _SAMPLES))
     for column, i in zip(st.columns(_SAMPLES, gap="xsmall"), evenly_spaced, strict=False):
         try:
-            column.image(_thumbnail(paths[i], digest_or_blank(paths[i])))
+            column.image(_thumbnail(*views[i], digest_or_blank(views[i].path)))
         except ImageError:
             column.caption("Can't be read")
         y = data.classes[i]

@@ -10,6 +10,7 @@ import typer
 from ecbm_core.cli import common
 from ecbm_core.cli.table_options import with_table_options
 from ecbm_core.data import inspect
+from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.known import download
 from ecbm_core.data.sources import open_dataset
 from ecbm_core.data.tables.roles import Options
@@ -24,11 +25,13 @@ def _print_section(title: str, lines: list[str]) -> None:
         print(f"{title}:", *lines, sep="\n  ")
 
 
-def _print_findings(found: inspect.Findings) -> None:
+def _print_findings(data: Dataset, found: inspect.Findings) -> None:
     columns = [f"{name}: {role}" for name, role in found.columns.items()]
     concepts = [f"{name}: {inspect.listed(counts)}" for name, counts in found.concepts.items()]
     problems = [str(problem) for problem in found.problems]
     print(f"{found.n_images:,} images: {inspect.listed(found.splits)}")
+    if data.images is not None:
+        print(inspect.regions_in_words(data, found.n_regions, found.n_images))
     if found.encoding:
         print(f"Encoding: {found.encoding}")
     print(f"Classes: {inspect.listed(found.classes)}")
@@ -60,7 +63,7 @@ def check(
     if as_json:
         print(json.dumps(asdict(found)))
     else:
-        _print_findings(found)
+        _print_findings(dataset, found)
 
 
 @commands.command()

@@ -11,6 +11,7 @@ from ecbm_core.cli import common
 from ecbm_core.cli.sources import open_project, with_marks_of
 from ecbm_core.data.choices import Choices, ColumnChoices, Role
 from ecbm_core.data.dataset import Dataset
+from ecbm_core.data.inspect import regions_in_words
 from ecbm_core.data.sources import locate, open_dataset
 from ecbm_core.data.tables.roles import NO_COLUMN, Options
 from ecbm_core.errors import DataError
@@ -66,7 +67,9 @@ def _open_table(model: Model, data: str, split: str, options: Options) -> _Opene
     has_its_name = bool(card.columns) and locate(data, options).name == card.name
     if card.columns and is_left_to_the_model:
         with suppress(DataError):  # then it is another table
-            choices = trained.but(encoding=said.encoding or trained.encoding)
+            choices = trained.but(
+                encoding=said.encoding or trained.encoding, regions=bool(trained.regions)
+            )
             dataset = with_marks_of(
                 model.folder, open_dataset(data, replace(options, choices=choices))
             )
@@ -160,4 +163,11 @@ def open_held_out(
     with common.shown_progress() as progress:
         dataset = as_seen_by(model, dataset, progress)
     common.note_problems(dataset.problems)
+    if dataset.has_region.any():
+        common.note(regions_in_words(dataset, int(dataset.has_region.sum()), len(dataset)))
+    elif model.manifest.data.on_regions and dataset.images is not None:
+        common.note(
+            f"Warning: '{model.name}' was trained on regions, and these are whole images, so the "
+            "figures say little. Give the table a box or a mask for each row."
+        )
     return HeldOut([Part(model.solver, dataset)], solver)

@@ -1,13 +1,18 @@
 """`ecbm predict`."""
 
 import json
+import os
+import re
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ecbm_core.cli import common
 from ecbm_core.errors import EcbmError, ImageError
+from ecbm_core.images.boxes import Box, around
 from ecbm_core.images.decode import open_image
+from ecbm_core.images.files import regions_in
 from ecbm_core.images.levels import is_flat
 from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model.case import Case
@@ -25,6 +30,25 @@ def _parse_answer(text: str, schema: Schema) -> tuple[str, str]:
     after_a_name = [i for i in signs if text[:i].strip() in schema.names]
     sign = after_a_name[0] if after_a_name else signs[0]
     return text[:sign].strip(), text[sign + 1 :].strip()
+
+
+def _parse_region(text: str) -> Box | Path:
+    """Read --region as a box, or as the path of a mask."""
+    if match := re.fullmatch(r"\[?\s*(\d+),\s*(\d+),\s*(\d+),\s*(\d+)\s*\]?", text):
+        left, top, right, bottom = map(int, match.groups())
+        return left, top, right, bottom
+    if not os.path.isfile(path := Path(text).expanduser()):  # noqa: PTH113  # it never raises
+        raise EcbmError(
+            f"--region takes LEFT,TOP,RIGHT,BOTTOM in whole pixels, or a mask. '{text}' is neither."
+        )
+    return path
+
+
+def _box_of(mask: Path, size: tuple[int, int]) -> Box:
+    boxes = regions_in(mask, size)
+    if not boxes:
+        raise ImageError(f"The mask {readable_name(mask.name)} marks nothing.")
+    return around(boxes)
 
 
 def _class_in_words(posterior: Posterior) -> str:
@@ -57,6 +81,12 @@ def predict(
         typer.Option("--set", metavar="CONCEPT=VALUE", help="An answer; repeatable."),
     ] = None,
     frame: Annotated[int, typer.Option(min=1, help="Of a DICOM or TIFF with several.")] = 1,
+    region: Annotated[
+        str | None,
+        typer.Option(
+            metavar="BOX_OR_MASK", help="LEFT,TOP,RIGHT,BOTTOM in pixels, or a mask file."
+        ),
+    ] = None,
     solver: common.Solver = None,
     as_json: common.Json = False,
 ) -> int:
@@ -65,13 +95,15 @@ def predict(
     answers = dict(_parse_answer(text, model.schema) for text in set_ or [])
     model.schema.encode(answers)  # so that a bad answer fails before any image is read
 
+    marked = _parse_region(region) if region is not None else None
     flat = set()
 
     def pixels_of(path: str) -> Array:
         image = open_image(path, frame=frame - 1)
         if is_flat(image):
             flat.add(path)
-        return preprocessing.pixels(image)
+        box = _box_of(marked, image.size) if isinstance(marked, Path) else marked
+        return preprocessing.pixels(image, box)
 
     preprocessing = model.preprocessing
     status = 0
@@ -80,7 +112,8 @@ def predict(
             common.to_stderr(f"Error: {result}")
             status = common.BAD_INPUT
             continue
-        posterior = Case(model, result, is_flat=path in flat).posterior(answers, solver=solver)
+        case = Case(model, result, is_flat=path in flat, is_whole=marked is None)
+        posterior = case.posterior(answers, solver=solver)
         if as_json:
             print(json.dumps({"image": path} | posterior.to_dict()))
         else:

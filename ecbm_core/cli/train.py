@@ -11,6 +11,7 @@ from ecbm_core.cli.sources import ProjectData, open_project, with_marks_of
 from ecbm_core.cli.table_options import with_table_options
 from ecbm_core.cli.trained import give_project
 from ecbm_core.data.dataset import Dataset
+from ecbm_core.data.inspect import regions_in_words
 from ecbm_core.data.sources import locate, open_dataset
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.errors import EcbmError
@@ -32,6 +33,8 @@ def _describe(dataset: Dataset) -> None:
     common.note(f"{len(dataset):,} images, {dataset.schema.size_in_words()}.")
     if dataset.columns:
         common.note("; ".join(f"{name}: {role}" for name, role in dataset.columns.items()))
+    if dataset.has_region.any():
+        common.note(regions_in_words(dataset, int(dataset.has_region.sum()), len(dataset)))
     common.note_problems(dataset.problems)
 
 

@@ -30,7 +30,7 @@ def give_project(model: Model, table: Path | None, data: Dataset, progress: Prog
         if table is None:
             return
         images = importing.add_training_table(project, table, data, progress)
-        _reuse_features(project, model, dict(zip(data.paths, images, strict=True)), progress)
+        _reuse_features(project, model, dict(zip(data.views, images, strict=True)), progress)
         Predictions(project).refresh(progress)
         held_out = project.search.counts("split").get("held out", 0)
         common.note(
@@ -39,14 +39,12 @@ def give_project(model: Model, table: Path | None, data: Dataset, progress: Prog
 
 
 def _reuse_features(
-    project: ProjectStore, model: Model, images: dict[Path, str | None], progress: Progress
+    project: ProjectStore, model: Model, images: dict[View, str | None], progress: Progress
 ) -> None:
     """Training has run the backbone already."""
-    found = cached_features(
-        [View(path) for path in images], model.features_key, lambda: model.extractor, progress
-    )
+    found = cached_features(list(images), model.features_key, lambda: model.extractor, progress)
     with project.writing():
-        for image, features in zip(images.values(), found, strict=True):
-            case = project.cases.at(image, None) if image else None
+        for (view, image), features in zip(images.items(), found, strict=True):
+            case = project.cases.at(image, view.crop) if image else None
             if case and not isinstance(features, ImageError):
-                project.cases.save_features(case.number, None, model.features_key, features)
+                project.cases.save_features(case.number, view.crop, model.features_key, features)

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from ecbm_core.errors import DataError
 from ecbm_core.schema import Spec
 
-Role = Literal["image", "class", "split", "group", "concept", "ignored"]
+Role = Literal["image", "class", "split", "group", "region", "concept", "ignored"]
 CHANGE_IT = "Change that with --choices."  # ends a message about a guess
 
 
@@ -35,6 +35,7 @@ class Choices(Spec):
     joined: dict[str, tuple[str, ...]] | None = None  # new columns, each from one-hot columns
     columns: dict[str, ColumnChoices] = {}  # noqa: RUF012  # by header, or by a name in `joined`
     exclude_rows: tuple[int, ...] = ()  # as a spreadsheet numbers them
+    regions: bool | None = None  # False takes whole images, whatever boxes and masks there are
 
     def of(self, column: str) -> ColumnChoices:
         return self.columns.get(column, ColumnChoices())

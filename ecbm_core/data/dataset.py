@@ -14,6 +14,7 @@ from ecbm_core.images.boxes import Box
 from ecbm_core.schema import UNKNOWN, Array, Schema
 
 SPLITS = ("train", "val", "test")
+_FEWEST_REGIONS = 5  # to say that a class is known by regions
 
 
 def first_few(items: Sequence[object], most: int) -> str:
@@ -55,6 +56,7 @@ class Dataset:
     splits: Array  # [N] of SPLITS
     images: Array | None = None  # [N] of Path
     crops: Array | None = None  # [N] of Box or None
+    masks: Array | None = None  # [N] of the Paths of the masks that each crop was taken from
     features: Array | None = None  # [N, D]
     patients: Array | None = None  # [N] ids; images that share one stay in one split or fold
     rows: Array | None = None  # [N] where each image stands in its table
@@ -90,6 +92,21 @@ class Dataset:
         return [View(path, crop) for path, crop in zip(self.paths, crops, strict=True)]
 
     @property
+    def has_region(self) -> Array:
+        """[N] whether each row is about a region, and not about its whole image."""
+        crops = [None] * len(self) if self.crops is None else self.crops
+        return np.array([crop is not None for crop in crops], dtype=bool)
+
+    @property
+    def is_of_regions(self) -> bool:
+        """Whether most examples of some class are regions. A model then has to be given one: it
+        would tell the classes of whole images apart by their being whole."""
+        has_region = self.has_region
+        known = set(self.classes.tolist()) - {UNKNOWN}
+        parts = [has_region, *(has_region[self.classes == y] for y in known)]
+        return any(len(part) >= _FEWEST_REGIONS and part.mean() > 0.5 for part in parts)
+
+    @property
     def vectors(self) -> Array:
         """The features, where they are known to be there."""
         assert self.features is not None
@@ -117,6 +134,7 @@ class Dataset:
             splits=self.splits[rows],
             images=part(self.images),
             crops=part(self.crops),
+            masks=part(self.masks),
             features=part(self.features),
             patients=part(self.patients),
             rows=part(self.rows),

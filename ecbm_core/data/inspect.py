@@ -30,7 +30,8 @@ Counts = dict[str, int]  # the number of images with each value
 class Findings:
     """What `check` found. Its fields are the keys that `ecbm data check --json` prints."""
 
-    n_images: int
+    n_images: int  # rows: an image counts once for each of its regions
+    n_regions: int  # rows that are about a region
     columns: dict[str, str]  # a table's, each with its role
     splits: Counts
     classes: Counts
@@ -66,6 +67,7 @@ def check(data: Dataset, progress: Progress = silent, known: Looks | None = None
     )
     return Findings(
         n_images=len(data),
+        n_regions=int(data.has_region.sum()),
         columns=data.columns,
         splits=dict(sorted(Counter(data.splits.tolist()).items())),
         classes=_counts(data.schema.classes, data.classes),
@@ -78,6 +80,16 @@ def check(data: Dataset, progress: Progress = silent, known: Looks | None = None
 def listed(counts: Counts) -> str:
     """Such as "oval (1,200), round (34)"."""
     return ", ".join(f"{value} ({n:,})" for value, n in counts.items())
+
+
+def regions_in_words(data: Dataset, n_regions: int, n_rows: int) -> str:
+    """Say how many rows have a region, and where the regions come from."""
+    if not n_regions:
+        return "No row has a region, so the model sees whole images."
+    has_column = "region" in data.columns.values()
+    source = "" if has_column or data.masks is None else ", from the masks beside the images"
+    rest = " The others are whole images." if n_regions < n_rows else ""
+    return f"{n_regions:,} of {n_rows:,} rows have a region{source}.{rest}"
 
 
 def decode_all(paths: Sequence[Path], progress: Progress = silent) -> list[Decoded | ImageError]:
@@ -157,8 +169,8 @@ def _flat(data: Dataset, decoded: list[Decoded]) -> Iterator[Problem]:
 def _duplicates(data: Dataset, decoded: list[Decoded]) -> Iterator[Problem]:
     paths = data.paths
     by_content = defaultdict(list)
-    for i, each in enumerate(decoded):
-        by_content[each.digest].append(i)
+    for i, (each, view) in enumerate(zip(decoded, data.views, strict=True)):
+        by_content[each.digest, view.crop].append(i)
     for copies in by_content.values():
         if len(copies) == 1:
             continue

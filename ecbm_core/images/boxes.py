@@ -1,5 +1,7 @@
 """Parts of an image."""
 
+from collections.abc import Iterable
+
 Box = tuple[int, int, int, int]  # left, top, right, bottom, in pixels
 
 
@@ -19,6 +21,12 @@ def widened(box: Box, share: float, size: tuple[int, int]) -> Box:
         min(width, right + margin),
         min(height, bottom + margin),
     )
+
+
+def around(boxes: Iterable[Box]) -> Box:
+    """The smallest box that holds all of these."""
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
 
 
 def overlap(one: Box, other: Box) -> float:

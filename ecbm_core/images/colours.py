@@ -13,6 +13,10 @@ from ecbm_core.images.levels import to_8_bits, to_bytes_range
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
 
+_JUDGED_AT = 256  # pixels a side
+_DARK, _PALE = 48, 170  # of 255
+_GREY = 8  # the most by which the channels of a grey pixel differ
+
 
 def from_samples(samples: NDArray[Any], *, has_alpha: bool) -> Image.Image:
     """[H, W, S] grey or RGB samples of any depth, and after them perhaps the opacity."""
@@ -52,16 +56,31 @@ def _through_profile(image: Image.Image, profile: bytes) -> Image.Image:
     return converted
 
 
+def _backdrop(image: Image.Image) -> str:
+    """Choose what shows through the transparent parts of an RGBA image.
+
+    It is black, as round a scan or the field of a microscope. It is white only behind what black
+    would hide, and behind a pale picture in colour, such as a stained slide.
+    """
+    size = min(image.width, _JUDGED_AT), min(image.height, _JUDGED_AT)
+    pixels = np.asarray(image.resize(size, Image.Resampling.NEAREST))
+    visible = pixels[pixels[..., 3] > 0, :3]
+    if not len(visible):
+        return "white"
+    is_pale_colour = np.median(visible.mean(1)) > _PALE and np.ptp(visible, axis=1).mean() > _GREY
+    return "white" if visible.max() < _DARK or is_pale_colour else "black"
+
+
 def to_rgb(image: Image.Image) -> Image.Image:
-    """What is transparent becomes white, and metadata is dropped. It may change `image`."""
+    """Fill in what is transparent, and drop the metadata. It may change `image`."""
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):
         image = to_8_bits(np.asarray(image))
     if profile:
         image = _through_profile(image, profile)
     if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
+        image = image.convert("RGBA")
+        image = Image.alpha_composite(Image.new("RGBA", image.size, _backdrop(image)), image)
     if image.mode != "RGB":
         image = image.convert("RGB")
     image.info = {}

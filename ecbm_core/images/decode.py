@@ -43,6 +43,25 @@ def open_image(source: ImageSource, *, name: str | None = None, frame: int = 0) 
         raise ImageError(f"{name} is truncated or damaged. Copy or export it again.") from error
 
 
+def with_opacity(content: bytes) -> Image.Image | None:
+    """Decode a file that `open_image` can read as upright RGBA. None if it is wholly opaque."""
+    if not _may_be_transparent(content):
+        return None
+    image = _decode(content, "The image", 0)
+    if not image.has_transparency_data:
+        return None
+    image = ImageOps.exif_transpose(image).convert("RGBA")
+    return None if image.getchannel("A").getextrema() == (255, 255) else image
+
+
+def _may_be_transparent(content: bytes) -> bool:
+    if is_dicom(content) or content.startswith(b"\xff\xd8"):
+        return False
+    if content.startswith(b"\x89PNG"):  # by its colour type, or a chunk before its pixels
+        return content[25:26] in (b"\x04", b"\x06") or b"tRNS" in content[: content.find(b"IDAT")]
+    return True
+
+
 def count_frames(content: bytes) -> int:
     """How many frames there are to pick from; 1 for a file that can't be read."""
     file_format = format_of(content)
@@ -55,6 +74,8 @@ def count_frames(content: bytes) -> int:
 def decoding_of(content: bytes) -> int:
     """Which decoding gives this file's pixels. When they change for a kind of file, raise it for
     that kind: what was stored from an earlier one is then made again."""
+    if _may_be_transparent(content):
+        return 3
     if content.startswith(b"\xff\xd8") and not is_dicom(content):
         is_plain = b"ICC_PROFILE" not in content
     elif content.startswith(b"\x89PNG"):

@@ -5,6 +5,7 @@ Large libraries are imported when the first file needs them.
 """
 
 import io
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -115,6 +116,7 @@ FORMATS = (
     Format("HEIC", ("heic", "heif"), _is_heic, _read_heic),
 )
 SUFFIXES = tuple(suffix for each in FORMATS for suffix in each.suffixes)
+IMAGE_NAME = re.compile(rf"\.({'|'.join(SUFFIXES)})$", re.IGNORECASE)
 
 
 def format_of(content: bytes) -> Format | None:

@@ -1,20 +1,38 @@
 """Masks: telling one from a picture, the regions that it marks, and its outline for an overlay."""
 
-import io
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from ecbm_core.images.boxes import Box
+from ecbm_core.images.decode import with_opacity
 
 _SAMPLE = 256  # pixels a side at which an image is judged
 _WORKING = 2048  # and at which regions are found
 _FEW_COLOURS = 8
+_MOSTLY = 0.5  # of the pixels of any mask are as their neighbour, unlike a photograph's
+_FLAT_SHARE = 0.7  # of the marked pixels of a mask in many colours are as their neighbour
+_ONE_INK = 16  # of 255, the most that one colour varies where it is half transparent
+_THIN = 0.05  # of a drawing's extent
 _SPECK = 0.02  # of the largest region's area
 _MOST_REGIONS = 500
 _WHITE = 0xFFFFFF
 _OUTLINE = (255, 214, 10, 255)
+
+
+class Mask(NamedTuple):
+    image: Image.Image  # RGB
+    is_certain: bool  # if not, it is a picture in its own right unless a scan fits it
+
+
+def fits(mask_size: tuple[int, int], scan_size: tuple[int, int], *, may_be_scaled: bool) -> bool:
+    """Whether a mask has a scan's size or, if it `may_be_scaled`, its shape."""
+    if not may_be_scaled:
+        return mask_size == scan_size
+    return math.isclose(mask_size[0] / mask_size[1], scan_size[0] / scan_size[1], rel_tol=0.01)
 
 
 def _colours(image: Image.Image, longest: int) -> NDArray[np.int32]:
@@ -32,27 +50,87 @@ def _is_black_and_white(colours: NDArray[np.int32]) -> bool:
     return bool(bright and colours.size - dark - bright <= 0.25 * min(dark, bright))
 
 
-def made_visible(image: Image.Image, content: bytes) -> Image.Image:
-    """White on transparent is decoded as all white. Such a PNG's opacity takes its place."""
-    if not content.startswith(b"\x89PNG") or any(low < 255 for low, _ in image.getextrema()):  # type: ignore[misc]
-        return image
-    with Image.open(io.BytesIO(content), formats=["PNG"]) as original:
-        return original.convert("RGBA").getchannel("A").convert("RGB")
+def _border(pixels: NDArray[Any]) -> NDArray[Any]:
+    return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
 
 
-def looks_like_mask(image: Image.Image, *, named_so: bool) -> bool:
-    """A few flat colours on black or white, or only black. A file that is `named_so` may also have
-    many colours, or have been saved as JPEG."""
+def _background(colours: NDArray[np.int32]) -> int:
+    """The colour that marks nothing: black or white, or else the commonest along the edge."""
+    border = _border(colours)
+    if colours.min() == colours.max():
+        return 0
+    if colours.min() == 0:
+        return _WHITE if (border == _WHITE).sum() > (border == 0).sum() else 0
+    found, counts = np.unique(border, return_counts=True)
+    return int(found[counts.argmax()])
+
+
+def _is_as_next(colours: NDArray[np.int32]) -> NDArray[np.bool_]:
+    """[H, W] whether each pixel has exactly the colour of the one to its right."""
+    return np.diff(colours, append=colours[:, -1:]) == 0
+
+
+def looks_like_mask(image: Image.Image, *, named_so: bool = False) -> bool:
+    """Whether an image holds only flat patches of colour, or only black. It may have been saved as
+    JPEG if it is black and white. One that is `named_so` may also be blank or finely patterned."""
     colours = _colours(image, _SAMPLE)
-    if not named_so and len(np.unique(colours[::8, ::8])) > _FEW_COLOURS:
-        return False  # as nearly every photograph shows at a glance
+    is_flat = _is_as_next(colours)
+    if is_flat.mean() < _MOSTLY and not named_so:
+        return False
     found = np.unique(colours)
-    has_background = found[0] == 0 or found[-1] == _WHITE
-    if not named_so:
-        is_empty = found[-1] == 0
-        return bool(is_empty or (has_background and 2 <= len(found) <= _FEW_COLOURS))
-    is_flat = len(found) <= 256 and np.mean(np.diff(colours, append=0) == 0) > 0.85
-    return bool(has_background and is_flat) or _is_black_and_white(colours)
+    if 2 <= len(found) <= _FEW_COLOURS or found[-1] == 0:
+        return True
+    if _is_black_and_white(colours):
+        return len(found) > 1 or named_so
+    if found[0] != 0 and found[-1] != _WHITE:
+        return False
+    if named_so and len(found) <= 256 and is_flat.mean() > 0.85:
+        return True
+    return bool(is_flat[colours != _background(colours)].mean() > _FLAT_SHARE)
+
+
+def _silhouette(content: bytes) -> Mask | None:
+    """Read a shape in one colour on a transparent ground, or a hole in one, as red on black."""
+    image = with_opacity(content)
+    if image is None:
+        return None
+    opacity = np.asarray(image.getchannel("A"))
+    is_marked = opacity > opacity.max() // 2
+    inks = np.asarray(image)[is_marked, :3]
+    if len(inks) and np.ptp(inks, axis=0).max() > _ONE_INK:
+        return None
+    if _border(is_marked).all():
+        is_marked = ~is_marked
+    shape = Image.fromarray(is_marked)
+    ink = inks[0] if len(inks) else np.full(3, 255)
+    is_white = ink.min() >= 255 - _ONE_INK
+    is_grey = not is_white and np.ptp(ink) <= _ONE_INK < ink.max()
+    may_be_a_picture = is_grey or (not is_white and _is_only_lines(shape))
+    # Not in white, which is taken for the ground if the shape covers most of the edge.
+    mask = Image.new("RGB", shape.size)
+    mask.paste("red", mask=shape)
+    return Mask(mask, is_certain=not may_be_a_picture)
+
+
+def _is_only_lines(shape: Image.Image) -> bool:
+    """Whether a one-bit image is drawn in strokes that are thin beside its extent."""
+    from scipy import ndimage
+
+    marked = np.asarray(shape.crop(shape.getbbox()))
+    thickness = 2 * ndimage.distance_transform_cdt(np.pad(marked, 1)).max()
+    return bool(thickness < _THIN * max(marked.shape))
+
+
+def as_mask(image: Image.Image, content: bytes, *, named_so: bool = False) -> Mask | None:
+    """Return the mask that a file holds, or None if its pixels are those of a picture.
+
+    `image` is the file's `content`, as `open_image` decodes it.
+    """
+    if not named_so and _is_as_next(_colours(image, _SAMPLE)).mean() < _MOSTLY:
+        return None  # which spares a photograph a second decoding
+    if silhouette := _silhouette(content):
+        return silhouette._replace(is_certain=silhouette.is_certain or named_so)
+    return Mask(image, named_so) if looks_like_mask(image, named_so=named_so) else None
 
 
 def _marked(mask: Image.Image) -> NDArray[np.int32]:
@@ -60,10 +138,7 @@ def _marked(mask: Image.Image) -> NDArray[np.int32]:
     colours = _colours(mask, _WORKING)
     if _is_black_and_white(colours):
         colours = np.where(colours >> 8 & 255 > 127, _WHITE, 0)
-    border = np.concatenate([colours[0], colours[-1], colours[:, 0], colours[:, -1]])
-    is_on_white = (border == _WHITE).sum() > (border == 0).sum() and len(np.unique(colours)) > 1
-    background = _WHITE if is_on_white else 0
-    return np.where(colours == background, 0, colours + 1)
+    return np.where(colours == _background(colours), 0, colours + 1)
 
 
 def regions(mask: Image.Image, size: tuple[int, int]) -> list[Box]:

@@ -9,22 +9,26 @@ from ecbm_core.inference.doubts import CoOccurrence
 from ecbm_core.learning import folding, guesses
 from ecbm_core.learning.fitting import Fitted, Fitting
 from ecbm_core.model.folder import TABLES, read_arrays
-from ecbm_core.model.manifest import Advice, DataCard, Manifest, Rules
+from ecbm_core.model.manifest import EXPECTS_A_REGION, Advice, DataCard, Manifest, Rules
 from ecbm_core.model.model import Model
 from ecbm_core.projects.questions import CLASS
 from ecbm_core.projects.store.project import ProjectStore
 from ecbm_core.schema import UNKNOWN, Array
 
 _WRONG_AT_STOP = 0.018  # of a case's labels; most cases end well above their threshold
+_NEARLY_ALL = 0.9
 _FEWEST_TO_DESCRIBE = 10  # answers to each concept, on cases of one class
 
 
 def manifest_of(project: ProjectStore, eyes: Model, fitting: Fitting, fitted: Fitted) -> Manifest:
     first, earlier = fitting.start, eyes.manifest.data
+    on_regions = not eyes.finder and _is_of_regions(project, fitting)
+    is_generic = earlier.expects in ("", EXPECTS_A_REGION)
     card = DataCard(
         name=f"the answers in {project.name}",
         credit=earlier.credit,
-        expects=earlier.expects,
+        expects=(EXPECTS_A_REGION if on_regions else "") if is_generic else earlier.expects,
+        on_regions=on_regions,
         counts={"train": len(fitting.rows)},
     )
     return (first.base or eyes).manifest.model_copy(
@@ -41,6 +45,14 @@ def manifest_of(project: ProjectStore, eyes: Model, fitting: Fitting, fitted: Fi
             "references": {},
         }
     )
+
+
+def _is_of_regions(project: ProjectStore, fitting: Fitting) -> bool:
+    """Whether nearly all of the cases that were learned from are regions, judged by a sample."""
+    numbers = fitting.sheet.numbers[fitting.rows][:: max(1, len(fitting.rows) // 100)].tolist()
+    cases = list(filter(None, map(project.cases.find, numbers)))
+    n_regions = sum(bool(case.box or case.number in fitting.sheet.crops) for case in cases)
+    return n_regions > _NEARLY_ALL * len(cases)
 
 
 def _advice(fitting: Fitting) -> Advice:

@@ -17,6 +17,11 @@ from ecbm_core.schema import Array, Schema
 if TYPE_CHECKING:
     from ecbm_core.networks.solver import Solver
 
+_LACKS_REGION = (
+    "This model learned from marked regions, and has been given a whole image. Mark the region "
+    "that you mean."
+)
+
 
 class Predictor(Protocol):
     """What a case needs of the `Model` that made it."""
@@ -51,8 +56,12 @@ class Case:
         image: Image.Image | None = None,
         crop: Box | None = None,
         is_flat: bool = False,
+        is_whole: bool = False,
     ) -> None:
-        """`is_flat` speaks for an image that is not given."""
+        """`is_flat` and `is_whole`, which means that no region was marked, speak for an image that
+        is not given."""
+        is_whole = crop is None if image else is_whole
+        self._lacks_region = is_whole and model.manifest.data.on_regions
         self._is_flat = levels.is_flat(image) if image else is_flat
         self.model = model
         self.features = features
@@ -105,12 +114,15 @@ class Case:
     def unusual(self) -> bool:
         """Whether the image is unlike those that the model was trained on."""
         (unusual,) = self.model.novelty.unusual(self.features[None])
-        return bool(unusual)
+        return bool(unusual) or self._lacks_region
 
     def _predict(self, solver: str | None) -> Prediction:
         joint = self.model.solver.joint(self.features[None], solver)
         rules = self.model.manifest.rules
         advice = self.model.manifest.advice
+        notes = [f"This image {levels.FLAT}"] if self._is_flat else []
+        if self._lacks_region:
+            notes.append(_LACKS_REGION)
         return Prediction(
             joint=joint,
             belief=joint.prediction(),
@@ -118,7 +130,7 @@ class Case:
             co_occurrence=self.model.co_occurrence,
             margin=rules.margin,
             stop=rules.stop,
-            image_notes=(f"This image {levels.FLAT}",) if self._is_flat else (),
+            image_notes=tuple(notes),
             doubt=advice.doubt,
             undescribed=advice.undescribed,
         )

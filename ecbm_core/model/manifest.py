@@ -9,6 +9,7 @@ from ecbm_core.networks.specs import BackboneSpec, EnergySpec, Preprocessing
 from ecbm_core.schema import Schema, Spec
 
 FORMAT = 2
+EXPECTS_A_REGION = "A region of an image, marked by a box or a mask, and not the whole image."
 FileName = Literal["backbone.safetensors", "energies.safetensors", "tables.safetensors"]
 
 
@@ -36,12 +37,14 @@ class Advice(Spec):
     undescribed: tuple[str, ...] = ()  # classes that were trained without their concepts
     doubt: float = Field(default=0, ge=0, le=1)  # a class less probable than this gets a warning
     counting: Counting = Counting()
+    for_unusual: str = ""  # the bundled model to offer for an image that this one finds unusual
 
 
 class DataCard(Spec):
     name: str
     credit: str = ""
     expects: str = ""  # the kind of image, in words
+    on_regions: bool = False  # it learned from regions, so a whole image gets a warning
     counts: dict[str, int] = {}  # images in each split
     columns: dict[str, str] = {}  # a table's, each with its role
     split_digest: str = ""  # of which image was in which split

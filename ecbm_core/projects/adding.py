@@ -1,10 +1,8 @@
 """Adding files to a project. A model may find their cases here, but its predictions follow."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Literal
 
 from PIL import Image
 
@@ -12,6 +10,7 @@ from ecbm_core.errors import ImageError
 from ecbm_core.images import levels, masks
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.decode import count_frames, decoding_of, open_image
+from ecbm_core.images.matching import is_named_as_mask
 from ecbm_core.images.scale import PixelSize, pixel_size
 from ecbm_core.networks.specs import Finder
 from ecbm_core.progress import Progress, Step, silent
@@ -19,6 +18,7 @@ from ecbm_core.projects import models, redrawing, regions, scans
 from ecbm_core.projects.pictures import Staging, image_id
 from ecbm_core.projects.predictions import Predictions
 from ecbm_core.projects.sources import Incoming
+from ecbm_core.projects.staging import staging_for
 from ecbm_core.projects.store.project import ProjectStore
 
 _BATCH = 32  # images to a transaction
@@ -82,46 +82,73 @@ def add_files(
     model = models.current(project) if find_cells else None
     finder = model.finder if model else None
     added = Added()
-    possible_masks: list[Incoming] = []
+    possible_masks: dict[Incoming, bool] = {}  # whether each is certainly one
     for start in range(0, len(files), _BATCH):
         with staging_for(project) as staging:
-            batch = _Batch(
-                project, staging, added, finder, masks="put off" if find_masks else "none"
-            )
+            batch = _Batch(project, staging, added, finder, find_masks=find_masks)
             for file in files[start : start + _BATCH]:
                 batch.take(file)
             batch.write()
-            possible_masks += batch.put_off
+            possible_masks |= batch.put_off
         progress(Step("Adding images", min(start + _BATCH, len(files)), len(files)))
     if more_to_come:
         added.put_off = [file.name for file in possible_masks]
-        return added
-    # One that is not named as a mask may be the black-and-white scan of one that is.
-    possible_masks.sort(key=scans.is_named_as_mask)
-    for done, file in enumerate(possible_masks, 1):
-        with staging_for(project) as staging:
-            batch = _Batch(project, staging, added, finder, masks="use")
-            batch.take(file)
-            batch.write()
+        possible_masks = {}
+    masking = scans.Masking(project, [file.name for file in possible_masks])
+    scan_names = [file.name for file in added.images]
+    # One that may be a picture goes first, since it may be the black-and-white scan of another.
+    for done, file in enumerate(sorted(possible_masks, key=possible_masks.__getitem__), 1):
+        try:
+            if not _takes_as_mask(project, masking, file, added):
+                _add_as_picture(project, file, added, finder)
+                scan_names.append(file.name)
+        except ImageError as error:
+            added.skipped.append(str(error))
         progress(Step("Adding masks", done, len(possible_masks)))
+    for used in masking.use_early_ones(scan_names if find_masks else []):
+        _count(added, used)
     return added
 
 
-@contextmanager
-def staging_for(project: ProjectStore) -> Iterator[Staging]:
-    """However the block ends, no picture is left without a case. Nor is one of a killed add."""
-    staging = Staging(project.pictures)
-    try:
-        yield staging
-    finally:
-        project.clear(staging)
-        sweep_abandoned(project)
+def _count(added: Added, used: scans.Used) -> None:
+    added.masks += 1
+    if used.note and used.note not in added.notes:
+        added.notes.append(used.note)
 
 
-def sweep_abandoned(project: ProjectStore) -> None:
-    """In the whole of this project's home."""
-    for staging in Staging.abandoned(project.pictures):
-        project.clear(staging)
+def _mask_in(file: Incoming, content: bytes, image: Image.Image) -> masks.Mask | None:
+    return masks.as_mask(image, content, named_so=is_named_as_mask(file.name, file.folder))
+
+
+def _takes_as_mask(
+    project: ProjectStore, masking: scans.Masking, file: Incoming, added: Added
+) -> bool:
+    """Put a possible mask on its scan, or keep it for one. Return False if it is a picture."""
+    content, frame = file.read(), file.frame or 0
+    picture = image_id(content, frame)
+    mask = _mask_in(file, content, open_image(content, name=file.name, frame=frame))
+    if mask is None:
+        return False
+    if used := masking.use(file.name, picture, mask):
+        _count(added, used)
+        added.images[file] = used.scan
+        return True
+    if not mask.is_certain or project.images.find(picture):
+        return False
+    masking.keep_for_later(file.name, picture, mask)
+    added.skipped.append(scans.waiting_message(file.name))
+    return True
+
+
+def _add_as_picture(
+    project: ProjectStore, file: Incoming, added: Added, finder: Finder | None
+) -> None:
+    with staging_for(project) as staging:
+        batch = _Batch(project, staging, added, finder, find_masks=False)
+        batch.take(file)
+        batch.write()
+    if picture := added.images.get(file):
+        project.waiting_masks.note_case(picture)
 
 
 class _Batch:
@@ -134,15 +161,15 @@ class _Batch:
         added: Added,
         finder: Finder | None,
         *,
-        masks: Literal["put off", "use", "none"],
+        find_masks: bool,
     ) -> None:
         self._project = project
         self._staging = staging
         self._added = added
-        self._masks = masks
+        self._find_masks = find_masks
         self._finder = finder
         self._ready: list[_Ready] = []
-        self.put_off: list[Incoming] = []
+        self.put_off: dict[Incoming, bool] = {}  # possible masks, and whether each is certain
 
     def take(self, file: Incoming) -> None:
         try:
@@ -160,7 +187,8 @@ class _Batch:
         was_misread = False
         if not (is_known and is_stored) or may_be_misread:
             image = open_image(content, name=file.name, frame=frame)
-            if not is_known and self._takes_as_mask(file, picture, content, image):
+            if self._find_masks and (mask := _mask_in(file, content, image)):
+                self.put_off[file] = mask.is_certain
                 return
             was_misread = may_be_misread and not self._project.pictures.shows(picture, image)
             if was_misread:
@@ -176,38 +204,6 @@ class _Batch:
         was_staged = was_misread or not is_stored
         size = pixel_size(content, frame)
         self._ready.append(_Ready(file, picture, size, was_staged, was_misread, found))
-
-    def _takes_as_mask(
-        self, file: Incoming, picture: str, content: bytes, image: Image.Image
-    ) -> bool:
-        named_so = scans.is_named_as_mask(file)
-        if self._masks == "none":
-            return False
-        if named_so:
-            image = masks.made_visible(image, content)
-        if not masks.looks_like_mask(image, named_so=named_so):
-            return False
-        if self._masks == "put off":
-            self.put_off.append(file)
-            return True
-        scan = scans.scan_of(self._project, file, image)
-        if scan:
-            self._staging.put(picture, content, image)
-            self._write_mask(scan, picture, image)
-            self._added.images[file] = scan
-        return scan is not None
-
-    def _write_mask(self, scan: str, picture: str, mask: Image.Image) -> None:
-        project = self._project
-        boxes = masks.regions(mask, project.pictures.size(scan))
-        predictions = Predictions(project)
-        with project.writing():
-            self._staging.publish(picture)
-            is_new = picture not in project.images.masks(scan)
-            if is_new:
-                project.images.add_mask(scan, picture)
-                regions.given_with_image(predictions, scan, boxes, "mask")
-        self._added.masks += 1
 
     def write(self) -> None:
         """What is new is decided within the transaction, so two adds at once count each once."""

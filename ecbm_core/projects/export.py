@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import IO, Any, Literal, NamedTuple
 
+from ecbm_core.data.tables.exports import TABLE_PREFIX
 from ecbm_core.data.tables.headers import MODEL_SUFFIX, PROBABILITY_SUFFIX, SOURCE_SUFFIX
 from ecbm_core.errors import EcbmError, ModelError, StorageError
 from ecbm_core.progress import Progress, silent
@@ -137,7 +138,7 @@ class Export:
             header.append(_unused(name, header, "case"))
         others = project.cases.column_names()
         for name in others:
-            header.append(_unused(name, header, "table"))
+            header.append(_unused(name, header, TABLE_PREFIX))
 
         def cells(row: CaseRow) -> list[object]:
             line: list[object] = [row.case.number, row.case.name]

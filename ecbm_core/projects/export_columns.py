@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ecbm_core.projects import labels
+from ecbm_core.projects.predictions import seen_box
 from ecbm_core.projects.questions import CLASS, Questions
 from ecbm_core.projects.records import Adjudication, Assignment, CaseRecord, Review
 
@@ -73,6 +74,11 @@ def _box(box: tuple[int, ...] | None) -> list[int] | None:
     return list(box) if box else None
 
 
+def _latest_crop(row: CaseRow) -> list[int] | None:
+    box = seen_box(row.case, row.reviews)
+    return None if box == row.case.box else _box(box)
+
+
 def _reference(row: CaseRow) -> str | None:
     """One that names a class follows that class's name, so the two can be compared."""
     today = row.questions.today(CLASS, row.case.reference)
@@ -128,6 +134,7 @@ CASE_COLUMNS: dict[str, Callable[[CaseRow], object]] = {
     "adjudication_note": lambda row: "\n".join(_settlements(row, "note")),
     "review_time": _latest,
     "review_seconds": lambda row: _total(_seconds(row, review) for review in row.readings),
+    "review_crop": _latest_crop,
     "model_version": lambda row: row.case.model_version,
     "image_id": lambda row: row.case.image,
 }
@@ -142,7 +149,6 @@ QUEUE_COLUMNS: ReviewColumns = {
     "model_version": lambda row: _version(row.review),
     "image_id": lambda row: row.case.image,
 }
-# `BOOKKEEPING` in data/tables/headers.py must match each, or training takes it for a concept.
 REVIEW_COLUMNS: ReviewColumns = QUEUE_COLUMNS | {
     "review_status": _status,
     "review_case": lambda row: row.case.number,

@@ -1,30 +1,36 @@
 """Filling a project from the disk: folders, ZIPs, files and tables."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from ecbm_core.data.choices import Choices
 from ecbm_core.data.dataset import Dataset
-from ecbm_core.data.tables import roles
+from ecbm_core.data.tables import exports, roles
+from ecbm_core.data.tables.box_columns import BoxColumns
 from ecbm_core.data.tables.finder import Finder
 from ecbm_core.data.tables.label_studio import is_exported
+from ecbm_core.data.tables.region_columns import files_in
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.tables.sheets import Sheet, read_sheet
 from ecbm_core.data.tables.understanding import prepared_for
 from ecbm_core.errors import DataError
-from ecbm_core.progress import Progress, silent
-from ecbm_core.projects import sources, tables
+from ecbm_core.images.decode import open_image
+from ecbm_core.images.limits import read_bytes
+from ecbm_core.images.masks import as_mask
+from ecbm_core.progress import Progress, Step, silent
+from ecbm_core.projects import scans, sources, tables
 from ecbm_core.projects.adding import Added, add_files
+from ecbm_core.projects.pictures import image_id
 from ecbm_core.projects.questions import CLASS, Questions
 from ecbm_core.projects.sources import Incoming
 from ecbm_core.projects.store.project import ProjectStore
-from ecbm_core.storage.folders import is_clutter
+from ecbm_core.storage.folders import is_clutter, readable_name
 from ecbm_core.storage.paths import picture_path
 
-_SPLIT = "ECBM's split"  # a column that is added to a training table
+_SPLIT, _BOX = "ECBM's split", "ECBM's box"  # columns that are added to a training table
 
 
 def add_paths(
@@ -62,8 +68,13 @@ def add_paths(
         for group, size in project.search.counts("group").items()
         if size > sizes.get(group, size)
     ]
+    waiting = project.waiting_masks.listed()
     for sheet in sheets.values():
         added.notes += describe_cases(project, sheet, options)
+    waited = {scans.waiting_message(mask.name) for mask in waiting}
+    waited -= {scans.waiting_message(mask.name) for mask in project.waiting_masks.listed()}
+    added.masks += len(waited)  # a table has named their scans
+    added.skipped = [message for message in added.skipped if message not in waited]
     if not sheets:
         added.notes += _unused_tables(paths)
     return added
@@ -90,13 +101,16 @@ def _unused_tables(paths: Sequence[Path]) -> list[str]:
 
 
 def named_beside(path: Path, sheet: Sheet, options: Options) -> list[Incoming]:
-    """The images that a table names, in or below its folder."""
+    """The images that a table names, in or below its folder, and the masks that it names."""
     finder = Finder(path.absolute().parent, confined=False)
     understood = tables.understand(sheet, finder, options)
-    if understood.roles.image is None:  # its images may be in the project already
+    columns, found_roles = understood.sheet.columns, understood.roles
+    if found_roles.image is None:  # its images may be in the project already
         return []
-    names = understood.sheet.columns[understood.roles.image].texts
-    found = zip(names, finder.find_all(names), strict=True)
+    names = columns[found_roles.image].texts
+    found = list(zip(names, finder.find_all(names), strict=True))
+    mask_cells = (cell for name in found_roles.regions.masks for cell in columns[name].texts)
+    found += [(name, finder.find_masks(name)) for cell in mask_cells for name in files_in(cell)]
     return [
         sources.from_path(paths[0], _name_of(paths[0], name))
         for name, paths in found
@@ -131,9 +145,11 @@ def describe_cases(
 def add_training_table(
     project: ProjectStore, table: Path, data: Dataset, progress: Progress = silent
 ) -> list[str | None]:
-    """The images that a model was trained and measured on, whole, as it saw them. The table's
-    classes become reference labels, unless it is an export of reviews. Returns each image's id;
-    None if it could not be added."""
+    """Add the images that a model was trained and measured on, with the regions that it saw.
+
+    The table's classes become reference labels, unless it is an export. Returns each row's image
+    id; None if the image could not be added.
+    """
     assert data.rows is not None and data.choices is not None
     finder, _ = tables.finder_of(project)
     understood = tables.understand(
@@ -144,18 +160,48 @@ def add_training_table(
     sheet, columns = tables.columns_of(sheet, understood.roles)
     named = zip(sheet.columns[columns.image], data.paths, strict=True)
     files = [_from_training(path, _name_of(path, name)) for name, path in named]
+    is_export = exports.is_export(sheet)
+    # An export's crops are reviewers' own, so they add no case to an image that is here already.
+    is_settled = [is_export and bool(project.images.find(path.name)) for path in data.paths]
     added = add_files(project, files, progress, find_masks=False, find_cells=False)
-    split = columns.split or _SPLIT
-    is_export = tables.is_reviewed(sheet, columns.reference or "")
-    columns = replace(
-        columns, reference=None if is_export else columns.reference, split=split, box=()
-    )
     images = [added.images.get(file) for file in files]
-    sheet = sheet.with_columns({split: data.splits.tolist()})
+    masks = [()] * len(data) if data.masks is None else data.masks
+    _add_masks(project, images, masks, progress)
+    boxes = [
+        str(list(view.crop)) if view.crop and not (its_masks or settled) else ""
+        for view, its_masks, settled in zip(data.views, masks, is_settled, strict=True)
+    ]
+    split = columns.split or _SPLIT
+    sheet = sheet.with_columns({split: data.splits.tolist(), _BOX: boxes})
+    if columns.box:
+        sheet = sheet.with_columns({name: [""] * len(data) for name in columns.box.names})
+    columns = replace(
+        columns,
+        reference=None if tables.is_reviewed(sheet, columns.reference or "") else columns.reference,
+        split=split,
+        box=BoxColumns((_BOX,), "listed"),
+    )
     tables.apply_table(project, sheet, columns, [{image} if image else set() for image in images])
     tables.save_choices(project, data.choices)
     _keep_orders(project, data.choices)
     return images
+
+
+def _add_masks(
+    project: ProjectStore,
+    images: Sequence[str | None],
+    masks: Iterable[Sequence[Path]],
+    progress: Progress,
+) -> None:
+    """Put on each row's image the masks that training has found for it."""
+    masking = scans.Masking(project)
+    pairs = [(i, path) for i, paths in zip(images, masks, strict=True) for path in paths if i]
+    for done, (image, path) in enumerate(dict.fromkeys(pairs), 1):
+        content = read_bytes(path)
+        if mask := as_mask(open_image(content, name=path.name), content, named_so=True):
+            name = readable_name("/".join(path.parts[-2:]))
+            masking.put_on(image, name, image_id(content), mask)
+        progress(Step("Adding masks", done, len(pairs)))
 
 
 def _keep_orders(project: ProjectStore, choices: Choices) -> None:

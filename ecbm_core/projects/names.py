@@ -1,12 +1,9 @@
-"""Names of projects, people and files."""
+"""Names of projects and people."""
 
 import itertools
 import re
-import unicodedata
 from collections.abc import Container
-from pathlib import PurePosixPath
 
-from ecbm_core.data.tables.grids import IMAGE_NAME
 from ecbm_core.errors import DataError
 
 LONGEST = 64
@@ -35,9 +32,3 @@ def reviewer_name(given: str) -> str:
     if len(name) > LONGEST_REVIEWER:
         raise DataError(f"A reviewer's name can have up to {LONGEST_REVIEWER} characters.")
     return name
-
-
-def stem_of(file_name: str) -> str:
-    """Without its folders, its extension or its letter case."""
-    folded = unicodedata.normalize("NFC", file_name).casefold().replace("\\", "/")
-    return IMAGE_NAME.sub("", PurePosixPath(folded).name)

@@ -16,8 +16,8 @@ from ecbm_core.model.folder import MANIFEST
 from ecbm_core.model.model import Model
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.projects import learned, models, scratch
-from ecbm_core.projects.adding import staging_for
 from ecbm_core.projects.names import free_name
+from ecbm_core.projects.staging import staging_for
 from ecbm_core.projects.store import copies
 from ecbm_core.projects.store.database import Database
 from ecbm_core.projects.store.home import Store

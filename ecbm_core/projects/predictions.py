@@ -131,7 +131,8 @@ class Predictions:
         if observed is None:
             features = self.project.cases.features(case.number, box, self.model.features_key)
             if features is not None:
-                observed = self._at_hand.put(key, Observed(Case(self.model, features)))
+                known = Case(self.model, features, is_whole=box is None)
+                observed = self._at_hand.put(key, Observed(known))
         return observed
 
     def observe(self, case: CaseRecord, box: Box | None) -> Observed | None:
@@ -146,7 +147,7 @@ class Predictions:
             if observed := _ON_SCREEN.get(key):
                 return observed
             (features,) = self.model.extractor(self._pixels((case, box))[None])
-            return _ON_SCREEN.put(key, Observed(Case(self.model, features)))
+            return _ON_SCREEN.put(key, Observed(Case(self.model, features, is_whole=box is None)))
 
     def _pixels(self, part: tuple[CaseRecord, Box | None]) -> Array:
         assert self.model is not None

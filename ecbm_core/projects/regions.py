@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ecbm_core.errors import DataError
-from ecbm_core.images.boxes import Box, holds_middle_of, overlap
+from ecbm_core.images.boxes import Box, around, holds_middle_of, overlap
 from ecbm_core.projects.predictions import Predictions
 from ecbm_core.projects.records import CaseRecord, Origin, now
 from ecbm_core.projects.store.project import ProjectStore
@@ -36,9 +36,9 @@ def draw(predictions: Predictions, beside: CaseRecord, box: Box | None) -> CaseR
     for case in predictions.project.cases.of_image(beside.image):
         if case.origin == "found" and case.box and _SAME_THING < overlap(box, case.box) < 1:
             raise DataError("That one has been found already. Use Move to draw its box again.")
-    if beside.origin == "empty" and _is_untouched(predictions.project, beside):
+    if beside.origin == "empty" and is_untouched(predictions.project, beside):
         return _put_at(predictions, beside, box, "drawn")
-    return _region(predictions, beside, box, "drawn")
+    return region_beside(predictions, beside, box, "drawn")
 
 
 def move(predictions: Predictions, case: CaseRecord, box: Box | None, reviewer: str) -> None:
@@ -62,7 +62,7 @@ def move(predictions: Predictions, case: CaseRecord, box: Box | None, reviewer: 
     _put_at(predictions, case, box, "drawn")
 
 
-def _is_untouched(project: ProjectStore, case: CaseRecord) -> bool:
+def is_untouched(project: ProjectStore, case: CaseRecord) -> bool:
     return not project.reviews.log(case.number)
 
 
@@ -72,7 +72,9 @@ def _put_at(predictions: Predictions, case: CaseRecord, box: Box, origin: Origin
     return case
 
 
-def _region(predictions: Predictions, beside: CaseRecord, box: Box, origin: Origin) -> CaseRecord:
+def region_beside(
+    predictions: Predictions, beside: CaseRecord, box: Box, origin: Origin
+) -> CaseRecord:
     """It shares its image's group and split, but not a reference label, which may be another
     region's."""
     cases = predictions.project.cases
@@ -92,12 +94,23 @@ def _region(predictions: Predictions, beside: CaseRecord, box: Box, origin: Orig
     return case
 
 
+def frame(predictions: Predictions, whole: CaseRecord, boxes: Sequence[Box]) -> CaseRecord:
+    """Give the case of a whole image one region round these boxes, and keep its answers.
+
+    Nobody has said which of several lesions the answers are about, so the region holds them all.
+    The case keeps its origin, by which a further mask knows to widen it.
+    """
+    box = around([*boxes, *filter(None, [whole.box])])
+    if predictions.project.cases.at(whole.image, box):
+        return whole
+    return _put_at(predictions, whole, box, whole.origin)
+
+
 def given_with_image(
     predictions: Predictions, image: str, boxes: Sequence[Box], origin: Origin
 ) -> list[CaseRecord]:
     """The regions of a mask or a table. Each takes the place of the whole image, or of a found
-    region that it is round, unless somebody has worked on that: then it stays, since their answers
-    are about it."""
+    region that it is round, unless somebody has worked on that: then it stays beside them."""
     return [_given(predictions, image, box, origin) for box in boxes]
 
 
@@ -110,9 +123,9 @@ def _given(predictions: Predictions, image: str, box: Box, origin: Origin) -> Ca
         is_in_its_place = not case.box or (
             case.origin == "found" and holds_middle_of(box, case.box)
         )
-        if is_in_its_place and _is_untouched(project, case):
+        if is_in_its_place and is_untouched(project, case):
             return _put_at(predictions, case, box, origin)
-    return _region(predictions, cases[0], box, origin)
+    return region_beside(predictions, cases[0], box, origin)
 
 
 def delete_case(project: ProjectStore, case: CaseRecord) -> list[str]:

@@ -1,77 +1,187 @@
-"""Which scan a mask belongs to, by their names and sizes."""
+"""Putting masks on a project's scans, in whichever order the two arrive.
 
-import math
-import re
+A file that is certainly a mask waits until its scan comes. One that may as well be a picture, such
+as a black-and-white drawing, is a case until then.
+"""
+
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+from typing import NamedTuple
 
-from PIL import Image
-
+from ecbm_core.data.tables.region_columns import files_in
 from ecbm_core.errors import ImageError
-from ecbm_core.images import masks
-from ecbm_core.projects.names import stem_of
-from ecbm_core.projects.sources import Incoming
-from ecbm_core.projects.store.images import NamedImage
+from ecbm_core.images import masks, matching
+from ecbm_core.images.decode import open_image
+from ecbm_core.images.encode import to_png
+from ecbm_core.images.masks import Mask
+from ecbm_core.projects import mask_regions, regions
+from ecbm_core.projects.predictions import Predictions
+from ecbm_core.projects.staging import staging_for
 from ecbm_core.projects.store.project import ProjectStore
-
-_MASK_WORD = r"(?<![a-z])(masks?|seg|segs|segmentations?|gt|ground[ _-]?truth)(?![a-z])"
-_SCAN_WORDS = ("image", "img", "scan", "bus", "")  # in its place; BUS is breast ultrasound
-_SEPARATORS = " ._-"
+from ecbm_core.projects.store.waiting_masks import WaitingMask
 
 
-def is_named_as_mask(file: Incoming) -> bool:
-    """The folder that was added counts only if it is called nothing else, as `masks` is."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", file.name)
-    in_name = re.search(_MASK_WORD, spaced.casefold())
-    return bool(in_name or re.fullmatch(_MASK_WORD, file.folder.casefold()))
+class Used(NamedTuple):
+    """A mask that has been put on a scan."""
+
+    name: str
+    scan: str
+    note: str  # for the user; mostly empty
 
 
-def _stems(name: str) -> Iterator[str]:
-    """What its scan may be called, the likeliest first."""
-    stem = stem_of(name)
-    yield stem
-    for word in _SCAN_WORDS:
-        yield re.sub(_MASK_WORD, word, stem).strip(_SEPARATORS)
-    ends = [match.start() for match in re.finditer(rf"[{_SEPARATORS}]|mask|seg", stem)]
-    yield from (stem[:end] for end in reversed(ends) if end)
+class _Early(NamedTuple):
+    """A mask that came before its scan."""
+
+    file: WaitingMask
+    pixels: Path
+    is_certain: bool
 
 
-def _nearest_first(scans: list[NamedImage], name: str) -> list[set[str]]:
-    """The scans' ids, grouped by how many folders they share with this file."""
-    folders = set(name.split("/")[:-1])
-    by_shared = defaultdict(set)
-    for scan in scans:
-        by_shared[len(folders.intersection(scan.name.split("/")[:-1]))].add(scan.image)
-    return [by_shared[shared] for shared in sorted(by_shared, reverse=True)]
+def waiting_message(name: str) -> str:
+    return (
+        f"{name} is a mask, but no image here has its name and shape. It will be used when its "
+        "image is added."
+    )
 
 
-def _fits(project: ProjectStore, scan: str, mask: Image.Image, *, named_so: bool) -> bool:
-    try:
-        width, height = project.pictures.size(scan)
-        if named_so:
-            return math.isclose(width / height, mask.width / mask.height, rel_tol=0.01)
-        with project.pictures.opened(scan) as image:
-            return image.size == mask.size and not masks.looks_like_mask(image, named_so=False)
-    except ImageError:
+def mask_names(project: ProjectStore) -> set[str]:
+    """Return the names of the masks that a project has used, awaits, or holds for a later scan."""
+    named = project.cases.column_values(mask_regions.MASK_COLUMN)
+    on_cases = {name for each in named for name in files_in(each.value)}
+    return on_cases | {early.file.name for early in _early_masks(project)}
+
+
+def _early_masks(project: ProjectStore) -> list[_Early]:
+    waiting = project.waiting_masks
+    found = [_Early(file, waiting.pixels_of(file), True) for file in waiting.listed()]
+    if noted := waiting.noted_cases():
+        found += [
+            _Early(WaitingMask(name=name, picture=image), project.pictures.path(image), False)
+            for name, image in project.images.names()
+            if image in noted
+        ]
+    return found
+
+
+def _by_stem(names: Iterable[str]) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for name in names:
+        found[matching.stem_of(name)].append(name)
+    return found
+
+
+class Masking:
+    """The masks of one add. `arriving` are the names of all of them."""
+
+    def __init__(self, project: ProjectStore, arriving: Collection[str] = ()) -> None:
+        self._project = project
+        self._arriving = arriving
+
+    @cached_property
+    def _early(self) -> list[_Early]:
+        return _early_masks(self._project)
+
+    @cached_property
+    def _namesakes(self) -> dict[str, list[str]]:
+        return _by_stem([*self._arriving, *(early.file.name for early in self._early)])
+
+    @cached_property
+    def _awaited(self) -> dict[str, list[tuple[str, str]]]:
+        """By stem, the masks that a table has named before they came, each with its scan."""
+        found = defaultdict(list)
+        for each in self._project.cases.column_values(mask_regions.MASK_COLUMN):
+            for name in files_in(each.value) if each.origin == "image" else ():
+                found[matching.stem_of(name)].append((name, each.image))
+        return found
+
+    def use(self, name: str, picture: str, mask: Mask) -> Used | None:
+        """Put a mask on the one scan that it fits. Return None if there is none."""
+        fits = partial(self._fits, picture, mask)
+        stem = matching.stem_of(name)
+        awaiting = {s for n, s in self._awaited.get(stem, ()) if matching.is_same_file(n, name)}
+        scan: str | None = awaiting.pop() if len(awaiting) == 1 else None
+        if scan is None or not fits(scan):
+            with_stem = self._project.images.with_stem
+            scan = matching.scan_of(name, with_stem, fits, self._namesakes.get(stem, ()))
+        return self.put_on(scan, name, picture, mask) if scan else None
+
+    def _fits(self, picture: str, mask: Mask, scan: str) -> bool:
+        pictures = self._project.pictures
+        with suppress(ImageError):
+            size = pictures.size(scan)
+            if scan != picture and masks.fits(mask.image.size, size, may_be_scaled=mask.is_certain):
+                if mask.is_certain:
+                    return True
+                with pictures.opened(scan) as image:
+                    return not masks.looks_like_mask(image)
         return False
 
-
-def scan_of(project: ProjectStore, file: Incoming, mask: Image.Image) -> str | None:
-    """The one image that fits. None if the file is a picture in its own right after all."""
-    name = file.name
-    named_so = is_named_as_mask(file)
-    for stem in dict.fromkeys(_stems(name)):
-        for scans in _nearest_first(project.images.with_stem(stem), name):
-            fitting = [scan for scan in scans if _fits(project, scan, mask, named_so=named_so)]
-            if len(fitting) > 1:
-                raise ImageError(
-                    f"{name} is a mask that fits {len(fitting)} images, so it was not used."
-                )
-            if fitting:
-                return fitting[0]
-    if named_so:
-        raise ImageError(
-            f"{name} is a mask, but no image here has its name and shape. Add it again together "
-            "with its image."
+    def keep_for_later(self, name: str, picture: str, mask: Mask) -> None:
+        self._project.waiting_masks.keep(
+            WaitingMask(name=name, picture=picture), to_png(mask.image)
         )
-    return None
+
+    def put_on(self, scan: str, name: str, picture: str, mask: Mask) -> Used:
+        """Store a mask, and make its regions. If it has been a case so far, that case goes."""
+        project = self._project
+        boxes = masks.regions(mask.image, project.pictures.size(scan))
+        predictions = Predictions(project)
+        with staging_for(project) as staging:
+            staging.put(picture, b"", mask.image)
+            with project.writing():
+                if project.images.find(scan) is None:
+                    raise ImageError(f"The image of the mask {name} has been deleted.")
+                is_new = picture not in project.images.masks(scan)
+                project.images.add_mask(scan, picture)
+                if self._is_only_a_stray_case(picture):
+                    for case in project.cases.of_image(picture):
+                        regions.delete_case(project, case)
+                if not (project.images.find(picture) and project.pictures.is_whole(picture)):
+                    staging.publish(picture)
+                note = mask_regions.follow(predictions, scan, boxes, name, is_new=is_new)
+        project.waiting_masks.drop(WaitingMask(name=name, picture=picture))
+        return Used(name, scan, note)
+
+    def _is_only_a_stray_case(self, picture: str) -> bool:
+        """Whether no person, table or mask has said anything about a picture's cases."""
+        project = self._project
+        return not project.images.masks(picture) and all(
+            regions.is_untouched(project, case) and not (case.reference or case.columns)
+            for case in project.cases.of_image(picture)
+        )
+
+    def _opened(self, early: _Early) -> Mask:
+        return Mask(open_image(early.pixels, name=early.file.name), early.is_certain)
+
+    def use_early_ones(self, new_scans: Iterable[str]) -> Iterator[Used]:
+        """Use the masks that have waited for scans of these names."""
+        stems = set(map(matching.stem_of, new_scans))
+        for early in self._early if stems else ():
+            name, picture = early.file.name, early.file.picture
+            if stems.isdisjoint(matching.scan_stems(name)):
+                continue
+            if early.is_certain or self._is_only_a_stray_case(picture):
+                with suppress(ImageError):  # it fits several scans, so it goes on waiting
+                    if used := self.use(name, picture, self._opened(early)):
+                        yield used
+
+    def use_as_named(self, masks_by_scan: Mapping[str, Collection[str]]) -> list[Used]:
+        """Use the waiting masks that a table names for these scans, whatever they are called."""
+        by_stem = defaultdict(list)
+        for early in self._early:
+            by_stem[matching.stem_of(early.file.name)].append(early)
+        used = []
+        for scan, names in masks_by_scan.items():
+            for name in names:
+                alike = by_stem.get(matching.stem_of(name), [])
+                found = [each for each in alike if matching.is_same_file(each.file.name, name)]
+                if len(found) != 1:
+                    continue
+                with suppress(ImageError):  # the row is then reported as lacking its mask
+                    file, mask = found[0].file, self._opened(found[0])._replace(is_certain=True)
+                    if self._fits(file.picture, mask, scan):
+                        used.append(self.put_on(scan, file.name, file.picture, mask))
+        return used

@@ -1,25 +1,25 @@
 """What a table says about a project's cases: groups, reference labels, boxes and other columns.
 None of it is anybody's answer."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from ecbm_core.data.choices import Choices, ColumnChoices
 from ecbm_core.data.tables import cells, roles
+from ecbm_core.data.tables.box_columns import BAD_BOX, BoxColumns, number
 from ecbm_core.data.tables.finder import Finder
 from ecbm_core.data.tables.groups import group_names
 from ecbm_core.data.tables.headers import SOURCE_SUFFIX
+from ecbm_core.data.tables.region_columns import files_in, find_regions
 from ecbm_core.data.tables.roles import Options, Roles
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.data.tables.understanding import Understanding, prepared_for
 from ecbm_core.errors import DataError, ImageError, SchemaError
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.scale import MILLIMETRES, PixelSize
-from ecbm_core.projects import regions
+from ecbm_core.projects import mask_regions, regions, scans
 from ecbm_core.projects.predictions import Predictions
 from ecbm_core.projects.questions import CLASS
 from ecbm_core.projects.records import CaseRecord
@@ -31,23 +31,8 @@ _LISTED = 8  # rows in a note
 _GROUP = re.compile(r"(group|slide|lesion|study)( ?(id|no\.?|number|code|name))?")
 _REFERENCE = ("reference", "reference label", "ground truth", "truth", "gold standard")
 _PIXEL_SIZE = re.compile(r"pixel (size|spacing)\b.*")
-_THOUSANDS = re.compile(r"[1-9]\d?,\d{3}")  # 1,024 pixels, or about one?
-_CORNERS = (
-    ("left", "top", "right", "bottom"),
-    ("xmin", "ymin", "xmax", "ymax"),
-    ("x min", "y min", "x max", "y max"),
-    ("x1", "y1", "x2", "y2"),
-    ("x0", "y0", "x1", "y1"),
-)
-_CORNER_AND_SIZE = (("left", "top", "width", "height"), ("x", "y", "width", "height"))
-
 
 _Seen = dict[int, dict[str, str]]  # by case: the group, reference and split of earlier rows
-
-
-class _BoxColumns(NamedTuple):
-    columns: tuple[str, ...]
-    has_size: bool
 
 
 @dataclass(frozen=True)
@@ -59,8 +44,12 @@ class Columns:
     reference: str | None = None
     split: str | None = None
     pixel_size: str | None = None
-    box: tuple[str, ...] = ()
-    box_has_size: bool = False  # its last two are width and height, not right and bottom
+    box: BoxColumns | None = None
+    masks: tuple[str, ...] = ()  # the first names the row's own, and the others further lesions'
+
+    @property
+    def box_names(self) -> tuple[str, ...]:
+        return self.box.names if self.box else ()
 
     def __str__(self) -> str:
         used = {
@@ -69,7 +58,8 @@ class Columns:
             "reference label": self.reference,
             "split": self.split,
             "pixel size": self.pixel_size,
-            "region": ", ".join(self.box),
+            "region": ", ".join(self.box_names),
+            "mask": self.masks[0] if self.masks else None,
         }
         return "; ".join(f"{role}: {column}" for role, column in used.items() if column)
 
@@ -98,7 +88,8 @@ def finder_of(project: ProjectStore) -> tuple[Finder, dict[Path, set[str]]]:
     images: dict[Path, set[str]] = {}
     for named in project.images.names():
         images.setdefault(root / named.name.replace("\\", "/"), set()).add(named.image)
-    return Finder.among(root, list(images)), images
+    masks = [root / name.replace("\\", "/").lstrip("/") for name in scans.mask_names(project)]
+    return Finder.among(root, list(images), masks), images
 
 
 def is_reviewed(sheet: Sheet, column: str) -> bool:
@@ -112,7 +103,8 @@ def understand(as_saved: Sheet, finder: Finder, options: Options) -> Understandi
     sheet = prepared.sheet
     options = options.with_roles_chosen(sheet)
     image = roles.guess_image(sheet, options, finder)
-    aside = {*_box_of(sheet).columns, *(name for name in sheet.columns if is_reviewed(sheet, name))}
+    marked = find_regions(sheet, image, finder, options.named_columns)
+    aside = {*marked.names, *(name for name in sheet.columns if is_reviewed(sheet, name))}
     free = {loose(n): n for n, c in sheet.columns.items() if not (c.choices.role or n in aside)}
     wants_reference = options.class_column != roles.NO_COLUMN
     reference = options.class_column or next((free[n] for n in _REFERENCE if n in free), None)
@@ -128,17 +120,10 @@ def understand(as_saved: Sheet, finder: Finder, options: Options) -> Understandi
             for text, n in free.items()
             if _GROUP.fullmatch(text) and frame.role_of(n) == "ignored"
         )[:1]
-    frame = replace(frame, class_=frame.class_ if wants_reference else None, groups=groups)
+    class_ = frame.class_ if wants_reference else None
+    frame = replace(frame, class_=class_, groups=groups, regions=marked)
     doubts = [each for name, each in prepared.doubts.items() if frame.role_of(name) != "ignored"]
     return Understanding(prepared, sheet, frame, [], [*prepared.problems, *doubts])
-
-
-def _box_of(sheet: Sheet) -> _BoxColumns:
-    by_name = {loose(column): column for column in sheet.columns}
-    for names in (*_CORNERS, *_CORNER_AND_SIZE):
-        if by_name.keys() >= set(names):
-            return _BoxColumns(tuple(by_name[name] for name in names), names in _CORNER_AND_SIZE)
-    return _BoxColumns((), False)
 
 
 def columns_of(sheet: Sheet, found: Roles) -> tuple[Sheet, Columns]:
@@ -148,15 +133,17 @@ def columns_of(sheet: Sheet, found: Roles) -> tuple[Sheet, Columns]:
     group = " and ".join(found.groups) or None
     if group and len(found.groups) > 1:
         sheet = sheet.with_columns({group: group_names(sheet, found.groups)})
-    box = _box_of(sheet)
+    box = found.regions.box
+    if box and box.form == "listed":  # a reviewer's crop is no case of its own
+        box = box._replace(names=("region",)) if "region" in box.names else None
     return sheet, Columns(
         image=found.image,
         group=group,
         reference=found.class_.name if found.class_ else None,
         split=found.split,
         pixel_size=next((n for n in sheet.columns if _PIXEL_SIZE.fullmatch(loose(n))), None),
-        box=box.columns,
-        box_has_size=box.has_size,
+        box=box,
+        masks=found.regions.masks,
     )
 
 
@@ -180,9 +167,13 @@ def save_choices(project: ProjectStore, choices: Choices) -> None:
 def apply_table(
     project: ProjectStore, sheet: Sheet, columns: Columns, images: Sequence[set[str]]
 ) -> Applied:
-    """`images` are those that each row fits. A row without a box speaks of all its image's cases.
-    A later table overrides an earlier one, but an empty cell overrides nothing."""
+    """`images` are those that each row fits. A row without a box or a mask speaks of all its
+    image's cases. A later table overrides an earlier one, but an empty cell overrides nothing."""
     applied = Applied()
+    about_image = _about_images(sheet, columns, images)
+    if columns.masks:
+        named = {image: about.masks for image, about in about_image.items()}
+        scans.Masking(project).use_as_named(named)
     predictions = Predictions(project)
     predictions.warm_up()
     seen: _Seen = {}
@@ -191,7 +182,8 @@ def apply_table(
             for index in range(start, min(start + _BATCH, len(sheet.rows))):
                 row = _Row(sheet, index, columns, applied)
                 if len(images[index]) == 1:
-                    row.apply(predictions, next(iter(images[index])), seen)
+                    (image,) = images[index]
+                    row.apply(predictions, image, about_image[image], seen)
                 elif images[index]:
                     row.problem("the name fits several images. Give its folder too.")
                 else:
@@ -199,16 +191,30 @@ def apply_table(
     return applied
 
 
-def _number(cell: str) -> float:
-    number = float(cell.replace(",", "."))
-    if not math.isfinite(number):
-        raise ValueError(cell)
-    return number
+@dataclass
+class _AboutImage:
+    """What a whole table says about one image."""
+
+    rows: int = 0
+    masks: list[str] = field(default_factory=list)
+
+
+def _about_images(
+    sheet: Sheet, columns: Columns, images: Sequence[set[str]]
+) -> dict[str, _AboutImage]:
+    found: dict[str, _AboutImage] = {}
+    for index, fitting in enumerate(images):
+        if len(fitting) == 1:
+            about = found.setdefault(next(iter(fitting)), _AboutImage())
+            about.rows += 1
+            about.masks += [n for c in columns.masks for n in files_in(sheet.columns[c][index])]
+    return found
 
 
 class _Row:
     def __init__(self, sheet: Sheet, index: int, columns: Columns, applied: Applied) -> None:
         self._sheet = sheet
+        self._index = index
         self._number = sheet.rows[index]
         self._cells = {name: column[index] for name, column in sheet.columns.items()}
         self._columns = columns
@@ -223,7 +229,7 @@ class _Row:
         is_chosen = column and cell in self._sheet.columns[column].choices.values.values()
         return cell if cells.key(cell) or is_chosen else None
 
-    def apply(self, predictions: Predictions, image: str, seen: _Seen) -> None:
+    def apply(self, predictions: Predictions, image: str, about: _AboutImage, seen: _Seen) -> None:
         project = predictions.project
         if project.images.find(image) is None:
             self.problem("its image has been deleted.")
@@ -231,24 +237,44 @@ class _Row:
         try:
             box = self._box(project, image)
         except (ValueError, ImageError):
-            self.problem("the box is not four numbers of pixels inside the image.")
+            self.problem(BAD_BOX)
             return
-        if box:
-            cases = regions.given_with_image(predictions, image, [box], "box")
-        else:
-            cases = project.cases.of_image(image)
+        cases = self._cases(predictions, image, box, about)
+        if not cases:
+            self.problem("its mask is not here. Add the mask, and then this table again.")
+            return
         project.images.save(image, self._pixel_size())
         facts = self._facts(predictions)
         for case in cases:
             predictions.resave(self._described(case, facts, seen.setdefault(case.number, {})))
+        for other in project.cases.of_image(image) if about.masks else ():
+            group, split = facts.get("group", other.group), facts.get("split", other.split)
+            if other.number not in seen and (group, split) != (other.group, other.split):
+                predictions.resave(replace(other, group=group, split=split))  # a further lesion
         self._applied.rows += 1
+
+    def _cases(
+        self, predictions: Predictions, image: str, box: Box | None, about: _AboutImage
+    ) -> list[CaseRecord]:
+        """Return the cases that this row is about, after making the region of its box."""
+        project = predictions.project
+        if box is None:
+            own = files_in(self._cells[self._columns.masks[0]]) if self._columns.masks else []
+            return mask_regions.cases_of_row(predictions, image, own, about.masks)
+        whole = project.cases.at(image, None)
+        is_only_region = about.rows == 1 and not project.cases.at(image, box)
+        is_worked_on = whole and not regions.is_untouched(project, whole)
+        if whole and whole.origin == "image" and is_only_region and is_worked_on:
+            return [regions.frame(predictions, whole, [box])]
+        return regions.given_with_image(predictions, image, [box], "box")
 
     def _split(self) -> str | None:
         return cells.SPLIT_NAMES.get(cells.key(self._cell(self._columns.split) or ""))
 
     def _other_columns(self) -> dict[str, str]:
         columns = self._columns
-        with_role = {columns.image, columns.group, columns.reference, columns.split, *columns.box}
+        with_role = {columns.image, columns.group, columns.reference, columns.split}
+        with_role |= {*columns.box_names, mask_regions.MASK_COLUMN}
         return {name: cell for name, cell in self._cells.items() if name not in with_role and cell}
 
     def _facts(self, predictions: Predictions) -> dict[str, str]:
@@ -284,25 +310,9 @@ class _Row:
         )
 
     def _box(self, project: ProjectStore, image: str) -> Box | None:
-        """Boxes often overhang by a pixel, so it is cut to the image."""
-        given = [self._cells[name] for name in self._columns.box]
-        if not any(given):
-            return None
-        if any(_THOUSANDS.fullmatch(cell) for cell in given):
-            raise ValueError(given)
-        left, top, right, bottom = map(_number, given)
-        if self._columns.box_has_size:
-            right, bottom = left + right, top + bottom
-        width, height = project.pictures.size(image)
-        box = (
-            max(0, round(left)),
-            max(0, round(top)),
-            min(width, round(right)),
-            min(height, round(bottom)),
-        )
-        if box[2] - box[0] < 2 or box[3] - box[1] < 2:  # as shares of the image's size would be
-            raise ValueError(box)
-        return box
+        columns = self._columns.box
+        given = columns.cells_of(self._sheet, self._index) if columns else []
+        return columns.box(given, project.pictures.size(image)) if columns and given else None
 
     def _pixel_size(self) -> PixelSize | None:
         """A ruler in the wrong unit is worse than none, so the unit must be given."""
@@ -312,7 +322,7 @@ class _Row:
         words = re.findall(r"[^\W\d_]+", f"{self._columns.pixel_size} {cell}".lower())
         units = [MILLIMETRES[word] for word in words if word in MILLIMETRES]
         try:
-            size = _number(re.sub(r"\s*[^\W\d_]+$", "", cell)) * units[-1]
+            size = number(re.sub(r"\s*[^\W\d_]+$", "", cell)) * units[-1]
         except (ValueError, IndexError):
             size = 0
         if size <= 0:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ecbm_core.errors import EcbmError, MissingError
-from ecbm_core.projects.adding import sweep_abandoned
 from ecbm_core.projects.predictions import Predictions
+from ecbm_core.projects.staging import sweep_abandoned
 from ecbm_core.projects.store.home import Store
 
 _BATCH = 8  # cases; a click may wait for this many

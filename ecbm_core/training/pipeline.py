@@ -9,7 +9,7 @@ from ecbm_core.data.dataset import Dataset
 from ecbm_core.errors import DataError
 from ecbm_core.evaluation.evaluate import HeldOut, Part
 from ecbm_core.model.folder import check_replaceable
-from ecbm_core.model.manifest import DataCard, Manifest, Rules
+from ecbm_core.model.manifest import EXPECTS_A_REGION, DataCard, Manifest, Rules
 from ecbm_core.model.model import Model
 from ecbm_core.networks.solver import Solver
 from ecbm_core.progress import Progress, Step, silent
@@ -94,6 +94,7 @@ def _manifest(
         counts[name] = len(held_out)
     cautions = finish.cautions(trained.train, measured_on=counts.get("test", counts["val"]))
     on_images = data.features is None
+    on_regions = on_images and data.is_of_regions and not settings.finder
     return Manifest(
         vocabulary=data.schema,
         preprocessing=settings.preprocessing if on_images else None,
@@ -104,7 +105,8 @@ def _manifest(
         data=DataCard(
             name=data.name,
             credit=data.credit,
-            expects=data.expects,
+            expects=data.expects or (EXPECTS_A_REGION if on_regions else ""),
+            on_regions=on_regions,
             counts=counts,
             columns=data.columns,
             split_digest=data.split_digest(),

@@ -64,9 +64,21 @@ def test_exif_rotation(file_format):
     assert upright.getpixel((15, 50))[0] < 15
 
 
-def test_transparency_becomes_white():
-    transparent = Image.new("LA", (4, 4), (0, 0))
-    assert open_image(saved(transparent, "PNG")).getpixel((0, 0)) == (255, 255, 255)
+@pytest.mark.parametrize("file_format", ["PNG", "TIFF", "WEBP"])
+@pytest.mark.parametrize(
+    ("shown", "corner"),
+    [
+        pytest.param((90, 90, 90), 0, id="a scan"),
+        pytest.param((220, 220, 220), 0, id="a bright scan"),
+        pytest.param((170, 70, 30), 0, id="a fundus"),
+        pytest.param((235, 190, 220), 255, id="a stained slide"),
+        pytest.param((0, 0, 0), 255, id="a drawing in black"),
+    ],
+)
+def test_transparent_corners_are_black_unless_that_would_mislead(file_format, shown, corner):
+    image = Image.new("RGBA", (16, 16), (0, 0, 0, 0))
+    image.paste((*shown, 255), (2, 2, 14, 14))
+    assert open_image(saved(image, file_format)).getpixel((0, 0)) == (corner,) * 3
 
 
 def test_a_damaged_colour_profile_is_ignored():

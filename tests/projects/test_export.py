@@ -10,8 +10,7 @@ from ecbm_core.data.tables.sheets import parse_sheet
 from ecbm_core.projects import models
 from ecbm_core.projects.export import Export
 from ecbm_core.projects.importing import describe_cases
-from ecbm_core.projects.sources import incoming
-from tests.support.projects import CLASSES, CONCEPTS, Work, as_file, csv_rows, other_value, photo
+from tests.support.projects import CLASSES, CONCEPTS, as_file, csv_rows, other_value, photo
 
 
 def test_exports_keep_people_and_the_model_apart(work):
@@ -28,19 +27,6 @@ def test_exports_keep_people_and_the_model_apart(work):
     (record,) = work.records("queue")
     assert record["image"] == "=cmd().png"
     assert record["concepts"]["crest"] == {"value": "yes", "source": "confirmed", "probability": 1}
-
-
-def test_the_csv_is_a_training_table(store, birds_model, birds, tmp_path):
-    with incoming(birds / "images") as files:
-        work = Work.start(store, birds_model, files[:12])
-    work.do("bulk_accept", range(1, 13))
-    for layout in ("queue", "reviews"):
-        (tmp_path / "reviews.csv").write_bytes(work.export(layout, "csv"))
-        data = open_dataset(tmp_path / "reviews.csv")
-        assert len(data) == 12
-        assert len(data.schema.names) > 15
-        assert set(data.schema.names) <= set(birds_model.schema.names)
-        assert data.schema.decode(data.concepts[0]).items() <= work.reading(1).after.values.items()
 
 
 def test_answers_to_a_concept_that_a_later_model_dropped_are_exported(work, second):

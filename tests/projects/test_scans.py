@@ -4,7 +4,10 @@ import pytest
 from PIL import Image, ImageDraw
 
 from ecbm_core import Project
-from tests.support.projects import Work, as_file, encoded, photo, stored_pictures
+from ecbm_core.data.tables.sheets import parse_sheet
+from ecbm_core.projects.adding import add_files
+from ecbm_core.projects.importing import describe_cases
+from tests.support.projects import Work, as_file, encoded, photo, stored_bytes, stored_pictures
 
 BOX = (10, 8, 30, 28)
 SMALLER = (40, 30, 56, 44)
@@ -50,6 +53,10 @@ def extents(work):
         ("images/7.jpg", "masks/7.png"),
         ("images/7.png", "labels/7.png"),
         ("p1/scan.png", "p1/mask.png"),
+        ("p1/image.png", "p1/lesion.png"),
+        ("007.png", "Läsion_007.png"),
+        ("case7.png", "case7outline.png"),
+        ("7_img.png", "7_nodule.png"),
     ],
 )
 def test_a_mask_finds_its_scan(work, scan, its_mask):
@@ -70,15 +77,62 @@ KINDS = {
     "black on white": encoded(mask(BOX, ink=0, paper=255)),
     "red on transparent": encoded(mask(BOX, mode="RGBA", ink=(255, 0, 0, 255))),
     "white on transparent": encoded(mask(BOX, mode="RGBA", ink=(255, 255, 255, 255))),
+    "black on transparent": encoded(mask(BOX, mode="RGBA", ink=(0, 0, 0, 255))),
+    "half opaque": encoded(mask(BOX, mode="RGBA", ink=(255, 255, 0, 100))),
+    "only opacity": encoded(mask(BOX, mode="LA", ink=(255, 255), paper=(255, 0))),
+    "a transparent hole": encoded(mask(BOX, mode="LA", ink=(0, 0), paper=(0, 255))),
+    "transparent palette": encoded(palette_mask(), transparency=0),
+    "transparent TIFF": encoded(mask(BOX, mode="RGBA", ink=(255,) * 4), "TIFF"),
+    "a colour map": encoded(mask(BOX, mode="RGB", ink=(253, 231, 36), paper=(68, 1, 84))),
     "JPEG": encoded(mask(BOX), "JPEG", quality=70),
-    "half the size": encoded(mask(BOX).resize((32, 24), Image.Resampling.NEAREST)),
 }
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_any_kind_of_mask_gives_its_region(work, kind):
-    work.add([as_file("a.png", photo(1)), as_file("a_mask.png", KINDS[kind])])
+@pytest.mark.parametrize("order", ["together", "scan first", "mask first"])
+def test_any_kind_of_mask_gives_its_region_under_any_name(work, order):
+    scans = [as_file(f"{n}.png", photo(n)) for n in range(len(KINDS))]
+    masks = [as_file(f"{n}_tumour.png", content) for n, content in enumerate(KINDS.values())]
+    adds = {"together": [masks + scans], "scan first": [scans, masks], "mask first": [masks, scans]}
+    for files in adds[order]:
+        work.add(files)
+    assert dict(zip(KINDS, extents(work), strict=True)) == {
+        kind: (f"{n}.png", BOX) for n, kind in enumerate(KINDS)
+    }
+    assert work.project.waiting_masks.listed() == []
+
+
+def test_a_mask_that_is_named_so_may_be_scaled(work):
+    halved = mask(BOX).resize((32, 24), Image.Resampling.NEAREST)
+    work.add([as_file("a.png", photo(1)), as_file("a_mask.png", halved)])
     assert extents(work) == [("a.png", BOX)]
+
+
+def test_a_shape_on_transparent_may_fill_most_of_its_scan(work):
+    large = mask((0, 0, 60, 48), mode="RGBA", ink=(255,) * 4)
+    work.add([as_file("a.png", photo(1)), as_file("a_x.png", large)])
+    assert extents(work) == [("a.png", (0, 0, 60, 48))]
+
+
+def test_a_line_drawing_on_transparent_is_a_case(work):
+    drawing = Image.new("RGBA", (300, 300))
+    ImageDraw.Draw(drawing).ellipse((20, 20, 280, 280), outline="black", width=3)
+    assert str(work.add([as_file("clock.png", drawing)])).startswith("Added 1")
+
+
+def test_a_mostly_black_slice_is_not_its_neighbours_mask(work):
+    last_slice = Image.new("RGB", (64, 48))
+    last_slice.paste(photo(2, (14, 14)).convert("L"), (20, 20))
+    work.add([as_file("head.png", photo(1)), as_file("head_2.png", last_slice)])
+    assert extents(work) == [("head.png", None), ("head_2.png", None)]
+
+
+@pytest.mark.parametrize("patients", [("P1", "P2"), ("smith", "jones")])
+def test_waiting_masks_go_to_their_own_folders(work, patients):
+    one, other = patients
+    work.add([as_file(f"{one}/mask.png", mask(BOX)), as_file(f"{other}/mask.png", mask(SMALLER))])
+    work.add([as_file(f"{one}/image.png", photo(1))])
+    work.add([as_file(f"{other}/image.png", photo(2))])
+    assert extents(work) == [(f"{one}/image.png", BOX), (f"{other}/image.png", SMALLER)]
 
 
 def test_each_blob_is_a_region_but_for_specks(work):
@@ -104,12 +158,28 @@ def test_a_photo_of_a_mask_is_a_case(work):
     assert extents(work) == [("face.png", None), ("face_mask.png", None)]
 
 
-def test_a_mask_without_its_scan_is_refused_until_the_scan_is_there(work, home):
-    (message,) = work.add([as_file("a_mask.png", mask(BOX))]).skipped
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("a_mask.png", "one bit"), ("a_x.png", "white on transparent"), ("a_x.png", "only opacity")],
+)
+def test_a_mask_without_its_scan_is_no_case_and_waits(work, home, name, kind):
+    (message,) = work.add([as_file(name, KINDS[kind])]).skipped
     assert "no image here has its name" in message
     assert stored_pictures(home) == set()
-    work.add([as_file("a.png", photo(1))])
-    work.add([as_file("a_mask.png", mask(BOX))])
+    assert work.add([as_file("a.png", photo(1))]).masks == 1
+    assert extents(work) == [("a.png", BOX)]
+
+
+def test_waiting_masks_are_deleted_with_their_project(work, home):
+    work.add([as_file("Smith_mask.png", mask(BOX))])
+    work.store.delete(work.project)
+    assert b"Smith" not in stored_bytes(home)
+
+
+def test_a_mask_that_was_stored_as_a_case_is_put_right_when_added_again(work):
+    files = [as_file("a.png", photo(1)), as_file("a_x.png", KINDS["white on transparent"])]
+    add_files(work.project, files, find_masks=False)
+    work.add(files)
     assert extents(work) == [("a.png", BOX)]
 
 
@@ -120,11 +190,88 @@ def test_a_mask_that_fits_two_scans_is_not_guessed(work):
     assert extents(work) == [("x/a.png", None), ("y/a.png", BOX)]
 
 
-def test_answers_about_the_whole_image_stay_with_it(work):
+def test_an_answered_scan_stays_one_case_round_all_of_its_masks(work):
     work.add([as_file("a.png", photo(1))])
     work.answer(1, "crest", "yes")
-    work.add([as_file("a_mask.png", mask(BOX))])
-    assert extents(work) == [("a.png", None), ("a.png", BOX)]
+    assert work.add([as_file("a_x.png", KINDS["white on transparent"])]).notes == []
+    assert extents(work) == [("a.png", BOX)]
+    (note,) = work.add([as_file("a_y.png", mask(SMALLER))]).notes
+    assert "stays one case" in note
+    assert extents(work) == [("a.png", (10, 8, 56, 44))]
+    assert work.review(1).values == {"crest": "yes"}
+
+
+def describe(work, *lines):
+    return describe_cases(work.project, parse_sheet("\n".join(lines).encode(), "table.csv"))
+
+
+def references(work):
+    return {case.box: case.reference for case in work.project.cases}
+
+
+def test_an_answered_scan_takes_its_only_box(work):
+    work.add([as_file("a.png", photo(1))])
+    work.answer(1, "crest", "yes")
+    describe(work, "image,left,top,right,bottom", "a.png,10,8,30,28")
+    assert extents(work) == [("a.png", BOX)]
+
+
+@pytest.mark.parametrize("order", ["sotT", "otsT", "sTot", "sTto", "osTtT", "stTo"])
+def test_a_reference_goes_to_the_lesion_that_its_row_names(work, order):
+    """s is the scan, t the mask of its tumour, o that of another lesion, and T the table."""
+    lines = ["scan,outline,further,class", "a.png,a_tumor.png,a_other1.png,wren"]
+    steps = {
+        "s": lambda: work.add([as_file("a.jpg", photo(1))]),
+        "t": lambda: work.add([as_file("a_tumor.png", KINDS["white on transparent"])]),
+        "o": lambda: work.add([as_file("a_other1.png", mask(SMALLER, mode="LA", ink=(255, 255)))]),
+        "T": lambda: describe(work, *lines),
+    }
+    for step in order:
+        steps[step]()
+    assert references(work) == {BOX: "wren", SMALLER: None}
+
+
+@pytest.mark.parametrize("is_table_first", [False, True])
+def test_a_row_that_names_no_mask_speaks_of_every_region(work, is_table_first):
+    work.add([as_file("a.png", photo(1))])
+    steps = [
+        lambda: work.add([as_file("a_1.png", mask(SMALLER)), as_file("a_2.png", mask(BOX))]),
+        lambda: describe(work, "image,class", "a.png,wren"),
+    ]
+    for step in steps[:: -1 if is_table_first else 1]:
+        step()
+    assert references(work) == {BOX: "wren", SMALLER: "wren"}
+
+
+@pytest.mark.parametrize("is_table_first", [False, True])
+@pytest.mark.parametrize("kind", ["white on transparent", "one bit"])
+def test_a_table_ties_a_mask_of_any_name_to_its_scan(work, kind, is_table_first):
+    work.add([as_file("a.png", photo(1))])
+    steps = [
+        lambda: work.add([as_file("m17.png", KINDS[kind])]),
+        lambda: describe(work, "image,mask,class", "a.png,m17.png,wren"),
+    ]
+    for step in steps[:: -1 if is_table_first else 1]:
+        step()
+    assert references(work) == {BOX: "wren"}
+
+
+def test_the_breast_scans_get_their_lesions_and_references(real_data):
+    folder = real_data("breast")
+    names = ("case001", "case022", "case045")
+    project = Project.create("breast", classes=["benign", "malignant", "normal"])
+    files = [path for name in names for path in (folder / "scans").glob(f"{name}*")]
+    assert project.add([*files, next(folder.glob("*.xlsx"))]).masks == 4
+    found = project.labels().fillna({"region_mask": "", "reference": ""})
+    assert dict(zip(found["region_mask"], found["reference"], strict=True)) == {
+        "case001_tumor.png": "benign",
+        "case022_tumor.png": "benign",
+        "case022_other1.png": "",
+        "case022_other2.png": "",
+        "": "normal",
+    }
+    with Image.open(folder / "scans" / "case001_tumor.png") as drawn:
+        assert found["region"][0] == list(drawn.getbbox())
 
 
 def test_two_scans_share_an_identical_mask_until_both_are_deleted(work, home):

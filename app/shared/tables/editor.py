@@ -121,7 +121,7 @@ def _summary(shown: Understanding, name: str) -> str:
         start = ""
     most = (
         2
-        if role in ("image", "group", "ignored") and len(counts) > _IN_A_SUMMARY
+        if role in ("image", "group", "region", "ignored") and len(counts) > _IN_A_SUMMARY
         else _IN_A_SUMMARY
     )
     parts = [f"{value[:40]} ({n:,})" for value, n in list(counts.items())[:most]]

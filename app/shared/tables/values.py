@@ -37,7 +37,7 @@ def show(draft: Draft, shown: Understanding, name: str) -> None:
     if len(values) > _MOST_VALUES:
         wanted = st.text_input(f"Find among {len(values):,} values", key=f"find {key}").casefold()
         values = [value for value in values if wanted in value.casefold()][:_MOST_VALUES]
-    if role not in ("image", "group"):
+    if role not in ("image", "group", "region"):
         st.caption("Choose another value to merge with it, or type a new name.")
     readings = {value: _reading(value, written, meant, role) for value in values}
     for value in values:
@@ -100,7 +100,7 @@ def _one_value(
     readings: dict[str, str],
     role: Role,
 ) -> None:
-    is_a_name = role in ("image", "group")
+    is_a_name = role in ("image", "group", "region")
     others = [] if is_a_name else [_UNKNOWN, *readings.values(), *(YES_NO if not value else ())]
     options = list(dict.fromkeys([readings[value], value or _UNKNOWN, _EXCLUDE, *others]))
     with st.container(horizontal=True, vertical_alignment="center"):

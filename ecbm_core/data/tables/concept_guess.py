@@ -2,7 +2,8 @@
 
 import re
 
-from ecbm_core.data.tables import cells, headers
+from ecbm_core.data.tables import cells, exports, headers
+from ecbm_core.data.tables.box_columns import lists_boxes
 from ecbm_core.data.tables.columns import Column
 from ecbm_core.data.tables.grids import names_an_image
 from ecbm_core.data.tables.headers import MODEL_SUFFIX, PROBABILITY_SUFFIX, SOURCE_SUFFIX, words
@@ -40,19 +41,30 @@ def is_measurement(name: str, column: Column) -> bool:
 
 def why_no_concept(sheet: Sheet, name: str) -> str | None:
     """Why a column is left out, or None if it looks like a concept."""
+    if exports.is_export(sheet) and exports.is_question(sheet, name):
+        return None if varies(sheet.columns[name]) else TOO_FEW_VALUES
     return _why_by_name(sheet, name) or _why_by_cells(name, sheet.columns[name])
+
+
+def _is_answered(sheet: Sheet, name: str) -> bool:
+    """Whether a column holds a question of an export, even one whose sources were deleted."""
+    has_marks = name in sheet.columns and headers.EXPORT_COLUMNS.issubset(sheet.columns)
+    return has_marks or name + SOURCE_SUFFIX in sheet.columns
 
 
 def _why_by_name(sheet: Sheet, name: str) -> str | None:
     column = sheet.columns[name]
     answered, suffix, _ = name.rpartition(MODEL_SUFFIX)
-    if suffix and answered + SOURCE_SUFFIX in sheet.columns:
+    if suffix and _is_answered(sheet, answered):
         return "it says what the model predicted"
     if name == "reference" and headers.EXPORT_COLUMNS.issubset(sheet.columns):
         return "it holds reference labels"
     question = name.removesuffix(PROBABILITY_SUFFIX)
-    if question != name and question + SOURCE_SUFFIX in sheet.columns:
+    if question != name and _is_answered(sheet, question):
         return "it says how likely a value is"
+    if exports.is_export(sheet):
+        is_source = name.endswith(SOURCE_SUFFIX)
+        return "it says who chose a value" if is_source else "it is none of the project's questions"
     if "::" in (column.choices.name or name):  # one box of a question, whatever the box is called
         return None
     if headers.BOOKKEEPING.fullmatch(words(name)) or headers.PATIENT_COLUMN.fullmatch(words(name)):
@@ -77,7 +89,7 @@ def _why_by_cells(name: str, column: Column) -> str | None:
         return "it holds splits"
     if used and all(_DATE.match(value) for value in used):
         return "it holds dates"
-    if any(value.startswith(("[", "{")) and '"' in value for value in used):
+    if lists_boxes(column) or any(v.startswith(("[", "{")) and '"' in v for v in used):
         return "it holds regions, or other records"
     if not varies(column):
         return TOO_FEW_VALUES

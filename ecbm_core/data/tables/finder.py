@@ -2,19 +2,23 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from ecbm_core.data.tables.grids import IMAGE_NAME
+from ecbm_core.images import files as image_files
+from ecbm_core.images.formats import IMAGE_NAME
+from ecbm_core.images.matching import lie_apart
 from ecbm_core.storage.folders import files_under, readable_name
 
 Parts = tuple[str, ...]  # a path's folders and then its file's name, in the form that is compared
 
 _UPLOAD = re.compile(r"(.*/)?upload/(\d+/)?(?P<name>[^/]+)")  # a file that Label Studio has renamed
 _UPLOAD_MARKS = (re.compile(r"^[0-9a-f]{8}-"), re.compile(r"_[A-Za-z0-9]{7}(?=\.\w+$)"))
+_FEW_NAMESAKES = 8  # more files of one name are not opened to tell a scan from its masks
 
 
 class _File(NamedTuple):
@@ -36,13 +40,20 @@ class Finder:
     def __init__(self, root: Path, *, confined: bool) -> None:
         self.root = root.resolve()
         self.confined = confined
+        self._listed_masks: Finder | None = None
 
     @classmethod
-    def among(cls, root: Path, files: list[Path]) -> "Finder":
-        """Among these names under `root`, without looking at the disk."""
+    def among(cls, root: Path, files: list[Path], masks: Collection[Path] = ()) -> "Finder":
+        """Among these names of images and of masks under `root`, without looking at the disk."""
         finder = cls(root, confined=True)
         finder._files = files
+        finder._listed_masks = cls(root, confined=True)
+        finder._listed_masks._files = list(masks)
         return finder
+
+    @property
+    def is_on_disk(self) -> bool:
+        return self._listed_masks is None
 
     @cached_property
     def _files(self) -> list[Path]:
@@ -82,18 +93,60 @@ class Finder:
         return found
 
     def _find_as_written(self, cell: str) -> list[Path]:
+        """`a.png` means the scan `images/a.jpg`, rather than its mask `masks/a.png`."""
+        if exact := self._exact(cell):
+            return [exact]
+        fits = self._nearest(cell)
+        if self.is_on_disk and 1 < len(fits) <= _FEW_NAMESAKES:
+            scans = {path: fit for path, fit in fits.items() if not image_files.is_mask(path)}
+            fits = fits if any(fit.same_path for fit in fits.values()) else scans or fits
+        return _best(fits)
+
+    def _exact(self, cell: str) -> Path | None:
+        if self.confined or not _parts(cell):
+            return None
+        exact = self.root / cell.replace("\\", "/")
+        with suppress(OSError, ValueError):  # such as a name too long
+            return exact if exact.is_file() else None
+        return None
+
+    def _nearest(self, cell: str) -> dict[Path, _Fit]:
+        """The files of the cell's name, with any extension, that share most of its folders."""
         wanted = _parts(cell)
-        if not wanted:
-            return []
-        if not self.confined:
-            exact = self.root / cell.replace("\\", "/")
-            with suppress(OSError, ValueError):  # such as a name too long
-                if exact.is_file():
-                    return [exact]
-        candidates = self._by_stem.get(_stem(wanted[-1]), [])
-        fits = [_fit(wanted, file.parts) for file in candidates]
-        best = max(fits, default=None)
-        return [file.path for file, fit in zip(candidates, fits, strict=True) if fit == best]
+        candidates = self._by_stem.get(_stem(wanted[-1]), []) if wanted else []
+        fits = {file.path: _fit(wanted, file.parts) for file in candidates}
+        most = max((fit.shared_folders for fit in fits.values()), default=0)
+        return {path: fit for path, fit in fits.items() if fit.shared_folders == most}
+
+    def find_masks(self, cell: str) -> list[Path]:
+        """As `find`, but only among the files that are masks."""
+        if self._listed_masks:
+            return _best(self._listed_masks._nearest(cell))
+        exact = self._exact(cell)
+        if exact and image_files.is_mask(exact):
+            return [exact]
+        return _best({p: fit for p, fit in self._nearest(cell).items() if image_files.is_mask(p)})
+
+    def masks_for(self, cell: str, image: Path) -> list[Path]:
+        """Return the files that a cell can mean as the mask of this image: those nearest to it."""
+        found = self.find_masks(cell) or [path for path in self.find(cell) if path != image]
+        found = [path for path in found if not lie_apart(cell, self._name_of(path))]
+        nearness = [len(set(path.parents) & set(image.parents)) for path in found]
+        found = [path for path, n in zip(found, nearness, strict=True) if n == max(nearness)]
+        has_folder = len(_parts(cell)) > 1
+        return [p for p in found if has_folder or not lie_apart(image.as_posix(), p.as_posix())]
+
+    def _name_of(self, path: Path) -> str:
+        is_inside = path.is_relative_to(self.root)
+        return readable_name((path.relative_to(self.root) if is_inside else path).as_posix())
+
+    def files_around(self, images: Collection[Path]) -> dict[Path, str]:
+        """Return every file under the root or in these images' folders, with its relative path."""
+        found = dict.fromkeys([*self._files, *images])
+        for folder in {path.parent for path in set(images).difference(self._files)}:
+            with suppress(OSError):
+                found |= dict.fromkeys(sorted(filter(Path.is_file, folder.glob("[!.]*"))))
+        return {path: self._name_of(path) for path in found}
 
     def find_all(self, cells: list[str]) -> list[list[Path]]:
         """As `find`. But a cell whose folders differ from its file's gives the file up if another
@@ -117,6 +170,11 @@ class Finder:
         actual = _parts(path.relative_to(self.root).as_posix())
         comparable_folders = min(len(wanted), len(actual)) - 1
         return _shared_folders(wanted, actual) < comparable_folders
+
+
+def _best(fits: dict[Path, _Fit]) -> list[Path]:
+    best = max(fits.values(), default=None)
+    return [path for path, fit in fits.items() if fit == best]
 
 
 def _without_address(cell: str) -> str:

@@ -1,6 +1,5 @@
 """Rows of cells from any kind of file -> a grid of clean text."""
 
-import re
 import unicodedata
 from array import array
 from collections.abc import Iterable, Sequence
@@ -10,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ecbm_core.errors import DataError
-from ecbm_core.images import formats
+from ecbm_core.images.formats import IMAGE_NAME
 from ecbm_core.schema import Array
 from ecbm_core.storage.spreadsheet import unguard
 
 MAX_CELLS = 50_000_000
-IMAGE_NAME = re.compile(rf"\.({'|'.join(formats.SUFFIXES)})$", re.IGNORECASE)
 
 _END_OF_FILE = "\x1a"  # as old programs mark it
 _INVISIBLE = str.maketrans("", "", "\0\ufeff\u200b\u200e\u200f\ufe0f" + _END_OF_FILE)

@@ -8,7 +8,7 @@ import numpy as np
 from ecbm_core.data import splits
 from ecbm_core.data.choices import CHANGE_IT
 from ecbm_core.data.dataset import Problem
-from ecbm_core.data.tables import cells, headers
+from ecbm_core.data.tables import cells, exports, headers
 from ecbm_core.data.tables.headers import words
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.schema import Array
@@ -49,10 +49,11 @@ def guess_groups(
     share. One is passed over if it would leave too few groups to split."""
     found = [*given, *(name for name in free if is_patient(name))]
     for name in sorted(free, key=lambda name: not is_named_as_group(name)):
-        if name in found or not _may_group(sheet, name):
+        is_exported = name in exports.GROUP_COLUMNS and exports.is_export(sheet)
+        if name in found or not (_repeats(sheet, name) if is_exported else _may_group(sheet, name)):
             continue
         sizes = np.bincount(linked(sheet, [*found, name]))
-        fewest, largest_share = (3, 1 / 2) if is_named_as_group(name) else (5, 1 / 3)
+        fewest, largest_share = (3, 1 / 2) if is_exported or is_named_as_group(name) else (5, 1 / 3)
         can_be_split = len(sizes) >= fewest and sizes.max() <= largest_share * len(sheet.rows)
         if can_be_split and not _stands_for_the_class(sheet, name, class_column):
             found.append(name)
@@ -84,15 +85,22 @@ def _may_be_an_id(name: str) -> bool:
     return not any(pattern.search(text) for pattern in others)
 
 
+def _repeats(sheet: Sheet, name: str) -> bool:
+    """Whether any two rows share a value."""
+    column = sheet.columns[name]
+    n_filled = column.each(lambda cell: bool(cells.key(cell)), bool).sum()
+    return bool(len(cells.distinct_keys(column)) < n_filled)
+
+
 def _may_group(sheet: Sheet, name: str) -> bool:
     text, column = words(name), sheet.columns[name]
     if headers.NO_GROUP_COLUMN.fullmatch(text) or headers.CLASS_WORD.search(text):
         return False
     if cells.yes_or_no(column) or len(column.texts) == len(column):
         return False
+    if not _repeats(sheet, name):
+        return False
     used = cells.distinct_keys(column)
-    if len(used) == column.each(lambda cell: bool(cells.key(cell)), bool).sum():
-        return False  # no two rows share a value
     if is_named_as_group(name):
         return True
     if headers.POSSIBLE_GROUP_COLUMN.fullmatch(text):  # "lesion" may as well hold "mass" and "cyst"

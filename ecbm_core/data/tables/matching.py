@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ecbm_core.data.choices import ColumnChoices
-from ecbm_core.data.tables import cells
+from ecbm_core.data.tables import cells, exports
 from ecbm_core.data.tables.class_guess import ClassColumn
 from ecbm_core.data.tables.columns import Column
 from ecbm_core.data.tables.headers import CLASS_NAMES
@@ -104,6 +104,11 @@ def labels_for(schema: Schema, sheet: Sheet, roles: Roles) -> Labels:
     elif roles.class_:  # this model has no word for it, but the seeded split follows it
         classes = cells.categories(sheet.columns[roles.class_.name]).labels
     if (concepts == UNKNOWN).all() and not (schema.has_classes and (classes != UNKNOWN).any()):
+        if exports.is_export(sheet):
+            raise DataError(
+                f"In {sheet.name}, nobody has answered any of this model's questions. A model's "
+                "own values are no labels, even if they were accepted."
+            )
         raise DataError(
             f"{sheet.name} has labels for none of this model's questions. Give the class with "
             "--class-column, or name a column after a concept."

@@ -39,7 +39,8 @@ def prepare(
     problems = list(sheet.problems)
     joins = said.joined if guesses else said.joined or {}
     if joins is None:
-        kept = {name for name in sheet.columns if loose(name) in map(loose, keep)}
+        to_keep = set(map(loose, keep))
+        kept = {name for name in sheet.columns if loose(name) in to_keep}
         kept |= {name for name, each in said.columns.items() if each.role}
         has_class = loose(class_column or "") in map(loose, sheet.columns)
         joins = one_hot.guess_joins(sheet, kept, needs_class=not has_class)

@@ -11,18 +11,20 @@ import numpy as np
 
 from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset, Problem
-from ecbm_core.data.tables import cells, doubts, groups, matching
+from ecbm_core.data.tables import cells, doubts, exports, groups, matching
 from ecbm_core.data.tables.cells import Categories, LabelledConcept
 from ecbm_core.data.tables.finder import Finder
 from ecbm_core.data.tables.roles import NO_COLUMN, Options, Roles
+from ecbm_core.data.tables.row_regions import RowRegion, regions_of_rows
 from ecbm_core.data.tables.sheets import Sheet, read_sheet
 from ecbm_core.data.tables.understanding import Understanding, finder_for, understand
 from ecbm_core.errors import DataError
-from ecbm_core.schema import UNKNOWN, Array, Schema
+from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Schema
 from ecbm_core.storage.files import digest_or_blank
 
 # Problems that are listed first, since they decide what the figures are worth
 _WEIGHTY = (
+    exports.MODEL_VALUES,
     "guessed column",
     "patient across splits",
     "group across splits",
@@ -43,23 +45,31 @@ def dataset_of(understood: Understanding, options: Options, finder: Finder | Non
     problems = list(understood.problems)
     if finder and not paths:
         raise _no_images(sheet, roles.image, finder)
-    if options.asked:
-        schema = options.asked
-        classes, concepts = matching.labels_for(schema, sheet, roles)
-    else:
-        names, classes = _classes(sheet, roles, problems)
-        labelled = _concepts(sheet, roles, classes, understood.prepared.written.columns, problems)
-        schema = Schema(concepts=tuple(each.concept for each in labelled), classes=names)
-        concepts = np.stack([each.labels for each in labelled], axis=1, dtype=int)
+    regions = dict.fromkeys(range(len(sheet.rows)), RowRegion())
+    if finder and options.choices.regions is not False:
+        regions = regions_of_rows(sheet, roles, paths, finder, problems)
+    kept = np.array(list(regions))
+    sheet = sheet.take(kept)
+    schema, classes, concepts = _labels(sheet, understood, options, problems)
+    if finder and exports.is_export(sheet):  # with features, every row must keep its place
+        is_answered = _has_label(sheet, schema, classes, concepts, problems)
+        kept, classes, concepts = kept[is_answered], classes[is_answered], concepts[is_answered]
+        sheet = sheet.take(np.flatnonzero(is_answered))
+    paths = [paths[index] for index in kept] if paths else []
+    crops = [regions[index].box for index in kept.tolist()]
+    masks = [regions[index].masks for index in kept.tolist()]
     together = _groups(sheet, roles, paths)
     if roles.split:
         split_of = _given_splits(sheet, roles.split, problems)
         if roles.groups and not options.keeps_split:
             split_of = _undivided(sheet, roles, split_of, problems)
+        if any(crops):
+            split_of = _with_images_whole(sheet, roles, together, split_of, problems)
     else:
         split_of = splits.default_splits(classes, together)
     if options.patient_column != NO_COLUMN:
         problems += groups.possible_leaks(sheet, roles.ignored, split_of)
+    choices = understood.settled()
     return Dataset(
         name=sheet.name,
         schema=schema,
@@ -67,13 +77,58 @@ def dataset_of(understood: Understanding, options: Options, finder: Finder | Non
         classes=classes.astype(int),
         splits=split_of,
         images=np.fromiter(paths, dtype=object) if paths else None,
+        crops=np.fromiter(crops, dtype=object) if any(crops) else None,
+        masks=np.fromiter(masks, dtype=object) if any(masks) else None,
         patients=together,
         rows=np.array(sheet.rows),
         columns=roles.by_column(),
-        choices=understood.settled(),
+        choices=choices.but(regions=True) if any(crops) else choices,
         encoding=sheet.encoding,
         problems=tuple(sorted(problems, key=lambda problem: problem.kind not in _WEIGHTY)),
     )
+
+
+def _labels(
+    sheet: Sheet, understood: Understanding, options: Options, problems: list[Problem]
+) -> tuple[Schema, Array, Array]:
+    """Return the questions, [N] the classes and [N, G] the concepts' values."""
+    roles = understood.roles
+    if options.asked:
+        return options.asked, *matching.labels_for(options.asked, sheet, roles)
+    # People may have answered only the class, or only concepts, and left the rest to the model.
+    is_export = exports.is_export(sheet)
+    has_classes = roles.class_ and len(cells.distinct_keys(sheet.columns[roles.class_.name])) > 1
+    if is_export and not (has_classes or roles.concepts):
+        raise DataError(
+            f"In {sheet.name}, people have not given two different answers to any question. The "
+            "model's own values are no labels, even if they were accepted. Answer more cases, and "
+            "export again."
+        )
+    if is_export and not has_classes and not options.class_column:
+        names, classes = NO_CLASSES, np.zeros(len(sheet.rows), dtype=int)
+        if roles.class_:
+            note = "People have answered fewer than two classes, so only concepts are learned."
+            if "reference" in sheet.columns and cells.distinct_keys(sheet.columns["reference"]):
+                note += " To learn the reference labels, give --class-column reference."
+            problems.append(Problem(exports.MODEL_VALUES, note))
+    else:
+        names, classes = _classes(sheet, roles, problems)
+    if is_export and not roles.concepts:
+        return Schema(concepts=(), classes=names), classes, np.zeros((len(classes), 0), dtype=int)
+    labelled = _concepts(sheet, roles, classes, understood.prepared.written.columns, problems)
+    schema = Schema(concepts=tuple(each.concept for each in labelled), classes=names)
+    return schema, classes, np.stack([each.labels for each in labelled], axis=1, dtype=int)
+
+
+def _has_label(
+    sheet: Sheet, schema: Schema, classes: Array, concepts: Array, problems: list[Problem]
+) -> Array:
+    """[N] whether each row of an export has any label."""
+    has_label = (concepts != UNKNOWN).any(1) | ((classes != UNKNOWN) & schema.has_classes)
+    if not has_label.all():
+        note = f"Nobody has answered these {(~has_label).sum():,} rows, so they are left out."
+        problems.append(Problem("no answer", note, sheet.rows_where(~has_label)))
+    return has_label
 
 
 def _no_images(sheet: Sheet, column: str | None, finder: Finder) -> DataError:
@@ -169,4 +224,18 @@ def _undivided(sheet: Sheet, roles: Roles, given: Array, problems: list[Problem]
             "For a new split, give --split-column none."
         )
         problems.append(Problem("patient across splits", note, sheet.rows_where(whole != given)))
+    return whole
+
+
+def _with_images_whole(
+    sheet: Sheet, roles: Roles, together: Array | None, given: Array, problems: list[Problem]
+) -> Array:
+    """[N] an image whose regions the table divides is held out with all of them."""
+    whole = splits.following_marks(given, given, together)
+    if (whole != given).any():
+        note = (
+            f"'{roles.split}' puts regions of one image in more than one split, which would "
+            "flatter the figures. These rows were moved to the held-out ones."
+        )
+        problems.append(Problem("group across splits", note, sheet.rows_where(whole != given)))
     return whole

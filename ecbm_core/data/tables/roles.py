@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ecbm_core.data.choices import Choices, Role
-from ecbm_core.data.tables import cells, groups, headers
+from ecbm_core.data.tables import cells, exports, groups, headers
 from ecbm_core.data.tables.class_guess import ClassColumn, guess_class
 from ecbm_core.data.tables.concept_guess import why_no_concept
 from ecbm_core.data.tables.finder import Finder
-from ecbm_core.data.tables.grids import IMAGE_NAME, names_an_image
+from ecbm_core.data.tables.grids import names_an_image
+from ecbm_core.data.tables.region_columns import RegionColumns
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.errors import DataError, choices
+from ecbm_core.images.formats import IMAGE_NAME
 from ecbm_core.schema import Schema
 
 NO_COLUMN = "none"  # as a split or patient column: do without one
@@ -37,10 +39,15 @@ class Options:
     choices: Choices = field(default_factory=Choices)
     keeps_split: bool = False  # a split column holds even where it divides a group
 
+    @property
+    def named_columns(self) -> list[str]:
+        """Those that the user has given a role by name."""
+        single = self.image_column, self.class_column, self.split_column, self.patient_column
+        return [name for name in (*single, *(self.concepts or ())) if name]
+
     def with_roles_chosen(self, sheet: Sheet) -> "Options":
         """For a prepared sheet, whose columns carry the choices."""
-        named = {self.image_column, self.class_column, self.split_column, self.patient_column}
-        taken = {loose(name) for name in (*named, *(self.concepts or ())) if name}
+        taken = set(map(loose, self.named_columns))
 
         def chosen_as(role: Role) -> str | None:
             return next((n for n in _given(sheet, role) if loose(n) not in taken), None)
@@ -64,6 +71,7 @@ class Roles:
     concepts: tuple[str, ...] = ()
     ignored: dict[str, str] = field(default_factory=dict)  # with the reason
     patient: str | None = None  # among the groups
+    regions: RegionColumns = RegionColumns()  # noqa: RUF009  # it is a tuple
 
     def role_of(self, column: str) -> Role:
         single: dict[str | None, Role] = {self.image: "image", self.split: "split"}
@@ -73,6 +81,8 @@ class Roles:
             return single[column]
         if column in self.groups:
             return "group"
+        if column in self.regions.names:
+            return "region"
         return "concept" if column in self.concepts else "ignored"
 
     def by_column(self) -> dict[str, str]:
@@ -84,6 +94,8 @@ class Roles:
         }
         roles = {column: role for role, column in single.items() if column}
         roles |= {name: "patient" if name == self.patient else "group" for name in self.groups}
+        roles |= dict.fromkeys(self.regions.names, "region")
+        roles |= dict.fromkeys(self.regions.masks[1:], "region: other lesions, which are not used")
         roles |= dict.fromkeys(self.concepts, "concept")
         roles |= {column: f"ignored: {why}" for column, why in self.ignored.items()}
         return roles
@@ -137,6 +149,11 @@ def guess_image(sheet: Sheet, options: Options, finder: Finder) -> str | None:
         others = {name: evidence_for(name) for name in free if name not in evidence}
         evidence |= {n: each for n, each in others.items() if each.is_mostly_found or not evidence}
     named = [name for name, each in evidence.items() if each.with_suffix or each.found]
+    rivals = [name for name in named if evidence[name].is_mostly_found]
+    for name in rivals if len(rivals) > 1 else ():  # a column of masks leads to files as well
+        sample = [cell for cell in sheet.columns[name].texts[:5] if cell]
+        if all(finder.find(cell) == finder.find_masks(cell) for cell in sample):
+            evidence[name] = evidence[name]._replace(is_no_mask=False)
     return max(named, key=lambda name: evidence[name], default=None)
 
 
@@ -157,7 +174,7 @@ def frame_of(sheet: Sheet, options: Options, image: str | None, *, by_name: bool
     free = [name for name in free if name != split]
     if not class_:
         candidates = [name for name in free if not groups.is_named_as_group(name)]
-        class_ = guess_class(sheet, candidates, by_name=by_name)
+        class_ = guess_class(sheet, candidates, by_name=by_name or exports.is_export(sheet))
     class_name = class_.name if class_ else None
     grouping: list[str] = []
     if options.patient_column != NO_COLUMN:
@@ -180,7 +197,8 @@ def guess_roles(sheet: Sheet, options: Options, image: str | None) -> Roles:
     concepts = []
     ignored = {}
     for name, column in sheet.columns.items():
-        if frame.role_of(name) != "ignored":
+        is_region = column.choices.role == "region" and name not in (listed or ())
+        if is_region or frame.role_of(name) != "ignored":
             continue
         if listed is not None:
             why_not = None if name in listed else NOT_CHOSEN

@@ -1,7 +1,7 @@
 """CSV, TSV, xlsx and Label Studio's JSON as people save them -> a header and rows of clean text."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,8 +12,10 @@ from ecbm_core.data.choices import CHANGE_IT, Choices
 from ecbm_core.data.dataset import Problem, first_few
 from ecbm_core.data.tables import delimited, label_studio, workbooks
 from ecbm_core.data.tables.columns import Column
-from ecbm_core.data.tables.grids import IMAGE_NAME, Grid, grid_of, names_an_image
+from ecbm_core.data.tables.grids import Grid, grid_of, names_an_image
+from ecbm_core.data.tables.headers import EXPORT_COLUMNS
 from ecbm_core.errors import DataError, choices
+from ecbm_core.images.formats import IMAGE_NAME
 from ecbm_core.schema import Array
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -49,6 +51,9 @@ class Sheet:
         """Each is added, or replaces the one of its name."""
         new = {name: Column.of(cells) for name, cells in columns.items()}
         return replace(self, columns=self.columns | new)
+
+    def noting(self, problems: Iterable[Problem]) -> "Sheet":
+        return replace(self, problems=(*self.problems, *problems))
 
     def rows_where(self, mask: Array) -> tuple[int, ...]:
         return tuple(self.rows[i] for i in np.flatnonzero(mask).tolist())
@@ -121,7 +126,9 @@ def _of_workbook(grids: list[Grid], name: str, wanted: Sequence[str] | None) -> 
         with suppress(DataError):
             tables[grid.title] = _of_grid(grid, name)
     with_images = [grid for grid in grids if names_an_image(grid.texts)]
-    main = max(with_images or grids, key=_likelihood, default=None)
+    # An export's first sheet is the layout that was asked for, though the other may be longer.
+    exported = [g for g in grids if g.title in tables and _is_exported(tables[g.title])]
+    main = max(exported[:1] or with_images or grids, key=_likelihood, default=None)
     if main is None:
         raise DataError(f"{name} has no visible sheet. Unhide the one with the labels.")
     for title in wanted or [main.title]:
@@ -138,6 +145,10 @@ def _of_workbook(grids: list[Grid], name: str, wanted: Sequence[str] | None) -> 
             sheet, problems=(Problem("guessed sheet", f"{note} {CHANGE_IT}"), *sheet.problems)
         )
     return replace(sheet, titles=tuple(tables), titles_read=tuple(titles))
+
+
+def _is_exported(sheet: Sheet) -> bool:
+    return EXPORT_COLUMNS.issubset(sheet.columns)
 
 
 def _likelihood(grid: Grid) -> tuple[bool, int, int]:

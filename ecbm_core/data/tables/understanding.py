@@ -10,12 +10,13 @@ import numpy as np
 
 from ecbm_core.data.choices import CHANGE_IT, Choices, ColumnChoices
 from ecbm_core.data.dataset import Problem
-from ecbm_core.data.tables import cells, matching
+from ecbm_core.data.tables import cells, exports, matching
 from ecbm_core.data.tables.class_table import with_class_concepts
 from ecbm_core.data.tables.concept_guess import TOO_FEW_VALUES
 from ecbm_core.data.tables.finder import Finder
 from ecbm_core.data.tables.groups import is_named_as_group
 from ecbm_core.data.tables.preparing import Prepared, prepare, rows_to_exclude
+from ecbm_core.data.tables.region_columns import find_regions, with_role
 from ecbm_core.data.tables.roles import Options, Roles, frame_of, guess_image, guess_roles
 from ecbm_core.data.tables.sheets import Sheet, loose, read_sheet
 from ecbm_core.data.tables.value_guess import quoted
@@ -39,7 +40,7 @@ class Understanding:
         for name, column in self.sheet.columns.items():
             role = self.roles.role_of(name)
             written = prepared.written.columns.get(name)
-            if role in ("image", "group"):
+            if role in ("image", "group", "region"):
                 columns[name] = ColumnChoices(role=role)
                 if written and written.choices.exclude:
                     excluded.update(prepared.written.rows_where(rows_to_exclude(written)))
@@ -67,11 +68,13 @@ def finder_for(table: Path, options: Options) -> Finder | None:
 def prepared_for(sheet: Sheet, options: Options) -> Prepared:
     named = [options.class_column or "", *(options.concepts or ())]
     named += options.asked.names if options.asked else ()
+    if exports.is_export(sheet):  # each question is one of its own, and so is each box
+        named += list(sheet.columns)
     return prepare(sheet, options.choices, keep=named, class_column=options.class_column)
 
 
 def understand(as_saved: Sheet, options: Options, finder: Finder | None) -> Understanding:
-    prepared = prepared_for(as_saved, options)
+    prepared = prepared_for(exports.without_model_values(as_saved), options)
     sheet, problems = prepared.sheet, list(prepared.problems)
     options = options.with_roles_chosen(sheet)
     image = guess_image(sheet, options, finder) if finder else None
@@ -82,6 +85,9 @@ def understand(as_saved: Sheet, options: Options, finder: Finder | None) -> Unde
         if found:
             sheet, paths = sheet.take(list(found)), list(found.values())
             problems += missing
+    asked = options.asked.names if options.asked else ()
+    regions = find_regions(sheet, image, finder, [*options.named_columns, *asked])
+    sheet = with_role(sheet, regions)
     if options.class_table and (
         class_ := frame_of(sheet, _without_absent_concepts(sheet, options), image).class_
     ):
@@ -100,6 +106,7 @@ def understand(as_saved: Sheet, options: Options, finder: Finder | None) -> Unde
     else:
         roles = guess_roles(sheet, options, image)
         problems += _absent_columns(sheet, options.choices)
+    roles = replace(roles, regions=regions)
     return Understanding(
         prepared, sheet, roles, paths, problems + doubts_of(prepared, sheet, roles)
     )
@@ -157,7 +164,10 @@ def doubts_of(prepared: Prepared, sheet: Sheet, roles: Roles) -> list[Problem]:
         doubts.append(Problem("guessed column", note))
     for name in roles.groups:
         column = sheet.columns[name]
-        if not (is_named_as_group(name) or name == roles.patient or column.choices.role):
+        is_exported = name in exports.GROUP_COLUMNS and exports.is_export(sheet)
+        if not (
+            is_exported or is_named_as_group(name) or name == roles.patient or column.choices.role
+        ):
             note = f"Rows that share a value of '{name}' were taken to belong together. {CHANGE_IT}"
             doubts.append(Problem("guessed column", note))
     if roles.groups:

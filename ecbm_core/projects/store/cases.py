@@ -28,6 +28,14 @@ class Extent(NamedTuple):
     box: Box | None
 
 
+class ColumnValue(NamedTuple):
+    """What one case has in a column that a table or a mask has given it."""
+
+    image: str
+    origin: str
+    value: str
+
+
 def case_from(row: sqlite3.Row) -> CaseRecord:
     return CaseRecord(
         number=row["number"],
@@ -90,6 +98,14 @@ class Cases(Rows):
         """Of the other columns that tables have given, in the order that they first appear."""
         sql = "SELECT DISTINCT key FROM cases, json_each(columns) WHERE project = :project"
         return [row["key"] for row in self._run(sql)]
+
+    def column_values(self, name: str) -> list[ColumnValue]:
+        sql = (
+            "SELECT image, origin, value FROM cases, json_each(columns) "
+            "WHERE project = :project AND key = :name"
+        )
+        rows = self._run(sql, name=name)
+        return [ColumnValue(row["image"], row["origin"], row["value"]) for row in rows]
 
     def new_number(self) -> int:
         sql = (

@@ -124,6 +124,7 @@ class Store:
         with self.database.transaction():
             pictures = project.images.pictures()
             self.database.run("DELETE FROM projects WHERE id = :id", id=project.id)
+        project.waiting_masks.delete_all()
         self.erase(project, None, pictures)
 
     def erase(

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from ecbm_core.images.matching import stem_of
 from ecbm_core.images.scale import PixelSize
-from ecbm_core.projects.names import stem_of
 from ecbm_core.projects.records import ImageRecord
 from ecbm_core.projects.store.database import Database, Rows
 

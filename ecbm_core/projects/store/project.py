@@ -23,6 +23,7 @@ from ecbm_core.projects.store.search import Filter, Search
 from ecbm_core.projects.store.settings import Settings
 from ecbm_core.projects.store.study import Study
 from ecbm_core.projects.store.tallies import Tallies
+from ecbm_core.projects.store.waiting_masks import WaitingMasks
 
 
 def new_id() -> int:
@@ -37,6 +38,7 @@ class ProjectStore(Rows):
         self.pictures = pictures
         self.examples = Examples(database, project)
         self.images = Images(database, project)
+        self.waiting_masks = WaitingMasks(self.home, project)
         self.cases = Cases(database, project)
         self.reviews = Reviews(database, project)
         self.tallies = Tallies(database, project)

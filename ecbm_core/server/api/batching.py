@@ -73,7 +73,7 @@ def _run(model: Model, jobs: list[_Job]) -> None:
             if isinstance(result, ImageError):
                 job.case.set_exception(result)
             else:
-                job.case.set_result(Case(model, result, is_flat=job.is_flat))
+                job.case.set_result(Case(model, result, is_flat=job.is_flat, is_whole=True))
     except Exception as error:  # such as a backbone that can't be loaded
         for job in jobs:
             if not job.case.done():

@@ -1,0 +1,71 @@
+"""The size of an image file, and the regions that it marks if it is a mask.
+
+Reading a table asks this of the same files again and again, so the answers are remembered until a
+file changes.
+"""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from ecbm_core.errors import ImageError
+from ecbm_core.images import masks
+from ecbm_core.images.boxes import Box
+from ecbm_core.images.decode import open_image
+from ecbm_core.images.limits import read_bytes
+from ecbm_core.images.matching import is_named_as_mask
+
+
+class ImageFile(NamedTuple):
+    size: tuple[int, int]  # as it is decoded: upright, and with square pixels
+    is_mask: bool
+    is_certain: bool  # that it is a mask; see `Mask`
+
+
+def describe(path: Path) -> ImageFile | None:
+    """Return None if the file can't be read as an image."""
+    return _describe(path, _stamp(path))
+
+
+def is_mask(path: Path) -> bool:
+    described = describe(path)
+    return bool(described and described.is_mask)
+
+
+def regions_in(mask: Path, scan_size: tuple[int, int]) -> tuple[Box, ...]:
+    """Return the boxes that a mask file marks on a scan. Raise an ImageError if it marks no scan of
+    that shape, or is no mask."""
+    return _regions_in(mask, _stamp(mask), scan_size)
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    try:
+        status = path.stat()
+    except OSError:
+        return 0, 0
+    return status.st_mtime_ns, status.st_size
+
+
+@lru_cache(maxsize=250_000)
+def _describe(path: Path, stamp: tuple[int, int]) -> ImageFile | None:
+    try:
+        content = read_bytes(path)
+        image = open_image(content)
+    except ImageError:
+        return None
+    mask = masks.as_mask(image, content, named_so=is_named_as_mask("/".join(path.parts[-2:])))
+    return ImageFile(image.size, mask is not None, bool(mask and mask.is_certain))
+
+
+@lru_cache(maxsize=250_000)
+def _regions_in(path: Path, stamp: tuple[int, int], size: tuple[int, int]) -> tuple[Box, ...]:
+    content = read_bytes(path)
+    mask = masks.as_mask(open_image(content, name=path.name), content, named_so=True)
+    if mask is None:
+        raise ImageError(f"{path.name} is a picture, and not a mask.")
+    if not masks.fits(mask.image.size, size, may_be_scaled=True):
+        raise ImageError(
+            f"The mask {path.name} is {mask.image.width} × {mask.image.height} pixels, and its "
+            f"image {size[0]} × {size[1]}."
+        )
+    return tuple(masks.regions(mask.image, size))

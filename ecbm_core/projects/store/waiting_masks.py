@@ -1,0 +1,60 @@
+"""Masks that arrived before their scans. They lie beside the record until a scan takes them."""
+
+import hashlib
+import shutil
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from ecbm_core.schema import Spec
+from ecbm_core.storage.files import write_file
+
+_AS_CASE = "case"  # the suffix of an empty file that is named after a picture
+
+
+class WaitingMask(Spec):
+    name: str  # the path that it was added under
+    picture: str  # the id that it will be stored under
+
+
+@lru_cache(maxsize=65536)
+def _read(path: Path) -> WaitingMask:
+    """A file's name is a hash of its content, so it never goes stale."""
+    return WaitingMask.model_validate_json(path.read_bytes())
+
+
+class WaitingMasks:
+    def __init__(self, home: Path, project: int) -> None:
+        self._folder = home / "waiting-masks" / str(project)
+
+    def _path(self, mask: WaitingMask, suffix: str) -> Path:
+        key = hashlib.sha256(mask.model_dump_json().encode()).hexdigest()[:32]
+        return self._folder / f"{key}.{suffix}"
+
+    def keep(self, mask: WaitingMask, png: bytes) -> None:
+        write_file(self._path(mask, "png"), png)
+        write_file(self._path(mask, "json"), mask.model_dump_json().encode())
+
+    def listed(self) -> list[WaitingMask]:
+        found = []
+        for path in self._folder.glob("[!.]*.json"):
+            with suppress(OSError, ValueError):  # another add has just used it
+                found.append(_read(path))
+        return sorted(found, key=lambda mask: mask.name)
+
+    def pixels_of(self, mask: WaitingMask) -> Path:
+        return self._path(mask, "png")
+
+    def drop(self, mask: WaitingMask) -> None:
+        for suffix in ("json", "png"):
+            self._path(mask, suffix).unlink(missing_ok=True)
+
+    def note_case(self, picture: str) -> None:
+        """Remember an image that became a case, though it will be a mask if a scan fits it."""
+        write_file(self._folder / f"{picture}.{_AS_CASE}", b"")
+
+    def noted_cases(self) -> set[str]:
+        return {path.stem for path in self._folder.glob(f"[!.]*.{_AS_CASE}")}
+
+    def delete_all(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
