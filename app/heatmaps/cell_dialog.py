@@ -1,8 +1,9 @@
 """What a click on a heatmap's cell opens: its figures, and the images that it counts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import streamlit as st
@@ -27,6 +28,11 @@ _CHOOSE_THE_PROJECT = (
 )
 
 
+class _Found(NamedTuple):
+    items: Sequence[Any]  # the project's case numbers, or else files
+    weights: dict[str, Weights]  # of those, by source
+
+
 def open_cell(current: Current, comparison: Comparison, source: str, row: int, column: int) -> None:
     """`source` is a key of the comparison's panels, and the place is in the whole heatmap."""
     heatmap = comparison.labelled
@@ -35,10 +41,18 @@ def open_cell(current: Current, comparison: Comparison, source: str, row: int, c
     if comparison.within is not None:
         title += f", in {comparison.images.schema.classes[comparison.within]}"
     cell = Cell(comparison.kind, comparison.within, row, column)
-    st.dialog(plain(title), width="large")(_show_cell)(current, comparison, source, cell)
+    sources = [comparison.source, "labels"] if source == "difference" else [source]
+    find = cache(lambda: _find(current, comparison, sources, cell))  # not again for each page
+    st.dialog(plain(title), width="large")(_show_cell)(current, comparison, source, cell, find)
 
 
-def _show_cell(current: Current, comparison: Comparison, source: str, cell: Cell) -> None:
+def _show_cell(
+    current: Current,
+    comparison: Comparison,
+    source: str,
+    cell: Cell,
+    find: Callable[[], _Found | str],
+) -> None:
     # A click in a dialog reruns only this function, and a study may have begun meanwhile.
     blinding.guard(current.project)
     place = cell.row, cell.column
@@ -55,26 +69,24 @@ def _show_cell(current: Current, comparison: Comparison, source: str, cell: Cell
     if np.isnan(comparison.panels[source].values[place]):
         st.info("This cell has no images, so there are none to show.")
         return
-    sources = [comparison.source, "labels"] if source == "difference" else [source]
     with widgets.explained_errors():
-        with st.spinner("Finding the images..."):
-            found = _find(current, comparison, sources, cell)
+        with st.spinner("Finding the images. The first time, this can take a minute or two."):
+            found = find()
         if isinstance(found, str):
             st.info(plain(found))
             return
-        items, weights = found
-        for each, own in zip(sources, weights, strict=True):
-            _warn_if_short(comparison, each, cell, own)
-        _show_images(current, items, _groups(comparison, source, cell, weights))
+        for each, weights in found.weights.items():
+            _warn_if_short(comparison, each, cell, weights)
+        _show_images(current, found.items, _groups(comparison, source, cell, found.weights))
 
 
 def _find(
     current: Current, comparison: Comparison, sources: Sequence[str], cell: Cell
-) -> tuple[Sequence[Any], list[Weights]] | str:
+) -> _Found | str:
     """The images and each source's weights for them; or why there are none to show."""
     images = comparison.images
     if isinstance(images, ProjectTables):
-        return images.numbers.tolist(), [images.weights(source, cell) for source in sources]
+        return _Found(images.numbers.tolist(), {s: images.weights(s, cell) for s in sources})
     assert isinstance(images, StoredImages)
     with widgets.progress_bar() as progress:
         held_out = find_held_out(current, images, progress)
@@ -89,7 +101,7 @@ def _find(
                 "There are no images to show. The model's cells come from cross-validation, whose "
                 "predictions were not kept. A cell of the labels opens its images."
             )
-        return held_out.items, [held_out.weights(source, cell) for source in sources]
+        return _Found(held_out.items, {s: held_out.weights(s, cell) for s in sources})
 
 
 def _warn_if_short(comparison: Comparison, source: str, cell: Cell, weights: Weights) -> None:
@@ -104,11 +116,11 @@ def _warn_if_short(comparison: Comparison, source: str, cell: Cell, weights: Wei
 
 
 def _groups(
-    comparison: Comparison, source: str, cell: Cell, weights: Sequence[Weights]
+    comparison: Comparison, source: str, cell: Cell, weights: dict[str, Weights]
 ) -> dict[str, Array]:
     """By title, how far each image belongs to each group that can be shown."""
     if source == "difference":
-        model, labels = weights
+        model, labels = weights[comparison.source], weights["labels"]
         groups = {
             "Make the model's share higher": model.raised_over(labels),
             "Make the model's share lower": labels.raised_over(model),
@@ -116,7 +128,7 @@ def _groups(
         is_lower = comparison.panels[source].values[cell.row, cell.column] < 0
         return dict(reversed(groups.items())) if is_lower else groups
     whose = "the labels" if source == "labels" else "the model"
-    return {f"Counted by {whose}": weights[0].counted, "The rest": weights[0].others}
+    return {f"Counted by {whose}": weights[source].counted, "The rest": weights[source].others}
 
 
 def _show_images(current: Current, items: Sequence[Any], groups: dict[str, Array]) -> None:
@@ -141,6 +153,7 @@ def _show_images(current: Current, items: Sequence[Any], groups: dict[str, Array
     if not chosen:
         st.info("There are no such images.")
     elif isinstance(chosen[0], Path):
+        blinding.guard_labelled_data(blinding.running_studies())
         confusion.show_files(chosen, "Images", notes)
     else:
         confusion.show_cases(current, chosen, "Cases", notes)

@@ -72,7 +72,7 @@ def show_controls(whole: Heatmap, *, has_model: bool) -> Choices:
     if has_model:
         rows, columns = filled([whole])
         names = [whole.rows[i] for i in rows], [whole.columns[j] for j in columns]
-        fits = bool(rows) and layout.fit(*names, panels=3)[2:4] == (len(rows), len(columns))
+        fits = bool(rows) and layout.fit(*names, panels=3).holds(len(rows), len(columns))
         view = st.selectbox(
             "Show", _VIEWS, index=0 if fits else 1, label_visibility="collapsed", width=135
         )
@@ -96,11 +96,11 @@ class Part(NamedTuple):
     words: str  # what it leaves out; empty if it is the whole
 
 
-def choose_part(heatmap: Heatmap, rows: list[int], columns: list[int], room: Layout) -> Part:
+def choose_part(comparison: Comparison, rows: list[int], columns: list[int], room: Layout) -> Part:
     """All the rows and columns if they fit. Otherwise a line that says so, and offers the rest."""
-    if (room.rows, room.columns) == (len(rows), len(columns)):
+    if room.holds(len(rows), len(columns)):
         return Part(rows, columns, "")
-    ranked_rows, ranked_columns = layout.most_varied_first(heatmap, rows, columns)
+    ranked_rows, ranked_columns = layout.most_varied_first(comparison, rows, columns)
     with st.container(horizontal=True, vertical_alignment="center"):
         part_rows, of_rows = _choose_run("Rows", ranked_rows, room.rows)
         part_columns, of_columns = _choose_run("Columns", ranked_columns, room.columns)

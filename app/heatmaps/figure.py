@@ -1,64 +1,79 @@
 """A heatmap's panels as one interactive Plotly figure."""
 
 import html
+import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from app.heatmaps.layout import FONT_SIZE, TITLE_HEIGHT, Layout
+from app.heatmaps.layout import FONT_SIZE, TITLE_HEIGHT, WIDTH, Layout
 from ecbm_core.explain import cell_words, plots
 from ecbm_core.explain.heatmaps import Heatmap
 
 _BAR_LENGTH = 150  # pixels
 
 
+class _Tile(NamedTuple):
+    """A panel, or one half of a folded one."""
+
+    panel: int
+    rows: range
+    columns: range
+
+
+def _tiles(panels: Sequence[Heatmap], layout: Layout) -> list[_Tile]:
+    rows, columns = map(range, panels[0].values.shape)
+    if not layout.is_folded:
+        return [_Tile(panel, rows, columns) for panel in range(len(panels))]
+    if layout.down > 1:
+        half = (len(columns) + 1) // 2
+        return [_Tile(0, rows, columns[:half]), _Tile(0, rows, columns[half:])]
+    half = (len(rows) + 1) // 2
+    return [_Tile(0, rows[:half], columns), _Tile(0, rows[half:], columns)]
+
+
 def draw(panels: Sequence[Heatmap], layout: Layout) -> Any:
     """The panels must have the same rows and columns."""
-    height = layout.height(len(panels[0].rows))
-    height = max(height, _BAR_LENGTH * min(2, len(panels)) + TITLE_HEIGHT + layout.names_height)
-    height = min(height, layout.room)
+    for_bars = _BAR_LENGTH * min(2, len(panels)) + TITLE_HEIGHT + layout.names_height
+    height = min(layout.room, max(layout.height(len(panels[0].rows)), for_bars))
+    gap_across = layout.names_width if layout.is_folded else 10
     figure = make_subplots(
         rows=layout.down,
         cols=layout.across,
-        shared_xaxes="all",
-        shared_yaxes="all",
+        shared_xaxes=not layout.is_folded,
+        shared_yaxes=not layout.is_folded,
         subplot_titles=[panel.source for panel in panels],
-        horizontal_spacing=0.015,
-        vertical_spacing=TITLE_HEIGHT / (height - layout.names_height),
+        horizontal_spacing=min(0.5, gap_across / (WIDTH - layout.names_width)),
+        vertical_spacing=min(0.5, layout.gap_down / (height - layout.names_height - TITLE_HEIGHT)),
     )
-    for i, panel in enumerate(panels):
-        row, column = divmod(i, layout.across)
-        figure.add_traces([_cells(panel), _targets(panel)], rows=row + 1, cols=column + 1)
+    for k, tile in enumerate(_tiles(panels, layout)):
+        panel, place = panels[tile.panel], (k // layout.across + 1, k % layout.across + 1)
+        figure.add_trace(_cells(panel, tile), *place)
+        figure.add_trace(_numbers(panel, tile), *place)
+        across, down = _axis(panel.columns, tile.columns), _axis(panel.rows, tile.rows)
+        down["range"].reverse()
+        figure.update_xaxes(across, tickangle=-45, row=place[0], col=place[1])
+        figure.update_yaxes(down, row=place[0], col=place[1])
         figure.update_layout({_scale_name(panel): _scale(panel, alone=len(panels) == 1)})
-    axis = {"showgrid": False, "zeroline": False, "automargin": True}
-    axis |= {"tickfont_size": FONT_SIZE, "ticks": "", "ticklabelstandoff": 3}
-    rows, columns = panels[0].rows, panels[0].columns
-    figure.update_xaxes(**axis, **_axis(columns), tickangle=-45, range=[-0.5, len(columns) - 0.5])
-    figure.update_yaxes(**axis, **_axis(rows), range=[len(rows) - 0.5, -0.5])
     figure.update_annotations(font_size=14)
     return figure.update_layout(
         height=height,
-        margin={
-            "t": TITLE_HEIGHT,
-            "b": layout.names_height,
-            "l": layout.names_width,
-            "r": 60,
-            "pad": 0,
-        },
+        margin={"t": TITLE_HEIGHT, "b": layout.names_height, "l": layout.names_width, "r": 60},
+        margin_pad=0,
         plot_bgcolor="rgba(128, 128, 128, 0.3)",  # a blank cell must not look like no difference
         showlegend=False,
         hovermode="closest",
-        hoverdistance=-1,  # so that every spot of a cell belongs to its target
+        hoverdistance=-1,  # so that every spot of a cell belongs to its number
         hoverlabel={"font_size": 13, "align": "left"},
     )
 
 
 def clicked(point: Mapping[str, Any]) -> tuple[int, int, int]:
     """The panel, the row and the column of a point that Streamlit reports as selected."""
-    return int(point["curve_number"]) // 2, int(point["y"]), int(point["x"])
+    return int(point["customdata"]), int(point["y"]), int(point["x"])
 
 
 def _as_text(name: str) -> str:
@@ -66,9 +81,11 @@ def _as_text(name: str) -> str:
     return html.escape(name, quote=False)
 
 
-def _cells(panel: Heatmap) -> Any:
+def _cells(panel: Heatmap, tile: _Tile) -> Any:
     return go.Heatmap(
-        z=(100 * plots.shown(panel.values)).astype(np.float32),
+        z=(100 * plots.shown(panel.values[np.ix_(tile.rows, tile.columns)])).astype(np.float32),
+        x0=tile.columns.start,
+        y0=tile.rows.start,
         coloraxis=_scale_name(panel),
         hoverinfo="skip",
         xgap=1,
@@ -76,9 +93,10 @@ def _cells(panel: Heatmap) -> Any:
     )
 
 
-def _targets(panel: Heatmap) -> Any:
+def _numbers(panel: Heatmap, tile: _Tile) -> Any:
     """Each cell's number, as a point, since Plotly can select points but not a heatmap's cells."""
-    rows, columns = np.indices(panel.values.shape).reshape(2, -1).tolist()
+    rows, columns = zip(*itertools.product(tile.rows, tile.columns), strict=True)
+    colours = np.where(plots.is_dark(panel), "white", "black")
 
     def words(i: int, j: int) -> str:
         names = [f"{panel.row_title}: {panel.rows[i]}", panel.columns[j]]
@@ -88,9 +106,10 @@ def _targets(panel: Heatmap) -> Any:
     return go.Scatter(
         x=columns,
         y=rows,
+        customdata=[tile.panel] * len(rows),
         mode="markers+text",
         text=[cell_words.number(panel, i, j) for i, j in zip(rows, columns, strict=True)],
-        textfont={"size": 11, "color": np.where(plots.is_dark(panel), "white", "black").ravel()},
+        textfont={"size": 11, "color": colours[rows, columns]},
         marker={"color": "rgba(0, 0, 0, 0)", "size": 1},
         hovertext=list(map(words, rows, columns)),
         hoverinfo="text",
@@ -121,9 +140,18 @@ def _scale(panel: Heatmap, *, alone: bool) -> dict[str, Any]:
     return {"colorscale": colours, "cmin": 100 * low, "cmax": 100 * high, "colorbar": bar}
 
 
-def _axis(names: Sequence[str]) -> dict[str, object]:
+def _axis(names: Sequence[str], places: range) -> dict[str, Any]:
     """Very long names are shortened; pointing at a cell gives them whole."""
-    short = [_as_text(name) for name in plots.short_labels(names)]
-    # These stop a drag from moving the cells. `fixedrange` would stop clicks too.
-    limits = {"minallowed": -0.5, "maxallowed": len(names) - 0.5}
-    return {"tickvals": list(range(len(names))), "ticktext": short, **limits}
+    short = plots.short_labels(names)
+    return {
+        "tickvals": list(places),
+        "ticktext": [_as_text(short[k]) for k in places],
+        "tickfont": {"size": FONT_SIZE},
+        "ticks": "",
+        "ticklabelstandoff": 3,
+        "showgrid": False,
+        "zeroline": False,
+        "automargin": True,
+        "range": [places.start - 0.5, places.stop - 0.5],
+        "fixedrange": True,
+    }

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecbm_core.explain.heatmaps import Heatmap
+from ecbm_core.explain.heatmaps import questions_of
+from ecbm_core.explain.image_sets import Comparison
 from ecbm_core.explain.plots import short_labels
 from ecbm_core.schema import Array
 
 FONT_SIZE = 12
 TITLE_HEIGHT = 22  # above each panel
-_WIDTH, _HEIGHT = 905, 612  # what the menu, the controls, the lists and the colour bar leave
+WIDTH, _HEIGHT = 905, 612  # what the menu, the controls, the lists and the colour bar leave
 _PICKER_HEIGHT = 48  # of the line that chooses a part
 _CELL_WIDTH, _CELL_HEIGHT = 22, 14  # the least that holds a number
 _TALLEST_CELL = 40
@@ -32,11 +33,20 @@ class Layout(NamedTuple):
     names_width: int  # of the longest row name
     names_height: int  # of the longest column name, which is slanted
     room: int  # the figure's greatest height
+    is_folded: bool = False  # one long panel is drawn in two halves, each with its own names
+
+    @property
+    def gap_down(self) -> int:
+        """From the cells of one panel to those of the one below."""
+        return self.names_height if self.is_folded else TITLE_HEIGHT
+
+    def holds(self, rows: int, columns: int) -> bool:
+        return self.rows >= rows and self.columns >= columns
 
     def height(self, rows: int) -> int:
         """Of a figure whose panels have so many rows."""
-        roomy = self.down * (rows * _TALLEST_CELL + TITLE_HEIGHT) + self.names_height
-        return min(self.room, roomy)
+        cells = self.down * rows * _TALLEST_CELL + (self.down - 1) * self.gap_down
+        return min(self.room, TITLE_HEIGHT + cells + self.names_height)
 
 
 def _width(names: Sequence[str]) -> float:
@@ -56,7 +66,7 @@ def fit(rows: Sequence[str], columns: Sequence[str], panels: int) -> Layout:
 
     def arranged(down: int, across: int, room: int) -> Layout:
         most_rows = ((room - names_height) // down - TITLE_HEIGHT) // _CELL_HEIGHT
-        most_columns = ((_WIDTH - names_width) // across - 10 * (across > 1)) // _CELL_WIDTH
+        most_columns = ((WIDTH - names_width) // across - 10 * (across > 1)) // _CELL_WIDTH
         shown = max(1, min(len(rows), most_rows)), max(1, min(len(columns), most_columns))
         return Layout(down, across, *shown, names_width, names_height, room)
 
@@ -65,31 +75,41 @@ def fit(rows: Sequence[str], columns: Sequence[str], panels: int) -> Layout:
         return max(options, key=lambda each: each.rows * each.columns)
 
     whole = best(_HEIGHT)
-    if (whole.rows, whole.columns) == (len(rows), len(columns)):
+    if whole.holds(len(rows), len(columns)):
         return whole
+    for down, across in ((2, 1), (1, 2)) if panels == 1 else ():
+        height = down * (-(-len(rows) // across) * _CELL_HEIGHT + names_height) + TITLE_HEIGHT
+        width = across * (-(-len(columns) // down) * _CELL_WIDTH + names_width)
+        if height <= _HEIGHT and width <= WIDTH:
+            sizes = len(rows), len(columns), names_width, names_height, _HEIGHT
+            return Layout(down, across, *sizes, is_folded=True)
     return best(_HEIGHT - _PICKER_HEIGHT)
 
 
 def most_varied_first(
-    heatmap: Heatmap, rows: Sequence[int], columns: Sequence[int]
+    comparison: Comparison, rows: Sequence[int], columns: Sequence[int]
 ) -> tuple[list[int], list[int]]:
     """The rows and columns in order of how far their cells lie from their column's mean, each cell
-    weighted by its images. Where nothing varies, the commonest values come first."""
-    part = heatmap.select(rows, columns)
-    values = np.nan_to_num(part.values)
-    weights = np.where(np.isnan(part.values), 0, part.support)
-    # A value always goes with itself, which shows nothing.
-    weights *= np.array(part.rows)[:, None] != np.array(part.columns)
+    weighted by its images. A concept's values stay together. Where nothing varies, the commonest
+    come first."""
+    heatmap, tables = (
+        comparison.predicted or comparison.labelled,
+        comparison.images.tables("labels"),
+    )
+    assert tables is not None
+    of_rows, of_columns = questions_of(tables, comparison.kind)
+    cells = np.ix_(rows, columns)
+    weights = np.zeros(heatmap.values.shape)
+    weights[cells] = np.where(np.isnan(heatmap.values), 0, heatmap.support)[cells]
+    weights *= of_rows[:, None] != of_columns  # a concept against itself shows nothing
+    values = np.nan_to_num(heatmap.values)
     mean = (weights * values).sum(0) / np.maximum(weights.sum(0), 1e-9)
     interest = weights * ((values - mean) ** 2 + 0.01 * values)
+    by_row, by_column = interest.sum(1), interest.sum(0)
+    if heatmap.rows == heatmap.columns:  # so that a part holds both directions of a pair
+        by_row = by_column = by_row + by_column
 
-    def by(scores: Array, places: Sequence[int]) -> list[int]:
-        return [places[k] for k in np.argsort(-scores, kind="stable")]
+    def ranked(places: Sequence[int], scores: Array, questions: Array) -> list[int]:
+        return sorted(places, key=lambda k: -scores[questions == questions[k]].mean())
 
-    if heatmap.rows != heatmap.columns:
-        return by(interest.sum(1), rows), by(interest.sum(0), columns)
-    # With the same values on both axes, a part should hold both directions of a pair.
-    scores = np.zeros(len(heatmap.rows))
-    scores[list(rows)] += interest.sum(1)
-    scores[list(columns)] += interest.sum(0)
-    return by(scores[list(rows)], rows), by(scores[list(columns)], columns)
+    return ranked(rows, by_row, of_rows), ranked(columns, by_column, of_columns)

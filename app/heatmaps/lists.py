@@ -21,7 +21,7 @@ def show_lists(
     own = comparison.source if sources[0] == "difference" else sources[0]
     st.write(f"**Strongest dependencies**, by the {'labels' if own == 'labels' else 'model'}")
     strongest = findings.strongest_dependencies(comparison, own, among)
-    opened = _show_entries(strongest, own, "None: nothing here changes with anything else.")
+    opened = _show_entries(strongest, own, "None shows in these images.")
     st.write("**Where the model and the labels differ most**")
     if "difference" not in comparison.panels:
         st.caption(plain(comparison.why_blank("difference")))

@@ -82,7 +82,7 @@ def _show_panels(
 
     with st.container(horizontal=True, key="heatmap"):
         with st.container(key="heatmap_picture"):
-            part = choose_part(leading, rows, columns, room)
+            part = choose_part(comparison, rows, columns, room)
             rows, columns = choices.in_order(leading, part.rows, part.columns)
             click = _show_figure(panels_of(rows, columns), room)
         with st.container(width=_BESIDE, gap="xsmall", key="heatmap_lists"):

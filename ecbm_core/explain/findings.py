@@ -7,13 +7,13 @@ import numpy as np
 
 from ecbm_core.explain import cell_words
 from ecbm_core.explain.cell_intervals import Interval, difference, wilson
-from ecbm_core.explain.heatmaps import KINDS, Axis, shares
+from ecbm_core.explain.heatmaps import KINDS, questions_of, shares
 from ecbm_core.explain.image_sets import Comparison
 from ecbm_core.model.tables import Tables
 from ecbm_core.schema import Array
 
 LISTED = 5
-FEW_IMAGES = 10  # a difference on fewer is listed after the others
+FEW_IMAGES = 10  # a cell that rests on fewer is listed after the others
 _SMALLEST = 0.005  # a smaller gap rounds to nothing
 
 
@@ -42,12 +42,15 @@ def strongest_dependencies(
     otherwise = wilson(shares(counts, support), support, given.design_effect)
     gap = difference(given.interval, otherwise)
     # "Less of this" is "more of another", unless the concept has only its `yes` on the axis.
-    columns = _questions(tables, KINDS[kind].columns)
+    _, columns = questions_of(tables, kind)
     is_lone = (columns >= 0) & ((columns[:, None] == columns).sum(1) == 1)
     is_wanted = (gap.value >= _SMALLEST) | (is_lone & (gap.value <= -_SMALLEST))
     at_least = _nearer_end(gap)
     sureness = np.abs(gap.value) / np.maximum(np.abs(gap.value) - at_least, 1e-9)
-    ranks = [np.maximum(at_least, 0), sureness]
+    fewest = np.minimum(given.support, support)
+    is_wanted &= fewest >= 2  # one image shows no dependency
+    has_enough = fewest >= FEW_IMAGES
+    ranks = [has_enough & (at_least > 0), np.maximum(at_least, 0), has_enough, sureness]
 
     def finding(i: int, j: int) -> Finding:
         figures = (
@@ -55,7 +58,7 @@ def strongest_dependencies(
             f"{otherwise.value[i, j]:.0%} of the other {cell_words.images(support[i, j])}"
         )
         names = f"{given.rows[i]} → {given.columns[j]}"
-        return Finding(i, j, names, figures + _doubt(at_least[i, j]))
+        return Finding(i, j, names, figures + _doubt(at_least[i, j], fewest[i, j]))
 
     return [finding(i, j) for i, j in _best(tables, kind, ranks, is_wanted, among)]
 
@@ -75,7 +78,7 @@ def largest_differences(comparison: Comparison, among: Array | None = None) -> l
             f"{cell_words.images(labels.support[i, j])}"
         )
         names = f"{gap.rows[i]} {link} {gap.columns[j]}"
-        return Finding(i, j, names, figures + _doubt(at_least[i, j]))
+        return Finding(i, j, names, figures + _doubt(at_least[i, j], gap.support[i, j]))
 
     # A concept's values mirror each other, so of equal gaps take the one where the model is higher.
     ranks = [gap.support >= FEW_IMAGES, size.round(6), gap.values]
@@ -119,15 +122,10 @@ def _nearer_end(gap: Interval) -> Array:
     return np.where(gap.value > 0, gap.low, -gap.high)
 
 
-def _doubt(at_least: float) -> str:
-    return "" if at_least > 0 else "; may be chance"
-
-
-def _questions(tables: Tables, axis: Axis) -> Array:
-    """Each place's concept. Every class gets a negative number of its own."""
-    if axis == "classes":
-        return -1 - np.arange(len(tables.schema.classes))
-    return tables.schema.owner[tables.items]
+def _doubt(at_least: float, images: float) -> str:
+    if at_least <= 0:
+        return "; may be chance"
+    return "; few images" if images < FEW_IMAGES else ""
 
 
 def _best(
@@ -135,7 +133,7 @@ def _best(
 ) -> list[tuple[int, int]]:
     """The first wanted cells by `ranks`, highest first: one for each pair of different concepts,
     or of a class and a concept."""
-    rows, columns = _questions(tables, KINDS[kind].rows), _questions(tables, KINDS[kind].columns)
+    rows, columns = questions_of(tables, kind)
     is_wanted = is_wanted & (rows[:, None] != columns) & (True if among is None else among)
     order = np.lexsort([-rank[is_wanted].astype(float) for rank in reversed(ranks)])
     found: dict[frozenset[int], tuple[int, int]] = {}

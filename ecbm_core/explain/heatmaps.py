@@ -216,6 +216,15 @@ KINDS = {
 }
 
 
+def questions_of(tables: Tables, kind: str) -> tuple[Array, Array]:
+    """The concept of each row and of each column. Every class gets a negative number of its own."""
+    by_axis = {
+        "classes": -1 - np.arange(len(tables.schema.classes)),
+        "values": tables.schema.owner[tables.items],
+    }
+    return by_axis[KINDS[kind].rows], by_axis[KINDS[kind].columns]
+
+
 def why_absent(schema: Schema, kind: str) -> str | None:
     """Why a model with these questions has no heatmap of this kind; None if it has one."""
     if not schema.concepts:

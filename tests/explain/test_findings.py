@@ -66,7 +66,7 @@ def test_the_largest_differences_come_first_unless_they_rest_on_few_images():
     assert [each[2:] for each in findings.largest_differences(comparison)] == [
         ("Class 0 → Concept 1: yes", "model 40%, labels 0% of 100"),
         ("Class 0 → Concept 0: yes", "model 3%, labels 0% of 100; may be chance"),
-        ("Class 1 → Concept 2: yes", "model 100%, labels 0% of 2"),
+        ("Class 1 → Concept 2: yes", "model 100%, labels 0% of 2; few images"),
     ]
 
 
