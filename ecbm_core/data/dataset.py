@@ -62,6 +62,7 @@ class Dataset:
     rows: Array | None = None  # [N] where each image stands in its table
     credit: str = ""
     expects: str = ""  # the kind of image, in words
+    model_for_unusual: str = ""  # the bundled model to offer for images that are unlike these
     columns: dict[str, str] = field(default_factory=dict)  # a table's, each with its role
     choices: Choices | None = None  # with which the table reads the same again
     encoding: str | None = None  # of its file, if that is text

@@ -70,6 +70,7 @@ def _advice(fitting: Fitting) -> Advice:
         definitions={each.name: each.definition for each in asked.concepts if each.definition},
         undescribed=_undescribed(fitting, base),
         doubt=advice.doubt,
+        for_unusual=advice.for_unusual,
         counting=advice.counting.model_copy(
             update={
                 "per_hundred": today(advice.counting.per_hundred),

@@ -60,8 +60,11 @@ class Model:
         True
         """
         parts = {"vocabulary", "preprocessing", "backbone", "energies", "rules", "advice"}
+        # Which other model it points to decides nothing that this one says.
+        advice = self.manifest.advice.model_copy(update={"for_unusual": ""})
+        manifest = self.manifest.model_copy(update={"advice": advice})
         # Without defaults, so that a field which a later format adds changes no version.
-        design = self.manifest.model_dump(mode="json", include=parts, exclude_defaults=True)
+        design = manifest.model_dump(mode="json", include=parts, exclude_defaults=True)
         text = json.dumps([design, self.manifest.files], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:12]
 

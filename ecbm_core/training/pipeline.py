@@ -9,7 +9,7 @@ from ecbm_core.data.dataset import Dataset
 from ecbm_core.errors import DataError
 from ecbm_core.evaluation.evaluate import HeldOut, Part
 from ecbm_core.model.folder import check_replaceable
-from ecbm_core.model.manifest import EXPECTS_A_REGION, DataCard, Manifest, Rules
+from ecbm_core.model.manifest import EXPECTS_A_REGION, Advice, DataCard, Manifest, Rules
 from ecbm_core.model.model import Model
 from ecbm_core.networks.solver import Solver
 from ecbm_core.progress import Progress, Step, silent
@@ -101,6 +101,7 @@ def _manifest(
         backbone=settings.backbone_spec if on_images else None,
         energies=trained.spec,
         rules=rules,
+        advice=Advice(for_unusual=data.model_for_unusual),
         training=settings.model_dump() | {"cross_validated": trained.cross_validated},
         data=DataCard(
             name=data.name,

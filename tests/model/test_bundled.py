@@ -14,6 +14,13 @@ def test_bundled_models_are_small(name):
     assert sum(file.stat().st_size for file in files) <= 25_000_000
 
 
+def test_the_drawn_bird_model_points_to_the_real_one_and_keeps_its_version():
+    model = ecbm_core.load("drawn-birds")
+    assert model.manifest.advice.for_unusual == "birds"
+    assert model.version == "de0f8b565100"  # which stored projects name
+    assert all(model.observe(Image.fromarray(p)).unusual for p in load_sample_images().images)
+
+
 def test_the_blood_model_finds_photographs_unusual():
     model = ecbm_core.load("blood-cells")
     crops = [

@@ -179,4 +179,4 @@ def matches(folder: Path) -> bool:
 
 def read(folder: Path) -> Dataset:
     data = from_rows("Drawn birds (synthetic)", SCHEMA, read_rows(folder / LABEL_FILE), folder)
-    return replace(data, credit=CREDIT, expects=EXPECTS)
+    return replace(data, credit=CREDIT, expects=EXPECTS, model_for_unusual="birds")

@@ -15,3 +15,4 @@ def test_parts_go_together_and_every_species_is_tested(tmp_path):
     belly = data.schema.concept_index("belly_colour")
     assert (data.concepts[:, breast] == data.concepts[:, belly]).all()
     assert len(set(data.split("test").classes)) == 12
+    assert data.model_for_unusual == "birds"
