@@ -16,7 +16,7 @@ from ecbm_core.explain import cell_words
 from ecbm_core.explain.cell_cases import Cell, Weights
 from ecbm_core.explain.heatmaps import KINDS
 from ecbm_core.explain.image_sets import Comparison, StoredImages
-from ecbm_core.explain.summary import percent
+from ecbm_core.printing.blocks import percent
 from ecbm_core.projects.reporting.heatmap_tables import ProjectTables
 from ecbm_core.schema import Array
 

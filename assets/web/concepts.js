@@ -1,6 +1,7 @@
 // The list of concepts. Rows are built once a model, and only those that changed are redrawn.
 
-import { element, holding, isPressed, percent, setPressed } from "./dom.js";
+import { element, holding, isPressed, setPressed } from "./dom.js";
+import { Checklist } from "./review/checklist.js";
 import { setText } from "./shared/parts.js";
 
 const ALWAYS_DRAWN = 40; // concepts
@@ -33,7 +34,10 @@ export class ConceptList {
       if (row.group && !this.groups.has(row.group)) this.groups.set(row.group, this.buildGroup(row.group));
       this.groups.get(row.group)?.rows.push(row);
     }
-    this.folded = new Set();
+    const checklists = [...this.groups.values()].filter((group) => group.rows.every((row) => row.tick));
+    for (const group of checklists) group.line = new Checklist(this, group.name, group.rows, group.node.onclick);
+    this.lines = checklists.map((group) => group.line);
+    this.folded = new Set(checklists.map((group) => group.name));
     this.active = null;
     this.$("fold").hidden = !this.groups.size;
   }
@@ -60,7 +64,7 @@ export class ConceptList {
     node.onclick = () => {
       if (!this.folded.delete(name)) this.folded.add(name);
       this.arrange();
-      node.focus();
+      (node.isConnected ? node : this.groups.get(name).line.node).focus();
     };
     return { name, node, rows: [] };
   }
@@ -73,6 +77,7 @@ export class ConceptList {
       row.title.onclick = () => this.panel.explain(concept.name);
     }
     row.state = element("div", "state clip");
+    row.caution = element("div", "caution");
     row.buttons = concept.values.map((value, v) => {
       const button = element("button", "value", "", { tabindex: -1, "data-value": value });
       button.onclick = () => this.choose(row, v);
@@ -86,7 +91,7 @@ export class ConceptList {
     values.style.setProperty("--columns", Math.min(room, concept.values.length));
     row.node = element("div", "row", "", { role: "group", "aria-label": concept.label, tabindex: -1, "data-concept": concept.name });
     row.node.addEventListener("focusin", () => this.activate(row));
-    holding(row.node, holding(element("div"), row.title, row.state), values, row.unsure);
+    holding(row.node, holding(element("div"), row.title, row.state), values, row.unsure, row.caution);
     return row;
   }
 
@@ -100,6 +105,7 @@ export class ConceptList {
   // Choosing the same thing again gives the concept back to the model.
   choose(row, v) {
     if (!row) return;
+    if (row.members) return row.choose(v);
     const concept = row.name;
     if (this.intended(row) === v) this.panel.send("release", { concept });
     else if (v === null) this.panel.send("cant_tell", { concept });
@@ -107,11 +113,13 @@ export class ConceptList {
   }
 
   confirm(row) {
+    if (row?.members) return row.confirm();
     const shown = row ? this.panel.live.shown[row.index] : -1;
     if (shown >= 0 && (this.intended(row) ?? -1) < 0) this.choose(row, shown);
   }
 
   markWaiting() {
+    for (const line of this.lines) line.markWaiting(this.panel.live);
     for (const row of this.rows) {
       const intended = this.intended(row);
       row.buttons.forEach((button, v) => button.classList.toggle("waiting", v === intended && v !== this.panel.live.answered[row.index]));
@@ -130,8 +138,17 @@ export class ConceptList {
     this.active = row;
   }
 
+  // A concept in a folded checklist is shown by that line.
+  showing(row) {
+    const line = this.groups.get(row?.group)?.line;
+    if (!this.visible.includes(line)) return row;
+    line.current = row;
+    return line;
+  }
+
   goTo(row) {
     if (!row) return;
+    row = this.showing(row);
     if (!this.visible.includes(row)) {
       this.$("search").value = "";
       this.folded.delete(row.group);
@@ -164,7 +181,9 @@ export class ConceptList {
       if (placed.has(group)) continue;
       if (group) {
         placed.add(group);
-        nodes.push(group.node);
+        const line = this.folded.has(group.name) && group.line;
+        nodes.push((line || group).node);
+        if (line) this.visible.push(line);
         group.node.setAttribute("aria-expanded", String(!this.folded.has(group.name)));
       }
       for (const member of !group ? [row] : this.folded.has(group.name) ? [] : group.rows) {
@@ -197,13 +216,14 @@ export class ConceptList {
 
   update(live, before, isNewCase) {
     for (const row of this.rows) this.drawRow(row, live, before);
+    for (const line of this.lines) line.draw(live);
     if (!isNewCase) return this.nameGroups();
     this.arrange();
     if (live.study) {
       this.activate(this.visible[0]);
       this.$("concepts").scrollTop = 0;
     }
-    const first = this.suggested();
+    const first = this.showing(this.suggested());
     if (this.visible.includes(first)) {
       this.activate(first);
       const list = this.$("concepts");
@@ -214,37 +234,28 @@ export class ConceptList {
 
   drawRow(row, live, before) {
     const [shown, was] = [live.shown[row.index], before.shown[row.index]];
-    const source = live.answered[row.index] >= 0 ? "confirmed" : live.accepted[row.index] >= 0 ? "accepted" : shown < 0 ? "none" : shown !== was ? "propagated" : "predicted";
+    const source = live.origins[row.index];
     if (row.source !== source) row.node.dataset.source = row.source = source;
     if (row.isFar) return;
-    const inferred = live.inferred[row.index];
-    const retired = Object.hasOwn(live.retired, row.name) ? live.retired[row.name] : "";
+    const [remark, caution] = [live.remarks[row.index], Object.hasOwn(live.cautions, row.name) ? live.cautions[row.name] : ""];
     const [cantTell, look, ask] = [live.cantTell.includes(row.name), live.worthALook.includes(row.name), live.question === row.name];
-    const [p, p0] = [live.p, before.p].map((all) => all.slice(row.start, row.start + row.values.length).map((x) => x / 1000));
+    const [p, percents] = [live.p, live.percents].map((all) => all.slice(row.start, row.start + row.values.length));
     // After a blind reading, the model's own opinion stands beside each answer.
     const advises = live.study?.reading === 2 && source === "confirmed" && was >= 0;
-    const signature = [advises, p.map(percent), percent(p0[shown]), shown, was, inferred, source, cantTell, look, ask, retired].join();
+    const signature = [advises, percents, remark, caution, shown, was, source, cantTell, look, ask].join();
     if (signature === row.signature) return;
     row.signature = signature;
     row.node.classList.toggle("ask", ask);
     row.node.classList.toggle("look", look);
     row.node.classList.toggle("differs", advises && shown !== was);
-    const change = `${row.values[was]} → ${row.values[shown]}`;
-    const notes = retired ? [`yours: ${retired} (retired)`] : advises ? [shown === was ? "the model agrees" : `the model: ${row.values[was]}`] : source === "confirmed" ? [was < 0 ? "your answer" : shown === was ? "confirmed by you" : `corrected: ${change}`] : source === "accepted" ? [
-      inferred >= 0 && inferred !== shown ? `accepted; the model now says ${row.values[inferred]}` : "accepted",
-    ] : [
-      ask && "check next",
-      cantTell && "you can't tell",
-      look && "worth a look",
-      source === "propagated" ? `moved: ${change}` : Math.abs(p[shown] - p0[shown]) >= 0.05 && `${percent(p0[shown])} → ${percent(p[shown])}`,
-    ];
-    setText(row.state, (row.state.title = notes.filter(Boolean).join(" · ")));
+    setText(row.state, (row.state.title = remark));
+    setText(row.caution, caution);
     setPressed(row.unsure, cantTell);
     row.buttons.forEach((button, v) => {
       const mine = source === "confirmed" && v === shown;
       button.className = `value${v === shown ? " shown" : v !== was ? "" : advises ? " advised" : " was"}`;
-      button.style.backgroundSize = `${Math.round(Math.max(0, p[v]) * 100)}% 100%`;
-      setText(button.lastChild, (source === "confirmed" && !advises) || p[v] < 0 ? "" : percent(p[v]));
+      button.style.backgroundSize = `${Math.round(Math.max(0, p[v]) / 10)}% 100%`;
+      setText(button.lastChild, percents[v]);
       button.title = mine ? (was < 0 ? "Click to take it back" : "Click to give it back to the model") : row.values[v];
       setPressed(button, mine);
     });

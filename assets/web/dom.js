@@ -13,7 +13,7 @@ export function holding(node, ...children) {
   return node;
 }
 
-// Rounding never claims certainty. The same as `percent` in explain/summary.py.
+// Rounding never claims certainty. The same as `percent` in printing/blocks.py.
 export function percent(p) {
   return p >= 0.995 ? ">99%" : p < 0.005 ? "<1%" : `${Math.floor(p * 100 + 0.5 + 1e-9)}%`;
 }

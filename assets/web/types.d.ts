@@ -7,6 +7,8 @@ export interface Concept {
   name: string;
   label: string;
   short: string;
+  /** Its name within a checklist: a group of yes/no concepts that is shown as one line. */
+  tick: string | null;
   group: string | null;
   values: string[];
   definition: string;
@@ -83,6 +85,7 @@ export interface Scan {
 export interface Case extends Scan {
   split: string | null;
   seen: Box | null;
+  crop: Box | null;
   regions: { number: number; box: Box | null }[];
 }
 
@@ -128,14 +131,23 @@ export interface Disputes {
   all: number;
 }
 
-/** Each array of indices has one per concept, and -1 for none. `p` is in thousandths. */
+export interface Notice {
+  kind: "error" | "warning" | "notice";
+  text: string;
+  topic: "flag" | "dispute" | "acceptance" | "";
+  reviewer: string;
+}
+
+/**
+ * Its words come from ecbm_core/projects/case_description.py, as those of the case's PDF do.
+ * Each array of indices has one per concept, and -1 for none. `p` is in thousandths.
+ */
 export interface View {
   project: number;
   revision: number;
   saved: boolean;
   open: number | null;
   study: Study | null;
-  dispute: "unsettled" | "settled" | null;
   schema: Schema | null;
   case: Case;
   model: {
@@ -143,43 +155,51 @@ export interface View {
     version: string;
     /** The same for one refit after another. */
     lineage: string;
-    pixels: number;
-    gradient: boolean;
     unusual: boolean;
-    confidence: number;
     findsCells: boolean;
-    isDescribed: boolean;
+    /** The bundled model that it points to, if it finds this image unusual. */
+    advised: { name: string; expects: string; downloads: boolean } | null;
   } | null;
   problem: string;
+  notices: Notice[];
   summary: string;
-  warnings: string[];
+  framing: string;
+  /** By question, where the model does not beat guessing. */
+  cautions: Record<string, string>;
   reviewer: string;
   hasSaid: boolean;
   hasAnswers: boolean;
   acceptance: string | null;
-  modelDiffers: number;
   skipped: boolean;
   note: string;
-  cropped: boolean;
   undo: string | null;
   redo: string | null;
-  flags: { reviewer: string; note: string }[];
+  isFlagged: boolean;
   p: number[];
+  percents: string[];
+  origins: ("confirmed" | "accepted" | "propagated" | "predicted" | "none")[];
+  remarks: string[];
   shown: number[];
   answered: number[];
-  accepted: number[];
   inferred: number[];
   cantTell: string[];
-  /** By question: this person's value, where it is no longer offered. */
-  retired: Record<string, string>;
   worthALook: string[];
   question: string | null;
+  outlook: { title: string; chance: string } | null;
+  verdict: { heading: string; note: string; isDoubtful: boolean };
   before: { p: number[]; shown: number[] };
   shownClass: Label;
   knownClass: string | null;
-  classes: { name: string; was: number; now: number }[];
+  classesTitle: string;
+  classes: { name: string; was: number; now: number; figure: string }[];
   predictedClass: string | null;
-  uncertain: boolean;
+}
+
+/** Where the model looked. `grid` has rows of RGBA colours. */
+export interface EvidenceMap {
+  caption: string;
+  grid: number[][][];
+  scale: { title: string; colours: string[]; ticks: string[] };
 }
 
 export interface Why {

@@ -1,6 +1,7 @@
 """The parts of a document. A page, a PDF and a CSV are drawn from the same ones, in which every
 number is already rounded, so they cannot disagree."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -71,6 +72,13 @@ def percentage(figure: Interval | float | None) -> Number | None:
     return rounded(figure, 1, times=100, unit="%")
 
 
+def percent(p: float) -> str:
+    """Return a probability as a whole percentage, whose rounding never claims certainty."""
+    if p >= 0.995:
+        return ">99%"
+    return "<1%" if p < 0.005 else f"{math.floor(100 * p + 0.5 + 1e-9)}%"
+
+
 def points(figure: Interval | None) -> Number | None:
     """A difference between two percentages."""
     return rounded(figure, 1, times=100, is_signed=True)
@@ -137,12 +145,25 @@ class Paragraph:
     style: Literal["plain", "small", "warning"] = "plain"
 
 
+class ColourScale(NamedTuple):
+    """The legend of a coloured map. Its colours and its ticks are evenly spaced."""
+
+    title: str
+    colours: Sequence[str]  # as #rrggbbaa, to be drawn over mid-grey
+    ticks: Sequence[str]
+
+
+Edges = tuple[float, float, float, float]  # left, top, right, bottom, from 0 to 1
+
+
 @dataclass(frozen=True)
 class Picture:
     jpeg: bytes
-    outline: tuple[float, float, float, float]  # left, top, right, bottom, from 0 to 1
-    width: int  # in pixels
-    height: int
+    aspect: float  # width over height
+    outline: Edges  # dashed: what the model saw
+    marks: Sequence[Edges] = ()  # solid: a region or a crop
+    caption: str = ""
+    scale: ColourScale | None = None
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-// A PDF from the blocks of blocks.py.
+// A PDF or a PNG from the blocks of blocks.py.
 #import "common.typ": content, fonts, grey, said
 
 #let colours = (
@@ -10,6 +10,7 @@
 #set page(paper: "a4", margin: 1.8cm, footer: context align(right, text(
   8pt, grey, counter(page).display("1 / 1", both: true),
 )))
+#set page(width: 13.2cm, height: auto, margin: 0.6cm, footer: none) if not content.is_paged
 #set text(font: fonts, size: 9.5pt, ligatures: false)
 // A long file name has no space to break at.
 #show regex("[!-~]{28,}"): word => word.text.clusters().join(h(0.001pt))
@@ -49,19 +50,35 @@
   if part.note != "" { block(above: 0.7em, text(8pt, grey, part.note)) }
 })
 
-#let picture(part) = {
-  let scale = calc.min(12cm / part.width, 7cm / part.height)
-  let (width, height) = (part.width * scale, part.height * scale)
-  let (left, top, right, bottom) = part.outline
-  block(width: width, height: height, {
-    image(part.jpeg, width: width, height: height)
-    for stroke in (1.5pt + white, (paint: black, thickness: 0.8pt, dash: "dashed")) {
-      place(start + std.top, dx: left * width, dy: top * height, rect(
-        width: (right - left) * width, height: (bottom - top) * height, stroke: stroke,
-      ))
-    }
-  })
+#let colour-scale((title, stops, ticks)) = {
+  set text(8pt)
+  let width = 5cm
+  // The colours are translucent, and PDF viewers draw no gradient of such.
+  let over-grey(stop) = {
+    let (..channels, alpha) = rgb(stop).components()
+    color.mix((rgb(..channels), alpha), (rgb("#808080"), 100% - alpha), space: rgb)
+  }
+  let bar = rect(width: width, height: 8pt, fill: gradient.linear(..stops.map(over-grey), space: rgb))
+  let labels = box(width: width, ticks.join(h(1fr)))
+  grid(columns: 2, column-gutter: 8pt, row-gutter: 3pt, align: horizon, title, bar, [], labels)
 }
+
+#let picture(part) = block(breakable: false, {
+  let height = calc.min(12cm / part.aspect, if content.is_paged { 7cm } else { 12cm })
+  let width = height * part.aspect
+  let frame((left, top, right, bottom), stroke) = place(
+    start + std.top, dx: left * width, dy: top * height,
+    rect(width: (right - left) * width, height: (bottom - top) * height, stroke: stroke),
+  )
+  block(width: width, height: height, {
+    image(part.jpeg, width: width, height: height, fit: "stretch")
+    frame(part.outline, 1.5pt + white)
+    frame(part.outline, (paint: black, thickness: 0.8pt, dash: "dashed"))
+    for mark in part.marks { frame(mark, 1pt + colours.first()) }
+  })
+  if part.caption != "" { block(above: 0.7em, part.caption) }
+  if part.scale != none { block(above: 0.7em, colour-scale(part.scale)) }
+})
 
 #let dot(x, y, colour) = place(dx: x - 2.5pt, dy: y - 2.5pt, circle(radius: 2.5pt, fill: colour))
 #let tick(x, y, words) = place(dx: x - 1cm, dy: y, box(width: 2cm, align(center, text(7.5pt, words))))

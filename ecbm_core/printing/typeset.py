@@ -43,17 +43,30 @@ def typeset(
 
 
 def to_pdf(title: str, subtitle: str, parts: Sequence[Block]) -> bytes:
+    """Return a document on A4 pages."""
+    return _document(title, subtitle, parts, "pdf")
+
+
+def to_png(title: str, subtitle: str, parts: Sequence[Block]) -> bytes:
+    """Return a short document as one picture, as tall as it needs to be."""
+    return _document(title, subtitle, parts, "png")
+
+
+def _document(
+    title: str, subtitle: str, parts: Sequence[Block], file_format: Literal["pdf", "png"]
+) -> bytes:
     content = {
         "title": title,
         "subtitle": subtitle,
         "disclaimer": blocks.DISCLAIMER,
+        "is_paged": file_format == "pdf",
         "blocks": [
             {"kind": type(part).__name__} | _fields(part, f"{i}.jpg")
             for i, part in enumerate(parts)
         ],
     }
     pictures = {f"{i}.jpg": part.jpeg for i, part in enumerate(parts) if isinstance(part, Picture)}
-    return typeset("document.typ", content, pictures, "pdf")
+    return typeset("document.typ", content, pictures, file_format, ppi=300)
 
 
 def _fields(block: Block, file: str) -> dict[str, object]:

@@ -1,14 +1,15 @@
 """One case as one person has it in front of them."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from ecbm_core.errors import ImageError, ModelError
-from ecbm_core.explain.summary import summary
+from ecbm_core.errors import DataError, ImageError, ModelError
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.levels import FLAT
 from ecbm_core.inference.posterior import Posterior
+from ecbm_core.model.case import Case
 from ecbm_core.networks.specs import Finder
 from ecbm_core.projects import labels
 from ecbm_core.projects.export_columns import status_of
@@ -49,6 +50,7 @@ class Reading:
         self.reviews = self.project.reviews.of_case(number)
         self.review = self.reviews.get(reviewer) or Review(reviewer)
         self.turn = turn
+        self.solver = solver
         if turn:
             self._restrict(turn)
         self.observed: Observed | None = None
@@ -57,13 +59,11 @@ class Reading:
         self.problem = ""  # why the model says nothing
         if self.model is None:
             return
-        # A second reading is for weighing the model's own opinion against the blind answers.
-        answers = {} if turn and turn.assignment.reading > 1 else self.review.values
         try:
             observed = predictions.observe(self.case, self.review.crop or self.case.box)
             if observed:
                 self.before = observed.given({}, solver)
-                self.after = observed.after(answers, self.questions, solver)
+                self.after = observed.after(self._answers_for_model, self.questions, solver)
                 self.observed = observed
         except (ImageError, ModelError) as error:
             self.problem = str(error)
@@ -74,6 +74,48 @@ class Reading:
         self.reviews = {self.review.reviewer: self.review}
         if not turn.shows_model:
             self.model = None
+
+    @property
+    def is_second_reading(self) -> bool:
+        """Whether a study's reader is weighing the model's opinion against their blind answers."""
+        return bool(self.turn and self.turn.assignment.reading > 1)
+
+    @property
+    def _answers_for_model(self) -> Mapping[str, str | None]:
+        return {} if self.is_second_reading else self.review.values
+
+    @property
+    def is_unusual(self) -> bool:
+        """Whether the model finds the image unlike its training data."""
+        return bool(self.observed and self.observed.case.unusual)
+
+    @property
+    def is_by_gradient(self) -> bool:
+        """Whether the probabilities come from Algorithm 1, and so are rough."""
+        if not (self.model and self.after):
+            return False
+        return self.solver == "gradient" or self.model.solver.prior is None
+
+    @property
+    def baseline(self) -> Posterior | None:
+        """`before`, for comparing concepts with. None if the model knows none of the new class."""
+        return self.before if self.after and self.after.is_described else None
+
+    def predicted(self) -> tuple[Case, Posterior]:
+        """Return the model's case and `after`, or raise a DataError that says why there is none."""
+        if not (self.observed and self.after):
+            absent = "This reading is blind." if self.turn else "This project has no model to ask."
+            raise DataError(self.problem or absent)
+        return self.observed.case, self.after
+
+    @cached_property
+    def overruled(self) -> list[str]:
+        """The questions whose accepted value stands though the model now says another."""
+        return [
+            name
+            for name, label in labels.accepted(self.review).items()
+            if name in self.inferred and self.inferred[name].value != label.value
+        ]
 
     @cached_property
     def first(self) -> Labels:
@@ -100,10 +142,15 @@ class Reading:
 
     @cached_property
     def classes(self) -> dict[str, Shift]:
-        """Each class's probability. It is empty where the model knows no classes."""
-        if not (self.before and self.after and CLASS in self.vocabulary.source):
+        """Each class's probability. It is empty where the model knows no classes.
+
+        A class that the person has set is left aside, or it would be certain by definition.
+        """
+        if not (self.observed and self.before and CLASS in self.vocabulary.source):
             return {}
-        was, now = (self.vocabulary.of(CLASS, each) for each in (self.before, self.after))
+        of_concepts = {name: v for name, v in self._answers_for_model.items() if name != CLASS}
+        after = self.observed.after(of_concepts, self.questions, self.solver)
+        was, now = (self.vocabulary.of(CLASS, each) for each in (self.before, after))
         return {name: Shift(was[name], now[name]) for name in now}
 
     @property
@@ -116,29 +163,26 @@ class Reading:
     @property
     def next_question(self) -> str | None:
         """The most informative of the open concepts that are still asked."""
-        if not self.after or self.after.next_question is None:
+        if self.turn or not self.after or self.after.next_question is None:
             return None
         if name := self.vocabulary.question.get(self.after.next_question):
             return name
         unanswered = self.inferred.keys() - {CLASS, *self.review.answers}
         return min(unanswered, key=lambda n: (self.inferred[n].probability, n), default=None)
 
-    @property
-    def summary(self) -> str:
-        if not (self.model and self.before and self.after and self.vocabulary.is_verbatim):
-            return ""
-        return summary(self.model.schema, self.before, self.after)
+    def seen_box(self, size: tuple[int, int], *, cropped: bool = True) -> Box:
+        """The part of the image that the model is shown. Round a cell, it may reach beyond it.
 
-    def seen_box(self, size: tuple[int, int]) -> Box:
-        """The part of the image that the model is shown. Round a cell, it may reach beyond it."""
+        With `cropped` False, it is the part that the model would be shown without the crop.
+        """
+        box = (self.review.crop if cropped else None) or self.case.box
         if self.model and self.model.finder:
-            return self._frame(self.model.finder)
-        box = self.review.crop or self.case.box
+            return self._frame(self.model.finder, box)
         framing = self.model.manifest.preprocessing if self.model else None
         return framing.box_in(*size, box) if framing else box or (0, 0, *size)
 
-    def _frame(self, finder: Finder) -> Box:
-        case, box = self.case, self.review.crop or self.case.box
+    def _frame(self, finder: Finder, box: Box | None) -> Box:
+        case = self.case
         if known := _FRAMES.get((case.image, box)):
             return known
         try:

@@ -7,6 +7,7 @@ from ecbm_core.errors import DataError
 from ecbm_core.explain import reasons
 from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model.case import Case
+from ecbm_core.projects.checklists import title_and_value
 from ecbm_core.projects.questions import CLASS
 from ecbm_core.projects.reading import Reading
 
@@ -54,8 +55,9 @@ class Why(NamedTuple):
         return f"{fewest} that make it {self.flip.new_class}: {'; '.join(self.flip.changes)}."
 
 
-def explain(reading: Reading, case: Case, after: Posterior, against: str | None = None) -> Why:
-    """`against` names a class to take the runner-up's place."""
+def explain(reading: Reading, against: str | None = None) -> Why:
+    """Weigh the leading class against the runner-up, or against the class named `against`."""
+    case, after = reading.predicted()
     if not reading.classes:
         raise DataError("The model does not predict a class here.")
     evidence = reasons.evidence(case, after, _rival(reading, after, against))
@@ -74,7 +76,10 @@ def named(reading: Reading, concept: str, value: str, verb: str = "") -> str | N
     """A concept and a value of the model's, as they are called today. None if either is retired."""
     question = reading.vocabulary.question.get(concept, "")
     today = question and reading.vocabulary.value(question, value)
-    return f"{reading.questions.by_name[question].label}: {verb}{today}" if today else None
+    if not today:
+        return None
+    title, words = title_and_value(reading.questions, question, today)
+    return f"{title}: {verb}{words}"
 
 
 def class_today(reading: Reading, models_class: str) -> str:

@@ -7,8 +7,13 @@ from functools import lru_cache
 from typing import Any
 
 from ecbm_core.errors import ImageError
-from ecbm_core.inference.posterior import UNCERTAIN_BELOW, Posterior
+from ecbm_core.inference.posterior import Posterior
+from ecbm_core.model import finding, library
+from ecbm_core.model.model import Model
 from ecbm_core.projects import labels, turns
+from ecbm_core.projects.case_description import CaseDescription, describe
+from ecbm_core.projects.case_findings import thousandths_of
+from ecbm_core.projects.checklists import checklists_of, group_label, name_within_group
 from ecbm_core.projects.labels import NO_LABEL
 from ecbm_core.projects.learned import lineage
 from ecbm_core.projects.predictions import Predictions, labels_of
@@ -17,30 +22,22 @@ from ecbm_core.projects.reading import Reading
 from ecbm_core.projects.records import CaseRecord, Mark
 from ecbm_core.projects.store.cases import Extent
 from ecbm_core.projects.store.project import ProjectStore
-from ecbm_core.projects.vocabulary import vocabulary_of
-from ecbm_core.schema import readable, sentence_case
+from ecbm_core.schema import sentence_case
 from ecbm_core.server.readers import Reader
 from ecbm_core.server.requests import Viewer
 from ecbm_core.server.service import service
 
-_TOP_CLASSES = 5
 _NONE = -1  # in place of a value's index
 
 
-def _under_its_group(question: Question) -> str:
-    """Under its group's heading, `Wing color: blue` is just `Blue`."""
-    prefix = f"{question.group}::"
-    if question.group and question.name.startswith(prefix):
-        return sentence_case(readable(question.name.removeprefix(prefix)))
-    return question.label
-
-
-def _question(question: Question) -> dict[str, Any]:
+def _question(question: Question, questions: Questions) -> dict[str, Any]:
+    within_group = name_within_group(question)
     return {
         "name": question.name,
         "label": question.label,
-        "short": _under_its_group(question),
-        "group": question.group and sentence_case(readable(question.group)),
+        "short": sentence_case(within_group),
+        "tick": within_group if question.name in checklists_of(questions) else None,
+        "group": question.group and group_label(question.group),
         "values": question.value_names,
         "definition": question.definition,
         "ordered": question.ordered,
@@ -50,11 +47,12 @@ def _question(question: Question) -> dict[str, Any]:
 
 @lru_cache(maxsize=16)
 def _schema(questions: Questions) -> dict[str, Any]:
+    class_question = questions.by_name.get(CLASS)
     return {
         "key": str(zlib.crc32(questions.to_json().encode())),
         "classes": questions.classes,
-        "classQuestion": _question(questions.by_name[CLASS]) if CLASS in questions else None,
-        "concepts": [_question(question) for question in questions.concepts],
+        "classQuestion": class_question and _question(class_question, questions),
+        "concepts": [_question(question, questions) for question in questions.concepts],
     }
 
 
@@ -79,66 +77,57 @@ def _indices(questions: Questions, values: Mapping[str, str | None]) -> list[int
 
 @lru_cache(maxsize=16)
 def _belief(questions: Questions, posterior: Posterior | None) -> dict[str, list[int]]:
-    """`p` has every concept's values end to end, and `_NONE` for a concept that the model lacks.
-    Its thousandths are cut off, since rounding twice would move some percentages by a point."""
-    by_concept, shown = {}, {}
-    if posterior:
-        by_concept = vocabulary_of(posterior.joint.schema, questions).probabilities(posterior)
-        shown = {name: label.value for name, label in labels_of(posterior, questions).items()}
-    thousandths = []
-    for question in questions.concepts:
-        known = by_concept.get(question.name) if question.name in shown else None
-        for value in question.value_names:
-            thousandths.append(int(1000 * known.get(value, 0)) if known else _NONE)
-    return {"p": thousandths, "shown": _indices(questions, shown)}
-
-
-def _retired(reading: Reading) -> dict[str, str]:
-    """By question: a value that this person stands behind, and that is no longer offered."""
+    """`p` has every concept's values end to end, and `_NONE` for a concept that the model lacks."""
+    known = thousandths_of(questions, posterior)
+    predicted = labels_of(posterior, questions) if posterior else {}
     return {
-        name: label.value
-        for name, label in (reading.labels.items() if reading.questions.edition else ())
-        if label.value
-        and name in reading.questions
-        and not reading.questions.today(name, label.value)
+        "p": [
+            known[question.name][value] if question.name in known else _NONE
+            for question in questions.concepts
+            for value in question.value_names
+        ],
+        "shown": _indices(questions, {name: label.value for name, label in predicted.items()}),
     }
 
 
-def _concepts(reading: Reading) -> dict[str, Any]:
+def _concepts(reading: Reading, description: CaseDescription) -> dict[str, Any]:
     questions, after = reading.questions, reading.after
-    answers = reading.review.values
-    accepted = {name: label.value for name, label in labels.accepted(reading.review).items()}
+    answers, findings = reading.review.values, description.findings
     now = _belief(questions, after)
     worth_a_look = after.worth_a_look if after else []
     return {
         "p": now["p"],
-        "shown": _indices(questions, {name: each.value for name, each in reading.labels.items()}),
+        "percents": [
+            findings[question.name].percents.get(value, "")
+            for question in questions.concepts
+            for value in question.value_names
+        ],
+        "shown": _indices(questions, {name: each.value for name, each in findings.items()}),
+        "origins": [each.origin for each in findings.values()],
+        "remarks": [each.remark for each in findings.values()],
         "answered": _indices(questions, answers),
-        "accepted": _indices(questions, accepted),
         "inferred": now["shown"],
         "cantTell": [name for name, value in answers.items() if value is None],
-        "retired": _retired(reading),
         "worthALook": [reading.vocabulary.question.get(name) for name in worth_a_look],
-        "question": None if reading.turn else reading.next_question,
-        "before": _belief(questions, reading.before if after and after.is_described else None),
+        "question": reading.next_question,
+        "outlook": description.outlook and description.outlook._asdict(),
+        "before": _belief(questions, reading.baseline),
     }
 
 
-def _class(reading: Reading) -> dict[str, Any]:
-    classes, first = reading.classes, reading.first_class
+def _class(reading: Reading, description: CaseDescription) -> dict[str, Any]:
     shown = reading.labels.get(CLASS, NO_LABEL)
     source = "accepted" if CLASS in labels.accepted(reading.review) else shown.source
     if CLASS not in reading.questions:
         shown, source = NO_LABEL, NO_LABEL.source
-    top = sorted(classes, key=lambda name: (-classes[name].now, -classes[name].was))[:_TOP_CLASSES]
-    if first and first not in top:
-        top[-1] = first
+    heading, note, is_doubtful = description.verdict
     return {
+        "verdict": {"heading": heading, "note": note, "isDoubtful": is_doubtful},
         "shownClass": {"value": shown.value, "source": source, "probability": shown.probability},
         "knownClass": reading.review.values.get(CLASS),
-        "classes": [{"name": name, **classes[name]._asdict()} for name in top],
-        "predictedClass": first,
-        "uncertain": bool(classes) and classes[top[0]].now < UNCERTAIN_BELOW,
+        "classesTitle": description.classes_title,
+        "classes": [each._asdict() for each in description.classes],
+        "predictedClass": reading.first_class,
     }
 
 
@@ -175,6 +164,7 @@ def _case(reading: Reading) -> dict[str, Any]:
         "group": case.group,
         "split": case.split,
         "seen": about["size"] and reading.seen_box(about["size"]),
+        "crop": reading.review.crop,
         "regions": [each._asdict() for each in regions],
     }
 
@@ -195,42 +185,21 @@ def _study(reading: Reading) -> dict[str, Any] | None:
     }
 
 
-def _dispute(reading: Reading) -> str | None:
-    """Only somebody who has given their own opinion is told of it."""
-    if not reading.review.says_anything:
-        return None
-    if labels.unsettled(reading.case, list(reading.reviews.values())):
-        return "unsettled"
-    return "settled" if labels.is_adjudicated(reading.case) else None
-
-
 def _own(reading: Reading) -> dict[str, Any]:
     review, number = reading.review, reading.case.number
     to_undo = reading.project.reviews.to_undo(number, review)
     to_redo = reading.project.reviews.to_redo(number, review)
     acceptance = review.acceptance
-    accepted = labels.accepted(review)
-    differs = [
-        name
-        for name, label in accepted.items()
-        if name in reading.inferred and reading.inferred[name].value != label.value
-    ]
     return {
         "reviewer": review.reviewer,
         "hasSaid": review.says_anything,
         "hasAnswers": bool(review.answers),
         "acceptance": acceptance and ("bulk accepted" if acceptance.in_bulk else "accepted"),
-        "modelDiffers": len(differs),
         "skipped": review.skipped,
         "note": review.note,
-        "cropped": review.crop is not None,
         "undo": to_undo and to_undo.what,
         "redo": to_redo and to_redo.what,
-        "flags": [
-            {"reviewer": each.reviewer, "note": each.note}
-            for each in reading.reviews.values()
-            if each.flagged
-        ],
+        "isFlagged": review.flagged,
     }
 
 
@@ -247,6 +216,30 @@ def reading_of(predictions: Predictions, number: int, viewer: Viewer) -> Reading
     return reading
 
 
+def _model(reading: Reading) -> dict[str, Any] | None:
+    model = reading.model
+    if not (model and reading.after):
+        return None
+    return {
+        "name": model.name,
+        "version": model.version,
+        "lineage": lineage(model),
+        "unusual": reading.is_unusual,
+        "findsCells": model.finder is not None,
+        "advised": _advised_instead(model) if reading.is_unusual else None,
+    }
+
+
+def _advised_instead(model: Model) -> dict[str, Any] | None:
+    """Describe the bundled model that this one's manifest names for images it finds unusual."""
+    folder = library.bundled().get(model.manifest.advice.for_unusual)
+    if folder is None:
+        return None
+    manifest = finding.shared(folder).manifest
+    is_stored = manifest.backbone is None or manifest.backbone.stored
+    return {"name": folder.name, "expects": manifest.data.expects, "downloads": not is_stored}
+
+
 def view_of(predictions: Predictions, number: int, viewer: Viewer) -> dict[str, Any]:
     project = predictions.project
     record = project.record()  # read first, so that no later change is missed
@@ -254,34 +247,23 @@ def view_of(predictions: Predictions, number: int, viewer: Viewer) -> dict[str, 
         reading = reading_of(predictions, number, viewer)
     else:
         reading = Reading(predictions, number, viewer.reviewer, viewer.solver)
-    model, after, study = reading.model, reading.after, _study(reading)
-    about_model = None
-    if model and after:
-        about_model = {
-            "name": model.name,
-            "version": model.version,
-            "lineage": lineage(model),
-            "pixels": model.preprocessing.size,
-            "gradient": viewer.solver == "gradient" or model.solver.prior is None,
-            "unusual": bool(reading.observed and reading.observed.case.unusual),
-            "confidence": after.confidence,
-            "findsCells": model.finder is not None,
-            "isDescribed": after.is_described,
-        }
+    study, case = _study(reading), _case(reading)
+    description = describe(reading, case["size"])
     return {
         "project": project.id,
         "revision": record.revision,
         "saved": not service.practice.holds(project.id),
         "study": study,
-        "dispute": _dispute(reading),
         "open": None if study else project.search.count_of(Mark("status", "open")),
         "schema": schema_for(predictions.questions, viewer.schema_key),
-        "case": _case(reading),
-        "model": about_model,
+        "case": case,
+        "model": _model(reading),
         "problem": reading.problem,
-        "summary": reading.summary,
-        "warnings": reading.warnings,
+        "notices": [notice._asdict() for notice in description.notices],
+        "summary": description.summary,
+        "framing": description.framing,
+        "cautions": description.cautions,
         **_own(reading),
-        **_concepts(reading),
-        **_class(reading),
+        **_concepts(reading, description),
+        **_class(reading, description),
     }

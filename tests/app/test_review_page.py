@@ -177,13 +177,13 @@ def test_the_solver_the_report_and_deleting(new_page, visit, new_project):
 def test_312_concepts_stay_usable_and_no_quick_click_is_lost(visit, new_project, home):
     project = new_project(6, model=model_of(home, "wide", make_schema([2] * 312, 200)))
     page = visit(project, case=1)
+    page.locator("#fold").click()
     page.locator('[data-value="yes"]').evaluate_all(
         "all => all.slice(0, 25).forEach(b => b.click())"
     )
     page.reload()
-    expect(page.locator('.row[data-source="confirmed"]')).to_have_count(25)
-    page.locator("#fold").click()
-    expect(page.locator(".row")).to_have_count(0)
+    expect(page.locator(".value.confirmed")).to_have_count(25)
+    expect(page.locator(".row")).to_have_count(312 // 4)
     page.locator("#search").fill("concept 31")
     expect(page.locator(".row")).to_have_count(3)
     page.locator("#search").fill("")

@@ -114,7 +114,8 @@ def check_blind(reader, said, bodies, frames):
         }
         assert view["shown"] == view["answered"]
         assert view["shownClass"]["value"] == view["knownClass"]
-        assert all(flag["reviewer"] == reader for flag in view["flags"])
+        assert all(notice["reviewer"] in ("", reader) for notice in view["notices"])
+        assert not any(view["percents"]) and not view["cautions"]
 
 
 def visit_every_page(page, project):

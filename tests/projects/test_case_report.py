@@ -1,7 +1,6 @@
 import pytest
 
-from ecbm_core.explain.summary import percent
-from ecbm_core.printing.blocks import DISCLAIMER
+from ecbm_core.printing.blocks import DISCLAIMER, percent
 from ecbm_core.projects.case_report import case_report
 from ecbm_core.projects.why import Part
 from ecbm_core.server.requests import Viewer
@@ -29,9 +28,9 @@ def test_its_percentages_are_those_of_the_screen(work):
     for case in range(1, 13):
         view = view_of(work.predictions, case, Viewer(project=work.project.id, reviewer="ann"))
         exact = [p for each in work.reading(case).after.concepts.values() for p in each.values()]
-        assert [percent(sent / 1000) for sent in view["p"]] == list(map(percent, exact))
+        assert view["percents"] == list(map(percent, exact))
     value, p = max(work.reading(1).after.concepts["bill"].items(), key=lambda item: item[1])
-    assert f"Bill {value} {percent(p)} The model's value" in text_in(case_report(work.reading(1)))
+    assert f"Bill {value} {percent(p)}" in text_in(case_report(work.reading(1)))
 
 
 def test_it_needs_neither_a_model_nor_the_image(work):
@@ -40,7 +39,7 @@ def test_it_needs_neither_a_model_nor_the_image(work):
     work.use(None)
     work.project.pictures.discard(work.case(1).image)
     text = text_in(case_report(work.reading(1)))
-    for part in ("Crest yes Answered by the reviewer", "Can't tell", "photo1.png is missing"):
+    for part in ("Crest yes your answer", "you can't tell", "photo1.png is missing"):
         assert part in text
 
 

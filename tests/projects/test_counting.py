@@ -12,7 +12,6 @@ from scipy.stats import binomtest
 import ecbm_core
 from ecbm_core import DataError, Project
 from ecbm_core.evaluation.counts import differential
-from ecbm_core.explain.summary import summary
 from ecbm_core.model.manifest import Counting
 from ecbm_core.projects import familiarity, questions
 from ecbm_core.projects.actions import Action, CaseRef, perform, ref_of
@@ -204,8 +203,6 @@ def test_a_class_that_never_had_concepts_shows_none(project):
     post = project.model.observe(field()).posterior(known_class="Platelet")
     assert {each["value"] for each in post.to_dict()["concepts"].values()} == {None}
     assert post.next_question is None
-    neutrophil = project.model.observe(field()).posterior(known_class="Neutrophil")
-    assert "has not learned the concepts" in summary(project.model.schema, neutrophil, post)
     assert not project.model.tables().pairs[5:].any()
 
 

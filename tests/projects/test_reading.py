@@ -1,3 +1,4 @@
+from ecbm_core.projects.case_summary import summary
 from ecbm_core.projects.questions import CLASS
 from tests.support.bird_images import bird_image
 from tests.support.projects import Work, as_file
@@ -10,7 +11,7 @@ def test_the_class_informs_the_concepts_and_the_summary_says_so(store, birds_mod
     work.answer(1, "class", "Ruby warbler")
     reading = work.reading(1)
     assert reading.after.concepts["crown_colour"]["red"] > before.concepts["crown_colour"]["red"]
-    assert reading.summary.startswith("You set the class to ")
+    assert summary(reading).startswith("You set the class to ")
 
 
 def test_a_case_whose_image_is_missing_is_named(work):

@@ -33,7 +33,7 @@ def test_a_model_in_former_words_helps_in_todays(tab, project, home):
     assert tab.act("answer", question="crest", value="yes")["outcome"] == "saved"
     shown = everything_shown(tab)
     view = shown["view"]
-    assert view["retired"] == {"bill": "needle"}
+    assert view["remarks"][1] == "yours: needle (retired)"
     assert view["answered"] == [1, -1]
     assert sum(row["now"] for row in view["classes"]) == pytest.approx(1)
     assert {"lark", "wren"} <= set(shown["why"]["title"].split())

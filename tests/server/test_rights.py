@@ -91,7 +91,8 @@ def test_the_model_is_shown_for_one_case_once_its_blind_reading_is_finished(home
     view = tab.ask("/view", **read_one)
     assert view["predictedClass"] == work.reading(1, "olga").first_class
     assert all(row["was"] == row["now"] for row in view["classes"])
-    assert (view["knownClass"], view["flags"], view["dispute"]) == ("jay", [], None)
+    assert view["knownClass"] == "jay"
+    assert [notice for notice in view["notices"] if notice["topic"]] == []
     assert tab.post("/why", **read_one).is_success
     assert tab.ask("/view", **unread)["model"] is None
     assert tab.post("/why", **unread).json() == {"error": "This reading is blind."}

@@ -1,9 +1,9 @@
 // What the panel has to say about the open case. News ends with the case that it was about.
 import { element, holding } from "../dom.js";
-import { button, counted } from "../shared/parts.js";
+import { button } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
 
-/** @import { View } from "../types.js" */
+/** @import { Notice, View } from "../types.js" */
 /**
  * @typedef {object} Alert
  * @property {"error" | "notice" | "warning"} kind
@@ -45,38 +45,58 @@ export class Alerts {
 
   /** @param {View} view */
   #about(view) {
-    const { panel } = this;
     /** @type {Alert[]} */
-    const alerts = view.flags.map(({ reviewer, note }) => {
-      const isOwn = reviewer === view.reviewer;
-      const text = `⚑ Flagged by ${isOwn ? "you" : reviewer}${note && !isOwn ? `: “${note}”` : "."}`;
-      const act = () => panel.act("resolve", { people: [reviewer] });
-      return { kind: "warning", text, offer: { label: "Resolve", act } };
+    const alerts = view.notices.map((notice) => {
+      const sign = notice.topic === "flag" ? "⚑ " : notice.kind === "warning" ? "⚠ " : "";
+      return { kind: notice.kind, text: sign + notice.text, offer: this.#offerFor(notice, view) };
     });
-    if (view.dispute) {
-      const isSettled = view.dispute === "settled";
-      const query = new URLSearchParams({ project: page.projectName, case: `${view.case.number}` });
-      alerts.push({
-        kind: "notice",
-        text: isSettled ? "This case has been adjudicated." : "Reviewers differ on this case.",
-        offer: { label: "Compare the answers", act: () => location.assign(`adjudicate?${query}`) },
-      });
+    const mayHandOver = view.model?.unusual && view.saved && !view.study;
+    return mayHandOver ? [...this.#otherModels(view), ...alerts] : alerts;
+  }
+
+  /**
+   * @param {Notice} notice
+   * @param {View} view
+   * @returns {Alert["offer"]}
+   */
+  #offerFor({ topic, reviewer }, view) {
+    const { panel } = this;
+    if (topic === "flag") {
+      return { label: "Resolve", act: () => panel.act("resolve", { people: [reviewer] }) };
     }
-    if (view.modelDiffers) {
-      alerts.push({
-        kind: "notice",
-        text: `What you accepted stands. The model now differs on ${counted(view.modelDiffers, "value")}.`,
-        offer: { label: "Withdraw it and see the model's", act: () => panel.act("withdraw") },
-      });
+    if (topic === "acceptance") {
+      return { label: "Withdraw it and see the model's", act: () => panel.act("withdraw") };
     }
-    if (view.problem && !view.case.missing) {
-      alerts.push({ kind: "error", text: `The model can't help here. ${view.problem}` });
+    if (topic !== "dispute") return undefined;
+    const query = new URLSearchParams({ project: page.projectName, case: `${view.case.number}` });
+    return { label: "Compare the answers", act: () => location.assign(`adjudicate?${query}`) };
+  }
+
+  /**
+   * Offers the model that the project's own points to, and one that finds the image familiar.
+   * @param {View} view
+   */
+  #otherModels(view) {
+    const { navigator } = this.panel;
+    const advised = view.model?.advised;
+    const familiar = this.#betterModel(view);
+    /** @type {Alert[]} */
+    const alerts = [];
+    if (navigator.isHandingOver) return alerts;
+    if (advised && advised.name !== familiar) {
+      const { name, expects, downloads } = advised;
+      const text = [
+        `The model “${name}” may suit this image.`,
+        expects,
+        downloads && "Its first use needs a download.",
+      ];
+      const offer = { label: `Review it with “${name}”`, act: () => navigator.handOver(name) };
+      alerts.push({ kind: "notice", text: text.filter(Boolean).join(" "), offer });
     }
-    for (const text of view.warnings) alerts.push({ kind: "warning", text: `⚠ ${text}` });
-    const model = view.model?.unusual && view.saved && !view.study ? this.#betterModel(view) : null;
-    if (model) {
-      const offer = { label: "Review it with that", act: () => panel.navigator.handOver(model) };
-      alerts.push({ kind: "notice", text: `The model “${model}” knows images like this.`, offer });
+    if (familiar) {
+      const text = `The model “${familiar}” knows images like this.`;
+      const offer = { label: "Review it with that", act: () => navigator.handOver(familiar) };
+      alerts.push({ kind: "notice", text, offer });
     }
     return alerts;
   }

@@ -1,5 +1,5 @@
 // The class: who chose it, its probabilities before and after, and the next question.
-import { element, holding, percent, setPressed } from "../dom.js";
+import { element, holding, setPressed } from "../dom.js";
 import { button, setText } from "../shared/parts.js";
 
 /** @import { Schema, View } from "../types.js" */
@@ -9,49 +9,19 @@ const CANT_TELL = " "; // an option's value; no class is named so
 const MOST_BUTTONS = 12;
 
 /**
- * @param {View} view
- * @returns {{ heading: string, note: string, isDoubtful?: boolean }}
- */
-function verdict({ shownClass, model, uncertain, predictedClass, study }) {
-  const { value, source } = shownClass;
-  if (value === null) {
-    return {
-      heading: "No class yet",
-      note: source === "cant_tell" ? "You can't tell" : "",
-      isDoubtful: true,
-    };
-  }
-  if (source === "confirmed" && study?.reading === 2 && predictedClass) {
-    const opinion = predictedClass === value ? "agrees" : `says ${predictedClass}`;
-    return { heading: value, note: `Set by you. The model ${opinion}.` };
-  }
-  if (source === "confirmed") return { heading: value, note: "Set by you" };
-  if (source === "accepted") return { heading: value, note: "Accepted by you" };
-  if (model?.unusual) {
-    return { heading: "Unfamiliar image", note: `Its nearest guess is ${value}`, isDoubtful: true };
-  }
-  if (uncertain) return { heading: "Uncertain", note: `Perhaps ${value}`, isDoubtful: true };
-  if (source === "cant_tell") return { heading: value, note: "Predicted; you can't tell" };
-  const note = source === "propagated" ? `Changed from ${predictedClass}` : "Predicted class";
-  return { heading: value, note };
-}
-
-/**
  * @param {View["classes"][number]} entry
  * @param {boolean} isAnswered
  */
-function classRow({ name, was, now }, isAnswered) {
+function classRow({ name, was, now, figure }, isAnswered) {
   /**
    * @param {string} kind
    * @param {number} p
    */
   const meter = (kind, p) => element("div", kind, "", { style: `--p: ${p * 100}%` });
-  const hasMoved = isAnswered && percent(was) !== percent(now);
-  const figures = hasMoved ? `${percent(was)} → ${percent(now)}` : percent(now);
   const line = holding(
     element("div", "bar"),
     element("span", "grow", name),
-    element("span", "figure", figures),
+    element("span", "figure", figure),
   );
   return holding(
     element("div", "class"),
@@ -109,14 +79,14 @@ export class ClassCard {
   /** @param {View} view */
   update(view) {
     const { $ } = this.panel;
-    const { heading, note, isDoubtful } = verdict(view);
-    const uncalibrated = view.model?.gradient
-      ? ", by gradient descent: the percentages are rough"
-      : "";
-    const retired = view.retired[CLASS] ? "; this class is retired" : "";
+    const { heading, note, isDoubtful } = view.verdict;
     setText($("verdict"), heading);
-    $("verdict").classList.toggle("uncertain", Boolean(isDoubtful));
-    setText($("verdict-note"), note + retired + uncalibrated);
+    $("verdict").classList.toggle("uncertain", isDoubtful);
+    const longestWord = Math.max(...heading.split(" ").map((word) => word.length));
+    $("verdict").style.setProperty("--letters", String(longestWord));
+    setText($("verdict-note"), note);
+    setText($("class-caution"), view.cautions[CLASS] ?? "");
+    setText($("classes-title"), view.classes.length ? view.classesTitle : "");
     const own = view.cantTell.includes(CLASS) ? CANT_TELL : (view.knownClass ?? "");
     const select = $.select("own-class");
     if (select.value !== own) select.value = own;
@@ -128,7 +98,7 @@ export class ClassCard {
 
   /** @param {View} view */
   #drawClasses(view) {
-    const figures = view.classes.map(({ name, was, now }) => [name, percent(was), percent(now)]);
+    const figures = view.classes.map(({ name, figure }) => [name, figure]);
     const signature = JSON.stringify([
       figures,
       view.hasAnswers,
@@ -167,21 +137,15 @@ export class ClassCard {
   }
 
   /** @param {View} view */
-  #drawQuestion({ model, study }) {
+  #drawQuestion({ outlook, question }) {
     const node = this.panel.$.button("question");
-    const isUseful =
-      model?.isDescribed && !model.unusual && !study && this.panel.schema.concepts.length;
-    node.toggleAttribute("hidden", !isUseful);
-    if (!model) return;
-    const question = this.panel.list.suggested();
-    const chance =
-      model.confidence < 0.5
-        ? "At least one value is probably wrong"
-        : `${percent(model.confidence)} likely that every value is right`;
-    const title = question ? `Check next: ${question.label}` : "✓ Nothing more to ask";
-    if (node.textContent === title + chance) return;
+    node.toggleAttribute("hidden", !outlook);
+    if (!outlook || node.textContent === outlook.title + outlook.chance) return;
     node.disabled = !question;
     node.className = question ? "" : "done";
-    node.replaceChildren(element("div", "", title), element("div", "small", chance));
+    node.replaceChildren(
+      element("div", "", outlook.title),
+      element("div", "small", outlook.chance),
+    );
   }
 }

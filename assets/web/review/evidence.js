@@ -1,17 +1,9 @@
 // "Where it looked": a colour wash over the parts that speak for a class or a value.
 import { element, holding, isPressed, setPressed } from "../dom.js";
+import { setText } from "../shared/parts.js";
 import { asServerError, call } from "../shared/server.js";
 
-/** @import { Schema, View } from "../types.js" */
-
-/**
- * From clear through green to yellow, which neither a grey scan nor a common stain has. A brighter
- * grey would read as tissue.
- * @param {number} weight from 0 to 1
- */
-function wash(weight) {
-  return [255 * weight ** 2, 200 + 35 * weight, 130 * (1 - weight), 175 * weight ** 0.7];
-}
+/** @import { EvidenceMap, Schema, View } from "../types.js" */
 
 export class Evidence {
   hint = "";
@@ -33,6 +25,12 @@ export class Evidence {
       this.#ask();
       $("look").focus(); // gives the keys back to the shortcuts
     };
+  }
+
+  /** What the map is about, as the routes take it; null while none is wanted. */
+  get subject() {
+    const { $ } = this.panel;
+    return isPressed($("look")) ? JSON.parse($.select("look-at").value || "{}") : null;
   }
 
   /** @param {Schema} schema */
@@ -81,20 +79,34 @@ export class Evidence {
     if (question === this.#asked) return;
     this.#asked = question;
     $("look-at").hidden = !target;
-    $("overlay").hidden = true;
+    $("legend").hidden = !target;
+    $("legend").classList.add("stale"); // it keeps its room, so that the image keeps its size
+    for (const id of ["overlay", "png"]) $(id).hidden = true;
     this.#say(target && "Covering each part in turn…");
     if (!target) return;
     const about = { ...this.panel.atCase(), ...JSON.parse(target) };
-    /** @type {{ label: string, grid: number[][] } | Error} */
+    /** @type {EvidenceMap | Error} */
     const found = await call("evidence", about).catch(asServerError);
     if (question !== this.#asked) return;
     if (found instanceof Error) return this.#say(found.message);
+    this.#draw(found);
+  }
+
+  /** @param {EvidenceMap} map */
+  #draw({ caption, grid, scale }) {
+    const { $ } = this.panel;
     const canvas = $.canvas("overlay");
-    const side = found.grid.length;
-    Object.assign(canvas, { width: side, height: side, hidden: false });
-    const pixels = new Uint8ClampedArray(found.grid.flat().flatMap(wash));
+    const side = grid.length;
+    Object.assign(canvas, { width: side, height: side });
+    const pixels = new Uint8ClampedArray(grid.flat(2));
     canvas.getContext("2d")?.putImageData(new ImageData(pixels, side), 0, 0);
-    this.#say(`Coloured parts speak for “${found.label}”; yellow the most.`);
+    setText($("legend-title"), scale.title);
+    $("legend-bar").style.backgroundImage = `linear-gradient(to right, ${scale.colours})`;
+    $("legend-ticks").replaceChildren(...scale.ticks.map((tick) => element("span", "", tick)));
+    $("legend").classList.remove("stale");
+    canvas.hidden = false;
+    $("png").hidden = Boolean(this.panel.live?.study); // a file would name the case
+    this.#say(caption);
   }
 
   /** @param {string} hint */

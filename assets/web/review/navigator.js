@@ -41,6 +41,7 @@ export class Navigator {
   /** While the next case is on its way, a click could only be meant for one not yet seen. */
   isMoving = false;
   isUploading = false;
+  isHandingOver = false;
   uploadBegan = 0;
   /** @type {number | null} which example is open */
   example = null;
@@ -301,10 +302,25 @@ export class Navigator {
     await this.#arrive(view, turn, { news: text ? [{ kind: "notice", text }] : [] }, null);
   }
 
-  /** @param {string} model */
+  /**
+   * Takes the open image to a bundled model's project. This may wait for a download.
+   * @param {string} model
+   */
   async handOver(model) {
-    const moved = await call("hand-over", { ...this.panel.atCase(), model }).catch(asServerError);
-    if (moved instanceof Error) this.panel.alerts.tell({ kind: "error", text: moved.message });
-    else location.assign(`?${new URLSearchParams(moved)}`);
+    const { panel } = this;
+    const turn = this.#turn;
+    this.isHandingOver = true;
+    panel.alerts.tell({
+      kind: "notice",
+      text: `Starting “${model}”. The first time takes a while…`,
+    });
+    const moved = await call("hand-over", { ...panel.atCase(), model }).catch(asServerError);
+    this.isHandingOver = false;
+    if (moved instanceof Error) return panel.alerts.tell({ kind: "error", text: moved.message });
+    const open = () => location.assign(`?${new URLSearchParams(moved)}`);
+    if (!panel.root.isConnected) return;
+    if (turn === this.#turn && !panel.note.isBeingTyped) return open();
+    const offer = { label: "Open it there", act: open };
+    panel.alerts.tell({ kind: "notice", text: `“${model}” has the image now.`, offer });
   }
 }

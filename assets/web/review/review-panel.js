@@ -41,6 +41,10 @@ const CAN_BE_CARRIED_OVER = ["answer", "accept", "note", "flag"];
  */
 function howTo({ model }, { concepts }) {
   if (!concepts.length) return "Choose the class. The keys 1 to 9 do so too.";
+  if (concepts.some(({ tick }) => tick)) {
+    const follows = model ? " The other concepts and the class follow." : "";
+    return `Click a value to tick or untick it, and again to take that back.${follows} ✓ confirms a whole line.`;
+  }
   if (!model) return "Click a value to answer, and again to take it back.";
   return (
     "Click a value to confirm or correct it, and again to give it back. " +
@@ -112,6 +116,7 @@ export class Panel {
     $("back").onclick = () => navigator.isMoving || navigator.goBack();
     $("json").onclick = () => this.#download("json");
     $("pdf").onclick = () => this.#download("pdf");
+    $("png").onclick = () => this.#download("png");
     $("delete").onclick = () => this.#delete();
     $("help").onclick = () => openDialog($.dialog("keys"));
     $.input("gradient").checked = recall("gradient", false);
@@ -248,9 +253,7 @@ export class Panel {
   #toggleFlag() {
     const { live } = this;
     const last = this.#unconfirmed.findLast(({ kind }) => kind === "flag" || kind === "resolve");
-    const isFlagged = last
-      ? last.kind === "flag"
-      : live?.flags.some((flag) => flag.reviewer === live.reviewer);
+    const isFlagged = last ? last.kind === "flag" : live?.isFlagged;
     if (isFlagged) this.act("resolve", { people: [live?.reviewer || reviewer()] });
     else this.act("flag");
   }
@@ -320,17 +323,17 @@ export class Panel {
     ]);
   }
 
-  /** @param {"json" | "pdf"} kind */
+  /** @param {"json" | "pdf" | "png"} kind */
   async #download(kind) {
     const stem = this.live?.case.name
       .split("/")
       .pop()
       ?.replace(/\.\w+$/, "");
     const against = this.$.select("why-against").value || null;
-    const asked = { ...this.atCase(), kind, against };
+    const asked = { ...this.atCase(), kind, against, evidence: this.viewer.evidence.subject };
     const file = await fetchAfterSaving("case-file", asked).catch(asServerError);
     if (file instanceof Error) return this.alerts.tell({ kind: "error", text: file.message });
-    saveAs(file.content, `${stem}.${kind}`);
+    saveAs(file.content, kind === "png" ? `${stem}, where it looked.png` : `${stem}.${kind}`);
     if (file.problem) this.alerts.tell({ kind: "warning", text: file.problem });
   }
 
@@ -468,6 +471,8 @@ export class Panel {
     if (view.schema && hasNewSchema) {
       this.schema = view.schema;
       $("panel").classList.toggle("class-only", !view.schema.concepts.length);
+      const hasChecklists = view.schema.concepts.some(({ tick }) => tick);
+      $("panel").classList.toggle("checklists", hasChecklists);
       for (const part of [this.list, this.classCard, this.why, this.viewer.evidence]) {
         part.setSchema(view.schema);
       }
@@ -479,8 +484,7 @@ export class Panel {
     this.alerts.draw();
     setText($("name"), view.case.name);
     $("name").title = view.case.name;
-    let summary = view.modelDiffers ? "" : view.summary;
-    if (view.study) summary = briefing(view, view.study, this.schema);
+    const summary = view.study ? briefing(view, view.study, this.schema) : view.summary;
     setText($("summary"), summary || howTo(view, this.schema));
     $("summary").classList.toggle("idle", !summary);
     const draft = this.#unconfirmed.findLast(({ kind }) => kind === "note")?.note;
@@ -500,12 +504,13 @@ export class Panel {
     const onward = view.model ? "Accept" : "Next open case";
     setText($("accept"), view.study ? finishLabel(view.study) : onward);
     for (const id of ["skip", "json", "pdf"]) $(id).toggleAttribute("hidden", Boolean(view.study));
+    const hasGuessedTick = this.schema.concepts.some(
+      (c) => c.tick && Object.hasOwn(view.cautions, c.name),
+    );
+    $("guessed").toggleAttribute("hidden", !hasGuessedTick);
     $("by-doubt").toggleAttribute("hidden", !view.model);
     $("delete").toggleAttribute("hidden", !view.saved || Boolean(view.study));
-    setPressed(
-      $("flag"),
-      view.flags.some((flag) => flag.reviewer === view.reviewer),
-    );
+    setPressed($("flag"), view.isFlagged);
   }
 
   /**

@@ -48,7 +48,7 @@ export class ScanViewer {
    */
   update(view, picture, isNewCase) {
     const { $ } = this;
-    const signature = JSON.stringify([view.case, view.model?.version, view.cropped, picture]);
+    const signature = JSON.stringify([view.case, view.model?.version, picture]);
     if (signature !== this.#drawn) {
       this.#drawn = signature;
       const hasNewShape =
@@ -81,13 +81,32 @@ export class ScanViewer {
     $("measure").hidden = !shown.pixelSize;
     $("draw-region").hidden = !view.saved || !shown.size || Boolean(view.study);
     for (const id of ["look", "seen"]) $(id).hidden = !hasModel;
-    $("crop").hidden = !hasModel || Boolean(view.study);
+    const isFoundCell = view.model?.findsCells && shown.box; // Move puts that on another cell
+    $("crop").hidden = !hasModel || Boolean(view.study || isFoundCell);
     $("move-region").hidden = !view.saved || !shown.box || Boolean(view.study);
     $("artefact").hidden = !view.model?.findsCells || Boolean(view.study);
     this.tools.region = shown.box;
-    $("uncrop").hidden = !view.cropped;
+    this.#drawCrop(view);
     drawMasks($, view.project, shown);
     this.#drawRegions(view);
+  }
+
+  /**
+   * A model that finds cells frames each at one magnification, so a box can only pick the cell.
+   * @param {View} view
+   */
+  #drawCrop({ case: { crop }, model }) {
+    const { $ } = this;
+    const picksCell = Boolean(model?.findsCells);
+    this.tools.picksCell = picksCell;
+    setText($("crop"), picksCell ? "Pick cell" : "Crop");
+    $("crop").title = picksCell
+      ? "Show the model which cell is meant"
+      : "Choose what the model sees of this case";
+    setText($("uncrop"), picksCell ? "Clear pick" : "Clear crop");
+    for (const id of ["uncrop", "cropped"]) $(id).hidden = !crop;
+    $("frame").classList.toggle("alone", Boolean(crop && model));
+    if (crop) this.stage.place($("cropped"), crop);
   }
 
   /** @param {View} view */
@@ -130,14 +149,8 @@ export class ScanViewer {
   #drawHint() {
     const view = this.panel.live;
     if (!view) return;
-    let usual = "";
-    if (view.model) {
-      const from = view.cropped ? ", from your crop" : "";
-      usual = `What the model saw${from}: ${view.model.pixels} × ${view.model.pixels} pixels.`;
-      if (!view.model.isDescribed) usual = "The model has not learned the concepts of this class.";
-    }
     const special = this.tools.hint || this.evidence.hint;
-    setText(this.$("image-hint"), special || usual);
-    this.$("examples").toggleAttribute("hidden", Boolean(special));
+    setText(this.$("image-hint"), special || view.framing);
+    this.$("examples").toggleAttribute("hidden", Boolean(special || view.case.crop));
   }
 }

@@ -16,6 +16,7 @@ const GROWTH = { "+": 1, "=": 1, "-": -1 };
 const BY_KEYS = "Or use the arrow keys, + and −, then Enter.";
 const HINTS = {
   crop: `Drag round what the model should see. ${BY_KEYS}`,
+  "pick-cell": `Drag round the cell that is meant. The model then frames it. ${BY_KEYS}`,
   "draw-region": `Drag round a part to make it a case of its own. ${BY_KEYS}`,
   "move-region": `Drag round where this region should be. ${BY_KEYS}`,
   measure: "Drag from one point to another.",
@@ -25,6 +26,8 @@ export class Tools {
   /** @type {Tool | null} */
   active = null;
   hint = "";
+  /** Whether a crop only says which cell the model is to frame. */
+  picksCell = false;
   /** @type {Box | null} the open case's, which the keys move */
   region = null;
   /** @type {Box | null} */
@@ -55,7 +58,7 @@ export class Tools {
   choose(tool) {
     const { $ } = this;
     this.active = tool;
-    this.hint = tool ? HINTS[tool] : "";
+    this.hint = tool ? HINTS[tool === "crop" && this.picksCell ? "pick-cell" : tool] : "";
     this.#draft = null;
     $("draft").hidden = true;
     for (const path of $("line").children) path.removeAttribute("d");

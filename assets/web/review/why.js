@@ -11,10 +11,9 @@ export class WhyThisClass {
   constructor(panel) {
     const { $ } = panel;
     this.panel = panel;
-    $("why-toggle").onclick = async () => {
+    $("why-toggle").onclick = () => {
       setPressed($("why-toggle"), !isPressed($("why-toggle")));
-      await this.update();
-      $("why").scrollIntoView({ block: "nearest" });
+      this.update();
     };
     $("why-against").onchange = () => {
       this.update();
@@ -41,13 +40,14 @@ export class WhyThisClass {
     const question = isWanted ? JSON.stringify([against, depends]) : "";
     if (question === this.#asked) return;
     this.#asked = question;
-    $("why").hidden = !isWanted;
-    $("why-against").hidden = !isWanted;
+    $("reasons").hidden = !isWanted;
     if (!isWanted) return;
-    $("why").replaceChildren(element("p", "", "Weighing the evidence…"));
+    // The earlier reasons keep their place unseen, or the image would change size at each click.
+    $("why").classList.add("stale");
     /** @type {Why | Error} */
     const why = await call("why", { ...this.panel.atCase(), against }).catch(asServerError);
     if (question !== this.#asked) return;
+    $("why").classList.remove("stale");
     if (why instanceof Error) $("why").replaceChildren(element("p", "", why.message));
     else this.#draw(why);
   }

@@ -1,0 +1,167 @@
+// A folded group of yes/no concepts as one line, in which the values that are present stand out.
+//
+// A click answers only the concept that was clicked. Whether the others give way is the model's
+// inference, since several may be present at once.
+import { element, holding, setPressed } from "../dom.js";
+
+/** @import { ConceptList, Row } from "../concepts.js" */
+/** @import { View } from "../types.js" */
+
+const [NO, YES] = [0, 1]; // places among a yes/no concept's values
+const LEAST_FILL = 20; // per cent; a sliver beside each absent value would be clutter
+
+export class Checklist {
+  /** What each chip last showed, so that only those that changed are redrawn. */
+  #drawn = new Map();
+
+  /**
+   * @param {ConceptList} list
+   * @param {string} label
+   * @param {Row[]} members
+   * @param {() => void} unfold shows a row for each member in place of this line
+   */
+  constructor(list, label, members, unfold) {
+    this.list = list;
+    this.members = members;
+    /** The member that "Where it looked" and the definition are about. */
+    this.current = members[0];
+    const title = element("button", "label", label, {
+      tabindex: -1,
+      title: "Show each value on a row of its own, with its percentage",
+      "aria-expanded": false,
+    });
+    title.onclick = unfold;
+    this.chips = members.map((member, place) => {
+      const text = member.tick ?? "";
+      const chip = element("button", "value", "", { tabindex: -1, "data-value": text });
+      chip.dataset.concept = member.name;
+      chip.onclick = () => this.choose(place);
+      return holding(chip, element("span", "text", text));
+    });
+    this.agree = toggle("✓", `${label}: confirm this line`, () => this.#confirmOrRelease());
+    this.unsure = toggle("?", `${label}: can't tell`, () => this.choose(null));
+    this.buttons = [title, ...this.chips, this.agree];
+    const attributes = { role: "group", "aria-label": label, tabindex: -1 };
+    this.node = element("div", "row checklist", "", attributes);
+    this.node.addEventListener("focusin", () => list.activate(this));
+    const chips = holding(element("div", "values"), ...this.chips);
+    holding(this.node, title, chips, this.agree, this.unsure);
+  }
+
+  get name() {
+    return this.current.name;
+  }
+
+  get #isAnswered() {
+    return this.members.every((member) => (this.list.intended(member) ?? -1) >= 0);
+  }
+
+  /**
+   * Ticks or unticks one value, or gives an answered one back to the model.
+   * @param {number | null} place among the members; null is "can't tell" for the open ones
+   */
+  choose(place) {
+    const { list } = this;
+    if (place === null) return this.#toggleCantTell();
+    const member = this.members[place];
+    if (!member) return;
+    this.current = member;
+    const answer = list.intended(member) ?? -1;
+    const shown = answer < 0 ? list.panel.live?.shown[member.index] : answer;
+    const isTakenBack = answer >= 0 && (this.members.length === 1 || !this.#isAnswered);
+    list.choose(member, isTakenBack ? answer : shown === YES ? NO : YES);
+  }
+
+  /** Answers every open member as it is shown. One with no value is answered as absent. */
+  confirm() {
+    const shown = this.list.panel.live?.shown ?? [];
+    for (const member of this.members) {
+      const isOpen = (this.list.intended(member) ?? -1) < 0;
+      if (isOpen) this.list.choose(member, shown[member.index] === YES ? YES : NO);
+    }
+  }
+
+  #confirmOrRelease() {
+    if (!this.#isAnswered) return this.confirm();
+    for (const member of this.members) this.list.choose(member, this.list.intended(member));
+  }
+
+  #toggleCantTell() {
+    const having = (/** @type {number | null} */ answer) =>
+      this.members.filter((member) => this.list.intended(member) === answer);
+    const open = having(-1);
+    for (const member of open.length ? open : having(null)) this.list.choose(member, null);
+  }
+
+  /** @param {View} view */
+  markWaiting(view) {
+    for (const [place, member] of this.members.entries()) {
+      const answer = this.list.intended(member) ?? -1;
+      this.chips[place].classList.toggle("waiting", answer !== view.answered[member.index]);
+    }
+  }
+
+  /** @param {View} view */
+  draw(view) {
+    const { members, node } = this;
+    for (const [place, member] of members.entries())
+      this.#drawChip(this.chips[place], member, view);
+    const origins = members.map(({ index }) => view.origins[index]);
+    node.classList.toggle("moved", origins.includes("propagated"));
+    node.classList.toggle(
+      "ask",
+      members.some(({ name }) => name === view.question),
+    );
+    setPressed(
+      this.agree,
+      origins.every((origin) => origin === "confirmed"),
+    );
+    setPressed(
+      this.unsure,
+      members.some(({ name }) => view.cantTell.includes(name)),
+    );
+  }
+
+  /**
+   * @param {HTMLElement} chip
+   * @param {Row} member
+   * @param {View} view
+   */
+  #drawChip(chip, { index, name, start, tick }, view) {
+    const [shown, was] = [view.shown[index], view.before.shown[index]];
+    const origin = view.origins[index];
+    const isAdvised = view.study?.reading === 2 && origin === "confirmed" && was >= 0;
+    const kinds = [
+      "value",
+      origin,
+      shown === YES && "shown",
+      shown === NO && was === YES && "was",
+      isAdvised && shown !== was && "advised",
+      name === view.question && "asked",
+      view.worthALook.includes(name) && "look",
+      Object.hasOwn(view.cautions, name) && "guessed",
+    ];
+    const likely = view.percents[start + YES];
+    const caution = Object.hasOwn(view.cautions, name) && view.cautions[name];
+    const words = [`${tick}${likely && `: ${likely}`}`, view.remarks[index], caution];
+    const [className, title] = [kinds.filter(Boolean).join(" "), words.filter(Boolean).join(" · ")];
+    if (this.#drawn.get(chip) === className + title) return;
+    this.#drawn.set(chip, className + title);
+    Object.assign(chip, { className, title });
+    const fill = likely ? view.p[start + YES] / 10 : 0;
+    chip.style.backgroundSize = `${fill < LEAST_FILL ? 0 : fill}% 100%`;
+    setPressed(chip, shown === YES);
+  }
+}
+
+/**
+ * @param {string} sign
+ * @param {string} meaning
+ * @param {() => void} act
+ */
+function toggle(sign, meaning, act) {
+  const attributes = { tabindex: -1, title: meaning, "aria-label": meaning };
+  const node = element("button", "unsure toggle", sign, attributes);
+  node.onclick = act;
+  return node;
+}

@@ -1,0 +1,36 @@
+"""Handing an unfamiliar image to another bundled model."""
+
+import pytest
+
+from ecbm_core.errors import ModelError
+from ecbm_core.model.model import Model
+from ecbm_core.server.service import service
+
+
+@pytest.fixture
+def offline(monkeypatch):
+    """No backbone can be downloaded. Returns the names of the models that have tried to."""
+    tried, usual = [], Model.extractor.func
+
+    def extractor(model):
+        if model.manifest.backbone.stored:
+            return usual(model)
+        tried.append(model.name)
+        raise ModelError("The backbone could not be downloaded.")
+
+    monkeypatch.setattr(Model, "extractor", property(extractor))
+    return tried
+
+
+def test_looking_for_a_better_model_downloads_nothing(helped_tab, offline):
+    assert helped_tab.ask("/better-model", case=1) != "birds"
+    assert offline == []
+
+
+def test_a_failed_download_is_explained_and_changes_nothing(helped_tab, helped_project, offline):
+    helped_tab.act("note", note="kept")
+    response = helped_tab.post("/hand-over", case=1, model="birds")
+    assert response.status_code == 422
+    assert "“birds” can't run yet. The backbone could not be" in response.json()["error"]
+    assert list(service.store().projects()) == ["helped"]
+    assert helped_project.reviews.of_case(1)["ann"].note == "kept"
