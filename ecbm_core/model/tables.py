@@ -50,7 +50,7 @@ class Tables:
 
     def without(self, classes: Iterable[str]) -> "Tables":
         """With no images in these classes, whose cells are then blank."""
-        kept = ~np.isin(self.schema.classes, list(classes))
+        kept = np.isin(self.schema.classes, list(classes), invert=True).astype(np.float32)
         by_class = kept[:, None, None]
         known = None if self.known is None else self.known * by_class
         return replace(self, mass=self.mass * kept, pairs=self.pairs * by_class, known=known)
