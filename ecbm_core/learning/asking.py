@@ -224,10 +224,11 @@ def _new_round(turn: _Asking, question: str | None, size: int) -> list[Pick]:
     if turn.wants_whole() and (picks := chooser.whole(math.ceil(12 / len(sheet.questions)))):
         return picks
     last, due = turn.last_reason(), chooser.checks_due(size)
+    # Second looks go first, since in a small project checks are due after every grid.
+    if last == "grid" and (picks := [*chooser.again(size), *chooser.audits()][:size]):
+        return picks
     is_time_for_checks = last != "check" and due >= min(_FEWEST_CHECKS, size // 2)
     if is_time_for_checks and (picks := chooser.checks(due)):
-        return picks
-    if last == "grid" and (picks := [*chooser.again(size), *chooser.audits()][:size]):
         return picks
     return chooser.grid(size) or chooser.again(size)
 
