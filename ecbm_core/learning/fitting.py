@@ -8,20 +8,18 @@ import numpy as np
 from ecbm_core.inference.joint import Joint
 from ecbm_core.learning import guesses, vectors
 from ecbm_core.learning.basis import Basis
-from ecbm_core.learning.head import PENALTY, Examples, Head, fit, loss
+from ecbm_core.learning.head import Examples, Head, fit
 from ecbm_core.learning.sheet import Sheet
-from ecbm_core.learning.start import Start
+from ecbm_core.learning.start import DEFAULT_STRENGTHS, Start, Strengths
+from ecbm_core.learning.strengths import FOLDS, choose_strengths
 from ecbm_core.learning.translation import translation_of
 from ecbm_core.model.model import Model
 from ecbm_core.progress import Progress
 from ecbm_core.projects.store.project import ProjectStore
 from ecbm_core.schema import UNKNOWN, Array
 
-FOLDS = 4
 _MOST_CASES = 12_000
 _CASES_FOR_PENALTY = 400
-_FROM_NOTHING = (0.1, 0.025, 0.4)  # the penalties that are tried; the first wins a tie
-_ADAPTING = (30.0, 3.0, 0.3, 0.03)
 _FEWEST_FAIR = 20  # answers to choose a penalty by
 _MOSTLY = 0.75
 _MARGIN = 0.1  # the lead by which other answers change a shown value
@@ -60,7 +58,7 @@ class Fitting:
         self.rows = np.concatenate(rows)
         allowed = self.translation.allowed(sheet.truth[self.rows])
         self.examples = Examples(np.concatenate(inputs), np.concatenate(offsets), allowed)
-        self._first = start.head(basis.axes.shape[1], start.offsets(basis.typical))
+        self._typical_offsets = start.offsets(basis.typical)
 
     @property
     def is_unfamiliar(self) -> bool:
@@ -68,9 +66,10 @@ class Fitting:
         base = self.start.base
         return base is not None and base.novelty.unusual(self.basis.typical).mean() > 0.5
 
-    def _fit(self, examples: Examples, penalty: float) -> Head:
-        penalties = self.start.penalties(examples.inputs.shape[1], penalty)
-        return fit(self.start.schema, self._first, penalties, examples, self._progress)
+    def _fit(self, examples: Examples, strengths: Strengths) -> Head:
+        first = self.start.head(examples, self._typical_offsets)
+        penalties = self.start.penalties(examples.inputs.shape[1], strengths)
+        return fit(self.start.schema, first, penalties, examples, self._progress)
 
     @cached_property
     def _fair(self) -> Array:
@@ -94,31 +93,25 @@ class Fitting:
         """Of a base that knows such images. Learning freely from those would make it worse."""
         return bool(self.start.base) and not self._has_fair_labels and not self.is_unfamiliar
 
-    def best_penalty(self) -> float:
-        """By cross-validation."""
+    def best_strengths(self) -> Strengths:
+        """Choose the penalties by cross-validation, if there are answers enough for that."""
         if self.is_only_corrections:
-            return max(10.0, len(self.sheet.trusted) / 4)  # only what it lacks is learned
+            firm = max(10.0, len(self.sheet.trusted) / 4)  # only what it lacks is learned
+            return Strengths(firm, firm)
         if not (self._has_fair_labels or self.start.base):
-            return PENALTY
+            return DEFAULT_STRENGTHS
         fair = self._fair if self._has_fair_labels else self.sheet.truth[self.rows]
         some = np.argsort(-(fair != UNKNOWN).sum(1), kind="stable")[:_CASES_FOR_PENALTY]
         learned = self.examples.take(some)
         scored = replace(learned, allowed=self.translation.allowed(fair[some]))
-        fold = np.arange(len(some)) % FOLDS
+        return choose_strengths(self.start, self._fit, learned, scored)
 
-        def held_out_loss(penalty: float) -> float:
-            heads = [self._fit(learned.take(fold != each), penalty) for each in range(FOLDS)]
-            parts = [scored.take(fold == each) for each in range(FOLDS)]
-            return sum(loss(self.start.schema, *pair)[0] for pair in zip(heads, parts, strict=True))
-
-        return min(_ADAPTING if self.start.base else _FROM_NOTHING, key=held_out_loss)
-
-    def folds_by_case(self, penalty: float) -> list[Head]:
+    def folds_by_case(self, strengths: Strengths) -> list[Head]:
         """Each without the examples whose place modulo FOLDS is its own."""
         fold = np.arange(len(self.rows)) % FOLDS
-        return [self._fit(self.examples.take(fold != each), penalty) for each in range(FOLDS)]
+        return [self._fit(self.examples.take(fold != each), strengths) for each in range(FOLDS)]
 
-    def run(self, penalty: float) -> Fitted:
+    def run(self, strengths: Strengths) -> Fitted:
         """The folds hold out single labels, and not whole cases. Weights that have seen some of a
         case's answers are surer of the rest than they should be, and most open labels are on such
         cases. Only a case that was drawn to be answered whole stays in one fold."""
@@ -135,10 +128,10 @@ class Fitting:
             labels[example[is_out], column[is_out]] = UNKNOWN
             is_learned = (labels != UNKNOWN).any(1)
             examples = replace(self.examples, allowed=self.translation.allowed(labels))
-            head = self._fit(examples.take(is_learned), penalty)
+            head = self._fit(examples.take(is_learned), strengths)
             made[known[is_out]] = self._guess(head, known[is_out])
             made["knew_case"][known[is_out]] = is_learned[example[is_out]]
-        return Fitted(self._fit(self.examples, penalty), made)
+        return Fitted(self._fit(self.examples, strengths), made)
 
     def _guess(self, head: Head, wanted: Array) -> Array:
         schema = self.start.schema

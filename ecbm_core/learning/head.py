@@ -6,7 +6,8 @@ For reduced features x, and the outputs o of the model that is being adapted (el
     loss = sum over cases of -log p(answers | x) + penalty * |change from the start|^2
 
 p is the joint of inference/mixture.py, with every open question summed out. So -log p is
-log Z(every output) - log Z(the outputs that the answers allow).
+log Z(every output) - log Z(the outputs that the answers allow). The global energy changes by the
+terms of inference/shrinkage.py.
 """
 
 from collections.abc import Iterator
@@ -14,16 +15,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from ecbm_core.inference.mixture import THETA_FLOOR, MixturePrior
+from ecbm_core.inference.shrinkage import SharedTerms, Terms
 from ecbm_core.learning.beliefs import chunks_of
 from ecbm_core.learning.translation import owners_of
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import Array, Schema
-
-PENALTY = 0.05  # on W, for what is learned from nothing
+from ecbm_core.training.ridge import minimise
 
 _STEPS = 25
 _RULED_OUT = -1e4
@@ -32,20 +32,13 @@ _CURVATURE = 0.1  # a typical p (1 - p)
 
 
 class Head(NamedTuple):
-    """The parameters; or a gradient, a penalty or a step size for each of them."""
+    """The parameters, or a gradient for each of them."""
 
     weights: Array  # [R, T]
     bias: Array  # [T]
     gain: Array  # [1 + G]
     pi: Array  # [Y, H] logits
     theta: Array  # [Y, H, K] logits
-
-    def flat(self) -> Array:
-        return np.concatenate([part.ravel() for part in self])
-
-    def like(self, flat: Array) -> "Head":
-        parts = np.split(flat, np.cumsum([part.size for part in self])[:-1])
-        return Head(*(new.reshape(old.shape) for new, old in zip(parts, self, strict=True)))
 
     def logits(self, schema: Schema, inputs: Array, offsets: Array) -> Array:
         """[B, T] -E"""
@@ -54,6 +47,18 @@ class Head(NamedTuple):
     def prior(self, schema: Schema) -> MixturePrior:
         theta = _floored(schema, _padded_theta(schema, self.theta))  # [G, Z, V]
         return MixturePrior(log_softmax(self.pi, 1), theta.transpose(0, 2, 1)[schema.valid])
+
+
+class Penalties(NamedTuple):
+    """What the square of each parameter's change costs."""
+
+    weights: Array
+    bias: Array
+    gain: Array
+    terms: Terms
+
+    def arrays(self) -> list[Array]:
+        return [self.weights, self.bias, self.gain, *self.terms]
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,11 @@ class Examples:
 
     def take(self, rows: Array | slice) -> "Examples":
         return Examples(self.inputs[rows], self.offsets[rows], self.allowed[rows])
+
+    def is_answered(self, schema: Schema) -> Array:
+        """[B, 1 + G] whether the answers rule out any value of the class, and of each concept."""
+        first_outputs = np.append(0, len(schema.classes) + schema.starts)
+        return np.logical_or.reduceat(~self.allowed, first_outputs, axis=1)
 
 
 def _padded_theta(schema: Schema, logits: Array) -> Array:
@@ -149,39 +159,41 @@ def loss(schema: Schema, head: Head, examples: Examples) -> tuple[float, Head]:
     )
 
 
-def _curvature(schema: Schema, start: Head, examples: Examples) -> Head:
-    """Roughly the diagonal of the loss's Hessian. Scaling by it saves most of the steps."""
+def _curvatures(schema: Schema, shared: SharedTerms, examples: Examples) -> list[Array]:
+    """Roughly the diagonal of the loss's Hessian, in the order of `Penalties.arrays`."""
     owner = owners_of(schema)
-    first = np.searchsorted(owner, np.arange(len(start.gain)))
-    rules_out = np.logical_or.reduceat(~examples.allowed, first, axis=1)
-    answered = _CURVATURE * rules_out[:, owner].astype(np.float32)  # [B, T]
-    per_output = answered.sum(0)
-    classes = len(start.pi)
-    return Head(
-        weights=(examples.inputs**2).T @ answered,
-        bias=per_output,
-        gain=np.bincount(owner, (answered * np.minimum(examples.offsets**2, 4)).sum(0)),
-        pi=np.full(start.pi.shape, _CURVATURE * len(examples) / start.pi.size),
-        theta=np.broadcast_to(per_output[classes:] / start.pi.size, start.theta.shape),
-    )
+    is_answered = examples.is_answered(schema)[:, owner]  # [B, T]
+    answered = _CURVATURE * is_answered.astype(np.float32)
+    return [
+        (examples.inputs**2).T @ answered,
+        answered.sum(0),
+        np.bincount(owner, (answered * np.minimum(examples.offsets**2, 4)).sum(0)),
+        *shared.curvature(len(examples), is_answered.sum(0)[len(schema.classes) :]),
+    ]
 
 
 def fit(
-    schema: Schema, start: Head, penalty: Head, examples: Examples, progress: Progress = silent
+    schema: Schema,
+    start: Head,
+    penalties: Penalties,
+    examples: Examples,
+    progress: Progress = silent,
 ) -> Head:
-    """By L-BFGS from `start`, which the penalty also draws it back to."""
+    """Fit by L-BFGS from `start`, which the penalties also draw the head back to."""
     if not len(examples):
         return start
-    origin, stiffness = start.flat(), penalty.flat()
-    step = (_curvature(schema, start, examples).flat() + 2 * stiffness) ** -0.5
+    shared = SharedTerms(schema, start.pi, start.theta)
 
-    def objective(scaled: Array) -> tuple[float, Array]:
+    def head_of(changes: list[Array]) -> Head:
+        weights, bias, gain, *terms = changes
+        logits = shared.logits(Terms(*terms))
+        return Head(start.weights + weights, start.bias + bias, start.gain + gain, *logits)
+
+    def objective(changes: list[Array]) -> tuple[float, list[Array]]:
         progress(Step("Learning"))
-        change = step * scaled
-        value, gradient = loss(schema, start.like(origin + change), examples)
-        value += stiffness @ change**2
-        return value, step * (gradient.flat() + 2 * stiffness * change)
+        head = head_of(changes)
+        value, by = loss(schema, head, examples)
+        return value, [by.weights, by.bias, by.gain, *shared.gradient(head.theta, by.pi, by.theta)]
 
-    options = {"maxiter": _STEPS, "maxfun": 2 * _STEPS, "maxcor": 6, "ftol": 1e-4}
-    best = minimize(objective, np.zeros_like(origin), jac=True, method="L-BFGS-B", options=options)
-    return start.like(origin + step * best.x)
+    curvatures = _curvatures(schema, shared, examples)
+    return head_of(minimise(objective, penalties.arrays(), curvatures, steps=_STEPS))

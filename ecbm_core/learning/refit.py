@@ -12,8 +12,9 @@ from ecbm_core.learning.basis import basis_of
 from ecbm_core.learning.beliefs import beliefs_of
 from ecbm_core.learning.describing import doubt_tables, manifest_of
 from ecbm_core.learning.eyes import has_stand_in, planned_eyes, working_eyes
-from ecbm_core.learning.fitting import FOLDS, Fitted, Fitting
+from ecbm_core.learning.fitting import Fitted, Fitting
 from ecbm_core.learning.sheet import Sheet, sheet_of
+from ecbm_core.learning.strengths import FOLDS, strengths_of
 from ecbm_core.learning.takeover import may_take_over
 from ecbm_core.model import finding
 from ecbm_core.model.folder import ENERGIES, TABLES, write_model
@@ -135,7 +136,7 @@ class _Refit:
             return "only corrections", None
         with threadpool_limits(1, "blas"):  # the other cores are for people's clicks
             origin = self._origin(fitting, earlier)
-            fitted = fitting.run(origin.penalty)
+            fitted = fitting.run(strengths_of(origin))
             if not may_take_over(
                 self.project, self.sheet, self.helper, origin, fitted.guesses, self.progress
             ):
@@ -153,9 +154,9 @@ class _Refit:
         is_recent = earlier and answers < _PENALTY_LASTS * earlier.penalty_answers
         kind = is_adapted, fitting.is_only_corrections
         if earlier and is_recent and kind == (earlier.is_adapted, earlier.is_only_corrections):
-            penalty, penalty_answers = earlier.penalty, earlier.penalty_answers
+            strengths, penalty_answers = strengths_of(earlier), earlier.penalty_answers
         else:
-            penalty, penalty_answers = fitting.best_penalty(), answers
+            strengths, penalty_answers = fitting.best_strengths(), answers
         before = self.helper and learned.origin_of(self.helper)
         return Origin(
             answers=answers,
@@ -164,7 +165,9 @@ class _Refit:
             is_adapted=is_adapted,
             is_stand_in=has_stand_in(self.project),
             is_only_corrections=fitting.is_only_corrections,
-            penalty=penalty,
+            penalty=strengths.of_concepts,
+            class_penalty=strengths.of_class,
+            by_class_penalty=strengths.by_class,
             penalty_answers=penalty_answers,
         )
 

@@ -10,10 +10,11 @@ from ecbm_core.errors import ModelError
 from ecbm_core.evaluation.evaluate import HeldOut, Part
 from ecbm_core.learning import folding, guesses, vectors
 from ecbm_core.learning.describing import doubt_tables, manifest_of
-from ecbm_core.learning.fitting import FOLDS, Fitting
+from ecbm_core.learning.fitting import Fitting
 from ecbm_core.learning.head import Head
 from ecbm_core.learning.refit import prepare
 from ecbm_core.learning.sheet import sheet_of
+from ecbm_core.learning.strengths import FOLDS, strengths_of
 from ecbm_core.model import library
 from ecbm_core.model.folder import BACKBONE, read_arrays
 from ecbm_core.model.model import Model
@@ -54,13 +55,13 @@ def save_to_library(project: ProjectStore, name: str, progress: Progress = silen
     fitting = prepared[1]
     if origin.is_adapted and fitting.start.base is None:
         raise ModelError("It can't be measured without the model that it adapts. Restore that one.")
-    fitted = fitting.run(origin.penalty)
+    fitted = fitting.run(strengths_of(origin))
     data, caution = _to_measure(project, model, fitting)
     assert data.rows is not None
     fold = np.searchsorted(fitting.rows, data.rows) % FOLDS
     parts = [
         Part(Solver(_energies(head, fitting)), data.take(np.flatnonzero(fold == each)))
-        for each, head in enumerate(fitting.folds_by_case(origin.penalty))
+        for each, head in enumerate(fitting.folds_by_case(strengths_of(origin)))
         if (fold == each).any()
     ]
     manifest = manifest_of(project, model, fitting, fitted)

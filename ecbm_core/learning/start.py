@@ -1,11 +1,14 @@
 """Where a refit starts: from nothing, or from the energies of a model that somebody chose."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
-from ecbm_core.learning.head import PENALTY, Head
+from ecbm_core.inference import shrinkage
+from ecbm_core.inference.shrinkage import SharedTerms
+from ecbm_core.learning.head import Examples, Head, Penalties
 from ecbm_core.learning.sheet import Sheet
 from ecbm_core.learning.translation import outputs_of, owners_of
 from ecbm_core.model.folder import ENERGIES, read_arrays
@@ -16,13 +19,23 @@ from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Concept, Schema
 
 _COMPONENTS = 4
 _MOST_SUMS = 2000  # concepts x classes x components, beyond which there are fewer components
-_SPREAD = 0.3  # of the components' first logits, so that they can come to differ
 _NEW_VALUE = -4.0  # how far a value that the base lacks starts behind its own, in log odds
-_GLOBAL_PENALTY = 0.3
+_BASE_PENALTY = 0.5  # the least, on each logit of the base's global energy
 _BIAS_PENALTY = 0.3
 
 # A question's values, each with the base's output that it starts from, or UNKNOWN.
 _Outputs = dict[str, int]
+
+
+class Strengths(NamedTuple):
+    """The penalties that cross-validation chooses."""
+
+    of_concepts: float  # on the weights from the image to the concepts
+    of_class: float  # and to the class
+    by_class: float = shrinkage.BY_CLASS_PENALTIES[0]  # on the links between concepts and class
+
+
+DEFAULT_STRENGTHS = Strengths(0.05, 0.05)
 
 
 @dataclass(frozen=True)
@@ -40,29 +53,44 @@ class Start:
         logits = -np.hstack(self.base.solver.image_energies(features)).astype(np.float32)
         return np.where(self.source == UNKNOWN, 0, logits[:, self.source])
 
-    def head(self, inputs: int, offsets: Array) -> Head:
-        """It says what the base says. `offsets` [B, T] are of typical cases."""
+    def head(self, examples: Examples, offsets: Array) -> Head:
+        """Return the head that a fit to `examples` starts from. It says what the base says, or else
+        how common each value is. `offsets` [B, T] are the base's, for typical cases."""
         owner, is_new = owners_of(self.schema), self.source == UNKNOWN
-        bias = np.zeros(len(owner))
+        classes = len(self.schema.classes)
+        bias, theta = np.zeros(len(owner)), self.theta
         for question in np.intersect1d(owner[is_new], owner[~is_new]):
             level = logsumexp(offsets[:, (owner == question) & ~is_new], axis=1).mean()
             bias[(owner == question) & is_new] = level + _NEW_VALUE
-        gain = np.zeros(1 + len(self.schema.concepts))
-        return Head(np.zeros((inputs, len(owner))), bias, gain, self.pi, self.theta)
+        if self.base is None:
+            is_given = examples.allowed & examples.is_answered(self.schema)[:, owner]
+            log_counts = np.log(is_given.sum(0) + 1)
+            bias[:classes], theta = log_counts[:classes], theta + log_counts[classes:]
+        weights = np.zeros((examples.inputs.shape[1], len(owner)))
+        return Head(weights, bias, np.zeros(1 + len(self.schema.concepts)), self.pi, theta)
 
-    def penalties(self, inputs: int, penalty: float) -> Head:
-        """However firmly the base is held, what it lacks is learned freely."""
+    def penalties(self, inputs: int, strengths: Strengths) -> Penalties:
+        """Spread the strengths over the parameters. However firmly the base is held, what it lacks
+        is learned freely."""
         is_new = self.source == UNKNOWN
-        free = min(penalty, PENALTY) if self.base else penalty
-        on_global = np.where(is_new, _GLOBAL_PENALTY, 0.5 + penalty)
-        classes = len(self.schema.classes)
-        on_theta = np.minimum(on_global[:classes, None, None], on_global[classes:])
-        return Head(
-            weights=np.tile(np.where(is_new, free, penalty), (inputs, 1)),
-            bias=np.where(is_new, _BIAS_PENALTY, penalty),
-            gain=np.full(1 + len(self.schema.concepts), 2 + 4 * penalty),
-            pi=np.broadcast_to(on_global[:classes, None], self.pi.shape),
-            theta=np.broadcast_to(on_theta, self.theta.shape),
+        classes, components = self.pi.shape
+        on_image = np.where(owners_of(self.schema) == 0, strengths.of_class, strengths.of_concepts)
+        if self.base:
+            on_image[is_new] = np.minimum(on_image, DEFAULT_STRENGTHS.of_concepts)[is_new]
+        held = np.where(is_new, 0, _BASE_PENALTY + strengths.of_concepts)  # [T]
+        of_class, of_value = held[:classes, None], held[classes:]
+        of_both = np.minimum(of_class[..., None], of_value)  # [Y, 1, K]
+        terms = SharedTerms(self.schema, self.pi, self.theta).filled(
+            pi=np.maximum(shrinkage.PI_PENALTY, of_class),
+            by_class=np.maximum(strengths.by_class, components * of_both),
+            by_component=np.maximum(shrinkage.BY_COMPONENT_PENALTY, self.pi.size * of_value),
+            by_both=shrinkage.BY_BOTH_PENALTY + of_both,
+        )
+        return Penalties(
+            weights=np.tile(on_image, (inputs, 1)),
+            bias=np.where(is_new, _BIAS_PENALTY, strengths.of_concepts),
+            gain=np.full(1 + len(self.schema.concepts), 2 + 4 * strengths.of_concepts),
+            terms=terms,
         )
 
 
@@ -96,8 +124,7 @@ def from_nothing(sheet: Sheet) -> Start | None:
     schema = _schema(outputs, {each.name: each.group for each in questions})
     classes, concepts = len(schema.classes), len(schema.concepts)
     components = int(np.clip(_MOST_SUMS // (classes * concepts), 1, _COMPONENTS)) if concepts else 1
-    theta = np.random.default_rng(0).normal(0, _SPREAD, (classes, components, schema.n_values))
-    theta -= theta.mean(1, keepdims=True)
+    theta = np.tile(shrinkage.unlike_components(schema, components), (classes, 1, 1))
     source = np.full(classes + schema.n_values, UNKNOWN)
     return Start(schema, None, source, np.zeros((classes, components)), theta)
 

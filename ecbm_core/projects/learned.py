@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
+from ecbm_core.inference.shrinkage import BY_CLASS_PENALTIES
 from ecbm_core.model.model import Model
 from ecbm_core.schema import Spec
 from ecbm_core.storage.files import new_folder
@@ -26,8 +27,10 @@ class Origin(Spec):
     is_adapted: bool = False  # from that model; else it shares only the backbone
     is_stand_in: bool = False  # its backbone is a bundled model's, for want of a download
     is_only_corrections: bool = False  # so the model that it adapts was held firmly
-    penalty: float
-    penalty_answers: int  # how many there were when that was chosen
+    penalty: float  # on the weights from the image to the concepts
+    class_penalty: float | None = None  # on those to the class; None if it is the same
+    by_class_penalty: float = BY_CLASS_PENALTIES[0]  # on the links between concepts and class
+    penalty_answers: int  # how many there were when those were chosen
 
 
 def origin_of(model: Model) -> Origin | None:

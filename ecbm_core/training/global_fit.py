@@ -1,58 +1,146 @@
-"""Step 1 of training: fit pi and theta to the labels alone, by expectation-maximisation."""
+"""Step 1 of training: fit the closed-form global energy to the labels alone."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import log_softmax
 
+from ecbm_core.inference import shrinkage
+from ecbm_core.inference.joint import keep_class, logsumexp
+from ecbm_core.inference.shrinkage import SharedTerms, Terms, log_normalised
 from ecbm_core.schema import UNKNOWN, Array, Schema
+from ecbm_core.training.ridge import minimise
 
-_ROUNDS = 40
-_SMOOTHING = 0.05  # pseudo-counts per component, spread as the class spreads them
-_CLASS_SMOOTHING = 0.01  # pseudo-counts per class, on every value
+_STEPS = 60
+_FOLDS = 4
+_MOST_IMAGES = 20_000
+_IMAGES_FOR_PENALTY = 1000
+_SMOOTHING = 0.01  # pseudo-counts on every value, where concepts are given per class
+_MOST_SUMS = 2000  # classes x concepts x components, beyond which there are fewer components
+
+
+class GlobalEnergy(NamedTuple):
+    """The distribution of the labels, as logarithms."""
+
+    classes: Array  # [Y] p(y)
+    pi: Array  # [Y, H]
+    theta: Array  # [Y, H, K]
+
+
+def _is_given_per_class(concepts: Array, classes: Array) -> bool:
+    """Whether all images of a class have the same concepts, as in CUB."""
+    distinct = np.unique(np.column_stack([concepts, classes]), axis=0)
+    return len(distinct) <= len(np.unique(classes))
 
 
 def choose_components(concepts: Array, classes: Array) -> int:
-    """1 where concepts are given per class; else up to 16, about one for 40 examples per class."""
-    n_classes = len(np.unique(classes))
-    distinct_labels = np.unique(np.column_stack([concepts, classes]), axis=0)
-    if len(distinct_labels) <= n_classes:
+    """Return 1 where concepts are given per class; else 2 to 16, the more the more images."""
+    if _is_given_per_class(concepts, classes):
         return 1
-    return int(np.clip(len(classes) / n_classes / 40, 2, 16))
+    n_classes = len(np.unique(classes))
+    fewest = np.clip(_MOST_SUMS // (n_classes * concepts.shape[1]), 2, 4)
+    return int(np.clip(len(classes) / n_classes / 40, fewest, 16))
 
 
 def fit_global(
     schema: Schema, concepts: Array, classes: Array, components: int, seed: int
-) -> tuple[Array, Array]:
-    """pi [Y, H] and theta [Y, H, K]. Unknown concepts are marginalised."""
+) -> GlobalEnergy:
+    """Fit to the labels `concepts` [N, G] and `classes` [N], summing over unknown ones.
+
+    Concepts that are given per class are counted, since there is nothing to share. Otherwise the
+    terms of inference/shrinkage.py are fitted, with a penalty that cross-validation chooses.
+    """
     if not schema.has_classes:
         classes = np.zeros_like(classes)
-    rng = np.random.default_rng(seed)
-    pi = np.empty((len(schema.classes), components))
-    theta = np.empty((*pi.shape, schema.n_values))
-    for y in range(len(schema.classes)):
-        pi[y], theta[y] = _fit_class(schema, concepts[classes == y], components, rng)
-    return pi, theta
+    rows = np.random.default_rng(seed).permutation(len(classes))
+    if _is_given_per_class(concepts, classes):
+        return _Labels.of(schema, concepts, classes).counted(components)
+    labels = _Labels.of(schema, concepts[rows[:_MOST_IMAGES]], classes[rows[:_MOST_IMAGES]])
+    some = labels.take(slice(_IMAGES_FOR_PENALTY))
+    fold = np.arange(len(some.classes)) % _FOLDS
+
+    def held_out_loss(penalty: float) -> float:
+        fits = [some.take(fold != each).fit(components, penalty, seed) for each in range(_FOLDS)]
+        return sum(some.take(fold == each).score(fit) for each, fit in enumerate(fits))
+
+    penalties = shrinkage.BY_CLASS_PENALTIES
+    penalty = min(penalties, key=held_out_loss) if schema.has_classes else penalties[0]
+    return labels.fit(components, penalty, seed)
 
 
-def _fit_class(
-    schema: Schema, concepts: Array, components: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """pi [H] and theta [H, K] from one class's labels [N, G]."""
-    labels = schema.one_hot(concepts).astype(float)  # [N, K]
-    typical = _normalised(schema, labels.sum(0) + _CLASS_SMOOTHING)
-    pi = np.full(components, 1 / components)
-    if components == 1 or (concepts == UNKNOWN).all():
-        return pi, np.tile(typical, (components, 1))
-    x, count = np.unique(labels, axis=0, return_counts=True)
-    # Each component starts halfway between one of the vectors and what is typical of the class.
-    starts = rng.choice(len(x), components, replace=len(x) < components, p=count / count.sum())
-    theta = _normalised(schema, x[starts] + typical)
-    for _ in range(_ROUNDS):
-        share = softmax(np.log(pi) + x @ np.log(theta).T, axis=1) * count[:, None]
-        pi = (share.sum(0) + _SMOOTHING) / (count.sum() + components * _SMOOTHING)
-        theta = _normalised(schema, share.T @ x + _SMOOTHING * typical)
-    return pi, theta
+@dataclass(frozen=True)
+class _Labels:
+    schema: Schema
+    values: Array  # [N, K] one-hot; all 0 for an unknown concept
+    classes: Array  # [N]
 
+    @classmethod
+    def of(cls, schema: Schema, concepts: Array, classes: Array) -> "_Labels":
+        return cls(schema, schema.one_hot(concepts).astype(float), classes)
 
-def _normalised(schema: Schema, counts: Array) -> Array:
-    """[..., K] scaled to sum to 1 within each concept."""
-    return counts / schema.per_concept(counts)[..., schema.owner]
+    def take(self, rows: Array | slice) -> "_Labels":
+        return _Labels(self.schema, self.values[rows], self.classes[rows])
+
+    @property
+    def _log_class_shares(self) -> Array:
+        known = self.classes[self.classes != UNKNOWN]
+        return log_softmax(np.log(np.bincount(known, minlength=len(self.schema.classes)) + 1))
+
+    def counted(self, components: int) -> GlobalEnergy:
+        """Return each class's own shares of the values."""
+        is_of_class = self.classes == np.arange(len(self.schema.classes))[:, None]
+        theta = log_normalised(self.schema, np.log(is_of_class @ self.values + _SMOOTHING))
+        pi = np.full((len(theta), components), -np.log(components))
+        return GlobalEnergy(self._log_class_shares, pi, theta[:, None].repeat(components, 1))
+
+    def _log_joint(self, energy: GlobalEnergy) -> Array:
+        """[N, Y, H] log p(known concepts, y, h)."""
+        of_values = self.values @ energy.theta.reshape(energy.pi.size, -1).T
+        return energy.classes[:, None] + energy.pi + of_values.reshape(-1, *energy.pi.shape)
+
+    def score(self, energy: GlobalEnergy) -> float:
+        """Return the loss of the class given the concepts, plus that of an average concept."""
+        log_p = logsumexp(self._log_joint(energy))
+        of_concepts, of_all = logsumexp(log_p), logsumexp(keep_class(log_p, self.classes))
+        return float((of_concepts - of_all - of_concepts / len(self.schema.concepts)).sum())
+
+    def loss(self, energy: GlobalEnergy) -> tuple[float, Array, Array]:
+        """Return -log p(labels), and its gradients by the logits of pi and of theta."""
+        schema = self.schema
+        ruled_out = keep_class(np.zeros((len(self.classes), len(schema.classes))), self.classes)
+        log_joint = self._log_joint(energy) + ruled_out[..., None]
+        log_joint = log_joint.reshape(len(log_joint), energy.pi.size)
+        log_p = logsumexp(log_joint)
+        shares = np.exp(log_joint - log_p[:, None])  # [N, Z] of each image, in each component
+        images = shares.sum(0).reshape(energy.pi.shape)
+        counts = (shares.T @ self.values).reshape(energy.theta.shape)
+        by_pi = np.exp(energy.pi) * images.sum(1, keepdims=True) - images
+        by_theta = np.exp(energy.theta) * schema.per_concept(counts)[..., schema.owner] - counts
+        return -float(log_p.sum()), by_pi, by_theta
+
+    def fit(self, components: int, by_class_penalty: float, seed: int) -> GlobalEnergy:
+        schema, counts = self.schema, self.values.sum(0)
+        shape = len(schema.classes), components
+        theta = np.log(counts + 1) + shrinkage.unlike_components(schema, components, seed)
+        shared = SharedTerms(schema, np.zeros(shape), np.broadcast_to(theta, (*shape, len(counts))))
+        classes = self._log_class_shares
+
+        def energy_of(terms: list[Array]) -> GlobalEnergy:
+            pi, log_theta = shared.logits(Terms(*terms))
+            return GlobalEnergy(classes, log_softmax(pi, 1), log_theta)
+
+        def loss(terms: list[Array]) -> tuple[float, Terms]:
+            energy = energy_of(terms)
+            value, by_pi, by_theta = self.loss(energy)
+            return value, shared.gradient(energy.theta, by_pi, by_theta)
+
+        penalties = shared.filled(
+            shrinkage.PI_PENALTY,
+            by_class_penalty,
+            shrinkage.BY_COMPONENT_PENALTY,
+            shrinkage.BY_BOTH_PENALTY,
+        )
+        labelled = schema.per_concept(counts)[schema.owner]
+        curvatures = shared.curvature(len(self.classes), labelled)
+        return energy_of(minimise(loss, penalties, curvatures, steps=_STEPS))

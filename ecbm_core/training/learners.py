@@ -84,11 +84,13 @@ def new_energies(
         components = settings.components or choose_components(train.concepts, train.classes)
         spec = EnergySpec(features=width, hidden=settings.hidden, components=components)
         energies = ClosedFormEnergies(train.schema, spec, dropout=settings.dropout)
-        pi, theta = fit_global(
-            train.schema, train.concepts, train.classes, components, settings.seed
-        )
-        energies.pi_logits.data.copy_(torch.tensor(np.log(pi)))
-        energies.theta_logits.data.copy_(torch.tensor(np.log(theta)))
+        if start is None:
+            fitted = fit_global(
+                train.schema, train.concepts, train.classes, components, settings.seed
+            )
+            energies.head.bias.data[: len(fitted.classes)] = torch.tensor(fitted.classes)
+            energies.pi_logits.data.copy_(torch.tensor(fitted.pi))
+            energies.theta_logits.data.copy_(torch.tensor(fitted.theta))
     if start:
         from_arrays(energies, read_arrays(start.folder, ENERGIES))
         # So that a learning rate means the same, however that model scaled its features.

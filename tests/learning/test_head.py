@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from ecbm_core.inference.mixture import THETA_FLOOR
-from ecbm_core.learning.head import Examples, Head, fit, loss
-from tests.support.brute_force import all_states
+from ecbm_core.inference.shrinkage import SharedTerms
+from ecbm_core.learning.head import Examples, Head, Penalties, fit, loss
+from tests.support.brute_force import all_states, slopes
 from tests.support.random_models import make_schema
 
 CASES, INPUTS = 5, 3
@@ -68,23 +69,24 @@ def test_the_loss_is_that_of_the_joint_with_open_questions_summed_out(problem):
 @given(problems())
 def test_the_gradient_is_the_slope_of_that_sum(problem):
     schema, head, examples = problem
-    flat = head.flat()
+    expected = slopes(lambda arrays: brute_force_loss(schema, Head(*arrays), examples), head)
+    for found, slope in zip(loss(*problem)[1], expected, strict=True):
+        np.testing.assert_allclose(found, slope, atol=1e-5)
 
-    def slope(direction):
-        above = brute_force_loss(schema, head.like(flat + 1e-5 * direction), examples)
-        below = brute_force_loss(schema, head.like(flat - 1e-5 * direction), examples)
-        return (above - below) / 2e-5
 
-    slopes = [slope(direction) for direction in np.eye(len(flat))]
-    np.testing.assert_allclose(loss(*problem)[1].flat(), slopes, atol=1e-5)
+def even_penalties(schema, head, penalty):
+    terms = SharedTerms(schema, head.pi, head.theta).filled(*[penalty] * 4)
+    return Penalties(*(np.full(part.shape, penalty) for part in head[:3]), terms)
 
 
 @settings(max_examples=10)
 @given(problems())
 def test_a_strong_penalty_keeps_the_start_and_a_weak_one_fits_the_answers(problem):
     schema, head, examples = problem
-    ones = np.ones_like(head.flat())
-    held = fit(schema, head, head.like(1e6 * ones), examples)
-    np.testing.assert_allclose(held.flat(), head.flat(), atol=1e-4)
-    free = fit(schema, head, head.like(1e-3 * ones), examples)
+    held = fit(schema, head, even_penalties(schema, head, 1e7), examples)
+    for found, first in zip(held[:3], head[:3], strict=True):
+        np.testing.assert_allclose(found, first, atol=1e-4)
+    np.testing.assert_allclose(held.prior(schema).theta, head.prior(schema).theta, atol=1e-4)
+    np.testing.assert_allclose(held.prior(schema).log_pi, head.prior(schema).log_pi, atol=1e-4)
+    free = fit(schema, head, even_penalties(schema, head, 1e-3), examples)
     assert loss(schema, free, examples)[0] <= 0.3 * loss(*problem)[0] + 1e-9

@@ -6,9 +6,9 @@ import pytest
 import ecbm_core
 from ecbm_core import ModelError, Project
 from ecbm_core.learning import eyes, refit, vectors
-from ecbm_core.learning.fitting import Fitting
 from ecbm_core.learning.saving import save_to_library
 from ecbm_core.learning.status import status
+from ecbm_core.learning.strengths import strengths_of
 from ecbm_core.progress import silent
 from ecbm_core.projects import question_edits
 from ecbm_core.projects.question_edits import Edit
@@ -43,7 +43,7 @@ def test_the_written_model_says_what_the_fitted_head_says(start, home, adapts):
     _, fitting = refit.prepare(project, sheet, labelling.project.model, silent)
     assert labelling.project.learn()
     model = labelling.project.model
-    head = fitting.run(refit.last_attempt(project).origin.penalty).head
+    head = fitting.run(strengths_of(refit.last_attempt(project).origin)).head
     logits = head.logits(model.schema, fitting.examples.inputs, fitting.examples.offsets)
     _, features = vectors.read(project, sheet, model, fitting.rows)
     np.testing.assert_allclose(-np.hstack(model.solver.image_energies(features)), logits, atol=1e-3)
@@ -52,7 +52,7 @@ def test_the_written_model_says_what_the_fitted_head_says(start, home, adapts):
 def test_a_model_that_the_checks_show_worse_does_not_take_over(learned, monkeypatch):
     version = learned.project.model.version
     learned.answer_asked(40)
-    monkeypatch.setattr(Fitting, "_fit", lambda self, examples, penalty: self._first)
+    monkeypatch.setattr("ecbm_core.learning.fitting.fit", lambda schema, first, *_: first)
     assert not learned.project.learn()
     assert learned.project.model.version == version
     assert "don't favour a newer one" in status(learned.work.project).sentence

@@ -131,3 +131,16 @@ def case_with_too_many_states(folder):
     spec = EnergySpec(kind="neural", features=WIDTH, hidden=8)
     model = random_model(folder, make_schema([2] * 30, 4), spec)
     return model.observe_features(np.ones(WIDTH))
+
+
+def slopes(function, arrays, step=1e-5):
+    """The gradient of a function of several arrays, by central differences."""
+    arrays = [array.astype(float) for array in arrays]
+    found = [np.zeros_like(array) for array in arrays]
+    for array, slope in zip(arrays, found, strict=True):
+        for place in np.ndindex(array.shape):
+            for sign in (1, -1):
+                array[place] += sign * step
+                slope[place] += sign * function(arrays) / (2 * step)
+                array[place] -= sign * step
+    return found
