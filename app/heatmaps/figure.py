@@ -53,7 +53,8 @@ def draw(panels: Sequence[Heatmap], layout: Layout) -> Any:
         panel, place = panels[tile.panel], (k // layout.across + 1, k % layout.across + 1)
         figure.add_trace(_cells(panel, tile), *place)
         figure.add_trace(_numbers(panel, tile), *place)
-        across, down = _axis(panel.columns, tile.columns), _axis(panel.rows, tile.rows)
+        across = _axis(panel.columns, tile.columns, layout.longest)
+        down = _axis(panel.rows, tile.rows, layout.longest)
         down["range"].reverse()
         figure.update_xaxes(across, tickangle=-45, row=place[0], col=place[1])
         figure.update_yaxes(down, row=place[0], col=place[1])
@@ -140,9 +141,9 @@ def _scale(panel: Heatmap, *, alone: bool) -> dict[str, Any]:
     return {"colorscale": colours, "cmin": 100 * low, "cmax": 100 * high, "colorbar": bar}
 
 
-def _axis(names: Sequence[str], places: range) -> dict[str, Any]:
+def _axis(names: Sequence[str], places: range, longest: int) -> dict[str, Any]:
     """Very long names are shortened; pointing at a cell gives them whole."""
-    short = plots.short_labels(names)
+    short = plots.short_labels(names, longest)
     return {
         "tickvals": list(places),
         "ticktext": [_as_text(short[k]) for k in places],

@@ -11,7 +11,7 @@ import numpy as np
 
 from ecbm_core.explain.heatmaps import questions_of
 from ecbm_core.explain.image_sets import Comparison
-from ecbm_core.explain.plots import short_labels
+from ecbm_core.explain.plots import SHORT, short_labels
 from ecbm_core.schema import Array
 
 FONT_SIZE = 12
@@ -20,6 +20,7 @@ WIDTH, _HEIGHT = 905, 612  # what the menu, the controls, the lists and the colo
 _PICKER_HEIGHT = 48  # of the line that chooses a part
 _CELL_WIDTH, _CELL_HEIGHT = 22, 14  # the least that holds a number
 _TALLEST_CELL = 40
+_LONGEST_NAME = 90  # characters, where the heatmap is small enough
 _LETTER = 5.6  # the mean width of a narrow one, and a little more
 
 
@@ -33,6 +34,7 @@ class Layout(NamedTuple):
     names_width: int  # of the longest row name
     names_height: int  # of the longest column name, which is slanted
     room: int  # the figure's greatest height
+    longest: int  # characters; a longer name is shortened
     is_folded: bool = False  # one long panel is drawn in two halves, each with its own names
 
     @property
@@ -49,26 +51,34 @@ class Layout(NamedTuple):
         return min(self.room, TITLE_HEIGHT + cells + self.names_height)
 
 
-def _width(names: Sequence[str]) -> float:
+def _width(names: Sequence[str], longest: int) -> float:
     def letters(name: str) -> float:
         return sum(
             2.2 if unicodedata.east_asian_width(c) in "WF" else 1.25 if c.isupper() else 1
             for c in name
         )
 
-    return _LETTER * max(map(letters, short_labels(names)))
+    return _LETTER * max(map(letters, short_labels(names, longest)))
 
 
 def fit(rows: Sequence[str], columns: Sequence[str], panels: int) -> Layout:
-    """The arrangement that shows the most cells. If not all, it leaves room to choose a part."""
-    names_height = round(_width(columns) * 0.71) + 16
-    names_width = max(round(_width(rows)) + 10, names_height - 20)
+    """The arrangement that shows the most cells. If not all, it leaves room to choose a part.
+    Long names are shortened only if the whole would not fit otherwise."""
+    with_long_names = _fit(rows, columns, panels, _LONGEST_NAME)
+    if with_long_names.holds(len(rows), len(columns)):
+        return with_long_names
+    return _fit(rows, columns, panels, SHORT)
+
+
+def _fit(rows: Sequence[str], columns: Sequence[str], panels: int, longest: int) -> Layout:
+    names_height = round(_width(columns, longest) * 0.71) + 16
+    names_width = max(round(_width(rows, longest)) + 10, names_height - 20)
 
     def arranged(down: int, across: int, room: int) -> Layout:
         most_rows = ((room - names_height) // down - TITLE_HEIGHT) // _CELL_HEIGHT
         most_columns = ((WIDTH - names_width) // across - 10 * (across > 1)) // _CELL_WIDTH
-        shown = max(1, min(len(rows), most_rows)), max(1, min(len(columns), most_columns))
-        return Layout(down, across, *shown, names_width, names_height, room)
+        shown = min(len(rows), max(0, most_rows)), min(len(columns), max(0, most_columns))
+        return Layout(down, across, *shown, names_width, names_height, room, longest)
 
     def best(room: int) -> Layout:
         options = arranged(1, panels, room), arranged(panels, 1, room)
@@ -81,9 +91,13 @@ def fit(rows: Sequence[str], columns: Sequence[str], panels: int) -> Layout:
         height = down * (-(-len(rows) // across) * _CELL_HEIGHT + names_height) + TITLE_HEIGHT
         width = across * (-(-len(columns) // down) * _CELL_WIDTH + names_width)
         if height <= _HEIGHT and width <= WIDTH:
-            sizes = len(rows), len(columns), names_width, names_height, _HEIGHT
+            sizes = len(rows), len(columns), names_width, names_height, _HEIGHT, longest
             return Layout(down, across, *sizes, is_folded=True)
-    return best(_HEIGHT - _PICKER_HEIGHT)
+    part = best(_HEIGHT - _PICKER_HEIGHT)
+    if panels == 1 and rows == columns and part.columns < len(columns):
+        side = min(part.rows, part.columns)  # so that each value meets itself on the diagonal
+        part = part._replace(rows=side, columns=side)
+    return part._replace(rows=max(1, part.rows), columns=max(1, part.columns))
 
 
 def most_varied_first(

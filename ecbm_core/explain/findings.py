@@ -15,6 +15,7 @@ from ecbm_core.schema import Array
 LISTED = 5
 FEW_IMAGES = 10  # a cell that rests on fewer is listed after the others
 _SMALLEST = 0.005  # a smaller gap rounds to nothing
+_SMALLEST_IF_UNSURE = 0.05  # of a dependency whose interval holds 0
 
 
 class Finding(NamedTuple):
@@ -48,9 +49,11 @@ def strongest_dependencies(
     at_least = _nearer_end(gap)
     sureness = np.abs(gap.value) / np.maximum(np.abs(gap.value) - at_least, 1e-9)
     fewest = np.minimum(given.support, support)
+    is_wanted &= (at_least > 0) | (np.abs(gap.value) >= _SMALLEST_IF_UNSURE)
     is_wanted &= fewest >= 2  # one image shows no dependency
     has_enough = fewest >= FEW_IMAGES
     ranks = [has_enough & (at_least > 0), np.maximum(at_least, 0), has_enough, sureness]
+    ranks.append(-given.support)  # of two cells that mirror each other, the rarer row says more
 
     def finding(i: int, j: int) -> Finding:
         figures = (
@@ -81,7 +84,7 @@ def largest_differences(comparison: Comparison, among: Array | None = None) -> l
         return Finding(i, j, names, figures + _doubt(at_least[i, j], gap.support[i, j]))
 
     # A concept's values mirror each other, so of equal gaps take the one where the model is higher.
-    ranks = [gap.support >= FEW_IMAGES, size.round(6), gap.values]
+    ranks = [gap.support >= FEW_IMAGES, size, gap.values]
     cells = _best(tables, comparison.kind, ranks, size >= _SMALLEST, among)
     return [finding(i, j) for i, j in cells]
 
@@ -135,7 +138,7 @@ def _best(
     or of a class and a concept."""
     rows, columns = questions_of(tables, kind)
     is_wanted = is_wanted & (rows[:, None] != columns) & (True if among is None else among)
-    order = np.lexsort([-rank[is_wanted].astype(float) for rank in reversed(ranks)])
+    order = np.lexsort([-rank[is_wanted].astype(float).round(6) for rank in reversed(ranks)])
     found: dict[frozenset[int], tuple[int, int]] = {}
     for i, j in np.argwhere(is_wanted)[order].tolist():
         found.setdefault(frozenset((rows[i], columns[j])), (i, j))

@@ -217,9 +217,11 @@ KINDS = {
 
 
 def questions_of(tables: Tables, kind: str) -> tuple[Array, Array]:
-    """The concept of each row and of each column. Every class gets a negative number of its own."""
+    """The concept of each row and of each column. Every class gets a negative number of its own,
+    unless there are only two, which mirror each other as a concept's values do."""
+    classes = len(tables.schema.classes)
     by_axis = {
-        "classes": -1 - np.arange(len(tables.schema.classes)),
+        "classes": -1 - np.arange(classes) * (classes > 2),
         "values": tables.schema.owner[tables.items],
     }
     return by_axis[KINDS[kind].rows], by_axis[KINDS[kind].columns]

@@ -1,9 +1,9 @@
 """The images that heatmaps are drawn over, and the caption that says what a heatmap rests on."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
@@ -45,16 +45,28 @@ class ImageSet(ABC):
         """Sentences about these images, or about those of one class, to end the caption."""
         return []
 
+    @cached_property
+    def shares_patients(self) -> bool:
+        """Whether some of several patients have several images. A lone one's count singly."""
+        return self.patients is not None and 1 < len(np.unique(self.patients)) < len(self.patients)
+
     def heatmap(self, source: str, kind: str, class_name: str | None) -> Heatmap | None:
         """With intervals that allow for patients who have several images."""
+        return self._recent_heatmaps(source, kind, class_name)
+
+    @cached_property
+    def _recent_heatmaps(self) -> Callable[[str, str, str | None], Heatmap | None]:
+        return lru_cache(maxsize=8)(self._make_heatmap)
+
+    def _make_heatmap(self, source: str, kind: str, class_name: str | None) -> Heatmap | None:
         tables = self.tables(source)
         if tables is None:
             return None
         heatmap = heatmaps.heatmap(tables, kind, class_name)
-        if self.patients is None or len(np.unique(self.patients)) in (1, len(self.patients)):
+        if not self.shares_patients:
             return heatmap
         cases = self.case_labels("labels" if source == "labels" else "hard")
-        assert cases is not None
+        assert cases is not None and self.patients is not None
         within = self.class_of(kind, class_name)
         return replace(heatmap, design_effect=cases.design_effects(kind, within, self.patients))
 
@@ -95,7 +107,7 @@ class StoredImages(ImageSet):
             return []
         right = f"Image by image, the model gets {report.concept_accuracy.value:.1%} of their "
         if guessing := report.guessing.get("concept_accuracy"):
-            baseline = f"{guessing.verdict} than always guessing ({guessing.value:.1%})"
+            baseline = f"{guessing.compared_with('always guessing')} ({guessing.value:.1%})"
             return [f"{right}concepts right, {baseline}."]
         return [f"{right}concepts right."]
 
@@ -149,6 +161,8 @@ class Comparison:
                 f"The model has learned the class {name} without concepts, so there is no heatmap "
                 "within it. Choose another class."
             )
+        if not images.total:
+            return f"No case of {images.owner} has a concept labelled yet."
         these = f"None of the {images.noun} of {images.owner}"
         if source == "labels" or (source == "difference" and self.predicted):
             if name:
@@ -177,11 +191,23 @@ class Comparison:
                 "others have no class or no concepts."
             ]
         if self.predicted and (own := self._images_counted(self.source)) != labelled:
-            which = "by its own classes" if self.within is None else "that it puts in this class"
-            sentences.append(f"The model counts {own:,} {which}.")
+            which = "counts {:,}" if self.within is None else "puts {:,} in this class"
+            sentences.append(f"The model {which.format(own)}.")
         if self.within is None and (lacking := self._classes_without_concepts()):
             sentences.append(f"Left out, with no concepts: {_listed(lacking)}.")
-        return " ".join([*sentences, *images.remarks(self.within)])
+        return " ".join([*sentences, *images.remarks(self.within), *self._about_patients()])
+
+    def _about_patients(self) -> list[str]:
+        """Why the intervals are wider than the numbers of images suggest, if they are."""
+        images = self.images
+        if not (np.asarray(self.labelled.design_effect) > 1).any():
+            return []
+        cases = images.case_labels("labels")
+        if cases is None or images.patients is None:
+            return ["The intervals count a patient's images as one."]
+        among = cases.classes >= 0 if self.within is None else cases.classes == self.within
+        count = len(np.unique(images.patients[among]))
+        return [f"The intervals allow for shared patients or images, of which there are {count:,}."]
 
     def _images_counted(self, source: str) -> int:
         tables = self.images.tables(source)

@@ -22,7 +22,7 @@ ABOUT_GREY = "Grey cells have too few images to which they apply."
 _BLANK = (217, 217, 217)
 _MAX_PIXELS = 40_000_000
 _NUMBERS_UP_TO = 4096  # cells in a panel, which is more than any screen shows
-_LONGEST_SHORT = 44  # characters
+SHORT = 44  # characters
 
 
 def colour_scale(heatmap: Heatmap) -> list[str]:
@@ -41,13 +41,13 @@ def colour_range(heatmap: Heatmap) -> tuple[float, float]:
     return -reach, reach
 
 
-def short_labels(labels: Sequence[str]) -> list[str]:
-    """For a screen. Each loses its middle, unless that is where it differs from another."""
+def short_labels(labels: Sequence[str], longest: int = SHORT) -> list[str]:
+    """For a screen. A long one loses its middle, unless that is where it differs from another."""
 
     def cut(label: str, middle: str = "") -> str:
-        if len(label) <= _LONGEST_SHORT:
+        if len(label) <= longest:
             return label
-        return f"{label[: _LONGEST_SHORT - 15 - len(middle)]}{middle}…{label[-14:]}"
+        return f"{label[: longest - 15 - len(middle)]}{middle}…{label[-14:]}"
 
     def by_its_difference(label: str) -> str:
         shared = max(_shared_start(label, other) for other in labels if other != label)

@@ -97,8 +97,6 @@ class ProjectTables(ImageSet):
         labels = sum(int((self._labels[name][among] >= 0).sum()) for name in names)
         models = labels - sum(int(is_peoples[name][among].sum()) for name in names)
         remarks = []
-        if within is None and (unlabelled := len(self.numbers) - self.total):
-            remarks.append(f"Cases with no concept labelled are left out: {unlabelled:,}.")
         if models:
             remarks.append(
                 f"Of their {labels:,} final labels, {models:,} are a model's values, accepted or "
@@ -106,6 +104,8 @@ class ProjectTables(ImageSet):
             )
         elif labels:
             remarks.append("People gave every label.")
+        if within is None and (unlabelled := len(self.numbers) - self.total):
+            remarks.append(f"Cases with no concept labelled are left out: {unlabelled:,}.")
         return remarks
 
     def _sum(self, source: str) -> Tables | None:

@@ -75,8 +75,8 @@ def test_the_caption_counts_the_cases_that_are_drawn_and_quotes_no_other_images(
         return Comparison.of(over, kind, class_name).caption()
 
     assert caption("concept-concept") == (
-        "Over 4 labelled cases of study. Cases with no concept labelled are left out: 8. "
-        "People gave every label."
+        "Over 4 labelled cases of study. People gave every label. "
+        "Cases with no concept labelled are left out: 8."
     )
     assert caption("class-concept").startswith("Over 3 of the 4 labelled cases of study;")
     assert caption("joint", "jay").startswith("Over the 2 labelled jay among the 4 labelled cases")
@@ -98,3 +98,8 @@ def test_a_patients_cases_widen_the_intervals(work):
     work.do("group", range(1, 7), value="a")
     work.do("group", range(7, 13), value="b")
     assert lowest() == pytest.approx(2 / (2 + 1.96**2), abs=1e-4)
+    over = ProjectTables(Results(work.project), "class-concept", only_peoples=True)
+    assert (
+        "patients or images, of which there are 2."
+        in Comparison.of(over, "class-concept").caption()
+    )
