@@ -139,8 +139,7 @@ class Masking:
                 if self._is_only_a_stray_case(picture):
                     for case in project.cases.of_image(picture):
                         regions.delete_case(project, case)
-                if not (project.images.find(picture) and project.pictures.is_whole(picture)):
-                    staging.publish(picture)
+                staging.publish(picture)
                 note = mask_regions.follow(predictions, scan, boxes, name, is_new=is_new)
         project.waiting_masks.drop(WaitingMask(name=name, picture=picture))
         return Used(name, scan, note)

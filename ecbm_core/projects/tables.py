@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ecbm_core.data.choices import Choices, ColumnChoices
-from ecbm_core.data.tables import cells, roles
+from ecbm_core.data.tables import cells, exports, roles
 from ecbm_core.data.tables.box_columns import BAD_BOX, BoxColumns, number
 from ecbm_core.data.tables.finder import Finder
 from ecbm_core.data.tables.groups import group_names
@@ -94,7 +94,9 @@ def finder_of(project: ProjectStore) -> tuple[Finder, dict[Path, set[str]]]:
 
 def is_reviewed(sheet: Sheet, column: str) -> bool:
     """Whether it holds ECBM's own labels, from an export. They are no reference."""
-    return column + SOURCE_SUFFIX in sheet.columns
+    return column + SOURCE_SUFFIX in sheet.columns or (
+        exports.is_export(sheet) and exports.is_question(sheet, column)
+    )
 
 
 def understand(as_saved: Sheet, finder: Finder, options: Options) -> Understanding:
@@ -135,7 +137,8 @@ def columns_of(sheet: Sheet, found: Roles) -> tuple[Sheet, Columns]:
         sheet = sheet.with_columns({group: group_names(sheet, found.groups)})
     box = found.regions.box
     if box and box.form == "listed":  # a reviewer's crop is no case of its own
-        box = box._replace(names=("region",)) if "region" in box.names else None
+        names = tuple(name for name in box.names if loose(name) == "region")
+        box = box._replace(names=names) if names else None
     return sheet, Columns(
         image=found.image,
         group=group,

@@ -1,5 +1,8 @@
 """A mask beside a scan is an overlay with regions, never a case."""
 
+import io
+import zipfile
+
 import pytest
 from PIL import Image, ImageDraw
 
@@ -7,7 +10,9 @@ from ecbm_core import Project
 from ecbm_core.data.tables.sheets import parse_sheet
 from ecbm_core.projects.adding import add_files
 from ecbm_core.projects.importing import describe_cases
+from ecbm_core.projects.sources import incoming
 from tests.support.projects import Work, as_file, encoded, photo, stored_bytes, stored_pictures
+from tests.support.studies import cases_of, start_study
 
 BOX = (10, 8, 30, 28)
 SMALLER = (40, 30, 56, 44)
@@ -99,6 +104,17 @@ def test_any_kind_of_mask_gives_its_region_under_any_name(work, order):
         kind: (f"{n}.png", BOX) for n, kind in enumerate(KINDS)
     }
     assert work.project.waiting_masks.listed() == []
+
+
+def test_a_study_of_a_zip_deals_each_scan_once(work):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for n in range(20):
+            archive.writestr(f"scans/case{n:03}_tumor.png", KINDS["white on transparent"])
+            archive.writestr(f"scans/case{n:03}.jpg", encoded(photo(n), "JPEG"))
+    with incoming(packed) as files:
+        work.add(files)
+    start_study(work.project)
+    assert [work.case(number).box for number in cases_of(work.project, "ann")] == [BOX] * 20
 
 
 def test_a_mask_that_is_named_so_may_be_scaled(work):

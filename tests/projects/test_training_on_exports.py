@@ -1,6 +1,7 @@
 """Training on an export learns from what people answered, and from nothing that a model said."""
 
 import io
+import json
 
 import pandas as pd
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import ecbm_core
 from ecbm_core import Project
 from ecbm_core.data.sources import open_dataset
+from ecbm_core.data.tables.exports import is_export, without_model_values
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.tables.sheets import parse_sheet
 from ecbm_core.errors import DataError
@@ -15,7 +17,8 @@ from ecbm_core.projects import regions
 from ecbm_core.projects.importing import describe_cases
 from ecbm_core.schema import UNKNOWN
 from tests.support.commands import TINY
-from tests.support.projects import CLASSES, Work, photo_files
+from tests.support.leaves import as_csv
+from tests.support.projects import CLASSES, FIXTURES, Work, photo_files
 
 REGION, CROP = (4, 4, 30, 30), (10, 8, 50, 40)
 ANSWERS = {
@@ -56,18 +59,19 @@ def labels_in(data):
 
 
 def through_a_spreadsheet(content):
-    """Saved again with semicolons and decimal commas, and with the columns in another order."""
+    """Saved again with semicolons and decimal commas, and with its columns retitled and moved."""
     table = pd.read_csv(io.BytesIO(content))
+    table.columns = [n.replace("_", " ").title() if n != "crest" else n for n in table.columns]
     return table[table.columns[::-1]].to_csv(sep=";", decimal=",", index=False).encode("cp1252")
 
 
 @pytest.mark.parametrize("layout", ["labels", "reviews", "queue"])
 def test_only_answers_are_labels(reviewed, tmp_path, layout):
-    as_csv = reviewed.export(layout, "csv", everything=True)
+    written = reviewed.export(layout, "csv", everything=True)
     files = {
-        "export.csv": as_csv,
+        "export.csv": written,
         "export.xlsx": reviewed.export(layout, "xlsx", everything=True),
-        "saved again.csv": through_a_spreadsheet(as_csv),
+        "saved again.csv": through_a_spreadsheet(written),
     }
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
@@ -81,6 +85,22 @@ def test_only_answers_are_labels(reviewed, tmp_path, layout):
         )
         tested_on = open_dataset(tmp_path / name, Options(asked=reviewed.predictions.model.schema))
         assert labels_in(tested_on) == list(ANSWERS.values())
+
+
+def test_the_sources_of_the_first_release_are_known():
+    stored = json.loads((FIXTURES / "format-1" / "expected.json").read_text())["export"]
+    cells = [cell for record in stored for cell in record["concepts"].values()]
+    rows = [["image", "crest", "crest_source", "review_status"]]
+    rows += [[f"{n}.png", "yes", cell["source"], "accepted"] for n, cell in enumerate(cells)]
+    read = without_model_values(parse_sheet(as_csv(rows).encode(), "reviews.csv"))
+    expected = ["yes" if cell["source"] == "confirmed" else "?" for cell in cells]
+    assert list(read.columns["crest"]) == expected
+    assert set(expected) == {"yes", "?"}
+
+
+def test_a_clinics_own_table_with_a_source_column_is_no_export():
+    content = b"image,image_source,review_status,shape\na.png,PACS,done,oval\nb.png,CD,open,round"
+    assert not is_export(parse_sheet(content, "table.csv"))
 
 
 def test_accepted_values_alone_are_refused(work, first, tmp_path):

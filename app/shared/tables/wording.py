@@ -20,6 +20,7 @@ _CONTROLS = {
     rf"(Of the sheets .*){re.escape(CHANGE_IT)}": r"\1You can change that under Sheets.",
     rf"(one-hot columns .*){re.escape(CHANGE_IT)}": r"\1You can part them under Join columns.",
     rf"(belong together. ){re.escape(CHANGE_IT)}": r"\1You can change that under Columns.",
+    rf"(region is from .*){re.escape(CHANGE_IT)}": r"\1You can change that under Columns.",
     re.escape(CHANGE_IT): "You can change that under the column's Values.",
     r"; `ecbm data check` lists them all": "",
 }

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -74,7 +75,7 @@ class BoxColumns(NamedTuple):
 
 def number(cell: str) -> float:
     """Read a finite number with a decimal point or comma, or raise a ValueError."""
-    value = float(cell.replace(",", "."))
+    value = float(unicodedata.normalize("NFKC", cell).replace(",", "."))
     if not math.isfinite(value):
         raise ValueError(cell)
     return value

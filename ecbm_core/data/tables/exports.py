@@ -12,24 +12,36 @@ from ecbm_core.data.tables.headers import EXPORT_COLUMNS, MODEL_SUFFIX, SOURCE_S
 from ecbm_core.data.tables.sheets import Sheet, loose
 
 BOX_COLUMNS = ("review_crop", "region")  # a reviewer's crop comes before the case's region
-GROUP_COLUMNS = ("group", "review_group")
 TABLE_PREFIX = "table"  # of a column from a table that was added, if its own name was taken
 MODEL_VALUES = "model's values"  # a kind of problem
 # An accepted value is still the model's. Beside "can't tell" there may be the model's estimate.
 _MODEL_SOURCES = {"model", "predicted", "propagated", "accepted", "bulk accepted", "cant tell"}
 _OTHER_SOURCES = {"answered", "confirmed", "adjudicated", "disputed", "none", ""}
+_GROUP_COLUMNS = ("group", "review group")
+_MARKS = ("review_status", "review_crop", "model_version")
 _UNKNOWN = "?"  # a blank could be read as no
 
 
 def is_export(sheet: Sheet) -> bool:
     """Whether the table is ECBM's own, even if some of its columns have been deleted."""
-    has_marks = not {"review_status", "review_crop", "model_version"}.isdisjoint(sheet.columns)
-    return has_marks and any(name.endswith(SOURCE_SUFFIX) for name in sheet.columns)
+    if not any(map(sheet.spelling_of, _MARKS)):
+        return False
+    sources = (sheet.spelling_of(name + SOURCE_SUFFIX) for name in sheet.columns)
+    return any(_holds_sources(sheet.columns[source]) for source in sources if source)
+
+
+def is_group(sheet: Sheet, name: str) -> bool:
+    """Whether a column holds the groups of an export's cases."""
+    return loose(name) in _GROUP_COLUMNS and is_export(sheet)
 
 
 def is_question(sheet: Sheet, name: str) -> bool:
     """Whether a column of an export holds one of its project's questions."""
-    return name + SOURCE_SUFFIX in sheet.columns and not name.startswith(f"{TABLE_PREFIX}: ")
+    return bool(sheet.spelling_of(name + SOURCE_SUFFIX)) and not _is_from_a_table(name)
+
+
+def _is_from_a_table(name: str) -> bool:
+    return loose(name).startswith(f"{TABLE_PREFIX}: ")
 
 
 def _holds_sources(column: Column) -> bool:
@@ -39,19 +51,18 @@ def _holds_sources(column: Column) -> bool:
 
 def without_model_values(sheet: Sheet) -> Sheet:
     """Make each value unknown whose source is the model, and note how many there were."""
-    by_loose_name = {loose(name): name for name in sheet.columns}
     is_own = is_export(sheet)
     columns: dict[str, Column] = {}
     n_values = n_left_out = 0
     for name, column in sheet.columns.items():
-        source = by_loose_name.get(loose(name + SOURCE_SUFFIX))
+        source = sheet.spelling_of(name + SOURCE_SUFFIX)
         if source is None or not (is_own or _holds_sources(sheet.columns[source])):
             continue
         is_models = sheet.columns[source].each(lambda text: loose(text) in _MODEL_SOURCES, bool)
         columns[name] = _unknown_where(column, is_models | column.each(lambda text: not text, bool))
-        if predicted := by_loose_name.get(loose(name + MODEL_SUFFIX)):
+        if predicted := sheet.spelling_of(name + MODEL_SUFFIX):
             columns[predicted] = Column.of([_UNKNOWN] * len(column))
-        if not name.startswith(f"{TABLE_PREFIX}: "):
+        if not _is_from_a_table(name):
             has_value = column.each(lambda text: bool(cells.key(text)), bool)
             n_values += int(has_value.sum())
             n_left_out += int((has_value & is_models).sum())

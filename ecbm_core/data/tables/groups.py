@@ -49,7 +49,7 @@ def guess_groups(
     share. One is passed over if it would leave too few groups to split."""
     found = [*given, *(name for name in free if is_patient(name))]
     for name in sorted(free, key=lambda name: not is_named_as_group(name)):
-        is_exported = name in exports.GROUP_COLUMNS and exports.is_export(sheet)
+        is_exported = exports.is_group(sheet, name)
         if name in found or not (_repeats(sheet, name) if is_exported else _may_group(sheet, name)):
             continue
         sizes = np.bincount(linked(sheet, [*found, name]))

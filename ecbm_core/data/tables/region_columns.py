@@ -25,6 +25,11 @@ class RegionColumns(NamedTuple):
     def names(self) -> tuple[str, ...]:
         return (*(self.box.names if self.box else ()), *self.masks, *self.unused)
 
+    def without_further_lesions(self, sheet: Sheet) -> "RegionColumns":
+        """Keep only the row's own masks, since its labels are not about the other lesions."""
+        chosen = tuple(name for name in self.masks[1:] if sheet.columns[name].choices.role)
+        return self._replace(masks=self.masks[:1], unused=(*self.unused, *chosen))
+
 
 def files_in(cell: str) -> list[str]:
     """Return the file names that a cell lists, as `a_1.png&a_2.png` does."""
@@ -47,7 +52,8 @@ def find_regions(
         if column.choices.role in (None, "region") and loose(name) not in used
     ]
     if exports.is_export(sheet):  # its other columns are from tables that its project has used
-        listed = [n for n in exports.BOX_COLUMNS if n in free and lists_boxes(sheet.columns[n])]
+        spelled = filter(None, map(sheet.spelling_of, exports.BOX_COLUMNS))
+        listed = [name for name in spelled if name in free and lists_boxes(sheet.columns[name])]
         return RegionColumns(BoxColumns(tuple(listed), "listed") if listed else None)
     boxes = find_boxes(sheet, free)
     masks = [name for name in free if image and finder and names_masks(sheet, name, image, finder)]

@@ -95,7 +95,6 @@ class Roles:
         roles = {column: role for role, column in single.items() if column}
         roles |= {name: "patient" if name == self.patient else "group" for name in self.groups}
         roles |= dict.fromkeys(self.regions.names, "region")
-        roles |= dict.fromkeys(self.regions.masks[1:], "region: other lesions, which are not used")
         roles |= dict.fromkeys(self.concepts, "concept")
         roles |= {column: f"ignored: {why}" for column, why in self.ignored.items()}
         return roles
@@ -128,8 +127,8 @@ def guess_image(sheet: Sheet, options: Options, finder: Finder) -> str | None:
     if options.image_column:
         return column_named(sheet, options.image_column)
     free = _given(sheet, None)
-    if headers.EXPORT_COLUMNS.issubset(free):
-        return "image"
+    if all(sheet.spelling_of(name) in free for name in headers.EXPORT_COLUMNS):
+        return sheet.spelling_of("image")
 
     def evidence_for(name: str) -> _ImageEvidence:
         step = max(1, len(sheet.rows) // _ROWS_TO_TRY)

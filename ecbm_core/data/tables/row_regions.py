@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ecbm_core.data.choices import CHANGE_IT
 from ecbm_core.data.dataset import Problem
 from ecbm_core.data.tables import exports
 from ecbm_core.data.tables.box_columns import BAD_BOX, lists_boxes
@@ -128,7 +129,13 @@ def _unused_columns(sheet: Sheet, roles: Roles) -> Iterable[Problem]:
             )
             yield Problem("unused region", note)
         elif matching.is_named_as_mask(name) and names_an_image(column.texts):
-            yield Problem("unused region", f"The masks that '{name}' names were not found.")
+            masks_used = roles.regions.masks
+            note = (
+                f"A row's region is from '{masks_used[0]}', and not from '{name}'. {CHANGE_IT}"
+                if masks_used
+                else f"The masks that '{name}' names were not found."
+            )
+            yield Problem("unused region", note)
 
 
 def _masks_beside(

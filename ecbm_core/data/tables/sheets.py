@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,14 @@ class Sheet:
     titles: tuple[str, ...] = ()  # of a workbook's sheets that hold a table
     titles_read: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
+
+    @cached_property
+    def _by_loose_name(self) -> dict[str, str]:
+        return {loose(name): name for name in self.columns}
+
+    def spelling_of(self, name: str) -> str | None:
+        """Return the header that is this name, whatever its case and its separators."""
+        return name if name in self.columns else self._by_loose_name.get(loose(name))
 
     def take(self, keep: Sequence[int] | Array) -> "Sheet":
         """Some of the rows, by their indices."""
@@ -148,7 +157,7 @@ def _of_workbook(grids: list[Grid], name: str, wanted: Sequence[str] | None) -> 
 
 
 def _is_exported(sheet: Sheet) -> bool:
-    return EXPORT_COLUMNS.issubset(sheet.columns)
+    return all(map(sheet.spelling_of, EXPORT_COLUMNS))
 
 
 def _likelihood(grid: Grid) -> tuple[bool, int, int]:

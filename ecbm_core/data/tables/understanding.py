@@ -87,6 +87,7 @@ def understand(as_saved: Sheet, options: Options, finder: Finder | None) -> Unde
             problems += missing
     asked = options.asked.names if options.asked else ()
     regions = find_regions(sheet, image, finder, [*options.named_columns, *asked])
+    regions = regions.without_further_lesions(sheet)
     sheet = with_role(sheet, regions)
     if options.class_table and (
         class_ := frame_of(sheet, _without_absent_concepts(sheet, options), image).class_
@@ -124,7 +125,9 @@ def _find_images(
     """The images that are there, each by the index of its row."""
     names = list(sheet.columns[column])
     by_name = finder.find_all(names)
-    image_ids = sheet.columns.get("image_id")  # an export of reviews, whose images ECBM has kept
+    image_ids = sheet.columns.get(
+        sheet.spelling_of("image_id") or ""
+    )  # an export's images are kept
     found = {}
     for i, (row, name) in enumerate(zip(sheet.rows, names, strict=True)):
         kept = picture_path(image_ids[i]) if image_ids and len(image_ids[i]) == 64 else None
@@ -164,7 +167,7 @@ def doubts_of(prepared: Prepared, sheet: Sheet, roles: Roles) -> list[Problem]:
         doubts.append(Problem("guessed column", note))
     for name in roles.groups:
         column = sheet.columns[name]
-        is_exported = name in exports.GROUP_COLUMNS and exports.is_export(sheet)
+        is_exported = exports.is_group(sheet, name)
         if not (
             is_exported or is_named_as_group(name) or name == roles.patient or column.choices.role
         ):
