@@ -17,6 +17,7 @@ from ecbm_core.networks.closed_form import ClosedFormEnergies
 from ecbm_core.networks.energies import Energies
 from ecbm_core.networks.neural import NeuralEnergies
 from ecbm_core.networks.solver import Solver
+from ecbm_core.schema import Array
 
 _MAX_IMAGES = 3000
 _BATCH = 128
@@ -51,15 +52,20 @@ def as_held_out(folds: Sequence[Fold]) -> HeldOut:
     return HeldOut([Part(Solver(fold.energies), fold.data) for fold in folds])
 
 
-def fit_weights(final: Energies, folds: Sequence[Fold]) -> None:
-    """Choose weights on the folds, and set them on `final` and on every fold's energies."""
-    if isinstance(final, NeuralEnergies):
-        weights = _neural_weights(folds)
-    else:
-        weights = _closed_form_weights(folds)
-    set_weights(final, weights)
-    for fold in folds:
-        set_weights(fold.energies, weights)
+def fit_weights(final: Energies, folds: Sequence[Fold], base_rates: Array | float = 0.0) -> None:
+    """Choose weights on the folds, and set them on `final` and on every fold's energies.
+
+    `base_rates` [Y] are the log shares of the classes that a closed form's class energy began with.
+    Its weight leaves those alone: distrusting the image must not make a rare class common.
+    """
+    rates = torch.as_tensor(base_rates, dtype=torch.float32, device=final.class_weight.device)
+    is_neural = isinstance(final, NeuralEnergies)
+    weights = _neural_weights(folds) if is_neural else _closed_form_weights(folds, rates)
+    for energies in {final, *(fold.energies for fold in folds)}:
+        set_weights(energies, weights)
+        if isinstance(energies, ClosedFormEnergies):
+            of_classes = energies.head.bias.data[: len(energies.schema.classes)]
+            of_classes += rates * (1 / energies.class_weight - 1)
 
 
 def set_weights(energies: Energies, weights: Weights) -> None:
@@ -92,9 +98,9 @@ class _Batch:
     concepts: Tensor
     classes: Tensor
 
-    def loss(self, class_weight: Tensor, concept_weight: Tensor) -> Tensor:
+    def loss(self, base_rates: Tensor, class_weight: Tensor, concept_weight: Tensor) -> Tensor:
         """-log p(c, y | x) under these weights, summed over the images."""
-        e_class = self.e_class * class_weight
+        e_class = (self.e_class + base_rates) * class_weight - base_rates
         e_concept = self.e_concept * concept_weight[self.energies.owner]
         return self.energies.joint_loss(e_class, e_concept, self.concepts, self.classes).sum()
 
@@ -117,7 +123,7 @@ def _batches(folds: Sequence[Fold]) -> list[_Batch]:
     return batches
 
 
-def _closed_form_weights(folds: Sequence[Fold]) -> Weights:
+def _closed_form_weights(folds: Sequence[Fold], base_rates: Tensor) -> Weights:
     """One weight for the class and one per concept, minimising the exact -log p(c, y | x)."""
     batches = _batches(folds)
     images = sum(len(batch.classes) for batch in batches)
@@ -139,7 +145,7 @@ def _closed_form_weights(folds: Sequence[Fold]) -> Weights:
         total = penalty / (2 * images)
         total.backward()
         for batch in batches:  # one at a time, so that only one batch's graph is in memory
-            loss = batch.loss(**weights()) / images
+            loss = batch.loss(base_rates, **weights()) / images
             loss.backward()
             total = total.detach() + loss.detach()
         return total

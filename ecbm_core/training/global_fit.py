@@ -28,6 +28,12 @@ class GlobalEnergy(NamedTuple):
     theta: Array  # [Y, H, K]
 
 
+def base_rates(schema: Schema, classes: Array) -> Array:
+    """[Y] the log of each class's share among the labels `classes` [N], with one added to each."""
+    counts = np.bincount(classes[classes != UNKNOWN], minlength=len(schema.classes))
+    return log_softmax(np.log(counts + 1))
+
+
 def _is_given_per_class(concepts: Array, classes: Array) -> bool:
     """Whether all images of a class have the same concepts, as in CUB."""
     distinct = np.unique(np.column_stack([concepts, classes]), axis=0)
@@ -53,10 +59,10 @@ def fit_global(
     """
     if not schema.has_classes:
         classes = np.zeros_like(classes)
-    rows = np.random.default_rng(seed).permutation(len(classes))
     if _is_given_per_class(concepts, classes):
         return _Labels.of(schema, concepts, classes).counted(components)
-    labels = _Labels.of(schema, concepts[rows[:_MOST_IMAGES]], classes[rows[:_MOST_IMAGES]])
+    rows = np.random.default_rng(seed).permutation(len(classes))[:_MOST_IMAGES]
+    labels = _Labels.of(schema, concepts[rows], classes[rows])
     some = labels.take(slice(_IMAGES_FOR_PENALTY))
     fold = np.arange(len(some.classes)) % _FOLDS
 
@@ -82,17 +88,13 @@ class _Labels:
     def take(self, rows: Array | slice) -> "_Labels":
         return _Labels(self.schema, self.values[rows], self.classes[rows])
 
-    @property
-    def _log_class_shares(self) -> Array:
-        known = self.classes[self.classes != UNKNOWN]
-        return log_softmax(np.log(np.bincount(known, minlength=len(self.schema.classes)) + 1))
-
     def counted(self, components: int) -> GlobalEnergy:
         """Return each class's own shares of the values."""
         is_of_class = self.classes == np.arange(len(self.schema.classes))[:, None]
         theta = log_normalised(self.schema, np.log(is_of_class @ self.values + _SMOOTHING))
         pi = np.full((len(theta), components), -np.log(components))
-        return GlobalEnergy(self._log_class_shares, pi, theta[:, None].repeat(components, 1))
+        classes = base_rates(self.schema, self.classes)
+        return GlobalEnergy(classes, pi, theta[:, None].repeat(components, 1))
 
     def _log_joint(self, energy: GlobalEnergy) -> Array:
         """[N, Y, H] log p(known concepts, y, h)."""
@@ -124,7 +126,7 @@ class _Labels:
         shape = len(schema.classes), components
         theta = np.log(counts + 1) + shrinkage.unlike_components(schema, components, seed)
         shared = SharedTerms(schema, np.zeros(shape), np.broadcast_to(theta, (*shape, len(counts))))
-        classes = self._log_class_shares
+        classes = base_rates(schema, self.classes)
 
         def energy_of(terms: list[Array]) -> GlobalEnergy:
             pi, log_theta = shared.logits(Terms(*terms))

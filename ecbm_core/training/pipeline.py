@@ -15,6 +15,7 @@ from ecbm_core.networks.solver import Solver
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.training import calibrate, fingerprints, finish, starting
 from ecbm_core.training.checkpoints import checkpoint_path
+from ecbm_core.training.global_fit import base_rates
 from ecbm_core.training.launch import start_fabric
 from ecbm_core.training.learners import Run, Trained
 from ecbm_core.training.settings import Settings
@@ -56,7 +57,8 @@ def train(
 
     progress(Step("Calibrating"))
     if settings.weights == "validation":
-        calibrate.fit_weights(trained.energies, trained.validation)
+        rates = 0.0 if start else base_rates(data.schema, trained.train.classes)
+        calibrate.fit_weights(trained.energies, trained.validation, rates)
     sets = {"val": calibrate.as_held_out(trained.validation)}
     if trained.test is not None:
         sets["test"] = HeldOut([Part(Solver(trained.energies), trained.test)])

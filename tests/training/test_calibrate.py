@@ -80,6 +80,19 @@ def test_every_fold_counts_and_gets_the_same_weights_as_the_final_energies():
         assert torch.equal(fold.energies.concept_weight, final.concept_weight)
 
 
+def test_an_image_that_says_nothing_of_the_class_leaves_the_base_rates():
+    shares = np.array([0.8, 0.15, 0.05])
+    energies = closed_form()
+    energies.theta_logits.data.zero_()
+    energies.head.bias.data[:3] = torch.tensor(np.log(shares))
+    data = drawn_from(energies, 2000)
+    data = replace(data, classes=np.random.default_rng(1).choice(3, 2000, p=shares))
+    fit_weights(energies, [Fold(energies, data)], np.log(shares))
+    predicted = Solver(energies).joint(data.features).prediction().classes
+    assert energies.class_weight < 0.15
+    np.testing.assert_allclose(predicted.mean(0), shares, atol=0.02)
+
+
 def test_with_few_images_the_concepts_weights_stay_together():
     data = drawn_from(closed_form(concept_weight=[0.1, 3.0, 3.0]), 10)
     weights = calibrated(closed_form(), data).concept_weight
