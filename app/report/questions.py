@@ -58,6 +58,12 @@ def verdicts(measured: Sequence[Measured]) -> Iterator[Block]:
                 f"{sentences.listed(names)}.",
                 "warning",
             )
+    if names := [m.question.label for m in measured if m.figures.guessing.has_too_few_cases]:
+        yield Paragraph(
+            "There are too few cases to tell whether the model beats guessing for: "
+            f"{sentences.listed(names)}.",
+            "warning",
+        )
     for question, figures in measured:
         if question.name == CLASS:
             pairs = zip(question.value_names, figures.values, strict=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from app.report import charts, questions
+from app.report import charts, probabilities, questions
 from app.shared import blocks, session
 from app.shared.results import results_of
 from app.shared.session import Current
@@ -53,7 +53,7 @@ def on_its_own_images(current: Current, model: Model) -> None:
         st.altair_chart(charts.concept_f1(report), width=720)
     if report.findings():
         _answers(report)
-    _calibration(report)
+    probabilities.show(report)
 
 
 def on_the_project(current: Current) -> None:
@@ -100,8 +100,8 @@ def _headline(report: Report) -> None:
             st.metric(name, figure.text)
             lines = [f"{term}; 95% interval {figure.interval}"]
             if guessing:
-                verdict = guessing.verdict.capitalize()
-                lines.append(f"{verdict} than always guessing ({percentage(guessing.value)})")
+                verdict = guessing.compared_with("always guessing").capitalize()
+                lines.append(f"{verdict} ({percentage(guessing.value)})")
             st.caption("  \n".join(lines))
 
 
@@ -147,19 +147,6 @@ def _helped_and_harmed(curves: Sequence[Curve]) -> None:
         changes = [f"+{curve.helped[step]} / −{curve.harmed[step]}" for curve in curves]
         table[str(first.asked[step])] = changes
     st.dataframe(table, hide_index=True)
-
-
-def _calibration(report: Report) -> None:
-    blocks.heading("Does 80% mean 80%?", "Calibration")
-    st.caption("Points below the dashed line are overconfident. Bars are 95% intervals.")
-    by_name = {"Class": report.class_calibration, "Concepts": report.concept_calibration}
-    columns = iter(st.columns(2, gap="large"))
-    for name, figures in by_name.items():
-        if figures.error:
-            column = next(columns)
-            column.write(f"**{name}:** its percentages are off by {figures.error} on average")
-            column.caption("Expected calibration error")
-            column.altair_chart(charts.calibration(figures))
 
 
 def settings(model: Model) -> None:

@@ -73,9 +73,15 @@ def print_report(split: str, report: Report) -> None:
     for field, name in HEADLINE.items():
         if figure := getattr(report, field):
             print(f"  {name:<20}{figure}{beside_guessing(report.guessing.get(field))}")
+    for each in report.after_answers:
+        print(
+            f"  {each.title:<20}class log loss {each.log_loss.value:.3f}; {each.sure_and_wrong:,} "
+            f"of {each.sure:,} calls over 99% wrong; {each.from_image:.0%} of the evidence from "
+            "the image directly"
+        )
 
 
 def beside_guessing(guessing: Guessing | None) -> str:
     if guessing is None:
         return ""
-    return f"; {guessing.verdict} than guessing the commonest value ({guessing.value:.1%})"
+    return f"; {guessing.compared_with('guessing the commonest value')} ({guessing.value:.1%})"

@@ -7,6 +7,7 @@ import numpy as np
 
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.evaluation import interventions, rule_effects
+from ecbm_core.evaluation.after_answers import after_answers
 from ecbm_core.evaluation.metrics import measure
 from ecbm_core.inference.joint import Labelled
 from ecbm_core.model.manifest import Rules
@@ -76,6 +77,7 @@ def evaluate(held_out: HeldOut, rules: Rules, *, curves: bool = True) -> Report:
     (propagation,) = rule_effects.propagation(held_out.sample(), [rules.margin])
     (effort,) = rule_effects.effort(held_out.sample(), rules.margin, [rules.stop])
     simulated = {
+        "after_answers": after_answers(held_out.parts, held_out.patients) if held_out.exact else (),
         "propagation": propagation,
         "effort": effort,
         "curves": interventions.curves(schema, held_out.sample(), scenarios, rules.margin),

@@ -28,13 +28,18 @@ _RESAMPLES = 200
 _BINS = 10
 
 
+def resamples(patients: Array) -> Array:
+    """[R + 1, N] how often each bootstrap sample holds each image; the first row is the data."""
+    units = intervals.resampling_units(patients)
+    return intervals.draws(units.max() + 1, _RESAMPLES).astype(np.float32)[:, units]
+
+
 def measure(schema: Schema, chunks: Iterable[Labelled], patients: Array | None = None) -> Report:
     """The figures for predictions without any answer. `patients` are [N], in the chunks' order."""
     outcomes = Outcomes.predicted(chunks)
     images = len(outcomes.classes)
     patients = np.arange(images) if patients is None else patients
-    units = intervals.resampling_units(patients)
-    draws = intervals.draws(units.max() + 1, _RESAMPLES).astype(np.float32)[:, units]  # [R + 1, N]
+    draws = resamples(patients)
     labelled = outcomes.true_concepts != UNKNOWN  # [N, G]
     right = outcomes.concepts == outcomes.true_concepts  # [N, G]
     has_concepts = labelled.any(1)
@@ -71,10 +76,10 @@ def measure(schema: Schema, chunks: Iterable[Labelled], patients: Array | None =
         macro_f1=_score(_mean_f1(f1), patients[has_concepts]),
         concepts=by_concept,
         confusion=of_class.confusion if of_class else (),
-        class_calibration=_calibration(
+        class_calibration=calibration(
             draws, outcomes.class_confidence[:, None], class_right[:, None], has_class[:, None]
         ),
-        concept_calibration=_calibration(draws, outcomes.concept_confidence, right, labelled),
+        concept_calibration=calibration(draws, outcomes.concept_confidence, right, labelled),
         class_details=of_class,
         guessing=guessing,
     )
@@ -115,6 +120,9 @@ def _guessing_concepts(
         ),
         "macro_f1": f1_gain and Guessing(value=guessed_f1[0], gain=f1_gain),
     }
+    per_image = found["overall_concept_accuracy"]
+    if per_image and per_image.has_too_few_cases:  # the others' intervals would mislead
+        return {"overall_concept_accuracy": per_image}
     return {name: guessing for name, guessing in found.items() if guessing}
 
 
@@ -140,8 +148,9 @@ def _macro_f1(schema: Schema, draws: Array, predicted: Array, truth: Array) -> A
     return ratio(schema.per_concept(f1), schema.per_concept((occurs > 0).astype(float)))
 
 
-def _calibration(draws: Array, confidence: Array, right: Array, labelled: Array) -> Calibration:
-    """The last three are [N, any number of predictions per image]."""
+def calibration(draws: Array, confidence: Array, right: Array, labelled: Array) -> Calibration:
+    """Accuracy by confidence. `draws` are from `resamples`, and the other arguments are [N, any
+    number of predictions per image]."""
     bin_of = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
     bins = []
     gaps = np.zeros(len(draws))

@@ -8,7 +8,7 @@ from ecbm_core.model.report import Report
 from ecbm_core.networks.specs import BackboneSpec, EnergySpec, Preprocessing
 from ecbm_core.schema import Schema, Spec
 
-FORMAT = 2
+FORMAT = 3
 EXPECTS_A_REGION = "A region of an image, marked by a box or a mask, and not the whole image."
 FileName = Literal["backbone.safetensors", "energies.safetensors", "tables.safetensors"]
 

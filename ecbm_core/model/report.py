@@ -11,6 +11,8 @@ HEADLINE = {
     "overall_concept_accuracy": "All concepts right",
     "macro_f1": "Concept macro-F1",
 }
+SURE = 0.99  # a call with a higher probability is shown as ">99%"
+_WIDEST_GAIN = 0.4  # of an interval that supports a verdict, which takes about 20 cases
 
 
 class Figure(Spec):
@@ -35,11 +37,24 @@ class Guessing(Spec):
         return self.gain.low > 0
 
     @property
+    def has_too_few_cases(self) -> bool:
+        """Whether the interval leaves open both a useless model and a good one."""
+        return not self.is_beaten and self.gain.high - self.gain.low > _WIDEST_GAIN
+
+    @property
     def verdict(self) -> str:
-        """To go before `than guessing`."""
+        """How the model compares with guessing, in a few words."""
         if self.is_beaten:
             return "better"
+        if self.has_too_few_cases:
+            return "too few cases to tell"
         return "not clearly better" if self.gain.value > 0 else "no better"
+
+    def compared_with(self, guessing: str) -> str:
+        """The verdict as a phrase, such as `no better than always guessing`."""
+        if self.has_too_few_cases:
+            return f"measured on too few cases to compare with {guessing}"
+        return f"{self.verdict} than {guessing}"
 
 
 class Diagnostic(Spec):
@@ -85,6 +100,23 @@ class Bin(Spec):
 class Calibration(Spec):
     error: Figure | None  # expected calibration error
     bins: tuple[Bin, ...]
+
+
+class AfterAnswers(Spec):
+    """The class, once a simulated reviewer has given some of each image's true concepts."""
+
+    answered: Literal["none", "half", "all"]  # of those that have a label, drawn at random
+    images: int  # that have a class
+    accuracy: Figure
+    log_loss: Figure  # -ln p(the true class)
+    calibration: Calibration
+    sure: int  # calls over SURE
+    sure_and_wrong: int
+    from_image: float  # the share of the evidence for the class that bypasses the concepts
+
+    @property
+    def title(self) -> str:
+        return {"none": "No answers", "half": "Half answered", "all": "All answered"}[self.answered]
 
 
 class Curve(Spec):
@@ -173,6 +205,7 @@ class Report(Spec):
     propagation: Propagation | None = None
     effort: Effort | None = None
     curves: tuple[Curve, ...] = ()
+    after_answers: tuple[AfterAnswers, ...] = ()  # empty in formats 1 and 2, and for Algorithm 1
     # Models that the first release saved lack these two, and their concepts' `details`.
     class_details: QuestionFigures | None = None
     guessing: dict[str, Guessing] = {}  # noqa: RUF012  # by the keys of HEADLINE

@@ -5,7 +5,12 @@ import pytest
 from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix, f1_score, roc_auc_score
 
+from ecbm_core.evaluation.metrics import measure
+from ecbm_core.networks.solver import Solver
+from ecbm_core.networks.specs import EnergySpec
 from ecbm_core.schema import UNKNOWN
+from tests.support.brute_force import WIDTH
+from tests.support.random_models import make_schema, random_data, random_energies
 
 
 def test_the_concepts_figures_match_scikit_learn(data, cases, report):
@@ -71,3 +76,14 @@ def test_a_patients_images_count_once_in_the_intervals(data, report, report_on):
     copied = report_on(replace(data.take(patients), patients=patients))
     for name, figure in report.headline().items():
         assert copied.headline()[name].low == pytest.approx(figure.low)
+
+
+@pytest.mark.parametrize("images", [1, 2, 5])
+def test_a_few_cases_give_no_verdict_about_guessing(images):
+    schema = make_schema([2] * 40, 2)
+    solver = Solver(random_energies(schema, EnergySpec(features=WIDTH)))
+    report = measure(schema, solver.chunks(random_data(schema, images, WIDTH)))
+    by_concept = [figures.details.guessing for figures in report.concepts.values()]
+    for guessing in [*report.guessing.values(), *by_concept]:
+        assert guessing.verdict == "too few cases to tell"
+        assert "no better" not in guessing.compared_with("guessing")

@@ -17,7 +17,7 @@ ODD_VALUES = [None, -1, 0, 3, 10**12, 0.5, float("nan"), "", "neural", "../x", [
     ("name", "change", "cause"),
     [
         ("manifest.json", lambda b: b[:50], "is damaged: manifest.json is not valid JSON"),
-        ("manifest.json", lambda b: b.replace(b'"format":2', b'"format":3'), "is in format 3"),
+        ("manifest.json", lambda b: b.replace(b'"format":3', b'"format":4'), "is in format 4"),
         (
             "manifest.json",
             lambda b: b.replace(b'"features":4', b'"features":5'),

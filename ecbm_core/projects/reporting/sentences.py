@@ -74,8 +74,9 @@ def accuracy_cautions(results: Results, found: Accuracy) -> Iterator[str]:
             yield NOT_INDEPENDENT
         best = found.model[0]
         if not best.guessing.is_beaten:
+            verdict = best.guessing.compared_with("always guessing the commonest class")
             yield (
-                f"The model is {best.guessing.verdict} than always guessing the commonest class: "
+                f"The model is {verdict}: "
                 f"it is right in {percentage(best.accuracy.value)} of cases, and guessing in "
                 f"{percentage(best.guessing.value)}."
             )
