@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ecbm_core.explain.findings import FEW_IMAGES
 from ecbm_core.explain.heatmaps import questions_of
 from ecbm_core.explain.image_sets import Comparison
 from ecbm_core.explain.plots import SHORT, short_labels
@@ -103,9 +104,9 @@ def _fit(rows: Sequence[str], columns: Sequence[str], panels: int, longest: int)
 def most_varied_first(
     comparison: Comparison, rows: Sequence[int], columns: Sequence[int]
 ) -> tuple[list[int], list[int]]:
-    """The rows and columns in order of how far their cells lie from their column's mean, each cell
-    weighted by its images. A concept's values stay together. Where nothing varies, the commonest
-    come first."""
+    """The rows and columns in order of how far their cells lie from their column's mean. A cell
+    with few images counts less, and a concept's values stay together. Where nothing varies, the
+    commonest come first."""
     heatmap, tables = (
         comparison.predicted or comparison.labelled,
         comparison.images.tables("labels"),
@@ -118,7 +119,7 @@ def most_varied_first(
     weights *= of_rows[:, None] != of_columns  # a concept against itself shows nothing
     values = np.nan_to_num(heatmap.values)
     mean = (weights * values).sum(0) / np.maximum(weights.sum(0), 1e-9)
-    interest = weights * ((values - mean) ** 2 + 0.01 * values)
+    interest = np.minimum(weights, FEW_IMAGES) * ((values - mean) ** 2 + 0.01 * values)
     by_row, by_column = interest.sum(1), interest.sum(0)
     if heatmap.rows == heatmap.columns:  # so that a part holds both directions of a pair
         by_row = by_column = by_row + by_column

@@ -111,9 +111,9 @@ class ProjectTables(ImageSet):
     def _sum(self, source: str) -> Tables | None:
         if source == "energies":
             model = self._results.model
-            return model and _from_energies(self.schema, model, self._is_counted)
+            return _from_energies(self.schema, model, self._is_counted) if model else None
         cases = self.case_labels(source)
-        return cases and count_tables(self.schema, source, cases.concepts, cases.classes)
+        return count_tables(self.schema, source, cases.concepts, cases.classes) if cases else None
 
 
 def _translation(schema: Schema, model: ModelAnswers) -> Translation:
