@@ -103,6 +103,11 @@ def test_a_clinics_own_table_with_a_source_column_is_no_export():
     assert not is_export(parse_sheet(content, "table.csv"))
 
 
+def test_json_lines_are_refused_by_name(reviewed):
+    with pytest.raises(DataError, match="as CSV or xlsx"):
+        parse_sheet(reviewed.export("labels", "jsonl"), "export.jsonl")
+
+
 def test_accepted_values_alone_are_refused(work, first, tmp_path):
     work.do("bulk_accept", range(1, 13))
     (tmp_path / "export.csv").write_bytes(work.export("labels", "csv"))

@@ -68,7 +68,12 @@ def dataset_of(understood: Understanding, options: Options, finder: Finder | Non
     else:
         split_of = splits.default_splits(classes, together)
     if options.patient_column != NO_COLUMN:
-        problems += groups.possible_leaks(sheet, roles.ignored, split_of)
+        unused = list(roles.ignored)
+        if exports.is_export(sheet):  # most of its columns are figures, which repeat by chance
+            unused = [
+                n for n in unused if groups.is_named_as_group(n) or exports.is_group(sheet, n)
+            ]
+        problems += groups.possible_leaks(sheet, unused, split_of)
     choices = understood.settled()
     return Dataset(
         name=sheet.name,
@@ -97,6 +102,7 @@ def _labels(
         return options.asked, *matching.labels_for(options.asked, sheet, roles)
     # People may have answered only the class, or only concepts, and left the rest to the model.
     is_export = exports.is_export(sheet)
+    names: tuple[str, ...]
     has_classes = roles.class_ and len(cells.distinct_keys(sheet.columns[roles.class_.name])) > 1
     if is_export and not (has_classes or roles.concepts):
         raise DataError(
@@ -109,7 +115,7 @@ def _labels(
         if roles.class_:
             note = "People have answered fewer than two classes, so only concepts are learned."
             if "reference" in sheet.columns and cells.distinct_keys(sheet.columns["reference"]):
-                note += " To learn the reference labels, give --class-column reference."
+                note += " To learn the column 'reference' as the class, give --class-column."
             problems.append(Problem(exports.MODEL_VALUES, note))
     else:
         names, classes = _classes(sheet, roles, problems)

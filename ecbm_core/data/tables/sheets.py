@@ -96,6 +96,8 @@ def parse_sheet(content: bytes, name: str, chosen: Choices | None = None) -> She
         raise DataError(f"{name} is an old or protected Excel file. Save it as .xlsx or CSV.")
     if content.startswith(_ZIP):
         return _of_workbook(workbooks.read_grids(content, name), name, chosen.sheets)
+    if name.lower().endswith(".jsonl") and b'"image_id"' in content.partition(b"\n")[0]:
+        raise DataError(f"{name} is in JSON Lines. Export the project as CSV or xlsx instead.")
     if label_studio.is_json(content, name):
         return of_annotations(label_studio.read_rows(content, name), name)
     encoding = chosen.encoding or delimited.encoding_of(content, name)
