@@ -86,12 +86,14 @@ def test_a_large_heatmap_is_folded_or_comes_in_parts(new_page, server):
     page = new_page(f"{server.url}/class-concepts?project=birds")
     expect(page.get_by_text("Only a part fits")).to_be_visible()
     expect(names(page, "y").first).to_be_visible()
+    idle(page)
     rows, columns = names(page, "y").count(), names(page, "x").count()
     assert rows >= 20 and columns >= 20
     expect_legible(page, rows, columns)
     first = names(page, "y").all_text_contents()
     choose(page, "Rows", f"Rows {rows + 1} to {2 * rows} of 100")
     expect(names(page, "y").first).not_to_have_text(first[0])
+    idle(page)
     assert set(first).isdisjoint(names(page, "y").all_text_contents())
     assert len(csv_rows(download(page, page.get_by_role("button", name="CSV")))) == 100 * 112
 
