@@ -41,8 +41,8 @@ class Project:
     """Get one from `Project.create` or `Project.open`. It is the project that the app shows, and
     both can work on it at once. No change of model alters what a person said.
 
-    >>> Project.create("birds", model="drawn-birds")
-    <Project 'birds': 0 cases, ... questions, model 'drawn-birds'>
+    >>> Project.create("sketches", model="drawn-birds")
+    <Project 'sketches': 0 cases, ... questions, model 'drawn-birds'>
     """
 
     def __init__(self, store: Store, rows: ProjectStore) -> None:

@@ -28,9 +28,10 @@ BY_CLASS_PENALTIES = (0.5, 0.1, 2.0)
 PI_PENALTY = 0.5
 BY_COMPONENT_PENALTY = 0.2
 BY_BOTH_PENALTY = 10.0
+CURVATURE = 0.1  # a typical p (1 - p)
 
+_MOST_SUMS = 2000  # classes x concepts x components, beyond which there are fewer components
 _SPREAD = 0.3  # of the components' first logits, so that they can come to differ
-_CURVATURE = 0.1  # a typical p (1 - p)
 
 
 class Terms(NamedTuple):
@@ -50,6 +51,11 @@ def log_normalised(schema: Schema, logits: Array) -> Array:
 def _log_totals(schema: Schema, logits: Array) -> Array:
     """[..., K] -> [..., G], the log of each concept's sum of exp(logits)."""
     return logsumexp(np.where(schema.valid, logits[..., schema.slots], -np.inf))
+
+
+def few_components(classes: int, concepts: int) -> int:
+    """Return H for few cases: 4, or down to 1 where that would make the sums slow."""
+    return int(np.clip(_MOST_SUMS // (classes * concepts), 1, 4)) if concepts else 1
 
 
 def unlike_components(schema: Schema, components: int, seed: int = 0) -> Array:
@@ -100,9 +106,9 @@ class SharedTerms:
         """Roughly the diagonal of a loss's Hessian, where each value's concept is `labelled` [K] in
         so many of the cases."""
         classes, components = self._pi.shape
-        per_value = _CURVATURE * labelled
+        per_value = CURVATURE * labelled
         return self.filled(
-            _CURVATURE * cases / self._pi.size,
+            CURVATURE * cases / self._pi.size,
             per_value / classes,
             per_value / components,
             per_value / self._pi.size,

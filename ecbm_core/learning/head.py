@@ -18,7 +18,7 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from ecbm_core.inference.mixture import THETA_FLOOR, MixturePrior
-from ecbm_core.inference.shrinkage import SharedTerms, Terms
+from ecbm_core.inference.shrinkage import CURVATURE, SharedTerms, Terms
 from ecbm_core.learning.beliefs import chunks_of
 from ecbm_core.learning.translation import owners_of
 from ecbm_core.progress import Progress, Step, silent
@@ -28,7 +28,6 @@ from ecbm_core.training.ridge import minimise
 _STEPS = 25
 _RULED_OUT = -1e4
 _NEGLIGIBLE = -40  # a log weight. Below it, products in float32 would be subnormal, and slow.
-_CURVATURE = 0.1  # a typical p (1 - p)
 
 
 class Head(NamedTuple):
@@ -163,7 +162,7 @@ def _curvatures(schema: Schema, shared: SharedTerms, examples: Examples) -> list
     """Roughly the diagonal of the loss's Hessian, in the order of `Penalties.arrays`."""
     owner = owners_of(schema)
     is_answered = examples.is_answered(schema)[:, owner]  # [B, T]
-    answered = _CURVATURE * is_answered.astype(np.float32)
+    answered = CURVATURE * is_answered.astype(np.float32)
     return [
         (examples.inputs**2).T @ answered,
         answered.sum(0),

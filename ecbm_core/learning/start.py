@@ -17,8 +17,6 @@ from ecbm_core.projects.questions import CLASS, Question
 from ecbm_core.projects.vocabulary import vocabulary_of
 from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Concept, Schema
 
-_COMPONENTS = 4
-_MOST_SUMS = 2000  # concepts x classes x components, beyond which there are fewer components
 _NEW_VALUE = -4.0  # how far a value that the base lacks starts behind its own, in log odds
 _BASE_PENALTY = 0.5  # the least, on each logit of the base's global energy
 _BIAS_PENALTY = 0.3
@@ -122,8 +120,8 @@ def from_nothing(sheet: Sheet) -> Start | None:
     outputs = {CLASS: dict.fromkeys(NO_CLASSES, UNKNOWN)}
     outputs |= {each.name: dict.fromkeys(each.value_names, UNKNOWN) for each in questions}
     schema = _schema(outputs, {each.name: each.group for each in questions})
-    classes, concepts = len(schema.classes), len(schema.concepts)
-    components = int(np.clip(_MOST_SUMS // (classes * concepts), 1, _COMPONENTS)) if concepts else 1
+    classes = len(schema.classes)
+    components = shrinkage.few_components(classes, len(schema.concepts))
     theta = np.tile(shrinkage.unlike_components(schema, components), (classes, 1, 1))
     source = np.full(classes + schema.n_values, UNKNOWN)
     return Start(schema, None, source, np.zeros((classes, components)), theta)

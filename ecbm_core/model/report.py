@@ -11,7 +11,7 @@ HEADLINE = {
     "overall_concept_accuracy": "All concepts right",
     "macro_f1": "Concept macro-F1",
 }
-SURE = 0.99  # a call with a higher probability is shown as ">99%"
+SURE = 0.99  # the probability beyond which a call counts as sure
 _WIDEST_GAIN = 0.4  # of an interval that supports a verdict, which takes about 20 cases
 
 
@@ -39,7 +39,8 @@ class Guessing(Spec):
     @property
     def has_too_few_cases(self) -> bool:
         """Whether the interval leaves open both a useless model and a good one."""
-        return not self.is_beaten and self.gain.high - self.gain.low > _WIDEST_GAIN
+        gain = self.gain
+        return gain.low <= 0 <= gain.high and gain.high - gain.low > _WIDEST_GAIN
 
     @property
     def verdict(self) -> str:

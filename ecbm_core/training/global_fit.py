@@ -16,8 +16,6 @@ _STEPS = 60
 _FOLDS = 4
 _MOST_IMAGES = 20_000
 _IMAGES_FOR_PENALTY = 1000
-_SMOOTHING = 0.01  # pseudo-counts on every value, where concepts are given per class
-_MOST_SUMS = 2000  # classes x concepts x components, beyond which there are fewer components
 
 
 class GlobalEnergy(NamedTuple):
@@ -45,7 +43,7 @@ def choose_components(concepts: Array, classes: Array) -> int:
     if _is_given_per_class(concepts, classes):
         return 1
     n_classes = len(np.unique(classes))
-    fewest = np.clip(_MOST_SUMS // (n_classes * concepts.shape[1]), 2, 4)
+    fewest = max(2, shrinkage.few_components(n_classes, concepts.shape[1]))
     return int(np.clip(len(classes) / n_classes / 40, fewest, 16))
 
 
@@ -89,9 +87,11 @@ class _Labels:
         return _Labels(self.schema, self.values[rows], self.classes[rows])
 
     def counted(self, components: int) -> GlobalEnergy:
-        """Return each class's own shares of the values."""
+        """Return each class's own values. No label is an exception to those, so the chance of one
+        is taken as half a label in all the labels that there are."""
         is_of_class = self.classes == np.arange(len(self.schema.classes))[:, None]
-        theta = log_normalised(self.schema, np.log(is_of_class @ self.values + _SMOOTHING))
+        has_value = is_of_class @ self.values > 0
+        theta = log_normalised(self.schema, np.log(has_value + 0.5 / (self.values.sum() + 1)))
         pi = np.full((len(theta), components), -np.log(components))
         classes = base_rates(self.schema, self.classes)
         return GlobalEnergy(classes, pi, theta[:, None].repeat(components, 1))

@@ -44,10 +44,12 @@ def test_figures_open_their_cases_and_agree_with_their_files(visit, new_project,
 
     go_to(page, "Model report")
     expect(page.get_by_text("Better than always guessing (8.3%)")).to_be_visible()
+    expect(page.locator('[data-name="after-answers"] tbody tr')).to_have_count(3)
+    expect(page.get_by_text("comes straight from the image")).to_be_visible()
     page.get_by_text("This project's cases").click()
-    expect(
-        page.get_by_text("better than always guessing the commonest value for: Crest")
-    ).to_be_visible()
+    expect(page.get_by_text("too few cases to tell whether the model beats")).to_contain_text(
+        "Crest"
+    )
     page.get_by_title(f"Label: {species[0]}; Model: {species[0]}").click()
     expect(page.locator(".gallery")).to_contain_text("bird20000.jpg")
 

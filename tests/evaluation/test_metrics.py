@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix, f1_score, roc_auc_score
 
+from ecbm_core.evaluation.diagnostic import from_confusion
 from ecbm_core.evaluation.metrics import measure
 from ecbm_core.networks.solver import Solver
 from ecbm_core.networks.specs import EnergySpec
@@ -87,3 +88,8 @@ def test_a_few_cases_give_no_verdict_about_guessing(images):
     for guessing in [*report.guessing.values(), *by_concept]:
         assert guessing.verdict == "too few cases to tell"
         assert "no better" not in guessing.compared_with("guessing")
+
+
+def test_a_model_that_is_clearly_worse_than_guessing_is_no_better_however_few_the_cases():
+    figures = from_confusion(((0, 0, 6), (0, 1, 18), (1, 0, 3), (1, 1, 3)), 2)
+    assert figures.guessing.verdict == "no better"

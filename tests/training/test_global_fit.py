@@ -32,6 +32,6 @@ def test_concepts_that_are_given_per_class_are_nearly_certain():
     assert choose_components(concepts, classes) == 1
     fitted = fit_global(schema, concepts, classes, 1, seed=0)
     np.testing.assert_allclose(
-        np.exp(fitted.theta[:, 0, 1::2]), [[0, 0], [0, 1], [1, 1]], atol=1e-3
+        np.exp(fitted.theta[:, 0, 1::2]), [[0, 0], [0, 1], [1, 1]], atol=0.005
     )
     np.testing.assert_allclose(np.exp(fitted.classes), np.array([11, 31, 31]) / 73)
