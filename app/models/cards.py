@@ -25,7 +25,7 @@ def _facts(model: Model) -> str:
 
 
 def show(name: str) -> None:
-    is_bundled = name in library.bundled()
+    is_bundled = library.is_bundled(name)
     with st.container(border=True, key=f"model {name}"):
         row = st.container(horizontal=True, vertical_alignment="center")
         mark = " :gray[bundled]" if is_bundled else ""

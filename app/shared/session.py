@@ -55,7 +55,7 @@ def project_names() -> list[str]:
     unused = [
         name
         for name, folder in library.available().items()
-        if name in library.bundled() or used.isdisjoint(finding.versions_of(folder))
+        if library.is_bundled(name) or used.isdisjoint(finding.versions_of(folder))
     ]
     return sorted({*projects, *unused}, key=str.casefold)
 

@@ -140,7 +140,7 @@ def point_to_questions(current: Current) -> bool:
 
 def _invite_newcomer(current: Current | None) -> None:
     """Beside a bundled model's examples, until images are added there."""
-    is_bundled = current is not None and current.name in library.bundled()
+    is_bundled = current is not None and library.is_bundled(current.name)
     if current and is_bundled and not current.project.search.count_of(ALL):
         label = "Start with your own images"
         st.page_link(session.PAGES / "new_project.py", label=label, icon=":material/add_circle:")

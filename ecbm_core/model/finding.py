@@ -55,6 +55,7 @@ def _places(last_seen: str) -> Iterator[Path]:
     if last_seen:
         yield Path(last_seen)
     yield from library.available().values()
+    yield from library.bundled().values()  # one may have lost its name to the user's
     parents = [home() / "models"]
     if last_seen:
         parents.append(Path(last_seen).parent)

@@ -26,8 +26,14 @@ def bundled() -> dict[str, Path]:
 
 
 def available() -> dict[str, Path]:
-    """Every model that has a name."""
-    return _models_in(home() / "models") | bundled()
+    """Every model that has a name. The user's keeps one that a later release gives to its own."""
+    own = _models_in(home() / "models")
+    return own | {name: folder for name, folder in bundled().items() if name not in own}
+
+
+def is_bundled(name: str) -> bool:
+    """Whether this name means a model that comes with ECBM."""
+    return name in bundled() and available()[name] == bundled()[name]
 
 
 def load(model: str | Path) -> Model:
@@ -53,7 +59,7 @@ def folder_for(name: str) -> Path:
             f"'{name}' can't be a model's name. Use up to 64 letters, digits, spaces, dots and "
             "dashes, with a letter or digit at each end."
         )
-    if name in bundled():
+    if is_bundled(name):
         raise ModelError(f"'{name}' is a bundled model. Choose another name.")
     return home() / "models" / name
 

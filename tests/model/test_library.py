@@ -43,3 +43,12 @@ def test_the_version_covers_more_than_the_weights(small, old, new):
     edited = ecbm_core.load("small")
     assert edited.version != small.version
     assert edited.weights_version == small.weights_version
+
+
+def test_a_model_from_before_a_bundled_one_took_its_name_is_still_the_users(small):
+    small.folder.rename(small.folder.with_name("birds"))
+    assert ecbm_core.load("birds").version == small.version
+    bundled = ecbm_core.load(library.bundled()["birds"])
+    assert finding.by_version(bundled.version).folder == bundled.folder
+    library.rename("birds", "my birds")
+    assert ecbm_core.load("birds").version == bundled.version
