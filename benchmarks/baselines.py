@@ -1,15 +1,25 @@
-"""The paper's baselines and a black box, on frozen features. A concept may have several values."""
+"""The paper's baselines and a black box, on frozen features. A concept may have several values.
+
+CBM and CEM are those of pytorch-concepts. PCBM and ProbCBM, which it lacks, are small versions.
+"""
 
 import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, dropout, normalize
+from torch_concepts import Annotations
+from torch_concepts.nn import (
+    ConceptBottleneckModel,
+    ConceptEmbeddingModel,
+    LinearConceptToConcept,
+    MixConceptEmbeddingToConcept,
+)
 
 from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset
@@ -17,7 +27,9 @@ from ecbm_core.inference.factorised import Factorised
 from ecbm_core.inference.joint import Labelled
 from ecbm_core.schema import UNKNOWN, Array, Schema
 
+_CLASS = "class"
 _EPOCHS = 20
+_FEWEST_STEPS = 300
 _BATCH = 64
 _DROPOUT = 0.2
 _LEARNING_RATES = (3e-3, 2e-2)
@@ -72,38 +84,55 @@ class BlackBox(Baseline):
         )
 
 
-class CBM(Baseline):
-    """Koh et al. 2020, trained jointly, with the concepts' probabilities as the bottleneck."""
+class _Library(Baseline):
+    """A model of pytorch-concepts. Answers replace the concepts on their way to its class layer."""
+
+    def model(self, width: int, annotations: Annotations) -> Any:
+        raise NotImplementedError
 
     def build(self, schema: Schema, width: int) -> None:
-        self.concepts = nn.Linear(width, schema.n_values)
-        self.out = nn.Linear(schema.n_values, len(schema.classes))
+        self.names = [f"concept {g}" for g in range(len(schema.concepts))]
+        sizes = [*schema.sizes.tolist(), len(schema.classes)]
+        annotations = Annotations(
+            labels=[*self.names, _CLASS], cardinalities=sizes, types=["categorical"] * len(sizes)
+        )
+        self.net = self.model(width, annotations)
+        # It gathers concepts by their number of values, so its layers see them in another order.
+        members = [name for each in self.net.pgm.variables.values() for name in each.members]
+        order = [self.names.index(name) for name in members if name in self.names]
+        self.places = torch.tensor(schema.slots[order][schema.valid[order]])
+        self.owner, self.starts = torch.tensor(schema.owner), torch.tensor(schema.starts)
+        for layer in self.net.modules():
+            if isinstance(layer, LinearConceptToConcept | MixConceptEmbeddingToConcept):
+                layer.register_forward_pre_hook(self._with_answers, with_kwargs=True)
+
+    def _with_answers(self, layer: nn.Module, args: tuple, inputs: dict) -> tuple[tuple, dict]:
+        owner = self.owner[self.places]
+        answers = self.answers[:, owner]
+        one_hot = (answers == self.places - self.starts[owner]).float()
+        concepts = torch.where(answers == UNKNOWN, inputs["concepts"], one_hot)
+        return args, inputs | {"concepts": concepts}
 
     def forward(self, features: Tensor, answers: Tensor) -> Logits:
-        logits = self.padded(self.concepts(features))
-        return Logits(logits, self.out(self.chances(logits, answers)[:, self.valid]))
+        self.answers = answers
+        logits = self.net(query=[*self.names, _CLASS], input=features).logits.tensor
+        return Logits(self.padded(logits), logits[:, len(self.owner) :])
 
 
-class CEM(Baseline):
+class CBM(_Library):
+    """Koh et al. 2020, trained jointly, with the concepts' probabilities as the bottleneck."""
+
+    def model(self, width: int, annotations: Annotations) -> nn.Module:
+        return ConceptBottleneckModel(width, annotations, _CLASS)
+
+
+class CEM(_Library):
     """Espinosa Zarlenga et al. 2022: an embedding for each value, mixed by their probabilities."""
 
     random_interventions = 0.25
 
-    def build(self, schema: Schema, width: int) -> None:
-        self.embed = nn.Sequential(
-            nn.Linear(width, schema.n_values * _EMBEDDING),
-            nn.LeakyReLU(),
-            nn.Unflatten(1, (schema.n_values, _EMBEDDING)),
-        )
-        most = self.valid.shape[1]
-        self.score = nn.Linear(most * _EMBEDDING, most)  # which all concepts share
-        self.out = nn.Linear(len(schema.concepts) * _EMBEDDING, len(schema.classes))
-
-    def forward(self, features: Tensor, answers: Tensor) -> Logits:
-        embeddings = self.embed(features)[:, self.slots] * self.valid[..., None]  # [B, G, V, E]
-        logits = self.score(embeddings.flatten(2)).masked_fill(~self.valid, -torch.inf)
-        mixed = (self.chances(logits, answers)[..., None] * embeddings).sum(2)
-        return Logits(logits, self.out(mixed.flatten(1)))
+    def model(self, width: int, annotations: Annotations) -> nn.Module:
+        return ConceptEmbeddingModel(width, annotations, _CLASS, embedding_size=_EMBEDDING)
 
 
 class PCBM(Baseline):
@@ -213,9 +242,11 @@ def fit(kind: type[Baseline], train: Dataset, recipe: Recipe, *, seed: int) -> F
     net = kind(train.schema, features.shape[1], recipe.setting)
     net.prepare(features, concepts)
     optimizer = torch.optim.AdamW(net.parameters(), recipe.lr, weight_decay=0.05, fused=True)
-    steps = _EPOCHS * math.ceil(len(train) / _BATCH)
+    batches = math.ceil(len(train) / _BATCH)
+    epochs = max(_EPOCHS, _FEWEST_STEPS // batches)
+    steps = epochs * batches
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, recipe.lr, steps, pct_start=0.1)
-    for _ in range(_EPOCHS):
+    for _ in range(epochs):
         for rows in torch.randperm(len(train)).split(_BATCH):
             labels = concepts[rows]
             is_answered = torch.rand(labels.shape) < net.random_interventions

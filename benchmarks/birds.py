@@ -230,12 +230,15 @@ def run(scratch: Path) -> Result:
     data = bird_features()
     train = data.split("train")
     test = data.split("test")
-    comparison = Comparison.of(data, "group", scratch)
+    comparison = Comparison.of([data] * 3, "group", scratch)
     _plot(comparison, _leakage(data, comparison.recipes[CEM])).savefig(DOCS / "birds.png", dpi=110)
     return Result(
         measurements=[
             *_against_baselines(comparison.trials, len(test)),
             *_effects_of_answers(comparison.models),
         ],
-        tables=[comparison.table(), _ablation_table(comparison.models[0].solver, train, test)],
+        tables=[
+            comparison.table("Three seeds"),
+            _ablation_table(comparison.models[0].solver, train, test),
+        ],
     )

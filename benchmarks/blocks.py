@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.results import Measurement, Result, at_most
-from benchmarks.simulated import Simulation, cells
+from benchmarks.simulated import cells, learned_in_a_project
 from ecbm_core import Model
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.inference.outcomes import Outcomes
@@ -47,14 +47,7 @@ def _share_right(model: Model, data: Dataset) -> float:
 
 
 def _in_a_project(data: Dataset, scratch: Path) -> float:
-    simulation = Simulation.of(data, seed=0)
-    is_train = simulation.data.splits == "train"
-    simulation.answer_at_once(np.broadcast_to(is_train[:, None], simulation.truth.shape))
-    simulation.project.learn()
-    assert simulation.project.model is not None
-    right = _share_right(simulation.project.model, data)
-    simulation.close()
-    return right
+    return _share_right(learned_in_a_project(data), data)
 
 
 def _by_training(data: Dataset, scratch: Path) -> float:

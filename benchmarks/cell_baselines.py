@@ -17,8 +17,8 @@ def run(scratch: Path) -> Result:
     data = cells("test", _CELLS)
     is_train = np.random.default_rng(0).permutation(_CELLS) < _CELLS // 2
     data = replace(data, splits=np.where(is_train, "train", "test"), images=None)
-    comparison = Comparison.of(data, "concept", scratch)
+    comparison = Comparison.of([data] * 3, "concept", scratch)
     figure = Figure(figsize=(10, 3.2), layout="constrained")
     comparison.draw(figure.subplots(1, 3))
     figure.savefig(DOCS / "cells.png", dpi=110)
-    return Result(tables=[comparison.table()])
+    return Result(tables=[comparison.table("Three seeds")])

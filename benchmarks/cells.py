@@ -111,7 +111,7 @@ def _effort(report: Report) -> list[Measurement]:
     ]
 
 
-def _unrelated_images() -> Iterator[Image.Image]:
+def unrelated_images() -> Iterator[Image.Image]:
     """100 crops of three photographs, 50 drawn birds, 25 blurred noises and 25 plain colours."""
     rng = np.random.default_rng(0)
     photos = [Image.fromarray(array) for array in load_sample_images().images]
@@ -133,7 +133,7 @@ def _unrelated_images() -> Iterator[Image.Image]:
 
 def _warnings(model: ecbm_core.Model, test: Dataset) -> list[Measurement]:
     """How often an image is called unusual, rightly and wrongly."""
-    unrelated = np.array([model.observe(image).unusual for image in _unrelated_images()])
+    unrelated = np.array([model.observe(image).unusual for image in unrelated_images()])
     cells = model.novelty.unusual(test.vectors)
     return [
         Measurement(

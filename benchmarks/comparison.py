@@ -31,7 +31,6 @@ WITH_CONCEPTS = {
     "ProbCBM": baselines.ProbCBM,
 }
 _BASELINES = WITH_CONCEPTS | {BLACK_BOX: baselines.BlackBox}
-_SEEDS = (0, 1, 2)
 _LINES = ("-", "--", ":", "-.", (0, (5, 1)))
 
 Method = Callable[[Dataset], Iterable[Labelled]]  # a trained model's joints for some images
@@ -76,17 +75,20 @@ def _mean_and_spread(shares: Sequence[float]) -> str:
 
 @dataclass(frozen=True)
 class Comparison:
-    models: list[Model]  # ECBM's, one per seed
+    models: list[Model]  # ECBM's, one for each run
     recipes: dict[str, baselines.Recipe]
     trials: dict[str, list[Trial]]
     unit: Unit  # what one answer of the curves covers
 
     @classmethod
-    def of(cls, data: Dataset, unit: Unit, scratch: Path) -> "Comparison":
-        train, test = data.split("train"), data.split("test")
-        recipes = {name: baselines.choose_recipe(kind, train) for name, kind in _BASELINES.items()}
+    def of(cls, runs: Sequence[Dataset], unit: Unit, scratch: Path) -> "Comparison":
+        """Train and test every method on each of `runs`, with a seed for each. The baselines'
+        settings are chosen on the first one's training images."""
+        first = runs[0].split("train")
+        recipes = {name: baselines.choose_recipe(kind, first) for name, kind in _BASELINES.items()}
         models, trials = [], defaultdict(list)
-        for seed in _SEEDS:
+        for seed, data in enumerate(runs):
+            train, test = data.split("train"), data.split("test")
             model = pipeline.train(data, scratch / f"seed {seed}", make_settings(seed=seed))
             assert model
             models.append(model)
@@ -97,7 +99,8 @@ class Comparison:
                 trials[name].append(_trial(baseline.chunks, test, margin, unit))
         return cls(models, recipes, trials, unit)
 
-    def table(self) -> Table:
+    def table(self, runs: str) -> Table:
+        """`runs` says what the spread is over."""
         rows = []
         for name, by_seed in self.trials.items():
             concept = _mean_and_spread([trial.unaided.concept for trial in by_seed])
@@ -108,7 +111,7 @@ class Comparison:
                 rows.append([name, "", "", class_, ""])
             else:
                 rows.append([name, concept, all_concepts, class_, after_three])
-        header = ["Three seeds", "Concept", "All concepts", "Class", "Class after 3 answers"]
+        header = [runs, "Concept", "All concepts", "Class", "Class after 3 answers"]
         return Table(header, rows)
 
     def draw(self, panels: Sequence[Axes]) -> None:

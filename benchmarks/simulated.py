@@ -5,7 +5,7 @@ All that follows the features is the product's own, through `Project`.
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -16,6 +16,7 @@ from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.sources import open_dataset
 from ecbm_core.learning.eyes import planned_eyes
 from ecbm_core.learning.standing import standing_of
+from ecbm_core.networks.extractor import Extractor
 from ecbm_core.progress import silent
 from ecbm_core.projects import labels
 from ecbm_core.projects.pictures import image_id
@@ -23,7 +24,7 @@ from ecbm_core.projects.records import Answer, CaseRecord, LogEntry, Review, now
 from ecbm_core.projects.store.home import Store
 from ecbm_core.projects.store.project import ProjectStore
 from ecbm_core.schema import UNKNOWN, Array, Schema
-from ecbm_core.storage.paths import data_home
+from ecbm_core.storage.paths import data_home, home
 from ecbm_core.training.features import attach, cached_features
 
 REVIEWER = "simulated"
@@ -32,7 +33,7 @@ REVIEWER = "simulated"
 @contextmanager
 def _home_for_features() -> Iterator[None]:
     """The backbone's passes take most of a first run, so they are kept beside the data."""
-    before = os.environ["ECBM_HOME"]
+    before = str(home())
     os.environ["ECBM_HOME"] = os.environ.get("ECBM_FEATURES", str(data_home() / "benchmarks"))
     try:
         yield
@@ -43,13 +44,22 @@ def _home_for_features() -> Iterator[None]:
 def cells(split: str, count: int, model: Model | None = None) -> Dataset:
     """A seeded sample of WBCAtt as a model sees it; by default as a new project does."""
     data = open_dataset("wbcatt").split(split)
-    data = data.take(np.sort(np.random.default_rng(0).permutation(len(data))[:count]))
+    rows = np.sort(np.random.default_rng(0).permutation(len(data))[:count])
+    return with_features(data.take(rows), model)
+
+
+def with_features(data: Dataset, model: Model | None = None) -> Dataset:
+    """The images with a model's features; by default with those of a new project."""
     if model is None:
         with Store() as store:
             model = planned_eyes(store.by_id(0))
+    return with_kept_features(data, model.features_key, lambda: model.extractor)
+
+
+def with_kept_features(data: Dataset, key: str, extractor: Callable[[], Extractor]) -> Dataset:
+    """The images with the features that `key` names, computed only if no run has kept them."""
     with _home_for_features():
-        found = cached_features(data.views, model.features_key, lambda: model.extractor, silent)
-    return attach(data, found)
+        return attach(data, cached_features(data.views, key, extractor, silent))
 
 
 def with_concepts(data: Dataset, names: list[str]) -> Dataset:
@@ -148,6 +158,16 @@ class Simulation:
             for column, question in enumerate(self.rows.record().questions)
         ]
         return float(np.mean(right))
+
+
+def learned_in_a_project(data: Dataset) -> Model:
+    """The model that a project learns once every question on the training split is answered."""
+    simulation = Simulation.of(data, seed=0)
+    is_train = simulation.data.splits == "train"
+    simulation.answer_at_once(np.broadcast_to(is_train[:, None], simulation.truth.shape))
+    simulation.project.learn()
+    assert simulation.project.model is not None
+    return simulation.project.model
 
 
 def _fill(project: ProjectStore, features: Array) -> None:
