@@ -13,7 +13,7 @@ from app.shared import blinding, confusion, widgets
 from app.shared.session import Current
 from app.shared.text import plain
 from ecbm_core.explain import cell_words
-from ecbm_core.explain.cell_cases import Cell, Weights
+from ecbm_core.explain.cell_cases import HeatmapCell, ImageWeights
 from ecbm_core.explain.heatmaps import KINDS
 from ecbm_core.explain.image_sets import Comparison, StoredImages
 from ecbm_core.printing.blocks import percent
@@ -30,7 +30,7 @@ _CHOOSE_THE_PROJECT = (
 
 class _Found(NamedTuple):
     items: Sequence[Any]  # the project's case numbers, or else files
-    weights: dict[str, Weights]  # of those, by source
+    weights: dict[str, ImageWeights]  # of those, by source
 
 
 def open_cell(current: Current, comparison: Comparison, source: str, row: int, column: int) -> None:
@@ -40,7 +40,7 @@ def open_cell(current: Current, comparison: Comparison, source: str, row: int, c
     title = f"{heatmap.rows[row]} {link} {heatmap.columns[column]}"
     if comparison.within is not None:
         title += f", in {comparison.images.schema.classes[comparison.within]}"
-    cell = Cell(comparison.kind, comparison.within, row, column)
+    cell = HeatmapCell(comparison.kind, comparison.within, row, column)
     sources = [comparison.source, "labels"] if source == "difference" else [source]
     find = cache(lambda: _find(current, comparison, sources, cell))  # not again for each page
     st.dialog(plain(title), width="large")(_show_cell)(current, comparison, source, cell, find)
@@ -50,7 +50,7 @@ def _show_cell(
     current: Current,
     comparison: Comparison,
     source: str,
-    cell: Cell,
+    cell: HeatmapCell,
     find: Callable[[], _Found | str],
 ) -> None:
     # A click in a dialog reruns only this function, and a study may have begun meanwhile.
@@ -81,7 +81,7 @@ def _show_cell(
 
 
 def _find(
-    current: Current, comparison: Comparison, sources: Sequence[str], cell: Cell
+    current: Current, comparison: Comparison, sources: Sequence[str], cell: HeatmapCell
 ) -> _Found | str:
     """The images and each source's weights for them; or why there are none to show."""
     images = comparison.images
@@ -104,7 +104,9 @@ def _find(
         return _Found(held_out.items, {s: held_out.weights(s, cell) for s in sources})
 
 
-def _warn_if_short(comparison: Comparison, source: str, cell: Cell, weights: Weights) -> None:
+def _warn_if_short(
+    comparison: Comparison, source: str, cell: HeatmapCell, weights: ImageWeights
+) -> None:
     """Some of a model's held-out images may be elsewhere, such as those without concept labels."""
     panel, place = comparison.panels[source], (cell.row, cell.column)
     counted, among = weights.counted.sum(), weights.among.sum()
@@ -116,7 +118,7 @@ def _warn_if_short(comparison: Comparison, source: str, cell: Cell, weights: Wei
 
 
 def _groups(
-    comparison: Comparison, source: str, cell: Cell, weights: dict[str, Weights]
+    comparison: Comparison, source: str, cell: HeatmapCell, weights: dict[str, ImageWeights]
 ) -> dict[str, Array]:
     """By title, how far each image belongs to each group that can be shown."""
     if source == "difference":

@@ -88,7 +88,7 @@ def show_controls(whole: Heatmap, *, has_model: bool) -> Choices:
     return Choices(view, source, query, by_similarity, every_part, pressed[0] if pressed else None)
 
 
-class Part(NamedTuple):
+class VisiblePart(NamedTuple):
     """The rows and columns on screen."""
 
     rows: list[int]
@@ -96,17 +96,19 @@ class Part(NamedTuple):
     words: str  # what it leaves out; empty if it is the whole
 
 
-def choose_part(comparison: Comparison, rows: list[int], columns: list[int], room: Layout) -> Part:
+def choose_part(
+    comparison: Comparison, rows: list[int], columns: list[int], room: Layout
+) -> VisiblePart:
     """All the rows and columns if they fit. Otherwise a line that says so, and offers the rest."""
     if room.holds(len(rows), len(columns)):
-        return Part(rows, columns, "")
+        return VisiblePart(rows, columns, "")
     ranked_rows, ranked_columns = layout.most_varied_first(comparison, rows, columns)
     with st.container(horizontal=True, vertical_alignment="center"):
         part_rows, of_rows = _choose_run("Rows", ranked_rows, room.rows)
         part_columns, of_columns = _choose_run("Columns", ranked_columns, room.columns)
         st.caption("Only a part fits. The most varied come first; Filter finds any other.")
     named = " and ".join(filter(None, [of_rows, of_columns])).lower()
-    return Part(part_rows, part_columns, f"A part: {named}, with the most varied first.")
+    return VisiblePart(part_rows, part_columns, f"A part: {named}, with the most varied first.")
 
 
 def _choose_run(noun: str, places: list[int], most: int) -> tuple[list[int], str]:

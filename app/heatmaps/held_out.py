@@ -13,7 +13,13 @@ import numpy as np
 from app.shared import blinding, bundled_images
 from app.shared.results import results_of
 from app.shared.session import Current
-from ecbm_core.explain.cell_cases import CaseLabels, Cell, Translation, Weights, expected_weights
+from ecbm_core.explain.cell_cases import (
+    CaseLabels,
+    HeatmapCell,
+    HeatmapNames,
+    ImageWeights,
+    expected_weights,
+)
 from ecbm_core.explain.image_sets import StoredImages
 from ecbm_core.inference.joint import Joint
 from ecbm_core.model.tables import count_tables
@@ -30,12 +36,12 @@ class HeldOutImages:
     labels: CaseLabels
     joints: Callable[[], Iterator[tuple[Array, Joint]]]  # with their places among the N
 
-    def weights(self, source: str, cell: Cell) -> Weights:
+    def weights(self, source: str, cell: HeatmapCell) -> ImageWeights:
         """How much each image adds to a cell of this source's heatmap."""
         if source == "labels":
             return self.labels.weights(cell)
         schema, left_out = self.stored.schema, self.stored.undescribed
-        names = Translation.identity(schema, left_out)
+        names = HeatmapNames.identity(schema, left_out)
         weights = np.zeros((2, len(self.items)))
         for places, joint in self.joints():
             if source == "energies":
@@ -44,13 +50,16 @@ class HeldOutImages:
                 belief = joint.prediction()
                 said = CaseLabels(schema, schema.best(belief.concepts), belief.classes.argmax(1))
                 weights[:, places] = said.without(left_out).weights(cell)
-        return Weights(*weights)
+        return ImageWeights(*weights)
 
 
 def find_held_out(
     current: Current, stored: StoredImages, progress: Progress
 ) -> HeldOutImages | None:
-    """None if they are neither in the project nor among the data on this computer."""
+    """Find the images that a model's stored heatmaps were summed over.
+
+    Return None if they are neither in the project nor among the data on this computer.
+    """
     found = _in_project(results_of(current), stored)
     if found and _adds_up(found):
         return found

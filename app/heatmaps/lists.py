@@ -6,7 +6,7 @@ import streamlit as st
 
 from app.shared.text import plain
 from ecbm_core.explain import findings
-from ecbm_core.explain.findings import Finding
+from ecbm_core.explain.findings import NotableCell
 from ecbm_core.explain.image_sets import Comparison
 from ecbm_core.schema import Array
 
@@ -14,9 +14,10 @@ from ecbm_core.schema import Array
 def show_lists(
     comparison: Comparison, sources: Sequence[str], among: Array
 ) -> tuple[str, int, int] | None:
-    """Over the cells of the mask `among`, whether or not they are in the part on screen.
+    """List the strongest dependencies, and where the model and the labels differ most.
 
-    Returns the source, the row and the column of the entry that has just been clicked, if any.
+    Both lists are drawn from the cells that are True in `among`, on screen or not.
+    Return the source, the row and the column of the entry that has just been clicked, if any.
     """
     own = comparison.source if sources[0] == "difference" else sources[0]
     st.write(f"**Strongest dependencies**, by the {'labels' if own == 'labels' else 'model'}")
@@ -33,7 +34,7 @@ def show_lists(
 
 
 def _show_entries(
-    entries: Sequence[Finding], source: str, if_none: str
+    entries: Sequence[NotableCell], source: str, if_none: str
 ) -> tuple[str, int, int] | None:
     opened = None
     with st.container(gap=None, key=f"findings_{'gaps' if source == 'difference' else 'links'}"):

@@ -9,7 +9,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from app.heatmaps import figure, layout
 from app.heatmaps.cell_dialog import open_cell
-from app.heatmaps.controls import Choices, Part, choose_part, show_controls
+from app.heatmaps.controls import Choices, VisiblePart, choose_part, show_controls
 from app.heatmaps.lists import show_lists
 from app.shared import downloads
 from app.shared.session import Current
@@ -54,12 +54,12 @@ def show_heatmap(
     elif all(comparison.panels[each].select(rows, columns).is_blank for each in sources):
         st.info("Nothing that has images matches the filter.")
     else:
-        _show_panels(current, comparison, choices, Part(rows, columns, ""), reading)
+        _show_panels(current, comparison, choices, VisiblePart(rows, columns, ""), reading)
     return comparison
 
 
 def _show_panels(
-    current: Current, comparison: Comparison, choices: Choices, matching: Part, reading: str
+    current: Current, comparison: Comparison, choices: Choices, matching: VisiblePart, reading: str
 ) -> None:
     sources = choices.sources(comparison)
     leading = comparison.predicted or comparison.labelled

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,7 @@ import typer
 
 from ecbm_core.cli import common
 from ecbm_core.errors import EcbmError, ImageError
-from ecbm_core.images.boxes import Box, around
+from ecbm_core.images.boxes import Box, around, parse_box
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.files import regions_in
 from ecbm_core.images.levels import is_flat
@@ -34,9 +33,8 @@ def _parse_answer(text: str, schema: Schema) -> tuple[str, str]:
 
 def _parse_region(text: str) -> Box | Path:
     """Read --region as a box, or as the path of a mask."""
-    if match := re.fullmatch(r"\[?\s*(\d+),\s*(\d+),\s*(\d+),\s*(\d+)\s*\]?", text):
-        left, top, right, bottom = map(int, match.groups())
-        return left, top, right, bottom
+    if box := parse_box(text):
+        return box
     if not os.path.isfile(path := Path(text).expanduser()):  # noqa: PTH113  # it never raises
         raise EcbmError(
             f"--region takes LEFT,TOP,RIGHT,BOTTOM in whole pixels, or a mask. '{text}' is neither."

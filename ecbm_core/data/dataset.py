@@ -23,6 +23,17 @@ def first_few(items: Sequence[object], most: int) -> str:
     return f"{listed}, ..." if len(items) > most else listed
 
 
+def teaches_regions(has_region: Array, classes: Array) -> bool:
+    """Whether most of the [N] examples, or most of those of one class, are regions.
+
+    A model that learns from them has to be given a region. Otherwise it would tell the classes
+    apart by whether an image is whole.
+    """
+    known = set(classes.tolist()) - {UNKNOWN}
+    parts = [has_region, *(has_region[classes == y] for y in known)]
+    return any(len(part) >= _FEWEST_REGIONS and part.mean() > 0.5 for part in parts)
+
+
 @dataclass(frozen=True)
 class Problem:
     """Something in the data that the user should know about."""
@@ -57,6 +68,7 @@ class Dataset:
     images: Array | None = None  # [N] of Path
     crops: Array | None = None  # [N] of Box or None
     masks: Array | None = None  # [N] of the Paths of the masks that each crop was taken from
+    box_reading: str = ""  # a sentence on how a table's box columns were read
     features: Array | None = None  # [N, D]
     patients: Array | None = None  # [N] ids; images that share one stay in one split or fold
     rows: Array | None = None  # [N] where each image stands in its table
@@ -100,12 +112,8 @@ class Dataset:
 
     @property
     def is_of_regions(self) -> bool:
-        """Whether most examples of some class are regions. A model then has to be given one: it
-        would tell the classes of whole images apart by their being whole."""
-        has_region = self.has_region
-        known = set(self.classes.tolist()) - {UNKNOWN}
-        parts = [has_region, *(has_region[self.classes == y] for y in known)]
-        return any(len(part) >= _FEWEST_REGIONS and part.mean() > 0.5 for part in parts)
+        """Whether a model that is trained on this data has to be given a region."""
+        return teaches_regions(self.has_region, self.classes)
 
     @property
     def vectors(self) -> Array:

@@ -89,7 +89,9 @@ def regions_in_words(data: Dataset, n_regions: int, n_rows: int) -> str:
     has_column = "region" in data.columns.values()
     source = "" if has_column or data.masks is None else ", from the masks beside the images"
     rest = " The others are whole images." if n_regions < n_rows else ""
-    return f"{n_regions:,} of {n_rows:,} rows have a region{source}.{rest}"
+    return (
+        f"{n_regions:,} of {n_rows:,} rows have a region{source}.{rest} {data.box_reading}".strip()
+    )
 
 
 def decode_all(paths: Sequence[Path], progress: Progress = silent) -> list[Decoded | ImageError]:

@@ -8,12 +8,12 @@ from functools import lru_cache
 
 import numpy as np
 
+from ecbm_core.inference.binomial import Z_95, wilson_ends
 from ecbm_core.model.report import Figure
 from ecbm_core.schema import Array
 
 RESAMPLES = 2000
 MOST_UNITS = 1000  # more patients are resampled in so many random batches
-_Z = 1.959964
 
 
 def numbered(patients: Array) -> Array:
@@ -23,11 +23,9 @@ def numbered(patients: Array) -> Array:
 
 
 def wilson(p: float, n: float) -> Figure:
-    """SciPy's takes only a whole n."""
-    z2 = _Z**2 / n
-    centre = (p + z2 / 2) / (1 + z2)
-    reach = np.sqrt(z2 * p * (1 - p) + z2**2 / 4) / (1 + z2)
-    return Figure(value=p, low=min(p, max(0, centre - reach)), high=max(p, min(1, centre + reach)))
+    """Return a share of `n` cases with Wilson's interval. `n` need not be whole."""
+    low, high = wilson_ends(p, n)
+    return Figure(value=p, low=float(low), high=float(high))
 
 
 def effective_size(scores: Array, patients: Array) -> float:
@@ -88,7 +86,7 @@ def by_influence(
     by_patient = np.bincount(numbered(patients), influence)
     if np.allclose(by_patient, 0, atol=1e-12):
         return None
-    reach = _Z * np.sqrt(len(by_patient) * by_patient.var(ddof=1))
+    reach = Z_95 * np.sqrt(len(by_patient) * by_patient.var(ddof=1))
     return Figure(value=value, low=max(lowest, value - reach), high=min(1, value + reach))
 
 

@@ -19,7 +19,7 @@ from ecbm_core.model.tables import heatmap_items
 from ecbm_core.schema import UNKNOWN, Array, Schema
 
 
-class Cell(NamedTuple):
+class HeatmapCell(NamedTuple):
     """A place in a whole heatmap, before any filter."""
 
     kind: str  # a key of KINDS
@@ -28,7 +28,7 @@ class Cell(NamedTuple):
     column: int
 
 
-class Weights(NamedTuple):
+class ImageWeights(NamedTuple):
     """[N] how much each image adds to a cell."""
 
     counted: Array  # to its numerator
@@ -39,7 +39,7 @@ class Weights(NamedTuple):
         """Of the images that meet the cell's condition and lack its outcome."""
         return np.maximum(self.among - self.counted, 0)
 
-    def raised_over(self, other: "Weights") -> Array:
+    def raised_over(self, other: "ImageWeights") -> Array:
         """How far each image makes this cell's share higher than the other's."""
         return np.maximum(self.counted - other.counted, other.others - self.others).clip(0)
 
@@ -57,9 +57,9 @@ class CaseLabels:
         left_out = np.isin(self.classes, np.flatnonzero(np.isin(self.schema.classes, classes)))
         return CaseLabels(self.schema, self.concepts, np.where(left_out, UNKNOWN, self.classes))
 
-    def weights(self, cell: Cell) -> Weights:
+    def weights(self, cell: HeatmapCell) -> ImageWeights:
         rows, columns = self._axes(cell.kind, cell.within)
-        return Weights(
+        return ImageWeights(
             (rows.counted[:, cell.row] & columns.counted[:, cell.column]).astype(float),
             (rows.among[:, cell.row] & columns.among[:, cell.column]).astype(float),
         )
@@ -80,38 +80,38 @@ class CaseLabels:
                 )
         return effects
 
-    def _axes(self, kind: str, within: int | None) -> tuple[Weights, Weights]:
+    def _axes(self, kind: str, within: int | None) -> tuple[ImageWeights, ImageWeights]:
         """Masks [N, rows] and [N, columns]. A cell has the images of its row and its column."""
         items, shape = heatmap_items(self.schema), KINDS[kind]
         is_in = (self.classes != UNKNOWN if within is None else self.classes == within)[:, None]
         of_class = self.classes[:, None] == np.arange(len(self.schema.classes))
         axes = {
-            "classes": Weights(of_class, np.broadcast_to(is_in, of_class.shape)),
-            "values": Weights(
+            "classes": ImageWeights(of_class, np.broadcast_to(is_in, of_class.shape)),
+            "values": ImageWeights(
                 self.schema.one_hot(self.concepts)[:, items] & is_in,
                 (self.concepts != UNKNOWN)[:, self.schema.owner[items]] & is_in,
             ),
         }
         rows = axes[shape.rows]
         if shape.is_conditional:
-            rows = Weights(rows.counted, rows.counted)
+            rows = ImageWeights(rows.counted, rows.counted)
         return rows, axes[shape.columns]
 
 
-class Translation(NamedTuple):
+class HeatmapNames(NamedTuple):
     """1 where one of a model's names stands for one of a heatmap's. Several may stand for one."""
 
     values: Array  # [the model's K, I]
     classes: Array  # [the model's Y, Y]; all 0 for a class that is left out
 
     @classmethod
-    def identity(cls, schema: Schema, left_out: Sequence[str] = ()) -> "Translation":
+    def identity(cls, schema: Schema, left_out: Sequence[str] = ()) -> "HeatmapNames":
         """For a heatmap in the model's own names."""
         classes = np.diag(~np.isin(schema.classes, left_out)).astype(float)
         return cls(np.eye(schema.n_values)[:, heatmap_items(schema)], classes)
 
 
-def expected_weights(joint: Joint, cell: Cell, names: Translation) -> Weights:
+def expected_weights(joint: Joint, cell: HeatmapCell, names: HeatmapNames) -> ImageWeights:
     """Each image's chance, under the model, of being in a cell's numerator and its denominator."""
     shape = KINDS[cell.kind]
     classes = names.classes.sum(1) if cell.within is None else names.classes[:, cell.within]
@@ -124,7 +124,7 @@ def expected_weights(joint: Joint, cell: Cell, names: Translation) -> Weights:
             values.append(np.flatnonzero(names.values[:, place]))
         chances.append(_chance(joint, values, classes))
     in_class, with_row, with_both = chances
-    return Weights(with_both, with_row if shape.is_conditional else in_class)
+    return ImageWeights(with_both, with_row if shape.is_conditional else in_class)
 
 
 def _chance(joint: Joint, values: Sequence[Array], classes: Array) -> Array:

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ecbm_core.inference.binomial import Z_95, wilson_ends
 from ecbm_core.schema import Array
 
-_Z = 1.959964
 
-
-class Interval(NamedTuple):
+class CellIntervals(NamedTuple):
     """Arrays of one shape, with NaN in the blank cells."""
 
     value: Array
@@ -17,21 +16,18 @@ class Interval(NamedTuple):
     high: Array
 
 
-def wilson(shares: Array, images: Array, design_effect: Array | float = 1.0) -> Interval:
+def wilson(shares: Array, images: Array, design_effect: Array | float = 1.0) -> CellIntervals:
     """Wilson's interval for shares of so many images, which need not be whole numbers."""
     n = np.maximum(images / design_effect, np.clip(images, 1e-9, 1))
-    z2 = _Z**2 / n
-    centre = (shares + z2 / 2) / (1 + z2)
-    reach = np.sqrt(z2 * shares * (1 - shares) + z2**2 / 4) / (1 + z2)
-    return Interval(shares, np.clip(centre - reach, 0, shares), np.clip(centre + reach, shares, 1))
+    return CellIntervals(shares, *wilson_ends(shares, n))
 
 
-def difference(first: Interval, second: Interval) -> Interval:
+def difference(first: CellIntervals, second: CellIntervals) -> CellIntervals:
     """Newcombe's interval for the first share minus the second, taken as independent."""
     value = first.value - second.value
     below = np.hypot(first.value - first.low, second.high - second.value)
     above = np.hypot(first.high - first.value, second.value - second.low)
-    return Interval(value, value - below, value + above)
+    return CellIntervals(value, value - below, value + above)
 
 
 def design_effect(counts: Array, images: Array) -> Array:
@@ -52,5 +48,5 @@ def design_effect(counts: Array, images: Array) -> Array:
     variance = ((counts - share * images) ** 2).sum(0) * patients / freedom
     binomial = total * share * (1 - share)
     estimate = np.maximum(variance / np.maximum(binomial, 1e-12), 1)
-    estimate *= (stdtrit(freedom, 0.975) / _Z) ** 2
+    estimate *= (stdtrit(freedom, 0.975) / Z_95) ** 2
     return np.where((binomial > 0) & (patients >= 2), np.minimum(estimate, if_alike), if_alike)

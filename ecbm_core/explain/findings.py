@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ecbm_core.explain import cell_words
-from ecbm_core.explain.cell_intervals import Interval, difference, wilson
+from ecbm_core.explain.cell_intervals import CellIntervals, difference, wilson
 from ecbm_core.explain.heatmaps import KINDS, questions_of, shares
 from ecbm_core.explain.image_sets import Comparison
 from ecbm_core.model.tables import Tables
@@ -18,7 +18,7 @@ _SMALLEST = 0.005  # a smaller gap rounds to nothing
 _SMALLEST_IF_UNSURE = 0.05  # of a dependency whose interval holds 0
 
 
-class Finding(NamedTuple):
+class NotableCell(NamedTuple):
     row: int
     column: int
     names: str  # such as "Eosinophil → Granule colour: red"
@@ -27,7 +27,7 @@ class Finding(NamedTuple):
 
 def strongest_dependencies(
     comparison: Comparison, source: str, among: Array | None = None
-) -> list[Finding]:
+) -> list[NotableCell]:
     """The cells whose column is most changed by having the row, against not having it.
 
     They are ranked by the end of the gap's interval that is nearer 0, so a coincidence in a few
@@ -55,18 +55,18 @@ def strongest_dependencies(
     ranks = [has_enough & (at_least > 0), np.maximum(at_least, 0), has_enough, sureness]
     ranks.append(-given.support)  # of two cells that mirror each other, the rarer row says more
 
-    def finding(i: int, j: int) -> Finding:
+    def finding(i: int, j: int) -> NotableCell:
         figures = (
             f"{given.values[i, j]:.0%} of {cell_words.images(given.support[i, j])}, against "
             f"{otherwise.value[i, j]:.0%} of the other {cell_words.images(support[i, j])}"
         )
         names = f"{given.rows[i]} → {given.columns[j]}"
-        return Finding(i, j, names, figures + _doubt(at_least[i, j], fewest[i, j]))
+        return NotableCell(i, j, names, figures + _doubt(at_least[i, j], fewest[i, j]))
 
     return [finding(i, j) for i, j in _best(tables, kind, ranks, is_wanted, among)]
 
 
-def largest_differences(comparison: Comparison, among: Array | None = None) -> list[Finding]:
+def largest_differences(comparison: Comparison, among: Array | None = None) -> list[NotableCell]:
     """The cells where the model's share is furthest from the labels'."""
     gap, tables = comparison.panels.get("difference"), comparison.images.tables("labels")
     if gap is None or gap.terms is None or tables is None:
@@ -75,13 +75,13 @@ def largest_differences(comparison: Comparison, among: Array | None = None) -> l
     size, at_least = np.abs(gap.values), _nearer_end(gap.interval)
     link = "→" if KINDS[comparison.kind].is_conditional else "with"
 
-    def finding(i: int, j: int) -> Finding:
+    def finding(i: int, j: int) -> NotableCell:
         figures = (
             f"model {model.values[i, j]:.0%}, labels {labels.values[i, j]:.0%} of "
             f"{cell_words.images(labels.support[i, j])}"
         )
         names = f"{gap.rows[i]} {link} {gap.columns[j]}"
-        return Finding(i, j, names, figures + _doubt(at_least[i, j], gap.support[i, j]))
+        return NotableCell(i, j, names, figures + _doubt(at_least[i, j], gap.support[i, j]))
 
     # A concept's values mirror each other, so of equal gaps take the one where the model is higher.
     ranks = [gap.support >= FEW_IMAGES, size, gap.values]
@@ -120,7 +120,7 @@ def _without_the_row(tables: Tables, kind: str, within: int | None) -> tuple[Arr
     return with_row.T - pairs, total(tables.with_both(y) for y in classes) - with_row
 
 
-def _nearer_end(gap: Interval) -> Array:
+def _nearer_end(gap: CellIntervals) -> Array:
     """How large each gap is at least. It is negative where the interval holds 0."""
     return np.where(gap.value > 0, gap.low, -gap.high)
 

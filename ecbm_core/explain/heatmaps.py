@@ -15,7 +15,7 @@ from typing import Literal
 import numpy as np
 
 from ecbm_core.errors import EcbmError, choices
-from ecbm_core.explain.cell_intervals import Interval, difference, wilson
+from ecbm_core.explain.cell_intervals import CellIntervals, difference, wilson
 from ecbm_core.inference.joint import Labelled
 from ecbm_core.model.tables import SOURCES, Tables, pooled_tables
 from ecbm_core.schema import Array, Schema
@@ -55,7 +55,7 @@ class Heatmap:
         return np.full(self.values.shape, np.nan) if self.signed else self.values * self.support
 
     @cached_property
-    def interval(self) -> Interval:
+    def interval(self) -> CellIntervals:
         """Each cell's 95% interval: Wilson's for a share, and Newcombe's for a difference."""
         if self.terms:
             return difference(*(term.interval for term in self.terms))

@@ -216,7 +216,7 @@ class Comparison:
         return round(float(mass.sum() if self.within is None else mass[self.within]))
 
     def _classes_without_concepts(self) -> list[str]:
-        """Those that the model has none for, unless people have labelled some."""
+        """Return the classes whose concepts the model never learned and nobody has labelled."""
         images, labels = self.images, self.images.tables("labels")
         assert labels is not None
         described = np.array(images.schema.classes)[labels.answerable.any(1)]

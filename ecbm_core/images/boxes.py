@@ -1,8 +1,18 @@
 """Parts of an image."""
 
+import re
 from collections.abc import Iterable
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom, in pixels
+
+
+def parse_box(text: str) -> Box | None:
+    """Read `left,top,right,bottom` in whole pixels. Return None if the text is anything else."""
+    match = re.fullmatch(r"\[?" + ",".join([r"\s*(\d{1,9})"] * 4) + r"\s*\]?", text)
+    if match is None:
+        return None
+    left, top, right, bottom = map(int, match.groups())
+    return left, top, right, bottom
 
 
 def area(box: Box) -> int:

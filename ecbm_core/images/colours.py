@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
 
 _JUDGED_AT = 256  # pixels a side
-_DARK, _PALE = 48, 170  # of 255
+_DARK = 48  # of 255
 _GREY = 8  # the most by which the channels of a grey pixel differ
+_MOST_MARKED = 0.05  # the share of a grey scan that coloured calipers and labels may cover
 
 
 def from_samples(samples: NDArray[Any], *, has_alpha: bool) -> Image.Image:
@@ -59,16 +60,16 @@ def _through_profile(image: Image.Image, profile: bytes) -> Image.Image:
 def _backdrop(image: Image.Image) -> str:
     """Choose what shows through the transparent parts of an RGBA image.
 
-    It is black, as round a scan or the field of a microscope. It is white only behind what black
-    would hide, and behind a pale picture in colour, such as a stained slide.
+    It is black behind a grey picture, as it is round a scan. It is white behind a picture in
+    colour, and behind a black drawing, which black would hide.
     """
     size = min(image.width, _JUDGED_AT), min(image.height, _JUDGED_AT)
     pixels = np.asarray(image.resize(size, Image.Resampling.NEAREST))
     visible = pixels[pixels[..., 3] > 0, :3]
-    if not len(visible):
+    grey = visible[np.ptp(visible, axis=1) <= _GREY]
+    if len(grey) <= (1 - _MOST_MARKED) * len(visible):
         return "white"
-    is_pale_colour = np.median(visible.mean(1)) > _PALE and np.ptp(visible, axis=1).mean() > _GREY
-    return "white" if visible.max() < _DARK or is_pale_colour else "black"
+    return "white" if np.quantile(grey, 0.99) < _DARK else "black"
 
 
 def to_rgb(image: Image.Image) -> Image.Image:

@@ -16,7 +16,6 @@ _FEW_COLOURS = 8
 _MOSTLY = 0.5  # of the pixels of any mask are as their neighbour, unlike a photograph's
 _FLAT_SHARE = 0.7  # of the marked pixels of a mask in many colours are as their neighbour
 _ONE_INK = 16  # of 255, the most that one colour varies where it is half transparent
-_THIN = 0.05  # of a drawing's extent
 _SPECK = 0.02  # of the largest region's area
 _MOST_REGIONS = 500
 _WHITE = 0xFFFFFF
@@ -90,7 +89,10 @@ def looks_like_mask(image: Image.Image, *, named_so: bool = False) -> bool:
 
 
 def _silhouette(content: bytes) -> Mask | None:
-    """Read a shape in one colour on a transparent ground, or a hole in one, as red on black."""
+    """Read a shape in one colour on a transparent ground, or a hole in one, as red on black.
+
+    Only a white one is certainly a mask. In any other colour it may as well be a drawing.
+    """
     image = with_opacity(content)
     if image is None:
         return None
@@ -102,23 +104,11 @@ def _silhouette(content: bytes) -> Mask | None:
     if _border(is_marked).all():
         is_marked = ~is_marked
     shape = Image.fromarray(is_marked)
-    ink = inks[0] if len(inks) else np.full(3, 255)
-    is_white = ink.min() >= 255 - _ONE_INK
-    is_grey = not is_white and np.ptp(ink) <= _ONE_INK < ink.max()
-    may_be_a_picture = is_grey or (not is_white and _is_only_lines(shape))
+    is_white = not len(inks) or inks[0].min() >= 255 - _ONE_INK
     # Not in white, which is taken for the ground if the shape covers most of the edge.
     mask = Image.new("RGB", shape.size)
     mask.paste("red", mask=shape)
-    return Mask(mask, is_certain=not may_be_a_picture)
-
-
-def _is_only_lines(shape: Image.Image) -> bool:
-    """Whether a one-bit image is drawn in strokes that are thin beside its extent."""
-    from scipy import ndimage
-
-    marked = np.asarray(shape.crop(shape.getbbox()))
-    thickness = 2 * ndimage.distance_transform_cdt(np.pad(marked, 1)).max()
-    return bool(thickness < _THIN * max(marked.shape))
+    return Mask(mask, is_certain=bool(is_white))
 
 
 def as_mask(image: Image.Image, content: bytes, *, named_so: bool = False) -> Mask | None:

@@ -14,6 +14,10 @@ from ecbm_core.schema import UNKNOWN, Array
 
 Source = Literal["predicted", "confirmed", "propagated"]
 UNCERTAIN_BELOW = 0.7  # a class less probable than this is reported as uncertain
+_LACKS_REGION = (
+    "This model learned from marked regions, and has been given a whole image. Don't trust the "
+    "prediction until you have marked the region that you mean."
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Prediction:
     margin: float  # the lead that changes a shown value
     stop: float  # the confidence at which nothing more is asked
     image_notes: tuple[str, ...] = ()  # what is amiss with the picture itself
+    lacks_region: bool = False  # the model learned from regions, and was given a whole image
     doubt: float = 0  # a class less probable than this gets a warning
     undescribed: tuple[str, ...] = ()  # classes whose concepts the model never learned
 
@@ -104,12 +109,13 @@ class Posterior:
 
     @property
     def uncertain(self) -> bool:
-        """Whether the most probable class is under 70%.
+        """Whether the most probable class is under 70%, or a region that is needed is missing.
 
         >>> case.posterior(known_class=model.schema.classes[0]).uncertain
         False
         """
-        return self.classes[self.top_class] < UNCERTAIN_BELOW
+        is_unfounded = self._start.lacks_region and self.known_class == UNKNOWN
+        return bool(is_unfounded or self.classes[self.top_class] < UNCERTAIN_BELOW)
 
     @cached_property
     def shown(self) -> Array:
@@ -205,7 +211,9 @@ class Posterior:
         '“Breast colour: yellow” and “Belly colour: grey” hardly ever occur together ...'
         """
         notes = self._start.co_occurrence.notes(self.answered)
-        if self._start.unusual:
+        if self._start.lacks_region:
+            notes.insert(0, _LACKS_REGION)
+        elif self._start.unusual:
             notes.insert(0, "This image is unlike the training data. Don't trust the prediction.")
         elif self.classes[self.top_class] < self._start.doubt:
             rival = sorted(self.classes, key=self.classes.__getitem__)[-2]

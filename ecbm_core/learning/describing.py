@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 
+from ecbm_core.data.dataset import teaches_regions
 from ecbm_core.inference.doubts import CoOccurrence
 from ecbm_core.learning import folding, guesses
 from ecbm_core.learning.fitting import Fitted, Fitting
@@ -16,7 +17,7 @@ from ecbm_core.projects.store.project import ProjectStore
 from ecbm_core.schema import UNKNOWN, Array
 
 _WRONG_AT_STOP = 0.018  # of a case's labels; most cases end well above their threshold
-_NEARLY_ALL = 0.9
+_SAMPLED = 500  # cases, to judge whether they are regions
 _FEWEST_TO_DESCRIBE = 10  # answers to each concept, on cases of one class
 
 
@@ -48,11 +49,14 @@ def manifest_of(project: ProjectStore, eyes: Model, fitting: Fitting, fitted: Fi
 
 
 def _is_of_regions(project: ProjectStore, fitting: Fitting) -> bool:
-    """Whether nearly all of the cases that were learned from are regions, judged by a sample."""
-    numbers = fitting.sheet.numbers[fitting.rows][:: max(1, len(fitting.rows) // 100)].tolist()
-    cases = list(filter(None, map(project.cases.find, numbers)))
-    n_regions = sum(bool(case.box or case.number in fitting.sheet.crops) for case in cases)
-    return n_regions > _NEARLY_ALL * len(cases)
+    """Apply `teaches_regions` to a sample of the cases that were learned from."""
+    sheet = fitting.sheet
+    rows = fitting.rows[:: max(1, len(fitting.rows) // _SAMPLED)]
+    cases = map(project.cases.find, sheet.numbers[rows].tolist())
+    has_region = [bool(case and (case.box or case.number in sheet.crops)) for case in cases]
+    column = sheet.column_of.get(CLASS)
+    classes = np.full(len(rows), UNKNOWN) if column is None else sheet.truth[rows, column]
+    return teaches_regions(np.array(has_region, dtype=bool), classes)
 
 
 def _advice(fitting: Fitting) -> Advice:

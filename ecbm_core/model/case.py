@@ -17,11 +17,6 @@ from ecbm_core.schema import Array, Schema
 if TYPE_CHECKING:
     from ecbm_core.networks.solver import Solver
 
-_LACKS_REGION = (
-    "This model learned from marked regions, and has been given a whole image. Mark the region "
-    "that you mean."
-)
-
 
 class Predictor(Protocol):
     """What a case needs of the `Model` that made it."""
@@ -61,7 +56,7 @@ class Case:
         """`is_flat` and `is_whole`, which means that no region was marked, speak for an image that
         is not given."""
         is_whole = crop is None if image else is_whole
-        self._lacks_region = is_whole and model.manifest.data.on_regions
+        self.lacks_region = is_whole and model.manifest.data.on_regions
         self._is_flat = levels.is_flat(image) if image else is_flat
         self.model = model
         self.features = features
@@ -112,17 +107,16 @@ class Case:
 
     @cached_property
     def unusual(self) -> bool:
-        """Whether the image is unlike those that the model was trained on."""
+        """Whether the image is unlike those that the model was trained on. That can't be judged
+        while the model lacks the region that it expects."""
         (unusual,) = self.model.novelty.unusual(self.features[None])
-        return bool(unusual) or self._lacks_region
+        return bool(unusual) and not self.lacks_region
 
     def _predict(self, solver: str | None) -> Prediction:
         joint = self.model.solver.joint(self.features[None], solver)
         rules = self.model.manifest.rules
         advice = self.model.manifest.advice
         notes = [f"This image {levels.FLAT}"] if self._is_flat else []
-        if self._lacks_region:
-            notes.append(_LACKS_REGION)
         return Prediction(
             joint=joint,
             belief=joint.prediction(),
@@ -131,6 +125,7 @@ class Case:
             margin=rules.margin,
             stop=rules.stop,
             image_notes=tuple(notes),
+            lacks_region=self.lacks_region,
             doubt=advice.doubt,
             undescribed=advice.undescribed,
         )

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from ecbm_core.errors import DataError, ImageError, MissingError, ModelError
 from ecbm_core.images.boxes import Box, holds_middle_of
-from ecbm_core.projects import adjudication, regions, turns
+from ecbm_core.projects import adjudication, regions, scans, turns
 from ecbm_core.projects.editing import Editor
 from ecbm_core.projects.names import LONGEST_REVIEWER
 from ecbm_core.projects.owners import Person
@@ -160,6 +160,8 @@ def _change(
         raise DataError("Your reading for the study has been closed.")
     case = _case(predictions, ref)
     if action.kind == "delete":
+        if len(project.cases.of_image(case.image)) == 1:
+            scans.forget_waiting_masks(project, case.image)
         result.to_erase += regions.delete_case(project, case)
     elif action.kind == "region":
         case = regions.draw(predictions, case, action.box)

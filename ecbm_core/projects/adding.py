@@ -107,6 +107,7 @@ def add_files(
         progress(Step("Adding masks", done, len(possible_masks)))
     for used in masking.use_early_ones(scan_names if find_masks else []):
         _count(added, used)
+    added.notes += masking.move_to_likelier(scan_names if find_masks else [])
     return added
 
 

@@ -10,7 +10,7 @@ from ecbm_core.inference.posterior import UNCERTAIN_BELOW
 from ecbm_core.model.model import Model
 from ecbm_core.printing.blocks import percent
 from ecbm_core.projects import labels
-from ecbm_core.projects.case_findings import Finding, findings_of
+from ecbm_core.projects.case_findings import ShownValue, findings_of
 from ecbm_core.projects.case_summary import summary
 from ecbm_core.projects.checklists import checklists_of, name_within_group
 from ecbm_core.projects.questions import CLASS
@@ -62,7 +62,7 @@ class CaseDescription:
     classes_title: str
     classes: list[ClassChance]  # the likeliest few
     outlook: Outlook | None
-    findings: dict[str, Finding]  # by concept
+    findings: dict[str, ShownValue]  # by concept
     cautions: dict[str, str]  # by question, where the model does not beat guessing
 
 
@@ -153,6 +153,8 @@ def _class_and_origin(reading: Reading) -> Verdict:
         return Verdict(value, f"Accepted by you. The model now says {inferred}.")
     if CLASS in labels.accepted(reading.review):
         return Verdict(value, "Accepted by you")
+    if reading.lacks_region:
+        return Verdict("No region marked", f"Its guess from the whole image is {value}", True)
     if reading.is_unusual:
         return Verdict("Unfamiliar image", f"Its nearest guess is {value}", True)
     if max((shift.now for shift in reading.classes.values()), default=1) < UNCERTAIN_BELOW:
@@ -181,7 +183,7 @@ def _outlook(reading: Reading) -> Outlook | None:
     after, questions = reading.after, reading.questions
     if not (after and after.is_described and questions.concepts):
         return None
-    if reading.is_unusual or reading.turn:
+    if reading.is_unusual or reading.lacks_region or reading.turn:
         return None
     chance = f"{percent(after.confidence)} likely that every value is right"
     if after.confidence < 0.5:

@@ -17,7 +17,7 @@ Origin = Literal["confirmed", "accepted", "propagated", "predicted", "none"]
 _PERCENTS = [percent(thousandths / 1000) for thousandths in range(1001)]
 
 
-class Finding(NamedTuple):
+class ShownValue(NamedTuple):
     """One concept of one case, as the screen and the PDF both give it."""
 
     value: str | None
@@ -45,7 +45,7 @@ def thousandths_of(questions: Questions, posterior: Posterior | None) -> dict[st
     }
 
 
-def findings_of(reading: Reading) -> dict[str, Finding]:
+def findings_of(reading: Reading) -> dict[str, ShownValue]:
     """Return a finding for each concept that is asked, by its name, in the form's order."""
     describer = _Describer(reading)
     return {question.name: describer.finding(question) for question in reading.questions.concepts}
@@ -65,23 +65,23 @@ class _Describer:
         doubtful = reading.after.worth_a_look if reading.after else []
         self.worth_a_look = {reading.vocabulary.question.get(name) for name in doubtful}
 
-    def finding(self, question: Question) -> Finding:
+    def finding(self, question: Question) -> ShownValue:
         name = question.name
         value = self.reading.labels.get(name, labels.NO_LABEL).value
         first = self.first.get(name, labels.NO_LABEL).value
         percents = {each: _PERCENTS[p] for each, p in self.now.get(name, {}).items()}
         if value is not None and value not in question.value_names:
-            return Finding(value, "none", f"yours: {value} (retired)", percents)
+            return ShownValue(value, "none", f"yours: {value} (retired)", percents)
         if self.answers.get(name) is not None:
             if self.reading.is_second_reading and first:  # the model's opinion stands beside it
                 opinion = "the model agrees" if value == first else f"the model: {first}"
-                return Finding(value, "confirmed", opinion, percents)
+                return ShownValue(value, "confirmed", opinion, percents)
             remark = "confirmed by you" if value == first else f"corrected: {first} → {value}"
-            return Finding(value, "confirmed", remark if first else "your answer", {})
+            return ShownValue(value, "confirmed", remark if first else "your answer", {})
         if name in self.accepted:
             inferred = self.reading.inferred.get(name, labels.NO_LABEL).value
             change = "" if inferred in (None, value) else f"; the model now says {inferred}"
-            return Finding(value, "accepted", f"accepted{change}", percents)
+            return ShownValue(value, "accepted", f"accepted{change}", percents)
         has_moved = value is not None and first not in (None, value)
         remarks = [
             "check next" if name == self.next_question else "",
@@ -90,7 +90,7 @@ class _Describer:
             f"moved: {first} → {value}" if has_moved else self._shift(name, value),
         ]
         origin: Origin = "propagated" if has_moved else "predicted" if value else "none"
-        return Finding(value, origin, " · ".join(filter(None, remarks)), percents)
+        return ShownValue(value, origin, " · ".join(filter(None, remarks)), percents)
 
     def _shift(self, name: str, value: str | None) -> str:
         """Word a clear change in the probability of a value that stays. A checklist shows only

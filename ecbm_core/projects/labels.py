@@ -9,9 +9,10 @@ from ecbm_core.projects.records import Adjudication, CaseRecord, Label, Labels, 
 
 STATUSES = ("open", "answered", "accepted", "bulk accepted", "skipped", "flagged")
 UNUSUAL = "unfamiliar image"
+NO_REGION = "no region marked"  # for a model that learned from regions
 UNCERTAIN = "uncertain class"
 DISPUTED = "reviewers differ"
-WARNINGS = (UNUSUAL, UNCERTAIN, DISPUTED)
+WARNINGS = (UNUSUAL, NO_REGION, UNCERTAIN, DISPUTED)
 ALL = Mark("all", "")
 NO_LABEL = Label(None, "none")
 ADJUDICATED = "adjudicated"  # a final label's source

@@ -7,14 +7,16 @@ first. All of this runs within a transaction.
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from itertools import product
 
 from ecbm_core.data.tables.region_columns import files_in
-from ecbm_core.images.boxes import Box
+from ecbm_core.images.boxes import Box, around, overlap
 from ecbm_core.images.formats import IMAGE_NAME
 from ecbm_core.images.matching import is_same_file
 from ecbm_core.projects import regions
 from ecbm_core.projects.predictions import Predictions
 from ecbm_core.projects.records import CaseRecord
+from ecbm_core.projects.store.project import ProjectStore
 
 MASK_COLUMN = "region_mask"
 _OTHERS_COLUMN = "other_masks"  # those that further rows have named for the image
@@ -45,14 +47,68 @@ def _is_described_with(case: CaseRecord, mask: str) -> bool:
     return case.origin == "mask" and not any(_is_among(own, listed) for own in _masks_of(case))
 
 
+def cases_from(project: ProjectStore, scan: str, mask: str) -> list[CaseRecord]:
+    """Return the cases of a scan whose regions come from the mask of this name."""
+    cases = project.cases.of_image(scan)
+    return [case for case in cases if case.box and _is_among(mask, _masks_of(case))]
+
+
+def is_tied_by_table(case: CaseRecord, mask: str) -> bool:
+    """Whether a table has said that this mask belongs to the case's image."""
+    columns = case.columns.keys() - {MASK_COLUMN}
+    return any(_is_among(mask, _masks_of(case, column)) for column in columns)
+
+
+def withdraw(predictions: Predictions, case: CaseRecord, mask: str) -> None:
+    """Take a mask's region away. An image's last case becomes the whole image again."""
+    others = [name for name in _masks_of(case) if not is_same_file(name, mask)]
+    columns = {name: cell for name, cell in case.columns.items() if name != MASK_COLUMN}
+    case = replace(case, columns=columns)
+    if others:
+        predictions.resave(_naming(case, others))
+    elif len(predictions.project.cases.of_image(case.image)) > 1:
+        predictions.project.cases.delete(case.number)
+    else:
+        predictions.resave(replace(case, box=None, origin="image"))
+
+
+def _move_to_redrawn(
+    predictions: Predictions, scan: str, boxes: Sequence[Box], mask: str
+) -> Sequence[Box]:
+    """Move the cases of an earlier mask of this name to the boxes that they overlap most.
+
+    Return the boxes that are to be cases: none, if one case already stands for them all.
+    """
+    project = predictions.project
+    earlier = [case for case in cases_from(project, scan, mask) if len(_masks_of(case)) == 1]
+    if [case.origin for case in earlier] == ["image"]:  # one region round all that is marked
+        if not project.cases.at(scan, around(boxes)):
+            predictions.resave(replace(earlier[0], box=around(boxes)))
+        return []
+    stale = {case.box: case for case in earlier if case.box and case.box not in boxes}
+    free = {box for box in boxes if not project.cases.at(scan, box)}
+    is_one_region = len(earlier) == len(boxes) == 1
+    for old, new in sorted(product(stale, sorted(free)), key=lambda pair: -overlap(*pair)):
+        if old in stale and new in free and (is_one_region or overlap(old, new)):
+            predictions.resave(replace(stale.pop(old), box=new))
+            free.remove(new)
+    for case in stale.values():
+        if regions.is_untouched(project, case):
+            withdraw(predictions, case, mask)
+    return boxes
+
+
 def follow(
     predictions: Predictions, scan: str, boxes: Sequence[Box], mask: str, *, is_new: bool
 ) -> str:
     """Give a scan the regions of the mask of this name. Return a note for the user, or nothing.
 
-    A mask that is not new brings back no region that somebody has moved or deleted.
+    A mask that is not new brings back no region that somebody has moved or deleted. A new one
+    under a name that is known is a redrawing, so its cases move and keep their answers.
     """
     project = predictions.project
+    if is_new and boxes:
+        boxes = _move_to_redrawn(predictions, scan, boxes, mask)
     cases = project.cases.of_image(scan)
     described = [case for case in cases if _is_described_with(case, mask)]
     whole = next((case for case in cases if case.origin == "image"), None)

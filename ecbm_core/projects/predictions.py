@@ -217,7 +217,10 @@ class Predictions:
             unusual=bool(observed and observed.case.unusual),
         )
         needed = self.project.needed_questions(record)
-        self.project.cases.save(case, labels.marks_of(case, everyone, questions, needed))
+        marks = labels.marks_of(case, everyone, questions, needed)
+        if observed and observed.case.lacks_region:
+            marks.add(Mark("warning", labels.NO_REGION))
+        self.project.cases.save(case, marks)
         self._keep_features(case, box, observed)
 
     def _settled(self, case: CaseRecord, questions: Questions) -> Labels:

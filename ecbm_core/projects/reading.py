@@ -90,6 +90,11 @@ class Reading:
         return bool(self.observed and self.observed.case.unusual)
 
     @property
+    def lacks_region(self) -> bool:
+        """Whether the model learned from regions, and is shown a whole image."""
+        return bool(self.observed and self.observed.case.lacks_region)
+
+    @property
     def is_by_gradient(self) -> bool:
         """Whether the probabilities come from Algorithm 1, and so are rough."""
         if not (self.model and self.after):

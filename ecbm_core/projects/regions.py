@@ -75,8 +75,11 @@ def _put_at(predictions: Predictions, case: CaseRecord, box: Box, origin: Origin
 def region_beside(
     predictions: Predictions, beside: CaseRecord, box: Box, origin: Origin
 ) -> CaseRecord:
-    """It shares its image's group and split, but not a reference label, which may be another
-    region's."""
+    """Return the case at `box` on the image of `beside`, and make it if there is none.
+
+    A new case gets the group and the split of `beside`, but not its reference label, which may be
+    about another region.
+    """
     cases = predictions.project.cases
     if existing := cases.at(beside.image, box):
         return existing
@@ -109,8 +112,11 @@ def frame(predictions: Predictions, whole: CaseRecord, boxes: Sequence[Box]) -> 
 def given_with_image(
     predictions: Predictions, image: str, boxes: Sequence[Box], origin: Origin
 ) -> list[CaseRecord]:
-    """The regions of a mask or a table. Each takes the place of the whole image, or of a found
-    region that it is round, unless somebody has worked on that: then it stays beside them."""
+    """Return a case for each box that a mask or a table gives.
+
+    A box takes over the case of the whole image, or of a found region that it is round. If
+    somebody has worked on that case, the box becomes a new case beside it.
+    """
     return [_given(predictions, image, box, origin) for box in boxes]
 
 
@@ -129,8 +135,10 @@ def _given(predictions: Predictions, image: str, box: Box, origin: Origin) -> Ca
 
 
 def delete_case(project: ProjectStore, case: CaseRecord) -> list[str]:
-    """Returns the pictures that the project no longer needs: with an image's last case, the image
-    and its masks go too."""
+    """Delete a case, and with an image's last case the image and its masks.
+
+    Return the pictures that the project no longer needs.
+    """
     project.cases.delete(case.number)
     if project.cases.of_image(case.image):
         return []

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from ecbm_core.data.tables.region_columns import files_in
 from ecbm_core.errors import ImageError
 from ecbm_core.images import masks, matching
+from ecbm_core.images.boxes import around
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import to_png
 from ecbm_core.images.masks import Mask
@@ -64,6 +65,28 @@ def _early_masks(project: ProjectStore) -> list[_Early]:
             if image in noted
         ]
     return found
+
+
+def forget_waiting_masks(project: ProjectStore, image: str) -> None:
+    """Delete the waiting masks that are named after an image, which is about to be deleted."""
+    stems = project.images.stems_of(image)
+    for mask in project.waiting_masks.listed():
+        if not stems.isdisjoint(matching.scan_stems(mask.name)):
+            with suppress(ImageError):  # it may be for another image of that name
+                if matching.scan_of(mask.name, project.images.with_stem, lambda _: True) == image:
+                    project.waiting_masks.drop(mask)
+
+
+def _stored_mask(project: ProjectStore, scan: str, name: str) -> str | None:
+    """Return the picture of a scan's mask of this name. Masks are stored without their names, so it
+    is the one whose regions are those of the cases that name it."""
+    named = {case.box for case in mask_regions.cases_from(project, scan, name)}
+    for picture in project.images.masks(scan) if named else ():
+        with suppress(ImageError), project.pictures.opened(picture) as image:
+            boxes = masks.regions(image.convert("RGB"), project.pictures.size(scan))
+            if boxes and not named.isdisjoint([*boxes, around(boxes)]):
+                return picture
+    return None
 
 
 def _by_stem(names: Iterable[str]) -> dict[str, list[str]]:
@@ -129,18 +152,24 @@ class Masking:
         project = self._project
         boxes = masks.regions(mask.image, project.pictures.size(scan))
         predictions = Predictions(project)
+        is_redrawn = boxes and picture not in project.images.masks(scan)
+        replaced = _stored_mask(project, scan, name) if is_redrawn else None
         with staging_for(project) as staging:
             staging.put(picture, b"", mask.image)
             with project.writing():
                 if project.images.find(scan) is None:
                     raise ImageError(f"The image of the mask {name} has been deleted.")
                 is_new = picture not in project.images.masks(scan)
+                if replaced:
+                    project.images.remove_mask(scan, replaced)
                 project.images.add_mask(scan, picture)
                 if self._is_only_a_stray_case(picture):
                     for case in project.cases.of_image(picture):
                         regions.delete_case(project, case)
                 staging.publish(picture)
                 note = mask_regions.follow(predictions, scan, boxes, name, is_new=is_new)
+        if replaced:
+            project.discard_unused([replaced])
         project.waiting_masks.drop(WaitingMask(name=name, picture=picture))
         return Used(name, scan, note)
 
@@ -166,6 +195,57 @@ class Masking:
                 with suppress(ImageError):  # it fits several scans, so it goes on waiting
                     if used := self.use(name, picture, self._opened(early)):
                         yield used
+
+    def move_to_likelier(self, new_scans: Iterable[str]) -> Iterator[str]:
+        """Move the masks whose names fit these scans better than the scans that they are on.
+
+        Yield a note for the user about each, whether it could be moved or not.
+        """
+        stems = set(map(matching.stem_of, new_scans))
+        named = self._project.cases.column_values(mask_regions.MASK_COLUMN) if stems else []
+        in_use = sorted({(name, each.image) for each in named for name in files_in(each.value)})
+        namesakes = _by_stem(name for name, _ in in_use)
+        for name, scan in in_use:
+            if stems.isdisjoint(matching.scan_stems(name)):
+                continue
+            own = self._project.images.stems_of(scan)
+            likeliest = next(
+                stem for stem in matching.scan_stems(name) if stem in stems or stem in own
+            )
+            if likeliest not in own:
+                with suppress(ImageError):  # it fits several scans, so it stays
+                    if note := self._move(name, scan, namesakes[matching.stem_of(name)]):
+                        yield note
+
+    def _move(self, name: str, scan: str, namesakes: Iterable[str]) -> str:
+        """Move a mask from `scan` if another fits it better. Return a note, or nothing."""
+        project = self._project
+        cases = mask_regions.cases_from(project, scan, name)
+        if any(mask_regions.is_tied_by_table(case, name) for case in cases):
+            return ""
+        picture = _stored_mask(project, scan, name)
+        if picture is None:
+            return ""
+        image = open_image(project.pictures.path(picture), name=name)
+        mask = Mask(image, is_certain=image.size != project.pictures.size(scan))
+        fits = partial(self._fits, picture, mask)
+        better = matching.scan_of(name, project.images.with_stem, fits, namesakes)
+        if better is None or better == scan:
+            return ""
+        old, new = cases[0].name, project.cases.of_image(better)[0].name
+        if not all(regions.is_untouched(project, case) for case in cases):
+            return (
+                f"{name} seems to belong to {new}, but stays on {old}, where somebody has worked "
+                "on its region. If that is wrong, delete that case and add the mask again."
+            )
+        self.put_on(better, name, picture, mask)
+        predictions = Predictions(project)
+        with project.writing():
+            project.images.remove_mask(scan, picture)
+            for case in mask_regions.cases_from(project, scan, name):
+                if regions.is_untouched(project, case):
+                    mask_regions.withdraw(predictions, case, name)
+        return f"{name} was moved from {old} to {new}, whose name fits it better."
 
     def use_as_named(self, masks_by_scan: Mapping[str, Collection[str]]) -> list[Used]:
         """Use the waiting masks that a table names for these scans, whatever they are called."""

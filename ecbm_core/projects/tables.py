@@ -315,7 +315,13 @@ class _Row:
     def _box(self, project: ProjectStore, image: str) -> Box | None:
         columns = self._columns.box
         given = columns.cells_of(self._sheet, self._index) if columns else []
-        return columns.box(given, project.pictures.size(image)) if columns and given else None
+        if not (columns and given):
+            return None
+        size = project.pictures.size(image)
+        box = columns.box(given, size)
+        if columns.overhangs(given, size):
+            self.problem("the box reaches beyond its image, and was cut to the image's size.")
+        return box
 
     def _pixel_size(self) -> PixelSize | None:
         """A ruler in the wrong unit is worse than none, so the unit must be given."""

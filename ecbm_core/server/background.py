@@ -104,4 +104,5 @@ class Background:
         if not predicted:
             store.back_up_if_due()
             sweep_abandoned(store.by_id(0))
+            store.sweep_waiting_masks()
         return predicted > 0

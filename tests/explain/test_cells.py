@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from scipy.stats import binomtest
 
 from ecbm_core.explain import heatmaps
-from ecbm_core.explain.cell_cases import CaseLabels, Cell, Translation, expected_weights
+from ecbm_core.explain.cell_cases import CaseLabels, HeatmapCell, HeatmapNames, expected_weights
 from ecbm_core.explain.cell_intervals import design_effect, difference, wilson
 from ecbm_core.model.tables import Tables, build_tables, count_tables
 from ecbm_core.networks.solver import Solver
@@ -51,7 +51,7 @@ def test_a_cell_of_labels_opens_exactly_the_images_that_it_counts(kind):
     for i, j in np.ndindex(heatmap.values.shape):
         images = zip(concepts, classes, strict=True)
         expected = np.array([by_hand(kind, i, j, *image) for image in images]).T
-        np.testing.assert_array_equal(cases.weights(Cell(kind, within, i, j)), expected)
+        np.testing.assert_array_equal(cases.weights(HeatmapCell(kind, within, i, j)), expected)
         k, n = expected.sum(1).tolist()
         if n == 0:
             assert np.isnan([each[i, j] for each in heatmap.interval]).all()
@@ -66,13 +66,13 @@ def test_a_cell_of_labels_opens_exactly_the_images_that_it_counts(kind):
 @given(small_models())
 def test_the_images_chances_add_up_to_the_models_cell(model):
     schema, chunks = model.data.schema, list(Solver(model.energies).chunks(model.data))
-    tables, names = build_tables(schema, chunks)["energies"], Translation.identity(schema)
+    tables, names = build_tables(schema, chunks)["energies"], HeatmapNames.identity(schema)
     for kind, shape in heatmaps.KINDS.items():
         heatmap = heatmaps.heatmap(tables, kind, schema.classes[-1])
         within = len(schema.classes) - 1 if shape.needs_class else None
         cells = np.argwhere(np.isfinite(heatmap.values))
         for i, j in np.random.default_rng(0).permutation(cells)[:6]:
-            cell = Cell(kind, within, i, j)
+            cell = HeatmapCell(kind, within, i, j)
             weights = np.hstack([expected_weights(each.joint, cell, names) for each in chunks])
             assert_close(weights.sum(1), np.array([heatmap.counts[i, j], heatmap.support[i, j]]))
 

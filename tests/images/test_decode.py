@@ -70,15 +70,18 @@ def test_exif_rotation(file_format):
     [
         pytest.param((90, 90, 90), 0, id="a scan"),
         pytest.param((220, 220, 220), 0, id="a bright scan"),
-        pytest.param((170, 70, 30), 0, id="a fundus"),
+        pytest.param((170, 70, 30), 255, id="a dark picture in colour"),
         pytest.param((235, 190, 220), 255, id="a stained slide"),
         pytest.param((0, 0, 0), 255, id="a drawing in black"),
     ],
 )
-def test_transparent_corners_are_black_unless_that_would_mislead(file_format, shown, corner):
+@pytest.mark.parametrize("n_marks", [0, 4])
+def test_transparent_corners_are_black_only_round_a_grey_scan(file_format, shown, corner, n_marks):
     image = Image.new("RGBA", (16, 16), (0, 0, 0, 0))
     image.paste((*shown, 255), (2, 2, 14, 14))
-    assert open_image(saved(image, file_format)).getpixel((0, 0)) == (corner,) * 3
+    image.paste("yellow", (4, 4, 4 + n_marks, 5))
+    options = {"lossless": True} if file_format == "WEBP" else {}
+    assert open_image(saved(image, file_format, **options)).getpixel((0, 0)) == (corner,) * 3
 
 
 def test_a_damaged_colour_profile_is_ignored():

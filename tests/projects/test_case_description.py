@@ -86,6 +86,21 @@ def test_a_crop_a_flag_and_the_evidence_are_printed(bird):
     assert evidence.caption in text and " ".join(evidence.scale.ticks) in text
 
 
+def test_a_missing_region_is_the_only_reason_given_for_doubt(store, birds_model, monkeypatch):
+    work = Work.start(store, birds_model, photo_files(1))
+    model = work.predictions.model
+    card = model.manifest.data.model_copy(update={"on_regions": True})
+    monkeypatch.setattr(model, "manifest", model.manifest.model_copy(update={"data": card}))
+    work.add([as_file("whole.png", Image.effect_noise((64, 48), 80))])
+    work.predictions.refresh()
+    view, text = shown_and_printed(work, 2)
+    assert view["verdict"]["heading"] == "No region marked"
+    assert "unlike the training data" not in text
+    marks = work.project.cases.marks(2)
+    assert ("warning", "no region marked") in marks
+    assert ("warning", "unfamiliar image") not in marks
+
+
 def test_a_class_without_concepts_is_said_to_be_one(store):
     work = Work.start(store, ecbm_core.load("blood-cells"), [as_file("film.png", field())])
     work.answer(1, "granularity", "yes")

@@ -135,6 +135,12 @@ def test_a_line_drawing_on_transparent_is_a_case(work):
     assert str(work.add([as_file("clock.png", drawing)])).startswith("Added 1")
 
 
+@pytest.mark.parametrize("ink", ["black", "red", "grey"])
+def test_a_filled_shape_on_transparent_is_a_case_without_a_scan(work, ink):
+    added = work.add([as_file("shape.png", mask(BOX, mode="RGBA", ink=ink))])
+    assert (added.new, added.skipped) == (1, [])
+
+
 def test_a_mostly_black_slice_is_not_its_neighbours_mask(work):
     last_slice = Image.new("RGB", (64, 48))
     last_slice.paste(photo(2, (14, 14)).convert("L"), (20, 20))
@@ -190,6 +196,63 @@ def test_waiting_masks_are_deleted_with_their_project(work, home):
     work.add([as_file("Smith_mask.png", mask(BOX))])
     work.store.delete(work.project)
     assert b"Smith" not in stored_bytes(home)
+
+
+def test_a_waiting_mask_is_deleted_with_the_image_that_it_is_named_after(work, home):
+    misfit = mask(BOX, mode="LA", ink=(255, 255)).resize((40, 48))
+    names = ("Smith_John_tumor.png", "Jones_tumor.png")
+    work.add([as_file("Smith_John.png", photo(1)), *(as_file(name, misfit) for name in names)])
+    work.do("delete", 1)
+    assert b"Smith" not in stored_bytes(home)
+    assert [each.name for each in work.project.waiting_masks.listed()] == ["Jones_tumor.png"]
+
+
+def test_waiting_masks_are_swept_after_a_deletion_that_was_cut_short(work, home):
+    work.add([as_file("Smith_mask.png", mask(BOX))])
+    work.store.sweep_waiting_masks()
+    assert work.project.waiting_masks.listed()
+    with work.store.database.transaction():
+        work.store.database.run("DELETE FROM projects")
+    work.store.sweep_waiting_masks()
+    assert list((home / "waiting-masks").iterdir()) == []
+
+
+@pytest.mark.parametrize("is_answered_first", [False, True])
+@pytest.mark.parametrize("redrawn", [(7, 5, 33, 31), (13, 11, 27, 25)])
+def test_a_redrawn_mask_moves_its_case(work, home, redrawn, is_answered_first):
+    work.add([as_file("a.png", photo(1))])
+    steps = [
+        lambda: work.add([as_file("a_tumor.png", mask(BOX))]),
+        lambda: work.answer(1, "crest", "yes"),
+    ]
+    for step in steps[:: -1 if is_answered_first else 1]:
+        step()
+    work.add([as_file("a_tumor.png", mask(redrawn))])
+    assert extents(work) == [("a.png", redrawn)]
+    assert work.review(1).values == {"crest": "yes"}
+    assert len(stored_pictures(home)) == 2
+
+
+def test_each_part_of_a_redrawn_mask_keeps_its_own_case(work):
+    work.add([as_file("a.png", photo(1)), as_file("a_x.png", mask(BOX, SMALLER, (50, 2, 60, 12)))])
+    shrunk, grown = (12, 10, 22, 20), (34, 24, 60, 46)
+    work.add([as_file("a_x.png", mask(shrunk, grown))])
+    assert {case.number: case.box for case in work.project.cases} == {1: shrunk, 2: grown}
+
+
+@pytest.mark.parametrize("is_answered", [False, True])
+def test_a_mask_moves_to_a_likelier_scan_unless_it_has_answers(work, is_answered):
+    work.add([as_file("pat_1.png", photo(1))])
+    work.add([as_file("pat_1_2_tumor.png", KINDS["white on transparent"])])
+    if is_answered:
+        work.answer(1, "crest", "yes")
+    (note,) = work.add([as_file("pat_1_2.png", photo(2))]).notes
+    boxes = [BOX, None] if is_answered else [None, BOX]
+    assert ("stays on pat_1.png" if is_answered else "moved from pat_1.png") in note
+    assert extents(work) == list(zip(["pat_1.png", "pat_1_2.png"], boxes, strict=True))
+    assert [bool(work.project.images.masks(case.image)) for case in work.project.cases] == [
+        bool(box) for box in boxes
+    ]
 
 
 def test_a_mask_that_was_stored_as_a_case_is_put_right_when_added_again(work):

@@ -103,6 +103,13 @@ def test_a_clinics_own_table_with_a_source_column_is_no_export():
     assert not is_export(parse_sheet(content, "table.csv"))
 
 
+@pytest.mark.parametrize(("other", "kept"), [("biopsy", "benign"), ("answered", "?")])
+def test_without_an_exports_marks_every_source_must_be_a_known_one(other, kept):
+    content = f"image,class,class_source\na.png,benign,accepted\nb.png,malignant,{other}"
+    read = without_model_values(parse_sheet(content.encode(), "table.csv"))
+    assert list(read.columns["class"]) == [kept, "malignant"]
+
+
 def test_json_lines_are_refused_by_name(reviewed):
     with pytest.raises(DataError, match="as CSV or xlsx"):
         parse_sheet(reviewed.export("labels", "jsonl"), "export.jsonl")

@@ -43,6 +43,17 @@ def predict(client, content=None, **fields):
     return client.post(PREDICT, files={"image": ("bird.png", content or bird(1))}, data=fields)
 
 
+def test_a_region_is_predicted_as_the_command_does(client, ecbm, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bird.png").write_bytes(bird(1))
+    printed = ecbm("predict", "drawn-birds", "bird.png", "--json", "--region=5,5,40,50")
+    assert predict(client, region="5,5,40,50").json() == json.loads(printed)
+    assert predict(client).json() != json.loads(printed)
+    for region, cause in {"5,5": "whole pixels", "5,5,9000,50": "not inside"}.items():
+        refused = predict(client, region=region)
+        assert refused.status_code == 422 and cause in refused.json()["error"]
+
+
 def test_a_prediction_is_what_the_command_prints_and_a_correction_runs_no_backbone(
     client, ecbm, tmp_path, monkeypatch
 ):

@@ -10,9 +10,9 @@ function verdict({ shownClass, uncertain, waiting, warnings }) {
   let origin = source === "none" ? "" : source;
   if (source === "disputed") [name, origin] = ["Disputed", ""];
   if (source === "model") origin = percent(probability ?? 0);
-  const isUnfamiliar = warnings.includes("unfamiliar image");
-  if (source === "model" && (uncertain || isUnfamiliar)) name = `${value}?`;
-  if (source === "model" && isUnfamiliar) origin = "";
+  const isGuess = warnings.includes("unfamiliar image") || warnings.includes("no region marked");
+  if (source === "model" && (uncertain || isGuess)) name = `${value}?`;
+  if (source === "model" && isGuess) origin = "";
   if (waiting && ["model", "none"].includes(source)) [name, origin] = ["Not predicted yet", ""];
   const isDoubtful = name !== value;
   const line = element("div", isDoubtful ? "verdict uncertain" : "verdict", "", { title: name });

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from ecbm_core.data.tables import cells
@@ -17,6 +18,15 @@ from ecbm_core.images.boxes import Box
 Form = Literal["corners", "size", "centre", "listed"]
 BAD_BOX = "the box is not four numbers of pixels inside the image."
 
+_READINGS: dict[Form, str] = {
+    "corners": "the left, top, right and bottom edges",
+    "size": "the top left corner and the size",
+    "centre": "the centre and the size",
+    "listed": "the left, top, right and bottom edges",
+}
+_ROUNDING = 2  # pixels by which a box may overhang its image
+_ANY_IMAGE = (1000, 1000)  # a size at which to judge boxes that are given in shares
+_ROWS_TO_TRY = 1000
 _SIZES = (("width", "height"), ("w", "h"))
 _FIRST_CORNERS = (("left", "top"), ("xmin", "ymin"), ("x1", "y1"), ("x0", "y0"), ("bx", "by"))
 _CENTRES = (("xcenter", "ycenter"), ("centerx", "centery"), ("cx", "cy"), ("xc", "yc"))
@@ -50,15 +60,14 @@ class BoxColumns(NamedTuple):
         keys = set(map(cells.key, given))
         return [] if keys in ({""}, {"0"}, {"-1"}) else given
 
-    def box(self, given: Sequence[str], size: tuple[int, int]) -> Box:
-        """Turn `cells_of` into a box, cut to the image since boxes often overhang by a pixel.
+    def reading(self) -> str:
+        """Say in a sentence what the numbers are taken for."""
+        unit = "shares of the image" if self.in_shares else "pixels"
+        return f"{', '.join(self.names)}: read as {_READINGS[self.form]} of a box, in {unit}."
 
-        Raise a ValueError if they are not four numbers that mark a part of the image.
-        """
-        if any(_THOUSANDS.fullmatch(cell) for cell in given) and not self.in_shares:
-            raise ValueError(given)
-        width, height = size
-        scale = (width, height) * 2 if self.in_shares else (1,) * 4
+    def edges(self, given: Sequence[str], size: tuple[int, int]) -> Box:
+        """Turn `cells_of` into a box that may reach beyond the image, or raise a ValueError."""
+        scale = size * 2 if self.in_shares else (1,) * 4
         left, top, right, bottom = (
             number(cell) * by for cell, by in zip(given, scale, strict=True)
         )
@@ -66,11 +75,30 @@ class BoxColumns(NamedTuple):
             left, top = left - right / 2, top - bottom / 2
         if self.form in ("size", "centre"):
             right, bottom = left + right, top + bottom
-        left, top = max(0, round(left)), max(0, round(top))
-        right, bottom = min(width, round(right)), min(height, round(bottom))
-        if right - left < 2 or bottom - top < 2:
+        return round(left), round(top), round(right), round(bottom)
+
+    def overhangs(self, given: Sequence[str], size: tuple[int, int]) -> bool:
+        """Whether a box reaches further beyond the image than rounding explains."""
+        left, top, right, bottom = self.edges(given, size)
+        return max(-left, -top, right - size[0], bottom - size[1]) > _ROUNDING
+
+    def box(self, given: Sequence[str], size: tuple[int, int]) -> Box:
+        """Turn `cells_of` into a box that is cut to the image.
+
+        Raise a ValueError if they are not four numbers that mark a part of the image.
+        """
+        if any(_THOUSANDS.fullmatch(cell) for cell in given) and not self.in_shares:
             raise ValueError(given)
-        return left, top, right, bottom
+        left, top, right, bottom = self.edges(given, size)
+        box = max(0, left), max(0, top), min(size[0], right), min(size[1], bottom)
+        if not _has_extent(box):
+            raise ValueError(given)
+        return box
+
+
+def _has_extent(box: Box) -> bool:
+    left, top, right, bottom = box
+    return right - left >= 2 and bottom - top >= 2
 
 
 def number(cell: str) -> float:
@@ -103,11 +131,38 @@ def find_boxes(sheet: Sheet, among: Sequence[str]) -> list[BoxColumns]:
             if by_ending.keys() >= set(endings):
                 names = tuple(by_ending[ending] for ending in endings)
                 is_new = all(set(names).isdisjoint(other.names) for other in found)
-                if is_new and (numbers := _numbers_in(sheet, names)) is not None:
-                    found.append(
-                        BoxColumns(names, form, in_shares=0 < max(numbers, default=0) <= 1)
-                    )
+                may_be_centres = endings[:2] == ("x", "y")
+                if is_new and (box := _as_box(sheet, names, form, may_be_centres=may_be_centres)):
+                    found.append(box)
     return found
+
+
+def _as_box(
+    sheet: Sheet, names: tuple[str, ...], form: Form, *, may_be_centres: bool
+) -> BoxColumns | None:
+    """Return how to read four columns, or None if most of their filled rows make no box.
+
+    A bare x and y in shares are the centre, as YOLO has them, unless more boxes then overhang.
+    """
+    numbers = _numbers_in(sheet, names)
+    if numbers is None:
+        return None
+    columns = BoxColumns(names, form, in_shares=0 < max(numbers, default=0) <= 1)
+    tried = range(0, len(sheet.rows), max(1, len(sheet.rows) // _ROWS_TO_TRY))
+    filled = [given for index in tried if (given := columns.cells_of(sheet, index))]
+    valid = []
+    for given in filled:
+        with suppress(ValueError):
+            if _has_extent(columns.edges(given, _ANY_IMAGE)):
+                valid.append(given)
+    if len(valid) < len(filled) / 2:
+        return None
+    if not (may_be_centres and columns.in_shares):
+        return columns
+    return min(
+        (columns._replace(form="centre"), columns),
+        key=lambda each: sum(each.overhangs(given, _ANY_IMAGE) for given in valid),
+    )
 
 
 def _splits_of(name: str) -> Iterator[tuple[str, str]]:

@@ -27,7 +27,7 @@ def is_export(sheet: Sheet) -> bool:
     if not any(map(sheet.spelling_of, _MARKS)):
         return False
     sources = (sheet.spelling_of(name + SOURCE_SUFFIX) for name in sheet.columns)
-    return any(_holds_sources(sheet.columns[source]) for source in sources if source)
+    return any(_has_a_source(sheet.columns[source]) for source in sources if source)
 
 
 def is_group(sheet: Sheet, name: str) -> bool:
@@ -45,8 +45,14 @@ def _is_from_a_table(name: str) -> bool:
 
 
 def _holds_sources(column: Column) -> bool:
+    """Whether all of a column's values are ECBM's words for who chose a value."""
     sources = set(map(loose, column.texts))
-    return bool(sources & _MODEL_SOURCES) or (sources <= _OTHER_SOURCES and sources != {""})
+    return sources <= _MODEL_SOURCES | _OTHER_SOURCES and sources != {""}
+
+
+def _has_a_source(column: Column) -> bool:
+    """As `_holds_sources`, but allowing for cells that somebody has edited in an export."""
+    return _holds_sources(column) or not _MODEL_SOURCES.isdisjoint(map(loose, column.texts))
 
 
 def without_model_values(sheet: Sheet) -> Sheet:

@@ -84,6 +84,7 @@ def dataset_of(understood: Understanding, options: Options, finder: Finder | Non
         images=np.fromiter(paths, dtype=object) if paths else None,
         crops=np.fromiter(crops, dtype=object) if any(crops) else None,
         masks=np.fromiter(masks, dtype=object) if any(masks) else None,
+        box_reading=roles.regions.box.reading() if roles.regions.box else "",
         patients=together,
         rows=np.array(sheet.rows),
         columns=roles.by_column(),

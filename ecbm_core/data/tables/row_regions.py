@@ -26,6 +26,7 @@ from ecbm_core.images import files, masks, matching
 from ecbm_core.images.boxes import Box, around
 
 BAD_REGION = "bad region"  # a kind of problem
+_OVERHANGS = "The box reaches beyond its image."
 
 
 class RowRegion(NamedTuple):
@@ -62,6 +63,13 @@ def regions_of_rows(
         for cause, rows in rows_by_cause.items()
     ]
     found = {index: each for index, each in enumerate(results) if isinstance(each, RowRegion)}
+    n_overhanging = len(rows_by_cause.get(_OVERHANGS, ()))
+    if columns.box and n_overhanging > sum(bool(each.box) for each in found.values()):
+        raise DataError(
+            f"Most boxes of {sheet.name} reach beyond their images. {columns.box.reading()} If "
+            "they mean something else, rename them, as in x_center, y_center, w and h. If they "
+            'are no box, train on whole images, with "regions": false in the choices.'
+        )
     if not found:
         raise DataError(f"No row of {sheet.name} has a region that can be read. {bad[0]}")
     problems += bad
@@ -83,9 +91,12 @@ def _region(
         return RowRegion()
     if columns.box and given:
         try:
-            return RowRegion(columns.box.box(given, described.size))
+            box = columns.box.box(given, described.size)
         except ValueError:
             raise DataError(BAD_BOX.capitalize()) from None
+        if columns.box.overhangs(given, described.size):
+            raise DataError(_OVERHANGS)
+        return RowRegion(box)
     found = [_named_mask(name, image, finder) for name in names] or beside[image]
     boxes = [box for mask in found for box in files.regions_in(mask, described.size)]
     return RowRegion(around(boxes) if boxes else None, tuple(found))

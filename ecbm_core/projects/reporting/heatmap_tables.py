@@ -5,7 +5,13 @@ from functools import cache
 
 import numpy as np
 
-from ecbm_core.explain.cell_cases import CaseLabels, Cell, Translation, Weights, expected_weights
+from ecbm_core.explain.cell_cases import (
+    CaseLabels,
+    HeatmapCell,
+    HeatmapNames,
+    ImageWeights,
+    expected_weights,
+)
 from ecbm_core.explain.heatmaps import KINDS
 from ecbm_core.explain.image_sets import ImageSet
 from ecbm_core.explain.typical import commonest_combinations
@@ -70,7 +76,7 @@ class ProjectTables(ImageSet):
         own_classes = values[CLASS] if self.schema.has_classes else 0
         return CaseLabels(self.schema, concepts, np.where(is_counted, own_classes, UNKNOWN))
 
-    def weights(self, source: str, cell: Cell) -> Weights:
+    def weights(self, source: str, cell: HeatmapCell) -> ImageWeights:
         """How much each of the project's cases adds to a cell of this source's heatmap."""
         if source != "energies":
             cases = self.case_labels(source)
@@ -82,7 +88,7 @@ class ProjectTables(ImageSet):
         weights = np.zeros((2, len(self.numbers)))
         for places, joint in model.joints(self._is_counted):
             weights[:, places] = expected_weights(joint, cell, names)
-        return Weights(*weights)
+        return ImageWeights(*weights)
 
     def typical(self, y: int) -> tuple[Combination, ...]:
         cases = self.case_labels("labels")
@@ -116,7 +122,7 @@ class ProjectTables(ImageSet):
         return count_tables(self.schema, source, cases.concepts, cases.classes) if cases else None
 
 
-def _translation(schema: Schema, model: ModelAnswers) -> Translation:
+def _translation(schema: Schema, model: ModelAnswers) -> HeatmapNames:
     """From the model's names to today's, less the classes that it has no concepts for."""
     own = model.model.schema
     merges = [
@@ -127,7 +133,9 @@ def _translation(schema: Schema, model: ModelAnswers) -> Translation:
     if schema.has_classes:
         classes = model.merges.get(CLASS, np.zeros((len(own.classes), len(schema.classes))))
     is_described = ~np.isin(own.classes, model.model.manifest.advice.undescribed)
-    return Translation(np.hstack(merges)[:, heatmap_items(schema)], classes * is_described[:, None])
+    return HeatmapNames(
+        np.hstack(merges)[:, heatmap_items(schema)], classes * is_described[:, None]
+    )
 
 
 def _from_energies(schema: Schema, model: ModelAnswers, counts: Array) -> Tables:

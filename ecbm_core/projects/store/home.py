@@ -1,6 +1,7 @@
 """The store of one home folder: every project's rows, and their pictures."""
 
 import logging
+import shutil
 from collections.abc import Collection
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -11,7 +12,7 @@ from ecbm_core.projects import scratch
 from ecbm_core.projects.names import check_project_name
 from ecbm_core.projects.pictures import Pictures, Staging
 from ecbm_core.projects.questions import Questions
-from ecbm_core.projects.store import format_1
+from ecbm_core.projects.store import format_1, waiting_masks
 from ecbm_core.projects.store.backups import Backups
 from ecbm_core.projects.store.database import Database
 from ecbm_core.projects.store.layout import FORMAT, create_tables
@@ -124,7 +125,6 @@ class Store:
         with self.database.transaction():
             pictures = project.images.pictures()
             self.database.run("DELETE FROM projects WHERE id = :id", id=project.id)
-        project.waiting_masks.delete_all()
         self.erase(project, None, pictures)
 
     def erase(
@@ -135,9 +135,17 @@ class Store:
         for staging in Staging.abandoned(self.pictures):
             project.clear(staging)
         scratch.sweep_packing(self.folder)
+        self.sweep_waiting_masks()
         project.sweep_learned_models()
         self.backups.forget(project.id, cases, pictures)
         self.database.forget_deleted()
+
+    def sweep_waiting_masks(self) -> None:
+        """Delete the waiting masks of every project that no longer exists."""
+        folders = waiting_masks.folders_by_project(self.folder)  # first: a project may be made now
+        existing = {str(row["id"]) for row in self.database.run("SELECT id FROM projects")}
+        for project in folders.keys() - existing:
+            shutil.rmtree(folders[project], ignore_errors=True)
 
     def back_up_if_due(self) -> None:
         """A failure is logged, since the work itself has been saved."""

@@ -45,12 +45,20 @@ class Images(Rows):
         rows = self._run("SELECT name, image FROM names WHERE project = :project")
         return [NamedImage(row["name"], row["image"]) for row in rows]
 
+    def stems_of(self, image: str) -> set[str]:
+        sql = "SELECT stem FROM names WHERE project = :project AND image = :image"
+        return {row["stem"] for row in self._run(sql, image=image)}
+
     def with_stem(self, stem: str) -> list[NamedImage]:
         sql = "SELECT name, image FROM names WHERE project = :project AND stem = :stem"
         return [NamedImage(row["name"], row["image"]) for row in self._run(sql, stem=stem)]
 
     def add_mask(self, image: str, mask: str) -> None:
         self._put("masks", image=image, mask=mask)
+
+    def remove_mask(self, image: str, mask: str) -> None:
+        sql = "DELETE FROM masks WHERE project = :project AND image = :image AND mask = :mask"
+        self._run(sql, image=image, mask=mask)
 
     def masks(self, image: str) -> list[str]:
         sql = "SELECT mask FROM masks WHERE project = :project AND image = :image"

@@ -1,7 +1,6 @@
 """Masks that arrived before their scans. They lie beside the record until a scan takes them."""
 
 import hashlib
-import shutil
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from ecbm_core.schema import Spec
 from ecbm_core.storage.files import write_file
 
+_FOLDER = "waiting-masks"
 _AS_CASE = "case"  # the suffix of an empty file that is named after a picture
 
 
@@ -25,7 +25,7 @@ def _read(path: Path) -> WaitingMask:
 
 class WaitingMasks:
     def __init__(self, home: Path, project: int) -> None:
-        self._folder = home / "waiting-masks" / str(project)
+        self._folder = home / _FOLDER / str(project)
 
     def _path(self, mask: WaitingMask, suffix: str) -> Path:
         key = hashlib.sha256(mask.model_dump_json().encode()).hexdigest()[:32]
@@ -56,5 +56,7 @@ class WaitingMasks:
     def noted_cases(self) -> set[str]:
         return {path.stem for path in self._folder.glob(f"[!.]*.{_AS_CASE}")}
 
-    def delete_all(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+
+def folders_by_project(home: Path) -> dict[str, Path]:
+    """Return each folder of waiting masks by its project's id, even if the project is deleted."""
+    return {folder.name: folder for folder in (home / _FOLDER).glob("*")}

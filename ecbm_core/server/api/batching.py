@@ -10,6 +10,7 @@ from PIL import Image
 from starlette.exceptions import HTTPException
 
 from ecbm_core.errors import ImageError
+from ecbm_core.images.boxes import Box
 from ecbm_core.images.levels import is_flat
 from ecbm_core.model.case import Case
 from ecbm_core.model.model import Model
@@ -23,13 +24,14 @@ MOST_WAITING = 64  # requests, from their first byte to their reply
 class _Job:
     model: Model
     read: Callable[[], Image.Image]
+    region: Box | None
     case: Future[Case] = field(default_factory=Future)
     is_flat: bool = False
 
     def pixels(self) -> Array:
         image = self.read()
         self.is_flat = is_flat(image)
-        return self.model.preprocessing.pixels(image)
+        return self.model.preprocessing.pixels(image, self.region)
 
 
 class Batcher:
@@ -52,8 +54,10 @@ class Batcher:
         finally:
             self._places.release()
 
-    def observe(self, model: Model, read: Callable[[], Image.Image]) -> Future[Case]:
-        job = _Job(model, read)
+    def observe(
+        self, model: Model, read: Callable[[], Image.Image], region: Box | None = None
+    ) -> Future[Case]:
+        job = _Job(model, read, region)
         with self._lock:
             self._waiting.append(job)
         self._worker.submit(self._work)
@@ -73,7 +77,8 @@ def _run(model: Model, jobs: list[_Job]) -> None:
             if isinstance(result, ImageError):
                 job.case.set_exception(result)
             else:
-                job.case.set_result(Case(model, result, is_flat=job.is_flat, is_whole=True))
+                case = Case(model, result, is_flat=job.is_flat, is_whole=job.region is None)
+                job.case.set_result(case)
     except Exception as error:  # such as a backbone that can't be loaded
         for job in jobs:
             if not job.case.done():

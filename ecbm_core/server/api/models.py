@@ -15,6 +15,7 @@ from starlette.datastructures import FormData, UploadFile
 from ecbm_core.errors import DataError, MissingError, ModelError, choices
 from ecbm_core.explain import heatmaps, plots
 from ecbm_core.explain.image_sets import Comparison, StoredImages
+from ecbm_core.images.boxes import Box, parse_box
 from ecbm_core.images.decode import open_image
 from ecbm_core.model import finding, library
 from ecbm_core.model.case import Case
@@ -33,6 +34,7 @@ _FORM = {
     "required": ["image"],
     "properties": {
         "image": {"type": "string", "format": "binary"},
+        "region": {"type": "string", "description": "left,top,right,bottom, in pixels"},
         "answers": {"type": "string", "description": 'JSON, such as {"crest": "yes"}'},
         "known_class": {"type": "string"},
     },
@@ -97,7 +99,9 @@ async def _known_in(form: FormData, model: Model) -> Answers:
     """Checked before the image waits for the backbone."""
     unknown = sorted(form.keys() - _FORM["properties"])
     if unknown:
-        raise DataError(f"There is no field '{unknown[0]}'. Send image, answers or known_class.")
+        raise DataError(
+            f"There is no field '{unknown[0]}'. Send image, region, answers or known_class."
+        )
     if len(form.multi_items()) > len(form):
         raise DataError("A field was sent twice. Send one image in each request.")
     given = form.get("answers") or "{}"
@@ -114,6 +118,14 @@ async def _known_in(form: FormData, model: Model) -> Answers:
     return known
 
 
+def _region_in(form: FormData) -> Box | None:
+    given = form.get("region") or None
+    box = parse_box(given) if isinstance(given, str) else None
+    if given and box is None:
+        raise DataError("region must be left,top,right,bottom in whole pixels, as in 10,20,90,80.")
+    return box
+
+
 @router.post(
     "/models/{name}/predict",
     response_model=Prediction,
@@ -125,12 +137,14 @@ async def predict(name: str, request: Request) -> Response:
     """The `Location` header has the address at which to correct this prediction."""
     with _BATCHER.place():
         model = await run_in_threadpool(_model, name)
-        async with request.form(max_files=2, max_fields=4) as form:
+        async with request.form(max_files=2, max_fields=5) as form:
             known, image = await _known_in(form, model), form.get("image")
             if not isinstance(image, UploadFile):
                 raise DataError("Send the picture as a file, in the multipart field 'image'.")
             file_name = image.filename or "image"
-            waiting = _BATCHER.observe(model, lambda: open_image(image.file.read(), name=file_name))
+            waiting = _BATCHER.observe(
+                model, lambda: open_image(image.file.read(), name=file_name), _region_in(form)
+            )
             seen = _Seen(file_name, await asyncio.wrap_future(waiting))
         response = await run_in_threadpool(seen.given, known)
     prediction = uuid.uuid4().hex

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -9,6 +10,7 @@ import ecbm_core
 from ecbm_core import Project
 from ecbm_core.data import inspect
 from ecbm_core.data.choices import Choices
+from ecbm_core.data.dataset import teaches_regions
 from ecbm_core.data.sources import open_dataset
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.errors import DataError
@@ -56,6 +58,7 @@ def crops(data):
         ("x,y,width,height", lambda x, y, r, b: (x, y, r - x, b - y)),
         ("bbox_x,bbox_y,bbox_w,bbox_h", lambda x, y, r, b: (f"{x},0", y, r - x, b - y)),
         ("x_center,y_center,w,h", lambda x, y, r, b: ((x + r) / 2, (y + b) / 2, r - x, b - y)),
+        ("x,y,w,h", lambda x, y, r, b: ((x + r) / 128, (y + b) / 96, (r - x) / 64, (b - y) / 48)),
         ("x_min,y_min,x_max,y_max", lambda x, y, r, b: (x / 64, y / 48, r / 64, b / 48)),
     ],
 )
@@ -70,6 +73,28 @@ def test_ticks_for_sides_are_no_box(folder):
     data = read(folder, table("left,top,right,bottom", lambda n: [n % 2, n % 3 % 2, 1, n // 10]))
     assert data.crops is None
     assert "top" in data.schema.names
+
+
+def test_grades_for_sides_are_no_box(folder):
+    header = "opacity left,opacity top,opacity right,opacity bottom"
+    data = read(folder, table(header, lambda n: [n % 4, n // 5, n // 2 % 4, n % 3]))
+    assert (len(data), data.crops) == (N, None)
+    assert len(data.schema.names) == 5
+
+
+def test_shares_are_corners_if_centres_would_overhang(folder):
+    data = read(folder, table("x,y,w,h", lambda n: [0.125, 0.125, 0.5, 0.5]))
+    assert crops(data) == [(8, 6, 40, 30)] * N
+    assert "top left corner" in inspect.regions_in_words(data, N, N)
+
+
+def test_a_box_that_overhangs_is_not_cut_in_silence(folder):
+    odd = {0: [40, 6, 26, 20], 1: [40, 6, 27, 20]}
+    data = read(folder, table("x,y,w,h", lambda n: odd.get(n, [4, 6, 20, 24])))
+    assert crops(data)[:2] == [(40, 6, 64, 26), (4, 6, 24, 30)]
+    assert "Row 3: The box reaches beyond its image. Left out." in map(str, data.problems)
+    with pytest.raises(DataError, match=r"Most boxes .* top left corner"):
+        read(folder, table("x,y,width,height", lambda n: [20 + n, 20, 64, 48]))
 
 
 def test_a_row_without_a_box_is_whole_and_one_with_a_bad_box_is_left_out(folder):
@@ -140,6 +165,12 @@ def test_the_breast_workbook_gives_each_tumour(real_data):
     assert (len(data), data.has_region.sum()) == (50, 49)
 
 
+@pytest.mark.parametrize(("n_regions", "expected"), [(3, False), (4, True), (20, True)])
+def test_regions_are_expected_if_most_of_one_class_are_regions(n_regions, expected):
+    classes = np.repeat([0, 1], [6, 14])
+    assert teaches_regions(np.arange(20) < n_regions, classes) == expected
+
+
 def test_a_model_of_regions_is_measured_on_them_and_doubts_a_whole_image(folder, ecbm):
     for n in range(N):
         save_mask(folder / "scans" / f"s{n}_tumour.png", BOXES[n])
@@ -156,7 +187,10 @@ def test_a_model_of_regions_is_measured_on_them_and_doubts_a_whole_image(folder,
     scan = folder / "scans" / "s1.jpg"
     marked = model.observe(scan, crop=BOXES[1]).posterior()
     assert not any("whole image" in warning for warning in marked.warnings)
-    assert "whole image" in model.observe(scan).posterior().warnings[0]
+    unmarked = model.observe(scan)
+    (warning,) = unmarked.posterior().warnings
+    assert "whole image" in warning
+    assert unmarked.posterior().uncertain and not unmarked.unusual
     assert "whole image" in ecbm("predict", "m", scan)
     for region in ("8,6,28,30", folder / "scans" / "s1_tumour.png"):
         found = json.loads(ecbm("predict", "m", scan, "--region", region, "--json"))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ecbm_core.explain.cell_cases import Cell
+from ecbm_core.explain.cell_cases import HeatmapCell
 from ecbm_core.explain.heatmaps import KINDS, heatmap
 from ecbm_core.explain.image_sets import Comparison
 from ecbm_core.projects.reporting.heatmap_tables import ProjectTables
@@ -58,7 +58,7 @@ def test_the_cases_behind_each_cell_add_up_to_it_after_a_merge(work, source):
         name = over.schema.classes[over.tables(source).mass.argmax()]
         found = over.heatmap(source, kind, name)
         for i, j in np.argwhere(np.isfinite(found.values)):
-            weights = over.weights(source, Cell(kind, over.class_of(kind, name), i, j))
+            weights = over.weights(source, HeatmapCell(kind, over.class_of(kind, name), i, j))
             expected = [found.counts[i, j], found.support[i, j]]
             assert np.sum(weights, axis=1) == pytest.approx(expected, abs=1e-4)
 
