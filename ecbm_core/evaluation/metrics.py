@@ -120,10 +120,7 @@ def _guessing_concepts(
         ),
         "macro_f1": f1_gain and Guessing(value=guessed_f1[0], gain=f1_gain),
     }
-    per_image = found["overall_concept_accuracy"]
-    if per_image and per_image.has_too_few_cases:  # the others' intervals would mislead
-        return {"overall_concept_accuracy": per_image}
-    return {name: guessing for name, guessing in found.items() if guessing}
+    return {name: each.counted(int(some.sum())) for name, each in found.items() if each}
 
 
 def _score(samples: Array, patients: Array) -> Figure | None:

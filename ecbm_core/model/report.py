@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import ValidationInfo, field_validator
+
 from ecbm_core.schema import Spec
 
 # The main figures' names, by their fields in a `Report`.
@@ -12,7 +14,7 @@ HEADLINE = {
     "macro_f1": "Concept macro-F1",
 }
 SURE = 0.99  # the probability beyond which a call counts as sure
-_WIDEST_GAIN = 0.4  # of an interval that supports a verdict, which takes about 20 cases
+_FEWEST_CASES = 20  # for a verdict about guessing
 
 
 class Figure(Spec):
@@ -31,16 +33,19 @@ class Guessing(Spec):
 
     value: float
     gain: Figure
+    cases: int | None = None  # by default, those of the figures that hold this
+
+    def counted(self, cases: int) -> "Guessing":
+        return self if self.cases is not None else self.model_copy(update={"cases": cases})
 
     @property
     def is_beaten(self) -> bool:
-        return self.gain.low > 0
+        return self.gain.low > 0 and not self.has_too_few_cases
 
     @property
     def has_too_few_cases(self) -> bool:
-        """Whether the interval leaves open both a useless model and a good one."""
-        gain = self.gain
-        return gain.low <= 0 <= gain.high and gain.high - gain.low > _WIDEST_GAIN
+        """Whether the cases are too few for any verdict."""
+        return self.cases is not None and self.cases < _FEWEST_CASES
 
     @property
     def verdict(self) -> str:
@@ -82,6 +87,11 @@ class QuestionFigures(Spec):
     guessing: Guessing
     confusion: tuple[tuple[int, int, int], ...]  # true value, predicted value, count
     values: tuple[Diagnostic, ...]
+
+    @field_validator("guessing")
+    @classmethod
+    def _count(cls, guessing: Guessing, info: ValidationInfo) -> Guessing:
+        return guessing.counted(info.data.get("cases", 0))
 
 
 class ConceptFigures(Spec):
@@ -210,6 +220,11 @@ class Report(Spec):
     # Models that the first release saved lack these two, and their concepts' `details`.
     class_details: QuestionFigures | None = None
     guessing: dict[str, Guessing] = {}  # noqa: RUF012  # by the keys of HEADLINE
+
+    @field_validator("guessing")
+    @classmethod
+    def _count(cls, guessing: dict[str, Guessing], info: ValidationInfo) -> dict[str, Guessing]:
+        return {name: each.counted(info.data.get("images", 0)) for name, each in guessing.items()}
 
     def headline(self) -> dict[str, Figure]:
         """The main figures that could be measured, by their names."""
