@@ -32,7 +32,7 @@ _EPOCHS = 20
 _FEWEST_STEPS = 300
 _BATCH = 64
 _DROPOUT = 0.2
-_LEARNING_RATES = (3e-3, 2e-2)
+_LEARNING_RATES = (1e-4, 3e-3, 2e-2)
 _EMBEDDING = 16  # the width of a value's embedding, in CEM and ProbCBM
 
 
@@ -262,8 +262,8 @@ def fit(kind: type[Baseline], train: Dataset, recipe: Recipe, *, seed: int) -> F
 
 
 def choose_recipe(kind: type[Baseline], train: Dataset) -> Recipe:
-    """The best of two rates and two settings on a fifth of the training images, by class accuracy
-    plus the share of images with all concepts right."""
+    """The best of three rates and two settings on a fifth of the training images, by the sum of
+    Eqs. 16 to 18."""
     fold = splits.folds(train, 5)
     val = train.take(fold == 0)
     rest = train.take(fold > 0)
@@ -272,8 +272,8 @@ def choose_recipe(kind: type[Baseline], train: Dataset) -> Recipe:
         (chunk,) = fit(kind, rest, recipe, seed=0).chunks(val)
         belief = chunk.joint.prediction()
         class_right = belief.classes.argmax(1) == val.classes
-        concepts_right = (val.schema.best(belief.concepts) == val.concepts).all(1)
-        return float(np.mean(class_right) + np.mean(concepts_right))
+        right = val.schema.best(belief.concepts) == val.concepts
+        return float(np.mean(class_right) + np.mean(right) + np.mean(right.all(1)))
 
     grid = itertools.product(_LEARNING_RATES, kind.settings)
     return max((Recipe(lr, setting) for lr, setting in grid), key=score)

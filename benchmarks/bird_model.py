@@ -17,6 +17,7 @@ from benchmarks.simulated import with_kept_features
 from ecbm_core import Model
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.known.cub import CREDIT
+from ecbm_core.evaluation import rule_effects
 from ecbm_core.model.folder import ENERGIES, TABLES, Arrays, read_arrays, write_model
 from ecbm_core.model.manifest import Manifest
 from ecbm_core.networks.backbones import build_backbone, pick_device
@@ -30,10 +31,13 @@ from ecbm_core.training.settings import Settings
 _SETTINGS = Settings(size=336)  # pixels, so that a bird in a whole photograph keeps its detail
 _TRAINING_SIZE = 252  # it takes half the time, and a crop's bird is then about as large as that one
 _LAST_CLASS_TOKEN = 6  # among the blocks of features
+# The usual rule stops asking once 99% of concepts are right, which holds here with no answer even
+# where the species is in doubt.
+_STOP = 0.99
 _IGNORED = 1e9  # as a feature's scale
 _TERMS = (
-    f"Photographs and labels: {CREDIT} The photographs belong to their photographers, and CUB "
-    "allows only non-commercial research and educational use."
+    f"Photographs and labels: {CREDIT} The photographs belong to their photographers, and are "
+    "for non-commercial use only."
 )
 _STAND_IN = (
     "The concept labels are a stand-in: each species has the attributes that CUB's annotators saw "
@@ -103,10 +107,17 @@ def _tables(head: Model, photographs: Dataset) -> Arrays:
     return arrays | fingerprints.to_remember(learned_from, None)
 
 
-def _manifest(head: Model) -> Manifest:
+def _manifest(head: Model, data: Dataset) -> Manifest:
     manifest = head.manifest
+    rules = manifest.rules.model_copy(update={"stop": _STOP})
+    reports = {}
+    for split, report in manifest.reports.items():
+        (effort,) = rule_effects.effort(
+            head.solver.chunks(data.split(split)), rules.margin, [_STOP]
+        )
+        reports[split] = report.model_copy(update={"effort": effort})
     card = {
-        "name": "CUB-200-2011 (100 species, with synthetic backgrounds for a third)",
+        "name": "CUB-200-2011 (100 species; some are copies on a synthetic background)",
         "credit": _TERMS,
         "expects": "A photograph of one bird, whole or cropped.",
     }
@@ -117,6 +128,8 @@ def _manifest(head: Model) -> Manifest:
             "energies": manifest.energies.model_copy(
                 update={"features": BLOCKS * manifest.energies.features}
             ),
+            "rules": rules,
+            "reports": reports,
             "data": manifest.data.model_copy(update=card),
             "cautions": (_STAND_IN, _OTHER_SPECIES, *manifest.cautions),
             "references": {"test": manifest.references["test"]},
@@ -135,7 +148,7 @@ def main() -> None:
         head = pipeline.train(data, Path(folder) / "head", _SETTINGS)
         assert head is not None
         files = {ENERGIES: _energies(head), TABLES: _tables(head, photographs)}
-        write_model(arguments.out, _manifest(head), files)
+        write_model(arguments.out, _manifest(head, data), files)
 
 
 if __name__ == "__main__":

@@ -6,12 +6,74 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 import ecbm_core
+from ecbm_core.data.known import cub
+from ecbm_core.training.settings import Settings
 
 
 @pytest.mark.parametrize("name", ["blood-cells", "drawn-birds"])
 def test_bundled_models_are_small(name):
     files = ecbm_core.load(name).folder.iterdir()
     assert sum(file.stat().st_size for file in files) <= 25_000_000
+
+
+def test_the_bird_model_is_a_small_head_with_the_papers_concepts():
+    model = ecbm_core.load("birds")
+    assert sum(file.stat().st_size for file in model.folder.iterdir()) < 15_000_000
+    assert model.manifest.backbone == Settings().backbone_spec
+    assert len(model.schema.classes) == 100 and "Black footed Albatross" in model.schema.classes
+    assert len(model.schema.concepts) == 112
+    assert len({concept.group for concept in model.schema.concepts}) == 28
+    assert "stand-in" in model.manifest.cautions[0]
+    assert "non-commercial" in model.manifest.data.credit
+
+
+@pytest.fixture
+def real_birds(real_data):
+    """A fifth of CUB's test crops as `birds` sees them, though at half its size in pixels."""
+    folder = real_data("cub")
+    stored = np.load(folder / "features_100_classes.npz")
+    rows = np.flatnonzero(stored["is_train"] == 0)[::5]
+    labels = cub.read(folder).take(stored["image_id"][rows] - 1)
+    features = np.pad(stored["features"][rows], [(0, 0), (6 * 384, 384)])  # the last class token
+    model = ecbm_core.load("birds")
+    return [
+        (model.observe_features(vector), labels.schema.decode(values), labels.schema.classes[y])
+        for vector, values, y in zip(features, labels.concepts, labels.classes, strict=True)
+    ]
+
+
+def test_the_bird_model_names_real_species_and_three_answers_help(real_birds):
+    unaided, answered = [], []
+    for case, concepts, species in real_birds:
+        unaided.append(case.posterior().top_class == species)
+        answers = {}
+        for _ in range(3):
+            chances = case.posterior(answers).concepts
+            least_sure = min(chances, key=lambda name: max(chances[name].values()))
+            answers[least_sure] = concepts[least_sure]
+        answered.append(case.posterior(answers).top_class == species)
+    assert np.mean(unaided) > 0.93
+    assert np.mean(answered) > 0.98
+
+
+def test_a_white_breast_in_place_of_a_yellow_one_moves_the_belly_and_the_species(real_birds):
+    yellow, white = "has_breast_color::yellow", "has_breast_color::white"
+    moved = []
+    for case, concepts, _ in real_birds:
+        if (concepts[yellow], concepts[white]) == ("yes", "no"):
+            before, after = case.posterior(), case.posterior({yellow: "no", white: "yes"})
+            belly = "has_belly_color::white"
+            moved.append(
+                after.top_class != before.top_class and after.values[belly] != before.values[belly]
+            )
+    assert len(moved) > 20 and np.mean(moved) > 0.7
+
+
+@pytest.mark.parametrize("name", ["birds", "blood-cells", "drawn-birds"])
+def test_bundled_models_report_their_calibration_after_answers(name):
+    measured = ecbm_core.load(name).manifest.reports["test"].after_answers
+    assert [each.answered for each in measured] == ["none", "half", "all"]
+    assert sum(each.sure_and_wrong for each in measured) < 0.02 * sum(e.sure for e in measured)
 
 
 def test_the_drawn_bird_model_points_to_the_real_one_and_keeps_its_version():
