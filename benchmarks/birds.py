@@ -10,7 +10,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks import baselines
-from benchmarks.comparison import BLACK_BOX, CEM, ECBM, WITH_CONCEPTS, Comparison, Trial, accuracies
+from benchmarks.accuracies import accuracies
+from benchmarks.comparison import BLACK_BOX, CEM, ECBM, WITH_CONCEPTS, Comparison, Trial
 from benchmarks.results import DOCS, Measurement, Result, Table, at_least, at_most
 from ecbm_core import Model
 from ecbm_core.data.dataset import Dataset

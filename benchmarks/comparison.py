@@ -4,20 +4,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from benchmarks import baselines
+from benchmarks.accuracies import Accuracies, accuracies
 from benchmarks.results import Table
 from ecbm_core import Model
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.evaluation.interventions import Scenario, Unit, curves
-from ecbm_core.evaluation.metrics import measure
 from ecbm_core.inference.joint import Labelled
 from ecbm_core.model.report import Curve
-from ecbm_core.schema import Schema
 from ecbm_core.training import pipeline
 from ecbm_core.training.settings import make_settings
 
@@ -34,24 +32,6 @@ _BASELINES = WITH_CONCEPTS | {BLACK_BOX: baselines.BlackBox}
 _LINES = ("-", "--", ":", "-.", (0, (5, 1)))
 
 Method = Callable[[Dataset], Iterable[Labelled]]  # a trained model's joints for some images
-
-
-class Accuracies(NamedTuple):
-    """Eqs. 16 to 18."""
-
-    concept: float
-    all_concepts: float
-    class_: float
-
-
-def accuracies(schema: Schema, chunks: Iterable[Labelled]) -> Accuracies:
-    report = measure(schema, chunks)
-    assert report.concept_accuracy and report.overall_concept_accuracy and report.class_accuracy
-    return Accuracies(
-        concept=report.concept_accuracy.value,
-        all_concepts=report.overall_concept_accuracy.value,
-        class_=report.class_accuracy.value,
-    )
 
 
 @dataclass(frozen=True)

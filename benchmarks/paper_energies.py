@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from benchmarks.accuracies import accuracies
 from benchmarks.birds import bird_features, train_uncalibrated
-from benchmarks.comparison import accuracies
 from benchmarks.results import Measurement, Result, Table
 from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset

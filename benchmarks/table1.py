@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.comparison import Accuracies, accuracies
+from benchmarks.accuracies import Accuracies, accuracies
 from benchmarks.results import Table
 from ecbm_core import DataError, Model
 from ecbm_core.cli.common import note, shown_progress
