@@ -37,6 +37,7 @@ _LIKELY_SEPARATORS = (",", "&")
 _POSSIBLE_SEPARATORS = ("+", "/", " and ", "-")  # which are more often part of a value
 SEPARATORS = (*SURE_SEPARATORS, *_LIKELY_SEPARATORS, *_POSSIBLE_SEPARATORS)
 
+_HEADED = re.compile(r"(.+?)(?: [-–] |: ?)(.+)")
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)([.,]0{1,2})?")  # such as 3, +3, 3.0 or 3,00
 _WITH_EXPONENT = re.compile(r"[-+]?\d(\.\d+)?e[-+]\d\d")  # as NumPy and Excel write numbers
 _NUMBER = re.compile(r"[-+\d.,]+")
@@ -205,15 +206,30 @@ def parts_of(cells: Sequence[str], separator: str | None) -> Column:
     return Column.of(parts).under(column.choices)
 
 
+def _with_headings_apart(lists: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Split a heading from the first value under it, as in `irregular - angular&lobed`.
+
+    Otherwise `lobed` there and `irregular - lobed` in another cell would be two values. Only such a
+    pair shows that the words before the dash or colon are a heading for the whole list.
+    """
+    headed = {
+        text: [*match.groups(), *values[1:]]
+        for text, values in lists.items()
+        if (match := _HEADED.fullmatch(values[0]))
+    }
+    firsts = {(key(heading), key(first)) for heading, first, *_ in headed.values()}
+    others = {(key(values[0]), key(other)) for values in headed.values() for other in values[2:]}
+    headings = {heading for heading, _ in firsts & others}
+    return lists | {text: values for text, values in headed.items() if key(values[0]) in headings}
+
+
 def _concept_per_value(name: str, column: Column, separator: str) -> list[LabelledConcept]:
     """A yes/no concept for each value that the cells list. An empty list leaves all unknown."""
-    parts = parts_of(column, separator)
+    lists = _with_headings_apart({text: split(text, separator) for text in column.texts})
+    parts = Column.of([part for each in lists.values() for part in each]).under(column.choices)
     values, labels = categories(parts)
     label_of = dict(zip(parts, labels.tolist(), strict=True))
-    listed = {
-        text: {label_of[value] for value in split(text, separator)} - {UNKNOWN}
-        for text in column.texts
-    }
+    listed = {text: {label_of[part] for part in each} - {UNKNOWN} for text, each in lists.items()}
 
     def ticks(v: int) -> Array:
         return column.each(lambda text: v in listed[text] if listed[text] else UNKNOWN)

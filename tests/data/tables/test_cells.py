@@ -24,3 +24,22 @@ from ecbm_core.data.tables import cells
 def test_what_cells_mean(column, expected):
     found = cells.concepts_in("c", column)
     assert {each.concept.name: each.labels.tolist() for each in found} == expected
+
+
+def test_a_heading_is_not_part_of_the_first_value_under_it():
+    margins = ["smooth", "irregular - angular&lobed", "irregular - lobed", "irregular - spiky"]
+    margins.append("irregular - spiky&angular&lobed")
+    found = {each.concept.name: each.labels.tolist() for each in cells.concepts_in("edge", margins)}
+    assert {name: labels[:4] for name, labels in found.items()} == {
+        "edge::smooth": [1, 0, 0, 0],
+        "edge::irregular": [0, 1, 1, 1],
+        "edge::angular": [0, 1, 0, 0],
+        "edge::lobed": [0, 1, 1, 0],
+        "edge::spiky": [0, 0, 0, 1],
+    }
+
+
+def test_a_dash_that_heads_no_list_is_part_of_its_value():
+    signs = ["mass - solid;pain", "mass - cystic", "pain", "mass - solid"]
+    names = {each.concept.name for each in cells.concepts_in("sign", signs)}
+    assert names == {"sign::mass - solid", "sign::mass - cystic", "sign::pain"}
