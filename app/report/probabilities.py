@@ -59,5 +59,6 @@ def _from_image(unaided: AfterAnswers, answered: AfterAnswers) -> None:
     st.write(
         f"With no answers, **{unaided.from_image:.0%}** of the evidence for the class comes "
         "straight from the image, and the rest through the concepts. With every concept answered, "
-        f"**{answered.from_image:.0%}** does. No correction changes that part."
+        f"**{answered.from_image:.0%}** does. The higher these are, the less a correction moves "
+        "the class."
     )

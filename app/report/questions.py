@@ -26,6 +26,7 @@ from ecbm_core.printing.blocks import (
 )
 from ecbm_core.projects.questions import CLASS, Question, of_schema
 from ecbm_core.projects.reporting import sentences, tables
+from ecbm_core.projects.reporting.accuracy import usual_positive
 from ecbm_core.projects.reporting.results import Results
 from ecbm_core.schema import Array, Schema
 
@@ -111,7 +112,8 @@ def in_detail(current: Current, measured: Sequence[Measured], split: str | None)
         )
         question, figures = by_name[name]
         values = question.value_names
-        positive = st.selectbox("The value to find", values, index=len(values) - 1, width=320)
+        first = values.index(usual_positive(values))
+        positive = st.selectbox("The value to find", values, index=first, width=320)
     blocks.show(_one_value(question, figures, values.index(positive)))
     blocks.heading("What was taken for what", "Confusion table")
     key = f"cell {current.project.id} {split} {name}"

@@ -45,15 +45,15 @@ def on_its_own_images(current: Current, model: Model) -> None:
     _data(model.manifest, split, report)
     blocks.show(questions.verdicts(measured))
     _headline(report)
-    if measured:
-        blocks.show([questions.overview(measured)])
+    probabilities.show(report)
+    if report.findings():
+        _answers(report)
+    if measured:  # these last, since they can run to hundreds of rows
         questions.in_detail(current, measured, split)
+        blocks.show([questions.overview(measured)])
     if report.macro_f1:
         blocks.heading("Each concept, with rare values counted equally", "Macro-F1")
         st.altair_chart(charts.concept_f1(report), width=720)
-    if report.findings():
-        _answers(report)
-    probabilities.show(report)
 
 
 def on_the_project(current: Current) -> None:
