@@ -32,7 +32,7 @@ _EPOCHS = 20
 _FEWEST_STEPS = 300
 _BATCH = 64
 _DROPOUT = 0.2
-_LEARNING_RATES = (1e-4, 3e-3, 2e-2)
+_LEARNING_RATES = (3e-4, 3e-3, 2e-2)
 _EMBEDDING = 16  # the width of a value's embedding, in CEM and ProbCBM
 
 
@@ -153,8 +153,9 @@ class PCBM(Baseline):
         has_value = (concepts[..., None] == torch.arange(self.valid.shape[1]))[:, self.valid]
         signs = 2 * has_value.float() - 1
         self.offset = signs.mean(0)
+        centred = signs - self.offset
         ridge = features.shape[1] * torch.eye(features.shape[1]) / 2
-        self.vectors = torch.linalg.solve(features.T @ features + ridge, features.T @ signs)
+        self.vectors = torch.linalg.solve(features.T @ features + ridge, features.T @ centred)
         margins = features @ self.vectors + self.offset
         self.when_so = (margins * has_value).sum(0) / has_value.sum(0).clamp(min=1)
         self.when_not = (margins * ~has_value).sum(0) / (~has_value).sum(0).clamp(min=1)
@@ -212,8 +213,11 @@ class Recipe:
 
 
 def _standardised(data: Dataset, *, like: Dataset) -> Tensor:
+    """With constant columns of as much weight as the rest. Among thousands of centred features one
+    bias learns too slowly, and a model trained on few images would not know what is common."""
     known = like.vectors.astype(np.float32)
-    return torch.tensor((data.vectors - known.mean(0)) / (known.std(0) + 1e-6))
+    centred = torch.tensor((data.vectors - known.mean(0)) / (known.std(0) + 1e-6))
+    return torch.hstack([centred, torch.full((len(data), known.shape[1] // 16), 4.0)])
 
 
 @dataclass(frozen=True)
