@@ -44,6 +44,7 @@ _STAND_IN = (
     "in at least half of its photographs. So the concepts describe the species, and not the one "
     "bird, and the figures can't be compared with the paper's."
 )
+_CONCEPTS_NOTE = "Concepts describe the species, and may differ from this one bird."
 _OTHER_SPECIES = "It knows 100 of CUB's 200 species, and calls any other bird one of them."
 
 
@@ -129,6 +130,7 @@ def _manifest(head: Model, data: Dataset) -> Manifest:
                 update={"features": BLOCKS * manifest.energies.features}
             ),
             "rules": rules,
+            "advice": manifest.advice.model_copy(update={"concepts_note": _CONCEPTS_NOTE}),
             "reports": reports,
             "data": manifest.data.model_copy(update=card),
             "cautions": (_STAND_IN, _OTHER_SPECIES, *manifest.cautions),

@@ -15,6 +15,7 @@ const KEYS = [
   ["q", "Go to the suggested question", ["q"], click("question")],
   ["1 to 9", "Choose that value; again to give it back", [..."123456789"], ({ list, classCard }, key) => (list.active ? list.choose(list.active, key - 1) : classCard.chooseAt(key - 1))],
   ["y", "Confirm the value shown", ["y"], ({ list }) => list.confirm(list.active)],
+  ["i", "The value just ticked, instead of the model's on that line", ["i"], click("instead")],
   ["0", "Can't tell", ["0"], ({ list }) => list.choose(list.active, null)],
   ["g", "The question's definition and examples", ["g"], (panel) => panel.explain()],
   ["u", "Undo", ["u"], click("undo")],

@@ -164,6 +164,7 @@ export interface View {
   notices: Notice[];
   summary: string;
   framing: string;
+  conceptsNote: string;
   /** By question, where the model does not beat guessing. */
   cautions: Record<string, string>;
   reviewer: string;

@@ -14,7 +14,7 @@ from ecbm_core.schema import UNKNOWN, Array
 
 Source = Literal["predicted", "confirmed", "propagated"]
 UNCERTAIN_BELOW = 0.7  # a class less probable than this is reported as uncertain
-_LACKS_REGION = (
+LACKS_REGION = (
     "This model learned from marked regions, and has been given a whole image. Don't trust the "
     "prediction until you have marked the region that you mean."
 )
@@ -212,7 +212,7 @@ class Posterior:
         """
         notes = self._start.co_occurrence.notes(self.answered)
         if self._start.lacks_region:
-            notes.insert(0, _LACKS_REGION)
+            notes.insert(0, LACKS_REGION)
         elif self._start.unusual:
             notes.insert(0, "This image is unlike the training data. Don't trust the prediction.")
         elif self.classes[self.top_class] < self._start.doubt:

@@ -72,6 +72,7 @@ def _advice(fitting: Fitting) -> Advice:
 
     return Advice(
         definitions={each.name: each.definition for each in asked.concepts if each.definition},
+        concepts_note=advice.concepts_note,
         undescribed=_undescribed(fitting, base),
         doubt=advice.doubt,
         for_unusual=advice.for_unusual,

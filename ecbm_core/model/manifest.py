@@ -34,6 +34,7 @@ class Advice(Spec):
     """What a model's makers say about its questions. Training keeps it."""
 
     definitions: dict[str, str] = {}  # by concept
+    concepts_note: str = ""  # one line on what the concepts mean, shown under them
     undescribed: tuple[str, ...] = ()  # classes that were trained without their concepts
     doubt: float = Field(default=0, ge=0, le=1)  # a class less probable than this gets a warning
     counting: Counting = Counting()

@@ -60,8 +60,8 @@ class Model:
         True
         """
         parts = {"vocabulary", "preprocessing", "backbone", "energies", "rules", "advice"}
-        # Which other model it points to decides nothing that this one says.
-        advice = self.manifest.advice.model_copy(update={"for_unusual": ""})
+        # Neither the model that it points to nor its note decides what this one says.
+        advice = self.manifest.advice.model_copy(update={"for_unusual": "", "concepts_note": ""})
         manifest = self.manifest.model_copy(update={"advice": advice})
         # Without defaults, so that a field which a later format adds changes no version.
         design = manifest.model_dump(mode="json", include=parts, exclude_defaults=True)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from ecbm_core.evaluation.diagnostic import from_confusion
-from ecbm_core.inference.posterior import UNCERTAIN_BELOW
+from ecbm_core.inference.posterior import LACKS_REGION, UNCERTAIN_BELOW
 from ecbm_core.model.model import Model
 from ecbm_core.printing.blocks import percent
 from ecbm_core.projects import labels
@@ -17,6 +17,7 @@ from ecbm_core.projects.questions import CLASS
 from ecbm_core.projects.reading import Reading
 
 _TOP_CLASSES = 5
+_HOW_TO_MARK = "Press “Add region” under the image, and drag round it."
 _NOT_BETTER = ("no better", "not clearly better")  # among the values of `Guessing.verdict`
 
 
@@ -63,6 +64,7 @@ class CaseDescription:
     classes: list[ClassChance]  # the likeliest few
     outlook: Outlook | None
     findings: dict[str, ShownValue]  # by concept
+    concepts_note: str  # what the model's makers say that its concepts mean
     cautions: dict[str, str]  # by question, where the model does not beat guessing
 
 
@@ -79,6 +81,7 @@ def describe(reading: Reading, image_size: tuple[int, int] | None) -> CaseDescri
         classes=_classes(reading),
         outlook=_outlook(reading),
         findings=findings_of(reading),
+        concepts_note=_concepts_note(reading),
         cautions=_cautions(reading),
     )
 
@@ -103,7 +106,10 @@ def _notices(reading: Reading, *, has_image: bool) -> list[Notice]:
         notices.append(Notice("notice", text, "acceptance"))
     if reading.problem and has_image:
         notices.append(Notice("error", f"The model can't help here. {reading.problem}"))
-    return notices + [Notice("warning", text) for text in reading.warnings]
+    for text in reading.warnings:
+        can_mark = text == LACKS_REGION and not reading.turn  # a study's reader has no such button
+        notices.append(Notice("warning", f"{text} {_HOW_TO_MARK}" if can_mark else text))
+    return notices
 
 
 def _framing(reading: Reading, image_size: tuple[int, int] | None) -> str:
@@ -194,6 +200,12 @@ def _outlook(reading: Reading) -> Outlook | None:
     if checklist := checklists_of(questions).get(name):
         return Outlook(f"Check next: {checklist.label} ({name_within_group(question)}?)", chance)
     return Outlook(f"Check next: {question.label}", chance)
+
+
+def _concepts_note(reading: Reading) -> str:
+    if not (reading.model and reading.inferred.keys() - {CLASS}):
+        return ""
+    return reading.model.manifest.advice.concepts_note
 
 
 def _cautions(reading: Reading) -> dict[str, str]:

@@ -79,12 +79,15 @@ def _whole_image(reading: Reading, image: Image.Image, caption: str) -> Picture:
 
 
 def _evidence(reading: Reading, image: Image.Image, evidence: EvidenceMap) -> Picture:
-    """Lay the map over the part that the model saw, and enlarge that with its surroundings."""
+    """Enlarge the part that the model saw, with its surroundings, and lay the map over it.
+
+    The image is turned grey, so that only the map has colour.
+    """
     seen = reading.seen_box(image.size)
     shown = left, top, right, bottom = widened(seen, _AROUND_EVIDENCE, image.size)
     zoom = _PIXELS / max(right - left, bottom - top)
     size = max(1, round((right - left) * zoom)), max(1, round((bottom - top) * zoom))
-    picture = image.resize(size, Image.Resampling.BICUBIC, shown)
+    picture = image.resize(size, Image.Resampling.BICUBIC, shown).convert("L").convert("RGB")
     x, y, far_x, far_y = (round((edge - shown[i % 2]) * zoom) for i, edge in enumerate(seen))
     wash_size = max(1, far_x - x), max(1, far_y - y)
     wash = evidence.overlay.resize(wash_size, Image.Resampling.BILINEAR)
@@ -162,6 +165,8 @@ def _concepts(reading: Reading, description: CaseDescription) -> Iterator[Block]
         columns = [Column(title) for title in ("Concept", "Value", "How likely", "Remarks")]
         note = "A value is the model's, unless a remark says that you gave or accepted it."
         yield Table("concepts", "Concepts", columns, rows, note=note if reading.after else "")
+    if description.concepts_note:
+        yield Paragraph(description.concepts_note, "small")
 
 
 def _about(name: str, description: CaseDescription) -> str:

@@ -32,9 +32,9 @@ class EvidenceMap:
 
     @property
     def caption(self) -> str:
-        if self.weights.max() * self.peak < math.log(1.05):
-            return f"No single part speaks for “{self.label}”."
-        return f"Coloured parts speak for “{self.label}”."
+        is_blank = self.weights.max() * self.peak < math.log(1.05)
+        finding = "No single part speaks" if is_blank else "Coloured parts speak"
+        return f"{finding} for “{self.label}”. The map is of the image alone and ignores answers."
 
     @property
     def scale(self) -> ColourScale:
@@ -63,7 +63,7 @@ def _factor(log_odds: float) -> str:
 def _colours(weights: Array) -> Array:
     """[...] weights -> [..., 4] RGBA bytes, from clear through green to yellow.
 
-    Neither a grey scan nor a common stain has these. A brighter grey would read as tissue.
+    They are drawn over the image in grey, where a brighter grey would read as tissue.
     """
     channels = 255 * weights**2, 200 + 35 * weights, 130 * (1 - weights), 175 * weights**0.7
     return np.stack(channels, axis=-1).round().astype(np.uint8)

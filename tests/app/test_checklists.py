@@ -52,6 +52,28 @@ def test_every_line_is_in_sight_and_one_click_shows_what_moved(visit, project):
     assert name not in review_of(project, 1).values
 
 
+def test_a_tick_offers_to_replace_the_models_values_on_its_line(visit, project):
+    page = visit(project, case=1)
+    offer = page.locator("#instead")
+    expect(offer).to_be_hidden()
+    for line in page.locator(".checklist:has(.value.shown):has(.value:not(.shown))").all():
+        added = line.locator(".value:not(.shown)").first.get_attribute("data-concept")
+        page.locator(f'[data-concept="{added}"]').click()
+        settle(page)
+        chips = page.locator(f'.checklist:has([data-concept="{added}"]) .value.shown').all()
+        rivals = {chip.get_attribute("data-concept") for chip in chips} - {added}
+        assert offer.is_visible() == bool(rivals)
+        if rivals:
+            break
+        page.locator("#reset").click()
+        settle(page)
+    assert review_of(project, 1).values == {added: "yes"}
+    offer.click()
+    settle(page)
+    assert review_of(project, 1).values == {added: "yes"} | dict.fromkeys(rivals, "no")
+    expect(offer).to_be_hidden()
+
+
 def test_a_line_is_answered_from_the_keyboard_and_unfolds(visit, project):
     page = visit(project, case=1)
     line = page.get_by_role("group", name="Group 0", exact=True)

@@ -116,6 +116,9 @@ def test_evidence_is_coloured_on_a_grey_image(visit, new_project, tmp_path):
     expect(page.locator("#overlay")).to_be_visible()
     expect(page.locator("#image-hint")).to_contain_text("Coloured parts speak for")
     assert strongest_colour() > 60
+    expect(page.locator("#picture")).to_have_css("filter", "grayscale(1)")
+    page.locator("#look").click()
+    expect(page.locator("#picture")).to_have_css("filter", "none")
 
 
 def test_a_crop_changes_what_the_model_sees_and_the_card(visit, new_project):

@@ -83,6 +83,12 @@ def test_the_drawn_bird_model_points_to_the_real_one_and_keeps_its_version():
     assert all(model.observe(Image.fromarray(p)).unusual for p in load_sample_images().images)
 
 
+def test_the_bird_model_says_what_its_concepts_mean_and_keeps_its_version():
+    model = ecbm_core.load("birds")
+    assert "describe the species" in model.manifest.advice.concepts_note
+    assert model.version == "fa3b47dafd85"
+
+
 def test_the_blood_model_finds_photographs_unusual():
     model = ecbm_core.load("blood-cells")
     crops = [

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 import ecbm_core
 from ecbm_core.explain.saliency import Saliency
@@ -33,6 +33,7 @@ def shown_and_printed(work, case=1):
     words = [
         view["summary"],
         view["framing"],
+        view["conceptsNote"],
         f"{view['verdict']['heading']} {view['verdict']['note']}",
         view["classesTitle"],
         *(f"{each['name']} {each['figure']}" for each in view["classes"]),
@@ -95,10 +96,18 @@ def test_a_missing_region_is_the_only_reason_given_for_doubt(store, birds_model,
     work.predictions.refresh()
     view, text = shown_and_printed(work, 2)
     assert view["verdict"]["heading"] == "No region marked"
-    assert "unlike the training data" not in text
+    assert "unlike the training data" not in text and "Press “Add region”" in text
     marks = work.project.cases.marks(2)
     assert ("warning", "no region marked") in marks
     assert ("warning", "unfamiliar image") not in marks
+
+
+def test_the_makers_note_on_the_concepts_is_shown_and_printed(bird, monkeypatch):
+    assert shown_and_printed(bird)[0]["conceptsNote"] == ""
+    model = bird.predictions.model
+    advice = model.manifest.advice.model_copy(update={"concepts_note": "They are of the species."})
+    monkeypatch.setattr(model, "manifest", model.manifest.model_copy(update={"advice": advice}))
+    assert shown_and_printed(bird)[0]["conceptsNote"] == "They are of the species."
 
 
 def test_a_class_without_concepts_is_said_to_be_one(store):
@@ -154,13 +163,13 @@ def test_the_scale_gives_the_odds_that_covering_a_part_loses(bird, birds_model):
         assert EvidenceMap("", found.weights, math.log(peak)).scale.ticks == ticks
 
 
-def test_the_map_lies_over_a_region_with_its_surroundings(store, home, monkeypatch):
+def test_only_the_map_has_colour_over_a_region_with_its_surroundings(store, home, monkeypatch):
     folder = tiny_model(home / "models" / "wide").folder
     manifest = json.loads((folder / "manifest.json").read_text())
     manifest["preprocessing"]["surroundings"] = 0.5
     (folder / "manifest.json").write_text(json.dumps(manifest))
-    grey = Image.linear_gradient("L").resize((400, 400)).convert("RGB")
-    work = Work.start(store, ecbm_core.load(folder), [as_file("grey.png", grey)])
+    red = ImageOps.colorize(Image.linear_gradient("L").resize((400, 400)), "darkred", "red")
+    work = Work.start(store, ecbm_core.load(folder), [as_file("red.png", red)])
     work.do("region", 1, box=(150, 150, 250, 250))
     reading = work.reading(2)
     everywhere = EvidenceMap("finch", np.ones((10, 10)), 1.0)

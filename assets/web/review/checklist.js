@@ -7,8 +7,9 @@ import { element, holding, setPressed } from "../dom.js";
 /** @import { ConceptList, Row } from "../concepts.js" */
 /** @import { View } from "../types.js" */
 
-const [NO, YES] = [0, 1]; // places among a yes/no concept's values
+export const [NO, YES] = [0, 1]; // places among a yes/no concept's values
 const LEAST_FILL = 20; // per cent; a sliver beside each absent value would be clutter
+const DOTTED = "Dotted: the model now leans the other way, too narrowly to change this value.";
 
 export class Checklist {
   /** What each chip last showed, so that only those that changed are redrawn. */
@@ -70,6 +71,7 @@ export class Checklist {
     const shown = answer < 0 ? list.panel.live?.shown[member.index] : answer;
     const isTakenBack = answer >= 0 && (this.members.length === 1 || !this.#isAnswered);
     list.choose(member, isTakenBack ? answer : shown === YES ? NO : YES);
+    if (list.intended(member) === YES) list.panel.instead.follow(member, this.members);
   }
 
   /** Answers every open member as it is shown. One with no value is answered as absent. */
@@ -131,6 +133,7 @@ export class Checklist {
     const [shown, was] = [view.shown[index], view.before.shown[index]];
     const origin = view.origins[index];
     const isAdvised = view.study?.reading === 2 && origin === "confirmed" && was >= 0;
+    const isWorthALook = view.worthALook.includes(name);
     const kinds = [
       "value",
       origin,
@@ -138,12 +141,13 @@ export class Checklist {
       shown === NO && was === YES && "was",
       isAdvised && shown !== was && "advised",
       name === view.question && "asked",
-      view.worthALook.includes(name) && "look",
+      isWorthALook && "look",
       Object.hasOwn(view.cautions, name) && "guessed",
     ];
     const likely = view.percents[start + YES];
     const caution = Object.hasOwn(view.cautions, name) && view.cautions[name];
     const words = [`${tick}${likely && `: ${likely}`}`, view.remarks[index], caution];
+    if (isWorthALook) words.push(DOTTED);
     const [className, title] = [kinds.filter(Boolean).join(" "), words.filter(Boolean).join(" · ")];
     if (this.#drawn.get(chip) === className + title) return;
     this.#drawn.set(chip, className + title);

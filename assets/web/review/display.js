@@ -27,7 +27,8 @@ function setUpLight($) {
   const apply = () => {
     const [brightness, contrast] = sliders.map((slider) => 2 ** slider.valueAsNumber);
     const isChanged = brightness !== 1 || contrast !== 1;
-    $("picture").style.filter = isChanged ? `brightness(${brightness}) contrast(${contrast})` : "";
+    const filter = `var(--grey,) brightness(${brightness}) contrast(${contrast})`;
+    $("picture").style.filter = isChanged ? filter : "";
     $("light").textContent = isChanged ? "Light •" : "Light";
   };
   for (const slider of sliders) slider.oninput = apply;

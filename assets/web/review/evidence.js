@@ -79,6 +79,7 @@ export class Evidence {
     if (question === this.#asked) return;
     this.#asked = question;
     $("look-at").hidden = !target;
+    $("picture").classList.toggle("grey", Boolean(target)); // so that only the map has colour
     $("legend").hidden = !target;
     $("legend").classList.add("stale"); // it keeps its room, so that the image keeps its size
     for (const id of ["overlay", "png"]) $(id).hidden = true;

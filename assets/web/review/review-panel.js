@@ -19,6 +19,7 @@ import { uploader } from "../shared/uploader.js";
 import { valuesOnScreen } from "./accepting.js";
 import { Alerts } from "./alerts.js";
 import { ClassCard } from "./class-card.js";
+import { InsteadOffer } from "./instead.js";
 import { Navigator } from "./navigator.js";
 import { Note } from "./note.js";
 import { pictureOf } from "./pictures.js";
@@ -77,6 +78,7 @@ export class Panel {
     this.navigator = new Navigator(this);
     this.viewer = new ScanViewer(this);
     this.list = new ConceptList(this);
+    this.instead = new InsteadOffer(this);
     this.classCard = new ClassCard(this);
     this.why = new WhyThisClass(this);
     this.note = new Note(this, (note) => this.#add("note", { note }, NOTE_DELAY));
@@ -195,6 +197,7 @@ export class Panel {
    * @param {{ concept: string, value?: string }} details
    */
   send(kind, { concept, value }) {
+    this.instead.withdraw();
     if (kind === "release") return this.act("release", { question: concept });
     return this.act("answer", {
       question: concept,
@@ -477,6 +480,8 @@ export class Panel {
         part.setSchema(view.schema);
       }
     }
+    if (isNewCase || hasNewSchema) this.instead.withdraw();
+    else this.instead.draw();
     this.list.update(view, view.before, isNewCase || Boolean(hasNewSchema));
     this.classCard.update(view);
     this.viewer.update(view, view.case.missing ? null : this.#picture, isNewCase);
@@ -487,6 +492,7 @@ export class Panel {
     const summary = view.study ? briefing(view, view.study, this.schema) : view.summary;
     setText($("summary"), summary || howTo(view, this.schema));
     $("summary").classList.toggle("idle", !summary);
+    setText($("concepts-note"), view.conceptsNote);
     const draft = this.#unconfirmed.findLast(({ kind }) => kind === "note")?.note;
     this.note.update(view, isNewCase, draft);
     this.#drawButtons(view);
