@@ -9,6 +9,7 @@ import numpy as np
 import streamlit as st
 
 from app.heatmaps.held_out import find_held_out
+from app.heatmaps.images import ALL_CASES
 from app.shared import blinding, confusion, widgets
 from app.shared.session import Current
 from app.shared.text import plain
@@ -23,8 +24,8 @@ from ecbm_core.schema import Array
 _LEAST_LISTED = 0.005  # an image that adds less would be shown as "<1%"
 _SHORTFALL = 0.5  # images; a smaller gap between a cell and its recount is rounding
 _CHOOSE_THE_PROJECT = (
-    "To see the cases behind a cell, add images to the project, and choose “This project's cases "
-    "and final labels” above the heatmap."
+    f"To see the cases behind a cell, add images to the project, and choose “{ALL_CASES}” above "
+    "the heatmap."
 )
 
 
@@ -75,6 +76,12 @@ def _show_cell(
         if isinstance(found, str):
             st.info(plain(found))
             return
+        if source != "labels" and comparison.source not in found.weights:
+            source = "labels"
+            st.write(
+                "**These are the cases that are labelled so.** The model's figure comes from "
+                "cross-validation, whose predictions for each case were not kept."
+            )
         for each, weights in found.weights.items():
             _warn_if_short(comparison, each, cell, weights)
         _show_images(current, found.items, _groups(comparison, source, cell, found.weights))
@@ -83,7 +90,10 @@ def _show_cell(
 def _find(
     current: Current, comparison: Comparison, sources: Sequence[str], cell: HeatmapCell
 ) -> _Found | str:
-    """The images and each source's weights for them; or why there are none to show."""
+    """The images and each source's weights for them; or why there are none to show.
+
+    Cross-validated predictions are not kept, so those images get the labels' weights alone.
+    """
     images = comparison.images
     if isinstance(images, ProjectTables):
         return _Found(images.numbers.tolist(), {s: images.weights(s, cell) for s in sources})
@@ -96,11 +106,8 @@ def _find(
                 f"{images.owner} were not found, whole and unchanged, in this project or on this "
                 f"computer. {_CHOOSE_THE_PROJECT}"
             )
-        if images.is_cross_validated and sources != ["labels"]:
-            return (
-                "There are no images to show. The model's cells come from cross-validation, whose "
-                "predictions were not kept. A cell of the labels opens its images."
-            )
+        if images.is_cross_validated:
+            sources = ["labels"]
         return _Found(held_out.items, {s: held_out.weights(s, cell) for s in sources})
 
 
@@ -108,7 +115,8 @@ def _warn_if_short(
     comparison: Comparison, source: str, cell: HeatmapCell, weights: ImageWeights
 ) -> None:
     """Some of a model's held-out images may be elsewhere, such as those without concept labels."""
-    panel, place = comparison.panels[source], (cell.row, cell.column)
+    panel = comparison.labelled if source == "labels" else comparison.panels[source]
+    place = cell.row, cell.column
     counted, among = weights.counted.sum(), weights.among.sum()
     if max(abs(counted - panel.counts[place]), abs(among - panel.support[place])) >= _SHORTFALL:
         st.warning(

@@ -66,10 +66,10 @@ def _matching(names: Sequence[str], query: str) -> list[int]:
     return [i for i, name in enumerate(names) if any(word in name.casefold() for word in words)]
 
 
-def show_controls(whole: Heatmap, *, has_model: bool) -> Choices:
+def show_controls(whole: Heatmap, *, has_model: bool, model_only: bool) -> Choices:
     """In the caller's row. The three panels come first if all of each can be seen at once."""
-    view, source = "Labels", "energies"
-    if has_model:
+    view, source = "Model" if model_only else "Labels", "energies"
+    if has_model and not model_only:
         rows, columns = filled([whole])
         names = [whole.rows[i] for i in rows], [whole.columns[j] for j in columns]
         fits = bool(rows) and layout.fit(*names, panels=3).holds(len(rows), len(columns))

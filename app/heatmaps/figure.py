@@ -52,6 +52,7 @@ def draw(panels: Sequence[Heatmap], layout: Layout) -> Any:
     for k, tile in enumerate(_tiles(panels, layout)):
         panel, place = panels[tile.panel], (k // layout.across + 1, k % layout.across + 1)
         figure.add_trace(_cells(panel, tile), *place)
+        figure.add_trace(_veil(panel, tile), *place)
         figure.add_trace(_numbers(panel, tile), *place)
         across = _axis(panel.columns, tile.columns, layout.longest)
         down = _axis(panel.rows, tile.rows, layout.longest)
@@ -88,6 +89,23 @@ def _cells(panel: Heatmap, tile: _Tile) -> Any:
         x0=tile.columns.start,
         y0=tile.rows.start,
         coloraxis=_scale_name(panel),
+        hoverinfo="skip",
+        xgap=1,
+        ygap=1,
+    )
+
+
+def _veil(panel: Heatmap, tile: _Tile) -> Any:
+    """Translucent white over the cells that rest on very few images."""
+    is_pale = plots.is_pale(panel)[np.ix_(tile.rows, tile.columns)]
+    return go.Heatmap(
+        z=is_pale.astype(np.uint8),
+        x0=tile.columns.start,
+        y0=tile.rows.start,
+        zmin=0,
+        zmax=1,
+        colorscale=["rgba(255, 255, 255, 0)", f"rgba(255, 255, 255, {plots.PALENESS})"],
+        showscale=False,
         hoverinfo="skip",
         xgap=1,
         ygap=1,

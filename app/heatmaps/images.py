@@ -13,10 +13,8 @@ from ecbm_core.projects.labels import ALL
 from ecbm_core.projects.reporting import heatmap_tables
 from ecbm_core.projects.reporting.results import Results
 
-_OF_PROJECT = {
-    "final labels": "This project's cases and final labels",
-    "people's labels": "This project, only what people answered",
-}
+LABELLED_CASES = "This project's labelled cases"
+ALL_CASES = "All this project's cases, by the model"
 
 
 def choose_images(current: Current, kind: str) -> ImageSet:
@@ -28,7 +26,9 @@ def choose_images(current: Current, kind: str) -> ImageSet:
     questions = project.record().questions.asked_with(model)
     reason = heatmap_tables.why_absent(questions, kind)
     if not reason and project.search.count_of(ALL):
-        titles |= _OF_PROJECT
+        titles[LABELLED_CASES] = LABELLED_CASES
+        if model:
+            titles[ALL_CASES] = ALL_CASES
     if not titles:
         st.info(reason or "There are no images to draw a heatmap from. Add some to the project.")
         st.stop()
@@ -39,17 +39,16 @@ def choose_images(current: Current, kind: str) -> ImageSet:
         label_visibility="collapsed",
         width=310,
     )
-    if model and chosen not in _OF_PROJECT:
+    if model and chosen not in (LABELLED_CASES, ALL_CASES):
         return _of_model(model, str(model.folder), model.version, chosen)
     with st.spinner("Reading the project..."):
-        return _of_project(results_of(current), kind, only_peoples=chosen == "people's labels")
+        return _of_project(results_of(current), kind, model_only=chosen == ALL_CASES)
 
 
 def choose_class(images: ImageSet) -> str:
     """It starts on the first class that has images with concepts."""
-    labels = images.tables("labels")
-    assert labels is not None
-    first = int(labels.answerable.any(1).argmax())
+    tables = images.tables("energies" if images.model_only else "labels")
+    first = int(tables.answerable.any(1).argmax()) if tables else 0
     classes = images.schema.classes
     return st.selectbox("Class", classes, index=first, label_visibility="collapsed", width=200)
 
@@ -66,5 +65,5 @@ def _of_model(_model: Model, folder: str, version: str, reference: str) -> Store
 
 
 @lru_cache(maxsize=2)
-def _of_project(results: Results, kind: str, *, only_peoples: bool) -> ImageSet:
-    return heatmap_tables.ProjectTables(results, kind, only_peoples=only_peoples)
+def _of_project(results: Results, kind: str, *, model_only: bool) -> ImageSet:
+    return heatmap_tables.ProjectTables(results, kind, model_only=model_only)

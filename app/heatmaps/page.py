@@ -44,7 +44,8 @@ def show_heatmap(
         st.stop()
     with row:
         leading = comparison.predicted or comparison.labelled
-        choices = show_controls(leading, has_model=comparison.predicted is not None)
+        has_model = comparison.predicted is not None
+        choices = show_controls(leading, has_model=has_model, model_only=images.model_only)
     if choices.source != comparison.source:
         comparison = Comparison.of(images, kind, class_name, choices.source)
     sources = choices.sources(comparison)
@@ -84,12 +85,12 @@ def _show_panels(
         with st.container(key="heatmap_picture"):
             part = choose_part(comparison, rows, columns, room)
             rows, columns = choices.in_order(leading, part.rows, part.columns)
-            click = _show_figure(panels_of(rows, columns), room)
+            drawn = panels_of(rows, columns)
+            click = _show_figure(drawn, room)
         with st.container(width=_BESIDE, gap="xsmall", key="heatmap_lists"):
             st.write(f"{reading} Click a cell for its images.")
-            st.caption(plain(caption))
+            st.caption(plain(f"{caption} {plots.about_weak_cells(drawn)}".strip()))
             opened = show_lists(comparison, sources, among)
-            st.caption(plots.ABOUT_GREY)
             if choices.download:
                 described = (
                     f"{comparison.caption()} {findings.average_difference(comparison, among)}"
@@ -97,7 +98,7 @@ def _show_panels(
                 if choices.download == "csv" or choices.exports_every_part or not part.words:
                     exported = panels_of(*choices.in_order(leading, *matching[:2]))
                 else:
-                    exported, described = panels_of(rows, columns), f"{described} {part.words}"
+                    exported, described = drawn, f"{described} {part.words}"
                 make = partial(plots.export, exported, choices.download, caption=described)
                 downloads.send(
                     f"{comparison.images.owner}-{comparison.kind}.{choices.download}", make

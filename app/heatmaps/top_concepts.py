@@ -44,7 +44,7 @@ def top_concepts(heatmap: Heatmap, y: int) -> list[int]:
 def _bars(comparison: Comparison, y: int, top: list[int]) -> Any:
     labelled = comparison.labelled
     both = {"Model": comparison.predicted, "Labels": labelled}
-    series = {name: heatmap for name, heatmap in both.items() if heatmap}
+    series = {name: heatmap for name, heatmap in both.items() if heatmap and not heatmap.is_blank}
     names = short_labels([labelled.columns[k] for k in top])
     rows = [
         {"Concept": concept, "From": name, "Share": shown(heatmap.values)[y, k]}

@@ -12,6 +12,9 @@ _LIST_ALL_UP_TO = 30  # concepts
 
 
 def show_typical(images: ImageSet, class_name: str) -> None:
+    if images.model_only:
+        st.info("Choose the project's labelled cases, or the model's own images, to see these.")
+        return
     typical = images.typical(images.schema.class_index(class_name))
     if not typical:
         st.info("This class has too few images with every concept labelled.")

@@ -63,7 +63,8 @@ def heatmap(
             results = up_to_date(store.get(name))
             if reason := heatmap_tables.why_absent(results.cases.questions, kind):
                 raise EcbmError(reason)
-            cases = heatmap_tables.ProjectTables(results, kind, only_peoples=False)
+            model_only = source in ("energies", "hard")
+            cases = heatmap_tables.ProjectTables(results, kind, model_only=model_only)
             _report(Comparison.of(cases, kind, class_name, source), source, out)
         return
     model = load(name)

@@ -28,6 +28,8 @@ class ImageSet(ABC):
     schema: Schema
     undescribed: tuple[str, ...] = ()  # classes for which the model has no concepts
     patients: Array | None = None  # [N] only where `case_labels` are at hand
+    model_only = False  # whether the labels are left out on purpose
+    how_to_label = ""  # sentences on what would fill a blank heatmap of the labels
 
     @abstractmethod
     def tables(self, source: str) -> Tables | None:
@@ -161,14 +163,19 @@ class Comparison:
                 f"The model has learned the class {name} without concepts, so there is no heatmap "
                 "within it. Choose another class."
             )
-        if not images.total:
-            return f"No case of {images.owner} has a concept labelled yet."
         these = f"None of the {images.noun} of {images.owner}"
-        if source == "labels" or (source == "difference" and self.predicted):
-            if name:
-                return f"{these} is labelled {name} and has a concept labelled."
+        if images.model_only:
+            if self.predicted:
+                return "Choose the project's labelled cases to see the labels beside the model."
+        elif not images.total or source == "labels" or (source == "difference" and self.predicted):
             needs = "a class and a concept" if KINDS[self.kind].is_by_class else "a concept"
-            return f"{these} has {needs} labelled."
+            if not images.total:
+                reason = f"No case of {images.owner} has a concept labelled yet."
+            elif name:
+                reason = f"{these} is labelled {name} and has a concept labelled."
+            else:
+                reason = f"{these} has {needs} labelled."
+            return f"{reason} {images.how_to_label}".strip()
         if images.tables(self.source) is None:
             return f"'{images.owner}' has no model that can run, so only its labels can be drawn."
         return f"{these} is {f'{name} to' if name else 'described by'} the model."
@@ -177,7 +184,7 @@ class Comparison:
         """How many images the heatmaps rest on, which ones, and what was left out."""
         images = self.images
         labelled = self._images_counted("labels")
-        if self.within is not None:
+        if self.within is not None and not images.model_only:
             name = images.schema.classes[self.within]
             sentences = [
                 f"Over the {labelled:,} labelled {name} among the {images.total:,} {images.noun} "
@@ -190,7 +197,8 @@ class Comparison:
                 f"Over {labelled:,} of the {images.total:,} {images.noun} of {images.owner}; the "
                 "others have no class or no concepts."
             ]
-        if self.predicted and (own := self._images_counted(self.source)) != labelled:
+        stated = images.total if images.model_only else labelled
+        if self.predicted and (own := self._images_counted(self.source)) != stated:
             which = "counts {:,}" if self.within is None else "puts {:,} in this class"
             sentences.append(f"The model {which.format(own)}.")
         if self.within is None and (lacking := self._classes_without_concepts()):
@@ -200,9 +208,10 @@ class Comparison:
     def _about_patients(self) -> list[str]:
         """Why the intervals are wider than the numbers of images suggest, if they are."""
         images = self.images
-        if not (np.asarray(self.labelled.design_effect) > 1).any():
+        drawn = self.predicted if images.model_only and self.predicted else self.labelled
+        if not (np.asarray(drawn.design_effect) > 1).any():
             return []
-        cases = images.case_labels("labels")
+        cases = images.case_labels("labels" if drawn is self.labelled else "hard")
         if cases is None or images.patients is None:
             return ["The intervals count a patient's images as one."]
         among = cases.classes >= 0 if self.within is None else cases.classes == self.within

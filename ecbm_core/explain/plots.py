@@ -18,7 +18,8 @@ from ecbm_core.schema import Array
 from ecbm_core.storage.spreadsheet import to_csv
 
 FORMATS = {"png": "image/png", "svg": "image/svg+xml", "csv": "text/csv"}
-ABOUT_GREY = "Grey cells have too few images to which they apply."
+PALE_UNDER = 5  # images; a cell that is a share of fewer is drawn pale
+PALENESS = 0.8  # the share of white in such a cell's colour
 _BLANK = (217, 217, 217)
 _MAX_PIXELS = 40_000_000
 _NUMBERS_UP_TO = 4096  # cells in a panel, which is more than any screen shows
@@ -81,6 +82,21 @@ def about_empty_lines(panels: Sequence[Heatmap]) -> str:
     return f"Not drawn, for want of images: {' and '.join(empty)}." if empty else ""
 
 
+def is_pale(panel: Heatmap) -> Array:
+    """[rows, columns] whether a cell has a value that rests on very few images."""
+    return np.isfinite(panel.values) & (panel.support.round(1) < PALE_UNDER)
+
+
+def about_weak_cells(panels: Sequence[Heatmap]) -> str:
+    """A sentence for pale cells and one for grey cells, each only if the panels have some."""
+    sentences = []
+    if any(is_pale(panel).any() for panel in panels):
+        sentences.append(f"Pale cells rest on fewer than {PALE_UNDER} images.")
+    if any(np.isnan(panel.values).any() for panel in panels):
+        sentences.append("Grey cells have no images to count.")
+    return " ".join(sentences)
+
+
 def export(panels: Sequence[Heatmap], file_format: str, *, caption: str = "") -> bytes:
     """Panels with the same rows and columns, as a picture or as a CSV with a line for each cell."""
     if file_format not in FORMATS:
@@ -134,11 +150,10 @@ def _figure(panels: Sequence[Heatmap], file_format: str, caption: str) -> bytes:
     cell_width = max(cell, 130 / n_columns)  # a panel is as wide as its colour bar
     cell_height = min(cell, max(14, 450 / n_rows))
     font_size = min(9, 0.75 * cell)
-    has_blanks = any(np.isnan(panel.values).any() for panel in panels)
     content = {
         "title": first.title,
         "formula": first.formula,
-        "caption": f"{caption} {ABOUT_GREY}".strip() if has_blanks else caption,
+        "caption": f"{caption} {about_weak_cells(panels)}".strip(),
         "rows": first.rows,
         "columns": first.columns,
         "row_title": first.row_title,
@@ -174,6 +189,7 @@ def _colours(panel: Heatmap) -> Array:
     stops = np.array([ImageColor.getrgb(colour) for colour in colour_scale(panel)])
     places = np.linspace(*colour_range(panel), len(stops))
     colours = np.stack([np.interp(panel.values, places, channel) for channel in stops.T], -1)
+    colours += PALENESS * is_pale(panel)[..., None] * (255 - colours)
     return np.where(np.isnan(panel.values)[..., None], _BLANK, colours).round().astype(np.uint8)
 
 

@@ -20,7 +20,7 @@ OWN_QUESTIONS = {"classes": ["finch", "wren"], "concepts": {"crest": ["no", "yes
 PAGES = {
     "class-concepts": "Each class's top concepts",
     "within-class": "Its most typical combinations",
-    "concept-pairs": "Grey cells have too few images",
+    "concept-pairs": "Click a cell for its images",
     "report": "Does 80% mean 80%?",
     "queue": "Start reviewing",
     "project": "Move it to another computer",

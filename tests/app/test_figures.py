@@ -55,8 +55,8 @@ def test_figures_open_their_cases_and_agree_with_their_files(visit, new_project,
 
     go_to(page, "Concepts by class", heatmap=True)
     expect(page.get_by_text("Over 600 validation images")).to_be_visible()
-    choose(page, "Over the images of", "This project's cases and final labels")
-    expect(page.get_by_text("Over 12 labelled cases")).to_be_visible()
+    choose(page, "Over the images of", "All this project's cases, by the model")
+    expect(page.get_by_text("Over 12 cases")).to_be_visible()
     idle(page)
     page.get_by_role("textbox", name="Filter").fill("crest")  # and no Enter
     rows = csv_rows(download(page, page.get_by_role("button", name="CSV")))

@@ -90,6 +90,7 @@ def test_a_large_heatmap_is_folded_or_comes_in_parts(new_page, server):
     rows, columns = names(page, "y").count(), names(page, "x").count()
     assert rows >= 20 and columns >= 20
     expect_legible(page, rows, columns)
+    expect(page.get_by_text("Grey cells")).to_have_count(0)
     first = names(page, "y").all_text_contents()
     choose(page, "Rows", f"Rows {rows + 1} to {2 * rows} of 100")
     expect(names(page, "y").first).not_to_have_text(first[0])
@@ -114,8 +115,9 @@ def answered(new_project):
 
 def test_a_cell_opens_exactly_its_cases_but_not_to_a_blind_reader(visit, answered):
     page = visit(answered, "class-concepts")
-    choose(page, "Over the images of", "This project, only what people answered")
+    choose(page, "Over the images of", "This project's labelled cases")
     expect(page.get_by_text("Over 3 labelled cases")).to_be_visible()
+    expect(page.get_by_text("Pale cells rest on fewer than 5 images")).to_be_visible()
     expect(page.get_by_text("of their concepts right")).to_have_count(0)
     choose(page, "Show", "Labels")
     expect(names(page, "x")).to_have_count(2)
@@ -148,6 +150,15 @@ def test_a_trained_models_test_images_are_found_in_its_project(visit, ecbm, bird
     expected = [row["photo"] for row in rows if (row["family"], row["crest"]) == (family, crest)]
 
     page = visit(project, "class-concepts")
+    expect(page.get_by_text(re.compile("Over .* cross-validated"))).to_be_visible()
+    choose(page, "Show", "Model")
+    dialog = open_cell(page, family, f"Crest: {crest}")
+    expect(dialog).to_contain_text("These are the cases that are labelled so")
+    expect(dialog.locator(".gallery a").first).to_be_visible()
+    page.keyboard.press("Escape")
+
+    choose(page, "Over the images of", "This project's labelled cases")
+    expect(page.get_by_text(f"Over {len(splits)} labelled cases")).to_be_visible()  # by the table
     choose(page, "Over the images of", f"The model's {len(rows)} test images")
     choose(page, "Show", "Labels")
     expect(page.get_by_text("by the labels")).to_be_visible()

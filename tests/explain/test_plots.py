@@ -58,3 +58,20 @@ def test_long_names_stay_distinct_on_a_screen():
     assert len(set(short)) == 4
     assert max(map(len, short)) <= 44
     assert all(label.endswith(("present", "oval")) for label in short)
+
+
+def test_a_cell_with_very_few_images_is_pale_and_only_what_is_drawn_is_explained():
+    def one_cell(value, images):
+        cell = np.array([[value]]), np.array([[images]])
+        return Heatmap("T", "p", "Model", "R", "C", ("r",), ("c",), *cell)
+
+    def dark_purple_pixels(heatmap):
+        picture = Image.open(io.BytesIO(plots.export([heatmap], "png"))).convert("RGB")
+        return np.count_nonzero((np.asarray(picture) == (68, 1, 84)).all(-1))
+
+    firm, weak, blank = one_cell(0.0, 5.0), one_cell(0.0, 1.7), one_cell(np.nan, 0.0)
+    assert dark_purple_pixels(firm) > 100 * max(1, dark_purple_pixels(weak))
+    assert plots.is_dark(firm).all() and not plots.is_dark(weak).any()
+    assert plots.about_weak_cells([firm]) == ""
+    assert plots.about_weak_cells([firm, weak]) == "Pale cells rest on fewer than 5 images."
+    assert plots.about_weak_cells([firm, blank]) == "Grey cells have no images to count."

@@ -22,6 +22,12 @@ from ecbm_core.projects.reporting.model_answers import ModelAnswers
 from ecbm_core.projects.reporting.results import Results
 from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Concept, Schema
 
+_FEW_CASES = 20
+_HOW_TO_LABEL = (
+    "Labels come from people's answers, or from an added table with a reference class and a "
+    "column for each concept. The model's values don't count, even if accepted."
+)
+
 
 def why_absent(questions: Questions, kind: str) -> str | None:
     """Why a project with these questions has no heatmap of this kind; None if it has one."""
@@ -33,22 +39,28 @@ def why_absent(questions: Questions, kind: str) -> str | None:
 
 
 class ProjectTables(ImageSet):
-    """A project's cases that have a concept labelled. A heatmap that is not by class takes every
-    case for one class, so a case counts whether or not its own is known."""
+    """A project's cases that have a concept labelled, by a table or else by people.
 
-    def __init__(self, results: Results, kind: str, *, only_peoples: bool) -> None:
+    With `model_only`, it is all the cases and no labels, so that model and labels are never
+    compared over different sets. A heatmap that is not by class takes every case for one class,
+    so a case counts whether or not its own is known.
+    """
+
+    def __init__(self, results: Results, kind: str, *, model_only: bool = False) -> None:
         self._results = results
         questions, final = results.cases.questions, results.final_labels
         self.schema = Schema(
             concepts=tuple(Concept(name=q.name, values=q.value_names) for q in questions.concepts),
             classes=questions.classes if KINDS[kind].is_by_class else NO_CLASSES,
         )
-        self._labels = (
-            {name: final.peoples(name) for name in final.values} if only_peoples else final.values
-        )
-        self._is_counted = np.any([self._labels[name] >= 0 for name in self.schema.names], axis=0)
+        unknown = np.full(len(results.cases), UNKNOWN)
+        self._labels = {q.name: unknown if model_only else final.truth(q) for q in questions}
+        is_labelled = np.any([self._labels[name] >= 0 for name in self.schema.names], axis=0)
+        self._is_counted = is_labelled | model_only
+        self.model_only = model_only
+        self.how_to_label = _HOW_TO_LABEL
         self.owner = results.project.name
-        self.noun = "labelled cases"
+        self.noun = "cases" if model_only else "labelled cases"
         self.total = int(self._is_counted.sum())
         self.patients = results.cases.patients
         self.numbers = results.cases.numbers  # [N] of every case, counted or not
@@ -96,20 +108,21 @@ class ProjectTables(ImageSet):
         return commonest_combinations(cases.concepts[cases.classes == y])
 
     def remarks(self, within: int | None) -> list[str]:
-        cases, is_peoples = self.case_labels("labels"), self._results.final_labels.is_peoples
+        if self.model_only:
+            return []
+        cases = self.case_labels("labels")
         assert cases is not None
         among = cases.classes != UNKNOWN if within is None else cases.classes == within
-        names = [*self.schema.names, *([CLASS] if self.schema.has_classes else [])]
-        labels = sum(int((self._labels[name][among] >= 0).sum()) for name in names)
-        models = labels - sum(int(is_peoples[name][among].sum()) for name in names)
         remarks = []
-        if models:
+        if among.sum() >= _FEW_CASES:
+            remarks.append("The labels are from an added table, or else from people's answers.")
+        elif among.any():
+            remarks.append(f"Too few are labelled to tell much. {_HOW_TO_LABEL}")
+        trained_on = int((self._results.cases.splits[among] == "train").sum())
+        if trained_on and self._results.model:
             remarks.append(
-                f"Of their {labels:,} final labels, {models:,} are a model's values, accepted or "
-                "unchecked, which brings labels and model closer."
+                f"Cases marked for training, where the model may look too good: {trained_on:,}."
             )
-        elif labels:
-            remarks.append("People gave every label.")
         if within is None and (unlabelled := len(self.numbers) - self.total):
             remarks.append(f"Cases with no concept labelled are left out: {unlabelled:,}.")
         return remarks

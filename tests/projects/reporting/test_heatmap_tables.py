@@ -10,8 +10,8 @@ from tests.projects.reporting.test_agreement import edit
 from tests.support.projects import csv_rows
 
 
-def cells_of(work, source, kind="class-concept", *, only_peoples=False):
-    over = ProjectTables(Results(work.project), kind, only_peoples=only_peoples)
+def cells_of(work, source, kind="class-concept"):
+    over = ProjectTables(Results(work.project), kind, model_only=source != "labels")
     found = heatmap(over.tables(source), kind)
     rows = zip(found.rows, found.values, strict=True)
     return {name: dict(zip(found.columns, row, strict=True)) for name, row in rows}
@@ -29,16 +29,23 @@ def test_the_models_heatmap_is_its_joint_in_todays_names(work):
     assert cells_of(work, "energies")["crow"]["Bill: cone"] == pytest.approx(expected)
 
 
-def test_the_labels_are_the_final_ones_or_only_peoples(work, second, ecbm, tmp_path):
+def test_the_labels_are_never_the_models_values(work, second, ecbm, tmp_path):
+    work.accept(4)
+    unlabelled = Comparison.of(ProjectTables(Results(work.project), "joint"), "joint", "jay")
+    assert not unlabelled.panels
+    assert "labelled yet. Labels come from people's answers" in unlabelled.why_blank()
+
     for case, tail in enumerate(["long", "long", "short"], 1):
         work.answer(case, "class", "jay")
         work.answer(case, "tail", tail)
-    assert cells_of(work, "labels", only_peoples=True)["jay"]["Tail: long"] == pytest.approx(2 / 3)
-    jays = [case.labels for case in work.project.cases if case.labels[""].value == "jay"]
     out = tmp_path / "map.csv"
     ecbm("heatmap", "study", "class-concept", "--project", "--source", "labels", "--out", out)
+    finch, _, jay = csv_rows(out.read_bytes())
+    assert float(jay["Tail: long"]) == pytest.approx(2 / 3, abs=1e-6)
+    assert jay["Crest: yes"] == finch["Tail: long"] == ""
+    ecbm("heatmap", "study", "class-concept", "--project", "--out", out)
     written = float(csv_rows(out.read_bytes())[2]["Crest: yes"])
-    assert written == pytest.approx(np.mean([j["crest"].value == "yes" for j in jays]), abs=1e-6)
+    assert written == pytest.approx(cells_of(work, "energies")["jay"]["Crest: yes"], abs=1e-6)
 
     work.use(second)  # which has no word for the tail
     by_value = cells_of(work, "energies", "concept-concept")
@@ -50,11 +57,12 @@ def test_the_labels_are_the_final_ones_or_only_peoples(work, second, ecbm, tmp_p
 @pytest.mark.parametrize("source", ["energies", "hard", "labels"])
 def test_the_cases_behind_each_cell_add_up_to_it_after_a_merge(work, source):
     work.answer(1, "class", "jay")
+    work.answer(1, "bill", "hook")
     work.answer(2, "tail", None)
     edit(work, "merge", "bill", "hook", name="cone")
     results = Results(work.project)
     for kind in KINDS:
-        over = ProjectTables(results, kind, only_peoples=False)
+        over = ProjectTables(results, kind, model_only=source != "labels")
         name = over.schema.classes[over.tables(source).mass.argmax()]
         found = over.heatmap(source, kind, name)
         for i, j in np.argwhere(np.isfinite(found.values)):
@@ -70,18 +78,15 @@ def test_the_caption_counts_the_cases_that_are_drawn_and_quotes_no_other_images(
     work.answer(4, "class", "jay")  # and no concept
     work.answer(5, "tail", "short")  # and no class
 
-    def caption(kind, class_name=None, *, only_peoples=True):
-        over = ProjectTables(Results(work.project), kind, only_peoples=only_peoples)
+    def caption(kind, class_name=None, *, model_only=False):
+        over = ProjectTables(Results(work.project), kind, model_only=model_only)
         return Comparison.of(over, kind, class_name).caption()
 
-    assert caption("concept-concept") == (
-        "Over 4 labelled cases of study. People gave every label. "
-        "Cases with no concept labelled are left out: 8."
-    )
+    assert caption("concept-concept").startswith("Over 4 labelled cases of study. Too few are")
+    assert caption("concept-concept").endswith("Cases with no concept labelled are left out: 8.")
     assert caption("class-concept").startswith("Over 3 of the 4 labelled cases of study;")
     assert caption("joint", "jay").startswith("Over the 2 labelled jay among the 4 labelled cases")
-    jays = sum(case.labels[""].value == "jay" for case in work.project.cases)
-    assert f"Of their {4 * jays} final labels" in caption("joint", "jay", only_peoples=False)
+    assert caption("class-concept", model_only=True) == "Over 12 cases of study."
 
 
 def test_a_patients_cases_widen_the_intervals(work):
@@ -90,7 +95,7 @@ def test_a_patients_cases_widen_the_intervals(work):
         work.answer(case, "tail", "long")
 
     def lowest():
-        over = ProjectTables(Results(work.project), "class-concept", only_peoples=True)
+        over = ProjectTables(Results(work.project), "class-concept")
         found = over.heatmap("labels", "class-concept", None)
         return found.interval.low[found.rows.index("jay"), found.columns.index("Tail: long")]
 
@@ -98,7 +103,7 @@ def test_a_patients_cases_widen_the_intervals(work):
     work.do("group", range(1, 7), value="a")
     work.do("group", range(7, 13), value="b")
     assert lowest() == pytest.approx(2 / (2 + 1.96**2), abs=1e-4)
-    over = ProjectTables(Results(work.project), "class-concept", only_peoples=True)
+    over = ProjectTables(Results(work.project), "class-concept")
     assert (
         "patients or images, of which there are 2."
         in Comparison.of(over, "class-concept").caption()
