@@ -85,6 +85,9 @@ def looks_like_mask(image: Image.Image, *, named_so: bool = False) -> bool:
         return False
     if named_so and len(found) <= 256 and is_flat.mean() > 0.85:
         return True
+    is_on_ground = np.isin(_border(colours), (0, _WHITE)).mean() > _MOSTLY
+    if not (is_on_ground or named_so):  # a drawing has flat patches too, but no empty ground
+        return False
     return bool(is_flat[colours != _background(colours)].mean() > _FLAT_SHARE)
 
 

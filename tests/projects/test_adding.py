@@ -5,9 +5,10 @@ import os
 
 import pytest
 
-from ecbm_core import StorageError
+from ecbm_core import Project, StorageError
 from ecbm_core.projects import pictures
 from tests.support import processes
+from tests.support.bird_images import bird_image
 from tests.support.projects import Work, as_file, photo, photo_files, save_photos, stored_pictures
 
 ADD = """
@@ -94,3 +95,12 @@ def test_the_same_content_under_a_new_name_is_the_same_case(work):
     added = work.add([as_file("copy.png", photo(1))])
     assert list(added.images.values()) == [work.case(1).image]
     assert (added.new, added.known) == (0, 1)
+
+
+def test_drawings_are_no_masks_and_are_numbered_in_the_order_given(tmp_path):
+    paths = [tmp_path / f"bird{seed}.png" for seed in range(45, 60)]
+    for seed, path in enumerate(paths, 45):
+        bird_image(seed).save(path)
+    project = Project.create("drawings", classes=["finch", "wren"])
+    project.add(paths)
+    assert project.labels()["image"].tolist() == [path.name for path in paths]
