@@ -29,8 +29,12 @@ def names(page, axis):
 def point_at(page, row, column):
     """The middle of a cell of the first panel. Column names end beneath their cells."""
     idle(page)
-    y = names(page, "y").get_by_text(row, exact=True).first.bounding_box()
-    x = names(page, "x").get_by_text(column, exact=True).first.bounding_box()
+    for _ in range(50):  # a name has no box while the figure is being drawn again
+        page.wait_for_timeout(200)
+        y = names(page, "y").get_by_text(row, exact=True).first.bounding_box()
+        x = names(page, "x").get_by_text(column, exact=True).first.bounding_box()
+        if x and y:
+            break
     spot = x["x"] + x["width"] - 5, y["y"] + y["height"] / 2
     page.mouse.move(*spot)
     expect(page.locator(".hovertext")).to_contain_text(column)

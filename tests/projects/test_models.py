@@ -57,8 +57,8 @@ def test_an_unrelated_model_that_takes_a_name_does_not_take_its_work(store, firs
     assert work.predictions.version == first.version
     assert work.reading(1).after.values["crest"] == "yes"
     (kept,) = library.kept_models()
-    kept.restore(library.free_folder("birds"))
-    assert ecbm_core.load("birds").version == first.version
+    kept.restore(library.free_folder("finches"))
+    assert ecbm_core.load("finches").version == first.version
     assert library.kept_models() == []
 
 
