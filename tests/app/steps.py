@@ -6,8 +6,10 @@ import json
 import re
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from ecbm_core.images.encode import to_png
@@ -183,9 +185,15 @@ def export(page, layout):
 def choose(page, label, option):
     """In one of Streamlit's lists, which draws only the options in sight."""
     box = page.get_by_role("combobox", name=label).first
-    box.click()
-    box.fill(option)
-    page.get_by_role("option", name=option, exact=True).click()
+    wanted = page.get_by_role("option", name=option, exact=True)
+    for _ in range(4):  # a rerun that is under way can close the list
+        idle(page)
+        box.click()
+        box.fill(option)
+        with suppress(PlaywrightTimeout):
+            wanted.click(timeout=10_000)
+            return
+    raise AssertionError(f"'{label}' does not offer '{option}'")
 
 
 def give_file(page, label, name, content):
