@@ -11,10 +11,13 @@ import psutil
 from playwright.sync_api import Page
 
 from benchmarks.results import Measurement, Result, at_most, below
-from ecbm_core.projects import labels, models, questions
-from ecbm_core.projects.pictures import image_id
-from ecbm_core.projects.records import Answer, CaseRecord, Review, now
-from ecbm_core.projects.store.home import Store
+from ecbm_core.predictions import models
+from ecbm_core.records import form, labels
+from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.clock import now
+from ecbm_core.records.reviews import Answer, Review
+from ecbm_core.store.home import Store
+from ecbm_core.store.pictures import image_id
 from tests.support.browser import Server, chromium, laptop_page
 
 _SIZES = (5_000, 50_000)
@@ -27,9 +30,7 @@ _REPEATS = 5
 
 def _fill(store: Store, name: str, size: int) -> None:
     """Two simulated readers answer every question. The cases have no image files."""
-    asked = questions.as_typed(
-        _VALUES, {f"concept {g}": _VALUES for g in range(1, _PROJECTS[name])}
-    )
+    asked = form.as_typed(_VALUES, {f"concept {g}": _VALUES for g in range(1, _PROJECTS[name])})
     project = models.create(store, name, asked)
     project.learning.change(learns=False)
     rng = np.random.default_rng(0)

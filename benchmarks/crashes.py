@@ -15,10 +15,10 @@ from playwright.sync_api import Error, Page
 
 from benchmarks.results import Measurement, Result, at_most
 from benchmarks.timing import VALUE, picture
-from ecbm_core.projects import models
-from ecbm_core.projects.adding import add_files
-from ecbm_core.projects.sources import Incoming
-from ecbm_core.projects.store.home import Store
+from ecbm_core.intake.adding import add_files
+from ecbm_core.intake.sources import Incoming
+from ecbm_core.predictions import models
+from ecbm_core.store.home import Store
 from tests.support.browser import ROOT, chromium, free_port, laptop_page, settle
 
 _KILLS = 200

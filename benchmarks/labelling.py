@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from benchmarks.results import DOCS, Measurement, Result, Table, at_most, below
 from benchmarks.simulated import Simulation, cells
 from ecbm_core.data.dataset import Dataset
-from ecbm_core.learning.standing import standing_of
+from ecbm_core.labelling.snapshot import snapshot_of
 from ecbm_core.schema import Array
 
 _CELLS = 2000
@@ -47,11 +47,11 @@ def _whole(data: Dataset, seed: int, *, by_doubt: bool) -> _Run:
     simulation = Simulation.of(data, seed)
     right = []
     for effort in _WHOLE:
-        standing = standing_of(simulation.rows)
+        standing = snapshot_of(simulation.rows)
         worth = simulation.rng.random(_CELLS)
         if by_doubt and standing.model:
             worth = np.nansum(standing.beliefs.doubt, 1)
-        worth[~standing.sheet.is_open.any(1)] = -1
+        worth[~standing.matrix.is_open.any(1)] = -1
         count = round((effort * _CELLS - simulation.answers) / simulation.truth.shape[1])
         wanted = np.zeros(simulation.truth.shape, bool)
         wanted[np.argsort(-worth)[:count]] = True

@@ -17,15 +17,16 @@ import ecbm_core
 from benchmarks.processes import cost_of
 from benchmarks.results import Measurement, Result, at_most, below
 from benchmarks.timing import click, picture, timed_page
-from ecbm_core.projects import labels, models
-from ecbm_core.projects.actions import Action, CaseRef, perform
-from ecbm_core.projects.adding import add_files
-from ecbm_core.projects.pictures import image_id
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.reading import Reading
-from ecbm_core.projects.sources import Incoming
-from ecbm_core.projects.store.home import Store
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.intake.adding import add_files
+from ecbm_core.intake.sources import Incoming
+from ecbm_core.predictions import models
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.records import labels
+from ecbm_core.review.actions import Action, CaseRef, perform
+from ecbm_core.review.reading import Reading
+from ecbm_core.store.home import Store
+from ecbm_core.store.pictures import image_id
+from ecbm_core.store.project import ProjectStore
 from tests.support.browser import Server, chromium, settle
 
 _SIZES = (5_000, 50_000)

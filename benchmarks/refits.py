@@ -12,7 +12,7 @@ from benchmarks.results import Measurement, Result, at_most, seconds
 from benchmarks.simulated import Simulation, cells
 from benchmarks.timing import click, review_page
 from ecbm_core.data.dataset import Dataset
-from ecbm_core.learning.eyes import planned_eyes
+from ecbm_core.labelling.learning.backbone import planned_eyes
 from ecbm_core.storage.paths import home
 from tests.support.browser import Server, chromium
 

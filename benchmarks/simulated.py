@@ -14,17 +14,19 @@ import numpy as np
 from ecbm_core import Model, Project
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.sources import open_dataset
-from ecbm_core.learning.eyes import planned_eyes
-from ecbm_core.learning.standing import standing_of
+from ecbm_core.labelling.learning.backbone import planned_eyes
+from ecbm_core.labelling.snapshot import snapshot_of
 from ecbm_core.networks.extractor import Extractor
 from ecbm_core.progress import silent
-from ecbm_core.projects import labels
-from ecbm_core.projects.pictures import image_id
-from ecbm_core.projects.records import Answer, CaseRecord, LogEntry, Review, now
-from ecbm_core.projects.store.home import Store
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.records import labels
+from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.clock import now
+from ecbm_core.records.reviews import Answer, LogEntry, Review
 from ecbm_core.schema import UNKNOWN, Array, Schema
 from ecbm_core.storage.paths import data_home, home
+from ecbm_core.store.home import Store
+from ecbm_core.store.pictures import image_id
+from ecbm_core.store.project import ProjectStore
 from ecbm_core.training.features import attach, cached_features
 
 REVIEWER = "simulated"
@@ -144,8 +146,8 @@ class Simulation:
 
     def share_right(self) -> float:
         """Of the final labels, without writing the model's to the store."""
-        standing = standing_of(self.rows)
-        stated = standing.sheet.stated
+        standing = snapshot_of(self.rows)
+        stated = standing.matrix.stated
         return float(
             (np.where(stated == UNKNOWN, standing.beliefs.value, stated) == self.truth).mean()
         )

@@ -8,8 +8,8 @@ from playwright.sync_api import Page
 from benchmarks.bare import bare_server, bare_twin
 from benchmarks.results import Measurement, Result, at_most
 from benchmarks.timing import VALUE, review_page
-from ecbm_core.projects.store.home import Store
 from ecbm_core.storage.paths import home
+from ecbm_core.store.home import Store
 from tests.support.browser import Server, chromium
 
 _TABS = 10

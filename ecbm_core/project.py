@@ -10,23 +10,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ecbm_core.errors import DataError, ModelError
+from ecbm_core.exchange.export import Export
+from ecbm_core.intake import importing
+from ecbm_core.intake.adding import Added
 from ecbm_core.model import library
 from ecbm_core.model.model import Model
-from ecbm_core.projects import importing, models, questions
-from ecbm_core.projects.actions import Action, CaseRef, perform
-from ecbm_core.projects.adding import Added
-from ecbm_core.projects.export import Export
-from ecbm_core.projects.labels import ALL
-from ecbm_core.projects.names import reviewer_name
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.store.home import Store
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.predictions import models
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.records import form
+from ecbm_core.records.labels import ALL
+from ecbm_core.records.names import reviewer_name
+from ecbm_core.review.actions import Action, CaseRef, perform
+from ecbm_core.store.home import Store
+from ecbm_core.store.project import ProjectStore
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ecbm_core.learning.accuracy import Accuracy
-    from ecbm_core.learning.asking import Ask
+    from ecbm_core.labelling.accuracy import Accuracy
+    from ecbm_core.labelling.asking import Ask
 
 PathLike = str | os.PathLike[str]
 
@@ -70,7 +72,7 @@ class Project:
         >>> Project.create("scans", classes=["benign", "malignant"], concepts=shapes)
         <Project 'scans': 0 cases, 2 questions, no model>
         """
-        asked = questions.as_typed(classes, concepts or {})
+        asked = form.as_typed(classes, concepts or {})
         helper = _loaded(model)
         store = Store()
         return cls(store, models.create(store, name, asked, helper))
@@ -166,7 +168,7 @@ class Project:
         >>> for ask in project.next_questions(2, reviewer="ann"):
         ...     project.answer(ask.case, ask.question, ask.values[0], reviewer="ann")
         """
-        from ecbm_core.learning.asking import next_questions
+        from ecbm_core.labelling.asking import next_questions
 
         if isinstance(n, bool) or not isinstance(n, Integral) or n < 0:
             raise DataError(f"The number of questions must be a whole number from 0, not {n!r}.")
@@ -184,8 +186,8 @@ class Project:
         >>> project.learn()
         False
         """
-        from ecbm_core.learning.accuracy import measure_and_note
-        from ecbm_core.learning.refit import look_at_unseen, refit
+        from ecbm_core.labelling.accuracy import measure_and_note
+        from ecbm_core.labelling.learning.refit import look_at_unseen, refit
 
         if self._rows.study.design().is_frozen:
             raise ModelError("The model is frozen for this project's study, so it can't learn.")
@@ -201,13 +203,13 @@ class Project:
         >>> accuracy.low <= accuracy.estimate <= accuracy.high
         True
         """
-        from ecbm_core.learning.accuracy import measure_and_note
+        from ecbm_core.labelling.accuracy import measure_and_note
 
         self._let_the_model_look()
         return measure_and_note(self._rows)
 
     def _let_the_model_look(self) -> None:
-        from ecbm_core.learning.refit import look_at_unseen
+        from ecbm_core.labelling.learning.refit import look_at_unseen
 
         try:
             if self.model:

@@ -5,7 +5,7 @@ import streamlit as st
 from app.progress import figures, helper, target
 from app.shared import components, session, widgets
 from app.shared.text import plain
-from ecbm_core.learning.accuracy import measure
+from ecbm_core.labelling.accuracy import measure
 
 current = widgets.project_header("Progress")
 if current.unsaved:

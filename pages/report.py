@@ -5,7 +5,7 @@ import streamlit as st
 from app.report import sections
 from app.shared import session, widgets
 from app.shared.text import plain
-from ecbm_core.projects.labels import ALL
+from ecbm_core.records.labels import ALL
 
 OWN, PROJECT = "The images set aside to test it", "This project's cases"
 

@@ -11,7 +11,7 @@ import inspect
 import pytest
 
 import ecbm_core
-from ecbm_core.projects.adding import Added
+from ecbm_core.intake.adding import Added
 from ecbm_core.schema import Concept, Schema
 from tests.support.bird_images import bird_image
 

@@ -8,9 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.evaluation.after_answers import revealed
 from ecbm_core.inference.shrinkage import unlike_components
-from ecbm_core.learning.head import Examples, fit
-from ecbm_core.learning.start import Start
-from ecbm_core.learning.strengths import choose_strengths
+from ecbm_core.labelling.learning.head import Examples, fit
+from ecbm_core.labelling.learning.start import Start
+from ecbm_core.labelling.learning.strengths import choose_strengths
 from ecbm_core.schema import UNKNOWN
 from ecbm_core.training import pipeline
 from ecbm_core.training.settings import Settings

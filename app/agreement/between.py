@@ -8,12 +8,12 @@ from app.shared import blocks, confusion, session
 from app.shared.session import Current
 from ecbm_core.evaluation import diagnostic
 from ecbm_core.printing.blocks import Column, Table
-from ecbm_core.projects.labels import DISPUTED
-from ecbm_core.projects.records import Mark
-from ecbm_core.projects.reporting import tables
-from ecbm_core.projects.reporting.agreement import QuestionAgreement, disputes
-from ecbm_core.projects.reporting.document import StudyReport
-from ecbm_core.projects.reporting.ratings import FIRST, SECOND
+from ecbm_core.records.cases import Mark
+from ecbm_core.records.labels import DISPUTED
+from ecbm_core.reports import tables
+from ecbm_core.reports.agreement import QuestionAgreement, disputes
+from ecbm_core.reports.document import StudyReport
+from ecbm_core.reports.ratings import FIRST, SECOND
 from ecbm_core.schema import Array
 
 _READINGS = {FIRST: "First readings", SECOND: "Second readings, with the model"}

@@ -3,9 +3,9 @@
 import streamlit as st
 
 from ecbm_core.evaluation.agreement import Weights
-from ecbm_core.projects.reporting.agreement import Counting
-from ecbm_core.projects.reporting.document import StudyReport
-from ecbm_core.projects.reporting.results import Results
+from ecbm_core.reports.agreement import AgreementOptions
+from ecbm_core.reports.document import StudyReport
+from ecbm_core.reports.results import Results
 
 _POSITIVE = "class to find"
 _WEIGHTS: dict[Weights, str] = {
@@ -44,4 +44,4 @@ def choose(results: Results) -> StudyReport:
             label_visibility="collapsed",
             width=260,
         )
-    return StudyReport(results, Counting(accepted_too, weights), positive)
+    return StudyReport(results, AgreementOptions(accepted_too, weights), positive)

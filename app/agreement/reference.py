@@ -5,7 +5,7 @@ import streamlit as st
 from app.shared import blocks, confusion
 from app.shared.session import Current
 from ecbm_core.evaluation import diagnostic
-from ecbm_core.projects.reporting.document import StudyReport
+from ecbm_core.reports.document import StudyReport
 
 
 def show(current: Current, study: StudyReport) -> None:

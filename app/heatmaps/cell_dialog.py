@@ -18,7 +18,7 @@ from ecbm_core.explain.cell_cases import HeatmapCell, ImageWeights
 from ecbm_core.explain.heatmaps import KINDS
 from ecbm_core.explain.image_sets import Comparison, StoredImages
 from ecbm_core.printing.blocks import percent
-from ecbm_core.projects.reporting.heatmap_tables import ProjectTables
+from ecbm_core.reports.heatmap_tables import ProjectTables
 from ecbm_core.schema import Array
 
 _LEAST_LISTED = 0.005  # an image that adds less would be shown as "<1%"

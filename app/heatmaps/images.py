@@ -9,9 +9,9 @@ from app.shared.session import Current
 from ecbm_core.explain import heatmaps
 from ecbm_core.explain.image_sets import ImageSet, StoredImages
 from ecbm_core.model.model import Model
-from ecbm_core.projects.labels import ALL
-from ecbm_core.projects.reporting import heatmap_tables
-from ecbm_core.projects.reporting.results import Results
+from ecbm_core.records.labels import ALL
+from ecbm_core.reports import heatmap_tables
+from ecbm_core.reports.results import Results
 
 LABELLED_CASES = "This project's labelled cases"
 ALL_CASES = "All this project's cases, by the model"

@@ -9,7 +9,7 @@ from app.shared import session, widgets
 from app.shared.text import plain
 from ecbm_core.model import library
 from ecbm_core.model.model import Model
-from ecbm_core.projects import models
+from ecbm_core.predictions import models
 from ecbm_core.server.service import service
 from ecbm_core.training import jobs
 

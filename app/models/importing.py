@@ -6,7 +6,7 @@ import streamlit as st
 
 from app.shared import widgets
 from ecbm_core.model import library
-from ecbm_core.projects.names import free_name
+from ecbm_core.records.names import free_name
 from ecbm_core.training import jobs
 
 

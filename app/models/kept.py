@@ -6,8 +6,8 @@ from app.shared import widgets
 from app.shared.text import plain
 from ecbm_core.model import library
 from ecbm_core.model.kept import KeptModel
-from ecbm_core.projects import models
-from ecbm_core.projects.names import free_name
+from ecbm_core.predictions import models
+from ecbm_core.records.names import free_name
 from ecbm_core.server.service import service
 from ecbm_core.training import jobs
 

@@ -7,8 +7,8 @@ import altair as alt
 import pandas as pd
 
 from app.shared.charts import COLOURS
-from ecbm_core.learning.accuracy import Accuracy
-from ecbm_core.projects.records import Estimate
+from ecbm_core.labelling.accuracy import Accuracy
+from ecbm_core.records.projects import Estimate
 
 
 def against_answers(points: Sequence[Estimate | Accuracy], target: float) -> Any:

@@ -4,9 +4,9 @@ import streamlit as st
 
 from app.progress import charts
 from app.progress.wording import counted, percent
-from ecbm_core.learning.accuracy import Accuracy
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.labelling.accuracy import Accuracy
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.store.project import ProjectStore
 
 _HOW = (
     "Some questions are drawn at random and asked with the model's value hidden, as are those on "

@@ -4,11 +4,11 @@ import streamlit as st
 
 from app.shared import login, session, widgets
 from app.shared.text import plain
-from ecbm_core.learning.status import status
+from ecbm_core.labelling.status import status
 from ecbm_core.model import library
-from ecbm_core.projects.names import free_name
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.records.names import free_name
 from ecbm_core.server.service import service
+from ecbm_core.store.project import ProjectStore
 
 
 def show(project: ProjectStore) -> None:
@@ -31,7 +31,7 @@ def _offer_retry(project: ProjectStore) -> None:
     if not st.button("Try the download again"):
         return
     with widgets.explained_errors(), st.spinner("Downloading..."):
-        from ecbm_core.learning.eyes import try_general_backbone  # loads torch
+        from ecbm_core.labelling.learning.backbone import try_general_backbone  # loads torch
 
         try_general_backbone(project)
         widgets.remember("success", "The download worked. The model will look at the images again.")
@@ -64,7 +64,7 @@ def _offer_saving(project: ProjectStore) -> None:
         if not st.form_submit_button("Save this model to the library"):
             return
     with widgets.explained_errors(), widgets.progress_bar() as progress, st.spinner("Saving..."):
-        from ecbm_core.learning.saving import save_to_library  # loads torch
+        from ecbm_core.labelling.learning.saving import save_to_library  # loads torch
 
         model = save_to_library(project, name.strip(), progress)
         st.session_state[f"saved {project.id}"] = model.name

@@ -4,8 +4,8 @@ import streamlit as st
 
 from app.progress.wording import counted, percent
 from app.shared import widgets
-from ecbm_core.learning.accuracy import Accuracy
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.labelling.accuracy import Accuracy
+from ecbm_core.store.project import ProjectStore
 
 
 def show(project: ProjectStore, accuracy: Accuracy) -> None:

@@ -12,8 +12,8 @@ from app.shared.text import plain
 from ecbm_core.data.choices import Role
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
-from ecbm_core.projects.label_studio import columns, exporting, importing
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.exchange.label_studio import columns, exporting, importing
+from ecbm_core.store.project import ProjectStore
 
 ROLES: dict[Role, str] = {
     "image": "Image",

@@ -9,9 +9,9 @@ from app.shared.session import Current
 from app.shared.text import plain
 from ecbm_core.model import library
 from ecbm_core.model.model import Model
-from ecbm_core.projects import learned, models
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.records import ModelUse
+from ecbm_core.predictions import learned, models
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.records.projects import ModelUse
 
 _NO_MODEL = "No model"
 _LISTED = 12

@@ -5,9 +5,10 @@ import streamlit as st
 from app.shared import components, login, session, widgets
 from app.shared.session import Current
 from app.shared.text import plain
-from ecbm_core.projects import owners, packing
-from ecbm_core.projects.labels import ALL
+from ecbm_core.exchange import packing
+from ecbm_core.records.labels import ALL
 from ecbm_core.server.service import service
+from ecbm_core.studies import owners
 
 
 def offer_download(current: Current) -> None:

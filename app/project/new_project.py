@@ -5,9 +5,9 @@ import streamlit as st
 from app.shared import components, login, session, widgets
 from ecbm_core.errors import DataError
 from ecbm_core.model import library
-from ecbm_core.projects import owners
-from ecbm_core.projects.questions import Questions
+from ecbm_core.records.form import Form
 from ecbm_core.server.service import service
+from ecbm_core.studies import owners
 
 STEP = "step"  # in the URL once the project has been named, so that a reload goes on with it
 
@@ -27,7 +27,7 @@ def ask_for_name() -> None:
         raise DataError("Give the project a name.")
     if name in library.available():
         raise DataError(f"'{name}' is the name of a model and its project. Choose another name.")
-    project = service.store().create(name, Questions())
+    project = service.store().create(name, Form())
     if creator := login.identity():
         owners.add_owner(project, creator)
     session.choose_project(name)

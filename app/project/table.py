@@ -17,8 +17,8 @@ from ecbm_core.data.tables import sheets
 from ecbm_core.data.tables.label_studio import is_exported
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.tables.understanding import Understanding
-from ecbm_core.projects import tables
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.intake import tables
+from ecbm_core.store.project import ProjectStore
 
 _ROLES: dict[Role, str] = {
     "image": "Image",

@@ -24,10 +24,10 @@ from ecbm_core.printing.blocks import (
     points,
     rounded,
 )
-from ecbm_core.projects.questions import CLASS, Question, of_schema
-from ecbm_core.projects.reporting import sentences, tables
-from ecbm_core.projects.reporting.accuracy import usual_positive
-from ecbm_core.projects.reporting.results import Results
+from ecbm_core.records.form import CLASS, Question, of_schema
+from ecbm_core.reports import sentences, tables
+from ecbm_core.reports.accuracy import usual_positive
+from ecbm_core.reports.results import Results
 from ecbm_core.schema import Array, Schema
 
 

@@ -12,9 +12,9 @@ from app.shared.text import plain
 from ecbm_core.model.manifest import Manifest
 from ecbm_core.model.model import Model
 from ecbm_core.model.report import Curve, Report
+from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.printing.blocks import Paragraph, percentage
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.reporting import sentences
+from ecbm_core.reports import sentences
 
 # The main figures, by their fields in a `Report`: everyday words, and the technical term.
 _HEADLINE = {

@@ -5,8 +5,8 @@ import streamlit as st
 from app.shared import login, session
 from app.shared.text import plain
 from ecbm_core.errors import StorageError
-from ecbm_core.projects.store.project import ProjectStore
 from ecbm_core.server.service import service
+from ecbm_core.store.project import ProjectStore
 
 
 def is_blind(project: ProjectStore) -> bool:

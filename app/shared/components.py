@@ -8,11 +8,11 @@ import streamlit as st
 from app.shared import login, session
 from app.shared.session import Current
 from ecbm_core.model import library
-from ecbm_core.projects.learned import lineage
-from ecbm_core.projects.store.study import Design
+from ecbm_core.predictions.learned import lineage
 from ecbm_core.server.routes import PREFIX
 from ecbm_core.server.service import service
 from ecbm_core.storage.paths import product_root
+from ecbm_core.store.study import Design
 
 # Modules are fetched by URL, so that every component shares one outbox and one uploader.
 _LOADER = """

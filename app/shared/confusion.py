@@ -16,7 +16,7 @@ from app.shared.text import plain
 from ecbm_core.errors import ImageError
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import jpeg_url, to_jpeg
-from ecbm_core.projects.records import CaseRecord
+from ecbm_core.records.cases import CaseRecord
 
 _GRID_UP_TO = 16  # values; more are offered as a list
 _PAGE_SIZE = 24

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 import streamlit as st
 from streamlit.errors import StreamlitSecretNotFoundError
 
-from ecbm_core.projects.owners import Person
 from ecbm_core.server.api.gate import TOKEN_SETTING, Policy
 from ecbm_core.server.guard import Access, token_for
+from ecbm_core.studies.owners import Person
 
 _OWN_SECRET = secrets.token_hex()  # for want of a configured one; no token outlives the server
 NAME = "reviewer_name"  # in the session's state, once the bar has told it

@@ -3,8 +3,8 @@
 import streamlit as st
 
 from app.shared.session import Current
-from ecbm_core.projects.reporting.results import Results
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.reports.results import Results
+from ecbm_core.store.project import ProjectStore
 
 
 def results_of(current: Current) -> Results:

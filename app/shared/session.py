@@ -13,11 +13,11 @@ import streamlit as st
 from ecbm_core.errors import DamagedError, MissingError, StorageError
 from ecbm_core.model import finding, library
 from ecbm_core.model.model import Model
-from ecbm_core.projects import models
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.predictions import models
 from ecbm_core.server import examples
 from ecbm_core.server.service import service
 from ecbm_core.storage.paths import product_root
+from ecbm_core.store.project import ProjectStore
 
 PAGES = product_root() / "pages"
 _COOKIE = "ecbm_project"

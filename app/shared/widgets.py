@@ -14,12 +14,12 @@ from ecbm_core.errors import DamagedError, EcbmError
 from ecbm_core.model import library
 from ecbm_core.model.model import Model
 from ecbm_core.progress import Progress, Step
-from ecbm_core.projects.labels import ALL
-from ecbm_core.projects.store.backups import Backups
-from ecbm_core.projects.store.home import DATABASE
+from ecbm_core.records.labels import ALL
 from ecbm_core.server.requests import explain
 from ecbm_core.server.service import service
 from ecbm_core.storage.paths import home
+from ecbm_core.store.backups import Backups
+from ecbm_core.store.home import DATABASE
 
 
 @contextmanager

@@ -8,9 +8,10 @@ import streamlit as st
 from app.shared import components, login, session
 from app.shared.session import Current
 from app.study import design_form
-from ecbm_core.projects import labels, studies
-from ecbm_core.projects.records import Mark
-from ecbm_core.projects.store.study import Design
+from ecbm_core.records import labels
+from ecbm_core.records.cases import Mark
+from ecbm_core.store.study import Design
+from ecbm_core.studies import lifecycle
 
 
 def introduce() -> None:
@@ -45,7 +46,7 @@ def _for_a_reader(current: Current, design: Design) -> None:
         st.info(
             "You are not among this study's readers." if person.name else "Give your name above."
         )
-    elif not studies.has_finished(current.project, person.name):
+    elif not lifecycle.has_finished(current.project, person.name):
         if st.button("Read my cases", type="primary"):
             session.go_to("review")
     elif person.name in design.owners:
@@ -54,7 +55,7 @@ def _for_a_reader(current: Current, design: Design) -> None:
                 "You will see everything, and your readings are closed. The others stay blind."
             )
             if st.button("Unblind me for good"):
-                studies.unblind_self(current.project, person)
+                lifecycle.unblind_self(current.project, person)
                 st.rerun()
     else:
         st.success("You have finished all your cases.")
@@ -91,10 +92,10 @@ def _for_an_owner(current: Current, design: Design) -> None:
                     "each other's answers. This can't be undone."
                 )
                 if st.button("End it and unblind"):
-                    studies.end(project, person)
+                    lifecycle.end(project, person)
                     st.rerun()
         elif design.is_running and st.button("Call the study off"):
-            studies.call_off(project, person)
+            lifecycle.call_off(project, person)
             st.rerun()
         if design.is_frozen:
             with st.popover("Unfreeze the model"):
@@ -103,5 +104,5 @@ def _for_an_owner(current: Current, design: Design) -> None:
                     "say that it was frozen, so download that first."
                 )
                 if st.button("Unfreeze it for good"):
-                    studies.unfreeze(project, person)
+                    lifecycle.unfreeze(project, person)
                     st.rerun()

@@ -5,9 +5,9 @@ import streamlit as st
 from app.shared import login, widgets
 from app.shared.session import Current
 from app.shared.text import plain
-from ecbm_core.projects import studies
-from ecbm_core.projects.questions import Questions
-from ecbm_core.projects.store.study import Design, Mode
+from ecbm_core.records.form import Form
+from ecbm_core.store.study import Design, Mode
+from ecbm_core.studies import lifecycle
 
 _MODES: dict[Mode, str] = {
     "blind": "Readers never see the model.",
@@ -16,11 +16,11 @@ _MODES: dict[Mode, str] = {
 }
 
 
-def _asked(current: Current) -> Questions:
+def _asked(current: Current) -> Form:
     return current.project.record().questions.asked_with(current.model)
 
 
-def _required(asked: Questions, design: Design) -> list[str]:
+def _required(asked: Form, design: Design) -> list[str]:
     """In today's names."""
     named = (asked.today(name, None) for name in design.required)
     return list(dict.fromkeys(today[0] for today in named if today))
@@ -87,7 +87,7 @@ def show(current: Current, design: Design) -> None:
         label = "Save, and deal the unread cases again" if design.readers else "Start the study"
         if not st.form_submit_button(label, type="primary"):
             return
-    dealt = studies.assign(project, wanted, login.person())
+    dealt = lifecycle.assign(project, wanted, login.person())
     if dealt.short:
         widgets.remember(
             "warning",

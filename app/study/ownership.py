@@ -4,9 +4,9 @@ import streamlit as st
 
 from app.shared import login
 from app.shared.text import plain
-from ecbm_core.projects import owners
-from ecbm_core.projects.store.project import ProjectStore
-from ecbm_core.projects.store.study import Design
+from ecbm_core.store.project import ProjectStore
+from ecbm_core.store.study import Design
+from ecbm_core.studies import owners
 
 
 def show(project: ProjectStore, design: Design) -> None:

@@ -14,11 +14,11 @@ from app.shared.text import plain
 from app.train.source import Source
 from ecbm_core.data.tables import sheets
 from ecbm_core.data.tables.roles import Options
-from ecbm_core.projects.pictures import strip_dicom_tags
 from ecbm_core.schema import Spec
 from ecbm_core.storage import archives
 from ecbm_core.storage.files import new_folder, write_file
 from ecbm_core.storage.paths import home
+from ecbm_core.store.pictures import strip_dicom_tags
 
 _STALE_SECONDS = 24 * 3600
 _TABLE_MEGABYTES = sheets.MAX_BYTES // 1024**2

@@ -14,15 +14,15 @@ from ecbm_core.errors import DataError, ImageError, ModelError
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.decode import open_image
 from ecbm_core.inference.posterior import Posterior
+from ecbm_core.intake import sources
+from ecbm_core.intake.sources import Incoming
 from ecbm_core.model.case import Case
 from ecbm_core.model.library import load
 from ecbm_core.model.model import Model
 from ecbm_core.progress import Step
-from ecbm_core.projects import sources
-from ecbm_core.projects.count_report import UNFAMILIAR, Count, Counted
-from ecbm_core.projects.pictures import image_id
-from ecbm_core.projects.sources import Incoming
+from ecbm_core.reports.count_report import UNFAMILIAR, Count, Counted
 from ecbm_core.storage.files import write_file
+from ecbm_core.store.pictures import image_id
 
 
 class _Cell(NamedTuple):

@@ -20,7 +20,7 @@ from ecbm_core.inference.outcomes import Outcomes
 from ecbm_core.model.library import load
 from ecbm_core.model.model import Model
 from ecbm_core.model.tables import SOURCES, Tables, build_tables, count_tables, pooled_tables
-from ecbm_core.projects.reporting import heatmap_tables
+from ecbm_core.reports import heatmap_tables
 from ecbm_core.schema import NO_CLASSES, Schema
 from ecbm_core.storage.files import write_file
 

@@ -13,19 +13,22 @@ from ecbm_core.cli import common
 from ecbm_core.cli.table_options import ChoicesFile, Encoding, choices_from, names_in
 from ecbm_core.data.tables.label_studio import ANNOTATOR
 from ecbm_core.errors import DamagedError, EcbmError, StorageError
+from ecbm_core.exchange import packing
+from ecbm_core.exchange.export import Export, Layout, check_format
+from ecbm_core.exchange.label_studio import exporting
+from ecbm_core.exchange.label_studio import importing as answers
+from ecbm_core.intake import importing
+from ecbm_core.intake.adding import Added
+from ecbm_core.predictions import models
+from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
-from ecbm_core.projects import importing, models, owners, packing
-from ecbm_core.projects.adding import Added
-from ecbm_core.projects.export import Export, Layout, check_format
-from ecbm_core.projects.label_studio import exporting
-from ecbm_core.projects.label_studio import importing as answers
-from ecbm_core.projects.labels import ALL
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.store.backups import Backups
-from ecbm_core.projects.store.home import DATABASE, Store, restore_backup
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.records.labels import ALL
 from ecbm_core.storage.files import new_file
 from ecbm_core.storage.paths import home
+from ecbm_core.store.backups import Backups
+from ecbm_core.store.home import DATABASE, Store, restore_backup
+from ecbm_core.store.project import ProjectStore
+from ecbm_core.studies import owners
 
 commands = typer.Typer(help="Projects: people's images, questions and answers.")
 

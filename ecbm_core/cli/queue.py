@@ -7,9 +7,9 @@ import typer
 
 from ecbm_core.cli import common
 from ecbm_core.cli.project import ExportFile, opened_store, predict_waiting, report, write_export
-from ecbm_core.projects import models
-from ecbm_core.projects.adding import add_files
-from ecbm_core.projects.sources import incoming
+from ecbm_core.intake.adding import add_files
+from ecbm_core.intake.sources import incoming
+from ecbm_core.predictions import models
 
 commands = typer.Typer(help="Fill the project that has a model's name, and export its reviews.")
 

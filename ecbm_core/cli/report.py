@@ -10,11 +10,11 @@ import typer
 from ecbm_core.cli import common
 from ecbm_core.cli.project import Name, opened_store, predict_waiting
 from ecbm_core.errors import EcbmError, ModelError
-from ecbm_core.projects.reporting.agreement import Counting
-from ecbm_core.projects.reporting.document import StudyReport
-from ecbm_core.projects.reporting.results import Results
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.reports.agreement import AgreementOptions
+from ecbm_core.reports.document import StudyReport
+from ecbm_core.reports.results import Results
 from ecbm_core.storage.files import write_file
+from ecbm_core.store.project import ProjectStore
 
 
 def report(
@@ -43,7 +43,7 @@ def report(
         results = Results(project)
         if results.has_references:
             results = up_to_date(project)
-        study = StudyReport(results, Counting(accepted, weights), positive)
+        study = StudyReport(results, AgreementOptions(accepted, weights), positive)
         if out or not as_json:
             for path, content in _files(study, out or Path(f"{name}-report")).items():
                 write_file(path, content)

@@ -10,11 +10,11 @@ from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.errors import DataError
-from ecbm_core.learning.dataset import check_enough_left, project_dataset, stored_features
+from ecbm_core.labelling.learning.dataset import check_enough_left, project_dataset, stored_features
 from ecbm_core.model.model import Model
-from ecbm_core.projects import models
-from ecbm_core.projects.store.home import DATABASE
+from ecbm_core.predictions import models
 from ecbm_core.storage.paths import data_home, home
+from ecbm_core.store.home import DATABASE
 from ecbm_core.training.features import remember_features
 
 

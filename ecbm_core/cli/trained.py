@@ -6,13 +6,14 @@ from ecbm_core.cli import common
 from ecbm_core.cli.project import opened_store
 from ecbm_core.data.dataset import Dataset, View
 from ecbm_core.errors import ImageError
+from ecbm_core.intake import importing
 from ecbm_core.model.model import Model
+from ecbm_core.predictions import models
+from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Progress
-from ecbm_core.projects import importing, models
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.store.home import DATABASE
-from ecbm_core.projects.store.project import ProjectStore
 from ecbm_core.storage.paths import home
+from ecbm_core.store.home import DATABASE
+from ecbm_core.store.project import ProjectStore
 from ecbm_core.training.features import cached_features
 
 

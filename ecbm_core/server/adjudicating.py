@@ -8,15 +8,17 @@ from typing import Any, Literal
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
-from ecbm_core.projects import adjudication, labels
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.questions import Question
-from ecbm_core.projects.records import Adjudication, CaseRecord, Review
-from ecbm_core.projects.store.project import ProjectStore
-from ecbm_core.projects.store.search import Filter
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.records import labels
+from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.form import Question
+from ecbm_core.records.reviews import Adjudication, Review
 from ecbm_core.server.requests import InProject
 from ecbm_core.server.service import service
 from ecbm_core.server.views import about_image
+from ecbm_core.store.project import ProjectStore
+from ecbm_core.store.search import Filter
+from ecbm_core.studies import adjudication
 
 router = APIRouter()
 _DISPUTED = Filter(warning=labels.DISPUTED, least_certain_first=False)

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ecbm_core.errors import EcbmError, MissingError
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.staging import sweep_abandoned
-from ecbm_core.projects.store.home import Store
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.store.home import Store
+from ecbm_core.store.staging import sweep_abandoned
 
 _BATCH = 8  # cases; a click may wait for this many
 _IDLE_SECONDS = 1.0

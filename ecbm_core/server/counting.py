@@ -10,12 +10,13 @@ from pydantic import Field
 from ecbm_core.errors import ImageError
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.encode import jpeg_url
+from ecbm_core.predictions import familiarity
+from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.printing.blocks import interval_of, text_of
-from ecbm_core.projects import familiarity, labels
-from ecbm_core.projects.actions import ref_of
-from ecbm_core.projects.counting import Entry, Gallery
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.questions import ARTEFACT
+from ecbm_core.records import labels
+from ecbm_core.records.form import ARTEFACT
+from ecbm_core.reports.counting import Entry, Gallery
+from ecbm_core.review.actions import ref_of
 from ecbm_core.server.requests import InProject, Viewer
 from ecbm_core.server.service import service
 

@@ -12,25 +12,25 @@ from pydantic import Field
 from ecbm_core.errors import MissingError
 from ecbm_core.images.cutout import cut_out
 from ecbm_core.images.encode import to_jpeg
-from ecbm_core.learning import asking
-from ecbm_core.learning.accuracy import Accuracy, measure_and_note
-from ecbm_core.learning.asking import Ask
-from ecbm_core.learning.status import status
-from ecbm_core.projects.actions import ref_of
-from ecbm_core.projects.labels import ALL
-from ecbm_core.projects.names import reviewer_name
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.questions import Questions
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.labelling import asking
+from ecbm_core.labelling.accuracy import Accuracy, measure_and_note
+from ecbm_core.labelling.asking import Ask
+from ecbm_core.labelling.status import status
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.records.form import Form
+from ecbm_core.records.labels import ALL
+from ecbm_core.records.names import reviewer_name
+from ecbm_core.review.actions import ref_of
 from ecbm_core.server.requests import InProject, Viewer
 from ecbm_core.server.reviewing import PRIVATE
 from ecbm_core.server.service import service
+from ecbm_core.store.project import ProjectStore
 
 router = APIRouter()
 _LARGEST_REGION = 1024  # pixels a side that a small region is enlarged to
 
 
-def _described(questions: Questions) -> list[dict[str, Any]]:
+def _described(questions: Form) -> list[dict[str, Any]]:
     return [
         {
             "name": question.name,

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ecbm_core.errors import EcbmError, MissingError, StorageError
+from ecbm_core.predictions import models
+from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Step
-from ecbm_core.projects import models
-from ecbm_core.projects.labels import ALL
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.store.home import Store
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.records.labels import ALL
 from ecbm_core.server.background import Background
+from ecbm_core.store.home import Store
+from ecbm_core.store.project import ProjectStore
 
 _IDLE_SECONDS = 1.0
 _RETRY_SECONDS = 60.0
@@ -90,7 +90,7 @@ class Learner:
             watch.revision = record.revision
             return False
 
-        from ecbm_core.learning.refit import look_at_unseen  # slow to import
+        from ecbm_core.labelling.learning.refit import look_at_unseen  # slow to import
 
         is_settled = self._refit_if_due(project, watch)
         # Once there is a model, the thread that predicts does the looking.
@@ -102,12 +102,12 @@ class Learner:
 
     def _refit_if_due(self, project: ProjectStore, watch: _Watch) -> bool:
         """Whether every answer has been dealt with."""
-        from ecbm_core.learning.accuracy import measure_and_note
-        from ecbm_core.learning.refit import refit
-        from ecbm_core.learning.sheet import sheet_of
+        from ecbm_core.labelling.accuracy import measure_and_note
+        from ecbm_core.labelling.learning.refit import refit
+        from ecbm_core.labelling.learning.sheet import matrix_of
 
         predictions = Predictions(project)
-        sheet = sheet_of(project, predictions.questions, self._give_way)
+        sheet = matrix_of(project, predictions.questions, self._give_way)
         now, answers = time.monotonic(), len(sheet.trusted)
         if (sheet.digest, predictions.version) == watch.learned:
             return True

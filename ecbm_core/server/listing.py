@@ -7,20 +7,21 @@ from fastapi.responses import JSONResponse
 from pydantic import Field
 
 from ecbm_core.errors import ImageError
+from ecbm_core.exchange import packing
+from ecbm_core.exchange.export import Export
 from ecbm_core.images.encode import jpeg_url
-from ecbm_core.projects import labels, packing, wording
-from ecbm_core.projects.actions import ref_of, stamp_of
-from ecbm_core.projects.export import Export
-from ecbm_core.projects.predictions import Predictions, seen_box
-from ecbm_core.projects.questions import CLASS
-from ecbm_core.projects.records import CaseRecord
-from ecbm_core.projects.store.search import Filter
+from ecbm_core.predictions.predictor import Predictions, seen_box
+from ecbm_core.records import labels, wording
+from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.form import CLASS
+from ecbm_core.review.actions import ref_of, stamp_of
 from ecbm_core.server.downloads import as_download
 from ecbm_core.server.requests import InProject, Viewer
 from ecbm_core.server.reviewing import blind_reader
 from ecbm_core.server.rights import for_readers
 from ecbm_core.server.service import service
 from ecbm_core.server.views import schema_for
+from ecbm_core.store.search import Filter
 
 router = APIRouter()
 _PAGE_SIZE = 24

@@ -7,13 +7,13 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from ecbm_core.errors import MissingError
+from ecbm_core.intake.adding import add_files
+from ecbm_core.intake.sources import Incoming
 from ecbm_core.model.model import Model
-from ecbm_core.projects import models
-from ecbm_core.projects.adding import add_files
-from ecbm_core.projects.sources import Incoming
-from ecbm_core.projects.store.home import Store
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.predictions import models
 from ecbm_core.server.examples import examples_for
+from ecbm_core.store.home import Store
+from ecbm_core.store.project import ProjectStore
 
 
 class Practice:

@@ -10,19 +10,21 @@ from starlette.concurrency import run_in_threadpool
 
 from ecbm_core.data.tables.sheets import parse_sheet
 from ecbm_core.errors import MissingError, SchemaError
+from ecbm_core.forms import drafts, guides, question_edits
+from ecbm_core.forms.drafts import Drafts
+from ecbm_core.forms.question_edits import Edit
 from ecbm_core.images import limits
 from ecbm_core.images.encode import jpeg_url
 from ecbm_core.model import finding, library
 from ecbm_core.model.model import Model
-from ecbm_core.projects import drafts, guides, models, question_edits, questions
-from ecbm_core.projects.drafts import Drafts
-from ecbm_core.projects.question_edits import Edit
-from ecbm_core.projects.questions import Question, Questions, Value
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.predictions import models
+from ecbm_core.records import form
+from ecbm_core.records.form import Form, Question, Value
 from ecbm_core.schema import Spec
 from ecbm_core.server.requests import InProject
 from ecbm_core.server.rights import for_owners, for_readers
 from ecbm_core.server.service import service
+from ecbm_core.store.project import ProjectStore
 
 router = APIRouter()
 _LONGEST_TEXT = 200_000
@@ -144,7 +146,7 @@ def _model(name: str) -> Model:
     return finding.shared(folder)
 
 
-def _asked_in(project: ProjectStore) -> Questions:
+def _asked_in(project: ProjectStore) -> Form:
     return project.record().questions.asked_with(models.current(project))
 
 
@@ -181,7 +183,7 @@ class Source(InProject):
 def draft_questions(body: Source) -> Response:
     project = service.project(body.project)
     if body.model:
-        found = Drafts(list(questions.of_schema(_model(body.model).schema)))
+        found = Drafts(list(form.of_schema(_model(body.model).schema)))
     elif body.other_project:
         found = Drafts(list(_asked_in(service.store().get(body.other_project))))
     elif any(len(line) > _LONGEST_LINE for line in body.text.splitlines()):
@@ -208,7 +210,7 @@ class Draft(Spec):
     definition: str = ""
 
     def as_question(self) -> Question:
-        bare = questions.question(self.name, self.values, self.group)
+        bare = form.question(self.name, self.values, self.group)
         return replace(bare, ordered=self.ordered, definition=self.definition)
 
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from ecbm_core.errors import ImageError
 from ecbm_core.images.encode import jpeg_url
-from ecbm_core.projects import turns
-from ecbm_core.projects.labels import NO_LABEL
-from ecbm_core.projects.questions import CLASS
-from ecbm_core.projects.records import Assignment, Label, Review
-from ecbm_core.projects.store.project import ProjectStore
-from ecbm_core.projects.store.study import Design
+from ecbm_core.records.form import CLASS
+from ecbm_core.records.labels import NO_LABEL
+from ecbm_core.records.reviews import Assignment, Label, Review
+from ecbm_core.store.project import ProjectStore
+from ecbm_core.store.study import Design
+from ecbm_core.studies import turns
 
 _MOST_PASSED_OVER = 500
 

@@ -9,15 +9,15 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
 from ecbm_core.errors import DataError, ModelError
+from ecbm_core.intake.adding import add_files
+from ecbm_core.intake.sources import Incoming
 from ecbm_core.model import finding, library
-from ecbm_core.projects import models
-from ecbm_core.projects.adding import add_files
-from ecbm_core.projects.case_report import case_report, evidence_png
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.reading import Reading
-from ecbm_core.projects.sources import Incoming
-from ecbm_core.projects.where import EvidenceMap, evidence_map
-from ecbm_core.projects.why import explain
+from ecbm_core.predictions import models
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.reports.case_report import case_report, evidence_png
+from ecbm_core.review.reading import Reading
+from ecbm_core.review.where import EvidenceMap, evidence_map
+from ecbm_core.review.why import explain
 from ecbm_core.schema import Spec
 from ecbm_core.server.requests import AtCase
 from ecbm_core.server.rights import for_readers
@@ -32,13 +32,13 @@ def _reading(body: AtCase, request: Request) -> Reading:
     return reading_of(predictions, body.case, body.as_known(request))
 
 
-class Why(AtCase):
+class WhyRequest(AtCase):
     against: str | None = None
 
 
 @router.post("/why")
 @for_readers
-def why(body: Why, request: Request) -> Response:
+def why(body: WhyRequest, request: Request) -> Response:
     found = explain(_reading(body, request), body.against)
     return JSONResponse(
         {
@@ -61,13 +61,13 @@ class Subject(Spec):
         return evidence_map(reading, concept=self.concept, class_name=self.class_name)
 
 
-class Evidence(AtCase, Subject):
+class EvidenceRequest(AtCase, Subject):
     """A request for where the model looked."""
 
 
 @router.post("/evidence")
 @for_readers
-def evidence(body: Evidence, request: Request) -> Response:
+def evidence(body: EvidenceRequest, request: Request) -> Response:
     """Return a grid of RGBA colours to stretch over the part that the model saw, and its legend."""
     found = body.map_of(_reading(body, request))
     grid = np.asarray(found.overlay).tolist()

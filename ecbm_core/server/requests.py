@@ -11,10 +11,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ecbm_core.errors import EcbmError, StorageError
-from ecbm_core.projects.names import LONGEST_REVIEWER
-from ecbm_core.projects.owners import Person
+from ecbm_core.records.names import LONGEST_REVIEWER
 from ecbm_core.schema import Spec
 from ecbm_core.server.service import service
+from ecbm_core.studies.owners import Person
 
 NAME_HEADER = "x-ecbm-reviewer"
 

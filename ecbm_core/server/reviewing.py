@@ -11,16 +11,13 @@ from ecbm_core.errors import DataError, EcbmError, MissingError, StorageError
 from ecbm_core.images import masks
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import jpeg_url, to_jpeg, to_png
-from ecbm_core.projects import familiarity
-from ecbm_core.projects.actions import Action, perform
-from ecbm_core.projects.labels import ALL
-from ecbm_core.projects.learned import lineage
-from ecbm_core.projects.names import reviewer_name
-from ecbm_core.projects.owners import Person
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.records import CaseRecord
-from ecbm_core.projects.store.project import ProjectStore
-from ecbm_core.projects.store.search import Filter
+from ecbm_core.predictions import familiarity
+from ecbm_core.predictions.learned import lineage
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.labels import ALL
+from ecbm_core.records.names import reviewer_name
+from ecbm_core.review.actions import Action, perform
 from ecbm_core.schema import Spec
 from ecbm_core.server.examples import examples_for
 from ecbm_core.server.readers import Reader
@@ -28,6 +25,9 @@ from ecbm_core.server.requests import AtCase, InProject, Viewer, explain, person
 from ecbm_core.server.rights import for_readers
 from ecbm_core.server.service import service
 from ecbm_core.server.views import view_of
+from ecbm_core.store.project import ProjectStore
+from ecbm_core.store.search import Filter
+from ecbm_core.studies.owners import Person
 
 router = APIRouter()
 # A deleted image must not outlive it in a browser, and a picture is compressed already.
@@ -259,14 +259,14 @@ def examples(body: InProject) -> Response:
     return JSONResponse(listed)
 
 
-class Picture(InProject):
+class PictureRequest(InProject):
     image: str
     mask: str | None = None  # one of the image's, whose outline is wanted in its place
 
 
 @router.post("/picture")
 @for_readers
-def picture(body: Picture) -> Response:
+def picture(body: PictureRequest) -> Response:
     project = service.project(body.project)
     is_here = project.images.find(body.image) is not None
     if not is_here or body.mask not in (None, *project.images.masks(body.image)):

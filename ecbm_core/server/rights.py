@@ -13,9 +13,9 @@ from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from ecbm_core.errors import DataError
-from ecbm_core.projects.owners import Person
 from ecbm_core.server.requests import InProject, person_at
 from ecbm_core.server.service import service
+from ecbm_core.studies.owners import Person
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 _FOR_READERS: set[object] = set()

@@ -5,12 +5,12 @@ import uuid
 from contextlib import suppress
 
 from ecbm_core.progress import Step
-from ecbm_core.projects.store.home import Store, restore_backup
-from ecbm_core.projects.store.project import ProjectStore
 from ecbm_core.server.background import Background
 from ecbm_core.server.claims import Claims
 from ecbm_core.server.learner import Learner
 from ecbm_core.server.practice import Practice
+from ecbm_core.store.home import Store, restore_backup
+from ecbm_core.store.project import ProjectStore
 
 
 class Service:

@@ -15,18 +15,18 @@ from ecbm_core.errors import DataError, EcbmError, storage_error
 from ecbm_core.images import limits
 from ecbm_core.images.decode import count_frames, open_image
 from ecbm_core.images.encode import to_jpeg
+from ecbm_core.intake import importing, sources
+from ecbm_core.intake.adding import Added, add_files
+from ecbm_core.intake.sources import Incoming
+from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Step
-from ecbm_core.projects import importing, sources
-from ecbm_core.projects.adding import Added, add_files
-from ecbm_core.projects.owners import Person
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.records import CaseRecord
-from ecbm_core.projects.sources import Incoming
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.records.cases import CaseRecord
 from ecbm_core.server.requests import Viewer, person_at, quick_reply
 from ecbm_core.server.service import service
 from ecbm_core.server.views import view_of
 from ecbm_core.storage.paths import data_home
+from ecbm_core.store.project import ProjectStore
+from ecbm_core.studies.owners import Person
 
 router = APIRouter()
 LARGEST_ZIP = 2000 * 1024**2

@@ -10,27 +10,28 @@ from ecbm_core.errors import ImageError
 from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model import finding, library
 from ecbm_core.model.model import Model
-from ecbm_core.projects import labels, turns
-from ecbm_core.projects.case_description import CaseDescription, describe
-from ecbm_core.projects.case_findings import thousandths_of
-from ecbm_core.projects.checklists import checklists_of, group_label, name_within_group
-from ecbm_core.projects.labels import NO_LABEL
-from ecbm_core.projects.learned import lineage
-from ecbm_core.projects.predictions import Predictions, labels_of
-from ecbm_core.projects.questions import CLASS, Question, Questions
-from ecbm_core.projects.reading import Reading
-from ecbm_core.projects.records import CaseRecord, Mark
-from ecbm_core.projects.store.cases import Extent
-from ecbm_core.projects.store.project import ProjectStore
+from ecbm_core.predictions.learned import lineage
+from ecbm_core.predictions.predictor import Predictions, labels_of
+from ecbm_core.records import labels
+from ecbm_core.records.cases import CaseRecord, Mark
+from ecbm_core.records.checklists import checklists_of, group_label, name_within_group
+from ecbm_core.records.form import CLASS, Form, Question
+from ecbm_core.records.labels import NO_LABEL
+from ecbm_core.review.case_description import CaseDescription, describe
+from ecbm_core.review.case_findings import thousandths_of
+from ecbm_core.review.reading import Reading
 from ecbm_core.schema import sentence_case
 from ecbm_core.server.readers import Reader
 from ecbm_core.server.requests import Viewer
 from ecbm_core.server.service import service
+from ecbm_core.store.cases import Extent
+from ecbm_core.store.project import ProjectStore
+from ecbm_core.studies import turns
 
 _NONE = -1  # in place of a value's index
 
 
-def _question(question: Question, questions: Questions) -> dict[str, Any]:
+def _question(question: Question, questions: Form) -> dict[str, Any]:
     within_group = name_within_group(question)
     return {
         "name": question.name,
@@ -46,7 +47,7 @@ def _question(question: Question, questions: Questions) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=16)
-def _schema(questions: Questions) -> dict[str, Any]:
+def _schema(questions: Form) -> dict[str, Any]:
     class_question = questions.by_name.get(CLASS)
     return {
         "key": str(zlib.crc32(questions.to_json().encode())),
@@ -56,27 +57,27 @@ def _schema(questions: Questions) -> dict[str, Any]:
     }
 
 
-def schema_for(questions: Questions, known_key: str) -> dict[str, Any] | None:
+def schema_for(questions: Form, known_key: str) -> dict[str, Any] | None:
     """None if the tab has these questions already."""
     schema = _schema(questions)
     return None if schema["key"] == known_key else schema
 
 
 @lru_cache(maxsize=16)
-def _places(questions: Questions) -> dict[str, dict[str | None, int]]:
+def _places(questions: Form) -> dict[str, dict[str | None, int]]:
     return {
         question.name: {value: place for place, value in enumerate(question.value_names)}
         for question in questions.concepts
     }
 
 
-def _indices(questions: Questions, values: Mapping[str, str | None]) -> list[int]:
+def _indices(questions: Form, values: Mapping[str, str | None]) -> list[int]:
     """Each concept's value, by its place among that concept's."""
     return [places.get(values.get(name), _NONE) for name, places in _places(questions).items()]
 
 
 @lru_cache(maxsize=16)
-def _belief(questions: Questions, posterior: Posterior | None) -> dict[str, list[int]]:
+def _belief(questions: Form, posterior: Posterior | None) -> dict[str, list[int]]:
     """`p` has every concept's values end to end, and `_NONE` for a concept that the model lacks."""
     known = thousandths_of(questions, posterior)
     predicted = labels_of(posterior, questions) if posterior else {}

@@ -13,8 +13,8 @@ from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from ecbm_core.images.encode import to_png
-from ecbm_core.projects.records import Review
-from ecbm_core.projects.store.home import Store
+from ecbm_core.records.reviews import Review
+from ecbm_core.store.home import Store
 from tests.support.bird_images import bird_image
 from tests.support.browser import settle, upload
 

@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 
 from app.shared.login import is_let_in
 from ecbm_core import Project
-from ecbm_core.projects.store.home import Store
 from ecbm_core.server.guard import HEADER
+from ecbm_core.store.home import Store
 from tests.app.provider import USER, provider
 from tests.app.steps import (
     OWN_QUESTIONS,

@@ -6,7 +6,7 @@ import io
 from playwright.sync_api import expect
 
 from ecbm_core.data.known import drawn_birds
-from ecbm_core.projects.store.home import Store
+from ecbm_core.store.home import Store
 from tests.app.steps import download, expect_no_error, review_of, until
 
 SEEDS = range(300, 340)

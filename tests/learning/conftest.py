@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from ecbm_core import Project
-from ecbm_core.learning import eyes
 from ecbm_core.model import finding
-from ecbm_core.projects.store.home import Store
+from ecbm_core.store.home import Store
 from tests.learning.support import Labelling, tiny_eyes
 from tests.support.projects import CLASSES, CONCEPTS, TINY_MODEL
 
@@ -14,7 +13,7 @@ from tests.support.projects import CLASSES, CONCEPTS, TINY_MODEL
 @pytest.fixture(autouse=True)
 def no_download(monkeypatch):
     """A tiny backbone stands where the general one would be downloaded."""
-    monkeypatch.setattr(eyes, "_general", lambda project: tiny_eyes(finding.shared(TINY_MODEL)))
+    monkeypatch.setattr(backbone, "_general", lambda project: tiny_eyes(finding.shared(TINY_MODEL)))
 
 
 @pytest.fixture

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ecbm_core import Project
-from ecbm_core.learning import eyes
-from ecbm_core.learning.sheet import sheet_of
+from ecbm_core.labelling.learning import backbone
+from ecbm_core.labelling.learning.sheet import matrix_of
 from tests.support.projects import CLASSES, CONCEPTS, Work, as_file, other_value, photo
 
 QUESTIONS = {"class": CLASSES, **CONCEPTS}
 
 
 def tiny_eyes(lender):
-    return eyes._blank(lender.manifest.backbone, lender.preprocessing.size, lender)
+    return backbone._blank(lender.manifest.backbone, lender.preprocessing.size, lender)
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Labelling:
     def of(cls, store, project, cases, noise, rng):
         work = Work.open(store, project.name)
         work.add([as_file(f"{seed}.png", photo(seed, (16, 16))) for seed in range(cases)])
-        model = eyes.planned_eyes(work.project)
+        model = backbone.planned_eyes(work.project)
         size = model.preprocessing.size
         width = model.extractor(np.zeros((1, size, size, 3), np.uint8)).shape[1]
         directions = np.random.default_rng(0)
@@ -46,7 +46,7 @@ class Labelling:
 
     @property
     def sheet(self):
-        return sheet_of(self.work.project, self.work.predictions.questions)
+        return matrix_of(self.work.project, self.work.predictions.questions)
 
     def answer_asked(self, count, reviewer="ann", wrongly=False):
         asks = self.project.next_questions(count, reviewer=reviewer)

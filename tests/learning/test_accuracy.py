@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from ecbm_core.learning import asking
-from ecbm_core.learning.accuracy import measure
-from ecbm_core.learning.calibration import calibrate
+from ecbm_core.labelling import asking
+from ecbm_core.labelling.accuracy import measure
+from ecbm_core.labelling.calibration import calibrate
 from tests.support.projects import photo_files
 
 

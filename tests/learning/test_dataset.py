@@ -7,10 +7,10 @@ import pytest
 
 import ecbm_core
 from ecbm_core import cli
-from ecbm_core.learning.dataset import project_dataset
+from ecbm_core.labelling.learning.dataset import project_dataset
 from ecbm_core.model.folder import BACKBONE
-from ecbm_core.projects.store.home import Store
 from ecbm_core.schema import UNKNOWN
+from ecbm_core.store.home import Store
 from ecbm_core.training.features import as_seen_by
 from tests.support.projects import CLASSES, Work, other_value, photo_files, tiny_model
 

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from ecbm_core.inference.mixture import THETA_FLOOR
 from ecbm_core.inference.shrinkage import SharedTerms
-from ecbm_core.learning.head import Examples, Head, Penalties, fit, loss
+from ecbm_core.labelling.learning.head import Examples, Head, Penalties, fit, loss
 from tests.support.brute_force import all_states, slopes
 from tests.support.random_models import make_schema
 

@@ -5,13 +5,13 @@ import pytest
 
 import ecbm_core
 from ecbm_core import ModelError, Project
-from ecbm_core.learning import eyes, refit, vectors
-from ecbm_core.learning.saving import save_to_library
-from ecbm_core.learning.status import status
-from ecbm_core.learning.strengths import strengths_of
+from ecbm_core.forms import question_edits
+from ecbm_core.forms.question_edits import Edit
+from ecbm_core.labelling.learning import refit, vectors
+from ecbm_core.labelling.learning.saving import save_to_library
+from ecbm_core.labelling.learning.strengths import strengths_of
+from ecbm_core.labelling.status import status
 from ecbm_core.progress import silent
-from ecbm_core.projects import question_edits
-from ecbm_core.projects.question_edits import Edit
 from tests.support.projects import CLASSES, CONCEPTS, save_photos, tiny_model
 
 
@@ -52,7 +52,7 @@ def test_the_written_model_says_what_the_fitted_head_says(start, home, adapts):
 def test_a_model_that_the_checks_show_worse_does_not_take_over(learned, monkeypatch):
     version = learned.project.model.version
     learned.answer_asked(40)
-    monkeypatch.setattr("ecbm_core.learning.fitting.fit", lambda schema, first, *_: first)
+    monkeypatch.setattr("ecbm_core.labelling.learning.fitting.fit", lambda schema, first, *_: first)
     assert not learned.project.learn()
     assert learned.project.model.version == version
     assert "don't favour a newer one" in status(learned.work.project).sentence
@@ -134,7 +134,7 @@ def test_offline_a_stand_in_looks_and_the_page_says_what_would_be_better(
             raise ModelError("No network.")
 
     rows = start(0).work.project
-    monkeypatch.setattr(eyes, "_general", lambda project: Unreachable())
+    monkeypatch.setattr(backbone, "_general", lambda project: Unreachable())
     project = Project.open("study")
     project.add(save_photos(tmp_path / "photos", 6))
     for case in range(1, 5):

@@ -1,6 +1,6 @@
 import pytest
 
-from ecbm_core.projects.store.home import Store
+from ecbm_core.store.home import Store
 from tests.support.projects import LATER_CONCEPTS, Work, photo_files, tiny_model
 
 

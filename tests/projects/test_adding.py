@@ -6,14 +6,15 @@ import os
 import pytest
 
 from ecbm_core import Project, StorageError
-from ecbm_core.projects import pictures
+from ecbm_core.store import pictures
 from tests.support import processes
 from tests.support.bird_images import bird_image
 from tests.support.projects import Work, as_file, photo, photo_files, save_photos, stored_pictures
 
 ADD = """
 from ecbm_core import Project
-from ecbm_core.projects import pictures, regions
+from ecbm_core.intake import regions
+from ecbm_core.store import pictures
 project = Project.open("study")
 {}
 added = project.add(sys.argv[1])

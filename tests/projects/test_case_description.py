@@ -12,9 +12,9 @@ import ecbm_core
 from ecbm_core.explain.saliency import Saliency
 from ecbm_core.networks.specs import EnergySpec
 from ecbm_core.printing.blocks import percent
-from ecbm_core.projects import case_report as reports
-from ecbm_core.projects.case_report import case_report, evidence_png
-from ecbm_core.projects.where import EvidenceMap, evidence_map
+from ecbm_core.reports import case_report as reports
+from ecbm_core.reports.case_report import case_report, evidence_png
+from ecbm_core.review.where import EvidenceMap, evidence_map
 from ecbm_core.schema import Concept, Schema
 from ecbm_core.server.requests import Viewer
 from ecbm_core.server.views import view_of

@@ -1,8 +1,8 @@
 import pytest
 
 from ecbm_core.printing.blocks import DISCLAIMER, percent
-from ecbm_core.projects.case_report import case_report
-from ecbm_core.projects.why import Part
+from ecbm_core.reports.case_report import case_report
+from ecbm_core.review.why import WeighedFinding
 from ecbm_core.server.requests import Viewer
 from ecbm_core.server.views import view_of
 from tests.support.documents import SCRIPTS, fonts_in, text_in
@@ -48,4 +48,4 @@ def test_it_needs_neither_a_model_nor_the_image(work):
     [(0.01, "no effect"), (1, "2.7× for"), (-5, "150× against"), (9000, ">1,000× for")],
 )
 def test_evidence_in_words(weight, words):
-    assert Part("", weight).words == words
+    assert WeighedFinding("", weight).words == words

@@ -13,14 +13,16 @@ import ecbm_core
 from ecbm_core import DataError, Project
 from ecbm_core.evaluation.counts import differential
 from ecbm_core.model.manifest import Counting
-from ecbm_core.projects import familiarity, questions
-from ecbm_core.projects.actions import Action, CaseRef, perform, ref_of
-from ecbm_core.projects.count_report import UNFAMILIAR, Count, Counted
-from ecbm_core.projects.counting import EMPTY, Gallery
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.reading import Reading
-from ecbm_core.projects.records import ModelUse, now
-from ecbm_core.projects.store.home import Store
+from ecbm_core.predictions import familiarity
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.records import form
+from ecbm_core.records.clock import now
+from ecbm_core.records.projects import ModelUse
+from ecbm_core.reports.count_report import UNFAMILIAR, Count, Counted
+from ecbm_core.reports.counting import EMPTY, Gallery
+from ecbm_core.review.actions import Action, CaseRef, perform, ref_of
+from ecbm_core.review.reading import Reading
+from ecbm_core.store.home import Store
 from tests.support.smears import field, write_fields
 
 RELEASED = ["ac139b6be1f4", "b3ff82092cb2"]  # how review databases know the first blood-cells
@@ -242,7 +244,7 @@ def test_a_project_of_the_released_model_goes_on_with_the_new_one(store, tmp_pat
     assert (first["class"], first["class_source"]) == ("Monocyte", "answered")
     assert first["cell_size_source"] == "model"
     asked = Predictions(rows).questions
-    assert asked.by_name[questions.CLASS].value_names == model.schema.classes
+    assert asked.by_name[form.CLASS].value_names == model.schema.classes
     assert all(question.definition for question in asked.concepts)
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from ecbm_core import DataError
 from ecbm_core.data.tables.sheets import parse_sheet
-from ecbm_core.projects import drafts
+from ecbm_core.forms import drafts
 
 SHAPE = {"shape": ("oval", "round")}
 YES_NO = ("no", "yes")

@@ -7,9 +7,9 @@ from ecbm_core import Project
 from ecbm_core.data.sources import open_dataset
 from ecbm_core.data.tables.concept_guess import why_no_concept
 from ecbm_core.data.tables.sheets import parse_sheet
-from ecbm_core.projects import models
-from ecbm_core.projects.export import Export
-from ecbm_core.projects.importing import describe_cases
+from ecbm_core.exchange.export import Export
+from ecbm_core.intake.importing import describe_cases
+from ecbm_core.predictions import models
 from tests.support.projects import CLASSES, CONCEPTS, as_file, csv_rows, other_value, photo
 
 

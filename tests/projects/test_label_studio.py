@@ -11,7 +11,7 @@ from PIL import Image
 
 from ecbm_core import Project
 from ecbm_core.data.sources import open_dataset
-from ecbm_core.projects.questions import Questions
+from ecbm_core.records.form import Form
 from tests.support.label_studio import annotation, chose, task
 from tests.support.leaves import as_csv
 from tests.support.projects import Work, save_photos
@@ -140,7 +140,7 @@ def test_csv(study, send):
 
 
 def test_a_project_without_questions_takes_the_exports(store, send):
-    store.create("study", Questions())
+    store.create("study", Form())
     said = [("a", "thin, long"), ("b", "thin"), ("a", "long")]
     send(
         [

@@ -3,9 +3,9 @@
 import pytest
 
 from ecbm_core import DataError
-from ecbm_core.projects import regions
-from ecbm_core.projects.actions import Action, CaseRef
-from ecbm_core.projects.store.home import Store
+from ecbm_core.intake import regions
+from ecbm_core.review.actions import Action, CaseRef
+from ecbm_core.store.home import Store
 from tests.support.projects import action, stored_pictures
 
 

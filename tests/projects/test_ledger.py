@@ -20,10 +20,11 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 import ecbm_core
 from ecbm_core import DataError, SchemaError
+from ecbm_core.forms import question_edits
+from ecbm_core.forms.question_edits import Edit
 from ecbm_core.model import library
-from ecbm_core.projects import models, question_edits
-from ecbm_core.projects.question_edits import Edit
-from ecbm_core.projects.store.home import Store
+from ecbm_core.predictions import models
+from ecbm_core.store.home import Store
 from tests.support.projects import (
     CLASSES,
     CONCEPTS,

@@ -7,8 +7,8 @@ import pytest
 import ecbm_core
 from ecbm_core import ModelError
 from ecbm_core.model import library
-from ecbm_core.projects import models
-from ecbm_core.projects.store.home import Store
+from ecbm_core.predictions import models
+from ecbm_core.store.home import Store
 from tests.support.projects import Work, photo_files, tiny_model
 
 TREES = {"classes": ("oak", "elm"), "concepts": {"lobed": ("no", "yes")}}

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from ecbm_core import EcbmError
+from ecbm_core.exchange import packing
 from ecbm_core.model import library
-from ecbm_core.projects import packing
-from ecbm_core.projects.store.home import Store
+from ecbm_core.store.home import Store
 from tests.support import processes
 from tests.support.dicoms import dicom
 from tests.support.projects import Work, as_file, photo, photo_files, stored_pictures, tiny_model

@@ -1,7 +1,7 @@
 import numpy as np
 from PIL import Image
 
-from ecbm_core.projects.pictures import strip_dicom_tags
+from ecbm_core.store.pictures import strip_dicom_tags
 from tests.support.dicoms import dicom
 from tests.support.projects import as_file, encoded, photo, stored_bytes
 

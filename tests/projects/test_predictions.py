@@ -1,7 +1,7 @@
 """Stored predictions follow the model and the crop."""
 
-from ecbm_core.projects import models
-from ecbm_core.projects.questions import CLASS
+from ecbm_core.predictions import models
+from ecbm_core.records.form import CLASS
 from tests.support.projects import photo, photo_files, tiny_model, values_of
 
 

@@ -6,10 +6,11 @@ import pytest
 from PIL import Image
 
 from ecbm_core import SchemaError
-from ecbm_core.projects import guides, models, question_edits
-from ecbm_core.projects.case_report import case_report
-from ecbm_core.projects.question_edits import Edit
-from ecbm_core.projects.questions import CLASS, question
+from ecbm_core.forms import guides, question_edits
+from ecbm_core.forms.question_edits import Edit
+from ecbm_core.predictions import models
+from ecbm_core.records.form import CLASS, question
+from ecbm_core.reports.case_report import case_report
 from tests.support.projects import csv_rows, encoded, photo
 
 

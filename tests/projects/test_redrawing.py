@@ -9,8 +9,8 @@ from PIL import Image
 
 import ecbm_core
 from ecbm_core.data.dataset import View
-from ecbm_core.projects import adding
-from ecbm_core.projects.sources import incoming
+from ecbm_core.intake import adding
+from ecbm_core.intake.sources import incoming
 from ecbm_core.training import features
 from tests.support.dicoms import dicom
 from tests.support.projects import Work, as_file, encoded, photo

@@ -8,9 +8,9 @@ from PIL import Image, ImageDraw
 
 from ecbm_core import Project
 from ecbm_core.data.tables.sheets import parse_sheet
-from ecbm_core.projects.adding import add_files
-from ecbm_core.projects.importing import describe_cases
-from ecbm_core.projects.sources import incoming
+from ecbm_core.intake.adding import add_files
+from ecbm_core.intake.importing import describe_cases
+from ecbm_core.intake.sources import incoming
 from tests.support.projects import Work, as_file, encoded, photo, stored_bytes, stored_pictures
 from tests.support.studies import cases_of, start_study
 

@@ -1,11 +1,12 @@
 import pytest
 
 from ecbm_core.errors import DataError, ModelError
-from ecbm_core.projects import models, owners, studies
-from ecbm_core.projects.actions import perform
-from ecbm_core.projects.owners import Person
-from ecbm_core.projects.records import AFTER_THE_STUDY
-from ecbm_core.projects.reporting.results import Results
+from ecbm_core.predictions import models
+from ecbm_core.records.reviews import AFTER_THE_STUDY
+from ecbm_core.reports.results import Results
+from ecbm_core.review.actions import perform
+from ecbm_core.studies import lifecycle, owners
+from ecbm_core.studies.owners import Person
 from tests.support.projects import Work, action, as_file, csv_rows, photo, photo_files
 from tests.support.studies import OWNER, cases_of, finish, read, start_study
 
@@ -34,7 +35,7 @@ def test_both_readings_are_kept_and_the_blind_one_is_closed(work):
     with pytest.raises(DataError, match="nothing of yours to undo"):
         read(work, "ann", "undo", 1, reading=2)
     read(work, "ann", "finish", 1)  # a second press, which must not end the next reading unseen
-    assert not studies.has_finished(work.project, "ann")
+    assert not lifecycle.has_finished(work.project, "ann")
     finish(work, "ann", 1, "wren", reading=2, seconds=5)
     finish(work, "bob", 1, "wren")
     read(work, "bob", "finish", 1, reading=2)
@@ -69,7 +70,7 @@ def test_a_reading_is_finished_only_while_its_questions_are_answered(work):
 def test_what_a_reader_says_once_unblinded_leaves_their_reading_as_it_was(work, mode):
     start_study(work.project, mode=mode)
     finish(work, "ann", 1, "finch")
-    studies.end(work.project, OWNER)
+    lifecycle.end(work.project, OWNER)
     with pytest.raises(DataError, match="has been closed"):
         read(work, "ann", "answer", 1, question="", value="jay")
     work.do("answer", 1, question="", value="jay", saw_model=True)
@@ -130,11 +131,11 @@ def test_a_design_that_would_not_be_true_is_refused(work, change, why):
 def test_an_owner_who_reads_is_blind_until_they_have_finished_and_say_so(work):
     start_study(work.project, readers=("olga", "bob"))
     with pytest.raises(DataError, match="Finish your own cases"):
-        studies.unblind_self(work.project, OWNER)
+        lifecycle.unblind_self(work.project, OWNER)
     for case in range(1, 5):
         finish(work, "olga", case, "jay")
     assert work.project.study.is_blind("olga")
-    studies.unblind_self(work.project, OWNER)
+    lifecycle.unblind_self(work.project, OWNER)
     assert [work.project.study.is_blind(name) for name in ("olga", "bob", "")] == [
         False,
         True,
@@ -148,8 +149,8 @@ def test_with_a_login_only_owners_delete_unblind_or_name_owners(work):
     for refused in (
         lambda: perform(work.store, work.predictions, action("delete", 1), ann),
         lambda: start_study(project, by=ann),
-        lambda: studies.end(project, ann),
-        lambda: studies.unfreeze(project, ann),
+        lambda: lifecycle.end(project, ann),
+        lambda: lifecycle.unfreeze(project, ann),
         lambda: owners.set_owners(project, ["ann"], ann),
     ):
         with pytest.raises(DataError, match="Only this project's owners"):
@@ -167,7 +168,7 @@ def test_a_frozen_model_stays(work, first, second):
     ):
         with pytest.raises(ModelError, match="frozen"):
             refused()
-    studies.call_off(work.project, OWNER)
+    lifecycle.call_off(work.project, OWNER)
     models.use(work.project, second)
     assert not work.project.study.is_blind("ann")
     assert work.project.assignments.tallies() == []

@@ -13,8 +13,8 @@ from ecbm_core.data.tables.exports import is_export, without_model_values
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.tables.sheets import parse_sheet
 from ecbm_core.errors import DataError
-from ecbm_core.projects import regions
-from ecbm_core.projects.importing import describe_cases
+from ecbm_core.intake import regions
+from ecbm_core.intake.importing import describe_cases
 from ecbm_core.schema import UNKNOWN
 from tests.support.commands import TINY
 from tests.support.leaves import as_csv

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ecbm_core.networks.specs import EnergySpec
-from ecbm_core.projects import models
+from ecbm_core.predictions import models
 from ecbm_core.schema import Concept, Schema
 from tests.support.projects import TINY_MODEL, tiny_model
 from tests.support.random_models import random_model

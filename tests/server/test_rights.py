@@ -7,11 +7,11 @@ import pytest
 from fastapi import Response
 
 from ecbm_core.data.tables.sheets import parse_sheet
-from ecbm_core.projects import owners
-from ecbm_core.projects.importing import describe_cases
+from ecbm_core.intake.importing import describe_cases
 from ecbm_core.server.guard import Access, token_for
 from ecbm_core.server.requests import NAME_HEADER, InProject
 from ecbm_core.server.service import service
+from ecbm_core.studies import owners
 from tests.server.caller import ROUTES, Caller
 from tests.support.projects import CLASSES, Work, as_file, photo, tiny_model
 from tests.support.studies import cases_of, finish, position_of, read, start_study

@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 from ecbm_core.images import limits
-from ecbm_core.projects.labels import ALL
+from ecbm_core.records.labels import ALL
 from ecbm_core.server.service import service
 from tests.server.caller import bird
 

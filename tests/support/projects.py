@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from ecbm_core.exchange.export import Export
+from ecbm_core.intake.adding import add_files
+from ecbm_core.intake.sources import Incoming
 from ecbm_core.networks.specs import EnergySpec
-from ecbm_core.projects import models
-from ecbm_core.projects.actions import Action, CaseRef, perform
-from ecbm_core.projects.adding import add_files
-from ecbm_core.projects.export import Export
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.reading import Reading
-from ecbm_core.projects.sources import Incoming
+from ecbm_core.predictions import models
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.review.actions import Action, CaseRef, perform
+from ecbm_core.review.reading import Reading
 from ecbm_core.schema import Concept, Schema
 from tests.support.random_models import random_model
 

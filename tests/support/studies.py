@@ -1,9 +1,9 @@
 """A study in a project of tests/support/projects.py, and its readers at their pages."""
 
-from ecbm_core.projects import studies
-from ecbm_core.projects.actions import perform
-from ecbm_core.projects.owners import Person
-from ecbm_core.projects.store.study import Design
+from ecbm_core.review.actions import perform
+from ecbm_core.store.study import Design
+from ecbm_core.studies import lifecycle
+from ecbm_core.studies.owners import Person
 from tests.support.projects import action
 
 OWNER = Person("olga")
@@ -12,7 +12,7 @@ OWNER = Person("olga")
 def start_study(project, by=OWNER, **design):
     """Unless the design says otherwise: ann and bob answer the class of every case, blind."""
     usual = {"mode": "blind", "readers": ("ann", "bob"), "required": ("",)}
-    return studies.assign(project, Design(**usual | design), by)
+    return lifecycle.assign(project, Design(**usual | design), by)
 
 
 def cases_of(project, reader):

@@ -21,10 +21,10 @@ from ecbm_core.model import finding, library
 from ecbm_core.model.case import Case
 from ecbm_core.model.model import Model
 from ecbm_core.model.tables import SOURCES
-from ecbm_core.projects.recent import Recent
 from ecbm_core.server.api.batching import Batcher
 from ecbm_core.server.api.shapes import SEND_JSON, Answers, HeatmapData, ModelCard, Prediction
 from ecbm_core.server.requests import quick_reply
+from ecbm_core.storage.recent import Recent
 
 router = APIRouter(tags=["Models"])
 corrections = APIRouter(tags=["Models"])  # tried first, since each route that is passed takes time

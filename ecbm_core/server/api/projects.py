@@ -7,19 +7,19 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Query, Request, Response
 from starlette.exceptions import HTTPException
 
+from ecbm_core.exchange.export import Export, Layout
+from ecbm_core.predictions import models
+from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
-from ecbm_core.projects import models
-from ecbm_core.projects.actions import Action, CaseRef, perform
-from ecbm_core.projects.export import Export, Layout
-from ecbm_core.projects.labels import ALL
-from ecbm_core.projects.names import reviewer_name
-from ecbm_core.projects.predictions import Predictions
-from ecbm_core.projects.store.project import ProjectStore
-from ecbm_core.projects.store.search import Filter
+from ecbm_core.records.labels import ALL
+from ecbm_core.records.names import reviewer_name
+from ecbm_core.review.actions import Action, CaseRef, perform
 from ecbm_core.server.api import shapes
 from ecbm_core.server.api.gate import TOKEN_SETTING
 from ecbm_core.server.downloads import as_download
 from ecbm_core.server.service import service
+from ecbm_core.store.project import ProjectStore
+from ecbm_core.store.search import Filter
 
 router = APIRouter(prefix="/projects", tags=["Projects"])
 _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv; charset=utf-8"}

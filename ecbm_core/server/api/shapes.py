@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from ecbm_core.projects.names import LONGEST_REVIEWER
+from ecbm_core.records.names import LONGEST_REVIEWER
 from ecbm_core.schema import Concept, Spec
 
 SEND_JSON = "Send a JSON object as the body, with 'Content-Type: application/json'."

@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from ecbm_core.projects import question_edits
-from ecbm_core.projects.labels import DISPUTED
-from ecbm_core.projects.question_edits import Edit
-from ecbm_core.projects.reporting.agreement import Counting, disputes
-from ecbm_core.projects.reporting.results import Results
-from ecbm_core.projects.store.home import Store
+from ecbm_core.forms import question_edits
+from ecbm_core.forms.question_edits import Edit
+from ecbm_core.records.labels import DISPUTED
+from ecbm_core.reports.agreement import AgreementOptions, disputes
+from ecbm_core.reports.results import Results
+from ecbm_core.store.home import Store
 from tests.support.projects import Work
 
 
 def compare(work, **counting):
-    found = Results(work.project).agreement(Counting(**counting), 1)
+    found = Results(work.project).agreement(AgreementOptions(**counting), 1)
     return {each.question.name: each for each in found}
 
 

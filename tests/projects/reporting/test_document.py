@@ -8,15 +8,16 @@ import pytest
 from sklearn.metrics import cohen_kappa_score, recall_score, roc_auc_score
 
 from ecbm_core.printing.blocks import DISCLAIMER
-from ecbm_core.projects import studies
-from ecbm_core.projects.actions import perform
-from ecbm_core.projects.owners import Person
-from ecbm_core.projects.records import ModelUse, now
-from ecbm_core.projects.reporting.agreement import Counting
-from ecbm_core.projects.reporting.document import StudyReport
-from ecbm_core.projects.reporting.results import Results
-from ecbm_core.projects.reporting.sentences import NOT_INDEPENDENT
-from ecbm_core.projects.store.study import Design
+from ecbm_core.records.clock import now
+from ecbm_core.records.projects import ModelUse
+from ecbm_core.reports.agreement import AgreementOptions
+from ecbm_core.reports.document import StudyReport
+from ecbm_core.reports.results import Results
+from ecbm_core.reports.sentences import NOT_INDEPENDENT
+from ecbm_core.review.actions import perform
+from ecbm_core.store.study import Design
+from ecbm_core.studies import lifecycle
+from ecbm_core.studies.owners import Person
 from tests.support.documents import text_in
 from tests.support.projects import CLASSES, action, csv_rows
 
@@ -30,7 +31,7 @@ def describe(work, number, **facts):
 
 
 def report_of(work, positive="jay"):
-    return StudyReport(Results(work.project), Counting(), positive)
+    return StudyReport(Results(work.project), AgreementOptions(), positive)
 
 
 def rows_of(report):
@@ -63,7 +64,7 @@ def test_a_study_read_blind_and_then_assisted_gives_the_difference_that_help_mad
     for case, truth in enumerate(TRUTH, 1):
         describe(work, case, reference=str(truth))
     design = Design(mode="blind then assisted", readers=("ann", "bob"), required=("",), seed=7)
-    studies.assign(project, design, owner)
+    lifecycle.assign(project, design, owner)
     for reading, classes in ((1, {"ann": ANN, "bob": BOB}), (2, {"ann": TRUTH, "bob": None})):
         for reader, said in classes.items():
             for turn in project.assignments.in_order(reader, reading, limit=12):
@@ -73,7 +74,7 @@ def test_a_study_read_blind_and_then_assisted_gives_the_difference_that_help_mad
                     steps.insert(0, act("answer", value=said[turn.case_number - 1]))
                 for step in steps:
                     perform(work.store, work.predictions, step, Person(reader))
-    studies.end(project, owner)
+    lifecycle.end(project, owner)
     work.do("adjudicate", 12, "olga", question="class", value="jay")
     work.answer(1, "class", "wren", "ann")  # after the study, which changes no figure
 

@@ -4,8 +4,8 @@ import pytest
 from ecbm_core.explain.cell_cases import HeatmapCell
 from ecbm_core.explain.heatmaps import KINDS, heatmap
 from ecbm_core.explain.image_sets import Comparison
-from ecbm_core.projects.reporting.heatmap_tables import ProjectTables
-from ecbm_core.projects.reporting.results import Results
+from ecbm_core.reports.heatmap_tables import ProjectTables
+from ecbm_core.reports.results import Results
 from tests.projects.reporting.test_agreement import edit
 from tests.support.projects import csv_rows
 

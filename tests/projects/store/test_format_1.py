@@ -11,8 +11,8 @@ import ecbm_core
 from ecbm_core import StorageError
 from ecbm_core.explain import heatmaps
 from ecbm_core.model import library
-from ecbm_core.projects.questions import CLASS
-from ecbm_core.projects.store.home import Store, restore_backup
+from ecbm_core.records.form import CLASS
+from ecbm_core.store.home import Store, restore_backup
 from tests.support import processes
 from tests.support.projects import (
     FIXTURES,
@@ -171,7 +171,8 @@ def test_nothing_is_migrated_without_a_backup(old_home):
 
 
 MIGRATE = """
-from ecbm_core.projects.store import backups, cases, format_1, home
+from ecbm_core.store import backups, cases, home
+from ecbm_core.store.migrations import format_1
 {}
 home.Store().close()
 """

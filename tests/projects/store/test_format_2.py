@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from ecbm_core.projects import packing
-from ecbm_core.projects.store.home import Store
+from ecbm_core.exchange import packing
+from ecbm_core.store.home import Store
 from tests.support.projects import FIXTURES, TINY_MODEL, Work
 
 FORMAT_2 = FIXTURES / "format-2"

@@ -3,7 +3,7 @@
 import pytest
 
 from ecbm_core import DataError, StorageError
-from ecbm_core.projects.store.home import Store
+from ecbm_core.store.home import Store
 from tests.support import processes
 from tests.support.projects import (
     Work,
@@ -98,8 +98,8 @@ def test_deleting_a_project_is_for_good_and_spares_what_another_holds(work, priv
 def test_deleting_clears_what_a_killed_process_left(work, private, home, killed):
     processes.run_until_killed(f"""
 import io
-from ecbm_core.projects import packing
-from ecbm_core.projects.store import backups, copies, home
+from ecbm_core.exchange import packing
+from ecbm_core.store import backups, copies, home
 store = home.Store()
 {killed}
 """)

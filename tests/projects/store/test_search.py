@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from ecbm_core.projects.labels import DISPUTED
-from ecbm_core.projects.questions import CLASS
-from ecbm_core.projects.store.search import Filter
+from ecbm_core.records.form import CLASS
+from ecbm_core.records.labels import DISPUTED
+from ecbm_core.store.search import Filter
 from tests.support.projects import as_file, photo
 
 STATUSES = {

@@ -1,0 +1,1 @@
+"""What leaves a project or moves it: exports, packs and Label Studio's files."""

@@ -1,0 +1,135 @@
+"""Which columns of an export hold annotators' answers, and to which of a project's questions."""
+
+import re
+from collections.abc import Sequence
+
+from ecbm_core.data.choices import CHANGE_IT, Choices
+from ecbm_core.data.dataset import Problem
+from ecbm_core.data.tables import cells, label_studio
+from ecbm_core.data.tables.class_guess import ClassColumn, guess_class
+from ecbm_core.data.tables.columns import Column
+from ecbm_core.data.tables.concept_guess import why_no_concept
+from ecbm_core.data.tables.label_studio import ANNOTATION, ANNOTATOR, BOOKKEEPING, Row
+from ecbm_core.data.tables.preparing import prepare
+from ecbm_core.data.tables.roles import NOT_CHOSEN, Options, Roles, guess_image
+from ecbm_core.data.tables.sheets import Sheet, loose
+from ecbm_core.data.tables.understanding import Understanding
+from ecbm_core.data.tables.value_guess import quoted
+from ecbm_core.errors import DataError
+from ecbm_core.intake import tables
+from ecbm_core.records.form import CLASS, Form, Question
+from ecbm_core.store.project import ProjectStore
+
+# In a CSV, only its name or its cells can show that a column came with the tasks.
+_OF_A_MODEL = re.compile(
+    r"(^|[^a-z])(pred(s|icted|ictions?)?|model|suggest\w*|pre.?label\w*|score)($|[^a-z])"
+)
+_NO_QUESTION = "the project has no such question"
+
+Told = list[Row] | None  # what only the full JSON export tells of each row
+
+
+def told_by(content: bytes, sheet: Sheet) -> Told:
+    rows = (
+        label_studio.read_rows(content, sheet.name)
+        if label_studio.is_json(content, sheet.name)
+        else []
+    )
+    return rows if any(row.is_full for row in rows) else None
+
+
+def questions_for(name: str, column: Column, questions: Form) -> list[Question]:
+    """The concept of that name, now or formerly; or those of the group of that name."""
+    wanted = loose(column.choices.name or name)
+    own = [q for q in questions.concepts if wanted in map(loose, q.own_names)]
+    return own[:1] or [
+        q
+        for q in questions.concepts
+        if "::" in q.name and loose(q.name.partition("::")[0]) == wanted
+    ]
+
+
+def understand(
+    project: ProjectStore, as_saved: Sheet, told: Told, choices: Choices
+) -> Understanding:
+    """No value is guessed at: an answer is what was chosen, unless the user renames it."""
+    if not label_studio.is_exported(as_saved.columns):
+        raise DataError(
+            f"{as_saved.name} has no columns '{ANNOTATOR}' and '{ANNOTATION}', so it is no export "
+            "of Label Studio. Export its project as JSON or CSV."
+        )
+    prepared = prepare(as_saved, choices, guesses=False)
+    sheet = prepared.sheet
+    options = Options().with_roles_chosen(sheet)
+    image = guess_image(sheet, options, tables.finder_of(project)[0])
+    ignored = {
+        name: why
+        for name in sheet.columns
+        if name != image and (why := _why_no_answers(prepared.written, name, told))
+    }
+    free = [name for name in sheet.columns if name != image and name not in ignored]
+    questions = project.record().questions
+    problems = list(prepared.problems)
+    concepts = [
+        n
+        for n in free
+        if n != options.class_column and questions_for(n, sheet.columns[n], questions)
+    ]
+    class_ = options.class_column if options.class_column in free else None
+    unsettled = [n for n in free if n not in concepts and not sheet.columns[n].choices.role]
+    class_ = class_ or _class_among(sheet, unsettled, questions, problems)
+    for name in free:
+        if name not in (class_, *concepts):
+            is_chosen = sheet.columns[name].choices.role == "concept"
+            unlike = None if is_chosen else why_no_concept(sheet, name)
+            why = _NO_QUESTION if questions else unlike
+            if why:
+                ignored[name] = why
+            else:
+                concepts.append(name)
+    if unasked := [name for name, why in ignored.items() if why == _NO_QUESTION]:
+        note = f"Not imported, since {_NO_QUESTION}: {quoted(unasked)}. Add the question first."
+        problems.append(Problem("no such question", note))
+    roles = Roles(
+        image, ClassColumn(class_) if class_ else None, None, (), tuple(concepts), ignored
+    )
+    return Understanding(prepared, sheet, roles, [], problems)
+
+
+def _why_no_answers(sheet: Sheet, name: str, told: Told) -> str | None:
+    column = sheet.columns[name]
+    if name in BOOKKEEPING or name.startswith(("_data_", "ecbm_")):
+        return "it is bookkeeping"
+    if told is not None:
+        came_with_the_task = not any(name in row.answered for row in told)
+    else:
+        unannotated = sheet.columns[ANNOTATION].each(lambda cell: not cell, bool)
+        came_with_the_task = bool(column.each(bool, bool)[unannotated].any())
+    if came_with_the_task:
+        return "it came with the tasks"
+    if told is None and not column.choices.role and _OF_A_MODEL.search(name.casefold()):
+        return "its name suggests a model's predictions"
+    return NOT_CHOSEN if column.choices.role == "ignored" else None
+
+
+def _class_among(
+    sheet: Sheet, free: Sequence[str], questions: Form, problems: list[Problem]
+) -> str | None:
+    """The one column that holds the project's classes; without any questions, one by its name."""
+    if not questions:
+        guessed = guess_class(sheet, free, by_name=True)
+        return guessed.name if guessed else None
+    if CLASS not in questions:
+        return None
+    classes = set(map(cells.folded, questions.by_name[CLASS].meanings[CLASS]))
+
+    def fits(name: str) -> bool:
+        used = cells.distinct_keys(sheet.columns[name])
+        is_telling = not classes <= cells.YES | cells.NO or guess_class(sheet, [name], by_name=True)
+        return bool(is_telling) and len(used & classes) >= max(1, len(used) / 2)
+
+    fitting = [name for name in free if loose(name) == "class"] or list(filter(fits, free))
+    if len(fitting) > 1:
+        note = f"Each of {quoted(fitting)} could hold the class, so none is imported. {CHANGE_IT}"
+        problems.append(Problem("guessed column", note))
+    return fitting[0] if len(fitting) == 1 else None

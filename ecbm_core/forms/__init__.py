@@ -1,0 +1,1 @@
+"""Drafting and editing a project's questions."""

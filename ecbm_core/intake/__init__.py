@@ -1,0 +1,1 @@
+"""Adding images, masks and tables to a project."""

@@ -1,0 +1,225 @@
+"""Filling a project from the disk: folders, ZIPs, files and tables."""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from ecbm_core.data.choices import Choices
+from ecbm_core.data.dataset import Dataset
+from ecbm_core.data.tables import exports, roles
+from ecbm_core.data.tables.box_columns import BoxColumns
+from ecbm_core.data.tables.finder import Finder
+from ecbm_core.data.tables.label_studio import is_exported
+from ecbm_core.data.tables.region_columns import files_in
+from ecbm_core.data.tables.roles import Options
+from ecbm_core.data.tables.sheets import Sheet, read_sheet
+from ecbm_core.data.tables.understanding import prepared_for
+from ecbm_core.errors import DataError
+from ecbm_core.images.decode import open_image
+from ecbm_core.images.limits import read_bytes
+from ecbm_core.images.masks import as_mask
+from ecbm_core.intake import scans, sources, tables
+from ecbm_core.intake.adding import Added, add_files
+from ecbm_core.intake.sources import Incoming
+from ecbm_core.progress import Progress, Step, silent
+from ecbm_core.records.form import CLASS, Form
+from ecbm_core.storage.folders import is_clutter, readable_name
+from ecbm_core.storage.paths import picture_path
+from ecbm_core.store.pictures import image_id
+from ecbm_core.store.project import ProjectStore
+
+_SPLIT, _BOX = "ECBM's split", "ECBM's box"  # columns that are added to a training table
+
+
+def add_paths(
+    project: ProjectStore,
+    paths: Sequence[Path],
+    progress: Progress = silent,
+    *,
+    image_column: str | None = None,
+    group_column: str | None = None,
+    reference_column: str | None = None,
+    choices: Choices | None = None,
+) -> Added:
+    """A table among the paths describes the images. If nothing but tables is given, the images
+    that they name are added too, where they lie in or below the table's folder."""
+    table_paths = [path for path in paths if sources.is_table(path.name) and not path.is_dir()]
+    options = Options(
+        image_column=image_column,
+        class_column=reference_column,
+        patient_column=group_column,
+        choices=choices or Choices(),
+    )
+    sheets = {path: read_sheet(path, options.choices) for path in table_paths}
+    _check_columns(list(sheets.values()), options)
+    files: list[Incoming] = []
+    with ExitStack() as stack:
+        for path in paths:
+            files += stack.enter_context(sources.incoming(path))
+        if len(table_paths) == len(paths):
+            for path, sheet in sheets.items():
+                files += named_beside(path, sheet, options)
+        sizes = project.search.counts("group")
+        added = add_files(project, files, progress)
+    added.notes += [
+        f"“{group}” had images already, and the new ones are counted with those."
+        for group, size in project.search.counts("group").items()
+        if size > sizes.get(group, size)
+    ]
+    waiting = project.waiting_masks.listed()
+    for sheet in sheets.values():
+        added.notes += describe_cases(project, sheet, options)
+    waited = {scans.waiting_message(mask.name) for mask in waiting}
+    waited -= {scans.waiting_message(mask.name) for mask in project.waiting_masks.listed()}
+    added.masks += len(waited)  # a table has named their scans
+    added.skipped = [message for message in added.skipped if message not in waited]
+    if not sheets:
+        added.notes += _unused_tables(paths)
+    return added
+
+
+def _check_columns(sheets: list[Sheet], options: Options) -> None:
+    """Before anything is added."""
+    for column in (options.image_column, options.patient_column, options.class_column):
+        if column and column != roles.NO_COLUMN:
+            if not sheets:
+                raise DataError(f"The column '{column}' needs a table. Add the table's path too.")
+            for sheet in sheets:
+                roles.column_named(prepared_for(sheet, options).sheet, column)
+
+
+def _unused_tables(paths: Sequence[Path]) -> list[str]:
+    """A table in a folder may be about anything, so it counts only when it is named."""
+    files = [file for path in paths if path.is_dir() for file in sorted(path.iterdir())]
+    return [
+        f"{file.name} was not used. To use it, add it by its own path."
+        for file in files
+        if sources.is_table(file.name) and not is_clutter(PurePosixPath(file.name))
+    ]
+
+
+def named_beside(path: Path, sheet: Sheet, options: Options) -> list[Incoming]:
+    """The images that a table names, in or below its folder, and the masks that it names."""
+    finder = Finder(path.absolute().parent, confined=False)
+    understood = tables.understand(sheet, finder, options)
+    columns, found_roles = understood.sheet.columns, understood.roles
+    if found_roles.image is None:  # its images may be in the project already
+        return []
+    names = columns[found_roles.image].texts
+    found = list(zip(names, finder.find_all(names), strict=True))
+    mask_cells = (cell for name in found_roles.regions.masks for cell in columns[name].texts)
+    found += [(name, finder.find_masks(name)) for cell in mask_cells for name in files_in(cell)]
+    return [
+        sources.from_path(paths[0], _name_of(paths[0], name))
+        for name, paths in found
+        if len(paths) == 1
+    ]
+
+
+def _name_of(path: Path, cell: str) -> str:
+    """As the table gives it, unless that is an address of Label Studio's."""
+    return path.name if re.search(r"\?d=|/upload/", cell) else cell
+
+
+def describe_cases(
+    project: ProjectStore, as_saved: Sheet, options: Options | None = None
+) -> list[str]:
+    """Apply a table to the images that are there. Returns what to tell the user."""
+    if is_exported(as_saved.columns):
+        return [
+            f"{as_saved.name} holds answers from Label Studio, and was not used. Import them on "
+            "the Project page, or with `ecbm project import`."
+        ]
+    finder, _ = tables.finder_of(project)
+    understood = tables.understand(as_saved, finder, options or Options())
+    sheet, columns = tables.columns_of(understood.sheet, understood.roles)
+    images = tables.images_named(project, sheet.columns[columns.image])
+    applied = tables.apply_table(project, sheet, columns, images)
+    tables.save_choices(project, understood.settled())
+    used = f"{sheet.name}: {applied.rows:,} of {len(as_saved.rows):,} rows were used ({columns})."
+    return [used, *map(str, understood.problems), *applied.notes()]
+
+
+def add_training_table(
+    project: ProjectStore, table: Path, data: Dataset, progress: Progress = silent
+) -> list[str | None]:
+    """Add the images that a model was trained and measured on, with the regions that it saw.
+
+    The table's classes become reference labels, unless it is an export. Returns each row's image
+    id; None if the image could not be added.
+    """
+    assert data.rows is not None and data.choices is not None
+    finder, _ = tables.finder_of(project)
+    understood = tables.understand(
+        read_sheet(table, data.choices), finder, Options(choices=data.choices)
+    )
+    place = {row: index for index, row in enumerate(understood.sheet.rows)}
+    sheet = understood.sheet.take([place[row] for row in data.rows.tolist()])
+    sheet, columns = tables.columns_of(sheet, understood.roles)
+    named = zip(sheet.columns[columns.image], data.paths, strict=True)
+    files = [_from_training(path, _name_of(path, name)) for name, path in named]
+    is_export = exports.is_export(sheet)
+    # An export's crops are reviewers' own, so they add no case to an image that is here already.
+    is_settled = [is_export and bool(project.images.find(path.name)) for path in data.paths]
+    added = add_files(project, files, progress, find_masks=False, find_cells=False)
+    images = [added.images.get(file) for file in files]
+    masks = [()] * len(data) if data.masks is None else data.masks
+    _add_masks(project, images, masks, progress)
+    boxes = [
+        str(list(view.crop)) if view.crop and not (its_masks or settled) else ""
+        for view, its_masks, settled in zip(data.views, masks, is_settled, strict=True)
+    ]
+    split = columns.split or _SPLIT
+    sheet = sheet.with_columns({split: data.splits.tolist(), _BOX: boxes})
+    if columns.box:
+        sheet = sheet.with_columns({name: [""] * len(data) for name in columns.box.names})
+    columns = replace(
+        columns,
+        reference=None if tables.is_reviewed(sheet, columns.reference or "") else columns.reference,
+        split=split,
+        box=BoxColumns((_BOX,), "listed"),
+    )
+    tables.apply_table(project, sheet, columns, [{image} if image else set() for image in images])
+    tables.save_choices(project, data.choices)
+    _keep_orders(project, data.choices)
+    return images
+
+
+def _add_masks(
+    project: ProjectStore,
+    images: Sequence[str | None],
+    masks: Iterable[Sequence[Path]],
+    progress: Progress,
+) -> None:
+    """Put on each row's image the masks that training has found for it."""
+    masking = scans.Masking(project)
+    pairs = [(i, path) for i, paths in zip(images, masks, strict=True) for path in paths if i]
+    for done, (image, path) in enumerate(dict.fromkeys(pairs), 1):
+        content = read_bytes(path)
+        if mask := as_mask(open_image(content, name=path.name), content, named_so=True):
+            name = readable_name("/".join(path.parts[-2:]))
+            masking.put_on(image, name, image_id(content), mask)
+        progress(Step("Adding masks", done, len(pairs)))
+
+
+def _keep_orders(project: ProjectStore, choices: Choices) -> None:
+    """A question whose values were put in order is a scale."""
+    orders = {
+        CLASS if each.role == "class" else each.name or name: each.order
+        for name, each in choices.columns.items()
+        if each.order
+    }
+    with project.writing():
+        before = project.record().questions
+        ordered = [q.name for q in before if q.value_names == orders.get(q.name)]
+        if ordered:
+            after = (replace(q, ordered=True) if q.name in ordered else q for q in before)
+            project.save_questions(Form(after, before.edition))
+
+
+def _from_training(path: Path, name: str) -> Incoming:
+    """An export of reviews is trained on from ECBM's own stored pictures, which are named by id."""
+    is_stored = re.fullmatch("[0-9a-f]{64}", path.name) and path == picture_path(path.name)
+    return sources.from_path(path, name)._replace(stored_as=path.name if is_stored else None)

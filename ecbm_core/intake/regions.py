@@ -1,0 +1,148 @@
+"""The cases of one image: the whole of it, or regions. All within a transaction."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ecbm_core.errors import DataError
+from ecbm_core.images.boxes import Box, around, holds_middle_of, overlap
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.records.cases import CaseRecord, Origin
+from ecbm_core.records.clock import now
+from ecbm_core.store.project import ProjectStore
+
+_SAME_THING = 0.5  # the overlap of two boxes
+
+
+def check_box(project: ProjectStore, case: CaseRecord, box: Box | None) -> Box:
+    width, height = project.pictures.size(case.image, case.name)
+    if box is None or not (0 <= box[0] < box[2] <= width and 0 <= box[1] < box[3] <= height):
+        raise DataError(f"The box {box} is not inside the {width} × {height} image.")
+    return box
+
+
+def new_cases(
+    predictions: Predictions, image: str, name: str, found: list[Box] | None, group: str | None
+) -> None:
+    """One for each box that a model has `found`; else one of the whole image."""
+    origin: Origin = "image" if found is None else "found" if found else "empty"
+    boxes: Sequence[Box | None] = found or [None]
+    for box in boxes:
+        number = predictions.project.cases.new_number()
+        predictions.save(CaseRecord(number, image, name, now(), box, origin, group), {}, {})
+
+
+def draw(predictions: Predictions, beside: CaseRecord, box: Box | None) -> CaseRecord:
+    """A region that a person drew, as a new case on the same image."""
+    box = check_box(predictions.project, beside, box)
+    for case in predictions.project.cases.of_image(beside.image):
+        if case.origin == "found" and case.box and _SAME_THING < overlap(box, case.box) < 1:
+            raise DataError("That one has been found already. Use Move to draw its box again.")
+    if beside.origin == "empty" and is_untouched(predictions.project, beside):
+        return _put_at(predictions, beside, box, "drawn")
+    return region_beside(predictions, beside, box, "drawn")
+
+
+def move(predictions: Predictions, case: CaseRecord, box: Box | None, reviewer: str) -> None:
+    """Answers stay with a region, so it must still be round what they were given about."""
+    project = predictions.project
+    box = check_box(project, case, box)
+    if case.box is None:
+        raise DataError("Only a region can be moved.")
+    other = project.cases.at(case.image, box)
+    if other and other.number != case.number:
+        raise DataError("Another region lies exactly there.")
+    reviews = project.reviews.of_case(case.number).values()
+    people = {review.reviewer for review in reviews if review.says_anything}
+    if people - {reviewer}:
+        raise DataError("Someone else has worked on this region. Draw a new one.")
+    if not holds_middle_of(box, case.box):
+        if people:
+            raise DataError("Your answers are about what is here now. Draw a new region there.")
+        for review in reviews:  # an undo or a redo would bring back answers about the old place
+            project.reviews.drop_steps(case.number, review)
+    _put_at(predictions, case, box, "drawn")
+
+
+def is_untouched(project: ProjectStore, case: CaseRecord) -> bool:
+    return not project.reviews.log(case.number)
+
+
+def _put_at(predictions: Predictions, case: CaseRecord, box: Box, origin: Origin) -> CaseRecord:
+    case = replace(case, box=box, origin=origin)
+    predictions.resave(case)
+    return case
+
+
+def region_beside(
+    predictions: Predictions, beside: CaseRecord, box: Box, origin: Origin
+) -> CaseRecord:
+    """Return the case at `box` on the image of `beside`, and make it if there is none.
+
+    A new case gets the group and the split of `beside`, but not its reference label, which may be
+    about another region.
+    """
+    cases = predictions.project.cases
+    if existing := cases.at(beside.image, box):
+        return existing
+    case = CaseRecord(
+        number=cases.new_number(),
+        image=beside.image,
+        name=beside.name,
+        added=now(),
+        box=box,
+        origin=origin,
+        group=beside.group,
+        split=beside.split,
+    )
+    predictions.save(case, {}, {})
+    return case
+
+
+def frame(predictions: Predictions, whole: CaseRecord, boxes: Sequence[Box]) -> CaseRecord:
+    """Give the case of a whole image one region round these boxes, and keep its answers.
+
+    Nobody has said which of several lesions the answers are about, so the region holds them all.
+    The case keeps its origin, by which a further mask knows to widen it.
+    """
+    box = around([*boxes, *filter(None, [whole.box])])
+    if predictions.project.cases.at(whole.image, box):
+        return whole
+    return _put_at(predictions, whole, box, whole.origin)
+
+
+def given_with_image(
+    predictions: Predictions, image: str, boxes: Sequence[Box], origin: Origin
+) -> list[CaseRecord]:
+    """Return a case for each box that a mask or a table gives.
+
+    A box takes over the case of the whole image, or of a found region that it is round. If
+    somebody has worked on that case, the box becomes a new case beside it.
+    """
+    return [_given(predictions, image, box, origin) for box in boxes]
+
+
+def _given(predictions: Predictions, image: str, box: Box, origin: Origin) -> CaseRecord:
+    project = predictions.project
+    if existing := project.cases.at(image, box):
+        return existing
+    cases = project.cases.of_image(image)
+    for case in cases:
+        is_in_its_place = not case.box or (
+            case.origin == "found" and holds_middle_of(box, case.box)
+        )
+        if is_in_its_place and is_untouched(project, case):
+            return _put_at(predictions, case, box, origin)
+    return region_beside(predictions, cases[0], box, origin)
+
+
+def delete_case(project: ProjectStore, case: CaseRecord) -> list[str]:
+    """Delete a case, and with an image's last case the image and its masks.
+
+    Return the pictures that the project no longer needs.
+    """
+    project.cases.delete(case.number)
+    if project.cases.of_image(case.image):
+        return []
+    pictures = [case.image, *project.images.masks(case.image)]
+    project.images.delete(case.image)
+    return pictures

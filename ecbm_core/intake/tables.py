@@ -1,0 +1,340 @@
+"""What a table says about a project's cases: groups, reference labels, boxes and other columns.
+None of it is anybody's answer."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ecbm_core.data.choices import Choices, ColumnChoices
+from ecbm_core.data.tables import cells, exports, roles
+from ecbm_core.data.tables.box_columns import BAD_BOX, BoxColumns, number
+from ecbm_core.data.tables.finder import Finder
+from ecbm_core.data.tables.groups import group_names
+from ecbm_core.data.tables.headers import SOURCE_SUFFIX
+from ecbm_core.data.tables.region_columns import files_in, find_regions
+from ecbm_core.data.tables.roles import Options, Roles
+from ecbm_core.data.tables.sheets import Sheet, loose
+from ecbm_core.data.tables.understanding import Understanding, prepared_for
+from ecbm_core.errors import DataError, ImageError, SchemaError
+from ecbm_core.images.boxes import Box
+from ecbm_core.images.scale import MILLIMETRES, PixelSize
+from ecbm_core.intake import mask_regions, regions, scans
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.form import CLASS
+from ecbm_core.store.project import ProjectStore
+
+_SETTINGS = "table"
+_BATCH = 200  # rows to a transaction
+_LISTED = 8  # rows in a note
+_GROUP = re.compile(r"(group|slide|lesion|study)( ?(id|no\.?|number|code|name))?")
+_REFERENCE = ("reference", "reference label", "ground truth", "truth", "gold standard")
+_PIXEL_SIZE = re.compile(r"pixel (size|spacing)\b.*")
+
+_Seen = dict[int, dict[str, str]]  # by case: the group, reference and split of earlier rows
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which column of a table is what. Every other one is kept as it is."""
+
+    image: str
+    group: str | None = None
+    reference: str | None = None
+    split: str | None = None
+    pixel_size: str | None = None
+    box: BoxColumns | None = None
+    masks: tuple[str, ...] = ()  # the first names the row's own, and the others further lesions'
+
+    @property
+    def box_names(self) -> tuple[str, ...]:
+        return self.box.names if self.box else ()
+
+    def __str__(self) -> str:
+        used = {
+            "image": self.image,
+            "group": self.group,
+            "reference label": self.reference,
+            "split": self.split,
+            "pixel size": self.pixel_size,
+            "region": ", ".join(self.box_names),
+            "mask": self.masks[0] if self.masks else None,
+        }
+        return "; ".join(f"{role}: {column}" for role, column in used.items() if column)
+
+
+@dataclass
+class Applied:
+    rows: int = 0
+    problems: dict[str, list[int]] = field(default_factory=dict)  # the rows that have each
+
+    def add_problem(self, problem: str, row: int) -> None:
+        rows = self.problems.setdefault(problem, [])
+        if row not in rows[-1:]:  # it may have the problem with each of its image's cases
+            rows.append(row)
+
+    def notes(self) -> Iterator[str]:
+        for problem, rows in self.problems.items():
+            listed = ", ".join(map(str, rows[:_LISTED]))
+            if len(rows) > _LISTED:
+                listed += f" and {len(rows) - _LISTED:,} more"
+            yield f"{'Rows' if len(rows) > 1 else 'Row'} {listed}: {problem}"
+
+
+def finder_of(project: ProjectStore) -> tuple[Finder, dict[Path, set[str]]]:
+    """A finder among the names that the project's images were added under, and each name's ids."""
+    root = Path("/").resolve()
+    images: dict[Path, set[str]] = {}
+    for named in project.images.names():
+        images.setdefault(root / named.name.replace("\\", "/"), set()).add(named.image)
+    masks = [root / name.replace("\\", "/").lstrip("/") for name in scans.mask_names(project)]
+    return Finder.among(root, list(images), masks), images
+
+
+def is_reviewed(sheet: Sheet, column: str) -> bool:
+    """Whether it holds ECBM's own labels, from an export. They are no reference."""
+    return column + SOURCE_SUFFIX in sheet.columns or (
+        exports.is_export(sheet) and exports.is_question(sheet, column)
+    )
+
+
+def understand(as_saved: Sheet, finder: Finder, options: Options) -> Understanding:
+    """Its class is the reference label, and its patient the group. `none` does without either."""
+    prepared = prepared_for(as_saved, options)
+    sheet = prepared.sheet
+    options = options.with_roles_chosen(sheet)
+    image = roles.guess_image(sheet, options, finder)
+    marked = find_regions(sheet, image, finder, options.named_columns)
+    aside = {*marked.names, *(name for name in sheet.columns if is_reviewed(sheet, name))}
+    free = {loose(n): n for n, c in sheet.columns.items() if not (c.choices.role or n in aside)}
+    wants_reference = options.class_column != roles.NO_COLUMN
+    reference = options.class_column or next((free[n] for n in _REFERENCE if n in free), None)
+    options = replace(options, class_column=reference if wants_reference else None)
+    unguessed = {n: sheet.columns[n].under(ColumnChoices(role="ignored")) for n in aside}
+    frame = roles.frame_of(sheet.with_columns(unguessed), options, image, by_name=True)
+    groups = frame.groups
+    if options.patient_column:
+        groups = groups[:1]
+    elif not groups:  # a table may speak of so few cases that no group repeats
+        groups = tuple(
+            n
+            for text, n in free.items()
+            if _GROUP.fullmatch(text) and frame.role_of(n) == "ignored"
+        )[:1]
+    class_ = frame.class_ if wants_reference else None
+    frame = replace(frame, class_=class_, groups=groups, regions=marked)
+    doubts = [each for name, each in prepared.doubts.items() if frame.role_of(name) != "ignored"]
+    return Understanding(prepared, sheet, frame, [], [*prepared.problems, *doubts])
+
+
+def columns_of(sheet: Sheet, found: Roles) -> tuple[Sheet, Columns]:
+    """A case has one group. So several columns that group are given one more, which joins them."""
+    if found.image is None:
+        raise DataError(f"No column of {sheet.name} names images that are here.")
+    group = " and ".join(found.groups) or None
+    if group and len(found.groups) > 1:
+        sheet = sheet.with_columns({group: group_names(sheet, found.groups)})
+    box = found.regions.box
+    if box and box.form == "listed":  # a reviewer's crop is no case of its own
+        names = tuple(name for name in box.names if loose(name) == "region")
+        box = box._replace(names=names) if names else None
+    return sheet, Columns(
+        image=found.image,
+        group=group,
+        reference=found.class_.name if found.class_ else None,
+        split=found.split,
+        pixel_size=next((n for n in sheet.columns if _PIXEL_SIZE.fullmatch(loose(n))), None),
+        box=box,
+        masks=found.regions.masks,
+    )
+
+
+def images_named(project: ProjectStore, names: Sequence[str]) -> list[set[str]]:
+    """For each name, the project's images that it fits."""
+    finder, images = finder_of(project)
+    found = finder.find_all(list(names))
+    return [{image for path in paths for image in images[path]} for paths in found]
+
+
+def saved_choices(project: ProjectStore) -> Choices:
+    """How the project's latest table was read."""
+    return project.settings.get(_SETTINGS, Choices)
+
+
+def save_choices(project: ProjectStore, choices: Choices) -> None:
+    with project.writing():
+        project.settings.put(_SETTINGS, choices)
+
+
+def apply_table(
+    project: ProjectStore, sheet: Sheet, columns: Columns, images: Sequence[set[str]]
+) -> Applied:
+    """`images` are those that each row fits. A row without a box or a mask speaks of all its
+    image's cases. A later table overrides an earlier one, but an empty cell overrides nothing."""
+    applied = Applied()
+    about_image = _about_images(sheet, columns, images)
+    if columns.masks:
+        named = {image: about.masks for image, about in about_image.items()}
+        scans.Masking(project).use_as_named(named)
+    predictions = Predictions(project)
+    predictions.warm_up()
+    seen: _Seen = {}
+    for start in range(0, len(sheet.rows), _BATCH):
+        with project.writing():
+            for index in range(start, min(start + _BATCH, len(sheet.rows))):
+                row = _Row(sheet, index, columns, applied)
+                if len(images[index]) == 1:
+                    (image,) = images[index]
+                    row.apply(predictions, image, about_image[image], seen)
+                elif images[index]:
+                    row.problem("the name fits several images. Give its folder too.")
+                else:
+                    row.problem("no image here has that name.")
+    return applied
+
+
+@dataclass
+class _AboutImage:
+    """What a whole table says about one image."""
+
+    rows: int = 0
+    masks: list[str] = field(default_factory=list)
+
+
+def _about_images(
+    sheet: Sheet, columns: Columns, images: Sequence[set[str]]
+) -> dict[str, _AboutImage]:
+    found: dict[str, _AboutImage] = {}
+    for index, fitting in enumerate(images):
+        if len(fitting) == 1:
+            about = found.setdefault(next(iter(fitting)), _AboutImage())
+            about.rows += 1
+            about.masks += [n for c in columns.masks for n in files_in(sheet.columns[c][index])]
+    return found
+
+
+class _Row:
+    def __init__(self, sheet: Sheet, index: int, columns: Columns, applied: Applied) -> None:
+        self._sheet = sheet
+        self._index = index
+        self._number = sheet.rows[index]
+        self._cells = {name: column[index] for name, column in sheet.columns.items()}
+        self._columns = columns
+        self._applied = applied
+
+    def problem(self, text: str) -> None:
+        self._applied.add_problem(text, self._number)
+
+    def _cell(self, column: str | None) -> str | None:
+        """None if it is empty or says "unknown"."""
+        cell = self._cells[column] if column else ""
+        is_chosen = column and cell in self._sheet.columns[column].choices.values.values()
+        return cell if cells.key(cell) or is_chosen else None
+
+    def apply(self, predictions: Predictions, image: str, about: _AboutImage, seen: _Seen) -> None:
+        project = predictions.project
+        if project.images.find(image) is None:
+            self.problem("its image has been deleted.")
+            return
+        try:
+            box = self._box(project, image)
+        except (ValueError, ImageError):
+            self.problem(BAD_BOX)
+            return
+        cases = self._cases(predictions, image, box, about)
+        if not cases:
+            self.problem("its mask is not here. Add the mask, and then this table again.")
+            return
+        project.images.save(image, self._pixel_size())
+        facts = self._facts(predictions)
+        for case in cases:
+            predictions.resave(self._described(case, facts, seen.setdefault(case.number, {})))
+        for other in project.cases.of_image(image) if about.masks else ():
+            group, split = facts.get("group", other.group), facts.get("split", other.split)
+            if other.number not in seen and (group, split) != (other.group, other.split):
+                predictions.resave(replace(other, group=group, split=split))  # a further lesion
+        self._applied.rows += 1
+
+    def _cases(
+        self, predictions: Predictions, image: str, box: Box | None, about: _AboutImage
+    ) -> list[CaseRecord]:
+        """Return the cases that this row is about, after making the region of its box."""
+        project = predictions.project
+        if box is None:
+            own = files_in(self._cells[self._columns.masks[0]]) if self._columns.masks else []
+            return mask_regions.cases_of_row(predictions, image, own, about.masks)
+        whole = project.cases.at(image, None)
+        is_only_region = about.rows == 1 and not project.cases.at(image, box)
+        is_worked_on = whole and not regions.is_untouched(project, whole)
+        if whole and whole.origin == "image" and is_only_region and is_worked_on:
+            return [regions.frame(predictions, whole, [box])]
+        return regions.given_with_image(predictions, image, [box], "box")
+
+    def _split(self) -> str | None:
+        return cells.SPLIT_NAMES.get(cells.key(self._cell(self._columns.split) or ""))
+
+    def _other_columns(self) -> dict[str, str]:
+        columns = self._columns
+        with_role = {columns.image, columns.group, columns.reference, columns.split}
+        with_role |= {*columns.box_names, mask_regions.MASK_COLUMN}
+        return {name: cell for name, cell in self._cells.items() if name not in with_role and cell}
+
+    def _facts(self, predictions: Predictions) -> dict[str, str]:
+        """Those of the group, the reference label and the split that this row gives."""
+        columns = self._columns
+        reference = self._cell(columns.reference)
+        if reference and CLASS in predictions.questions:
+            try:
+                reference = predictions.questions.by_name[CLASS].find_value(reference)
+            except SchemaError:
+                self.problem("the reference label is none of the project's classes. It was kept.")
+        given = {"group": self._cell(columns.group), "reference": reference, "split": self._split()}
+        return {name: value for name, value in given.items() if value}
+
+    def _described(
+        self, case: CaseRecord, facts: dict[str, str], earlier: dict[str, str]
+    ) -> CaseRecord:
+        """`earlier` is what this table has said of the case so far, and is brought up to date."""
+        shared = facts.keys() & earlier.keys() & {"group", "reference"}
+        was_trained_on = "train" in (earlier.get("split"), facts.get("split"))  # or a copy of it
+        if any(facts[name] != earlier[name] for name in shared):
+            self.problem("an earlier row says otherwise of the same image, and was kept.")
+        else:
+            earlier.update(facts)
+            case = replace(case, columns=case.columns | self._other_columns())
+        if was_trained_on:
+            earlier["split"] = "train"
+        return replace(
+            case,
+            group=earlier.get("group", case.group),
+            reference=earlier.get("reference", case.reference),
+            split=earlier.get("split", case.split),
+        )
+
+    def _box(self, project: ProjectStore, image: str) -> Box | None:
+        columns = self._columns.box
+        given = columns.cells_of(self._sheet, self._index) if columns else []
+        if not (columns and given):
+            return None
+        size = project.pictures.size(image)
+        box = columns.box(given, size)
+        if columns.overhangs(given, size):
+            self.problem("the box reaches beyond its image, and was cut to the image's size.")
+        return box
+
+    def _pixel_size(self) -> PixelSize | None:
+        """A ruler in the wrong unit is worse than none, so the unit must be given."""
+        cell = self._cell(self._columns.pixel_size)
+        if cell is None:
+            return None
+        words = re.findall(r"[^\W\d_]+", f"{self._columns.pixel_size} {cell}".lower())
+        units = [MILLIMETRES[word] for word in words if word in MILLIMETRES]
+        try:
+            size = number(re.sub(r"\s*[^\W\d_]+$", "", cell)) * units[-1]
+        except (ValueError, IndexError):
+            size = 0
+        if size <= 0:
+            self.problem("the pixel size needs a number and a unit, as under “pixel size (mm)”.")
+            return None
+        return PixelSize(size, size)

@@ -1,0 +1,203 @@
+"""The share of a project's final labels that is right, from its random checks.
+
+"Right" is what its reviewers would answer. A label without a value is not right, and one that a
+person could not tell is left out.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ecbm_core.labelling import slips
+from ecbm_core.labelling.calibration import DRAWS, ErrorRates, calibrate, log_odds
+from ecbm_core.labelling.learning.guesses import known_cases
+from ecbm_core.labelling.learning.sheet import AT_ODDS, State
+from ecbm_core.labelling.snapshot import Snapshot, snapshot_of
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.records.projects import Estimate
+from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.store.project import ProjectStore
+
+FEWEST_CHECKS = 20
+_FEW_UNSEEN = 0.002  # of the cases
+_BIN = 0.25  # of log odds, within which labels count as alike
+_CHECKS_AHEAD = 0.12  # the share of further answers that will be checks
+_LEARNING = 0.3  # the model's mistakes fall about as the answers to this power
+_CURVE_STEP = 1.03  # the growth of the answers between two points of the curve
+
+
+@dataclass(frozen=True)
+class Share:
+    estimate: float
+    low: float
+    high: float
+    answers: int
+    checks: int
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """`estimate` is the share of the final labels that is right, and `low` to `high` its 95%
+    interval. Until `is_measured` there are too few random checks, or predictions are missing.
+
+    >>> accuracy = project.accuracy()
+    >>> accuracy.low <= accuracy.estimate <= accuracy.high
+    True
+    """
+
+    estimate: float
+    low: float
+    high: float
+    is_measured: bool = field(repr=False)
+    checks: int
+    answers: int
+    labels: int = field(repr=False)
+    unlabelled: int = field(repr=False)  # without a value, or disputed
+    waiting: int = field(repr=False)  # cases that the model must see before there is a figure
+    by_question: dict[str, Share] = field(repr=False)
+    _outlook: "_Outlook" = field(repr=False)
+
+    def more_answers(self, target: float) -> int | None:
+        """About how many it takes until this share is right; None before it is measured.
+
+        >>> project.accuracy().more_answers(0.99) is None
+        True
+        """
+        if not self.is_measured:
+            return None
+        if self.estimate >= target:
+            return 0
+        return self._outlook.answers_to_gain((target - self.estimate) * self.labels, self.answers)
+
+
+@dataclass(frozen=True)
+class _Outlook:
+    """The open labels in groups, those most likely to be wrong first."""
+
+    counts: Array
+    chances: Array
+    learns: bool
+
+    def answers_to_gain(self, labels: float, so_far: int) -> int:
+        wrong = np.append(0, np.cumsum(self.counts * self.chances))
+        asked = np.append(0, np.cumsum(self.counts))
+        tried = np.linspace(0, asked[-1], 2000)
+        answers = np.minimum(tried / (1 - _CHECKS_AHEAD), asked[-1])
+        left = wrong[-1] - np.interp(tried, asked, wrong)
+        if self.learns:
+            left *= (1 + answers / max(1, so_far)) ** -_LEARNING
+        is_enough = wrong[-1] - left >= labels
+        needed = answers[is_enough.argmax()] if is_enough.any() else asked[-1]
+        return int(min(asked[-1], float(f"{np.ceil(needed):.2g}")))
+
+
+@dataclass(frozen=True)
+class _Groups:
+    """Open labels with a value, of one question and about one doubt."""
+
+    columns: Array
+    is_known: Array  # the model has learned from other answers on their cases
+    x: Array  # the log odds of their doubt
+    counts: Array
+
+
+def _grouped(snapshot: Snapshot, has_value: Array) -> _Groups:
+    rows, columns = np.nonzero(snapshot.matrix.is_open & has_value)
+    # An accepted value that no model has a view on is taken as a toss-up, until checks say more.
+    x = log_odds(np.nan_to_num(snapshot.beliefs.doubt[rows, columns], nan=0.5))
+    is_known = known_cases(snapshot.model, snapshot.matrix)[rows]
+    bins = 1000 * (2 * columns + is_known) + np.round(x / _BIN).astype(int)
+    _, first, place, counts = np.unique_all(bins)
+    return _Groups(columns[first], is_known[first], np.bincount(place, x) / counts, counts)
+
+
+def _calibration(snapshot: Snapshot) -> ErrorRates:
+    checks, guesses = snapshot.matrix.trusted[snapshot.checks], snapshot.guesses[snapshot.checks]
+    return calibrate(
+        x=log_odds(1 - guesses["probability"].astype(float)),
+        is_known=guesses["knew_case"],
+        columns=checks["column"],
+        cases=checks["case"],
+        is_wrong=guesses["value"] != checks["value"],
+        questions=len(snapshot.matrix.questions),
+    )
+
+
+def _wrong_open(groups: _Groups, chances: Array, clustering: float, questions: int) -> Array:
+    """[DRAWS, Q] how many of each question's open labels are wrong."""
+    of_question = np.eye(questions)[groups.columns] * groups.counts[:, None]
+    variance = clustering * (chances * (1 - chances)) @ of_question
+    noise = np.random.default_rng(1).standard_normal(variance.shape)
+    return np.clip(
+        np.round(chances @ of_question + np.sqrt(variance) * noise), 0, of_question.sum(0)
+    )
+
+
+def _share(right: Array, labels: int, answers: int, checks: int) -> Share:
+    low, estimate, high = np.quantile(right / max(1, labels), [0.025, 0.5, 0.975]).tolist()
+    return Share(estimate, low, high, int(answers), int(checks))
+
+
+def measure(project: ProjectStore) -> Accuracy:
+    """With the predictions that there are: a case that the model has not seen has no labels."""
+    snapshot = snapshot_of(project)
+    matrix, count = snapshot.matrix, len(snapshot.matrix.questions)
+    is_predicted = (matrix.stated == UNKNOWN) & (snapshot.beliefs.value != UNKNOWN)
+    has_value = (matrix.stated >= 0) | is_predicted | (matrix.state == State.DOUBTED)
+    counts = matrix.state != State.CANT_TELL
+    labelled = (has_value & counts & (matrix.stated != AT_ODDS)).sum(0)
+    groups, calibration = _grouped(snapshot, has_value), _calibration(snapshot)
+    chances = calibration.chance_wrong(groups.x, groups.is_known, groups.columns)
+    answered = (matrix.evidence != UNKNOWN).sum(0)
+    right = labelled - _wrong_open(groups, chances, calibration.clustering, count)
+    right -= slips.remaining_share(snapshot, DRAWS)[:, None] * answered
+    right = np.maximum(0, right - slips.overlooked(snapshot, DRAWS))
+
+    labels = counts.sum(0)
+    answers = np.bincount(matrix.answers["column"], minlength=count)
+    answers += np.bincount(
+        matrix.answers["column"][matrix.answers["earlier"] != UNKNOWN], minlength=count
+    )
+    checks = np.bincount(matrix.trusted["column"][snapshot.checks], minlength=count)
+    whole = _share(right.sum(1), labels.sum(), answers.sum(), checks.sum())
+    is_settled = bool(labels.sum()) and not matrix.is_open.any()
+    waiting = _waiting(snapshot)
+    return Accuracy(
+        **vars(whole),
+        is_measured=is_settled or (whole.checks >= FEWEST_CHECKS and not waiting),
+        waiting=waiting,
+        labels=int(labels.sum()),
+        unlabelled=int((labels - labelled).sum()),
+        by_question={
+            question.name: _share(right[:, q], labels[q], answers[q], checks[q])
+            for q, question in enumerate(matrix.questions)
+        },
+        _outlook=_outlook(project, groups, chances, (matrix.is_open & ~has_value).sum()),
+    )
+
+
+def _waiting(snapshot: Snapshot) -> int:
+    """The cases that a model is still looking at, if they would make any figure too low."""
+    unseen = int((~snapshot.beliefs.is_seen & snapshot.matrix.is_open.any(1)).sum())
+    if snapshot.model is None or unseen <= _FEW_UNSEEN * len(snapshot.matrix.numbers):
+        return 0
+    return min(unseen, Predictions(snapshot.project).waiting())
+
+
+def _outlook(project: ProjectStore, groups: _Groups, chances: Array, blank: int) -> _Outlook:
+    """`blank` open labels have no value, and each takes an answer."""
+    typical = np.median(chances, axis=0)
+    order = np.argsort(-typical)
+    learns = project.learning.settings().learns and not project.study.design().is_frozen
+    return _Outlook(np.append(blank, groups.counts[order]), np.append(1, typical[order]), learns)
+
+
+def measure_and_note(project: ProjectStore) -> Accuracy:
+    """It becomes a point of the curve, if that has moved on."""
+    accuracy = measure(project)
+    last = max((point.answers for point in project.learning.curve()), default=0)
+    is_complete = accuracy.unlabelled <= 0.02 * accuracy.labels  # not while images are waiting
+    if accuracy.is_measured and is_complete and not last <= accuracy.answers < _CURVE_STEP * last:
+        point = Estimate(accuracy.answers, accuracy.estimate, accuracy.low, accuracy.high)
+        project.learning.save_estimate(point)
+    return accuracy

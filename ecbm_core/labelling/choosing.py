@@ -1,0 +1,193 @@
+"""Which questions are worth asking, across all cases. Nothing here is stored."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ecbm_core.labelling import slips
+from ecbm_core.labelling.learning import vectors
+from ecbm_core.labelling.learning.backbone import planned_eyes
+from ecbm_core.labelling.learning.beliefs import undescribed
+from ecbm_core.labelling.snapshot import Snapshot
+from ecbm_core.predictions import familiarity, models
+from ecbm_core.records.form import CLASS
+from ecbm_core.records.reviews import Reason
+from ecbm_core.schema import UNKNOWN, Array
+
+_FEWEST_WHOLE, _MOST_WHOLE = 8, 60  # images that are answered whole at first
+_MOST_WHOLE_ANSWERS = 1500
+_WHOLE_AMONG = 600  # cases that a varied one is drawn from
+_FIRST_CHECKS = 40  # until there are so many, half of the questions are checks
+_WANTED_CHECKS = 500  # over all labels; a small project needs a larger share of checks
+_LEAST_SHARE, _MOST_SHARE = 0.12, 0.4
+_SAME_CASE = 0.7  # what a question is worth, for each other one asked of its case at that time
+_UNDESCRIBED = 0.1  # what a concept is worth, of a class that was learned without any
+_MOST_AGAIN = 0.25  # of the questions
+
+
+class Pick(NamedTuple):
+    row: int
+    column: int
+    reason: Reason
+    chance: float | None = None  # that it was drawn, if that was at random
+
+
+@dataclass
+class Chooser:
+    """For one person. Each pick is taken out of `is_free` [N, Q], so none comes twice."""
+
+    snapshot: Snapshot
+    reviewer: str
+    is_free: Array  # nobody else holds it
+    rng: np.random.Generator
+
+    @cached_property
+    def _worth(self) -> Array:
+        """[N, Q] the chance that an answer changes the label. A blank label is sure to change,
+        unless the model has yet to see its image."""
+        beliefs = self.snapshot.beliefs
+        blank = np.where(beliefs.is_seen, 1, 0)[:, None]
+        may_not_apply = undescribed(self.snapshot.matrix, self.snapshot.model, beliefs.value)
+        blank = np.where(may_not_apply, _UNDESCRIBED, blank)
+        return np.where(np.isnan(beliefs.doubt), blank, beliefs.doubt).astype(np.float32)
+
+    @cached_property
+    def _asks_class_first(self) -> bool:
+        return familiarity.is_in_first_round(self.snapshot.project, self.snapshot.model)
+
+    @property
+    def _is_askable(self) -> Array:
+        """While a model is being adapted to a laboratory, the class comes before all else."""
+        matrix = self.snapshot.matrix
+        askable = matrix.is_open & self.is_free
+        if self._asks_class_first:
+            of_class = askable & [question.name == CLASS for question in matrix.questions]
+            return of_class if of_class.any() else askable
+        return askable
+
+    def _take(self, picks: list[Pick]) -> list[Pick]:
+        for pick in picks:
+            self.is_free[pick.row, pick.column] = False
+        return picks
+
+    def wants_whole(self, held: int) -> bool:
+        """Whether it is too early for single questions. `held` whole cases are being answered."""
+        snapshot, matrix = self.snapshot, self.snapshot.matrix
+        if not (self._is_askable & snapshot.beliefs.is_seen[:, None]).any():
+            return True
+        if models.chosen_behind(snapshot.project, snapshot.model):
+            return False
+        most = min(_MOST_WHOLE, _MOST_WHOLE_ANSWERS // len(matrix.questions))
+        wanted = max(_FEWEST_WHOLE, min(most, len(matrix.numbers) // 8))
+        return (~matrix.is_open.any(1)).sum() + held < wanted
+
+    def whole(self, cases: int) -> list[Pick]:
+        """Every open question of cases that are drawn at random: the further from those that have
+        answers, the likelier."""
+        askable = self._is_askable
+        is_untouched = askable.all(1)
+        rows = np.flatnonzero(is_untouched if is_untouched.any() else askable.any(1))
+        among = min(1, _WHOLE_AMONG / max(1, len(rows)))
+        rows = np.sort(self.rng.permutation(rows)[:_WHOLE_AMONG])
+        known = self.rng.permutation(np.flatnonzero(~is_untouched))[:_MOST_WHOLE]
+        places = self._places(np.concatenate([rows, known]))
+        distances = np.full(len(rows), np.inf)
+        for place in places[len(rows) :]:
+            distances = np.fmin(distances, ((places[: len(rows)] - place) ** 2).sum(1))
+        picks = []
+        for _ in range(min(cases, len(rows))):
+            has_distance = np.isfinite(distances)
+            usual = distances[has_distance].mean() if has_distance.any() else 1
+            weights = np.where(has_distance, distances, usual) + 1e-9
+            weights *= askable[rows].any(1)
+            drawn = self.rng.choice(len(rows), p=weights / weights.sum())
+            chance = float(among * weights[drawn] / weights.sum())
+            columns = np.flatnonzero(askable[rows[drawn]])
+            picks += [Pick(int(rows[drawn]), int(column), "whole", chance) for column in columns]
+            askable[rows[drawn]] = False
+            distances = np.fmin(distances, ((places[: len(rows)] - places[drawn]) ** 2).sum(1))
+        return self._take(picks)
+
+    def _places(self, rows: Array) -> Array:
+        """[B, D] standardised features; NaN for the cases whose features are not there yet."""
+        snapshot = self.snapshot
+        eyes = planned_eyes(snapshot.project)
+        found, features = vectors.read(snapshot.project, snapshot.matrix, eyes, rows)
+        places = np.full((len(rows), max(1, features.shape[1])), np.nan, np.float32)
+        if len(found):
+            places[np.isin(rows, found)] = (features - features.mean(0)) / (features.std(0) + 1e-6)
+        return places
+
+    def checks_due(self, count: int) -> int:
+        """How many of the next so many questions should be random checks."""
+        snapshot, matrix = self.snapshot, self.snapshot.matrix
+        if snapshot.checks.sum() < _FIRST_CHECKS:
+            return math.ceil(count / 2)
+        reasons = matrix.answers["reason"]
+        asked = np.isin(reasons, ["model", "grid", "check", "again"]).sum()
+        share = np.clip(_WANTED_CHECKS / matrix.state.size, _LEAST_SHARE, _MOST_SHARE)
+        done = (matrix.answers["is_check"] & (reasons != "whole")).sum()
+        return int(np.clip(round(share * (asked + count) - done), 0, math.ceil(count / 2)))
+
+    def checks(self, count: int) -> list[Pick]:
+        """Drawn from the open questions that the model has a view on, with a chance that grows as
+        the root of its doubt. That measures the number of mistakes best."""
+        has_view = self.snapshot.beliefs.value != UNKNOWN
+        rows, columns = np.nonzero(self._is_askable & has_view)
+        count = min(count, len(rows))
+        if not count:
+            return []
+        weights = np.sqrt(self._worth[rows, columns].astype(float).clip(0) + 1e-3)
+        weights /= weights.sum()
+        drawn = self.rng.choice(len(rows), count, replace=False, p=weights)
+        chances = np.minimum(1, count * weights[drawn]).tolist()
+        places = zip(rows[drawn].tolist(), columns[drawn].tolist(), chances, strict=True)
+        return self._take([Pick(row, column, "check", chance) for row, column, chance in places])
+
+    def again(self, count: int) -> list[Pick]:
+        """This person's most surprising answers, while a second look is as likely to change a
+        label as one of the next so many open questions is."""
+        matrix = self.snapshot.matrix
+        worth = self._worth[self._is_askable]
+        rival = np.partition(worth, -count)[-count] if len(worth) >= count else 0.2
+        if slips.chance_of_change(self.snapshot) <= rival:
+            return []
+        found = slips.suspects(self.snapshot)
+        found = found[found["reviewer"] == self.reviewer]
+        places = zip(matrix.rows(found["case"]).tolist(), found["column"].tolist(), strict=True)
+        picks = [Pick(row, column, "again") for row, column in places if self.is_free[row, column]]
+        most = min(math.ceil(_MOST_AGAIN * count), 3 + 2 * slips.changed(self.snapshot))
+        return self._take(picks[:most])
+
+    def audits(self) -> list[Pick]:
+        """Second looks at random, among the values that this person confirmed in grids."""
+        due = slips.audits_due(self.snapshot, self.reviewer, self.rng)
+        rows = self.snapshot.matrix.rows(due["case"])
+        places = zip(rows.tolist(), due["column"].tolist(), strict=True)
+        return self._take([Pick(*place, "again") for place in places if self.is_free[place]])
+
+    def singles(self, count: int) -> list[Pick]:
+        """The most doubtful. One answer may settle others of its case, so those count for less."""
+        rows, columns = np.nonzero(self._is_askable)
+        worth = self._worth[rows, columns]
+        best = np.argsort(-worth, kind="stable")[: 5 * count]
+        by_case = best[np.argsort(rows[best], kind="stable")]
+        rank = np.arange(len(by_case)) - np.searchsorted(rows[by_case], rows[by_case])
+        chosen = by_case[np.argsort(-worth[by_case] * _SAME_CASE**rank, kind="stable")[:count]]
+        places = zip(rows[chosen].tolist(), columns[chosen].tolist(), strict=True)
+        return self._take([Pick(row, column, "model") for row, column in places])
+
+    def grid(self, count: int, column: int | None = None) -> list[Pick]:
+        """One question's most doubtful cases; by default of the question with the most doubt."""
+        askable = (
+            self._is_askable if column is None else self.snapshot.matrix.is_open & self.is_free
+        )
+        worth = np.where(askable, self._worth + 1e-6, 0)
+        if column is None:
+            top = min(count, len(worth))
+            column = int(np.partition(worth, -top, axis=0)[-top:].sum(0).argmax())
+        rows = np.argsort(-worth[:, column], kind="stable")[:count]
+        return self._take([Pick(int(row), column, "grid") for row in rows if askable[row, column]])

@@ -1,0 +1,1 @@
+"""Refitting a project's model to its answers."""

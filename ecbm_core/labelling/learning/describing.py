@@ -1,0 +1,134 @@
+"""What a learned model's folder holds besides its energies: its manifest, and its warnings."""
+
+import math
+from dataclasses import asdict
+
+import numpy as np
+
+from ecbm_core.data.dataset import teaches_regions
+from ecbm_core.inference.doubts import CoOccurrence
+from ecbm_core.labelling.learning import folding, guesses
+from ecbm_core.labelling.learning.fitting import Fitted, Fitting
+from ecbm_core.model.folder import TABLES, read_arrays
+from ecbm_core.model.manifest import EXPECTS_A_REGION, Advice, DataCard, Manifest, Rules
+from ecbm_core.model.model import Model
+from ecbm_core.records.form import CLASS
+from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.store.project import ProjectStore
+
+_WRONG_AT_STOP = 0.018  # of a case's labels; most cases end well above their threshold
+_SAMPLED = 500  # cases, to judge whether they are regions
+_FEWEST_TO_DESCRIBE = 10  # answers to each concept, on cases of one class
+
+
+def manifest_of(project: ProjectStore, eyes: Model, fitting: Fitting, fitted: Fitted) -> Manifest:
+    first, earlier = fitting.start, eyes.manifest.data
+    on_regions = not eyes.finder and _is_of_regions(project, fitting)
+    is_generic = earlier.expects in ("", EXPECTS_A_REGION)
+    card = DataCard(
+        name=f"the answers in {project.name}",
+        credit=earlier.credit,
+        expects=(EXPECTS_A_REGION if on_regions else "") if is_generic else earlier.expects,
+        on_regions=on_regions,
+        counts={"train": len(fitting.rows)},
+    )
+    return (first.base or eyes).manifest.model_copy(
+        update={
+            "vocabulary": first.schema,
+            "energies": folding.spec_of(first, fitting.basis),
+            "rules": Rules(margin=fitting.margin, stop=_stop(fitting, fitted.guesses)),
+            "advice": _advice(fitting),
+            "replaces": (),
+            "training": {},
+            "data": card,
+            "cautions": (),
+            "reports": {},
+            "references": {},
+        }
+    )
+
+
+def _is_of_regions(project: ProjectStore, fitting: Fitting) -> bool:
+    """Apply `teaches_regions` to a sample of the cases that were learned from."""
+    matrix = fitting.matrix
+    rows = fitting.rows[:: max(1, len(fitting.rows) // _SAMPLED)]
+    cases = map(project.cases.find, matrix.numbers[rows].tolist())
+    has_region = [bool(case and (case.box or case.number in matrix.crops)) for case in cases]
+    column = matrix.column_of.get(CLASS)
+    classes = np.full(len(rows), UNKNOWN) if column is None else matrix.truth[rows, column]
+    return teaches_regions(np.array(has_region, dtype=bool), classes)
+
+
+def _advice(fitting: Fitting) -> Advice:
+    """The base's, in today's names."""
+    base, asked = fitting.start.base, fitting.matrix.asked
+    if base is None:
+        return Advice()
+    advice = base.manifest.advice
+
+    def today(classes: tuple[str, ...]) -> tuple[str, ...]:
+        found = (asked.today(CLASS, name) or (CLASS, name) for name in classes)
+        return tuple(name for _, name in found if name)
+
+    return Advice(
+        definitions={each.name: each.definition for each in asked.concepts if each.definition},
+        concepts_note=advice.concepts_note,
+        undescribed=_undescribed(fitting, base),
+        doubt=advice.doubt,
+        for_unusual=advice.for_unusual,
+        counting=advice.counting.model_copy(
+            update={
+                "per_hundred": today(advice.counting.per_hundred),
+                "left_out": today(advice.counting.left_out),
+            }
+        ),
+    )
+
+
+def _undescribed(fitting: Fitting, base: Model) -> tuple[str, ...]:
+    """Where the base knows the concepts of only some classes: the others, and those that people
+    have added, until people have answered their concepts."""
+    lacking = base.manifest.advice.undescribed
+    if not lacking:
+        return ()
+    told = fitting.translation.told(fitting.matrix.truth[fitting.rows])
+    undescribed = []
+    for place, name in enumerate(fitting.start.schema.classes):
+        source = fitting.start.source[place]
+        answers = (told[told[:, 0] == place, 1:] != UNKNOWN).sum(0)
+        was_lacking = source == UNKNOWN or base.schema.classes[source] in lacking
+        if was_lacking and answers.min() < _FEWEST_TO_DESCRIBE:
+            undescribed.append(name)
+    return tuple(undescribed)
+
+
+def _stop(fitting: Fitting, made: Array) -> float:
+    """The confidence at which Review asks nothing more. It is raised as far as the checks show
+    the model to be wrong more often than it expects."""
+    trusted, base = fitting.matrix.trusted, fitting.start.base
+    checks = trusted["is_check"] & (made["value"] != UNKNOWN)
+    wrong = (made["value"] != trusted["value"])[checks].sum()
+    expected = (1 - made["probability"][checks]).sum()
+    usual = math.exp(-_WRONG_AT_STOP * len(fitting.matrix.questions))
+    stop = base.manifest.rules.stop if base else max(0.5, usual)
+    return round(float(stop ** ((expected + 2) / (wrong + 2))), 4)
+
+
+def doubt_tables(fitting: Fitting) -> dict[str, Array]:
+    """What the warnings rest on: the base's own, where they still apply."""
+    base, schema = fitting.start.base, fitting.start.schema
+    concepts = fitting.translation.told(fitting.matrix.truth[fitting.rows])[:, 1:]
+    counts = CoOccurrence.fit(schema, concepts).counts
+    novelty = fitting.basis.novelty
+    tables: dict[str, Array] = {}
+    if base:
+        heatmaps = (*(f"{name}/" for name in base.manifest.references), f"{guesses.PREFIX}/")
+        stored = read_arrays(base.folder, TABLES)
+        tables = {name: array for name, array in stored.items() if not name.startswith(heatmaps)}
+        source = fitting.start.source[len(schema.classes) :]
+        known = np.flatnonzero(source != UNKNOWN)
+        theirs = source[known] - len(base.schema.classes)
+        counts[np.ix_(known, known)] += base.co_occurrence.counts[np.ix_(theirs, theirs)]
+        novelty = novelty if fitting.is_unfamiliar else base.novelty
+    tables |= {f"novelty/{name}": array for name, array in asdict(novelty).items()}
+    return tables | {"together/counts": counts}

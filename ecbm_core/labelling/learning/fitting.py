@@ -1,0 +1,172 @@
+"""From a matrix to a fitted head, with cross-validated guesses for the answers that it learned."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ecbm_core.inference.joint import Joint
+from ecbm_core.labelling.learning import guesses, vectors
+from ecbm_core.labelling.learning.basis import Basis
+from ecbm_core.labelling.learning.head import Examples, Head, fit
+from ecbm_core.labelling.learning.sheet import AnswerMatrix
+from ecbm_core.labelling.learning.start import DEFAULT_STRENGTHS, Start, Strengths
+from ecbm_core.labelling.learning.strengths import FOLDS, choose_strengths
+from ecbm_core.labelling.learning.translation import translation_of
+from ecbm_core.model.model import Model
+from ecbm_core.progress import Progress
+from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.store.project import ProjectStore
+
+_MOST_CASES = 12_000
+_CASES_FOR_PENALTY = 400
+_FEWEST_FAIR = 20  # answers to choose a penalty by
+_MOSTLY = 0.75
+_MARGIN = 0.1  # the lead by which other answers change a shown value
+
+
+@dataclass(frozen=True)
+class Fitted:
+    head: Head
+    guesses: Array  # one for each of `AnswerMatrix.trusted`
+
+
+class Fitting:
+    """The answered cases of a matrix, ready to be learned from."""
+
+    def __init__(
+        self,
+        project: ProjectStore,
+        matrix: AnswerMatrix,
+        eyes: Model,
+        start: Start,
+        basis: Basis,
+        progress: Progress,
+    ) -> None:
+        self.matrix = matrix
+        self.start = start
+        self.basis = basis
+        self.translation = translation_of(start.schema, matrix.asked)
+        self.margin = start.base.manifest.rules.margin if start.base else _MARGIN
+        self._project = project
+        self._progress = progress
+        rows, inputs, offsets = [], [], []
+        for found, features in vectors.batches(project, matrix, eyes, _rows_for(matrix), progress):
+            rows.append(found)
+            inputs.append(basis.reduce(features))
+            offsets.append(start.offsets(features))
+        self.rows = np.concatenate(rows)
+        allowed = self.translation.allowed(matrix.truth[self.rows])
+        self.examples = Examples(np.concatenate(inputs), np.concatenate(offsets), allowed)
+        self._typical_offsets = start.offsets(basis.typical)
+
+    @property
+    def is_unfamiliar(self) -> bool:
+        """Whether most of the project's images are unlike those that the base was trained on."""
+        base = self.start.base
+        return base is not None and base.novelty.unusual(self.basis.typical).mean() > 0.5
+
+    def _fit(self, examples: Examples, strengths: Strengths) -> Head:
+        first = self.start.head(examples, self._typical_offsets)
+        penalties = self.start.penalties(examples.inputs.shape[1], strengths)
+        return fit(self.start.schema, first, penalties, examples, self._progress)
+
+    @cached_property
+    def _fair(self) -> Array:
+        """[B, Q] the labels that nobody picked for being the model's mistakes. Where people mostly
+        agree with the base, they are plainly not just correcting it."""
+        if self.start.base:
+            guessed = guesses.guesses_of(self._project, self.matrix, self.start.base)["value"]
+            agrees = (guessed == self.matrix.trusted["value"])[guessed != UNKNOWN]
+            if agrees.sum() > _MOSTLY * len(agrees):
+                return self.matrix.truth[self.rows]
+        return _fair_labels(self.matrix)[self.rows]
+
+    @property
+    def _has_fair_labels(self) -> bool:
+        """A few whole cases are not enough to cross-validate on, however many labels they have."""
+        is_fair = self._fair != UNKNOWN
+        return bool(is_fair.sum() >= _FEWEST_FAIR and is_fair.any(1).sum() > FOLDS)
+
+    @property
+    def is_only_corrections(self) -> bool:
+        """Of a base that knows such images. Learning freely from those would make it worse."""
+        return bool(self.start.base) and not self._has_fair_labels and not self.is_unfamiliar
+
+    def best_strengths(self) -> Strengths:
+        """Choose the penalties by cross-validation, if there are answers enough for that."""
+        if self.is_only_corrections:
+            firm = max(10.0, len(self.matrix.trusted) / 4)  # only what it lacks is learned
+            return Strengths(firm, firm)
+        if not (self._has_fair_labels or self.start.base):
+            return DEFAULT_STRENGTHS
+        fair = self._fair if self._has_fair_labels else self.matrix.truth[self.rows]
+        some = np.argsort(-(fair != UNKNOWN).sum(1), kind="stable")[:_CASES_FOR_PENALTY]
+        learned = self.examples.take(some)
+        scored = replace(learned, allowed=self.translation.allowed(fair[some]))
+        return choose_strengths(self.start, self._fit, learned, scored)
+
+    def folds_by_case(self, strengths: Strengths) -> list[Head]:
+        """Each without the examples whose place modulo FOLDS is its own."""
+        fold = np.arange(len(self.rows)) % FOLDS
+        return [self._fit(self.examples.take(fold != each), strengths) for each in range(FOLDS)]
+
+    def run(self, strengths: Strengths) -> Fitted:
+        """The folds hold out single labels, and not whole cases. Weights that have seen some of a
+        case's answers are surer of the rest than they should be, and most open labels are on such
+        cases. Only a case that was drawn to be answered whole stays in one fold."""
+        trusted = self.matrix.trusted
+        answered_rows = self.matrix.rows(trusted["case"])
+        known = np.flatnonzero(np.isin(answered_rows, self.rows))
+        example, column = np.searchsorted(self.rows, answered_rows[known]), trusted["column"][known]
+        within_case = np.arange(len(known)) - np.searchsorted(example, example)
+        fold = (example + np.where(trusted["reason"][known] == "whole", 0, within_case)) % FOLDS
+        made = guesses.no_guesses(self.matrix)
+        for each in range(FOLDS):
+            is_out = fold == each
+            labels = self.matrix.truth[self.rows]
+            labels[example[is_out], column[is_out]] = UNKNOWN
+            is_learned = (labels != UNKNOWN).any(1)
+            examples = replace(self.examples, allowed=self.translation.allowed(labels))
+            head = self._fit(examples.take(is_learned), strengths)
+            made[known[is_out]] = self._guess(head, known[is_out])
+            made["knew_case"][known[is_out]] = is_learned[example[is_out]]
+        return Fitted(self._fit(self.examples, strengths), made)
+
+    def _guess(self, head: Head, wanted: Array) -> Array:
+        schema = self.start.schema
+        prior = head.prior(schema)
+        logits = head.logits(schema, self.examples.inputs, self.examples.offsets)
+
+        def joint_of(rows: Array) -> Joint:
+            energies = -logits[np.searchsorted(self.rows, rows)]
+            return prior.joint(schema, *np.hsplit(energies, [len(schema.classes)]))
+
+        return guesses.guess(
+            self.matrix,
+            wanted,
+            joint_of,
+            translation=self.translation,
+            prior=prior,
+            margin=self.margin,
+            progress=self._progress,
+        )
+
+
+def _rows_for(matrix: AnswerMatrix) -> Array:
+    """The cases with an answer. Of very many, those with a check and then others at random."""
+    trusted = matrix.trusted
+    shuffled = np.random.default_rng(0).permutation(np.unique(trusted["case"]))
+    has_check = np.isin(shuffled, trusted["case"][trusted["is_check"]])
+    return np.sort(matrix.rows(shuffled[np.argsort(~has_check, kind="stable")][:_MOST_CASES]))
+
+
+def _fair_labels(matrix: AnswerMatrix) -> Array:
+    """[N, Q] the truth, where the question was put to a person, or they answered the whole case."""
+    trusted = matrix.trusted
+    is_fair = np.zeros(matrix.state.shape, bool)
+    was_asked = trusted["is_check"] | ~np.isin(trusted["reason"], ["own", "bulk"])
+    is_fair[matrix.rows(trusted["case"]), trusted["column"]] = was_asked
+    if len(matrix.questions) > 2:
+        is_fair[~matrix.is_open.any(1)] = True
+    return np.where(is_fair, matrix.truth, UNKNOWN)

@@ -1,0 +1,54 @@
+"""A fitted head as the arrays of ordinary closed-form energies, which take the raw features."""
+
+import numpy as np
+
+from ecbm_core.labelling.learning.basis import Basis
+from ecbm_core.labelling.learning.head import Head
+from ecbm_core.labelling.learning.start import Start
+from ecbm_core.labelling.learning.translation import owners_of
+from ecbm_core.model.folder import ENERGIES, read_arrays
+from ecbm_core.networks.specs import EnergySpec
+from ecbm_core.schema import UNKNOWN, Array
+
+
+def spec_of(start: Start, basis: Basis) -> EnergySpec:
+    hidden = start.base.manifest.energies.hidden if start.base else 0
+    return EnergySpec(features=len(basis.mean), hidden=hidden, components=start.pi.shape[1])
+
+
+def energies_of(head: Head, start: Start, basis: Basis) -> dict[str, Array]:
+    """Named as in `ClosedFormEnergies`."""
+    per_feature = (basis.axes @ head.weights).T / basis.scale  # [T, D]
+    arrays = _from_base(head, start) if start.base else _blank(head, basis)
+    # The correction, for the features as the base standardises them.
+    arrays["head.weight"] += per_feature * arrays["feature_scale"]
+    arrays["head.bias"] += head.bias + per_feature @ (arrays["feature_mean"] - basis.mean)
+    arrays |= {
+        "class_weight": np.ones(()),
+        "concept_weight": np.ones(len(start.schema.concepts)),
+        "pi_logits": head.pi,
+        "theta_logits": head.theta,
+    }
+    return {name: array.astype(np.float32) for name, array in arrays.items()}
+
+
+def _blank(head: Head, basis: Basis) -> dict[str, Array]:
+    return {
+        "feature_mean": basis.mean,
+        "feature_scale": basis.scale,
+        "head.weight": np.zeros((len(head.bias), len(basis.mean))),
+        "head.bias": np.zeros(len(head.bias)),
+    }
+
+
+def _from_base(head: Head, start: Start) -> dict[str, Array]:
+    """The base's layers, with each output picked out and scaled by its weight and its gain."""
+    assert start.base is not None
+    arrays = {name: a.astype(float) for name, a in read_arrays(start.base.folder, ENERGIES).items()}
+    weights = np.append(arrays["class_weight"], arrays["concept_weight"])
+    weight = weights[owners_of(start.base.schema)][start.source]
+    factor = np.where(start.source == UNKNOWN, 0, weight * (1 + head.gain[owners_of(start.schema)]))
+    for layer in ("head", "deep_head.3") if start.base.manifest.energies.hidden else ("head",):
+        arrays[f"{layer}.weight"] = factor[:, None] * arrays[f"{layer}.weight"][start.source]
+        arrays[f"{layer}.bias"] = factor * arrays[f"{layer}.bias"][start.source]
+    return arrays

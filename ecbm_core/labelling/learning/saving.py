@@ -1,0 +1,122 @@
+"""Saving a project's learned model to the library, with its report and its heatmaps.
+
+Its figures come from cross-validation on the answers that it learned from.
+"""
+
+import numpy as np
+
+from ecbm_core.data.dataset import Dataset
+from ecbm_core.errors import ModelError
+from ecbm_core.evaluation.evaluate import HeldOut, Part
+from ecbm_core.labelling.learning import folding, guesses, vectors
+from ecbm_core.labelling.learning.describing import doubt_tables, manifest_of
+from ecbm_core.labelling.learning.fitting import Fitting
+from ecbm_core.labelling.learning.head import Head
+from ecbm_core.labelling.learning.refit import prepare
+from ecbm_core.labelling.learning.sheet import matrix_of
+from ecbm_core.labelling.learning.strengths import FOLDS, strengths_of
+from ecbm_core.model import library
+from ecbm_core.model.folder import BACKBONE, read_arrays
+from ecbm_core.model.model import Model
+from ecbm_core.networks.closed_form import ClosedFormEnergies
+from ecbm_core.networks.solver import Solver
+from ecbm_core.networks.weights import from_arrays
+from ecbm_core.predictions import learned
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.progress import Progress, silent
+from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.store.project import ProjectStore
+from ecbm_core.training import fingerprints, finish
+
+_FEWEST_DRAWN = 20  # cases with a random check, for the report to rest on those alone
+_DRAWN = (
+    "The figures are cross-validated on the questions that were drawn at random. Doubtful ones "
+    "were drawn more often, so they are not a sample of all images."
+)
+_ALL = (
+    "The figures are cross-validated on all the answers, since few were drawn at random. Where "
+    "people or the model chose the questions, those are the hard ones."
+)
+
+
+def save_to_library(project: ProjectStore, name: str, progress: Progress = silent) -> Model:
+    """A copy of the model that helps now, in today's names. The project is left as it is."""
+    folder = library.free_folder(name)
+    predictions = Predictions(project)
+    model = predictions.model
+    origin = learned.origin_of(model) if model else None
+    if model is None or origin is None:
+        raise ModelError("This project has not learned a model yet. Answer some questions first.")
+    matrix = matrix_of(project, predictions.questions, progress)
+    matrix = matrix.trusting_only(guesses.carried_by(model, matrix)["value"] != UNKNOWN)
+    prepared = prepare(project, matrix, model, progress)
+    if prepared is None:
+        raise ModelError("Too few of the answers that it learned from are left to measure it.")
+    fitting = prepared[1]
+    if origin.is_adapted and fitting.start.base is None:
+        raise ModelError("It can't be measured without the model that it adapts. Restore that one.")
+    fitted = fitting.run(strengths_of(origin))
+    data, caution = _to_measure(project, model, fitting)
+    assert data.rows is not None
+    fold = np.searchsorted(fitting.rows, data.rows) % FOLDS
+    parts = [
+        Part(Solver(_energies(head, fitting)), data.take(np.flatnonzero(fold == each)))
+        for each, head in enumerate(fitting.folds_by_case(strengths_of(origin)))
+        if (fold == each).any()
+    ]
+    manifest = manifest_of(project, model, fitting, fitted)
+    learned_from = _labelled(fitting, matrix.truth, fitting.rows)
+    counts = {"train": len(fitting.rows), "val": len(data)}
+    base = fitting.start.base
+    card = {"counts": counts, "knows_its_images": not base or base.manifest.data.knows_its_images}
+    cases = filter(None, map(project.cases.find, matrix.numbers[fitting.rows].tolist()))
+    seen = fingerprints.of_images([project.pictures.path(case.image) for case in cases])
+    described = {
+        "training": {"cross_validated": True, "answers": len(matrix.trusted)},
+        "data": manifest.data.model_copy(update=card),
+        "cautions": (caution, *finish.cautions(learned_from, measured_on=len(data))),
+    }
+    has_same_names = model.schema == fitting.start.schema
+    finish.measure_and_save(
+        folder,
+        manifest.model_copy(update=described),
+        energies=model.solver.energies if has_same_names else _energies(fitted.head, fitting),
+        backbone=read_arrays(model.folder, BACKBONE) if BACKBONE in manifest.files else None,
+        tables=doubt_tables(fitting) | fingerprints.to_remember(seen, base),
+        sets={"val": HeldOut(parts)},
+        progress=progress,
+    )
+    return Model(folder)
+
+
+def _energies(head: Head, fitting: Fitting) -> ClosedFormEnergies:
+    start, basis = fitting.start, fitting.basis
+    energies = ClosedFormEnergies(start.schema, folding.spec_of(start, basis))
+    from_arrays(energies, folding.energies_of(head, start, basis))
+    return energies
+
+
+def _to_measure(project: ProjectStore, model: Model, fitting: Fitting) -> tuple[Dataset, str]:
+    """The labels that the report rests on, and what to say of them."""
+    matrix = fitting.matrix
+    drawn = matrix.trusting_only(guesses.fair_checks(project, matrix, model)).truth
+    has_enough = (drawn != UNKNOWN).any(1).sum() >= _FEWEST_DRAWN
+    truth = drawn if has_enough else matrix.truth
+    rows = fitting.rows[(truth[fitting.rows] != UNKNOWN).any(1)]
+    rows, features = vectors.read(project, matrix, model, rows)
+    return _labelled(fitting, truth, rows, features), _DRAWN if has_enough else _ALL
+
+
+def _labelled(
+    fitting: Fitting, truth: Array, rows: Array, features: Array | None = None
+) -> Dataset:
+    told = fitting.translation.told(truth[rows])
+    return Dataset(
+        name="answers",
+        schema=fitting.start.schema,
+        classes=told[:, 0],
+        concepts=told[:, 1:],
+        splits=np.full(len(rows), "val"),
+        features=features,
+        rows=rows,
+    )

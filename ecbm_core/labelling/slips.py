@@ -1,0 +1,83 @@
+"""Answers that may be slips of the hand or the eye, and how many slips there seem to be."""
+
+import numpy as np
+
+from ecbm_core.labelling.snapshot import Snapshot
+from ecbm_core.schema import UNKNOWN, Array
+
+_SURPRISING = 0.15  # a model that had not seen the answer gave it less than this
+_CONFIDENT = 0.9
+_AUDITED = 0.04  # the share of the values left standing in a grid that are asked again, at random
+_OVERLOOKED = (0.2, 10.0)  # a Beta prior on the share of those that are wrong
+_RECENT = 30  # second looks, by which the worth of another is judged
+
+
+def suspects(snapshot: Snapshot) -> Array:
+    """Of `matrix.trusted`, the most surprising first: those that nobody has looked at twice."""
+    matrix, guesses = snapshot.matrix, snapshot.guesses
+    trusted, answers = matrix.trusted, matrix.answers
+    keys, counts = np.unique(matrix.keys(answers["case"], answers["column"]), return_counts=True)
+    is_single = np.isin(matrix.keys(trusted["case"], trusted["column"]), keys[counts == 1])
+    is_surprising = (guesses["of_answer"] < _SURPRISING) & (guesses["value"] != trusted["value"])
+    # A correction on the Review page, made against the model's value, is meant.
+    was_asked = ~np.isin(trusted["reason"], ["own", "bulk"])
+    found = np.flatnonzero(is_single & is_surprising & was_asked & (trusted["earlier"] == UNKNOWN))
+    return trusted[found[np.argsort(guesses["of_answer"][found])]]
+
+
+def changed(snapshot: Snapshot) -> int:
+    """How many answers a second look has changed."""
+    answers = snapshot.matrix.answers
+    return int(((answers["earlier"] != UNKNOWN) & (answers["earlier"] != answers["value"])).sum())
+
+
+def chance_of_change(snapshot: Snapshot) -> float:
+    """That a second look puts an answer right, going by the latest ones."""
+    answers = snapshot.matrix.answers
+    repeated = answers[answers["earlier"] != UNKNOWN]
+    latest = repeated[np.argsort(repeated["time"])[-_RECENT:]]
+    return ((latest["earlier"] != latest["value"]).sum() + 1) / (len(latest) + 3)
+
+
+def remaining_share(snapshot: Snapshot, draws: int) -> Array:
+    """[draws] the share of answers that are slips still. It is 0 until a second look finds one.
+
+    Where the model is confident nearly every slip is surprising, so those answers give the rate.
+    """
+    trusted, guesses = snapshot.matrix.trusted, snapshot.guesses
+    was_repeated = trusted["earlier"] != UNKNOWN
+    was_changed = was_repeated & (trusted["earlier"] != trusted["value"])
+    first_values = np.where(was_repeated, trusted["earlier"], trusted["value"])
+    is_confident = guesses["probability"] >= _CONFIDENT
+    surprising = is_confident & (first_values != guesses["value"])
+    repeated, found = (surprising & was_repeated).sum(), (surprising & was_changed).sum()
+    if not found:
+        return np.zeros(draws)
+    rng = np.random.default_rng(0)
+    are_surprising = rng.beta(surprising.sum(), (is_confident & ~surprising).sum() + 1, draws)
+    are_slips = rng.beta(found, repeated - found + 1, draws)
+    return np.maximum(0, are_surprising * are_slips - was_changed.mean())
+
+
+def _left_standing(snapshot: Snapshot) -> tuple[Array, Array]:
+    """The answers that confirmed a grid's value: those given once, and those asked again."""
+    left = snapshot.matrix.answers[snapshot.matrix.answers["was_left"]]
+    was_repeated = left["earlier"] != UNKNOWN
+    return left[~was_repeated], left[was_repeated]
+
+
+def audits_due(snapshot: Snapshot, reviewer: str, rng: np.random.Generator) -> Array:
+    """Some of the values that this person confirmed in a grid. A mistake that they overlooked
+    there surprises no model, so only chance can find it."""
+    once, again = (each[each["reviewer"] == reviewer] for each in _left_standing(snapshot))
+    due = int(_AUDITED * (len(once) + len(again))) - len(again)
+    return rng.permutation(once)[: max(0, due)]
+
+
+def overlooked(snapshot: Snapshot, draws: int) -> Array:
+    """[draws, Q] how many of the values that were confirmed in a grid are wrong."""
+    once, again = _left_standing(snapshot)
+    found = (again["earlier"] != again["value"]).sum()
+    wrong, right = _OVERLOOKED
+    shares = np.random.default_rng(2).beta(wrong + found, right + len(again) - found, draws)
+    return shares[:, None] * np.bincount(once["column"], minlength=len(snapshot.matrix.questions))

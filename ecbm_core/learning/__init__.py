@@ -1,1 +1,0 @@
-"""From people's answers to the next model."""

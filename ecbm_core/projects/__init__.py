@@ -1,1 +1,0 @@
-"""People's work: projects, their cases and answers, and what is made from them."""

@@ -1,1 +1,0 @@
-"""The review database. Only this package sees SQL or a row."""

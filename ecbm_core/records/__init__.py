@@ -1,0 +1,1 @@
+"""Questions, cases, answers and final labels, as plain data."""

@@ -1,0 +1,1 @@
+"""A project's statistics, and the documents that present them."""

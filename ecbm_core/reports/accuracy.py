@@ -1,0 +1,181 @@
+"""Readers, the model, and readers with the model, against the reference class."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ecbm_core.evaluation import diagnostic
+from ecbm_core.evaluation.diagnostic import Difference
+from ecbm_core.evaluation.intervals import share
+from ecbm_core.model.report import Diagnostic, Figure, Guessing
+from ecbm_core.records.form import CLASS
+from ecbm_core.reports.model_answers import ModelAnswers
+from ecbm_core.reports.ratings import (
+    CANT_TELL,
+    FIRST,
+    SECOND,
+    AnswerMode,
+    ReaderRatings,
+    ReportCases,
+)
+from ecbm_core.schema import UNKNOWN, Array
+
+EVERYONE = "All readers"
+ALONE, ASSISTED, NOT_RECORDED = "alone", "with the model", "help not recorded"
+# In a second reading. One for which the model could not run is given alone, and is left out.
+_ASSISTED_AGAIN = (AnswerMode.WITH_MODEL, AnswerMode.NOT_RECORDED, AnswerMode.ACCEPTED)
+_USUALLY_NEGATIVE = {"benign", "normal", "negative", "healthy", "no", "none", "absent", "0"}
+
+
+class Arm(NamedTuple):
+    """Somebody's classes under one condition. Pooled readers have a row each."""
+
+    who: str
+    condition: str
+    classes: Array  # [rows, N]
+    accepted: int = 0  # of them, were the model's and were let stand
+    probabilities: Array | None = None  # [N, Y]
+
+    @property
+    def name(self) -> str:
+        return f"{self.who}, {self.condition}" if self.condition else self.who
+
+
+class Performance(NamedTuple):
+    arm: Arm
+    cases: int
+    cant_tell: int
+    accuracy: Figure
+    guessing: Guessing
+    figures: Diagnostic
+
+
+@dataclass(frozen=True)
+class ReferenceAccuracy:
+    positive: str
+    readers: list[Performance]
+    model: list[Performance]
+    guessing: Performance
+    assistance: dict[str, Difference]  # by reader; pooled, under an empty name
+
+    @property
+    def rows(self) -> list[Performance]:
+        return [*self.readers, *self.model, self.guessing]
+
+
+def usual_positive(classes: Sequence[str]) -> str:
+    """The last class that doesn't sound like the absence of a finding."""
+    findings = [name for name in classes if name.casefold() not in _USUALLY_NEGATIVE]
+    return (findings or classes)[-1]
+
+
+def measure(said: ReaderRatings, model: ModelAnswers | None, positive: str) -> ReferenceAccuracy:
+    """`said` holds accepted values too: a reader who lets the model's class stand has decided on
+    it, and counting only their corrections would be counting only the hard cases."""
+    cases = said.cases
+    y = cases.questions.classes.index(positive)
+    readers = _reader_arms(said)
+    was_read = np.zeros(len(cases), dtype=bool)
+    for arm in readers:
+        was_read |= (arm.classes >= 0).any(0)
+
+    def measured(arms: Sequence[Arm]) -> list[Performance]:
+        return [found for arm in arms if (found := _performance(cases, arm, y))]
+
+    is_held_out = (cases.references >= 0) & (cases.splits != "train")
+    guessed = is_held_out if is_held_out.any() else cases.references >= 0
+    commonest = diagnostic.commonest(cases.references[guessed])
+    guesses = np.where(guessed, commonest, UNKNOWN)[None]
+    (guessing,) = measured(
+        [Arm(f"Always guessing {cases.questions.classes[commonest]}", "", guesses)]
+    )
+    return ReferenceAccuracy(
+        positive=positive,
+        readers=measured(readers),
+        model=measured(list(_model_arms(cases, model, was_read))) if model else [],
+        guessing=guessing,
+        assistance=_assistance(said, y),
+    )
+
+
+def _reader_arms(said: ReaderRatings) -> list[Arm]:
+    has_reference = said.cases.references >= 0
+    first, second = said.in_reading(CLASS, FIRST), said.in_reading(CLASS, SECOND)
+    arms = []
+    for reader, ratings in first.items():
+        assisted = ratings.given(AnswerMode.WITH_MODEL, AnswerMode.ACCEPTED)
+        is_accepted = ratings.how == AnswerMode.ACCEPTED
+        if later := second.get(reader):
+            was_read_again = np.isin(later.how, _ASSISTED_AGAIN)
+            assisted = np.where(was_read_again, later.values, assisted)
+            is_accepted = np.where(was_read_again, later.how == AnswerMode.ACCEPTED, is_accepted)
+        arms += [
+            Arm(reader, ALONE, ratings.given(AnswerMode.ALONE)[None]),
+            Arm(reader, ASSISTED, assisted[None], int((is_accepted & has_reference).sum())),
+            Arm(reader, NOT_RECORDED, ratings.given(AnswerMode.NOT_RECORDED)[None]),
+        ]
+    arms = [arm for arm in arms if (arm.classes[0][has_reference] >= 0).any()]
+    pooled = []
+    for condition in (ALONE, ASSISTED, NOT_RECORDED):
+        alike = [arm for arm in arms if arm.condition == condition]
+        if len(alike) > 1:
+            classes = np.vstack([arm.classes for arm in alike])
+            pooled.append(Arm(EVERYONE, condition, classes, sum(arm.accepted for arm in alike)))
+    return arms + pooled
+
+
+def _model_arms(cases: ReportCases, model: ModelAnswers, was_read: Array) -> Iterator[Arm]:
+    classes = model.values(CLASS)
+    who = "The model" if model.is_independent else "The model (not independent)"
+    is_counted = (classes >= 0) & (cases.references >= 0)
+    is_held_out = is_counted & (cases.splits != "train")
+    parts = {"": is_held_out}
+    if (is_held_out & ~was_read).any():
+        parts["on the cases that were read"] = is_held_out & was_read
+    parts["on cases marked for training"] = is_counted & ~is_held_out
+    for condition, among in parts.items():
+        said = np.where(among, classes, UNKNOWN)[None]
+        yield Arm(who, condition, said, probabilities=model.probabilities.get(CLASS))
+
+
+def _performance(cases: ReportCases, arm: Arm, y: int) -> Performance | None:
+    has_reference = cases.references >= 0
+    rows, places = np.nonzero((arm.classes >= 0) & has_reference)
+    truth, said, patients = (
+        cases.references[places],
+        arm.classes[rows, places],
+        cases.patients[places],
+    )
+    accuracy = share(truth == said, patients)
+    if accuracy is None:
+        return None
+    scores = said == y if arm.probabilities is None else arm.probabilities[places, y]
+    figures = diagnostic.diagnostic(truth == y, said == y, patients, scores)
+    if arm.probabilities is not None:
+        figures = figures.model_copy(update={"roc": diagnostic.roc(truth == y, scores)})
+    guessed_right = truth == diagnostic.commonest(truth)
+    return Performance(
+        arm=arm,
+        cases=len(places),
+        cant_tell=int(((arm.classes == CANT_TELL) & has_reference).sum()),
+        accuracy=accuracy,
+        guessing=diagnostic.against_guessing(truth == said, guessed_right, patients),
+        figures=figures,
+    )
+
+
+def _assistance(said: ReaderRatings, y: int) -> dict[str, Difference]:
+    """Over the cases that a reader gave a class both alone and then with the model."""
+    cases, first = said.cases, said.in_reading(CLASS, FIRST)
+    paired = {}
+    for reader, later in said.in_reading(CLASS, SECOND).items():
+        if reader in first:
+            alone, assisted = first[reader].given(AnswerMode.ALONE), later.given(*_ASSISTED_AGAIN)
+            columns = np.stack([cases.references, alone, assisted, cases.patients])
+            paired[reader] = columns[:, (columns >= 0).all(0)]
+    paired = {reader: columns for reader, columns in paired.items() if columns.size}
+    if len(paired) > 1:
+        paired[""] = np.hstack(list(paired.values()))
+    return {who: diagnostic.difference(*columns, positive=y) for who, columns in paired.items()}

@@ -1,0 +1,74 @@
+"""How well a project's readers agree, question by question."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ecbm_core.evaluation.agreement import Agreement, Weights, agreement
+from ecbm_core.records import labels
+from ecbm_core.records.form import Question
+from ecbm_core.reports.ratings import CANT_TELL, FIRST, ReaderRatings, values_in_use
+from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.store.project import ProjectStore
+from ecbm_core.store.search import Filter
+
+
+class AgreementOptions(NamedTuple):
+    """Values that were merely accepted come from one model, and so flatter the agreement."""
+
+    accepted_too: bool = False
+    weights: Weights = "linear"  # for ordered values
+
+
+@dataclass(frozen=True)
+class QuestionAgreement:
+    question: Question
+    readers: list[str]
+    ratings: Array  # [readers, N]
+    weights: Weights | None
+    figures: Agreement
+
+    @property
+    def cant_tell(self) -> int:
+        """Answers that are left out."""
+        return int((self.ratings == CANT_TELL).sum())
+
+
+class Dispute(NamedTuple):
+    case: int
+    image: str  # its name
+    question: str
+    positions: str  # who said what
+
+
+def compare(said: ReaderRatings, weights: Weights, reading: int = FIRST) -> list[QuestionAgreement]:
+    """For each question to which two readers gave a value on one case."""
+    found = []
+    for question in said.cases.questions:
+        by_reader = said.in_reading(question.name, reading)
+        if len(by_reader) < 2:
+            continue
+        ratings = np.stack([each.values for each in by_reader.values()])
+        steps = values_in_use(question, ratings).cumsum() - 1
+        on_the_scale = np.where(ratings >= 0, steps[ratings], UNKNOWN)
+        weighting = weights if question.ordered else None
+        if figures := agreement(on_the_scale, said.cases.patients, weighting):
+            found.append(QuestionAgreement(question, list(by_reader), ratings, weighting, figures))
+    return found
+
+
+def disputes(project: ProjectStore, *, cases: int) -> list[Dispute]:
+    """Those of the first so many disputed cases that nobody has settled."""
+    only = Filter(warning=labels.DISPUTED, least_certain_first=False)
+    found = []
+    for case in filter(None, map(project.cases.find, project.search.numbers(only, limit=cases))):
+        reviews = list(project.reviews.of_case(case.number).values())
+        for question in labels.unsettled(case, reviews):
+            positions = [
+                f"{each.reviewer} {'answered' if question in each.answers else 'accepted'} {value}"
+                for each in reviews
+                if (value := labels.opinion(each).get(question))
+            ]
+            found.append(Dispute(case.number, case.name, question, "; ".join(positions)))
+    return found

@@ -1,0 +1,172 @@
+"""The sums and the cases behind the heatmaps of a project's own cases, in today's names."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from ecbm_core.explain.cell_cases import (
+    CaseLabels,
+    HeatmapCell,
+    HeatmapNames,
+    ImageWeights,
+    expected_weights,
+)
+from ecbm_core.explain.heatmaps import KINDS
+from ecbm_core.explain.image_sets import ImageSet
+from ecbm_core.explain.typical import commonest_combinations
+from ecbm_core.model.manifest import Combination
+from ecbm_core.model.tables import Tables, count_tables, heatmap_items
+from ecbm_core.records.form import CLASS, Form
+from ecbm_core.reports.model_answers import ModelAnswers
+from ecbm_core.reports.results import Results
+from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Concept, Schema
+
+_FEW_CASES = 20
+_HOW_TO_LABEL = (
+    "Labels come from people's answers, or from an added table with a reference class and a "
+    "column for each concept. The model's values don't count, even if accepted."
+)
+
+
+def why_absent(questions: Form, kind: str) -> str | None:
+    """Why a project with these questions has no heatmap of this kind; None if it has one."""
+    if not questions.concepts:
+        return "Heatmaps show concepts, and this project asks only for a class."
+    if KINDS[kind].is_by_class and len(questions.classes) < 2:
+        return "This heatmap is drawn by class, and this project asks only for concepts."
+    return None
+
+
+class ProjectTables(ImageSet):
+    """A project's cases that have a concept labelled, by a table or else by people.
+
+    With `model_only`, it is all the cases and no labels, so that model and labels are never
+    compared over different sets. A heatmap that is not by class takes every case for one class,
+    so a case counts whether or not its own is known.
+    """
+
+    def __init__(self, results: Results, kind: str, *, model_only: bool = False) -> None:
+        self._results = results
+        questions, final = results.cases.questions, results.final_labels
+        self.schema = Schema(
+            concepts=tuple(Concept(name=q.name, values=q.value_names) for q in questions.concepts),
+            classes=questions.classes if KINDS[kind].is_by_class else NO_CLASSES,
+        )
+        unknown = np.full(len(results.cases), UNKNOWN)
+        self._labels = {q.name: unknown if model_only else final.truth(q) for q in questions}
+        is_labelled = np.any([self._labels[name] >= 0 for name in self.schema.names], axis=0)
+        self._is_counted = is_labelled | model_only
+        self.model_only = model_only
+        self.how_to_label = _HOW_TO_LABEL
+        self.owner = results.project.name
+        self.noun = "cases" if model_only else "labelled cases"
+        self.total = int(self._is_counted.sum())
+        self.patients = results.cases.patients
+        self.numbers = results.cases.numbers  # [N] of every case, counted or not
+        self._tables = cache(self._sum)
+        model = results.cases.model
+        lacking = model.manifest.advice.undescribed if model else ()
+        today = filter(None, (results.cases.code(CLASS, name) for name in lacking))
+        self._undescribed = sorted({y for _, y in today})
+        if self.schema.has_classes:
+            self.undescribed = tuple(questions.classes[y] for y in self._undescribed)
+
+    def tables(self, source: str) -> Tables | None:
+        return self._tables(source)
+
+    def case_labels(self, source: str) -> CaseLabels | None:
+        values, is_counted, model = self._labels, self._is_counted, self._results.model
+        if source != "labels":
+            if model is None:
+                return None
+            values = {name: model.values(name) for name in self._labels}
+            is_counted = is_counted & np.any([values[n] >= 0 for n in self.schema.names], axis=0)
+            if self._undescribed:
+                is_counted &= ~np.isin(values[CLASS], self._undescribed)
+        concepts = np.column_stack([values[name] for name in self.schema.names])
+        own_classes = values[CLASS] if self.schema.has_classes else 0
+        return CaseLabels(self.schema, concepts, np.where(is_counted, own_classes, UNKNOWN))
+
+    def weights(self, source: str, cell: HeatmapCell) -> ImageWeights:
+        """How much each of the project's cases adds to a cell of this source's heatmap."""
+        if source != "energies":
+            cases = self.case_labels(source)
+            assert cases is not None
+            return cases.weights(cell)
+        model = self._results.model
+        assert model is not None
+        names = _translation(self.schema, model)
+        weights = np.zeros((2, len(self.numbers)))
+        for places, joint in model.joints(self._is_counted):
+            weights[:, places] = expected_weights(joint, cell, names)
+        return ImageWeights(*weights)
+
+    def typical(self, y: int) -> tuple[Combination, ...]:
+        cases = self.case_labels("labels")
+        assert cases is not None
+        return commonest_combinations(cases.concepts[cases.classes == y])
+
+    def remarks(self, within: int | None) -> list[str]:
+        if self.model_only:
+            return []
+        cases = self.case_labels("labels")
+        assert cases is not None
+        among = cases.classes != UNKNOWN if within is None else cases.classes == within
+        remarks = []
+        if among.sum() >= _FEW_CASES:
+            remarks.append("The labels are from an added table, or else from people's answers.")
+        elif among.any():
+            remarks.append(f"Too few are labelled to tell much. {_HOW_TO_LABEL}")
+        trained_on = int((self._results.cases.splits[among] == "train").sum())
+        if trained_on and self._results.model:
+            remarks.append(
+                f"Cases marked for training, where the model may look too good: {trained_on:,}."
+            )
+        if within is None and (unlabelled := len(self.numbers) - self.total):
+            remarks.append(f"Cases with no concept labelled are left out: {unlabelled:,}.")
+        return remarks
+
+    def _sum(self, source: str) -> Tables | None:
+        if source == "energies":
+            model = self._results.model
+            return _from_energies(self.schema, model, self._is_counted) if model else None
+        cases = self.case_labels(source)
+        return count_tables(self.schema, source, cases.concepts, cases.classes) if cases else None
+
+
+def _translation(schema: Schema, model: ModelAnswers) -> HeatmapNames:
+    """From the model's names to today's, less the classes that it has no concepts for."""
+    own = model.model.schema
+    merges = [
+        model.merges.get(concept.name, np.zeros((own.n_values, len(concept.values))))
+        for concept in schema.concepts
+    ]
+    classes = np.ones((len(own.classes), 1))
+    if schema.has_classes:
+        classes = model.merges.get(CLASS, np.zeros((len(own.classes), len(schema.classes))))
+    is_described = ~np.isin(own.classes, model.model.manifest.advice.undescribed)
+    return HeatmapNames(
+        np.hstack(merges)[:, heatmap_items(schema)], classes * is_described[:, None]
+    )
+
+
+def _from_energies(schema: Schema, model: ModelAnswers, counts: Array) -> Tables:
+    """The model's own sums, added up where values have been merged."""
+    own, names = model.model.schema, _translation(schema, model)
+    own_items = np.flatnonzero(names.values.any(1))
+    merge = names.values[own_items]  # [the model's items, I]
+
+    own_mass = np.zeros(len(own.classes))
+    own_pairs = np.zeros((len(own.classes), len(own_items), len(own_items)))
+    for _, joint in model.joints(counts):
+        own_mass += joint.prediction().classes.sum(0)
+        own_pairs += joint.pair_sums(own_items)
+    pairs = merge.T @ np.tensordot(names.classes.T, own_pairs, 1) @ merge
+    tables = Tables(schema, "energies", heatmap_items(schema), own_mass @ names.classes, pairs)
+    is_known = np.array([name in model.merges for name in schema.names])  # [G]
+    if is_known.all():
+        return tables
+    # A concept that the model lacks is blank, as one without labels is.
+    showing = np.hstack([tables.singles, tables.mass[:, None] * is_known])
+    return replace(tables, known=showing[:, :, None] * is_known)

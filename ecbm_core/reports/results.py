@@ -1,0 +1,91 @@
+"""A project's figures as of one revision. Each is worked out when it is first asked for."""
+
+from functools import cache, cached_property
+
+import numpy as np
+
+from ecbm_core.errors import ModelError
+from ecbm_core.evaluation.diagnostic import question_figures
+from ecbm_core.model.report import QuestionFigures
+from ecbm_core.reports import accuracy, agreement
+from ecbm_core.reports.accuracy import ReferenceAccuracy
+from ecbm_core.reports.agreement import AgreementOptions, QuestionAgreement
+from ecbm_core.reports.final_labels import FinalLabels
+from ecbm_core.reports.model_answers import ModelAnswers
+from ecbm_core.reports.ratings import ReaderRatings, ReportCases, read_ratings
+from ecbm_core.store.project import ProjectStore
+
+
+class Results:
+    def __init__(self, project: ProjectStore) -> None:
+        self.project = project
+        with project.snapshot() as snapshot:
+            self.cases = ReportCases(snapshot)
+        self.model_problem = ""  # why `model` is None, though the project has one
+        # Each object keeps its own results, and they go with it.
+        self.said = cache(self._said)
+        self.agreement = cache(self._agreement)
+        self.accuracy = cache(self._accuracy)
+
+    def _said(self, accepted_too: bool) -> ReaderRatings:
+        return read_ratings(self.project, self.cases, accepted_too=accepted_too)
+
+    def _agreement(self, counting: AgreementOptions, reading: int) -> list[QuestionAgreement]:
+        return agreement.compare(self.said(counting.accepted_too), counting.weights, reading)
+
+    @property
+    def has_references(self) -> bool:
+        return bool((self.cases.references >= 0).any())
+
+    def _accuracy(self, positive: str | None) -> ReferenceAccuracy | None:
+        """None if no case has a reference class."""
+        questions = self.cases.questions
+        if positive is not None:
+            positive = questions.find("class").find_value(positive)
+        if not self.has_references:
+            return None
+        return accuracy.measure(self.said(True), self.model, positive or self.usual_positive)
+
+    @property
+    def usual_positive(self) -> str:
+        """Among the classes that some case has as its reference."""
+        present = np.unique(self.cases.references[self.cases.references >= 0])
+        return accuracy.usual_positive([self.cases.questions.classes[y] for y in present])
+
+    @cached_property
+    def model(self) -> ModelAnswers | None:
+        """A model that can't run must not keep the readers' figures back."""
+        if self.cases.model is None:
+            return None
+        try:
+            answers = ModelAnswers(self.project, self.cases, self.cases.model)
+            _ = answers.probabilities
+        except ModelError as error:
+            self.model_problem = str(error)
+            return None
+        return answers
+
+    @cached_property
+    def final_labels(self) -> FinalLabels:
+        return FinalLabels(self.project, self.cases)
+
+    @cached_property
+    def model_figures(self) -> dict[str, QuestionFigures]:
+        """By question, over the cases that have a label and are not marked for training."""
+        model, found = self.model, {}
+        for question in self.cases.questions:
+            if model is None or question.name not in model.probabilities:
+                continue
+            truth, said = self.final_labels.truth(question), model.values(question.name)
+            among = (truth >= 0) & (said >= 0) & (self.cases.splits != "train")
+            figures = question_figures(
+                truth[among],
+                said[among],
+                self.cases.patients[among],
+                values=len(question.values),
+                probabilities=model.probabilities[question.name][among],
+                with_roc=True,
+            )
+            if figures:
+                found[question.name] = figures
+        return found

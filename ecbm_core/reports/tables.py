@@ -1,0 +1,213 @@
+"""The report's tables and charts, in a clinician's words with the technical term beneath."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ecbm_core.model.report import Diagnostic
+from ecbm_core.printing.blocks import (
+    Cell,
+    Column,
+    Intervals,
+    Roc,
+    Table,
+    percentage,
+    points,
+    rounded,
+)
+from ecbm_core.reports.accuracy import EVERYONE, ReferenceAccuracy
+from ecbm_core.reports.agreement import QuestionAgreement
+from ecbm_core.reports.ratings import FIRST, SECOND, AnswerMode, ReaderPass, ReaderRatings
+from ecbm_core.store.tallies import Workload
+
+DIAGNOSTIC_COLUMNS = (
+    Column("Found", "sensitivity"),
+    Column("Rightly cleared", "specificity"),
+    Column("Right when it says so", "PPV"),
+    Column("Right when it says not", "NPV"),
+    Column("Tells them apart", "AUC"),
+)
+_SAME = Column("Same value", "observed agreement")
+_FILE_SUFFIX = {FIRST: "", SECOND: "-with-model"}
+_IN_READING = {FIRST: "", SECOND: ", in the second reading, with the model"}
+
+
+def diagnostic_cells(figures: Diagnostic) -> list[Cell]:
+    shares = figures.sensitivity, figures.specificity, figures.ppv, figures.npv
+    return [*map(percentage, shares), rounded(figures.auc, 3)]
+
+
+def diagnostic_note(positive: str) -> str:
+    return (
+        f"Found: of the cases that are {positive}, the share called so. Rightly cleared: of the "
+        f"others, the share not called {positive}. The next two, the predictive values, hold only "
+        "where it is as common as here. An AUC of 0.5 is guessing, and 1 is perfect."
+    )
+
+
+def agreement(found: Sequence[QuestionAgreement], reading: int) -> Table:
+    has_several = any(each.figures.readers > 2 for each in found)
+    columns = [
+        Column("Question"),
+        Column("Readers"),
+        Column("Cases", "n"),
+        Column("Patients"),
+        _SAME,
+        Column("Beyond chance", "mean Cohen's kappa" if has_several else "Cohen's kappa"),
+        Column("All readers at once", "Krippendorff's alpha"),
+        Column("Left out", "can't tell"),
+    ]
+    rows: list[list[Cell]] = [
+        [
+            each.question.label,
+            each.figures.readers,
+            each.figures.cases,
+            each.figures.patients,
+            percentage(each.figures.same),
+            rounded(each.figures.kappa, 2),
+            rounded(each.figures.alpha, 2),
+            each.cant_tell,
+        ]
+        for each in found
+    ]
+    if any(each.weights for each in found):
+        columns.append(Column("Near misses count in part", "weights"))
+        for row, each in zip(rows, found, strict=True):
+            row.append(each.weights or "no")
+    note = (
+        "Kappa and alpha are 1 where readers always agree, and 0 where they agree no more than by "
+        "chance. A dash means that only one value was ever given. Small figures are 95% intervals."
+    )
+    title = f"How well the readers agree{_IN_READING[reading]}"
+    return Table(f"agreement{_FILE_SUFFIX[reading]}", title, columns, rows, note=note)
+
+
+def agreement_chart(found: Sequence[QuestionAgreement], reading: int) -> Intervals:
+    kappas = [(each.question.label, rounded(each.figures.kappa, 2)) for each in found]
+    title = f"Agreement beyond chance (kappa){_IN_READING[reading]}"
+    return Intervals(title, [(name, kappa) for name, kappa in kappas if kappa])
+
+
+def pairs(found: Sequence[QuestionAgreement], reading: int) -> Table:
+    columns = [Column(title) for title in ("Question", "One reader", "The other")]
+    columns += [Column("Cases", "n"), _SAME, Column("Beyond chance", "Cohen's kappa")]
+    rows: list[list[Cell]] = [
+        [
+            each.question.label,
+            *(each.readers[i] for i in pair.readers),
+            pair.cases,
+            percentage(pair.same),
+            rounded(pair.kappa, 2),
+        ]
+        for each in found
+        for pair in each.figures.pairs
+    ]
+    title = f"Each pair of readers{_IN_READING[reading]}"
+    return Table(f"pairs{_FILE_SUFFIX[reading]}", title, columns, rows)
+
+
+def accuracy(found: ReferenceAccuracy) -> Table:
+    columns = [Column("Who"), Column("Readings", "n"), Column("Class right", "accuracy")]
+    rows: list[list[Cell]] = [
+        [each.arm.name, each.cases, percentage(each.accuracy), *diagnostic_cells(each.figures)]
+        for each in found.rows
+    ]
+    rows[-1][-1] = rounded(0.5, 3) if found.guessing.figures.auc else None  # it is not estimated
+    note = (
+        f"{diagnostic_note(found.positive)} A reader gives a class and no score, so their AUC is "
+        "the mean of sensitivity and specificity. Small figures are 95% intervals."
+    )
+    title = f"Finding {found.positive}, against the reference"
+    return Table(
+        "accuracy", title, [*columns, *DIAGNOSTIC_COLUMNS], rows, "Diagnostic accuracy", note
+    )
+
+
+def counts(found: ReferenceAccuracy) -> Table:
+    columns = [
+        Column("Who"),
+        Column("Found", "true positives"),
+        Column("Missed", "false negatives"),
+        Column("False alarms", "false positives"),
+        Column("Cleared", "true negatives"),
+        Column("Left out", "can't tell"),
+        Column("The model's, let stand", "accepted"),
+    ]
+    rows: list[list[Cell]] = [
+        [
+            each.arm.name,
+            each.figures.found,
+            each.figures.missed,
+            each.figures.false_alarms,
+            each.figures.cleared,
+            each.cant_tell,
+            each.arm.accepted,
+        ]
+        for each in found.rows
+    ]
+    return Table("counts", f"The counts behind finding {found.positive}", columns, rows)
+
+
+def assistance(found: ReferenceAccuracy) -> Table:
+    columns = [
+        Column("Reader"),
+        Column("Read twice", "n"),
+        Column("Put right"),
+        Column("Put wrong"),
+    ]
+    rows: list[list[Cell]] = [
+        [
+            reader or EVERYONE,
+            change.cases,
+            change.helped,
+            change.harmed,
+            *map(points, (change.accuracy, change.sensitivity, change.specificity)),
+            *map(points, (change.ppv, change.npv)),
+            rounded(change.auc, 3, is_signed=True),
+        ]
+        for reader, change in found.assistance.items()
+    ]
+    return Table(
+        "assistance",
+        "What the model's help changed",
+        [*columns, Column("Class right", "accuracy"), *DIAGNOSTIC_COLUMNS],
+        rows,
+        "Paired difference: with the model less alone, in percentage points but for the AUC",
+        "An interval that includes 0 does not show that the help made a difference. A dash means "
+        "that nothing changed, or that there was nothing to count.",
+    )
+
+
+def roc(found: ReferenceAccuracy) -> Roc:
+    dots = {
+        each.arm.name: (1 - each.figures.specificity.value, each.figures.sensitivity.value)
+        for each in found.readers
+        if each.figures.specificity and each.figures.sensitivity
+    }
+    title = f"Finding {found.positive}, and the false alarms that it costs"
+    return Roc(
+        title, {each.arm.name: each.figures.roc for each in found.model if each.figures.roc}, dots
+    )
+
+
+def readers(said: ReaderRatings, workloads: dict[tuple[str, int], Workload]) -> Table:
+    """`said` holds accepted values too."""
+    columns = [Column("Reader"), Column("Reading"), Column("Cases")]
+    columns += [Column("Answers", term) for term in ("model hidden", "model shown", "not recorded")]
+    columns.append(Column("Values let stand", "accepted"))
+    if workloads:
+        columns += [Column("Assigned"), Column("Finished"), Column("Seconds per case", "median")]
+    rows = []
+    for reader, reading in sorted({*said.sittings, *workloads}):
+        sitting = ReaderPass(reader, reading)
+        own = [each[sitting] for each in said.ratings.values() if sitting in each]
+        row: list[Cell] = [reader, "first" if reading == FIRST else "second"]
+        row.append(int(np.any([each.how for each in own], axis=0).sum()))
+        row += [
+            said.count(how, reading, reader) for how in AnswerMode if how != AnswerMode.NOT_AT_ALL
+        ]
+        if workloads:
+            work = workloads.get((reader, reading), Workload(0, 0, None))
+            row += [work.assigned, work.finished, rounded(work.median_seconds, 1)]
+        rows.append(row)
+    return Table("readers", "Who read what", columns, rows)

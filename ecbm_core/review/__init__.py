@@ -1,0 +1,1 @@
+"""One case in front of one person: what they see, and what they can do to it."""

@@ -1,0 +1,268 @@
+"""What a person can do to cases. An action names its cases and has a key, so it lands where it
+was meant, and counts once however often it is sent."""
+
+import zlib
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from typing import Literal
+
+from pydantic import Field
+
+from ecbm_core.errors import DataError, ImageError, MissingError, ModelError
+from ecbm_core.images.boxes import Box, holds_middle_of
+from ecbm_core.intake import regions, scans
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.clock import now
+from ecbm_core.records.names import LONGEST_REVIEWER
+from ecbm_core.records.reviews import Adjudication, Label, Reason
+from ecbm_core.review.editing import Editor
+from ecbm_core.schema import Spec
+from ecbm_core.store.home import Store
+from ecbm_core.store.study import Design
+from ecbm_core.studies import adjudication, turns
+from ecbm_core.studies.owners import Person
+
+Kind = Literal[
+    "answer", "release", "reset", "note", "crop", "accept", "bulk_accept", "withdraw", "skip",
+    "flag", "resolve", "undo", "redo", "carry_over", "region", "delete", "finish", "time",
+    "adjudicate", "move", "artefact", "group",
+]  # fmt: skip
+_OF_READERS = {
+    "answer",
+    "release",
+    "reset",
+    "note",
+    "flag",
+    "resolve",
+    "undo",
+    "redo",
+    "finish",
+    "time",
+}
+LONGEST_NOTE = 10_000
+_LONGEST_GROUP = 200
+_A_YEAR = 365 * 24 * 3600
+
+
+class CaseRef(Spec):
+    number: int
+    image: str = ""  # the start of its id; a restored backup may give the number to another image
+    stamp: int | None = None  # of the labels that its card showed
+    whole: bool = False  # it was shown as a whole image; a mask or a box may make it a region
+    box: Box | None = None  # as it was shown; a region may be moved onto something else
+
+
+class Action(Spec):
+    key: str = Field(min_length=1, max_length=80)
+    kind: Kind
+    cases: list[CaseRef] = Field(min_length=1, max_length=1000)
+    reviewer: str = Field(min_length=1, max_length=LONGEST_REVIEWER)
+    waited: float = Field(default=0, ge=0, le=_A_YEAR)  # seconds since it was done
+    question: str = ""
+    value: str | None = None  # None is "can't tell"
+    seconds: float | None = Field(default=None, ge=0, le=_A_YEAR)  # since their last; not idle
+    saw_model: bool | None = None
+    reason: Reason = "own"
+    note: str = Field(default="", max_length=LONGEST_NOTE)
+    box: Box | None = None
+    labels: dict[str, Label] = {}  # noqa: RUF012  # the values on the screen, to accept
+    model_version: str = ""  # of the model on the screen
+    people: list[str] = []  # noqa: RUF012  # whose flags to resolve, or whose review to carry over
+    undoes: str | None = None  # the key of the one action that an undo may take back
+    reading: int | None = None  # that was on the screen, in a study; `cases` then has a position
+
+
+@dataclass
+class Result:
+    done: list[int] = field(default_factory=list)  # cases; for a region, the new one
+    left: dict[str, int] = field(default_factory=dict)  # how many were left alone, by the reason
+    what: str = ""  # that was undone or done again
+    to_erase: list[str] = field(default_factory=list)  # the pictures of deleted cases
+
+
+def ref_of(case: CaseRecord) -> dict[str, object]:
+    """The `CaseRef` by which a page that shows this case will name it."""
+    is_whole = case.box is None
+    return {"number": case.number, "image": case.image[:16], "whole": is_whole, "box": case.box}
+
+
+def stamp_of(case: CaseRecord) -> int:
+    return zlib.crc32(repr([(name, label.value) for name, label in case.labels.items()]).encode())
+
+
+def perform(
+    store: Store, predictions: Predictions, action: Action, person: Person | None = None
+) -> Result:
+    """If this returns, the action is on disk. If it raises, it is safe to send again.
+
+    An action on one case raises where it can't be applied. One on several passes over such cases.
+    `person` is whoever sent it from a page.
+    """
+    project = predictions.project
+    _warm_up(predictions, action)
+    with project.writing():
+        receipt = project.receipt(action.key)
+        if receipt is None:
+            receipt = asdict(_apply(predictions, action, person))
+            project.save_receipt(action.key, receipt)
+    result = Result(**receipt)
+    if action.kind == "delete":
+        # Files can't go within the transaction, so sending it again finishes what was cut short.
+        store.erase(project, result.done, result.to_erase)
+        result.to_erase = []
+        with project.writing():
+            project.save_receipt(action.key, asdict(result))
+        store.database.forget_deleted()
+    return result
+
+
+def _apply(predictions: Predictions, action: Action, person: Person | None) -> Result:
+    project = predictions.project
+    design = project.study.design()
+    if person and action.kind == "delete":
+        person.check_manages(design)
+    is_blind = design.blinds(action.reviewer)
+    if is_blind and person and action.reading is None:
+        raise DataError("A study has begun in this project, and it gives you your cases.")
+    result, left = Result(), Counter[str]()
+    for ref in action.cases:
+        try:
+            is_reading = is_blind and (person or turns.own(project, ref.number, action.reviewer))
+            (_read if is_reading else _change)(predictions, design, action, ref, result)
+        except (MissingError, DataError) as error:
+            if len(action.cases) == 1:
+                raise
+            left[str(error)] += 1
+    result.left = dict(left)
+    return result
+
+
+def _editor(predictions: Predictions, action: Action, case: CaseRecord, reading: int) -> Editor:
+    return Editor(
+        predictions,
+        case,
+        action.reviewer,
+        action.key,
+        now(action.waited),
+        reading=reading,
+        saw_model=action.saw_model,
+    )
+
+
+def _change(
+    predictions: Predictions, design: Design, action: Action, ref: CaseRef, result: Result
+) -> None:
+    """The action of somebody who is not blind, on one case."""
+    project = predictions.project
+    if action.kind == "time":
+        return
+    if action.reading is not None or action.kind == "finish":
+        raise DataError("Your reading for the study has been closed.")
+    case = _case(predictions, ref)
+    if action.kind == "delete":
+        if len(project.cases.of_image(case.image)) == 1:
+            scans.forget_waiting_masks(project, case.image)
+        result.to_erase += regions.delete_case(project, case)
+    elif action.kind == "region":
+        case = regions.draw(predictions, case, action.box)
+    elif action.kind == "move":
+        regions.move(predictions, case, action.box, action.reviewer)
+    elif action.kind == "group":
+        predictions.resave(replace(case, group=_group_name(action.value)))
+    elif action.kind == "adjudicate":
+        settlement = Adjudication(
+            action.question, action.value, action.reviewer, now(action.waited), action.note
+        )
+        adjudication.settle(predictions, case, settlement, action.key)
+    else:
+        is_study = bool(design.readers)
+        reading = turns.reading_outside(project, action.reviewer, case.number) if is_study else 1
+        result.what = _EDITS[action.kind](_editor(predictions, action, case, reading), action) or ""
+    result.done.append(case.number)
+
+
+def _read(
+    predictions: Predictions, design: Design, action: Action, ref: CaseRef, result: Result
+) -> None:
+    """A reader's action on one of their cases."""
+    project, asked, reader = predictions.project, predictions.questions, action.reviewer
+    if action.kind not in _OF_READERS or set(action.people) - {reader}:
+        raise DataError("A reader can't do that while the study is running.")
+    if action.reading is None:
+        turn = turns.turn_on(project, design, reader, ref.number)
+    else:
+        turn = turns.turn_at(project, design, reader, ref.number)
+        action = action.model_copy(update={"saw_model": turn.shows_model and action.saw_model})
+    assignment = turn.assignment
+    case = _case(predictions, ref.model_copy(update={"number": assignment.case_number}))
+    is_late = action.reading not in (None, assignment.reading)
+    if action.kind in ("time", "finish") and (is_late or assignment.finished):
+        return
+    if is_late:
+        raise DataError("Your blind reading of it is finished, and can't be changed.")
+    editor = _editor(predictions, action, case, assignment.reading)
+    finished = None
+    if action.kind == "finish":
+        turns.check_complete(turn, asked, editor.review)
+        finished = now(action.waited)
+    if action.kind != "time":
+        result.what = _EDITS[action.kind](editor, action) or ""
+    turns.record(project, turn, asked, seconds=action.seconds, finished=finished)
+    result.done.append(ref.number)
+
+
+def _group_name(given: str | None) -> str | None:
+    return " ".join((given or "").split())[:_LONGEST_GROUP] or None
+
+
+def _case(predictions: Predictions, ref: CaseRef) -> CaseRecord:
+    case = predictions.project.cases.find(ref.number)
+    if case is None or not case.image.startswith(ref.image):
+        raise MissingError("The case has been deleted.")
+    if ref.whole and case.box:
+        raise DataError("A mask or a box has made it a region since it was shown.")
+    if ref.box and case.box and not holds_middle_of(case.box, ref.box):
+        raise DataError("The region has been moved since it was shown.")
+    if ref.stamp is not None and ref.stamp != stamp_of(case):
+        raise DataError("Its values changed after its card was shown.")
+    return case
+
+
+def _warm_up(predictions: Predictions, action: Action) -> None:
+    """Do what is slow before the transaction, which others wait for."""
+    if action.kind != "delete":
+        predictions.warm_up()
+    if action.kind == "crop":
+        with suppress(MissingError, ImageError, ModelError):
+            case = predictions.project.cases.get(action.cases[0].number)
+            predictions.observe(case, action.box or case.box)
+
+
+_EDITS: dict[str, Callable[[Editor, Action], str | None]] = {
+    "answer": lambda editor, action: editor.answer(
+        action.question,
+        action.value,
+        seconds=action.seconds,
+        saw_model=action.saw_model,
+        reason=action.reason,
+        shown_version=action.model_version,
+    ),
+    "artefact": lambda editor, action: editor.artefact(action.saw_model, action.model_version),
+    "release": lambda editor, action: editor.release(action.question),
+    "reset": lambda editor, action: editor.reset(),
+    "note": lambda editor, action: editor.note(action.note),
+    "crop": lambda editor, action: editor.crop(action.box),
+    "accept": lambda editor, action: editor.accept(action.labels, action.model_version),
+    "bulk_accept": lambda editor, action: editor.accept_in_bulk(),
+    "finish": lambda editor, action: editor.finish(),
+    "withdraw": lambda editor, action: editor.withdraw(),
+    "skip": lambda editor, action: editor.skip(),
+    "flag": lambda editor, action: editor.flag(),
+    "resolve": lambda editor, action: editor.resolve(action.people),
+    "undo": lambda editor, action: editor.undo(action.undoes),
+    "redo": lambda editor, action: editor.redo(),
+    "carry_over": lambda editor, action: editor.carry_over(action.people),
+}

@@ -1,0 +1,105 @@
+"""What a case's description says of each concept: its value, who chose it, and how likely it is."""
+
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from ecbm_core.inference.posterior import Posterior
+from ecbm_core.predictions.predictor import labels_of
+from ecbm_core.predictions.vocabulary import vocabulary_of
+from ecbm_core.printing.blocks import percent
+from ecbm_core.records import labels
+from ecbm_core.records.checklists import YES, checklists_of
+from ecbm_core.records.form import Form, Question
+from ecbm_core.review.case_summary import NOTABLE_SHIFT
+from ecbm_core.review.reading import Reading
+
+Origin = Literal["confirmed", "accepted", "propagated", "predicted", "none"]
+_PERCENTS = [percent(thousandths / 1000) for thousandths in range(1001)]
+
+
+class ShownValue(NamedTuple):
+    """One concept of one case, as the screen and the PDF both give it."""
+
+    value: str | None
+    origin: Origin
+    remark: str  # such as `corrected: pink → red`; empty for a plain prediction
+    percents: dict[str, str]  # by value; empty where the model's are not shown
+
+
+@lru_cache(maxsize=16)
+def thousandths_of(questions: Form, posterior: Posterior | None) -> dict[str, dict[str, int]]:
+    """Return the probability of each value of each concept that the model has a value for.
+
+    They are cut off and not rounded, since rounding twice would move some percentages by a point.
+    """
+    if posterior is None:
+        return {}
+    exact = vocabulary_of(posterior.joint.schema, questions).probabilities(posterior)
+    predicted = labels_of(posterior, questions)
+    return {
+        question.name: {
+            value: int(1000 * exact[question.name].get(value, 0)) for value in question.value_names
+        }
+        for question in questions.concepts
+        if question.name in predicted
+    }
+
+
+def findings_of(reading: Reading) -> dict[str, ShownValue]:
+    """Return a finding for each concept that is asked, by its name, in the form's order."""
+    describer = _Describer(reading)
+    return {question.name: describer.finding(question) for question in reading.questions.concepts}
+
+
+class _Describer:
+    """Holds what the findings of one case share, since a form may have hundreds of concepts."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self.answers = reading.review.values
+        self.accepted = labels.accepted(reading.review)
+        self.first = reading.first if reading.baseline else {}
+        self.was = thousandths_of(reading.questions, reading.baseline)
+        self.now = thousandths_of(reading.questions, reading.after)
+        self.next_question = reading.next_question
+        doubtful = reading.after.worth_a_look if reading.after else []
+        self.worth_a_look = {reading.vocabulary.question.get(name) for name in doubtful}
+
+    def finding(self, question: Question) -> ShownValue:
+        name = question.name
+        value = self.reading.labels.get(name, labels.NO_LABEL).value
+        first = self.first.get(name, labels.NO_LABEL).value
+        percents = {each: _PERCENTS[p] for each, p in self.now.get(name, {}).items()}
+        if value is not None and value not in question.value_names:
+            return ShownValue(value, "none", f"yours: {value} (retired)", percents)
+        if self.answers.get(name) is not None:
+            if self.reading.is_second_reading and first:  # the model's opinion stands beside it
+                opinion = "the model agrees" if value == first else f"the model: {first}"
+                return ShownValue(value, "confirmed", opinion, percents)
+            remark = "confirmed by you" if value == first else f"corrected: {first} → {value}"
+            return ShownValue(value, "confirmed", remark if first else "your answer", {})
+        if name in self.accepted:
+            inferred = self.reading.inferred.get(name, labels.NO_LABEL).value
+            change = "" if inferred in (None, value) else f"; the model now says {inferred}"
+            return ShownValue(value, "accepted", f"accepted{change}", percents)
+        has_moved = value is not None and first not in (None, value)
+        remarks = [
+            "check next" if name == self.next_question else "",
+            "you can't tell" if name in self.answers else "",
+            "worth a look" if name in self.worth_a_look else "",
+            f"moved: {first} → {value}" if has_moved else self._shift(name, value),
+        ]
+        origin: Origin = "propagated" if has_moved else "predicted" if value else "none"
+        return ShownValue(value, origin, " · ".join(filter(None, remarks)), percents)
+
+    def _shift(self, name: str, value: str | None) -> str:
+        """Word a clear change in the probability of a value that stays. A checklist shows only
+        what is present, so there it is always the probability of `yes`."""
+        if value is None or name not in self.was:
+            return ""
+        prefix = ""
+        if name in checklists_of(self.reading.questions):
+            value, prefix = YES, f"{YES}: "
+        was, now = self.was[name][value], self.now[name][value]
+        is_notable = abs(now - was) >= 1000 * NOTABLE_SHIFT
+        return f"{prefix}{_PERCENTS[was]} → {_PERCENTS[now]}" if is_notable else ""

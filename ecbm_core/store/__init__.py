@@ -1,0 +1,1 @@
+"""A project's folder. Only this package sees SQL or a row."""

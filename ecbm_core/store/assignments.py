@@ -1,0 +1,117 @@
+"""Who is to read which case of a study, and how far they have got.
+
+A case has a row for each of its readings by a reader, and they share one position.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import NamedTuple
+
+from ecbm_core.records.reviews import Assignment
+from ecbm_core.store.database import Rows, to_json
+
+_COLUMNS = ", ".join(field.name for field in fields(Assignment))
+_THEIRS = "project = :project AND reviewer = :reviewer"
+_ONE_READING = f"{_THEIRS} AND reading = :reading"
+_BEGUN = "project = :project AND (seconds IS NOT NULL OR finished IS NOT NULL)"
+
+
+class Tally(NamedTuple):
+    """Of one reader's first readings, or of their second."""
+
+    reviewer: str
+    reading: int
+    assigned: int
+    finished: int
+    seconds: float  # spent on the finished ones
+    latest: str | None  # when they last finished one
+
+
+class Assignments(Rows):
+    def _select(self, where: str, **parameters: object) -> list[Assignment]:
+        rows = self._run(f"SELECT {_COLUMNS} FROM assignments WHERE {where}", **parameters)
+        return [Assignment(**row) for row in rows]
+
+    def of_case(self, case: int) -> list[Assignment]:
+        where = "project = :project AND case_number = :case ORDER BY reviewer, reading"
+        return self._select(where, case=case)
+
+    def case_at(self, reviewer: str, position: int) -> int | None:
+        sql = f"SELECT case_number FROM assignments WHERE {_ONE_READING} AND position = :position"
+        if not 0 < position < 2**63:
+            return None
+        return self._value(sql, reviewer=reviewer, reading=1, position=position)
+
+    def place(self, reviewer: str, position: int) -> int:
+        """In this reader's order, from 1."""
+        sql = f"SELECT count(*) FROM assignments WHERE {_ONE_READING} AND position <= :position"
+        return self._value(sql, reviewer=reviewer, reading=1, position=position)
+
+    def places(self) -> dict[tuple[int, str], int]:
+        """`place`, for every case and reader."""
+        sql = (
+            "SELECT case_number, reviewer, "
+            "row_number() OVER (PARTITION BY reviewer ORDER BY position) AS place "
+            "FROM assignments WHERE project = :project AND reading = 1"
+        )
+        return {(row["case_number"], row["reviewer"]): row["place"] for row in self._run(sql)}
+
+    def in_order(
+        self, reviewer: str, reading: int, *, after: int = 0, unfinished: bool = False, limit: int
+    ) -> list[Assignment]:
+        """From the one that follows a position, going round."""
+        where = _ONE_READING + (" AND finished IS NULL" if unfinished else "")
+        asking = {"reviewer": reviewer, "reading": reading, "after": after}
+        found: list[Assignment] = []
+        for side in (">", "<="):
+            onward = f"{where} AND position {side} :after ORDER BY position LIMIT :limit"
+            found += self._select(onward, limit=limit - len(found), **asking)
+        return found
+
+    def page(self, reviewer: str, reading: int, *, limit: int, offset: int) -> list[Assignment]:
+        where = f"{_ONE_READING} ORDER BY position LIMIT :limit OFFSET :offset"
+        return self._select(where, reviewer=reviewer, reading=reading, limit=limit, offset=offset)
+
+    def tallies(self, reviewer: str | None = None) -> list[Tally]:
+        sql = (
+            "SELECT reviewer, reading, count(*) AS assigned, count(finished) AS finished, "
+            "total(seconds) FILTER (WHERE finished IS NOT NULL) AS seconds, "
+            "max(finished) AS latest FROM assignments NOT INDEXED WHERE project = :project "
+            "AND (:reviewer IS NULL OR reviewer = :reviewer) GROUP BY reviewer, reading"
+        )
+        return [Tally(**row) for row in self._run(sql, reviewer=reviewer)]
+
+    def count_cases(self) -> int:
+        sql = "SELECT count(DISTINCT case_number) FROM assignments WHERE project = :project"
+        return self._value(sql)
+
+    def has_begun(self) -> bool:
+        """Whether any reader has done anything to a case."""
+        return bool(self._value(f"SELECT 1 FROM assignments WHERE {_BEGUN} LIMIT 1"))
+
+    def take_back_unread(self) -> dict[int, list[Assignment]]:
+        """Returns the first readings that stay, by case."""
+        sql = (
+            "DELETE FROM assignments WHERE project = :project AND (case_number, reviewer) NOT IN "
+            f"(SELECT case_number, reviewer FROM assignments WHERE {_BEGUN})"
+        )
+        self._run(sql)
+        kept = defaultdict(list)
+        for each in self._select("project = :project AND reading = 1"):
+            kept[each.case_number].append(each)
+        return kept
+
+    def add(self, dealt: Iterable[tuple[int, str, int]], readings: int) -> None:
+        """Each is a case, its reader and its position."""
+        sql = (
+            "INSERT INTO assignments (project, case_number, reviewer, reading, position) "
+            "SELECT :project, json_extract(value, '$[0]'), json_extract(value, '$[1]'), :reading, "
+            "json_extract(value, '$[2]') FROM json_each(:dealt)"
+        )
+        listed = to_json([tuple(each) for each in dealt])
+        for reading in range(1, readings + 1):
+            self._run(sql, dealt=listed, reading=reading)
+
+    def save(self, assignment: Assignment) -> None:
+        self._put("assignments", **vars(assignment))

@@ -1,0 +1,1 @@
+"""Reader studies: who reads what, who may change that, and how disputes are settled."""

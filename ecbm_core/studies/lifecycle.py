@@ -1,0 +1,137 @@
+"""What an owner does to a reader study: start it, change it, and end it."""
+
+from collections import defaultdict
+
+from ecbm_core.errors import DataError
+from ecbm_core.predictions import models
+from ecbm_core.records.clock import now
+from ecbm_core.store.project import ProjectStore
+from ecbm_core.store.search import Filter
+from ecbm_core.store.study import Design
+from ecbm_core.studies.dealing import Deal, deal
+from ecbm_core.studies.owners import Person, distinct_names
+
+# What the report says of every reading must hold for the first ones too.
+FIXED_ONCE_BEGUN = {
+    "mode": "mode",
+    "hides_names": "hiding of names",
+    "seed": "seed",
+    "required": "questions to answer",
+}
+_CHOSEN = {"readers", "overlap", "shared_percent", "is_frozen", *FIXED_ONCE_BEGUN}
+
+
+def assign(project: ProjectStore, wanted: Design, by: Person) -> Deal:
+    """Start the study or change it, and deal every case again that its reader has not begun."""
+    if not by.name:
+        raise DataError("Give your name first. Whoever starts a study owns it.")
+    with project.writing():
+        present = project.study.design()
+        by.check_manages(present)
+        design = present.model_copy(
+            update={
+                **wanted.model_dump(include=_CHOSEN),
+                "readers": distinct_names(wanted.readers),
+                "owners": distinct_names([*present.owners, by.name]),
+            }
+        )
+        _check_possible(project, design)
+        if project.assignments.has_begun():
+            _check_consistent(present, design)
+        project.study.save_design(design)
+        return _deal(project, design)
+
+
+def _check_possible(project: ProjectStore, design: Design) -> None:
+    model = models.current(project)
+    asked = project.record().questions.asked_with(model)
+    if design.unblinded:
+        raise DataError("This study has ended. Start a new project for another.")
+    if not design.readers:
+        raise DataError("Name at least one reader.")
+    if design.overlap > len(design.readers):
+        raise DataError(
+            f"A case can't have {design.overlap} readers when the study has "
+            f"{len(design.readers)}. Name more readers, or lower the number."
+        )
+    if not asked:
+        raise DataError("Add the project's questions first.")
+    if not project.search.count(Filter()):
+        raise DataError("Add the project's images first.")
+    if model is None and design.mode != "blind":
+        raise DataError(
+            "This project has no model to assist the readers. Let them read blind, or choose a "
+            "model on the Project page."
+        )
+
+
+def _check_consistent(present: Design, design: Design) -> None:
+    for field, what in FIXED_ONCE_BEGUN.items():
+        if getattr(present, field) != getattr(design, field):
+            raise DataError(f"Reading has begun, so the {what} can't be changed.")
+    if design.is_frozen and not present.is_frozen:
+        raise DataError("Reading has begun, so it is too late to freeze the model for the study.")
+    for name in design.readers:
+        if design.blinds(name) and not present.blinds(name):
+            raise DataError(f"{name} has been able to see the answers, and can't be a reader now.")
+
+
+def _deal(project: ProjectStore, design: Design) -> Deal:
+    begun = project.assignments.take_back_unread()
+    reading = {
+        case: [each.reviewer for each in kept if each.finished or each.reviewer in design.readers]
+        for case, kept in begun.items()
+    }
+    # What somebody did to a case before the study is no reading of the study's.
+    barred = defaultdict(list)
+    for name in design.readers:
+        for case in project.reviews.cases_of(name):
+            barred[case].append(name)
+    cases = project.search.numbers(Filter(least_certain_first=False))
+    dealt = deal(design, cases, reading, barred)
+    project.assignments.add(dealt.new, design.readings)
+    if not project.assignments.count_cases():
+        raise DataError("These readers have worked on every case already. Name other readers.")
+    return dealt
+
+
+def call_off(project: ProjectStore, by: Person) -> None:
+    """Make it an ordinary project again, before anybody has begun."""
+    with project.writing():
+        design = project.study.design()
+        by.check_manages(design)
+        if project.assignments.has_begun():
+            raise DataError("Reading has begun, so the study can only be ended.")
+        project.assignments.take_back_unread()
+        project.study.save_design(Design(owners=design.owners))
+
+
+def end(project: ProjectStore, by: Person) -> None:
+    """For good: everybody sees everything, and the readings stay as they are."""
+    with project.writing():
+        design = project.study.design()
+        by.check_manages(design)
+        if design.is_running:
+            project.study.save_design(design.model_copy(update={"unblinded": now()}))
+
+
+def has_finished(project: ProjectStore, reader: str) -> bool:
+    return all(each.finished == each.assigned for each in project.assignments.tallies(reader))
+
+
+def unblind_self(project: ProjectStore, owner: Person) -> None:
+    """For an owner who is a reader too. The others stay blind."""
+    with project.writing():
+        design = project.study.design()
+        owner.check_manages(design)
+        if not has_finished(project, owner.name):
+            raise DataError("Finish your own cases first.")
+        unblinded = distinct_names([*design.unblinded_owners, owner.name])
+        project.study.save_design(design.model_copy(update={"unblinded_owners": unblinded}))
+
+
+def unfreeze(project: ProjectStore, by: Person) -> None:
+    with project.writing():
+        design = project.study.design()
+        by.check_manages(design)
+        project.study.save_design(design.model_copy(update={"is_frozen": False}))

@@ -1,0 +1,55 @@
+"""Who may change a project's design, delete from it, or unblind it."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ecbm_core.errors import DataError
+from ecbm_core.records.names import reviewer_name
+from ecbm_core.store.project import ProjectStore
+from ecbm_core.store.study import Design
+
+
+class Person(NamedTuple):
+    """Somebody at a page. The command line and Python have the files, and so every right."""
+
+    name: str  # empty until they give one
+    is_logged_in: bool = False
+
+    def manages(self, design: Design) -> bool:
+        """A project without owners is everybody's. So is one without a login or a study."""
+        is_guarded = self.is_logged_in or design.is_running
+        return not (is_guarded and design.owners) or self.name in design.owners
+
+    def check_manages(self, design: Design) -> None:
+        if not self.manages(design):
+            owners = ", ".join(design.owners)
+            raise DataError(f"Only this project's owners can do that. Ask one of them: {owners}.")
+
+
+def distinct_names(given: Iterable[str]) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(reviewer_name(name) for name in given if name.strip()))
+    first_spelling: dict[str, str] = {}
+    for name in names:
+        first = first_spelling.setdefault(name.casefold(), name)
+        if first != name:
+            raise DataError(f"'{first}' and '{name}' look like one person. Keep one spelling.")
+    return names
+
+
+def set_owners(project: ProjectStore, names: Iterable[str], by: Person | None = None) -> None:
+    owners = distinct_names(names)
+    with project.writing():
+        design = project.study.design()
+        if by:
+            by.check_manages(design)
+        if by and by.name not in owners:
+            raise DataError("Keep your own name among the owners. Another owner can take it off.")
+        if design.is_running and not owners:
+            raise DataError("A study that is running needs an owner, who can end it.")
+        project.study.save_design(design.model_copy(update={"owners": owners}))
+
+
+def add_owner(project: ProjectStore, name: str) -> None:
+    """For whoever makes or imports it."""
+    with project.writing():
+        set_owners(project, [*project.study.design().owners, name])

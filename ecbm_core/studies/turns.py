@@ -1,0 +1,103 @@
+"""Which reading of a case a person is at, in a project with a study."""
+
+from dataclasses import dataclass, replace
+
+from ecbm_core.errors import DataError, MissingError
+from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.form import Form, Question
+from ecbm_core.records.reviews import AFTER_THE_STUDY, Assignment, Review
+from ecbm_core.store.project import ProjectStore
+from ecbm_core.store.study import Design
+from ecbm_core.studies.dealing import LOWEST_POSITION
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A reader at one of their cases: at its first unfinished reading, or else at its last."""
+
+    design: Design
+    assignment: Assignment
+    place: int  # in their order, from 1
+
+    @property
+    def shows_model(self) -> bool:
+        return self.design.mode == "assisted" or self.assignment.reading > 1
+
+    def as_shown(self, case: CaseRecord) -> CaseRecord:
+        """Less what is not for this reader. Its number is for the store, and is never sent."""
+        is_hidden = self.design.hides_names
+        return CaseRecord(
+            number=case.number,
+            image=case.image,
+            box=case.box,
+            added="",
+            name=f"Case {self.place}" if is_hidden else case.name,
+            group=None if is_hidden else case.group,
+        )
+
+    def required(self, asked: Form) -> list[Question]:
+        named = [asked.today(name, None) for name in self.design.required]
+        return [asked.by_name[today[0]] for today in named if today] or list(asked)
+
+    def unanswered(self, asked: Form, review: Review) -> list[Question]:
+        return [each for each in self.required(asked) if each.name not in review.answers]
+
+
+def own(project: ProjectStore, case: int, person: str) -> list[Assignment]:
+    return [each for each in project.assignments.of_case(case) if each.reviewer == person]
+
+
+def turn_on(project: ProjectStore, design: Design, reader: str, case: int | None) -> Turn:
+    theirs = own(project, case, reader) if case else []
+    if not theirs:
+        raise MissingError("This case is not among those that the study gives you.")
+    present = next((each for each in theirs if not each.finished), theirs[-1])
+    return Turn(design, present, project.assignments.place(reader, present.position))
+
+
+def turn_at(project: ProjectStore, design: Design, reader: str, position: int) -> Turn:
+    return turn_on(project, design, reader, project.assignments.case_at(reader, position))
+
+
+def case_number(project: ProjectStore, person: str, given: int) -> int:
+    """A tab may still know a case by its position, from when this person was blind."""
+    if given < LOWEST_POSITION:
+        return given
+    return project.assignments.case_at(person, given) or 0
+
+
+def reading_outside(project: ProjectStore, person: str, case: int) -> int:
+    """For what is said outside a reading. In a study that has readers, whoever says it could see
+    the others' answers, so it leaves the study's figures as they were."""
+    design = project.study.design()
+    could_see = design.unblinded or person in (*design.readers, *design.owners)
+    return AFTER_THE_STUDY if (design.readers and could_see) or own(project, case, person) else 1
+
+
+def record(
+    project: ProjectStore,
+    turn: Turn,
+    asked: Form,
+    *,
+    seconds: float | None,
+    finished: str | None = None,
+) -> None:
+    """After an action of the reader's: add its time, and say whether the reading is finished.
+    Taking an answer back opens it again."""
+    assignment = turn.assignment
+    reviews = project.reviews.of_case(assignment.case_number)
+    missing = turn.unanswered(asked, reviews.get(assignment.reviewer) or Review(""))
+    project.assignments.save(
+        replace(
+            assignment,
+            seconds=round((assignment.seconds or 0) + (seconds or 0), 3),
+            finished=None if missing else assignment.finished or finished,
+        )
+    )
+
+
+def check_complete(turn: Turn, asked: Form, review: Review) -> None:
+    if missing := turn.unanswered(asked, review):
+        names = ", ".join(question.label for question in missing[:5])
+        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+        raise DataError(f"Still to answer: {names}{more}.")
