@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from ecbm_core import Project
+from ecbm_core.labelling.learning import backbone
 from ecbm_core.model import finding
 from ecbm_core.store.home import Store
 from tests.learning.support import Labelling, tiny_eyes

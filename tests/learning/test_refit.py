@@ -7,7 +7,7 @@ import ecbm_core
 from ecbm_core import ModelError, Project
 from ecbm_core.forms import question_edits
 from ecbm_core.forms.question_edits import Edit
-from ecbm_core.labelling.learning import refit, vectors
+from ecbm_core.labelling.learning import backbone, refit, vectors
 from ecbm_core.labelling.learning.saving import save_to_library
 from ecbm_core.labelling.learning.strengths import strengths_of
 from ecbm_core.labelling.status import status
