@@ -38,7 +38,7 @@ def _fill(store: Store, name: str, size: int) -> None:
     truth = rng.integers(len(_VALUES), size=(size, 1, len(asked)))
     said = np.where(rng.random(shape) < _SLIPS, rng.integers(len(_VALUES), size=shape), truth)
     answers = [Answer(value, now(), saw_model=False) for value in _VALUES]
-    with project.writing():
+    with project.transaction():
         for i, by_reader in enumerate(said.tolist()):
             reviews = [
                 Review(reader, now(), {q.name: answers[v] for q, v in zip(asked, own, strict=True)})
@@ -60,7 +60,7 @@ def _fill(store: Store, name: str, size: int) -> None:
 
 def _open(page: Page, server: Server, name: str) -> float:
     """Seconds until the whole page is drawn, after a change that leaves nothing to reuse."""
-    with Store(server.home) as store, store.get(name).writing():
+    with Store(server.home) as store, store.get(name).transaction():
         pass
     page.goto("about:blank")
     start = time.perf_counter()

@@ -63,7 +63,7 @@ def _fill(home: Path, size: int) -> None:
         originals = [(case, project.reviews.of_case(case.number)) for case in project.cases]
         for case, _ in originals:
             store.pictures.thumbnail(case.image)
-        with project.writing():
+        with project.transaction():
             for i, (case, reviews) in zip(range(_REAL, size), cycle(originals)):
                 copy = replace(
                     case,

@@ -56,9 +56,9 @@ def _repeated(data: Dataset, count: int) -> Dataset:
 
 
 def _clicks_until_refitted(page: Page, simulation: Simulation) -> list[float]:
-    history, give_up = simulation.rows.models(), time.monotonic() + _LONGEST
+    history, give_up = simulation.rows.history.entries(), time.monotonic() + _LONGEST
     times = []
-    while simulation.rows.models() == history and time.monotonic() < give_up:
+    while simulation.rows.history.entries() == history and time.monotonic() < give_up:
         times.append(click(page))
     return times
 

@@ -113,7 +113,7 @@ class Simulation:
         """Write the true answers to the questions `wanted` [N, Q] straight to the store. A share
         of them counts as random checks."""
         questions, at = list(self.rows.record().questions), now()
-        with self.rows.writing():
+        with self.rows.transaction():
             for row in np.flatnonzero(wanted.any(1)).tolist():
                 before = self.rows.reviews.of_case(row + 1).get(REVIEWER)
                 answers = dict(before.answers) if before else {}
@@ -175,7 +175,7 @@ def learned_in_a_project(data: Dataset) -> Model:
 def _fill(project: ProjectStore, features: Array) -> None:
     questions = project.record().questions
     blank = CaseRecord(0, "", "", now())
-    with project.writing():
+    with project.transaction():
         for _ in features:
             number = project.cases.new_number()
             image = image_id(f"{project.id} {number}".encode())

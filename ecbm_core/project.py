@@ -18,7 +18,6 @@ from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records import form
-from ecbm_core.records.labels import ALL
 from ecbm_core.records.names import reviewer_name
 from ecbm_core.review.actions import Action, CaseRef, perform
 from ecbm_core.store.home import Store
@@ -47,15 +46,14 @@ class Project:
     <Project 'sketches': 0 cases, ... questions, model 'drawn-birds'>
     """
 
-    def __init__(self, store: Store, rows: ProjectStore) -> None:
-        self._store = store
+    def __init__(self, rows: ProjectStore) -> None:
         self._rows = rows
 
     def __repr__(self) -> str:
         predictions = Predictions(self._rows)
-        helper = f"model {predictions.model.name!r}" if predictions.model else "no model"
-        size = f"{self._rows.search.count_of(ALL):,} cases, {len(predictions.questions)} questions"
-        return f"<Project {self.name!r}: {size}, {helper}>"
+        model = f"model {predictions.model.name!r}" if predictions.model else "no model"
+        size = f"{self._rows.cases.count():,} cases, {len(predictions.questions)} questions"
+        return f"<Project {self.name!r}: {size}, {model}>"
 
     @classmethod
     def create(
@@ -73,9 +71,7 @@ class Project:
         <Project 'scans': 0 cases, 2 questions, no model>
         """
         asked = form.as_typed(classes, concepts or {})
-        helper = _loaded(model)
-        store = Store()
-        return cls(store, models.create(store, name, asked, helper))
+        return cls(models.create(Store(), name, asked, _loaded(model)))
 
     @classmethod
     def open(cls, name: str) -> "Project":
@@ -84,8 +80,7 @@ class Project:
         >>> Project.open("study")
         <Project 'study': ...>
         """
-        store = Store()
-        return cls(store, store.get(name))
+        return cls(Store().get(name))
 
     @property
     def name(self) -> str:
@@ -139,25 +134,38 @@ class Project:
             group_column=group_column,
             reference_column=reference_column,
         )
-        self._store.back_up_if_due()
+        self._rows.backups.make_if_due()
         return added
 
-    def answer(self, case: int, question: str, value: str | None, *, reviewer: str) -> None:
+    def answer(
+        self,
+        case: int,
+        question: str,
+        value: str | None,
+        *,
+        reviewer: str,
+        saw_model: bool | None = None,
+        key: str | None = None,
+    ) -> None:
         """Record one person's value for `class` or a concept. None is "can't tell".
+
+        `saw_model` says whether the model's value was in sight. A call with the `key` of an earlier
+        one does nothing, so it can be repeated safely.
 
         >>> project.answer(1, "crest", "yes", reviewer="ann")
         """
         number = self._rows.cases.get(int(case)).number
         action = Action(
-            key=uuid.uuid4().hex,
+            key=key or uuid.uuid4().hex,
+            saw_model=saw_model,
             kind="answer",
             cases=[CaseRef(number=number)],
             reviewer=reviewer_name(reviewer),
             question=str(question),
             value=None if value is None else str(value),
         )
-        perform(self._store, Predictions(self._rows), action)
-        self._store.back_up_if_due()
+        perform(Predictions(self._rows), action)
+        self._rows.backups.make_if_due()
 
     def next_questions(self, n: int, *, reviewer: str) -> "list[Ask]":
         """The `n` questions that are most worth this person's answer; fewer only when no more are
@@ -173,7 +181,7 @@ class Project:
         if isinstance(n, bool) or not isinstance(n, Integral) or n < 0:
             raise DataError(f"The number of questions must be a whole number from 0, not {n!r}.")
         name = reviewer_name(reviewer)
-        self._let_the_model_look()
+        self._predict_waiting()
         asks = next_questions(self._rows, name, int(n))
         return [replace(ask, question=ask.question or "class") for ask in asks]
 
@@ -187,11 +195,11 @@ class Project:
         False
         """
         from ecbm_core.labelling.accuracy import measure_and_note
-        from ecbm_core.labelling.learning.refit import look_at_unseen, refit
+        from ecbm_core.labelling.learning.refit import compute_missing_features, refit
 
         if self._rows.study.design().is_frozen:
             raise ModelError("The model is frozen for this project's study, so it can't learn.")
-        look_at_unseen(self._rows)
+        compute_missing_features(self._rows)
         has_taken_over = refit(self._rows) == "took over"
         measure_and_note(self._rows)
         return has_taken_over
@@ -205,15 +213,12 @@ class Project:
         """
         from ecbm_core.labelling.accuracy import measure_and_note
 
-        self._let_the_model_look()
+        self._predict_waiting()
         return measure_and_note(self._rows)
 
-    def _let_the_model_look(self) -> None:
-        from ecbm_core.labelling.learning.refit import look_at_unseen
-
+    def _predict_waiting(self) -> None:
         try:
-            if self.model:
-                look_at_unseen(self._rows)
+            Predictions(self._rows).refresh()
         except ModelError as error:
             warnings.warn(f"Some predictions are missing. {error}", stacklevel=3)
 
@@ -234,6 +239,5 @@ class Project:
         export = Export(self._rows)
         if export.problem:
             warnings.warn(export.problem, stacklevel=2)
-        with self._rows.snapshot() as snapshot:
-            header, rows = export.final_labels(snapshot)
+        with export.final_labels() as (header, rows):
             return pd.DataFrame(rows, columns=header)

@@ -5,7 +5,6 @@ import streamlit as st
 from app.report import sections
 from app.shared import session, widgets
 from app.shared.text import plain
-from ecbm_core.records.labels import ALL
 
 OWN, PROJECT = "The images set aside to test it", "This project's cases"
 
@@ -14,7 +13,7 @@ current = session.current()
 if sections.point_to_saving(current, model):
     st.stop()
 offered = [OWN] if model.manifest.reports else []
-if current.project.search.count_of(ALL):
+if current.project.cases.count():
     offered.append(PROJECT)
 if not offered:
     st.info("This model holds no measured figures. Add labelled images to measure it on them.")

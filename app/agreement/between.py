@@ -7,9 +7,8 @@ import streamlit as st
 from app.shared import blocks, confusion, session
 from app.shared.session import Current
 from ecbm_core.evaluation import diagnostic
+from ecbm_core.predictions.search import count_disputed
 from ecbm_core.printing.blocks import Column, Table
-from ecbm_core.records.cases import Mark
-from ecbm_core.records.labels import DISPUTED
 from ecbm_core.reports import tables
 from ecbm_core.reports.agreement import QuestionAgreement, disputes
 from ecbm_core.reports.document import StudyReport
@@ -22,7 +21,7 @@ _DISPUTES_LISTED = 20  # cases
 
 def show(current: Current, study: StudyReport) -> None:
     results = study.results
-    sittings = results.said(study.counting.accepted_too).sittings
+    sittings = results.said(study.counting.accepted_too).passes
     reading = FIRST
     if any(sitting.reading == SECOND for sitting in sittings):
         reading = st.radio(
@@ -66,7 +65,7 @@ def _one_question(
 
 def _disputes(current: Current) -> None:
     project = current.project
-    count = project.search.count_of(Mark("warning", DISPUTED))
+    count = count_disputed(project)
     questions = project.record().questions.by_name
     found = disputes(project, cases=_DISPUTES_LISTED)
     title = f"Disputed cases: {count:,}"

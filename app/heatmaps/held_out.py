@@ -84,9 +84,13 @@ def _in_project(results: Results, stored: StoredImages) -> HeldOutImages | None:
     def labels_of(question: str, values: tuple[str, ...]) -> Array:
         """[N] as places among the model's own `values`."""
         labels = np.full(len(cases), UNKNOWN)
-        codes = {v: code for v, value in enumerate(values) if (code := cases.code(question, value))}
+        codes = {
+            v: code
+            for v, value in enumerate(values)
+            if (code := cases.code(question, value, of_model=True))
+        }
         today = {name: cases.questions.by_name[name] for name, _ in codes.values()}
-        given = {name: results.final_labels.from_tables(each) for name, each in today.items()}
+        given = {name: results.truth.from_tables(each) for name, each in today.items()}
         for v, (name, place) in codes.items():
             labels[given[name] == place] = v
         return labels

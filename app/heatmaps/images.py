@@ -9,7 +9,6 @@ from app.shared.session import Current
 from ecbm_core.explain import heatmaps
 from ecbm_core.explain.image_sets import ImageSet, StoredImages
 from ecbm_core.model.model import Model
-from ecbm_core.records.labels import ALL
 from ecbm_core.reports import heatmap_tables
 from ecbm_core.reports.results import Results
 
@@ -25,7 +24,7 @@ def choose_images(current: Current, kind: str) -> ImageSet:
         titles = {name: _title(model, name) for name in model.manifest.references}
     questions = project.record().questions.asked_with(model)
     reason = heatmap_tables.why_absent(questions, kind)
-    if not reason and project.search.count_of(ALL):
+    if not reason and project.cases.count():
         titles[LABELLED_CASES] = LABELLED_CASES
         if model:
             titles[ALL_CASES] = ALL_CASES

@@ -54,7 +54,7 @@ def headline(project: ProjectStore, accuracy: Accuracy) -> None:
 def curve(project: ProjectStore, accuracy: Accuracy) -> None:
     if not accuracy.is_measured:
         return
-    earlier = [point for point in project.learning.curve() if point.answers < accuracy.answers]
+    earlier = [point for point in project.curve() if point.answers < accuracy.answers]
     if earlier:
         st.subheader("As answers came in", anchor=False)
         target = project.learning.settings().target

@@ -15,7 +15,7 @@ def show(project: ProjectStore) -> None:
     st.subheader("The model", anchor=False)
     learning = status(project)
     st.write(plain(learning.sentence))
-    if problem := service.learner.problems.get(project.id):
+    if problem := service.background.watch(project.id).learning_problem:
         st.warning(plain(problem))
     if learning.advice:
         st.info(plain(learning.advice))

@@ -60,7 +60,7 @@ def show(current: Current) -> None:
         is_changed = st.button("Change the model", disabled=chosen is None)
     if is_changed:
         _switch(current, session.open_model(chosen) if chosen else None)
-    history = current.project.models()
+    history = current.project.history.entries()
     if history:
         st.markdown("**History**")
     for place, use in enumerate(history[:_LISTED]):

@@ -6,7 +6,6 @@ from app.shared import components, login, session, widgets
 from app.shared.session import Current
 from app.shared.text import plain
 from ecbm_core.exchange import packing
-from ecbm_core.records.labels import ALL
 from ecbm_core.server.service import service
 from ecbm_core.studies import owners
 
@@ -37,7 +36,7 @@ def offer_import() -> None:
 
 def offer_deletion(current: Current) -> None:
     with st.popover("Delete this project"), st.form(f"delete {current.project.id}", border=False):
-        cases = current.project.search.count_of(ALL)
+        cases = current.project.cases.count()
         st.write(
             plain(
                 f"This deletes {current.name} for good, with its {cases:,} cases and everyone's "

@@ -175,11 +175,11 @@ def _of_bundled_model(
 def _inside(results: Results, question: Question, cell: confusion.Cell, split: str | None) -> Array:
     """[N] whether each case falls in the cell, whose names may be the model's own."""
     cases = results.cases
-    label = cases.code(question.name, question.value_names[cell.row])
-    said = cases.code(question.name, question.value_names[cell.column])
+    label = cases.code(question.name, question.value_names[cell.row], of_model=split is not None)
+    said = cases.code(question.name, question.value_names[cell.column], of_model=split is not None)
     among = cases.splits != "train" if split is None else cases.splits == split
     if not (label and said and among.any() and results.model):
         return np.zeros(len(cases), dtype=bool)
     name = label[0]
-    truth = results.final_labels.truth(cases.questions.by_name[name])
+    truth = results.truth.of(cases.questions.by_name[name])
     return among & (truth == label[1]) & (results.model.values(name) == said[1])

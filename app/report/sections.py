@@ -27,7 +27,9 @@ _HEADLINE = {
 
 def point_to_saving(current: Current, model: Model) -> bool:
     """Say so if the model is one that the project is still learning. Returns whether it is."""
-    is_learned = any(u.is_learned and u.version == model.version for u in current.project.models())
+    is_learned = any(
+        u.is_learned and u.version == model.version for u in current.project.history.entries()
+    )
     if not is_learned or model.manifest.reports:
         return False
     st.info(
@@ -73,7 +75,7 @@ def on_the_project(current: Current) -> None:
     if not measured:
         st.info("No case has such a label yet. Answer some, or add a table on the Project page.")
         return
-    if any(is_peoples.any() for is_peoples in results.final_labels.is_peoples.values()):
+    if any(is_peoples.any() for is_peoples in results.truth.is_peoples.values()):
         st.caption("Where people answered mainly to correct it, the model looks worse than it is.")
     blocks.show([*questions.verdicts(measured), questions.overview(measured)])
     questions.in_detail(current, measured, None)

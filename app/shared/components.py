@@ -12,7 +12,7 @@ from ecbm_core.predictions.learned import lineage
 from ecbm_core.server.routes import PREFIX
 from ecbm_core.server.service import service
 from ecbm_core.storage.paths import product_root
-from ecbm_core.store.study import Design
+from ecbm_core.store.settings import Design
 
 # Modules are fetched by URL, so that every component shares one outbox and one uploader.
 _LOADER = """

@@ -48,10 +48,10 @@ def go_to(name: str, **query: str) -> None:
 def project_names() -> list[str]:
     """The projects, and those that are made on first use: one for each model that none has used."""
     try:
-        projects = service.store().projects()
+        projects, readable = service.store().projects(), models.readable(service.store())
     except StorageError:
         return list(library.available())
-    used = {use.version for project in projects.values() for use in project.models()}
+    used = {use.version for project in readable.values() for use in project.history.entries()}
     unused = [
         name
         for name, folder in library.available().items()

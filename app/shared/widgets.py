@@ -14,12 +14,10 @@ from ecbm_core.errors import DamagedError, EcbmError
 from ecbm_core.model import library
 from ecbm_core.model.model import Model
 from ecbm_core.progress import Progress, Step
-from ecbm_core.records.labels import ALL
 from ecbm_core.server.requests import explain
 from ecbm_core.server.service import service
 from ecbm_core.storage.paths import home
 from ecbm_core.store.backups import Backups
-from ecbm_core.store.home import DATABASE
 
 
 @contextmanager
@@ -141,7 +139,7 @@ def point_to_questions(current: Current) -> bool:
 def _invite_newcomer(current: Current | None) -> None:
     """Beside a bundled model's examples, until images are added there."""
     is_bundled = current is not None and library.is_bundled(current.name)
-    if current and is_bundled and not current.project.search.count_of(ALL):
+    if current and is_bundled and not current.project.cases.count():
         label = "Start with your own images"
         st.page_link(session.PAGES / "new_project.py", label=label, icon=":material/add_circle:")
 

@@ -8,9 +8,8 @@ import streamlit as st
 from app.shared import components, login, session
 from app.shared.session import Current
 from app.study import design_form
-from ecbm_core.records import labels
-from ecbm_core.records.cases import Mark
-from ecbm_core.store.study import Design
+from ecbm_core.predictions.search import count_disputed
+from ecbm_core.store.settings import Design
 from ecbm_core.studies import lifecycle
 
 
@@ -62,7 +61,7 @@ def _for_a_reader(current: Current, design: Design) -> None:
 
 
 def _results(current: Current) -> None:
-    disputed = current.project.search.count_of(Mark("warning", labels.DISPUTED))
+    disputed = count_disputed(current.project)
     with st.container(horizontal=True):
         if st.button(
             f"Settle the disputes ({disputed:,})", type="primary" if disputed else "secondary"
@@ -79,7 +78,7 @@ def _for_an_owner(current: Current, design: Design) -> None:
         st.markdown("**The readers' link**")
         link = urljoin(st.context.url or "", f"./?{urlencode({'project': current.name})}")
         st.code(link, language=None, wrap_lines=True)
-        unassigned = project.search.count_of(labels.ALL) - project.assignments.count_cases()
+        unassigned = project.cases.count() - project.assignments.count_cases()
         if unassigned:
             st.warning(f"Cases without a reader: {unassigned:,}. Deal the unread cases again.")
         with st.expander("Change the design"):

@@ -6,7 +6,7 @@ from app.shared import login, widgets
 from app.shared.session import Current
 from app.shared.text import plain
 from ecbm_core.records.form import Form
-from ecbm_core.store.study import Design, Mode
+from ecbm_core.store.settings import Design, Mode
 from ecbm_core.studies import lifecycle
 
 _MODES: dict[Mode, str] = {
@@ -18,12 +18,6 @@ _MODES: dict[Mode, str] = {
 
 def _asked(current: Current) -> Form:
     return current.project.record().questions.asked_with(current.model)
-
-
-def _required(asked: Form, design: Design) -> list[str]:
-    """In today's names."""
-    named = (asked.today(name, None) for name in design.required)
-    return list(dict.fromkeys(today[0] for today in named if today))
 
 
 def _ask(current: Current, design: Design, *, is_fixed: bool) -> Design:
@@ -57,10 +51,10 @@ def _ask(current: Current, design: Design, *, is_fixed: bool) -> Design:
         required = questions.multiselect(
             "Questions that must be answered",
             [question.label for question in asked],
-            [asked.by_name[name].label for name in _required(asked, design)],
+            [question.label for question in design.required_among(asked)],
             placeholder="Every question",
         )
-        chosen["required"] = tuple(each.name for each in asked if each.label in required)
+        chosen["required"] = tuple(each.id for each in asked if each.label in required)
         chosen["seed"] = seed.number_input(
             "Seed of the random order",
             0,

@@ -5,7 +5,7 @@ import streamlit as st
 from app.shared import login
 from app.shared.text import plain
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.store.study import Design
+from ecbm_core.store.settings import Design
 from ecbm_core.studies import owners
 
 

@@ -7,7 +7,7 @@ import streamlit as st
 from app.shared import widgets
 from app.shared.session import Current
 from ecbm_core.store.assignments import Tally
-from ecbm_core.store.study import Design
+from ecbm_core.store.settings import Design
 
 _EVERY = 5  # seconds
 

@@ -280,7 +280,6 @@ export interface Listing {
   pageSize: number;
   hasMore: boolean;
   matching: number;
-  isCapped: boolean;
   cases: number;
   counts: Record<"status" | "class" | "split" | "warning", Record<string, number>>;
   forReader?: NothingToRead;

@@ -12,21 +12,18 @@ import typer
 from ecbm_core.cli import common
 from ecbm_core.cli.table_options import ChoicesFile, Encoding, choices_from, names_in
 from ecbm_core.data.tables.label_studio import ANNOTATOR
-from ecbm_core.errors import DamagedError, EcbmError, StorageError
+from ecbm_core.errors import EcbmError
 from ecbm_core.exchange import packing
-from ecbm_core.exchange.export import Export, Layout, check_format
+from ecbm_core.exchange.export import Export, ExportLayout, check_format
 from ecbm_core.exchange.label_studio import exporting
 from ecbm_core.exchange.label_studio import importing as answers
 from ecbm_core.intake import importing
 from ecbm_core.intake.adding import Added
-from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.predictions.search import Search
 from ecbm_core.project import Project
-from ecbm_core.records.labels import ALL
 from ecbm_core.storage.files import new_file
-from ecbm_core.storage.paths import home
-from ecbm_core.store.backups import Backups
-from ecbm_core.store.home import DATABASE, Store, restore_backup
+from ecbm_core.store.home import Store
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies import owners
 
@@ -38,14 +35,8 @@ ExportFile = Annotated[Path, typer.Option(help="A .csv, .jsonl or .xlsx file.")]
 
 @contextmanager
 def opened_store() -> Iterator[Store]:
-    try:
-        with Store() as store:
-            yield store
-            store.back_up_if_due()
-    except DamagedError as error:
-        if Backups(home() / DATABASE).latest():
-            raise StorageError(f"{error} To go back to it, run `ecbm project restore`.") from error
-        raise
+    with Store() as store:
+        yield store
 
 
 def report(added: Added) -> None:
@@ -61,13 +52,13 @@ def predict_waiting(project: ProjectStore) -> None:
         Predictions(project).refresh(progress)
 
 
-def write_export(project: ProjectStore, out: Path, layout: Layout, *, everything: bool) -> None:
+def write_export(project: ProjectStore, out: Path, layout: ExportLayout) -> None:
     file_format = out.suffix.lower().lstrip(".")
     check_format(file_format)
     with common.shown_progress() as progress:
         export = Export(project, progress=progress)
     with new_file(out) as file:
-        export.write(file, layout, file_format, everything=everything)
+        export.write(file, layout, file_format)
     if export.problem:
         common.note(export.problem)
     print(out)
@@ -100,14 +91,15 @@ def list_projects(as_json: common.Json = False) -> None:
     listed = []
     with opened_store() as store:
         for name, project in store.projects().items():
-            model = models.current(project)
+            predictions = Predictions(project)
+            model, search = predictions.model, Search(predictions)
             listed.append(
                 {
                     "name": name,
                     "model": model and model.name,
-                    "cases": project.search.count_of(ALL),
-                    "statuses": project.search.counts("status"),
-                    "classes": {k: n for k, n in project.search.counts("class").items() if k},
+                    "cases": project.cases.count(),
+                    "statuses": search.counts("status"),
+                    "classes": {k: n for k, n in search.counts("class").items() if k},
                 }
             )
     if as_json:
@@ -155,8 +147,8 @@ def export(
 ) -> None:
     """Write the final labels, one row per case, each with its source."""
     with opened_store() as store:
-        layout: Layout = "reviews" if per_reviewer else "labels"
-        write_export(store.get(name), out, layout, everything=False)
+        layout: ExportLayout = "reviews" if per_reviewer else "labels"
+        write_export(store.get(name), out, layout)
 
 
 @commands.command("import")
@@ -235,7 +227,7 @@ def pack(
     with opened_store() as store, common.shown_progress() as progress:
         project = store.get(name)
         with new_file(out) as file:
-            missing = packing.pack(store, project, file, progress)
+            missing = packing.pack(project, file, progress)
     if missing:
         common.note(f"{missing:,} stored images are missing. Their cases and answers are packed.")
     print(out)
@@ -258,7 +250,7 @@ def delete(
     """Delete a project for good, with its answers and its images. Its models stay."""
     with opened_store() as store:
         project = store.get(name)
-        what = f"'{name}' and everything said about its {project.search.count_of(ALL):,} cases"
+        what = f"'{name}' and everything said about its {project.cases.count():,} cases"
         if not yes and not sys.stdin.isatty():
             raise EcbmError(f"This would delete {what}. Add --yes to go ahead.")
         if not yes:
@@ -270,4 +262,3 @@ def delete(
 @commands.command()
 def restore() -> None:
     """Replace a damaged record of reviews with its latest backup. Stop the app first."""
-    print(f"Restored the backup of {restore_backup()}")

@@ -14,7 +14,6 @@ from ecbm_core.labelling.learning.dataset import check_enough_left, project_data
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
 from ecbm_core.storage.paths import data_home, home
-from ecbm_core.store.home import DATABASE
 from ecbm_core.training.features import remember_features
 
 
@@ -29,7 +28,7 @@ def open_project(source: str, options: Options, *, required: bool = False) -> Pr
     """The answers of the project of this name. Unless one is `required`, a file or a folder of
     that name comes first."""
     is_path = Path(source).expanduser().exists() or (data_home() / source).exists()
-    if not required and (is_path or not (home() / DATABASE).exists()):
+    if not required and (is_path or not home().exists()):
         return None
     with opened_store() as store:
         if not required and source not in store.projects():
@@ -48,12 +47,10 @@ def with_marks_of(model_folder: Path, data: Dataset) -> Dataset:
     """An export without a split column is split as the model's project has marked its cases. So
     training neither learns from a held-out case nor has a mark to replace."""
     lacks_splits = data.columns and "split" not in data.columns.values()
-    if not (lacks_splits and data.images is not None and (home() / DATABASE).exists()):
+    if not (lacks_splits and data.images is not None and home().exists()):
         return data
     with opened_store() as store:
-        project = store.of_model_folder(model_folder)
-        if model_folder.parent.resolve() == (home() / "models").resolve():
-            project = store.projects().get(model_folder.name)
+        project = models.named_after(store, model_folder)
         if project is None:
             return data
         name = project.name

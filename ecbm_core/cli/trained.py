@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from ecbm_core.cli import common
 from ecbm_core.cli.project import opened_store
 from ecbm_core.data.dataset import Dataset, View
@@ -10,9 +12,9 @@ from ecbm_core.intake import importing
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.predictions.search import Filter, Search
 from ecbm_core.progress import Progress
 from ecbm_core.storage.paths import home
-from ecbm_core.store.home import DATABASE
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.training.features import cached_features
 
@@ -20,10 +22,10 @@ from ecbm_core.training.features import cached_features
 def give_project(model: Model, table: Path | None, data: Dataset, progress: Progress) -> None:
     """With a table, its images go into the model's project. Without one, a project that already
     has the model's name is brought up to date."""
-    if table is None and not (home() / DATABASE).exists():
+    if table is None and not home().exists():
         return
     with opened_store() as store:
-        if table is None and models.named_after(store, model) is None:
+        if table is None and models.named_after(store, model.folder) is None:
             return
         project, news = models.after_training(store, model)
         if news:
@@ -32,8 +34,9 @@ def give_project(model: Model, table: Path | None, data: Dataset, progress: Prog
             return
         images = importing.add_training_table(project, table, data, progress)
         _reuse_features(project, model, dict(zip(data.views, images, strict=True)), progress)
-        Predictions(project).refresh(progress)
-        held_out = project.search.counts("split").get("held out", 0)
+        predictions = Predictions(project)
+        predictions.refresh(progress)
+        held_out = Search(predictions).count(Filter(split="held out"))
         common.note(
             f"The images are in the project '{project.name}', {held_out:,} marked held out."
         )
@@ -44,8 +47,12 @@ def _reuse_features(
 ) -> None:
     """Training has run the backbone already."""
     found = cached_features(list(images), model.features_key, lambda: model.extractor, progress)
-    with project.writing():
-        for (view, image), features in zip(images.items(), found, strict=True):
-            case = project.cases.at(image, view.crop) if image else None
-            if case and not isinstance(features, ImageError):
-                project.cases.save_features(case.number, view.crop, model.features_key, features)
+    stored = project.features(model.features_key)
+    new = {
+        (image, view.crop): features
+        for (view, image), features in zip(images.items(), found, strict=True)
+        if image and not isinstance(features, ImageError)
+        if project.cases.at(image, view.crop) and stored.get(image, view.crop) is None
+    }
+    if new:
+        stored.add(list(new), np.stack(list(new.values())))

@@ -3,103 +3,158 @@
 To add one to the final labels, add it to `CASE_COLUMNS`; to the reviews, to `REVIEW_COLUMNS`.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
-from ecbm_core.predictions.predictor import seen_box
-from ecbm_core.records import labels
+import numpy as np
+
+from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
-from ecbm_core.records.form import CLASS, Form
-from ecbm_core.records.reviews import Adjudication, Assignment, Review
+from ecbm_core.records.final_labels import FinalLabels, status_names, statuses
+from ecbm_core.records.labels import acceptance_of, status_of
+from ecbm_core.records.reviews import Assignment, Review
+from ecbm_core.records.statements import ReviewSummary, Statements
+from ecbm_core.schema import Array
 
 
-@dataclass(frozen=True)
-class CaseRow:
-    case: CaseRecord
-    questions: Form
-    needed: set[str]  # to be `answered`
-    readings: list[Review]  # each person's, the earliest first
-    assignments: list[Assignment]
-    settled: dict[str, Adjudication]  # by question
+class CaseBatch:
+    """Some cases that are exported together, with all that was said about them."""
 
-    @property
-    def reviews(self) -> list[Review]:
-        """Each person's latest reading."""
-        return list({review.reviewer: review for review in self.readings}.values())
+    def __init__(self, predictions: Predictions, numbers: Array) -> None:
+        project = predictions.project
+        self.predictions = predictions
+        self.cases = project.cases.among(numbers)
+        self.said: Statements = predictions.statements(numbers)
+        self.assignments = project.assignments.of_cases(numbers.tolist())
 
-    def assignment_of(self, review: Review) -> Assignment | None:
-        wanted = review.reviewer, review.reading
-        return next((a for a in self.assignments if (a.reviewer, a.reading) == wanted), None)
+    @cached_property
+    def final(self) -> FinalLabels:
+        return self.predictions.final_labels(self.said)
 
+    def joined(self, separator: str, pieces: Iterable[tuple[int, str]]) -> list[str]:
+        """Return, for each case, the distinct texts that are paired with its row."""
+        by_row: dict[int, dict[str, None]] = defaultdict(dict)
+        for row, text in pieces:
+            by_row[row][text] = None
+        return [separator.join(by_row.get(row, ())) for row in range(len(self.cases))]
 
-@dataclass(frozen=True)
-class ReviewRow:
-    whole: CaseRow
-    review: Review
-    place: int | None = None  # in this reader's order
+    def questions_where(self, holds: Array) -> list[str]:
+        """Return, for each case, the questions for which an array [B, Q] is True."""
+        names = [name or "class" for name in self.said.form.by_name]
+        return self.joined("; ", ((row, names[q]) for row, q in np.argwhere(holds).tolist()))
 
-    @property
-    def case(self) -> CaseRecord:
-        return self.whole.case
+    @cached_property
+    def _says_anything(self) -> list[bool]:
+        answers = np.bincount(self.said.answers["review"], minlength=len(self.said.reviews))
+        return [
+            bool(count or review.acceptance or review.note or review.flagged)
+            for review, count in zip(self.said.reviews, answers.tolist(), strict=True)
+        ]
 
-    @property
-    def assignment(self) -> Assignment | None:
-        return self.whole.assignment_of(self.review)
+    def saying_anything(self, *, latest: bool) -> list[ReviewSummary]:
+        """Return the reviews that are more than a skip or a crop; or only the latest readings."""
+        counts = np.array(self._says_anything, bool) & (self.said.is_latest | (not latest))
+        return [self.said.reviews[place] for place in np.flatnonzero(counts)]
 
-
-def _cant_tell(row: CaseRow) -> list[str]:
-    """The questions on which somebody could not tell. Their final label may be the model's."""
-    names = (name for review in row.reviews for name, value in review.values.items() if not value)
-    return [name or "class" for name in dict.fromkeys(names)]
-
-
-def status_of(review: Review) -> str:
-    """In one word, as `review_status` has it. A flag comes first."""
-    if review.flagged:
-        return "flagged"
-    return acceptance_of(review) or ("skipped" if review.skipped else "open")
-
-
-def acceptance_of(review: Review) -> str:
-    if review.acceptance is None:
-        return ""
-    return "bulk accepted" if review.acceptance.in_bulk else "accepted"
-
-
-def _status(row: ReviewRow) -> str:
-    is_finished = row.assignment and row.assignment.finished and not row.review.flagged
-    return "finished" if is_finished else status_of(row.review)
+    @cached_property
+    def seconds(self) -> dict[tuple[int, str, int], float]:
+        """By case, reviewer and reading, where it is known. Outside a study only answers are timed."""
+        said, answers = self.said, self.said.answers[~np.isnan(self.said.answers["seconds"])]
+        totals = np.bincount(answers["review"], answers["seconds"]).tolist()
+        numbers, found = said.numbers.tolist(), {}
+        timed = set(answers["review"].tolist())
+        for place, review in enumerate(said.reviews):
+            key = numbers[review.row], review.reviewer, review.reading
+            own = totals[place] if place in timed else None
+            seconds = self.assignments[key].seconds if key in self.assignments else own
+            if seconds is not None:
+                found[key] = round(seconds, 1)
+        return found
 
 
 def _box(box: tuple[int, ...] | None) -> list[int] | None:
     return list(box) if box else None
 
 
-def _latest_crop(row: CaseRow) -> list[int] | None:
-    box = seen_box(row.case, row.reviews)
-    return None if box == row.case.box else _box(box)
+def _statuses(batch: CaseBatch) -> list[str]:
+    needed = batch.predictions.project.needed_questions(batch.said.form)
+    bits = statuses(batch.said, needed).tolist()
+    words = {each: "; ".join(status_names(each)) for each in set(bits)}
+    return [words[each] for each in bits]
 
 
-def _reference(row: CaseRow) -> str | None:
-    """One that names a class follows that class's name, so the two can be compared."""
-    today = row.questions.today(CLASS, row.case.reference)
-    return today[1] if today else row.case.reference
+def _latest_times(batch: CaseBatch) -> list[str | None]:
+    times: list[str | None] = [None] * len(batch.cases)
+    reviewed = [(each.row, each.at) for each in batch.saying_anything(latest=False)]
+    for row, at in (*reviewed, *((each.row, each.at) for each in batch.said.settlements)):
+        times[row] = max(times[row] or "", at)
+    return times
 
 
-def _version(review: Review) -> str:
-    return review.acceptance.model_version if review.acceptance else review.model_version
+def _total_seconds(batch: CaseBatch) -> list[float | None]:
+    totals: dict[int, float] = {}
+    for (case, _, _), seconds in batch.seconds.items():
+        totals[case] = round(totals.get(case, 0) + seconds, 1)
+    return [totals.get(case.number) for case in batch.cases]
 
 
-def _total(times: Iterable[float | None]) -> float | None:
-    known = [seconds for seconds in times if seconds is not None]
-    return round(sum(known), 1) if known else None
+def _latest_crops(batch: CaseBatch) -> list[list[int] | None]:
+    crops = ((batch.said.crops.get(row), case) for row, case in enumerate(batch.cases))
+    return [None if crop == case.box else _box(crop) for crop, case in crops]
 
 
-def _seconds(row: CaseRow, review: Review) -> float | None:
-    """Outside a study only the answers are timed."""
-    if assignment := row.assignment_of(review):
-        return _total([assignment.seconds])
-    return _total(answer.seconds for answer in review.answers.values())
+def _model_versions(batch: CaseBatch) -> list[str]:
+    is_seen = batch.predictions.predicted(batch.said.numbers, "stamps") > 0
+    return [batch.predictions.version if each else "" for each in is_seen.tolist()]
+
+
+# These follow `case`, `image`, and the columns about each question. Each gives a cell for each case.
+CASE_COLUMNS: dict[str, Callable[[CaseBatch], Iterable[object]]] = {
+    "region": lambda batch: [_box(case.box) for case in batch.cases],
+    "group": lambda batch: [case.group for case in batch.cases],
+    "reference": lambda batch: [case.reference for case in batch.cases],
+    "split": lambda batch: [case.split for case in batch.cases],
+    "review_status": _statuses,
+    "reviewers": lambda batch: batch.joined(
+        "; ", ((each.row, each.reviewer) for each in batch.saying_anything(latest=True))
+    ),
+    "notes": lambda batch: batch.joined(
+        "\n",
+        ((each.row, f"{each.reviewer}: {each.note}") for each in batch.said.latest if each.note),
+    ),
+    "review_cant_tell": lambda batch: batch.questions_where(batch.final.cant_tell),
+    "review_disputes": lambda batch: batch.questions_where(batch.final.is_unsettled),
+    "adjudicated_by": lambda batch: batch.joined(
+        "; ", ((each.row, each.adjudicator) for each in batch.said.settlements)
+    ),
+    "adjudication_note": lambda batch: batch.joined(
+        "\n", ((each.row, each.note) for each in batch.said.settlements if each.note)
+    ),
+    "review_time": _latest_times,
+    "review_seconds": _total_seconds,
+    "review_crop": _latest_crops,
+    "model_version": _model_versions,
+    "image_id": lambda batch: [case.image for case in batch.cases],
+}
+
+
+@dataclass(frozen=True)
+class ReviewRow:
+    """One reading of a case by one person."""
+
+    case: CaseRecord
+    review: Review
+    assignment: Assignment | None
+    place: int | None  # in this reader's order
+    seconds: float | None
+    model_version: str = ""  # of the model that gave the values which they didn't
+
+
+def _status(row: ReviewRow) -> str:
+    is_finished = row.assignment and row.assignment.finished and not row.review.flagged
+    return "finished" if is_finished else status_of(row.review)
 
 
 def _saw_model(review: Review) -> bool | None:
@@ -109,49 +164,14 @@ def _saw_model(review: Review) -> bool | None:
     return False if seen == {False} else None
 
 
-def _latest(row: CaseRow) -> str | None:
-    said = [review.at for review in row.readings if review.says_anything]
-    return max([*said, *(each.at for each in row.settled.values())], default=None)
-
-
-def _settlements(row: CaseRow, field: str) -> Iterable[str]:
-    return filter(None, dict.fromkeys(getattr(each, field) for each in row.settled.values()))
-
-
-# These follow `case`, `image`, and the columns about each question.
-CASE_COLUMNS: dict[str, Callable[[CaseRow], object]] = {
-    "region": lambda row: _box(row.case.box),
-    "group": lambda row: row.case.group,
-    "reference": _reference,
-    "split": lambda row: row.case.split,
-    "review_status": lambda row: "; ".join(labels.statuses(row.reviews, row.needed)),
-    "reviewers": lambda row: "; ".join(r.reviewer for r in row.reviews if r.says_anything),
-    "notes": lambda row: "\n".join(f"{r.reviewer}: {r.note}" for r in row.reviews if r.note),
-    "review_cant_tell": lambda row: "; ".join(_cant_tell(row)),
-    "review_disputes": lambda row: "; ".join(
-        name or "class" for name in labels.unsettled(row.case, row.reviews)
-    ),
-    "adjudicated_by": lambda row: "; ".join(_settlements(row, "adjudicator")),
-    "adjudication_note": lambda row: "\n".join(_settlements(row, "note")),
-    "review_time": _latest,
-    "review_seconds": lambda row: _total(_seconds(row, review) for review in row.readings),
-    "review_crop": _latest_crop,
-    "model_version": lambda row: row.case.model_version,
-    "image_id": lambda row: row.case.image,
-}
-ReviewColumns = dict[str, Callable[[ReviewRow], object]]
-# `ecbm queue export` has exactly these, which programs rely on.
-QUEUE_COLUMNS: ReviewColumns = {
-    "review_status": lambda row: status_of(row.review),
+REVIEW_COLUMNS: dict[str, Callable[[ReviewRow], object]] = {
+    "review_status": _status,
     "reviewer": lambda row: row.review.reviewer,
     "review_time": lambda row: row.review.at,
     "review_crop": lambda row: _box(row.review.crop or row.case.box),
     "note": lambda row: row.review.note,
-    "model_version": lambda row: _version(row.review),
+    "model_version": lambda row: (row.review.acceptance or row).model_version,
     "image_id": lambda row: row.case.image,
-}
-REVIEW_COLUMNS: ReviewColumns = QUEUE_COLUMNS | {
-    "review_status": _status,
     "review_case": lambda row: row.case.number,
     "review_group": lambda row: row.case.group,
     "review_flag": lambda row: row.review.flagged,
@@ -159,7 +179,7 @@ REVIEW_COLUMNS: ReviewColumns = QUEUE_COLUMNS | {
     "review_reading": lambda row: row.review.reading,
     "review_saw_model": lambda row: _saw_model(row.review),
     "review_place": lambda row: row.place,
-    "review_seconds": lambda row: _seconds(row.whole, row.review),
-    "reference": lambda row: _reference(row.whole),
+    "review_seconds": lambda row: row.seconds,
+    "reference": lambda row: row.case.reference,
     "split": lambda row: row.case.split,
 }

@@ -1,62 +1,49 @@
 """What the model said of a case before anybody answered, for the exports."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import numpy as np
 
-from ecbm_core.errors import EcbmError
 from ecbm_core.predictions import models
-from ecbm_core.predictions.predictor import Predictions, labels_of
-from ecbm_core.predictions.vocabulary import vocabulary_of
+from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records import labels
-from ecbm_core.records.cases import CaseRecord
-from ecbm_core.records.form import CLASS
 from ecbm_core.records.reviews import Label, Labels, Review
+from ecbm_core.records.statements import NO_VALUE, Statements
+from ecbm_core.schema import Array
 
 
-class Unaided(NamedTuple):
-    """The present model's opinion of a case, given no answer."""
+def unaided(predictions: Predictions, numbers: Array) -> tuple[Array, Array]:
+    """Return the present model's values of some cases given no answer, as ids [B, Q] over the whole
+    form, and their probabilities."""
+    asked = predictions.questions
+    value = np.full((len(numbers), len(asked.whole)), NO_VALUE, np.int32)
+    probability = np.full(value.shape, np.nan)
+    if predictions.model:
+        places = predictions.predicted(numbers, "first_value")
+        value[:, asked.in_whole] = predictions.outputs.ids_of(places)
+        probability[:, asked.in_whole] = predictions.predicted(numbers, "first_probability")
+    return value, probability.round(4)
 
-    labels: Labels
-    classes: dict[str, float]
+
+def of_cases(predictions: Predictions, said: Statements) -> tuple[Array, Array]:
+    """Return the same, but with the prediction that was recorded with a question's earliest answer.
+    A model that has learned from an answer does not stand in for that."""
+    value, probability = unaided(predictions, said.numbers)
+    if predictions.model and models.learned_from_answers(predictions.project, predictions.model):
+        cells = said.cells(said.answers)
+        value[cells], probability[cells] = NO_VALUE, np.nan
+    recorded = said.answers[said.answers["predicted"] != NO_VALUE]
+    recorded = recorded[np.argsort(-recorded["time"], kind="stable")]
+    cells = said.cells(recorded)
+    value[cells], probability[cells] = recorded["predicted"], recorded["predicted_probability"]
+    return value, probability
 
 
-class FirstAnswers:
-    def __init__(self, predictions: Predictions) -> None:
-        self._predictions = predictions
-        model, asked = predictions.model, predictions.questions
-        self._is_learned = bool(model and models.learned_from_answers(predictions.project, model))
-        self._vocabulary = vocabulary_of(model.schema, asked) if model else None
-        knows_classes = self._vocabulary and CLASS in self._vocabulary.source
-        self.classes = asked.classes if knows_classes else ()
-
-    def unaided(self, case: CaseRecord) -> Unaided:
-        try:
-            observed = self._predictions.stored(case, case.box)
-            posterior = observed and observed.given({})
-        except EcbmError:
-            posterior = None
-        if not (posterior and self._vocabulary):
-            return Unaided({}, {})
-        classes = self._vocabulary.of(CLASS, posterior) if self.classes else {}
-        rounded = {name: round(probability, 4) for name, probability in classes.items()}
-        return Unaided(labels_of(posterior, self._predictions.questions), rounded)
-
-    def of_case(self, reviews: Sequence[Review], unaided: Unaided) -> Labels:
-        """The prediction that was recorded with the earliest answer, else the present model's.
-        One that has learned from an answer does not stand in for it."""
-        first = dict(unaided.labels)
-        answers = [pair for review in reviews for pair in review.answers.items()]
-        for name, _ in answers if self._is_learned else ():
-            first.pop(name, None)
-        for name, answer in sorted(answers, key=lambda pair: pair[1].at, reverse=True):
-            if answer.predicted is not None:
-                first[name] = Label(answer.predicted, "model", answer.predicted_probability)
-        return first
-
-    def of_review(self, review: Review) -> Labels:
-        """What was recorded with this person's answers, and the predictions that they accepted."""
-        first = self.of_case([review], Unaided({}, {}))
-        seen = {
-            n: each for n, each in labels.accepted(review).items() if each.source == "predicted"
-        }
-        return seen | {name: first[name] for name in review.answers if name in first}
+def of_review(review: Review) -> Labels:
+    """Return what was recorded with a person's answers, and the predictions that they accepted."""
+    seen = {
+        name: each for name, each in labels.accepted(review).items() if each.source == "predicted"
+    }
+    return seen | {
+        name: Label(answer.predicted, "model", answer.predicted_probability)
+        for name, answer in review.answers.items()
+        if answer.predicted is not None
+    }

@@ -21,21 +21,21 @@ def add_example(project: ProjectStore, question: str, value: str, file: bytes, n
     image = open_image(file, name=name)
     bare = Image.frombytes(image.mode, image.size, image.tobytes())
     picture = to_jpeg(bare, longest=_LONGEST_SIDE, quality=85)
-    with project.writing():
+    with project.transaction():
         questions, owner = question_edits.to_edit(project, question)
         shown = question_edits.value_named(owner, value)
         if picture in pictures_of(project, shown).values():
             return
         if len(shown.all_examples) >= MOST_EXAMPLES:
             raise DataError(f"A value can have up to {MOST_EXAMPLES} examples. Remove one first.")
-        number = project.examples.add(owner.name, shown.name, picture)
+        number = project.examples.add(picture)
         grown = replace(shown, examples=(*shown.examples, number))
         edited = owner.with_values(grown if each is shown else each for each in owner.values)
         question_edits.save(project, question_edits.swapped(questions, owner, edited))
 
 
 def remove_example(project: ProjectStore, question: str, number: int) -> None:
-    with project.writing():
+    with project.transaction():
         questions, owner = question_edits.to_edit(project, question)
         if any(number in value.all_examples for value in owner.values):
             edited = owner.with_values(_without(value, number) for value in owner.values)
@@ -67,7 +67,7 @@ def with_examples_of(
 
     def copied(question: Question, value: Value) -> Value:
         pictures = pictures_of(other, theirs.get((question.name, value.name), value)).values()
-        numbers = [project.examples.add(question.name, value.name, each) for each in pictures]
+        numbers = [project.examples.add(each) for each in pictures]
         return replace(value, examples=tuple(numbers))
 
     return [q.with_values(copied(q, value) for value in q.values) for q in new]

@@ -1,4 +1,4 @@
-"""Changing a project's questions. No edit touches an answer: see `wording.py`.
+"""Changing a project's questions. No edit touches an answer, since answers refer to ids.
 
 An edit names only what it changes, and is applied to the questions as they are when it arrives.
 So two people can edit at once.
@@ -6,22 +6,26 @@ So two people can edit at once.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import Field
 
 from ecbm_core.errors import SchemaError
-from ecbm_core.records.cases import Mark
-from ecbm_core.records.form import CLASS, Form, Question, Value
+from ecbm_core.records.form import (
+    CLASS,
+    LONGEST_NAME,
+    Form,
+    FormerName,
+    Named,
+    Question,
+    Value,
+    as_new,
+    holder_of,
+)
 from ecbm_core.schema import Spec
 from ecbm_core.store.project import ProjectStore
 
-LONGEST_NAME = 200
 LONGEST_DEFINITION = 5000
-_REOPENED_AT_ONCE = 100  # answered cases; more are left to the background
-_REWORDING = ("rename", "merge", "unmerge", "retire", "bring_back")
-
-_Named = TypeVar("_Named", Question, Value)
 
 
 class Edit(Spec):
@@ -38,34 +42,47 @@ class Edit(Spec):
     definition: str = Field(default="", max_length=LONGEST_DEFINITION)
     replaces: str | None = None  # the definition that was on the screen
     ordered: bool = False
+    edition: int | None = None  # of the form that was on the screen
 
 
 def apply(project: ProjectStore, edit: Edit) -> None:
-    with project.writing():
-        questions, question = to_edit(project, edit.question)
+    with project.transaction():
+        questions, question = to_edit(project, edit.question, edit.edition)
         if edit.value is None:
             edited = _edit_question(questions, question, edit)
         else:
-            values = _edit_value(question, value_named(question, edit.value), edit)
+            value = value_named(question, edit.value, edit.edition)
+            values = _edit_value(question, value, edit, questions.edition)
             edited = swapped(questions, question, question.with_values(values))
-        save(project, edited, rewords=edit.kind in _REWORDING)
+        save(project, edited)
 
 
 def add(project: ProjectStore, new: Sequence[Question]) -> None:
-    """All or none. One that a model merely lends becomes the project's own."""
-    with project.writing():
+    """Add all of these questions, or none. One that a model merely lends becomes the project's."""
+    with project.transaction():
         questions = project.record().questions
         for question in map(checked, new):
-            lent = [q for q in questions if q.name == question.name and q.is_lent]
-            others = [q for q in questions if q not in lent]
+            lent = next((q for q in questions if q.name == question.name and q.is_lent), None)
+            others = [q for q in questions if q is not lent]
             _check_free(question.name, others)
-            questions = Form([*others, question], questions.edition)
-            questions = questions.including(lent, borrowed=True)
+            questions = Form([*others, _in_place_of(lent, question)], questions.edition)
         save(project, questions)
 
 
+def _in_place_of(lent: Question | None, new: Question) -> Question:
+    """Return a new question with the ids of a lent one, and with its further values."""
+    if lent is None:
+        return new
+    ids = {value.name: value.id for value in lent.values}
+    own = [replace(value, id=ids.get(value.name, 0)) for value in new.values]
+    further = [value for value in lent.values if value.name not in new.value_names]
+    definition = new.definition or lent.definition
+    return replace(new, id=lent.id, definition=definition).with_values([*own, *further])
+
+
 def checked(question: Question) -> Question:
-    """A new question, with its names tidied."""
+    """Return a new question with its names tidied, or raise a SchemaError."""
+    question = as_new(question)
     name = CLASS if question.name == CLASS else _concept_name(question.name)
     values: list[Value] = []
     for value in question.values:
@@ -80,31 +97,32 @@ def checked(question: Question) -> Question:
 
 
 def why_taken(name: str, others: Iterable[Question | Value]) -> str:
-    """Empty if the name is free."""
+    """Return why a name can't be given beside these others; nothing if it is free."""
     for other in others:
         if name.casefold() == other.name.casefold():
             if other.retired:
                 return f"“{name or 'Class'}” is here already, but retired. Bring it back."
             return f"“{name or 'Class'}” is here already."
-        if name.casefold() in map(str.casefold, other.names):
-            return (
-                f"“{name}” is an earlier name of “{other.name or 'Class'}”, and answers are kept "
-                "under it. Choose another name."
-            )
+        if any(name.casefold() == part.name.casefold() for part in other.parts):
+            return f"“{name}” has been merged into “{other.name or 'Class'}”. Choose another name."
     return ""
 
 
-def to_edit(project: ProjectStore, name: str) -> tuple[Form, Question]:
-    """Within a transaction. To edit a question that a model lends is to use it."""
-    found = project.record().questions.find(name)
-    _check_not_merged(name, found)
-    questions = project.record().questions.keeping([found.name])
+def to_edit(project: ProjectStore, name: str, edition: int | None = None) -> tuple[Form, Question]:
+    """Within a transaction: return the form and one of its questions, ready to be edited. To edit a
+    question that a model lends is to use it."""
+    form = project.record().questions
+    found = form.find(name, edition)
+    _check_not_merged(form.part_named(name, edition), found)
+    questions = form.keeping([found.name])
     return questions, questions.by_name[found.name]
 
 
-def value_named(question: Question, name: str) -> Value:
-    value = question.values[question.value_names.index(question.find_value(name))]
-    _check_not_merged(name, value)
+def value_named(question: Question, name: str, edition: int | None = None) -> Value:
+    part = holder_of(name, edition, question.value_parts)
+    meant = question.spellings[part.name] if part else question.find_value(name)
+    value = question.values[question.value_names.index(meant)]
+    _check_not_merged(part, value)
     return value
 
 
@@ -112,16 +130,13 @@ def swapped(questions: Form, old: Question, *new: Question) -> Form:
     return Form(_replaced(list(questions), old, *new), questions.edition)
 
 
-def save(project: ProjectStore, edited: Form, *, rewords: bool = False) -> None:
-    """Within a transaction. A new edition leaves every case for the background to label again."""
+def save(project: ProjectStore, edited: Form) -> None:
+    """Within a transaction: check an edited form, and save it."""
     before = project.record().questions
     for question in edited:
         if question.name in edited.own and question != before.by_name.get(question.name):
             _check_enough_values(question)
-    answered = project.search.count_of(Mark("status", "answered"))
-    reopens_many = edited.own != before.own and answered > _REOPENED_AT_ONCE
-    edition = edited.edition + 1 if rewords or reopens_many else edited.edition
-    project.save_questions(Form(edited, edition))
+    project.save_questions(edited)
 
 
 def _edit_question(questions: Form, question: Question, edit: Edit) -> Form:
@@ -129,12 +144,13 @@ def _edit_question(questions: Form, question: Question, edit: Edit) -> Form:
         return _merge_questions(questions, question, edit)
     if edit.kind == "unmerge":
         rest, part = _parted(question, edit.name)
-        freed = part.with_values(replace(value, counts_as="") for value in part.values)
+        freed = part.with_values(replace(value, counts_as=0) for value in part.values)
         return swapped(questions, question, rest, freed)
     if edit.kind == "rename":
         if question.name == CLASS:
             raise SchemaError("The class keeps its name. Its values can be renamed.")
-        return swapped(questions, question, _renamed(question, _concept_name(edit.name), questions))
+        renamed = _renamed(question, _concept_name(edit.name), questions, questions.edition)
+        return swapped(questions, question, renamed)
     if edit.kind not in _QUESTION_EDITS:
         raise SchemaError("That can be done to a value, but not to a question.")
     return swapped(questions, question, _QUESTION_EDITS[edit.kind](question, edit))
@@ -166,38 +182,43 @@ _QUESTION_EDITS: dict[str, Callable[[Question, Edit], Question]] = {
 
 
 def _merge_questions(questions: Form, source: Question, edit: Edit) -> Form:
-    """A value that `counts_as` leaves out goes to the value of its name, which is added if need
-    be."""
+    """Merge one question into another. A value that `counts_as` leaves out goes to the value of its
+    name, which is added if need be."""
     if source.name == CLASS:
         raise SchemaError("The class can't be merged into a concept. Merge the concept into it.")
-    name = questions.find(edit.name).name
+    name = questions.find(edit.name, edit.edition).name
     questions = questions.keeping([name])
     target = questions.by_name[name]
     _check_target(source, target)
     chosen = {source.find_value(own): theirs for own, theirs in edit.counts_as.items()}
-    by_name = {each.casefold(): value.name for value in target.values for each in value.names}
-    added, mapped = [], []
+    by_name = {each.casefold(): name for each, name in target.spellings.items()}
+    added, meant = [], {}
     for value in source.values:
-        meant = by_name.get(value.name.casefold())
         if value.name in chosen:
-            meant = target.find_value(chosen[value.name])
-        elif meant is None:
+            meant[value.id] = target.find_value(chosen[value.name])
+        elif value.name.casefold() in by_name:
+            meant[value.id] = by_name[value.name.casefold()]
+        else:
             added.append(Value(value.name, retired=value.retired))
-        mapped.append(replace(value, counts_as=meant or value.name))
-    merged = (*target.merged, source.with_values(mapped))
-    grown = replace(target, values=(*target.values, *added), merged=merged)
-    return swapped(swapped(questions, source), target, grown)
+            meant[value.id] = value.name
+    questions = swapped(questions, target, target.with_values([*target.values, *added]))
+    target = questions.by_name[name]  # whose new values now have ids
+    ids = {value.name: value.id for value in target.values}
+    part = source.with_values(replace(v, counts_as=ids[meant[v.id]]) for v in source.values)
+    return swapped(
+        swapped(questions, source), target, replace(target, merged=(*target.merged, part))
+    )
 
 
-def _edit_value(question: Question, value: Value, edit: Edit) -> list[Value]:
+def _edit_value(question: Question, value: Value, edit: Edit, edition: int) -> list[Value]:
     values = list(question.values)
     match edit.kind:
         case "rename":
-            return _replaced(values, value, _renamed(value, _tidied(edit.name), values))
+            return _replaced(values, value, _renamed(value, _tidied(edit.name), values, edition))
         case "retire" | "bring_back":
             return _replaced(values, value, replace(value, retired=edit.kind == "retire"))
         case "merge":
-            target = value_named(question, edit.name)
+            target = value_named(question, edit.name, edit.edition)
             _check_target(value, target)
             grown = replace(target, merged=(*target.merged, value))
             return _replaced(_replaced(values, value), target, grown)
@@ -210,23 +231,22 @@ def _edit_value(question: Question, value: Value, edit: Edit) -> list[Value]:
     raise SchemaError("That can be done to a question, but not to a value.")
 
 
-def _replaced(items: list[_Named], old: _Named, *new: _Named) -> list[_Named]:
+def _replaced(items: list[Named], old: Named, *new: Named) -> list[Named]:
     changed = list(items)
     changed[items.index(old) : items.index(old) + 1] = new
     return changed
 
 
-def _renamed(named: _Named, name: str, among: Iterable[_Named]) -> _Named:
-    """It may go back to a name of its own."""
-    _check_free(name, [other for other in among if other.name != named.name])
-    if any(name.casefold() == each.casefold() for part in named.merged for each in part.names):
-        raise SchemaError(f"“{name}” was merged into this one, and answers are kept under it.")
-    former = tuple(each for each in (*named.former, named.name) if each != name)
-    return replace(named, name=name, former=former)
+def _renamed(named: Named, name: str, among: Iterable[Named], edition: int) -> Named:
+    """Return a question or a value of this edition under a new name, with the same id."""
+    _check_free(name, [*(other for other in among if other.id != named.id), *named.merged])
+    if name == named.name:
+        return named
+    return replace(named, name=name, former=(*named.former, FormerName(named.name, edition)))
 
 
-def _parted(whole: _Named, name: str) -> tuple[_Named, _Named]:
-    """What is left, and the part that had been merged into it."""
+def _parted(whole: Named, name: str) -> tuple[Named, Named]:
+    """Undo a merge. Return what is left, and the part that had been merged into it."""
     for part in whole.merged:
         if part.name == name:
             return replace(whole, merged=tuple(p for p in whole.merged if p is not part)), part
@@ -252,13 +272,13 @@ def _check_free(name: str, others: Iterable[Question | Value]) -> None:
         raise SchemaError(why)
 
 
-def _check_not_merged(name: str, found: Question | Value) -> None:
+def _check_not_merged(meant: Named | None, found: Named) -> None:
     """An edit from a page that is out of date must not hit what this was merged into."""
-    if any(name in part.names for part in found.merged):
-        raise SchemaError(f"“{name}” has just been merged into “{found.name or 'Class'}”.")
+    if meant and meant.id != found.id:
+        raise SchemaError(f"“{meant.name}” has just been merged into “{found.name or 'Class'}”.")
 
 
-def _check_target(source: _Named, target: _Named) -> None:
+def _check_target(source: Named, target: Named) -> None:
     if target.name == source.name:
         raise SchemaError("Choose another to merge it into.")
     if target.retired:

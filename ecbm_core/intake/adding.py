@@ -16,11 +16,9 @@ from ecbm_core.intake import redrawing, regions, scans
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.networks.specs import Finder
 from ecbm_core.predictions import models
-from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.store.pictures import Staging, image_id
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.store.staging import staging_for
 
 _BATCH = 32  # images to a transaction
 
@@ -85,7 +83,7 @@ def add_files(
     added = Added()
     possible_masks: dict[Incoming, bool] = {}  # whether each is certainly one
     for start in range(0, len(files), _BATCH):
-        with staging_for(project) as staging:
+        with project.staging() as staging:
             batch = _Batch(project, staging, added, finder, find_masks=find_masks)
             for file in files[start : start + _BATCH]:
                 batch.take(file)
@@ -145,7 +143,7 @@ def _takes_as_mask(
 def _add_as_picture(
     project: ProjectStore, file: Incoming, added: Added, finder: Finder | None
 ) -> None:
-    with staging_for(project) as staging:
+    with project.staging() as staging:
         batch = _Batch(project, staging, added, finder, find_masks=False)
         batch.take(file)
         batch.write()
@@ -212,8 +210,7 @@ class _Batch:
         if not self._ready:
             return
         project, added = self._project, self._added
-        predictions = Predictions(project)
-        with project.writing():
+        with project.transaction():
             for ready in self._ready:
                 is_known = project.images.find(ready.image) is not None
                 is_restored = is_known and not project.pictures.is_whole(ready.image)
@@ -221,20 +218,20 @@ class _Batch:
                 if ready.was_staged:
                     self._staging.publish(ready.image)
                 if size_before:
-                    redrawing.follow(project, ready.image, size_before, ready.pixel_size)
+                    redrawing.follow(project, ready.image, size_before)
                 project.images.save(ready.image, ready.pixel_size)
                 project.images.add_name(ready.image, ready.file.name)
                 added.images[ready.file] = ready.image
                 if is_restored:
                     added.restored += 1
                     for case in project.cases.of_image(ready.image):
-                        predictions.resave(case)
+                        project.cases.save(case)
                 elif is_known:
                     added.known += 1
                     self._note_other_group(ready)
                 else:
                     added.new += 1
-                    self._write_cases(predictions, ready)
+                    self._write_cases(project, ready)
 
     def _group_of(self, file: Incoming) -> str | None:
         """Where cells are found, a folder is a patient or a slide."""
@@ -247,8 +244,8 @@ class _Batch:
             note = f"is already here under another name, so it is not counted for “{group}”."
             self._added.notes.append(f"{ready.file.name} {note}")
 
-    def _write_cases(self, predictions: Predictions, ready: _Ready) -> None:
+    def _write_cases(self, project: ProjectStore, ready: _Ready) -> None:
         file = ready.file
         group = self._group_of(file)
-        regions.new_cases(predictions, ready.image, file.name, ready.found, group)
+        regions.new_cases(project, ready.image, file.name, ready.found, group)
         self._added.found += len(ready.found or ())

@@ -26,7 +26,7 @@ from ecbm_core.intake.sources import Incoming
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.form import CLASS, Form
 from ecbm_core.storage.folders import is_clutter, readable_name
-from ecbm_core.storage.paths import picture_path
+from ecbm_core.storage.paths import stored_picture
 from ecbm_core.store.pictures import image_id
 from ecbm_core.store.project import ProjectStore
 
@@ -61,11 +61,11 @@ def add_paths(
         if len(table_paths) == len(paths):
             for path, sheet in sheets.items():
                 files += named_beside(path, sheet, options)
-        sizes = project.search.counts("group")
+        sizes = project.cases.groups()
         added = add_files(project, files, progress)
     added.notes += [
         f"“{group}” had images already, and the new ones are counted with those."
-        for group, size in project.search.counts("group").items()
+        for group, size in project.cases.groups().items()
         if size > sizes.get(group, size)
     ]
     waiting = project.waiting_masks.listed()
@@ -211,7 +211,7 @@ def _keep_orders(project: ProjectStore, choices: Choices) -> None:
         for name, each in choices.columns.items()
         if each.order
     }
-    with project.writing():
+    with project.transaction():
         before = project.record().questions
         ordered = [q.name for q in before if q.value_names == orders.get(q.name)]
         if ordered:
@@ -221,5 +221,5 @@ def _keep_orders(project: ProjectStore, choices: Choices) -> None:
 
 def _from_training(path: Path, name: str) -> Incoming:
     """An export of reviews is trained on from ECBM's own stored pictures, which are named by id."""
-    is_stored = re.fullmatch("[0-9a-f]{64}", path.name) and path == picture_path(path.name)
+    is_stored = path == stored_picture(path.name)
     return sources.from_path(path, name)._replace(stored_as=path.name if is_stored else None)

@@ -14,7 +14,6 @@ from ecbm_core.images.boxes import Box, around, overlap
 from ecbm_core.images.formats import IMAGE_NAME
 from ecbm_core.images.matching import is_same_file
 from ecbm_core.intake import regions
-from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.store.project import ProjectStore
 
@@ -59,56 +58,54 @@ def is_tied_by_table(case: CaseRecord, mask: str) -> bool:
     return any(_is_among(mask, _masks_of(case, column)) for column in columns)
 
 
-def withdraw(predictions: Predictions, case: CaseRecord, mask: str) -> None:
+def withdraw(project: ProjectStore, case: CaseRecord, mask: str) -> None:
     """Take a mask's region away. An image's last case becomes the whole image again."""
     others = [name for name in _masks_of(case) if not is_same_file(name, mask)]
     columns = {name: cell for name, cell in case.columns.items() if name != MASK_COLUMN}
     case = replace(case, columns=columns)
     if others:
-        predictions.resave(_naming(case, others))
-    elif len(predictions.project.cases.of_image(case.image)) > 1:
-        predictions.project.cases.delete(case.number)
+        project.cases.save(_naming(case, others))
+    elif len(project.cases.of_image(case.image)) > 1:
+        project.cases.delete(case.number)
     else:
-        predictions.resave(replace(case, box=None, origin="image"))
+        project.cases.save(replace(case, box=None, origin="image"))
 
 
 def _move_to_redrawn(
-    predictions: Predictions, scan: str, boxes: Sequence[Box], mask: str
+    project: ProjectStore, scan: str, boxes: Sequence[Box], mask: str
 ) -> Sequence[Box]:
     """Move the cases of an earlier mask of this name to the boxes that they overlap most.
 
     Return the boxes that are to be cases: none, if one case already stands for them all.
     """
-    project = predictions.project
     earlier = [case for case in cases_from(project, scan, mask) if len(_masks_of(case)) == 1]
     if [case.origin for case in earlier] == ["image"]:  # one region round all that is marked
         if not project.cases.at(scan, around(boxes)):
-            predictions.resave(replace(earlier[0], box=around(boxes)))
+            project.cases.save(replace(earlier[0], box=around(boxes)))
         return []
     stale = {case.box: case for case in earlier if case.box and case.box not in boxes}
     free = {box for box in boxes if not project.cases.at(scan, box)}
     is_one_region = len(earlier) == len(boxes) == 1
     for old, new in sorted(product(stale, sorted(free)), key=lambda pair: -overlap(*pair)):
         if old in stale and new in free and (is_one_region or overlap(old, new)):
-            predictions.resave(replace(stale.pop(old), box=new))
+            project.cases.save(replace(stale.pop(old), box=new))
             free.remove(new)
     for case in stale.values():
         if regions.is_untouched(project, case):
-            withdraw(predictions, case, mask)
+            withdraw(project, case, mask)
     return boxes
 
 
 def follow(
-    predictions: Predictions, scan: str, boxes: Sequence[Box], mask: str, *, is_new: bool
+    project: ProjectStore, scan: str, boxes: Sequence[Box], mask: str, *, is_new: bool
 ) -> str:
     """Give a scan the regions of the mask of this name. Return a note for the user, or nothing.
 
     A mask that is not new brings back no region that somebody has moved or deleted. A new one
     under a name that is known is a redrawing, so its cases move and keep their answers.
     """
-    project = predictions.project
     if is_new and boxes:
-        boxes = _move_to_redrawn(predictions, scan, boxes, mask)
+        boxes = _move_to_redrawn(project, scan, boxes, mask)
     cases = project.cases.of_image(scan)
     described = [case for case in cases if _is_described_with(case, mask)]
     whole = next((case for case in cases if case.origin == "image"), None)
@@ -116,32 +113,32 @@ def follow(
     if not (is_new and boxes):
         marked = [case for case in cases if case.box in boxes]
     elif whole and whole not in described:  # a further lesion, beside the one that a row is about
-        marked = [regions.region_beside(predictions, whole, box, "mask") for box in boxes]
+        marked = [regions.region_beside(project, whole, box, "mask") for box in boxes]
     elif whole and not regions.is_untouched(project, whole):
-        marked = [regions.frame(predictions, whole, boxes)]
+        marked = [regions.frame(project, whole, boxes)]
         if marked[0].box not in boxes or (whole.box and whole.box != marked[0].box):
             note = (
                 f"{whole.name} had been worked on before its masks came, so it stays one case, "
                 "with one region round all that they mark."
             )
     else:
-        marked = regions.given_with_image(predictions, scan, boxes, "mask")
+        marked = regions.given_with_image(project, scan, boxes, "mask")
     model = next((c for c in described if c.reference or c.columns.keys() - {MASK_COLUMN}), None)
     numbers = {case.number for case in cases}
     for case in marked:
         if model and case.number not in numbers:
             said = {name: cell for name, cell in model.columns.items() if name != MASK_COLUMN}
             case = replace(case, reference=model.reference, columns=said)
-        predictions.resave(_naming(case, [mask]))
+        project.cases.save(_naming(case, [mask]))
     return note
 
 
 def cases_of_row(
-    predictions: Predictions, image: str, own: Sequence[str], named: Collection[str]
+    project: ProjectStore, image: str, own: Sequence[str], named: Collection[str]
 ) -> list[CaseRecord]:
     """Return the cases that a row with the masks `own` is about; none if those are yet to come and
     cannot be awaited. `named` are all the masks that its table names for this image."""
-    cases = predictions.project.cases.of_image(image)
+    cases = project.cases.of_image(image)
     if marked := [case for case in cases if any(_is_among(m, own) for m in _masks_of(case))]:
         return marked
     free = [case for case in cases if not any(_is_among(m, named) for m in _masks_of(case))]
@@ -149,5 +146,5 @@ def cases_of_row(
     if own and whole in free:
         return [_naming(whole, own)]
     if own and whole and not free:
-        predictions.resave(_naming(whole, own, _OTHERS_COLUMN))
+        project.cases.save(_naming(whole, own, _OTHERS_COLUMN))
     return free

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from ecbm_core.errors import DataError
 from ecbm_core.images.boxes import Box, around, holds_middle_of, overlap
-from ecbm_core.predictions.predictor import Predictions
-from ecbm_core.records.cases import CaseRecord, Origin
+from ecbm_core.records.cases import CaseRecord, RegionOrigin
 from ecbm_core.records.clock import now
 from ecbm_core.store.project import ProjectStore
 
@@ -21,30 +20,29 @@ def check_box(project: ProjectStore, case: CaseRecord, box: Box | None) -> Box:
 
 
 def new_cases(
-    predictions: Predictions, image: str, name: str, found: list[Box] | None, group: str | None
+    project: ProjectStore, image: str, name: str, found: list[Box] | None, group: str | None
 ) -> None:
     """One for each box that a model has `found`; else one of the whole image."""
-    origin: Origin = "image" if found is None else "found" if found else "empty"
+    origin: RegionOrigin = "image" if found is None else "found" if found else "empty"
     boxes: Sequence[Box | None] = found or [None]
     for box in boxes:
-        number = predictions.project.cases.new_number()
-        predictions.save(CaseRecord(number, image, name, now(), box, origin, group), {}, {})
+        number = project.cases.new_number()
+        project.cases.save(CaseRecord(number, image, name, now(), box, origin, group))
 
 
-def draw(predictions: Predictions, beside: CaseRecord, box: Box | None) -> CaseRecord:
+def draw(project: ProjectStore, beside: CaseRecord, box: Box | None) -> CaseRecord:
     """A region that a person drew, as a new case on the same image."""
-    box = check_box(predictions.project, beside, box)
-    for case in predictions.project.cases.of_image(beside.image):
+    box = check_box(project, beside, box)
+    for case in project.cases.of_image(beside.image):
         if case.origin == "found" and case.box and _SAME_THING < overlap(box, case.box) < 1:
             raise DataError("That one has been found already. Use Move to draw its box again.")
-    if beside.origin == "empty" and is_untouched(predictions.project, beside):
-        return _put_at(predictions, beside, box, "drawn")
-    return region_beside(predictions, beside, box, "drawn")
+    if beside.origin == "empty" and is_untouched(project, beside):
+        return _put_at(project, beside, box, "drawn")
+    return region_beside(project, beside, box, "drawn")
 
 
-def move(predictions: Predictions, case: CaseRecord, box: Box | None, reviewer: str) -> None:
+def move(project: ProjectStore, case: CaseRecord, box: Box | None, reviewer: str) -> None:
     """Answers stay with a region, so it must still be round what they were given about."""
-    project = predictions.project
     box = check_box(project, case, box)
     if case.box is None:
         raise DataError("Only a region can be moved.")
@@ -60,28 +58,28 @@ def move(predictions: Predictions, case: CaseRecord, box: Box | None, reviewer: 
             raise DataError("Your answers are about what is here now. Draw a new region there.")
         for review in reviews:  # an undo or a redo would bring back answers about the old place
             project.reviews.drop_steps(case.number, review)
-    _put_at(predictions, case, box, "drawn")
+    _put_at(project, case, box, "drawn")
 
 
 def is_untouched(project: ProjectStore, case: CaseRecord) -> bool:
     return not project.reviews.log(case.number)
 
 
-def _put_at(predictions: Predictions, case: CaseRecord, box: Box, origin: Origin) -> CaseRecord:
+def _put_at(project: ProjectStore, case: CaseRecord, box: Box, origin: RegionOrigin) -> CaseRecord:
     case = replace(case, box=box, origin=origin)
-    predictions.resave(case)
+    project.cases.save(case)
     return case
 
 
 def region_beside(
-    predictions: Predictions, beside: CaseRecord, box: Box, origin: Origin
+    project: ProjectStore, beside: CaseRecord, box: Box, origin: RegionOrigin
 ) -> CaseRecord:
     """Return the case at `box` on the image of `beside`, and make it if there is none.
 
     A new case gets the group and the split of `beside`, but not its reference label, which may be
     about another region.
     """
-    cases = predictions.project.cases
+    cases = project.cases
     if existing := cases.at(beside.image, box):
         return existing
     case = CaseRecord(
@@ -94,35 +92,34 @@ def region_beside(
         group=beside.group,
         split=beside.split,
     )
-    predictions.save(case, {}, {})
+    project.cases.save(case)
     return case
 
 
-def frame(predictions: Predictions, whole: CaseRecord, boxes: Sequence[Box]) -> CaseRecord:
+def frame(project: ProjectStore, whole: CaseRecord, boxes: Sequence[Box]) -> CaseRecord:
     """Give the case of a whole image one region round these boxes, and keep its answers.
 
     Nobody has said which of several lesions the answers are about, so the region holds them all.
     The case keeps its origin, by which a further mask knows to widen it.
     """
     box = around([*boxes, *filter(None, [whole.box])])
-    if predictions.project.cases.at(whole.image, box):
+    if project.cases.at(whole.image, box):
         return whole
-    return _put_at(predictions, whole, box, whole.origin)
+    return _put_at(project, whole, box, whole.origin)
 
 
 def given_with_image(
-    predictions: Predictions, image: str, boxes: Sequence[Box], origin: Origin
+    project: ProjectStore, image: str, boxes: Sequence[Box], origin: RegionOrigin
 ) -> list[CaseRecord]:
     """Return a case for each box that a mask or a table gives.
 
     A box takes over the case of the whole image, or of a found region that it is round. If
     somebody has worked on that case, the box becomes a new case beside it.
     """
-    return [_given(predictions, image, box, origin) for box in boxes]
+    return [_given(project, image, box, origin) for box in boxes]
 
 
-def _given(predictions: Predictions, image: str, box: Box, origin: Origin) -> CaseRecord:
-    project = predictions.project
+def _given(project: ProjectStore, image: str, box: Box, origin: RegionOrigin) -> CaseRecord:
     if existing := project.cases.at(image, box):
         return existing
     cases = project.cases.of_image(image)
@@ -131,8 +128,8 @@ def _given(predictions: Predictions, image: str, box: Box, origin: Origin) -> Ca
             case.origin == "found" and holds_middle_of(box, case.box)
         )
         if is_in_its_place and is_untouched(project, case):
-            return _put_at(predictions, case, box, origin)
-    return region_beside(predictions, cases[0], box, origin)
+            return _put_at(project, case, box, origin)
+    return region_beside(project, cases[0], box, origin)
 
 
 def delete_case(project: ProjectStore, case: CaseRecord) -> list[str]:

@@ -19,9 +19,7 @@ from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import to_png
 from ecbm_core.images.masks import Mask
 from ecbm_core.intake import mask_regions, regions
-from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.store.staging import staging_for
 from ecbm_core.store.waiting_masks import WaitingMask
 
 
@@ -151,12 +149,11 @@ class Masking:
         """Store a mask, and make its regions. If it has been a case so far, that case goes."""
         project = self._project
         boxes = masks.regions(mask.image, project.pictures.size(scan))
-        predictions = Predictions(project)
         is_redrawn = boxes and picture not in project.images.masks(scan)
         replaced = _stored_mask(project, scan, name) if is_redrawn else None
-        with staging_for(project) as staging:
+        with project.staging() as staging:
             staging.put(picture, b"", mask.image)
-            with project.writing():
+            with project.transaction():
                 if project.images.find(scan) is None:
                     raise ImageError(f"The image of the mask {name} has been deleted.")
                 is_new = picture not in project.images.masks(scan)
@@ -167,7 +164,7 @@ class Masking:
                     for case in project.cases.of_image(picture):
                         regions.delete_case(project, case)
                 staging.publish(picture)
-                note = mask_regions.follow(predictions, scan, boxes, name, is_new=is_new)
+                note = mask_regions.follow(project, scan, boxes, name, is_new=is_new)
         if replaced:
             project.discard_unused([replaced])
         project.waiting_masks.drop(WaitingMask(name=name, picture=picture))
@@ -239,12 +236,11 @@ class Masking:
                 "on its region. If that is wrong, delete that case and add the mask again."
             )
         self.put_on(better, name, picture, mask)
-        predictions = Predictions(project)
-        with project.writing():
+        with project.transaction():
             project.images.remove_mask(scan, picture)
             for case in mask_regions.cases_from(project, scan, name):
                 if regions.is_untouched(project, case):
-                    mask_regions.withdraw(predictions, case, name)
+                    mask_regions.withdraw(project, case, name)
         return f"{name} was moved from {old} to {new}, whose name fits it better."
 
     def use_as_named(self, masks_by_scan: Mapping[str, Collection[str]]) -> list[Used]:

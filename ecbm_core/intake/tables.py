@@ -20,7 +20,6 @@ from ecbm_core.errors import DataError, ImageError, SchemaError
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.scale import MILLIMETRES, PixelSize
 from ecbm_core.intake import mask_regions, regions, scans
-from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.form import CLASS
 from ecbm_core.store.project import ProjectStore
@@ -163,7 +162,7 @@ def saved_choices(project: ProjectStore) -> Choices:
 
 
 def save_choices(project: ProjectStore, choices: Choices) -> None:
-    with project.writing():
+    with project.transaction():
         project.settings.put(_SETTINGS, choices)
 
 
@@ -177,16 +176,14 @@ def apply_table(
     if columns.masks:
         named = {image: about.masks for image, about in about_image.items()}
         scans.Masking(project).use_as_named(named)
-    predictions = Predictions(project)
-    predictions.warm_up()
     seen: _Seen = {}
     for start in range(0, len(sheet.rows), _BATCH):
-        with project.writing():
+        with project.transaction():
             for index in range(start, min(start + _BATCH, len(sheet.rows))):
                 row = _Row(sheet, index, columns, applied)
                 if len(images[index]) == 1:
                     (image,) = images[index]
-                    row.apply(predictions, image, about_image[image], seen)
+                    row.apply(project, image, about_image[image], seen)
                 elif images[index]:
                     row.problem("the name fits several images. Give its folder too.")
                 else:
@@ -232,8 +229,7 @@ class _Row:
         is_chosen = column and cell in self._sheet.columns[column].choices.values.values()
         return cell if cells.key(cell) or is_chosen else None
 
-    def apply(self, predictions: Predictions, image: str, about: _AboutImage, seen: _Seen) -> None:
-        project = predictions.project
+    def apply(self, project: ProjectStore, image: str, about: _AboutImage, seen: _Seen) -> None:
         if project.images.find(image) is None:
             self.problem("its image has been deleted.")
             return
@@ -242,34 +238,33 @@ class _Row:
         except (ValueError, ImageError):
             self.problem(BAD_BOX)
             return
-        cases = self._cases(predictions, image, box, about)
+        cases = self._cases(project, image, box, about)
         if not cases:
             self.problem("its mask is not here. Add the mask, and then this table again.")
             return
         project.images.save(image, self._pixel_size())
-        facts = self._facts(predictions)
+        facts = self._facts(project)
         for case in cases:
-            predictions.resave(self._described(case, facts, seen.setdefault(case.number, {})))
+            project.cases.save(self._described(case, facts, seen.setdefault(case.number, {})))
         for other in project.cases.of_image(image) if about.masks else ():
             group, split = facts.get("group", other.group), facts.get("split", other.split)
             if other.number not in seen and (group, split) != (other.group, other.split):
-                predictions.resave(replace(other, group=group, split=split))  # a further lesion
+                project.cases.save(replace(other, group=group, split=split))  # a further lesion
         self._applied.rows += 1
 
     def _cases(
-        self, predictions: Predictions, image: str, box: Box | None, about: _AboutImage
+        self, project: ProjectStore, image: str, box: Box | None, about: _AboutImage
     ) -> list[CaseRecord]:
         """Return the cases that this row is about, after making the region of its box."""
-        project = predictions.project
         if box is None:
             own = files_in(self._cells[self._columns.masks[0]]) if self._columns.masks else []
-            return mask_regions.cases_of_row(predictions, image, own, about.masks)
+            return mask_regions.cases_of_row(project, image, own, about.masks)
         whole = project.cases.at(image, None)
         is_only_region = about.rows == 1 and not project.cases.at(image, box)
         is_worked_on = whole and not regions.is_untouched(project, whole)
         if whole and whole.origin == "image" and is_only_region and is_worked_on:
-            return [regions.frame(predictions, whole, [box])]
-        return regions.given_with_image(predictions, image, [box], "box")
+            return [regions.frame(project, whole, [box])]
+        return regions.given_with_image(project, image, [box], "box")
 
     def _split(self) -> str | None:
         return cells.SPLIT_NAMES.get(cells.key(self._cell(self._columns.split) or ""))
@@ -280,13 +275,13 @@ class _Row:
         with_role |= {*columns.box_names, mask_regions.MASK_COLUMN}
         return {name: cell for name, cell in self._cells.items() if name not in with_role and cell}
 
-    def _facts(self, predictions: Predictions) -> dict[str, str]:
+    def _facts(self, project: ProjectStore) -> dict[str, str]:
         """Those of the group, the reference label and the split that this row gives."""
         columns = self._columns
         reference = self._cell(columns.reference)
-        if reference and CLASS in predictions.questions:
+        if reference and (classes := project.record().questions.by_name.get(CLASS)):
             try:
-                reference = predictions.questions.by_name[CLASS].find_value(reference)
+                reference = classes.find_value(reference)
             except SchemaError:
                 self.problem("the reference label is none of the project's classes. It was kept.")
         given = {"group": self._cell(columns.group), "reference": reference, "split": self._split()}

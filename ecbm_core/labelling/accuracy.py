@@ -4,23 +4,31 @@
 person could not tell is left out.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from ecbm_core.errors import StorageError
 from ecbm_core.labelling import slips
 from ecbm_core.labelling.calibration import DRAWS, ErrorRates, calibrate, log_odds
 from ecbm_core.labelling.learning.guesses import known_cases
-from ecbm_core.labelling.learning.sheet import AT_ODDS, State
-from ecbm_core.labelling.snapshot import Snapshot, snapshot_of
-from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.labelling.snapshot import (
+    ANSWERED,
+    BIN_LOG_ODDS,
+    BLANK,
+    CANT_TELL,
+    DISPUTED,
+    KINDS,
+    Snapshot,
+    snapshot_of,
+)
 from ecbm_core.records.projects import Estimate
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.project import ProjectStore
 
 FEWEST_CHECKS = 20
 _FEW_UNSEEN = 0.002  # of the cases
-_BIN = 0.25  # of log odds, within which labels count as alike
 _CHECKS_AHEAD = 0.12  # the share of further answers that will be checks
 _LEARNING = 0.3  # the model's mistakes fall about as the answers to this power
 _CURVE_STEP = 1.03  # the growth of the answers between two points of the curve
@@ -101,18 +109,28 @@ class _Groups:
     counts: Array
 
 
-def _grouped(snapshot: Snapshot, has_value: Array) -> _Groups:
-    rows, columns = np.nonzero(snapshot.matrix.is_open & has_value)
-    # An accepted value that no model has a view on is taken as a toss-up, until checks say more.
-    x = log_odds(np.nan_to_num(snapshot.beliefs.doubt[rows, columns], nan=0.5))
-    is_known = known_cases(snapshot.model, snapshot.matrix)[rows]
-    bins = 1000 * (2 * columns + is_known) + np.round(x / _BIN).astype(int)
-    _, first, place, counts = np.unique_all(bins)
-    return _Groups(columns[first], is_known[first], np.bincount(place, x) / counts, counts)
+def _tally(snapshot: Snapshot) -> Array:
+    """Count the labels: [Q, 2, KINDS] by question, by whether the model has learned from other
+    answers on their case, and by kind."""
+    kind, count = snapshot.doubts["kind"], len(snapshot.matrix.asked)
+    known = np.flatnonzero(known_cases(snapshot.project, snapshot.model, snapshot.matrix))
+    every, of_known = (
+        np.array([np.bincount(column, minlength=KINDS) for column in each.T], int).reshape(
+            count, KINDS
+        )
+        for each in (kind, kind[known])
+    )
+    return np.stack([every - of_known, of_known], 1)
+
+
+def _grouped(tally: Array) -> _Groups:
+    columns, is_known, bins = np.nonzero(tally[:, :, : len(BIN_LOG_ODDS)])
+    return _Groups(columns, is_known == 1, BIN_LOG_ODDS[bins], tally[columns, is_known, bins])
 
 
 def _calibration(snapshot: Snapshot) -> ErrorRates:
-    checks, guesses = snapshot.matrix.trusted[snapshot.checks], snapshot.guesses[snapshot.checks]
+    places = np.flatnonzero(snapshot.checks)
+    checks, guesses = snapshot.matrix.trusted.take(places), snapshot.guesses.take(places)
     return calibrate(
         x=log_odds(1 - guesses["probability"].astype(float)),
         is_known=guesses["knew_case"],
@@ -139,28 +157,28 @@ def _share(right: Array, labels: int, answers: int, checks: int) -> Share:
 
 
 def measure(project: ProjectStore) -> Accuracy:
-    """With the predictions that there are: a case that the model has not seen has no labels."""
+    """Estimate the share with the predictions that there are. A case that the model has not seen
+    has no labels."""
     snapshot = snapshot_of(project)
     matrix, count = snapshot.matrix, len(snapshot.matrix.questions)
-    is_predicted = (matrix.stated == UNKNOWN) & (snapshot.beliefs.value != UNKNOWN)
-    has_value = (matrix.stated >= 0) | is_predicted | (matrix.state == State.DOUBTED)
-    counts = matrix.state != State.CANT_TELL
-    labelled = (has_value & counts & (matrix.stated != AT_ODDS)).sum(0)
-    groups, calibration = _grouped(snapshot, has_value), _calibration(snapshot)
+    tally = _tally(snapshot)
+    kinds = tally.sum(1)
+    labels = kinds.sum(1) - kinds[:, CANT_TELL]
+    labelled, answered = labels - kinds[:, BLANK] - kinds[:, DISPUTED], kinds[:, ANSWERED]
+
+    groups, calibration = _grouped(tally), _calibration(snapshot)
     chances = calibration.chance_wrong(groups.x, groups.is_known, groups.columns)
-    answered = (matrix.evidence != UNKNOWN).sum(0)
     right = labelled - _wrong_open(groups, chances, calibration.clustering, count)
     right -= slips.remaining_share(snapshot, DRAWS)[:, None] * answered
     right = np.maximum(0, right - slips.overlooked(snapshot, DRAWS))
 
-    labels = counts.sum(0)
     answers = np.bincount(matrix.answers["column"], minlength=count)
     answers += np.bincount(
         matrix.answers["column"][matrix.answers["earlier"] != UNKNOWN], minlength=count
     )
     checks = np.bincount(matrix.trusted["column"][snapshot.checks], minlength=count)
     whole = _share(right.sum(1), labels.sum(), answers.sum(), checks.sum())
-    is_settled = bool(labels.sum()) and not matrix.is_open.any()
+    is_settled = bool(labels.sum()) and not kinds[:, : BLANK + 1].any()
     waiting = _waiting(snapshot)
     return Accuracy(
         **vars(whole),
@@ -172,16 +190,17 @@ def measure(project: ProjectStore) -> Accuracy:
             question.name: _share(right[:, q], labels[q], answers[q], checks[q])
             for q, question in enumerate(matrix.questions)
         },
-        _outlook=_outlook(project, groups, chances, (matrix.is_open & ~has_value).sum()),
+        _outlook=_outlook(project, groups, chances, kinds[:, BLANK].sum()),
     )
 
 
 def _waiting(snapshot: Snapshot) -> int:
-    """The cases that a model is still looking at, if they would make any figure too low."""
-    unseen = int((~snapshot.beliefs.is_seen & snapshot.matrix.is_open.any(1)).sum())
-    if snapshot.model is None or unseen <= _FEW_UNSEEN * len(snapshot.matrix.numbers):
+    """Count the cases that a model is still looking at, if they would make any figure too low."""
+    matrix = snapshot.matrix
+    unseen = int(matrix.is_open[~snapshot.table.is_seen].any(1).sum()) if snapshot.model else 0
+    if unseen <= _FEW_UNSEEN * len(matrix.numbers):
         return 0
-    return min(unseen, Predictions(snapshot.project).waiting())
+    return min(unseen, snapshot.predictions.waiting())
 
 
 def _outlook(project: ProjectStore, groups: _Groups, chances: Array, blank: int) -> _Outlook:
@@ -193,11 +212,12 @@ def _outlook(project: ProjectStore, groups: _Groups, chances: Array, blank: int)
 
 
 def measure_and_note(project: ProjectStore) -> Accuracy:
-    """It becomes a point of the curve, if that has moved on."""
+    """Measure the share, and add it to the Progress page's curve if the answers have moved on."""
     accuracy = measure(project)
-    last = max((point.answers for point in project.learning.curve()), default=0)
+    last = max((point.answers for point in project.curve()), default=0)
     is_complete = accuracy.unlabelled <= 0.02 * accuracy.labels  # not while images are waiting
     if accuracy.is_measured and is_complete and not last <= accuracy.answers < _CURVE_STEP * last:
         point = Estimate(accuracy.answers, accuracy.estimate, accuracy.low, accuracy.high)
-        project.learning.save_estimate(point)
+        with suppress(StorageError):  # the figure itself is worth more than its curve
+            project.add_to_curve(point)
     return accuracy

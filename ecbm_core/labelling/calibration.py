@@ -16,7 +16,7 @@ from ecbm_core.schema import Array
 
 DRAWS = 500
 _KNOTS = np.array([-6.0, -4.0, -2.0, -0.5])
-_LEAST_DOUBT = 1e-4
+LEAST_DOUBT = 1e-4
 _LEVEL = 2.0  # prior standard deviations: of a,
 _KNOWN = 0.7  # of k,
 _TEMPERATURE = 0.7  # of t, since a model can be too modest or too sure all along,
@@ -30,7 +30,7 @@ _MOST_MISMATCH = 0.5
 
 
 def log_odds(doubt: Array) -> Array:
-    return logit(np.clip(doubt, _LEAST_DOUBT, 1 - _LEAST_DOUBT))
+    return logit(np.clip(doubt, LEAST_DOUBT, 1 - LEAST_DOUBT))
 
 
 def _terms(x: Array, is_known: Array) -> Array:

@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ecbm_core.labelling import slips
-from ecbm_core.labelling.learning import vectors
-from ecbm_core.labelling.learning.backbone import planned_eyes
-from ecbm_core.labelling.learning.beliefs import undescribed
+from ecbm_core.labelling.learning.backbone import backbone_for
 from ecbm_core.labelling.snapshot import Snapshot
 from ecbm_core.predictions import familiarity, models
 from ecbm_core.records.form import CLASS
 from ecbm_core.records.reviews import Reason
 from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.store.answer_matrix import has_reason, person_key
 
 _FEWEST_WHOLE, _MOST_WHOLE = 8, 60  # images that are answered whole at first
 _MOST_WHOLE_ANSWERS = 1500
@@ -24,8 +23,9 @@ _FIRST_CHECKS = 40  # until there are so many, half of the questions are checks
 _WANTED_CHECKS = 500  # over all labels; a small project needs a larger share of checks
 _LEAST_SHARE, _MOST_SHARE = 0.12, 0.4
 _SAME_CASE = 0.7  # what a question is worth, for each other one asked of its case at that time
-_UNDESCRIBED = 0.1  # what a concept is worth, of a class that was learned without any
+_SOME = np.float32(1e-6)  # what any open question is worth
 _MOST_AGAIN = 0.25  # of the questions
+_CHECKS_AMONG = 4000  # cases that the checks are drawn from, in a project of more
 
 
 class Pick(NamedTuple):
@@ -44,19 +44,13 @@ class Chooser:
     is_free: Array  # nobody else holds it
     rng: np.random.Generator
 
-    @cached_property
+    @property
     def _worth(self) -> Array:
-        """[N, Q] the chance that an answer changes the label. A blank label is sure to change,
-        unless the model has yet to see its image."""
-        beliefs = self.snapshot.beliefs
-        blank = np.where(beliefs.is_seen, 1, 0)[:, None]
-        may_not_apply = undescribed(self.snapshot.matrix, self.snapshot.model, beliefs.value)
-        blank = np.where(may_not_apply, _UNDESCRIBED, blank)
-        return np.where(np.isnan(beliefs.doubt), blank, beliefs.doubt).astype(np.float32)
+        return self.snapshot.doubts["worth"]
 
     @cached_property
     def _asks_class_first(self) -> bool:
-        return familiarity.is_in_first_round(self.snapshot.project, self.snapshot.model)
+        return familiarity.is_in_first_round(self.snapshot.predictions)
 
     @property
     def _is_askable(self) -> Array:
@@ -76,20 +70,23 @@ class Chooser:
     def wants_whole(self, held: int) -> bool:
         """Whether it is too early for single questions. `held` whole cases are being answered."""
         snapshot, matrix = self.snapshot, self.snapshot.matrix
-        if not (self._is_askable & snapshot.beliefs.is_seen[:, None]).any():
+        is_seen, askable = snapshot.table.is_seen, self._is_askable
+        if not (askable if is_seen.all() else askable[is_seen]).any():
             return True
         if models.chosen_behind(snapshot.project, snapshot.model):
             return False
         most = min(_MOST_WHOLE, _MOST_WHOLE_ANSWERS // len(matrix.questions))
         wanted = max(_FEWEST_WHOLE, min(most, len(matrix.numbers) // 8))
-        return (~matrix.is_open.any(1)).sum() + held < wanted
+        answered = np.flatnonzero(np.bincount(matrix.answers["case"]) >= len(matrix.questions))
+        return (~matrix.is_open[matrix.rows(answered)].any(1)).sum() + held < wanted
 
     def whole(self, cases: int) -> list[Pick]:
         """Every open question of cases that are drawn at random: the further from those that have
         answers, the likelier."""
         askable = self._is_askable
-        is_untouched = askable.all(1)
-        rows = np.flatnonzero(is_untouched if is_untouched.any() else askable.any(1))
+        open_questions = np.einsum("nq->n", askable, dtype=np.int16, casting="unsafe")
+        is_untouched = open_questions == askable.shape[1]
+        rows = np.flatnonzero(is_untouched if is_untouched.any() else open_questions)
         among = min(1, _WHOLE_AMONG / max(1, len(rows)))
         rows = np.sort(self.rng.permutation(rows)[:_WHOLE_AMONG])
         known = self.rng.permutation(np.flatnonzero(~is_untouched))[:_MOST_WHOLE]
@@ -113,12 +110,12 @@ class Chooser:
 
     def _places(self, rows: Array) -> Array:
         """[B, D] standardised features; NaN for the cases whose features are not there yet."""
-        snapshot = self.snapshot
-        eyes = planned_eyes(snapshot.project)
-        found, features = vectors.read(snapshot.project, snapshot.matrix, eyes, rows)
+        project = self.snapshot.project
+        stored = project.features(backbone_for(project).features_key)
+        found, features = stored.read(self.snapshot.matrix.views[rows])
         places = np.full((len(rows), max(1, features.shape[1])), np.nan, np.float32)
         if len(found):
-            places[np.isin(rows, found)] = (features - features.mean(0)) / (features.std(0) + 1e-6)
+            places[found] = (features - features.mean(0)) / (features.std(0) + 1e-6)
         return places
 
     def checks_due(self, count: int) -> int:
@@ -126,24 +123,28 @@ class Chooser:
         snapshot, matrix = self.snapshot, self.snapshot.matrix
         if snapshot.checks.sum() < _FIRST_CHECKS:
             return math.ceil(count / 2)
-        reasons = matrix.answers["reason"]
-        asked = np.isin(reasons, ["model", "grid", "check", "again"]).sum()
+        asked = has_reason(matrix.answers, "model", "grid", "check", "again").sum()
         share = np.clip(_WANTED_CHECKS / matrix.state.size, _LEAST_SHARE, _MOST_SHARE)
-        done = (matrix.answers["is_check"] & (reasons != "whole")).sum()
+        done = (matrix.answers["is_check"] & ~has_reason(matrix.answers, "whole")).sum()
         return int(np.clip(round(share * (asked + count) - done), 0, math.ceil(count / 2)))
 
     def checks(self, count: int) -> list[Pick]:
         """Drawn from the open questions that the model has a view on, with a chance that grows as
         the root of its doubt. That measures the number of mistakes best."""
-        has_view = self.snapshot.beliefs.value != UNKNOWN
-        rows, columns = np.nonzero(self._is_askable & has_view)
+        candidates = self._is_askable & (self.snapshot.table["value"] != UNKNOWN)
+        among = min(1, _CHECKS_AMONG * candidates.shape[1] / max(1, np.count_nonzero(candidates)))
+        pool = np.arange(len(candidates))
+        if among < 1:
+            pool = pool[self.rng.random(len(pool)) < among]
+        rows, columns = np.nonzero(candidates[pool])
+        rows = pool[rows]
         count = min(count, len(rows))
         if not count:
             return []
         weights = np.sqrt(self._worth[rows, columns].astype(float).clip(0) + 1e-3)
         weights /= weights.sum()
         drawn = self.rng.choice(len(rows), count, replace=False, p=weights)
-        chances = np.minimum(1, count * weights[drawn]).tolist()
+        chances = np.minimum(1, among * count * weights[drawn]).tolist()
         places = zip(rows[drawn].tolist(), columns[drawn].tolist(), chances, strict=True)
         return self._take([Pick(row, column, "check", chance) for row, column, chance in places])
 
@@ -151,12 +152,17 @@ class Chooser:
         """This person's most surprising answers, while a second look is as likely to change a
         label as one of the next so many open questions is."""
         matrix = self.snapshot.matrix
-        worth = self._worth[self._is_askable]
-        rival = np.partition(worth, -count)[-count] if len(worth) >= count else 0.2
-        if slips.chance_of_change(self.snapshot) <= rival:
+        chance, askable = slips.chance_of_change(self.snapshot), self._is_askable
+        if np.count_nonzero(askable) < count:
+            is_outdone = chance <= 0.2
+        else:
+            is_outdone = (
+                int(np.count_nonzero(askable & (self._worth >= np.float32(chance)))) >= count
+            )
+        if is_outdone:
             return []
         found = slips.suspects(self.snapshot)
-        found = found[found["reviewer"] == self.reviewer]
+        found = found[found["reviewer"] == person_key(self.reviewer)]
         places = zip(matrix.rows(found["case"]).tolist(), found["column"].tolist(), strict=True)
         picks = [Pick(row, column, "again") for row, column in places if self.is_free[row, column]]
         most = min(math.ceil(_MOST_AGAIN * count), 3 + 2 * slips.changed(self.snapshot))
@@ -171,9 +177,9 @@ class Chooser:
 
     def singles(self, count: int) -> list[Pick]:
         """The most doubtful. One answer may settle others of its case, so those count for less."""
-        rows, columns = np.nonzero(self._is_askable)
-        worth = self._worth[rows, columns]
-        best = np.argsort(-worth, kind="stable")[: 5 * count]
+        cells = _highest(np.where(self._is_askable, self._worth + _SOME, 0).ravel(), 5 * count)
+        rows, columns = np.divmod(cells, self._worth.shape[1])
+        worth, best = self._worth[rows, columns], np.arange(len(cells))
         by_case = best[np.argsort(rows[best], kind="stable")]
         rank = np.arange(len(by_case)) - np.searchsorted(rows[by_case], rows[by_case])
         chosen = by_case[np.argsort(-worth[by_case] * _SAME_CASE**rank, kind="stable")[:count]]
@@ -185,9 +191,18 @@ class Chooser:
         askable = (
             self._is_askable if column is None else self.snapshot.matrix.is_open & self.is_free
         )
-        worth = np.where(askable, self._worth + 1e-6, 0)
+        worth = np.ascontiguousarray(((self._worth + _SOME) * askable).T)
         if column is None:
-            top = min(count, len(worth))
-            column = int(np.partition(worth, -top, axis=0)[-top:].sum(0).argmax())
-        rows = np.argsort(-worth[:, column], kind="stable")[:count]
-        return self._take([Pick(int(row), column, "grid") for row in rows if askable[row, column]])
+            top = min(count, worth.shape[1])
+            column = int(np.partition(worth, -top)[:, -top:].sum(1).argmax())
+        return self._take(
+            [Pick(int(row), column, "grid") for row in _highest(worth[column], count)]
+        )
+
+
+def _highest(worth: Array, count: int) -> Array:
+    """Return the places of the highest so many values above 0, the highest first."""
+    least = np.partition(worth, -count)[-count] if count < len(worth) else 0
+    found = np.concatenate([np.flatnonzero(worth > least), np.flatnonzero(worth == least)[:count]])
+    found = found[np.argsort(-worth[found], kind="stable")[:count]]
+    return found[worth[found] > 0]

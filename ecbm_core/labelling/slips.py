@@ -4,6 +4,7 @@ import numpy as np
 
 from ecbm_core.labelling.snapshot import Snapshot
 from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.store.answer_matrix import has_reason, person_key, select
 
 _SURPRISING = 0.15  # a model that had not seen the answer gave it less than this
 _CONFIDENT = 0.9
@@ -14,14 +15,12 @@ _RECENT = 30  # second looks, by which the worth of another is judged
 
 def suspects(snapshot: Snapshot) -> Array:
     """Of `matrix.trusted`, the most surprising first: those that nobody has looked at twice."""
-    matrix, guesses = snapshot.matrix, snapshot.guesses
-    trusted, answers = matrix.trusted, matrix.answers
-    keys, counts = np.unique(matrix.keys(answers["case"], answers["column"]), return_counts=True)
-    is_single = np.isin(matrix.keys(trusted["case"], trusted["column"]), keys[counts == 1])
+    trusted, guesses = snapshot.matrix.trusted, snapshot.guesses
     is_surprising = (guesses["of_answer"] < _SURPRISING) & (guesses["value"] != trusted["value"])
     # A correction on the Review page, made against the model's value, is meant.
-    was_asked = ~np.isin(trusted["reason"], ["own", "bulk"])
-    found = np.flatnonzero(is_single & is_surprising & was_asked & (trusted["earlier"] == UNKNOWN))
+    was_asked = ~has_reason(trusted, "own", "bulk")
+    is_once = trusted["is_single"] & (trusted["earlier"] == UNKNOWN)
+    found = np.flatnonzero(is_once & is_surprising & was_asked)
     return trusted[found[np.argsort(guesses["of_answer"][found])]]
 
 
@@ -34,7 +33,7 @@ def changed(snapshot: Snapshot) -> int:
 def chance_of_change(snapshot: Snapshot) -> float:
     """That a second look puts an answer right, going by the latest ones."""
     answers = snapshot.matrix.answers
-    repeated = answers[answers["earlier"] != UNKNOWN]
+    repeated = select(answers, answers["earlier"] != UNKNOWN)
     latest = repeated[np.argsort(repeated["time"])[-_RECENT:]]
     return ((latest["earlier"] != latest["value"]).sum() + 1) / (len(latest) + 3)
 
@@ -59,24 +58,27 @@ def remaining_share(snapshot: Snapshot, draws: int) -> Array:
     return np.maximum(0, are_surprising * are_slips - was_changed.mean())
 
 
-def _left_standing(snapshot: Snapshot) -> tuple[Array, Array]:
+def _confirmed_in_grids(snapshot: Snapshot) -> tuple[Array, Array]:
     """The answers that confirmed a grid's value: those given once, and those asked again."""
-    left = snapshot.matrix.answers[snapshot.matrix.answers["was_left"]]
+    left = select(snapshot.matrix.answers, snapshot.matrix.answers["was_left"])
     was_repeated = left["earlier"] != UNKNOWN
-    return left[~was_repeated], left[was_repeated]
+    return select(left, ~was_repeated), select(left, was_repeated)
 
 
 def audits_due(snapshot: Snapshot, reviewer: str, rng: np.random.Generator) -> Array:
     """Some of the values that this person confirmed in a grid. A mistake that they overlooked
     there surprises no model, so only chance can find it."""
-    once, again = (each[each["reviewer"] == reviewer] for each in _left_standing(snapshot))
+    once, again = (
+        select(each, each["reviewer"] == person_key(reviewer))
+        for each in _confirmed_in_grids(snapshot)
+    )
     due = int(_AUDITED * (len(once) + len(again))) - len(again)
-    return rng.permutation(once)[: max(0, due)]
+    return once[rng.choice(len(once), min(len(once), max(0, due)), replace=False)]
 
 
 def overlooked(snapshot: Snapshot, draws: int) -> Array:
     """[draws, Q] how many of the values that were confirmed in a grid are wrong."""
-    once, again = _left_standing(snapshot)
+    once, again = _confirmed_in_grids(snapshot)
     found = (again["earlier"] != again["value"]).sum()
     wrong, right = _OVERLOOKED
     shares = np.random.default_rng(2).beta(wrong + found, right + len(again) - found, draws)

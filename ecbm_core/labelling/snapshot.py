@@ -1,24 +1,94 @@
-"""A project at one moment, as asking and measuring need it."""
+"""A project at one moment, as asking and measuring need it: its answers, and its model's doubts."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from ecbm_core.errors import ModelError
-from ecbm_core.labelling.learning.beliefs import Beliefs, beliefs_of
+from ecbm_core.labelling.calibration import LEAST_DOUBT, log_odds
 from ecbm_core.labelling.learning.guesses import fair_checks, guesses_of
-from ecbm_core.labelling.learning.sheet import AnswerMatrix, matrix_of
 from ecbm_core.model.model import Model
 from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.predictions.table import PredictionTable
 from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.store.answer_matrix import AnswerMatrix, LabelState
+from ecbm_core.store.case_arrays import ArrayCache, CaseArrays
 from ecbm_core.store.project import ProjectStore
+
+_BIN = 0.25  # of log odds, within which labels count as alike
+_HALF = round(-float(log_odds(np.array(LEAST_DOUBT))) / _BIN)
+BIN_LOG_ODDS = _BIN * np.arange(-_HALF, _HALF + 1)
+# The kinds of label, after the bins of those that are open and have a value.
+BLANK, ANSWERED, RETIRED, DISPUTED, CANT_TELL, KINDS = len(BIN_LOG_ODDS) + np.arange(6)
+_UNDESCRIBED = 0.1  # what a concept is worth, of a class that was learned without any
+
+
+@dataclass(frozen=True, eq=False)
+class Doubts:
+    """`kind` [N, Q] sorts each label by its doubt, or by why it has none. `worth` [N, Q] is the
+    chance that an answer changes it. A blank label is sure to change, unless the model has yet to
+    see its image."""
+
+    arrays: CaseArrays
+
+
+_CACHE = ArrayCache[Doubts](None, keep=1)
+
+
+def _doubts(
+    matrix: AnswerMatrix, table: PredictionTable, rows: Array, model: Model | None
+) -> dict[str, Array]:
+    state, stated, value = matrix.state[rows], matrix.stated[rows], table["value"][rows]
+    doubt = 1 - np.where(stated == UNKNOWN, table["probability"][rows], table["of_stated"][rows])
+    blank = np.broadcast_to(table.is_seen[rows, None], doubt.shape).astype(np.float32)
+    if model and model.manifest.advice.undescribed and matrix.asked.classes:
+        is_undescribed = (value[:, 0] != UNKNOWN) & (value[:, 1:] == UNKNOWN).all(1)
+        blank[is_undescribed, 1:] = _UNDESCRIBED
+
+    # An accepted value that no model has a view on is taken as a toss-up, until checks say more.
+    kind = np.round(log_odds(np.nan_to_num(doubt, nan=0.5)) / _BIN).astype(np.int16) + _HALF
+    kind[(stated < 0) & ((stated != UNKNOWN) | (value == UNKNOWN))] = BLANK
+    is_given = (state == LabelState.TRUSTED) | (state == LabelState.DOUBTED)
+    kind[is_given] = np.where(stated[is_given] == UNKNOWN, RETIRED, ANSWERED)
+    kind[state == LabelState.DISPUTED] = DISPUTED
+    kind[state == LabelState.CANT_TELL] = CANT_TELL
+    return {"kind": kind, "worth": np.where(np.isnan(doubt), blank, doubt)}
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    project: ProjectStore
-    model: Model | None
-    matrix: AnswerMatrix
-    beliefs: Beliefs
+    predictions: Predictions
+    model: Model | None  # None also if it can't run, so that labelling goes on
+
+    @property
+    def project(self) -> ProjectStore:
+        return self.predictions.project
+
+    @property
+    def matrix(self) -> AnswerMatrix:
+        return self.predictions.matrix
+
+    @property
+    def table(self) -> PredictionTable:
+        return self.predictions.table
+
+    @cached_property
+    def doubts(self) -> CaseArrays:
+        """The arrays of `Doubts`. Only the rows that have changed are worked out again."""
+        matrix, table, size = self.matrix, self.table, (1, len(self.matrix.asked))
+        name = f"{self.model and self.model.version} {matrix.layout}"
+        last = _CACHE.last(self.project, name)
+        blank: dict[str, Array] = {
+            "kind": np.zeros(size, np.int16),
+            "worth": np.zeros(size, np.float32),
+        }
+        arrays = (last.arrays if last else CaseArrays(blank)).over(matrix.numbers)
+        stamps = 2 * matrix.arrays["stamps"] + table.is_seen
+        if len(rows := np.flatnonzero(arrays["stamps"] != stamps)):
+            changed = _doubts(matrix, table, rows, self.model)
+            arrays = arrays.patched(rows, changed | {"stamps": stamps[rows]})
+        return _CACHE.put(self.project, name, Doubts(arrays)).arrays
 
     @cached_property
     def guesses(self) -> Array:
@@ -33,11 +103,12 @@ class Snapshot:
 
 
 def snapshot_of(project: ProjectStore) -> Snapshot:
-    """A model that can't run counts as none, so that labelling goes on."""
+    """Return a project's answers as they are now, with the predictions that are quick to have."""
     predictions = Predictions(project)
-    matrix = matrix_of(project, predictions.questions)
+    model = predictions.model
     try:
-        model = predictions.model
-        return Snapshot(project, model, matrix, beliefs_of(project, matrix, model))
+        if model and project.features(model.features_key).version:
+            _ = model.solver.prior
     except ModelError:
-        return Snapshot(project, None, matrix, beliefs_of(project, matrix, None))
+        model = None
+    return Snapshot(predictions, model)

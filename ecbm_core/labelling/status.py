@@ -6,7 +6,7 @@ from ecbm_core.labelling.learning.backbone import has_stand_in
 from ecbm_core.labelling.learning.fitting import FOLDS
 from ecbm_core.labelling.learning.refit import FEWEST_TO_ADAPT, last_attempt
 from ecbm_core.model.model import Model
-from ecbm_core.predictions import learned
+from ecbm_core.predictions import learned, models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.store.project import ProjectStore
 
@@ -35,24 +35,24 @@ def status(project: ProjectStore) -> Status:
     origin = model and learned.origin_of(model)
     is_frozen = project.study.design().is_frozen
     attempt = last_attempt(project)
-    advice = ""
+    advice = models.lost_model(project)
     if has_stand_in(project):
         advice = _STAND_IN
     elif attempt and attempt.outcome == "only corrections":
         advice = _ONLY_CORRECTIONS
-    sentence = _helper(model)
+    sentence = _about(model)
     if is_frozen:
         sentence += " It is frozen for the study."
     elif not project.learning.settings().learns:
         sentence += " Learning is switched off."
     else:
         sentence += _outlook(project, model)
-    if model and (unseen := project.search.counts("model").get("", 0)) > 1:
+    if model and (unseen := predictions.waiting()) > 1:
         sentence += f" It has {unseen:,} cases still to look at."
     return Status(sentence, advice, advice == _STAND_IN and not is_frozen, origin is not None)
 
 
-def _helper(model: Model | None) -> str:
+def _about(model: Model | None) -> str:
     if model is None:
         return "There is no model yet."
     origin = learned.origin_of(model)

@@ -71,10 +71,10 @@ def by_version(version: str, last_seen: str = "") -> Model | None:
     return None
 
 
-def share_backbone(model: Model, *, eyes: Model) -> None:
+def share_backbone(model: Model, *, loaded: Model) -> None:
     """Give a model the backbone that is loaded already, if it has the same."""
-    if eyes.features_key == model.features_key and "extractor" in vars(eyes):
-        model.extractor = eyes.extractor
+    if loaded.features_key == model.features_key and "extractor" in vars(loaded):
+        model.extractor = loaded.extractor
 
 
 def successor(version: str) -> Model | None:

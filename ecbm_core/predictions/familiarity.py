@@ -1,20 +1,20 @@
 """Whether a project's images, taken together, are unlike those that its model was trained on, and
 the short round of questions that adapts the model to them."""
 
-from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from ecbm_core.errors import ImageError
 from ecbm_core.model.model import Model
 from ecbm_core.networks.specs import Finder
 from ecbm_core.predictions import learned
-from ecbm_core.records import labels
-from ecbm_core.records.cases import CaseRecord, Mark
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.form import CLASS
-from ecbm_core.schema import Spec
+from ecbm_core.schema import Array, Spec
 from ecbm_core.storage.recent import Recent
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.store.search import Filter
 
 ROUND = 50  # answers
 _SECTION = "familiarity"
@@ -37,38 +37,20 @@ class AdaptingRound(NamedTuple):
     wanted: int
 
 
-def is_unfamiliar(project: ProjectStore, model: Model) -> bool:
-    """Many of its cases are unusual, or the model has to recolour most of them."""
-    cases = project.search.count_of(labels.ALL)
-    unusual = project.search.count_of(Mark("warning", labels.UNUSUAL))
-    if _are_many(unusual, cases):
+def is_unfamiliar(predictions: Predictions, numbers: Array | None = None) -> bool:
+    """Return whether many of the project's cases are unusual, or the model has to recolour most of
+    them. `numbers` asks the same of some cases, such as one patient's."""
+    project, model = predictions.project, predictions.model
+    if numbers is None:
+        numbers, unusual = predictions.matrix.numbers, predictions.table["is_unusual"]
+    else:
+        numbers, unusual = np.sort(numbers), predictions.predicted(numbers, "is_unusual")
+    if np.count_nonzero(unusual) >= max(_FEWEST_UNUSUAL, _UNUSUAL_SHARE * len(numbers)):
         return True
-    if model.finder is None or not cases:
+    if not (model and model.finder):
         return False
-    as_added = Filter(least_certain_first=False)
-    places = range(0, cases, max(1, cases // _SAMPLED))
-    numbers = [
-        n for place in places for n in project.search.numbers(as_added, limit=1, offset=place)
-    ]
-    sample = filter(None, map(project.cases.find, numbers))
-    return _are_from_elsewhere(project, model.finder, sample)
-
-
-def are_unfamiliar(project: ProjectStore, model: Model, cases: Sequence[CaseRecord]) -> bool:
-    """The same for some of its cases, such as one patient's."""
-    if _are_many(sum(case.unusual for case in cases), len(cases)):
-        return True
-    in_order = sorted(cases, key=lambda case: case.number)
-    sample = in_order[:: max(1, len(cases) // _SAMPLED)]
-    return model.finder is not None and _are_from_elsewhere(project, model.finder, sample)
-
-
-def _are_many(unusual: int, cases: int) -> bool:
-    return unusual >= max(_FEWEST_UNUSUAL, _UNUSUAL_SHARE * cases)
-
-
-def _are_from_elsewhere(project: ProjectStore, finder: Finder, cases: Iterable[CaseRecord]) -> bool:
-    from_home = [_is_from_home(project, finder, case) for case in cases]
+    sample = project.cases.among(numbers[:: max(1, len(numbers) // _SAMPLED)])
+    from_home = [_is_from_home(project, model.finder, case) for case in sample]
     return from_home.count(False) > len(from_home) / 2
 
 
@@ -83,30 +65,37 @@ def _is_from_home(project: ProjectStore, finder: Finder, case: CaseRecord) -> bo
         return True
 
 
-def is_in_first_round(project: ProjectStore, model: Model | None) -> bool:
-    """Whether a model that finds cells has yet to get its answers about another laboratory's."""
+def _answers_so_far(predictions: Predictions, model: Model) -> int:
+    about = predictions.questions.by_name.get(CLASS) if model.finder else None
+    return predictions.project.reviews.count_answers(about, up_to=ROUND)
+
+
+def is_in_first_round(predictions: Predictions) -> bool:
+    """Return whether a model that finds cells has yet to get its answers about another
+    laboratory's."""
+    model = predictions.model
     if model is None or model.finder is None:
         return False
-    return project.reviews.count_answers(CLASS) < ROUND and is_unfamiliar(project, model)
+    return _answers_so_far(predictions, model) < ROUND and is_unfamiliar(predictions)
 
 
-def notice(project: ProjectStore, model: Model | None) -> AdaptingRound | None:
-    """What every page says about it just now. A project is offered the round only once."""
+def notice(predictions: Predictions) -> AdaptingRound | None:
+    """Return what every page says about the round just now. A project is offered it only once."""
+    project, model = predictions.project, predictions.model
     stage = project.settings.get(_SECTION, _Setting).stage
     if model is None or stage == "over" or project.study.design().is_frozen:
         return None
-    if stage == "offered" and not (_has_heard_nobody(model) and is_unfamiliar(project, model)):
+    if stage == "offered" and (_has_learned(model) or not is_unfamiliar(predictions)):
         return None
-    wanted = min(ROUND, project.search.count_of(labels.ALL))
-    answers = project.reviews.count_answers(CLASS if model.finder else None)
-    return AdaptingRound(stage, min(answers, wanted), wanted)
+    wanted = min(ROUND, project.cases.count())
+    return AdaptingRound(stage, min(_answers_so_far(predictions, model), wanted), wanted)
 
 
-def _has_heard_nobody(model: Model) -> bool:
-    """It has not learned from any project's answers."""
-    return model.manifest.training.keys().isdisjoint({learned.KEY, "answers"})
+def _has_learned(model: Model) -> bool:
+    """Return whether a model has learned from any project's answers."""
+    return not model.manifest.training.keys().isdisjoint({learned.KEY, "answers"})
 
 
 def go_on_to(project: ProjectStore, stage: Stage) -> None:
-    with project.writing():
+    with project.transaction():
         project.settings.put(_SECTION, _Setting(stage=stage))

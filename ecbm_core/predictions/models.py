@@ -1,12 +1,15 @@
-"""Which model helps a project, and which project a model's name leads to."""
+"""Which model helps a project, and which project goes with a model."""
 
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from ecbm_core.errors import ModelError, SchemaError
+from ecbm_core.errors import DamagedError, ModelError, SchemaError
 from ecbm_core.model import finding, library
-from ecbm_core.model.folder import MANIFEST
+from ecbm_core.model.manifest import Counting
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import learned
+from ecbm_core.predictions.output_map import OutputMap, output_map
 from ecbm_core.records import form
 from ecbm_core.records.clock import now
 from ecbm_core.records.form import Form
@@ -21,22 +24,65 @@ _ANSWERS_OF_A_PROJECT = "the answers in "  # how the name of such a data set beg
 
 
 def find(use: ModelUse) -> Model | None:
+    """Return the model of an entry in a history, if it is still on this computer."""
     if not use.version:
         return None
-    if use.is_learned and not finding.versions_of(Path(use.folder)):  # its home has moved
-        folder = learned.folder_of(use.version, home())
-        return finding.by_version(use.version, str(folder)) if folder else None
     return finding.by_version(use.version, use.folder) or finding.successor(use.version)
 
 
 def current(project: ProjectStore) -> Model | None:
-    """The latest in its history that is still on this computer. So deleting a model brings back
-    the one before it, and restoring it undoes that."""
-    for use in project.models():
+    """Return the latest model in the history that is still on this computer. So deleting a model
+    brings back the one before it, and restoring it undoes that."""
+    for use in project.history.entries():
         model = find(use)
         if model or not use.version:
             return model
     return None
+
+
+def lost_model(project: ProjectStore) -> str:
+    """Return what to tell people if the model that the project learned last can't be opened."""
+    for use in project.history.entries()[:1]:
+        if use.is_learned and not find(use):
+            instead = f"'{model.name}' helps" if (model := current(project)) else "no model helps"
+            return (
+                f"The model that was learned from the answers is damaged or missing, so {instead} "
+                "until it has been learned again. No answer is lost."
+            )
+    return ""
+
+
+def edition_of(project: ProjectStore, model: Model) -> int | None:
+    """Return the edition of the form when the project first took up a model; None if it hasn't."""
+    versions = {model.version, model.weights_version, *model.manifest.replaces}
+    uses = project.history.entries()
+    return min((use.edition for use in uses if use.version in versions), default=None)
+
+
+def outputs_in(project: ProjectStore, model: Model, questions: Form) -> OutputMap:
+    """Return which of a project's questions and values a model's outputs stand for."""
+    return output_map(model.schema, questions, edition_of(project, model))
+
+
+def counting_rules(project: ProjectStore, model: Model, questions: Form) -> Counting:
+    """Return a model's rules for a count, with the present names of the classes."""
+    rules, edition = model.manifest.advice.counting, edition_of(project, model)
+
+    def today(classes: tuple[str, ...]) -> tuple[str, ...]:
+        found = (questions.today(form.CLASS, name, edition) or ("", name) for name in classes)
+        return tuple(name for _, name in found if name)
+
+    return rules.model_copy(
+        update={"per_hundred": today(rules.per_hundred), "left_out": today(rules.left_out)}
+    )
+
+
+def _enter(project: ProjectStore, model: Model, name: str) -> None:
+    edition = project.record().questions.edition
+    is_learned = learned.origin_of(model) is not None
+    project.history.add(
+        ModelUse(now(), name, model.version, str(model.folder), is_learned, edition)
+    )
 
 
 def use(project: ProjectStore, model: Model | None) -> None:
@@ -45,7 +91,7 @@ def use(project: ProjectStore, model: Model | None) -> None:
     Whoever turns away from a model, other than to a new one, does not want learning to bring it
     back at once. So that turns learning off.
     """
-    with project.writing():
+    with project.transaction():
         if project.study.design().is_frozen:
             raise ModelError(
                 f"The model of '{project.name}' is frozen for its study. To change it, an owner "
@@ -54,7 +100,7 @@ def use(project: ProjectStore, model: Model | None) -> None:
         if _is_a_step_back(project, model):
             project.learning.change(learns=False)
         if model is None:
-            project.add_model(ModelUse(now()))
+            project.history.add(ModelUse(now()))
             return
         own, offered = project.record().questions, form.of_model(model)
         if own and not own.overlaps(offered):
@@ -62,55 +108,54 @@ def use(project: ProjectStore, model: Model | None) -> None:
                 f"'{model.name}' answers none of this project's questions. Choose another model, "
                 "or start a new project with it."
             )
-        project.save_questions(own.including(offered, borrowed=bool(own)))
-        is_learned = learned.origin_of(model) is not None
-        project.add_model(ModelUse(now(), model.name, model.version, str(model.folder), is_learned))
+        edition = edition_of(project, model)
+        project.save_questions(own.including(offered, borrowed=bool(own), edition=edition))
+        _enter(project, model, model.name)
 
 
-def take_up_successor(project: ProjectStore, model: Model | None) -> None:
-    """Where an update has replaced the project's bundled model: ask the new one's questions too,
-    and put it in the history. Answers and settings stay as they are."""
-    if model is None or not model.manifest.replaces:
-        return
-    versions = {use.version for use in project.models()}
-    if model.version not in versions and not versions.isdisjoint(model.manifest.replaces):
-        with project.writing():
-            own = project.record().questions
-            project.save_questions(own.including(form.of_model(model), borrowed=True))
-            project.add_model(ModelUse(now(), model.name, model.version, str(model.folder)))
+def take_up_successor(project: ProjectStore, model: Model) -> bool:
+    """Where an update has replaced the project's bundled model, ask the new one's questions too and
+    put it in the history. Return whether that was so. Answers and settings stay as they are."""
+    versions = {use.version for use in project.history.entries()}
+    if model.version in versions or versions.isdisjoint(model.manifest.replaces):
+        return False
+    with project.transaction():
+        own, edition = project.record().questions, edition_of(project, model)
+        project.save_questions(own.including(form.of_model(model), borrowed=True, edition=edition))
+        _enter(project, model, model.name)
+    return True
 
 
 def _is_a_step_back(project: ProjectStore, model: Model | None) -> bool:
-    helper = current(project)
-    if model is None or helper is None:
-        return helper is not None
-    origin = learned.origin_of(helper)
+    present = current(project)
+    if model is None or present is None:
+        return present is not None
+    origin = learned.origin_of(present)
     is_earlier = bool(learned.origin_of(model)) or bool(origin and origin.chosen == model.version)
-    return is_earlier and model.version != helper.version
+    return is_earlier and model.version != present.version
 
 
 def use_learned(project: ProjectStore, model: Model, name: str) -> None:
-    """Within a transaction: take in a folder that has just been written, and let it help."""
-    folder = learned.install(model, name, project.home)
-    project.add_model(ModelUse(now(), name, model.version, str(folder), is_learned=True))
-    project.learning.forget_learned_models(keep=_LEARNED_KEPT)
+    """Within a transaction: take in a model that has just been written, and let it help."""
+    _enter(project, model, name)
+    project.history.forget_learned(keep=_LEARNED_KEPT)
 
 
 def chosen_behind(project: ProjectStore, model: Model | None) -> Model | None:
-    """The model itself, or for a learned one the model that somebody chose before it."""
+    """Return the model itself, or for a learned one the model that somebody chose before it."""
     origin = model and learned.origin_of(model)
     if not origin:
         return model
-    uses = (use for use in project.models() if origin.chosen == use.version)
+    uses = (use for use in project.history.entries() if origin.chosen == use.version)
     return next(filter(None, map(find, uses)), None)
 
 
 def learned_from_answers(project: ProjectStore, model: Model) -> bool:
-    """Whether it may have been taught the very answers that it is to be compared with."""
+    """Return whether a model may have been taught the very answers that it is compared with."""
     manifest = model.manifest
     started_from = manifest.training.get("started_from", {}).get("data", "")
     return (
-        any(use.is_learned and use.version == model.version for use in project.models())
+        any(use.is_learned and use.version == model.version for use in project.history.entries())
         or "learned" in manifest.training
         or any(
             name.startswith(_ANSWERS_OF_A_PROJECT) for name in (manifest.data.name, started_from)
@@ -118,72 +163,70 @@ def learned_from_answers(project: ProjectStore, model: Model) -> bool:
     )
 
 
-def check_not_frozen(store: Store, folder: Path) -> None:
-    """Before the model in this folder is deleted."""
+def readable(store: Store) -> dict[str, ProjectStore]:
+    """Return the projects by name, less those whose record is damaged."""
+    found = {}
     for name, project in store.projects().items():
+        with suppress(DamagedError):
+            project.record()
+            found[name] = project
+    return found
+
+
+def check_not_frozen(store: Store, folder: Path) -> None:
+    """Raise if a study needs the model in this folder, which is about to be deleted."""
+    for name, project in readable(store).items():
         model = current(project) if project.study.design().is_frozen else None
         if model and model.folder.resolve() == folder.resolve():
             raise ModelError(f"This model is frozen for the study '{name}', so it must stay.")
 
 
 def create(
-    store: Store,
-    name: str,
-    asked: Form | None = None,
-    model: Model | None = None,
-    *,
-    found_by_folder: bool = False,
+    store: Store, name: str, asked: Form | None = None, model: Model | None = None
 ) -> ProjectStore:
-    """With the questions that are given, and those of the model."""
+    """Make a project with the questions that are given, and those of the model."""
     if not asked and model is None:
         raise SchemaError("A project needs questions. Give it classes, concepts or a model.")
-    with store.database.transaction():
-        folder = model.folder if model and found_by_folder else None
-        project = store.create(name, asked or Form(), folder)
-        if model:
-            use(project, model)
-    return project
+    return store.create(name, asked or Form(), partial(use, model=model) if model else None)
 
 
-def _is_named(model: Model) -> bool:
-    named = library.available().get(model.name)
-    return named is not None and named.resolve() == model.folder
+def _is_named(folder: Path) -> bool:
+    named = library.available().get(folder.name)
+    return named is not None and named.resolve() == folder
 
 
-def named_after(store: Store, model: Model) -> ProjectStore | None:
-    if _is_named(model):
-        return store.projects().get(model.name)
-    return store.of_model_folder(model.folder)
+def named_after(store: Store, folder: Path) -> ProjectStore | None:
+    """Return the project that has the name of the model in a folder; for one outside the library,
+    the latest that began with a model there."""
+    folder = folder.resolve()
+    if folder.parent == (home() / "models").resolve() or _is_named(folder):
+        return store.projects().get(folder.name)
+    firsts = [(each.history.entries()[-1:], each) for each in readable(store).values()]
+    found = [(use.at, each) for uses, each in firsts for use in uses if use.folder == str(folder)]
+    return max(found, key=lambda pair: pair[0])[1] if found else None
 
 
 def _new_for(store: Store, model: Model) -> ProjectStore:
-    taken = set(store.projects()) | (set() if _is_named(model) else set(library.available()))
-    by_folder = not _is_named(model) and store.of_model_folder(model.folder) is None
-    return create(store, free_name(model.name, taken), None, model, found_by_folder=by_folder)
+    taken = set(store.projects()) | (set() if _is_named(model.folder) else set(library.available()))
+    return create(store, free_name(model.name, taken), None, model)
 
 
 def _has_same_classes(project: ProjectStore, model: Model) -> bool:
-    """Whether the model is plainly about the same thing as the project."""
+    """Return whether a model is plainly about the same thing as a project."""
     own = project.record().questions
     return any(own.today(form.CLASS, name) for name in model.schema.classes)
 
 
 def for_model(store: Store, name: str) -> ProjectStore:
-    """The project that `ecbm queue` and `?model=` mean by a model's name or folder. It is made on
-    first use, and takes up a new model of that name if its own are all gone."""
+    """Return the project that has the name of a model in the library. It is made on first use, and
+    takes up a new model of that name if its own are all gone."""
     project = store.projects().get(name)
-    is_listed = name in library.available()
-    folder = Path(name).expanduser()
-    if not is_listed and not (folder / MANIFEST).is_file():  # its work outlives a model
-        project = project or store.of_model_folder(folder.resolve())
-        if project:
-            return project
-    if is_listed and project and current(project):
+    if project and current(project):
         return project
     model = library.load(name)
-    with store.database.transaction():
-        project = named_after(store, model) or _new_for(store, model)
-        history = project.models()
+    with store.locked():
+        project = named_after(store, model.folder) or _new_for(store, model)
+        history = project.history.entries()
         has_lost_its_model = history and history[0].version and not current(project)
         is_frozen = project.study.design().is_frozen
         if has_lost_its_model and not is_frozen and _has_same_classes(project, model):
@@ -192,34 +235,33 @@ def for_model(store: Store, name: str) -> ProjectStore:
 
 
 def helped_by(store: Store, model: Model) -> ProjectStore:
-    """A project in which this very model helps; a new one if there is none."""
-    candidates = [named_after(store, model), *store.projects().values()]
-    for project in filter(None, candidates):
-        helper = current(project)
-        if helper and helper.version == model.version:
+    """Return a project in which this very model helps; a new one if there is none."""
+    for project in filter(None, [named_after(store, model.folder), *readable(store).values()]):
+        present = current(project)
+        if present and present.version == model.version:
             return project
     return _new_for(store, model)
 
 
 def after_training(store: Store, model: Model) -> tuple[ProjectStore, str | None]:
-    """The project for a model that was just saved, and what to say of any that had its name.
+    """Return the project for a model that was just saved, and what to say of any that had its name.
 
     That project takes the new model if they share classes. If not, it keeps the replaced model,
     and gives up its name, which must lead to the new one.
     """
-    with store.database.transaction():
-        project = named_after(store, model)
+    with store.locked():
+        project = named_after(store, model.folder)
         if project is None:
             return _new_for(store, model), None
         if project.study.design().is_frozen:
             news = f"The project '{project.name}' keeps its model, which is frozen for its study."
             return _new_for(store, model), news
         if _has_same_classes(project, model):
-            helper = current(project)
-            if not helper or helper.version != model.version:
+            present = current(project)
+            if not present or present.version != model.version:
                 use(project, model)
             return project, f"The project '{project.name}' uses the new model. No answer changed."
-        history = project.models()
+        history = project.history.entries()
         if not history or history[0].folder != str(model.folder):
             return _new_for(store, model), None
         project.rename(free_name(project.name, {*store.projects(), *library.available()}))

@@ -1,31 +1,37 @@
-"""What a project's model makes of its cases, and keeping the stored predictions up to date."""
+"""A project as its present model sees it: one case on a screen, or every case as arrays."""
 
 import threading
 import time
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 
-from ecbm_core.errors import EcbmError, ImageError, ModelError
+import numpy as np
+
+from ecbm_core.errors import ImageError, ModelError, StorageError
 from ecbm_core.images.boxes import Box
 from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model.case import Case, of_another_class
 from ecbm_core.model.model import Model
 from ecbm_core.networks.batch import features_of
 from ecbm_core.predictions import models
-from ecbm_core.predictions.vocabulary import vocabulary_of
+from ecbm_core.predictions.output_map import OutputMap
+from ecbm_core.predictions.table import PredictionTable, blank_table, infer, table_of
 from ecbm_core.progress import Progress, Step, silent
-from ecbm_core.records import labels, wording
-from ecbm_core.records.cases import CaseRecord, Mark
-from ecbm_core.records.form import CLASS, Form
+from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.final_labels import FinalLabels, peoples_labels
+from ecbm_core.records.form import CLASS
 from ecbm_core.records.reviews import Labels, Review
-from ecbm_core.schema import Array
+from ecbm_core.records.statements import NO_VALUE, Statements
+from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import Recent
+from ecbm_core.store.answer_matrix import AnswerMatrix, matrix_of
+from ecbm_core.store.features import view_key
 from ecbm_core.store.project import ProjectStore
 
-_BATCH = 32  # cases to a transaction
+_BATCH = 32  # cases whose features are stored at a time
 _RETRY_SECONDS = 30  # before a model that could not be loaded is tried again
+_MOST_INFERRED, _MOST_NUMBERS = 2500, 10_000_000  # cases, and their joints' size, in one request
 
 
 class Observed:
@@ -36,282 +42,253 @@ class Observed:
         self._posteriors = Recent[Posterior](4)
 
     def given(self, answers: Mapping[str, str | None], solver: str | None = None) -> Posterior:
-        """Answers that the model has no word for are left out."""
+        """Return the posterior for answers in the model's own names."""
         key = frozenset(answers.items()), solver
         posterior = self._posteriors.get(key)
         if posterior is None:
-            schema = self.case.model.schema
-            known_class = answers.get(CLASS) if answers.get(CLASS) in schema.classes else None
-            posterior = self.case.posterior(
-                schema.known(answers), known_class=known_class, solver=solver
-            )
+            concepts = {name: value for name, value in answers.items() if name != CLASS}
+            posterior = self.case.posterior(concepts, known_class=answers.get(CLASS), solver=solver)
         return self._posteriors.put(key, posterior)
 
     def after(
-        self, answers: Mapping[str, str | None], asked: Form, solver: str | None = None
+        self, answers: Mapping[str, str | None], outputs: OutputMap, solver: str | None = None
     ) -> Posterior:
-        """`given`, for answers in today's names, which need not be the model's."""
-        model = self.case.model
-        vocabulary = vocabulary_of(model.schema, asked)
-        told = vocabulary.for_model(answers)
-        is_stranger = answers.get(CLASS) and not vocabulary.models_values(CLASS, answers[CLASS])
-        if is_stranger and model.manifest.advice.undescribed:
-            return of_another_class(self.case, model.schema.known(told), solver)
+        """Return the posterior for answers in the form's names, which need not be the model's."""
+        told, answered_class = outputs.for_model(answers), answers.get(CLASS)
+        is_class = answered_class in outputs.form.classes
+        is_unknown = is_class and not outputs.models_values(CLASS, answered_class)
+        if is_unknown and self.case.model.manifest.advice.undescribed:
+            told.pop(CLASS, None)
+            return of_another_class(self.case, told, solver)
         return self.given(told, solver)
-
-    def labels(self, answers: Mapping[str, str | None], asked: Form) -> Labels:
-        return labels_of(self.after(answers, asked), asked)
 
 
 @lru_cache(maxsize=16)
-def labels_of(posterior: Posterior, asked: Form) -> Labels:
-    """In today's names. One click asks for these several times, so callers share the result, and
-    must not change it."""
-    return vocabulary_of(posterior.joint.schema, asked).labels(posterior)
+def labels_of(posterior: Posterior, outputs: OutputMap) -> Labels:
+    """Return a posterior's values in the form's names. One click asks for these several times, so
+    callers share the result, and must not change it."""
+    return outputs.labels(posterior)
 
 
 _ON_SCREEN = Recent[Observed](32)  # the cases that people have open
 _BACKBONE = threading.Lock()  # so that two requests for one case share one pass
 _FAILURES: dict[str, tuple[float, ModelError]] = {}  # by model version
+# By project: the cases whose picture is gone, each with its revision when that was found.
+_UNREADABLE: dict[int, dict[int, int]] = {}
 
 
-def seen_box(case: CaseRecord, reviews: Iterable[Review]) -> Box | None:
-    """What the model is shown for the case as a whole: the latest crop, else its own extent."""
-    cropped = [review for review in reviews if review.crop]
-    return max(cropped, key=lambda review: review.at).crop if cropped else case.box
+def _load_backbone(model: Model) -> None:
+    failed_at, error = _FAILURES.get(model.version, (0.0, None))
+    if error and time.monotonic() - failed_at < _RETRY_SECONDS:
+        raise ModelError(str(error))
+    try:
+        _ = model.preprocessing, model.extractor
+    except ModelError as failure:
+        _FAILURES[model.version] = time.monotonic(), failure
+        raise
+
+
+def _pixels(project: ProjectStore, model: Model, view: tuple[CaseRecord, Box | None]) -> Array:
+    case, box = view
+    with project.pictures.opened(case.image, case.name) as image:
+        return model.preprocessing.pixels(image, box)
+
+
+def ensure_features(
+    project: ProjectStore, model: Model, numbers: Array, progress: Progress = silent
+) -> list[int]:
+    """Compute and store the missing features of some cases and of every crop that somebody has made
+    of them. Return the cases whose picture could not be read."""
+    stored, unreadable = project.features(model.features_key), []
+    for start in range(0, len(numbers), _BATCH):
+        progress(Step("Looking at the images", start, len(numbers)))
+        missing = [
+            (case, box)
+            for case in project.cases.among(numbers[start : start + _BATCH])
+            for box in {
+                case.box,
+                *(r.crop or case.box for r in project.reviews.stored(case.number)),
+            }
+            if stored.get(case.image, box) is None
+        ]
+        if missing:
+            _load_backbone(model)
+        computed = {}
+        pixels_of = partial(_pixels, project, model)
+        for (case, box), features in features_of(lambda: model.extractor, missing, pixels_of):
+            if isinstance(features, ImageError):
+                unreadable.append(case.number)
+            else:
+                computed[case.image, box] = features
+        if computed:
+            stored.add(list(computed), np.stack(list(computed.values())))
+    return unreadable
 
 
 class Predictions:
     """A project with the model that helps it now. Make one for each request or batch."""
 
-    def __init__(self, project: ProjectStore, model: Model | None = None) -> None:
-        """Give a `model` only to compute features with it."""
+    def __init__(self, project: ProjectStore) -> None:
         self.project = project
-        self.model = model or models.current(project)
+        self.model = models.current(project)
         self.questions = project.record().questions.asked_with(self.model)
         self.version = self.model.version if self.model else ""
-        self._at_hand = Recent[Observed](4)
+
+    @cached_property
+    def outputs(self) -> OutputMap:
+        """How the model's outputs answer the questions. There must be a model."""
+        assert self.model is not None
+        return models.outputs_in(self.project, self.model, self.questions)
 
     def is_current(self, version: str) -> bool:
         return version == self.version or bool(self.model and version == self.model.weights_version)
 
-    def load_model(self) -> None:
-        """Raises a ModelError if it can't run. This may take seconds, so do it outside a
-        transaction."""
-        self.load_backbone()
-        if self.model:
-            _ = self.model.solver
-
-    def load_backbone(self) -> None:
-        if self.model is None:
-            return
-        failed_at, error = _FAILURES.get(self.version, (0.0, None))
-        if error and time.monotonic() - failed_at < _RETRY_SECONDS:
-            raise ModelError(str(error))
-        try:
-            _ = self.model.preprocessing, self.model.extractor
-        except ModelError as failure:
-            _FAILURES[self.version] = time.monotonic(), failure
-            raise
-
     def warm_up(self) -> None:
-        """Load the energies now, if cases have predictions, and not within a transaction."""
-        unpredicted = labels.model_mark("", self.questions).name
-        if self.model and self.project.search.counts("model").keys() - {"", unpredicted}:
+        """Load the energies now, if cases have features, and not within a transaction."""
+        if self.model and self.project.features(self.model.features_key).version:
             with suppress(ModelError):
                 _ = self.model.solver.prior
 
     def _key(self, case: CaseRecord, box: Box | None) -> Hashable:
-        return self.version, case.image, self.project.pictures.stamp(case.image), box
+        return (
+            self.project.id,
+            self.version,
+            case.image,
+            self.project.pictures.stamp(case.image),
+            box,
+        )
 
     def stored(self, case: CaseRecord, box: Box | None) -> Observed | None:
-        """The case, if its features are known. The backbone does not run."""
+        """Return a view of a case, if its features are known. The backbone does not run."""
         if self.model is None:
             return None
-        key = self._key(case, box)
-        observed = _ON_SCREEN.get(key) or self._at_hand.get(key)
-        if observed is None:
-            features = self.project.cases.features(case.number, box, self.model.features_key)
-            if features is not None:
-                known = Case(self.model, features, is_whole=box is None)
-                observed = self._at_hand.put(key, Observed(known))
-        return observed
+        if observed := _ON_SCREEN.get(self._key(case, box)):
+            return observed
+        features = self.project.features(self.model.features_key).get(case.image, box)
+        return None if features is None else Observed(Case(self.model, features, is_whole=not box))
 
     def observe(self, case: CaseRecord, box: Box | None) -> Observed | None:
-        """For a case that somebody has open. The backbone runs if it must."""
-        if self.model is None:
+        """Return a view of a case that somebody has open. The backbone runs if it must."""
+        model, key = self.model, self._key(case, box)
+        if model is None:
             return None
-        key = self._key(case, box)
         if observed := self.stored(case, box):
             return _ON_SCREEN.put(key, observed)
-        self.load_model()
+        _load_backbone(model)
         with _BACKBONE:
             if observed := _ON_SCREEN.get(key):
                 return observed
-            (features,) = self.model.extractor(self._pixels((case, box))[None])
-            return _ON_SCREEN.put(key, Observed(Case(self.model, features, is_whole=box is None)))
+            features = model.extractor(_pixels(self.project, model, (case, box))[None])
+            with suppress(StorageError):  # they can be computed again
+                self.project.features(model.features_key).add([(case.image, box)], features)
+            return _ON_SCREEN.put(key, Observed(Case(model, features[0], is_whole=box is None)))
 
-    def _pixels(self, part: tuple[CaseRecord, Box | None]) -> Array:
-        assert self.model is not None
-        case, box = part
-        with self.project.pictures.opened(case.image, case.name) as image:
-            return self.model.preprocessing.pixels(image, box)
+    @cached_property
+    def matrix(self) -> AnswerMatrix:
+        """Everybody's answers, as of the first time that this is read."""
+        return matrix_of(self.project, self.questions)
 
-    def _usable(self, case: CaseRecord, box: Box | None) -> Observed | None:
-        """A model that can't run must not keep an answer from being saved."""
-        observed = self.stored(case, box)
-        if observed is None:
-            return None
-        try:
-            observed.given({})
-        except EcbmError:
-            return None
-        return observed
+    @cached_property
+    def table(self) -> PredictionTable:
+        """The predictions that there are, and those that are quick to make. It is blank where there
+        is no model, or where that can't run."""
+        return self._table_with(None)
 
-    def _keep_features(self, case: CaseRecord, box: Box | None, observed: Observed | None) -> None:
-        """They may be only in memory, from a page that has this image open. The case is stored."""
-        if observed and self.model:
-            key = self.model.features_key
-            self.project.cases.save_features(case.number, box, key, observed.case.features)
+    def _table_with(self, rows: Array | None) -> PredictionTable:
+        if self.model and self.project.features(self.model.features_key).version:
+            with suppress(ModelError):
+                prior = self.model.solver.prior
+                most = min(_MOST_INFERRED, _MOST_NUMBERS // prior.cost + 1) if prior else _BATCH
+                arguments = self.project, self.matrix, self.model, self.outputs
+                return table_of(*arguments, most=most, also=rows)
+        return PredictionTable(blank_table(self.questions).over(self.matrix.numbers))
 
-    def save(
-        self,
-        case: CaseRecord,
-        reviews: Mapping[str, Review],
-        stored: Mapping[str, Review],
-        *,
-        last_try: bool = False,
-    ) -> None:
-        """Within a transaction: write a case and its reviews, with all that follows from them.
+    def predicted(self, numbers: Array, name: str) -> Array:
+        """Return some cases' rows of one array of the table. A case that has been added since the
+        matrix was read gets a blank row."""
+        rows = self.matrix.find(numbers)
+        if (self.table["stamps"][rows[rows != UNKNOWN]] == 0).any() and self.model:
+            self.table = self._table_with(rows)
+        found = blank_table(self.questions).blank(name, len(rows))
+        found[rows != UNKNOWN] = self.table[name][rows[rows != UNKNOWN]]
+        return found
 
-        `stored` are the reviews as they were read. A case whose features are not known is left
-        for `refresh`, unless this is the `last_try`.
-        """
-        record = self.project.record()
-        questions = record.questions  # an answer may just have changed them
-        asked = questions.asked_with(self.model)
-        is_outdated = self._has_missed_an_edit(case, questions)
-        is_predicted = True
-        everyone = []
-        for review in reviews.values():
-            before = stored.get(review.reviewer)
-            is_fresh = self.is_current(review.model_version) and not is_outdated
-            today = review if review is before else wording.review_today(review, questions)
-            everyone.append(today)
-            if review is not before or not is_fresh:
-                observed = self._usable(case, review.crop or case.box)
-                self._keep_features(case, review.crop or case.box, observed)
-                is_predicted = is_predicted and observed is not None
-                inferred = observed.labels(today.values, asked) if observed else {}
-                version = self.version if observed else ""
-                updated = replace(review, inferred=inferred, model_version=version)
-                self.project.reviews.save(case.number, updated, before)
-        box = seen_box(case, everyone)
-        observed = self._usable(case, box)
-        settled = self._settled(case, questions)
-        known = labels.agreed_answers(everyone) | {n: each.value for n, each in settled.items()}
-        inferred = observed.labels(known, asked) if observed else {}
-        case = replace(
-            case,
-            labels=labels.final_labels(everyone, inferred) | settled,
-            model_version=self.version if last_try or (observed and is_predicted) else "",
-            confidence=observed.given({}).confidence if observed else 1.0,
-            unusual=bool(observed and observed.case.unusual),
-        )
-        needed = self.project.needed_questions(record)
-        marks = labels.marks_of(case, everyone, questions, needed)
-        if observed and observed.case.lacks_region:
-            marks.add(Mark("warning", labels.NO_REGION))
-        self.project.cases.save(case, marks)
-        self._keep_features(case, box, observed)
+    def statements(self, numbers: Sequence[int] | Array) -> Statements:
+        return self.project.bulk.statements(numbers, self.questions.whole)
 
-    def _settled(self, case: CaseRecord, questions: Form) -> Labels:
-        if not labels.is_adjudicated(case):  # which spares most clicks a query
-            return {}
-        given = self.project.adjudications.of_case(case.number)
-        return labels.settled_labels(wording.settlements_today(given, questions))
+    def final_labels(self, said: Statements) -> FinalLabels:
+        """Return the final labels of some cases, with the model's where people have none."""
+        final = peoples_labels(said)
+        if self.model is None:
+            return final
+        value, probability = np.full_like(final.value, NO_VALUE), np.zeros(final.value.shape)
+        columns = self.questions.in_whole
+        value[:, columns] = self.outputs.ids_of(self.predicted(said.numbers, "value"))
+        probability[:, columns] = self.predicted(said.numbers, "probability")
+        return final.with_model(value, probability.round(4))
 
-    def _has_missed_an_edit(self, case: CaseRecord, questions: Form) -> bool:
-        if not questions.edition:
-            return False
-        mark = labels.model_mark(case.model_version, questions)
-        return mark not in self.project.cases.marks(case.number)
+    def for_reviews(self, reviews: Sequence[tuple[CaseRecord, Review]]) -> list[Labels]:
+        """Return what the model says given each review's own answers and crop, as on that person's
+        screen; nothing where it lacks the features, or can't run."""
+        asked, found = self.questions, [Labels() for _ in reviews]
+        if self.model is None:
+            return found
+        views = [view_key(case.image, review.crop or case.box) for case, review in reviews]
+        evidence = np.full((len(reviews), len(asked)), UNKNOWN)
+        for row, (_, review) in enumerate(reviews):
+            for name, value in review.values.items():
+                if name in asked and value in asked.by_name[name].value_names:
+                    evidence[row, asked.column_of[name]] = asked.by_name[name].value_names.index(
+                        value
+                    )
+        with suppress(ModelError):
+            for each in infer(
+                self.project, self.model, self.outputs, np.array(views, np.uint64), evidence
+            ):
+                sources = np.where(
+                    self.outputs.moved(each.shown, each.unaided), "propagated", "predicted"
+                )
+                for place, labels in zip(
+                    each.places, self.outputs.as_labels(each.shown, sources), strict=True
+                ):
+                    found[place] = labels
+        return found
 
-    def resave(self, case: CaseRecord, *, last_try: bool = False) -> None:
-        """`save`, where no review has changed."""
-        reviews = self.project.reviews.of_case(case.number)
-        self.save(case, reviews, reviews, last_try=last_try)
+    def waiting_rows(self) -> Array:
+        """Return the rows that the model has yet to predict, less those whose picture is gone."""
+        rows = np.flatnonzero(~self.table.is_seen) if self.model else np.zeros(0, int)
+        if len(rows) and (gone := _UNREADABLE.get(self.project.id)):
+            numbers, revisions = np.array(list(gone.items())).T
+            found = self.matrix.find(numbers)
+            is_same = (found != UNKNOWN) & (self.matrix.arrays["stamps"].take(found) == revisions)
+            rows = rows[~np.isin(rows, found[is_same])]
+        return rows
 
     def waiting(self) -> int:
-        """How many cases have no prediction from this model, for today's questions, yet."""
-        return sum(self._stale().values())
+        return len(self.waiting_rows())
 
-    def _stale(self) -> dict[str, int]:
-        """How many cases have each `model` mark that is not the present one."""
-        questions = self.project.record().questions
-        versions = (self.version, self.model.weights_version) if self.model else ("",)
-        current = {labels.model_mark(version, questions).name for version in versions}
-        counts = self.project.search.counts("model")
-        return {name: n for name, n in counts.items() if name not in current}
-
-    def refresh(self, progress: Progress = silent) -> None:
-        """Predict every case that is waiting. The backbone runs only where it has changed."""
-        total, done = self.waiting(), 0
-        while done < total and (count := self.refresh_some(_BATCH)):
-            done += count
-            progress(Step("Predicting", min(done, total), total))
-
-    def refresh_some(self, limit: int) -> int:
-        """Returns how many were predicted. One whose image is gone counts, with no prediction."""
-        models.take_up_successor(self.project, self.model)
-        search = self.project.search
-        stale = list(self._stale())
-        cases = search.with_mark(Mark("model", stale[0]), limit) if stale else []
-        if not cases:
+    def refresh(self, progress: Progress = silent, *, most: int | None = None) -> int:
+        """Predict the cases that are waiting, and run the backbone on at `most` so many of them.
+        Return how many are no longer waiting. Raise a ModelError if the model can't run."""
+        project, model = self.project, self.model
+        if model is None:
             return 0
-        if self.model:
-            _ = self.model.solver.prior
-        computed = self._compute_features(cases)
-        with self.project.writing():
-            for number in (case.number for case in cases):
-                case = self.project.cases.find(number)  # it may have changed or gone meanwhile
-                if case is None:
-                    continue
-                self._save_features(number, computed)
-                self.resave(case, last_try=True)
-        return len(cases)
-
-    def store_features(self, cases: list[CaseRecord]) -> None:
-        """Compute those that these cases lack, and predict nothing."""
-        computed = self._compute_features(cases)
-        with self.project.alone():
-            for number in computed:
-                if self.project.cases.find(number):
-                    self._save_features(number, computed)
-
-    def _save_features(self, number: int, computed: dict[int, dict[Box | None, Array]]) -> None:
-        for box, features in computed.get(number, {}).items():
-            assert self.model is not None
-            self.project.cases.save_features(number, box, self.model.features_key, features)
-
-    def _compute_features(self, cases: list[CaseRecord]) -> dict[int, dict[Box | None, Array]]:
-        if self.model is None:
-            return {}
-        needed = []
-        computed: dict[int, dict[Box | None, Array]] = {}
-        for case in cases:
-            reviews = self.project.reviews.of_case(case.number).values()
-            boxes = {seen_box(case, reviews), *(review.crop or case.box for review in reviews)}
-            for box in boxes:
-                if observed := self.stored(case, box):  # perhaps only in memory
-                    computed.setdefault(case.number, {})[box] = observed.case.features
-                else:
-                    needed.append((case, box))
-        if not needed:
-            return computed
-        self.load_backbone()
-        extractor = self.model.extractor
-        for (case, box), features in features_of(lambda: extractor, needed, self._pixels):
-            if not isinstance(features, ImageError):
-                computed.setdefault(case.number, {})[box] = features
-        return computed
+        if models.take_up_successor(project, model):
+            self.questions = project.record().questions.asked_with(model)
+            vars(self).pop("outputs", None)
+        matrix = self.matrix = matrix_of(project, self.questions, progress)
+        vars(self).pop("table", None)
+        waiting = self.waiting_rows()
+        if not len(waiting):
+            return 0
+        _ = model.solver.prior
+        has_features = project.features(model.features_key).has(matrix.views[waiting])
+        try:
+            gone = ensure_features(
+                project, model, matrix.numbers[waiting[~has_features][:most]], progress
+            )
+        finally:
+            self.table = table_of(project, matrix, model, self.outputs, progress)
+        revisions = matrix.arrays["stamps"][matrix.rows(np.array(gone, int))].tolist()
+        _UNREADABLE.setdefault(project.id, {}).update(zip(gone, revisions, strict=True))
+        return len(waiting) - self.waiting()

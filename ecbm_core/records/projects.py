@@ -8,8 +8,6 @@ from ecbm_core.records.form import Form
 
 @dataclass(frozen=True)
 class ProjectRecord:
-    id: int  # random, so that an action meant for another home's project finds none
-    name: str
     questions: Form
     revision: int  # rises with every change
     has_study: bool = False  # running or ended
@@ -24,6 +22,7 @@ class ModelUse:
     version: str = ""
     folder: str = ""  # where it was then
     is_learned: bool = False  # from the project's own answers; else somebody chose it
+    edition: int = 0  # of the form whose names were the model's
 
 
 class Estimate(NamedTuple):

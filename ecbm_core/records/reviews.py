@@ -1,11 +1,20 @@
-"""What people say about a case."""
+"""What people say about a case.
 
+The record holds questions and values by id, as in `Review[int]`. A plain `Review` has the form's
+present names in their place, and `Review.named` makes one.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple
+
+from typing_extensions import TypeVar
 
 from ecbm_core.images.boxes import Box
-from ecbm_core.records.form import Names
+from ecbm_core.records.form import Form, Names
 from ecbm_core.schema import Spec
+
+Key = TypeVar("Key", int, str, default=str)  # of a question or a value: its id, or its name
 
 # Why a question was answered:
 # own    the person chose to, with the case open
@@ -17,14 +26,16 @@ from ecbm_core.schema import Spec
 # again  their earlier answer looked like a slip
 # kept   it is from their earlier reading, and they let it stand in this one
 Reason = Literal["own", "bulk", "model", "grid", "whole", "check", "again", "kept"]
+
 # A person's first reading of a case is 1, and the assisted one after a blind one is 2.
 AFTER_THE_STUDY = 3  # what a reader says once they have been unblinded
+WHOLE_CASE = 0  # in place of a question's id
 
 
-class Label(NamedTuple):
+class Label(NamedTuple, Generic[Key]):
     """A question's value, with who or what chose it."""
 
-    value: str | None
+    value: Key | None
     source: str
     probability: float | None = None
 
@@ -33,52 +44,38 @@ Labels = dict[str, Label]  # by question
 
 
 @dataclass(frozen=True)
-class Answer:
+class Answer(Generic[Key]):
     """One person's value for one question on one case."""
 
-    value: str | None  # None is "can't tell"
+    value: Key | None  # None is "can't tell"
     at: str
     seconds: float | None = None  # since their last action, or since the case was opened
     saw_model: bool | None = None  # None where that is not known
     reason: Reason = "own"
     chance: float | None = None  # that a random check was drawn
     model_version: str = ""
-    predicted: str | None = None  # the model's value before any answer
+    predicted: Key | None = None  # the model's value before any answer
     predicted_probability: float | None = None
-    earlier: str | None = None  # their first value, if they were asked again
+    earlier: Key | None = None  # their first value, if they were asked again
+    given_as: Names = ("", None)  # the names that were on their screen
 
 
 @dataclass(frozen=True)
-class Hold:
-    """A question that has been put to one person, and is kept from the others for a while."""
-
-    case_number: int
-    question: str
-    reviewer: str
-    reason: Reason
-    until: str
-    place: int  # in the order of asking
-    chance: float | None = None  # that it was drawn, if that was at random
-    model_version: str = ""
-    predicted: str | None = None  # the model's value, given the case's other answers
-    predicted_probability: float | None = None
-
-
-@dataclass(frozen=True)
-class Acceptance:
+class Acceptance(Generic[Key]):
     """That a person saw these values and let them stand. No model changes them."""
 
     at: str
-    labels: Labels
+    labels: dict[Key, Label[Key]]
     model_version: str
     in_bulk: bool = False  # from a card, without opening the case
+    given_as: dict[Key, Names] = field(default_factory=dict)
 
 
 class Change(Spec):
     """A change to a review. Only the fields that were given count."""
 
-    answers: dict[str, Answer | None] = {}  # noqa: RUF012  # None takes an answer back
-    acceptance: Acceptance | None = None
+    answers: dict[int, Answer[int] | None] = {}  # noqa: RUF012  # None takes an answer back
+    acceptance: Acceptance[int] | None = None
     note: str = ""
     crop: Box | None = None
     flagged: bool = False
@@ -94,71 +91,73 @@ class Change(Spec):
 
 
 @dataclass(frozen=True)
-class Given:
-    """What a person said as it is stored, under the names of that time."""
-
-    answers: dict[str, Answer]
-    acceptance: Acceptance | None
-    names: dict[str, Names]  # by today's question, where they differ from today's
-
-
-@dataclass(frozen=True)
-class Review:
-    """Everything that one person has said in one reading of a case. Each field is a fact of its
-    own."""
+class Review(Generic[Key]):
+    """Everything that one person has said in one reading of a case."""
 
     reviewer: str
     at: str = ""
-    answers: dict[str, Answer] = field(default_factory=dict)
-    acceptance: Acceptance | None = None
+    answers: dict[Key, Answer[Key]] = field(default_factory=dict)
+    acceptance: Acceptance[Key] | None = None
     note: str = ""
     crop: Box | None = None
     flagged: bool = False
     skipped: bool = False
-    # What the model makes of the case, given these answers. It follows the model.
-    inferred: Labels = field(default_factory=dict)
-    model_version: str = ""
-    given: Given | None = None  # once `answers` and `acceptance` have been put in today's names
     reading: int = 1
 
     @property
-    def as_given(self) -> "Review":
-        if self.given is None:
-            return self
-        answers, acceptance = self.given.answers, self.given.acceptance
-        return replace(self, answers=answers, acceptance=acceptance, given=None)
-
-    @property
-    def values(self) -> dict[str, str | None]:
-        return {name: answer.value for name, answer in self.answers.items()}
+    def values(self) -> dict[Key, Key | None]:
+        return {question: answer.value for question, answer in self.answers.items()}
 
     @property
     def says_anything(self) -> bool:
         return bool(self.answers or self.acceptance or self.note or self.flagged)
 
-    def carried_into(self, reading: int, at: str, saw_model: bool | None) -> "Review":
-        """The start of a later reading, with the answers that stand on their screen."""
-        given = self.as_given
-        kept = {
-            name: replace(
-                each, at=at, seconds=None, saw_model=saw_model, reason="kept", chance=None
+    def named(self: "Review[int]", form: Form) -> "Review":
+        """Return this review in the form's names. Of a person's answers to two questions that have
+        been merged, the later counts; and of two accepted values, the remaining question's."""
+        questions, names = form.question_by_id, form.value_names
+
+        def merged_first(ids: Iterable[int]) -> list[int]:
+            return sorted(ids, key=lambda each: questions[each].id == each)
+
+        def with_names(answer: Answer[int]) -> Answer:
+            ids = {key: getattr(answer, key) for key in ("value", "predicted", "earlier")}
+            return Answer(
+                **vars(answer) | {key: each and names.item(each) for key, each in ids.items()}
             )
-            for name, each in given.answers.items()
+
+        in_order = sorted(merged_first(self.answers), key=lambda each: self.answers[each].at)
+        fields: dict[str, Any] = {
+            "answers": {questions[each].name: with_names(self.answers[each]) for each in in_order}
         }
-        return replace(given, reading=reading, answers=kept)
+        if accepted := self.acceptance:
+            labels, given_as = {}, {}
+            for each in merged_first(accepted.labels):
+                value, source, probability = accepted.labels[each]
+                labels[questions[each].name] = Label(names.item(value or 0), source, probability)
+                given_as[questions[each].name] = accepted.given_as[each]
+            renamed: dict[str, Any] = {"labels": labels, "given_as": given_as}
+            fields["acceptance"] = Acceptance(**vars(accepted) | renamed)
+        return Review(**vars(self) | fields)
 
-    def after(self, change: Change) -> "Review":
-        """A change is in stored names, and so is the result."""
+    def carried_into(self, reading: int, at: str, saw_model: bool | None) -> "Review[Key]":
+        """Return the start of a later reading, with the answers that stand on their screen."""
+        kept = {
+            key: replace(each, at=at, seconds=None, saw_model=saw_model, reason="kept", chance=None)
+            for key, each in self.answers.items()
+        }
+        return replace(self, reading=reading, answers=kept)
+
+    def after(self: "Review[int]", change: Change) -> "Review[int]":
         fields = {name: getattr(change, name) for name in change.model_fields_set}
-        merged = self.as_given.answers | change.answers
-        fields["answers"] = {name: answer for name, answer in merged.items() if answer}
-        return replace(self.as_given, **fields)
+        merged = self.answers | change.answers
+        fields["answers"] = {question: answer for question, answer in merged.items() if answer}
+        return replace(self, **fields)
 
-    def inverse_of(self, change: Change) -> Change:
-        """What would bring this review back after the change."""
-        given = self.as_given
-        fields = {name: getattr(given, name) for name in change.model_fields_set}
-        fields["answers"] = {name: given.answers.get(name) for name in change.answers}
+    def inverse_of(self: "Review[int]", change: Change) -> Change:
+        """Return the change that would bring this review back after the given one."""
+        fields = {name: getattr(self, name) for name in change.model_fields_set}
+        fields["answers"] = {question: self.answers.get(question) for question in change.answers}
         return Change(**fields)
 
 
@@ -175,6 +174,8 @@ class UndoStep:
 
 @dataclass(frozen=True)
 class LogEntry:
+    """One action on a case, in the names of its time."""
+
     reviewer: str
     at: str
     action: str
@@ -186,6 +187,24 @@ class LogEntry:
     change: str | None = None  # a `Change`, as JSON
     key: str | None = None
     reading: int = 1
+
+
+@dataclass(frozen=True)
+class Hold:
+    """A question that has been put to one person, or a case that they have open. Until it runs
+    out, it is kept from everybody else."""
+
+    case_number: int
+    question: int  # its id, or WHOLE_CASE
+    reviewer: str
+    until: str = ""
+    tab: str = ""  # in which a whole case is open
+    reason: Reason = "own"
+    place: int = 0  # in the order of asking
+    chance: float | None = None  # that it was drawn, if that was at random
+    model_version: str = ""
+    predicted: int | None = None  # the model's value, given the case's other answers
+    predicted_probability: float | None = None
 
 
 @dataclass(frozen=True)
@@ -201,11 +220,11 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class Adjudication:
+class Adjudication(Generic[Key]):
     """The value that settles a dispute about one question."""
 
-    question: str
-    value: str | None  # None is "can't tell"
+    question: Key
+    value: Key | None  # None is "can't tell"
     adjudicator: str
     at: str
     note: str = ""

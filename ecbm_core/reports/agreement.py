@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ecbm_core.evaluation.agreement import Agreement, Weights, agreement
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.predictions.search import DISPUTED, Filter, Search
 from ecbm_core.records import labels
+from ecbm_core.records.final_labels import peoples_labels
 from ecbm_core.records.form import Question
 from ecbm_core.reports.ratings import CANT_TELL, FIRST, ReaderRatings, values_in_use
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.store.search import Filter
 
 
 class AgreementOptions(NamedTuple):
@@ -59,12 +61,15 @@ def compare(said: ReaderRatings, weights: Weights, reading: int = FIRST) -> list
 
 
 def disputes(project: ProjectStore, *, cases: int) -> list[Dispute]:
-    """Those of the first so many disputed cases that nobody has settled."""
-    only = Filter(warning=labels.DISPUTED, least_certain_first=False)
+    """Return the disputes of the first so many cases that have an unsettled one."""
+    predictions = Predictions(project)
+    only = Filter(warning=DISPUTED, least_certain_first=False)
+    disputed = project.cases.among(Search(predictions).numbers(only, limit=cases))
+    final = peoples_labels(predictions.statements([case.number for case in disputed]))
     found = []
-    for case in filter(None, map(project.cases.find, project.search.numbers(only, limit=cases))):
+    for case, is_unsettled in zip(disputed, final.is_unsettled, strict=True):
         reviews = list(project.reviews.of_case(case.number).values())
-        for question in labels.unsettled(case, reviews):
+        for question in final.questions_where(is_unsettled):
             positions = [
                 f"{each.reviewer} {'answered' if question in each.answers else 'accepted'} {value}"
                 for each in reviews

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from PIL import Image
 
 from ecbm_core.errors import ImageError
-from ecbm_core.exchange.export_columns import status_of
 from ecbm_core.images.boxes import Box, widened
 from ecbm_core.images.encode import to_jpeg
 from ecbm_core.printing.blocks import Block, Cell, Column, Heading, Paragraph, Picture, Table
@@ -14,6 +13,7 @@ from ecbm_core.printing.typeset import to_pdf, to_png
 from ecbm_core.records.checklists import Checklist, checklists_of, name_within_group
 from ecbm_core.records.clock import now
 from ecbm_core.records.form import CLASS
+from ecbm_core.records.labels import status_of
 from ecbm_core.review import why
 from ecbm_core.review.case_description import CaseDescription, describe
 from ecbm_core.review.reading import Reading

@@ -1,19 +1,20 @@
 """A group's cases, sorted into rows by their final class, and the count that follows from those."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from ecbm_core.inference.posterior import UNCERTAIN_BELOW
 from ecbm_core.model.manifest import Advice, Counting
-from ecbm_core.predictions import familiarity
+from ecbm_core.predictions import familiarity, models
 from ecbm_core.predictions.predictor import Predictions
-from ecbm_core.records import labels, wording
 from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.final_labels import ADJUDICATED
 from ecbm_core.records.form import ARTEFACT, CLASS
-from ecbm_core.records.reviews import Label, Review
+from ecbm_core.records.labels import NO_LABEL
+from ecbm_core.records.reviews import Label
 from ecbm_core.reports.count_report import UNFAMILIAR, Count, Counted
-from ecbm_core.store.search import Filter
-from ecbm_core.studies import adjudication
 
 # Why a case is in no class, and so in no count.
 WAITING = "Not predicted yet"
@@ -22,7 +23,7 @@ DISPUTED = "Reviewers differ"
 UNDECIDED = "The adjudicator can't tell"
 EMPTY = "No cell found"
 # Accepting in bulk is not checking: it can be done without seeing the case.
-_CHECKED = ("answered", "accepted", labels.ADJUDICATED)
+_CHECKED = ("answered", "accepted", ADJUDICATED)
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Entry:
     label: Label  # without a value, if it is not counted
     why_not: str = ""
     is_doubtful: bool = False
+    is_unusual: bool = False
 
     @property
     def is_checked(self) -> bool:
@@ -44,65 +46,48 @@ class Gallery:
         self._predictions = predictions
         self._advice = predictions.model.manifest.advice if predictions.model else Advice()
         self.group = group
-        self._disputed = set(predictions.project.search.numbers(Filter(warning=labels.DISPUTED)))
-        self.entries = sorted(map(self._entry, self._cases()), key=_most_in_need_first)
+        cases = predictions.project.cases
+        self._cases = (
+            cases.among(cases.in_group(group))
+            if group
+            else [case for case in cases if group is None or not case.group]
+        )
+        self._said = predictions.statements([case.number for case in self._cases])
+        self._entries = list(self._in_order())
+        self.entries = sorted(self._entries, key=_most_in_need_first)
 
-    def _cases(self) -> Iterable[CaseRecord]:
-        project = self._predictions.project
-        if self.group:
-            return filter(
-                None, map(project.cases.find, project.search.numbers(Filter(group=self.group)))
-            )
-        return (case for case in project.cases if self.group is None or not case.group)
-
-    def _entry(self, case: CaseRecord) -> Entry:
-        predictions = self._predictions
-        label = wording.labels_today(case.labels, predictions.questions).get(CLASS, labels.NO_LABEL)
-        if label.source == "disputed" or self._is_class_disputed(case):
-            return Entry(case, labels.NO_LABEL, DISPUTED)
-        if label.source == labels.ADJUDICATED and label.value is None:
-            return Entry(case, label, UNDECIDED)
-        if label.source in _CHECKED:
-            return Entry(case, label)
-        if case.origin == "empty":
-            return Entry(case, labels.NO_LABEL, EMPTY)
-        if label.value is None:
-            is_waiting = not predictions.is_current(case.model_version)
-            return Entry(case, label, WAITING if is_waiting else NO_CLASS)
-        if label.source == "bulk accepted":
-            label = label._replace(probability=self._probability_when_accepted(case))
-        is_unsure = (label.probability or 0) < max(UNCERTAIN_BELOW, self._advice.doubt)
-        return Entry(case, label, is_doubtful=case.unusual or is_unsure)
-
-    def _reviews(self, case: CaseRecord) -> list[Review]:
-        """In today's names."""
-        reviews = self._predictions.project.reviews.of_case(case.number).values()
-        return [wording.review_today(review, self._predictions.questions) for review in reviews]
-
-    def _is_class_disputed(self, case: CaseRecord) -> bool:
-        """An answer against another person's acceptance is a dispute too."""
-        if case.number not in self._disputed:
-            return False
-        return CLASS in labels.unsettled(case, self._reviews(case))
-
-    def _probability_when_accepted(self, case: CaseRecord) -> float:
-        accepted = (labels.accepted(review).get(CLASS) for review in self._reviews(case))
-        return min((label.probability or 0 for label in accepted if label), default=0)
+    def _in_order(self) -> Iterator[Entry]:
+        predictions, numbers = self._predictions, self._said.numbers
+        final = predictions.final_labels(self._said)
+        has_class = CLASS in final.form
+        is_disputed = final.is_unsettled[:, :has_class].sum(1)
+        is_unusual = predictions.predicted(numbers, "is_unusual").tolist()
+        is_waiting = np.isin(numbers, predictions.matrix.numbers[predictions.waiting_rows()])
+        for row, case in enumerate(self._cases):
+            label = final.label(row, 0) if has_class else NO_LABEL
+            entry = Entry(case, label, is_unusual=is_unusual[row])
+            is_unsure = (label.probability or 0) < max(UNCERTAIN_BELOW, self._advice.doubt)
+            # An answer against another person's acceptance is a dispute too.
+            if label.source == "disputed" or is_disputed[row]:
+                yield replace(entry, label=NO_LABEL, why_not=DISPUTED)
+            elif entry.is_checked:
+                why_not = "" if label.value else UNDECIDED
+                yield replace(entry, label=label._replace(probability=None), why_not=why_not)
+            elif case.origin == "empty":
+                yield replace(entry, label=NO_LABEL, why_not=EMPTY)
+            elif label.value is None:
+                yield replace(entry, why_not=WAITING if is_waiting[row] else NO_CLASS)
+            else:
+                yield replace(entry, is_doubtful=entry.is_unusual or is_unsure)
 
     def _rules(self) -> Counting:
-        """In today's names."""
-        rules, questions = self._advice.counting, self._predictions.questions
-
-        def today(names: Iterable[str]) -> tuple[str, ...]:
-            found = (questions.today(CLASS, name) or (CLASS, name) for name in names)
-            return tuple(value for _, value in found if value)
-
-        return rules.model_copy(
-            update={
-                "per_hundred": today(rules.per_hundred),
-                "left_out": today([*rules.left_out, ARTEFACT]),
-            }
-        )
+        predictions, rules = self._predictions, Counting()
+        if predictions.model:
+            rules = models.counting_rules(
+                predictions.project, predictions.model, predictions.questions
+            )
+        _, artefact = predictions.questions.today(CLASS, ARTEFACT) or (CLASS, ARTEFACT)
+        return rules.model_copy(update={"left_out": (*rules.left_out, artefact)})
 
     def count(self) -> Count:
         predictions = self._predictions
@@ -118,33 +103,36 @@ class Gallery:
             cases=cases,
             rules=self._rules(),
             model=f"{model.name}, version {model.version}" if model else "",
-            checkers=sorted({name for entry in self.entries for name in self._checkers(entry)}),
+            checkers=sorted(self._checkers()),
             cautions=self._cautions(has_unchecked=not all(case.is_checked for case in cases)),
         )
 
-    def _checkers(self, entry: Entry) -> list[str]:
-        """Those who stand behind the class that it is counted in."""
-        if not (entry.is_checked and entry.label.value):
-            return []
-        if entry.label.source == labels.ADJUDICATED:
-            settled = adjudication.settled(self._predictions.project, entry.case.number)
-            return [settled[CLASS].adjudicator]
-        return [
-            review.reviewer
-            for review in self._reviews(entry.case)
-            if labels.opinion(review).get(CLASS) == entry.label.value
-        ]
+    def _checkers(self) -> set[str]:
+        """Return the people who stand behind the classes that the cases are counted in."""
+        said = self._said
+        counted = [entry.label if entry.is_checked else NO_LABEL for entry in self._entries]
+        found = {
+            each.adjudicator
+            for each in said.settlements
+            if each.column == 0 and counted[each.row].value
+        }
+        for entries in (said.latest_of(said.answers), said.latest_of(said.accepted)):
+            for place, value in entries[entries["column"] == 0][["review", "value"]].tolist():
+                review, name = said.reviews[place], said.form.value_names[value]
+                is_seen = entries.dtype == said.answers.dtype or review.acceptance == "accepted"
+                label = counted[review.row]
+                if is_seen and name and name == label.value and label.source != ADJUDICATED:
+                    found.add(review.reviewer)
+        return found
 
     def _cautions(self, *, has_unchecked: bool) -> list[str]:
-        project, model = self._predictions.project, self._predictions.model
         notes = []
         if len({entry.case.group for entry in self.entries}) > 1:
             notes.append("This count mixes several patients or slides.")
         for why in (WAITING, NO_CLASS, DISPUTED, UNDECIDED):
             if n := sum(entry.why_not == why for entry in self.entries):
                 notes.append(f"{why}, so left out: {n:,}.")
-        cases = [entry.case for entry in self.entries]
-        if has_unchecked and model and familiarity.are_unfamiliar(project, model, cases):
+        if has_unchecked and familiarity.is_unfamiliar(self._predictions, self._said.numbers):
             notes.append(UNFAMILIAR)
         return notes
 

@@ -40,7 +40,9 @@ class StudyReport:
 
     def methods_section(self) -> Iterator[Block]:
         yield Paragraph(self.methods)
-        readers = tables.readers(self.results.said(True), self.results.project.tallies.workloads())
+        readers = tables.readers(
+            self.results.said(True), self.results.project.assignments.workloads()
+        )
         if readers.rows:
             yield readers
 

@@ -1,4 +1,4 @@
-"""The sums and the cases behind the heatmaps of a project's own cases, in today's names."""
+"""The sums and the cases behind the heatmaps of a project's own cases."""
 
 from dataclasses import replace
 from functools import cache
@@ -17,6 +17,7 @@ from ecbm_core.explain.image_sets import ImageSet
 from ecbm_core.explain.typical import commonest_combinations
 from ecbm_core.model.manifest import Combination
 from ecbm_core.model.tables import Tables, count_tables, heatmap_items
+from ecbm_core.predictions import models
 from ecbm_core.records.form import CLASS, Form
 from ecbm_core.reports.model_answers import ModelAnswers
 from ecbm_core.reports.results import Results
@@ -48,13 +49,13 @@ class ProjectTables(ImageSet):
 
     def __init__(self, results: Results, kind: str, *, model_only: bool = False) -> None:
         self._results = results
-        questions, final = results.cases.questions, results.final_labels
+        questions, truth = results.cases.questions, results.truth
         self.schema = Schema(
             concepts=tuple(Concept(name=q.name, values=q.value_names) for q in questions.concepts),
             classes=questions.classes if KINDS[kind].is_by_class else NO_CLASSES,
         )
         unknown = np.full(len(results.cases), UNKNOWN)
-        self._labels = {q.name: unknown if model_only else final.truth(q) for q in questions}
+        self._labels = {q.name: unknown if model_only else truth.of(q) for q in questions}
         is_labelled = np.any([self._labels[name] >= 0 for name in self.schema.names], axis=0)
         self._is_counted = is_labelled | model_only
         self.model_only = model_only
@@ -65,10 +66,13 @@ class ProjectTables(ImageSet):
         self.patients = results.cases.patients
         self.numbers = results.cases.numbers  # [N] of every case, counted or not
         self._tables = cache(self._sum)
-        model = results.cases.model
-        lacking = model.manifest.advice.undescribed if model else ()
-        today = filter(None, (results.cases.code(CLASS, name) for name in lacking))
-        self._undescribed = sorted({y for _, y in today})
+        model, self._undescribed = results.cases.model, []
+        if model and CLASS in questions:
+            classes = models.outputs_in(results.project, model, questions).value
+            lacking = np.flatnonzero(
+                np.isin(model.schema.classes, model.manifest.advice.undescribed)
+            )
+            self._undescribed = sorted(set(classes[lacking].tolist()) - {UNKNOWN})
         if self.schema.has_classes:
             self.undescribed = tuple(questions.classes[y] for y in self._undescribed)
 
@@ -96,7 +100,7 @@ class ProjectTables(ImageSet):
             return cases.weights(cell)
         model = self._results.model
         assert model is not None
-        names = _translation(self.schema, model)
+        names = _heatmap_names(self.schema, model)
         weights = np.zeros((2, len(self.numbers)))
         for places, joint in model.joints(self._is_counted):
             weights[:, places] = expected_weights(joint, cell, names)
@@ -135,25 +139,23 @@ class ProjectTables(ImageSet):
         return count_tables(self.schema, source, cases.concepts, cases.classes) if cases else None
 
 
-def _translation(schema: Schema, model: ModelAnswers) -> HeatmapNames:
-    """From the model's names to today's, less the classes that it has no concepts for."""
-    own = model.model.schema
-    merges = [
-        model.merges.get(concept.name, np.zeros((own.n_values, len(concept.values))))
-        for concept in schema.concepts
-    ]
-    classes = np.ones((len(own.classes), 1))
-    if schema.has_classes:
-        classes = model.merges.get(CLASS, np.zeros((len(own.classes), len(schema.classes))))
+def _heatmap_names(schema: Schema, model: ModelAnswers) -> HeatmapNames:
+    """Return what turns the model's outputs into a heatmap's values and classes, less the classes
+    that it has no concepts for."""
+    own, outputs = model.model.schema, model.outputs
+    stands_for = outputs.place[:, None] == np.arange(outputs.sizes.sum())  # [T, V]
+    of_classes, of_values = np.vsplit(stands_for.astype(float), [len(own.classes)])
+    count = len(outputs.form.classes)
+    classes = of_classes[:, :count] if schema.has_classes else np.ones((len(own.classes), 1))
     is_described = ~np.isin(own.classes, model.model.manifest.advice.undescribed)
     return HeatmapNames(
-        np.hstack(merges)[:, heatmap_items(schema)], classes * is_described[:, None]
+        of_values[:, count:][:, heatmap_items(schema)], classes * is_described[:, None]
     )
 
 
 def _from_energies(schema: Schema, model: ModelAnswers, counts: Array) -> Tables:
     """The model's own sums, added up where values have been merged."""
-    own, names = model.model.schema, _translation(schema, model)
+    own, names = model.model.schema, _heatmap_names(schema, model)
     own_items = np.flatnonzero(names.values.any(1))
     merge = names.values[own_items]  # [the model's items, I]
 
@@ -164,7 +166,7 @@ def _from_energies(schema: Schema, model: ModelAnswers, counts: Array) -> Tables
         own_pairs += joint.pair_sums(own_items)
     pairs = merge.T @ np.tensordot(names.classes.T, own_pairs, 1) @ merge
     tables = Tables(schema, "energies", heatmap_items(schema), own_mass @ names.classes, pairs)
-    is_known = np.array([name in model.merges for name in schema.names])  # [G]
+    is_known = np.array([name in model.outputs.source for name in schema.names])  # [G]
     if is_known.all():
         return tables
     # A concept that the model lacks is blank, as one without labels is.

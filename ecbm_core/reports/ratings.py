@@ -1,9 +1,11 @@
-"""What everybody said about every case, as arrays in today's names.
+"""What everybody said about every case, as the statistics need it.
 
 An array has an entry for each case. A value is a place among its question's values.
 """
 
+import itertools
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -12,17 +14,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ecbm_core.predictions import models
-from ecbm_core.records import wording
-from ecbm_core.records.form import CLASS, Form, Question
+from ecbm_core.records.form import Form, Question
+from ecbm_core.records.statements import NO_VALUE, Statements
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.project import ProjectStore
 
 CANT_TELL = -2
+_CASES = 2000  # to a query
 FIRST, SECOND = 1, 2  # readings; what a reader says after the study is neither
 
 
 class AnswerMode(IntEnum):
-    """A value was given."""
+    """How a value was given."""
 
     NOT_AT_ALL = 0
     ALONE = 1
@@ -31,13 +34,18 @@ class AnswerMode(IntEnum):
     ACCEPTED = 4
 
 
+_MODES = np.array(
+    [AnswerMode.ALONE, AnswerMode.WITH_MODEL, AnswerMode.NOT_RECORDED]
+)  # by `saw_model`
+
+
 class ReaderPass(NamedTuple):
     reader: str
     reading: int
 
 
 class Ratings(NamedTuple):
-    """Of one question, in one sitting."""
+    """One reader's values for one question, in one reading of the cases."""
 
     values: Array
     how: Array
@@ -53,10 +61,11 @@ class ReportCases:
 
     def __init__(self, project: ProjectStore) -> None:
         self.model = models.current(project)
+        self._model_edition = models.edition_of(project, self.model) if self.model else None
         stored = project.record().questions
         kept = (each for each in stored.kept_with(self.model) if not each.retired)
-        self.questions = Form(kept, stored.edition)
-        self._columns = project.tallies.cases()
+        self.questions = Form(kept, stored.edition, stored)
+        self._columns = project.cases.as_columns()
         self.numbers = np.array(self._columns.numbers, dtype=int)
         self.grouped = self._columns.grouped
         seen: dict[str, int] = {}
@@ -66,27 +75,27 @@ class ReportCases:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def places(self, numbers: list[int]) -> Array:
-        """UNKNOWN for a case that has been added since."""
-        found = self.numbers.searchsorted(numbers)
-        return np.where(found < len(self), found, UNKNOWN)
-
-    def code(self, question: str, value: str | None) -> tuple[str, int] | None:
-        """Stored names as today's question and the value's place. None if they aren't counted."""
-        today = self.questions.today(question, value)
-        if today is None:
+    def code(self, question: str, value: str, *, of_model: bool) -> tuple[str, int] | None:
+        """Return the question and the value's place that some names stand for, which are the
+        form's or the model's. None if they aren't counted."""
+        today = self.questions.today(question, value, self._model_edition if of_model else None)
+        if not (today and today[1]):
             return None
-        name, meant = today
-        values = self.questions.by_name[name].value_names
-        return name, CANT_TELL if meant is None else values.index(meant)
+        return today[0], self.questions.by_name[today[0]].value_names.index(today[1])
+
+    def statements(self, project: ProjectStore) -> Iterator[tuple[int, Statements]]:
+        """Yield all that was said about the cases, some at a time, with the place of the first."""
+        for start in range(0, len(self), _CASES):
+            some = self.numbers[start : start + _CASES]
+            yield start, project.bulk.statements(some, self.questions.whole, details=False)
 
     @cached_property
     def references(self) -> Array:
         """The true class."""
-        given = self._columns.references
-        found = {name: self.code(CLASS, name) for name in set(given) if name}
-        place_of = {name: coded[1] for name, coded in found.items() if coded}
-        return np.array([place_of.get(name or "", UNKNOWN) for name in given], dtype=int)
+        place_of = {name: place for place, name in enumerate(self.questions.classes)}
+        return np.array(
+            [place_of.get(name or "", UNKNOWN) for name in self._columns.references], int
+        )
 
     @property
     def foreign_references(self) -> int:
@@ -105,24 +114,28 @@ class ReaderRatings:
 
     def in_reading(self, question: str, reading: int) -> dict[str, Ratings]:
         """By reader, in alphabetical order."""
-        sittings = sorted(self.ratings.get(question, {}).items(), key=lambda item: item[0])
-        return {sitting.reader: each for sitting, each in sittings if sitting.reading == reading}
+        passes = sorted(self.ratings.get(question, {}).items(), key=lambda item: item[0])
+        return {
+            reader_pass.reader: each
+            for reader_pass, each in passes
+            if reader_pass.reading == reading
+        }
 
     @cached_property
-    def sittings(self) -> list[ReaderPass]:
-        return sorted({sitting for each in self.ratings.values() for sitting in each})
+    def passes(self) -> list[ReaderPass]:
+        return sorted({reader_pass for each in self.ratings.values() for reader_pass in each})
 
     @property
     def readers(self) -> list[str]:
-        return sorted({sitting.reader for sitting in self.sittings})
+        return sorted({reader_pass.reader for reader_pass in self.passes})
 
     def count(self, how: AnswerMode, reading: int, reader: str | None = None) -> int:
         """Of the values that were given in this way, "can't tell" among them."""
         return sum(
             int((ratings.how == how).sum())
-            for by_sitting in self.ratings.values()
-            for sitting, ratings in by_sitting.items()
-            if sitting.reading == reading and reader in (None, sitting.reader)
+            for by_pass in self.ratings.values()
+            for reader_pass, ratings in by_pass.items()
+            if reader_pass.reading == reading and reader in (None, reader_pass.reader)
         )
 
 
@@ -137,49 +150,47 @@ def values_in_use(question: Question, *given: Array) -> Array:
 
 
 def read_ratings(project: ProjectStore, cases: ReportCases, *, accepted_too: bool) -> ReaderRatings:
+    """Return the answers of the first and second readings; with `accepted_too`, also the values
+    that were accepted with the case open."""
+    form, shape = cases.questions, (len(cases.questions.whole), len(cases))
+    values: dict[ReaderPass, Array] = defaultdict(lambda: np.full(shape, UNKNOWN, np.int16))
+    modes: dict[ReaderPass, Array] = defaultdict(lambda: np.zeros(shape, np.int8))
     with project.snapshot() as snapshot:
-
-        def blank() -> Ratings:
-            return Ratings(np.full(len(cases), UNKNOWN, np.int16), np.zeros(len(cases), np.int8))
-
-        ratings: dict[str, dict[ReaderPass, Ratings]] = defaultdict(lambda: defaultdict(blank))
-        if accepted_too:  # first, so that an answer goes over it
-            for (sitting, name, value), numbers in _accepted(snapshot, cases).items():
-                _enter(ratings[name][sitting], cases.places(numbers), value, AnswerMode.ACCEPTED)
-        # Of one person's answers to two merged questions, the later counts.
-        merged = [name for each in cases.questions if each.merged for name in each.names]
-        hows = {False: AnswerMode.ALONE, True: AnswerMode.WITH_MODEL, None: AnswerMode.NOT_RECORDED}
-        for same in snapshot.tallies.answers(by_time=merged):
-            if coded := cases.code(same.question, same.value):
-                name, value = coded
-                own = ratings[name][ReaderPass(same.reviewer, same.reading)]
-                _enter(own, cases.places(same.cases), value, hows[same.saw_model])
+        for start, said in cases.statements(snapshot):
+            passes: dict[ReaderPass, int] = {}
+            whose = np.array(
+                [
+                    passes.setdefault(ReaderPass(r.reviewer, r.reading), len(passes))
+                    for r in said.reviews
+                ],
+                int,
+            )
+            was_open = np.array([each.acceptance == "accepted" for each in said.reviews], bool)
+            accepted = said.accepted[was_open[said.accepted["review"]] & accepted_too]
+            by_mode = (
+                (accepted, np.full(len(accepted), AnswerMode.ACCEPTED)),
+                (said.answers, _MODES[said.answers["saw_model"]]),
+            )
+            for (entries, mode), reader_pass in itertools.product(by_mode, passes):
+                places = np.where(
+                    entries["value"] == NO_VALUE, CANT_TELL, form.places[entries["value"]]
+                )
+                counts = (whose[entries["review"]] == passes[reader_pass]) & (places != UNKNOWN)
+                if reader_pass.reading <= SECOND:
+                    cells = entries["column"][counts], start + said.rows[entries["review"][counts]]
+                    values[reader_pass][cells], modes[reader_pass][cells] = (
+                        places[counts],
+                        mode[counts],
+                    )
         # A second reading starts with the blind answers, which stand only once it is finished.
-        for reader, numbers in snapshot.tallies.unfinished_second_readings().items():
-            for by_sitting in ratings.values():
-                if begun := by_sitting.get(ReaderPass(reader, SECOND)):
-                    _enter(begun, cases.places(numbers), UNKNOWN, AnswerMode.NOT_AT_ALL)
-    return ReaderRatings(cases, {name: dict(by_sitting) for name, by_sitting in ratings.items()})
-
-
-def _enter(ratings: Ratings, places: Array, value: int, how: AnswerMode) -> None:
-    places = places[places != UNKNOWN]
-    ratings.values[places] = value
-    ratings.how[places] = how
-
-
-def _accepted(
-    project: ProjectStore, cases: ReportCases
-) -> dict[tuple[ReaderPass, str, int], list[int]]:
-    """The cases on which each value was accepted."""
-    by_names = defaultdict(list)
-    for each in project.tallies.acceptances():
-        if each.reading <= SECOND:
-            sitting = ReaderPass(each.reviewer, each.reading)
-            for name, label in wording.still_asked(each.labels, cases.questions).items():
-                by_names[sitting, name, label.value].append(each.case)
-    return {
-        (sitting, *coded): numbers
-        for (sitting, name, value), numbers in by_names.items()
-        if value and (coded := cases.code(name, value))
-    }
+        for reader, numbers in snapshot.assignments.unfinished_second_readings().items():
+            if (begun := ReaderPass(reader, SECOND)) in values:
+                is_unfinished = np.isin(cases.numbers, numbers)
+                values[begun][:, is_unfinished], modes[begun][:, is_unfinished] = UNKNOWN, 0
+    ratings: dict[str, dict[ReaderPass, Ratings]] = defaultdict(dict)
+    for (name, column), each in itertools.product(
+        zip(form.by_name, form.in_whole, strict=True), values
+    ):
+        if modes[each][column].any():
+            ratings[name][each] = Ratings(values[each][column], modes[each][column])
+    return ReaderRatings(cases, dict(ratings))

@@ -10,9 +10,9 @@ from ecbm_core.model.report import QuestionFigures
 from ecbm_core.reports import accuracy, agreement
 from ecbm_core.reports.accuracy import ReferenceAccuracy
 from ecbm_core.reports.agreement import AgreementOptions, QuestionAgreement
-from ecbm_core.reports.final_labels import FinalLabels
 from ecbm_core.reports.model_answers import ModelAnswers
 from ecbm_core.reports.ratings import ReaderRatings, ReportCases, read_ratings
+from ecbm_core.reports.truth import Truth
 from ecbm_core.store.project import ProjectStore
 
 
@@ -66,8 +66,8 @@ class Results:
         return answers
 
     @cached_property
-    def final_labels(self) -> FinalLabels:
-        return FinalLabels(self.project, self.cases)
+    def truth(self) -> Truth:
+        return Truth(self.project, self.cases)
 
     @cached_property
     def model_figures(self) -> dict[str, QuestionFigures]:
@@ -76,7 +76,7 @@ class Results:
         for question in self.cases.questions:
             if model is None or question.name not in model.probabilities:
                 continue
-            truth, said = self.final_labels.truth(question), model.values(question.name)
+            truth, said = self.truth.of(question), model.values(question.name)
             among = (truth >= 0) & (said >= 0) & (self.cases.splits != "train")
             figures = question_figures(
                 truth[among],

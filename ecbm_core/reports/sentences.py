@@ -5,9 +5,8 @@ from importlib.metadata import version
 
 from ecbm_core.evaluation.intervals import MOST_UNITS, RESAMPLES
 from ecbm_core.predictions.models import learned_from_answers
+from ecbm_core.predictions.search import count_disputed
 from ecbm_core.printing.blocks import percentage
-from ecbm_core.records import labels
-from ecbm_core.records.cases import Mark
 from ecbm_core.records.form import CLASS
 from ecbm_core.reports.accuracy import ReferenceAccuracy
 from ecbm_core.reports.agreement import AgreementOptions, QuestionAgreement
@@ -81,9 +80,9 @@ def accuracy_cautions(results: Results, found: ReferenceAccuracy) -> Iterator[st
                 f"{percentage(best.guessing.value)}."
             )
         known = {model.model.version, model.model.weights_version}
-        if set(results.project.tallies.models_shown()) - known:
+        if set(results.project.reviews.models_shown()) - known:
             yield "The model's figures are of the present model. Readers were shown another too."
-    if model and CLASS in model.merges:
+    if model and CLASS in model.outputs.source:
         waiting = int(((cases.references >= 0) & (model.values(CLASS) < 0)).sum())
         if waiting:
             yield f"The model's figures leave out {counted(waiting, 'case')} that it has not seen."
@@ -137,15 +136,15 @@ def _reading(results: Results) -> Iterator[str]:
         yield "Nobody has read a case yet."
         return
     asked = [question.label for question in said.cases.questions if question.name in said.ratings]
-    days = project.tallies.days_of_reading()
+    days = project.reviews.days_of_reading()
     when = f" from {days[0]} to {days[1]}" if days else ""
     if days and days[0] == days[1]:
         when = f" on {days[0]}"
     yield f"Cases were read by {counted(len(said.readers), 'reader')}{when}, for: {listed(asked)}."
     design = project.study.design()
-    if design.mode != "assisted" or project.tallies.models_shown():
+    if design.mode != "assisted" or project.reviews.models_shown():
         yield _MODES[design.mode]
-    if workloads := project.tallies.workloads().values():
+    if workloads := project.assignments.workloads().values():
         is_all = design.shared_percent == 100
         shared = "each case" if is_all else f"{design.shared_percent}% of the cases"
         rest = "" if is_all else ", and the rest to one"
@@ -184,16 +183,16 @@ def _model(results: Results) -> Iterator[str]:
         if learned_from_answers(project, model):
             yield NOT_INDEPENDENT
     present = (model.version, model.weights_version) if model else ()
-    if others := [each for each in project.tallies.models_shown() if each not in present]:
+    if others := [each for each in project.reviews.models_shown() if each not in present]:
         yield f"Readers were shown the predictions of {counted(len(others), 'earlier model')}."
 
 
 def _adjudication(results: Results) -> Iterator[str]:
     project = results.project
-    if settled := project.tallies.adjudicated_cases():
+    if settled := project.adjudications.cases_by_adjudicator():
         by = listed([f"{name} ({counted(n, 'case')})" for name, n in settled.items()])
         yield f"Labels were adjudicated by {by}; the figures use the readers' own answers."
-    if disputed := project.search.count_of(Mark("warning", labels.DISPUTED)):
+    if disputed := count_disputed(project):
         yield f"Disputes remained open on {counted(disputed, 'case')}."
 
 

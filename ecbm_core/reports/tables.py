@@ -18,7 +18,7 @@ from ecbm_core.printing.blocks import (
 from ecbm_core.reports.accuracy import EVERYONE, ReferenceAccuracy
 from ecbm_core.reports.agreement import QuestionAgreement
 from ecbm_core.reports.ratings import FIRST, SECOND, AnswerMode, ReaderPass, ReaderRatings
-from ecbm_core.store.tallies import Workload
+from ecbm_core.store.assignments import Workload
 
 DIAGNOSTIC_COLUMNS = (
     Column("Found", "sensitivity"),
@@ -198,7 +198,7 @@ def readers(said: ReaderRatings, workloads: dict[tuple[str, int], Workload]) -> 
     if workloads:
         columns += [Column("Assigned"), Column("Finished"), Column("Seconds per case", "median")]
     rows = []
-    for reader, reading in sorted({*said.sittings, *workloads}):
+    for reader, reading in sorted({*said.passes, *workloads}):
         sitting = ReaderPass(reader, reading)
         own = [each[sitting] for each in said.ratings.values() if sitting in each]
         row: list[Cell] = [reader, "first" if reading == FIRST else "second"]

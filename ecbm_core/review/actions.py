@@ -1,7 +1,6 @@
 """What a person can do to cases. An action names its cases and has a key, so it lands where it
 was meant, and counts once however often it is sent."""
 
-import zlib
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,12 +19,12 @@ from ecbm_core.records.names import LONGEST_REVIEWER
 from ecbm_core.records.reviews import Adjudication, Label, Reason
 from ecbm_core.review.editing import Editor
 from ecbm_core.schema import Spec
-from ecbm_core.store.home import Store
-from ecbm_core.store.study import Design
+from ecbm_core.store.project import ProjectStore
+from ecbm_core.store.settings import Design
 from ecbm_core.studies import adjudication, turns
 from ecbm_core.studies.owners import Person
 
-Kind = Literal[
+ActionKind = Literal[
     "answer", "release", "reset", "note", "crop", "accept", "bulk_accept", "withdraw", "skip",
     "flag", "resolve", "undo", "redo", "carry_over", "region", "delete", "finish", "time",
     "adjudicate", "move", "artefact", "group",
@@ -57,7 +56,7 @@ class CaseRef(Spec):
 
 class Action(Spec):
     key: str = Field(min_length=1, max_length=80)
-    kind: Kind
+    kind: ActionKind
     cases: list[CaseRef] = Field(min_length=1, max_length=1000)
     reviewer: str = Field(min_length=1, max_length=LONGEST_REVIEWER)
     waited: float = Field(default=0, ge=0, le=_A_YEAR)  # seconds since it was done
@@ -72,6 +71,7 @@ class Action(Spec):
     model_version: str = ""  # of the model on the screen
     people: list[str] = []  # noqa: RUF012  # whose flags to resolve, or whose review to carry over
     undoes: str | None = None  # the key of the one action that an undo may take back
+    edition: int | None = None  # of the form on the screen; None is the present one
     reading: int | None = None  # that was on the screen, in a study; `cases` then has a position
 
 
@@ -84,26 +84,20 @@ class Result:
 
 
 def ref_of(case: CaseRecord) -> dict[str, object]:
-    """The `CaseRef` by which a page that shows this case will name it."""
+    """Return the `CaseRef` by which a page that shows this case will name it."""
     is_whole = case.box is None
     return {"number": case.number, "image": case.image[:16], "whole": is_whole, "box": case.box}
 
 
-def stamp_of(case: CaseRecord) -> int:
-    return zlib.crc32(repr([(name, label.value) for name, label in case.labels.items()]).encode())
-
-
-def perform(
-    store: Store, predictions: Predictions, action: Action, person: Person | None = None
-) -> Result:
-    """If this returns, the action is on disk. If it raises, it is safe to send again.
+def perform(predictions: Predictions, action: Action, person: Person | None = None) -> Result:
+    """Apply an action. If this returns, it is on disk. If it raises, it is safe to send again.
 
     An action on one case raises where it can't be applied. One on several passes over such cases.
     `person` is whoever sent it from a page.
     """
     project = predictions.project
     _warm_up(predictions, action)
-    with project.writing():
+    with project.transaction():
         receipt = project.receipt(action.key)
         if receipt is None:
             receipt = asdict(_apply(predictions, action, person))
@@ -111,11 +105,11 @@ def perform(
     result = Result(**receipt)
     if action.kind == "delete":
         # Files can't go within the transaction, so sending it again finishes what was cut short.
-        store.erase(project, result.done, result.to_erase)
+        project.erase(result.done, result.to_erase)
         result.to_erase = []
-        with project.writing():
+        with project.transaction():
             project.save_receipt(action.key, asdict(result))
-        store.database.forget_deleted()
+        project.database.forget_deleted()
     return result
 
 
@@ -128,8 +122,17 @@ def _apply(predictions: Predictions, action: Action, person: Person | None) -> R
     if is_blind and person and action.reading is None:
         raise DataError("A study has begun in this project, and it gives you your cases.")
     result, left = Result(), Counter[str]()
-    for ref in action.cases:
+    cards = None
+    if action.kind == "bulk_accept" or any(ref.stamp is not None for ref in action.cases):
+        numbers = [ref.number if 0 < ref.number < 2**63 else 0 for ref in action.cases]
+        cards = predictions.final_labels(predictions.statements(numbers))
+    for row, ref in enumerate(action.cases):
         try:
+            if cards and not is_blind and project.cases.find(ref.number):
+                if ref.stamp not in (None, cards.stamp(row)):
+                    raise DataError("Its values changed after its card was shown.")
+                if action.kind == "bulk_accept":
+                    action = action.model_copy(update={"labels": cards.of_row(row)})
             is_reading = is_blind and (person or turns.own(project, ref.number, action.reviewer))
             (_read if is_reading else _change)(predictions, design, action, ref, result)
         except (MissingError, DataError) as error:
@@ -149,34 +152,35 @@ def _editor(predictions: Predictions, action: Action, case: CaseRecord, reading:
         now(action.waited),
         reading=reading,
         saw_model=action.saw_model,
+        edition=action.edition,
     )
 
 
 def _change(
     predictions: Predictions, design: Design, action: Action, ref: CaseRef, result: Result
 ) -> None:
-    """The action of somebody who is not blind, on one case."""
+    """Apply to one case the action of somebody who is not a blind reader."""
     project = predictions.project
     if action.kind == "time":
         return
     if action.reading is not None or action.kind == "finish":
         raise DataError("Your reading for the study has been closed.")
-    case = _case(predictions, ref)
+    case = _case(project, ref)
     if action.kind == "delete":
         if len(project.cases.of_image(case.image)) == 1:
             scans.forget_waiting_masks(project, case.image)
         result.to_erase += regions.delete_case(project, case)
     elif action.kind == "region":
-        case = regions.draw(predictions, case, action.box)
+        case = regions.draw(project, case, action.box)
     elif action.kind == "move":
-        regions.move(predictions, case, action.box, action.reviewer)
+        regions.move(project, case, action.box, action.reviewer)
     elif action.kind == "group":
-        predictions.resave(replace(case, group=_group_name(action.value)))
+        project.cases.save(replace(case, group=_group_name(action.value)))
     elif action.kind == "adjudicate":
         settlement = Adjudication(
             action.question, action.value, action.reviewer, now(action.waited), action.note
         )
-        adjudication.settle(predictions, case, settlement, action.key)
+        adjudication.settle(project, case.number, settlement, action.key, action.edition)
     else:
         is_study = bool(design.readers)
         reading = turns.reading_outside(project, action.reviewer, case.number) if is_study else 1
@@ -187,7 +191,7 @@ def _change(
 def _read(
     predictions: Predictions, design: Design, action: Action, ref: CaseRef, result: Result
 ) -> None:
-    """A reader's action on one of their cases."""
+    """Apply a blind reader's action to one of their cases."""
     project, asked, reader = predictions.project, predictions.questions, action.reviewer
     if action.kind not in _OF_READERS or set(action.people) - {reader}:
         raise DataError("A reader can't do that while the study is running.")
@@ -197,7 +201,7 @@ def _read(
         turn = turns.turn_at(project, design, reader, ref.number)
         action = action.model_copy(update={"saw_model": turn.shows_model and action.saw_model})
     assignment = turn.assignment
-    case = _case(predictions, ref.model_copy(update={"number": assignment.case_number}))
+    case = _case(project, ref.model_copy(update={"number": assignment.case_number}))
     is_late = action.reading not in (None, assignment.reading)
     if action.kind in ("time", "finish") and (is_late or assignment.finished):
         return
@@ -218,16 +222,14 @@ def _group_name(given: str | None) -> str | None:
     return " ".join((given or "").split())[:_LONGEST_GROUP] or None
 
 
-def _case(predictions: Predictions, ref: CaseRef) -> CaseRecord:
-    case = predictions.project.cases.find(ref.number)
+def _case(project: ProjectStore, ref: CaseRef) -> CaseRecord:
+    case = project.cases.find(ref.number)
     if case is None or not case.image.startswith(ref.image):
         raise MissingError("The case has been deleted.")
     if ref.whole and case.box:
         raise DataError("A mask or a box has made it a region since it was shown.")
     if ref.box and case.box and not holds_middle_of(case.box, ref.box):
         raise DataError("The region has been moved since it was shown.")
-    if ref.stamp is not None and ref.stamp != stamp_of(case):
-        raise DataError("Its values changed after its card was shown.")
     return case
 
 
@@ -235,6 +237,8 @@ def _warm_up(predictions: Predictions, action: Action) -> None:
     """Do what is slow before the transaction, which others wait for."""
     if action.kind != "delete":
         predictions.warm_up()
+    if action.kind == "bulk_accept":
+        _ = Predictions(predictions.project).table
     if action.kind == "crop":
         with suppress(MissingError, ImageError, ModelError):
             case = predictions.project.cases.get(action.cases[0].number)
@@ -256,7 +260,7 @@ _EDITS: dict[str, Callable[[Editor, Action], str | None]] = {
     "note": lambda editor, action: editor.note(action.note),
     "crop": lambda editor, action: editor.crop(action.box),
     "accept": lambda editor, action: editor.accept(action.labels, action.model_version),
-    "bulk_accept": lambda editor, action: editor.accept_in_bulk(),
+    "bulk_accept": lambda editor, action: editor.accept_in_bulk(action.labels),
     "finish": lambda editor, action: editor.finish(),
     "withdraw": lambda editor, action: editor.withdraw(),
     "skip": lambda editor, action: editor.skip(),

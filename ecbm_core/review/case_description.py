@@ -95,10 +95,10 @@ def _notices(reading: Reading, *, has_image: bool) -> list[Notice]:
             note = f": “{review.note}”" if review.note and not is_own else "."
             text = f"Flagged by {'you' if is_own else review.reviewer}{note}"
             notices.append(Notice("warning", text, "flag", review.reviewer))
-    if own.says_anything:  # others' opinions must not sway a first one
-        if labels.unsettled(reading.case, list(reading.reviews.values())):
+    if own.says_anything and not reading.turn:  # others' opinions must not sway a first one
+        if len(reading.reviews) > 1 and reading.final.is_unsettled.any():
             notices.append(Notice("notice", "Reviewers differ on this case.", "dispute"))
-        elif labels.is_adjudicated(reading.case):
+        elif reading.project.adjudications.of_case(reading.case.number):
             notices.append(Notice("notice", "This case has been adjudicated.", "dispute"))
     if count := len(reading.overruled):
         values = "1 value" if count == 1 else f"{count} values"
@@ -211,7 +211,7 @@ def _concepts_note(reading: Reading) -> str:
 def _cautions(reading: Reading) -> dict[str, str]:
     if not (reading.model and reading.after):
         return {}
-    today = reading.vocabulary.question
+    today = reading.outputs.question
     return {
         today[name]: f"The model is {verdict} than guessing here."
         for name, verdict in _failures_to_beat_guessing(reading.model).items()

@@ -4,43 +4,40 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from ecbm_core.inference.posterior import Posterior
+from ecbm_core.predictions.output_map import OutputMap
 from ecbm_core.predictions.predictor import labels_of
-from ecbm_core.predictions.vocabulary import vocabulary_of
 from ecbm_core.printing.blocks import percent
 from ecbm_core.records import labels
 from ecbm_core.records.checklists import YES, checklists_of
-from ecbm_core.records.form import Form, Question
+from ecbm_core.records.form import Question
 from ecbm_core.review.case_summary import NOTABLE_SHIFT
 from ecbm_core.review.reading import Reading
 
-Origin = Literal["confirmed", "accepted", "propagated", "predicted", "none"]
-_PERCENTS = [percent(thousandths / 1000) for thousandths in range(1001)]
+ValueOrigin = Literal["confirmed", "accepted", "propagated", "predicted", "none"]
+_PERCENTS = [percent(each / 1000) for each in range(1001)]
 
 
 class ShownValue(NamedTuple):
     """One concept of one case, as the screen and the PDF both give it."""
 
     value: str | None
-    origin: Origin
+    origin: ValueOrigin
     remark: str  # such as `corrected: pink → red`; empty for a plain prediction
     percents: dict[str, str]  # by value; empty where the model's are not shown
 
 
 @lru_cache(maxsize=16)
-def thousandths_of(questions: Form, posterior: Posterior | None) -> dict[str, dict[str, int]]:
+def thousandths(outputs: OutputMap, posterior: Posterior) -> dict[str, dict[str, int]]:
     """Return the probability of each value of each concept that the model has a value for.
 
     They are cut off and not rounded, since rounding twice would move some percentages by a point.
     """
-    if posterior is None:
-        return {}
-    exact = vocabulary_of(posterior.joint.schema, questions).probabilities(posterior)
-    predicted = labels_of(posterior, questions)
+    exact, predicted = outputs.probabilities(posterior), labels_of(posterior, outputs)
     return {
         question.name: {
             value: int(1000 * exact[question.name].get(value, 0)) for value in question.value_names
         }
-        for question in questions.concepts
+        for question in outputs.form.concepts
         if question.name in predicted
     }
 
@@ -59,11 +56,11 @@ class _Describer:
         self.answers = reading.review.values
         self.accepted = labels.accepted(reading.review)
         self.first = reading.first if reading.baseline else {}
-        self.was = thousandths_of(reading.questions, reading.baseline)
-        self.now = thousandths_of(reading.questions, reading.after)
+        self.was = thousandths(reading.outputs, reading.baseline) if reading.baseline else {}
+        self.now = thousandths(reading.outputs, reading.after) if reading.after else {}
         self.next_question = reading.next_question
         doubtful = reading.after.worth_a_look if reading.after else []
-        self.worth_a_look = {reading.vocabulary.question.get(name) for name in doubtful}
+        self.worth_a_look = {reading.outputs.question.get(name) for name in doubtful}
 
     def finding(self, question: Question) -> ShownValue:
         name = question.name
@@ -89,7 +86,7 @@ class _Describer:
             "worth a look" if name in self.worth_a_look else "",
             f"moved: {first} → {value}" if has_moved else self._shift(name, value),
         ]
-        origin: Origin = "propagated" if has_moved else "predicted" if value else "none"
+        origin: ValueOrigin = "propagated" if has_moved else "predicted" if value else "none"
         return ShownValue(value, origin, " · ".join(filter(None, remarks)), percents)
 
     def _shift(self, name: str, value: str | None) -> str:

@@ -33,7 +33,7 @@ def _actions(reading: Reading) -> str:
     confirmed: dict[str, None] = {}
     answers = answered(reading.review)
     for name in reading.questions.by_name:
-        if name not in answers or name not in reading.vocabulary.source:
+        if name not in answers or name not in reading.outputs.source:
             continue
         if name == CLASS:
             title, value = "the class", _in_prose(answers[name])

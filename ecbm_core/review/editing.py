@@ -1,6 +1,7 @@
 """One person's change to one case: written to their review, to the log, and as a step to undo."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -8,10 +9,9 @@ from typing import Any
 from ecbm_core.errors import DataError, EcbmError
 from ecbm_core.images.boxes import Box
 from ecbm_core.intake import regions
-from ecbm_core.predictions.predictor import Predictions
-from ecbm_core.records import wording
+from ecbm_core.predictions.predictor import Predictions, labels_of
 from ecbm_core.records.cases import CaseRecord
-from ecbm_core.records.form import ARTEFACT, CLASS, Question, question
+from ecbm_core.records.form import ARTEFACT, CLASS, Names, Question, question
 from ecbm_core.records.reviews import (
     Acceptance,
     Answer,
@@ -25,6 +25,7 @@ from ecbm_core.records.reviews import (
 )
 
 _NOTE = "your note"
+_CANT_TELL = "can't tell"
 _HIDDEN = ("whole", "check", "again")  # reasons for which the model's value is not shown
 _PAUSE = timedelta(seconds=30)  # after which more typing is a step of its own
 
@@ -42,24 +43,34 @@ class Editor:
         *,
         reading: int = 1,
         saw_model: bool | None = None,
+        edition: int | None = None,
     ) -> None:
-        """A later `reading` than the stored one is written with its first change."""
+        """A later `reading` than the stored one is written with its first change. `edition` is that
+        of the form on the person's screen, whose names may have been changed since."""
         self._predictions = predictions
         self._project = predictions.project
+        self._form = self._project.record().questions
+        self._edition = edition
         self._case = case
         self._reviewer = reviewer
         self._key = key
         self._at = at
-        self._stored = self._project.reviews.of_case(case.number)
-        self._review = self._stored.get(reviewer) or Review(reviewer, reading=reading)
+        self._stored = {each.reviewer: each for each in self._project.reviews.stored(case.number)}
+        self._review = self._stored.get(reviewer) or Review[int](reviewer, reading=reading)
         if self._review.reading < reading:
-            carried = self._review.carried_into(reading, at, saw_model)
-            self._review = wording.review_today(carried, self._project.record().questions)
+            self._review = self._review.carried_into(reading, at, saw_model)
 
     @property
     def review(self) -> Review:
-        """As it was before the change."""
-        return self._review
+        """The person's review as it was before the change."""
+        return self._review.named(self._form)
+
+    def _meant(self, question: str, value: str | None) -> tuple[int, int | None, Names]:
+        """Return the ids of a question and a value, and their names as the person had them."""
+        form = self._form
+        ids = form.ids_of(question, value, self._edition)
+        is_exact = form.known_ids(question, value, self._edition)
+        return *ids, (question, value) if is_exact else form.names_of(*ids) or (question, value)
 
     def answer(
         self,
@@ -71,49 +82,46 @@ class Editor:
         reason: Reason = "own",
         shown_version: str = "",
     ) -> None:
-        """`shown_version` is of the model on their screen, which may have been changed since."""
-        # A page may still show a question that came with a model which has just been changed.
-        # It may also show a name that has since been changed. The answer is kept as it was given.
-        questions = self._project.record().questions
-        question, value = questions.spelled(question, value)
-        asked = questions.find(question)
+        """`shown_version` is of the model on their screen, which may have been changed since. So
+        may the form: an answer to a question that has just been merged stays with that question."""
+        own, chosen, given_as = self._meant(question, value)
+        asked = self._form.question_by_id[own]
         if shown_version and not self._predictions.is_current(shown_version):
             predicted, version = None, shown_version
         else:
-            predicted = self._first_prediction(asked.name)
+            predicted = self._first_prediction(asked.name) if own == asked.id else None
             version = self._predictions.version if predicted else ""
-        if predicted and not questions.today(question, predicted.value):
-            predicted = None  # it is a value of the question that this one was merged into
-        answer = Answer(
-            value=value,
+        answer = Answer[int](
+            value=chosen,
             at=self._at,
             seconds=seconds,
             saw_model=saw_model,
             reason=reason,
             model_version=version,
-            predicted=predicted and predicted.value,
+            predicted=predicted and self._form.ids_of(asked.name, predicted.value)[1],
             predicted_probability=predicted and predicted.probability,
+            given_as=given_as,
         )
-        answer = self._as_asked(answer, question, asked)
-        replaced = wording.stored_names(self._review, question, questions, merged=False)
-        change = Change(answers=dict.fromkeys(replaced) | {question: answer}, skipped=False)
-        what = "can't tell" if value is None else value
-        self._keep_questions([asked.name])
-        self._step(f"your answer “{asked.label}: {what}”", change)
+        answer = self._as_asked(answer, own, asked)
+        change = Change(answers={own: answer}, skipped=False)
+        question, value = given_as
+        self._keep_questions([own])
+        self._step(f"your answer “{asked.label}: {value or _CANT_TELL}”", change)
         self._write(
             "cant_tell" if value is None else "answer",
             change,
             concept=question or "class",
             value=value,
             model_version=version or self._predictions.version,
-            predicted=answer.predicted,
+            predicted=self._form.value_names[answer.predicted or 0],
             predicted_probability=answer.predicted_probability,
         )
 
-    def _as_asked(self, answer: Answer, name: str, asked: Question) -> Answer:
-        """With why it was asked. Only the server's own record makes an answer a random check."""
-        before = self._review.as_given.answers.get(name)
-        held = self._project.holds.find(self._case.number, asked.name)
+    def _as_asked(self, answer: Answer[int], own: int, asked: Question) -> Answer[int]:
+        """Return an answer with why it was asked. Only the server's own record of that makes an
+        answer a random check."""
+        before = self._review.answers.get(own)
+        held = self._project.holds.find(self._case.number, asked.id)
         if answer.reason in _HIDDEN:
             answer = replace(answer, reason="own")
         if before:  # a check stays one when it is put right, or only mistakes would drop out
@@ -127,6 +135,7 @@ class Editor:
             return replace(
                 before,  # which has the prediction that came first
                 value=answer.value,
+                given_as=answer.given_as,
                 at=answer.at,
                 seconds=answer.seconds,
                 saw_model=before.saw_model or answer.saw_model,
@@ -137,7 +146,7 @@ class Editor:
         if is_from_another_page or (held.reason in _HIDDEN and answer.saw_model):
             return answer
         answer = replace(answer, reason=held.reason, chance=held.chance)
-        if held.reason == "grid" and held.predicted and name == asked.name:
+        if held.reason == "grid" and held.predicted and own == asked.id:
             return replace(
                 answer,
                 model_version=held.model_version,
@@ -146,40 +155,48 @@ class Editor:
             )
         return answer
 
-    def take_over(self, answers: dict[str, Answer], acceptance: Acceptance | None) -> None:
-        """What this person said in another program, in today's names."""
-        questions = self._project.record().questions
-        changed: dict[str, Answer | None] = {}
-        for name, answer in answers.items():
-            replaced = wording.stored_names(self._review, name, questions, merged=False)
-            changed |= dict.fromkeys(replaced) | {name: answer}
-        self._keep_questions([*answers, *(acceptance.labels if acceptance else ())])
-        change = (
-            Change(answers=changed, acceptance=acceptance)
-            if acceptance
-            else Change(answers=changed)
+    def take_over(
+        self,
+        answers: Mapping[str, str | None],
+        accepted: Labels,
+        *,
+        saw_model: bool | None,
+        version: str,
+    ) -> None:
+        """Record what this person answered in another program, and accepted of a model there."""
+        meant = (self._meant(*pair) for pair in answers.items())
+        fields: dict[str, Any] = {
+            "answers": {
+                own: Answer(value, self._at, saw_model=saw_model, given_as=names)
+                for own, value, names in meant
+            }
+        }
+        if accepted:
+            fields["acceptance"] = self._acceptance(accepted, version)
+        self._keep_questions(
+            [*fields["answers"], *(fields["acceptance"].labels if accepted else ())]
         )
-        self._do("import", "importing your answers", change)
+        self._do("import", "importing your answers", Change(**fields))
 
     def artefact(self, saw_model: bool | None, shown_version: str) -> None:
-        """An answer like any other. The project gains the class when it is first used."""
-        questions = self._project.record().questions
-        if CLASS not in questions:
+        """Answer that the case is an artefact. The project gains that class when it is first used."""
+        if CLASS not in self._form:
             raise DataError("This project has no classes.")
-        if not any(name.casefold() == ARTEFACT.casefold() for name in questions.classes):
-            self._project.save_questions(questions.including([question(CLASS, [ARTEFACT])]))
+        if not any(name.casefold() == ARTEFACT.casefold() for name in self._form.classes):
+            self._project.save_questions(self._form.including([question(CLASS, [ARTEFACT])]))
+            self._form = self._project.record().questions
         self.answer(CLASS, ARTEFACT, saw_model=saw_model, shown_version=shown_version)
 
     def release(self, question: str) -> None:
-        questions = self._project.record().questions
-        asked = questions.find(question)
-        if given := wording.stored_names(self._review, question, questions, merged=True):
+        """Take back the answer to a question, and to those that have been merged into it."""
+        asked = self._form.find(question, self._edition)
+        if given := [part.id for part in asked.parts if part.id in self._review.answers]:
             change = Change(answers=dict.fromkeys(given))
             self._step(f"taking back “{asked.label}”", change)
             self._write("release", change, concept=asked.name or "class")
 
     def reset(self) -> None:
-        change = Change(answers=dict.fromkeys(self._review.as_given.answers))
+        change = Change(answers=dict.fromkeys(self._review.answers))
         self._do("reset", "clearing your answers", change)
 
     def note(self, text: str) -> None:
@@ -203,21 +220,24 @@ class Editor:
             regions.check_box(self._project, self._case, box)
         self._do("crop", "your crop" if box else "clearing your crop", Change(crop=box))
 
+    def _acceptance(self, shown: Labels, version: str, *, in_bulk: bool = False) -> Acceptance[int]:
+        """Return the acceptance of those of these values that the person has not answered."""
+        remaining = self._form.question_by_id
+        answered = {remaining[each].id for each in self._review.answers}
+        labels, given_as = {}, {}
+        for name, (value, source, probability) in shown.items():
+            own, chosen, names = self._meant(name, value) if value else (0, None, (name, value))
+            if chosen and remaining[own].id not in answered:
+                source = "propagated" if source == "propagated" else "predicted"
+                labels[own], given_as[own] = Label(chosen, source, probability), names
+        return Acceptance(self._at, labels, version, in_bulk, given_as)
+
     def accept(self, shown: Labels, model_version: str) -> None:
         """`shown` is what was on this person's screen, whatever the model says by now."""
-        questions = self._project.record().questions
-        stood = {}
-        for name, label in shown.items():
-            asked = questions.find(name)
-            if label.value is not None and asked.name not in self._review.answers:
-                source = "propagated" if label.source == "propagated" else "predicted"
-                question, value = questions.spelled(name, label.value)
-                stood[question] = Label(value, source, label.probability)
-        version = self._version_behind(stood, [self._review]) or model_version
-        self._accept("accept", Acceptance(self._at, stood, version))
+        self._accept("accept", self._acceptance(shown, model_version), [self._review])
 
-    def accept_in_bulk(self) -> None:
-        """The values behind its card, without the case having been opened."""
+    def accept_in_bulk(self, final: Labels) -> None:
+        """Accept the final labels behind a card, without the case having been opened."""
         others = [review for name, review in self._stored.items() if name != self._reviewer]
         if any(review.flagged for review in self._stored.values()):
             raise DataError("It is flagged.")
@@ -225,39 +245,30 @@ class Editor:
             raise DataError("You have accepted it already.")
         if any(review.answers for review in others):
             raise DataError("Someone else has answered it.")
-        stood = {
-            name: Label(label.value, "predicted", label.probability)
-            for name, label in wording.still_asked(
-                self._case.labels, self._predictions.questions
-            ).items()
-            if label.value is not None and name not in self._review.answers
-        }
-        if not stood:
+        self._edition, asked = None, self._predictions.questions
+        shown = {name: label for name, label in final.items() if asked.today(name, label.value)}
+        acceptance = self._acceptance(shown, self._predictions.version, in_bulk=True)
+        if not acceptance.labels:
             raise DataError("It has no prediction to accept.")
-        version = self._version_behind(stood, others) or self._case.model_version
-        self._accept("bulk_accept", Acceptance(self._at, stood, version, in_bulk=True))
+        self._accept("bulk_accept", acceptance, others)
 
-    @staticmethod
-    def _version_behind(shown: Labels, reviews: Sequence[Review]) -> str:
+    def _values(self, acceptance: Acceptance[int]) -> set[int]:
+        return {self._form.remaining.item(label.value or 0) for label in acceptance.labels.values()}
+
+    def _accept(
+        self, action: str, acceptance: Acceptance[int], seen: Sequence[Review[int]]
+    ) -> None:
         """Accepted values stay on the screen when the model changes, and are still the earlier
-        model's. Empty unless they are the values of one of these reviews' acceptances."""
-        for review in reviews:
-            earlier = review.acceptance
-            if earlier and _values(shown).items() <= _values(earlier.labels).items():
-                return earlier.model_version
-        return ""
-
-    def _accept(self, action: str, acceptance: Acceptance) -> None:
+        model's. So values that are those of a `seen` review's acceptance get its model's version."""
         if not acceptance.labels and not self._review.answers:
             raise DataError("There is nothing to accept yet. Answer a question, or skip the case.")
-        earlier = self._review.acceptance
-        if (
-            earlier
-            and not earlier.in_bulk
-            and _values(earlier.labels) == _values(acceptance.labels)
-        ):
+        values, own = self._values(acceptance), self._review.acceptance
+        if own and not own.in_bulk and self._values(own) == values:
             return
-        self._keep_questions(list(acceptance.labels))
+        for earlier in (review.acceptance for review in reversed(seen) if review.acceptance):
+            if values <= self._values(earlier) and earlier.model_version:
+                acceptance = replace(acceptance, model_version=earlier.model_version)
+        self._keep_questions(acceptance.labels)
         self._do(action, "accepting", Change(acceptance=acceptance, skipped=False))
 
     def finish(self) -> None:
@@ -281,12 +292,11 @@ class Editor:
             reviews[self._reviewer] = self._review
         for name in flaggers:
             if name in reviews and reviews[name].flagged:
-                reviews[name] = replace(reviews[name], flagged=False)
+                self._save(replace(reviews[name], flagged=False))
                 self._log(LogEntry(self._reviewer, self._at, "resolve", value=name, key=self._key))
-        self._predictions.save(self._case, reviews, self._stored)
 
     def undo(self, only: str | None = None) -> str:
-        """Returns what was undone. With `only`, the last step must be the action of that key."""
+        """Undo the last step, and return what it was. With `only`, the last step must be the action of that key."""
         step = self._project.reviews.to_undo(self._case.number, self._review)
         if step is None:
             raise DataError("There is nothing of yours to undo on this case.")
@@ -315,32 +325,30 @@ class Editor:
             raise DataError("Some of it was saved elsewhere, perhaps by someone else.")
         self._project.reviews.delete(number, earlier)
         self._project.reviews.drop_steps(number, self._review)
-        reviews = {name: review for name, review in self._stored.items() if review is not earlier}
-        reviews[self._reviewer] = replace(earlier, reviewer=self._reviewer)
+        self._save(replace(earlier, reviewer=self._reviewer))
         entry = LogEntry(
             self._reviewer, self._at, "carry_over", value=earlier.reviewer, key=self._key
         )
         self._log(entry)
-        self._predictions.save(self._case, reviews, self._stored)
 
     def _first_prediction(self, question: str) -> Label | None:
-        observed = self._predictions.stored(self._case, self._review.crop or self._case.box)
-        try:
-            return (
-                observed.labels({}, self._predictions.questions).get(question) if observed else None
-            )
-        except EcbmError:
-            return None
+        """A model that can't run must not keep an answer from being saved."""
+        predictions = self._predictions
+        observed = predictions.stored(self._case, self._review.crop or self._case.box)
+        with suppress(EcbmError):
+            if observed:
+                return labels_of(observed.given({}), predictions.outputs).get(question)
+        return None
 
-    def _keep_questions(self, names: list[str]) -> None:
-        questions = self._project.record().questions
-        used = {questions.find(name).name for name in names}
-        if questions.borrowed & used:
-            self._project.save_questions(questions.keeping(used))
+    def _keep_questions(self, ids: Iterable[int]) -> None:
+        """Make the project's own whichever of these questions a model has only lent."""
+        used = {self._form.question_by_id[each].name for each in ids}
+        if self._form.borrowed & used:
+            self._project.save_questions(self._form.keeping(used))
 
     def _do(self, action: str, what: str, change: Change) -> None:
         """What changes nothing is neither logged nor a step."""
-        if self._review.after(change) != self._review.as_given:
+        if self._review.after(change) != self._review:
             self._step(what, change)
             self._write(action, change)
 
@@ -383,8 +391,10 @@ class Editor:
             **details,
         )
         self._log(entry)
-        review = replace(self._review.after(change), at=max(self._at, self._review.at))
-        self._predictions.save(self._case, self._stored | {self._reviewer: review}, self._stored)
+        self._save(replace(self._review.after(change), at=max(self._at, self._review.at)))
+
+    def _save(self, review: Review[int]) -> None:
+        self._project.reviews.save(self._case.number, review, self._stored.get(review.reviewer))
 
     def _log(self, entry: LogEntry) -> None:
         self._project.reviews.append_to_log(
@@ -392,10 +402,6 @@ class Editor:
         )
 
 
-def _values(labels: Labels) -> dict[str, str | None]:
-    return {name: label.value for name, label in labels.items()}
-
-
 def _tab_of(key: str | None) -> str:
-    """A page ends each key with `@` and its tab."""
+    """Return the browser tab that sent an action. A page ends each key with `@` and its tab."""
     return (key or "").partition("@")[2]

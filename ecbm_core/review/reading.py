@@ -6,16 +6,17 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ecbm_core.errors import DataError, ImageError, ModelError
-from ecbm_core.exchange.export_columns import status_of
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.levels import FLAT
 from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model.case import Case
 from ecbm_core.networks.specs import Finder
+from ecbm_core.predictions.output_map import OutputMap
 from ecbm_core.predictions.predictor import Observed, Predictions, labels_of
-from ecbm_core.predictions.vocabulary import Vocabulary, vocabulary_of
 from ecbm_core.records import labels
+from ecbm_core.records.final_labels import FinalLabels, peoples_labels
 from ecbm_core.records.form import CLASS
+from ecbm_core.records.labels import status_of
 from ecbm_core.records.reviews import Labels, Review
 from ecbm_core.storage.recent import Recent
 from ecbm_core.studies.turns import Turn
@@ -43,6 +44,7 @@ class Reading:
         turn: Turn | None = None,
     ) -> None:
         """With a study's `turn`, it holds only what that reader may see."""
+        self._predictions = predictions
         self.project = predictions.project
         self.model = predictions.model
         self.questions = predictions.questions
@@ -63,14 +65,14 @@ class Reading:
             observed = predictions.observe(self.case, self.review.crop or self.case.box)
             if observed:
                 self.before = observed.given({}, solver)
-                self.after = observed.after(self._answers_for_model, self.questions, solver)
+                self.after = observed.after(self._answers_for_model, self.outputs, solver)
                 self.observed = observed
         except (ImageError, ModelError) as error:
             self.problem = str(error)
 
     def _restrict(self, turn: Turn) -> None:
         self.case = turn.as_shown(self.case)
-        self.review = replace(self.review, reading=turn.assignment.reading, inferred={})
+        self.review = replace(self.review, reading=turn.assignment.reading)
         self.reviews = {self.review.reviewer: self.review}
         if not turn.shows_model:
             self.model = None
@@ -125,21 +127,25 @@ class Reading:
     @cached_property
     def first(self) -> Labels:
         """The model's values before any answer."""
-        return labels_of(self.before, self.questions) if self.before else {}
+        return labels_of(self.before, self.outputs) if self.before else {}
 
     @cached_property
     def inferred(self) -> Labels:
-        return labels_of(self.after, self.questions) if self.after else {}
+        return labels_of(self.after, self.outputs) if self.after else {}
 
     @cached_property
     def labels(self) -> Labels:
         """What stands on this person's screen."""
-        return labels.own_labels(replace(self.review, inferred=self.inferred))
+        return labels.own_labels(self.review, self.inferred)
 
     @property
-    def vocabulary(self) -> Vocabulary:
-        assert self.model is not None
-        return vocabulary_of(self.model.schema, self.questions)
+    def outputs(self) -> OutputMap:
+        return self._predictions.outputs
+
+    @cached_property
+    def final(self) -> FinalLabels:
+        """The case's final labels as far as people decide them. A blind reader must not see them."""
+        return peoples_labels(self._predictions.statements([self.case.number]))
 
     @property
     def first_class(self) -> str | None:
@@ -151,18 +157,18 @@ class Reading:
 
         A class that the person has set is left aside, or it would be certain by definition.
         """
-        if not (self.observed and self.before and CLASS in self.vocabulary.source):
+        if not (self.observed and self.before and CLASS in self.outputs.source):
             return {}
         of_concepts = {name: v for name, v in self._answers_for_model.items() if name != CLASS}
-        after = self.observed.after(of_concepts, self.questions, self.solver)
-        was, now = (self.vocabulary.of(CLASS, each) for each in (self.before, after))
+        after = self.observed.after(of_concepts, self.outputs, self.solver)
+        was, now = (self.outputs.probabilities(each)[CLASS] for each in (self.before, after))
         return {name: Shift(was[name], now[name]) for name in now}
 
     @property
     def warnings(self) -> list[str]:
         notes = [f"This image {FLAT}"] if self.project.pictures.is_flat(self.case.image) else []
         if self.before and self.after:
-            notes += (self.after if self.vocabulary.is_verbatim else self.before).warnings
+            notes += (self.after if self.outputs.is_verbatim else self.before).warnings
         return notes
 
     @property
@@ -170,7 +176,7 @@ class Reading:
         """The most informative of the open concepts that are still asked."""
         if self.turn or not self.after or self.after.next_question is None:
             return None
-        if name := self.vocabulary.question.get(self.after.next_question):
+        if name := self.outputs.question.get(self.after.next_question):
             return name
         unanswered = self.inferred.keys() - {CLASS, *self.review.answers}
         return min(unanswered, key=lambda n: (self.inferred[n].probability, n), default=None)
@@ -199,9 +205,9 @@ class Reading:
     def _prediction(self) -> dict[str, object]:
         if self.after is None:
             return {}
-        if self.vocabulary.is_verbatim:
+        if self.outputs.is_verbatim:
             return self.after.to_dict()
-        found = self.vocabulary.probabilities(self.after)
+        found = self.outputs.probabilities(self.after)
         concepts = {
             name: {"value": label.value, "probabilities": found[name], "source": label.source}
             for name, label in self.inferred.items()

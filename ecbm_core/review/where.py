@@ -81,7 +81,7 @@ def evidence_map(
     concepts = [name for name in reading.inferred if name != CLASS]
     if concepts and (concept in concepts or not reading.classes):
         question = concept if concept in concepts else concepts[0]
-        source = reading.vocabulary.source[question]
+        source = reading.outputs.source[question]
         value = after.values[source]
         assert value is not None  # or it would not be among the inferred
         label, grid = named(reading, source, value) or "", saliency.of_concept(source, value)

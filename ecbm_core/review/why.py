@@ -74,8 +74,8 @@ def explain(reading: Reading, against: str | None = None) -> Why:
 
 def named(reading: Reading, concept: str, value: str, verb: str = "") -> str | None:
     """A concept and a value of the model's, as they are called today. None if either is retired."""
-    question = reading.vocabulary.question.get(concept, "")
-    today = question and reading.vocabulary.value(question, value)
+    question = reading.outputs.question.get(concept, "")
+    today = question and reading.outputs.value_name(question, value)
     if not today:
         return None
     title, words = title_and_value(reading.questions, question, today)
@@ -83,14 +83,14 @@ def named(reading: Reading, concept: str, value: str, verb: str = "") -> str | N
 
 
 def class_today(reading: Reading, models_class: str) -> str:
-    return reading.vocabulary.value(CLASS, models_class) or "a retired class"
+    return reading.outputs.value_name(CLASS, models_class) or "a retired class"
 
 
 def class_in_model(reading: Reading, name: str | None) -> str | None:
-    return next(iter(reading.vocabulary.models_values(CLASS, name)), None)
+    return next(iter(reading.outputs.models_values(CLASS, name)), None)
 
 
-def _parts(reading: Reading, evidence: reasons.EvidenceRequest) -> list[WeighedFinding]:
+def _parts(reading: Reading, evidence: reasons.Evidence) -> list[WeighedFinding]:
     """The strongest concepts by name, then the others together, then the image."""
     assert reading.before and reading.after
     parts: list[WeighedFinding] = []
@@ -115,7 +115,7 @@ def _flip(reading: Reading, case: Case, after: Posterior) -> WordedFlip | None:
     if flip is None:
         return None
     changes = [named(reading, *change) for change in flip.changes.items()]
-    new_class = reading.vocabulary.value(CLASS, flip.new_class)
+    new_class = reading.outputs.value_name(CLASS, flip.new_class)
     if not (all(changes) and new_class) or new_class == class_today(reading, after.top_class):
         return None
     return WordedFlip(list(filter(None, changes)), new_class, flip.fewest)
@@ -126,7 +126,7 @@ def _rival(reading: Reading, after: Posterior, wanted: str | None) -> str | None
     leader = class_today(reading, after.top_class)
     if wanted != leader and (rival := class_in_model(reading, wanted)):
         return rival
-    if reading.vocabulary.is_verbatim:
+    if reading.outputs.is_verbatim:
         return None
     others = reading.classes.keys() - {leader}
     if not others:

@@ -9,19 +9,19 @@ from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
 from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.predictions.search import DISPUTED, Filter, Search
 from ecbm_core.records import labels
 from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.final_labels import peoples_labels
 from ecbm_core.records.form import Question
 from ecbm_core.records.reviews import Adjudication, Review
 from ecbm_core.server.requests import InProject
 from ecbm_core.server.service import service
 from ecbm_core.server.views import about_image
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.store.search import Filter
-from ecbm_core.studies import adjudication
 
 router = APIRouter()
-_DISPUTED = Filter(warning=labels.DISPUTED, least_certain_first=False)
+_DISPUTED = Filter(warning=DISPUTED, least_certain_first=False)
 
 
 class Finding(InProject):
@@ -37,7 +37,7 @@ def dispute(body: Finding) -> Response:
     """`Disputes` in assets/web/types.d.ts."""
     project = service.project(body.project)
     revision = project.record().revision
-    unsettled = project.search.numbers(_DISPUTED)
+    unsettled = Search(Predictions(project)).numbers(_DISPUTED)
     every = sorted({*unsettled, *project.adjudications.cases()})
     number = _find(body, unsettled if body.way == "unsettled" else every)
     return JSONResponse(
@@ -66,17 +66,20 @@ def _described(project: ProjectStore, case: CaseRecord) -> dict[str, Any]:
     readings = [each for each in project.reviews.readings(case.number) if each.says_anything]
     latest = {review.reviewer: review for review in readings}
     first = {review.reviewer: review for review in reversed(readings)}
-    settled = adjudication.settled(project, case.number)
-    disputed = labels.disagreements(map(labels.opinion, latest.values()))
+    settled = project.adjudications.of_case(case.number)
+    predictions = Predictions(project)
+    final = peoples_labels(predictions.statements([case.number]))
+    disputed = final.questions_where(final.differ[0])
     answered = {name for review in latest.values() for name in review.answers}
     # A retired question is among these, since it can still be in dispute.
-    questions = project.record().questions.kept_with(Predictions(project).model)
+    questions = final.form.kept_with(predictions.model)
     unfinished = [each for each in project.assignments.of_case(case.number) if not each.finished]
     design = project.study.design()
     hides_names = design.hides_names and design.is_running
     name = f"Case {case.number}" if hides_names else case.name
     return {
         "case": about_image(project, case, name) | {"group": None if hides_names else case.group},
+        "edition": questions.edition,
         "readers": [{"name": name, "note": review.note} for name, review in latest.items()],
         "unfinished": sorted({each.reviewer for each in unfinished if design.is_running}),
         "questions": [

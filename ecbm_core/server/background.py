@@ -1,52 +1,65 @@
-"""A thread that predicts the cases which are waiting, and makes backups."""
+"""The one thread that works for the projects which people have open: it computes features and
+predictions, refits the model, and makes backups. It gives way to people's requests."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
-from ecbm_core.errors import EcbmError, MissingError
+from ecbm_core.errors import EcbmError, MissingError, StorageError
+from ecbm_core.labelling.accuracy import measure_and_note
+from ecbm_core.labelling.learning.refit import compute_missing_features, refit
 from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.progress import Step
 from ecbm_core.store.home import Store
-from ecbm_core.store.staging import sweep_abandoned
+from ecbm_core.store.project import ProjectStore
 
-_BATCH = 8  # cases; a click may wait for this many
+_BATCH = 8  # images; a click may wait for this many
 _IDLE_SECONDS = 1.0
-_RECENTLY = 3.0  # seconds since a click, within which it takes only a third of the time
+_THROTTLE_SECONDS = 3.0  # since a click, within which the backbone takes only a third of the time
 _RETRY_SECONDS = 30.0
 _DRAWING_SECONDS = 0.03  # that a browser on this machine needs after a reply
 _LONGEST_WAIT = 0.2
+# New answers that are worth a refit while people work: a share of all, within these bounds.
+_NEW_SHARE, _FEWEST_NEW, _MOST_NEW = 0.04, 8, 100
+_PAUSE_SECONDS = 15.0  # without an answer, after which any change is worth one
+_LEAST_GAP = 3.0  # seconds between two refits; it is longer only where a refit is
+
+
+@dataclass
+class Watch:
+    """What the thread remembers of a project."""
+
+    problem: str = ""  # why its cases can't be predicted
+    learning_problem: str = ""  # why it can't learn
+    predict_after: float = 0.0
+    learn_after: float = 0.0
+    seen: object = None  # the model and how many cases it had predicted, when pages last heard
+    revision: int = -1  # at which there was nothing left to learn
+    digest: str = ""  # of the answers when it last looked
+    changed: float = 0.0  # when that was new
+    learned: tuple[str, str] = ("", "")  # the digest and the model after the last refit
+    answers: int = 0  # at the last refit
 
 
 class Background:
     def __init__(self, store: Callable[[], Store]) -> None:
         self._store = store
-        self._watched: dict[int, float] = {}  # projects, each with when to look at it next
-        self.problems: dict[int, str] = {}  # why a project's cases can't be predicted
+        self._watches: dict[int, Watch] = {}
         self._requests = 0
         self._last_request = 0.0
         self._lock = threading.Lock()
         self._stopped = threading.Event()
 
-    def watch(self, project: int) -> None:
-        self._watched.setdefault(project, 0.0)
-
-    def watched(self) -> list[int]:
-        return list(self._watched)
-
-    def wait_for_people(self) -> None:
-        """For other work to call between its steps. It waits while requests are being served, but
-        not for ever."""
-        give_up = time.monotonic() + _LONGEST_WAIT
-        while time.monotonic() < give_up:
-            if not self._requests and time.monotonic() - self._last_request > _DRAWING_SECONDS:
-                return
-            time.sleep(0.01)
+    def watch(self, project: int) -> Watch:
+        """Work for this project from now on."""
+        return self._watches.setdefault(project, Watch())
 
     @contextmanager
     def held_back(self) -> Iterator[None]:
-        """No batch starts while a person is waiting."""
+        """No step of the work starts while a person is waiting."""
         with self._lock:
             self._requests += 1
         try:
@@ -55,6 +68,14 @@ class Background:
             with self._lock:
                 self._requests -= 1
                 self._last_request = time.monotonic()
+
+    def _give_way(self, step: Step | None = None) -> None:
+        """Wait while requests are being served, but not for ever."""
+        give_up = time.monotonic() + _LONGEST_WAIT
+        while time.monotonic() < give_up:
+            if not self._requests and time.monotonic() - self._last_request > _DRAWING_SECONDS:
+                return
+            time.sleep(0.01)
 
     def start(self) -> None:
         self._stopped.clear()
@@ -66,43 +87,98 @@ class Background:
     def _run(self) -> None:
         pause = _IDLE_SECONDS
         while not self._stopped.wait(pause):
-            if self._requests:
-                pause = 0.05
-                continue
             started = time.monotonic()
-            try:
-                has_worked = bool(self._watched) and self._work()
-            except EcbmError:  # the pages say what is wrong with the store
-                has_worked = False
-            except Exception:
-                logging.getLogger("ecbm").exception("Background work failed")
-                self._stopped.wait(_RETRY_SECONDS)
-                continue
+            has_more = self.work()
             now = time.monotonic()
-            if not has_worked:
+            if not has_more:
                 pause = _IDLE_SECONDS
-            elif now - self._last_request < _RECENTLY:
+            elif now - self._last_request < _THROTTLE_SECONDS:
                 pause = min(2 * (now - started), _IDLE_SECONDS)
             else:
                 pause = 0.001
 
-    def _work(self) -> bool:
-        """One batch for each project. Whether there was anything to predict."""
-        store = self._store()
-        predicted = 0
-        for project, due in list(self._watched.items()):
-            if due > time.monotonic():
-                continue
-            try:
-                predicted += Predictions(store.by_id(project)).refresh_some(_BATCH)
-                self.problems.pop(project, None)
-            except MissingError:
-                del self._watched[project]
-            except EcbmError as error:
-                self.problems[project] = str(error)
-                self._watched[project] = time.monotonic() + _RETRY_SECONDS
-        if not predicted:
-            store.back_up_if_due()
-            sweep_abandoned(store.by_id(0))
-            store.sweep_waiting_masks()
-        return predicted > 0
+    def work(self) -> bool:
+        """Take one step for each project. Return whether there may be more to do at once."""
+        has_more = False
+        for project, watch in list(self._watches.items()):
+            if time.monotonic() >= watch.predict_after:
+                is_busy, watch.problem = self._attempt(self._predict, project, watch)
+                watch.predict_after = time.monotonic() + _RETRY_SECONDS * bool(watch.problem)
+                has_more |= is_busy
+            if not watch.learning_problem or time.monotonic() >= watch.learn_after:
+                is_busy, problem = self._attempt(self._learn, project, watch)
+                watch.learning_problem = problem and f"The model can't learn now. {problem}"
+                if problem:
+                    watch.learn_after = time.monotonic() + 2 * _RETRY_SECONDS
+                has_more |= is_busy
+        return has_more
+
+    def _attempt(
+        self, job: Callable[[ProjectStore, Watch], bool], project: int, watch: Watch
+    ) -> tuple[bool, str]:
+        """Return whether a job has more to do, and what went wrong."""
+        self._give_way()
+        try:
+            return job(self._store().by_id(project), watch), ""
+        except MissingError:
+            self._watches.pop(project, None)
+            return False, ""
+        except EcbmError as error:
+            return False, error.for_page if isinstance(error, StorageError) else str(error)
+        except Exception:
+            logging.getLogger("ecbm").exception("Background work failed")
+            return False, "Something went wrong, and will be tried again. Your answers are safe."
+
+    def _predict(self, project: ProjectStore, watch: Watch) -> bool:
+        predictions = Predictions(project)
+        waiting = predictions.refresh(self._give_way, most=_BATCH)
+        seen = predictions.version, predictions.model and int(predictions.table.is_seen.sum())
+        if seen != watch.seen:
+            watch.seen = seen
+            with project.transaction():  # so that open pages draw the new predictions
+                pass
+        project.backups.make_if_due()
+        if not waiting:
+            project.sweep_abandoned()
+        return waiting > 0
+
+    def _learn(self, project: ProjectStore, watch: Watch) -> bool:
+        revision = project.record().revision
+        if revision == watch.revision:
+            return False
+        predictions = Predictions(project)
+        learns = project.learning.settings().learns and not project.study.design().is_frozen
+        has_cases = bool(predictions.questions) and project.cases.count() > 0
+        if learns and has_cases and (not predictions.model or project.reviews.reviewers()):
+            is_settled = self._refit_if_due(predictions, watch)
+            # Once there is a model, predicting computes the features.
+            has_model = Predictions(project).model is not None
+            if not has_model and compute_missing_features(project, self._give_way, 2 * _BATCH):
+                return True
+            if not is_settled:
+                return False
+        watch.revision = revision
+        return False
+
+    def _refit_if_due(self, predictions: Predictions, watch: Watch) -> bool:
+        """Return whether every answer has been dealt with."""
+        project, matrix = predictions.project, predictions.matrix
+        now, answers = time.monotonic(), len(matrix.trusted)
+        if (matrix.digest, predictions.version) == watch.learned:
+            return True
+        if matrix.digest != watch.digest:
+            watch.digest, watch.changed = matrix.digest, now
+        enough = min(max(_FEWEST_NEW, _NEW_SHARE * watch.answers), _MOST_NEW)
+        has_paused = now - watch.changed > _PAUSE_SECONDS
+        is_wanted = abs(answers - watch.answers) >= enough or has_paused or not predictions.model
+        if now < watch.learn_after or not is_wanted:
+            return False
+
+        outcome = refit(project, self._give_way)
+        if outcome == "overtaken":
+            return False
+        watch.learned, watch.answers = (matrix.digest, Predictions(project).version), answers
+        if outcome in ("took over", "not better"):
+            measure_and_note(project)
+            watch.learn_after = time.monotonic() + max(_LEAST_GAP, time.monotonic() - now)
+        return True

@@ -13,7 +13,7 @@ from ecbm_core.images.encode import jpeg_url
 from ecbm_core.predictions import familiarity
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.printing.blocks import interval_of, text_of
-from ecbm_core.records import labels
+from ecbm_core.records.final_labels import ADJUDICATED
 from ecbm_core.records.form import ARTEFACT
 from ecbm_core.reports.counting import Entry, Gallery
 from ecbm_core.review.actions import ref_of
@@ -37,9 +37,9 @@ def _tile(entry: Entry) -> dict[str, Any]:
         "box": entry.case.box,
         "probability": entry.label.probability,
         "isChecked": entry.is_checked,
-        "isSettled": entry.label.source == labels.ADJUDICATED,
+        "isSettled": entry.label.source == ADJUDICATED,
         "isDoubtful": entry.is_doubtful,
-        "isUnusual": entry.case.unusual,
+        "isUnusual": entry.is_unusual,
     }
 
 
@@ -70,8 +70,8 @@ def count(body: InGroup) -> Response:
         project = service.project(body.project)
         predictions = Predictions(project)
         revision = project.record().revision
-        groups = project.search.counts("group")
-        cases = project.search.count_of(labels.ALL)
+        groups = project.cases.groups()
+        cases = project.cases.count()
         gallery = Gallery(predictions, body.group)
         counted = gallery.count()
         table = counted.table()
@@ -83,6 +83,7 @@ def count(body: InGroup) -> Response:
             {
                 "revision": revision,
                 "modelVersion": predictions.version,
+                "edition": predictions.questions.edition,
                 "cases": cases,
                 "groups": list(groups.items()),
                 "ungrouped": cases - sum(groups.values()),

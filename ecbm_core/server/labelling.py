@@ -17,8 +17,7 @@ from ecbm_core.labelling.accuracy import Accuracy, measure_and_note
 from ecbm_core.labelling.asking import Ask
 from ecbm_core.labelling.status import status
 from ecbm_core.predictions.predictor import Predictions
-from ecbm_core.records.form import Form
-from ecbm_core.records.labels import ALL
+from ecbm_core.records.form import Form, every_name
 from ecbm_core.records.names import reviewer_name
 from ecbm_core.review.actions import ref_of
 from ecbm_core.server.requests import InProject, Viewer
@@ -34,7 +33,7 @@ def _described(questions: Form) -> list[dict[str, Any]]:
     return [
         {
             "name": question.name,
-            "names": question.names,
+            "names": [name for part in question.parts for name in every_name(part)],
             "label": question.label,
             "definition": question.definition,
             "values": question.value_names,
@@ -68,7 +67,7 @@ def next_round(body: RoundWanted, request: Request) -> Response:
         asks = []
         if not questions:
             kind = "no questions"
-        elif not project.search.count_of(ALL):
+        elif not project.cases.count():
             kind = "no images"
         elif not reviewer.strip():
             kind = "no name"
@@ -89,6 +88,7 @@ def next_round(body: RoundWanted, request: Request) -> Response:
             "asks": asks,
             "questions": _described(questions),
             "modelVersion": predictions.version,
+            "edition": questions.edition,
         }
     )
 
@@ -155,6 +155,6 @@ def standing(body: InProject) -> Response:
             "target": target,
             **_against_target(accuracy, target),
             "sentence": learning.sentence,
-            "advice": service.learner.problems.get(project.id) or learning.advice,
+            "advice": service.background.watch(project.id).learning_problem or learning.advice,
         }
     )

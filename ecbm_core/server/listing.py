@@ -1,31 +1,33 @@
 """The routes of the Queue page: cards, counts, and exports."""
 
+from contextlib import suppress
 from typing import Any, Literal
 
+import numpy as np
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import Field
 
 from ecbm_core.errors import ImageError
 from ecbm_core.exchange import packing
-from ecbm_core.exchange.export import Export
+from ecbm_core.exchange.export import Export, ExportLayout
 from ecbm_core.images.encode import jpeg_url
-from ecbm_core.predictions.predictor import Predictions, seen_box
-from ecbm_core.records import labels, wording
-from ecbm_core.records.cases import CaseRecord
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.predictions.search import UNCERTAIN, WARNINGS, Filter, Search
+from ecbm_core.records.final_labels import status_names
 from ecbm_core.records.form import CLASS
-from ecbm_core.review.actions import ref_of, stamp_of
+from ecbm_core.records.labels import NO_LABEL
+from ecbm_core.review.actions import ref_of
 from ecbm_core.server.downloads import as_download
 from ecbm_core.server.requests import InProject, Viewer
 from ecbm_core.server.reviewing import blind_reader
 from ecbm_core.server.rights import for_readers
 from ecbm_core.server.service import service
 from ecbm_core.server.views import schema_for
-from ecbm_core.store.search import Filter
 
 router = APIRouter()
 _PAGE_SIZE = 24
-_COUNTED = 1000  # where counting has to look at the cases, it stops here
+_READ = 2000  # cases to a query
 
 
 class Listing(Viewer):
@@ -33,38 +35,39 @@ class Listing(Viewer):
     page: int = Field(default=0, ge=0, lt=10**9)
 
 
-def _reference_to(case: CaseRecord) -> dict[str, Any]:
-    return ref_of(case) | {"stamp": stamp_of(case)}
-
-
-def _card(predictions: Predictions, case: CaseRecord) -> dict[str, Any]:
-    project = predictions.project
-    marks = project.cases.marks(case.number)
-    reviews = project.reviews.of_case(case.number).values()
-    thumbnail = None
-    try:
-        project.pictures.size(case.image)
-        thumbnail = jpeg_url(project.pictures.thumbnail(case.image, seen_box(case, reviews)))
-    except ImageError:
-        pass  # the card says that it is missing
-    shown_class = wording.labels_today(case.labels, predictions.questions).get(
-        CLASS, labels.NO_LABEL
-    )
-    statuses = {mark.name for mark in marks if mark.kind == "status"}
-    is_current = predictions.is_current(case.model_version)
-    return {
-        "ref": _reference_to(case),
-        "name": case.name,
-        "isRegion": case.box is not None,
-        "group": case.group,
-        "heldOut": case.split in ("val", "test"),
-        "thumbnail": thumbnail,
-        "shownClass": shown_class._asdict(),
-        "uncertain": labels.is_uncertain(shown_class),
-        "waiting": not is_current,
-        "statuses": [status for status in labels.STATUSES if status in statuses],
-        "warnings": sorted(mark.name for mark in marks if mark.kind == "warning"),
-    }
+def _cards(predictions: Predictions, numbers: list[int]) -> list[dict[str, Any]]:
+    project, search = predictions.project, Search(predictions)
+    cases = project.cases.among(numbers)
+    said = predictions.statements([case.number for case in cases])
+    final, rows = predictions.final_labels(said), predictions.matrix.rows(said.numbers)
+    warnings = {warning: search.has_warning(warning)[rows] for warning in sorted(WARNINGS)}
+    is_waiting = np.isin(rows, predictions.waiting_rows())
+    cards = []
+    for row, case in enumerate(cases):
+        thumbnail = None
+        with suppress(ImageError):  # the card says that it is missing
+            project.pictures.size(case.image)
+            shown = said.crops.get(row, case.box)
+            thumbnail = jpeg_url(project.pictures.thumbnail(case.image, shown))
+        label = final.label(row, 0) if CLASS in final.form else NO_LABEL
+        cards.append(
+            {
+                "ref": ref_of(case) | {"stamp": final.stamp(row)},
+                "name": case.name,
+                "isRegion": case.box is not None,
+                "group": case.group,
+                "heldOut": case.split in ("val", "test"),
+                "thumbnail": thumbnail,
+                "shownClass": (
+                    label if label.source == "model" else label._replace(probability=None)
+                )._asdict(),
+                "uncertain": bool(warnings[UNCERTAIN][row]),
+                "waiting": bool(is_waiting[row]),
+                "statuses": status_names(predictions.matrix.arrays["status"][rows[row]]),
+                "warnings": [warning for warning, has_it in warnings.items() if has_it[row]],
+            }
+        )
+    return cards
 
 
 @router.post("/cards")
@@ -80,20 +83,16 @@ def cards(body: Listing, request: Request) -> Response:
         }
         if reader := blind_reader(project, body.as_known(request)):
             return JSONResponse(common | reader.listing(body.page, _PAGE_SIZE))
-        search = project.search
-        numbers = search.numbers(body.only, limit=_PAGE_SIZE + 1, offset=body.page * _PAGE_SIZE)
-        cases = filter(None, map(project.cases.find, numbers[:_PAGE_SIZE]))
-        is_all = body.page == 0 and len(numbers) <= _PAGE_SIZE
-        total = len(numbers) if is_all else search.count(body.only, up_to=_COUNTED + 1)
-        is_capped = total > _COUNTED and not body.only.is_counted_already
+        search = Search(predictions)
+        matching = search.count(body.only)
+        numbers = search.numbers(body.only, limit=_PAGE_SIZE, offset=body.page * _PAGE_SIZE)
         return JSONResponse(
             {
                 **common,
-                "cards": [_card(predictions, case) for case in cases],
-                "hasMore": len(numbers) > _PAGE_SIZE,
-                "matching": _COUNTED if is_capped else total,
-                "isCapped": is_capped,
-                "cases": search.count_of(labels.ALL),
+                "cards": _cards(predictions, numbers),
+                "hasMore": (body.page + 1) * _PAGE_SIZE < matching,
+                "matching": matching,
+                "cases": project.cases.count(),
                 "counts": {
                     kind: search.counts(kind) for kind in ("status", "class", "split", "warning")
                 },
@@ -103,19 +102,24 @@ def cards(body: Listing, request: Request) -> Response:
 
 @router.post("/groups")
 def groups(body: InProject) -> Response:
-    return JSONResponse(list(service.project(body.project).search.counts("group").items()))
+    return JSONResponse(list(service.project(body.project).cases.groups().items()))
 
 
 @router.post("/matching")
 def matching(body: Listing) -> Response:
     """Every case under a filter, to act on all of them."""
     with service.project(body.project).snapshot() as project:
-        cases = map(project.cases.get, project.search.numbers(body.only))
-        return JSONResponse([_reference_to(case) for case in cases])
+        predictions, refs = Predictions(project), []
+        numbers = Search(predictions).numbers(body.only)
+        for some in (numbers[start : start + _READ] for start in range(0, len(numbers), _READ)):
+            final = predictions.final_labels(predictions.statements(some))
+            cases = enumerate(project.cases.among(some))
+            refs += [ref_of(case) | {"stamp": final.stamp(row)} for row, case in cases]
+        return JSONResponse(refs)
 
 
 class Exporting(InProject):
-    layout: Literal["labels", "reviews"]
+    layout: ExportLayout
     file_format: Literal["csv", "jsonl", "xlsx"]
     only: Filter | None = None
 
@@ -131,6 +135,5 @@ def export(body: Exporting) -> Response:
 
 @router.post("/pack")
 def pack(body: InProject) -> Response:
-    store = service.store_of(body.project)
     project = service.project(body.project)
-    return as_download(lambda file: packing.pack(store, project, file))
+    return as_download(lambda file: packing.pack(project, file))

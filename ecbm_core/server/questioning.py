@@ -19,7 +19,7 @@ from ecbm_core.model import finding, library
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
 from ecbm_core.records import form
-from ecbm_core.records.form import Form, Question, Value
+from ecbm_core.records.form import Form, Question, Value, every_name
 from ecbm_core.schema import Spec
 from ecbm_core.server.requests import InProject
 from ecbm_core.server.rights import for_owners, for_readers
@@ -36,7 +36,7 @@ def _history(named: Question | Value) -> dict[str, Any]:
     return {
         "name": named.name,
         "retired": named.retired,
-        "former": named.former,
+        "former": [name for name in dict.fromkeys(every_name(named)) if name != named.name],
         "merged": [part.name for part in named.merged],
     }
 
@@ -54,7 +54,9 @@ def _listed(project: ProjectStore) -> Response:
         }
         for question in record.questions.kept_with(models.current(project))
     ]
-    return JSONResponse({"revision": record.revision, "questions": listed})
+    return JSONResponse(
+        {"revision": record.revision, "edition": record.questions.edition, "questions": listed}
+    )
 
 
 @router.post("/questions")
@@ -224,11 +226,11 @@ class Adding(InProject):
 @for_owners
 def add_questions(body: Adding) -> Response:
     project = service.project(body.project)
-    helper = _model(body.helper) if body.helper else None
+    model = _model(body.helper) if body.helper else None
     other = service.store().get(body.examples_from) if body.examples_from else None
     new = [draft.as_question() for draft in body.drafts]
-    with project.writing():
+    with project.transaction():
         question_edits.add(project, guides.with_examples_of(other, new, project) if other else new)
-        if helper:
-            models.use(project, helper)
+        if model:
+            models.use(project, model)
     return _listed(project)

@@ -12,7 +12,7 @@ from ecbm_core.records.form import CLASS
 from ecbm_core.records.labels import NO_LABEL
 from ecbm_core.records.reviews import Assignment, Label, Review
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.store.study import Design
+from ecbm_core.store.settings import Design
 from ecbm_core.studies import turns
 
 _MOST_PASSED_OVER = 500
@@ -84,7 +84,6 @@ class Reader:
             "cards": [self._card(each) for each in listed],
             "hasMore": (page + 1) * size < self.assigned,
             "matching": self.assigned,
-            "isCapped": False,
             "cases": self.assigned,
             "counts": {"status": statuses, "class": {}, "split": {}, "warning": {}},
             "forReader": self.nothing_to_read(),

@@ -11,11 +11,11 @@ from ecbm_core.errors import DataError, EcbmError, MissingError, StorageError
 from ecbm_core.images import masks
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import jpeg_url, to_jpeg, to_png
-from ecbm_core.predictions import familiarity
+from ecbm_core.predictions import familiarity, models
 from ecbm_core.predictions.learned import lineage
 from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.predictions.search import Filter, Search
 from ecbm_core.records.cases import CaseRecord
-from ecbm_core.records.labels import ALL
 from ecbm_core.records.names import reviewer_name
 from ecbm_core.review.actions import Action, perform
 from ecbm_core.schema import Spec
@@ -26,7 +26,6 @@ from ecbm_core.server.rights import for_readers
 from ecbm_core.server.service import service
 from ecbm_core.server.views import view_of
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.store.search import Filter
 from ecbm_core.studies.owners import Person
 
 router = APIRouter()
@@ -74,11 +73,11 @@ def _attempt(fields: dict[str, Any], tab: str, request: Request) -> dict[str, An
         action = Action.model_validate(fields | {"reviewer": reviewer})
         if action.kind == "carry_over" and request.state.identity:
             raise DataError("With a login, work stays under the name of whoever did it.")
-        store = service.store_of(viewer.project)
+        project = service.project(viewer.project)
         person = Person(reviewer, is_logged_in=bool(request.state.identity))
-        result = perform(store, Predictions(store.by_id(viewer.project)), action, person)
+        result = perform(Predictions(project), action, person)
         if action.kind == "accept":  # a second reader may follow at once
-            service.claims.release(tab)
+            service.move_tab(project, tab, reviewer, None)
     except ValidationError as error:
         first = error.errors()[0]
         return {"outcome": "refused", "error": f"{first['loc'][0]}: {first['msg']}."}
@@ -112,7 +111,7 @@ def open_case(body: Opening, request: Request) -> Response:
         missing: list[CaseRecord] = []
         number: int | None = body.case
         if body.way in ("start", "unfinished", "next"):
-            number = _look_for(project, body, viewer, missing)
+            number = _look_for(predictions, body, viewer, missing)
         is_empty = body.way == "start" and number is None and examples_for(predictions.model)
         if body.way == "example" or is_empty:
             project, number = service.practice.example(predictions.model, body.case)
@@ -121,11 +120,11 @@ def open_case(body: Opening, request: Request) -> Response:
         view = upcoming = None
         if number is not None:
             view = view_of(predictions, number, viewer)
-            service.claims.claim(body.tab, project.id, number, viewer.reviewer)
+            service.move_tab(project, body.tab, viewer.reviewer, number)
             onward = body.model_copy(update={"way": "unfinished", "case": number})
-            upcoming = _look_for(project, onward, viewer, [], give_up_after=1)
+            upcoming = _look_for(predictions, onward, viewer, [], give_up_after=1)
         elif body.way == "unfinished":
-            service.claims.release(body.tab)
+            service.move_tab(project, body.tab, viewer.reviewer, None)
     return JSONResponse(
         {
             "view": view,
@@ -166,7 +165,7 @@ def first_unfinished(body: Opening, request: Request) -> Response:
     if reader := blind_reader(project, viewer):
         return JSONResponse(reader.following(0, unfinished=True).position)
     looking = body.model_copy(update={"way": "unfinished"})
-    return JSONResponse(_look_for(project, looking, viewer, []))
+    return JSONResponse(_look_for(Predictions(project), looking, viewer, []))
 
 
 @router.post("/view")
@@ -177,29 +176,30 @@ def view(body: AtCase, request: Request) -> Response:
 
 
 def _look_for(
-    project: ProjectStore,
+    predictions: Predictions,
     body: Opening,
     viewer: Viewer,
     missing: list[CaseRecord],
     give_up_after: int = _MOST_PASSED_OVER,
 ) -> int | None:
-    """A case whose image is gone is passed over, and added to `missing`."""
-    after = project.cases.find(body.case) if body.case else None
+    """Return the case to open. One whose image is gone is passed over, and added to `missing`."""
+    project, search = predictions.project, Search(predictions)
+    after = body.case if project.cases.find(body.case) else None
     needed = body.only.model_copy(update={"status": body.only.status or "open"})
     if body.only.warning and not body.only.status:  # such as disputes, which are seldom open
         needed = body.only
-    claimed = service.claims.of_others(project.id, viewer.reviewer)
+    held = {hold.case_number for hold in project.holds.of_others(viewer.reviewer)}
     while len(missing) < give_up_after:
         avoid = {case.number for case in missing}
         number = None
         if body.way != "next":
-            number = project.search.following(
-                needed, after, avoid=avoid | claimed, unfinished_by=viewer.reviewer
+            number = search.following(
+                needed, after, avoid=avoid | held, unfinished_by=viewer.reviewer
             )
         if number is None and body.way != "unfinished":
-            number = project.search.following(body.only, after, avoid=avoid)
+            number = search.following(body.only, after, avoid=avoid)
         if number is None and body.way == "start":  # a filter that lets nothing through
-            number = project.search.following(Filter(), after, avoid=avoid)
+            number = search.following(Filter(), after, avoid=avoid)
         if number is None:
             return None
         case = project.cases.get(number)
@@ -216,22 +216,23 @@ def state(body: InProject, request: Request) -> Response:
     project = service.project(body.project)
     predictions = Predictions(project)
     record, model = project.record(), predictions.model
+    problem = models.lost_model(project)
     if not service.practice.holds(project.id):
-        service.background.watch(project.id)
+        problem = service.background.watch(project.id).problem or problem
     adding = service.adding.get(project.id)
     is_blind = record.has_study and project.study.is_blind(person_at(request).name)
-    notice = None if is_blind else familiarity.notice(project, model)
+    notice = None if is_blind else familiarity.notice(predictions)
     return JSONResponse(
         {
             "run": service.run,
-            "name": record.name,
+            "name": project.name,
             "revision": record.revision,
             "model": model
             and {"name": model.name, "version": model.version, "lineage": lineage(model)},
-            "cases": project.search.count_of(ALL),
+            "cases": project.cases.count(),
             "isBlind": is_blind,
             "waiting": 0 if is_blind else predictions.waiting(),
-            "problem": "" if is_blind else service.background.problems.get(project.id, ""),
+            "problem": "" if is_blind else problem,
             "adapting": notice and notice._asdict(),
             "adding": adding and {"done": adding.done, "total": adding.total},
         }

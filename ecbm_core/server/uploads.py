@@ -78,7 +78,7 @@ def _take(about: Upload, viewer: Viewer, person: Person, file: IO[bytes]) -> Res
         if case and about.then_view:
             result["view"] = view_of(Predictions(project), case.number, viewer)
             result["isStoredAsSent"] = bool(result["added"]) and _is_as_sent(project, case, file)
-            service.claims.claim(about.tab, project.id, case.number, viewer.reviewer)
+            service.move_tab(project, about.tab, viewer.reviewer, case.number)
     return quick_reply(result, afterwards)
 
 
@@ -91,7 +91,7 @@ def _is_as_sent(project: ProjectStore, case: CaseRecord, file: IO[bytes]) -> boo
 def _save_receipt(project: ProjectStore, key: str, result: dict[str, Any]) -> None:
     """Without its messages, which hold file names and would outlive a deleted case."""
     if "added" in result and not result["skipped"]:
-        with suppress(EcbmError), project.writing():
+        with suppress(EcbmError), project.transaction():
             project.save_receipt(key, result | {"notes": []})
 
 

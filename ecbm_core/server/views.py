@@ -11,14 +11,16 @@ from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model import finding, library
 from ecbm_core.model.model import Model
 from ecbm_core.predictions.learned import lineage
+from ecbm_core.predictions.output_map import OutputMap
 from ecbm_core.predictions.predictor import Predictions, labels_of
+from ecbm_core.predictions.search import Filter, Search
 from ecbm_core.records import labels
-from ecbm_core.records.cases import CaseRecord, Mark
+from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.checklists import checklists_of, group_label, name_within_group
 from ecbm_core.records.form import CLASS, Form, Question
 from ecbm_core.records.labels import NO_LABEL
 from ecbm_core.review.case_description import CaseDescription, describe
-from ecbm_core.review.case_findings import thousandths_of
+from ecbm_core.review.case_findings import thousandths
 from ecbm_core.review.reading import Reading
 from ecbm_core.schema import sentence_case
 from ecbm_core.server.readers import Reader
@@ -28,6 +30,7 @@ from ecbm_core.store.cases import Extent
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies import turns
 
+_OPEN = Filter(status="open")
 _NONE = -1  # in place of a value's index
 
 
@@ -51,6 +54,7 @@ def _schema(questions: Form) -> dict[str, Any]:
     class_question = questions.by_name.get(CLASS)
     return {
         "key": str(zlib.crc32(questions.to_json().encode())),
+        "edition": questions.edition,
         "classes": questions.classes,
         "classQuestion": class_question and _question(class_question, questions),
         "concepts": [_question(question, questions) for question in questions.concepts],
@@ -76,11 +80,17 @@ def _indices(questions: Form, values: Mapping[str, str | None]) -> list[int]:
     return [places.get(values.get(name), _NONE) for name, places in _places(questions).items()]
 
 
-@lru_cache(maxsize=16)
-def _belief(questions: Form, posterior: Posterior | None) -> dict[str, list[int]]:
+def _belief(reading: Reading, posterior: Posterior | None) -> dict[str, list[int]]:
     """`p` has every concept's values end to end, and `_NONE` for a concept that the model lacks."""
-    known = thousandths_of(questions, posterior)
-    predicted = labels_of(posterior, questions) if posterior else {}
+    return _drawn(reading.questions, posterior and reading.outputs, posterior)
+
+
+@lru_cache(maxsize=16)
+def _drawn(
+    questions: Form, outputs: OutputMap | None, posterior: Posterior | None
+) -> dict[str, list[int]]:
+    known = thousandths(outputs, posterior) if outputs and posterior else {}
+    predicted = labels_of(posterior, outputs) if outputs and posterior else {}
     return {
         "p": [
             known[question.name][value] if question.name in known else _NONE
@@ -94,7 +104,7 @@ def _belief(questions: Form, posterior: Posterior | None) -> dict[str, list[int]
 def _concepts(reading: Reading, description: CaseDescription) -> dict[str, Any]:
     questions, after = reading.questions, reading.after
     answers, findings = reading.review.values, description.findings
-    now = _belief(questions, after)
+    now = _belief(reading, after)
     worth_a_look = after.worth_a_look if after else []
     return {
         "p": now["p"],
@@ -109,10 +119,10 @@ def _concepts(reading: Reading, description: CaseDescription) -> dict[str, Any]:
         "answered": _indices(questions, answers),
         "inferred": now["shown"],
         "cantTell": [name for name, value in answers.items() if value is None],
-        "worthALook": [reading.vocabulary.question.get(name) for name in worth_a_look],
+        "worthALook": [reading.outputs.question.get(name) for name in worth_a_look],
         "question": reading.next_question,
         "outlook": description.outlook and description.outlook._asdict(),
-        "before": _belief(questions, reading.baseline),
+        "before": _belief(reading, reading.baseline),
     }
 
 
@@ -255,7 +265,7 @@ def view_of(predictions: Predictions, number: int, viewer: Viewer) -> dict[str, 
         "revision": record.revision,
         "saved": not service.practice.holds(project.id),
         "study": study,
-        "open": None if study else project.search.count_of(Mark("status", "open")),
+        "open": None if study else Search(predictions).count(_OPEN),
         "schema": schema_for(predictions.questions, viewer.schema_key),
         "case": case,
         "model": _model(reading),

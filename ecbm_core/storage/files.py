@@ -81,3 +81,11 @@ def digest_or_blank(path: Path) -> str:
 def _remembered_digest(path: Path, *version: int) -> str:
     """A page reads its table again after every click."""
     return file_digest(path)
+
+
+def link_or_copy(source: Path | str, target: Path | str) -> None:
+    """Give a file a second name, or copy it on a disk that has no hard links."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)

@@ -19,10 +19,16 @@ def data_home() -> Path:
     return Path(folder).expanduser().absolute()
 
 
-def picture_path(image_id: str, folder: Path | None = None) -> Path:
-    """Where an image under review is kept, by its content. `folder` stands in for the home."""
+def picture_path(image_id: str, pictures: Path) -> Path:
+    """Return where a project keeps an image, in its folder of pictures."""
     safe = image_id if re.fullmatch("[0-9a-f]{64}", image_id) else "invalid"
-    return (folder or home()) / "images" / safe[:2] / safe
+    return pictures / safe[:2] / safe
+
+
+def stored_picture(image_id: str) -> Path | None:
+    """Return the picture of this id in any project of the home, as an export names it."""
+    paths = (picture_path(image_id, each) for each in home().glob("projects/[!.]*/pictures"))
+    return next(filter(Path.is_file, paths), None)
 
 
 def product_root() -> Path:

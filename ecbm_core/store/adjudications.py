@@ -1,25 +1,34 @@
 """How disputes were settled. A change of mind is a further row, and the latest counts."""
 
-from dataclasses import fields
-
 from ecbm_core.records.reviews import Adjudication
 from ecbm_core.store.database import Rows
 
-_COLUMNS = ", ".join(field.name for field in fields(Adjudication))
-
 
 class Adjudications(Rows):
-    def of_case(self, case: int) -> list[Adjudication]:
-        """The earliest first, in the names of their time."""
+    def of_case(self, case: int) -> dict[str, Adjudication]:
+        """Return the settlement that counts for each question, by its name."""
         sql = (
-            f"SELECT {_COLUMNS} FROM adjudications "
-            "WHERE project = :project AND case_number = :case ORDER BY at"
+            "SELECT question, value, adjudicator, at, note FROM adjudications "
+            "WHERE case_number = :case ORDER BY at"
         )
-        return [Adjudication(**row) for row in self._run(sql, case=case)]
+        found = {}
+        for question, value, *details in self._run(sql, case=case):
+            if names := self._database.form().names_of(question, value):
+                found[names[0]] = Adjudication(*names, *details)
+        return found
 
-    def add(self, case: int, adjudication: Adjudication) -> None:
+    def add(self, case: int, adjudication: Adjudication[int]) -> None:
         self._put("adjudications", case_number=case, **vars(adjudication))
+        self._database.touch(case)
 
     def cases(self) -> list[int]:
-        sql = "SELECT DISTINCT case_number FROM adjudications WHERE project = :project"
-        return [row["case_number"] for row in self._run(sql)]
+        return [row[0] for row in self._run("SELECT DISTINCT case_number FROM adjudications")]
+
+    def cases_by_adjudicator(self) -> dict[str, int]:
+        """Count, for each person, the cases on which they had the last word about a question."""
+        sql = (
+            "SELECT adjudicator, count(DISTINCT case_number) FROM ("
+            "SELECT case_number, adjudicator, max(at) FROM adjudications "
+            "GROUP BY case_number, question) GROUP BY adjudicator"
+        )
+        return dict(map(tuple, self._run(sql)))

@@ -3,18 +3,19 @@
 A case has a row for each of its readings by a reader, and they share one position.
 """
 
+import statistics
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import fields
 from typing import NamedTuple
 
 from ecbm_core.records.reviews import Assignment
-from ecbm_core.store.database import Rows, to_json
+from ecbm_core.store.database import Rows, from_json, to_json
 
 _COLUMNS = ", ".join(field.name for field in fields(Assignment))
-_THEIRS = "project = :project AND reviewer = :reviewer"
+_THEIRS = "reviewer = :reviewer"
 _ONE_READING = f"{_THEIRS} AND reading = :reading"
-_BEGUN = "project = :project AND (seconds IS NOT NULL OR finished IS NOT NULL)"
+_BEGUN = "(seconds IS NOT NULL OR finished IS NOT NULL)"
 
 
 class Tally(NamedTuple):
@@ -28,13 +29,19 @@ class Tally(NamedTuple):
     latest: str | None  # when they last finished one
 
 
+class Workload(NamedTuple):
+    assigned: int
+    finished: int
+    median_seconds: float | None  # of the finished cases
+
+
 class Assignments(Rows):
     def _select(self, where: str, **parameters: object) -> list[Assignment]:
         rows = self._run(f"SELECT {_COLUMNS} FROM assignments WHERE {where}", **parameters)
         return [Assignment(**row) for row in rows]
 
     def of_case(self, case: int) -> list[Assignment]:
-        where = "project = :project AND case_number = :case ORDER BY reviewer, reading"
+        where = "case_number = :case ORDER BY reviewer, reading"
         return self._select(where, case=case)
 
     def case_at(self, reviewer: str, position: int) -> int | None:
@@ -53,7 +60,7 @@ class Assignments(Rows):
         sql = (
             "SELECT case_number, reviewer, "
             "row_number() OVER (PARTITION BY reviewer ORDER BY position) AS place "
-            "FROM assignments WHERE project = :project AND reading = 1"
+            "FROM assignments WHERE reading = 1"
         )
         return {(row["case_number"], row["reviewer"]): row["place"] for row in self._run(sql)}
 
@@ -77,13 +84,40 @@ class Assignments(Rows):
         sql = (
             "SELECT reviewer, reading, count(*) AS assigned, count(finished) AS finished, "
             "total(seconds) FILTER (WHERE finished IS NOT NULL) AS seconds, "
-            "max(finished) AS latest FROM assignments NOT INDEXED WHERE project = :project "
-            "AND (:reviewer IS NULL OR reviewer = :reviewer) GROUP BY reviewer, reading"
+            "max(finished) AS latest FROM assignments NOT INDEXED "
+            "WHERE (:reviewer IS NULL OR reviewer = :reviewer) GROUP BY reviewer, reading"
         )
         return [Tally(**row) for row in self._run(sql, reviewer=reviewer)]
 
+    def workloads(self) -> dict[tuple[str, int], Workload]:
+        """Return how much each reader was given and has done, by reader and reading."""
+        sql = (
+            "SELECT reviewer, reading, count(*), count(finished), "
+            "json_group_array(seconds) FILTER (WHERE finished NOTNULL AND seconds > 0) "
+            "FROM assignments GROUP BY reviewer, reading"
+        )
+        found = {}
+        for reviewer, reading, assigned, finished, listed in self._run(sql):
+            median = statistics.median(times) if (times := from_json(listed)) else None
+            found[reviewer, reading] = Workload(assigned, finished, median)
+        return found
+
+    def of_cases(self, cases: list[int]) -> dict[tuple[int, str, int], Assignment]:
+        """Return those of some cases, by case, reader and reading."""
+        where = "case_number IN (SELECT value FROM json_each(:cases))"
+        found = self._select(where, cases=to_json(cases))
+        return {(each.case_number, each.reviewer, each.reading): each for each in found}
+
+    def unfinished_second_readings(self) -> dict[str, list[int]]:
+        """Return their cases, by reader."""
+        sql = (
+            "SELECT reviewer, json_group_array(case_number) FROM assignments "
+            "WHERE reading = 2 AND finished IS NULL GROUP BY reviewer"
+        )
+        return {reviewer: from_json(cases) for reviewer, cases in self._run(sql)}
+
     def count_cases(self) -> int:
-        sql = "SELECT count(DISTINCT case_number) FROM assignments WHERE project = :project"
+        sql = "SELECT count(DISTINCT case_number) FROM assignments"
         return self._value(sql)
 
     def has_begun(self) -> bool:
@@ -93,20 +127,20 @@ class Assignments(Rows):
     def take_back_unread(self) -> dict[int, list[Assignment]]:
         """Returns the first readings that stay, by case."""
         sql = (
-            "DELETE FROM assignments WHERE project = :project AND (case_number, reviewer) NOT IN "
+            "DELETE FROM assignments WHERE (case_number, reviewer) NOT IN "
             f"(SELECT case_number, reviewer FROM assignments WHERE {_BEGUN})"
         )
         self._run(sql)
         kept = defaultdict(list)
-        for each in self._select("project = :project AND reading = 1"):
+        for each in self._select("reading = 1"):
             kept[each.case_number].append(each)
         return kept
 
     def add(self, dealt: Iterable[tuple[int, str, int]], readings: int) -> None:
         """Each is a case, its reader and its position."""
         sql = (
-            "INSERT INTO assignments (project, case_number, reviewer, reading, position) "
-            "SELECT :project, json_extract(value, '$[0]'), json_extract(value, '$[1]'), :reading, "
+            "INSERT INTO assignments (case_number, reviewer, reading, position) "
+            "SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), :reading, "
             "json_extract(value, '$[2]') FROM json_each(:dealt)"
         )
         listed = to_json([tuple(each) for each in dealt])

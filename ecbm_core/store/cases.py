@@ -1,26 +1,18 @@
-"""A project's cases, with their marks and features."""
+"""A project's cases."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 from ecbm_core.errors import MissingError
 from ecbm_core.images.boxes import Box
-from ecbm_core.records.cases import CaseRecord, Mark
+from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.form import CLASS
 from ecbm_core.schema import Array
-from ecbm_core.store.database import (
-    Rows,
-    box_from,
-    from_json,
-    labels_from_json,
-    labels_to_json,
-    to_json,
-)
+from ecbm_core.store.database import Rows, box_from, from_json, to_json
 
 _BATCH = 200
-_ONE_CASE = "project = :project AND case_number = :case"
+_FIELDS = "number, image, name, added, box, origin, group_name, split, reference, columns"
 
 
 class Extent(NamedTuple):
@@ -36,30 +28,45 @@ class ColumnValue(NamedTuple):
     value: str
 
 
-def case_from(row: sqlite3.Row) -> CaseRecord:
-    return CaseRecord(
-        number=row["number"],
-        image=row["image"],
-        name=row["name"],
-        added=row["added"],
-        box=box_from(row["box"]),
-        origin=row["origin"],
-        group=row["group_name"],
-        split=row["split"],
-        reference=row["reference"],
-        columns=from_json(row["columns"]),
-        labels=labels_from_json(row["labels"]),
-        model_version=row["model_version"],
-        confidence=row["confidence"],
-        unusual=bool(row["unusual"]),
-    )
+class CaseColumns(NamedTuple):
+    """What statistics need of every case, by rising number."""
+
+    numbers: list[int]
+    patients: list[str]  # its group, or else its image
+    references: list[str | None]
+    splits: list[str | None]
+    grouped: int  # how many of them have a group
 
 
 class Cases(Rows):
+    def _select(self, where: str, **parameters: object) -> list[CaseRecord]:
+        rows = self._run(f"SELECT {_FIELDS} FROM cases WHERE {where}", **parameters)
+        references = self._class_names({row["reference"] for row in rows})
+
+        def case_from(row: sqlite3.Row) -> CaseRecord:
+            number, image, name, added, box, origin, group, split, reference, columns = row
+            described = group, split, references[reference], from_json(columns)
+            return CaseRecord(number, image, name, added, box_from(box), origin, *described)
+
+        return list(map(case_from, rows))
+
+    def _class_names(self, references: set[int | str | None]) -> dict[object, str | None]:
+        """Return the present name of each stored reference. Text that names no class stays."""
+        names: dict[object, str | None] = {None: None}
+        for each in references - {None}:
+            form = self._database.form()
+            if isinstance(each, int):
+                names[each] = form.value_names[each]
+            else:
+                _, names[each] = form.today(CLASS, each, 0) or (CLASS, each)
+        return names
+
+    def count(self) -> int:
+        return self._value("SELECT cases FROM project")
+
     def find(self, number: int) -> CaseRecord | None:
-        sql = "SELECT * FROM cases WHERE project = :project AND number = :number"
-        rows = self._run(sql, number=number) if 0 < number < 2**63 else []
-        return case_from(rows[0]) if rows else None
+        found = self._select("number = :number", number=number) if 0 < number < 2**63 else []
+        return found[0] if found else None
 
     def get(self, number: int) -> CaseRecord:
         case = self.find(number)
@@ -67,53 +74,75 @@ class Cases(Rows):
             raise MissingError(f"There is no case {number} here. It may have been deleted.")
         return case
 
+    def among(self, numbers: Sequence[int] | Array) -> list[CaseRecord]:
+        """Return those of these cases that exist, in the order given."""
+        wanted = [int(number) for number in numbers]
+        where = "number IN (SELECT value FROM json_each(:numbers))"
+        found = {case.number: case for case in self._select(where, numbers=to_json(wanted))}
+        return [found[number] for number in wanted if number in found]
+
     def at(self, image: str, box: Box | None) -> CaseRecord | None:
-        sql = "SELECT * FROM cases WHERE project = :project AND image = :image AND box = :box"
-        rows = self._run(sql, image=image, box=to_json(box))
-        return case_from(rows[0]) if rows else None
+        found = self._select("image = :image AND box = :box", image=image, box=to_json(box))
+        return found[0] if found else None
 
     def of_image(self, image: str) -> list[CaseRecord]:
-        sql = "SELECT * FROM cases WHERE project = :project AND image = :image"
-        cases = map(case_from, self._run(sql, image=image))
-        return sorted(cases, key=lambda case: case.number)
+        return self._select("image = :image ORDER BY number", image=image)
 
     def extents(self, image: str) -> list[Extent]:
-        """Where each of an image's cases lies."""
-        sql = "SELECT number, box FROM cases WHERE project = :project AND image = :image"
-        rows = self._run(sql, image=image)
-        return sorted(Extent(row["number"], box_from(row["box"])) for row in rows)
+        """Return where each of an image's cases lies."""
+        rows = self._run("SELECT number, box FROM cases WHERE image = :image", image=image)
+        return sorted(Extent(number, box_from(box)) for number, box in rows)
+
+    def page(self, *, limit: int, offset: int) -> list[CaseRecord]:
+        """Return some cases in the order in which they were added."""
+        return self._select("1 ORDER BY number LIMIT :n OFFSET :offset", n=limit, offset=offset)
 
     def __iter__(self) -> Iterator[CaseRecord]:
-        """As they were added, a few in memory at a time."""
-        sql = (
-            "SELECT * FROM cases WHERE project = :project AND number > :after "
-            "ORDER BY number LIMIT :batch"
-        )
+        """Yield the cases as they were added, with a few in memory at a time."""
         after = 0
-        while rows := self._run(sql, after=after, batch=_BATCH):
-            yield from map(case_from, rows)
-            after = rows[-1]["number"]
+        while cases := self._select(f"number > :after ORDER BY number LIMIT {_BATCH}", after=after):
+            yield from cases
+            after = cases[-1].number
+
+    def numbers(self) -> Array:
+        return self._database.numbers("number", "cases")
+
+    def named(self, part: str) -> Array:
+        """Return the numbers of the cases whose name holds this text, in any letter case."""
+        source = "cases WHERE instr(folded_name, :part)"
+        return self._database.numbers("number", source, part=part.casefold())
+
+    def in_group(self, group: str) -> Array:
+        return self._database.numbers("number", "cases WHERE group_name = :name", name=group)
+
+    def groups(self) -> dict[str, int]:
+        """Count the cases of each group."""
+        sql = "SELECT group_name, count(*) FROM cases WHERE group_name NOTNULL GROUP BY group_name"
+        return dict(map(tuple, self._run(sql)))
+
+    def as_columns(self) -> CaseColumns:
+        patient = "coalesce('group ' || group_name, substr(image, 1, 16))"
+        fields = ["number", patient, "reference", "split", "group_name NOTNULL"]
+        numbers, patients, references, splits, has_group = self._database.columns(
+            fields, "cases NOT INDEXED"
+        )
+        names = self._class_names(set(references))
+        return CaseColumns(
+            numbers, patients, [names[r] for r in references], splits, sum(has_group)
+        )
 
     def column_names(self) -> list[str]:
-        """Of the other columns that tables have given, in the order that they first appear."""
-        sql = "SELECT DISTINCT key FROM cases, json_each(columns) WHERE project = :project"
-        return [row["key"] for row in self._run(sql)]
+        """Return the other columns that tables have given, in the order that they first appear."""
+        return [row[0] for row in self._run("SELECT DISTINCT key FROM cases, json_each(columns)")]
 
     def column_values(self, name: str) -> list[ColumnValue]:
-        sql = (
-            "SELECT image, origin, value FROM cases, json_each(columns) "
-            "WHERE project = :project AND key = :name"
-        )
-        rows = self._run(sql, name=name)
-        return [ColumnValue(row["image"], row["origin"], row["value"]) for row in rows]
+        sql = "SELECT image, origin, value FROM cases, json_each(columns) WHERE key = :name"
+        return [ColumnValue(*row) for row in self._run(sql, name=name)]
 
     def new_number(self) -> int:
-        sql = (
-            "UPDATE projects SET last_case = last_case + 1 WHERE id = :project RETURNING last_case"
-        )
-        return self._value(sql)
+        return self._value("UPDATE project SET last_case = last_case + 1 RETURNING last_case")
 
-    def save(self, case: CaseRecord, marks: set[Mark]) -> None:
+    def save(self, case: CaseRecord) -> None:
         self._put(
             "cases",
             number=case.number,
@@ -125,43 +154,19 @@ class Cases(Rows):
             added=case.added,
             group_name=case.group,
             split=case.split,
-            reference=case.reference,
-            model_version=case.model_version,
-            confidence=case.confidence,
-            unusual=case.unusual,
-            labels=labels_to_json(case.labels),
+            reference=case.reference and self._reference_to_store(case),
             columns=to_json(case.columns),
+            revision=self._value("SELECT revision FROM project"),
         )
-        stored = self._marks(case.number)
-        for mark in stored.keys() - marks:
-            sql = f"DELETE FROM marks WHERE {_ONE_CASE} AND kind = :kind AND name = :name"
-            self._run(sql, case=case.number, **mark._asdict())
-        for mark in marks:
-            if stored.get(mark) != case.confidence:
-                fields = mark._asdict()
-                self._put("marks", case_number=case.number, confidence=case.confidence, **fields)
 
-    def _marks(self, number: int) -> dict[Mark, float]:
-        rows = self._run(f"SELECT kind, name, confidence FROM marks WHERE {_ONE_CASE}", case=number)
-        return {Mark(row["kind"], row["name"]): row["confidence"] for row in rows}
-
-    def marks(self, number: int) -> set[Mark]:
-        return set(self._marks(number))
+    def _reference_to_store(self, case: CaseRecord) -> int | str | None:
+        """One that is unchanged keeps its id, so that a merge of two classes can still be undone."""
+        stored = self._value("SELECT reference FROM cases WHERE number = :n", n=case.number)
+        if self._class_names({stored})[stored] == case.reference:
+            return stored
+        _, value = self._database.form().known_ids(CLASS, case.reference) or (0, None)
+        return value or case.reference
 
     def delete(self, number: int) -> None:
-        """With everything that was said about it."""
-        self._run("DELETE FROM cases WHERE project = :project AND number = :number", number=number)
-
-    def features(self, number: int, box: Box | None, key: str) -> Array | None:
-        sql = f"SELECT vector FROM features WHERE {_ONE_CASE} AND box = :box AND key = :key"
-        vector = self._value(sql, case=number, box=to_json(box), key=key)
-        return None if vector is None else np.frombuffer(vector, "<f4")
-
-    def forget_features(self, number: int) -> None:
-        self._run(f"DELETE FROM features WHERE {_ONE_CASE}", case=number)
-
-    def save_features(self, number: int, box: Box | None, key: str, features: Array) -> None:
-        sql = f"SELECT key FROM features WHERE {_ONE_CASE} AND box = :box"
-        if self._value(sql, case=number, box=to_json(box)) != key:
-            vector = features.astype("<f4").tobytes()
-            self._put("features", case_number=number, box=to_json(box), key=key, vector=vector)
+        """Delete a case with everything that was said about it."""
+        self._run("DELETE FROM cases WHERE number = :number", number=number)

@@ -1,19 +1,23 @@
-"""One connection to a review database, which threads share."""
+"""One connection to a project's record, which threads share."""
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pydantic_core
 
+from ecbm_core.errors import DamagedError, MissingError, StorageError
 from ecbm_core.images.boxes import Box
-from ecbm_core.records.reviews import Label, Labels
+from ecbm_core.records import form
+from ecbm_core.records.clock import now
+from ecbm_core.schema import Array
 from ecbm_core.storage.database import connect, explained
-from ecbm_core.storage.recent import Recent
+from ecbm_core.store.layout import FORMAT, create_tables
 
 
 @cache
@@ -25,45 +29,123 @@ def _upsert(table: str, names: tuple[str, ...]) -> str:
 
 
 class Database:
+    """It connects when it is first used, and again if its file has been replaced."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.connection = connect(path)
-        self.connection.row_factory = sqlite3.Row
+        self._connection: sqlite3.Connection | None = None
+        self._inode = 0
+        self._writer: int | None = None  # the thread that is within a writing transaction
         self._lock = threading.RLock()
-        for pragma in ("foreign_keys = ON", "secure_delete = ON", "synchronous = FULL"):
-            self.run(f"PRAGMA {pragma}")
+
+    def create(self, questions: form.Form) -> None:
+        with explained(self.path), closing(connect(self.path)) as connection:
+            create_tables(connection)
+            sql = "INSERT INTO project (created, form) VALUES (?, ?)"
+            connection.execute(sql, (now(), questions.to_json()))
 
     def close(self) -> None:
         with self._lock:
-            self.connection.close()
+            if self._connection:
+                self._connection.close()
+            self._connection = None
+
+    def check(self) -> None:
+        """Raise unless the record is there. An open connection would not notice that it is gone."""
+        with self._lock, explained(self.path):
+            if self._connection and self._connection.in_transaction:
+                return
+            status = self.path.stat() if self.path.exists() else None
+            if status is None or not status.st_size or status.st_ino != self._inode:
+                self.close()
+            if not self.path.parent.exists():
+                raise MissingError("This project has been deleted. Choose another.")
+            if status is None or not status.st_size:
+                raise self._damaged()
+            self._inode = status.st_ino
+
+    def _damaged(self) -> DamagedError:
+        return DamagedError(f"This project's record, {self.path.name}, is empty or damaged.")
+
+    def _connected(self) -> sqlite3.Connection:
+        if self._connection is None:
+            self.check()
+            connection = connect(self.path)
+            (found,) = connection.execute("PRAGMA user_version").fetchone()
+            if found != FORMAT:
+                connection.close()
+                later = "This project was saved by a later release. Update ECBM to open it."
+                raise StorageError(later) if found > FORMAT else self._damaged()
+            connection.row_factory = sqlite3.Row
+            for pragma in ("foreign_keys = ON", "secure_delete = ON", "synchronous = FULL"):
+                connection.execute(f"PRAGMA {pragma}")
+            self._connection = connection
+        return self._connection
 
     @property
-    def format(self) -> int:
-        return self.run("PRAGMA user_version")[0]["user_version"]
+    def is_writing(self) -> bool:
+        """Whether this thread is within a transaction that may yet be rolled back."""
+        return self._writer == threading.get_ident()
 
     @contextmanager
-    def transaction(self, *, writing: bool = True) -> Iterator[None]:
-        """What is written is on disk when the outermost block ends. What is read is of one moment.
-        Other threads wait meanwhile, so a long task opens a connection of its own."""
+    def transaction(self, *, writing: bool = True, durable: bool = True) -> Iterator[None]:
+        """Write all or nothing, or read one moment's state. The outermost block decides how.
+
+        A `durable` one is on disk when the block ends. Other threads wait meanwhile, so a long task
+        opens a connection of its own.
+        """
         with self._lock, explained(self.path):
-            if self.connection.in_transaction:
+            self.check()
+            connection = self._connected()
+            if connection.in_transaction:
                 yield
-            else:
-                with self.connection:
-                    self.connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                return
+            if writing:
+                connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            try:
+                with connection:
+                    connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                    self._writer = threading.get_ident() if writing else None
                     yield
+            finally:
+                self._writer = None
 
     def run(self, sql: str, /, **parameters: object) -> list[sqlite3.Row]:
         try:
             with self._lock:
-                return self.connection.execute(sql, parameters).fetchall()
+                return self._connected().execute(sql, parameters).fetchall()
         except sqlite3.Error:
             with explained(self.path):  # only now, since it costs as much as most queries
                 raise
 
-    def put(self, table: str, fields: Mapping[str, object]) -> None:
+    def value(self, sql: str, /, **parameters: object) -> Any:
+        """Return the first column of the first row, or None."""
+        rows = self.run(sql, **parameters)
+        return rows[0][0] if rows else None
+
+    def columns(self, fields: list[str], source: str, /, **parameters: object) -> list[list[Any]]:
+        """Return a list for each of `SELECT fields FROM source`.
+
+        SQLite packs each into one JSON array, since a Python object for each row is what would cost.
+        """
+        packed = ", ".join(f"json_group_array({field})" for field in fields)
+        return list(map(from_json, self.run(f"SELECT {packed} FROM {source}", **parameters)[0]))
+
+    def numbers(self, field: str, source: str, /, **parameters: object) -> Array:
+        """Return one column of whole numbers, in rising order."""
+        return np.sort(np.array(self.columns([field], source, **parameters)[0], np.int64))
+
+    def put(self, table: str, /, **fields: object) -> None:
         """Insert a row, or update the one that has its key."""
         self.run(_upsert(table, tuple(fields)), **fields)
+
+    def form(self) -> form.Form:
+        return form.from_json(self.value("SELECT form FROM project"))
+
+    def touch(self, case: int) -> None:
+        """Note that something about a case has changed, so that derived arrays read it again."""
+        sql = "UPDATE cases SET revision = (SELECT revision FROM project) WHERE number = :case"
+        self.run(sql, case=case)
 
     def forget_deleted(self) -> None:
         """Empty the write-ahead log, which still holds the pages of deleted rows."""
@@ -71,22 +153,11 @@ class Database:
 
 
 class Rows:
-    """The base of the classes that read and write one project's rows."""
+    """The base of the classes that read and write one part of the record."""
 
-    def __init__(self, database: Database, project: int) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
-        self._project = project
-
-    def _run(self, sql: str, /, **parameters: object) -> list[sqlite3.Row]:
-        return self._database.run(sql, project=self._project, **parameters)
-
-    def _value(self, sql: str, /, **parameters: object) -> Any:
-        """The first column of the first row, or None."""
-        rows = self._run(sql, **parameters)
-        return rows[0][0] if rows else None
-
-    def _put(self, table: str, /, **fields: object) -> None:
-        self._database.put(table, {"project": self._project} | fields)
+        self._run, self._value, self._put = database.run, database.value, database.put
 
 
 from_json = pydantic_core.from_json  # several times as fast as the standard library's
@@ -97,24 +168,4 @@ def to_json(value: object) -> str:
 
 
 def box_from(text: str) -> Box | None:
-    box = from_json(text)
-    return box and tuple(box)
-
-
-# By their JSON. A click reads back what it has just written, which is slow with hundreds of labels.
-_WRITTEN = Recent[Labels](32)
-
-
-def labels_to_json(labels: Labels) -> str:
-    text = to_json({name: tuple(label) for name, label in labels.items()})  # plain ones are quicker
-    _WRITTEN.put(text, dict(labels))
-    return text
-
-
-def labels_from_json(text: str) -> Labels:
-    written = _WRITTEN.get(text)
-    return dict(written) if written else labels_from(from_json(text))
-
-
-def labels_from(cells: Mapping[str, list[Any]]) -> Labels:
-    return {name: Label._make(cell) for name, cell in cells.items()}
+    return None if text == "null" else tuple(from_json(text))

@@ -2,14 +2,14 @@
 
 from ecbm_core.store.database import Rows
 
-_ONE = "project = :project AND number = :number"
+_ONE = "number = :number"
 
 
 class ExamplePictures(Rows):
-    def add(self, question: str, value: str, picture: bytes) -> int:
-        last = self._value("SELECT max(number) FROM examples WHERE project = :project")
+    def add(self, picture: bytes) -> int:
+        last = self._value("SELECT max(number) FROM examples")
         number = (last or 0) + 1
-        self._put("examples", number=number, question=question, value=value, picture=picture)
+        self._put("examples", number=number, picture=picture)
         return number
 
     def picture(self, number: int) -> bytes | None:

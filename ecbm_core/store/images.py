@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ecbm_core.images.matching import stem_of
 from ecbm_core.images.scale import PixelSize
 from ecbm_core.records.cases import ImageRecord
-from ecbm_core.store.database import Database, Rows
+from ecbm_core.store.database import Rows
 
 
 class NamedImage(NamedTuple):
@@ -13,15 +13,9 @@ class NamedImage(NamedTuple):
     image: str
 
 
-def is_in_use(database: Database, picture: str) -> bool:
-    """Whether any project holds this picture, as an image or as a mask."""
-    sql = "SELECT 1 FROM images WHERE id = :id UNION ALL SELECT 1 FROM masks WHERE mask = :id"
-    return bool(database.run(f"{sql} LIMIT 1", id=picture))
-
-
 class Images(Rows):
     def find(self, image: str) -> ImageRecord | None:
-        rows = self._run("SELECT * FROM images WHERE project = :project AND id = :id", id=image)
+        rows = self._run("SELECT * FROM images WHERE id = :id", id=image)
         if not rows:
             return None
         width, height = rows[0]["pixel_width_mm"], rows[0]["pixel_height_mm"]
@@ -30,44 +24,46 @@ class Images(Rows):
     def save(self, image: str, pixel_size: PixelSize | None = None) -> None:
         """A pixel size that is known stays, unless another is given."""
         if pixel_size is None:
-            self._run("INSERT OR IGNORE INTO images (project, id) VALUES (:project, :id)", id=image)
+            self._run("INSERT OR IGNORE INTO images (id) VALUES (:id)", id=image)
         else:
             width, height = pixel_size
             self._put("images", id=image, pixel_width_mm=width, pixel_height_mm=height)
 
     def delete(self, image: str) -> None:
-        self._run("DELETE FROM images WHERE project = :project AND id = :id", id=image)
+        self._run("DELETE FROM images WHERE id = :id", id=image)
 
     def add_name(self, image: str, name: str) -> None:
         self._put("names", image=image, name=name, stem=stem_of(name))
 
     def names(self) -> list[NamedImage]:
-        rows = self._run("SELECT name, image FROM names WHERE project = :project")
+        rows = self._run("SELECT name, image FROM names")
         return [NamedImage(row["name"], row["image"]) for row in rows]
 
     def stems_of(self, image: str) -> set[str]:
-        sql = "SELECT stem FROM names WHERE project = :project AND image = :image"
+        sql = "SELECT stem FROM names WHERE image = :image"
         return {row["stem"] for row in self._run(sql, image=image)}
 
     def with_stem(self, stem: str) -> list[NamedImage]:
-        sql = "SELECT name, image FROM names WHERE project = :project AND stem = :stem"
+        sql = "SELECT name, image FROM names WHERE stem = :stem"
         return [NamedImage(row["name"], row["image"]) for row in self._run(sql, stem=stem)]
 
     def add_mask(self, image: str, mask: str) -> None:
         self._put("masks", image=image, mask=mask)
 
     def remove_mask(self, image: str, mask: str) -> None:
-        sql = "DELETE FROM masks WHERE project = :project AND image = :image AND mask = :mask"
+        sql = "DELETE FROM masks WHERE image = :image AND mask = :mask"
         self._run(sql, image=image, mask=mask)
 
     def masks(self, image: str) -> list[str]:
-        sql = "SELECT mask FROM masks WHERE project = :project AND image = :image"
+        sql = "SELECT mask FROM masks WHERE image = :image"
         return [row["mask"] for row in self._run(sql, image=image)]
+
+    def is_in_use(self, picture: str) -> bool:
+        """Return whether the project holds this picture, as an image or as a mask."""
+        sql = "SELECT 1 FROM images WHERE id = :id UNION ALL SELECT 1 FROM masks WHERE mask = :id"
+        return bool(self._run(f"{sql} LIMIT 1", id=picture))
 
     def pictures(self) -> list[str]:
         """Every image and mask."""
-        sql = (
-            "SELECT id FROM images WHERE project = :project "
-            "UNION SELECT mask FROM masks WHERE project = :project"
-        )
+        sql = "SELECT id FROM images UNION SELECT mask FROM masks"
         return [row["id"] for row in self._run(sql)]

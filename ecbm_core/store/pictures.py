@@ -1,4 +1,4 @@
-"""The images and masks of a home's projects, kept by content. Only their pixels are kept."""
+"""The images and masks of a project, kept by content. Only their pixels are kept."""
 
 import hashlib
 import os
@@ -23,7 +23,7 @@ from ecbm_core.storage.files import write_file
 from ecbm_core.storage.paths import picture_path
 from ecbm_core.storage.recent import Recent
 
-_INCOMING = "images/incoming"
+_INCOMING = "incoming"
 _THUMBNAIL = 160  # pixels a side
 _DISPLAY = 4096
 _SENT_AS_STORED = 4 * 1024**2  # bytes
@@ -82,20 +82,17 @@ def _size_of(path: Path, stamp: int) -> tuple[int, int]:
 
 
 class Pictures:
-    def __init__(self, home: Path) -> None:
-        self.home = home
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self._decoded = Recent[Image.Image](2)
         self._flat = Recent[bool](64)
 
     def path(self, picture: str) -> Path:
-        return picture_path(picture, self.home)
+        return picture_path(picture, self.folder)
 
     def stamp(self, picture: str) -> int:
         """It changes when the picture is drawn again from its file, by any process."""
         return _stamp_of(self.path(picture))
-
-    def any(self) -> bool:
-        return next((self.home / "images").glob("??/[!.]*"), None) is not None
 
     def is_whole(self, picture: str) -> bool:
         """Whether its file is there and has its ending."""
@@ -185,11 +182,6 @@ class Pictures:
             file.unlink(missing_ok=True)
         self._decoded.clear()
 
-    def sweep_drafts(self) -> None:
-        """Half-written files, as format 1 left them when it was killed."""
-        for path in (self.home / "images").glob("??/.*.tmp"):
-            path.unlink(missing_ok=True)
-
 
 class Staging:
     """Where pictures wait until their cases are written.
@@ -200,12 +192,14 @@ class Staging:
 
     def __init__(self, pictures: Pictures, folder: Path | None = None) -> None:
         self._pictures = pictures
-        self.folder = folder or scratch.new_in(pictures.home / _INCOMING)
+        self.folder = folder or scratch.new_in(pictures.folder / _INCOMING)
 
     @classmethod
     def abandoned(cls, pictures: Pictures) -> list["Staging"]:
         """Those of processes that have ended."""
-        return [cls(pictures, folder) for folder in scratch.abandoned_in(pictures.home / _INCOMING)]
+        return [
+            cls(pictures, folder) for folder in scratch.abandoned_in(pictures.folder / _INCOMING)
+        ]
 
     def put(self, picture: str, content: bytes, image: Image.Image) -> None:
         """Without loss: as a PNG, unless its file holds only pixels."""
@@ -222,7 +216,7 @@ class Staging:
             (self.folder / picture).mkdir(parents=True)
             shutil.move(path, self.folder / picture / picture)
         except OSError as error:
-            raise storage_error(error, self._pictures.home) from error
+            raise storage_error(error, self._pictures.folder) from error
 
     def publish(self, picture: str) -> None:
         """Within the transaction that writes its case."""

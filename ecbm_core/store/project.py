@@ -1,175 +1,189 @@
-"""One project's part of the store."""
+"""One project's folder: its record, and the files beside it. docs/deployment.md lists them."""
 
-import secrets
+import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
-from ecbm_core.errors import MissingError
-from ecbm_core.predictions import learned
-from ecbm_core.records import form, labels
-from ecbm_core.records.cases import Mark
-from ecbm_core.records.clock import now
+from pydantic import TypeAdapter
+
+from ecbm_core.records import form
 from ecbm_core.records.form import Form
-from ecbm_core.records.projects import ModelUse, ProjectRecord
+from ecbm_core.records.projects import Estimate, ProjectRecord
+from ecbm_core.storage.files import write_file
 from ecbm_core.store.adjudications import Adjudications
 from ecbm_core.store.assignments import Assignments
+from ecbm_core.store.backups import Backups
+from ecbm_core.store.bulk import Bulk
 from ecbm_core.store.cases import Cases
-from ecbm_core.store.database import Database, Rows, from_json, to_json
+from ecbm_core.store.database import Database, from_json, to_json
 from ecbm_core.store.examples import ExamplePictures
+from ecbm_core.store.features import FeatureStore
 from ecbm_core.store.holds import Holds
-from ecbm_core.store.images import Images, is_in_use
-from ecbm_core.store.learning import Learning
+from ecbm_core.store.images import Images
+from ecbm_core.store.layout import RECORD
+from ecbm_core.store.model_history import ModelHistory
 from ecbm_core.store.pictures import Pictures, Staging
 from ecbm_core.store.reviews import Reviews
-from ecbm_core.store.search import Filter, Search
-from ecbm_core.store.settings import ProjectSettings
-from ecbm_core.store.study import Study
-from ecbm_core.store.tallies import Tallies
+from ecbm_core.store.settings import Learning, ProjectSettings, Study
 from ecbm_core.store.waiting_masks import WaitingMasks
 
+NAME = "name.txt"  # apart from the record, so that a project is known even if that is damaged
+_ESTIMATES = "estimates.json"
+_CURVE = TypeAdapter(list[Estimate])
 
-def new_id() -> int:
-    return 1 + secrets.randbits(48)  # small enough for JavaScript's numbers
 
+class ProjectStore:
+    """Threads share one; processes each open their own."""
 
-class ProjectStore(Rows):
-    def __init__(self, database: Database, pictures: Pictures, project: int) -> None:
-        super().__init__(database, project)
-        self.id = project
-        self.home = database.path.parent
-        self.pictures = pictures
-        self.examples = ExamplePictures(database, project)
-        self.images = Images(database, project)
-        self.waiting_masks = WaitingMasks(self.home, project)
-        self.cases = Cases(database, project)
-        self.reviews = Reviews(database, project)
-        self.tallies = Tallies(database, project)
-        self.search = Search(database, project)
-        self.holds = Holds(database, project)
-        self.learning = Learning(database, project)
-        self.settings = ProjectSettings(database, project)
-        self.study = Study(database, project)
-        self.assignments = Assignments(database, project)
-        self.adjudications = Adjudications(database, project)
-
-    def insert(self, name: str, asked: Form, model_folder: str | None = None) -> None:
-        sql = (
-            "INSERT INTO projects (id, name, model_folder, created, questions) "
-            "VALUES (:project, :name, :model_folder, :created, :questions)"
-        )
-        self._run(
-            sql, name=name, model_folder=model_folder, created=now(), questions=asked.to_json()
-        )
-
-    def record(self) -> ProjectRecord:
-        sql = (
-            "SELECT name, questions, revision, coalesce(json_extract(settings, '$.study.mode'), "
-            "json_extract(settings, '$.study.readers')) AS study FROM projects WHERE id = :project"
-        )
-        for row in self._run(sql):
-            asked = form.from_json(row["questions"])
-            return ProjectRecord(self.id, row["name"], asked, row["revision"], bool(row["study"]))
-        raise _deleted()
+    def __init__(self, folder: Path, project: int) -> None:
+        self.id = project  # random, so that an action meant for another home's project finds none
+        self.folder = folder
+        self.derived = folder / "derived"
+        self.database = database = Database(folder / RECORD)
+        self.pictures = Pictures(folder / "pictures")
+        self.waiting_masks = WaitingMasks(folder)
+        self.backups = Backups(database)
+        self.examples = ExamplePictures(database)
+        self.images = Images(database)
+        self.cases = Cases(database)
+        self.reviews = Reviews(database)
+        self.bulk = Bulk(database)
+        self.holds = Holds(database)
+        self.history = ModelHistory(database)
+        self.settings = ProjectSettings(database)
+        self.learning = Learning(database)
+        self.study = Study(database)
+        self.assignments = Assignments(database)
+        self.adjudications = Adjudications(database)
 
     @property
     def name(self) -> str:
-        return self.record().name
+        with suppress(OSError, ValueError):
+            if name := (self.folder / NAME).read_text("utf-8").strip():
+                return name
+        self.database.check()
+        return f"project {self.id}"
 
     def rename(self, name: str) -> None:
-        """`ecbm queue` no longer finds it by a model's folder."""
-        sql = "UPDATE projects SET name = :name, model_folder = NULL WHERE id = :project"
-        self._run(sql, name=name)
+        with self.transaction():
+            write_file(self.folder / NAME, name.encode())
+
+    def record(self) -> ProjectRecord:
+        """Return the project's state, or raise a MissingError if it has been deleted."""
+        self.database.check()
+        sql = (
+            "SELECT form, revision, coalesce(json_extract(settings, '$.study.mode'), "
+            "json_extract(settings, '$.study.readers')) FROM project"
+        )
+        ((questions, revision, study),) = self.database.run(sql)
+        return ProjectRecord(form.from_json(questions), revision, bool(study))
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        """A transaction that open pages will hear of."""
-        with self._database.transaction():
-            sql = "UPDATE projects SET revision = revision + 1 WHERE id = :project RETURNING id"
-            if not self._run(sql):
-                raise _deleted()
+    def transaction(self, *, notify: bool = True) -> Iterator[None]:
+        """Write all or nothing. With `notify`, open pages hear of it, and it is on disk at the end.
+
+        A revision is the time in microseconds, as far as that rises. So none is used twice, even
+        after a backup has been restored.
+        """
+        with self.database.transaction(durable=notify):
+            if notify:
+                sql = "UPDATE project SET revision = max(revision + 1, :now)"
+                self.database.run(sql, now=time.time_ns() // 1000)
             yield
 
-    @contextmanager
-    def alone(self) -> Iterator[None]:
-        """A transaction that changes nothing that a page shows."""
-        with self._database.transaction():
-            self.record()  # fails if it has been deleted
-            yield
+    @property
+    def is_writing(self) -> bool:
+        return self.database.is_writing
 
-    def sweep_learned_models(self) -> None:
-        """Delete those that are in no project's history."""
-        with self._database.transaction():  # so that nobody adds one meanwhile
-            learned.sweep(self.learning.learned_versions_of_all_projects(), self.home)
+    def reading(self) -> AbstractContextManager[None]:
+        """Make a few quick reads see one moment."""
+        return self.database.transaction(writing=False)
 
     @contextmanager
     def snapshot(self) -> Iterator["ProjectStore"]:
-        """The project as it is at this moment, for a long read that holds nobody up."""
-        database = Database(self._database.path)
-        try:
-            with database.transaction(writing=False):
-                yield ProjectStore(database, self.pictures, self.id)
-        finally:
-            database.close()
+        """Yield the project as it is at this moment, for a long read that holds nobody up."""
+        copy = ProjectStore(self.folder, self.id)
+        with closing(copy.database), copy.reading():
+            copy.record()  # the moment is that of the first read
+            yield copy
 
-    def needed_questions(self, record: ProjectRecord) -> set[str]:
-        """Those that make a case `answered`: a study's required ones, or else the project's own.
-        None that a model merely lends is needed, so no change of model changes a status."""
-        questions = record.questions
-        required = self.study.design().required if record.has_study else ()
-        named = (questions.today(name, None) for name in required)
-        return {today[0] for today in named if today} & questions.own or questions.own
+    def needed_questions(self, questions: Form) -> set[str]:
+        """Return those that make a case `answered`: a study's required ones, or else the project's
+        own. None that a model merely lends is needed, so no change of model changes a status."""
+        required = {question.name for question in self.study.design().required_among(questions)}
+        return required & questions.own or questions.own
 
-    def save_questions(self, asked: Form) -> None:
-        """Within a transaction. With a further question, an answered case may be open again.
-        A new edition leaves that to `Predictions.refresh`."""
-        before = self.record().questions
-        sql = "UPDATE projects SET questions = :questions WHERE id = :project"
-        self._run(sql, questions=asked.to_json())
-        if asked.own != before.own and asked.edition == before.edition:
-            needed = self.needed_questions(self.record())
-            for number in self.search.numbers(Filter(status="answered")):
-                reviews = list(self.reviews.of_case(number).values())
-                marks = {mark for mark in self.cases.marks(number) if mark.kind != "status"}
-                marks.update(Mark("status", each) for each in labels.statuses(reviews, needed))
-                self.cases.save(self.cases.get(number), marks)
-
-    def models(self) -> list[ModelUse]:
-        """The history of models, the latest first."""
-        sql = "SELECT at, name, version, folder, is_learned FROM models WHERE project = :project"
-        return [ModelUse(**row) for row in self._run(f"{sql} ORDER BY number DESC")]
-
-    def add_model(self, use: ModelUse) -> None:
-        last = self._value("SELECT max(number) FROM models WHERE project = :project")
-        self._put("models", number=(last or 0) + 1, **vars(use))
+    def save_questions(self, questions: Form) -> None:
+        """Within a transaction: save a changed form as its next edition."""
+        stored = self.database.form()
+        if list(questions) != list(stored):
+            edited = Form(questions, stored.edition + 1)
+            self.database.run("UPDATE project SET form = :form", form=edited.to_json())
 
     def receipt(self, key: str) -> dict[str, Any] | None:
-        """What came of the action with this key, if it has been applied."""
-        sql = "SELECT result FROM receipts WHERE project = :project AND key = :key"
-        result = self._value(sql, key=key)
+        """Return what came of the action with this key, if it has been applied."""
+        result = self.database.value("SELECT result FROM receipts WHERE key = :key", key=key)
         return result and from_json(result)
 
     def save_receipt(self, key: str, result: dict[str, Any]) -> None:
-        self._put("receipts", key=key, result=to_json(result))
+        self.database.put("receipts", key=key, result=to_json(result))
 
-    def all_holding(self, image: str) -> list["ProjectStore"]:
-        """The projects of this home that share an image's picture."""
-        rows = self._run("SELECT project FROM images WHERE id = :id", id=image)
-        return [ProjectStore(self._database, self.pictures, row["project"]) for row in rows]
+    def curve(self) -> list[Estimate]:
+        """Return the share of right labels as it was estimated along the way, the earliest first."""
+        with suppress(OSError, ValueError):
+            return _CURVE.validate_json((self.folder / _ESTIMATES).read_bytes())
+        return []
 
-    def discard_unused(self, pictures: list[str]) -> None:
-        """Delete those of the pictures that no project holds."""
-        with self._database.transaction():  # so that nobody adds one of them meanwhile
-            for picture in pictures:
-                if not is_in_use(self._database, picture):
-                    self.pictures.discard(picture)
+    def add_to_curve(self, estimate: Estimate) -> None:
+        """Points for more answers go, since answers have been taken back."""
+        with self.transaction(notify=False):
+            points = [point for point in self.curve() if point.answers < estimate.answers]
+            write_file(self.folder / _ESTIMATES, _CURVE.dump_json([*points, estimate]))
 
-    def clear(self, staging: Staging) -> None:
-        """Remove it, and those of its pictures that were published but got no case."""
+    def features(self, key: str) -> FeatureStore:
+        """Return the stored features of the backbone that has this `features_key`."""
+        return FeatureStore(self.derived / "features" / key)
+
+    def erase_features(self, images: list[str]) -> None:
+        for folder in (self.derived / "features").glob("*") if images else ():
+            FeatureStore(folder).erase(images)
+
+    @contextmanager
+    def staging(self) -> Iterator[Staging]:
+        """Yield a place for new pictures. However the block ends, none is left without a case."""
+        staging = Staging(self.pictures)
+        try:
+            yield staging
+        finally:
+            self._clear(staging)
+            self.sweep_abandoned()
+
+    def sweep_abandoned(self) -> None:
+        """Clear what killed adds have left."""
+        for staging in Staging.abandoned(self.pictures):
+            self._clear(staging)
+
+    def _clear(self, staging: Staging) -> None:
         if pictures := staging.pictures():
             self.discard_unused(pictures)
         staging.remove()
 
+    def discard_unused(self, pictures: list[str]) -> None:
+        """Delete those of these pictures that no case holds, with their features."""
+        with self.transaction(notify=False):  # so that nobody adds one of them meanwhile
+            unused = [picture for picture in pictures if not self.images.is_in_use(picture)]
+            for picture in unused:
+                self.pictures.discard(picture)
+            self.erase_features(unused)
 
-def _deleted() -> MissingError:
-    return MissingError("This project has been deleted. Choose another.")
+    def erase(self, cases: list[int], pictures: list[str]) -> None:
+        """Remove from the disk what is left of deleted cases."""
+        self.discard_unused(pictures)
+        self.sweep_abandoned()
+        for kind in ("answers", "predictions"):
+            shutil.rmtree(self.derived / kind, ignore_errors=True)
+        self.backups.forget(cases, pictures)
+        self.database.forget_deleted()

@@ -1,22 +1,89 @@
 """A project's settings: one JSON object, with a section for each feature."""
 
-from typing import TypeVar
+from typing import Any, Literal, TypeVar
 
+from pydantic import Field
+
+from ecbm_core.records.form import Form, Question
 from ecbm_core.schema import Spec
 from ecbm_core.store.database import Rows
 
 Section = TypeVar("Section", bound=Spec)
+Mode = Literal["assisted", "blind", "blind then assisted"]
+
+
+class LearningSettings(Spec):
+    learns: bool = True
+    target: float = Field(default=0.99, ge=0.5, lt=1)  # the share of labels that should be right
+    is_offline: bool = False  # the general backbone could not be downloaded
+
+
+class Design(Spec):
+    """A project's owners and its reader study. The defaults are those of one that is no study."""
+
+    mode: Mode = "assisted"
+    hides_names: bool = False  # of the files and the groups, from readers
+    is_frozen: bool = False  # the model is neither changed nor refitted
+    readers: tuple[str, ...] = ()
+    overlap: int = Field(default=2, ge=1)  # how many readers a shared case is given to
+    shared_percent: int = Field(default=100, ge=0, le=100)  # of the cases; the rest get one reader
+    seed: int = Field(default=1, ge=0, lt=2**32)  # of who reads what, and in which order
+    required: tuple[int, ...] = ()  # the ids of the questions that a reading answers; empty for all
+    owners: tuple[str, ...] = ()
+    unblinded_owners: tuple[str, ...] = ()  # who were readers too, and have finished
+    unblinded: str = ""  # when an owner ended the study
+
+    @property
+    def is_running(self) -> bool:
+        return (self.mode != "assisted" or bool(self.readers)) and not self.unblinded
+
+    @property
+    def readings(self) -> int:
+        """How often each of a case's readers reads it."""
+        return 2 if self.mode == "blind then assisted" else 1
+
+    def blinds(self, person: str) -> bool:
+        """Return whether this person sees nothing but the cases that are assigned to them: no
+        reference label, nobody else's answer, and the model only where the mode says so."""
+        is_reading = person in self.readers and person not in self.unblinded_owners
+        return self.is_running and (is_reading or person not in self.owners)
+
+    def required_among(self, form: Form) -> list[Question]:
+        """Return the questions of this form that `required` names."""
+        found = (form.question_by_id.get(each) for each in self.required)
+        return list({question.id: question for question in found if question}.values())
 
 
 class ProjectSettings(Rows):
     def get(self, name: str, kind: type[Section]) -> Section:
-        """With the defaults of `kind` for whatever has not been set."""
-        sql = "SELECT json_extract(settings, :path) FROM projects WHERE id = :project"
+        """Return a section, with the defaults of `kind` for whatever has not been set."""
+        sql = "SELECT json_extract(settings, :path) FROM project"
         return kind.model_validate_json(self._value(sql, path=f"$.{name}") or "{}")
 
     def put(self, name: str, section: Spec) -> None:
         sql = (
-            "UPDATE projects SET settings = json_set(settings, :path, json(:section)), "
-            "revision = revision + 1 WHERE id = :project"
+            "UPDATE project SET settings = json_set(settings, :path, json(:section)), "
+            "revision = revision + 1"
         )
-        self._run(sql, path=f"$.{name}", section=section.model_dump_json(exclude_defaults=True))
+        with self._database.transaction():
+            self._run(sql, path=f"$.{name}", section=section.model_dump_json(exclude_defaults=True))
+
+
+class Study(ProjectSettings):
+    def design(self) -> Design:
+        return self.get("study", Design)
+
+    def save_design(self, design: Design) -> None:
+        self.put("study", design)
+
+    def is_blind(self, person: str) -> bool:
+        return self.design().blinds(person)
+
+
+class Learning(ProjectSettings):
+    def settings(self) -> LearningSettings:
+        return self.get("learning", LearningSettings)
+
+    def change(self, **changes: Any) -> None:
+        with self._database.transaction():
+            self.put("learning", LearningSettings(**self.settings().model_dump() | changes))

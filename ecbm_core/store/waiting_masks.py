@@ -24,8 +24,8 @@ def _read(path: Path) -> WaitingMask:
 
 
 class WaitingMasks:
-    def __init__(self, home: Path, project: int) -> None:
-        self._folder = home / _FOLDER / str(project)
+    def __init__(self, project_folder: Path) -> None:
+        self._folder = project_folder / _FOLDER
 
     def _path(self, mask: WaitingMask, suffix: str) -> Path:
         key = hashlib.sha256(mask.model_dump_json().encode()).hexdigest()[:32]
@@ -55,8 +55,3 @@ class WaitingMasks:
 
     def noted_cases(self) -> set[str]:
         return {path.stem for path in self._folder.glob(f"[!.]*.{_AS_CASE}")}
-
-
-def folders_by_project(home: Path) -> dict[str, Path]:
-    """Return each folder of waiting masks by its project's id, even if the project is deleted."""
-    return {folder.name: folder for folder in (home / _FOLDER).glob("*")}

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from ecbm_core.store.study import Design
+from ecbm_core.store.settings import Design
 
 # A reader knows a case by its position alone. Its number tells when it was added, and so perhaps
 # from which folder. No case has so high a number, and JavaScript can hold it.

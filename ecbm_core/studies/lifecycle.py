@@ -6,8 +6,7 @@ from ecbm_core.errors import DataError
 from ecbm_core.predictions import models
 from ecbm_core.records.clock import now
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.store.search import Filter
-from ecbm_core.store.study import Design
+from ecbm_core.store.settings import Design
 from ecbm_core.studies.dealing import Deal, deal
 from ecbm_core.studies.owners import Person, distinct_names
 
@@ -25,7 +24,7 @@ def assign(project: ProjectStore, wanted: Design, by: Person) -> Deal:
     """Start the study or change it, and deal every case again that its reader has not begun."""
     if not by.name:
         raise DataError("Give your name first. Whoever starts a study owns it.")
-    with project.writing():
+    with project.transaction():
         present = project.study.design()
         by.check_manages(present)
         design = present.model_copy(
@@ -56,7 +55,7 @@ def _check_possible(project: ProjectStore, design: Design) -> None:
         )
     if not asked:
         raise DataError("Add the project's questions first.")
-    if not project.search.count(Filter()):
+    if not project.cases.count():
         raise DataError("Add the project's images first.")
     if model is None and design.mode != "blind":
         raise DataError(
@@ -85,9 +84,9 @@ def _deal(project: ProjectStore, design: Design) -> Deal:
     # What somebody did to a case before the study is no reading of the study's.
     barred = defaultdict(list)
     for name in design.readers:
-        for case in project.reviews.cases_of(name):
+        for case in project.reviews.cases_of(name).tolist():
             barred[case].append(name)
-    cases = project.search.numbers(Filter(least_certain_first=False))
+    cases = project.cases.numbers().tolist()
     dealt = deal(design, cases, reading, barred)
     project.assignments.add(dealt.new, design.readings)
     if not project.assignments.count_cases():
@@ -97,7 +96,7 @@ def _deal(project: ProjectStore, design: Design) -> Deal:
 
 def call_off(project: ProjectStore, by: Person) -> None:
     """Make it an ordinary project again, before anybody has begun."""
-    with project.writing():
+    with project.transaction():
         design = project.study.design()
         by.check_manages(design)
         if project.assignments.has_begun():
@@ -108,7 +107,7 @@ def call_off(project: ProjectStore, by: Person) -> None:
 
 def end(project: ProjectStore, by: Person) -> None:
     """For good: everybody sees everything, and the readings stay as they are."""
-    with project.writing():
+    with project.transaction():
         design = project.study.design()
         by.check_manages(design)
         if design.is_running:
@@ -121,7 +120,7 @@ def has_finished(project: ProjectStore, reader: str) -> bool:
 
 def unblind_self(project: ProjectStore, owner: Person) -> None:
     """For an owner who is a reader too. The others stay blind."""
-    with project.writing():
+    with project.transaction():
         design = project.study.design()
         owner.check_manages(design)
         if not has_finished(project, owner.name):
@@ -131,7 +130,7 @@ def unblind_self(project: ProjectStore, owner: Person) -> None:
 
 
 def unfreeze(project: ProjectStore, by: Person) -> None:
-    with project.writing():
+    with project.transaction():
         design = project.study.design()
         by.check_manages(design)
         project.study.save_design(design.model_copy(update={"is_frozen": False}))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ecbm_core.errors import DataError
 from ecbm_core.records.names import reviewer_name
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.store.study import Design
+from ecbm_core.store.settings import Design
 
 
 class Person(NamedTuple):
@@ -38,7 +38,7 @@ def distinct_names(given: Iterable[str]) -> tuple[str, ...]:
 
 def set_owners(project: ProjectStore, names: Iterable[str], by: Person | None = None) -> None:
     owners = distinct_names(names)
-    with project.writing():
+    with project.transaction():
         design = project.study.design()
         if by:
             by.check_manages(design)
@@ -51,5 +51,5 @@ def set_owners(project: ProjectStore, names: Iterable[str], by: Person | None = 
 
 def add_owner(project: ProjectStore, name: str) -> None:
     """For whoever makes or imports it."""
-    with project.writing():
+    with project.transaction():
         set_owners(project, [*project.study.design().owners, name])

@@ -7,7 +7,7 @@ from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.form import Form, Question
 from ecbm_core.records.reviews import AFTER_THE_STUDY, Assignment, Review
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.store.study import Design
+from ecbm_core.store.settings import Design
 from ecbm_core.studies.dealing import LOWEST_POSITION
 
 
@@ -36,8 +36,7 @@ class Turn:
         )
 
     def required(self, asked: Form) -> list[Question]:
-        named = [asked.today(name, None) for name in self.design.required]
-        return [asked.by_name[today[0]] for today in named if today] or list(asked)
+        return self.design.required_among(asked) or list(asked)
 
     def unanswered(self, asked: Form, review: Review) -> list[Question]:
         return [each for each in self.required(asked) if each.name not in review.answers]

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from ecbm_core import Project
 from ecbm_core.store.home import Store
-from ecbm_core.store.study import Design
+from ecbm_core.store.settings import Design
 from tests.app.steps import choose, download, expect_no_error, go_to, idle
 from tests.support.browser import LAPTOP
 from tests.support.commands import TINY

@@ -12,7 +12,7 @@ from playwright.sync_api import Error, expect
 from ecbm_core import Project
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.store.home import Store
-from ecbm_core.store.study import Design
+from ecbm_core.store.settings import Design
 from tests.app.steps import (
     add_files,
     download,

@@ -6,7 +6,7 @@ import numpy as np
 
 from ecbm_core import Project
 from ecbm_core.labelling.learning import backbone
-from ecbm_core.labelling.learning.sheet import matrix_of
+from ecbm_core.store.answer_matrix import matrix_of
 from tests.support.projects import CLASSES, CONCEPTS, Work, as_file, other_value, photo
 
 QUESTIONS = {"class": CLASSES, **CONCEPTS}
@@ -36,7 +36,7 @@ class Labelling:
             for value in values
         }
         truth = {}
-        with work.project.writing():
+        with work.project.transaction():
             for case in range(1, cases + 1):
                 truth[case] = {name: str(rng.choice(values)) for name, values in QUESTIONS.items()}
                 features = sum(looks[pair] for pair in truth[case].items())

@@ -54,7 +54,7 @@ def test_the_interval_holds_the_truth_and_narrows_on_a_hard_task(start):
     assert widths[0] > widths[-1]
     assert 0 == accuracy.more_answers(0.5) < accuracy.more_answers(0.999) <= 150
     assert sum(share.checks for share in accuracy.by_question.values()) == accuracy.checks
-    assert [point.answers for point in labelling.work.project.learning.curve()] == [110, 220, 330]
+    assert [point.answers for point in labelling.work.project.curve()] == [110, 220, 330]
 
 
 def test_there_is_no_figure_while_the_model_has_images_to_look_at(learned):

@@ -34,7 +34,7 @@ def call_tails_long(work, cases):
 
 
 def describe(work, number, **facts):
-    with work.project.writing():
+    with work.project.transaction():
         work.predictions.resave(replace(work.case(number), **facts))
 
 

@@ -1,7 +1,7 @@
 """What counts as truth to learn from."""
 
 from ecbm_core.labelling.learning.dataset import project_dataset
-from ecbm_core.labelling.learning.sheet import State
+from ecbm_core.store.answer_matrix import State
 from ecbm_core.schema import UNKNOWN
 from tests.support.projects import other_value
 

@@ -235,7 +235,7 @@ def test_a_project_of_the_released_model_goes_on_with_the_new_one(store, tmp_pat
     project.add(tmp_path / "cell.png")
     project.answer(1, "class", "Monocyte", reviewer="ann")
     rows = store.get("films")
-    with rows.writing():
+    with rows.transaction():
         rows.add_model(ModelUse(now(), "blood-cells", version, str(model.folder)))
 
     project = Project.open("films")

@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ecbm_core.store.study import Design
+from ecbm_core.store.settings import Design
 from ecbm_core.studies.dealing import deal
 
 ANN = [6, 3, 8, 2, 1, 5, 4, 7]  # with seed 7; a published study's order must be had again

@@ -44,7 +44,7 @@ def test_a_lent_question_goes_with_its_model_unless_it_was_answered(work, first,
 def test_a_model_about_something_else_is_refused(work, home):
     with pytest.raises(ModelError, match="answers none of this project's questions"):
         work.use(tiny_model(home / "models" / "trees", **TREES))
-    assert len(work.project.models()) == 1
+    assert len(work.project.history.entries()) == 1
 
 
 def test_an_unrelated_model_that_takes_a_name_does_not_take_its_work(store, first):
@@ -68,7 +68,7 @@ def test_a_retrained_model_takes_over_the_project_of_its_name(store, first):
     project, news = models.after_training(store, again)
     assert project.id == work.project.id
     assert "No answer changed" in news
-    assert [use.version for use in project.models()] == [again.version, first.version]
+    assert [use.version for use in project.history.entries()] == [again.version, first.version]
 
 
 def test_a_name_leads_to_its_project_even_beside_a_folder_of_that_name(work, tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from ecbm_core.networks.extractor import Extractor
 from ecbm_core.server.api import batching, gate, models
 from ecbm_core.server.api.app import api_app
 from ecbm_core.server.api.gate import Policy
-from ecbm_core.store.study import Design
+from ecbm_core.store.settings import Design
 from tests.server.caller import bird
 from tests.support.bird_images import bird_image
 from tests.support.browser import ROOT

@@ -4,7 +4,6 @@ import zipfile
 import pytest
 
 from ecbm_core.images import limits
-from ecbm_core.records.labels import ALL
 from ecbm_core.server.service import service
 from tests.server.caller import bird
 
@@ -13,14 +12,14 @@ def test_an_upload_that_is_sent_again_counts_once(tab, project):
     first, again = (tab.upload("new.png", bird(3), key="one").json() for _ in range(2))
     assert first == again
     assert (first["added"], first["case"]) == (1, 3)
-    assert project.search.count_of(ALL) == 3
+    assert project.cases.count() == 3
 
 
 def test_an_upload_that_is_sent_again_does_not_bring_back_a_deleted_case(tab, project):
     tab.upload("new.png", bird(3), key="one")
     tab.act("delete", 3)
     assert tab.upload("new.png", bird(3), key="one", then_view=True).status_code == 200
-    assert project.search.count_of(ALL) == 2
+    assert project.cases.count() == 2
 
 
 def test_a_zip_and_a_folder_on_the_server_are_added(tab, home):
@@ -57,7 +56,7 @@ def test_only_folders_within_the_data_folder_can_be_added(tab, home, name):
 def test_a_bad_file_is_explained(tab, project, name, content, cause, then_view):
     reply = tab.upload(name, content, then_view=then_view).json()
     assert cause in (reply.get("error") or reply["skipped"][0])
-    assert project.search.count_of(ALL) == 2
+    assert project.cases.count() == 2
 
 
 def test_a_file_over_the_limit_is_refused(tab, monkeypatch):

@@ -15,6 +15,7 @@ from ecbm_core.intake.sources import Incoming
 from ecbm_core.networks.specs import EnergySpec
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.predictions.search import Search
 from ecbm_core.review.actions import Action, CaseRef, perform
 from ecbm_core.review.reading import Reading
 from ecbm_core.schema import Concept, Schema
@@ -70,7 +71,7 @@ def stored_bytes(folder):
 
 def stored_pictures(home):
     """Every file among a home's images, but for the thumbnails."""
-    files = [path for path in (home / "images").rglob("*") if path.is_file()]
+    files = [path for path in home.glob("projects/*/pictures/**/*") if path.is_file()]
     return {path.name for path in files if path.suffix != ".jpg"}
 
 
@@ -109,6 +110,15 @@ class Work:
     def predictions(self):
         return Predictions(self.project)
 
+    @property
+    def search(self):
+        return Search(self.predictions)
+
+    def labels(self, case):
+        """A case's final labels."""
+        predictions = self.predictions
+        return predictions.final_labels(predictions.statements([case])).of_row(0)
+
     def add(self, files):
         return add_files(self.project, files)
 
@@ -117,7 +127,7 @@ class Work:
         self.predictions.refresh()
 
     def send(self, action):
-        return perform(self.store, self.predictions, action)
+        return perform(self.predictions, action)
 
     def do(self, kind, cases, by="ann", **fields):
         return self.send(action(kind, cases, by, **fields))
@@ -141,15 +151,15 @@ class Work:
         return self.project.cases.get(number)
 
     def counts(self, kind="status"):
-        return self.project.search.counts(kind)
+        return self.search.counts(kind)
 
-    def export(self, layout, file_format, *, everything=False):
+    def export(self, layout, file_format):
         file = io.BytesIO()
-        Export(self.project).write(file, layout, file_format, everything=everything)
+        Export(self.project).write(file, layout, file_format)
         return file.getvalue()
 
-    def records(self, layout, *, everything=False):
-        return json_lines(self.export(layout, "jsonl", everything=everything))
+    def records(self, layout):
+        return json_lines(self.export(layout, "jsonl"))
 
 
 def action(kind, cases, by="ann", **fields):

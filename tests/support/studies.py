@@ -1,7 +1,7 @@
 """A study in a project of tests/support/projects.py, and its readers at their pages."""
 
 from ecbm_core.review.actions import perform
-from ecbm_core.store.study import Design
+from ecbm_core.store.settings import Design
 from ecbm_core.studies import lifecycle
 from ecbm_core.studies.owners import Person
 from tests.support.projects import action

@@ -141,8 +141,7 @@ export class Queue {
   }
 
   #matching() {
-    const count = this.listing?.matching.toLocaleString("en");
-    return this.listing?.isCapped ? `over ${count}` : count;
+    return this.listing?.matching.toLocaleString("en");
   }
 
   /** @param {Listing} listing */

@@ -230,6 +230,7 @@ export class Panel {
     const ref = { number, image: image.slice(0, 16), whole: !box, box };
     /** @type {Action} */
     const action = { project: live.project, kind, cases: [ref], ...details };
+    action.edition = this.schema?.edition;
     if (kind !== "note") action.seconds = takeSeconds(); // a later draft may take a note's place
     if (live.study) Object.assign(action, { reading: live.study.reading, saw_model: !!live.model });
     const saving = outbox.add(action, { about: live.case.name, isPractice: !live.saved, delay });

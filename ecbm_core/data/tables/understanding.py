@@ -21,7 +21,7 @@ from ecbm_core.data.tables.roles import Options, Roles, frame_of, guess_image, g
 from ecbm_core.data.tables.sheets import Sheet, loose, read_sheet
 from ecbm_core.data.tables.value_guess import quoted
 from ecbm_core.errors import DataError
-from ecbm_core.storage.paths import picture_path
+from ecbm_core.storage.paths import stored_picture
 
 
 @dataclass(frozen=True)
@@ -130,8 +130,8 @@ def _find_images(
     )  # an export's images are kept
     found = {}
     for i, (row, name) in enumerate(zip(sheet.rows, names, strict=True)):
-        kept = picture_path(image_ids[i]) if image_ids and len(image_ids[i]) == 64 else None
-        candidates = [kept] if kept and kept.is_file() else by_name[i]
+        kept = stored_picture(image_ids[i]) if image_ids and len(image_ids[i]) == 64 else None
+        candidates = [kept] if kept else by_name[i]
         if len(candidates) == 1:
             found[i] = candidates[0]
         elif candidates:

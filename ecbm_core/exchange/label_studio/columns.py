@@ -17,7 +17,7 @@ from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.data.tables.value_guess import quoted
 from ecbm_core.errors import DataError
 from ecbm_core.intake import tables
-from ecbm_core.records.form import CLASS, Form, Question
+from ecbm_core.records.form import CLASS, Form, Question, every_name
 from ecbm_core.store.project import ProjectStore
 
 # In a CSV, only its name or its cells can show that a column came with the tasks.
@@ -41,7 +41,8 @@ def told_by(content: bytes, sheet: Sheet) -> Told:
 def questions_for(name: str, column: Column, questions: Form) -> list[Question]:
     """The concept of that name, now or formerly; or those of the group of that name."""
     wanted = loose(column.choices.name or name)
-    own = [q for q in questions.concepts if wanted in map(loose, q.own_names)]
+    own = [q for q in questions.concepts if wanted == loose(q.name)]
+    own += [q for q in questions.concepts if wanted in map(loose, every_name(q))]
     return own[:1] or [
         q
         for q in questions.concepts
@@ -121,7 +122,7 @@ def _class_among(
         return guessed.name if guessed else None
     if CLASS not in questions:
         return None
-    classes = set(map(cells.folded, questions.by_name[CLASS].meanings[CLASS]))
+    classes = set(map(cells.folded, questions.by_name[CLASS].spellings))
 
     def fits(name: str) -> bool:
         used = cells.distinct_keys(sheet.columns[name])

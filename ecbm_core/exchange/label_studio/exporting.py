@@ -9,8 +9,10 @@ import zipfile
 from typing import IO, Any
 from xml.etree import ElementTree
 
+import numpy as np
+
 from ecbm_core.errors import DataError, ImageError
-from ecbm_core.exchange.first_answers import FirstAnswers
+from ecbm_core.exchange.first_answers import unaided
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.cutout import cut_out
 from ecbm_core.images.encode import to_png
@@ -18,8 +20,6 @@ from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.form import Form
-from ecbm_core.records.labels import ALL
-from ecbm_core.records.reviews import Labels
 from ecbm_core.store.project import ProjectStore
 
 IMAGE_ID, REGION = (
@@ -42,9 +42,8 @@ def write(project: ProjectStore, file: IO[bytes], progress: Progress = silent) -
     if not predictions.questions:
         raise DataError("The project has no questions yet, so there is nothing to ask.")
     predictions.refresh(progress)
-    first = FirstAnswers(predictions)
     folder = re.sub(r"[^A-Za-z0-9]+", "-", f"ecbm {project.name}").strip("-")
-    total = project.search.count_of(ALL)
+    total = project.cases.count()
     tasks = []
     with zipfile.ZipFile(file, "w") as archive:
         for done, case in enumerate(project.cases, 1):
@@ -55,7 +54,7 @@ def write(project: ProjectStore, file: IO[bytes], progress: Progress = silent) -
                 continue
             path = f"{folder}/images/{case.number}.{'png' if content.startswith(_PNG) else 'jpg'}"
             archive.writestr(path, content)
-            tasks.append(_task(case, path, first.unaided(case).labels, predictions))
+            tasks.append(_task(case, path, predictions))
         archive.writestr(f"{folder}/tasks.json", json.dumps(tasks, ensure_ascii=False, indent=1))
         archive.writestr(f"{folder}/config.xml", _config(predictions.questions))
     return total - len(tasks)
@@ -69,16 +68,17 @@ def _picture(project: ProjectStore, case: CaseRecord) -> bytes:
         return to_png(cut_out(image, case.box, *_SIDES))
 
 
-def _task(
-    case: CaseRecord, path: str, predicted: Labels, predictions: Predictions
-) -> dict[str, Any]:
+def _task(case: CaseRecord, path: str, predictions: Predictions) -> dict[str, Any]:
     data = {
         "image": f"/data/local-files/?d={path}",
         "ecbm_name": case.name,
         IMAGE_ID: case.image,
         REGION: region_text(case.box),
     }
-    known = {name: label for name, label in predicted.items() if label.value is not None}
+    numbers, form = np.array([case.number]), predictions.questions.whole
+    (values,), (probabilities,) = unaided(predictions, numbers)
+    predicted = zip(form.by_name, form.value_names[values], probabilities.tolist(), strict=True)
+    known = [(name, value, probability) for name, value, probability in predicted if value]
     if not (known and predictions.model):
         return {"data": data}
     results = [
@@ -87,14 +87,15 @@ def _task(
             "from_name": name or "class",
             "to_name": _PICTURE,
             "type": "choices",
-            "value": {"choices": [label.value]},
-            "score": label.probability,
+            "value": {"choices": [value]},
+            "score": probability,
         }
-        for number, (name, label) in enumerate(known.items(), 1)
+        for number, (name, value, probability) in enumerate(known, 1)
     ]
+    (confidence,) = predictions.predicted(numbers, "confidence")
     prediction = {
         "model_version": f"{predictions.model.name} {predictions.version}",
-        "score": round(case.confidence, 4),  # that every value is right
+        "score": round(float(confidence), 4),  # that every value is right
         "result": results,
     }
     return {"data": data, "predictions": [prediction]}

@@ -31,7 +31,7 @@ from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.clock import now
 from ecbm_core.records.form import CLASS, Form, Question, question
 from ecbm_core.records.names import reviewer_name
-from ecbm_core.records.reviews import Acceptance, Answer, Label
+from ecbm_core.records.reviews import Label
 from ecbm_core.review.editing import Editor
 from ecbm_core.schema import YES_NO
 from ecbm_core.store.project import ProjectStore
@@ -218,7 +218,7 @@ class _Reader:
         word = cells.folded(text)
         with suppress(SchemaError):
             return {asked.name: asked.find_value(text)}, []
-        for value, today in asked.meanings[asked.name].items():
+        for value, today in asked.spellings.items():
             if cells.folded(value) == word:
                 return {asked.name: today}, []
         if word in _DOUBT:
@@ -282,7 +282,7 @@ def apply(project: ProjectStore, planned: Plan, progress: Progress = silent) -> 
     imported = Imported()
     total = len(planned.annotations)
     for start in range(0, total, _BATCH):
-        with project.writing():
+        with project.transaction():
             _check_no_study(project)
             for annotation in planned.annotations[start : start + _BATCH]:
                 _write(predictions, annotation, imported)
@@ -304,21 +304,17 @@ def _write(predictions: Predictions, annotation: Annotation, imported: Imported)
     review = editor.review
 
     def is_news(name: str, value: str | None) -> bool:
-        standing = review.answers.get(name)
-        return standing is None or (standing.value != value and standing.at < (annotation.at or ""))
+        earlier = review.answers.get(name)
+        return earlier is None or (earlier.value != value and earlier.at < (annotation.at or ""))
 
-    answers = {
-        name: Answer(value, at, saw_model=annotation.saw_model)
-        for name, value in annotation.answers.items()
-        if is_news(name, value)
-    }
+    answers = {name: value for name, value in annotation.answers.items() if is_news(name, value)}
     stood = {name: Label(value, "predicted") for name, value in annotation.accepted.items()}
-    acceptance = Acceptance(at, stood, _MODEL) if stood and not review.acceptance else None
+    accepted = {} if review.acceptance else stood
     try:
-        editor.take_over(answers, acceptance)
+        editor.take_over(answers, accepted, saw_model=annotation.saw_model, version=_MODEL)
     except DataError:  # they have changed the same thing here since
-        answers, acceptance = {}, None
-    n_accepted = len(stood) if acceptance else 0
+        answers, accepted = {}, {}
+    n_accepted = len(accepted)
     imported.answers += len(answers)
     imported.accepted += n_accepted
     imported.already += len(annotation.answers) + len(stood) - len(answers) - n_accepted

@@ -12,7 +12,6 @@ from ecbm_core.model.manifest import DataCard, Manifest
 from ecbm_core.model.model import Model
 from ecbm_core.networks.specs import SURROUNDINGS, BackboneSpec, EnergySpec, Preprocessing
 from ecbm_core.predictions import learned, models
-from ecbm_core.records.labels import ALL
 from ecbm_core.schema import Schema
 from ecbm_core.storage.paths import home
 from ecbm_core.store.project import ProjectStore
@@ -45,7 +44,7 @@ def _blank(backbone: BackboneSpec, size: int, lender: Model | None = None) -> Mo
 
 
 def _general(project: ProjectStore) -> Model:
-    return _blank(Settings().backbone_spec, size_for(project.search.count_of(ALL)))
+    return _blank(Settings().backbone_spec, size_for(project.cases.count()))
 
 
 def _stand_in() -> Model:
@@ -54,24 +53,25 @@ def _stand_in() -> Model:
     return _blank(lender.manifest.backbone, _STAND_IN_SIZE, lender)
 
 
-def planned_eyes(project: ProjectStore) -> Model:
-    """Nothing is loaded or downloaded."""
+def backbone_for(project: ProjectStore) -> Model:
+    """Return the backbone that the project will use, without loading it."""
     if model := models.current(project):
         return model
     return _stand_in() if project.learning.settings().is_offline else _general(project)
 
 
-def working_eyes(project: ProjectStore) -> Model:
-    """Ready to look. This may take a download; where that fails, a stand-in does."""
-    eyes = planned_eyes(project)
+def load_backbone(project: ProjectStore) -> Model:
+    """Return the project's backbone, loaded. That may take a download; where that fails, a bundled
+    model's backbone stands in."""
+    backbone = backbone_for(project)
     try:
-        _ = eyes.extractor
+        _ = backbone.extractor
     except ModelError:
         if models.current(project) or project.learning.settings().is_offline:
             raise
         project.learning.change(is_offline=True)
-        return working_eyes(project)
-    return eyes
+        return load_backbone(project)
+    return backbone
 
 
 def has_stand_in(project: ProjectStore) -> bool:
@@ -88,8 +88,8 @@ def try_general_backbone(project: ProjectStore) -> None:
         _ = _general(project).extractor
     except ModelError as error:
         raise ModelError("The download failed again. Is the server on the internet?") from error
-    with project.writing():
+    with project.transaction():
         if models.current(project) and has_stand_in(project):
-            project.learning.forget_learned_models(keep=0)
+            project.history.forget_learned(keep=0)
         project.learning.change(is_offline=False)
-    project.sweep_learned_models()
+    project.history.sweep()

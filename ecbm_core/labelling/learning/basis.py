@@ -6,13 +6,12 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from ecbm_core.inference.doubts import Novelty
-from ecbm_core.labelling.learning import vectors
-from ecbm_core.labelling.learning.sheet import AnswerMatrix
 from ecbm_core.model.model import Model
 from ecbm_core.networks.specs import is_dino
 from ecbm_core.progress import Progress, Step
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import Recent
+from ecbm_core.store.answer_matrix import AnswerMatrix
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.training.blocks import block_weights
 from ecbm_core.training.novelty import fit_novelty
@@ -43,20 +42,22 @@ _LATEST = Recent[Basis](2)  # by project and kind of features
 
 
 def basis_of(
-    project: ProjectStore, matrix: AnswerMatrix, eyes: Model, seen: Array, progress: Progress
+    project: ProjectStore, matrix: AnswerMatrix, backbone: Model, seen: Array, progress: Progress
 ) -> Basis:
     """`seen` [N] says which cases have features."""
-    key = project.home, project.id, eyes.features_key
+    key = project.folder, backbone.features_key
     cases, answers = int(seen.sum()), len(matrix.trusted)
     last = _LATEST.get(key)
     if last and cases < _GROWTH * last.cases and answers < _GROWTH * last.answers:
         return last
-    rows, features = vectors.read(project, matrix, eyes, _sample(matrix, seen), progress)
+    rows = _sample(matrix, seen)
+    found, features = project.features(backbone.features_key).read(matrix.views[rows])
+    rows = rows[found]
     mean, spread = features.mean(0), features.std(0)
     scale = spread + 0.01 * spread.mean() + 1e-6
     standardised = (features - mean) / scale
     weights = np.ones(len(mean), np.float32)
-    if eyes.manifest.backbone and is_dino(eyes.manifest.backbone.name):
+    if backbone.manifest.backbone and is_dino(backbone.manifest.backbone.name):
         progress(Step("Finding what sets the images apart"))
         weights = block_weights(standardised, matrix.truth[rows]).astype(np.float32)
     progress(Step("Finding what sets the images apart"))

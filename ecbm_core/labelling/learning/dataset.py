@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,14 +9,13 @@ from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset, Problem, View
 from ecbm_core.errors import DataError
 from ecbm_core.images.boxes import Box
-from ecbm_core.predictions import models
-from ecbm_core.records import labels
+from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.final_labels import LabelSource, peoples_labels
 from ecbm_core.records.form import CLASS, Form
-from ecbm_core.records.reviews import Review
+from ecbm_core.records.statements import NO_VALUE
 from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Concept, Schema
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.studies import adjudication
 
 _FEWEST = 10  # cases to train on
 _FEWEST_GROUPS = 8  # to split and to cross-validate
@@ -28,32 +26,31 @@ _CAUTION = (
 )
 
 
-@dataclass(frozen=True)
-class _Example:
-    case: CaseRecord
-    answers: dict[str, str]
-    crops: set[Box | None]  # what those who answered were looking at
-
-
-def undisputed_answers(reviews: Sequence[Review]) -> dict[str, str]:
-    """What a person chose, where nobody has answered or accepted another value."""
-    disputed = labels.disagreements(map(labels.opinion, reviews))
-    agreed = labels.agreed_answers(reviews)
-    return {question: value for question, value in agreed.items() if question not in disputed}
-
-
 def project_dataset(project: ProjectStore) -> Dataset:
-    """The cases that have an undisputed or adjudicated answer. Every other label is UNKNOWN."""
-    schema = _schema(project.record().questions.asked_with(models.current(project)))
-    answered = list(_examples(project, schema))
-    examples = [each for each in answered if len(each.crops) == 1]
-    if len(examples) < _FEWEST:
+    """Return the cases that have an undisputed or adjudicated answer. Every other label is UNKNOWN."""
+    asked = Predictions(project).questions
+    schema = _schema(asked)
+    with project.snapshot() as snapshot:
+        said = snapshot.bulk.statements(snapshot.reviews.cases(), asked.whole, details=False)
+        cases = snapshot.cases.among(said.numbers)
+    final = peoples_labels(said)
+    is_undisputed = (final.source >= LabelSource.ANSWERED) & ~final.is_unsettled
+    labels = np.where(is_undisputed, asked.places[final.value], UNKNOWN)[:, asked.in_whole]
+    crops: list[set[Box | None]] = [set() for _ in cases]  # that those who answered were looking at
+    answers = said.latest_of(said.answers)
+    for review in (said.reviews[i] for i in set(answers["review"][answers["value"] != NO_VALUE])):
+        crops[review.row].add(review.crop or cases[review.row].box)
+    labelled = np.flatnonzero((labels != UNKNOWN).any(1))
+    rows = [row for row in labelled if len(crops[row]) <= 1]
+    if len(rows) < _FEWEST:
         raise DataError(
-            f"{len(examples)} cases of the project '{project.name}' have an answer that nobody "
+            f"{len(rows)} cases of the project '{project.name}' have an answer that nobody "
             f"disputes, and it takes {_FEWEST} to train. Accepted values don't count."
         )
-    cases = [each.case for each in examples]
-    classes = np.array([_class_of(each.answers, schema) for each in examples])
+
+    boxes = [next(iter(crops[row]), cases[row].box) for row in rows]
+    cases, has_class = [cases[row] for row in rows], CLASS in asked
+    classes = labels[rows, 0].astype(int) if has_class else np.full(len(rows), UNKNOWN)
     groups = _groups(cases)
     marks = np.array([case.split or "" for case in cases])
     split_of = splits.following_marks(_lasting_splits(cases, classes, groups), marks, groups)
@@ -61,24 +58,23 @@ def project_dataset(project: ProjectStore) -> Dataset:
     return Dataset(
         name=f"the answers in {project.name}",
         schema=schema,
-        concepts=np.array([schema.encode(schema.known(each.answers)) for each in examples]),
+        concepts=labels[rows, has_class:].astype(int),
         classes=classes,
         splits=split_of,
         images=np.array([project.pictures.path(case.image) for case in cases]),
-        crops=np.fromiter((next(iter(each.crops)) for each in examples), dtype=object),
+        crops=np.fromiter(boxes, dtype=object),
         patients=groups,
-        problems=_cropped_differently(len(answered) - len(examples)),
+        problems=_cropped_differently(len(labelled) - len(rows)),
         cautions=(_CAUTION,),
     )
 
 
 def stored_features(project: ProjectStore, key: str) -> Iterator[tuple[View, Array]]:
-    """Those that the project has of its reviewed cases, so that no backbone need run again."""
-    for number in project.reviews.cases_reviewed_by(at_least=1):
-        case = project.cases.get(number)
-        for box in {review.crop or case.box for review in project.reviews.of_case(number).values()}:
-            features = project.cases.features(number, box, key)
-            if features is not None:
+    """Yield the features that a project has of its reviewed cases, so that no backbone need run."""
+    stored = project.features(key)
+    for case in project.cases.among(project.reviews.cases()):
+        for box in {review.crop or case.box for review in project.reviews.stored(case.number)}:
+            if (features := stored.get(case.image, box)) is not None:
                 yield View(project.pictures.path(case.image), box), features
 
 
@@ -97,22 +93,6 @@ def _schema(questions: Form) -> Schema:
         Concept(name=q.name, values=q.value_names, group=q.group) for q in questions.concepts
     ]
     return Schema(concepts=tuple(concepts), classes=questions.classes or NO_CLASSES)
-
-
-def _examples(project: ProjectStore, schema: Schema) -> Iterator[_Example]:
-    for number in sorted(project.reviews.cases_reviewed_by(at_least=1)):
-        case = project.cases.get(number)
-        reviews = list(project.reviews.of_case(number).values())
-        settled = adjudication.settled(project, number)
-        said = undisputed_answers(reviews) | {name: each.value for name, each in settled.items()}
-        answers = {name: value for name, value in said.items() if value is not None}
-        if schema.known(answers) or _class_of(answers, schema) != UNKNOWN:
-            crops = {review.crop or case.box for review in reviews if labels.answered(review)}
-            yield _Example(case, answers, crops or {case.box})
-
-
-def _class_of(answers: dict[str, str], schema: Schema) -> int:
-    return schema.class_index(answers[CLASS]) if answers.get(CLASS) in schema.classes else UNKNOWN
 
 
 def _cropped_differently(count: int) -> tuple[Problem, ...]:

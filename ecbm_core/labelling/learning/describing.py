@@ -12,18 +12,20 @@ from ecbm_core.labelling.learning.fitting import Fitted, Fitting
 from ecbm_core.model.folder import TABLES, read_arrays
 from ecbm_core.model.manifest import EXPECTS_A_REGION, Advice, DataCard, Manifest, Rules
 from ecbm_core.model.model import Model
+from ecbm_core.predictions import models
 from ecbm_core.records.form import CLASS
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.project import ProjectStore
 
 _WRONG_AT_STOP = 0.018  # of a case's labels; most cases end well above their threshold
-_SAMPLED = 500  # cases, to judge whether they are regions
 _FEWEST_TO_DESCRIBE = 10  # answers to each concept, on cases of one class
 
 
-def manifest_of(project: ProjectStore, eyes: Model, fitting: Fitting, fitted: Fitted) -> Manifest:
-    first, earlier = fitting.start, eyes.manifest.data
-    on_regions = not eyes.finder and _is_of_regions(project, fitting)
+def manifest_of(
+    project: ProjectStore, backbone: Model, fitting: Fitting, fitted: Fitted
+) -> Manifest:
+    first, earlier = fitting.start, backbone.manifest.data
+    on_regions = not backbone.finder and _is_of_regions(fitting)
     is_generic = earlier.expects in ("", EXPECTS_A_REGION)
     card = DataCard(
         name=f"the answers in {project.name}",
@@ -32,12 +34,12 @@ def manifest_of(project: ProjectStore, eyes: Model, fitting: Fitting, fitted: Fi
         on_regions=on_regions,
         counts={"train": len(fitting.rows)},
     )
-    return (first.base or eyes).manifest.model_copy(
+    return (first.base or backbone).manifest.model_copy(
         update={
             "vocabulary": first.schema,
             "energies": folding.spec_of(first, fitting.basis),
             "rules": Rules(margin=fitting.margin, stop=_stop(fitting, fitted.guesses)),
-            "advice": _advice(fitting),
+            "advice": _advice(project, fitting),
             "replaces": (),
             "training": {},
             "data": card,
@@ -48,27 +50,21 @@ def manifest_of(project: ProjectStore, eyes: Model, fitting: Fitting, fitted: Fi
     )
 
 
-def _is_of_regions(project: ProjectStore, fitting: Fitting) -> bool:
-    """Apply `teaches_regions` to a sample of the cases that were learned from."""
+def _is_of_regions(fitting: Fitting) -> bool:
+    """Apply `teaches_regions` to the cases that were learned from."""
     matrix = fitting.matrix
-    rows = fitting.rows[:: max(1, len(fitting.rows) // _SAMPLED)]
-    cases = map(project.cases.find, matrix.numbers[rows].tolist())
-    has_region = [bool(case and (case.box or case.number in matrix.crops)) for case in cases]
-    column = matrix.column_of.get(CLASS)
+    rows = fitting.rows
+    column = matrix.asked.column_of.get(CLASS)
     classes = np.full(len(rows), UNKNOWN) if column is None else matrix.truth[rows, column]
-    return teaches_regions(np.array(has_region, dtype=bool), classes)
+    return teaches_regions(~matrix.arrays["is_whole"][rows], classes)
 
 
-def _advice(fitting: Fitting) -> Advice:
-    """The base's, in today's names."""
+def _advice(project: ProjectStore, fitting: Fitting) -> Advice:
+    """Return the advice of the model that is adapted, in the form's present names."""
     base, asked = fitting.start.base, fitting.matrix.asked
     if base is None:
         return Advice()
     advice = base.manifest.advice
-
-    def today(classes: tuple[str, ...]) -> tuple[str, ...]:
-        found = (asked.today(CLASS, name) or (CLASS, name) for name in classes)
-        return tuple(name for _, name in found if name)
 
     return Advice(
         definitions={each.name: each.definition for each in asked.concepts if each.definition},
@@ -76,12 +72,7 @@ def _advice(fitting: Fitting) -> Advice:
         undescribed=_undescribed(fitting, base),
         doubt=advice.doubt,
         for_unusual=advice.for_unusual,
-        counting=advice.counting.model_copy(
-            update={
-                "per_hundred": today(advice.counting.per_hundred),
-                "left_out": today(advice.counting.left_out),
-            }
-        ),
+        counting=models.counting_rules(project, base, asked),
     )
 
 
@@ -91,7 +82,7 @@ def _undescribed(fitting: Fitting, base: Model) -> tuple[str, ...]:
     lacking = base.manifest.advice.undescribed
     if not lacking:
         return ()
-    told = fitting.translation.told(fitting.matrix.truth[fitting.rows])
+    told = fitting.outputs.told(fitting.matrix.truth[fitting.rows])
     undescribed = []
     for place, name in enumerate(fitting.start.schema.classes):
         source = fitting.start.source[place]
@@ -117,7 +108,7 @@ def _stop(fitting: Fitting, made: Array) -> float:
 def doubt_tables(fitting: Fitting) -> dict[str, Array]:
     """What the warnings rest on: the base's own, where they still apply."""
     base, schema = fitting.start.base, fitting.start.schema
-    concepts = fitting.translation.told(fitting.matrix.truth[fitting.rows])[:, 1:]
+    concepts = fitting.outputs.told(fitting.matrix.truth[fitting.rows])[:, 1:]
     counts = CoOccurrence.fit(schema, concepts).counts
     novelty = fitting.basis.novelty
     tables: dict[str, Array] = {}

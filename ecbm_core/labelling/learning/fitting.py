@@ -6,19 +6,20 @@ from functools import cached_property
 import numpy as np
 
 from ecbm_core.inference.joint import Joint
-from ecbm_core.labelling.learning import guesses, vectors
+from ecbm_core.labelling.learning import guesses
 from ecbm_core.labelling.learning.basis import Basis
 from ecbm_core.labelling.learning.head import Examples, Head, fit
-from ecbm_core.labelling.learning.sheet import AnswerMatrix
 from ecbm_core.labelling.learning.start import DEFAULT_STRENGTHS, Start, Strengths
 from ecbm_core.labelling.learning.strengths import FOLDS, choose_strengths
-from ecbm_core.labelling.learning.translation import translation_of
 from ecbm_core.model.model import Model
-from ecbm_core.progress import Progress
+from ecbm_core.predictions.output_map import output_map
+from ecbm_core.progress import Progress, Step
 from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.store.answer_matrix import AnswerMatrix, has_reason, latest
 from ecbm_core.store.project import ProjectStore
 
 _MOST_CASES = 12_000
+_LATEST_ANSWERS = 4000  # that are always learned from
 _CASES_FOR_PENALTY = 400
 _FEWEST_FAIR = 20  # answers to choose a penalty by
 _MOSTLY = 0.75
@@ -38,7 +39,7 @@ class Fitting:
         self,
         project: ProjectStore,
         matrix: AnswerMatrix,
-        eyes: Model,
+        backbone: Model,
         start: Start,
         basis: Basis,
         progress: Progress,
@@ -46,17 +47,21 @@ class Fitting:
         self.matrix = matrix
         self.start = start
         self.basis = basis
-        self.translation = translation_of(start.schema, matrix.asked)
+        self.outputs = output_map(start.schema, matrix.asked)
         self.margin = start.base.manifest.rules.margin if start.base else _MARGIN
         self._project = project
         self._progress = progress
         rows, inputs, offsets = [], [], []
-        for found, features in vectors.batches(project, matrix, eyes, _rows_for(matrix), progress):
-            rows.append(found)
+        wanted = _rows_for(matrix)
+        for found, features in project.features(backbone.features_key).batches(
+            matrix.views[wanted]
+        ):
+            progress(Step("Recalling the images", found[0], len(wanted)))
+            rows.append(wanted[found])
             inputs.append(basis.reduce(features))
             offsets.append(start.offsets(features))
         self.rows = np.concatenate(rows)
-        allowed = self.translation.allowed(matrix.truth[self.rows])
+        allowed = self.outputs.allowed(matrix.truth[self.rows])
         self.examples = Examples(np.concatenate(inputs), np.concatenate(offsets), allowed)
         self._typical_offsets = start.offsets(basis.typical)
 
@@ -90,7 +95,8 @@ class Fitting:
 
     @property
     def is_only_corrections(self) -> bool:
-        """Of a base that knows such images. Learning freely from those would make it worse."""
+        """True if the answers only correct a model that already fits these images, and so are a
+        biased sample."""
         return bool(self.start.base) and not self._has_fair_labels and not self.is_unfamiliar
 
     def best_strengths(self) -> Strengths:
@@ -103,7 +109,7 @@ class Fitting:
         fair = self._fair if self._has_fair_labels else self.matrix.truth[self.rows]
         some = np.argsort(-(fair != UNKNOWN).sum(1), kind="stable")[:_CASES_FOR_PENALTY]
         learned = self.examples.take(some)
-        scored = replace(learned, allowed=self.translation.allowed(fair[some]))
+        scored = replace(learned, allowed=self.outputs.allowed(fair[some]))
         return choose_strengths(self.start, self._fit, learned, scored)
 
     def folds_by_case(self, strengths: Strengths) -> list[Head]:
@@ -120,14 +126,14 @@ class Fitting:
         known = np.flatnonzero(np.isin(answered_rows, self.rows))
         example, column = np.searchsorted(self.rows, answered_rows[known]), trusted["column"][known]
         within_case = np.arange(len(known)) - np.searchsorted(example, example)
-        fold = (example + np.where(trusted["reason"][known] == "whole", 0, within_case)) % FOLDS
+        fold = (example + np.where(has_reason(trusted, "whole")[known], 0, within_case)) % FOLDS
         made = guesses.no_guesses(self.matrix)
         for each in range(FOLDS):
             is_out = fold == each
             labels = self.matrix.truth[self.rows]
             labels[example[is_out], column[is_out]] = UNKNOWN
             is_learned = (labels != UNKNOWN).any(1)
-            examples = replace(self.examples, allowed=self.translation.allowed(labels))
+            examples = replace(self.examples, allowed=self.outputs.allowed(labels))
             head = self._fit(examples.take(is_learned), strengths)
             made[known[is_out]] = self._guess(head, known[is_out])
             made["knew_case"][known[is_out]] = is_learned[example[is_out]]
@@ -146,7 +152,7 @@ class Fitting:
             self.matrix,
             wanted,
             joint_of,
-            translation=self.translation,
+            outputs=self.outputs,
             prior=prior,
             margin=self.margin,
             progress=self._progress,
@@ -154,18 +160,21 @@ class Fitting:
 
 
 def _rows_for(matrix: AnswerMatrix) -> Array:
-    """The cases with an answer. Of very many, those with a check and then others at random."""
+    """Return the rows of the cases that have an answer. Of very many, they are those with a recent
+    answer or a check, and others at random."""
     trusted = matrix.trusted
+    is_wanted = matrix.checks.copy()
+    is_wanted[latest(trusted["time"], _LATEST_ANSWERS)] = True
     shuffled = np.random.default_rng(0).permutation(np.unique(trusted["case"]))
-    has_check = np.isin(shuffled, trusted["case"][trusted["is_check"]])
-    return np.sort(matrix.rows(shuffled[np.argsort(~has_check, kind="stable")][:_MOST_CASES]))
+    comes_first = np.isin(shuffled, trusted["case"][is_wanted])
+    return np.sort(matrix.rows(shuffled[np.argsort(~comes_first, kind="stable")][:_MOST_CASES]))
 
 
 def _fair_labels(matrix: AnswerMatrix) -> Array:
     """[N, Q] the truth, where the question was put to a person, or they answered the whole case."""
     trusted = matrix.trusted
     is_fair = np.zeros(matrix.state.shape, bool)
-    was_asked = trusted["is_check"] | ~np.isin(trusted["reason"], ["own", "bulk"])
+    was_asked = trusted["is_check"] | ~has_reason(trusted, "own", "bulk")
     is_fair[matrix.rows(trusted["case"]), trusted["column"]] = was_asked
     if len(matrix.questions) > 2:
         is_fair[~matrix.is_open.any(1)] = True

@@ -5,9 +5,9 @@ import numpy as np
 from ecbm_core.labelling.learning.basis import Basis
 from ecbm_core.labelling.learning.head import Head
 from ecbm_core.labelling.learning.start import Start
-from ecbm_core.labelling.learning.translation import owners_of
 from ecbm_core.model.folder import ENERGIES, read_arrays
 from ecbm_core.networks.specs import EnergySpec
+from ecbm_core.predictions.output_map import owners_of
 from ecbm_core.schema import UNKNOWN, Array
 
 

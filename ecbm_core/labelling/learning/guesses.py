@@ -13,16 +13,15 @@ import numpy as np
 from ecbm_core.inference.enumeration import StateTable
 from ecbm_core.inference.joint import Joint
 from ecbm_core.inference.mixture import MixturePrior
-from ecbm_core.labelling.learning import vectors
-from ecbm_core.labelling.learning.beliefs import chunks_of
-from ecbm_core.labelling.learning.sheet import AnswerMatrix
-from ecbm_core.labelling.learning.translation import Translation, translation_of
 from ecbm_core.model.folder import TABLES, read_arrays
 from ecbm_core.model.model import Model
-from ecbm_core.predictions import learned
+from ecbm_core.predictions import learned, models
+from ecbm_core.predictions.output_map import OutputMap
+from ecbm_core.predictions.table import chunks_of
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import Recent
+from ecbm_core.store.answer_matrix import AnswerMatrix, latest, select
 from ecbm_core.store.project import ProjectStore
 
 PREFIX = "guesses"  # of their arrays in a model's tables
@@ -40,7 +39,7 @@ _LATEST_ANSWERS = 500  # that are guessed besides the checks, to find slips amon
 
 
 def no_guesses(matrix: AnswerMatrix) -> Array:
-    return np.full(len(matrix.trusted), np.array((UNKNOWN, np.nan, np.nan, False), GUESS))
+    return np.array([(UNKNOWN, np.nan, np.nan, False)], GUESS).repeat(len(matrix.trusted))
 
 
 def guess(
@@ -48,7 +47,7 @@ def guess(
     wanted: Array,
     joint_of: Callable[[Array], Joint],
     *,
-    translation: Translation,
+    outputs: OutputMap,
     prior: MixturePrior | StateTable | None,
     margin: float,
     progress: Progress = silent,
@@ -56,7 +55,7 @@ def guess(
     """Guesses for the places `wanted` in `matrix.trusted`. `joint_of` takes rows of the matrix."""
     trusted = matrix.trusted
     cases, place = np.unique(trusted["case"][wanted], return_inverse=True)
-    of_cases = trusted[np.isin(trusted["case"], cases)]
+    of_cases = select(trusted, np.isin(trusted["case"], cases))
     times = np.full((len(cases), len(matrix.questions)), np.inf)
     times[np.searchsorted(cases, of_cases["case"]), of_cases["column"]] = of_cases["time"]
     guesses = np.zeros(len(wanted), GUESS)
@@ -65,51 +64,57 @@ def guess(
         answers = trusted[wanted[chunk]]
         rows = matrix.rows(answers["case"])
         came_earlier = times[place[chunk]] < answers["time"][:, None]
-        evidence = np.where(came_earlier, matrix.truth[rows], UNKNOWN)
-        said = translation.say(joint_of(rows), evidence, matrix.truth[rows], margin)
+        truth = matrix.truth_of(rows)
+        evidence = np.where(came_earlier, truth, UNKNOWN)
+        joint = joint_of(rows)
+        shown = outputs.given(joint, outputs.unaided(joint.prediction()), evidence, margin)
         own = np.arange(len(rows)), answers["column"]
-        for name, array in zip(("value", "probability", "of_answer"), said, strict=True):
-            guesses[name][chunk] = array[own]
+        guesses["value"][chunk] = shown.value[own]
+        guesses["probability"][chunk] = outputs.probability_of(shown, shown.value)[own]
+        guesses["of_answer"][chunk] = outputs.probability_of(shown, truth)[own]
     return guesses
 
 
-def to_carry(matrix: AnswerMatrix, guesses: Array, translation: Translation) -> dict[str, Array]:
+def to_carry(matrix: AnswerMatrix, guesses: Array, outputs: OutputMap) -> dict[str, Array]:
     """For a new model's tables: in its own terms, which outlast a renamed or merged question."""
     made = guesses["value"] != UNKNOWN
     answers, guesses = matrix.trusted[made], guesses[made]
     arrays = {name: guesses[name] for name in _AS_THEY_ARE}
     arrays["case"] = answers["case"]
-    arrays["output"] = translation.output(answers["column"], guesses["value"])
+    arrays["output"] = outputs.output(answers["column"], guesses["value"])
     return {f"{PREFIX}/{name}": array for name, array in arrays.items()}
 
 
 _STORED = Recent[dict[str, Array]](4)  # by model version
 
 
-def carried_by(model: Model, matrix: AnswerMatrix) -> Array:
+def carried_by(project: ProjectStore, model: Model, matrix: AnswerMatrix) -> Array:
     """There is one for each answer that a learned model was fitted to."""
     guesses = no_guesses(matrix)
     if not learned.origin_of(model) or not len(guesses):
         return guesses
     stored = _STORED.get(model.version) or read_arrays(model.folder, TABLES, f"{PREFIX}/")
     _STORED.put(model.version, stored)
-    translation = translation_of(model.schema, matrix.asked)
-    columns = translation.column[stored["output"]]
+    outputs = models.outputs_in(project, model, matrix.asked)
+    columns = outputs.column[stored["output"]]
     keys = np.where(columns != UNKNOWN, matrix.keys(stored["case"], columns), -1)
     ours = matrix.keys(matrix.trusted["case"], matrix.trusted["column"])
-    _, here, there = np.intersect1d(ours, keys, return_indices=True)
-    guesses["value"][here] = translation.value[stored["output"][there]]
+    here = np.searchsorted(ours, keys).clip(max=len(ours) - 1)
+    there = np.flatnonzero(ours[here] == keys)
+    here = here[there]
+    guesses["value"][here] = outputs.value[stored["output"][there]]
     for name in _AS_THEY_ARE:
         guesses[name][here] = stored[name][there]
     return guesses
 
 
-def known_cases(model: Model | None, matrix: AnswerMatrix) -> Array:
-    """[N] whether a model has learned from any answer on each case."""
-    if model is None:
-        return np.zeros(len(matrix.numbers), bool)
-    was_learned = carried_by(model, matrix)["value"] != UNKNOWN
-    return np.isin(matrix.numbers, matrix.trusted["case"][was_learned])
+def known_cases(project: ProjectStore, model: Model | None, matrix: AnswerMatrix) -> Array:
+    """Return [N] whether a model has learned from any answer on each case."""
+    is_known = np.zeros(len(matrix.numbers), bool)
+    if model:
+        was_learned = carried_by(project, model, matrix)["value"] != UNKNOWN
+        is_known[matrix.rows(matrix.trusted["case"][was_learned])] = True
+    return is_known
 
 
 def fair_checks(project: ProjectStore, matrix: AnswerMatrix, model: Model | None) -> Array:
@@ -117,9 +122,9 @@ def fair_checks(project: ProjectStore, matrix: AnswerMatrix, model: Model | None
     trained on the project, so checks from before it came don't count, nor for what adapts it."""
     origin = model and learned.origin_of(model)
     version = origin.chosen if origin else model and model.version
-    came = [use.at for use in project.models() if version and use.version == version]
+    came = [use.at for use in project.history.entries() if version and use.version == version]
     since = datetime.fromisoformat(min(came)).timestamp() if came else 0
-    return matrix.trusted["is_check"] & (matrix.trusted["time"] >= since)
+    return matrix.checks & (matrix.trusted["time"] >= since)
 
 
 def guesses_of(
@@ -128,26 +133,23 @@ def guesses_of(
     """For every check and the latest other answers, and for whatever the model carries."""
     if model is None:
         return no_guesses(matrix)
-    guesses, trusted = carried_by(model, matrix), matrix.trusted
-    is_wanted = trusted["is_check"].copy()
-    is_wanted[np.argsort(trusted["time"])[-_LATEST_ANSWERS:]] = True
+    guesses, trusted = carried_by(project, model, matrix), matrix.trusted
+    is_wanted = matrix.checks.copy()
+    is_wanted[latest(trusted["time"], _LATEST_ANSWERS)] = True
     wanted = np.flatnonzero(is_wanted & (guesses["value"] == UNKNOWN))
     rows = matrix.rows(trusted["case"][wanted])
-    for found, features in vectors.batches(project, matrix, model, np.unique(rows), progress):
-        some = wanted[np.isin(rows, found)]
-        guesses[some] = _by_model(model, matrix, some, found, features)
-    guesses["knew_case"][wanted] = known_cases(model, matrix)[rows]
+    distinct = np.unique(rows)
+    found, features = project.features(model.features_key).read(matrix.views[distinct])
+    if len(found):
+        some = wanted[np.isin(rows, distinct[found])]
+        guesses[some] = guess(
+            matrix,
+            some,
+            lambda each: model.solver.joint(features[np.searchsorted(distinct[found], each)]),
+            outputs=models.outputs_in(project, model, matrix.asked),
+            prior=model.solver.prior,
+            margin=model.manifest.rules.margin,
+            progress=progress,
+        )
+    guesses["knew_case"][wanted] = known_cases(project, model, matrix)[rows]
     return guesses
-
-
-def _by_model(
-    model: Model, matrix: AnswerMatrix, wanted: Array, rows: Array, features: Array
-) -> Array:
-    return guess(
-        matrix,
-        wanted,
-        lambda some: model.solver.joint(features[np.searchsorted(rows, some)]),
-        translation=translation_of(model.schema, matrix.asked),
-        prior=model.solver.prior,
-        margin=model.manifest.rules.margin,
-    )

@@ -19,8 +19,8 @@ from scipy.special import log_softmax, softmax
 
 from ecbm_core.inference.mixture import THETA_FLOOR, MixturePrior
 from ecbm_core.inference.shrinkage import CURVATURE, SharedTerms, Terms
-from ecbm_core.labelling.learning.beliefs import chunks_of
-from ecbm_core.labelling.learning.translation import owners_of
+from ecbm_core.predictions.output_map import owners_of
+from ecbm_core.predictions.table import chunks_of
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import Array, Schema
 from ecbm_core.training.ridge import minimise

@@ -7,13 +7,11 @@ from typing import Literal
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ecbm_core.labelling.learning import folding, guesses, start, vectors
-from ecbm_core.labelling.learning.backbone import has_stand_in, planned_eyes, working_eyes
+from ecbm_core.labelling.learning import folding, guesses, start
+from ecbm_core.labelling.learning.backbone import backbone_for, has_stand_in, load_backbone
 from ecbm_core.labelling.learning.basis import basis_of
-from ecbm_core.labelling.learning.beliefs import beliefs_of
 from ecbm_core.labelling.learning.describing import doubt_tables, manifest_of
 from ecbm_core.labelling.learning.fitting import Fitted, Fitting
-from ecbm_core.labelling.learning.sheet import AnswerMatrix, matrix_of
 from ecbm_core.labelling.learning.strengths import FOLDS, strengths_of
 from ecbm_core.labelling.learning.takeover import may_take_over
 from ecbm_core.model import finding
@@ -21,17 +19,19 @@ from ecbm_core.model.folder import ENERGIES, TABLES, write_model
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import learned, models
 from ecbm_core.predictions.learned import Origin
-from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.predictions.predictor import Predictions, ensure_features
+from ecbm_core.predictions.table import table_of
 from ecbm_core.progress import Progress, silent
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage import scratch
 from ecbm_core.storage.recent import Recent
+from ecbm_core.store.answer_matrix import AnswerMatrix, matrix_of
 from ecbm_core.store.project import ProjectStore
 
 FEWEST_TO_ADAPT = 20  # answers
 _PENALTY_LASTS = 1.3  # until the answers have grown by this factor
 
-Outcome = Literal[
+RefitOutcome = Literal[
     "too few", "nothing new", "only corrections", "not better", "overtaken", "took over"
 ]
 
@@ -40,7 +40,7 @@ Outcome = Literal[
 class Attempt:
     """The last refit of a project, in this process."""
 
-    outcome: Outcome
+    outcome: RefitOutcome
     digest: str  # of the matrix
     version: str  # of the model that helped afterwards
     origin: Origin | None = None  # of the model that it made
@@ -51,104 +51,106 @@ _ATTEMPTS = Recent[Attempt](64)
 
 def last_attempt(project: ProjectStore) -> Attempt | None:
     """None if the model has been changed since."""
-    attempt = _ATTEMPTS.get((project.home, project.id))
+    attempt = _ATTEMPTS.get(project.folder)
     return attempt if attempt and attempt.version == Predictions(project).version else None
 
 
-def look_at_unseen(
+def compute_missing_features(
     project: ProjectStore, progress: Progress = silent, most: int | None = None
 ) -> int:
-    """Compute the features of the cases that lack them. Returns how many have gained them."""
+    """Compute the features of at `most` so many cases that lack them. Return how many gained them."""
     matrix = matrix_of(project, Predictions(project).questions, progress)
-    before = vectors.seen(project, matrix, planned_eyes(project))
-    unseen = np.flatnonzero(~before)
-    wanted = np.zeros_like(before)
-    wanted[np.random.default_rng().permutation(unseen)[:most]] = True
-    return (
-        int((_look_at(project, matrix, wanted, progress)[1] & wanted).sum()) if len(unseen) else 0
-    )
+    stored = project.features(backbone_for(project).features_key)
+    wanted = np.zeros(len(matrix.numbers), bool)
+    wanted[
+        np.random.default_rng().permutation(np.flatnonzero(~stored.has(matrix.views)))[:most]
+    ] = True
+    return int((_with_features(project, matrix, wanted, progress)[1] & wanted).sum())
 
 
-def _look_at(
+def _with_features(
     project: ProjectStore, matrix: AnswerMatrix, wanted: Array, progress: Progress
 ) -> tuple[Model, Array]:
-    """The eyes, and [N] which cases have their features once the `wanted` have."""
-    eyes = planned_eyes(project)
-    seen = vectors.seen(project, matrix, eyes)
-    if (wanted & ~seen).any():
-        eyes = working_eyes(project)
-        missing = wanted & ~vectors.seen(project, matrix, eyes)
-        vectors.compute(project, eyes, matrix.numbers[missing], progress)
-        seen = vectors.seen(project, matrix, eyes)
-    return eyes, seen
+    """Compute the missing features of `wanted` [N]. Return the backbone, and a mask of the cases
+    that have features."""
+    backbone = backbone_for(project)
+    has_features = project.features(backbone.features_key).has(matrix.views)
+    if (wanted & ~has_features).any():
+        backbone = load_backbone(project)
+        stored = project.features(backbone.features_key)
+        missing = matrix.numbers[wanted & ~stored.has(matrix.views)]
+        ensure_features(project, backbone, missing, progress)
+        has_features = stored.has(matrix.views)
+    return backbone, has_features
 
 
-def refit(project: ProjectStore, progress: Progress = silent) -> Outcome:
-    """The stored labels are left for `Predictions.refresh`."""
+def refit(project: ProjectStore, progress: Progress = silent) -> RefitOutcome:
+    """Fit a model to the answers. If it takes over, its predictions are ready for every case that
+    has features. No case's row in the record is touched."""
     predictions = Predictions(project)
-    helper, learns = predictions.model, project.learning.settings().learns
+    present, learns = predictions.model, project.learning.settings().learns
     matrix = matrix_of(project, predictions.questions, progress)
     last = last_attempt(project)
     earlier = last.origin if last else None
-    earlier = earlier or (learned.origin_of(helper) if helper else None)
+    earlier = earlier or (learned.origin_of(present) if present else None)
     is_tried = last and last.digest == matrix.digest and last.outcome != "too few"
     if is_tried or (earlier and earlier.digest == matrix.digest):
         return "nothing new"
-    outcome, origin = _Refit(project, matrix, helper, learns, progress).run(earlier)
+    outcome, origin = _Refit(project, matrix, present, learns, progress).run(earlier)
     if outcome != "overtaken":
         attempt = Attempt(outcome, matrix.digest, Predictions(project).version, origin)
-        _ATTEMPTS.put((project.home, project.id), attempt)
+        _ATTEMPTS.put(project.folder, attempt)
     return outcome
 
 
 def prepare(
-    project: ProjectStore, matrix: AnswerMatrix, helper: Model | None, progress: Progress
+    project: ProjectStore, matrix: AnswerMatrix, present: Model | None, progress: Progress
 ) -> tuple[Model, Fitting] | None:
-    """The eyes, and the answers ready to be learned from. None if they are too few."""
+    """Return the backbone, and the answers ready to be learned from. None if they are too few."""
     is_answered = (matrix.truth != UNKNOWN).any(1)
-    chosen = models.chosen_behind(project, helper)
+    chosen = models.chosen_behind(project, present)
     if is_answered.sum() < FOLDS or (chosen and len(matrix.trusted) < FEWEST_TO_ADAPT):
         return None
-    eyes, seen = _look_at(project, matrix, is_answered, progress)
+    backbone, seen = _with_features(project, matrix, is_answered, progress)
     first: start.Start | None
-    if chosen and start.can_be_adapted(chosen) and chosen.features_key == eyes.features_key:
-        first = start.from_model(chosen, matrix)
+    if chosen and start.can_be_adapted(chosen) and chosen.features_key == backbone.features_key:
+        first = start.from_model(chosen, models.outputs_in(project, chosen, matrix.asked), matrix)
     else:
         first = start.from_nothing(matrix)
     if first is None or (seen & is_answered).sum() < FOLDS:
         return None
     with threadpool_limits(1, "blas"):
-        basis = basis_of(project, matrix, eyes, seen, progress)
-        return eyes, Fitting(project, matrix, eyes, first, basis, progress)
+        basis = basis_of(project, matrix, backbone, seen, progress)
+        return backbone, Fitting(project, matrix, backbone, first, basis, progress)
 
 
 @dataclass(frozen=True)
 class _Refit:
     project: ProjectStore
     matrix: AnswerMatrix
-    helper: Model | None  # when it began
+    present: Model | None  # when it began
     learns: bool  # the project's switch, then
     progress: Progress
 
-    def run(self, earlier: Origin | None) -> tuple[Outcome, Origin | None]:
-        prepared = prepare(self.project, self.matrix, self.helper, self.progress)
+    def run(self, earlier: Origin | None) -> tuple[RefitOutcome, Origin | None]:
+        prepared = prepare(self.project, self.matrix, self.present, self.progress)
         if prepared is None:
             return "too few", None
-        eyes, fitting = prepared
+        backbone, fitting = prepared
         if fitting.is_only_corrections and (fitting.start.source != UNKNOWN).all():
             return "only corrections", None
         with threadpool_limits(1, "blas"):  # the other cores are for people's clicks
             origin = self._origin(fitting, earlier)
             fitted = fitting.run(strengths_of(origin))
             if not may_take_over(
-                self.project, self.matrix, self.helper, origin, fitted.guesses, self.progress
+                self.project, self.matrix, self.present, origin, fitted.guesses, self.progress
             ):
                 return "not better", origin
-            with scratch.for_packing(self.project.home) as folder:
-                model = self._write(folder / "model", eyes, fitting, fitted, origin)
-                beliefs_of(self.project, self.matrix, model, self.progress)  # for the next round
+            with scratch.for_packing(self.project.folder.parents[1]) as folder:
+                model = self._write(folder / "model", backbone, fitting, fitted, origin)
+                table_of(self.project, self.matrix, model, fitting.outputs, self.progress)
                 name = learned.name_after(fitting.start.base)
-                has_taken_over = self._hand_over(model, name, eyes)
+                has_taken_over = self._activate(model, name, backbone)
         return "took over" if has_taken_over else "overtaken", origin
 
     def _origin(self, fitting: Fitting, earlier: Origin | None) -> Origin:
@@ -160,11 +162,11 @@ class _Refit:
             strengths, penalty_answers = strengths_of(earlier), earlier.penalty_answers
         else:
             strengths, penalty_answers = fitting.best_strengths(), answers
-        before = self.helper and learned.origin_of(self.helper)
+        before = self.present and learned.origin_of(self.present)
         return Origin(
-            answers=answers,
+            answers=int((self.matrix.truth[fitting.rows] != UNKNOWN).sum()),
             digest=self.matrix.digest,
-            chosen=before.chosen if before else self.helper.version if self.helper else "",
+            chosen=before.chosen if before else self.present.version if self.present else "",
             is_adapted=is_adapted,
             is_stand_in=has_stand_in(self.project),
             is_only_corrections=fitting.is_only_corrections,
@@ -175,29 +177,32 @@ class _Refit:
         )
 
     def _write(
-        self, folder: Path, eyes: Model, fitting: Fitting, fitted: Fitted, origin: Origin
+        self, folder: Path, backbone: Model, fitting: Fitting, fitted: Fitted, origin: Origin
     ) -> Model:
-        carried = guesses.to_carry(self.matrix, fitted.guesses, fitting.translation)
+        carried = guesses.to_carry(self.matrix, fitted.guesses, fitting.outputs)
         tables = doubt_tables(fitting) | carried
-        manifest = manifest_of(self.project, eyes, fitting, fitted)
+        manifest = manifest_of(self.project, backbone, fitting, fitted)
         manifest = manifest.model_copy(update={"training": {learned.KEY: origin.model_dump()}})
         energies = folding.energies_of(fitted.head, fitting.start, fitting.basis)
-        write_model(folder, manifest, {ENERGIES: energies, TABLES: tables}, backbone_of=eyes.folder)
+        write_model(
+            folder, manifest, {ENERGIES: energies, TABLES: tables}, backbone_of=backbone.folder
+        )
         return Model(folder)
 
-    def _hand_over(self, model: Model, name: str, eyes: Model) -> bool:
-        """Unless somebody has changed the model, the questions or the design meanwhile."""
+    def _activate(self, model: Model, name: str, backbone: Model) -> bool:
+        """Make this the project's model. Return False if the model, the form or the study changed
+        during the fit."""
         project = self.project
-        with project.writing():
+        with project.transaction():
             now = Predictions(project)
-            is_same_helper = now.version == (self.helper.version if self.helper else "")
-            has_same_questions = now.questions.to_json() == self.matrix.asked.to_json()
+            has_same_model = now.version == (self.present.version if self.present else "")
+            has_same_questions = list(now.questions) == self.matrix.questions
             is_switched_off = self.learns and not project.learning.settings().learns
             is_stopped = is_switched_off or project.study.design().is_frozen
-            if is_stopped or not (is_same_helper and has_same_questions):
+            if is_stopped or not (has_same_model and has_same_questions):
                 return False
             models.use_learned(project, model, name)
         if installed := models.current(project):
-            finding.share_backbone(installed, eyes=eyes)
-        project.sweep_learned_models()
+            finding.share_backbone(installed, loaded=backbone)
+        project.history.sweep()
         return True

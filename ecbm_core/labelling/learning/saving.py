@@ -8,12 +8,11 @@ import numpy as np
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.errors import ModelError
 from ecbm_core.evaluation.evaluate import HeldOut, Part
-from ecbm_core.labelling.learning import folding, guesses, vectors
+from ecbm_core.labelling.learning import folding, guesses
 from ecbm_core.labelling.learning.describing import doubt_tables, manifest_of
 from ecbm_core.labelling.learning.fitting import Fitting
 from ecbm_core.labelling.learning.head import Head
 from ecbm_core.labelling.learning.refit import prepare
-from ecbm_core.labelling.learning.sheet import matrix_of
 from ecbm_core.labelling.learning.strengths import FOLDS, strengths_of
 from ecbm_core.model import library
 from ecbm_core.model.folder import BACKBONE, read_arrays
@@ -25,6 +24,7 @@ from ecbm_core.predictions import learned
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Progress, silent
 from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.store.answer_matrix import matrix_of
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.training import fingerprints, finish
 
@@ -48,7 +48,7 @@ def save_to_library(project: ProjectStore, name: str, progress: Progress = silen
     if model is None or origin is None:
         raise ModelError("This project has not learned a model yet. Answer some questions first.")
     matrix = matrix_of(project, predictions.questions, progress)
-    matrix = matrix.trusting_only(guesses.carried_by(model, matrix)["value"] != UNKNOWN)
+    matrix = matrix.trusting_only(guesses.carried_by(project, model, matrix)["value"] != UNKNOWN)
     prepared = prepare(project, matrix, model, progress)
     if prepared is None:
         raise ModelError("Too few of the answers that it learned from are left to measure it.")
@@ -69,7 +69,7 @@ def save_to_library(project: ProjectStore, name: str, progress: Progress = silen
     counts = {"train": len(fitting.rows), "val": len(data)}
     base = fitting.start.base
     card = {"counts": counts, "knows_its_images": not base or base.manifest.data.knows_its_images}
-    cases = filter(None, map(project.cases.find, matrix.numbers[fitting.rows].tolist()))
+    cases = project.cases.among(matrix.numbers[fitting.rows])
     seen = fingerprints.of_images([project.pictures.path(case.image) for case in cases])
     described = {
         "training": {"cross_validated": True, "answers": len(matrix.trusted)},
@@ -103,14 +103,15 @@ def _to_measure(project: ProjectStore, model: Model, fitting: Fitting) -> tuple[
     has_enough = (drawn != UNKNOWN).any(1).sum() >= _FEWEST_DRAWN
     truth = drawn if has_enough else matrix.truth
     rows = fitting.rows[(truth[fitting.rows] != UNKNOWN).any(1)]
-    rows, features = vectors.read(project, matrix, model, rows)
+    found, features = project.features(model.features_key).read(matrix.views[rows])
+    rows = rows[found]
     return _labelled(fitting, truth, rows, features), _DRAWN if has_enough else _ALL
 
 
 def _labelled(
     fitting: Fitting, truth: Array, rows: Array, features: Array | None = None
 ) -> Dataset:
-    told = fitting.translation.told(truth[rows])
+    told = fitting.outputs.told(truth[rows])
     return Dataset(
         name="answers",
         schema=fitting.start.schema,

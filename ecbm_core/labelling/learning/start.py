@@ -9,13 +9,12 @@ from scipy.special import logsumexp
 from ecbm_core.inference import shrinkage
 from ecbm_core.inference.shrinkage import SharedTerms
 from ecbm_core.labelling.learning.head import Examples, Head, Penalties
-from ecbm_core.labelling.learning.sheet import AnswerMatrix
-from ecbm_core.labelling.learning.translation import outputs_of, owners_of
 from ecbm_core.model.folder import ENERGIES, read_arrays
 from ecbm_core.model.model import Model
-from ecbm_core.predictions.vocabulary import vocabulary_of
+from ecbm_core.predictions.output_map import OutputMap, outputs_of, owners_of
 from ecbm_core.records.form import CLASS, Question
 from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Concept, Schema
+from ecbm_core.store.answer_matrix import AnswerMatrix
 
 _NEW_VALUE = -4.0  # how far a value that the base lacks starts behind its own, in log odds
 _BASE_PENALTY = 0.5  # the least, on each logit of the base's global energy
@@ -127,29 +126,40 @@ def from_nothing(matrix: AnswerMatrix) -> Start | None:
     return Start(schema, None, source, np.zeros((classes, components)), theta)
 
 
-def from_model(base: Model, matrix: AnswerMatrix) -> Start:
-    """The base's questions in today's names, with the values and questions that it lacks."""
-    vocabulary = vocabulary_of(base.schema, matrix.asked)
-    own: dict[str, _Outputs] = {}
-    for output, (name, value) in enumerate(outputs_of(base.schema)):
-        own.setdefault(name, {})[value] = output
-    groups = {concept.name: concept.group for concept in base.schema.concepts}
+def from_model(base: Model, mapped: OutputMap, matrix: AnswerMatrix) -> Start:
+    """Start from the base's questions in their present names, with the values and questions that
+    it lacks. `mapped` ties its outputs to the questions that are asked."""
+    parts = [part for question in matrix.asked.whole for part in question.parts]
+    names = {part.id: part.name for part in parts}
+    names |= {value.id: value.name for part in parts for value in part.value_parts}
+    own: dict[str, _Outputs] = {}  # by the base's name for a question
+    present = {}  # that question's name now, even if it is retired or merged
+    for output, ((name, value), ids) in enumerate(
+        zip(outputs_of(base.schema), mapped.ids, strict=True)
+    ):
+        own.setdefault(name, {})[names[ids[1] or 0] if ids else value] = output
+        if ids:
+            present[name] = names[ids[0]]
+
     outputs: dict[str, _Outputs] = {}
     for name, values in own.items():
-        today = vocabulary.question.get(name)
-        if today is None or len(matrix.asked.by_name[today].values) < 2:
-            outputs[name] = values  # not asked, but it still links the others
+        question = matrix.asked.by_name[mapped.question[name]] if name in mapped.question else None
+        if question is None or len(question.values) < 2:
+            outputs[present.get(name, name)] = values  # not asked, but it still links the others
             continue
-        outputs[today] = {}
-        for value in matrix.asked.by_name[today].value_names:
-            former = vocabulary.models_values(today, value)
-            if len(former) > 1:  # merged values stay apart, and are summed when shown
-                outputs[today] |= {each: values[each] for each in former}
-            else:
-                outputs[today][value] = values[former[0]] if former else UNKNOWN
+        outputs[question.name] = {}
+        for place, value in enumerate(question.value_names):
+            behind = {n: output for n, output in values.items() if mapped.value[output] == place}
+            # Merged values stay apart, and are summed when shown.
+            is_merged = len(behind) > 1 and behind.keys() <= question.spellings.keys()
+            outputs[question.name] |= (
+                behind if is_merged else {value: min(behind.values(), default=UNKNOWN)}
+            )
     for question in _learnable(matrix):
-        if question.name not in vocabulary.source:
+        if question.name not in mapped.source:
             outputs[question.name] = dict.fromkeys(question.value_names, UNKNOWN)
+
+    groups = {present.get(each.name, each.name): each.group for each in base.schema.concepts}
     schema = _schema(outputs, groups | {each.name: each.group for each in matrix.questions})
     source = np.array([outputs[name][value] for name, value in outputs_of(schema)])
     return Start(schema, base, source, *_global_energy(base, schema, source))

@@ -7,12 +7,12 @@ is right and the other wrong tell them apart.
 import math
 
 from ecbm_core.labelling.learning.guesses import fair_checks, guesses_of
-from ecbm_core.labelling.learning.sheet import AnswerMatrix
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import learned, models
 from ecbm_core.predictions.learned import Origin
 from ecbm_core.progress import Progress
 from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.store.answer_matrix import AnswerMatrix
 from ecbm_core.store.project import ProjectStore
 
 _FEWEST_CHECKS = 20  # for a model that starts from nothing to replace one that knew something
@@ -22,18 +22,18 @@ _LEEWAY = 1.3  # standard errors, by which one refit may trail the last through 
 def may_take_over(
     project: ProjectStore,
     matrix: AnswerMatrix,
-    helper: Model | None,
+    present: Model | None,
     origin: Origin,
     guesses: Array,
     progress: Progress,
 ) -> bool:
     """`guesses` are the new model's. It gets no leeway against a model that somebody chose."""
-    if helper is None:
+    if present is None:
         return True
-    checks = fair_checks(project, matrix, helper) & (guesses["value"] != UNKNOWN)
+    checks = fair_checks(project, matrix, present) & (guesses["value"] != UNKNOWN)
     answers = matrix.trusted["value"][checks]
     is_right = guesses["value"][checks] == answers
-    before = learned.origin_of(helper)
+    before = learned.origin_of(present)
     starts_afresh = not origin.is_adapted and (before is None or before.is_adapted)
     if starts_afresh and checks.sum() < _FEWEST_CHECKS:
         return False
@@ -44,7 +44,7 @@ def may_take_over(
         return lost - won > leeway * math.sqrt(lost + won)
 
     if before is None or starts_afresh:
-        return not trails(helper, 0)
-    chosen = models.chosen_behind(project, helper)
-    sees_the_same = chosen and chosen.features_key == helper.features_key
-    return not trails(helper, _LEEWAY) and not (chosen and sees_the_same and trails(chosen, 0))
+        return not trails(present, 0)
+    chosen = models.chosen_behind(project, present)
+    sees_the_same = chosen and chosen.features_key == present.features_key
+    return not trails(present, _LEEWAY) and not (chosen and sees_the_same and trails(chosen, 0))

@@ -74,9 +74,7 @@ def api_app(policy: Callable[[], Policy]) -> Gate:
 async def background_work(_: object) -> AsyncIterator[None]:
     """Predicting and learning, for as long as a server runs."""
     service.background.start()
-    service.learner.start()
     yield
-    service.learner.stop()
     service.background.stop()
 
 

@@ -1,25 +1,20 @@
 """The public routes of projects. Whoever may call them acts as an owner."""
 
 import hashlib
-import uuid
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from starlette.exceptions import HTTPException
 
-from ecbm_core.exchange.export import Export, Layout
+from ecbm_core.exchange.export import Export, ExportLayout
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
-from ecbm_core.records.labels import ALL
-from ecbm_core.records.names import reviewer_name
-from ecbm_core.review.actions import Action, CaseRef, perform
 from ecbm_core.server.api import shapes
 from ecbm_core.server.api.gate import TOKEN_SETTING
 from ecbm_core.server.downloads import as_download
 from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.store.search import Filter
 
 router = APIRouter(prefix="/projects", tags=["Projects"])
 _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv; charset=utf-8"}
@@ -46,8 +41,8 @@ FileFormat = Annotated[Literal["jsonl", "csv"], Query(alias="format")]
 @router.get("")
 def list_projects() -> list[shapes.ProjectCard]:
     cards = []
-    for name, project in service.store().projects().items():
-        model, cases = models.current(project), project.search.count_of(ALL)
+    for name, project in models.readable(service.store()).items():
+        model, cases = models.current(project), project.cases.count()
         cards.append(
             shapes.ProjectCard(name=name, model=model.name if model else None, cases=cases)
         )
@@ -61,13 +56,11 @@ def list_cases(
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> shapes.CasePage:
     """In the order in which they were added."""
-    numbers = project.search.numbers(Filter(least_certain_first=False), limit=limit, offset=offset)
     cases = [
         shapes.CaseCard(case=case.number, image=case.name, box=case.box, group=case.group)
-        for case in map(project.cases.find, numbers)
-        if case
+        for case in project.cases.page(limit=limit, offset=offset)
     ]
-    return shapes.CasePage(total=project.search.count_of(ALL), cases=cases)
+    return shapes.CasePage(total=project.cases.count(), cases=cases)
 
 
 @router.get(
@@ -101,7 +94,7 @@ def list_questions(project: Named) -> list[shapes.QuestionCard]:
 def next_questions(project: Named, body: shapes.Asking) -> list[shapes.AskedQuestion]:
     """Those most worth this person's answer. Random checks are among them, so ask them without
     showing the model's values. They are kept from other people for ten minutes."""
-    asks = Project(service.store(), project).next_questions(body.count, reviewer=body.reviewer)
+    asks = Project(project).next_questions(body.count, reviewer=body.reviewer)
     return [shapes.AskedQuestion.model_validate(vars(ask)) for ask in asks]
 
 
@@ -110,21 +103,19 @@ def answer(project: Named, body: shapes.GivenAnswer) -> shapes.Saved:
     """It is on disk when this returns."""
     # Of the whole body, since two callers may choose the same key.
     digest = hashlib.sha256(body.model_dump_json().encode()).hexdigest()
-    action = Action(
-        key=digest if body.key else uuid.uuid4().hex,
-        kind="answer",
-        cases=[CaseRef(number=project.cases.get(body.case).number)],
-        reviewer=reviewer_name(body.reviewer),
-        question=body.question,
-        value=body.value,
-        saw_model=body.saw_model,
-    )
     with service.background.held_back():
-        perform(service.store(), Predictions(project), action)
+        Project(project).answer(
+            body.case,
+            body.question,
+            body.value,
+            reviewer=body.reviewer,
+            saw_model=body.saw_model,
+            key=digest if body.key else None,
+        )
     return shapes.Saved()
 
 
-def _exported(project: ProjectStore, layout: Layout, file_format: str) -> Response:
+def _exported(project: ProjectStore, layout: ExportLayout, file_format: str) -> Response:
     export = Export(project)
     return as_download(
         lambda file: export.write(file, layout, file_format),
@@ -147,4 +138,4 @@ def list_labels(project: Named, file_format: FileFormat = "jsonl") -> Response:
 
 @router.get("/{name}/accuracy")
 def accuracy(project: Named) -> shapes.ShareRight:
-    return shapes.ShareRight.model_validate(vars(Project(service.store(), project).accuracy()))
+    return shapes.ShareRight.model_validate(vars(Project(project).accuracy()))

@@ -6,7 +6,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from ecbm_core.forms import question_edits
 from ecbm_core.forms.question_edits import Edit
-from ecbm_core.records.labels import DISPUTED
+from ecbm_core.predictions.search import DISPUTED
 from ecbm_core.reports.agreement import AgreementOptions, disputes
 from ecbm_core.reports.results import Results
 from ecbm_core.store.home import Store

@@ -15,7 +15,7 @@ from ecbm_core.reports.document import StudyReport
 from ecbm_core.reports.results import Results
 from ecbm_core.reports.sentences import NOT_INDEPENDENT
 from ecbm_core.review.actions import perform
-from ecbm_core.store.study import Design
+from ecbm_core.store.settings import Design
 from ecbm_core.studies import lifecycle
 from ecbm_core.studies.owners import Person
 from tests.support.documents import text_in

@@ -136,7 +136,7 @@ def test_accepted_values_stay_but_for_those_that_a_later_model_overwrote(old_hom
 def test_a_moved_queue_has_both_models_in_its_history(old_home):
     with Store() as store:
         work = Work.open(store, "second")
-        latest, earlier = work.project.models()
+        latest, earlier = work.project.history.entries()
         assert (latest.name, earlier.name) == ("second", "first")
         assert latest.at >= earlier.at
         library.delete("second")

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from ecbm_core.records.form import CLASS
-from ecbm_core.records.labels import DISPUTED
-from ecbm_core.store.search import Filter
+from ecbm_core.predictions.search import DISPUTED
+from ecbm_core.predictions.search import Filter
 from tests.support.projects import as_file, photo
 
 STATUSES = {
@@ -42,7 +42,7 @@ def busy(work):
     work.do("answer", [1, 6, 7, 11], "cy", question="class", value="jay")
     work.do("answer", [1, 7, 8, 11], "cy", question="crest", value="yes")
     work.answer(7, "crest", "no", "bob")
-    with work.project.writing():
+    with work.project.transaction():
         for number in range(1, 15, 2):
             work.predictions.resave(replace(work.case(number), group="odd"))
     return work

@@ -1,0 +1,183 @@
+"""What one model says of every case of a project, as arrays in `derived/predictions/`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ecbm_core.inference.enumeration import StateTable
+from ecbm_core.inference.mixture import MixturePrior
+from ecbm_core.model.model import Model
+from ecbm_core.predictions.output_map import OutputMap, Shown
+from ecbm_core.progress import Progress, Step, silent
+from ecbm_core.records.form import Form
+from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.store.answer_matrix import AnswerMatrix
+from ecbm_core.store.case_arrays import ArrayCache, CaseArrays
+from ecbm_core.store.project import ProjectStore
+
+_NUMBERS_PER_CHUNK = 500_000
+_BATCH = 4096  # cases that are inferred before their rows are written
+
+
+def chunks_of(count: int, prior: MixturePrior | StateTable | None) -> list[slice]:
+    """Split so many cases into runs whose joints fit in the processor's cache, more or less."""
+    size = max(1, _NUMBERS_PER_CHUNK // prior.cost) if prior else 64
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
+class Inferred(NamedTuple):
+    """What a model makes of B views of images."""
+
+    places: Array  # [B] among those that were asked for
+    unaided: Shown
+    shown: Shown  # given the answers
+    confidence: Array  # [B] that every unaided value is right
+    is_unusual: Array  # [B]
+
+
+def infer(
+    project: ProjectStore, model: Model, outputs: OutputMap, views: Array, evidence: Array
+) -> Iterator[Inferred]:
+    """Apply a model to the stored features of some views, each with its answers [N, Q]. A view
+    without features is left out. A class whose concepts the model never learned gets none."""
+    undescribed = np.isin(model.schema.classes, model.manifest.advice.undescribed)
+    for found, features in project.features(model.features_key).batches(views):
+        is_unusual = model.novelty.unusual(features)
+        for chunk in chunks_of(len(found), model.solver.prior):
+            places, joint = found[chunk], model.solver.joint(features[chunk])
+            prediction = joint.prediction()
+            unaided = outputs.unaided(prediction)
+            shown = outputs.given(joint, unaided, evidence[places], model.manifest.rules.margin)
+            classes, concepts = unaided.outputs[:, 0], unaided.outputs[:, 1:]
+            if undescribed.any():
+                is_blank = undescribed[shown.outputs[:, 0]] | outputs.lacks_class(evidence[places])
+                shown = outputs.without_concepts(shown, is_blank)
+                unaided = outputs.without_concepts(unaided, undescribed[classes])
+                concepts = np.where(undescribed[classes, None], UNKNOWN, concepts)
+            confidence = joint.chance_of(prediction, concepts, classes)
+            yield Inferred(places, unaided, shown, confidence, is_unusual[chunk])
+
+
+@dataclass(frozen=True, eq=False)
+class PredictionTable:
+    """Arrays over the N cases of an answer matrix and its Q questions. See `blank_table`.
+
+    A row's stamp is the case's revision, and its negative if the case had no features then.
+    """
+
+    arrays: CaseArrays
+    features: tuple[int, ...] = ()  # the version of the stored features, when it last looked
+
+    def __getitem__(self, name: str) -> Array:
+        return self.arrays[name]
+
+    @property
+    def is_seen(self) -> Array:
+        """[N] whether each case has been predicted."""
+        return self.arrays["stamps"] > 0
+
+
+def blank_table(asked: Form) -> CaseArrays:
+    unknown = np.full((1, len(asked)), UNKNOWN, np.int16)
+    nothing = np.full((1, len(asked)), np.nan, np.float32)
+    return CaseArrays(
+        {
+            "value": unknown,  # given the case's answers
+            "probability": nothing,  # of that value
+            "of_stated": nothing,  # the probability of a value that people gave or accepted
+            "first_value": unknown,  # without any answer or crop
+            "first_probability": nothing,
+            "first_classes": np.full((1, len(asked.classes)), np.nan, np.float32),
+            "confidence": np.ones(1, np.float32),  # that the prediction is wholly right
+            "is_unusual": np.zeros(1, bool),
+        }
+    )
+
+
+_CACHE = ArrayCache[PredictionTable]("predictions", keep=2)
+
+
+def table_of(
+    project: ProjectStore,
+    matrix: AnswerMatrix,
+    model: Model,
+    outputs: OutputMap,
+    progress: Progress = silent,
+    *,
+    most: int | None = None,
+    also: Array | None = None,
+) -> PredictionTable:
+    """Return a model's predictions for the cases whose features are known.
+
+    Only the cases that have changed are inferred again: at `most` so many, those that had a
+    prediction first, and `also` some rows. The others are left without one for the next call.
+    """
+    name = f"{model.version}-{matrix.layout}-{outputs.digest}"
+    stored = project.features(model.features_key)
+    last, version = _CACHE.last(project, name), stored.version
+    arrays = last.arrays if last else _CACHE.load(project, name, blank_table(matrix.asked))
+    arrays = arrays.over(matrix.numbers)
+    stamps, revisions = arrays["stamps"], matrix.arrays["stamps"]
+    rows = np.flatnonzero(stamps != revisions)
+    if last and last.features == version:
+        rows = rows[stamps[rows] != -revisions[rows]]
+    if last and arrays is last.arrays and not len(rows) and last.features == version:
+        return last
+
+    has_features = stored.has(matrix.views[rows])
+    lacking, rows = rows[~has_features], rows[has_features]
+    if len(lacking := lacking[stamps[lacking] != -revisions[lacking]]):
+        arrays = arrays.patched(lacking, {"stamps": -revisions[lacking]})
+    if most is not None and len(rows) > most:
+        rows = rows[np.argsort(stamps[rows] <= 0, kind="stable")]
+        is_now = (np.arange(len(rows)) < most) | np.isin(rows, [] if also is None else also)
+        later, rows = rows[~is_now], np.sort(rows[is_now])
+        arrays = arrays.patched(later[stamps[later] != 0], {})
+    for start in range(0, len(rows), _BATCH):
+        progress(Step("Predicting", start, len(rows)))
+        some = rows[start : start + _BATCH]
+        arrays = arrays.patched(some, _predicted(project, matrix, model, outputs, some, progress))
+    return _CACHE.put(project, name, PredictionTable(arrays, version))
+
+
+def _predicted(
+    project: ProjectStore,
+    matrix: AnswerMatrix,
+    model: Model,
+    outputs: OutputMap,
+    rows: Array,
+    progress: Progress,
+) -> dict[str, Array]:
+    blank = blank_table(matrix.asked)
+    made = {name: blank.blank(name, len(rows)) for name in blank.names}
+    views, own_views = matrix.views[rows], matrix.arrays["own_view"][rows]
+    evidence, stated, revisions = (
+        matrix.evidence(rows),
+        matrix.stated[rows],
+        matrix.arrays["stamps"],
+    )
+
+    def write_first(places: Array, unaided: Shown) -> None:
+        made["first_value"][places] = unaided.value
+        made["first_probability"][places] = outputs.probability_of(unaided, unaided.value)
+        made["first_classes"][places] = unaided.probabilities[:, : len(matrix.asked.classes)]
+
+    for places, unaided, shown, confidence, is_unusual in infer(
+        project, model, outputs, views, evidence
+    ):
+        progress(Step("Predicting"))
+        made["stamps"][places] = revisions[rows[places]]
+        made["value"][places] = shown.value
+        made["probability"][places] = outputs.probability_of(shown, shown.value)
+        made["of_stated"][places] = outputs.probability_of(shown, stated[places])
+        made["confidence"][places], made["is_unusual"][places] = confidence, is_unusual
+        is_own = views[places] == own_views[places]
+        write_first(places[is_own], Shown(*(each[is_own] for each in unaided)))
+    if len(cropped := np.flatnonzero(views != own_views)):
+        for each in infer(project, model, outputs, own_views[cropped], evidence[cropped]):
+            write_first(cropped[each.places], each.unaided)
+    if model.manifest.data.on_regions:  # whether it is unusual can't be judged without the region
+        made["is_unusual"] &= ~matrix.arrays["is_whole"][rows]
+    return made

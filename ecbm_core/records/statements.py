@@ -1,0 +1,104 @@
+"""Everything that people have said about some cases, as arrays.
+
+A `row` is a case's place among them, and a `column` a question's place in the project's whole
+form. A value is an id. Merged questions and values have been replaced by those that remain.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from ecbm_core.images.boxes import Box
+from ecbm_core.records.form import Form
+from ecbm_core.records.reviews import Reason
+from ecbm_core.schema import Array
+
+NO_VALUE = 0  # in place of a value's id, as for "can't tell"
+REASONS: tuple[Reason, ...] = get_args(Reason)
+
+ANSWER = np.dtype(
+    [
+        ("review", np.int32),  # its place among `Statements.reviews`
+        ("column", np.int32),
+        ("value", np.int32),
+        ("saw_model", np.int8),  # -1 where that is not known
+        ("time", np.float64),  # in seconds since 1970
+        ("reason", np.int8),  # its place among REASONS
+        ("is_check", bool),  # drawn at random, and answered without the model's value
+        ("predicted", np.int32),
+        ("predicted_probability", np.float64),  # NaN where these two are not known
+        ("seconds", np.float64),
+        ("earlier", np.int32),
+    ]
+)
+ACCEPTED = np.dtype(
+    [("review", np.int32), ("column", np.int32), ("value", np.int32), ("probability", np.float64)]
+)
+
+
+class ReviewSummary(NamedTuple):
+    """A `Review` without its values."""
+
+    row: int
+    reviewer: str
+    reading: int
+    at: str
+    flagged: bool
+    skipped: bool
+    crop: Box | None
+    note: str
+    acceptance: str  # `accepted`, `bulk accepted` or nothing
+    accepted_at: str
+
+
+class Settlement(NamedTuple):
+    """The adjudication that counts for one question on one case."""
+
+    row: int
+    column: int
+    value: int
+    adjudicator: str
+    at: str
+    note: str
+
+
+@dataclass(frozen=True, eq=False)
+class Statements:
+    form: Form
+    numbers: Array  # [B] of the cases
+    reviews: list[ReviewSummary]  # by row, reviewer and reading
+    answers: Array  # of ANSWER; at most one for each review and column
+    accepted: Array  # of ACCEPTED; the same, and none where the review has an answer
+    settlements: list[Settlement]
+
+    @cached_property
+    def rows(self) -> Array:
+        """The row of each review."""
+        return np.array([review.row for review in self.reviews], int)
+
+    @cached_property
+    def is_latest(self) -> Array:
+        """Whether each review is its reviewer's latest reading of the case. Only those count."""
+        who = [(review.row, review.reviewer) for review in self.reviews]
+        return np.array([a != b for a, b in zip(who, [*who[1:], None], strict=False)], bool)
+
+    @cached_property
+    def latest(self) -> list[ReviewSummary]:
+        return [each for each, counts in zip(self.reviews, self.is_latest, strict=True) if counts]
+
+    def latest_of(self, entries: Array) -> Array:
+        """Return those of `answers` or `accepted` that are of a latest reading."""
+        return entries[self.is_latest[entries["review"]]]
+
+    def cells(self, entries: Array) -> tuple[Array, Array]:
+        """Return the row and the column of each of `answers` or `accepted`."""
+        return self.rows[entries["review"]], entries["column"]
+
+    @cached_property
+    def crops(self) -> dict[int, Box]:
+        """By row: the latest crop that a reviewer made."""
+        cropped = [review for review in reversed(self.latest) if review.crop]
+        cropped.sort(key=lambda review: review.at)
+        return {review.row: review.crop for review in cropped if review.crop}

@@ -1,0 +1,320 @@
+"""What people have said about every case of a project, as arrays that follow the record.
+
+There are N cases. `label` and `source` have a column for each question of the whole form. The other
+arrays have one for each of the Q questions that are asked, and give a value by its place.
+"""
+
+import hashlib
+import zlib
+from collections.abc import Set
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import IntEnum
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from ecbm_core.progress import Progress, Step, silent
+from ecbm_core.records.final_labels import FinalLabels, LabelSource, peoples_labels, statuses
+from ecbm_core.records.form import Form, Question
+from ecbm_core.records.reviews import Reason
+from ecbm_core.records.statements import NO_VALUE, REASONS, Statements
+from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.store.bulk import CaseState
+from ecbm_core.store.case_arrays import ArrayCache, CaseArrays
+from ecbm_core.store.features import view_key
+from ecbm_core.store.project import ProjectStore
+
+AT_ODDS = -2  # in place of a value, where people have given or accepted different ones
+SPLITS = ("", "trained on", "held out")
+_READ = 2000  # cases to a query; a click may wait for one
+_MOST_CHECKS = 3000  # beyond which more would hardly narrow an interval
+
+
+class LabelState(IntEnum):
+    OPEN = 0  # nobody has answered, though somebody may have accepted a value
+    TRUSTED = 1  # adjudicated, or answered with nobody behind another value. Only these teach.
+    DOUBTED = 2  # answered, but another value was accepted, or it was seen in another crop
+    DISPUTED = 3  # answered differently
+    CANT_TELL = 4
+
+
+ENTRY = np.dtype(
+    [
+        ("time", np.float64),
+        ("reviewer", np.int64),  # see `person_key`
+        ("case", np.int32),
+        ("column", np.int16),
+        ("value", np.int16),  # UNKNOWN for "can't tell"
+        ("earlier", np.int16),  # the first value, if it was asked again
+        ("reason", np.int8),  # see `has_reason`
+        ("is_check", bool),  # drawn at random, and answered without the model's value
+        ("was_left", bool),  # it began as the model's value, which a grid showed
+        ("is_trusted", bool),  # the first answer that gave a trusted label, or the check that did
+        ("is_single", bool),  # nobody else has answered it
+    ]
+)
+
+
+@lru_cache(maxsize=1024)
+def person_key(name: str) -> int:
+    """Return the number that stands for a person in the arrays."""
+    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=7).digest())
+
+
+def has_reason(answers: Array, *reasons: Reason) -> Array:
+    """Return whether each answer was given for one of these reasons."""
+    return np.array([each in reasons for each in REASONS])[answers["reason"]]
+
+
+@dataclass(frozen=True, eq=False)
+class AnswerMatrix:
+    """It never changes, so threads share it."""
+
+    asked: Form
+    arrays: CaseArrays
+    layout: str  # the same wherever the arrays mean the same
+    revision: int  # the latest of any case, when it was read
+
+    @property
+    def numbers(self) -> Array:
+        """[N] of the cases, rising."""
+        return self.arrays.numbers
+
+    @property
+    def state(self) -> Array:
+        """[N, Q] a LabelState."""
+        return self.arrays["state"]
+
+    @property
+    def stated(self) -> Array:
+        """[N, Q] the final label where people gave or accepted it; else UNKNOWN or AT_ODDS."""
+        return self.arrays["stated"]
+
+    @property
+    def views(self) -> Array:
+        """[N] the key of what the model is shown: the latest crop, else the case's own extent."""
+        return self.arrays["view"]
+
+    @property
+    def answers(self) -> Array:
+        """An ENTRY for each answer of a latest reading and each adjudication, by case and column."""
+        return self.arrays["answers"]
+
+    @cached_property
+    def questions(self) -> list[Question]:
+        return list(self.asked)
+
+    @cached_property
+    def is_open(self) -> Array:
+        return self.state == np.int8(LabelState.OPEN)
+
+    @cached_property
+    def truth(self) -> Array:
+        """[N, Q] what may be learned from; UNKNOWN elsewhere."""
+        return self.truth_of(slice(None))
+
+    def truth_of(self, rows: Array | slice) -> Array:
+        is_trusted = self.state[rows] == np.int8(LabelState.TRUSTED)
+        return np.where(is_trusted, self.stated[rows], np.int16(UNKNOWN))
+
+    def evidence(self, rows: Array) -> Array:
+        """Return [B, Q] the answers that these cases' other labels are inferred from."""
+        state = self.state[rows]
+        is_given = (state == LabelState.TRUSTED) | (state == LabelState.DOUBTED)
+        return np.where(is_given, self.stated[rows], UNKNOWN)
+
+    @cached_property
+    def trusted(self) -> Array:
+        """Of `answers`, one for each trusted label."""
+        return select(self.answers, self.answers["is_trusted"])
+
+    @cached_property
+    def checks(self) -> Array:
+        """Which of `trusted` are random checks; of very many, the latest."""
+        found = np.flatnonzero(self.trusted["is_check"])
+        is_kept = np.zeros(len(self.trusted), bool)
+        is_kept[found[latest(self.trusted["time"][found], _MOST_CHECKS)]] = True
+        return is_kept
+
+    @cached_property
+    def digest(self) -> str:
+        """It changes with anything that a refit learns from."""
+        trusted = self.trusted
+        parts = [trusted[name].tobytes() for name in ("case", "column", "value")]
+        names = repr([(each.name, each.value_names) for each in self.questions]).encode()
+        crops = self.views[self.views != self.arrays["own_view"]].tobytes()
+        return f"{zlib.crc32(b''.join([*parts, names, crops])):08x}"
+
+    def trusting_only(self, kept: Array) -> "AnswerMatrix":
+        """Return the matrix as if, of `trusted`, only those that are `kept` had been given."""
+        answers = self.trusted[kept]
+        state = np.full_like(self.state, LabelState.OPEN)
+        state[self.rows(answers["case"]), answers["column"]] = LabelState.TRUSTED
+        return replace(self, arrays=self.arrays.replacing(state=state, answers=answers))
+
+    def rows(self, numbers: Array) -> Array:
+        """Return the rows of cases that are known to be here."""
+        return np.searchsorted(self.numbers, numbers)
+
+    def find(self, numbers: Array) -> Array:
+        """Return the row of each case, or UNKNOWN."""
+        rows = self.rows(numbers)
+        is_here = rows < len(self.numbers)
+        is_here[is_here] = self.numbers[rows[is_here]] == numbers[is_here]
+        return np.where(is_here, rows, UNKNOWN)
+
+    def keys(self, numbers: Array, columns: Array) -> Array:
+        """Return one number for each pair of a case and a question, in the order of `answers`."""
+        return numbers.astype(np.int64) * len(self.asked) + columns
+
+
+def select(entries: Array, wanted: Array) -> Array:
+    """Return `entries[wanted]`, which NumPy would copy slowly, field by field."""
+    return entries.take(np.flatnonzero(wanted))
+
+
+def latest(times: Array, count: int) -> Array:
+    """Return the places of the latest so many times, in no order."""
+    return np.argpartition(times, -count)[-count:] if len(times) > count else np.arange(len(times))
+
+
+_CACHE = ArrayCache[AnswerMatrix]("answers", keep=1)
+
+
+def matrix_of(project: ProjectStore, asked: Form, progress: Progress = silent) -> AnswerMatrix:
+    """Return the answers as they are now. Only the cases that have changed are read."""
+    needed = project.needed_questions(asked.whole)
+    layout = _layout(asked, frozenset(needed))
+    last = _CACHE.last(project, layout)
+    with project.reading():
+        revision, count = project.bulk.latest_revision(), project.cases.count()
+        if last and (last.revision, len(last.numbers)) == (revision, count):
+            return (
+                last
+                if last.asked is asked
+                else _CACHE.put(project, layout, replace(last, asked=asked))
+            )
+        # Unless a case has been deleted, or this is an earlier moment, the later changes are all.
+        numbers, stamps = project.bulk.revisions(last.revision if last else 0)
+        arrays = last.arrays if last else _CACHE.load(project, layout, _blank(asked))
+        every = arrays.numbers
+        if len(numbers) and numbers[-1] > every[-1:].sum():
+            every = np.append(every, numbers[numbers > every[-1:].sum()])
+        if not last or last.revision > revision or len(every) != count:
+            every, stamps = project.bulk.revisions() if last else (numbers, stamps)
+            numbers = every[arrays.over(every)["stamps"] != stamps]
+    arrays = arrays.over(every)
+    for start in range(0, len(numbers), _READ):
+        progress(Step("Reading the answers", start, len(numbers)))
+        some = numbers[start : start + _READ]
+        with project.reading():
+            cases, said = project.bulk.states(some), project.bulk.statements(some, asked.whole)
+        arrays = arrays.patched(np.searchsorted(every, some), _derive(cases, said, asked, needed))
+    return _CACHE.put(project, layout, AnswerMatrix(asked, arrays, layout, revision))
+
+
+@lru_cache(maxsize=32)
+def _layout(asked: Form, needed: frozenset[str]) -> str:
+    whole = asked.whole
+    tables = whole.columns, whole.remaining, asked.columns, asked.places
+    is_needed = bytes(name in needed for name in whole.by_name)
+    return hashlib.blake2b(b"".join([*map(bytes, tables), is_needed]), digest_size=8).hexdigest()
+
+
+def _blank(asked: Form) -> CaseArrays:
+    return CaseArrays(
+        {
+            "label": np.zeros((1, len(asked.whole)), np.int32),
+            "source": np.zeros((1, len(asked.whole)), np.int8),
+            "state": np.zeros((1, len(asked)), np.int8),
+            "stated": np.full((1, len(asked)), UNKNOWN, np.int16),
+            "status": np.zeros(1, np.int8),
+            "is_disputed": np.zeros(1, bool),
+            "split": np.zeros(1, np.int8),  # its place among SPLITS
+            "view": np.zeros(1, np.uint64),
+            "own_view": np.zeros(1, np.uint64),  # without anybody's crop
+            "is_whole": np.zeros(1, bool),  # the model is shown the whole image
+            "answers": np.zeros(0, ENTRY),
+        }
+    )
+
+
+def _derive(
+    cases: list[CaseState], said: Statements, asked: Form, needed: Set[str]
+) -> dict[str, Array]:
+    final = peoples_labels(said)
+    boxes = [said.crops.get(row, case.box) for row, case in enumerate(cases)]
+    own_views = np.array([view_key(case.image, case.box) for case in cases], np.uint64)
+    views = own_views.copy()
+    for row, crop in said.crops.items():
+        views[row] = view_key(cases[row].image, crop)
+
+    # An answer about another crop than the model's can't teach it.
+    saw_the_same = [(each.crop or cases[each.row].box) == boxes[each.row] for each in said.reviews]
+    answers = said.latest_of(said.answers)
+    fits = np.array(saw_the_same, bool)[answers["review"]] & (answers["value"] != NO_VALUE)
+    is_of_view = np.zeros(final.value.shape, bool)
+    is_of_view[said.cells(answers[fits])] = True
+
+    state, stated = _states(final, is_of_view, asked)
+    return {
+        "stamps": np.array([case.revision for case in cases]),
+        "label": final.value,
+        "source": final.source,
+        "state": state,
+        "stated": stated,
+        "status": statuses(said, needed),
+        "is_disputed": np.asarray(final.is_unsettled.any(1)),
+        "split": np.array([bool(case.split) + (case.split in ("val", "test")) for case in cases]),
+        "view": views,
+        "own_view": own_views,
+        "is_whole": np.array([box is None for box in boxes]),
+        "answers": _entries(said, answers, asked, state, stated),
+    }
+
+
+def _states(final: FinalLabels, is_of_view: Array, asked: Form) -> tuple[Array, Array]:
+    stated = np.where(final.source == LabelSource.DISPUTED, AT_ODDS, asked.places[final.value])
+    state = np.full(stated.shape, LabelState.OPEN, np.int8)
+    state[final.cant_tell] = LabelState.CANT_TELL
+    state[final.is_answered] = LabelState.TRUSTED
+    state[final.is_answered & ((stated == UNKNOWN) | final.differ | ~is_of_view)] = (
+        LabelState.DOUBTED
+    )
+    state[final.is_answered & (stated == AT_ODDS)] = LabelState.DISPUTED
+    is_settled = final.source == LabelSource.ADJUDICATED
+    state[is_settled] = np.where(stated[is_settled] < 0, LabelState.CANT_TELL, LabelState.TRUSTED)
+    return state[:, asked.in_whole], stated[:, asked.in_whole]
+
+
+def _entries(said: Statements, answers: Array, asked: Form, state: Array, stated: Array) -> Array:
+    people = np.array([person_key(review.reviewer) for review in said.reviews], np.int64)
+    first_value = np.where(answers["earlier"] != NO_VALUE, answers["earlier"], answers["value"])
+    is_from_grid = has_reason(answers, "grid", "again") & (answers["saw_model"] == 1)
+    entries = np.zeros(len(answers) + len(said.settlements), ENTRY)
+    rows = np.append(said.rows[answers["review"]], [each.row for each in said.settlements])
+    given = entries[: len(answers)]
+    for name in ("time", "column", "reason", "is_check"):
+        given[name] = answers[name]
+    given["reviewer"] = people[answers["review"]]
+    given["value"], given["earlier"] = (asked.places[answers[n]] for n in ("value", "earlier"))
+    given["was_left"] = (
+        is_from_grid & (first_value != NO_VALUE) & (first_value == answers["predicted"])
+    )
+    for entry, each in zip(entries[len(answers) :], said.settlements, strict=True):
+        entry["time"] = datetime.fromisoformat(each.at).timestamp()
+        entry["reviewer"], entry["column"] = person_key(each.adjudicator), each.column
+        entry["value"], entry["earlier"] = asked.places[each.value], UNKNOWN
+
+    columns = asked.columns[[question.id for question in said.form]][entries["column"]]
+    entries["column"], rows = columns, rows.astype(int)
+    entries, rows = entries[columns != UNKNOWN], rows[columns != UNKNOWN]
+    entries["case"], cells = said.numbers[rows], (rows, entries["column"])
+    gives_truth = (state[cells] == LabelState.TRUSTED) & (stated[cells] == entries["value"])
+    keys = rows * len(asked) + entries["column"]
+    order = np.lexsort((entries["time"], ~entries["is_check"], ~gives_truth, keys))
+    entries, is_first = entries[order], np.diff(keys[order], prepend=-1) != 0
+    entries["is_trusted"] = is_first & gives_truth[order]
+    entries["is_single"] = is_first & np.append(is_first[1:], True)[: len(entries)]
+    return entries

@@ -1,0 +1,157 @@
+"""Reads what people have said about many cases at once. All answers as arrays come from here."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ecbm_core.images.boxes import Box
+from ecbm_core.records.form import Form
+from ecbm_core.records.statements import (
+    ACCEPTED,
+    ANSWER,
+    NO_VALUE,
+    REASONS,
+    ReviewSummary,
+    Settlement,
+    Statements,
+)
+from ecbm_core.schema import Array
+from ecbm_core.store.database import Rows, box_from, from_json, to_json
+
+_WANTED = "json_each(:numbers) AS wanted"
+_REVIEWS = f"{_WANTED} CROSS JOIN reviews ON case_number = wanted.value"
+_REASON = " ".join(f"WHEN '{reason}' THEN {place}" for place, reason in enumerate(REASONS))
+_BASICS = {
+    "review": "review",
+    "column": "question",
+    "value": f"coalesce(answers.value, {NO_VALUE})",
+    # Where no prediction existed, none was seen.
+    "saw_model": "coalesce(saw_model, iif(model_version = '', 0, -1))",
+}
+_TIME = {"time": "CAST(round((julianday(answers.at) - 2440587.5) * 86400000) AS INTEGER)"}
+_DETAILS = {
+    "reason": f"CASE reason {_REASON} END",
+    "is_check": "chance NOTNULL",
+    "predicted": f"coalesce(predicted, {NO_VALUE})",
+    "predicted_probability": "predicted_probability",
+    "seconds": "seconds",
+    "earlier": f"coalesce(earlier, {NO_VALUE})",
+}
+
+
+class CaseState(NamedTuple):
+    """What derived arrays need of a case besides what was said about it."""
+
+    number: int
+    revision: int
+    image: str
+    box: Box | None
+    split: str | None
+
+
+class Bulk(Rows):
+    def revisions(self, after: int = 0) -> tuple[Array, Array]:
+        """Return the numbers, rising, and the revisions of the cases that changed after this one."""
+        source = "cases WHERE revision > :after"
+        found = self._database.columns(["number", "revision"], source, after=after)
+        numbers, revisions = np.array(found, np.int64)
+        order = np.argsort(numbers)
+        return numbers[order], revisions[order]
+
+    def latest_revision(self) -> int:
+        return self._value("SELECT max(revision) FROM cases") or 0
+
+    def states(self, numbers: Array) -> list[CaseState]:
+        """Return one for each number. That of a deleted case is blank, with the revision 0."""
+        sql = (
+            "SELECT wanted.value, coalesce(revision, 0), coalesce(image, ''), "
+            f"coalesce(box, 'null'), split FROM {_WANTED} LEFT JOIN cases ON number = wanted.value"
+        )
+        rows = self._run(sql, numbers=to_json(numbers.tolist()))
+        return [CaseState(n, at, image, box_from(box), split) for n, at, image, box, split in rows]
+
+    def statements(
+        self, numbers: Sequence[int] | Array, form: Form, *, details: bool = True
+    ) -> Statements:
+        """Read all that was said about these cases, for a project's whole `form`.
+
+        Without `details`, an answer has only its review, column, value and `saw_model`. That takes
+        a third of the time. Whatever was said of a later form's questions is left out.
+        """
+        numbers = np.asarray(numbers, np.int64)
+        wanted = to_json(numbers.tolist())
+        has_merged = any(question.merged for question in form)
+        fields = _BASICS | (_TIME if details or has_merged else {}) | (_DETAILS if details else {})
+        with self._database.transaction(writing=False):
+            reviews = self._run(
+                "SELECT wanted.key, reviewer, reading, at, flagged, skipped, crop, note, "
+                f"acceptance, reviews.id FROM {_REVIEWS} ORDER BY wanted.key, reviewer, reading",
+                numbers=wanted,
+            )
+            source = f"{_REVIEWS} CROSS JOIN answers ON review = reviews.id"
+            columns = self._database.columns(list(fields.values()), source, numbers=wanted)
+            settlements = self._run(
+                "SELECT wanted.key, question, adjudications.value, adjudicator, at, note "
+                f"FROM {_WANTED} CROSS JOIN adjudications ON case_number = wanted.value ORDER BY at",
+                numbers=wanted,
+            )
+
+        summaries, accepted = [], []
+        for place, (row, *about, crop, note, acceptance, _) in enumerate(reviews):
+            kind = accepted_at = ""
+            if acceptance:
+                stored = from_json(acceptance)
+                kind, accepted_at = (
+                    "bulk accepted" if stored["in_bulk"] else "accepted",
+                    stored["at"],
+                )
+                accepted += [(place, int(q), v, p) for q, (v, _, p) in stored["labels"].items()]
+            summaries.append(
+                ReviewSummary._make((row, *about, box_from(crop), note, kind, accepted_at))
+            )
+
+        answers = np.zeros(len(columns[0]), ANSWER)
+        for name, cells in zip(fields, columns, strict=True):
+            answers[name] = cells
+        answers["time"] /= 1000
+        ids = np.array([review[-1] for review in reviews], np.int64)
+        order = np.argsort(ids)
+        answers["review"] = order[np.searchsorted(ids, answers["review"], sorter=order)]
+
+        in_form = _InForm(form, has_merged=has_merged)
+        answers = in_form.entries(answers)
+        let_stand = in_form.entries(np.array(accepted, ACCEPTED))
+        if len(let_stand):
+            let_stand = let_stand[~np.isin(in_form.cells(let_stand), in_form.cells(answers))]
+        settled = {}
+        for row, question, value, *about in settlements:
+            if names := form.names_of(question, value):
+                column, meant = form.column_of[names[0]], int(form.remaining[value or NO_VALUE])
+                settled[row, column] = Settlement(row, column, meant, *about)
+        return Statements(form, numbers, summaries, answers, let_stand, list(settled.values()))
+
+
+class _InForm:
+    """Turns stored ids into a form's columns and remaining values, as `Review.named` does."""
+
+    def __init__(self, form: Form, *, has_merged: bool) -> None:
+        self._form = form
+        self._has_merged = has_merged
+
+    def cells(self, entries: Array) -> Array:
+        return entries["review"].astype(np.int64) * len(self._form) + entries["column"]
+
+    def entries(self, entries: Array) -> Array:
+        form, fields = self._form, entries.dtype.names or ()
+        entries = entries[np.maximum(entries["column"], entries["value"]) < len(form.columns)]
+        questions = entries["column"].copy()
+        entries["column"] = form.columns[questions]
+        for name in {"value", "predicted", "earlier"}.intersection(fields):
+            entries[name] = form.remaining.take(entries[name], mode="clip")
+        if not self._has_merged:
+            return entries
+        remains = np.array([question.id for question in form])[entries["column"]] == questions
+        time = entries["time"] if "time" in fields else remains
+        last_first = entries[np.lexsort((remains, time))[::-1]]
+        return last_first[np.unique(self.cells(last_first), return_index=True)[1]]

@@ -1,0 +1,164 @@
+"""One backbone's features of a project's images, in `derived/features/<the features' key>/`.
+
+`vectors` holds little-endian float32 numbers, and `index` an ENTRY for each vector. Both are only
+appended to. A vector is known by the image and the box that it is of, so it never goes stale, and
+one that fails its checksum counts as missing.
+"""
+
+import hashlib
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from ecbm_core.errors import StorageError
+from ecbm_core.images.boxes import Box
+from ecbm_core.schema import Array
+from ecbm_core.storage.database import explained
+
+ENTRY = np.dtype(
+    [("view", "<u8"), ("image", "<u8"), ("offset", "<u8"), ("width", "<u4"), ("checksum", "<u4")]
+)
+_READ = 256  # vectors at a time
+_BACKBONES_KEPT = 2
+
+
+def view_key(image: str, box: Box | None) -> int:
+    """Return the number that an image, or a box on it, is known by."""
+    text = f"{image} {','.join(map(str, box))}" if box else image
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little")
+
+
+def _checksums(views: Array, vectors: Array) -> Array:
+    return vectors.view("<u4").sum(1, dtype=np.uint32) + views.astype(np.uint32)
+
+
+def _entries(folder: Path) -> Array:
+    """Return the index, less an entry that a killed process left half written."""
+    with suppress(FileNotFoundError):
+        content = (folder / "index").read_bytes()
+        return np.frombuffer(content, ENTRY, len(content) // ENTRY.itemsize)
+    return np.zeros(0, ENTRY)
+
+
+@lru_cache(maxsize=4)
+def _sorted_entries(folder: Path, version: object) -> tuple[Array, Array]:
+    """Return the views' keys, rising, and the latest entry of each. `version` is for the cache."""
+    latest_first = _entries(folder)[::-1]
+    views, places = np.unique(latest_first["view"], return_index=True)
+    return views, latest_first.take(places)
+
+
+class FeatureStore:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    @property
+    def version(self) -> tuple[int, ...]:
+        """It changes when a vector is added or erased, and is empty while there is none."""
+        with suppress(OSError):
+            status = (self._folder / "index").stat()
+            return status.st_ino, status.st_size, status.st_mtime_ns
+        return ()
+
+    def _find(self, views: Array) -> tuple[Array, Array]:
+        """Return the places in `views` of those that have an entry, and their entries."""
+        known, entries = _sorted_entries(self._folder, self.version)
+        if not len(known):
+            return np.zeros(0, int), entries
+        nearest = np.searchsorted(known, views).clip(max=len(known) - 1)
+        places = np.flatnonzero(known[nearest] == views)
+        return places, entries.take(nearest[places])
+
+    def has(self, views: Array) -> Array:
+        """Return whether each of these views has features."""
+        found = np.zeros(len(views), bool)
+        found[self._find(views)[0]] = True
+        return found
+
+    def batches(self, views: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield places [B] in `views` and their features [B, D], less the views that have none.
+
+        The file is read and not mapped, so that memory holds one batch however large it is.
+        """
+        places, entries = self._find(views)
+        for start in range(0, len(places), _READ):
+            some = entries[start : start + _READ]
+            vectors = np.zeros((len(some), int(np.median(some["width"]))), "<f4")
+            with suppress(OSError), (self._folder / "vectors").open("rb", buffering=0) as file:
+                for vector, offset in zip(vectors, some["offset"].tolist(), strict=True):
+                    file.seek(offset)
+                    file.readinto(vector.data)
+            is_sound = _checksums(some["view"], vectors) == some["checksum"]
+            if not is_sound.all():
+                with suppress(StorageError):  # so that they are computed again
+                    self._erase("view", some["view"][~is_sound], overwrite=False)
+                vectors = vectors[is_sound]
+            if len(vectors):
+                yield places[start : start + _READ][is_sound], vectors
+
+    def read(self, views: Array) -> tuple[Array, Array]:
+        """Return all of `batches` at once."""
+        parts = list(self.batches(views))
+        if not parts:
+            return np.zeros(0, int), np.zeros((0, 0), np.float32)
+        places, vectors = zip(*parts, strict=True)
+        return np.concatenate(places), np.concatenate(vectors)
+
+    def get(self, image: str, box: Box | None) -> Array | None:
+        _, vectors = self.read(np.array([view_key(image, box)], np.uint64))
+        return vectors[0] if len(vectors) else None
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        with explained(self._folder):
+            for folder in (self._folder.parents[1], self._folder.parent, self._folder):
+                folder.mkdir(exist_ok=True)  # never the project's own, which may have been deleted
+            with FileLock(self._folder / "lock"):
+                yield
+
+    def add(self, views: Sequence[tuple[str, Box | None]], vectors: Array) -> None:
+        """Store the features [B, D] of some images, each with its box."""
+        is_first = not self.version
+        vectors = np.ascontiguousarray(vectors, "<f4")
+        entries = np.zeros(len(views), ENTRY)
+        entries["view"] = np.array([view_key(*view) for view in views], np.uint64)
+        entries["image"] = np.array([view_key(image, None) for image, _ in views], np.uint64)
+        entries["width"] = vectors.shape[1]
+        entries["checksum"] = _checksums(entries["view"], vectors)
+        with self._locked():
+            with (self._folder / "vectors").open("ab") as file:
+                entries["offset"] = file.tell() + vectors[0].nbytes * np.arange(len(views))
+                file.write(vectors.data)
+            with (self._folder / "index").open("ab") as file:
+                file.truncate(file.tell() - file.tell() % ENTRY.itemsize)
+                file.write(entries.tobytes())
+        if is_first:
+            indexes = self._folder.parent.glob("*/index")
+            for old in sorted(indexes, key=lambda each: each.stat().st_mtime)[:-_BACKBONES_KEPT]:
+                shutil.rmtree(old.parent, ignore_errors=True)
+
+    def erase(self, images: Sequence[str]) -> None:
+        """Overwrite the features of these images, and of every box on them."""
+        keys = np.array([view_key(image, None) for image in images], np.uint64)
+        self._erase("image", keys, overwrite=True)
+
+    def _erase(self, field: str, keys: Array, *, overwrite: bool) -> None:
+        with self._locked():
+            entries = _entries(self._folder)
+            for place in np.flatnonzero(np.isin(entries[field], keys)).tolist():
+                _, _, offset, width, _ = entries[place].tolist()
+                if overwrite:
+                    _blank_out(self._folder / "vectors", offset, 4 * width)
+                _blank_out(self._folder / "index", place * ENTRY.itemsize, ENTRY.itemsize)
+        _sorted_entries.cache_clear()
+
+
+def _blank_out(path: Path, offset: int, size: int) -> None:
+    with suppress(FileNotFoundError), path.open("r+b") as file:
+        file.seek(offset)
+        file.write(bytes(size))
