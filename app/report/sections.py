@@ -75,7 +75,7 @@ def on_the_project(current: Current) -> None:
     if not measured:
         st.info("No case has such a label yet. Answer some, or add a table on the Project page.")
         return
-    if any(is_peoples.any() for is_peoples in results.truth.is_peoples.values()):
+    if any((results.truth.peoples(each.name) >= 0).any() for each in results.cases.questions):
         st.caption("Where people answered mainly to correct it, the model looks worse than it is.")
     blocks.show([*questions.verdicts(measured), questions.overview(measured)])
     questions.in_detail(current, measured, None)

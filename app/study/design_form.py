@@ -93,7 +93,7 @@ def show(current: Current, design: Design) -> None:
 
 def describe(current: Current, design: Design) -> None:
     asked = _asked(current)
-    required = ", ".join(asked.by_name[name].label for name in _required(asked, design))
+    required = ", ".join(question.label for question in design.required_among(asked))
     sharing = f"{design.overlap}"
     if design.overlap > 1 and design.shared_percent < 100:
         sharing += f" for {design.shared_percent}% of the cases, and 1 for the rest"

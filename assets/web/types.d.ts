@@ -57,6 +57,7 @@ export interface Drafts {
 
 export interface Schema {
   key: string;
+  edition: number;
   classes: string[];
   classQuestion: Concept | null;
   concepts: Concept[];
@@ -233,6 +234,8 @@ export interface Action {
   box?: Box | null;
   labels?: Record<string, [string, string, number | null]>;
   model_version?: string;
+  /** Of the form whose names it uses. They may have been changed or passed on since. */
+  edition?: number;
   people?: string[];
   undoes?: string;
   reading?: number;

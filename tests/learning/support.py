@@ -12,7 +12,7 @@ from tests.support.projects import CLASSES, CONCEPTS, Work, as_file, other_value
 QUESTIONS = {"class": CLASSES, **CONCEPTS}
 
 
-def tiny_eyes(lender):
+def tiny_backbone(lender):
     return backbone._blank(lender.manifest.backbone, lender.preprocessing.size, lender)
 
 
@@ -26,7 +26,7 @@ class Labelling:
     def of(cls, store, project, cases, noise, rng):
         work = Work.open(store, project.name)
         work.add([as_file(f"{seed}.png", photo(seed, (16, 16))) for seed in range(cases)])
-        model = backbone.planned_eyes(work.project)
+        model = backbone.backbone_for(work.project)
         size = model.preprocessing.size
         width = model.extractor(np.zeros((1, size, size, 3), np.uint8)).shape[1]
         directions = np.random.default_rng(0)
@@ -36,16 +36,14 @@ class Labelling:
             for value in values
         }
         truth = {}
-        with work.project.transaction():
-            for case in range(1, cases + 1):
-                truth[case] = {name: str(rng.choice(values)) for name, values in QUESTIONS.items()}
-                features = sum(looks[pair] for pair in truth[case].items())
-                features += noise * rng.normal(size=width)
-                work.project.cases.save_features(case, None, model.features_key, features)
+        for case in work.project.cases:
+            true = truth[case.number] = {q: str(rng.choice(v)) for q, v in QUESTIONS.items()}
+            features = sum(looks[pair] for pair in true.items()) + noise * rng.normal(size=width)
+            work.project.features(model.features_key).add([(case.image, None)], features[None])
         return cls(project, work, truth)
 
     @property
-    def sheet(self):
+    def matrix(self):
         return matrix_of(self.work.project, self.work.predictions.questions)
 
     def answer_asked(self, count, reviewer="ann", wrongly=False):

@@ -35,7 +35,7 @@ def call_tails_long(work, cases):
 
 def describe(work, number, **facts):
     with work.project.transaction():
-        work.predictions.resave(replace(work.case(number), **facts))
+        work.project.cases.save(replace(work.case(number), **facts))
 
 
 def test_only_what_people_chose_and_agree_on_is_a_label(work):

@@ -7,7 +7,7 @@ import ecbm_core
 from ecbm_core import ModelError, Project
 from ecbm_core.forms import question_edits
 from ecbm_core.forms.question_edits import Edit
-from ecbm_core.labelling.learning import backbone, refit, vectors
+from ecbm_core.labelling.learning import backbone, refit
 from ecbm_core.labelling.learning.saving import save_to_library
 from ecbm_core.labelling.learning.strengths import strengths_of
 from ecbm_core.labelling.status import status
@@ -30,7 +30,7 @@ def test_a_third_of_the_answers_labels_the_rest(learned):
 @pytest.mark.parametrize("asked", [{"classes": CLASSES}, {"concepts": CONCEPTS}])
 def test_a_class_alone_or_concepts_alone_are_learned(start, asked):
     labelling = start(**asked)
-    labelling.answer_asked(45 * len(labelling.sheet.questions))
+    labelling.answer_asked(45 * len(labelling.matrix.questions))
     assert labelling.project.learn()
     assert labelling.project.accuracy().estimate > 0.9
 
@@ -39,13 +39,13 @@ def test_a_class_alone_or_concepts_alone_are_learned(start, asked):
 def test_the_written_model_says_what_the_fitted_head_says(start, home, adapts):
     labelling = start(model=tiny_model(home / "models" / "base")) if adapts else start()
     labelling.answer_asked(100)
-    project, sheet = labelling.work.project, labelling.sheet
-    _, fitting = refit.prepare(project, sheet, labelling.project.model, silent)
+    project, matrix = labelling.work.project, labelling.matrix
+    _, fitting = refit.prepare(project, matrix, labelling.project.model, silent)
     assert labelling.project.learn()
     model = labelling.project.model
     head = fitting.run(strengths_of(refit.last_attempt(project).origin)).head
     logits = head.logits(model.schema, fitting.examples.inputs, fitting.examples.offsets)
-    _, features = vectors.read(project, sheet, model, fitting.rows)
+    _, features = project.features(model.features_key).read(matrix.views[fitting.rows])
     np.testing.assert_allclose(-np.hstack(model.solver.image_energies(features)), logits, atol=1e-3)
 
 

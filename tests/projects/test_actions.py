@@ -27,7 +27,7 @@ def test_the_log_is_append_only_and_a_key_counts_once(work, first):
     assert (log[0].model_version, log[0].predicted) == (first.version, predicted)
     for sql in ("UPDATE log SET value = 'x'", "DELETE FROM log"):
         with pytest.raises(sqlite3.IntegrityError, match="append-only"):
-            work.store.database.run(sql)
+            work.project.database.run(sql)
 
 
 def test_a_bad_answer_or_a_full_disk_changes_nothing(work):
@@ -40,11 +40,11 @@ def test_a_bad_answer_or_a_full_disk_changes_nothing(work):
     ):
         with pytest.raises(EcbmError):
             work.send(bad)
-    work.store.database.run("PRAGMA max_page_count = 1")
+    work.project.database.run("PRAGMA max_page_count = 1")
     with pytest.raises(StorageError, match="is full"):
         work.do("note", 1, note="x" * 10_000)
-    work.store.database.run("PRAGMA max_page_count = 1000000")
-    work.store.database.run("PRAGMA query_only = ON")
+    work.project.database.run("PRAGMA max_page_count = 1000000")
+    work.project.database.run("PRAGMA query_only = ON")
     with pytest.raises(StorageError, match="is read-only"):
         work.do("reset", 1)
     assert work.review(1) == before
@@ -75,7 +75,7 @@ def test_what_is_accepted_is_what_was_on_the_screen(work, first, second):
     work.use(second)
     work.do("accept", 1, labels=shown, model_version=first.version)
     assert values_of(work.review(1).acceptance.labels) == values_of(shown)
-    assert work.case(1).labels["wing"].source == "model"
+    assert work.labels(1)["wing"].source == "model"
 
 
 def test_a_flag_and_an_acceptance_are_separate_and_moving_on_changes_neither(work):
@@ -146,10 +146,10 @@ def test_undoing_a_bulk_action_spares_what_was_done_since(work):
 
 
 def test_a_correction_outlasts_someone_elses_skip_or_bulk_acceptance(work):
-    other = other_value(CLASS, work.case(1).labels[CLASS].value)
+    other = other_value(CLASS, work.labels(1)[CLASS].value)
     work.answer(1, "class", other)
     work.do("skip", 1, "bob")
-    assert work.case(1).labels[CLASS].value == other
+    assert work.labels(1)[CLASS].value == other
     assert work.do("bulk_accept", [1, 2], "bob").done == [2]
 
 

@@ -48,7 +48,7 @@ def test_a_killed_add_leaves_nothing_after_the_next(work, home, tmp_path, moment
 
 
 def fill_the_database(work, monkeypatch):
-    work.store.database.run("PRAGMA max_page_count = 1")
+    work.project.database.run("PRAGMA max_page_count = 1")
 
 
 def fail_after(owner, name, calls):
@@ -87,7 +87,7 @@ def test_a_full_disk_leaves_no_image_without_a_case(work, home, monkeypatch, fil
 def test_an_image_that_is_open_elsewhere_can_be_added(work, first):
     assert work.reading(1).after
     other = Work.start(work.store, first, photo_files(1), name="other")
-    assert other.case(1).labels == work.case(1).labels
+    assert other.labels(1) == work.labels(1)
     work.do("delete", 1)
     assert work.add(photo_files(1)).new == 1
 

@@ -1,5 +1,6 @@
 import pytest
 
+from ecbm_core.predictions import search
 from ecbm_core.errors import DataError, SchemaError
 from ecbm_core.forms import question_edits
 from ecbm_core.forms.question_edits import Edit
@@ -24,13 +25,13 @@ def settle(work, question, value, **fields):
 def test_a_settlement_is_the_final_label_and_the_originals_stay(work, second):
     originals = work.records("reviews")
     settle(work, "crest", "yes", note="Plain at full size")
-    assert work.counts("warning")[labels.DISPUTED] == 1
+    assert work.counts("warning")[search.DISPUTED] == 1
     settle(work, "bill", None)
-    assert labels.DISPUTED not in work.counts("warning")
+    assert search.DISPUTED not in work.counts("warning")
     assert work.records("reviews") == originals
     work.answer(1, "crest", "no", "bob")
     work.use(second)
-    assert work.case(1).labels["crest"][:2] == ("yes", "adjudicated")
+    assert work.labels(1)["crest"][:2] == ("yes", "adjudicated")
     row = work.records("labels")[0]
     assert (row["crest"], row["crest_source"], row["crest_probability"]) == (
         "yes",
@@ -49,7 +50,7 @@ def test_the_latest_settlement_counts_and_a_late_one_does_not_replace_it(work):
     with pytest.raises(SchemaError, match="spoon"):
         settle(work, "bill", "spoon")
     assert [each.value for each in work.project.adjudications.of_case(1)] == ["cone", "needle"]
-    assert work.case(1).labels["bill"].value == "needle"
+    assert work.labels(1)["bill"].value == "needle"
 
 
 def test_a_settlement_follows_a_renamed_value(work):
@@ -58,5 +59,5 @@ def test_a_settlement_follows_a_renamed_value(work):
         work.project, Edit(kind="rename", question="bill", value="hook", name="hooked")
     )
     work.predictions.refresh()
-    assert work.case(1).labels["bill"][:2] == ("hooked", "adjudicated")
+    assert work.labels(1)["bill"][:2] == ("hooked", "adjudicated")
     assert work.records("labels")[0]["bill"] == "hooked"

@@ -45,7 +45,7 @@ def store():
 def act(store, kind, case, reviewer="ann", **details):
     cases = [CaseRef(number=case)]
     action = Action(key=uuid.uuid4().hex, kind=kind, cases=cases, reviewer=reviewer, **details)
-    return perform(store, Predictions(store.get("films")), action)
+    return perform(Predictions(store.get("films")), action)
 
 
 def count_of(store, group):
@@ -133,7 +133,7 @@ def test_no_answer_lands_on_what_a_region_has_been_moved_onto(project, store):
         act(store, "redo", 1)
     late = Action(key="late", kind="answer", cases=[shown], reviewer="ann", value="Basophil")
     with pytest.raises(DataError, match="moved since it was shown"):
-        perform(store, Predictions(store.get("films")), late)
+        perform(Predictions(store.get("films")), late)
     assert count_of(store, "patient 7").checked == 0
 
 
@@ -210,20 +210,20 @@ def test_a_class_that_never_had_concepts_shows_none(project):
 
 def test_another_laboratory_is_noticed_once_and_asked_about_the_class(project, store, tmp_path):
     rows = store.get("films")
-    assert familiarity.notice(rows, project.model) == ("offered", 0, 6)
+    assert familiarity.notice(Predictions(rows)) == ("offered", 0, 6)
     asks = project.next_questions(8, reviewer="ann")
     assert sum(ask.question == "class" for ask in asks) == 6
     assert len(asks) == 8
     familiarity.go_on_to(rows, "over")
     project.add(write_fields(tmp_path / "more", [5]))
-    assert familiarity.notice(rows, project.model) is None
+    assert familiarity.notice(Predictions(rows)) is None
 
 
 def test_the_home_laboratory_gets_no_notice(store, cells):
     project = Project.create("home", model="blood-cells")
     project.add(cells.split("val").paths[:8])
     assert project.labels()["region"].isna().tolist() == [True] * 8
-    assert familiarity.notice(store.get("home"), project.model) is None
+    assert familiarity.notice(Predictions(store.get("home"))) is None
 
 
 @pytest.mark.parametrize("version", [*RELEASED, "69fef9087f93"])
@@ -236,7 +236,7 @@ def test_a_project_of_the_released_model_goes_on_with_the_new_one(store, tmp_pat
     project.answer(1, "class", "Monocyte", reviewer="ann")
     rows = store.get("films")
     with rows.transaction():
-        rows.add_model(ModelUse(now(), "blood-cells", version, str(model.folder)))
+        rows.history.add(ModelUse(now(), "blood-cells", version, str(model.folder)))
 
     project = Project.open("films")
     (first,) = project.labels().to_dict("records")

@@ -45,7 +45,7 @@ def test_no_two_columns_have_one_name():
 def test_answers_can_be_exported_from_a_read_only_record(work, second):
     work.answer(1, "crest", "yes")
     models.use(work.project, second)  # its predictions can't be stored
-    work.store.database.run("PRAGMA query_only = ON")
+    work.project.database.run("PRAGMA query_only = ON")
     assert "read-only" in Export(work.project).problem
     assert b"yes" in work.export("reviews", "csv")
 

@@ -85,7 +85,7 @@ def test_a_prediction_that_was_left_as_it_was_is_only_accepted(study, send):
     predicted = [{"result": [chose("dx", "benign"), chose("crest", "no")]}]
     results = chose("dx", "benign", origin="prediction"), chose("crest", "yes", origin="prediction")
     send([task("photo1.png", annotation(1, *results), predictions=predicted)])
-    labels = study.case(1).labels
+    labels = study.labels(1)
     assert labels[""][:2] == ("benign", "accepted") and labels["crest"][:2] == ("yes", "answered")
     assert study.review(1, "Label Studio user 1").answers["crest"].saw_model
 
@@ -193,7 +193,7 @@ def test_tasks_hold_predictions_and_their_answers_find_their_way_back(work, ecbm
         (value,) = result["value"]["choices"]
         assert (result["type"], result["to_name"]) == ("choices", setup.find("Image").get("name"))
         assert value in offered[result["from_name"]]
-        assert value == work.case(2).labels[result["from_name"].replace("class", "")].value
+        assert value == work.labels(2)[result["from_name"].replace("class", "")].value
 
     tasks[12]["annotations"] = [annotation({"email": "bo"}, chose("crest", "no"))]
     assert send(tasks) == "Imported 1 answer.\n"

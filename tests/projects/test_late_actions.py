@@ -49,7 +49,7 @@ def test_undo_brings_back_a_note_that_was_typed_over_later(work):
 
 def test_an_answer_about_a_whole_image_does_not_land_on_a_region(work):
     with work.project.transaction():
-        regions.given_with_image(work.predictions, work.case(1).image, [(4, 4, 30, 30)], "mask")
+        regions.given_with_image(work.project, work.case(1).image, [(4, 4, 30, 30)], "mask")
     shown = CaseRef(number=1, whole=True)
     late = Action(
         key="k", kind="answer", cases=[shown], reviewer="ann", question="crest", value="no"

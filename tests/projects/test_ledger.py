@@ -30,6 +30,7 @@ from tests.support.projects import (
     CONCEPTS,
     LATER_CONCEPTS,
     Work,
+    forget_arrays,
     action,
     photo,
     photo_files,
@@ -78,7 +79,7 @@ class Facts:
         return "bulk accepted" if self.in_bulk else "accepted"
 
 
-class Sheet:
+class Entry:
     """One person's facts on one case, with the way back and forth."""
 
     def __init__(self):
@@ -121,9 +122,8 @@ class Wording:
         self.merged = set()
         self.retired = set()
 
-    def name(self, first, *, age=0):
-        names = self.names.get(first, [first])
-        return names[max(0, len(names) - 1 - age)]
+    def name(self, first):
+        return self.names.get(first, [first])[-1]
 
     def meant(self, question, value=None):
         if question == "tail" and "tail" in self.merged:
@@ -159,7 +159,7 @@ class Wording:
 class Ledger:
     def __init__(self, predict):
         self.predict = predict
-        self.sheets = {(case, who): Sheet() for case in CASES for who in PEOPLE}
+        self.entries = {(case, who): Entry() for case in CASES for who in PEOPLE}
         self.questions = set(FIRST_QUESTIONS)  # and any that somebody has used
         self.history = ["first"]
         self.deleted = set()
@@ -174,7 +174,7 @@ class Ledger:
 
     def facts(self, case, who):
         """As they count after the merges."""
-        facts = self.sheets[case, who].facts
+        facts = self.entries[case, who].facts
         answers = self.wording.counted(facts.answers, facts.times.get)
         accepted = facts.accepted and self.wording.counted(facts.accepted)
         return replace(facts, answers=answers, accepted=accepted)
@@ -275,13 +275,13 @@ class People(RuleBasedStateMachine):
         self.ledger = Ledger(predict)
         self.ledger.history = ["first", "second", "first"]
         self.sent = []
+        self.drawn = []  # the form's edition and its wording before each rename
 
     def teardown(self):
         self.work.store.close()
         for kept in library.kept_models():
             kept.restore(library.free_folder(kept.name))
-        shutil.rmtree(self.home / "images")
-        self.work.store.path.unlink()
+        shutil.rmtree(self.home / "projects")
 
     def send(self, kind, case, who, *, is_allowed=True, **fields):
         sent = action(kind, case, who, **fields)
@@ -290,7 +290,7 @@ class People(RuleBasedStateMachine):
         else:
             with pytest.raises(DataError):
                 self.work.send(sent)
-        return self.ledger.sheets[case, who]
+        return self.ledger.entries[case, who]
 
     @rule(
         case=cases, who=people, question=questions, choice=st.integers(0, 3), age=st.integers(0, 2)
@@ -298,13 +298,13 @@ class People(RuleBasedStateMachine):
     def answer(self, case, who, question, choice, age=0):
         """With an `age`, from a page that still shows former names."""
         value = [*VALUES[question], None, None][choice]
-        name = self.ledger.wording.name
-        said = {"question": name(question, age=age), "value": name(value, age=age)}
+        edition, wording = [(None, self.ledger.wording), *self.drawn[::-1]][:age + 1][-1]
+        said = {"question": wording.name(question), "value": wording.name(value), "edition": edition}
         time.sleep(0.001)  # answers are timed to the millisecond
-        sheet = self.send("answer", case, who, **said)
-        answers = sheet.facts.answers | {question: value}
-        times = sheet.facts.times | {question: next(CLOCK)}
-        sheet.change(answers=answers, times=times, skipped=False)
+        entry = self.send("answer", case, who, **said)
+        answers = entry.facts.answers | {question: value}
+        times = entry.facts.times | {question: next(CLOCK)}
+        entry.change(answers=answers, times=times, skipped=False)
         self.ledger.questions.add(question)
 
     @rule(case=cases, who=people)
@@ -314,32 +314,32 @@ class People(RuleBasedStateMachine):
 
     @rule(case=cases, who=people, question=questions)
     def take_back(self, case, who, question):
-        sheet = self.send("release", case, who, question=question)
+        entry = self.send("release", case, who, question=question)
         wording = self.ledger.wording
         gone = wording.sources(wording.meant(question)[0])
-        answers = {q: value for q, value in sheet.facts.answers.items() if q not in gone}
-        if answers != sheet.facts.answers:
-            sheet.change(answers=answers)
+        answers = {q: value for q, value in entry.facts.answers.items() if q not in gone}
+        if answers != entry.facts.answers:
+            entry.change(answers=answers)
 
     @rule(case=cases, who=people, text=st.sampled_from(["", "A note", "Another"]))
     def note(self, case, who, text):
-        sheet = self.send("note", case, who, note=text)
-        if text != sheet.facts.note:
-            sheet.change(note=text)
+        entry = self.send("note", case, who, note=text)
+        if text != entry.facts.note:
+            entry.change(note=text)
 
     @rule(case=cases, who=people)
     def undo(self, case, who):
-        sheet = self.ledger.sheets[case, who]
-        self.send("undo", case, who, is_allowed=bool(sheet.to_undo))
-        if sheet.to_undo:
-            sheet.undo()
+        entry = self.ledger.entries[case, who]
+        self.send("undo", case, who, is_allowed=bool(entry.to_undo))
+        if entry.to_undo:
+            entry.undo()
 
     @rule(case=cases, who=people)
     def redo(self, case, who):
-        sheet = self.ledger.sheets[case, who]
-        self.send("redo", case, who, is_allowed=bool(sheet.to_redo))
-        if sheet.to_redo:
-            sheet.redo()
+        entry = self.ledger.entries[case, who]
+        self.send("redo", case, who, is_allowed=bool(entry.to_redo))
+        if entry.to_redo:
+            entry.redo()
 
     @rule(steps=st.integers(1, 3), back_again=st.integers(0, 2))
     def think_again(self, steps, back_again):
@@ -352,25 +352,25 @@ class People(RuleBasedStateMachine):
 
     @rule(case=cases, who=people)
     def flag(self, case, who):
-        sheet = self.send("flag", case, who)
-        if not sheet.facts.flagged:
-            sheet.change(flagged=True)
+        entry = self.send("flag", case, who)
+        if not entry.facts.flagged:
+            entry.change(flagged=True)
 
     @rule(case=cases, who=people, flaggers=st.lists(people, min_size=1, unique=True))
     def resolve(self, case, who, flaggers):
         self.send("resolve", case, who, people=flaggers)
         for flagger in flaggers:
-            self.ledger.sheets[case, flagger].facts.flagged = False
+            self.ledger.entries[case, flagger].facts.flagged = False
 
     @rule(case=cases, who=people)
     def skip(self, case, who):
-        sheet = self.send("skip", case, who)
-        if not (sheet.facts.acceptance or sheet.facts.skipped):
-            sheet.change(skipped=True)
+        entry = self.send("skip", case, who)
+        if not (entry.facts.acceptance or entry.facts.skipped):
+            entry.change(skipped=True)
 
     @rule(case=cases, who=people)
     def accept(self, case, who):
-        sheet = self.ledger.sheets[case, who]
+        entry = self.ledger.entries[case, who]
         facts = self.ledger.facts(case, who)
         answers = facts.answers
         stood = {q: value for q, value in self.ledger.screen(case, who).items() if q not in answers}
@@ -379,13 +379,13 @@ class People(RuleBasedStateMachine):
         is_allowed = bool(stood or answers)
         self.send("accept", case, who, labels=shown, is_allowed=is_allowed)
         if is_allowed and (facts.in_bulk or stood != facts.accepted):
-            sheet.change(accepted=stood, in_bulk=False, skipped=False)
+            entry.change(accepted=stood, in_bulk=False, skipped=False)
             self.ledger.questions.update(stood)
 
     @rule(case=cases, who=people)
     def accept_in_bulk(self, case, who):
         self.work.predictions.refresh()
-        sheet = self.ledger.sheets[case, who]
+        entry = self.ledger.entries[case, who]
         everyone = self.ledger.everyone(case)
         card = self.ledger.final_labels(case)
         own = everyone[PEOPLE.index(who)]
@@ -393,10 +393,10 @@ class People(RuleBasedStateMachine):
         stood = {q: value for q, value in stood.items() if self.ledger.wording.is_asked(q, value)}
         is_flagged = any(facts.flagged for facts in everyone)
         others_answered = any(facts.answers for facts in everyone if facts is not own)
-        is_allowed = bool(stood) and not (is_flagged or others_answered or sheet.facts.acceptance)
+        is_allowed = bool(stood) and not (is_flagged or others_answered or entry.facts.acceptance)
         self.send("bulk_accept", case, who, is_allowed=is_allowed)
         if is_allowed:
-            sheet.change(accepted=stood, in_bulk=True, skipped=False)
+            entry.change(accepted=stood, in_bulk=True, skipped=False)
             self.ledger.questions.update(stood)
 
     @rule(place=st.integers(0, 50))
@@ -429,11 +429,16 @@ class People(RuleBasedStateMachine):
             self.ledger.questions.add(question)
         return is_allowed
 
-    @rule(question=questions, choice=st.integers(-1, 1))
-    def rename(self, question, choice):
+    @rule(question=questions, choice=st.integers(-1, 1), reuses=st.booleans())
+    def rename(self, question, choice, reuses):
+        """It may take a name that another has given up."""
         wording = self.ledger.wording
         value = None if choice < 0 else VALUES[question][-choice]
         first, name = value or question, f"name {next(CLOCK)}"
+        given_up = {each for names in wording.names.values() for each in names[1:-1]}
+        if reuses:
+            name = min(given_up - {names[-1] for names in wording.names.values()}, default=name)
+        self.drawn.append((self.work.project.record().questions.edition, copy.deepcopy(wording)))
         is_allowed = first != "class" and not wording.merged & {question, value}
         if self.edit("rename", question, value, name=name, is_allowed=is_allowed):
             wording.names.setdefault(first, [first]).append(name)
@@ -463,25 +468,31 @@ class People(RuleBasedStateMachine):
 
     @rule()
     def refresh_in_part(self):
-        self.work.predictions.refresh_some(1)
+        self.work.predictions.refresh(most=1)
 
     @rule()
     def restart(self):
         self.work.store.close()
+        forget_arrays()
         self.work = Work.open(Store())
+
+    @rule()
+    def delete_what_is_derived(self):
+        shutil.rmtree(self.work.project.derived, ignore_errors=True)
+        self.restart()
 
     @invariant()
     def the_record_equals_the_ledger(self):
         """An export refreshes the predictions. So a copy is exported, and later steps meet cases
-        that are still waiting."""
+        that are still waiting. Once none is, the project itself must give the same."""
         statuses = Counter(status for case in CASES for status in self.ledger.statuses(case))
-        if not (self.work.project.record().questions.edition and self.work.predictions.waiting()):
-            assert self.work.counts() == statuses
+        assert self.work.counts() == statuses
+        shutil.rmtree(self.home / "copy", ignore_errors=True)
+        shutil.copytree(self.home / "projects", self.home / "copy" / "projects")
         with Store(self.home / "copy") as store:
-            self.work.store.database.connection.backup(store.database.connection)
-            copied = Work.open(store)
-            self._compare_exports(copied)
-            assert copied.counts() == statuses
+            self._compare_exports(Work.open(store))
+        if not self.work.predictions.waiting():
+            self._compare_exports(self.work)
 
     def _compare_exports(self, work):
         classes = Counter()

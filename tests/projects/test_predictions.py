@@ -28,15 +28,15 @@ def test_a_card_follows_a_crop(work, first):
     whole = work.case(1)
     work.do("crop", 1, box=(0, 0, 12, 12))
     cropped = first.observe(photo(1), crop=(0, 0, 12, 12)).posterior()
-    assert work.case(1).labels[CLASS].probability == round(cropped.classes[cropped.top_class], 4)
-    assert work.case(1).labels != whole.labels
+    assert work.labels(1)[CLASS].probability == round(cropped.classes[cropped.top_class], 4)
+    assert work.labels(1) != whole.labels
     work.do("undo", 1)
     assert work.case(1) == whole
 
 
 def test_a_missing_image_holds_nothing_up_and_adding_it_again_restores_it(work, home):
     work.answer(1, "crest", "yes")
-    work.store.database.run("DELETE FROM features")  # as after a change of backbone
+    work.project.database.run("DELETE FROM features")  # as after a change of backbone
     work.project.pictures.path(work.case(1).image).unlink()
     work.project.pictures.path(work.case(2).image).write_bytes(b"\x89PNG, cut short")
     model = tiny_model(home / "models" / "unseen", seed=11)

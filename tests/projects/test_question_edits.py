@@ -97,7 +97,7 @@ def test_a_new_question_opens_answered_cases_again(work, monkeypatch):
 def test_answers_are_exported_in_todays_names_from_a_read_only_record(work):
     work.answer(1, "bill", "hook")
     edit(work, "rename", "bill", name="beak")
-    work.store.database.run("PRAGMA query_only = ON")
+    work.project.database.run("PRAGMA query_only = ON")
     rows = csv_rows(work.export("labels", "csv"))
     assert (rows[0]["beak"], rows[1]["beak_source"]) == ("hook", "model")
 

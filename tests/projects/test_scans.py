@@ -211,8 +211,8 @@ def test_waiting_masks_are_swept_after_a_deletion_that_was_cut_short(work, home)
     work.add([as_file("Smith_mask.png", mask(BOX))])
     work.store.sweep_waiting_masks()
     assert work.project.waiting_masks.listed()
-    with work.store.database.transaction():
-        work.store.database.run("DELETE FROM projects")
+    with work.project.database.transaction():
+        work.project.database.run("DELETE FROM projects")
     work.store.sweep_waiting_masks()
     assert list((home / "waiting-masks").iterdir()) == []
 

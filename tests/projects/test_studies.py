@@ -46,7 +46,7 @@ def test_both_readings_are_kept_and_the_blind_one_is_closed(work):
         ("bob", 2, "wren", True),
     ]
     assert work.review(1, "bob").answers[""].reason == "kept"
-    assert work.case(1).labels[""][:2] == ("wren", "answered")
+    assert work.labels(1)[""][:2] == ("wren", "answered")
     assert [each.seconds for each in work.project.assignments.of_case(1)[:2]] == [20, 5]
 
 
@@ -77,7 +77,7 @@ def test_what_a_reader_says_once_unblinded_leaves_their_reading_as_it_was(work, 
     first = "ann", 1, "finch", mode == "assisted"
     assert said(work, 1) == [first, ("ann", AFTER_THE_STUDY, "jay", True)]
     work.do("undo", 1)
-    assert work.case(1).labels[""].value == "finch"
+    assert work.labels(1)[""].value == "finch"
 
 
 def test_dealing_again_keeps_what_is_begun_and_covers_new_cases(work):
@@ -147,7 +147,7 @@ def test_with_a_login_only_owners_delete_unblind_or_name_owners(work):
     project, ann = work.project, Person("ann", is_logged_in=True)
     owners.add_owner(project, "olga")
     for refused in (
-        lambda: perform(work.store, work.predictions, action("delete", 1), ann),
+        lambda: perform(work.predictions, action("delete", 1), ann),
         lambda: start_study(project, by=ann),
         lambda: lifecycle.end(project, ann),
         lambda: lifecycle.unfreeze(project, ann),
@@ -155,7 +155,7 @@ def test_with_a_login_only_owners_delete_unblind_or_name_owners(work):
     ):
         with pytest.raises(DataError, match="Only this project's owners"):
             refused()
-    perform(work.store, work.predictions, action("delete", 1), Person("ann"))
+    perform(work.predictions, action("delete", 1), Person("ann"))
     assert project.cases.find(1) is None
 
 

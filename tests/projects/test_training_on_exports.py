@@ -33,7 +33,7 @@ ANSWERS = {
 def reviewed(work):
     """Case 1 is a region and case 2 is cropped. The cases from 5 on have no answer."""
     with work.project.transaction():
-        regions.given_with_image(work.predictions, work.case(1).image, [REGION], "mask")
+        regions.given_with_image(work.project, work.case(1).image, [REGION], "mask")
     work.predictions.refresh()
     work.do("crop", 2, box=CROP)
     for case, answers in ANSWERS.items():

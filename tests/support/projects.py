@@ -13,7 +13,9 @@ from ecbm_core.exchange.export import Export
 from ecbm_core.intake.adding import add_files
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.networks.specs import EnergySpec
-from ecbm_core.predictions import models
+from ecbm_core.labelling import snapshot
+from ecbm_core.predictions import models, table
+from ecbm_core.store import answer_matrix
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import Search
 from ecbm_core.review.actions import Action, CaseRef, perform
@@ -85,6 +87,12 @@ def json_lines(content):
 
 def values_of(labels):
     return {name: label.value for name, label in labels.items()}
+
+
+def forget_arrays():
+    """Drop the derived arrays that are in memory, as a restart does."""
+    for module in (answer_matrix, table, snapshot):
+        module._CACHE._by_project.clear()
 
 
 class Work:

@@ -30,7 +30,7 @@ def read(work, reader, kind, case, reading=1, **fields):
     """As the Review page sends it."""
     fields.setdefault("saw_model", True)
     sent = action(kind, position_of(work.project, reader, case), reader, reading=reading, **fields)
-    return perform(work.store, work.predictions, sent, Person(reader))
+    return perform(work.predictions, sent, Person(reader))
 
 
 def finish(work, reader, case, value, reading=1, seconds=1):

@@ -57,7 +57,7 @@ export class Panel {
   /** @type {View | null} */
   live = null;
   /** @type {Schema} */
-  schema = { key: "", classes: [], classQuestion: null, concepts: [] };
+  schema = { key: "", edition: 0, classes: [], classQuestion: null, concepts: [] };
   /** The project and the model that the examples were fetched for. */
   #examplesOf = "";
   /** @type {string | null} */
@@ -227,10 +227,10 @@ export class Panel {
     const { live } = this;
     if (!live) return null;
     const { number, image, box } = live.case;
+    const { edition } = this.schema;
     const ref = { number, image: image.slice(0, 16), whole: !box, box };
     /** @type {Action} */
-    const action = { project: live.project, kind, cases: [ref], ...details };
-    action.edition = this.schema?.edition;
+    const action = { project: live.project, kind, cases: [ref], edition, ...details };
     if (kind !== "note") action.seconds = takeSeconds(); // a later draft may take a note's place
     if (live.study) Object.assign(action, { reading: live.study.reading, saw_model: !!live.model });
     const saving = outbox.add(action, { about: live.case.name, isPractice: !live.saved, delay });

@@ -27,7 +27,7 @@ BOB = np.array([*TRUTH[:11], "wren"])
 
 
 def describe(work, number, **facts):
-    work.project.cases.save(replace(work.case(number), **facts), work.project.cases.marks(number))
+    work.project.cases.save(replace(work.case(number), **facts))
 
 
 def report_of(work, positive="jay"):
@@ -73,7 +73,7 @@ def test_a_study_read_blind_and_then_assisted_gives_the_difference_that_help_mad
                 if said is not None:  # else the blind answer is kept
                     steps.insert(0, act("answer", value=said[turn.case_number - 1]))
                 for step in steps:
-                    perform(work.store, work.predictions, step, Person(reader))
+                    perform(work.predictions, step, Person(reader))
     lifecycle.end(project, owner)
     work.do("adjudicate", 12, "olga", question="class", value="jay")
     work.answer(1, "class", "wren", "ann")  # after the study, which changes no figure
@@ -108,7 +108,7 @@ def test_a_model_is_not_passed_off_as_independent_or_as_useful(study, first):
     assert rows_of(report)["The model", "on cases marked for training"]["n"] == 1
     assert "better than always guessing" in " ".join(report.to_dict()["cautions"])
     assert NOT_INDEPENDENT not in report.methods
-    study.project.add_model(ModelUse(now(), "own", first.version, str(first.folder), True))
+    study.project.history.add(ModelUse(now(), "own", first.version, str(first.folder), True))
     report = report_of(study)
     assert ("The model (not independent)", "") in rows_of(report)
     assert NOT_INDEPENDENT in report.methods
