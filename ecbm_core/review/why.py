@@ -90,7 +90,7 @@ def class_in_model(reading: Reading, name: str | None) -> str | None:
     return next(iter(reading.vocabulary.models_values(CLASS, name)), None)
 
 
-def _parts(reading: Reading, evidence: reasons.EvidenceRequest) -> list[WeighedFinding]:
+def _parts(reading: Reading, evidence: reasons.Evidence) -> list[WeighedFinding]:
     """The strongest concepts by name, then the others together, then the image."""
     assert reading.before and reading.after
     parts: list[WeighedFinding] = []
