@@ -182,18 +182,41 @@ def export(page, layout):
     return {row["image"]: row for row in csv.DictReader(io.StringIO(content.decode("utf-8-sig")))}
 
 
-def choose(page, label, option):
-    """In one of Streamlit's lists, which draws only the options in sight."""
+_COME_TO_REST = """async (box) => {
+    const ending = document.getAnimations().filter(
+        (each) => each.effect.getComputedTiming().endTime < Infinity);
+    await Promise.allSettled(ending.map((each) => each.finished));
+    box.scrollIntoView({ block: "center", behavior: "instant" });
+    for (let frame = 0; frame < 2; frame++) await new Promise(requestAnimationFrame);
+}"""
+
+
+def choose(page, label, option, *, is_new=False):
+    """Choose from one of Streamlit's lists, and wait until its box shows the choice.
+
+    Any scrolling closes such a list, and a click on a closing list is dropped. Playwright scrolls
+    to what it clicks, even inside an expander that is still opening, so the page has to come to
+    rest first. With `is_new`, the option is typed in, since the list does not offer it.
+    """
     box = page.get_by_role("combobox", name=label).first
-    wanted = page.get_by_role("option", name=option, exact=True)
-    for _ in range(4):  # a rerun that is under way can close the list
+    offered = page.get_by_role("option", name=f"Add: {option}" if is_new else option, exact=True)
+    proof = page.get_by_role("button", name=f"Remove {option}", exact=True).or_(
+        page.locator(f"input[value={json.dumps(option, ensure_ascii=False)}]")
+    )
+    field = page.locator(".stSelectbox, .stMultiSelect").filter(has=box).first
+    for _ in range(4):  # a rerun that starts late can still move the page
+        box.wait_for()
         idle(page)
+        box.evaluate(_COME_TO_REST)
         box.click()
         box.fill(option)
         with suppress(PlaywrightTimeout):
-            wanted.click(timeout=10_000)
+            offered.click(timeout=10_000)
+            page.evaluate("document.activeElement.blur()")  # drops text that was only typed
+            # The field shows the choice, or the choice has led to another page.
+            field.filter(has_not=proof).wait_for(state="detached", timeout=10_000)
             return
-    raise AssertionError(f"'{label}' does not offer '{option}'")
+    raise AssertionError(f"'{label}' did not take '{option}'")
 
 
 def give_file(page, label, name, content):

@@ -8,7 +8,7 @@ import zipfile
 
 from playwright.sync_api import expect
 
-from tests.app.steps import choose, download, expect_no_error, give_file, go_to, idle, review_of
+from tests.app.steps import choose, download, expect_no_error, give_file, go_to, review_of
 from tests.support.label_studio import annotation, chose, task
 from tests.support.leaves import as_csv, cycled, in_runs, table_of, write_photos
 
@@ -26,15 +26,6 @@ def column(page, name):
     return page.locator(f'[class*="st-key-column-"][class*="-{name.encode().hex()}"]')
 
 
-def type_in(page, label, text):
-    """Something that a list does not offer."""
-    idle(page)
-    box = page.get_by_role("combobox", name=label)
-    box.click()
-    box.fill(text)
-    page.get_by_role("option", name=f"Add: {text}").click()
-
-
 def test_a_tables_reading_is_put_right_and_kept(new_page, server, tmp_path):
     write_photos(tmp_path / "photos")
     archive = shutil.make_archive(tmp_path / "photos", "zip", tmp_path / "photos")
@@ -50,10 +41,10 @@ def test_a_tables_reading_is_put_right_and_kept(new_page, server, tmp_path):
     choose(page, "Read Unknown as", "Unknown")
     expect(column(page, "tree species")).to_contain_text("Oak (12), Unknown (6)")
     column(page, "edge").get_by_role("button", name="Values").click()
-    type_in(page, "Between several values", "_")
+    choose(page, "Between several values", "_", is_new=True)
     expect(column(page, "edge")).to_contain_text("Any of: cut (16), wavy (16)")
     column(page, "size").get_by_role("button", name="Values").click()
-    type_in(page, re.compile("Read .*medium.* as"), "medium")
+    choose(page, re.compile("Read .*medium.* as"), "medium", is_new=True)
     expect(column(page, "size")).to_contain_text("medium (5)")
     choose(page, "Read 8 as", "(leave these rows out)")
     expect(page.get_by_text("19 images")).to_be_visible()
@@ -108,10 +99,10 @@ def test_answers_come_from_label_studio_and_tasks_go_to_it(visit, new_project):
     give_file(page, "an export of Label Studio", "export.json", json.dumps(tasks).encode())
     expect(page.get_by_text("The project has no value 'raised'")).to_be_visible()
     column(page, "crest").get_by_role("button", name="Values").click()
-    type_in(page, "Read raised as", "yes")
+    choose(page, "Read raised as", "yes", is_new=True)
     expect(page.get_by_text("Label Studio user 3: 1 answer")).to_be_visible()
     column(page, "annotator").get_by_role("button", name="Values").click()
-    type_in(page, "Read 3 as", "Bo")
+    choose(page, "Read 3 as", "Bo", is_new=True)
     expect(page.get_by_text("Bo: 1 answer")).to_be_visible()
     page.get_by_role("button", name="Import the answers").click()
     expect(page.get_by_test_id("stAlertContentSuccess")).to_contain_text("Imported 1 answer")
