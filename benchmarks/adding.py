@@ -53,8 +53,10 @@ def _large_files(scratch: Path) -> Measurement:
     for seed in range(_LARGE):
         image = drawn_birds.sample(seed).drawing.image
         image.resize((10_000, 10_000), Image.Resampling.NEAREST).save(folder / f"{seed}.jpg")
-    one = cost_of("queue", "add", "drawn-birds", folder / "0.jpg", home=scratch / "one")
-    all_of_them = cost_of("queue", "add", "drawn-birds", folder, home=scratch / "all")
+    for name in ("one", "all"):
+        cost_of("project", "create", "large", "--model", "drawn-birds", home=scratch / name)
+    one = cost_of("project", "add", "large", folder / "0.jpg", home=scratch / "one")
+    all_of_them = cost_of("project", "add", "large", folder, home=scratch / "all")
     return Measurement(
         f"Peak memory for {_LARGE} images of 100 megapixels against one",
         all_of_them.megabytes / one.megabytes,

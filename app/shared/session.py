@@ -61,7 +61,7 @@ def project_names() -> list[str]:
 
 
 def project_name() -> str:
-    asked = st.query_params.get("project") or st.query_params.get("model")
+    asked = st.query_params.get("project")
     if asked:
         st.session_state.project = asked
     elif "project" not in st.session_state:

@@ -16,7 +16,6 @@ from ecbm_core.cli import (
     launch,
     predict,
     project,
-    queue,
     report,
     serve,
     train,
@@ -41,7 +40,6 @@ cli.command()(doctor.doctor)
 project.commands.command()(report.report)
 cli.add_typer(data.commands, name="data")
 cli.add_typer(project.commands, name="project")
-cli.add_typer(queue.commands, name="queue")
 
 
 def run(arguments: list[str]) -> int:

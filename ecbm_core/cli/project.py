@@ -14,26 +14,23 @@ from ecbm_core.cli.table_options import ChoicesFile, Encoding, choices_from, nam
 from ecbm_core.data.tables.label_studio import ANNOTATOR
 from ecbm_core.errors import DamagedError, EcbmError, StorageError
 from ecbm_core.exchange import packing
-from ecbm_core.exchange.export import Export, Layout, check_format
+from ecbm_core.exchange.export import Export, check_format
 from ecbm_core.exchange.label_studio import exporting
 from ecbm_core.exchange.label_studio import importing as answers
 from ecbm_core.intake import importing
 from ecbm_core.intake.adding import Added
 from ecbm_core.predictions import models
-from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
 from ecbm_core.records.labels import ALL
 from ecbm_core.storage.files import new_file
 from ecbm_core.storage.paths import home
 from ecbm_core.store.backups import Backups
 from ecbm_core.store.home import DATABASE, Store, restore_backup
-from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies import owners
 
 commands = typer.Typer(help="Projects: people's images, questions and answers.")
 
 Name = Annotated[str, typer.Argument(help="The project's name.")]
-ExportFile = Annotated[Path, typer.Option(help="A .csv, .jsonl or .xlsx file.")]
 
 
 @contextmanager
@@ -48,29 +45,12 @@ def opened_store() -> Iterator[Store]:
         raise
 
 
-def report(added: Added) -> None:
+def _print_added(added: Added) -> None:
     for message in added.skipped:
         common.note(f"Skipped: {message}")
     for message in added.notes:
         common.note(message)
     print(added)
-
-
-def predict_waiting(project: ProjectStore) -> None:
-    with common.shown_progress() as progress:
-        Predictions(project).refresh(progress)
-
-
-def write_export(project: ProjectStore, out: Path, layout: Layout, *, everything: bool) -> None:
-    file_format = out.suffix.lower().lstrip(".")
-    check_format(file_format)
-    with common.shown_progress() as progress:
-        export = Export(project, progress=progress)
-    with new_file(out) as file:
-        export.write(file, layout, file_format, everything=everything)
-    if export.problem:
-        common.note(export.problem)
-    print(out)
 
 
 @commands.command()
@@ -142,21 +122,29 @@ def add(
                 reference_column=reference_column,
                 choices=choices_from(choices, encoding),
             )
-        report(added)
+        _print_added(added)
 
 
 @commands.command()
 def export(
     name: Name,
-    out: ExportFile,
+    out: Annotated[Path, typer.Option(help="A .csv, .jsonl or .xlsx file.")],
     per_reviewer: Annotated[
         bool, typer.Option("--per-reviewer", help="One row per case, reviewer and reading.")
     ] = False,
 ) -> None:
     """Write the final labels, one row per case, each with its source."""
     with opened_store() as store:
-        layout: Layout = "reviews" if per_reviewer else "labels"
-        write_export(store.get(name), out, layout, everything=False)
+        project = store.get(name)
+        file_format = out.suffix.lower().lstrip(".")
+        check_format(file_format)
+        with common.shown_progress() as progress:
+            exported = Export(project, progress=progress)
+        with new_file(out) as file:
+            exported.write(file, "reviews" if per_reviewer else "labels", file_format)
+    if exported.problem:
+        common.note(exported.problem)
+    print(out)
 
 
 @commands.command("import")
@@ -183,7 +171,7 @@ def import_answers(
         chosen = chosen.with_column(ANNOTATOR, values=names)
         plan, added = answers.plan_from_file(project, file, chosen, progress)
         if added.new or added.skipped:
-            report(added)
+            _print_added(added)
         for problem in plan.problems:
             common.note(problem)
         if not plan.annotations:

@@ -8,8 +8,9 @@ from typing import Annotated, Literal
 import typer
 
 from ecbm_core.cli import common
-from ecbm_core.cli.project import Name, opened_store, predict_waiting
+from ecbm_core.cli.project import Name, opened_store
 from ecbm_core.errors import EcbmError, ModelError
+from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.reports.agreement import AgreementOptions
 from ecbm_core.reports.document import StudyReport
 from ecbm_core.reports.results import Results
@@ -55,7 +56,8 @@ def report(
 def up_to_date(project: ProjectStore) -> Results:
     """Once the model has seen every case, if it can run."""
     try:
-        predict_waiting(project)
+        with common.shown_progress() as progress:
+            Predictions(project).refresh(progress)
     except ModelError as error:
         common.note(error)
     return Results(project)

@@ -14,7 +14,8 @@ from ecbm_core.labelling.learning.dataset import check_enough_left, project_data
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
 from ecbm_core.storage.paths import data_home, home
-from ecbm_core.store.home import DATABASE
+from ecbm_core.store.home import DATABASE, Store
+from ecbm_core.store.project import ProjectStore
 from ecbm_core.training.features import remember_features
 
 
@@ -44,6 +45,16 @@ def open_project(source: str, options: Options, *, required: bool = False) -> Pr
         return ProjectData(project.name, data, model)
 
 
+def _project_of(store: Store, model_folder: Path) -> ProjectStore | None:
+    """Return the project of a named model's name, or one whose latest model is in this folder."""
+    if model_folder.parent.resolve() == (home() / "models").resolve():
+        return store.projects().get(model_folder.name)
+    for project in store.projects().values():
+        if any(use.folder == str(model_folder) for use in project.models()[:1]):
+            return project
+    return None
+
+
 def with_marks_of(model_folder: Path, data: Dataset) -> Dataset:
     """An export without a split column is split as the model's project has marked its cases. So
     training neither learns from a held-out case nor has a mark to replace."""
@@ -51,9 +62,7 @@ def with_marks_of(model_folder: Path, data: Dataset) -> Dataset:
     if not (lacks_splits and data.images is not None and (home() / DATABASE).exists()):
         return data
     with opened_store() as store:
-        project = store.of_model_folder(model_folder)
-        if model_folder.parent.resolve() == (home() / "models").resolve():
-            project = store.projects().get(model_folder.name)
+        project = _project_of(store, model_folder)
         if project is None:
             return data
         name = project.name

@@ -47,15 +47,15 @@ def test_a_reload_keeps_each_tabs_own_project(visit, new_project, server):
     expect(page.locator(".card")).to_contain_text("bird11.png")
 
 
-def test_old_case_urls_work_on_a_format_1_home_under_a_base_path(new_page, tmp_path):
+def test_cases_keep_their_numbers_in_a_format_1_home_under_a_base_path(new_page, tmp_path):
     shutil.copytree(ROOT / "tests" / "fixtures" / "format-1" / "home", tmp_path / "old")
     with Server(tmp_path / "old", base_path="tools/ecbm") as server:
-        page = new_page(f"{server.url}/?model=closed-form&case=1&reviewer=first")
+        page = new_page(f"{server.url}/?project=closed-form&case=1&reviewer=first")
         expect_case(page, "synthetic 1.png")
         expect(row(page, "crest")).to_have_attribute("data-source", "confirmed")
         expect(page.locator("#note")).to_have_value("A note")
         expect(page.locator("#status")).to_contain_text("accepted · saved")
-        page.goto(f"{server.url}/?model=closed-form&case=3")
+        page.goto(f"{server.url}/?project=closed-form&case=3")
         expect_case(page, "synthetic 3.png")
         answer(page, "crest", "no")
         open_upload(page, "new.png", bird(1))

@@ -72,7 +72,7 @@ def test_a_table_and_a_zip_become_a_model_in_review(new_page, server, birds, tmp
 def test_the_papers_model_works_on_every_page(new_page, server, ecbm, birds):
     tiny = ["--backbone", "resnet18", "--no-pretrained", "--stages", 1, "--size", 32, "--epochs", 2]
     ecbm("train", birds, "--preset", "paper", *tiny, "--out", "paper")
-    page = new_page(f"{server.url}/?model=paper&reviewer=ann")
+    page = new_page(f"{server.url}/?project=paper&reviewer=ann")
     open_upload(page, "paper.png", bird(1))
     page.locator(".value").first.click()
     page.locator("#why-toggle").click()

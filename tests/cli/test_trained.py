@@ -46,7 +46,7 @@ def test_training_from_an_export_keeps_the_held_out_marks(ecbm, birds, tmp_path)
         project.answer(row.case, "class", row.reference, reviewer="ann")
         project.answer(row.case, "crest", ["no", "yes"][row.case % 2], reviewer="ann")
     export = tmp_path / "reviews.csv"
-    ecbm("queue", "export", "m", "--out", export)
+    ecbm("project", "export", "m", "--per-reviewer", "--out", export)
     ecbm("train", export, "--concepts=crest", *quick)
     assert project.labels()["split"].tolist() == before["split"].tolist()
     held_out = (before["split"][20:] == "test").sum()

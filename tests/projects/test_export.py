@@ -18,13 +18,13 @@ def test_exports_keep_people_and_the_model_apart(work):
     work.answer(13, "crest", "yes", "@me")
     work.answer(13, "tail", None, "@me")
     work.do("note", 13, "@me", note="+1; DROP TABLE log")
-    (row,) = csv_rows(work.export("queue", "csv"))
+    (row,) = csv_rows(work.export("reviews", "csv"))
     assert row["image"] == "'=cmd().png"
     assert row["reviewer"] == "'@me"
     assert row["note"] == "'+1; DROP TABLE log"
     assert (row["crest_source"], row["tail_source"]) == ("confirmed", "cant_tell")
     assert row["bill_source"] in ("predicted", "propagated")
-    (record,) = work.records("queue")
+    (record,) = work.records("reviews")
     assert record["image"] == "=cmd().png"
     assert record["concepts"]["crest"] == {"value": "yes", "source": "confirmed", "probability": 1}
 
@@ -32,7 +32,7 @@ def test_exports_keep_people_and_the_model_apart(work):
 def test_answers_to_a_concept_that_a_later_model_dropped_are_exported(work, second):
     work.answer(1, "tail", "long")
     models.use(work.project, second)
-    for layout in ("queue", "reviews", "labels"):
+    for layout in ("reviews", "labels"):
         assert csv_rows(work.export(layout, "csv"))[0]["tail"] == "long"
 
 

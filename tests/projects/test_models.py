@@ -1,7 +1,5 @@
 """Models come and go, and the work stays."""
 
-import shutil
-
 import pytest
 
 import ecbm_core
@@ -69,18 +67,3 @@ def test_a_retrained_model_takes_over_the_project_of_its_name(store, first):
     assert project.id == work.project.id
     assert "No answer changed" in news
     assert [use.version for use in project.models()] == [again.version, first.version]
-
-
-def test_a_name_leads_to_its_project_even_beside_a_folder_of_that_name(work, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "study").mkdir()
-    assert models.for_model(work.store, "study").id == work.project.id
-
-
-def test_a_folder_leads_to_its_own_project_even_when_the_model_is_gone(store, first, tmp_path):
-    outside = tiny_model(tmp_path / "first", seed=7)
-    project = models.for_model(store, str(outside.folder))
-    assert project.name == "first-2"
-    assert models.for_model(store, "first").id != project.id
-    shutil.rmtree(outside.folder)
-    assert models.for_model(store, str(outside.folder)).id == project.id

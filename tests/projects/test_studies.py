@@ -190,7 +190,6 @@ def test_a_blind_row_of_the_export_holds_only_what_the_reader_said(work, second)
     assert (final["class"], final["review_seconds"]) == ("wren", 15.5)
     assert (final["class_model"], final["class_model_probability"]) == first[::2]
     assert blind["class_model"] == first.value
-    assert [row["class"] for row in csv_rows(work.export("queue", "csv"))] == ["wren"]
 
 
 def test_a_case_is_answered_once_the_required_questions_are(work):

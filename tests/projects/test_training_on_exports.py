@@ -65,12 +65,12 @@ def through_a_spreadsheet(content):
     return table[table.columns[::-1]].to_csv(sep=";", decimal=",", index=False).encode("cp1252")
 
 
-@pytest.mark.parametrize("layout", ["labels", "reviews", "queue"])
+@pytest.mark.parametrize("layout", ["labels", "reviews"])
 def test_only_answers_are_labels(reviewed, tmp_path, layout):
-    written = reviewed.export(layout, "csv", everything=True)
+    written = reviewed.export(layout, "csv")
     files = {
         "export.csv": written,
-        "export.xlsx": reviewed.export(layout, "xlsx", everything=True),
+        "export.xlsx": reviewed.export(layout, "xlsx"),
         "saved again.csv": through_a_spreadsheet(written),
     }
     for name, content in files.items():
@@ -79,7 +79,8 @@ def test_only_answers_are_labels(reviewed, tmp_path, layout):
         assert labels_in(data) == list(ANSWERS.values())
         assert data.schema.names == ("crest",)
         assert [view.crop for view in data.views] == [REGION, CROP, None, None]
-        n_values = 48 if layout == "labels" else 47  # a review has no value beside "can't tell"
+        # Eight cases have a review, and a review has no value beside "can't tell".
+        n_values = 48 if layout == "labels" else 31
         assert str(data.problems[0]).startswith(
             f"{n_values - 6} of {n_values} values are the model"
         )

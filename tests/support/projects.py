@@ -143,13 +143,13 @@ class Work:
     def counts(self, kind="status"):
         return self.project.search.counts(kind)
 
-    def export(self, layout, file_format, *, everything=False):
+    def export(self, layout, file_format):
         file = io.BytesIO()
-        Export(self.project).write(file, layout, file_format, everything=everything)
+        Export(self.project).write(file, layout, file_format)
         return file.getvalue()
 
-    def records(self, layout, *, everything=False):
-        return json_lines(self.export(layout, "jsonl", everything=everything))
+    def records(self, layout):
+        return json_lines(self.export(layout, "jsonl"))
 
 
 def action(kind, cases, by="ann", **fields):

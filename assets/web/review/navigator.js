@@ -22,10 +22,9 @@ const NOTHING_FOUND = {
 /** The case that the URL names, if the URL is about this project. */
 function caseInUrl() {
   const query = new URLSearchParams(location.search);
-  const named = query.get("project") ?? query.get("model") ?? page.projectName;
+  const named = query.get("project") ?? page.projectName;
   const number = query.get("case") ?? "";
-  const isThisProject = named === page.projectName || query.has("model");
-  return isThisProject && /^\d{1,15}$/.test(number) ? Number(number) : 0;
+  return named === page.projectName && /^\d{1,15}$/.test(number) ? Number(number) : 0;
 }
 
 /** @param {string[]} names */

@@ -172,7 +172,7 @@ class Bar {
 /** The URL names the project, so that a reload, a link or a restarted server finds it. */
 function showProjectInUrl() {
   const url = new URL(location.href);
-  if (!page.projectName || url.searchParams.has("project") || url.searchParams.has("model")) return;
+  if (!page.projectName || url.searchParams.has("project")) return;
   url.searchParams.set("project", page.projectName);
   history.replaceState(history.state, "", url);
 }

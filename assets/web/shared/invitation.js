@@ -3,7 +3,6 @@
 import { setCookie } from "./tab.js";
 
 export function mount() {
-  const query = new URLSearchParams(location.search);
-  const project = query.get("project") ?? query.get("model");
+  const project = new URLSearchParams(location.search).get("project");
   if (project) setCookie("ecbm_project", project);
 }

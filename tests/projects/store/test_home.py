@@ -37,8 +37,7 @@ def test_a_lost_record_is_an_error_and_its_backup_comes_back(work, ecbm, damage,
     work.store.close()
     DAMAGE[damage](work.store.path)
     out = tmp_path / "labels.csv"
-    for command in (("project", "export", "study"), ("queue", "export", "first")):
-        assert "ecbm project restore" in ecbm(*command, "--out", out, fails=True)
+    assert "ecbm project restore" in ecbm("project", "export", "study", "--out", out, fails=True)
     assert not out.exists()
     assert ecbm("project", "restore").startswith("Restored the backup of ")
     with Store() as store:
