@@ -8,7 +8,7 @@ import numpy as np
 import streamlit as st
 
 from app.heatmaps import layout
-from app.heatmaps.layout import Layout
+from app.heatmaps.layout import FigureLayout
 from app.shared import downloads
 from ecbm_core.explain.heatmaps import Heatmap, similarity_order
 from ecbm_core.explain.image_sets import Comparison
@@ -20,7 +20,7 @@ _VIEWS = (_SIDE_BY_SIDE, "Model", "Labels", "Difference")
 
 
 @dataclass(frozen=True)
-class Choices:
+class HeatmapChoices:
     view: str  # one of _VIEWS
     source: str  # of the model's heatmap: its probabilities or its hard predictions
     query: str
@@ -66,7 +66,7 @@ def _matching(names: Sequence[str], query: str) -> list[int]:
     return [i for i, name in enumerate(names) if any(word in name.casefold() for word in words)]
 
 
-def show_controls(whole: Heatmap, *, has_model: bool, model_only: bool) -> Choices:
+def show_controls(whole: Heatmap, *, has_model: bool, model_only: bool) -> HeatmapChoices:
     """In the caller's row. The three panels come first if all of each can be seen at once."""
     view, source = "Model" if model_only else "Labels", "energies"
     if has_model and not model_only:
@@ -85,7 +85,9 @@ def show_controls(whole: Heatmap, *, has_model: bool, model_only: bool) -> Choic
         by_similarity = st.toggle("Put similar ones together")
         every_part = st.toggle("Export a large picture whole, not only the part on screen")
     pressed = [name for name in FORMATS if downloads.button(name.upper())]
-    return Choices(view, source, query, by_similarity, every_part, pressed[0] if pressed else None)
+    return HeatmapChoices(
+        view, source, query, by_similarity, every_part, pressed[0] if pressed else None
+    )
 
 
 class VisiblePart(NamedTuple):
@@ -97,7 +99,7 @@ class VisiblePart(NamedTuple):
 
 
 def choose_part(
-    comparison: Comparison, rows: list[int], columns: list[int], room: Layout
+    comparison: Comparison, rows: list[int], columns: list[int], room: FigureLayout
 ) -> VisiblePart:
     """All the rows and columns if they fit. Otherwise a line that says so, and offers the rest."""
     if room.holds(len(rows), len(columns)):

@@ -9,7 +9,7 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from app.heatmaps.layout import FONT_SIZE, TITLE_HEIGHT, WIDTH, Layout
+from app.heatmaps.layout import FONT_SIZE, TITLE_HEIGHT, WIDTH, FigureLayout
 from ecbm_core.explain import cell_words, plots
 from ecbm_core.explain.heatmaps import Heatmap
 
@@ -24,7 +24,7 @@ class _Tile(NamedTuple):
     columns: range
 
 
-def _tiles(panels: Sequence[Heatmap], layout: Layout) -> list[_Tile]:
+def _tiles(panels: Sequence[Heatmap], layout: FigureLayout) -> list[_Tile]:
     rows, columns = map(range, panels[0].values.shape)
     if not layout.is_folded:
         return [_Tile(panel, rows, columns) for panel in range(len(panels))]
@@ -35,7 +35,7 @@ def _tiles(panels: Sequence[Heatmap], layout: Layout) -> list[_Tile]:
     return [_Tile(0, rows[:half], columns), _Tile(0, rows[half:], columns)]
 
 
-def draw(panels: Sequence[Heatmap], layout: Layout) -> Any:
+def draw(panels: Sequence[Heatmap], layout: FigureLayout) -> Any:
     """The panels must have the same rows and columns."""
     for_bars = _BAR_LENGTH * min(2, len(panels)) + TITLE_HEIGHT + layout.names_height
     height = min(layout.room, max(layout.height(len(panels[0].rows)), for_bars))

@@ -25,7 +25,7 @@ _LONGEST_NAME = 90  # characters, where the heatmap is small enough
 _LETTER = 5.6  # the mean width of a narrow one, and a little more
 
 
-class Layout(NamedTuple):
+class FigureLayout(NamedTuple):
     """How the panels stand, and how many rows and columns each has room for."""
 
     down: int
@@ -62,7 +62,7 @@ def _width(names: Sequence[str], longest: int) -> float:
     return _LETTER * max(map(letters, short_labels(names, longest)))
 
 
-def fit(rows: Sequence[str], columns: Sequence[str], panels: int) -> Layout:
+def fit(rows: Sequence[str], columns: Sequence[str], panels: int) -> FigureLayout:
     """The arrangement that shows the most cells. If not all, it leaves room to choose a part.
     Long names are shortened only if the whole would not fit otherwise."""
     with_long_names = _fit(rows, columns, panels, _LONGEST_NAME)
@@ -71,17 +71,17 @@ def fit(rows: Sequence[str], columns: Sequence[str], panels: int) -> Layout:
     return _fit(rows, columns, panels, SHORT)
 
 
-def _fit(rows: Sequence[str], columns: Sequence[str], panels: int, longest: int) -> Layout:
+def _fit(rows: Sequence[str], columns: Sequence[str], panels: int, longest: int) -> FigureLayout:
     names_height = round(_width(columns, longest) * 0.71) + 16
     names_width = max(round(_width(rows, longest)) + 10, names_height - 20)
 
-    def arranged(down: int, across: int, room: int) -> Layout:
+    def arranged(down: int, across: int, room: int) -> FigureLayout:
         most_rows = ((room - names_height) // down - TITLE_HEIGHT) // _CELL_HEIGHT
         most_columns = ((WIDTH - names_width) // across - 10 * (across > 1)) // _CELL_WIDTH
         shown = min(len(rows), max(0, most_rows)), min(len(columns), max(0, most_columns))
-        return Layout(down, across, *shown, names_width, names_height, room, longest)
+        return FigureLayout(down, across, *shown, names_width, names_height, room, longest)
 
-    def best(room: int) -> Layout:
+    def best(room: int) -> FigureLayout:
         options = arranged(1, panels, room), arranged(panels, 1, room)
         return max(options, key=lambda each: each.rows * each.columns)
 
@@ -93,7 +93,7 @@ def _fit(rows: Sequence[str], columns: Sequence[str], panels: int, longest: int)
         width = across * (-(-len(columns) // down) * _CELL_WIDTH + names_width)
         if height <= _HEIGHT and width <= WIDTH:
             sizes = len(rows), len(columns), names_width, names_height, _HEIGHT, longest
-            return Layout(down, across, *sizes, is_folded=True)
+            return FigureLayout(down, across, *sizes, is_folded=True)
     part = best(_HEIGHT - _PICKER_HEIGHT)
     if panels == 1 and rows == columns and part.columns < len(columns):
         side = min(part.rows, part.columns)  # so that each value meets itself on the diagonal

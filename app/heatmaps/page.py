@@ -9,7 +9,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from app.heatmaps import figure, layout
 from app.heatmaps.cell_dialog import open_cell
-from app.heatmaps.controls import Choices, VisiblePart, choose_part, show_controls
+from app.heatmaps.controls import HeatmapChoices, VisiblePart, choose_part, show_controls
 from app.heatmaps.lists import show_lists
 from app.shared import downloads
 from app.shared.session import Current
@@ -60,7 +60,11 @@ def show_heatmap(
 
 
 def _show_panels(
-    current: Current, comparison: Comparison, choices: Choices, matching: VisiblePart, reading: str
+    current: Current,
+    comparison: Comparison,
+    choices: HeatmapChoices,
+    matching: VisiblePart,
+    reading: str,
 ) -> None:
     sources = choices.sources(comparison)
     leading = comparison.predicted or comparison.labelled
@@ -110,7 +114,9 @@ def _show_panels(
         open_cell(current, comparison, *opened)
 
 
-def _show_figure(panels: Sequence[Heatmap], room: layout.Layout) -> tuple[int, int, int] | None:
+def _show_figure(
+    panels: Sequence[Heatmap], room: layout.FigureLayout
+) -> tuple[int, int, int] | None:
     """Returns the panel, the row and the column that have just been clicked, if any."""
     state = st.session_state
     # A new key after each click clears Plotly's selection, so that the cell can be clicked again.

@@ -7,7 +7,7 @@ import streamlit as st
 from app.shared import widgets
 from app.shared.session import Current
 from app.shared.tables import editor
-from app.shared.tables.draft import Draft
+from app.shared.tables.draft import ChoicesDraft
 from app.shared.text import plain
 from ecbm_core.data.choices import Role
 from ecbm_core.data.tables.sheets import Sheet
@@ -23,7 +23,9 @@ ROLES: dict[Role, str] = {
 }
 
 
-def understand(project: ProjectStore, content: bytes, sheet: Sheet, draft: Draft) -> Understanding:
+def understand(
+    project: ProjectStore, content: bytes, sheet: Sheet, draft: ChoicesDraft
+) -> Understanding:
     return columns.understand(project, sheet, columns.told_by(content, sheet), draft.choices)
 
 

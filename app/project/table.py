@@ -10,11 +10,11 @@ from app.project import label_studio
 from app.shared import widgets
 from app.shared.session import Current
 from app.shared.tables import editor
-from app.shared.tables.draft import Draft
+from app.shared.tables.draft import ChoicesDraft
 from app.shared.text import plain
 from ecbm_core.data.choices import Choices, Role
 from ecbm_core.data.tables import sheets
-from ecbm_core.data.tables.label_studio import is_exported
+from ecbm_core.data.tables.formats.label_studio import is_exported
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.intake import tables
@@ -78,7 +78,7 @@ def show_kept(current: Current) -> bool:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**{plain(kept.name)}**", width="content")
         st.button("Put it away", on_click=put_away)
-    draft = Draft(f"project {project.id}", hashlib.sha256(kept.content).hexdigest())
+    draft = ChoicesDraft(f"project {project.id}", hashlib.sha256(kept.content).hexdigest())
 
     def understand(sheet: sheets.Sheet) -> Understanding:
         if is_exported(sheet.columns):

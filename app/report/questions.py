@@ -142,7 +142,9 @@ def _one_value(question: Question, figures: QuestionFigures, v: int) -> Iterator
         yield Roc(f"Finding {positive}, and the false alarms that it costs", {"Model": own.roc}, {})
 
 
-def _open(current: Current, question: Question, cell: confusion.Cell, split: str | None) -> None:
+def _open(
+    current: Current, question: Question, cell: confusion.ConfusionCell, split: str | None
+) -> None:
     results = results_of(current)
     with st.spinner("Finding the cases..."):
         numbers = results.cases.numbers[_inside(results, question, cell, split)].tolist()
@@ -160,7 +162,7 @@ def _open(current: Current, question: Question, cell: confusion.Cell, split: str
 
 
 def _of_bundled_model(
-    current: Current, question: Question, cell: confusion.Cell, split: str
+    current: Current, question: Question, cell: confusion.ConfusionCell, split: str
 ) -> list[Path]:
     model = current.model
     assert model is not None
@@ -172,7 +174,9 @@ def _of_bundled_model(
         return own_images.in_cell(model, data, question.name, cell.row, cell.column, progress)
 
 
-def _inside(results: Results, question: Question, cell: confusion.Cell, split: str | None) -> Array:
+def _inside(
+    results: Results, question: Question, cell: confusion.ConfusionCell, split: str | None
+) -> Array:
     """[N] whether each case falls in the cell, whose names may be the model's own."""
     cases = results.cases
     label = cases.code(question.name, question.value_names[cell.row])

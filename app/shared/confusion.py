@@ -39,7 +39,7 @@ export default function ({ data, parentElement, setStateValue }) {
 Item = TypeVar("Item")
 
 
-class Cell(NamedTuple):
+class ConfusionCell(NamedTuple):
     row: int
     column: int
     cases: int
@@ -48,10 +48,10 @@ class Cell(NamedTuple):
 
 def choose_cell(
     counts: Sequence[tuple[int, int, int]], values: Sequence[str], sides: tuple[str, str], key: str
-) -> Cell | None:
+) -> ConfusionCell | None:
     """`counts` are a row, a column and their cases. `sides` say whose the rows and columns are."""
     cells = {
-        (row, column): Cell(
+        (row, column): ConfusionCell(
             row, column, n, f"{sides[0]}: {values[row]}; {sides[1]}: {values[column]}"
         )
         for row, column, n in counts
@@ -88,7 +88,9 @@ def _name_of(at: tuple[int, int]) -> str:
     return "{}-{}".format(*at)
 
 
-def _grid(cells: dict[tuple[int, int], Cell], used: Sequence[int], values: Sequence[str]) -> str:
+def _grid(
+    cells: dict[tuple[int, int], ConfusionCell], used: Sequence[int], values: Sequence[str]
+) -> str:
     most = max(cell.cases for cell in cells.values())
 
     def number(at: tuple[int, int]) -> str:

@@ -4,7 +4,7 @@ import streamlit as st
 
 from app.shared import folders
 from app.shared.text import plain
-from app.train.source import Source
+from app.train.source import TrainingSource
 from app.train.uploads import ask_for_uploads
 from ecbm_core.data.tables.roles import Options
 
@@ -12,7 +12,7 @@ _UPLOAD = "Upload a table and a ZIP"
 _FOLDER = "A folder on the server"
 
 
-def choose_source() -> Source | None:
+def choose_source() -> TrainingSource | None:
     """None until the user has given enough."""
     place = st.radio(
         "Your data",
@@ -25,7 +25,7 @@ def choose_source() -> Source | None:
     return ask_for_uploads() if place == _UPLOAD else _choose_on_server()
 
 
-def _choose_on_server() -> Source | None:
+def _choose_on_server() -> TrainingSource | None:
     data_sets = folders.data_sets()
     if not data_sets:
         st.info(
@@ -54,7 +54,7 @@ def _choose_on_server() -> Source | None:
         key="class_table",
         persist_state="session",
     )
-    return Source(path, Options(class_table=class_table, confined=True))
+    return TrainingSource(path, Options(class_table=class_table, confined=True))
 
 
 def show_example_table() -> None:

@@ -6,10 +6,10 @@ import streamlit as st
 
 from app.shared.tables import editor
 from app.shared.tables.controls import showing
-from app.shared.tables.draft import Draft
+from app.shared.tables.draft import ChoicesDraft
 from app.shared.tables.wording import for_page
 from app.shared.text import plain
-from app.train.source import Reading, Source, forget_readings
+from app.train.source import TableReading, TrainingSource, forget_readings
 from app.train.start import offer_training
 from app.train.wording import SPLITS
 from ecbm_core.data import inspect
@@ -40,12 +40,12 @@ _MEANINGS = (
 )
 
 
-def show_preview(source: Source) -> None:
+def show_preview(source: TrainingSource) -> None:
     if source.path.is_dir():
         if reading := _show_result(source):
             _show_values(reading.findings)
         return
-    draft = Draft("train", digest_or_blank(source.path))
+    draft = ChoicesDraft("train", digest_or_blank(source.path))
     source = source.under(draft.choices)
     shown = editor.read(draft, source.sheet, source.understood)
     if shown is None:
@@ -61,7 +61,7 @@ def show_preview(source: Source) -> None:
             editor.show_problems(shown.problems)
 
 
-def _show_result(source: Source, draft: Draft | None = None) -> Reading | None:
+def _show_result(source: TrainingSource, draft: ChoicesDraft | None = None) -> TableReading | None:
     try:
         reading = source.read()
     except DataError as error:

@@ -15,7 +15,7 @@ from ecbm_core.data import inspect
 from ecbm_core.data.choices import Choices
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.sources import open_dataset
-from ecbm_core.data.tables.finder import Finder
+from ecbm_core.data.tables.finder import ImageFinder
 from ecbm_core.data.tables.reader import dataset_of
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.tables.sheets import Sheet, read_sheet
@@ -26,18 +26,18 @@ _DECODE_UP_TO = 3000  # images; in a larger set, training reports the broken one
 
 
 @dataclass(frozen=True)
-class Reading:
+class TableReading:
     data: Dataset
     findings: inspect.Findings
 
 
 @dataclass(frozen=True)
-class Source:
+class TrainingSource:
     path: Path  # a table, or a known data set's folder
     options: Options
     uploads: Path | None = None  # the folder that holds it all, if it was uploaded
 
-    def under(self, choices: Choices) -> "Source":
+    def under(self, choices: Choices) -> "TrainingSource":
         return replace(self, options=replace(self.options, choices=choices))
 
     def _kept(self, step: str, depends_on: object, make: Callable[[], T]) -> T:
@@ -53,7 +53,7 @@ class Source:
             "sheet", (chosen.encoding, chosen.sheets), lambda: read_sheet(self.path, chosen)
         )
 
-    def _finder(self) -> Finder | None:
+    def _finder(self) -> ImageFinder | None:
         return self._kept("finder", None, lambda: finder_for(self.path, self.options))
 
     def understood(self, sheet: Sheet) -> Understanding:
@@ -61,10 +61,10 @@ class Source:
             "understood", self.options, lambda: understand(sheet, self.options, self._finder())
         )
 
-    def read(self) -> Reading:
+    def read(self) -> TableReading:
         return self._kept("reading", self.options, self._read)
 
-    def _read(self) -> Reading:
+    def _read(self) -> TableReading:
         with st.spinner("Reading the data..."), widgets.progress_bar() as progress:
             if self.path.is_dir():
                 data = open_dataset(self.path, self.options)
@@ -72,7 +72,7 @@ class Source:
                 data = dataset_of(self.understood(self.sheet()), self.options, self._finder())
             to_check = data if len(data) <= _DECODE_UP_TO else replace(data, images=None)
             looks: inspect.Looks = self._kept("looks", None, dict)
-            return Reading(data, inspect.check(to_check, progress, looks))
+            return TableReading(data, inspect.check(to_check, progress, looks))
 
 
 def forget_readings() -> None:

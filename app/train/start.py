@@ -4,7 +4,7 @@ import streamlit as st
 
 from app.shared import widgets
 from app.train import uploads
-from app.train.source import Source
+from app.train.source import TrainingSource
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.storage.files import write_file
 from ecbm_core.training import jobs
@@ -12,7 +12,7 @@ from ecbm_core.training import jobs
 _CHOICES = "choices.json"
 
 
-def offer_training(source: Source, data: Dataset) -> None:
+def offer_training(source: TrainingSource, data: Dataset) -> None:
     name = st.text_input(
         "Name of the model", "my-model", width=240, key="model_name", persist_state="session"
     ).strip()

@@ -11,7 +11,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from app.shared import login, widgets
 from app.shared.text import plain
-from app.train.source import Source
+from app.train.source import TrainingSource
 from ecbm_core.data.tables import sheets
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.schema import Spec
@@ -61,7 +61,7 @@ def _taken(folder: Path, *files: UploadedFile | None) -> None:
     st.rerun()
 
 
-def ask_for_uploads() -> Source | None:
+def ask_for_uploads() -> TrainingSource | None:
     """None until there is both a table and a ZIP."""
     folder = st.session_state.get("upload")
     about = _about(folder)
@@ -71,7 +71,7 @@ def ask_for_uploads() -> Source | None:
     _show_kept(folder, about)
     class_table = folder / about.class_table if about.class_table else None
     options = Options(images=folder / "images", class_table=class_table, confined=True)
-    return Source(folder / about.table, options, uploads=folder)
+    return TrainingSource(folder / about.table, options, uploads=folder)
 
 
 def _ask_for_new() -> None:

@@ -19,7 +19,7 @@ Files = Annotated[
     str, typer.Argument(help="A table, or a data set's folder; also found under ECBM_DATA.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Solver = Annotated[
+SolverOption = Annotated[
     Literal["exact", "gradient"] | None, typer.Option(help="exact, or gradient (Algorithm 1).")
 ]
 

@@ -18,7 +18,7 @@ def evaluate(
     name: common.ModelName,
     data: common.Data,
     split: Annotated[str, typer.Option(help="train, val, test or all.")] = "test",
-    solver: common.Solver = None,
+    solver: common.SolverOption = None,
     curves: Annotated[bool, typer.Option(help="Simulate interventions.")] = True,
     as_json: common.Json = False,
     *,

@@ -85,7 +85,7 @@ def predict(
             metavar="BOX_OR_MASK", help="LEFT,TOP,RIGHT,BOTTOM in pixels, or a mask file."
         ),
     ] = None,
-    solver: common.Solver = None,
+    solver: common.SolverOption = None,
     as_json: common.Json = False,
 ) -> int:
     """Predict the concepts and the class. A bad image is reported, and the rest go on."""

@@ -11,7 +11,7 @@ import typer
 
 from ecbm_core.cli import common
 from ecbm_core.cli.table_options import ChoicesFile, Encoding, choices_from, names_in
-from ecbm_core.data.tables.label_studio import ANNOTATOR
+from ecbm_core.data.tables.formats.label_studio import ANNOTATOR
 from ecbm_core.errors import DamagedError, EcbmError, StorageError
 from ecbm_core.exchange import packing
 from ecbm_core.exchange.export import Export, check_format

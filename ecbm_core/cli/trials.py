@@ -41,7 +41,7 @@ class _Result(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialOutcome:
     device: str
     trial: str
     passed: bool
@@ -137,16 +137,18 @@ def _set(settings: dict[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-def _judged(device: str, trial: str, result: _Result, on_cpu: _Result | None) -> Outcome:
+def _judged(device: str, trial: str, result: _Result, on_cpu: _Result | None) -> TrialOutcome:
     if result.fault:
-        return Outcome(device, trial, False, result.fault)
+        return TrialOutcome(device, trial, False, result.fault)
     if on_cpu is None:
-        return Outcome(device, trial, True, result.speed)
+        return TrialOutcome(device, trial, True, result.speed)
     gap = float(np.abs(result.figures - on_cpu.figures).mean())
-    return Outcome(device, trial, gap <= _TOLERANCE, f"{result.speed}; {gap:.4f} from the CPU's")
+    return TrialOutcome(
+        device, trial, gap <= _TOLERANCE, f"{result.speed}; {gap:.4f} from the CPU's"
+    )
 
 
-def run_trials(devices: Sequence[str]) -> Iterator[Outcome]:
+def run_trials(devices: Sequence[str]) -> Iterator[TrialOutcome]:
     """The CPU goes first, and the others are compared with it."""
     on_cpu: dict[str, _Result] = {}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:

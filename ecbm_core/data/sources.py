@@ -8,7 +8,7 @@ from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.feature_files import with_features
 from ecbm_core.data.known import awa2, celeba, cub, drawn_birds, wbcatt
 from ecbm_core.data.known.listed import without_absent, without_empty_classes
-from ecbm_core.data.tables import label_studio
+from ecbm_core.data.tables.formats import label_studio
 from ecbm_core.data.tables.reader import read_table
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.tables.sheets import SUFFIXES
@@ -18,7 +18,7 @@ from ecbm_core.storage.paths import data_home
 
 
 @dataclass(frozen=True)
-class Layout:
+class KnownLayout:
     """A known data set's folder, as its owners ship it."""
 
     matches: Callable[[Path], bool]
@@ -27,12 +27,12 @@ class Layout:
 
 # To add a data set, give it a module in known/ and a line here. The first match wins.
 _LAYOUTS = (
-    Layout(wbcatt.matches, wbcatt.read),
-    Layout(drawn_birds.matches, drawn_birds.read),
-    Layout(cub.matches, cub.read),
-    Layout(cub.matches_traveling, cub.read_traveling),
-    Layout(awa2.matches, awa2.read),
-    Layout(celeba.matches, celeba.read),
+    KnownLayout(wbcatt.matches, wbcatt.read),
+    KnownLayout(drawn_birds.matches, drawn_birds.read),
+    KnownLayout(cub.matches, cub.read),
+    KnownLayout(cub.matches_traveling, cub.read_traveling),
+    KnownLayout(awa2.matches, awa2.read),
+    KnownLayout(celeba.matches, celeba.read),
 )
 
 

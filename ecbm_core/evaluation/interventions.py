@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ecbm_core.inference.joint import Labelled
-from ecbm_core.inference.policies import Policy, doubt, information, shown_values
+from ecbm_core.inference.policies import QuestionPolicy, doubt, information, shown_values
 from ecbm_core.model.report import Curve
 from ecbm_core.schema import UNKNOWN, Array, Schema
 
-POLICIES: dict[str, Policy] = {"most uncertain": doubt, "most informative": information}
+POLICIES: dict[str, QuestionPolicy] = {"most uncertain": doubt, "most informative": information}
 ORDERS = ("random", *POLICIES)
 
 Unit = Literal["concept", "group"]

@@ -195,7 +195,7 @@ def concept_concept(tables: Tables) -> Heatmap:
 
 
 @dataclass(frozen=True)
-class Kind:
+class HeatmapKind:
     """How a heatmap is made: from the tables, and from a class's name if it needs one."""
 
     make: Callable[..., Heatmap]
@@ -208,11 +208,11 @@ class Kind:
 
 # By their names in `ecbm heatmap`.
 KINDS = {
-    "class-concept": Kind(class_concept, rows="classes"),
-    "concept-class": Kind(concept_class, columns="classes"),
-    "joint": Kind(joint_in_class, needs_class=True, is_conditional=False),
-    "within-class": Kind(within_class, needs_class=True),
-    "concept-concept": Kind(concept_concept, is_by_class=False),
+    "class-concept": HeatmapKind(class_concept, rows="classes"),
+    "concept-class": HeatmapKind(concept_class, columns="classes"),
+    "joint": HeatmapKind(joint_in_class, needs_class=True, is_conditional=False),
+    "within-class": HeatmapKind(within_class, needs_class=True),
+    "concept-concept": HeatmapKind(concept_concept, is_by_class=False),
 }
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ecbm_core.data.tables import cells
-from ecbm_core.data.tables.class_guess import guess_class
-from ecbm_core.data.tables.concept_guess import why_no_concept
+from ecbm_core.data.tables.guesses.class_guess import guess_class
+from ecbm_core.data.tables.guesses.concept_guess import why_no_concept
 from ecbm_core.data.tables.preparing import prepare
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.errors import DataError, SchemaError

@@ -7,7 +7,7 @@ import numpy as np
 from ecbm_core.inference.joint import Marginals, entropy
 from ecbm_core.schema import Array, Schema
 
-Policy = Callable[[Schema, Marginals], Array]  # [B, G]; the highest is asked first
+QuestionPolicy = Callable[[Schema, Marginals], Array]  # [B, G]; the highest is asked first
 
 
 def doubt(schema: Schema, belief: Marginals) -> Array:

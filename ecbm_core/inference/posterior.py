@@ -12,7 +12,7 @@ from ecbm_core.inference.joint import Joint, Marginals
 from ecbm_core.inference.policies import information, shown_values
 from ecbm_core.schema import UNKNOWN, Array
 
-Source = Literal["predicted", "confirmed", "propagated"]
+ValueSource = Literal["predicted", "confirmed", "propagated"]
 UNCERTAIN_BELOW = 0.7  # a class less probable than this is reported as uncertain
 LACKS_REGION = (
     "This model learned from marked regions, and has been given a whole image. Don't trust the "
@@ -21,7 +21,7 @@ LACKS_REGION = (
 
 
 @dataclass(frozen=True)
-class Prediction:
+class InitialPrediction:
     """What the model makes of one image before any answer, with its rules for showing that."""
 
     joint: Joint
@@ -50,7 +50,7 @@ class Posterior:
     """
 
     def __init__(
-        self, start: Prediction, answers: Mapping[str, str | None], known_class: str | None
+        self, start: InitialPrediction, answers: Mapping[str, str | None], known_class: str | None
     ) -> None:
         schema = start.joint.schema
         self._schema = schema
@@ -144,7 +144,7 @@ class Posterior:
         return {name: known.get(name) for name in self._schema.names}
 
     @cached_property
-    def sources(self) -> dict[str, Source]:
+    def sources(self) -> dict[str, ValueSource]:
         """For each concept: `confirmed` if it was answered, `propagated` if other answers changed
         its value, and else `predicted`.
 
@@ -153,7 +153,7 @@ class Posterior:
         >>> case.posterior({"crest": "yes"}).sources["crest"]
         'confirmed'
         """
-        sources: dict[str, Source] = dict.fromkeys(self._schema.names, "predicted")
+        sources: dict[str, ValueSource] = dict.fromkeys(self._schema.names, "predicted")
         if self.is_described:
             for g in (self.shown != self._start.values).nonzero()[0]:
                 sources[self._schema.names[g]] = "propagated"
@@ -162,7 +162,7 @@ class Posterior:
         return sources
 
     @property
-    def class_source(self) -> Source:
+    def class_source(self) -> ValueSource:
         """As `sources`, for the class."""
         if self.known_class != UNKNOWN:
             return "confirmed"

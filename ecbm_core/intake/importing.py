@@ -9,10 +9,10 @@ from pathlib import Path, PurePosixPath
 from ecbm_core.data.choices import Choices
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.tables import exports, roles
-from ecbm_core.data.tables.box_columns import BoxColumns
-from ecbm_core.data.tables.finder import Finder
-from ecbm_core.data.tables.label_studio import is_exported
-from ecbm_core.data.tables.region_columns import files_in
+from ecbm_core.data.tables.finder import ImageFinder as Finder
+from ecbm_core.data.tables.formats.label_studio import is_exported
+from ecbm_core.data.tables.regions.box_columns import BoxColumns
+from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.tables.sheets import Sheet, read_sheet
 from ecbm_core.data.tables.understanding import prepared_for

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 
-from ecbm_core.data.tables.region_columns import files_in
+from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.images.boxes import Box, around, overlap
 from ecbm_core.images.formats import IMAGE_NAME
 from ecbm_core.images.matching import is_same_file

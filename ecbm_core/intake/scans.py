@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ecbm_core.data.tables.region_columns import files_in
+from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.errors import ImageError
 from ecbm_core.images import masks, matching
 from ecbm_core.images.boxes import around

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from ecbm_core.data.choices import Choices, ColumnChoices
 from ecbm_core.data.tables import cells, exports, roles
-from ecbm_core.data.tables.box_columns import BAD_BOX, BoxColumns, number
-from ecbm_core.data.tables.finder import Finder
-from ecbm_core.data.tables.groups import group_names
-from ecbm_core.data.tables.headers import SOURCE_SUFFIX
-from ecbm_core.data.tables.region_columns import files_in, find_regions
+from ecbm_core.data.tables.finder import ImageFinder as Finder
+from ecbm_core.data.tables.guesses.groups import group_names
+from ecbm_core.data.tables.guesses.headers import SOURCE_SUFFIX
+from ecbm_core.data.tables.regions.box_columns import BAD_BOX, BoxColumns, number
+from ecbm_core.data.tables.regions.region_columns import files_in, find_regions
 from ecbm_core.data.tables.roles import Options, Roles
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.data.tables.understanding import Understanding, prepared_for

@@ -10,7 +10,7 @@ from PIL import Image
 from ecbm_core.images import levels
 from ecbm_core.images.boxes import Box
 from ecbm_core.inference.doubts import CoOccurrence, Novelty
-from ecbm_core.inference.posterior import Posterior, Prediction
+from ecbm_core.inference.posterior import InitialPrediction, Posterior
 from ecbm_core.model.manifest import Manifest
 from ecbm_core.schema import Array, Schema
 
@@ -62,7 +62,7 @@ class Case:
         self.features = features
         self.image = image
         self.crop = crop
-        self._predictions: dict[str | None, Prediction] = {}  # by solver
+        self._predictions: dict[str | None, InitialPrediction] = {}  # by solver
         self._unanswered: dict[str | None, Posterior] = {}
 
     def __repr__(self) -> str:
@@ -112,12 +112,12 @@ class Case:
         (unusual,) = self.model.novelty.unusual(self.features[None])
         return bool(unusual) and not self.lacks_region
 
-    def _predict(self, solver: str | None) -> Prediction:
+    def _predict(self, solver: str | None) -> InitialPrediction:
         joint = self.model.solver.joint(self.features[None], solver)
         rules = self.model.manifest.rules
         advice = self.model.manifest.advice
         notes = [f"This image {levels.FLAT}"] if self._is_flat else []
-        return Prediction(
+        return InitialPrediction(
             joint=joint,
             belief=joint.prediction(),
             unusual=self.unusual,

@@ -10,7 +10,7 @@ from typing import Literal
 from ecbm_core.errors import storage_error
 from ecbm_core.storage.files import new_folder
 
-Why = Literal["deleted", "replaced"]
+WhyKept = Literal["deleted", "replaced"]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class KeptModel:
         shutil.rmtree(self.folder.parent, ignore_errors=True)
 
 
-def _place(folder: Path, why: Why) -> Path:
+def _place(folder: Path, why: WhyKept) -> Path:
     return folder.parent / ".kept" / f"{time.time_ns()}-{why}" / folder.name
 
 

@@ -11,7 +11,7 @@ from ecbm_core.errors import ImageError
 from ecbm_core.images.boxes import Box, widened
 from ecbm_core.schema import Array, Spec
 
-Kind = Literal["closed-form", "neural"]
+EnergyKind = Literal["closed-form", "neural"]
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 # Raise it when framing or pooling changes, so that stored features are not used.
@@ -96,7 +96,7 @@ class BackboneSpec(Spec):
 
 
 class EnergySpec(Spec):
-    kind: Kind = "closed-form"
+    kind: EnergyKind = "closed-form"
     features: int = Field(ge=1, le=100_000)
     hidden: int = Field(default=0, ge=0, le=8192)
     components: int = Field(default=1, ge=1, le=256)  # H of the closed form

@@ -33,7 +33,7 @@ _PALE_RIM = 0.3  # the same round a lobed nucleus, where it may be too pale to s
 
 
 @dataclass(frozen=True)
-class Cell:
+class FoundCell:
     box: Box
     area: float  # of its nucleus
 
@@ -43,7 +43,7 @@ class Cell:
         return (left + right) / 2, (top + bottom) / 2
 
 
-def find_cells(image: Image.Image, background: Array, red_cell: float) -> list[Cell]:
+def find_cells(image: Image.Image, background: Array, red_cell: float) -> list[FoundCell]:
     """From the top down. `red_cell` is a red cell's width in pixels."""
     size = np.maximum(np.rint(np.array(image.size) * _UNIT / red_cell), 1).astype(int)
     copy = image.resize(tuple(size.tolist()), Image.Resampling.BILINEAR, reducing_gap=3)
@@ -56,7 +56,7 @@ def find_cells(image: Image.Image, background: Array, red_cell: float) -> list[C
     for nucleus, extent in zip(nuclei, _extents(stain, nuclei), strict=True):
         left, top, right, bottom = np.rint(extent * to_pixels).astype(int).tolist()
         box = max(0, left), max(0, top), min(image.width, right), min(image.height, bottom)
-        cells.append(Cell(box, len(nucleus) / _UNIT_AREA))
+        cells.append(FoundCell(box, len(nucleus) / _UNIT_AREA))
     return sorted(cells, key=lambda cell: cell.centre[::-1])
 
 

@@ -11,7 +11,7 @@ from scipy import ndimage
 from ecbm_core.images.boxes import Box
 from ecbm_core.schema import Array
 from ecbm_core.smears import ruler
-from ecbm_core.smears.cells import FAINTEST_NUCLEUS, Cell, find_cells
+from ecbm_core.smears.cells import FAINTEST_NUCLEUS, FoundCell, find_cells
 from ecbm_core.smears.stain import absorbance, background_of, nuclear_stain
 
 HOME_RED_CELL = 71.0  # pixels across, in the pictures that the model was trained on
@@ -31,10 +31,10 @@ class Survey:
     background: Array  # [3]
     red_cell: float  # its width in pixels
     is_measured: bool  # else there were no red cells, and that is a guess from the nucleus
-    cells: tuple[Cell, ...]
+    cells: tuple[FoundCell, ...]
 
     @property
-    def portrait(self) -> Cell | None:
+    def portrait(self) -> FoundCell | None:
         """The cell in the middle of a small square picture. Any others only got into it."""
         is_small = max(self.size) < _PORTRAIT * self.red_cell
         is_square = max(self.size) < 1.2 * min(self.size)
@@ -44,7 +44,7 @@ class Survey:
         middle = self.size[0] / 2, self.size[1] / 2
         return cell if math.dist(cell.centre, middle) < 0.2 * max(self.size) else None
 
-    def within(self, box: Box) -> Cell | None:
+    def within(self, box: Box) -> FoundCell | None:
         """Of the cells whose centres are in a box, the one nearest to its middle."""
         left, top, right, bottom = box
         middle = (left + right) / 2, (top + bottom) / 2
@@ -74,7 +74,7 @@ def _survey(content: bytes, small_size: tuple[int, int], size: tuple[int, int]) 
     else:
         red_cell, is_measured = _guess(widest, max(small.size)), False
     cells = [
-        Cell(_enlarged(cell.box, shrink, size), cell.area)
+        FoundCell(_enlarged(cell.box, shrink, size), cell.area)
         for cell in find_cells(small, background, red_cell)
     ]
     return Survey(size, background, red_cell * shrink, is_measured, tuple(cells))

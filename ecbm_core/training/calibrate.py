@@ -36,7 +36,7 @@ _BREAK_COST = 1.5  # breaking a right value is worse than leaving a wrong one
 _STOPS = (*np.arange(0.5, 0.99, 0.005).round(3).tolist(), 0.99, 0.995, 0.999, 0.9999)
 _LABELS_RIGHT = 0.991  # the goal is 99%; the rest allows for the validation set's own noise
 
-Weights = Mapping[str, float | Tensor]  # by the names of the energies' buffers
+EnergyWeights = Mapping[str, float | Tensor]  # by the names of the energies' buffers
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def fit_weights(final: Energies, folds: Sequence[Fold], base_rates: Array | floa
             of_classes += rates * (1 / energies.class_weight - 1)
 
 
-def set_weights(energies: Energies, weights: Weights) -> None:
+def set_weights(energies: Energies, weights: EnergyWeights) -> None:
     for name, value in weights.items():
         energies.get_buffer(name).copy_(torch.as_tensor(value))
 
@@ -123,7 +123,7 @@ def _batches(folds: Sequence[Fold]) -> list[_Batch]:
     return batches
 
 
-def _closed_form_weights(folds: Sequence[Fold], base_rates: Tensor) -> Weights:
+def _closed_form_weights(folds: Sequence[Fold], base_rates: Tensor) -> EnergyWeights:
     """One weight for the class and one per concept, minimising the exact -log p(c, y | x)."""
     batches = _batches(folds)
     images = sum(len(batch.classes) for batch in batches)
@@ -154,7 +154,7 @@ def _closed_form_weights(folds: Sequence[Fold], base_rates: Tensor) -> Weights:
     return {name: value.detach() for name, value in weights().items()}
 
 
-def _neural_weights(folds: Sequence[Fold]) -> Weights:
+def _neural_weights(folds: Sequence[Fold]) -> EnergyWeights:
     """The best of a grid: by likelihood where it is exact, else by Algorithm 1's accuracy."""
     exact = as_held_out(folds).exact
     score_of = _log_likelihood if exact else _count_right
@@ -168,7 +168,7 @@ def _neural_weights(folds: Sequence[Fold]) -> Weights:
             for of_concepts, of_global in _DESCENT_WEIGHTS
         ]
 
-    def score(weights: Weights) -> float:
+    def score(weights: EnergyWeights) -> float:
         for fold in folds:
             set_weights(fold.energies, weights)
         chunks = as_held_out(folds).sample(gradient_images=_GRADIENT_IMAGES)

@@ -13,26 +13,26 @@ from ecbm_core.networks.backbones import pick_device
 from ecbm_core.networks.devices import is_one_card_named
 
 
-class Layout(NamedTuple):
+class ProcessLayout(NamedTuple):
     devices: int  # processes on each machine
     nodes: int
 
 
-def launched_layout() -> Layout | None:
+def launched_layout() -> ProcessLayout | None:
     """What torchrun or srun has started."""
     if TorchElasticEnvironment.detect():
         devices = int(os.environ["LOCAL_WORLD_SIZE"])
-        return Layout(devices, int(os.environ["WORLD_SIZE"]) // devices)
+        return ProcessLayout(devices, int(os.environ["WORLD_SIZE"]) // devices)
     if SLURMEnvironment.detect():
         tasks, nodes = int(os.environ["SLURM_NTASKS"]), int(os.environ.get("SLURM_NNODES", 1))
-        return Layout(tasks // nodes, nodes)
+        return ProcessLayout(tasks // nodes, nodes)
     return None
 
 
-def _layout(devices: int | None, nodes: int, by_default: int) -> Layout:
+def _layout(devices: int | None, nodes: int, by_default: int) -> ProcessLayout:
     launched = launched_layout()
     if launched is None:
-        return Layout(devices or by_default, nodes)
+        return ProcessLayout(devices or by_default, nodes)
     if devices not in (None, launched.devices) or nodes not in (1, launched.nodes):
         raise EcbmError(
             f"The launcher has started {launched.devices} processes on each of {launched.nodes} "

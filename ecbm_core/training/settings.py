@@ -9,8 +9,8 @@ from ecbm_core.model.manifest import Manifest
 from ecbm_core.networks.specs import (
     SURROUNDINGS,
     BackboneSpec,
+    EnergyKind,
     FinderName,
-    Kind,
     Preprocessing,
     is_dino,
 )
@@ -28,7 +28,7 @@ def size_for(images: int) -> int:
 class Settings(Spec):
     """Everything that decides what a run produces. The defaults train on a frozen backbone."""
 
-    kind: Kind = "closed-form"
+    kind: EnergyKind = "closed-form"
     backbone: str = "facebook/dinov2-small"
     stages: int | None = Field(default=None, ge=1, le=8)
     pretrained: bool = True

@@ -5,7 +5,7 @@ import pytest
 
 from ecbm_core import Project
 from ecbm_core.data.sources import open_dataset
-from ecbm_core.data.tables.concept_guess import why_no_concept
+from ecbm_core.data.tables.guesses.concept_guess import why_no_concept
 from ecbm_core.data.tables.sheets import parse_sheet
 from ecbm_core.exchange.export import Export
 from ecbm_core.intake.importing import describe_cases

@@ -84,7 +84,7 @@ def test_two_processes_or_two_nodes_train_the_same_model_as_one(ecbm, birds):
 def test_slurm_says_how_many_processes_there_are(monkeypatch):
     for name, value in {"NTASKS": 8, "NNODES": 2, "NTASKS_PER_NODE": 4, "JOB_NAME": "a"}.items():
         monkeypatch.setenv(f"SLURM_{name}", str(value))
-    assert launch.launched_layout() == launch.Layout(devices=4, nodes=2)
+    assert launch.launched_layout() == launch.ProcessLayout(devices=4, nodes=2)
     with pytest.raises(ecbm_core.EcbmError, match="Leave out --devices"):
         launch.start_fabric(devices=2)
 

@@ -20,7 +20,7 @@ from ecbm_core.storage.paths import home
 _SINGLE_ROLES = ("image", "class", "split")
 
 
-class Draft:
+class ChoicesDraft:
     def __init__(self, purpose: str, table_digest: str, start: Choices | None = None) -> None:
         """`start` holds until the person changes something."""
         owner = f"{login.identity()} {purpose} {table_digest}"

@@ -8,7 +8,7 @@ import streamlit as st
 
 from app.shared.tables import tools, values
 from app.shared.tables.controls import showing
-from app.shared.tables.draft import Draft
+from app.shared.tables.draft import ChoicesDraft
 from app.shared.tables.wording import for_page
 from app.shared.text import plain
 from ecbm_core.data.choices import Role
@@ -26,7 +26,9 @@ _OF_SINGLE_ROWS = ("missing image", "ambiguous image", "broken image", "duplicat
 
 
 def read(
-    draft: Draft, read_sheet: Callable[[], Sheet], understand: Callable[[Sheet], Understanding]
+    draft: ChoicesDraft,
+    read_sheet: Callable[[], Sheet],
+    understand: Callable[[Sheet], Understanding],
 ) -> Understanding | None:
     """None if there is nothing to show but the reason, and the controls that may mend it."""
     sheet, shown, error = None, None, None
@@ -46,7 +48,7 @@ def read(
     return shown
 
 
-def show_columns(draft: Draft, shown: Understanding, role_names: Mapping[Role, str]) -> None:
+def show_columns(draft: ChoicesDraft, shown: Understanding, role_names: Mapping[Role, str]) -> None:
     names = list(shown.sheet.columns)
     if len(names) > _PER_PAGE:
         names = _one_page(names, draft.key)
@@ -71,7 +73,7 @@ def _one_page(names: list[str], key: str) -> list[str]:
 
 
 def _show_column(
-    draft: Draft, shown: Understanding, name: str, role_names: Mapping[Role, str]
+    draft: ChoicesDraft, shown: Understanding, name: str, role_names: Mapping[Role, str]
 ) -> None:
     opened = f"open column {draft.key}"
     is_open = st.session_state.get(opened) == name

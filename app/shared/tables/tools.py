@@ -6,7 +6,7 @@ import streamlit as st
 
 from app.shared import widgets
 from app.shared.tables.controls import showing
-from app.shared.tables.draft import Draft
+from app.shared.tables.draft import ChoicesDraft
 from app.shared.text import plain
 from ecbm_core.data.choices import Choices, parse_choices
 from ecbm_core.data.tables import cells
@@ -36,7 +36,7 @@ _ENCODINGS = {
 _ROWS = re.compile(r"(\d{1,7})(?:[-–](\d{1,7}))?")
 
 
-def undo_buttons(draft: Draft) -> None:
+def undo_buttons(draft: ChoicesDraft) -> None:
     st.button("Undo", key=f"undo {draft.key}", on_click=draft.undo, disabled=not draft.can_undo)
     st.button(
         "Back to the first guess",
@@ -46,7 +46,7 @@ def undo_buttons(draft: Draft) -> None:
     )
 
 
-def encoding(draft: Draft, used: str | None) -> None:
+def encoding(draft: ChoicesDraft, used: str | None) -> None:
     st.selectbox(
         "Encoding",
         list(dict.fromkeys([*_ENCODINGS, used or "utf_8"])),
@@ -58,7 +58,7 @@ def encoding(draft: Draft, used: str | None) -> None:
     )
 
 
-def file_controls(draft: Draft, sheet: Sheet) -> None:
+def file_controls(draft: ChoicesDraft, sheet: Sheet) -> None:
     if sheet.encoding not in (None, "ascii") or draft.choices.encoding:
         encoding(draft, sheet.encoding)
     if len(sheet.titles) > 1:
@@ -75,7 +75,7 @@ def file_controls(draft: Draft, sheet: Sheet) -> None:
         )
 
 
-def more(draft: Draft, shown: Understanding) -> None:
+def more(draft: ChoicesDraft, shown: Understanding) -> None:
     with st.expander("Join columns", key=f"joins {draft.key}"):
         _joins(draft, shown)
     with st.expander("Leave out rows", key=f"rows {draft.key}"):
@@ -84,7 +84,7 @@ def more(draft: Draft, shown: Understanding) -> None:
         _file(draft, shown)
 
 
-def _joins(draft: Draft, shown: Understanding) -> None:
+def _joins(draft: ChoicesDraft, shown: Understanding) -> None:
     for name, parts in (shown.prepared.choices.joined or {}).items():
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f"**{plain(name)}**: {plain(', '.join(parts))}", width="stretch")
@@ -114,7 +114,7 @@ def _joins(draft: Draft, shown: Understanding) -> None:
         st.rerun()
 
 
-def _part(draft: Draft, shown: Understanding, name: str) -> None:
+def _part(draft: ChoicesDraft, shown: Understanding, name: str) -> None:
     choices = draft.as_shown(shown)
     joined = dict(choices.joined or {})
     members = joined.pop(name, ())
@@ -125,7 +125,7 @@ def _part(draft: Draft, shown: Understanding, name: str) -> None:
     draft.set(choices)
 
 
-def _rows(draft: Draft) -> None:
+def _rows(draft: ChoicesDraft) -> None:
     mistake = f"rows mistake {draft.key}"
 
     def exclude(typed: str) -> None:
@@ -160,7 +160,7 @@ def _in_ranges(rows: tuple[int, ...]) -> str:
     return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(starts, ends, strict=True))
 
 
-def _file(draft: Draft, shown: Understanding) -> None:
+def _file(draft: ChoicesDraft, shown: Understanding) -> None:
     st.caption(
         "With this file, another table like this one is read in the same way. "
         "Rows that you left out by number are left out there too."

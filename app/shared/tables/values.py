@@ -6,11 +6,11 @@ from functools import partial
 import streamlit as st
 
 from app.shared.tables.controls import showing
-from app.shared.tables.draft import Draft
+from app.shared.tables.draft import ChoicesDraft
 from app.shared.text import plain
 from ecbm_core.data.choices import Role
 from ecbm_core.data.tables import cells
-from ecbm_core.data.tables.columns import Column
+from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.schema import UNKNOWN, YES_NO
 
@@ -21,7 +21,7 @@ _NO_SEPARATOR = "(nothing)"
 _MOST_VALUES = 40  # on the screen
 
 
-def show(draft: Draft, shown: Understanding, name: str) -> None:
+def show(draft: ChoicesDraft, shown: Understanding, name: str) -> None:
     role = shown.roles.role_of(name)
     meant = shown.sheet.columns[name]
     written = shown.prepared.written.columns.get(name)
@@ -47,7 +47,7 @@ def show(draft: Draft, shown: Understanding, name: str) -> None:
 
 
 def _name_and_separator(
-    draft: Draft, name: str, meant: Column, separator: str | None, key: str
+    draft: ChoicesDraft, name: str, meant: TextColumn, separator: str | None, key: str
 ) -> None:
     def rename(typed: str) -> None:
         draft.change_column(name, name=" ".join(typed.split()) or name)
@@ -67,7 +67,7 @@ def _name_and_separator(
         )
 
 
-def _counts(written: Column, separator: str | None) -> Counter[str]:
+def _counts(written: TextColumn, separator: str | None) -> Counter[str]:
     """The rows that have each value. Spellings that are read alike count as their commonest."""
     counts = Counter[str]()
     spelling: dict[str, str] = {}
@@ -77,7 +77,7 @@ def _counts(written: Column, separator: str | None) -> Counter[str]:
     return counts
 
 
-def _reading(value: str, written: Column, meant: Column, role: Role) -> str:
+def _reading(value: str, written: TextColumn, meant: TextColumn, role: Role) -> str:
     """What a value is read as now."""
     folded, choices = cells.folded(value), written.choices
     if folded in map(cells.folded, choices.exclude or ()):
@@ -92,9 +92,9 @@ def _reading(value: str, written: Column, meant: Column, role: Role) -> str:
 
 
 def _one_value(
-    draft: Draft,
+    draft: ChoicesDraft,
     name: str,
-    written: Column,
+    written: TextColumn,
     value: str,
     n: int,
     readings: dict[str, str],
@@ -119,7 +119,9 @@ def _one_value(
         )
 
 
-def _read_as(draft: Draft, name: str, written: Column, value: str, chosen: str | None) -> None:
+def _read_as(
+    draft: ChoicesDraft, name: str, written: TextColumn, value: str, chosen: str | None
+) -> None:
     def is_another(other: str) -> bool:
         return cells.folded(other) != cells.folded(value)
 
@@ -134,7 +136,7 @@ def _read_as(draft: Draft, name: str, written: Column, value: str, chosen: str |
     draft.change_column(name, values=values, exclude=exclude)
 
 
-def _order(draft: Draft, name: str, parts: Column, key: str) -> None:
+def _order(draft: ChoicesDraft, name: str, parts: TextColumn, key: str) -> None:
     values = cells.categories(parts).values
     if not 1 < len(values) <= _MOST_VALUES:
         return

@@ -12,7 +12,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
-from ecbm_core.data.tables.columns import Column
+from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.schema import UNKNOWN, YES_NO, Array, Concept
 
 _UNKNOWN = {
@@ -79,7 +79,7 @@ def key(cell: str) -> str:
 
 def keys_by_cell(cells: Sequence[str]) -> dict[str, str]:
     """`key`, in the light of the whole column. What a person has chosen as a value is one."""
-    column = Column.of(cells)
+    column = TextColumn.of(cells)
     chosen = {folded(value) for value in column.choices.values.values() if value}
     key_of = {cell: key(cell) for cell in column.texts}
     if chosen:
@@ -115,7 +115,7 @@ def _natural_order(text: str) -> list[tuple[int, str]]:
 def categories(cells: Sequence[str]) -> Categories:
     """A column's distinct values, and which of them each cell holds. They are in the order that
     was chosen, and otherwise in natural order."""
-    column = Column.of(cells)
+    column = TextColumn.of(cells)
     key_of, counts = keys_by_cell(column), column.counts
     # The most common spelling first; of two that are as common, the one in lower case.
     by_preference = sorted(counts, key=lambda cell: (-counts[cell], cell.swapcase()))
@@ -171,7 +171,7 @@ def listed_in(cell: str) -> list[str]:
 
 def separator_of(cells: Sequence[str]) -> str | None:
     """What stands between the values, if the column lists several in a cell."""
-    column = Column.of(cells)
+    column = TextColumn.of(cells)
     if column.choices.separator is not None:
         return column.choices.separator or None
     return next((each for each in SEPARATORS if _separates(each, column.texts)), None)
@@ -199,11 +199,11 @@ def _separates(separator: str, texts: list[str]) -> bool:
     return are_words and len(listed & alone) > max(1, len(listed) / 2)
 
 
-def parts_of(cells: Sequence[str], separator: str | None) -> Column:
+def parts_of(cells: Sequence[str], separator: str | None) -> TextColumn:
     """Every value that a column's texts list, once for each text that lists it."""
-    column = Column.of(cells)
+    column = TextColumn.of(cells)
     parts = [value for text in column.texts for value in split(text, separator)]
-    return Column.of(parts).under(column.choices)
+    return TextColumn.of(parts).under(column.choices)
 
 
 def _with_headings_apart(lists: dict[str, list[str]]) -> dict[str, list[str]]:
@@ -223,10 +223,10 @@ def _with_headings_apart(lists: dict[str, list[str]]) -> dict[str, list[str]]:
     return lists | {text: values for text, values in headed.items() if key(values[0]) in headings}
 
 
-def _concept_per_value(name: str, column: Column, separator: str) -> list[LabelledConcept]:
+def _concept_per_value(name: str, column: TextColumn, separator: str) -> list[LabelledConcept]:
     """A yes/no concept for each value that the cells list. An empty list leaves all unknown."""
     lists = _with_headings_apart({text: split(text, separator) for text in column.texts})
-    parts = Column.of([part for each in lists.values() for part in each]).under(column.choices)
+    parts = TextColumn.of([part for each in lists.values() for part in each]).under(column.choices)
     values, labels = categories(parts)
     label_of = dict(zip(parts, labels.tolist(), strict=True))
     listed = {text: {label_of[part] for part in each} - {UNKNOWN} for text, each in lists.items()}
@@ -248,7 +248,7 @@ def _group_of(name: str) -> str | None:
 
 def concepts_in(name: str, cells: Sequence[str]) -> list[LabelledConcept]:
     """The concepts of a column; none if it has fewer than two values."""
-    column = Column.of(cells)
+    column = TextColumn.of(cells)
     name = column.choices.name or name
     group = _group_of(name)
     if label_of := yes_or_no(column):

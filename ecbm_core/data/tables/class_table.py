@@ -1,7 +1,7 @@
 """Concepts that are given per class, in a second table."""
 
 from ecbm_core.data.tables import cells
-from ecbm_core.data.tables.columns import Column
+from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.errors import DataError
 
@@ -25,7 +25,7 @@ def with_class_concepts(sheet: Sheet, class_column: str, class_table: Sheet) -> 
         filled = [
             cell or value_of[class_] for cell, class_ in zip(own_cells, image_classes, strict=True)
         ]
-        columns[name] = Column.of(filled).under(values.choices)
+        columns[name] = TextColumn.of(filled).under(values.choices)
     return sheet.with_columns(columns)
 
 

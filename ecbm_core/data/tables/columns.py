@@ -15,7 +15,7 @@ from ecbm_core.schema import Array
 _NO_CHOICES = ColumnChoices()
 
 
-class Column(Sequence[str]):
+class TextColumn(Sequence[str]):
     """It reads as a list of cells."""
 
     def __init__(
@@ -27,15 +27,15 @@ class Column(Sequence[str]):
         self.choices = choices
 
     @classmethod
-    def of(cls, cells: Sequence[str]) -> "Column":
-        if isinstance(cells, Column):
+    def of(cls, cells: Sequence[str]) -> "TextColumn":
+        if isinstance(cells, TextColumn):
             return cells
         code_of: dict[str, int] = {}
         codes = [code_of.setdefault(cell, len(code_of)) for cell in cells]
         return cls(list(code_of), np.array(codes, dtype=int))
 
     @classmethod
-    def among(cls, texts: list[str], codes: Array) -> "Column":
+    def among(cls, texts: list[str], codes: Array) -> "TextColumn":
         """From more texts than its rows use."""
         used, renumbered = np.unique(codes, return_inverse=True)
         return cls([texts[code] for code in used.tolist()], renumbered)
@@ -67,12 +67,12 @@ class Column(Sequence[str]):
         """[N] a number or a truth value for each row."""
         return np.array([of_text(text) for text in self.texts], dtype=dtype)[self.codes]
 
-    def take(self, keep: Array) -> "Column":
-        return Column.among(self.texts, self.codes[keep]).under(self.choices)
+    def take(self, keep: Array) -> "TextColumn":
+        return TextColumn.among(self.texts, self.codes[keep]).under(self.choices)
 
-    def rewritten(self, new_text: Callable[[str], str]) -> "Column":
-        new = Column.of([new_text(text) for text in self.texts])
-        return Column(new.texts, new.codes[self.codes], self.choices)
+    def rewritten(self, new_text: Callable[[str], str]) -> "TextColumn":
+        new = TextColumn.of([new_text(text) for text in self.texts])
+        return TextColumn(new.texts, new.codes[self.codes], self.choices)
 
-    def under(self, choices: ColumnChoices) -> "Column":
-        return Column(self.texts, self.codes, choices)
+    def under(self, choices: ColumnChoices) -> "TextColumn":
+        return TextColumn(self.texts, self.codes, choices)

@@ -7,8 +7,8 @@ import numpy as np
 
 from ecbm_core.data.dataset import Problem
 from ecbm_core.data.tables import cells
-from ecbm_core.data.tables.columns import Column
-from ecbm_core.data.tables.headers import EXPORT_COLUMNS, MODEL_SUFFIX, SOURCE_SUFFIX
+from ecbm_core.data.tables.columns import TextColumn
+from ecbm_core.data.tables.guesses.headers import EXPORT_COLUMNS, MODEL_SUFFIX, SOURCE_SUFFIX
 from ecbm_core.data.tables.sheets import Sheet, loose
 
 BOX_COLUMNS = ("review_crop", "region")  # a reviewer's crop comes before the case's region
@@ -44,13 +44,13 @@ def _is_from_a_table(name: str) -> bool:
     return loose(name).startswith(f"{TABLE_PREFIX}: ")
 
 
-def _holds_sources(column: Column) -> bool:
+def _holds_sources(column: TextColumn) -> bool:
     """Whether all of a column's values are ECBM's words for who chose a value."""
     sources = set(map(loose, column.texts))
     return sources <= _MODEL_SOURCES | _OTHER_SOURCES and sources != {""}
 
 
-def _has_a_source(column: Column) -> bool:
+def _has_a_source(column: TextColumn) -> bool:
     """As `_holds_sources`, but allowing for cells that somebody has edited in an export."""
     return _holds_sources(column) or not _MODEL_SOURCES.isdisjoint(map(loose, column.texts))
 
@@ -58,7 +58,7 @@ def _has_a_source(column: Column) -> bool:
 def without_model_values(sheet: Sheet) -> Sheet:
     """Make each value unknown whose source is the model, and note how many there were."""
     is_own = is_export(sheet)
-    columns: dict[str, Column] = {}
+    columns: dict[str, TextColumn] = {}
     n_values = n_left_out = 0
     for name, column in sheet.columns.items():
         source = sheet.spelling_of(name + SOURCE_SUFFIX)
@@ -67,7 +67,7 @@ def without_model_values(sheet: Sheet) -> Sheet:
         is_models = sheet.columns[source].each(lambda text: loose(text) in _MODEL_SOURCES, bool)
         columns[name] = _unknown_where(column, is_models | column.each(lambda text: not text, bool))
         if predicted := sheet.spelling_of(name + MODEL_SUFFIX):
-            columns[predicted] = Column.of([_UNKNOWN] * len(column))
+            columns[predicted] = TextColumn.of([_UNKNOWN] * len(column))
         if not _is_from_a_table(name):
             has_value = column.each(lambda text: bool(cells.key(text)), bool)
             n_values += int(has_value.sum())
@@ -86,7 +86,7 @@ def without_model_values(sheet: Sheet) -> Sheet:
     return sheet.with_columns(columns).noting(Problem(MODEL_VALUES, note) for note in notes)
 
 
-def _unknown_where(column: Column, is_unknown: np.ndarray) -> Column:
+def _unknown_where(column: TextColumn, is_unknown: np.ndarray) -> TextColumn:
     texts = list(dict.fromkeys([*column.texts, _UNKNOWN]))
     codes = np.where(is_unknown, texts.index(_UNKNOWN), column.codes.astype(int))
-    return Column.among(texts, codes).under(column.choices)
+    return TextColumn.among(texts, codes).under(column.choices)

@@ -34,16 +34,16 @@ class _Fit(NamedTuple):
     same_path: bool
 
 
-class Finder:
+class ImageFinder:
     """Looks under `root`. When `confined`, nothing outside the root is ever returned."""
 
     def __init__(self, root: Path, *, confined: bool) -> None:
         self.root = root.resolve()
         self.confined = confined
-        self._listed_masks: Finder | None = None
+        self._listed_masks: ImageFinder | None = None
 
     @classmethod
-    def among(cls, root: Path, files: list[Path], masks: Collection[Path] = ()) -> "Finder":
+    def among(cls, root: Path, files: list[Path], masks: Collection[Path] = ()) -> "ImageFinder":
         """Among these names of images and of masks under `root`, without looking at the disk."""
         finder = cls(root, confined=True)
         finder._files = files

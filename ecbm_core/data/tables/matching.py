@@ -11,9 +11,9 @@ import numpy as np
 
 from ecbm_core.data.choices import ColumnChoices
 from ecbm_core.data.tables import cells, exports
-from ecbm_core.data.tables.class_guess import ClassColumn
-from ecbm_core.data.tables.columns import Column
-from ecbm_core.data.tables.headers import CLASS_NAMES
+from ecbm_core.data.tables.columns import TextColumn
+from ecbm_core.data.tables.guesses.class_guess import ClassColumn
+from ecbm_core.data.tables.guesses.headers import CLASS_NAMES
 from ecbm_core.data.tables.roles import Options, Roles, column_named, frame_of
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.errors import DataError, choices
@@ -25,7 +25,7 @@ class Matched(NamedTuple):
     strangers: list[str]  # what the column says that is none of them
 
 
-class Labels(NamedTuple):
+class MatchedLabels(NamedTuple):
     classes: Array  # [N]
     concepts: Array  # [N, G]
 
@@ -50,7 +50,7 @@ def _columns_for(schema: Schema, sheet: Sheet, among: Sequence[str]) -> dict[str
 
 def matched(question: str, values: Sequence[str], name: str, texts: Sequence[str]) -> Matched:
     """`name` is that of the column."""
-    column = Column.of(texts)
+    column = TextColumn.of(texts)
     if tuple(values) == YES_NO:
         for found in cells.concepts_in(name, column):
             if found.concept.values == YES_NO and loose(found.concept.name) == loose(question):
@@ -67,7 +67,9 @@ def matched(question: str, values: Sequence[str], name: str, texts: Sequence[str
 
         return Matched(column.each(tick), [])
     # A model's value is one, even if it is called "Unknown".
-    both = Column.of([*values, *column.texts]).under(ColumnChoices(values={v: v for v in values}))
+    both = TextColumn.of([*values, *column.texts]).under(
+        ColumnChoices(values={v: v for v in values})
+    )
     key_of = cells.keys_by_cell(both)
     place_of = {key_of[value]: v for v, value in enumerate(values)}
     strangers = [text for text in column.texts if key_of[text] and key_of[text] not in place_of]
@@ -92,7 +94,7 @@ def roles_for(schema: Schema, sheet: Sheet, options: Options, image: str | None)
     return replace(frame, class_=class_, concepts=used)
 
 
-def labels_for(schema: Schema, sheet: Sheet, roles: Roles) -> Labels:
+def labels_for(schema: Schema, sheet: Sheet, roles: Roles) -> MatchedLabels:
     column_of = _columns_for(schema, sheet, roles.concepts)
     concepts = np.full((len(sheet.rows), len(schema.concepts)), UNKNOWN)
     for g, concept in enumerate(schema.concepts):
@@ -113,10 +115,10 @@ def labels_for(schema: Schema, sheet: Sheet, roles: Roles) -> Labels:
             f"{sheet.name} has labels for none of this model's questions. Give the class with "
             "--class-column, or name a column after a concept."
         )
-    return Labels(classes, concepts)
+    return MatchedLabels(classes, concepts)
 
 
-def _class_column(schema: Schema, columns: Mapping[str, Column]) -> str | None:
+def _class_column(schema: Schema, columns: Mapping[str, TextColumn]) -> str | None:
     """The one that holds the model's classes. A telling name settles a tie, or stands alone."""
     classes = cells.distinct_keys(schema.classes)
 

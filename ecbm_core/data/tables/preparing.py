@@ -7,10 +7,12 @@ import numpy as np
 
 from ecbm_core.data.choices import CHANGE_IT, Choices, ColumnChoices
 from ecbm_core.data.dataset import Problem, first_few
-from ecbm_core.data.tables import cells, label_studio, one_hot
-from ecbm_core.data.tables.columns import Column
+from ecbm_core.data.tables import cells
+from ecbm_core.data.tables.columns import TextColumn
+from ecbm_core.data.tables.formats import label_studio
+from ecbm_core.data.tables.guesses import one_hot
+from ecbm_core.data.tables.guesses.value_guess import guess_values, quoted
 from ecbm_core.data.tables.sheets import Sheet, loose
-from ecbm_core.data.tables.value_guess import guess_values, quoted
 from ecbm_core.errors import DataError
 
 _UNKNOWN = "?"  # a blank could be read as no
@@ -90,12 +92,12 @@ def _notes_of_join(sheet: Sheet, name: str, members: tuple[str, ...]) -> Iterato
         yield Problem("several ticks", note, sheet.rows_where(has_several))
 
 
-def _several_as_unknown(joined: Column) -> ColumnChoices:
+def _several_as_unknown(joined: TextColumn) -> ColumnChoices:
     several = [text for text in joined.texts if one_hot.BETWEEN in text]
     return ColumnChoices(values=dict.fromkeys(several), separator="" if several else None)
 
 
-def _unwrapped(column: Column) -> Column:
+def _unwrapped(column: TextColumn) -> TextColumn:
     """`{"choices": ["red", "brown"]}` and `["red", "brown"]` become `red; brown`."""
     lists = {text: label_studio.listed_in(text) for text in column.texts if text[:1] in ("[", "{")}
     if not lists or None in lists.values():
@@ -108,7 +110,7 @@ def _unwrapped(column: Column) -> Column:
     return column.under(ColumnChoices(separator=sign if has_several else ""))
 
 
-def _as_meant(column: Column) -> Column:
+def _as_meant(column: TextColumn) -> TextColumn:
     meaning = {cells.folded(value): meant for value, meant in column.choices.values.items()}
     if not meaning:
         return column
@@ -147,7 +149,7 @@ def _without_excluded(sheet: Sheet, rows: tuple[int, ...], problems: list[Proble
     return sheet.take(np.flatnonzero(~is_excluded))
 
 
-def rows_to_exclude(column: Column) -> np.ndarray:
+def rows_to_exclude(column: TextColumn) -> np.ndarray:
     """[N] whether each row holds, or lists, a value that excludes it."""
     unwanted = set(map(cells.folded, column.choices.exclude or ()))
     separator = cells.separator_of(column)

@@ -11,11 +11,12 @@ import numpy as np
 
 from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset, Problem
-from ecbm_core.data.tables import cells, doubts, exports, groups, matching
+from ecbm_core.data.tables import cells, exports, matching
 from ecbm_core.data.tables.cells import Categories, LabelledConcept
-from ecbm_core.data.tables.finder import Finder
+from ecbm_core.data.tables.finder import ImageFinder
+from ecbm_core.data.tables.guesses import doubts, groups
+from ecbm_core.data.tables.regions.row_regions import RowRegion, regions_of_rows
 from ecbm_core.data.tables.roles import NO_COLUMN, Options, Roles
-from ecbm_core.data.tables.row_regions import RowRegion, regions_of_rows
 from ecbm_core.data.tables.sheets import Sheet, read_sheet
 from ecbm_core.data.tables.understanding import Understanding, finder_for, understand
 from ecbm_core.errors import DataError
@@ -40,7 +41,7 @@ def read_table(path: Path, options: Options) -> Dataset:
     return dataset_of(understand(sheet, options, finder), options, finder)
 
 
-def dataset_of(understood: Understanding, options: Options, finder: Finder | None) -> Dataset:
+def dataset_of(understood: Understanding, options: Options, finder: ImageFinder | None) -> Dataset:
     sheet, roles, paths = understood.sheet, understood.roles, understood.paths
     problems = list(understood.problems)
     if finder and not paths:
@@ -138,7 +139,7 @@ def _has_label(
     return has_label
 
 
-def _no_images(sheet: Sheet, column: str | None, finder: Finder) -> DataError:
+def _no_images(sheet: Sheet, column: str | None, finder: ImageFinder) -> DataError:
     causes = (
         " A link that leads out of that folder is not followed." if finder.has_barred_link else ""
     )

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ecbm_core.data.choices import Choices, Role
-from ecbm_core.data.tables import cells, exports, groups, headers
-from ecbm_core.data.tables.class_guess import ClassColumn, guess_class
-from ecbm_core.data.tables.concept_guess import why_no_concept
-from ecbm_core.data.tables.finder import Finder
-from ecbm_core.data.tables.grids import names_an_image
-from ecbm_core.data.tables.region_columns import RegionColumns
+from ecbm_core.data.tables import cells, exports
+from ecbm_core.data.tables.finder import ImageFinder
+from ecbm_core.data.tables.formats.grids import names_an_image
+from ecbm_core.data.tables.guesses import groups, headers
+from ecbm_core.data.tables.guesses.class_guess import ClassColumn, guess_class
+from ecbm_core.data.tables.guesses.concept_guess import why_no_concept
+from ecbm_core.data.tables.regions.region_columns import RegionColumns
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.errors import DataError, choices
 from ecbm_core.images.formats import IMAGE_NAME
@@ -123,7 +124,7 @@ def column_named(sheet: Sheet, name: str) -> str:
     raise DataError(f"{sheet.name} has no column '{name}'. {choices(name, sheet.columns)}")
 
 
-def guess_image(sheet: Sheet, options: Options, finder: Finder) -> str | None:
+def guess_image(sheet: Sheet, options: Options, finder: ImageFinder) -> str | None:
     if options.image_column:
         return column_named(sheet, options.image_column)
     free = _given(sheet, None)

@@ -11,10 +11,10 @@ import numpy as np
 
 from ecbm_core.data.choices import CHANGE_IT, Choices
 from ecbm_core.data.dataset import Problem, first_few
-from ecbm_core.data.tables import delimited, label_studio, workbooks
-from ecbm_core.data.tables.columns import Column
-from ecbm_core.data.tables.grids import Grid, grid_of, names_an_image
-from ecbm_core.data.tables.headers import EXPORT_COLUMNS
+from ecbm_core.data.tables.columns import TextColumn
+from ecbm_core.data.tables.formats import delimited, label_studio, workbooks
+from ecbm_core.data.tables.formats.grids import Grid, grid_of, names_an_image
+from ecbm_core.data.tables.guesses.headers import EXPORT_COLUMNS
 from ecbm_core.errors import DataError, choices
 from ecbm_core.images.formats import IMAGE_NAME
 from ecbm_core.schema import Array
@@ -33,7 +33,7 @@ _NOT_DATA = re.compile(
 @dataclass(frozen=True)
 class Sheet:
     name: str
-    columns: dict[str, Column]  # by header, in order
+    columns: dict[str, TextColumn]  # by header, in order
     rows: list[int]  # each data row's number, as a spreadsheet shows it
     encoding: str | None = None  # of a text file
     titles: tuple[str, ...] = ()  # of a workbook's sheets that hold a table
@@ -58,7 +58,7 @@ class Sheet:
 
     def with_columns(self, columns: Mapping[str, Sequence[str]]) -> "Sheet":
         """Each is added, or replaces the one of its name."""
-        new = {name: Column.of(cells) for name, cells in columns.items()}
+        new = {name: TextColumn.of(cells) for name, cells in columns.items()}
         return replace(self, columns=self.columns | new)
 
     def noting(self, problems: Iterable[Problem]) -> "Sheet":
@@ -123,7 +123,9 @@ def of_annotations(rows: list[label_studio.Row], name: str) -> Sheet:
         raise DataError(f"{name} holds no tasks. Export it again.")
     header = list(dict.fromkeys(title for row in rows for title in row.cells))
     grid = grid_of(([row.cells.get(title, "") for title in header] for row in rows), name)
-    columns = {title: Column.among(grid.texts, grid.codes[:, i]) for i, title in enumerate(header)}
+    columns = {
+        title: TextColumn.among(grid.texts, grid.codes[:, i]) for i, title in enumerate(header)
+    }
     return Sheet(name, columns, list(range(1, len(rows) + 1)))
 
 
@@ -271,7 +273,7 @@ def _header_index(top: list[list[str]], name: str) -> int:
     return next(index for index, n in enumerate(filled) if n >= enough)
 
 
-def _columns(header: list[str], grid: Grid, body: Array, name: str) -> dict[str, Column]:
+def _columns(header: list[str], grid: Grid, body: Array, name: str) -> dict[str, TextColumn]:
     columns = {}
     taken = set()
     for i, title in enumerate(header):
@@ -282,5 +284,5 @@ def _columns(header: list[str], grid: Grid, body: Array, name: str) -> dict[str,
         if loose(title) in taken:
             raise DataError(f"{name} has two columns named '{title}'. Rename or remove one.")
         taken.add(loose(title))
-        columns[title] = Column.among(grid.texts, codes)
+        columns[title] = TextColumn.among(grid.texts, codes)
     return columns

@@ -12,14 +12,14 @@ from ecbm_core.data.choices import CHANGE_IT, Choices, ColumnChoices
 from ecbm_core.data.dataset import Problem
 from ecbm_core.data.tables import cells, exports, matching
 from ecbm_core.data.tables.class_table import with_class_concepts
-from ecbm_core.data.tables.concept_guess import TOO_FEW_VALUES
-from ecbm_core.data.tables.finder import Finder
-from ecbm_core.data.tables.groups import is_named_as_group
+from ecbm_core.data.tables.finder import ImageFinder
+from ecbm_core.data.tables.guesses.concept_guess import TOO_FEW_VALUES
+from ecbm_core.data.tables.guesses.groups import is_named_as_group
+from ecbm_core.data.tables.guesses.value_guess import quoted
 from ecbm_core.data.tables.preparing import Prepared, prepare, rows_to_exclude
-from ecbm_core.data.tables.region_columns import find_regions, with_role
+from ecbm_core.data.tables.regions.region_columns import find_regions, with_role
 from ecbm_core.data.tables.roles import Options, Roles, frame_of, guess_image, guess_roles
 from ecbm_core.data.tables.sheets import Sheet, loose, read_sheet
-from ecbm_core.data.tables.value_guess import quoted
 from ecbm_core.errors import DataError
 from ecbm_core.storage.paths import picture_path
 
@@ -55,11 +55,11 @@ class Understanding:
         )
 
 
-def finder_for(table: Path, options: Options) -> Finder | None:
+def finder_for(table: Path, options: Options) -> ImageFinder | None:
     """None if features take the images' place."""
     if options.features is not None:
         return None
-    finder = Finder(options.images or table.parent, confined=options.confined)
+    finder = ImageFinder(options.images or table.parent, confined=options.confined)
     if not finder.root.is_dir():
         raise DataError(f"There is no folder {finder.root}. Check --images.")
     return finder
@@ -73,7 +73,7 @@ def prepared_for(sheet: Sheet, options: Options) -> Prepared:
     return prepare(sheet, options.choices, keep=named, class_column=options.class_column)
 
 
-def understand(as_saved: Sheet, options: Options, finder: Finder | None) -> Understanding:
+def understand(as_saved: Sheet, options: Options, finder: ImageFinder | None) -> Understanding:
     prepared = prepared_for(exports.without_model_values(as_saved), options)
     sheet, problems = prepared.sheet, list(prepared.problems)
     options = options.with_roles_chosen(sheet)
@@ -120,7 +120,7 @@ def _without_absent_concepts(sheet: Sheet, options: Options) -> Options:
 
 
 def _find_images(
-    sheet: Sheet, column: str, finder: Finder, problems: list[Problem]
+    sheet: Sheet, column: str, finder: ImageFinder, problems: list[Problem]
 ) -> dict[int, Path]:
     """The images that are there, each by the index of its row."""
     names = list(sheet.columns[column])

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 
 from ecbm_core.data.choices import CHANGE_IT, Choices
 from ecbm_core.data.dataset import Problem
-from ecbm_core.data.tables import cells, label_studio
-from ecbm_core.data.tables.class_guess import ClassColumn, guess_class
-from ecbm_core.data.tables.columns import Column
-from ecbm_core.data.tables.concept_guess import why_no_concept
-from ecbm_core.data.tables.label_studio import ANNOTATION, ANNOTATOR, BOOKKEEPING, Row
+from ecbm_core.data.tables import cells
+from ecbm_core.data.tables.columns import TextColumn as Column
+from ecbm_core.data.tables.formats import label_studio
+from ecbm_core.data.tables.formats.label_studio import ANNOTATION, ANNOTATOR, BOOKKEEPING, Row
+from ecbm_core.data.tables.guesses.class_guess import ClassColumn, guess_class
+from ecbm_core.data.tables.guesses.concept_guess import why_no_concept
+from ecbm_core.data.tables.guesses.value_guess import quoted
 from ecbm_core.data.tables.preparing import prepare
 from ecbm_core.data.tables.roles import NOT_CHOSEN, Options, Roles, guess_image
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.data.tables.understanding import Understanding
-from ecbm_core.data.tables.value_guess import quoted
 from ecbm_core.errors import DataError
 from ecbm_core.intake import tables
 from ecbm_core.records.form import CLASS, Form, Question

@@ -15,8 +15,8 @@ from pathlib import Path
 from ecbm_core.data.choices import Choices
 from ecbm_core.data.dataset import Problem
 from ecbm_core.data.tables import cells, sheets
-from ecbm_core.data.tables.columns import Column
-from ecbm_core.data.tables.label_studio import ANNOTATOR, Row
+from ecbm_core.data.tables.columns import TextColumn as Column
+from ecbm_core.data.tables.formats.label_studio import ANNOTATOR, Row
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import DataError, SchemaError

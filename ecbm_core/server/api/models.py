@@ -180,7 +180,7 @@ async def correct(request: Request) -> Response:
 
 
 ClassName = Annotated[str | None, Query(alias="class", description="For within-class and joint")]
-Source = Annotated[str, Query(description=", ".join(SOURCES))]
+HeatmapSource = Annotated[str, Query(description=", ".join(SOURCES))]
 
 
 def _heatmap(name: str, kind: str, class_name: str | None, source: str) -> heatmaps.Heatmap:
@@ -195,7 +195,7 @@ def _heatmap(name: str, kind: str, class_name: str | None, source: str) -> heatm
     responses={200: {"content": {"image/png": {}}}},
 )
 def heatmap_picture(
-    name: str, kind: str, class_name: ClassName = None, source: Source = "energies"
+    name: str, kind: str, class_name: ClassName = None, source: HeatmapSource = "energies"
 ) -> Response:
     heatmap = _heatmap(name, kind, class_name, source)
     comparison = Comparison.of(StoredImages(_model(name)), kind, class_name, source)
@@ -205,7 +205,7 @@ def heatmap_picture(
 
 @router.get("/models/{name}/heatmaps/{kind}")
 def heatmap_data(
-    name: str, kind: str, class_name: ClassName = None, source: Source = "energies"
+    name: str, kind: str, class_name: ClassName = None, source: HeatmapSource = "energies"
 ) -> HeatmapData:
     """`kind` is class-concept, concept-class, within-class, concept-concept or joint."""
     heatmap = _heatmap(name, kind, class_name, source)

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ecbm_core.data.tables import cells, headers
-from ecbm_core.data.tables.class_guess import is_named_as_class, name_rank
-from ecbm_core.data.tables.columns import Column
+from ecbm_core.data.tables import cells
+from ecbm_core.data.tables.columns import TextColumn
+from ecbm_core.data.tables.guesses import headers
+from ecbm_core.data.tables.guesses.class_guess import is_named_as_class, name_rank
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.errors import DataError
 from ecbm_core.schema import Array
@@ -21,7 +22,7 @@ _COVERED = 0.9  # of the rows must tick one
 _SLIPS = 0.02  # of the rows may tick two
 
 
-def _ticks(column: Column) -> Array | None:
+def _ticks(column: TextColumn) -> Array | None:
     """[N] None if it is no yes/no column."""
     label_of = cells.yes_or_no(column) or ({"": 0} if column.texts == [""] else None)
     return column.each(lambda cell: label_of[cell] == 1, bool) if label_of else None
@@ -124,7 +125,7 @@ def joined(sheet: Sheet, joins: Mapping[str, Sequence[str]]) -> Sheet:
     return sheet
 
 
-def _one_column(sheet: Sheet, members: list[str], prefix_length: int) -> Column:
+def _one_column(sheet: Sheet, members: list[str], prefix_length: int) -> TextColumn:
     """A row that ticks several lists them all."""
     ticks = []
     for member in members:
@@ -137,4 +138,4 @@ def _one_column(sheet: Sheet, members: list[str], prefix_length: int) -> Column:
     patterns, codes = np.unique(np.packbits(ticks, axis=0), axis=1, return_inverse=True)
     values = np.array([member[prefix_length:] for member in members])
     is_ticked = np.unpackbits(patterns, axis=0, count=len(members)).astype(bool).T
-    return Column([BETWEEN.join(values[pattern]) for pattern in is_ticked], codes.ravel())
+    return TextColumn([BETWEEN.join(values[pattern]) for pattern in is_ticked], codes.ravel())

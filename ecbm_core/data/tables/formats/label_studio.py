@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ecbm_core.data.tables.grids import clean
+from ecbm_core.data.tables.formats.grids import clean
 from ecbm_core.errors import DataError
 
 ANNOTATOR, ANNOTATION = "annotator", "annotation_id"

@@ -2,11 +2,17 @@
 
 import re
 
-from ecbm_core.data.tables import cells, exports, headers
-from ecbm_core.data.tables.box_columns import lists_boxes
-from ecbm_core.data.tables.columns import Column
-from ecbm_core.data.tables.grids import names_an_image
-from ecbm_core.data.tables.headers import MODEL_SUFFIX, PROBABILITY_SUFFIX, SOURCE_SUFFIX, words
+from ecbm_core.data.tables import cells, exports
+from ecbm_core.data.tables.columns import TextColumn
+from ecbm_core.data.tables.formats.grids import names_an_image
+from ecbm_core.data.tables.guesses import headers
+from ecbm_core.data.tables.guesses.headers import (
+    MODEL_SUFFIX,
+    PROBABILITY_SUFFIX,
+    SOURCE_SUFFIX,
+    words,
+)
+from ecbm_core.data.tables.regions.box_columns import lists_boxes
 from ecbm_core.data.tables.sheets import Sheet
 
 MAX_VALUES = 30  # of a concept
@@ -24,7 +30,7 @@ _QUANTITY = re.compile(
 )
 
 
-def is_measurement(name: str, column: Column) -> bool:
+def is_measurement(name: str, column: TextColumn) -> bool:
     """Numbers that vary freely, and not the steps of a scale."""
     used = cells.distinct_keys(column)
     quantities = [match for match in map(_QUANTITY.fullmatch, used) if match]
@@ -81,7 +87,7 @@ def _why_by_name(sheet: Sheet, name: str) -> str | None:
     return None
 
 
-def _why_by_cells(name: str, column: Column) -> str | None:
+def _why_by_cells(name: str, column: TextColumn) -> str | None:
     used = cells.distinct_keys(column)
     if names_an_image(used):
         return "it names files"
@@ -104,7 +110,7 @@ def _why_by_cells(name: str, column: Column) -> str | None:
     return None
 
 
-def varies(column: Column) -> bool:
+def varies(column: TextColumn) -> bool:
     if label_of := cells.yes_or_no(column):
         return {0, 1} <= set(label_of.values())
     return len(cells.distinct_keys(column)) > 1

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from ecbm_core.data.choices import ColumnChoices
 from ecbm_core.data.dataset import first_few
-from ecbm_core.data.tables import cells, headers
-from ecbm_core.data.tables.columns import Column
+from ecbm_core.data.tables import cells
+from ecbm_core.data.tables.columns import TextColumn
+from ecbm_core.data.tables.guesses import headers
 from ecbm_core.data.tables.sheets import Sheet, loose
 
 _CODES_FOR_UNKNOWN = re.compile(r"-1|-?9{2,4}|-9")
@@ -57,7 +58,7 @@ def guess_values(sheet: Sheet, class_column: str | None) -> Iterator[Guess]:
             yield Guess(name, ColumnChoices(values=values), note)
 
 
-def _flag(name: str, column: Column) -> Guess | None:
+def _flag(name: str, column: TextColumn) -> Guess | None:
     """A column that says which rows to use."""
     excludes = headers.EXCLUDING.fullmatch(headers.words(name))
     if not (excludes or headers.INCLUDING.fullmatch(headers.words(name))):
@@ -74,7 +75,7 @@ def _flag(name: str, column: Column) -> Guess | None:
     return Guess(name, ColumnChoices(exclude=tuple(unwanted)))
 
 
-def _uncertain(name: str, column: Column) -> Guess:
+def _uncertain(name: str, column: TextColumn) -> Guess:
     """As in CheXpert, where -1 is "uncertain", and a column may happen to have no 0."""
     unsaid = [text for text in column.texts if cells.key(text) != "1"]
     note = f"In '{name}', -1 is read as unknown and not as no, since other columns say no with 0."

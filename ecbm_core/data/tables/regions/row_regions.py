@@ -14,13 +14,13 @@ from typing import NamedTuple
 from ecbm_core.data.choices import CHANGE_IT
 from ecbm_core.data.dataset import Problem
 from ecbm_core.data.tables import exports
-from ecbm_core.data.tables.box_columns import BAD_BOX, lists_boxes
-from ecbm_core.data.tables.finder import Finder
-from ecbm_core.data.tables.grids import names_an_image
-from ecbm_core.data.tables.region_columns import RegionColumns, files_in, names_masks
+from ecbm_core.data.tables.finder import ImageFinder
+from ecbm_core.data.tables.formats.grids import names_an_image
+from ecbm_core.data.tables.guesses.value_guess import quoted
+from ecbm_core.data.tables.regions.box_columns import BAD_BOX, lists_boxes
+from ecbm_core.data.tables.regions.region_columns import RegionColumns, files_in, names_masks
 from ecbm_core.data.tables.roles import Roles
 from ecbm_core.data.tables.sheets import Sheet
-from ecbm_core.data.tables.value_guess import quoted
 from ecbm_core.errors import DataError, ImageError
 from ecbm_core.images import files, masks, matching
 from ecbm_core.images.boxes import Box, around
@@ -35,7 +35,7 @@ class RowRegion(NamedTuple):
 
 
 def regions_of_rows(
-    sheet: Sheet, roles: Roles, paths: Sequence[Path], finder: Finder, problems: list[Problem]
+    sheet: Sheet, roles: Roles, paths: Sequence[Path], finder: ImageFinder, problems: list[Problem]
 ) -> dict[int, RowRegion]:
     """Return each row's region by its index. A row whose region can't be read is left out."""
     columns = roles.regions
@@ -81,7 +81,7 @@ def _region(
     index: int,
     columns: RegionColumns,
     image: Path,
-    finder: Finder,
+    finder: ImageFinder,
     beside: dict[Path, list[Path]],
 ) -> RowRegion:
     given = columns.box.cells_of(sheet, index) if columns.box else []
@@ -102,7 +102,7 @@ def _region(
     return RowRegion(around(boxes) if boxes else None, tuple(found))
 
 
-def _named_mask(name: str, image: Path, finder: Finder) -> Path:
+def _named_mask(name: str, image: Path, finder: ImageFinder) -> Path:
     found = finder.masks_for(name, image)
     if len(found) > 1:
         raise DataError(f"The mask '{name}' fits {len(found)} files. Give its folder too.")
@@ -111,7 +111,7 @@ def _named_mask(name: str, image: Path, finder: Finder) -> Path:
     return found[0]
 
 
-def _has_no_masks_beside(sheet: Sheet, roles: Roles, finder: Finder) -> bool:
+def _has_no_masks_beside(sheet: Sheet, roles: Roles, finder: ImageFinder) -> bool:
     """An export gives every region itself, and a user who sets a mask column aside wants none."""
     set_aside = [name for name, column in sheet.columns.items() if column.choices.role == "ignored"]
     return exports.is_export(sheet) or any(
@@ -150,7 +150,7 @@ def _unused_columns(sheet: Sheet, roles: Roles) -> Iterable[Problem]:
 
 
 def _masks_beside(
-    images: Sequence[Path], finder: Finder, problems: list[Problem]
+    images: Sequence[Path], finder: ImageFinder, problems: list[Problem]
 ) -> dict[Path, list[Path]]:
     """Match the files that no row names to the rows' images, as a project would."""
     listed = set(images)

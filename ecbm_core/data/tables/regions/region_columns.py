@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from ecbm_core.data.choices import ColumnChoices
 from ecbm_core.data.tables import cells, exports
-from ecbm_core.data.tables.box_columns import BoxColumns, find_boxes, lists_boxes
-from ecbm_core.data.tables.finder import Finder
+from ecbm_core.data.tables.finder import ImageFinder
+from ecbm_core.data.tables.regions.box_columns import BoxColumns, find_boxes, lists_boxes
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.images.formats import IMAGE_NAME
 from ecbm_core.images.matching import is_named_as_mask, scan_stems, stem_of
@@ -42,7 +42,7 @@ def files_in(cell: str) -> list[str]:
 
 
 def find_regions(
-    sheet: Sheet, image: str | None, finder: Finder | None, taken: Collection[str | None] = ()
+    sheet: Sheet, image: str | None, finder: ImageFinder | None, taken: Collection[str | None] = ()
 ) -> RegionColumns:
     """Find the region's columns, among those that have no other role and are not `taken`."""
     used = {loose(name) for name in (image, *taken) if name}
@@ -70,7 +70,7 @@ def with_role(sheet: Sheet, regions: RegionColumns) -> Sheet:
     return sheet.with_columns({name: sheet.columns[name].under(role) for name in regions.names})
 
 
-def names_masks(sheet: Sheet, name: str, image: str, finder: Finder) -> bool:
+def names_masks(sheet: Sheet, name: str, image: str, finder: ImageFinder) -> bool:
     """Whether a column names masks. On disk their pixels decide. A project may be given its table
     before the masks, so there it is enough that the names are those of masks for the rows' images.
     """

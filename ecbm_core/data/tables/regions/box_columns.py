@@ -8,17 +8,17 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from ecbm_core.data.tables import cells
-from ecbm_core.data.tables.columns import Column
-from ecbm_core.data.tables.headers import words
+from ecbm_core.data.tables.columns import TextColumn
+from ecbm_core.data.tables.guesses.headers import words
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.images.boxes import Box
 
 # What the four numbers are: two corners; a corner and a size; the centre and a size; or two corners
 # listed in one cell, as ECBM's exports have them.
-Form = Literal["corners", "size", "centre", "listed"]
+BoxForm = Literal["corners", "size", "centre", "listed"]
 BAD_BOX = "the box is not four numbers of pixels inside the image."
 
-_READINGS: dict[Form, str] = {
+_READINGS: dict[BoxForm, str] = {
     "corners": "the left, top, right and bottom edges",
     "size": "the top left corner and the size",
     "centre": "the centre and the size",
@@ -30,7 +30,7 @@ _ROWS_TO_TRY = 1000
 _SIZES = (("width", "height"), ("w", "h"))
 _FIRST_CORNERS = (("left", "top"), ("xmin", "ymin"), ("x1", "y1"), ("x0", "y0"), ("bx", "by"))
 _CENTRES = (("xcenter", "ycenter"), ("centerx", "centery"), ("cx", "cy"), ("xc", "yc"))
-_LAYOUTS: list[tuple[tuple[str, ...], Form]] = [
+_LAYOUTS: list[tuple[tuple[str, ...], BoxForm]] = [
     (("left", "top", "right", "bottom"), "corners"),
     (("xmin", "ymin", "xmax", "ymax"), "corners"),
     (("minx", "miny", "maxx", "maxy"), "corners"),
@@ -46,7 +46,7 @@ _FOUR_NUMBERS = re.compile(rf"[\[(]? ?{_NUMBER}(?:(?:[,;] ?| ){_NUMBER}){{3}} ?[
 
 class BoxColumns(NamedTuple):
     names: tuple[str, ...]  # four; or, if `listed`, any number, of which the first filled counts
-    form: Form
+    form: BoxForm
     in_shares: bool = False  # of the image's width and height, and not in pixels
 
     def cells_of(self, sheet: Sheet, index: int) -> list[str]:
@@ -109,7 +109,7 @@ def number(cell: str) -> float:
     return value
 
 
-def lists_boxes(column: Column) -> bool:
+def lists_boxes(column: TextColumn) -> bool:
     """Whether most of its filled cells hold four numbers, some of them too large for grades."""
     filled = [text for text in column.texts if cells.key(text)]
     boxes = [text for text in filled if _FOUR_NUMBERS.fullmatch(text)]
@@ -138,7 +138,7 @@ def find_boxes(sheet: Sheet, among: Sequence[str]) -> list[BoxColumns]:
 
 
 def _as_box(
-    sheet: Sheet, names: tuple[str, ...], form: Form, *, may_be_centres: bool
+    sheet: Sheet, names: tuple[str, ...], form: BoxForm, *, may_be_centres: bool
 ) -> BoxColumns | None:
     """Return how to read four columns, or None if most of their filled rows make no box.
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import charset_normalizer
 
-from ecbm_core.data.tables.grids import Grid, grid_of, names_an_image
+from ecbm_core.data.tables.formats.grids import Grid, grid_of, names_an_image
 from ecbm_core.errors import DataError
 from ecbm_core.images import formats
 

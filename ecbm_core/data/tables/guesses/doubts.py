@@ -6,11 +6,12 @@ import numpy as np
 
 from ecbm_core.data.choices import CHANGE_IT
 from ecbm_core.data.dataset import Problem, first_few
-from ecbm_core.data.tables import cells, headers
+from ecbm_core.data.tables import cells
 from ecbm_core.data.tables.cells import LabelledConcept
-from ecbm_core.data.tables.columns import Column
-from ecbm_core.data.tables.concept_guess import is_measurement
-from ecbm_core.data.tables.value_guess import quoted
+from ecbm_core.data.tables.columns import TextColumn
+from ecbm_core.data.tables.guesses import headers
+from ecbm_core.data.tables.guesses.concept_guess import is_measurement
+from ecbm_core.data.tables.guesses.value_guess import quoted
 from ecbm_core.schema import UNKNOWN, Array
 
 _FEWEST_ROWS = 10  # to tell that a column follows the class
@@ -18,13 +19,13 @@ _EXCEPTIONS = 0.1  # of the mistakes that guessing the commonest value makes
 _SIGN_NAMES = {",": "a comma", "-": "a hyphen", "/": "a slash"}
 
 
-def about_values(name: str, column: Column) -> Iterator[Problem]:
+def about_values(name: str, column: TextColumn) -> Iterator[Problem]:
     """How a concept's column was read, if the user may have meant something else."""
     for note in filter(None, [_signs(name, column), _ticks(name, column), _lists(name, column)]):
         yield Problem("ambiguous values", f"{note} {CHANGE_IT}")
 
 
-def _signs(name: str, column: Column) -> str | None:
+def _signs(name: str, column: TextColumn) -> str | None:
     used = cells.distinct_keys(column)
     if column.choices.values or used not in ({"1", "0", "-1"}, {"+", "0", "-"}):
         return None
@@ -32,7 +33,7 @@ def _signs(name: str, column: Column) -> str | None:
     return f"'{name}' holds {signs}, which are read as three values, though one may mean unknown."
 
 
-def _ticks(name: str, column: Column) -> str | None:
+def _ticks(name: str, column: TextColumn) -> str | None:
     # A lone mark such as "x" is plainly a tick; a word such as "yes" is less plainly one.
     if cells.is_tick_column(column) and any(len(text) > 1 for text in column.texts):
         return f"'{name}' never says no, so its empty cells are read as no."
@@ -41,7 +42,7 @@ def _ticks(name: str, column: Column) -> str | None:
     return None
 
 
-def _lists(name: str, column: Column) -> str | None:
+def _lists(name: str, column: TextColumn) -> str | None:
     separator = cells.separator_of(column)
     if column.choices.separator == "" or separator in cells.SURE_SEPARATORS:
         return None
@@ -61,7 +62,7 @@ def _lists(name: str, column: Column) -> str | None:
     return None
 
 
-def about_classes(name: str, column: Column) -> Iterator[Problem]:
+def about_classes(name: str, column: TextColumn) -> Iterator[Problem]:
     """A word such as "Unknown" may be meant as a class."""
     words = [t for t, key in cells.keys_by_cell(column).items() if not key and t[:1].isalpha()]
     if words:
@@ -69,7 +70,7 @@ def about_classes(name: str, column: Column) -> Iterator[Problem]:
         yield Problem("ambiguous values", f"{note} {CHANGE_IT}")
 
 
-def about_unseen(name: str, column: Column) -> Iterator[Problem]:
+def about_unseen(name: str, column: TextColumn) -> Iterator[Problem]:
     advice = "A concept should be something that a person can see in the image."
     if is_measurement(name, column):
         yield Problem("not in the image", f"'{name}' holds numbers that vary freely. {advice}")

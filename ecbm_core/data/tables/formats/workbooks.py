@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from ecbm_core.data.tables.grids import Grid, Merged, check_cells, grid_of
+from ecbm_core.data.tables.formats.grids import Grid, Merged, check_cells, grid_of
 from ecbm_core.errors import DataError
 from ecbm_core.storage import archives
 

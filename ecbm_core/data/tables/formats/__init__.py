@@ -1,0 +1,1 @@
+"""File formats of tables: CSV, xlsx and Label Studio's JSON, each read into rows of text."""

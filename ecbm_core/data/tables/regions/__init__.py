@@ -1,0 +1,1 @@
+"""The boxes and masks that a table's rows name."""
