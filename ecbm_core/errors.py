@@ -2,9 +2,26 @@
 
 import difflib
 import errno
+import re
 from collections.abc import Iterable
 
 _MOST_LISTED = 12
+_LONGEST_QUOTE = 200  # characters
+_LONGEST_MESSAGE = 2000
+_LONG_QUOTE = re.compile(rf"(?<!\S)'[^']{{{_LONGEST_QUOTE + 1},}}'(?!\w)")
+
+
+def _without_middle(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[: longest // 2]}…{text[-longest // 2 + 1 :]}"
+
+
+def shortened(message: str) -> str:
+    """Return a message of a readable length, however long the input that it quotes.
+
+    Its start and its end are kept, since they give the cause and the fix.
+    """
+    message = _LONG_QUOTE.sub(lambda quote: _without_middle(quote[0], _LONGEST_QUOTE), message)
+    return _without_middle(message, _LONGEST_MESSAGE)
 
 
 class EcbmError(Exception):
@@ -16,6 +33,9 @@ class EcbmError(Exception):
     ...     print(error)
     There is no model or folder named 'no-such-model'. ...
     """
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(shortened(arg) if isinstance(arg, str) else arg for arg in args))
 
 
 class ImageError(EcbmError):
@@ -66,7 +86,7 @@ class StorageError(EcbmError):
 
     def __init__(self, *args: object, for_page: str = "") -> None:
         super().__init__(*args)
-        self.for_page = for_page or str(self)  # the message, without any path that it names
+        self.for_page = shortened(for_page) or str(self)  # without any path that it names
 
 
 class MissingError(DataError):
@@ -82,7 +102,7 @@ def choices(given: object, known: Iterable[str]) -> str:
     names = list(known)
     if len(names) <= _MOST_LISTED:
         return f"Choose from: {', '.join(names)}."
-    closest = difflib.get_close_matches(str(given), names, n=5, cutoff=0)
+    closest = difflib.get_close_matches(str(given)[:_LONGEST_QUOTE], names, n=5, cutoff=0)
     return f"The closest of {len(names)} are: {', '.join(closest)}."
 
 

@@ -16,6 +16,7 @@ from ecbm_core.errors import SchemaError, choices
 
 Array = NDArray[Any]
 UNKNOWN = -1
+LONGEST_NAME = 200  # characters, of a class, a concept or a value
 YES_NO = ("no", "yes")
 NO_CLASSES = ("all images",)  # the sums need one class, even where none is asked for
 

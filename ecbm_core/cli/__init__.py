@@ -1,5 +1,6 @@
 """The `ecbm` command. Results go to standard output and progress to standard error."""
 
+import errno
 import io
 import os
 import sys
@@ -20,7 +21,7 @@ from ecbm_core.cli import (
     serve,
     train,
 )
-from ecbm_core.errors import EcbmError
+from ecbm_core.errors import EcbmError, shortened
 
 _INTERRUPTED = 130  # the exit status after Ctrl-C
 
@@ -53,7 +54,11 @@ def run(arguments: list[str]) -> int:
         return _INTERRUPTED
     except typer.TyperException as error:
         cause = error.format_message() if hasattr(error, "format_message") else str(error)
-        message = f"{cause} See --help."
+        message = shortened(f"{cause} See --help.")
+    except OSError as error:
+        if error.errno != errno.ENAMETOOLONG:
+            raise
+        message = shortened(f"'{error.filename}' is too long to be the name of a file.")
     one_line = " ".join(message.split())
     common.to_stderr(f"Error: {one_line}")
     return common.BAD_INPUT

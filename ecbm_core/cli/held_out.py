@@ -153,6 +153,8 @@ def open_held_out(
     only_unseen: bool = False,
 ) -> "HeldOut":
     project = open_project(data, options)
+    if project:
+        project.cache_features()
     opened = _Opened(project.data) if project else _open_table(model, data, split, options)
     dataset = _unseen(model, opened, split) if only_unseen else _split_of(opened, split)
 

@@ -7,12 +7,13 @@ import numpy as np
 
 from ecbm_core.cli.project import opened_store
 from ecbm_core.data import splits
-from ecbm_core.data.dataset import Dataset
+from ecbm_core.data.dataset import Dataset, View
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.errors import DataError
 from ecbm_core.labelling.learning.dataset import check_enough_left, project_dataset, stored_features
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
+from ecbm_core.schema import Array
 from ecbm_core.storage.paths import data_home, home
 from ecbm_core.store.home import DATABASE, Store
 from ecbm_core.store.project import ProjectStore
@@ -24,6 +25,12 @@ class ProjectData:
     name: str
     data: Dataset
     model: Model | None  # that helps it now
+    features: list[tuple[View, Array]]  # which that model has computed in the project
+
+    def cache_features(self) -> None:
+        """Spare training and evaluation the work of computing these features again."""
+        if self.model:
+            remember_features(self.model.features_key, self.features)
 
 
 def open_project(source: str, options: Options, *, required: bool = False) -> ProjectData | None:
@@ -40,9 +47,8 @@ def open_project(source: str, options: Options, *, required: bool = False) -> Pr
             raise DataError(f"'{source}' is a project, so leave out the options for tables.")
         model = models.current(project)
         data = project_dataset(project)
-        if model:
-            remember_features(model.features_key, stored_features(project, model.features_key))
-        return ProjectData(project.name, data, model)
+        features = list(stored_features(project, model.features_key)) if model else []
+        return ProjectData(project.name, data, model, features)
 
 
 def _project_of(store: Store, model_folder: Path) -> ProjectStore | None:

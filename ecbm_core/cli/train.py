@@ -132,6 +132,8 @@ def train(
     fabric = pipeline.start_fabric(devices, nodes)
     if fabric.is_global_zero:
         _describe(dataset)
+        if source:
+            source.cache_features()
     with common.shown_progress() as bars:
         progress = ProgressFile(progress_file) if progress_file else bars
         model = pipeline.train(

@@ -1,5 +1,6 @@
 """The models on this computer: the bundled ones and the user's."""
 
+import os
 import re
 import tempfile
 import zipfile
@@ -33,7 +34,7 @@ def available() -> dict[str, Path]:
 
 def is_bundled(name: str) -> bool:
     """Whether this name means a model that comes with ECBM."""
-    return name in bundled() and available()[name] == bundled()[name]
+    return name in bundled() and name not in _models_in(home() / "models")
 
 
 def load(model: str | Path) -> Model:
@@ -47,7 +48,7 @@ def load(model: str | Path) -> Model:
     folder = model
     if isinstance(folder, str):
         folder = known.get(folder, Path(folder).expanduser())
-    if not folder.is_dir():
+    if not os.path.isdir(folder):  # noqa: PTH112  # Path.is_dir fails on a very long name
         raise ModelError(f"There is no model or folder named '{model}'. {choices(model, known)}")
     return Model(folder.resolve())
 

@@ -61,10 +61,13 @@ class Model:
         """
         parts = {"vocabulary", "preprocessing", "backbone", "energies", "rules", "advice"}
         # Neither the model that it points to nor its note decides what this one says.
-        advice = self.manifest.advice.model_copy(update={"for_unusual": "", "concepts_note": ""})
-        manifest = self.manifest.model_copy(update={"advice": advice})
+        ignored = {"advice": {"for_unusual", "concepts_note"}}
         # Without defaults, so that a field which a later format adds changes no version.
-        design = manifest.model_dump(mode="json", include=parts, exclude_defaults=True)
+        design = self.manifest.model_dump(
+            mode="json", include=parts, exclude=ignored, exclude_defaults=True
+        )
+        if not design.get("advice"):  # it held only what is ignored
+            design.pop("advice", None)
         text = json.dumps([design, self.manifest.files], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:12]
 

@@ -10,6 +10,7 @@ from typing import IO, NamedTuple
 
 from ecbm_core.errors import DataError, storage_error
 from ecbm_core.storage.folders import is_clutter, readable_name
+from ecbm_core.storage.paths import make_folder
 
 MAX_FILES = 300_000
 MAX_UNPACKED = 20 * 1024**3
@@ -86,7 +87,7 @@ def extract(source: Path | IO[bytes], folder: Path) -> None:
                 target = folder / name
                 if not target.resolve().is_relative_to(folder.resolve()):
                     raise DataError(f"The ZIP entry '{name}' points outside the ZIP.")
-                target.parent.mkdir(parents=True, exist_ok=True)
+                make_folder(target.parent)
                 with archive.open(entry) as packed, target.open("wb") as file:
                     shutil.copyfileobj(packed, file)
         except DAMAGE as error:

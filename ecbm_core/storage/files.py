@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from ecbm_core.errors import storage_error
+from ecbm_core.storage.paths import make_folder
 
 
 def _beside(path: Path) -> Path:
@@ -23,7 +24,7 @@ def new_file(path: Path) -> Iterator[IO[bytes]]:
     """Yield an empty file that takes the place of `path` once the block has succeeded."""
     draft = _beside(path)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent)
         with draft.open("wb") as file:
             yield file
             file.flush()
@@ -48,7 +49,7 @@ def new_folder(path: Path) -> Iterator[Path]:
     draft = _beside(path)
     old = _beside(path)
     try:
-        draft.mkdir(parents=True)
+        make_folder(draft)
         yield draft
         if path.exists():
             path.rename(old)

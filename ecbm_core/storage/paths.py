@@ -2,15 +2,59 @@
 
 import os
 import re
+import stat
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
+
+# What ECBM keeps at the top of its home, up to the first dot of each name.
+_OWN_ENTRIES = {
+    "backups",
+    "cache",
+    "data",
+    "images",
+    "jobs",
+    "learned",
+    "models",
+    "reviews",
+    "uploads",
+    "waiting-masks",
+}
 
 
 def home() -> Path:
     """The folder for what the user makes: models, reviews, caches and downloads."""
     folder = os.environ.get("ECBM_HOME") or platformdirs.user_data_dir("ecbm")
     return Path(folder).expanduser().absolute()
+
+
+def make_folder(folder: Path) -> None:
+    """Create a folder and its parents. If it is in the home, first make the home private."""
+    root = home()
+    if Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(root)):
+        root.mkdir(mode=stat.S_IRWXU, parents=True, exist_ok=True)
+        if os.name == "posix":
+            with suppress(OSError):  # some disks have no permissions
+                _close_to_others(root)
+    folder.mkdir(parents=True, exist_ok=True)
+
+
+def _close_to_others(root: Path) -> None:
+    """Take other accounts' access away, unless the folder is plainly shared or not only ECBM's."""
+    status = root.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    private = mode & (0o770 if mode & stat.S_IWGRP else 0o700)
+    if mode == private:
+        return
+    is_shared = (
+        mode & (stat.S_ISGID | stat.S_ISVTX | stat.S_IWOTH)
+        or (status.st_uid, status.st_gid) != (os.geteuid(), os.getegid())
+        or (hasattr(os, "listxattr") and "system.posix_acl_access" in os.listxattr(root))
+    )
+    entries = {path.name.partition(".")[0] for path in root.iterdir() if path.name != ".DS_Store"}
+    if not is_shared and entries <= _OWN_ENTRIES:
+        root.chmod(private)
 
 
 def data_home() -> Path:

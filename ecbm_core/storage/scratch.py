@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from ecbm_core.errors import storage_error
+from ecbm_core.storage.paths import make_folder
 
 
 def new_in(parent: Path) -> Path:
@@ -42,7 +43,7 @@ def for_packing(home: Path) -> Iterator[Path]:
     sweep_packing(home)
     folder = new_in(_packing(home))
     try:
-        folder.mkdir(parents=True)
+        make_folder(folder)
     except OSError as error:
         raise storage_error(error, home) from error
     try:

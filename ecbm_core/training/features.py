@@ -22,6 +22,8 @@ from ecbm_core.storage.database import connect, explained
 from ecbm_core.storage.paths import home
 
 if TYPE_CHECKING:
+    from lightning.fabric import Fabric
+
     from ecbm_core.networks.extractor import Extractor
 
 
@@ -42,6 +44,43 @@ def cached_features(
                     _store(db, digests[i], result)
                 found[i] = result
                 progress(Step("Reading images", done, len(missing)))
+    return [found[i] for i in range(len(views))]
+
+
+def shared_features(
+    fabric: "Fabric",
+    views: Sequence[View],
+    key: str,
+    make_extractor: Callable[[], "Extractor"],
+    progress: Progress,
+) -> list[Array | ImageError]:
+    """Return `cached_features` to every process of a training run, each computing a share.
+
+    Only the first process opens the cache. On a cluster it lies on a shared disk, where SQLite's
+    write-ahead log can't serve several machines.
+    """
+    if fabric.world_size == 1:
+        return cached_features(views, key, make_extractor, progress)
+    from torch.distributed import all_gather_object
+
+    found: dict[int, Array | ImageError] = {}
+    if fabric.is_global_zero:
+        with _cache(key) as db:
+            found.update(_stored(db, [_digest(view) for view in views]))
+    found = fabric.broadcast(found)
+    missing = [i for i in range(len(views)) if i not in found]
+    places = missing[fabric.global_rank :: fabric.world_size]
+    own: dict[int, Array | ImageError] = {}
+    for i, result in _computed(make_extractor(), views, places) if places else ():
+        own[i] = result
+        progress(Step("Reading images", len(own), len(places)))
+    shares = [own] * fabric.world_size
+    all_gather_object(shares, own)
+    for share in shares:
+        found.update(share)
+    if fabric.is_global_zero:
+        new = [(views[i], found[i]) for i in missing]
+        remember_features(key, [(view, each) for view, each in new if isinstance(each, np.ndarray)])
     return [found[i] for i in range(len(views))]
 
 

@@ -38,27 +38,27 @@ def _is_given_per_class(concepts: Array, classes: Array) -> bool:
     return len(distinct) <= len(np.unique(classes))
 
 
-def choose_components(concepts: Array, classes: Array) -> int:
-    """Return 1 where concepts are given per class; else 2 to 16, the more the more images."""
-    if _is_given_per_class(concepts, classes):
-        return 1
+def _choose_components(concepts: Array, classes: Array) -> int:
+    """Return a number from 2 to 16, which grows with the images of a class."""
     n_classes = len(np.unique(classes))
     fewest = max(2, shrinkage.few_components(n_classes, concepts.shape[1]))
     return int(np.clip(len(classes) / n_classes / 40, fewest, 16))
 
 
 def fit_global(
-    schema: Schema, concepts: Array, classes: Array, components: int, seed: int
+    schema: Schema, concepts: Array, classes: Array, components: int | None, seed: int
 ) -> GlobalEnergy:
     """Fit to the labels `concepts` [N, G] and `classes` [N], summing over unknown ones.
 
     Concepts that are given per class are counted, since there is nothing to share. Otherwise the
     terms of inference/shrinkage.py are fitted, with a penalty that cross-validation chooses.
+    With `components=None`, their number is chosen from the labels.
     """
     if not schema.has_classes:
         classes = np.zeros_like(classes)
     if _is_given_per_class(concepts, classes):
-        return _Labels.of(schema, concepts, classes).counted(components)
+        return _Labels.of(schema, concepts, classes).counted(components or 1)
+    components = components or _choose_components(concepts, classes)
     rows = np.random.default_rng(seed).permutation(len(classes))[:_MOST_IMAGES]
     labels = _Labels.of(schema, concepts[rows], classes[rows])
     some = labels.take(slice(_IMAGES_FOR_PENALTY))

@@ -13,7 +13,7 @@ from lightning.fabric import Fabric
 from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.inspect import decode_all, too_few, without_broken
-from ecbm_core.errors import DataError, ImageError
+from ecbm_core.errors import DataError
 from ecbm_core.model.folder import ENERGIES, Arrays, read_arrays, serialise
 from ecbm_core.model.loading import load_backbone
 from ecbm_core.model.model import Model
@@ -30,7 +30,7 @@ from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.training import features
 from ecbm_core.training.blocks import BLOCKS, block_weights
 from ecbm_core.training.calibrate import Fold
-from ecbm_core.training.global_fit import choose_components, fit_global
+from ecbm_core.training.global_fit import fit_global
 from ecbm_core.training.loop import Learner, fit
 from ecbm_core.training.settings import Settings
 
@@ -80,17 +80,19 @@ def new_energies(
             perturb=settings.perturb,
         )
         energies = NeuralEnergies(train.schema, spec, dropout=settings.dropout, recipe=recipe)
-    else:
-        components = settings.components or choose_components(train.concepts, train.classes)
+    elif start:
+        components = settings.components or start.manifest.energies.components
         spec = EnergySpec(features=width, hidden=settings.hidden, components=components)
         energies = ClosedFormEnergies(train.schema, spec, dropout=settings.dropout)
-        if start is None:
-            fitted = fit_global(
-                train.schema, train.concepts, train.classes, components, settings.seed
-            )
-            energies.head.bias.data[: len(fitted.classes)] = torch.tensor(fitted.classes)
-            energies.pi_logits.data.copy_(torch.tensor(fitted.pi))
-            energies.theta_logits.data.copy_(torch.tensor(fitted.theta))
+    else:
+        fitted = fit_global(
+            train.schema, train.concepts, train.classes, settings.components, settings.seed
+        )
+        spec = EnergySpec(features=width, hidden=settings.hidden, components=fitted.pi.shape[1])
+        energies = ClosedFormEnergies(train.schema, spec, dropout=settings.dropout)
+        energies.head.bias.data[: len(fitted.classes)] = torch.tensor(fitted.classes)
+        energies.pi_logits.data.copy_(torch.tensor(fitted.pi))
+        energies.theta_logits.data.copy_(torch.tensor(fitted.theta))
     if start:
         from_arrays(energies, read_arrays(start.folder, ENERGIES))
         # So that a learning rate means the same, however that model scaled its features.
@@ -271,21 +273,13 @@ class Run:
         key = features_key(spec, self.settings.preprocessing, seed)
         if self.start:
             key = self.start.features_key
-        own_views = data.views[self.fabric.global_rank :: self.fabric.world_size]
-        own = features.cached_features(own_views, key, lambda: backbone().extractor, self.progress)
-        readable = features.attach(data, self._gathered(own, len(data)))
+        results = features.shared_features(
+            self.fabric, data.views, key, lambda: backbone().extractor, self.progress
+        )
+        readable = features.attach(data, results)
         self._note_left_out(data, readable)
         weights = backbone().weights if spec.stored else None
         return readable, weights
-
-    def _gathered(self, own: list[Array | ImageError], total: int) -> list[Array | ImageError]:
-        """Every process's results, in the data's order. Of n processes each took every n-th."""
-        processes = self.fabric.world_size
-        if processes == 1:
-            return own
-        by_process = [own] * processes
-        torch.distributed.all_gather_object(by_process, own)
-        return [by_process[i % processes][i // processes] for i in range(total)]
 
     def _note_left_out(self, before: Dataset, after: Dataset) -> None:
         for problem in after.problems[len(before.problems) :]:

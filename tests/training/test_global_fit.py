@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ecbm_core.schema import UNKNOWN
-from ecbm_core.training.global_fit import choose_components, fit_global
+from ecbm_core.training.global_fit import fit_global
 from tests.support.random_models import make_schema
 
 
@@ -29,8 +29,8 @@ def test_concepts_that_are_given_per_class_are_nearly_certain():
     schema = make_schema([2, 2], 3)
     classes = np.repeat([0, 1, 2], [10, 30, 30])
     concepts = np.array([[0, 0], [0, 1], [1, 1]])[classes]
-    assert choose_components(concepts, classes) == 1
-    fitted = fit_global(schema, concepts, classes, 1, seed=0)
+    fitted = fit_global(schema, concepts, classes, None, seed=0)
+    assert fitted.pi.shape == (3, 1)
     np.testing.assert_allclose(
         np.exp(fitted.theta[:, 0, 1::2]), [[0, 0], [0, 1], [1, 1]], atol=0.005
     )

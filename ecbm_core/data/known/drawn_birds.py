@@ -15,6 +15,7 @@ from ecbm_core.data.known import bird_art
 from ecbm_core.data.known.listed import from_rows, read_rows
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import YES_NO, Concept, Schema
+from ecbm_core.storage.paths import make_folder
 from ecbm_core.storage.spreadsheet import to_csv
 
 LABEL_FILE = "drawn_birds.csv"
@@ -157,7 +158,7 @@ def write(
 ) -> None:
     """Draw birds 0 to `count`: of every six dozen, four train, one validates and one tests.
     `only` names the one split to draw."""
-    (folder / "images").mkdir(parents=True, exist_ok=True)
+    make_folder(folder / "images")
     rows = [["path", "label", "split", *SCHEMA.names]]
     for seed in range(count):
         dozen = seed // 12

@@ -4,7 +4,7 @@ The steps that take a list of `problems` add to it what the user should know.
 """
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,7 @@ from ecbm_core.data.tables.roles import NO_COLUMN, Options, Roles
 from ecbm_core.data.tables.sheets import Sheet, read_sheet
 from ecbm_core.data.tables.understanding import Understanding, finder_for, understand
 from ecbm_core.errors import DataError
-from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Schema
+from ecbm_core.schema import LONGEST_NAME, NO_CLASSES, UNKNOWN, Array, Schema
 from ecbm_core.storage.files import digest_or_blank
 
 # Problems that are listed first, since they decide what the figures are worth
@@ -121,11 +121,23 @@ def _labels(
             problems.append(Problem(exports.MODEL_VALUES, note))
     else:
         names, classes = _classes(sheet, roles, problems)
+    _check_lengths(sheet, names)
     if is_export and not roles.concepts:
         return Schema(concepts=(), classes=names), classes, np.zeros((len(classes), 0), dtype=int)
     labelled = _concepts(sheet, roles, classes, understood.prepared.written.columns, problems)
+    for each in labelled:
+        _check_lengths(sheet, [each.concept.name, *each.concept.values])
     schema = Schema(concepts=tuple(each.concept for each in labelled), classes=names)
     return schema, classes, np.stack([each.labels for each in labelled], axis=1, dtype=int)
+
+
+def _check_lengths(sheet: Sheet, names: Sequence[str]) -> None:
+    for name in names:
+        if len(name) > LONGEST_NAME:
+            raise DataError(
+                f"In {sheet.name}, '{name}' is too long for a class, a concept or a value. Give it "
+                f"a name of up to {LONGEST_NAME} characters."
+            )
 
 
 def _has_label(

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ecbm_core.errors import shortened
 from ecbm_core.images.limits import MAX_BYTES
 
 TOKEN_SETTING = "ECBM_TOKEN"
@@ -63,7 +64,7 @@ def _check_size(size: int, path: str) -> None:
 
 
 def refusal(error: HTTPException) -> JSONResponse:
-    return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    return JSONResponse({"error": shortened(error.detail)}, error.status_code, error.headers)
 
 
 class Gate:
