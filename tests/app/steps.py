@@ -183,9 +183,10 @@ def export(page, layout):
 
 
 _COME_TO_REST = """async (box) => {
-    const ending = document.getAnimations().filter(
-        (each) => each.effect.getComputedTiming().endTime < Infinity);
-    await Promise.allSettled(ending.map((each) => each.finished));
+    const isMoving = (each) =>
+        each.playState === "running" && each.effect.getComputedTiming().endTime < Infinity;
+    for (let frame = 0; frame < 120 && document.getAnimations().some(isMoving); frame++)
+        await new Promise(requestAnimationFrame);
     box.scrollIntoView({ block: "center", behavior: "instant" });
     for (let frame = 0; frame < 2; frame++) await new Promise(requestAnimationFrame);
 }"""

@@ -14,8 +14,8 @@ class Served(NamedTuple):
 
 
 @contextmanager
-def served() -> Iterator[Served]:
-    command = [sys.executable, "-m", "ecbm_core", "serve", "--port", "0"]
+def served(*options: str) -> Iterator[Served]:
+    command = [sys.executable, "-m", "ecbm_core", "serve", "--port", "0", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert process.stderr
