@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import IO, Any, Literal, NamedTuple
 
 from ecbm_core.data.tables.exports import TABLE_PREFIX
-from ecbm_core.data.tables.guesses.headers import MODEL_SUFFIX, PROBABILITY_SUFFIX, SOURCE_SUFFIX
+from ecbm_core.data.tables.headers import MODEL_SUFFIX, PROBABILITY_SUFFIX, SOURCE_SUFFIX
 from ecbm_core.errors import EcbmError, ModelError, StorageError
 from ecbm_core.exchange.export_columns import (
     CASE_COLUMNS,

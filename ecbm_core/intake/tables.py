@@ -10,7 +10,7 @@ from ecbm_core.data.choices import Choices, ColumnChoices
 from ecbm_core.data.tables import cells, exports, roles
 from ecbm_core.data.tables.finder import ImageFinder as Finder
 from ecbm_core.data.tables.guesses.groups import group_names
-from ecbm_core.data.tables.guesses.headers import SOURCE_SUFFIX
+from ecbm_core.data.tables.headers import SOURCE_SUFFIX
 from ecbm_core.data.tables.regions.box_columns import BAD_BOX, BoxColumns, number
 from ecbm_core.data.tables.regions.region_columns import files_in, find_regions
 from ecbm_core.data.tables.roles import Options, Roles

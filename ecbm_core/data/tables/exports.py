@@ -8,7 +8,7 @@ import numpy as np
 from ecbm_core.data.dataset import Problem
 from ecbm_core.data.tables import cells
 from ecbm_core.data.tables.columns import TextColumn
-from ecbm_core.data.tables.guesses.headers import EXPORT_COLUMNS, MODEL_SUFFIX, SOURCE_SUFFIX
+from ecbm_core.data.tables.headers import EXPORT_COLUMNS, MODEL_SUFFIX, SOURCE_SUFFIX
 from ecbm_core.data.tables.sheets import Sheet, loose
 
 BOX_COLUMNS = ("review_crop", "region")  # a reviewer's crop comes before the case's region

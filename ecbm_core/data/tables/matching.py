@@ -13,7 +13,7 @@ from ecbm_core.data.choices import ColumnChoices
 from ecbm_core.data.tables import cells, exports
 from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.guesses.class_guess import ClassColumn
-from ecbm_core.data.tables.guesses.headers import CLASS_NAMES
+from ecbm_core.data.tables.headers import CLASS_NAMES
 from ecbm_core.data.tables.roles import Options, Roles, column_named, frame_of
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.errors import DataError, choices

@@ -15,8 +15,8 @@ from ecbm_core.data.tables import cells, exports, matching
 from ecbm_core.data.tables.cells import Categories, LabelledConcept
 from ecbm_core.data.tables.finder import ImageFinder
 from ecbm_core.data.tables.guesses import doubts, groups
-from ecbm_core.data.tables.regions.row_regions import RowRegion, regions_of_rows
 from ecbm_core.data.tables.roles import NO_COLUMN, Options, Roles
+from ecbm_core.data.tables.row_regions import RowRegion, regions_of_rows
 from ecbm_core.data.tables.sheets import Sheet, read_sheet
 from ecbm_core.data.tables.understanding import Understanding, finder_for, understand
 from ecbm_core.errors import DataError

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ecbm_core.data.choices import Choices, Role
-from ecbm_core.data.tables import cells, exports
+from ecbm_core.data.tables import cells, exports, headers
 from ecbm_core.data.tables.finder import ImageFinder
 from ecbm_core.data.tables.formats.grids import names_an_image
-from ecbm_core.data.tables.guesses import groups, headers
+from ecbm_core.data.tables.guesses import groups
 from ecbm_core.data.tables.guesses.class_guess import ClassColumn, guess_class
 from ecbm_core.data.tables.guesses.concept_guess import why_no_concept
 from ecbm_core.data.tables.regions.region_columns import RegionColumns

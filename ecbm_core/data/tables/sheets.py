@@ -14,7 +14,7 @@ from ecbm_core.data.dataset import Problem, first_few
 from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.formats import delimited, label_studio, workbooks
 from ecbm_core.data.tables.formats.grids import Grid, grid_of, names_an_image
-from ecbm_core.data.tables.guesses.headers import EXPORT_COLUMNS
+from ecbm_core.data.tables.headers import EXPORT_COLUMNS
 from ecbm_core.errors import DataError, choices
 from ecbm_core.images.formats import IMAGE_NAME
 from ecbm_core.schema import Array

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecbm_core.data.tables import cells
-from ecbm_core.data.tables.guesses import headers
+from ecbm_core.data.tables import cells, headers
 from ecbm_core.data.tables.guesses.concept_guess import is_measurement, why_no_concept
-from ecbm_core.data.tables.guesses.headers import CLASS_NAMES, words
+from ecbm_core.data.tables.headers import CLASS_NAMES, words
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.schema import UNKNOWN
 

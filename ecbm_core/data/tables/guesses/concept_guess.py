@@ -2,11 +2,10 @@
 
 import re
 
-from ecbm_core.data.tables import cells, exports
+from ecbm_core.data.tables import cells, exports, headers
 from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.formats.grids import names_an_image
-from ecbm_core.data.tables.guesses import headers
-from ecbm_core.data.tables.guesses.headers import (
+from ecbm_core.data.tables.headers import (
     MODEL_SUFFIX,
     PROBABILITY_SUFFIX,
     SOURCE_SUFFIX,

@@ -6,10 +6,9 @@ import numpy as np
 
 from ecbm_core.data.choices import CHANGE_IT
 from ecbm_core.data.dataset import Problem, first_few
-from ecbm_core.data.tables import cells
+from ecbm_core.data.tables import cells, headers
 from ecbm_core.data.tables.cells import LabelledConcept
 from ecbm_core.data.tables.columns import TextColumn
-from ecbm_core.data.tables.guesses import headers
 from ecbm_core.data.tables.guesses.concept_guess import is_measurement
 from ecbm_core.data.tables.guesses.value_guess import quoted
 from ecbm_core.schema import UNKNOWN, Array

@@ -8,9 +8,8 @@ import numpy as np
 from ecbm_core.data import splits
 from ecbm_core.data.choices import CHANGE_IT
 from ecbm_core.data.dataset import Problem
-from ecbm_core.data.tables import cells, exports
-from ecbm_core.data.tables.guesses import headers
-from ecbm_core.data.tables.guesses.headers import words
+from ecbm_core.data.tables import cells, exports, headers
+from ecbm_core.data.tables.headers import words
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.schema import Array
 

@@ -7,9 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ecbm_core.data.tables import cells
+from ecbm_core.data.tables import cells, headers
 from ecbm_core.data.tables.columns import TextColumn
-from ecbm_core.data.tables.guesses import headers
 from ecbm_core.data.tables.guesses.class_guess import is_named_as_class, name_rank
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.errors import DataError

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from ecbm_core.data.choices import ColumnChoices
 from ecbm_core.data.dataset import first_few
-from ecbm_core.data.tables import cells
+from ecbm_core.data.tables import cells, headers
 from ecbm_core.data.tables.columns import TextColumn
-from ecbm_core.data.tables.guesses import headers
 from ecbm_core.data.tables.sheets import Sheet, loose
 
 _CODES_FOR_UNKNOWN = re.compile(r"-1|-?9{2,4}|-9")

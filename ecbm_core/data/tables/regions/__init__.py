@@ -1,1 +1,1 @@
-"""The boxes and masks that a table's rows name."""
+"""The columns of a table that give boxes or name masks."""

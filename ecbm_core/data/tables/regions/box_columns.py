@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from ecbm_core.data.tables import cells
 from ecbm_core.data.tables.columns import TextColumn
-from ecbm_core.data.tables.guesses.headers import words
+from ecbm_core.data.tables.headers import words
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.images.boxes import Box
 
