@@ -11,7 +11,7 @@ import typer
 
 from ecbm_core.cli import common
 from ecbm_core.cli.table_options import ChoicesFile, Encoding, choices_from, names_in
-from ecbm_core.data.tables.label_studio import ANNOTATOR
+from ecbm_core.data.tables.formats.label_studio import ANNOTATOR
 from ecbm_core.errors import EcbmError
 from ecbm_core.exchange import packing
 from ecbm_core.exchange.export import Export, ExportLayout, check_format
@@ -30,7 +30,6 @@ from ecbm_core.studies import owners
 commands = typer.Typer(help="Projects: people's images, questions and answers.")
 
 Name = Annotated[str, typer.Argument(help="The project's name.")]
-ExportFile = Annotated[Path, typer.Option(help="A .csv, .jsonl or .xlsx file.")]
 
 
 @contextmanager
@@ -39,29 +38,12 @@ def opened_store() -> Iterator[Store]:
         yield store
 
 
-def report(added: Added) -> None:
+def _print_added(added: Added) -> None:
     for message in added.skipped:
         common.note(f"Skipped: {message}")
     for message in added.notes:
         common.note(message)
     print(added)
-
-
-def predict_waiting(project: ProjectStore) -> None:
-    with common.shown_progress() as progress:
-        Predictions(project).refresh(progress)
-
-
-def write_export(project: ProjectStore, out: Path, layout: ExportLayout) -> None:
-    file_format = out.suffix.lower().lstrip(".")
-    check_format(file_format)
-    with common.shown_progress() as progress:
-        export = Export(project, progress=progress)
-    with new_file(out) as file:
-        export.write(file, layout, file_format)
-    if export.problem:
-        common.note(export.problem)
-    print(out)
 
 
 @commands.command()
@@ -134,21 +116,29 @@ def add(
                 reference_column=reference_column,
                 choices=choices_from(choices, encoding),
             )
-        report(added)
+        _print_added(added)
 
 
 @commands.command()
 def export(
     name: Name,
-    out: ExportFile,
+    out: Annotated[Path, typer.Option(help="A .csv, .jsonl or .xlsx file.")],
     per_reviewer: Annotated[
         bool, typer.Option("--per-reviewer", help="One row per case, reviewer and reading.")
     ] = False,
 ) -> None:
     """Write the final labels, one row per case, each with its source."""
     with opened_store() as store:
-        layout: ExportLayout = "reviews" if per_reviewer else "labels"
-        write_export(store.get(name), out, layout)
+        project = store.get(name)
+        file_format = out.suffix.lower().lstrip(".")
+        check_format(file_format)
+        with common.shown_progress() as progress:
+            exported = Export(project, progress=progress)
+        with new_file(out) as file:
+            exported.write(file, "reviews" if per_reviewer else "labels", file_format)
+    if exported.problem:
+        common.note(exported.problem)
+    print(out)
 
 
 @commands.command("import")
@@ -175,7 +165,7 @@ def import_answers(
         chosen = chosen.with_column(ANNOTATOR, values=names)
         plan, added = answers.plan_from_file(project, file, chosen, progress)
         if added.new or added.skipped:
-            report(added)
+            _print_added(added)
         for problem in plan.problems:
             common.note(problem)
         if not plan.annotations:

@@ -4,22 +4,23 @@ The steps that take a list of `problems` add to it what the user should know.
 """
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset, Problem
-from ecbm_core.data.tables import cells, doubts, exports, groups, matching
+from ecbm_core.data.tables import cells, exports, matching
 from ecbm_core.data.tables.cells import Categories, LabelledConcept
-from ecbm_core.data.tables.finder import Finder
+from ecbm_core.data.tables.finder import ImageFinder
+from ecbm_core.data.tables.guesses import doubts, groups
 from ecbm_core.data.tables.roles import NO_COLUMN, Options, Roles
 from ecbm_core.data.tables.row_regions import RowRegion, regions_of_rows
 from ecbm_core.data.tables.sheets import Sheet, read_sheet
 from ecbm_core.data.tables.understanding import Understanding, finder_for, understand
 from ecbm_core.errors import DataError
-from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Schema
+from ecbm_core.schema import LONGEST_NAME, NO_CLASSES, UNKNOWN, Array, Schema
 from ecbm_core.storage.files import digest_or_blank
 
 # Problems that are listed first, since they decide what the figures are worth
@@ -40,7 +41,7 @@ def read_table(path: Path, options: Options) -> Dataset:
     return dataset_of(understand(sheet, options, finder), options, finder)
 
 
-def dataset_of(understood: Understanding, options: Options, finder: Finder | None) -> Dataset:
+def dataset_of(understood: Understanding, options: Options, finder: ImageFinder | None) -> Dataset:
     sheet, roles, paths = understood.sheet, understood.roles, understood.paths
     problems = list(understood.problems)
     if finder and not paths:
@@ -120,11 +121,23 @@ def _labels(
             problems.append(Problem(exports.MODEL_VALUES, note))
     else:
         names, classes = _classes(sheet, roles, problems)
+    _check_lengths(sheet, names)
     if is_export and not roles.concepts:
         return Schema(concepts=(), classes=names), classes, np.zeros((len(classes), 0), dtype=int)
     labelled = _concepts(sheet, roles, classes, understood.prepared.written.columns, problems)
+    for each in labelled:
+        _check_lengths(sheet, [each.concept.name, *each.concept.values])
     schema = Schema(concepts=tuple(each.concept for each in labelled), classes=names)
     return schema, classes, np.stack([each.labels for each in labelled], axis=1, dtype=int)
+
+
+def _check_lengths(sheet: Sheet, names: Sequence[str]) -> None:
+    for name in names:
+        if len(name) > LONGEST_NAME:
+            raise DataError(
+                f"In {sheet.name}, '{name}' is too long for a class, a concept or a value. Give it "
+                f"a name of up to {LONGEST_NAME} characters."
+            )
 
 
 def _has_label(
@@ -138,7 +151,7 @@ def _has_label(
     return has_label
 
 
-def _no_images(sheet: Sheet, column: str | None, finder: Finder) -> DataError:
+def _no_images(sheet: Sheet, column: str | None, finder: ImageFinder) -> DataError:
     causes = (
         " A link that leads out of that folder is not followed." if finder.has_barred_link else ""
     )
