@@ -9,6 +9,8 @@ import ecbm_core
 from ecbm_core import cli
 from ecbm_core.data.known import drawn_birds, wbcatt
 from ecbm_core.storage.paths import data_home
+from ecbm_core.store.home import Store
+from tests.support.projects import LATER_CONCEPTS, Work, photo_files, tiny_model
 
 settings.register_profile(
     "seeded",
@@ -79,3 +81,26 @@ def ecbm(capsys):
         return err if fails else out
 
     return run
+
+
+@pytest.fixture
+def store(home):
+    with Store() as store:
+        yield store
+
+
+@pytest.fixture
+def first(home):
+    return tiny_model(home / "models" / "first", seed=1)
+
+
+@pytest.fixture
+def second(home):
+    """It has no word for `tail`, and brings `wing`."""
+    return tiny_model(home / "models" / "second", seed=2, concepts=LATER_CONCEPTS)
+
+
+@pytest.fixture
+def work(store, first):
+    """The project `study`, with twelve predicted cases."""
+    return Work.start(store, first, photo_files(12))

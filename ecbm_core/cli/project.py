@@ -14,7 +14,7 @@ from ecbm_core.cli.table_options import ChoicesFile, Encoding, choices_from, nam
 from ecbm_core.data.tables.formats.label_studio import ANNOTATOR
 from ecbm_core.errors import EcbmError
 from ecbm_core.exchange import packing
-from ecbm_core.exchange.export import Export, ExportLayout, check_format
+from ecbm_core.exchange.export import Export, check_format
 from ecbm_core.exchange.label_studio import exporting
 from ecbm_core.exchange.label_studio import importing as answers
 from ecbm_core.intake import importing
@@ -24,7 +24,6 @@ from ecbm_core.predictions.search import Search
 from ecbm_core.project import Project
 from ecbm_core.storage.files import new_file
 from ecbm_core.store.home import Store
-from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies import owners
 
 commands = typer.Typer(help="Projects: people's images, questions and answers.")

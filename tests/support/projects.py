@@ -12,15 +12,15 @@ from PIL import Image
 from ecbm_core.exchange.export import Export
 from ecbm_core.intake.adding import add_files
 from ecbm_core.intake.sources import Incoming
-from ecbm_core.networks.specs import EnergySpec
 from ecbm_core.labelling import snapshot
+from ecbm_core.networks.specs import EnergySpec
 from ecbm_core.predictions import models, table
-from ecbm_core.store import answer_matrix
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import Search
 from ecbm_core.review.actions import Action, CaseRef, perform
 from ecbm_core.review.reading import Reading
 from ecbm_core.schema import Concept, Schema
+from ecbm_core.store import answer_matrix
 from tests.support.random_models import random_model
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

@@ -12,7 +12,9 @@ OWNER = Person("olga")
 def start_study(project, by=OWNER, **design):
     """Unless the design says otherwise: ann and bob answer the class of every case, blind."""
     usual = {"mode": "blind", "readers": ("ann", "bob"), "required": ("",)}
-    return lifecycle.assign(project, Design(**usual | design), by)
+    design = usual | design
+    design["required"] = [project.record().questions.find(name).id for name in design["required"]]
+    return lifecycle.assign(project, Design(**design), by)
 
 
 def cases_of(project, reader):

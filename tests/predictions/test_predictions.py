@@ -1,8 +1,11 @@
-"""Stored predictions follow the model and the crop."""
+"""Predictions follow the model and the crop."""
+
+import shutil
+from pathlib import Path
 
 from ecbm_core.predictions import models
 from ecbm_core.records.form import CLASS
-from tests.support.projects import photo, photo_files, tiny_model, values_of
+from tests.support.projects import forget_arrays, photo, photo_files, tiny_model, values_of
 
 
 def predicted(model, seed, crop=None):
@@ -14,29 +17,43 @@ def test_a_skipped_case_takes_the_new_models_class(work, second):
     work.do("skip", range(1, 13))
     before = work.counts("class")
     models.use(work.project, second)
-    assert work.predictions.waiting() == 12
-    assert work.predictions.refresh_some(5) == 5
-    assert work.predictions.waiting() == 7
-    work.predictions.refresh()
+    assert work.predictions.waiting() == 0  # it has the same backbone
     assert work.counts("class") != before
-    for case in work.project.cases:
-        assert values_of(case.labels) == predicted(second, case.number)
-        assert values_of(work.review(case.number).inferred) == predicted(second, case.number)
+    for case in range(1, 13):
+        assert values_of(work.labels(case)) == predicted(second, case)
+
+
+def test_features_and_predictions_can_be_deleted_or_damaged_and_are_made_again(work):
+    work.answer(1, "crest", "yes")
+    table = work.records("labels")
+    shutil.rmtree(work.project.derived)
+    forget_arrays()
+    assert work.predictions.waiting() == 12
+    assert work.predictions.refresh(most=5) == 5
+    assert work.predictions.waiting() == 7
+    assert work.records("labels") == table
+
+    for path in filter(Path.is_file, work.project.derived.rglob("*")):
+        content = bytearray(path.read_bytes())
+        content[len(content) // 2 : len(content) // 2 + 40] = b"\xff" * 47
+        path.write_bytes(content)
+    forget_arrays()
+    assert work.records("labels") == table
 
 
 def test_a_card_follows_a_crop(work, first):
-    whole = work.case(1)
+    whole = work.labels(1)
     work.do("crop", 1, box=(0, 0, 12, 12))
     cropped = first.observe(photo(1), crop=(0, 0, 12, 12)).posterior()
     assert work.labels(1)[CLASS].probability == round(cropped.classes[cropped.top_class], 4)
-    assert work.labels(1) != whole.labels
+    assert work.labels(1) != whole
     work.do("undo", 1)
-    assert work.case(1) == whole
+    assert work.labels(1) == whole
 
 
 def test_a_missing_image_holds_nothing_up_and_adding_it_again_restores_it(work, home):
     work.answer(1, "crest", "yes")
-    work.project.database.run("DELETE FROM features")  # as after a change of backbone
+    shutil.rmtree(work.project.derived)  # as after a change of backbone
     work.project.pictures.path(work.case(1).image).unlink()
     work.project.pictures.path(work.case(2).image).write_bytes(b"\x89PNG, cut short")
     model = tiny_model(home / "models" / "unseen", seed=11)

@@ -30,8 +30,8 @@ from tests.support.projects import (
     CONCEPTS,
     LATER_CONCEPTS,
     Work,
-    forget_arrays,
     action,
+    forget_arrays,
     photo,
     photo_files,
     values_of,
@@ -298,8 +298,12 @@ class People(RuleBasedStateMachine):
     def answer(self, case, who, question, choice, age=0):
         """With an `age`, from a page that still shows former names."""
         value = [*VALUES[question], None, None][choice]
-        edition, wording = [(None, self.ledger.wording), *self.drawn[::-1]][:age + 1][-1]
-        said = {"question": wording.name(question), "value": wording.name(value), "edition": edition}
+        edition, wording = [(None, self.ledger.wording), *self.drawn[::-1]][: age + 1][-1]
+        said = {
+            "question": wording.name(question),
+            "value": wording.name(value),
+            "edition": edition,
+        }
         time.sleep(0.001)  # answers are timed to the millisecond
         entry = self.send("answer", case, who, **said)
         answers = entry.facts.answers | {question: value}

@@ -4,7 +4,7 @@ import pytest
 
 from ecbm_core import DataError, Project
 from ecbm_core.labelling import asking
-from tests.learning.support import QUESTIONS
+from tests.labelling.support import QUESTIONS
 from tests.support.projects import other_value
 
 

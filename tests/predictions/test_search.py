@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from ecbm_core.predictions.search import DISPUTED, Filter
 from ecbm_core.records.form import CLASS
-from ecbm_core.predictions.search import DISPUTED
-from ecbm_core.predictions.search import Filter
-from tests.support.projects import as_file, photo
+from tests.support.projects import as_file, photo, values_of
 
 STATUSES = {
     "accepted": {1, 2},
@@ -17,6 +16,7 @@ STATUSES = {
     "skipped": {5},
     "open": {6, 7, 8, 9, 10, 11, 12, 13, 14},
 }
+DISPUTED_CASES = {1, 7}
 FINISHED_BY_ANN = {1, 2, 4, 5}
 CHOICES = {
     "status": [None, *STATUSES],
@@ -48,28 +48,29 @@ def busy(work):
     return work
 
 
-def fits(work, case, only):
-    labels = {name: label.value for name, label in case.labels.items()}
-    marks = work.project.cases.marks(case.number)
+def fits(labels_of, case, only):
+    labels = labels_of[case.number]
     return (
         (only.status is None or case.number in STATUSES[only.status])
         and only.class_name in (None, labels.get(CLASS) or "")
         and only.group in (None, case.group)
-        and (only.warning is None or ("warning", only.warning) in marks)
+        and (only.warning is None or case.number in DISPUTED_CASES)
         and only.name.strip().casefold() in case.name.casefold()
         and (only.value is None or only.value in labels.items())
     )
 
 
 def test_every_filter_lists_counts_and_goes_round_as_brute_force_does(busy):
-    search = busy.project.search
+    search = busy.search
     cases = list(busy.project.cases)
+    labels_of = {case.number: values_of(busy.labels(case.number)) for case in cases}
+    confidence = {n: busy.reading(n, "nobody").before.confidence for n in range(1, 13)}
     for chosen in itertools.product(*CHOICES.values()):
         only = Filter(**dict(zip(CHOICES, chosen, strict=True)))
         in_order = cases
         if only.least_certain_first:
-            in_order = sorted(cases, key=lambda case: case.confidence)
-        expected = [case.number for case in in_order if fits(busy, case, only)]
+            in_order = sorted(cases, key=lambda case: confidence.get(case.number, 1))
+        expected = [case.number for case in in_order if fits(labels_of, case, only)]
         assert search.numbers(only) == expected
         assert search.numbers(only, limit=2, offset=1) == expected[1:3]
         assert search.count(only) == len(expected)
@@ -78,12 +79,12 @@ def test_every_filter_lists_counts_and_goes_round_as_brute_force_does(busy):
         for place in (0, 6, 12, 13):
             onward = [case.number for case in in_order[place + 1 :] + in_order[:place]]
             left = [number for number in onward if number in set(expected) - passed_over]
-            found = search.following(only, in_order[place], avoid=[8], unfinished_by="ann")
+            found = search.following(only, in_order[place].number, avoid=[8], unfinished_by="ann")
             assert found == next(iter(left), None)
 
 
 def test_someone_elses_acceptance_is_offered_for_a_second_opinion(busy):
     accepted = Filter(status="accepted", least_certain_first=False)
-    assert busy.project.search.following(accepted, None, unfinished_by="cy") == 1
-    assert busy.project.search.following(accepted, None, unfinished_by="ann") is None
+    assert busy.search.following(accepted, None, unfinished_by="cy") == 1
+    assert busy.search.following(accepted, None, unfinished_by="ann") is None
     assert busy.counts() == {status: len(cases) for status, cases in STATUSES.items()}

@@ -1,6 +1,7 @@
 """Editing questions. test_ledger.py mixes these edits with everything else that people do."""
 
 import io
+from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -48,10 +49,10 @@ def test_undoing_a_merge_gives_each_question_its_own_answers_back(work):
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"kind": "rename", "question": "tail", "name": "BILL"}, "earlier name of “beak”"),
+        ({"kind": "rename", "question": "tail", "name": "BEAK"}, "is here already"),
         ({"kind": "rename", "question": "tail", "name": "Class"}, "Only the class"),
         ({"kind": "rename", "question": "tail", "name": " "}, "A name needs"),
-        ({"kind": "add_value", "question": "beak", "name": "hook"}, "earlier name of “cone”"),
+        ({"kind": "add_value", "question": "beak", "name": "hook"}, "has been merged into “cone”"),
         ({"kind": "retire", "question": "beak", "value": "hook"}, "just been merged"),
         ({"kind": "retire", "question": "beak", "value": "needle"}, "at least two values"),
         ({"kind": "merge", "question": "tail", "value": "long", "name": "short"}, "at least two"),
@@ -81,17 +82,44 @@ def test_a_model_brings_no_former_or_retired_name_back(work, second):
     assert case_report(work.reading(1)).startswith(b"%PDF")
 
 
-def test_a_new_question_opens_answered_cases_again(work, monkeypatch):
+def test_a_new_question_opens_answered_cases_again(work):
     for name, value in {"class": "jay", "crest": "no", "bill": "cone", "tail": None}.items():
         work.answer(1, name, value)
     question_edits.add(work.project, [question("legs", ["short", "long"])])
     assert work.counts() == {"open": 12}
     work.answer(1, "legs", "long")
-    monkeypatch.setattr(question_edits, "_REOPENED_AT_ONCE", 0)
-    question_edits.add(work.project, [question("eyes", ["red", "black"])])
-    assert work.predictions.waiting() == 12
-    work.predictions.refresh()
-    assert work.counts() == {"open": 12}
+    assert work.counts() == {"open": 11, "answered": 1}
+
+
+def test_two_values_swap_names_and_nothing_changes_its_meaning(work):
+    """The answers, a reference, the model's values and a page from before all keep to the ids."""
+    work.answer(1, "class", "jay")
+    with work.project.transaction():
+        work.project.cases.save(replace(work.case(1), reference="jay"))
+    before, edition = work.records("labels"), work.predictions.questions.edition
+    for old, new in (("jay", "x"), ("wren", "jay"), ("x", "wren")):
+        edit(work, "rename", "class", old, name=new)
+
+    swapped = {"jay": "wren", "wren": "jay", "finch": "finch"}
+    after = work.records("labels")
+    for column in ("class", "class_model"):
+        assert [row[column] for row in after] == [swapped[row[column]] for row in before]
+    assert after[0]["reference"] == "wren"
+    assert after[5]["class_model_probability: jay"] == before[5]["class_model_probability: wren"]
+    work.do("answer", 2, question="class", value="jay", edition=edition)
+    work.answer(3, "class", "jay")
+    assert [work.review(case).values[CLASS] for case in (2, 3)] == ["wren", "jay"]
+
+
+def test_a_new_question_can_take_a_name_that_another_has_given_up(work, first):
+    work.answer(1, "crest", "yes")
+    edit(work, "rename", "crest", name="tuft")
+    question_edits.add(work.project, [question("crest", ["no", "yes"])])
+    models.use(work.project, first)
+
+    one, two = work.records("labels")[:2]
+    assert (one["tuft"], one["tuft_source"], two["tuft_source"]) == ("yes", "answered", "model")
+    assert (one["crest_source"], two["crest_source"]) == ("none", "none")
 
 
 def test_answers_are_exported_in_todays_names_from_a_read_only_record(work):

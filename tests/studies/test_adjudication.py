@@ -1,10 +1,9 @@
 import pytest
 
-from ecbm_core.predictions import search
 from ecbm_core.errors import DataError, SchemaError
 from ecbm_core.forms import question_edits
 from ecbm_core.forms.question_edits import Edit
-from ecbm_core.records import labels
+from ecbm_core.predictions import search
 from tests.support.projects import Work, photo_files
 
 

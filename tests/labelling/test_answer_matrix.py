@@ -1,8 +1,8 @@
 """What counts as truth to learn from."""
 
 from ecbm_core.labelling.learning.dataset import project_dataset
-from ecbm_core.store.answer_matrix import LabelState
 from ecbm_core.schema import UNKNOWN
+from ecbm_core.store.answer_matrix import LabelState
 from tests.support.projects import other_value
 
 
