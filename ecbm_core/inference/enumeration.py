@@ -104,7 +104,7 @@ class Enumeration(Joint):
         return Marginals(
             classes=p,
             concepts=np.einsum("by,ybk->bk", p, in_class),
-            leftover=np.einsum("by,ybg->bg", p, entropy(self.schema, in_class)),
+            compute_leftover=lambda: np.einsum("by,ybg->bg", p, entropy(self.schema, in_class)),
             log_evidence=log_evidence,
         )
 

@@ -1,7 +1,7 @@
 """A joint for methods that give only one probability for each value and class."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Factorised(Joint):
         return Marginals(
             classes=class_p,
             concepts=concepts,
-            leftover=entropy(self.schema, concepts),
+            compute_leftover=partial(entropy, self.schema, concepts),
             log_evidence=np.zeros(len(values)),
         )
 

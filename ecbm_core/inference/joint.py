@@ -1,6 +1,7 @@
 """p(c, y | x) for a batch of images: the interface that every solver gives."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,8 +38,14 @@ class Marginals:
 
     classes: Array  # [B, Y]
     concepts: Array  # [B, K]; one-hot where answered
-    leftover: Array  # [B, G] entropy that would remain if the class (and its appearance) were known
     log_evidence: Array  # [B] log probability of the answers themselves
+    compute_leftover: Callable[[], Array]
+
+    @property
+    def leftover(self) -> Array:
+        """[B, G] the entropy that would remain if the class (and its appearance) were known. It
+        costs more than all the rest, and only the choice of the next question reads it."""
+        return self.compute_leftover()
 
 
 class Joint(ABC):
@@ -51,7 +58,8 @@ class Joint(ABC):
 
     @abstractmethod
     def given(self, values: Array, classes: Array | None = None) -> Marginals:
-        """Prop. 3.1, summed down to each concept (A.1) and to the class (A.2)."""
+        """Prop. 3.1, summed down to each concept (A.1) and to the class (A.2). An exact joint of
+        one image takes any number of rows."""
 
     @abstractmethod
     def log_prob(self, values: Array) -> Array:

@@ -7,7 +7,8 @@ independent. With u = exp(-E_concept):
     w[z]   ∝ exp(-E_class) * pi[z] * prod_g S[g,z]
     q[k,z] = theta[k,z] * u[k] / S[g,z]
 
-S and q are computed once per image. An answer only multiplies w by its row of q.
+An answer only multiplies w by its row of q. A joint of one image is asked again after every click,
+so it keeps q and log S. A batch is seldom asked twice, and does without them.
 """
 
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from ecbm_core.inference.joint import Joint, Marginals, keep_class, logsumexp
 from ecbm_core.schema import UNKNOWN, Array, Schema
 
 THETA_FLOOR = 1e-5  # so that no set of answers is impossible
+_FACTORS_PER_LOG = 50  # so many S, each above the floor, have a product that float64 holds
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,27 @@ class Mixture(Joint):
         self.u = np.exp(self.log_u)
         padded_u = (self.u[:, schema.slots] * schema.valid).transpose(1, 0, 2)  # [G, B, V]
         self.s = padded_u @ prior.theta[schema.slots]  # [G, B, Z]
-        self.log_s = np.log(self.s).transpose(1, 0, 2)  # [B, G, Z]
-        log_w = (prior.log_pi - e_class[:, :, None]).reshape(len(e_class), -1) + self.log_s.sum(1)
+        log_w = (prior.log_pi - e_class[:, :, None]).reshape(len(e_class), -1)
+        log_w = log_w + self._log_product(np.ones((len(e_class), len(self.s)), bool))
         self.log_w = log_w - logsumexp(log_w)[:, None]  # [B, Z]
 
     def __len__(self) -> int:
         return len(self.log_w)
+
+    def _log_product(self, wanted: Array) -> Array:
+        """[B, Z] the log of the product of S over the concepts `wanted` [B, G]."""
+        total = np.zeros(self.s.shape[1:])
+        for first in range(0, len(self.s), _FACTORS_PER_LOG):
+            run = slice(first, first + _FACTORS_PER_LOG)
+            where = wanted.T[run, :, None]
+            if where.any():
+                total += np.log(self.s[run].prod(0, float, where=bool(where.all()) or where))
+        return total
+
+    @cached_property
+    def log_s(self) -> Array:
+        """[B, G, Z]"""
+        return np.log(self.s).transpose(1, 0, 2)
 
     def _q_of(self, items: Array | slice) -> Array:
         """[I, B, Z] the rows of q for some values."""
@@ -84,10 +101,18 @@ class Mixture(Joint):
 
     def _log_weights(self, values: Array, chosen: Array) -> Array:
         """[B, Y, H] log p(values, y, h | x)."""
-        answered = (values != UNKNOWN).astype(float)
-        log_w = self.log_w + chosen @ self.prior.log_theta - (answered[:, None] @ self.log_s)[:, 0]
+        answered = values != UNKNOWN
+        log_w = self.log_w + chosen @ self.prior.log_theta
+        log_w -= answered @ self.log_s[0] if len(self) == 1 else self._log_product(answered)
         log_w += (chosen * self.log_u).sum(1, keepdims=True)
         return log_w.reshape(-1, *self.prior.log_pi.shape)
+
+    def _averaged_q(self, w: Array) -> Array:
+        """[B, K] the mean of q under the weights [B, Z]."""
+        if len(self) == 1:
+            return w @ self.q[0].T
+        by_value = self.prior.theta[self.schema.slots] @ (w / self.s).transpose(0, 2, 1)
+        return self.u * by_value[self.schema.valid].T
 
     def log_prob(self, values: Array) -> Array:
         return logsumexp(self._log_weights(values, self.schema.one_hot(values).astype(float)))
@@ -98,14 +123,14 @@ class Mixture(Joint):
         if classes is not None:
             log_w += keep_class(np.zeros(log_w.shape[:2]), classes)[:, :, None]
         log_evidence = logsumexp(log_w.reshape(len(values), -1))
-        w = np.exp(log_w - log_evidence[:, None, None])
-        column = w.reshape(len(values), -1, 1)
+        by_class = np.exp(log_w - log_evidence[:, None, None])
+        w = by_class.reshape(len(values), -1)
         is_open = values == UNKNOWN
         return Marginals(
-            classes=w.sum(2),
-            concepts=np.where(is_open[:, self.schema.owner], (self.q @ column)[..., 0], chosen),
-            leftover=(self._entropy @ column)[..., 0] * is_open,
+            classes=by_class.sum(2),
+            concepts=np.where(is_open[:, self.schema.owner], self._averaged_q(w), chosen),
             log_evidence=log_evidence,
+            compute_leftover=lambda: (self._entropy @ w[..., None])[..., 0] * is_open,
         )
 
     def pair_sums(self, items: Array) -> Array:

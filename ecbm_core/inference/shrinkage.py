@@ -19,7 +19,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecbm_core.inference.joint import logsumexp
 from ecbm_core.schema import Array, Schema
 
 # Each penalty multiplies the sum of a term's squares. The first for `by_class` is the default, and
@@ -45,12 +44,14 @@ class Terms(NamedTuple):
 
 def log_normalised(schema: Schema, logits: Array) -> Array:
     """Turn logits [..., K] into log probabilities within each concept."""
-    return logits - _log_totals(schema, logits)[..., schema.owner]
+    return logits - _log_totals(schema, logits).take(schema.owner, axis=-1)
 
 
 def _log_totals(schema: Schema, logits: Array) -> Array:
     """[..., K] -> [..., G], the log of each concept's sum of exp(logits)."""
-    return logsumexp(np.where(schema.valid, logits[..., schema.slots], -np.inf))
+    padded = logits.take(schema.slots.T, axis=-1)  # [..., V, G]; NumPy is slow on a short last axis
+    top = padded.max(-2, keepdims=True)
+    return np.log((np.exp(padded - top) * schema.valid.T).sum(-2)) + top[..., 0, :]
 
 
 def few_components(classes: int, concepts: int) -> int:
@@ -94,7 +95,7 @@ class SharedTerms:
         factors = self._log_theta + change
         log_totals = _log_totals(self._schema, factors)
         pi = self._pi + terms.pi + log_totals.sum(-1) - change @ self._usual
-        return pi, factors - log_totals[..., self._schema.owner]
+        return pi, factors - log_totals.take(self._schema.owner, axis=-1)
 
     def gradient(self, log_theta: Array, by_pi: Array, by_theta: Array) -> Terms:
         """Carry a loss's gradient by the two results of `logits` back to the terms."""

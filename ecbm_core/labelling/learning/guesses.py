@@ -60,17 +60,31 @@ def guess(
     times = np.full((len(cases), len(matrix.questions)), np.inf)
     times[np.searchsorted(cases, of_cases["case"]), of_cases["column"]] = of_cases["time"]
     guesses = np.zeros(len(wanted), GUESS)
-    for chunk in chunks_of(len(wanted), prior):
-        progress(Step("Checking the model", chunk.start, len(wanted)))
+    batches = _batches(place, prior)
+    for done, (chunk, images) in enumerate(batches):
+        progress(Step("Checking the model", done, len(batches)))
         answers = trusted[wanted[chunk]]
         rows = matrix.rows(answers["case"])
         came_earlier = times[place[chunk]] < answers["time"][:, None]
         evidence = np.where(came_earlier, matrix.truth[rows], UNKNOWN)
-        said = translation.say(joint_of(rows), evidence, matrix.truth[rows], margin)
+        said = translation.say(joint_of(rows[images]), evidence, matrix.truth[rows], margin)
         own = np.arange(len(rows)), answers["column"]
         for name, array in zip(("value", "probability", "of_answer"), said, strict=True):
             guesses[name][chunk] = array[own]
     return guesses
+
+
+def _batches(cases: Array, prior: MixturePrior | StateTable | None) -> list[tuple[Array, slice]]:
+    """Split answers into batches, given each one's case [N]. With each batch comes the part of it
+    to build a joint for: all of it, or the first answer where one case fills a batch by itself."""
+    chunks = chunks_of(len(cases), prior)
+    counts = np.bincount(cases)
+    is_alone = counts >= (chunks[0].stop if chunks and prior else np.inf)
+    others = np.flatnonzero(~is_alone[cases])
+    return [
+        *((np.flatnonzero(cases == case), slice(1)) for case in np.flatnonzero(is_alone)),
+        *((others[chunk], slice(None)) for chunk in chunks_of(len(others), prior)),
+    ]
 
 
 def to_carry(matrix: AnswerMatrix, guesses: Array, translation: Translation) -> dict[str, Array]:
