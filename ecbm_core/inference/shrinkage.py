@@ -54,6 +54,11 @@ def _log_totals(schema: Schema, logits: Array) -> Array:
     return np.log((np.exp(padded - top) * schema.valid.T).sum(-2)) + top[..., 0, :]
 
 
+def penalty_score(schema: Schema, of_class: float, of_concepts: float) -> float:
+    """Return what cross-validation minimises: the class's loss, plus an average concept's."""
+    return of_class + of_concepts / len(schema.concepts)
+
+
 def few_components(classes: int, concepts: int) -> int:
     """Return H for few cases: 4, or down to 1 where that would make the sums slow."""
     return int(np.clip(_MOST_SUMS // (classes * concepts), 1, 4)) if concepts else 1

@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from ecbm_core.inference.shrinkage import BY_CLASS_PENALTIES
+from ecbm_core.inference.shrinkage import BY_CLASS_PENALTIES, BY_COMPONENT_PENALTY
 from ecbm_core.model.model import Model
 from ecbm_core.schema import Spec
 from ecbm_core.storage.files import new_folder
@@ -30,6 +30,7 @@ class Origin(Spec):
     penalty: float  # on the weights from the image to the concepts
     class_penalty: float | None = None  # on those to the class; None if it is the same
     by_class_penalty: float = BY_CLASS_PENALTIES[0]  # on the links between concepts and class
+    by_component_penalty: float = BY_COMPONENT_PENALTY  # on those among the concepts
     penalty_answers: int  # how many there were when those were chosen
 
 

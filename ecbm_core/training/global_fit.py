@@ -104,8 +104,9 @@ class _Labels:
     def score(self, energy: GlobalEnergy) -> float:
         """Return the loss of the class given the concepts, plus that of an average concept."""
         log_p = logsumexp(self._log_joint(energy))
-        of_concepts, of_all = logsumexp(log_p), logsumexp(keep_class(log_p, self.classes))
-        return float((of_concepts - of_all - of_concepts / len(self.schema.concepts)).sum())
+        of_concepts = -logsumexp(log_p).sum()
+        of_all = -logsumexp(keep_class(log_p, self.classes)).sum()
+        return shrinkage.penalty_score(self.schema, of_all - of_concepts, of_concepts)
 
     def loss(self, energy: GlobalEnergy) -> tuple[float, Array, Array]:
         """Return -log p(labels), and its gradients by the logits of pi and of theta."""

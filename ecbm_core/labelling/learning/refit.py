@@ -171,6 +171,7 @@ class _Refit:
             penalty=strengths.of_concepts,
             class_penalty=strengths.of_class,
             by_class_penalty=strengths.by_class,
+            by_component_penalty=strengths.by_component,
             penalty_answers=penalty_answers,
         )
 

@@ -31,6 +31,7 @@ class Strengths(NamedTuple):
     of_concepts: float  # on the weights from the image to the concepts
     of_class: float  # and to the class
     by_class: float = shrinkage.BY_CLASS_PENALTIES[0]  # on the links between concepts and class
+    by_component: float = shrinkage.BY_COMPONENT_PENALTY  # and on those among the concepts
 
 
 DEFAULT_STRENGTHS = Strengths(0.05, 0.05)
@@ -81,7 +82,7 @@ class Start:
         terms = SharedTerms(self.schema, self.pi, self.theta).filled(
             pi=np.maximum(shrinkage.PI_PENALTY, of_class),
             by_class=np.maximum(strengths.by_class, components * of_both),
-            by_component=np.maximum(shrinkage.BY_COMPONENT_PENALTY, self.pi.size * of_value),
+            by_component=np.maximum(strengths.by_component, self.pi.size * of_value),
             by_both=shrinkage.BY_BOTH_PENALTY + of_both,
         )
         return Penalties(
