@@ -1,5 +1,6 @@
 """The `ecbm` command. Results go to standard output and progress to standard error."""
 
+import errno
 import io
 import os
 import sys
@@ -16,12 +17,11 @@ from ecbm_core.cli import (
     launch,
     predict,
     project,
-    queue,
     report,
     serve,
     train,
 )
-from ecbm_core.errors import EcbmError
+from ecbm_core.errors import EcbmError, shortened
 
 _INTERRUPTED = 130  # the exit status after Ctrl-C
 
@@ -41,7 +41,6 @@ cli.command()(doctor.doctor)
 project.commands.command()(report.report)
 cli.add_typer(data.commands, name="data")
 cli.add_typer(project.commands, name="project")
-cli.add_typer(queue.commands, name="queue")
 
 
 def run(arguments: list[str]) -> int:
@@ -55,7 +54,11 @@ def run(arguments: list[str]) -> int:
         return _INTERRUPTED
     except typer.TyperException as error:
         cause = error.format_message() if hasattr(error, "format_message") else str(error)
-        message = f"{cause} See --help."
+        message = shortened(f"{cause} See --help.")
+    except OSError as error:
+        if error.errno != errno.ENAMETOOLONG:
+            raise
+        message = shortened(f"'{error.filename}' is too long to be the name of a file.")
     one_line = " ".join(message.split())
     common.to_stderr(f"Error: {one_line}")
     return common.BAD_INPUT

@@ -7,14 +7,14 @@ import numpy as np
 
 from ecbm_core.cli.project import opened_store
 from ecbm_core.data import splits
-from ecbm_core.data.dataset import Dataset
+from ecbm_core.data.dataset import Dataset, View
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.errors import DataError
 from ecbm_core.labelling.learning.dataset import check_enough_left, project_dataset, stored_features
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
+from ecbm_core.schema import Array
 from ecbm_core.storage.paths import data_home, home
-from ecbm_core.store.home import DATABASE
 from ecbm_core.training.features import remember_features
 
 
@@ -23,13 +23,19 @@ class ProjectData:
     name: str
     data: Dataset
     model: Model | None  # that helps it now
+    features: list[tuple[View, Array]]  # which that model has computed in the project
+
+    def cache_features(self) -> None:
+        """Spare training and evaluation the work of computing these features again."""
+        if self.model:
+            remember_features(self.model.features_key, self.features)
 
 
 def open_project(source: str, options: Options, *, required: bool = False) -> ProjectData | None:
     """The answers of the project of this name. Unless one is `required`, a file or a folder of
     that name comes first."""
     is_path = Path(source).expanduser().exists() or (data_home() / source).exists()
-    if not required and (is_path or not (home() / DATABASE).exists()):
+    if not required and (is_path or not home().exists()):
         return None
     with opened_store() as store:
         if not required and source not in store.projects():
@@ -39,21 +45,18 @@ def open_project(source: str, options: Options, *, required: bool = False) -> Pr
             raise DataError(f"'{source}' is a project, so leave out the options for tables.")
         model = models.current(project)
         data = project_dataset(project)
-        if model:
-            remember_features(model.features_key, stored_features(project, model.features_key))
-        return ProjectData(project.name, data, model)
+        features = list(stored_features(project, model.features_key)) if model else []
+        return ProjectData(project.name, data, model, features)
 
 
 def with_marks_of(model_folder: Path, data: Dataset) -> Dataset:
     """An export without a split column is split as the model's project has marked its cases. So
     training neither learns from a held-out case nor has a mark to replace."""
     lacks_splits = data.columns and "split" not in data.columns.values()
-    if not (lacks_splits and data.images is not None and (home() / DATABASE).exists()):
+    if not (lacks_splits and data.images is not None and home().exists()):
         return data
     with opened_store() as store:
-        project = store.of_model_folder(model_folder)
-        if model_folder.parent.resolve() == (home() / "models").resolve():
-            project = store.projects().get(model_folder.name)
+        project = models.named_after(store, model_folder)
         if project is None:
             return data
         name = project.name

@@ -2,9 +2,25 @@
 
 import os
 import re
+import stat
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
+
+# What ECBM keeps at the top of its home, up to the first dot of each name.
+_OWN_ENTRIES = {
+    "backups",
+    "cache",
+    "data",
+    "images",
+    "jobs",
+    "learned",
+    "models",
+    "reviews",
+    "uploads",
+    "waiting-masks",
+}
 
 
 def home() -> Path:
@@ -13,16 +29,50 @@ def home() -> Path:
     return Path(folder).expanduser().absolute()
 
 
+def make_folder(folder: Path) -> None:
+    """Create a folder and its parents. If it is in the home, first make the home private."""
+    root = home()
+    if Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(root)):
+        root.mkdir(mode=stat.S_IRWXU, parents=True, exist_ok=True)
+        if os.name == "posix":
+            with suppress(OSError):  # some disks have no permissions
+                _close_to_others(root)
+    folder.mkdir(parents=True, exist_ok=True)
+
+
+def _close_to_others(root: Path) -> None:
+    """Take other accounts' access away, unless the folder is plainly shared or not only ECBM's."""
+    status = root.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    private = mode & (0o770 if mode & stat.S_IWGRP else 0o700)
+    if mode == private:
+        return
+    is_shared = (
+        mode & (stat.S_ISGID | stat.S_ISVTX | stat.S_IWOTH)
+        or (status.st_uid, status.st_gid) != (os.geteuid(), os.getegid())
+        or (hasattr(os, "listxattr") and "system.posix_acl_access" in os.listxattr(root))
+    )
+    entries = {path.name.partition(".")[0] for path in root.iterdir() if path.name != ".DS_Store"}
+    if not is_shared and entries <= _OWN_ENTRIES:
+        root.chmod(private)
+
+
 def data_home() -> Path:
     """The folder that holds data sets."""
     folder = os.environ.get("ECBM_DATA") or home() / "data"
     return Path(folder).expanduser().absolute()
 
 
-def picture_path(image_id: str, folder: Path | None = None) -> Path:
-    """Where an image under review is kept, by its content. `folder` stands in for the home."""
+def picture_path(image_id: str, pictures: Path) -> Path:
+    """Return where a project keeps an image, in its folder of pictures."""
     safe = image_id if re.fullmatch("[0-9a-f]{64}", image_id) else "invalid"
-    return (folder or home()) / "images" / safe[:2] / safe
+    return pictures / safe[:2] / safe
+
+
+def stored_picture(image_id: str) -> Path | None:
+    """Return the picture of this id in any project of the home, as an export names it."""
+    paths = (picture_path(image_id, each) for each in home().glob("projects/[!.]*/pictures"))
+    return next(filter(Path.is_file, paths), None)
 
 
 def product_root() -> Path:

@@ -34,8 +34,8 @@ def call_tails_long(work, cases):
 
 
 def describe(work, number, **facts):
-    with work.project.writing():
-        work.predictions.resave(replace(work.case(number), **facts))
+    with work.project.transaction():
+        work.project.cases.save(replace(work.case(number), **facts))
 
 
 def test_only_what_people_chose_and_agree_on_is_a_label(work):

@@ -1,7 +1,7 @@
 """A study in a project of tests/support/projects.py, and its readers at their pages."""
 
 from ecbm_core.review.actions import perform
-from ecbm_core.store.study import Design
+from ecbm_core.store.settings import Design
 from ecbm_core.studies import lifecycle
 from ecbm_core.studies.owners import Person
 from tests.support.projects import action
@@ -30,7 +30,7 @@ def read(work, reader, kind, case, reading=1, **fields):
     """As the Review page sends it."""
     fields.setdefault("saw_model", True)
     sent = action(kind, position_of(work.project, reader, case), reader, reading=reading, **fields)
-    return perform(work.store, work.predictions, sent, Person(reader))
+    return perform(work.predictions, sent, Person(reader))
 
 
 def finish(work, reader, case, value, reading=1, seconds=1):

@@ -5,19 +5,20 @@ from collections.abc import Sequence
 
 from ecbm_core.data.choices import CHANGE_IT, Choices
 from ecbm_core.data.dataset import Problem
-from ecbm_core.data.tables import cells, label_studio
-from ecbm_core.data.tables.class_guess import ClassColumn, guess_class
-from ecbm_core.data.tables.columns import Column
-from ecbm_core.data.tables.concept_guess import why_no_concept
-from ecbm_core.data.tables.label_studio import ANNOTATION, ANNOTATOR, BOOKKEEPING, Row
+from ecbm_core.data.tables import cells
+from ecbm_core.data.tables.columns import TextColumn as Column
+from ecbm_core.data.tables.formats import label_studio
+from ecbm_core.data.tables.formats.label_studio import ANNOTATION, ANNOTATOR, BOOKKEEPING, Row
+from ecbm_core.data.tables.guesses.class_guess import ClassColumn, guess_class
+from ecbm_core.data.tables.guesses.concept_guess import why_no_concept
+from ecbm_core.data.tables.guesses.value_guess import quoted
 from ecbm_core.data.tables.preparing import prepare
 from ecbm_core.data.tables.roles import NOT_CHOSEN, Options, Roles, guess_image
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.data.tables.understanding import Understanding
-from ecbm_core.data.tables.value_guess import quoted
 from ecbm_core.errors import DataError
 from ecbm_core.intake import tables
-from ecbm_core.records.form import CLASS, Form, Question
+from ecbm_core.records.form import CLASS, Form, Question, every_name
 from ecbm_core.store.project import ProjectStore
 
 # In a CSV, only its name or its cells can show that a column came with the tasks.
@@ -41,7 +42,8 @@ def told_by(content: bytes, sheet: Sheet) -> Told:
 def questions_for(name: str, column: Column, questions: Form) -> list[Question]:
     """The concept of that name, now or formerly; or those of the group of that name."""
     wanted = loose(column.choices.name or name)
-    own = [q for q in questions.concepts if wanted in map(loose, q.own_names)]
+    own = [q for q in questions.concepts if wanted == loose(q.name)]
+    own += [q for q in questions.concepts if wanted in map(loose, every_name(q))]
     return own[:1] or [
         q
         for q in questions.concepts
@@ -121,7 +123,7 @@ def _class_among(
         return guessed.name if guessed else None
     if CLASS not in questions:
         return None
-    classes = set(map(cells.folded, questions.by_name[CLASS].meanings[CLASS]))
+    classes = set(map(cells.folded, questions.by_name[CLASS].spellings))
 
     def fits(name: str) -> bool:
         used = cells.distinct_keys(sheet.columns[name])

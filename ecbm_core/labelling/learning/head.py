@@ -1,13 +1,14 @@
-"""Fitting closed-form energies to partial answers, in NumPy.
+"""Fits the head of a project's model, the part after the frozen backbone, to partial answers.
 
-For reduced features x, and the outputs o of the model that is being adapted (else 0):
+A head has T outputs: the Y classes, and then the K values of the G concepts. For a case's reduced
+features x [R], and the outputs o [T] of the model that is being adapted (else 0):
 
     -E = (1 + gain) * o + bias + x W
     loss = sum over cases of -log p(answers | x) + penalty * |change from the start|^2
 
-p is the joint of inference/mixture.py, with every open question summed out. So -log p is
-log Z(every output) - log Z(the outputs that the answers allow). The global energy changes by the
-terms of inference/shrinkage.py.
+p is the joint of inference/mixture.py, with every open question summed out (likelihood.py). Its
+global energy, pi and theta, has H components for each class, and changes by the shared terms of
+inference/shrinkage.py. All of this is NumPy, with the gradients written out.
 """
 
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from scipy.special import log_softmax
 from ecbm_core.inference.mixture import THETA_FLOOR, MixturePrior
 from ecbm_core.inference.shrinkage import CURVATURE, SharedTerms, Terms, log_normalised
 from ecbm_core.labelling.learning.likelihood import chunks, log_loss
-from ecbm_core.labelling.learning.translation import owners_of
+from ecbm_core.predictions.output_map import owners_of
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import Array, Schema
 from ecbm_core.training.ridge import minimise
@@ -28,16 +29,16 @@ _STEPS = 25
 
 
 class Head(NamedTuple):
-    """The parameters, or a gradient for each of them."""
+    """A head's parameters, or a loss's gradient by each of them."""
 
     weights: Array  # [R, T]
     bias: Array  # [T]
-    gain: Array  # [1 + G]
+    gain: Array  # [1 + G] for each question, the class first
     pi: Array  # [Y, H] logits
     theta: Array  # [Y, H, K] logits
 
     def logits(self, schema: Schema, inputs: Array, offsets: Array) -> Array:
-        """[B, T] -E"""
+        """Return -E [B, T] for reduced features [B, R] and the adapted model's outputs [B, T]."""
         return (1 + self.gain[owners_of(schema)]) * offsets + self.bias + inputs @ self.weights
 
     def prior(self, schema: Schema) -> MixturePrior:
@@ -47,7 +48,7 @@ class Head(NamedTuple):
 
 
 class Penalties(NamedTuple):
-    """What the square of each parameter's change costs."""
+    """Ridge penalties: what the square of each parameter's change from the start costs."""
 
     weights: Array
     bias: Array
@@ -60,9 +61,11 @@ class Penalties(NamedTuple):
 
 @dataclass(frozen=True)
 class Examples:
-    inputs: Array  # [B, R]
-    offsets: Array  # [B, T]
-    allowed: Array  # [B, T]
+    """B answered cases, as the fit sees them."""
+
+    inputs: Array  # [B, R] reduced features, whose dtype is that of the whole fit
+    offsets: Array  # [B, T] the outputs of the model that is being adapted, or 0
+    allowed: Array  # [B, T] False for the outputs that the answers rule out
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -71,7 +74,7 @@ class Examples:
         return Examples(self.inputs[rows], self.offsets[rows], self.allowed[rows])
 
     def is_answered(self, schema: Schema) -> Array:
-        """[B, 1 + G] whether the answers rule out any value of the class, and of each concept."""
+        """Return [B, 1 + G] whether the class, and each concept, has an answer."""
         first_outputs = np.append(0, len(schema.classes) + schema.starts)
         return np.logical_or.reduceat(~self.allowed, first_outputs, axis=1)
 
@@ -112,7 +115,7 @@ def loss(schema: Schema, head: Head, examples: Examples) -> tuple[float, Head]:
 
 
 def _curvatures(schema: Schema, shared: SharedTerms, examples: Examples) -> list[Array]:
-    """Roughly the diagonal of the loss's Hessian, in the order of `Penalties.arrays`."""
+    """Estimate the diagonal of the loss's Hessian, in the order of `Penalties.arrays`."""
     owner = owners_of(schema)
     is_answered = examples.is_answered(schema)[:, owner]  # [B, T]
     answered = CURVATURE * is_answered.astype(np.float32)
@@ -131,7 +134,8 @@ def fit(
     examples: Examples,
     progress: Progress = silent,
 ) -> Head:
-    """Fit by L-BFGS from `start`, which the penalties also draw the head back to."""
+    """Return the head that minimises the penalised loss. The search begins at `start`, which the
+    penalties also draw it back to."""
     if not len(examples):
         return start
     kind = examples.inputs.dtype

@@ -18,8 +18,8 @@ import numpy as np
 from ecbm_core.inference.shrinkage import BY_CLASS_PENALTIES, penalty_score
 from ecbm_core.labelling.learning.head import Examples, Head, loss
 from ecbm_core.labelling.learning.start import Start, Strengths
-from ecbm_core.labelling.learning.translation import owners_of
 from ecbm_core.predictions.learned import Origin
+from ecbm_core.predictions.output_map import owners_of
 from ecbm_core.schema import Array
 
 FOLDS = 4

@@ -1,0 +1,1 @@
+"""The columns of a table that give boxes or name masks."""
