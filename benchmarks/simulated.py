@@ -14,11 +14,10 @@ import numpy as np
 from ecbm_core import Model, Project
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.sources import open_dataset
-from ecbm_core.labelling.learning.backbone import planned_eyes
+from ecbm_core.labelling.learning.backbone import backbone_for
 from ecbm_core.labelling.snapshot import snapshot_of
 from ecbm_core.networks.extractor import Extractor
 from ecbm_core.progress import silent
-from ecbm_core.records import labels
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.clock import now
 from ecbm_core.records.reviews import Answer, LogEntry, Review
@@ -53,8 +52,10 @@ def cells(split: str, count: int, model: Model | None = None) -> Dataset:
 def with_features(data: Dataset, model: Model | None = None) -> Dataset:
     """The images with a model's features; by default with those of a new project."""
     if model is None:
+        name = Project.create(uuid.uuid4().hex, classes=("a", "b")).name
         with Store() as store:
-            model = planned_eyes(store.by_id(0))
+            model = backbone_for(store.get(name))
+            store.delete(store.get(name))
     return with_kept_features(data, model.features_key, lambda: model.extractor)
 
 
@@ -115,21 +116,21 @@ class Simulation:
         questions, at = list(self.rows.record().questions), now()
         with self.rows.transaction():
             for row in np.flatnonzero(wanted.any(1)).tolist():
-                before = self.rows.reviews.of_case(row + 1).get(REVIEWER)
+                stored = self.rows.reviews.stored(row + 1)
+                before = next((each for each in stored if each.reviewer == REVIEWER), None)
                 answers = dict(before.answers) if before else {}
                 for column in np.flatnonzero(wanted[row]):
-                    value = questions[column].value_names[self.truth[row, column]]
+                    value = questions[column].values[self.truth[row, column]].id
                     answer = Answer(value, at, reason="model")
                     if self.rng.random() < checks:
                         answer = replace(answer, reason="check", chance=checks)
-                    answers[questions[column].name] = answer
+                    answers[questions[column].id] = answer
                 self.rows.reviews.save(row + 1, Review(REVIEWER, at, answers), before)
                 self.rows.reviews.append_to_log(row + 1, LogEntry(REVIEWER, at, "answer"))
         self.answers += int(wanted.sum())
 
     def close(self) -> None:
         with Store() as store:
-            store.database.run("PRAGMA secure_delete = OFF")
             store.delete(store.by_id(self.rows.id))
 
     def work_until(self, answers: int, growth: float = 0.08, fewest: int = 24) -> None:
@@ -146,11 +147,10 @@ class Simulation:
 
     def share_right(self) -> float:
         """Of the final labels, without writing the model's to the store."""
-        standing = snapshot_of(self.rows)
-        stated = standing.matrix.stated
-        return float(
-            (np.where(stated == UNKNOWN, standing.beliefs.value, stated) == self.truth).mean()
-        )
+        snapshot = snapshot_of(self.rows)
+        stated = snapshot.matrix.stated
+        final = np.where(stated == UNKNOWN, snapshot.table["value"], stated)
+        return float((final == self.truth).mean())
 
     def exported_share_right(self) -> float:
         """The same, from the table that a user gets."""
@@ -173,15 +173,11 @@ def learned_in_a_project(data: Dataset) -> Model:
 
 
 def _fill(project: ProjectStore, features: Array) -> None:
-    questions = project.record().questions
-    blank = CaseRecord(0, "", "", now())
+    images = [image_id(f"{project.id} {row}".encode()) for row in range(len(features))]
     with project.transaction():
-        for _ in features:
+        for image in images:
             number = project.cases.new_number()
-            image = image_id(f"{project.id} {number}".encode())
-            case = replace(blank, number=number, image=image, name=f"{number}.jpg")
             project.images.save(image)
-            project.cases.save(case, labels.marks_of(case, [], questions))
-        key = planned_eyes(project).features_key
-        for number, vector in enumerate(features, 1):
-            project.cases.save_features(number, None, key, vector)
+            project.cases.save(CaseRecord(number, image, f"{number}.jpg", now()))
+    views = [(image, None) for image in images]
+    project.features(backbone_for(project).features_key).add(views, features)
