@@ -1,4 +1,8 @@
-"""A fitted head as the arrays of ordinary closed-form energies, which take the raw features."""
+"""Turns a fitted head into the arrays of an ordinary model, which takes the backbone's features.
+
+A head is linear in reduced features, which are linear in the backbone's. So it folds into the
+linear layer of `ClosedFormEnergies`: a new one, or that of the model that was adapted (the base).
+"""
 
 import numpy as np
 
@@ -12,12 +16,13 @@ from ecbm_core.schema import UNKNOWN, Array
 
 
 def spec_of(start: Start, basis: Basis) -> EnergySpec:
+    """Return the sizes of the model whose arrays `energies_of` gives."""
     hidden = start.base.manifest.energies.hidden if start.base else 0
     return EnergySpec(features=len(basis.mean), hidden=hidden, components=start.pi.shape[1])
 
 
 def energies_of(head: Head, start: Start, basis: Basis) -> dict[str, Array]:
-    """Named as in `ClosedFormEnergies`."""
+    """Return the arrays of a model that predicts as `head`, named as in `ClosedFormEnergies`."""
     per_feature = (basis.axes @ head.weights).T / basis.scale  # [T, D]
     arrays = _from_base(head, start) if start.base else _blank(head, basis)
     # The correction, for the features as the base standardises them.
@@ -33,6 +38,7 @@ def energies_of(head: Head, start: Start, basis: Basis) -> dict[str, Array]:
 
 
 def _blank(head: Head, basis: Basis) -> dict[str, Array]:
+    """Return a linear layer of zeros, for a model that adapts no other."""
     return {
         "feature_mean": basis.mean,
         "feature_scale": basis.scale,
@@ -42,7 +48,8 @@ def _blank(head: Head, basis: Basis) -> dict[str, Array]:
 
 
 def _from_base(head: Head, start: Start) -> dict[str, Array]:
-    """The base's layers, with each output picked out and scaled by its weight and its gain."""
+    """Return the base's layers, with the outputs in the head's order, each scaled by its question's
+    weight and gain. An output that the base lacks is 0."""
     assert start.base is not None
     arrays = {name: a.astype(float) for name, a in read_arrays(start.base.folder, ENERGIES).items()}
     weights = np.append(arrays["class_weight"], arrays["concept_weight"])
