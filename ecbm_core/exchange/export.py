@@ -59,9 +59,13 @@ class Export:
         try:
             predictions = Predictions(project)
             predictions.refresh(progress)
-            if predictions.model:
-                cropped = project.reviews.cases(cropped=True)
-                ensure_features(project, predictions.model, cropped, progress)
+            if model := predictions.model:  # each reviewer's own view is predicted afresh
+                reviewed, matrix = project.reviews.cases(), predictions.matrix
+                lacking = matrix.numbers[~project.features(model.features_key).has(matrix.views)]
+                wanted = np.union1d(
+                    np.intersect1d(reviewed, lacking), project.reviews.cases(cropped=True)
+                )
+                ensure_features(project, model, wanted, progress)
         except (ModelError, StorageError) as error:
             why = error.for_page if isinstance(error, StorageError) else error
             self.problem = f"Some predictions are missing. {why}"

@@ -13,7 +13,6 @@ from pydantic import Field
 from ecbm_core.errors import SchemaError
 from ecbm_core.records.form import (
     CLASS,
-    LONGEST_NAME,
     Form,
     FormerName,
     Named,
@@ -22,7 +21,7 @@ from ecbm_core.records.form import (
     as_new,
     holder_of,
 )
-from ecbm_core.schema import Spec
+from ecbm_core.schema import LONGEST_NAME, Spec
 from ecbm_core.store.project import ProjectStore
 
 LONGEST_DEFINITION = 5000

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from ecbm_core.data.choices import Choices
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.tables import exports, roles
-from ecbm_core.data.tables.finder import ImageFinder as Finder
+from ecbm_core.data.tables.finder import ImageFinder
 from ecbm_core.data.tables.formats.label_studio import is_exported
 from ecbm_core.data.tables.regions.box_columns import BoxColumns
 from ecbm_core.data.tables.regions.region_columns import files_in
@@ -102,7 +102,7 @@ def _unused_tables(paths: Sequence[Path]) -> list[str]:
 
 def named_beside(path: Path, sheet: Sheet, options: Options) -> list[Incoming]:
     """The images that a table names, in or below its folder, and the masks that it names."""
-    finder = Finder(path.absolute().parent, confined=False)
+    finder = ImageFinder(path.absolute().parent, confined=False)
     understood = tables.understand(sheet, finder, options)
     columns, found_roles = understood.sheet.columns, understood.roles
     if found_roles.image is None:  # its images may be in the project already

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ecbm_core.data.choices import Choices, ColumnChoices
 from ecbm_core.data.tables import cells, exports, roles
-from ecbm_core.data.tables.finder import ImageFinder as Finder
+from ecbm_core.data.tables.finder import ImageFinder
 from ecbm_core.data.tables.guesses.groups import group_names
 from ecbm_core.data.tables.headers import SOURCE_SUFFIX
 from ecbm_core.data.tables.regions.box_columns import BAD_BOX, BoxColumns, number
@@ -81,14 +81,14 @@ class Applied:
             yield f"{'Rows' if len(rows) > 1 else 'Row'} {listed}: {problem}"
 
 
-def finder_of(project: ProjectStore) -> tuple[Finder, dict[Path, set[str]]]:
+def finder_of(project: ProjectStore) -> tuple[ImageFinder, dict[Path, set[str]]]:
     """A finder among the names that the project's images were added under, and each name's ids."""
     root = Path("/").resolve()
     images: dict[Path, set[str]] = {}
     for named in project.images.names():
         images.setdefault(root / named.name.replace("\\", "/"), set()).add(named.image)
     masks = [root / name.replace("\\", "/").lstrip("/") for name in scans.mask_names(project)]
-    return Finder.among(root, list(images), masks), images
+    return ImageFinder.among(root, list(images), masks), images
 
 
 def is_reviewed(sheet: Sheet, column: str) -> bool:
@@ -98,7 +98,7 @@ def is_reviewed(sheet: Sheet, column: str) -> bool:
     )
 
 
-def understand(as_saved: Sheet, finder: Finder, options: Options) -> Understanding:
+def understand(as_saved: Sheet, finder: ImageFinder, options: Options) -> Understanding:
     """Its class is the reference label, and its patient the group. `none` does without either."""
     prepared = prepared_for(as_saved, options)
     sheet = prepared.sheet

@@ -19,11 +19,18 @@ from pydantic import TypeAdapter
 
 from ecbm_core.errors import SchemaError
 from ecbm_core.model.model import Model
-from ecbm_core.schema import UNKNOWN, Array, Schema, find_name, readable, sentence_case
+from ecbm_core.schema import (
+    LONGEST_NAME,
+    UNKNOWN,
+    Array,
+    Schema,
+    find_name,
+    readable,
+    sentence_case,
+)
 
 CLASS = ""  # the name of the class question, which no concept can have
 ARTEFACT = "Artefact"  # a class for what is no case at all, which no count includes
-LONGEST_NAME = 200
 Names = tuple[str, str | None]  # of a question and its value; None is "can't tell"
 Ids = tuple[int, int | None]
 
@@ -261,12 +268,15 @@ class Form:
 
     def ids_of(self, question: str, value: str | None, edition: int | None = None) -> Ids:
         """Return the ids that a person means by these names, or raise a SchemaError."""
-        found = self.known_ids(question, value, edition)
-        if found is None:
-            asked = self.find(question, edition)
-            found = self.known_ids(asked.name, None if value is None else asked.find_value(value))
-        assert found is not None
-        return found
+        if found := self.known_ids(question, value, edition):
+            return found
+        asked = self.find(question, edition)
+        if value is None:
+            return asked.id, None
+        exact = holder_of(value, edition, asked.value_parts)
+        return asked.id, (
+            exact or asked.values[asked.value_names.index(asked.find_value(value))]
+        ).id
 
     def names_of(self, question: int, value: int | None) -> Names | None:
         """Return the names that these ids go by now; None if this form leaves either out."""

@@ -67,7 +67,7 @@ class Editor:
 
     def _meant(self, question: str, value: str | None) -> tuple[int, int | None, Names]:
         """Return the ids of a question and a value, and their names as the person had them."""
-        form = self._form
+        form, question = self._form, CLASS if question == "class" else question
         ids = form.ids_of(question, value, self._edition)
         is_exact = form.known_ids(question, value, self._edition)
         return *ids, (question, value) if is_exact else form.names_of(*ids) or (question, value)

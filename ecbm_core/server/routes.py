@@ -11,7 +11,7 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from ecbm_core.errors import EcbmError, MissingError, StorageError
+from ecbm_core.errors import EcbmError, MissingError, StorageError, shortened
 from ecbm_core.server import (
     adjudicating,
     counting,
@@ -34,7 +34,7 @@ async def _refusal(request: Request, error: Exception) -> Response:
     """The status tells a page whether sending it again can help: only with 503."""
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        return JSONResponse({"error": f"{first['loc'][-1]}: {first['msg']}."}, 422)
+        return JSONResponse({"error": shortened(f"{first['loc'][-1]}: {first['msg']}.")}, 422)
     if isinstance(error, ClientDisconnect):
         return Response(status_code=503)
     if isinstance(error, StorageError):

@@ -17,6 +17,7 @@ _OWN_ENTRIES = {
     "jobs",
     "learned",
     "models",
+    "projects",
     "reviews",
     "uploads",
     "waiting-masks",

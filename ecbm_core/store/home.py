@@ -15,7 +15,7 @@ from ecbm_core.records.form import Form
 from ecbm_core.records.names import check_project_name
 from ecbm_core.storage import scratch
 from ecbm_core.storage.database import explained
-from ecbm_core.storage.paths import home
+from ecbm_core.storage.paths import home, make_folder
 from ecbm_core.store.project import ProjectStore
 
 
@@ -29,7 +29,7 @@ class Store:
         self._opening = threading.Lock()
         self._names_lock = FileLock(self._projects / ".lock")
         with explained(self._projects):
-            self._projects.mkdir(parents=True, exist_ok=True)
+            make_folder(self._projects)
 
     def close(self) -> None:
         for project in list(self._open.values()):

@@ -44,9 +44,10 @@ def test_no_two_columns_have_one_name():
 
 def test_answers_can_be_exported_from_a_read_only_record(work, second):
     work.answer(1, "crest", "yes")
-    models.use(work.project, second)  # its predictions can't be stored
+    models.use(work.project, second)
     work.project.database.run("PRAGMA query_only = ON")
-    assert "read-only" in Export(work.project).problem
+    assert Export(work.project).problem == ""
+    assert work.records("labels")[0]["wing_source"] == "model"
     assert b"yes" in work.export("reviews", "csv")
 
 

@@ -43,8 +43,8 @@ def test_a_killed_add_leaves_nothing_after_the_next(work, home, tmp_path, moment
     assert stored_pictures(home) > images_of(work)
     work.add(photo_files(1))
     assert stored_pictures(home) == images_of(work)
-    assert list((home / "images" / "incoming").iterdir()) == []
-    assert {path.stem for path in (home / "images").rglob("*.jpg")} <= images_of(work)
+    assert list((work.project.pictures.folder / "incoming").iterdir()) == []
+    assert {path.stem for path in work.project.pictures.folder.rglob("*.jpg")} <= images_of(work)
 
 
 def fill_the_database(work, monkeypatch):

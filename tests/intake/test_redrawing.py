@@ -18,23 +18,25 @@ from tests.support.projects import Work, as_file, encoded, photo
 SCAN = dicom(np.asarray(photo(1).convert("L")), PixelSpacing=[0.2, 0.1])  # 64 by 48, shown by 96
 
 
-def test_adding_the_file_again_puts_it_right_in_every_project(store, first, monkeypatch):
+def test_adding_the_file_again_puts_it_right_and_moves_its_regions(store, first, monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr(adding, "open_image", lambda *_, **__: Image.new("RGB", (64, 48)))
         work, other = (Work.start(store, first, [as_file("a.dcm", SCAN)], name) for name in "ab")
     other.answer(1, "crest", "yes")
     other.do("crop", [1], box=(4, 10, 40, 30))
     other.do("region", [1], box=(0, 0, 10, 10))
-    black = work.project.cases.features(1, None, first.features_key)
+    black = work.project.features(first.features_key).get(work.case(1).image, None)
     assert "one shade" in work.reading(1).warnings[0]
 
     added = work.add([as_file("a.dcm", SCAN)])
 
     assert "put right" in added.notes[0]
+    assert other.review(1).crop == (4, 10, 40, 30)  # no project's work changes another
+    other.add([as_file("a.dcm", SCAN)])
     for each in work, other:
         each.predictions.refresh()
     assert not any("one shade" in warning for warning in work.reading(1).warnings)
-    now = work.project.cases.features(1, None, first.features_key)
+    now = work.project.features(first.features_key).get(work.case(1).image, None)
     assert not np.allclose(now, black)
     np.testing.assert_allclose(now, first.observe(SCAN).features, atol=1e-4)
     assert other.review(1).values == {"crest": "yes"}

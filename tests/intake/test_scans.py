@@ -207,16 +207,6 @@ def test_a_waiting_mask_is_deleted_with_the_image_that_it_is_named_after(work, h
     assert [each.name for each in work.project.waiting_masks.listed()] == ["Jones_tumor.png"]
 
 
-def test_waiting_masks_are_swept_after_a_deletion_that_was_cut_short(work, home):
-    work.add([as_file("Smith_mask.png", mask(BOX))])
-    work.store.sweep_waiting_masks()
-    assert work.project.waiting_masks.listed()
-    with work.project.database.transaction():
-        work.project.database.run("DELETE FROM projects")
-    work.store.sweep_waiting_masks()
-    assert list((home / "waiting-masks").iterdir()) == []
-
-
 @pytest.mark.parametrize("is_answered_first", [False, True])
 @pytest.mark.parametrize("redrawn", [(7, 5, 33, 31), (13, 11, 27, 25)])
 def test_a_redrawn_mask_moves_its_case(work, home, redrawn, is_answered_first):

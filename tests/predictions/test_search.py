@@ -44,7 +44,7 @@ def busy(work):
     work.answer(7, "crest", "no", "bob")
     with work.project.transaction():
         for number in range(1, 15, 2):
-            work.predictions.resave(replace(work.case(number), group="odd"))
+            work.project.cases.save(replace(work.case(number), group="odd"))
     return work
 
 

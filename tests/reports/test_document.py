@@ -15,11 +15,11 @@ from ecbm_core.reports.document import StudyReport
 from ecbm_core.reports.results import Results
 from ecbm_core.reports.sentences import NOT_INDEPENDENT
 from ecbm_core.review.actions import perform
-from ecbm_core.store.settings import Design
 from ecbm_core.studies import lifecycle
 from ecbm_core.studies.owners import Person
 from tests.support.documents import text_in
 from tests.support.projects import CLASSES, action, csv_rows
+from tests.support.studies import start_study
 
 TRUTH = np.array(CLASSES * 4)
 ANN = np.array([*TRUTH[:8], "wren", "jay", "wren", "finch"])  # misses two jays, and calls one
@@ -63,8 +63,7 @@ def test_a_study_read_blind_and_then_assisted_gives_the_difference_that_help_mad
     project, owner = work.project, Person("olga")
     for case, truth in enumerate(TRUTH, 1):
         describe(work, case, reference=str(truth))
-    design = Design(mode="blind then assisted", readers=("ann", "bob"), required=("",), seed=7)
-    lifecycle.assign(project, design, owner)
+    start_study(project, owner, mode="blind then assisted", seed=7)
     for reading, classes in ((1, {"ann": ANN, "bob": BOB}), (2, {"ann": TRUTH, "bob": None})):
         for reader, said in classes.items():
             for turn in project.assignments.in_order(reader, reading, limit=12):

@@ -6,7 +6,7 @@ from ecbm_core.explain.heatmaps import KINDS, heatmap
 from ecbm_core.explain.image_sets import Comparison
 from ecbm_core.reports.heatmap_tables import ProjectTables
 from ecbm_core.reports.results import Results
-from tests.projects.reporting.test_agreement import edit
+from tests.reports.test_agreement import edit
 from tests.support.projects import csv_rows
 
 

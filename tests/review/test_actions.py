@@ -7,7 +7,7 @@ import pytest
 from ecbm_core import DataError, EcbmError, StorageError
 from ecbm_core.predictions.search import DISPUTED
 from ecbm_core.records.form import CLASS
-from ecbm_core.review.actions import Action, CaseRef, stamp_of
+from ecbm_core.review.actions import Action, CaseRef
 from ecbm_core.store.home import Store
 from tests.support.projects import Work, action, other_value, values_of
 
@@ -161,7 +161,8 @@ def test_a_second_persons_bulk_acceptance_is_counted(work):
 
 
 def test_a_card_that_has_changed_is_not_accepted(work, second):
-    card = CaseRef(number=1, stamp=stamp_of(work.case(1)))
+    shown = work.predictions.final_labels(work.predictions.statements([1]))
+    card = CaseRef(number=1, stamp=shown.stamp(0))
     work.use(second)
     with pytest.raises(DataError, match="changed after its card was shown"):
         work.send(Action(key="k", kind="bulk_accept", cases=[card], reviewer="ann"))

@@ -97,9 +97,8 @@ def test_a_missing_region_is_the_only_reason_given_for_doubt(store, birds_model,
     view, text = shown_and_printed(work, 2)
     assert view["verdict"]["heading"] == "No region marked"
     assert "unlike the training data" not in text and "Press “Add region”" in text
-    marks = work.project.cases.marks(2)
-    assert ("warning", "no region marked") in marks
-    assert ("warning", "unfamiliar image") not in marks
+    assert work.search.has_warning("no region marked")[1]
+    assert not work.search.has_warning("unfamiliar image")[1]
 
 
 def test_the_makers_note_on_the_concepts_is_shown_and_printed(bird, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 from ecbm_core import DataError
 from ecbm_core.intake import regions
 from ecbm_core.review.actions import Action, CaseRef
-from ecbm_core.store.home import Store
+from ecbm_core.store.project import ProjectStore
 from tests.support.projects import action, stored_pictures
 
 
@@ -81,7 +81,7 @@ def test_accepting_in_bulk_what_another_accepted_credits_their_model(work, first
 def test_a_delete_that_was_cut_short_is_finished_when_it_is_sent_again(work, home, monkeypatch):
     image, delete = work.case(1).image, action("delete", 1)
     with monkeypatch.context() as patch:
-        patch.setattr(Store, "erase", lambda *_: 1 / 0)
+        patch.setattr(ProjectStore, "erase", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             work.send(delete)
     assert image in stored_pictures(home)

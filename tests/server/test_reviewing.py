@@ -30,13 +30,13 @@ def test_an_old_action_that_is_sent_again_does_not_replace_a_later_one(tab, proj
 )
 def test_a_disk_that_takes_nothing_means_retry(tab, project, fault, repair, cause):
     actions = [tab.action("note", note="long " * 2000), tab.action("flag")]
-    service.store().database.run(f"PRAGMA {fault}")
+    service.project(project.id).database.run(f"PRAGMA {fault}")
     (result,) = tab.send(*actions)  # the second must wait for the first
     assert result["outcome"] == "retry"
     assert cause in result["error"]
-    assert str(service.store().path.parent) not in result["error"]
+    assert str(service.store().folder) not in result["error"]
     assert project.reviews.of_case(1) == {}
-    service.store().database.run(f"PRAGMA {repair}")
+    service.project(project.id).database.run(f"PRAGMA {repair}")
     assert [result["outcome"] for result in tab.send(*actions)] == ["saved", "saved"]
     assert project.reviews.of_case(1)["ann"].flagged
 
@@ -47,11 +47,11 @@ def test_an_unexpected_error_does_not_drop_the_action(tab, monkeypatch):
     assert (result["outcome"], result["isUnexpected"]) == ("retry", True)
 
 
-def test_an_emptied_record_means_retry(tab):
-    service.store().path.write_bytes(b"")
+def test_an_emptied_record_means_retry(tab, project):
+    project.database.path.write_bytes(b"")
     result = tab.act("flag")
     assert result["outcome"] == "retry"
-    assert "empty, missing or damaged" in result["error"]
+    assert "damaged" in result["error"]
     assert tab.post("/export", layout="labels", file_format="csv").status_code == 503
 
 

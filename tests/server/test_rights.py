@@ -72,7 +72,7 @@ def everything_sent_to_ann(work):
 @pytest.mark.parametrize("mode", ["blind", "blind then assisted"])
 def test_nothing_that_a_blind_reader_is_sent_depends_on_what_is_kept_from_them(home, mode):
     one, other = study(home, "one", 1, mode=mode), study(home, "other", 2, mode=mode)
-    assert [case.labels for case in one.project.cases] != [c.labels for c in other.project.cases]
+    assert one.labels(1) != other.labels(1)
     sent = everything_sent_to_ann(one)
     assert sent == everything_sent_to_ann(other)
     assert sum('"outcome":"saved"' in text and '"knownClass":"wren"' in text for text in sent) == 4

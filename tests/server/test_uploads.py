@@ -67,11 +67,11 @@ def test_a_file_over_the_limit_is_refused(tab, monkeypatch):
 
 
 def test_an_upload_to_a_read_only_disk_can_be_sent_again(tab, project):
-    service.store().database.run("PRAGMA query_only = ON")
+    service.project(project.id).database.run("PRAGMA query_only = ON")
     response = tab.upload("new.png", bird(3), key="one")
     assert response.status_code == 503
     assert "is read-only" in response.json()["error"]
-    service.store().database.run("PRAGMA query_only = OFF")
+    service.project(project.id).database.run("PRAGMA query_only = OFF")
     assert tab.upload("new.png", bird(3), key="one").json()["added"] == 1
 
 

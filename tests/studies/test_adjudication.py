@@ -48,7 +48,7 @@ def test_the_latest_settlement_counts_and_a_late_one_does_not_replace_it(work):
         settle(work, "bill", "hook", waited=600)
     with pytest.raises(SchemaError, match="spoon"):
         settle(work, "bill", "spoon")
-    assert [each.value for each in work.project.adjudications.of_case(1)] == ["cone", "needle"]
+    assert [entry.value for entry in work.project.reviews.log(1)] == ["cone", "needle"]
     assert work.labels(1)["bill"].value == "needle"
 
 

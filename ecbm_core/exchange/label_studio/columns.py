@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ecbm_core.data.choices import CHANGE_IT, Choices
 from ecbm_core.data.dataset import Problem
 from ecbm_core.data.tables import cells
-from ecbm_core.data.tables.columns import TextColumn as Column
+from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.formats import label_studio
 from ecbm_core.data.tables.formats.label_studio import ANNOTATION, ANNOTATOR, BOOKKEEPING, Row
 from ecbm_core.data.tables.guesses.class_guess import ClassColumn, guess_class
@@ -39,7 +39,7 @@ def told_by(content: bytes, sheet: Sheet) -> Told:
     return rows if any(row.is_full for row in rows) else None
 
 
-def questions_for(name: str, column: Column, questions: Form) -> list[Question]:
+def questions_for(name: str, column: TextColumn, questions: Form) -> list[Question]:
     """The concept of that name, now or formerly; or those of the group of that name."""
     wanted = loose(column.choices.name or name)
     own = [q for q in questions.concepts if wanted == loose(q.name)]

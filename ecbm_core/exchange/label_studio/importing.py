@@ -15,7 +15,7 @@ from pathlib import Path
 from ecbm_core.data.choices import Choices
 from ecbm_core.data.dataset import Problem
 from ecbm_core.data.tables import cells, sheets
-from ecbm_core.data.tables.columns import TextColumn as Column
+from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.formats.label_studio import ANNOTATOR, Row
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.tables.understanding import Understanding
@@ -176,7 +176,7 @@ def _questions_in(understood: Understanding) -> Form:
     return Form(map(question_edits.checked, found))
 
 
-def _as_chosen(column: Column) -> Column:
+def _as_chosen(column: TextColumn) -> TextColumn:
     """Label Studio writes several choices as a list, so a comma within one separates nothing."""
     return column.under(
         column.choices.model_copy(update={"separator": column.choices.separator or ""})
@@ -186,7 +186,7 @@ def _as_chosen(column: Column) -> Column:
 class _Reader:
     """Reads one column's cells as answers to its question, or to its group of yes/no questions."""
 
-    def __init__(self, name: str, column: Column, questions: list[Question]) -> None:
+    def __init__(self, name: str, column: TextColumn, questions: list[Question]) -> None:
         self._name = name
         self._questions = questions
         self._separator = column.choices.separator
