@@ -9,10 +9,10 @@ import numpy as np
 from playwright.sync_api import Page
 
 from benchmarks.results import Measurement, Result, at_most, seconds
-from benchmarks.simulated import Simulation, cells
+from benchmarks.simulated import Simulation, cells, repeated
 from benchmarks.timing import click, review_page
 from ecbm_core.data.dataset import Dataset
-from ecbm_core.labelling.learning.backbone import planned_eyes
+from ecbm_core.labelling.learning.backbone import backbone_for
 from ecbm_core.storage.paths import home
 from tests.support.browser import Server, chromium
 
@@ -22,11 +22,11 @@ _LONGEST = 600  # seconds to wait for the server's refit
 
 
 def _backbone_seconds(simulation: Simulation) -> float:
-    eyes = planned_eyes(simulation.rows)
-    size = eyes.preprocessing.size
+    backbone = backbone_for(simulation.rows)
+    size = backbone.preprocessing.size
     pixels = np.random.default_rng(0).integers(0, 256, (30, size, size, 3), dtype=np.uint8)
-    eyes.extractor(pixels[:2])
-    return seconds(lambda: eyes.extractor(pixels), repeats=3)
+    backbone.extractor(pixels[:2])
+    return seconds(lambda: backbone.extractor(pixels), repeats=3)
 
 
 def _answer_more(simulation: Simulation, per_image: float) -> None:
@@ -44,15 +44,6 @@ def _refit_seconds(simulation: Simulation) -> tuple[float, float]:
     longest = seconds(simulation.project.learn)
     _answer_more(simulation, 0.12)
     return longest, seconds(simulation.project.learn)
-
-
-def _repeated(data: Dataset, count: int) -> Dataset:
-    """The same cells again and again, each time with a little noise."""
-    data = data.take(np.arange(count) % len(data))
-    features = data.vectors.astype(np.float32)
-    spread = 0.2 * features[:_SMALL].std(0)
-    features += spread * np.random.default_rng(0).standard_normal(features.shape, np.float32)
-    return replace(data, features=features)
 
 
 def _clicks_until_refitted(page: Page, simulation: Simulation) -> list[float]:
@@ -83,7 +74,7 @@ def run(scratch: Path) -> Result:
     data = cells("test", _SMALL)
     measured = []
     for count, limit in ((_SMALL, 1), (_LARGE, 10)):
-        simulation = Simulation.of(_repeated(data, count), seed=0)
+        simulation = Simulation.of(repeated(data, count), seed=0)
         if count == _SMALL:
             backbone = _backbone_seconds(simulation)
         longest, usual = _refit_seconds(simulation)

@@ -65,6 +65,16 @@ def with_kept_features(data: Dataset, key: str, extractor: Callable[[], Extracto
         return attach(data, cached_features(data.views, key, extractor, silent))
 
 
+def repeated(data: Dataset, count: int) -> Dataset:
+    """The same cells again and again, each time with a little noise."""
+    spread, rng = 0.2 * data.vectors.std(0), np.random.default_rng(0)
+    data = data.take(np.arange(count) % len(data))
+    features = data.vectors.astype(np.float32, copy=False)
+    for part in np.array_split(features, 1 + count // 10_000):
+        part += spread * rng.standard_normal(part.shape, np.float32)
+    return replace(data, features=features)
+
+
 def with_concepts(data: Dataset, names: list[str]) -> Dataset:
     columns = [data.schema.concept_index(name) for name in names]
     concepts = tuple(data.schema.concepts[column] for column in columns)
@@ -113,15 +123,17 @@ class Simulation:
     def answer_at_once(self, wanted: Array, checks: float = 0) -> None:
         """Write the true answers to the questions `wanted` [N, Q] straight to the store. A share
         of them counts as random checks."""
-        questions, at = list(self.rows.record().questions), now()
+        questions = list(self.rows.record().questions)
         with self.rows.transaction():
-            for row in np.flatnonzero(wanted.any(1)).tolist():
+            for row in self.rng.permutation(np.flatnonzero(wanted.any(1))).tolist():
+                at = now()
                 stored = self.rows.reviews.stored(row + 1)
                 before = next((each for each in stored if each.reviewer == REVIEWER), None)
                 answers = dict(before.answers) if before else {}
                 for column in np.flatnonzero(wanted[row]):
                     value = questions[column].values[self.truth[row, column]].id
-                    answer = Answer(value, at, reason="model")
+                    names = questions[column].name, questions[column].value_names[self.truth[row, column]]
+                    answer = Answer(value, at, reason="model", given_as=names)
                     if self.rng.random() < checks:
                         answer = replace(answer, reason="check", chance=checks)
                     answers[questions[column].id] = answer
@@ -180,4 +192,6 @@ def _fill(project: ProjectStore, features: Array) -> None:
             project.images.save(image)
             project.cases.save(CaseRecord(number, image, f"{number}.jpg", now()))
     views = [(image, None) for image in images]
-    project.features(backbone_for(project).features_key).add(views, features)
+    stored = project.features(backbone_for(project).features_key)
+    for start in range(0, len(views), 10_000):
+        stored.add(views[start : start + 10_000], features[start : start + 10_000])

@@ -26,7 +26,7 @@ from ecbm_core.records.statements import NO_VALUE, Statements
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import Recent
 from ecbm_core.store.answer_matrix import AnswerMatrix, matrix_of
-from ecbm_core.store.features import view_key
+from ecbm_core.store.features import as_stored, view_key
 from ecbm_core.store.project import ProjectStore
 
 _BATCH = 32  # cases whose features are stored at a time
@@ -181,7 +181,7 @@ class Predictions:
             features = model.extractor(_pixels(self.project, model, (case, box))[None])
             with suppress(StorageError):  # they can be computed again
                 self.project.features(model.features_key).add([(case.image, box)], features)
-            return _ON_SCREEN.put(key, Observed(Case(model, features[0], is_whole=box is None)))
+            return _ON_SCREEN.put(key, Observed(Case(model, as_stored(features)[0], is_whole=not box)))
 
     @cached_property
     def matrix(self) -> AnswerMatrix:

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import IO
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -26,8 +27,8 @@ def unguard(text: str) -> str:
 def write_csv(file: IO[bytes], rows: Iterable[Sequence[object]]) -> None:
     """UTF-8 with a byte-order mark, which Excel needs."""
     writer = csv.writer(codecs.getwriter("utf-8-sig")(file))
-    for row in rows:
-        writer.writerow([guard(cell) if isinstance(cell, str) else cell for cell in row])
+    guarded = lru_cache(maxsize=4096)(guard)  # most cells repeat a few names
+    writer.writerows([guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
 
 
 def write_xlsx(file: IO[bytes], sheets: Mapping[str, Iterable[Sequence[object]]]) -> None:

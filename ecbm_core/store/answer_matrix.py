@@ -175,8 +175,9 @@ def select(entries: Array, wanted: Array) -> Array:
 
 
 def latest(times: Array, count: int) -> Array:
-    """Return the places of the latest so many times, in no order."""
-    return np.argpartition(times, -count)[-count:] if len(times) > count else np.arange(len(times))
+    """Return the places of the latest so many times, in no order. A tie goes to the later place."""
+    cutoff = np.partition(times, -count)[-count] if len(times) > count else -np.inf
+    return np.append(np.flatnonzero(times == cutoff), np.flatnonzero(times > cutoff))[-count:]
 
 
 _CACHE = ArrayCache[AnswerMatrix]("answers", keep=1)

@@ -1,8 +1,11 @@
 """One backbone's features of a project's images, in `derived/features/<the features' key>/`.
 
-`vectors` holds little-endian float32 numbers, and `index` an ENTRY for each vector. Both are only
-appended to. A vector is known by the image and the box that it is of, so it never goes stale, and
-one that fails its checksum counts as missing.
+`vectors` holds the numbers, and `index` an ENTRY for each vector. Both are only appended to. A vector
+is known by the image and the box that it is of, so it never goes stale, and one that fails its
+checksum counts as missing.
+
+A vector is stored as little-endian float32. A wide one takes half of that: it is a float32 step, and
+each number as an int16 multiple of it, which is off by at most 1/65,534 of the largest number.
 """
 
 import hashlib
@@ -23,7 +26,8 @@ from ecbm_core.storage.database import explained
 ENTRY = np.dtype(
     [("view", "<u8"), ("image", "<u8"), ("offset", "<u8"), ("width", "<u4"), ("checksum", "<u4")]
 )
-_READ = 256  # vectors at a time
+_WIDEST_EXACT = 1536
+_READ = 128  # vectors at a time
 _BACKBONES_KEPT = 2
 
 
@@ -33,8 +37,36 @@ def view_key(image: str, box: Box | None) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little")
 
 
-def _checksums(views: Array, vectors: Array) -> Array:
-    return vectors.view("<u4").sum(1, dtype=np.uint32) + views.astype(np.uint32)
+def _words(width: int) -> int:
+    """Return how many words of four bytes a stored vector takes."""
+    return width if width <= _WIDEST_EXACT else 1 + (width + 1) // 2
+
+
+def _encoded(vectors: Array) -> Array:
+    count, width = vectors.shape
+    if width <= _WIDEST_EXACT:
+        return np.ascontiguousarray(vectors, "<f4").view("<u4")
+    words = np.zeros((count, _words(width)), "<u4")
+    step = np.maximum(np.abs(vectors).max(1, keepdims=True) / 32767, 1e-30).astype(np.float32)
+    words.view("<f4")[:, :1] = step
+    words.view("<i2")[:, 2 : 2 + width] = np.rint(vectors / step)
+    return words
+
+
+def _decoded(words: Array, width: int) -> Array:
+    if width <= _WIDEST_EXACT:
+        return words.view("<f4")
+    return words.view("<i2")[:, 2 : 2 + width] * words.view("<f4")[:, :1]
+
+
+def as_stored(vectors: Array) -> Array:
+    """Return features [B, D] as they will be read back, so that a prediction never depends on
+    whether they have been stored yet."""
+    return _decoded(_encoded(vectors), vectors.shape[1])
+
+
+def _checksums(views: Array, words: Array) -> Array:
+    return words.sum(1, dtype=np.uint32) + views.astype(np.uint32)
 
 
 def _entries(folder: Path) -> Array:
@@ -86,9 +118,10 @@ class FeatureStore:
         The file is read and not mapped, so that memory holds one batch however large it is.
         """
         places, entries = self._find(views)
+        widths = np.sort(entries["width"])
         for start in range(0, len(places), _READ):
-            some = entries[start : start + _READ]
-            vectors = np.zeros((len(some), int(np.median(some["width"]))), "<f4")
+            some, width = entries[start : start + _READ], int(widths[len(widths) // 2])
+            vectors = np.zeros((len(some), _words(width)), "<u4")
             with suppress(OSError), (self._folder / "vectors").open("rb", buffering=0) as file:
                 for vector, offset in zip(vectors, some["offset"].tolist(), strict=True):
                     file.seek(offset)
@@ -99,7 +132,7 @@ class FeatureStore:
                     self._erase("view", some["view"][~is_sound], overwrite=False)
                 vectors = vectors[is_sound]
             if len(vectors):
-                yield places[start : start + _READ][is_sound], vectors
+                yield places[start : start + _READ][is_sound], _decoded(vectors, width)
 
     def read(self, views: Array) -> tuple[Array, Array]:
         """Return all of `batches` at once."""
@@ -124,16 +157,16 @@ class FeatureStore:
     def add(self, views: Sequence[tuple[str, Box | None]], vectors: Array) -> None:
         """Store the features [B, D] of some images, each with its box."""
         is_first = not self.version
-        vectors = np.ascontiguousarray(vectors, "<f4")
+        words = _encoded(vectors)
         entries = np.zeros(len(views), ENTRY)
         entries["view"] = np.array([view_key(*view) for view in views], np.uint64)
         entries["image"] = np.array([view_key(image, None) for image, _ in views], np.uint64)
         entries["width"] = vectors.shape[1]
-        entries["checksum"] = _checksums(entries["view"], vectors)
+        entries["checksum"] = _checksums(entries["view"], words)
         with self._locked():
             with (self._folder / "vectors").open("ab") as file:
-                entries["offset"] = file.tell() + vectors[0].nbytes * np.arange(len(views))
-                file.write(vectors.data)
+                entries["offset"] = file.tell() + words[0].nbytes * np.arange(len(views))
+                file.write(words.data)
             with (self._folder / "index").open("ab") as file:
                 file.truncate(file.tell() - file.tell() % ENTRY.itemsize)
                 file.write(entries.tobytes())
@@ -153,7 +186,7 @@ class FeatureStore:
             for place in np.flatnonzero(np.isin(entries[field], keys)).tolist():
                 _, _, offset, width, _ = entries[place].tolist()
                 if overwrite:
-                    _blank_out(self._folder / "vectors", offset, 4 * width)
+                    _blank_out(self._folder / "vectors", offset, 4 * _words(width))
                 _blank_out(self._folder / "index", place * ENTRY.itemsize, ENTRY.itemsize)
         _sorted_entries.cache_clear()
 
