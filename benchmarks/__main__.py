@@ -32,6 +32,7 @@ NAMES = (
     "adapting",
     "blocks",
     "refits",
+    "wide_refit",
     "clicks",
     "tabs",
     "memory",

@@ -15,7 +15,7 @@ from ecbm_core.schema import Array
 Loss = Callable[[list[Array]], tuple[float, Sequence[Array]]]  # with its gradient
 
 _MEMORY = 6  # steps
-_TOLERANCE = 2.5e-3  # it stops once all its steps, at the present pace, would gain under this share
+_TOLERANCE = 2.5e-3  # it stops when all its steps together, at this pace, would gain a lesser share
 _SUFFICIENT = 1e-4  # of the decrease that the slope promises, for a step to be accepted
 
 

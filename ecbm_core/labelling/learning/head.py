@@ -25,7 +25,9 @@ from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import Array, Schema
 from ecbm_core.training.ridge import minimise
 
-_STEPS = 25
+# Steps of L-BFGS. The later ones change little, so a fit takes fewer where they would be slow.
+_MOST_STEPS, _FEWEST_STEPS = 25, 12
+_MOST_WORK = 600_000_000  # steps x cases x entries of theta
 
 
 class Head(NamedTuple):
@@ -154,4 +156,6 @@ def fit(
         return value, [by.weights, by.bias, by.gain, *shared.gradient(head.theta, by.pi, by.theta)]
 
     curvatures = _curvatures(schema, shared, examples)
-    return head_of(minimise(objective, penalties.arrays(), curvatures, steps=_STEPS, dtype=kind))
+    affordable = _MOST_WORK // max(1, len(examples) * start.theta.size)
+    steps = min(_MOST_STEPS, max(_FEWEST_STEPS, affordable))
+    return head_of(minimise(objective, penalties.arrays(), curvatures, steps=steps, dtype=kind))

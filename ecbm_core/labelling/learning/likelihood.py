@@ -27,7 +27,7 @@ _MOST_COMBINATIONS = 8
 _LEAST_LOG_U = -50
 _LEAST_LOG_W = -25
 _BLOCKS_PER_LOG = 20  # whose product still fits in float64; a logarithm costs ten products
-_NUMBERS_PER_CHUNK = 100_000  # cases x components, so that the work stays in the processor's cache
+_NUMBERS_PER_CHUNK = 250_000  # cases x components, so that the work stays in the processor's cache
 
 
 class Slopes(NamedTuple):
@@ -64,6 +64,12 @@ def chunks(cases: int, components: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, cases, size)]
 
 
+def _scaled(log_u: Array) -> tuple[Array, Array]:
+    """Return u [C, B] scaled to at most 1 for each case, and the log [B] of the scale."""
+    top = log_u.max(0)
+    return np.exp(np.maximum(log_u - top, _LEAST_LOG_U)), top
+
+
 def _normalised(log_w: Array) -> tuple[Array, Array]:
     """Return the weights [B, Z] that sum to 1 for each case, and the log [B] of their old sum."""
     top = log_w.max(1, keepdims=True)
@@ -82,46 +88,43 @@ def log_loss(
     """
     (classes, components), kind = log_pi.shape, logits.dtype
     members, spans = _blocks_of(schema)
-    theta = np.exp(members @ log_theta)  # [C, Z]
-
-    def factors(of_values: Array) -> tuple[Array, Array]:
-        """Return u [C, B], scaled to at most 1, and the log [G, B] of each concept's scale."""
-        top = of_values[schema.slots].max(1)
-        return np.exp(np.maximum(members @ (of_values - top[schema.owner]), _LEAST_LOG_U)), top
-
-    held_logits = np.where(allowed, logits, -np.inf)
-    (u, top), (held_u, held_top) = factors(logits[classes:]), factors(held_logits[classes:])
+    theta, log_u = np.exp(members @ log_theta), members @ logits[classes:]  # [C, Z] and [C, B]
     is_ruled_out = members @ ~allowed[classes:] > 0
-    answered = [np.flatnonzero(is_ruled_out[span].any(0)) for span in spans]  # cases, by block
 
     log_w = np.tile(log_pi.ravel(), (logits.shape[1], 1)).astype(float)  # [B, Z]
     log_ratio, product = np.zeros(log_w.shape, kind), np.ones_like(log_w)
-    for done, (span, cases) in enumerate(zip(spans, answered, strict=True), 1):
-        s = u[span].T @ theta[span]
-        log_ratio[cases] += np.log(held_u[span, cases].T @ theta[span] / s[cases])
+    loss, factors = 0.0, []
+    for span in spans:
+        cases = np.flatnonzero(is_ruled_out[span].any(0))  # those with an answer in this block
+        u, top = _scaled(log_u[span])
+        held_u, held_top = _scaled(np.where(is_ruled_out[span, cases], -np.inf, log_u[span, cases]))
+        factors.append((span, cases, u, held_u))
+        s = u.T @ theta[span]
+        log_ratio[cases] += np.log(held_u.T @ theta[span] / s[cases])
+        loss += (top[cases] - held_top).sum(dtype=float)
         product *= s
-        if done % _BLOCKS_PER_LOG == 0 or done == len(spans):
+        if len(factors) % _BLOCKS_PER_LOG == 0 or span == spans[-1]:
             log_w += np.log(product)
             product.fill(1)
     log_w = (log_w - log_w.max(1, keepdims=True)).astype(kind)
-    w, log_total = _normalised(log_w + logits[:classes].T.repeat(components, 1))
-    log_w += log_ratio
-    held_w, held_log_total = _normalised(log_w + held_logits[:classes].T.repeat(components, 1))
-    loss = (log_total - held_log_total + (top - held_top).sum(0)).sum(dtype=float)
+    log_w += logits[:classes].T.repeat(components, 1)
+    w, log_total = _normalised(log_w)
+    has_class = allowed[:classes].T.repeat(components, 1)
+    held_w, held_log_total = _normalised(np.where(has_class, log_w + log_ratio, -np.inf))
+    loss += (log_total - held_log_total).sum(dtype=float)
 
     # Each slope is a count that the model expects, less what it expects given the answers.
     surplus = w - held_w
-    by_u, by_held_u, by_theta = np.empty_like(u), np.zeros_like(u), np.empty_like(theta)
-    for span, cases in zip(spans, answered, strict=True):
-        s = u[span].T @ theta[span]
+    by_log_u, by_theta = np.empty_like(log_u), np.empty_like(theta)
+    for span, cases, u, held_u in factors:
+        s = u.T @ theta[span]
         where_answered = w[cases] / s[cases]
         by_s = np.divide(surplus, s, out=s)
         by_s[cases] = where_answered
-        some_u = held_u[span, cases]
-        by_held_s = held_w[cases] / (some_u.T @ theta[span])
-        by_u[span], by_held_u[span, cases] = theta[span] @ by_s.T, theta[span] @ by_held_s.T
-        by_theta[span] = u[span] @ by_s - some_u @ by_held_s
+        by_held_s = held_w[cases] / (held_u.T @ theta[span])
+        by_log_u[span] = u * (by_s @ theta[span].T).T
+        by_log_u[span, cases] -= held_u * (by_held_s @ theta[span].T).T
+        by_theta[span] = u @ by_s - held_u @ by_held_s
     by_class = surplus.reshape(-1, classes, components).sum(2).T
-    by_value = members.T @ (u * by_u - held_u * by_held_u)
-    by_log_theta = members.T @ (theta * by_theta)
-    return float(loss), Slopes(np.vstack([by_class, by_value]), surplus.sum(0), by_log_theta)
+    by_logits = np.vstack([by_class, members.T @ by_log_u])
+    return float(loss), Slopes(by_logits, surplus.sum(0), members.T @ (theta * by_theta))
