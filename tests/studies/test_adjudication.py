@@ -1,10 +1,9 @@
 import pytest
 
-from ecbm_core.predictions import search
 from ecbm_core.errors import DataError, SchemaError
 from ecbm_core.forms import question_edits
 from ecbm_core.forms.question_edits import Edit
-from ecbm_core.records import labels
+from ecbm_core.predictions import search
 from tests.support.projects import Work, photo_files
 
 
@@ -49,7 +48,7 @@ def test_the_latest_settlement_counts_and_a_late_one_does_not_replace_it(work):
         settle(work, "bill", "hook", waited=600)
     with pytest.raises(SchemaError, match="spoon"):
         settle(work, "bill", "spoon")
-    assert [each.value for each in work.project.adjudications.of_case(1)] == ["cone", "needle"]
+    assert [entry.value for entry in work.project.reviews.log(1)] == ["cone", "needle"]
     assert work.labels(1)["bill"].value == "needle"
 
 
