@@ -22,7 +22,7 @@ _SCHEMA = make_schema([2] * 300, 200)
 _CASES = 2000
 _DIRECTIONS = 64  # along which the synthetic features mostly differ
 _TARGET = 10
-# The answers [cases, questions] besides one for each case at random, and whether a model is adapted.
+# The answers [cases, questions] besides the random ones, and whether it adapts a model.
 _PROJECTS = {
     "From nothing": (np.s_[:0], False),
     "From nothing, with 60 cases answered whole": (np.s_[:60], False),

@@ -44,7 +44,7 @@ def minimise(
         x = scale * scaled
         value, gradient = loss(arrays(x))
         pull = stiffness * x
-        return value + float(pull @ x) / 2, scale * (flat(gradient) + pull)
+        return float(value) + float(pull @ x) / 2, scale * (flat(gradient) + pull)
 
     ends = np.cumsum([penalty.size for penalty in penalties])[:-1]
     stiffness = 2 * flat(penalties)

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 
 from ecbm_core.inference.policies import information
 from ecbm_core.networks.solver import Solver
+from ecbm_core.schema import UNKNOWN
 from tests.support.brute_force import (
     all_states,
     assert_close,
@@ -41,6 +42,20 @@ def test_props_3_1_a_1_and_a_2(model):
             belief, for_each_image(model, states[s]), for_each_image(model, y)
         )
         assert_close(chances[i], p.max())
+
+
+@settings(max_examples=20)
+@given(small_models())
+def test_a_joint_of_one_image_answers_many_rows_as_a_batch_of_its_copies_does(model):
+    schema, features, rng = model.data.schema, model.data.features, np.random.default_rng(0)
+    values = rng.integers(UNKNOWN, schema.sizes, (6, len(schema.sizes)))
+    classes = rng.integers(UNKNOWN, len(schema.classes), 6)
+    alone, copies = (
+        Solver(model.energies).joint(features[:1].repeat(count, 0)).given(values, classes)
+        for count in (1, 6)
+    )
+    for name in ("classes", "concepts", "leftover", "log_evidence"):
+        assert_close(getattr(alone, name), getattr(copies, name))
 
 
 @settings(max_examples=40)

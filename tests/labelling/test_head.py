@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from ecbm_core.inference.mixture import THETA_FLOOR
 from ecbm_core.inference.shrinkage import SharedTerms
+from ecbm_core.labelling.learning import likelihood
 from ecbm_core.labelling.learning.head import Examples, Head, Penalties, fit, loss
+from ecbm_core.schema import UNKNOWN
 from tests.support.brute_force import all_states, slopes
 from tests.support.random_models import make_schema
 
@@ -17,7 +19,7 @@ CASES, INPUTS = 5, 3
 
 @st.composite
 def problems(draw):
-    schema = make_schema(draw(st.lists(st.integers(2, 3), min_size=1, max_size=3)), 2)
+    schema = make_schema(draw(st.lists(st.integers(2, 3), min_size=1, max_size=4)), 2)
     components = draw(st.integers(1, 3))
     rng = np.random.default_rng(draw(st.integers(0, 1000)))
     sizes = [2, *schema.sizes]
@@ -32,7 +34,8 @@ def problems(draw):
 
     def allowed(size):
         is_open = rng.random((CASES, 1)) < 0.5
-        return is_open | np.eye(size, dtype=bool)[rng.integers(size, size=CASES)]
+        is_merged = rng.random((CASES, size)) < 0.2  # with the value that was answered
+        return is_open | is_merged | np.eye(size, dtype=bool)[rng.integers(size, size=CASES)]
 
     examples = Examples(
         inputs=rng.normal(size=(CASES, INPUTS)),
@@ -65,13 +68,39 @@ def test_the_loss_is_that_of_the_joint_with_open_questions_summed_out(problem):
     assert loss(*problem)[0] == pytest.approx(brute_force_loss(*problem), abs=1e-6)
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(problems())
 def test_the_gradient_is_the_slope_of_that_sum(problem):
     schema, head, examples = problem
     expected = slopes(lambda arrays: brute_force_loss(schema, Head(*arrays), examples), head)
     for found, slope in zip(loss(*problem)[1], expected, strict=True):
         np.testing.assert_allclose(found, slope, atol=1e-5)
+
+
+@pytest.mark.parametrize("scale", [1, 20])
+def test_hundreds_of_concepts_in_float32_and_in_chunks_lose_nothing(scale, monkeypatch):
+    """At the larger scale theta is at its floor, and the image is sure of wrong values."""
+    schema, rng = make_schema([2] * 200 + [3, 11, 2, 4], 6), np.random.default_rng(0)
+    outputs = 6 + schema.n_values
+    shapes = (INPUTS, outputs), outputs, 205, (6, 2), (6, 2, schema.n_values)
+    head = Head(*(scale * rng.normal(size=shape) for shape in shapes))
+    is_open = rng.random((CASES, 204)) < np.linspace(0, 0.99, CASES)[:, None]
+    values = np.where(is_open, UNKNOWN, rng.integers(schema.sizes, size=is_open.shape))
+    allowed = np.hstack(
+        [np.ones((CASES, 6), bool), is_open[:, schema.owner] | schema.one_hot(values)]
+    )
+    exact = Examples(rng.normal(size=(CASES, INPUTS)), np.zeros((CASES, outputs)), allowed)
+    energies = np.hsplit(-head.logits(schema, exact.inputs, exact.offsets), [6])
+    expected = -logsumexp(head.prior(schema).joint(schema, *energies).log_prob(values), 1).sum()
+    value, gradient = loss(schema, head, exact)
+    assert value == pytest.approx(expected, rel=1e-7)
+
+    monkeypatch.setattr(likelihood, "_NUMBERS_PER_CHUNK", 24)
+    single = Examples(exact.inputs.astype("f4"), exact.offsets.astype("f4"), allowed)
+    value, rounded = loss(schema, head, single)
+    assert value == pytest.approx(expected, rel=1e-5)
+    for found, slope in zip(rounded, gradient, strict=True):
+        np.testing.assert_allclose(found, slope, atol=5e-3)
 
 
 def even_penalties(schema, head, penalty):

@@ -9,6 +9,7 @@ from ecbm_core.forms import question_edits
 from ecbm_core.forms.question_edits import Edit
 from ecbm_core.labelling.learning import backbone, refit
 from ecbm_core.labelling.learning.saving import save_to_library
+from ecbm_core.labelling.learning.start import DEFAULT_STRENGTHS
 from ecbm_core.labelling.learning.strengths import strengths_of
 from ecbm_core.labelling.status import status
 from ecbm_core.progress import silent
@@ -47,6 +48,16 @@ def test_the_written_model_says_what_the_fitted_head_says(start, home, adapts):
     logits = head.logits(model.schema, fitting.examples.inputs, fitting.examples.offsets)
     _, features = project.features(model.features_key).read(matrix.views[fitting.rows])
     np.testing.assert_allclose(-np.hstack(model.solver.image_energies(features)), logits, atol=1e-3)
+
+
+def test_guesses_are_the_same_whether_or_not_a_case_shares_one_joint(learned, monkeypatch):
+    project, matrix = learned.work.project, learned.matrix
+    _, fitting = refit.prepare(project, matrix, learned.project.model, silent)
+    apart = fitting.run(DEFAULT_STRENGTHS).guesses
+    monkeypatch.setattr("ecbm_core.predictions.table._NUMBERS_PER_CHUNK", 1)
+    shared = fitting.run(DEFAULT_STRENGTHS).guesses
+    np.testing.assert_array_equal(shared["value"], apart["value"])
+    np.testing.assert_allclose(shared["of_answer"], apart["of_answer"], atol=1e-6)
 
 
 def test_a_model_that_the_checks_show_worse_does_not_take_over(learned, monkeypatch):
