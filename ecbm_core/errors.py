@@ -96,6 +96,10 @@ class MissingError(DataError):
 class DamagedError(StorageError):
     """A database is damaged or has been emptied."""
 
+    def __init__(self, *args: object, for_page: str = "", has_backup: bool = False) -> None:
+        super().__init__(*args, for_page=for_page)
+        self.has_backup = has_backup
+
 
 def choices(given: object, known: Iterable[str]) -> str:
     """The end of an error message that helps with a mistyped name."""

@@ -5,19 +5,28 @@ import streamlit as st
 from app.shared import components, login, session, widgets
 from app.shared.session import Current
 from app.shared.text import plain
-from ecbm_core.exchange import packing
+from ecbm_core.exchange import moving
 from ecbm_core.server.service import service
 from ecbm_core.studies import owners
 
 
+def _limit() -> str:
+    gigabytes = st.get_option("server.maxUploadSize") / 1000
+    return (
+        f"The app imports such a file up to {gigabytes:g} GB, and `ecbm project unpack` one of any "
+        "size."
+    )
+
+
 def offer_download(current: Current) -> None:
     st.subheader("Move it to another computer", anchor=False)
-    st.caption("One file holds its images, everyone's answers and its models.")
+    st.caption(f"One file holds its images, everyone's answers and its models. {_limit()}")
     components.pack_button(current)
 
 
 def offer_import() -> None:
     st.subheader("Import a project", anchor=False)
+    st.caption(_limit())
     with st.form("import_project", border=False):
         file = st.file_uploader("A project that was downloaded from this page")
         name = st.text_input("Name", placeholder="The name that it had").strip()
@@ -26,7 +35,7 @@ def offer_import() -> None:
         st.info("Choose the file first, and wait until it has arrived.")
     elif is_sent and file:
         with st.spinner("Unpacking..."):
-            project = packing.unpack(service.store(), file, name or None)
+            project = moving.unpack(service.store(), file, name or None)
         if importer := login.identity():
             owners.add_owner(project, importer)
         widgets.forget_upload(file.file_id)
@@ -49,7 +58,8 @@ def offer_deletion(current: Current) -> None:
         if typed.strip() != current.name:
             st.warning("That is not its name, so nothing was deleted.")
             return
-        service.store().delete(current.project)
+        with st.spinner("Deleting..."):
+            moving.delete(service.store(), current.project)
     session.choose_project(None)
     widgets.remember("success", f"{current.name} was deleted.")
     st.rerun()

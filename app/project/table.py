@@ -78,7 +78,9 @@ def show_kept(current: Current) -> bool:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**{plain(kept.name)}**", width="content")
         st.button("Put it away", on_click=put_away)
-    draft = ChoicesDraft(f"project {project.id}", hashlib.sha256(kept.content).hexdigest())
+    draft = ChoicesDraft(
+        f"project {project.id}", hashlib.sha256(kept.content).hexdigest(), project.folder
+    )
 
     def understand(sheet: sheets.Sheet) -> Understanding:
         if is_exported(sheet.columns):

@@ -17,7 +17,7 @@ from ecbm_core.progress import Progress, Step
 from ecbm_core.server.requests import explain
 from ecbm_core.server.service import service
 from ecbm_core.storage.paths import home
-from ecbm_core.store.backups import Backups
+from ecbm_core.store.migrations import runner
 
 
 @contextmanager
@@ -26,15 +26,19 @@ def explained_errors() -> Iterator[None]:
         yield
     except Exception as error:
         st.error(plain(explain(error)), icon=":material/error:")
-        if isinstance(error, DamagedError):
+        if isinstance(error, DamagedError) and error.has_backup:
             _offer_backup()
 
 
 def _offer_backup() -> None:
-    when = Backups(home() / DATABASE).describe_latest()
+    try:
+        project = service.store().projects().get(session.project_name())
+        when = project and project.backups.describe_latest()
+    except DamagedError:  # the record of an earlier release, which holds every project
+        project, when = None, runner.describe_old_backup(home())
     if when and st.button(plain(f"Restore the backup of {when}"), type="primary"):
         with explained_errors():
-            service.restore()
+            when = project.restore() if project else runner.restore_old_backup(home())
             remember("warning", f"The backup of {when} is restored. Later work is not in it.")
             st.rerun()
 

@@ -3,18 +3,18 @@
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ecbm_core.cli import common
 from ecbm_core.cli.table_options import ChoicesFile, Encoding, choices_from, names_in
 from ecbm_core.data.tables.formats.label_studio import ANNOTATOR
-from ecbm_core.errors import EcbmError
+from ecbm_core.errors import DamagedError, EcbmError, StorageError
 from ecbm_core.exchange import packing
-from ecbm_core.exchange.export import Export, ExportLayout, check_format
+from ecbm_core.exchange.export import Export, check_format
 from ecbm_core.exchange.label_studio import exporting
 from ecbm_core.exchange.label_studio import importing as answers
 from ecbm_core.intake import importing
@@ -23,7 +23,7 @@ from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import Search
 from ecbm_core.project import Project
 from ecbm_core.storage.files import new_file
-from ecbm_core.store.home import Store
+from ecbm_core.store.home import Store, restore_damaged
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies import owners
 
@@ -34,8 +34,17 @@ Name = Annotated[str, typer.Argument(help="The project's name.")]
 
 @contextmanager
 def opened_store() -> Iterator[Store]:
-    with Store() as store:
-        yield store
+    try:
+        with Store() as store:
+            yield store
+            store.back_up_if_due()
+    except DamagedError as error:
+        raise StorageError(_with_way_back(error)) from error
+
+
+def _with_way_back(error: DamagedError) -> str:
+    way_back = " To go back to it, run `ecbm project restore`." if error.has_backup else ""
+    return f"{error}{way_back}"
 
 
 def _print_added(added: Added) -> None:
@@ -67,29 +76,35 @@ def create(
     print(f"Created {project.name}")
 
 
+def _summary(name: str, project: ProjectStore) -> dict[str, Any]:
+    predictions = Predictions(project)
+    model, search = predictions.model, Search(predictions)
+    return {
+        "name": name,
+        "model": model and model.name,
+        "cases": project.cases.count(),
+        "statuses": search.counts("status"),
+        "classes": {k: n for k, n in search.counts("class").items() if k},
+    }
+
+
 @commands.command("list")
 def list_projects(as_json: common.Json = False) -> None:
     """Each project, with its model and its counts."""
     listed = []
     with opened_store() as store:
-        for name, project in store.projects().items():
-            predictions = Predictions(project)
-            model, search = predictions.model, Search(predictions)
-            listed.append(
-                {
-                    "name": name,
-                    "model": model and model.name,
-                    "cases": project.cases.count(),
-                    "statuses": search.counts("status"),
-                    "classes": {k: n for k, n in search.counts("class").items() if k},
-                }
-            )
+        projects = store.projects()
+        for name, project in projects.items():
+            try:
+                listed.append(_summary(name, project))
+            except DamagedError as error:
+                common.note(f"{name}: {_with_way_back(error)}")
     if as_json:
         print(json.dumps(listed))
         return
     for entry in listed:
         print(f"{entry['name']}: {entry['cases']:,} cases, model {entry['model'] or 'none'}")
-    if not listed:
+    if not projects:
         common.note("There is no project yet. Start one with `ecbm project create`.")
 
 
@@ -240,7 +255,9 @@ def delete(
     """Delete a project for good, with its answers and its images. Its models stay."""
     with opened_store() as store:
         project = store.get(name)
-        what = f"'{name}' and everything said about its {project.cases.count():,} cases"
+        what = f"'{name}' and everything said about its cases"
+        with suppress(StorageError):  # it may be damaged, or the disk full
+            what = f"'{name}' and everything said about its {project.cases.count():,} cases"
         if not yes and not sys.stdin.isatty():
             raise EcbmError(f"This would delete {what}. Add --yes to go ahead.")
         if not yes:
@@ -251,4 +268,6 @@ def delete(
 
 @commands.command()
 def restore() -> None:
-    """Replace a damaged record of reviews with its latest backup. Stop the app first."""
+    """Replace the record of each damaged project with its latest backup."""
+    for line in restore_damaged():
+        print(line)

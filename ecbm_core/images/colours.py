@@ -46,6 +46,11 @@ def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
         return None
 
 
+def changes_colours(profile: bytes | None, mode: str) -> bool:
+    """Return whether a profile makes a difference to an RGB, grey or CMYK image."""
+    return bool(profile and _transform(profile, mode))
+
+
 def _through_profile(image: Image.Image, profile: bytes) -> Image.Image:
     mode = {"CMYK": "CMYK", "L": "L", "LA": "L"}.get(image.mode, "RGB")
     transform = _transform(profile, mode)

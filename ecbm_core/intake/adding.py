@@ -62,6 +62,7 @@ class _Ready:
     was_staged: bool
     was_misread: bool  # by an earlier decoding, whose picture is stored
     found: list[Box] | None  # None takes the image whole
+    checksum: int | None  # of the staged picture
 
 
 def add_files(
@@ -169,6 +170,7 @@ class _Batch:
         self._find_masks = find_masks
         self._finder = finder
         self._ready: list[_Ready] = []
+        self._to_restore: set[str] = set()  # known images whose pictures are missing or damaged
         self.put_off: dict[Incoming, bool] = {}  # possible masks, and whether each is certain
 
     def take(self, file: Incoming) -> None:
@@ -181,8 +183,8 @@ class _Batch:
         content, frame = file.read(), file.frame or 0
         picture = file.stored_as or image_id(content, frame)
         is_known = self._project.images.find(picture) is not None
-        is_stored = self._project.pictures.is_whole(picture)
-        found = None
+        is_stored = self._project.pictures.holds(picture, content)
+        found = checksum = None
         may_be_misread = is_stored and decoding_of(content) > 1
         was_misread = False
         if not (is_known and is_stored) or may_be_misread:
@@ -194,16 +196,18 @@ class _Batch:
             if was_misread:
                 self._added.notes.append(f"{file.name} {redrawing.NOTE}")
             if was_misread or not is_stored:
-                self._staging.put(picture, content, image)
+                checksum = self._staging.put(picture, content, image)
             if self._finder and not is_known and not self._finder.is_of_one_cell(image):
                 found = self._finder.cells_of(image)
             if levels.is_flat(image):
                 self._added.notes.append(f"{file.name} {levels.FLAT}")
             if file.frame is None and (frames := count_frames(content)) > 1:
                 self._added.notes.append(f"{file.name} has {frames} frames. The first was added.")
+        if is_known and not is_stored:
+            self._to_restore.add(picture)
         was_staged = was_misread or not is_stored
         size = pixel_size(content, frame)
-        self._ready.append(_Ready(file, picture, size, was_staged, was_misread, found))
+        self._ready.append(_Ready(file, picture, size, was_staged, was_misread, found, checksum))
 
     def write(self) -> None:
         """What is new is decided within the transaction, so two adds at once count each once."""
@@ -213,16 +217,18 @@ class _Batch:
         with project.transaction():
             for ready in self._ready:
                 is_known = project.images.find(ready.image) is not None
-                is_restored = is_known and not project.pictures.is_whole(ready.image)
+                is_restored = is_known and ready.image in self._to_restore
                 size_before = project.pictures.size(ready.image) if ready.was_misread else None
                 if ready.was_staged:
-                    self._staging.publish(ready.image)
+                    self._staging.publish(ready.image, repairs=is_restored)
+                    project.images.save_checksum(ready.image, ready.checksum)
                 if size_before:
                     redrawing.follow(project, ready.image, size_before)
                 project.images.save(ready.image, ready.pixel_size)
                 project.images.add_name(ready.image, ready.file.name)
                 added.images[ready.file] = ready.image
                 if is_restored:
+                    self._to_restore.remove(ready.image)
                     added.restored += 1
                     for case in project.cases.of_image(ready.image):
                         project.cases.save(case)

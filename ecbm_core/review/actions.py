@@ -21,6 +21,7 @@ from ecbm_core.review.editing import Editor
 from ecbm_core.schema import Spec
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.settings import Design
+from ecbm_core.store.upkeep.erasures import Erasure
 from ecbm_core.studies import adjudication, turns
 from ecbm_core.studies.owners import Person
 
@@ -102,15 +103,9 @@ def perform(predictions: Predictions, action: Action, person: Person | None = No
         if receipt is None:
             receipt = asdict(_apply(predictions, action, person))
             project.save_receipt(action.key, receipt)
-    result = Result(**receipt)
     if action.kind == "delete":
-        # Files can't go within the transaction, so sending it again finishes what was cut short.
-        project.erase(result.done, result.to_erase)
-        result.to_erase = []
-        with project.transaction():
-            project.save_receipt(action.key, asdict(result))
-        project.database.forget_deleted()
-    return result
+        project.finish_erasing()  # files can't go within the transaction
+    return Result(**receipt)
 
 
 def _apply(predictions: Predictions, action: Action, person: Person | None) -> Result:
@@ -139,6 +134,9 @@ def _apply(predictions: Predictions, action: Action, person: Person | None) -> R
             if len(action.cases) == 1:
                 raise
             left[str(error)] += 1
+    if action.kind == "delete" and result.done:
+        project.erasures.add(Erasure(pictures=tuple(result.to_erase), has_copies=True))
+        result.to_erase = []
     result.left = dict(left)
     return result
 

@@ -137,6 +137,7 @@ class Background:
             watch.seen = seen
             with project.transaction():  # so that open pages draw the new predictions
                 pass
+        project.finish_erasing()
         project.backups.make_if_due()
         if not waiting:
             project.sweep_abandoned()

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from pydantic import Field
 
 from ecbm_core.errors import ImageError
-from ecbm_core.exchange import packing
+from ecbm_core.exchange import moving
 from ecbm_core.exchange.export import Export, ExportLayout
 from ecbm_core.images.encode import jpeg_url
 from ecbm_core.predictions.predictor import Predictions
@@ -136,4 +136,4 @@ def export(body: Exporting) -> Response:
 @router.post("/pack")
 def pack(body: InProject) -> Response:
     project = service.project(body.project)
-    return as_download(lambda file: packing.pack(project, file))
+    return as_download(lambda file: moving.pack(project, file))

@@ -103,7 +103,7 @@ def hand_over(body: Handover) -> Response:
         raise DataError(f"There is no bundled model named '{body.model}'.")
     source = service.project(body.project)
     case = source.cases.get(body.case)
-    source.pictures.size(case.image, case.name)  # fails if it is missing
+    content = source.pictures.read(case.image, case.name)
     model = finding.shared(library.bundled()[body.model])
     try:
         _ = model.extractor  # this may download its backbone
@@ -112,7 +112,7 @@ def hand_over(body: Handover) -> Response:
             f"“{model.name}” can't run yet. {error} Your image and answers are still here."
         ) from error
     target = models.helped_by(service.store(), model)
-    file = Incoming(case.name, source.pictures.path(case.image).read_bytes, stored_as=case.image)
+    file = Incoming(case.name, lambda: content, stored_as=case.image)
     add_files(target, [file], find_masks=False)
     return JSONResponse(
         {"project": target.name, "case": target.cases.of_image(case.image)[0].number}

@@ -146,6 +146,7 @@ def about_image(project: ProjectStore, case: CaseRecord, name: str) -> dict[str,
     """What the viewer needs to draw a case."""
     image = project.images.find(case.image)
     try:
+        project.pictures.check(case.image, name)
         size = project.pictures.size(case.image, name)
         missing = ""
     except ImageError as error:

@@ -1,5 +1,6 @@
 """ZIP files, within limits. Nothing is ever written outside the folder that was given."""
 
+import errno
 import shutil
 import zipfile
 import zlib
@@ -27,7 +28,7 @@ class OpenArchive(NamedTuple):
 
 
 @contextmanager
-def opened(source: Path | IO[bytes]) -> Iterator[OpenArchive]:
+def opened(source: Path | IO[bytes], *, any_size: bool = False) -> Iterator[OpenArchive]:
     """An archive that is within the limits, and none of whose entries points outside it."""
     try:
         archive = zipfile.ZipFile(source)
@@ -35,14 +36,14 @@ def opened(source: Path | IO[bytes]) -> Iterator[OpenArchive]:
         raise DataError("The ZIP is damaged or is not a ZIP. Pack the files again.") from error
     with archive:
         entries = archive.infolist()
-        _check_size(entries)
+        _check_size(entries, any_size=any_size)
         yield OpenArchive(archive, _members(entries))
 
 
-def _check_size(entries: list[zipfile.ZipInfo]) -> None:
+def _check_size(entries: list[zipfile.ZipInfo], *, any_size: bool) -> None:
     packed = sum(entry.compress_size for entry in entries)
     unpacked = sum(entry.file_size for entry in entries)
-    if len(entries) > MAX_FILES or unpacked > MAX_UNPACKED:
+    if not any_size and (len(entries) > MAX_FILES or unpacked > MAX_UNPACKED):
         raise DataError(
             f"The ZIP is over the limit of {MAX_FILES:,} files or {MAX_UNPACKED // 1024**3} GB "
             "unpacked. Split it, or use a folder."
@@ -79,10 +80,14 @@ def _members(entries: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
     return members
 
 
-def extract(source: Path | IO[bytes], folder: Path) -> None:
-    """Unpack as plain files: a link becomes a file that holds its target's name."""
-    with opened(source) as (archive, members):
+def extract(source: Path | IO[bytes], folder: Path, *, any_size: bool = False) -> None:
+    """Unpack as plain files: a link becomes a file that holds its target's name. With `any_size`,
+    the only limit on the number and the size of the files is the disk's free space."""
+    with opened(source, any_size=any_size) as (archive, members):
         try:
+            needed = sum(entry.file_size for entry in members.values())
+            if any_size and needed > shutil.disk_usage(folder.parent).free:
+                raise OSError(errno.ENOSPC, "no room")
             for name, entry in members.items():
                 target = folder / name
                 if not target.resolve().is_relative_to(folder.resolve()):

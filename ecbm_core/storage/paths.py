@@ -11,12 +11,14 @@ import platformdirs
 # What ECBM keeps at the top of its home, up to the first dot of each name.
 _OWN_ENTRIES = {
     "backups",
+    "before-upgrade",
     "cache",
     "data",
     "images",
     "jobs",
     "learned",
     "models",
+    "projects",
     "reviews",
     "uploads",
     "waiting-masks",
@@ -30,7 +32,15 @@ def home() -> Path:
 
 
 def make_folder(folder: Path) -> None:
-    """Create a folder and its parents. If it is in the home, first make the home private."""
+    """Create a folder and its parents. If it is in the home, first make the home private.
+
+    A project's own folder is never created, so that no work in progress brings a deleted one back.
+    """
+    if project := _project_holding(folder):
+        for name in folder.relative_to(project).parts:
+            project /= name
+            project.mkdir(exist_ok=True)
+        return
     root = home()
     if Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(root)):
         root.mkdir(mode=stat.S_IRWXU, parents=True, exist_ok=True)
@@ -38,6 +48,19 @@ def make_folder(folder: Path) -> None:
             with suppress(OSError):  # some disks have no permissions
                 _close_to_others(root)
     folder.mkdir(parents=True, exist_ok=True)
+
+
+def _project_holding(path: Path) -> Path | None:
+    projects = home() / "projects"
+    parts = path.parts[len(projects.parts) :] if path.is_relative_to(projects) else ()
+    return projects / parts[0] if parts else None
+
+
+def cache_for(source: Path | None) -> Path:
+    """Return the folder for what is cached about a file. For one of a project's it lies within the
+    project, and so is deleted with it."""
+    project = source and _project_holding(source)
+    return project / "derived" / "cache" if project else home() / "cache"
 
 
 def _close_to_others(root: Path) -> None:

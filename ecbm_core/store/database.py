@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from ecbm_core.records import form
 from ecbm_core.records.clock import now
 from ecbm_core.schema import Array
 from ecbm_core.storage.database import connect, explained
-from ecbm_core.store.layout import FORMAT, create_tables
+from ecbm_core.store.layout import BACKUPS, FORMAT, NAME, RECORD, create_tables
 
 
 @cache
@@ -35,6 +35,7 @@ class Database:
         self.path = path
         self._connection: sqlite3.Connection | None = None
         self._inode = 0
+        self.has_written = False
         self._writer: int | None = None  # the thread that is within a writing transaction
         self._lock = threading.RLock()
 
@@ -50,22 +51,60 @@ class Database:
                 self._connection.close()
             self._connection = None
 
+    @contextmanager
+    def closed(self) -> Iterator[None]:
+        """Keep this process from using the record, while its file is moved."""
+        with self._lock:
+            self.close()
+            yield
+
+    @property
+    def is_deleted(self) -> bool:
+        """A folder without a name, a record or a backup is only what work in progress left."""
+        folder = self.path.parent
+        return not (self.path.exists() or (folder / NAME).exists() or self._has_backup())
+
+    def _has_backup(self) -> bool:
+        return any((self.path.parent / BACKUPS).glob("*.gz"))
+
     def check(self) -> None:
         """Raise unless the record is there. An open connection would not notice that it is gone."""
-        with self._lock, explained(self.path):
+        with self._lock, self.explained():
             if self._connection and self._connection.in_transaction:
                 return
             status = self.path.stat() if self.path.exists() else None
             if status is None or not status.st_size or status.st_ino != self._inode:
                 self.close()
-            if not self.path.parent.exists():
-                raise MissingError("This project has been deleted. Choose another.")
             if status is None or not status.st_size:
-                raise self._damaged()
+                raise DamagedError
             self._inode = status.st_ino
 
-    def _damaged(self) -> DamagedError:
-        return DamagedError(f"This project's record, {self.path.name}, is empty or damaged.")
+    def is_sound(self) -> bool:
+        """Read the whole record, through a connection of its own, to see that it is undamaged."""
+        with suppress(DamagedError), closing(Database(self.path)) as other:
+            return other.value("PRAGMA quick_check") == "ok"
+        return False
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn a failure into an error that says what has become of the project."""
+        try:
+            with explained(self.path):
+                yield
+        except StorageError as error:
+            if self.is_deleted:
+                raise MissingError("This project has been deleted. Choose another.") from error
+            if not isinstance(error, DamagedError):
+                raise
+            has_backup = self._has_backup()
+            advice = (
+                "Its latest backup can take its place."
+                if has_backup
+                else "There is no backup. Put a copy of your own in its place, or remove the "
+                "project with `ecbm project delete`."
+            )
+            problem = f"This project's record, {RECORD}, is empty, missing or damaged. {advice}"
+            raise DamagedError(problem, has_backup=has_backup) from error
 
     def _connected(self) -> sqlite3.Connection:
         if self._connection is None:
@@ -75,7 +114,7 @@ class Database:
             if found != FORMAT:
                 connection.close()
                 later = "This project was saved by a later release. Update ECBM to open it."
-                raise StorageError(later) if found > FORMAT else self._damaged()
+                raise StorageError(later) if found > FORMAT else DamagedError
             connection.row_factory = sqlite3.Row
             for pragma in ("foreign_keys = ON", "secure_delete = ON", "synchronous = FULL"):
                 connection.execute(f"PRAGMA {pragma}")
@@ -94,13 +133,14 @@ class Database:
         A `durable` one is on disk when the block ends. Other threads wait meanwhile, so a long task
         opens a connection of its own.
         """
-        with self._lock, explained(self.path):
+        with self._lock, self.explained():
             self.check()
             connection = self._connected()
             if connection.in_transaction:
                 yield
                 return
             if writing:
+                self.has_written = True
                 connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             try:
                 with connection:
@@ -114,8 +154,8 @@ class Database:
         try:
             with self._lock:
                 return self._connected().execute(sql, parameters).fetchall()
-        except sqlite3.Error:
-            with explained(self.path):  # only now, since it costs as much as most queries
+        except (sqlite3.Error, StorageError):
+            with self.explained():  # only now, since it costs as much as most queries
                 raise
 
     def value(self, sql: str, /, **parameters: object) -> Any:
@@ -147,9 +187,12 @@ class Database:
         sql = "UPDATE cases SET revision = (SELECT revision FROM project) WHERE number = :case"
         self.run(sql, case=case)
 
-    def forget_deleted(self) -> None:
-        """Empty the write-ahead log, which still holds the pages of deleted rows."""
-        self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+    def forget_deleted(self) -> bool:
+        """Empty the write-ahead log, which still holds the pages of deleted rows. Return False if a
+        long read is using it: to wait for that would hold up every writer."""
+        with closing(Database(self.path)) as other:
+            other.run("PRAGMA busy_timeout = 200")
+            return not other.value("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 class Rows:

@@ -29,6 +29,12 @@ class Images(Rows):
             width, height = pixel_size
             self._put("images", id=image, pixel_width_mm=width, pixel_height_mm=height)
 
+    def checksum(self, image: str) -> int | None:
+        return self._value("SELECT checksum FROM images WHERE id = :id", id=image)
+
+    def save_checksum(self, image: str, checksum: int | None) -> None:
+        self._put("images", id=image, checksum=checksum)
+
     def delete(self, image: str) -> None:
         self._run("DELETE FROM images WHERE id = :id", id=image)
 

@@ -7,6 +7,9 @@ import sqlite3
 
 FORMAT = 3
 RECORD = "record.sqlite"
+NAME = "name.txt"  # apart from the record, so that a project is known even if that is damaged
+BACKUPS = "backups"
+BEFORE_UPGRADE = "before-upgrade"  # in the home: the files of an earlier format
 
 _CASE = "case_number INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE"
 _IMAGE = "image TEXT NOT NULL REFERENCES images ON DELETE CASCADE"
@@ -36,7 +39,8 @@ CREATE TABLE imports (  -- files or tables that were added in one step
 CREATE TABLE images (
     id TEXT PRIMARY KEY,
     pixel_width_mm REAL, pixel_height_mm REAL,
-    pixels TEXT  -- JSON: the depth, channels and windows of an image that is not 8-bit RGB
+    pixels TEXT,  -- JSON: the depth, channels and windows of an image that is not 8-bit RGB
+    checksum INTEGER  -- the CRC-32 of a stored JPEG; a PNG carries its own
 ) WITHOUT ROWID;
 CREATE TABLE names (  -- every name that an image has been added under
     {_IMAGE}, name TEXT NOT NULL, stem TEXT NOT NULL, PRIMARY KEY (image, name)

@@ -1,19 +1,25 @@
-"""The images and masks of a project, kept by content. Only their pixels are kept."""
+"""The images and masks of a project, kept by content. Only their pixels are kept.
 
+A picture is a PNG, or a JPEG without its metadata. Projects that hold the same bytes share one file
+through hard links, so a file is only ever replaced, and never written to.
+"""
+
+import filecmp
 import hashlib
+import io
 import os
-import re
 import shutil
 import threading
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from PIL import Image, ImageChops
 
-from ecbm_core.errors import EcbmError, ImageError, storage_error
-from ecbm_core.images import levels
+from ecbm_core.errors import EcbmError, ImageError
+from ecbm_core.images import jpeg, levels
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import to_jpeg, to_png
@@ -29,7 +35,6 @@ _DISPLAY = 4096
 _SENT_AS_STORED = 4 * 1024**2  # bytes
 _LARGE = 16_000_000  # pixels. Larger images are decoded one at a time, and not kept in memory.
 _ONE_LARGE_IMAGE = threading.RLock()
-_JFIF, _COMMENT = b"\xff\xe0", b"\xff\xfe"  # markers of a JPEG's segments
 _QUICK_TO_DECODE = 1_000_000  # pixels. The thumbnail of a smaller image is made when it is needed.
 _ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of a whole JPEG and a whole PNG
 
@@ -45,22 +50,45 @@ def image_id(content: bytes, frame: int = 0) -> str:
     return digest.hexdigest()
 
 
-def _is_bare_jpeg(content: bytes) -> bool:
-    """Whether it is a JPEG with no segment that could hold metadata, and nothing after its end."""
-    if not (content.startswith(b"\xff\xd8") and content.endswith(b"\xff\xd9")):
+def _stored_form(content: bytes, image: Image.Image) -> bytes:
+    """Return what is stored of a file whose pixels are `image`. No pixel is lost."""
+    bare = jpeg.without_metadata(content)
+    with suppress(ImageError):
+        if bare and (bare == content or _is_same(open_image(bare), image)):
+            return bare
+    return to_png(image)
+
+
+def _is_same(one: Image.Image, other: Image.Image) -> bool:
+    return one.size == other.size and not ImageChops.difference(one, other).getbbox()
+
+
+def _is_sound(content: bytes, checksum: int | None) -> bool:
+    if not content.endswith(_ENDINGS):
         return False
-    return re.search(rb"\xff[\xe1-\xef\xfe]", content) is None
+    if jpeg.is_jpeg(content):
+        return checksum in (None, zlib.crc32(content))
+    try:
+        Image.open(io.BytesIO(content), formats=["PNG"]).verify()
+    except (OSError, SyntaxError, ValueError, IndexError):
+        return False
+    return True
 
 
-def _without_comments(content: bytes) -> bytes:
-    """Many cameras and microscopes add nothing to a JPEG but a comment among its first segments."""
-    kept, place = [content[:2]], 2
-    while content[place : place + 2] in (_JFIF, _COMMENT):
-        end = place + 2 + int.from_bytes(content[place + 2 : place + 4])
-        if content[place : place + 2] == _JFIF:
-            kept.append(content[place:end])
-        place = end
-    return b"".join([*kept, content[place:]])
+def _missing(name: str) -> ImageError:
+    return ImageError(
+        f"The stored copy of {name} is missing or damaged. Add the file again to restore it; "
+        "its answers are kept."
+    )
+
+
+def _link_over(source: Path, target: Path) -> None:
+    """Make `target` another name of `source`, in one step. Where the disk can't, it stays."""
+    link = target.with_name(f"{target.name}.link")
+    with suppress(OSError):
+        link.unlink(missing_ok=True)
+        link.hardlink_to(source)
+        link.replace(target)
 
 
 def _thumbnail(image: Image.Image) -> bytes:
@@ -78,14 +106,16 @@ def _stamp_of(path: Path) -> int:
 def _size_of(path: Path, stamp: int) -> tuple[int, int]:
     """`stamp` is there for the cache's key."""
     with Image.open(path, formats=["JPEG", "PNG"]) as image:
-        return image.size
+        return jpeg.upright_size(image)
 
 
 class Pictures:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, checksum_of: Callable[[str], int | None]) -> None:
         self.folder = folder
+        self._checksum_of = checksum_of
         self._decoded = Recent[Image.Image](2)
         self._flat = Recent[bool](64)
+        self._was_sound = Recent[bool](1024)  # by picture and stamp, when it was last read
 
     def path(self, picture: str) -> Path:
         return picture_path(picture, self.folder)
@@ -94,31 +124,69 @@ class Pictures:
         """It changes when the picture is drawn again from its file, by any process."""
         return _stamp_of(self.path(picture))
 
+    def listed(self) -> tuple[str, ...]:
+        """Return every picture that has a file, whether or not a case holds it."""
+        return tuple(path.name for path in self.folder.glob("??/[!.]*") if not path.suffix)
+
     def is_whole(self, picture: str) -> bool:
-        """Whether its file is there and has its ending."""
+        """Return whether its file is there, has its ending, and was not found damaged when read."""
         try:
             with self.path(picture).open("rb") as file:
+                stamp = os.fstat(file.fileno()).st_mtime_ns
                 file.seek(-8, os.SEEK_END)
-                return file.read().endswith(_ENDINGS)
+                is_damaged = self._was_sound.get((picture, stamp)) is False
+                return file.read().endswith(_ENDINGS) and not is_damaged
         except OSError:
             return False
 
+    def sound_content(self, picture: str, checksum: int | None) -> bytes | None:
+        """Return a picture's file, unless it is missing or any byte of it has changed."""
+        stamp = self.stamp(picture)
+        with suppress(OSError):
+            content = self.path(picture).read_bytes()
+            if self._was_sound.put((picture, stamp), _is_sound(content, checksum)):
+                return content
+        return None
+
+    def read(self, picture: str, name: str = "The image") -> bytes:
+        """Return a picture's file, or raise an ImageError if it is missing or damaged."""
+        content = self.sound_content(picture, self._checksum_of(picture))
+        if content is None:
+            raise _missing(name)
+        return content
+
+    def check(self, picture: str, name: str = "The image") -> None:
+        """Raise as `read` does, but read each file only once."""
+        if not self._was_sound.get((picture, self.stamp(picture))):
+            self.read(picture, name)
+
+    def holds(self, picture: str, original: bytes) -> bool:
+        """Return whether this file's picture is stored and undamaged."""
+        try:
+            stored = self.read(picture)
+        except ImageError:
+            return False
+        if stored == original or not (jpeg.is_jpeg(stored) and jpeg.is_jpeg(original)):
+            return True
+        # It may have been damaged before its checksum was taken.
+        return jpeg.without_metadata(stored) == jpeg.without_metadata(original)
+
     def size(self, picture: str, name: str = "The image") -> tuple[int, int]:
-        """Width and height, without decoding."""
+        """Return the width and the height, without decoding."""
         with suppress(OSError):
             if self.is_whole(picture):
                 return _size_of(self.path(picture), self.stamp(picture))
-        raise ImageError(
-            f"The stored copy of {name} is missing or damaged. Add the file again to restore it; "
-            "its answers are kept."
-        )
+        raise _missing(name)
 
     @contextmanager
     def opened(self, picture: str, name: str = "The image") -> Iterator[Image.Image]:
         width, height = self.size(picture, name)
+        stamp = self.stamp(picture)
+        image = self._decoded.get((picture, stamp))
+        if image is None:
+            self.check(picture, name)  # before the lock, since it may wait for the record
         with _ONE_LARGE_IMAGE if width * height > _LARGE else nullcontext():
-            stamp = self.stamp(picture)
-            image = self._decoded.get((picture, stamp)) or open_image(self.path(picture), name=name)
+            image = image or open_image(self.path(picture), name=name)
             self.remember(picture, stamp, image)
             yield image
 
@@ -129,7 +197,7 @@ class Pictures:
     def shows(self, picture: str, image: Image.Image) -> bool:
         """Whether the stored picture has exactly these pixels."""
         with suppress(ImageError), self.opened(picture) as stored:
-            return stored.size == image.size and not ImageChops.difference(stored, image).getbbox()
+            return _is_same(stored, image)
         return False
 
     def is_flat(self, picture: str) -> bool:
@@ -147,10 +215,23 @@ class Pictures:
         with self.opened(picture) as image:
             return image
 
+    def as_plain_file(self, picture: str, name: str = "The image") -> bytes:
+        """Return a JPEG or a PNG that any program draws with exactly the picture's pixels."""
+        content = self.read(picture, name)
+        if not jpeg.is_jpeg(content) or jpeg.is_plain(content):
+            return content
+        with self.opened(picture, name) as image:
+            return to_png(image)
+
     def for_display(self, picture: str) -> bytes:
-        """The stored file itself, which has lost nothing, unless it is too large for a page."""
+        """Return a file that has lost nothing, unless that would be too large for a page."""
+        width, height = self.size(picture)
         if self._fits_a_page(picture):
-            return self.path(picture).read_bytes()
+            content = self.read(picture)
+            if not jpeg.is_jpeg(content) or jpeg.is_plain(content):
+                return content
+            if 2 * width * height <= _SENT_AS_STORED:  # about the size of its PNG
+                return self.as_plain_file(picture)
         with self.opened(picture) as image:
             return to_jpeg(image, longest=_DISPLAY, quality=92)
 
@@ -162,7 +243,11 @@ class Pictures:
         """Whether a browser would draw this file exactly as it draws `for_display`."""
         if not (self.is_whole(picture) and self._fits_a_page(picture)):
             return False
-        return self.path(picture).read_bytes() == _without_comments(content)
+        stored = self.path(picture).read_bytes()
+        if not jpeg.is_jpeg(stored):
+            return stored == content
+        is_same = stored in (content, jpeg.without_metadata(content))
+        return is_same and jpeg.is_plain(stored) and b"ICC_PROFILE" not in content
 
     def thumbnail(self, picture: str, box: Box | None = None) -> bytes:
         """Of the whole image or a part of it. It is made when it is first asked for."""
@@ -178,9 +263,28 @@ class Pictures:
 
     def discard(self, picture: str) -> None:
         path = self.path(picture)
-        for file in path.parent.glob(f"{path.name}*"):
+        for file in path.parent.glob(f"*{path.name}*"):
             file.unlink(missing_ok=True)
         self._decoded.clear()
+
+    def of_other_projects(self) -> list[Path]:
+        """Return the other projects' folders of pictures."""
+        found = self.folder.parents[1].glob(f"[0-9]*/{self.folder.name}")
+        return [folder for folder in found if folder != self.folder]
+
+    def share(self, pictures: Iterable[str]) -> None:
+        """Replace each of these by a hard link, where another project holds the same bytes."""
+        others = self.of_other_projects()
+        for picture in pictures if others else ():
+            _share(self.path(picture), others)
+
+
+def _share(path: Path, others: list[Path]) -> None:
+    for twin in (picture_path(path.name, folder) for folder in others):
+        with suppress(OSError):
+            if filecmp.cmp(twin, path, shallow=False):
+                _link_over(twin, path)
+                return
 
 
 class Staging:
@@ -201,32 +305,34 @@ class Staging:
             cls(pictures, folder) for folder in scratch.abandoned_in(pictures.folder / _INCOMING)
         ]
 
-    def put(self, picture: str, content: bytes, image: Image.Image) -> None:
-        """Without loss: as a PNG, unless its file holds only pixels."""
-        folder = self.folder / picture
-        bare = _without_comments(content)
-        write_file(folder / picture, bare if _is_bare_jpeg(bare) else to_png(image))
+    @cached_property
+    def _others(self) -> list[Path]:
+        return self._pictures.of_other_projects()
+
+    def put(self, picture: str, content: bytes, image: Image.Image) -> int | None:
+        """Stage a file, whose pixels are `image`. Return the checksum to keep for it, if any."""
+        path, stored = self.folder / picture / picture, _stored_form(content, image)
+        write_file(path, stored)
+        _share(path, self._others)
         if image.width * image.height > _QUICK_TO_DECODE:
-            write_file(folder / f"{picture}.jpg", _thumbnail(image))
-        self._pictures.remember(picture, _stamp_of(folder / picture), image)
+            write_file(path.with_suffix(".jpg"), _thumbnail(image))
+        self._pictures.remember(picture, _stamp_of(path), image)
+        return zlib.crc32(stored) if jpeg.is_jpeg(stored) else None
 
-    def take(self, picture: str, path: Path) -> None:
-        """Move in a file that is in the stored form already."""
-        try:
-            (self.folder / picture).mkdir(parents=True)
-            shutil.move(path, self.folder / picture / picture)
-        except OSError as error:
-            raise storage_error(error, self._pictures.folder) from error
-
-    def publish(self, picture: str) -> None:
-        """Within the transaction that writes its case."""
-        target = self._pictures.path(picture).parent
-        target.mkdir(exist_ok=True)
-        if (target / picture).exists():
-            for thumbnail in target.glob(f"{picture}*.jpg"):
+    def publish(self, picture: str, *, repairs: bool = False) -> None:
+        """Within the transaction that writes its case: move a picture to its place. If it `repairs`
+        a damaged file, it does so in the projects that share that file too."""
+        target = self._pictures.path(picture)
+        target.parent.mkdir(exist_ok=True)
+        if target.exists():
+            for thumbnail in target.parent.glob(f"{picture}*.jpg"):
                 thumbnail.unlink(missing_ok=True)
+        for folder in self._others if repairs else ():
+            with suppress(OSError):
+                if target.samefile(twin := picture_path(picture, folder)):
+                    _link_over(self.folder / picture / picture, twin)
         for file in (self.folder / picture).glob("*"):
-            file.replace(target / file.name)
+            file.replace(target.with_name(file.name))
 
     def pictures(self) -> list[str]:
         return [folder.name for folder in self.folder.glob("*")]

@@ -9,13 +9,13 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from ecbm_core.errors import StorageError
 from ecbm_core.records import form
 from ecbm_core.records.form import Form
 from ecbm_core.records.projects import Estimate, ProjectRecord
 from ecbm_core.storage.files import write_file
 from ecbm_core.store.adjudications import Adjudications
 from ecbm_core.store.assignments import Assignments
-from ecbm_core.store.backups import Backups
 from ecbm_core.store.bulk import Bulk
 from ecbm_core.store.cases import Cases
 from ecbm_core.store.database import Database, from_json, to_json
@@ -23,14 +23,16 @@ from ecbm_core.store.examples import ExamplePictures
 from ecbm_core.store.features import FeatureStore
 from ecbm_core.store.holds import Holds
 from ecbm_core.store.images import Images
-from ecbm_core.store.layout import RECORD
+from ecbm_core.store.layout import NAME, RECORD
 from ecbm_core.store.model_history import ModelHistory
 from ecbm_core.store.pictures import Pictures, Staging
 from ecbm_core.store.reviews import Reviews
 from ecbm_core.store.settings import Learning, ProjectSettings, Study
+from ecbm_core.store.upkeep import trash
+from ecbm_core.store.upkeep.backups import Backups
+from ecbm_core.store.upkeep.erasures import Erasure, Erasures
 from ecbm_core.store.waiting_masks import WaitingMasks
 
-NAME = "name.txt"  # apart from the record, so that a project is known even if that is damaged
 _ESTIMATES = "estimates.json"
 _CURVE = TypeAdapter(list[Estimate])
 
@@ -43,11 +45,12 @@ class ProjectStore:
         self.folder = folder
         self.derived = folder / "derived"
         self.database = database = Database(folder / RECORD)
-        self.pictures = Pictures(folder / "pictures")
         self.waiting_masks = WaitingMasks(folder)
         self.backups = Backups(database)
+        self.erasures = Erasures(folder)
         self.examples = ExamplePictures(database)
         self.images = Images(database)
+        self.pictures = Pictures(folder / "pictures", self.images.checksum)
         self.cases = Cases(database)
         self.reviews = Reviews(database)
         self.bulk = Bulk(database)
@@ -64,7 +67,8 @@ class ProjectStore:
         with suppress(OSError, ValueError):
             if name := (self.folder / NAME).read_text("utf-8").strip():
                 return name
-        self.database.check()
+        with suppress(StorageError):
+            self.database.check()
         return f"project {self.id}"
 
     def rename(self, name: str) -> None:
@@ -158,6 +162,7 @@ class ProjectStore:
         try:
             yield staging
         finally:
+            self.database.check()  # so that an add to a project that has been deleted says so
             self._clear(staging)
             self.sweep_abandoned()
 
@@ -179,11 +184,35 @@ class ProjectStore:
                 self.pictures.discard(picture)
             self.erase_features(unused)
 
-    def erase(self, cases: list[int], pictures: list[str]) -> None:
-        """Remove from the disk what is left of deleted cases."""
-        self.discard_unused(pictures)
+    def finish_erasing(self) -> None:
+        """Remove from the disk what is left of deleted cases, as far as the erasures ask for it."""
+        for note, erasure in self.erasures.pending():
+            if erasure != Erasure():
+                self.discard_unused(list(erasure.pictures))  # which waits for the deletion's commit
+                if erasure.has_copies:
+                    self._erase_copies()
+                with suppress(StorageError):  # else all of it is done again
+                    write_file(note, b"{}")
+            if self.database.forget_deleted():
+                note.unlink(missing_ok=True)
+
+    def _erase_copies(self) -> None:
         self.sweep_abandoned()
-        for kind in ("answers", "predictions"):
+        for kind in ("answers", "predictions", "cache"):
             shutil.rmtree(self.derived / kind, ignore_errors=True)
-        self.backups.forget(cases, pictures)
-        self.database.forget_deleted()
+        self.backups.forget_deleted()
+        home = self.folder.parents[1]
+        with self.database.explained():
+            trash.put_old_copies(home)
+        trash.empty(home)
+
+    def restore(self) -> str:
+        """Replace a damaged record by its latest backup, and return when that was made. What has
+        been added since then leaves the disk."""
+        if self.database.is_sound():
+            raise StorageError("The project's record is not damaged, so it was left as it is.")
+        self.erasures.add(Erasure(pictures=self.pictures.listed()))
+        when = self.backups.restore()
+        self.finish_erasing()
+        self.history.sweep()
+        return when

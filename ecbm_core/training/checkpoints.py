@@ -11,7 +11,7 @@ from torch import nn
 
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.storage.files import write_file
-from ecbm_core.storage.paths import home
+from ecbm_core.storage.paths import cache_for
 from ecbm_core.training.settings import Settings
 
 
@@ -30,7 +30,8 @@ def checkpoint_path(data: Dataset, settings: Settings, start: str = "") -> Path:
         digest.update(repr(files).encode())
     else:
         digest.update(data.features.tobytes())
-    return home() / "cache" / "checkpoints" / f"{digest.hexdigest()[:16]}.pt"
+    first = None if data.images is None else data.paths[0]
+    return cache_for(first) / "checkpoints" / f"{digest.hexdigest()[:16]}.pt"
 
 
 @dataclass

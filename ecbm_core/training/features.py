@@ -1,6 +1,7 @@
 """A data set's features, cached on disk by image content."""
 
 import hashlib
+import itertools
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -19,7 +20,7 @@ from ecbm_core.networks.batch import features_of
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import Array
 from ecbm_core.storage.database import connect, explained
-from ecbm_core.storage.paths import home
+from ecbm_core.storage.paths import cache_for
 
 if TYPE_CHECKING:
     from lightning.fabric import Fabric
@@ -31,7 +32,7 @@ def cached_features(
     views: Sequence[View], key: str, make_extractor: Callable[[], "Extractor"], progress: Progress
 ) -> list[Array | ImageError]:
     """float16 features, or the reason, for each view. The backbone is built only if needed."""
-    with _cache(key) as db:
+    with _cache(key, views) as db:
         digests = [_digest(view) for view in views]
         found: dict[int, Array | ImageError] = {}
         found.update(_stored(db, digests))
@@ -65,7 +66,7 @@ def shared_features(
 
     found: dict[int, Array | ImageError] = {}
     if fabric.is_global_zero:
-        with _cache(key) as db:
+        with _cache(key, views) as db:
             found.update(_stored(db, [_digest(view) for view in views]))
     found = fabric.broadcast(found)
     missing = [i for i in range(len(views)) if i not in found]
@@ -86,14 +87,16 @@ def shared_features(
 
 def remember_features(key: str, known: Iterable[tuple[View, Array]]) -> None:
     """Put features that were computed elsewhere into the cache."""
-    with _cache(key) as db:
-        for view, features in known:
+    rest = iter(known)
+    first = list(itertools.islice(rest, 1))
+    with _cache(key, [view for view, _ in first]) as db:
+        for view, features in itertools.chain(first, rest):
             _store(db, _digest(view), features.astype(np.float16))
 
 
 @contextmanager
-def _cache(key: str) -> Iterator[sqlite3.Connection]:
-    file = home() / "cache" / "features" / f"{key}.sqlite"
+def _cache(key: str, views: Sequence[View]) -> Iterator[sqlite3.Connection]:
+    file = cache_for(views[0].path if views else None) / "features" / f"{key}.sqlite"
     with closing(connect(file)) as db, explained(file):
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("CREATE TABLE IF NOT EXISTS features (digest TEXT PRIMARY KEY, vector BLOB)")

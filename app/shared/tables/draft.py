@@ -15,18 +15,19 @@ from ecbm_core.data.choices import Choices, Role, read_choices
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import EcbmError
 from ecbm_core.storage.files import write_file
-from ecbm_core.storage.paths import home
+from ecbm_core.storage.paths import cache_for
 
 _SINGLE_ROLES = ("image", "class", "split")
 
 
 class ChoicesDraft:
-    def __init__(self, purpose: str, table_digest: str, start: Choices | None = None) -> None:
-        """`start` holds until the person changes something."""
+    def __init__(self, purpose: str, table_digest: str, project: Path | None = None) -> None:
+        """With a `project`'s folder they are kept there, and so are deleted with it."""
+        self._folder = cache_for(project) / "choices"
         owner = f"{login.identity()} {purpose} {table_digest}"
         self.key = hashlib.sha256(owner.encode()).hexdigest()[:24]
         histories = st.session_state.setdefault("table_choices", {})
-        self._history: list[Choices] = histories.setdefault(self.key, [start or Choices()])
+        self._history: list[Choices] = histories.setdefault(self.key, [Choices()])
         with suppress(EcbmError):
             saved = read_choices(self._file)
             if saved != self.choices:
@@ -34,7 +35,7 @@ class ChoicesDraft:
 
     @property
     def _file(self) -> Path:
-        return home() / "cache" / "choices" / f"{self.key}.json"
+        return self._folder / f"{self.key}.json"
 
     @property
     def choices(self) -> Choices:

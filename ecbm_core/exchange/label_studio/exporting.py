@@ -62,8 +62,7 @@ def write(project: ProjectStore, file: IO[bytes], progress: Progress = silent) -
 
 def _picture(project: ProjectStore, case: CaseRecord) -> bytes:
     if case.box is None:
-        project.pictures.size(case.image)  # fails if it is missing
-        return project.pictures.path(case.image).read_bytes()
+        return project.pictures.as_plain_file(case.image, case.name)
     with project.pictures.opened(case.image, case.name) as image:
         return to_png(cut_out(image, case.box, *_SIDES))
 

@@ -71,8 +71,7 @@ def list_cases(
 def case_image(project: Named, case: int) -> Response:
     """The whole stored picture, to which a case's box refers."""
     record = project.cases.get(case)
-    project.pictures.size(record.image, record.name)  # which refuses one that is missing
-    content = project.pictures.path(record.image).read_bytes()
+    content = project.pictures.as_plain_file(record.image, record.name)
     kind = "image/png" if content.startswith(b"\x89PNG") else "image/jpeg"
     return Response(content, media_type=kind, headers={"Cache-Control": "no-store"})
 

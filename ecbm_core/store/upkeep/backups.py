@@ -1,0 +1,174 @@
+"""Compressed copies of a project's record, in its `backups/`, and the way back to the latest.
+
+A copy is named `<its number>-<the record's revision>.sqlite.gz`, so their order needs no clock.
+"""
+
+import gzip
+import logging
+import shutil
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ecbm_core.errors import DamagedError, MissingError, StorageError
+from ecbm_core.storage.files import new_file
+from ecbm_core.store.database import Database, Rows
+from ecbm_core.store.layout import BACKUPS, RECORD
+
+INTERVAL = 600  # seconds
+_RETRY = 60
+_KEPT = 3
+_CHUNK = 2**20
+_LOG = logging.getLogger("ecbm")
+
+
+def _numbers(backup: Path) -> list[int]:
+    """Return a backup's number and its revision."""
+    return [int(part) for part in backup.name.partition(".")[0].split("-")]
+
+
+def _when(backup: Path) -> str:
+    return f"{datetime.fromtimestamp(backup.stat().st_mtime):%d %B %Y at %H:%M}"
+
+
+class Backups(Rows):
+    def __init__(self, database: Database) -> None:
+        super().__init__(database)
+        self.folder = database.path.parent / BACKUPS
+        self._rest = (0.0, 0.0)  # between these times, none is due
+
+    def _all(self) -> list[Path]:
+        """Return the backups, the latest last."""
+        return sorted(self.folder.glob("[0-9]*-*[0-9].sqlite.gz"), key=_numbers)
+
+    def latest(self) -> Path | None:
+        return next(reversed(self._all()), None)
+
+    def describe_latest(self) -> str | None:
+        latest = self.latest()
+        return latest and _when(latest)
+
+    @contextmanager
+    def _draft(self, *, wait: bool = True) -> Iterator[Path]:
+        """Yield a name for a copy in the making. There is one at a time, so any other is a killed
+        process's."""
+        with self._database.explained():
+            self.folder.mkdir(exist_ok=True)
+            with FileLock(self.folder / "lock", timeout=-1 if wait else 0):
+                self._clear_drafts()
+                try:
+                    yield self.folder / ".draft"
+                finally:
+                    self._clear_drafts()
+
+    def _clear_drafts(self) -> None:
+        for path in self.folder.glob(".*"):
+            path.unlink(missing_ok=True)
+
+    def _copy_record(self, draft: Path) -> int:
+        """Copy the record through a connection of its own, and return the revision that it had.
+        SQLite rebuilds every table for this, so a damaged record raises and spoils no backup."""
+        with closing(Database(self._database.path)) as source:
+            revision = source.value("SELECT revision FROM project")
+            source.run("VACUUM INTO :path", path=str(draft))
+        return revision
+
+    @contextmanager
+    def copy_of_record(self) -> Iterator[Path]:
+        """Yield a copy of the record as it is at this moment, which goes when the block ends."""
+        with self._draft() as draft:
+            self._copy_record(draft)
+            yield draft
+
+    def _make(self, draft: Path, *, keep: int) -> None:
+        revision, earlier = self._copy_record(draft), self._all()
+        number = _numbers(earlier[-1])[0] + 1 if earlier else 1
+        with (
+            draft.open("rb") as copy,
+            new_file(self.folder / f"{number}-{revision}.sqlite.gz") as file,
+            gzip.GzipFile(RECORD, "wb", compresslevel=3, fileobj=file) as packed,
+        ):
+            shutil.copyfileobj(copy, packed, _CHUNK)
+        for old in self._all()[:-keep]:
+            old.unlink()
+
+    def make(self) -> None:
+        with self._draft() as draft:
+            self._make(draft, keep=_KEPT)
+
+    def _is_due(self, now: float) -> bool:
+        """A backup that seems to be from the future counts as old: the clock has been set back."""
+        latest = self.latest()
+        made = latest.stat().st_mtime if latest else 0
+        if made - 1 <= now < made + INTERVAL:
+            self._rest = made - 1, made + INTERVAL
+            return False
+        revision = self._value("SELECT revision FROM project WHERE last_case > 0")
+        return revision is not None and (not latest or revision != _numbers(latest)[1])
+
+    def make_if_due(self) -> None:
+        """Make one if the record has changed and the latest is old. A failure is only logged, since
+        the work itself has been saved."""
+        now = time.time()
+        if self._rest[0] <= now < self._rest[1]:
+            return
+        try:
+            if self._is_due(now):
+                self._rest = now, now + _RETRY
+                with self._draft(wait=False) as draft:
+                    self._make(draft, keep=_KEPT)
+        except (StorageError, MissingError, OSError) as error:
+            self._rest = now, now + _RETRY
+            if not isinstance(error.__cause__, Timeout):  # else another process is making it
+                _LOG.warning("No backup was made. %s", error)
+
+    def forget_deleted(self) -> None:
+        """Replace every copy by a new one, which lacks whatever has been deleted from the record."""
+        with self._draft() as draft:
+            for damaged in self.folder.glob("damaged-*"):
+                shutil.rmtree(damaged)
+            earlier = self._all()
+            try:
+                self._make(draft, keep=1)
+            except DamagedError:
+                raise  # the earlier ones are then all that is left of the work
+            except StorageError as error:
+                _LOG.warning("No backup was made. %s", error)
+                for old in earlier:
+                    old.unlink(missing_ok=True)
+                self._rest = 0, 0
+
+    def restore(self) -> str:
+        """Put the latest sound backup in the record's place, and return when it was made. What was
+        there is moved aside."""
+        with self._draft() as draft:
+            backup = next((each for each in self._all()[::-1] if _unpacked(each, draft)), None)
+            if backup is None:
+                raise StorageError("There is no backup to go back to.")
+            record, aside = self._database.path, self.folder / f"damaged-{time.time_ns()}"
+            aside.mkdir()
+            with self._database.closed():
+                for path in sorted(record.parent.glob(f"{RECORD}*")):
+                    path.rename(aside / path.name)
+                draft.rename(record)
+            return _when(backup)
+
+
+def _unpacked(backup: Path, draft: Path) -> bool:
+    """Write a backup's record to `draft`, with new revisions so that derived arrays are read again.
+    Return False if the backup is damaged too."""
+    with suppress(gzip.BadGzipFile, EOFError, zlib.error, sqlite3.DatabaseError):
+        with gzip.open(backup) as packed, draft.open("wb") as file:
+            shutil.copyfileobj(packed, file, _CHUNK)
+        with closing(sqlite3.connect(draft)) as record, record:
+            now = time.time_ns() // 1000
+            record.execute("UPDATE project SET revision = max(revision + 1, ?)", [now])
+            record.execute("UPDATE cases SET revision = (SELECT revision FROM project)")
+        return True
+    return False
