@@ -98,11 +98,8 @@ def _assemble(files: Path, draft: ProjectStore, progress: Progress) -> list[str]
     """Make a project's folder from a pack's files, checking each. Return its pictures."""
     draft.folder.mkdir()
     packed_records.copy_rows(files / RECORD, draft.database.path)
-    (
-        draft.record(),
-        draft.study.design(),
-        draft.learning.settings(),
-    )  # each raises if it is unreadable
+    for read in (draft.record, draft.study.design, draft.learning.settings):
+        read()  # which raises if its JSON is damaged
     for path in [*_plain_files(files), *files.glob("derived/features/*/*")]:
         _move(path, draft.folder / path.relative_to(files))
     for folder in draft.folder.glob("models/*/*"):

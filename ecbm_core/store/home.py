@@ -1,4 +1,4 @@
-"""The projects of one home. Each is a folder, `projects/<id>`, and no project's work locks another."""
+"""The projects of one home. Each is a folder, `projects/<id>`, whose work locks no other."""
 
 import secrets
 import threading

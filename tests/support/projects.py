@@ -1,6 +1,7 @@
 """Tiny models and pictures for projects, and ways to act on a project and to read its exports."""
 
 import csv
+import gzip
 import io
 import json
 import uuid
@@ -68,7 +69,15 @@ def save_photos(folder, count):
 
 
 def stored_bytes(folder):
-    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+    """The content of every file in a folder, with the backups decompressed."""
+    contents = (path.read_bytes() for path in folder.rglob("*") if path.is_file())
+    return b"".join(gzip.decompress(c) if c.startswith(b"\x1f\x8b") else c for c in contents)
+
+
+def assert_holds(found, expected):
+    """Check exported records against an earlier release's. A later one may have further fields."""
+    for record, earlier in zip(found, expected, strict=True):
+        assert {name: record[name] for name in earlier} == earlier
 
 
 def stored_pictures(home):

@@ -129,7 +129,7 @@ class Backups(Rows):
                 _LOG.warning("No backup was made. %s", error)
 
     def forget_deleted(self) -> None:
-        """Replace every copy by a new one, which lacks whatever has been deleted from the record."""
+        """Replace every copy by a new one, which lacks what has been deleted from the record."""
         with self._draft() as draft:
             for damaged in self.folder.glob("damaged-*"):
                 shutil.rmtree(damaged)

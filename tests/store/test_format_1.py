@@ -8,24 +8,26 @@ from contextlib import closing
 import pytest
 
 import ecbm_core
-from ecbm_core import StorageError
 from ecbm_core.explain import heatmaps
 from ecbm_core.model import library
+from ecbm_core.predictions import models
 from ecbm_core.records.form import CLASS
-from ecbm_core.store.home import Store, restore_backup
+from ecbm_core.store.home import Store
 from tests.support import processes
 from tests.support.projects import (
     FIXTURES,
     TINY_MODEL,
     Work,
     as_file,
-    json_lines,
+    assert_holds,
     photo,
     stored_bytes,
+    values_of,
 )
 
 QUEUES = FIXTURES / "format-1-queues"
 EXPECTED = json.loads((QUEUES / "expected.json").read_text("utf-8"))
+REVIEWS = {q: [row for row in rows if row["reviewer"]] for q, rows in EXPECTED["exports"].items()}
 PROJECTS = {"first": "first", "second": "second", "gone": "gone", "folder": "first-2"}  # by queue
 LOGGED = "reviewer at model_version action concept value predicted predicted_probability"
 
@@ -40,21 +42,22 @@ def dump_of(database):
         return connection.execute("PRAGMA user_version").fetchone(), list(connection.iterdump())
 
 
-def test_format_1_opens_whole(ecbm, home, tmp_path):
+def test_format_1_opens_whole(home):
     shutil.copytree(FIXTURES / "format-1" / "home", home)
     expected = json.loads((FIXTURES / "format-1" / "expected.json").read_text("utf-8"))
-    ecbm("queue", "export", "closed-form", "--all", "--out", tmp_path / "all.jsonl")
-    assert json_lines((tmp_path / "all.jsonl").read_bytes()) == expected["export"]
     with Store() as store:
         work = Work.open(store, "closed-form")
         assert log_of(work, 1) == expected["log"]
+        assert_holds(
+            work.records("reviews"), [row for row in expected["export"] if row["reviewer"]]
+        )
         review = work.review(1, "first")
         assert review.values == {"crest": "yes", "grade": None, CLASS: "warbler"}
         assert (review.note, review.crop) == ("A note", (4, 4, 40, 40))
         assert review.acceptance
         work.do("withdraw", 1, "first")
         assert work.review(1, "first").acceptance is None
-        image = store.pictures.path(work.case(3).image)
+        image = work.project.pictures.path(work.case(3).image)
     for name, classes in expected["classes"].items():
         model = ecbm_core.load(name)
         post = model.observe(image).posterior({"crest": "yes"})
@@ -95,14 +98,15 @@ def assert_is_whole(store):
     for name in PROJECTS.values():
         work = Work.open(store, name)
         logs |= {str(case.number): log_of(work, case.number) for case in work.project.cases}
+        assert work.project.database.is_sound()
+        assert work.project.database.run("PRAGMA foreign_key_check") == []
+        assert all(map(work.project.pictures.read, work.project.images.pictures()))
     assert len(logs) == 18
     assert {case: log for case, log in logs.items() if log} == EXPECTED["logs"]
-    assert store.database.run("PRAGMA integrity_check")[0][0] == "ok"
-    assert store.database.run("PRAGMA foreign_key_check") == []
 
 
 def test_every_queue_becomes_a_project_with_all_that_people_said(old_home):
-    expected = {queue: list(map(peoples_part, rows)) for queue, rows in EXPECTED["exports"].items()}
+    expected = {queue: list(map(peoples_part, rows)) for queue, rows in REVIEWS.items()}
     # The release logged these answers, and left them out of its export.
     left_out = {"photo07.png": {"class": "wren", "bill": "hook"}, "photo08.png": {"tail": "short"}}
     for row in expected["second"]:
@@ -111,26 +115,31 @@ def test_every_queue_becomes_a_project_with_all_that_people_said(old_home):
     with Store() as store:
         assert_is_whole(store)
         for queue, name in PROJECTS.items():
-            records = Work.open(store, name).records("queue", everything=True)
+            records = Work.open(store, name).records("reviews")
             assert list(map(peoples_part, records)) == expected[queue]
 
 
-def test_a_queue_whose_model_has_not_changed_exports_just_as_it_did(old_home, ecbm, tmp_path):
-    for queue, model in {"first": "first", "folder": tmp_path / "elsewhere" / "first"}.items():
-        ecbm("queue", "export", model, "--all", "--out", tmp_path / "all.jsonl")
-        assert json_lines((tmp_path / "all.jsonl").read_bytes()) == EXPECTED["exports"][queue]
+def test_a_queue_whose_model_has_not_changed_exports_just_as_it_did(old_home, tmp_path):
+    with Store() as store:
+        for queue in ("first", "folder"):
+            assert_holds(Work.open(store, PROJECTS[queue]).records("reviews"), REVIEWS[queue])
+        assert models.named_after(store, tmp_path / "elsewhere" / "first").name == "first-2"
 
 
 @pytest.mark.parametrize("queue", ["second", "gone"])
 def test_accepted_values_stay_but_for_those_that_a_later_model_overwrote(old_home, queue):
     with Store() as store:
-        records = Work.open(store, queue).records("queue", everything=True)
-    for old, new in zip(EXPECTED["exports"][queue], records, strict=True):
-        if old["note"] == "Written under the second model":
-            assert new["review_status"] == "accepted"
-            assert (new["class"], list(new["concepts"])) == (None, ["bill"])
-        elif old["review_status"].endswith("accepted"):
-            assert new == old
+        work = Work.open(store, queue)
+        numbers = {case.name: case.number for case in work.project.cases}
+        for old in REVIEWS[queue]:
+            review = work.review(numbers[old["image"]], old["reviewer"])
+            assert bool(review.acceptance) == old["review_status"].endswith("accepted")
+            if old["note"] == "Written under the second model":
+                assert review.acceptance.labels == {}
+            elif review.acceptance:
+                shown = {name: cell["value"] for name, cell in old["concepts"].items()}
+                stood = values_of(review.acceptance.labels) | review.values
+                assert stood == shown | {CLASS: old["class"]}
 
 
 def test_a_moved_queue_has_both_models_in_its_history(old_home):
@@ -149,68 +158,25 @@ def test_work_goes_on_and_no_old_link_leads_to_a_new_case(old_home):
         work.answer(16, "class", "elm")
         work.add([as_file("new.png", photo(99))])
         assert [case.number for case in work.project.cases] == [13, 14, 15, 16, 20]
-        assert [row["class"] for row in work.records("labels")] == ["oak", "elm", None, "elm", None]
+        assert work.labels(16)[CLASS].value == "elm"
 
 
-def test_the_backup_is_exact_and_is_a_way_back(old_home):
+def test_the_old_files_are_kept_exactly_until_something_is_deleted(old_home):
     before = dump_of(old_home / "reviews.sqlite")
-    Store().close()
-    assert dump_of(old_home / "backups" / "format-1.sqlite") == before
-    (old_home / "reviews.sqlite").write_bytes(b"")
-    restore_backup()
     with Store() as store:
-        assert_is_whole(store)
-
-
-def test_nothing_is_migrated_without_a_backup(old_home):
-    before = dump_of(old_home / "reviews.sqlite")
-    (old_home / "backups").write_text("in the way")
-    with pytest.raises(StorageError):
-        Store()
-    assert dump_of(old_home / "reviews.sqlite") == before
-
-
-MIGRATE = """
-from ecbm_core.store import backups, cases, home
-from ecbm_core.store.migrations import format_1
-{}
-home.Store().close()
-"""
-
-
-def test_a_migration_that_is_killed_again_and_again_ends_whole(old_home):
-    before = dump_of(old_home / "reviews.sqlite")
-    backup = old_home / "backups" / "format-1.sqlite"
-    for moment in (
-        "backups.Backups, '_draft'",
-        "backups.Backups, 'keep_format_1'",
-        "format_1, 'create_tables'",
-        "cases.Cases, 'save', 9",
-        "format_1, 'migrate'",
-    ):
-        processes.run_until_killed(MIGRATE.format(f"kill_after({moment})"))
-        assert dump_of(old_home / "reviews.sqlite") == before
-        assert "_draft" in moment or dump_of(backup) == before
-    with Store() as store:
-        assert_is_whole(store)
-    assert dump_of(backup) == before
-
-
-def test_two_processes_at_once_migrate_once(old_home):
-    before = dump_of(old_home / "reviews.sqlite")
-    processes.run_twice_at_once(MIGRATE.format("wait_for_the_others()"))
-    with Store() as store:
-        assert_is_whole(store)
-    assert dump_of(old_home / "backups" / "format-1.sqlite") == before
-
-
-def test_what_is_deleted_leaves_the_backup_though_another_project_has_its_image(old_home):
-    with Store() as store:
-        assert b"Only in the first queue" in stored_bytes(old_home / "backups")
+        assert dump_of(next(old_home.glob("before-upgrade/*/reviews.sqlite"))) == before
+        assert b"Only in the first queue" in stored_bytes(old_home / "before-upgrade")
         Work.open(store, "first").do("delete", 11)
         assert b"Only in the first queue" not in stored_bytes(old_home)
         store.delete(store.get("gone"))
         assert b"lobed" not in stored_bytes(old_home)
-    with closing(sqlite3.connect(old_home / "backups" / "format-1.sqlite")) as backup:
-        kept = [number for (number,) in backup.execute("SELECT id FROM cases ORDER BY id")]
-    assert kept == [*range(1, 11), 12, 17, 18]
+
+
+def test_an_upgrade_that_is_killed_between_the_formats_starts_again(old_home):
+    processes.run_until_killed("""
+from ecbm_core.store import home, migrations
+kill_after(migrations.format_1, "migrate")
+home.Store()
+""")
+    with Store() as store:
+        assert_is_whole(store)

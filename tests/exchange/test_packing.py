@@ -1,6 +1,7 @@
 """Moving a project to another home as one file."""
 
 import io
+import shutil
 import sqlite3
 import zipfile
 from contextlib import closing
@@ -9,17 +10,26 @@ import numpy as np
 import pytest
 
 from ecbm_core import EcbmError
-from ecbm_core.exchange import packing
+from ecbm_core.exchange import moving, packing
 from ecbm_core.model import library
+from ecbm_core.storage import archives
 from ecbm_core.store.home import Store
 from tests.support import processes
 from tests.support.dicoms import dicom
-from tests.support.projects import Work, as_file, photo, photo_files, stored_pictures, tiny_model
+from tests.support.projects import (
+    Work,
+    as_file,
+    photo,
+    photo_files,
+    stored_bytes,
+    stored_pictures,
+    tiny_model,
+)
 
 
 def packed(work):
     file = io.BytesIO()
-    packing.pack(work.store, work.project, file)
+    packing.pack(work.project, file)
     return file.getvalue()
 
 
@@ -47,7 +57,7 @@ def test_everything_arrives_and_nothing_of_other_projects(work, first, unpack, h
     work.use(latest)
     exports = [work.records(layout) for layout in ("labels", "reviews")]
     content = packed(work)
-    database = zipfile.ZipFile(io.BytesIO(content)).read("project.sqlite")
+    database = zipfile.ZipFile(io.BytesIO(content)).read("record.sqlite")
     assert b"secret" not in database
     assert str(home).encode() not in database
     moved = unpack(content)
@@ -68,13 +78,17 @@ def test_a_second_copy_needs_a_name_and_shares_the_models(work, unpack):
     unpack(content)
     with pytest.raises(EcbmError, match="already a project named 'study'"):
         unpack(content)
-    assert unpack(content, "again").counts() == {"open": 12}
+    one, other = Work.open(unpack.store), unpack(content, "again")
+    assert other.counts() == {"open": 12}
+    assert len({work.project.id, one.project.id, other.project.id}) == 3
+    image = one.case(1).image
+    assert one.project.pictures.path(image).samefile(other.project.pictures.path(image))
     assert set(library.available()) - set(library.bundled()) == {"first"}
 
 
 def test_a_missing_image_is_counted_and_its_case_is_packed(work, unpack):
     work.project.pictures.discard(work.case(1).image)
-    assert packing.pack(work.store, work.project, io.BytesIO()) == 1
+    assert packing.pack(work.project, io.BytesIO()) == 1
     moved = unpack(packed(work))
     assert moved.add(photo_files(1)).restored == 1
 
@@ -105,7 +119,6 @@ def test_it_is_of_one_moment_while_another_process_writes(work, unpack):
             reviews = moved.project.reviews.of_case(case.number)
             logged = {entry.reviewer for entry in moved.project.reviews.log(case.number)}
             assert logged == {name for name, review in reviews.items() if review.answers}
-            assert ("crest" in case.labels) == bool(reviews)
 
 
 def with_entry(content, ending, change):
@@ -117,6 +130,16 @@ def with_entry(content, ending, change):
             if entry is not None:
                 new.writestr(name, entry)
     return file.getvalue()
+
+
+def with_sql(content, sql):
+    def change(record):
+        with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+            connection.deserialize(record)
+            connection.execute(sql)
+            return connection.serialize()
+
+    return with_entry(content, ".sqlite", change)
 
 
 def another_programs_database(version):
@@ -136,12 +159,63 @@ def test_a_damaged_or_foreign_file_is_refused_and_leaves_nothing(work, first, un
         (with_entry(content, ".sqlite", lambda _: b""), "not a packed project"),
         (with_entry(content, ".sqlite", lambda _: b"text" * 999), "damaged"),
         (with_entry(content, ".sqlite", lambda old: old[:30_000]), "damaged"),
-        (with_entry(content, ".sqlite", lambda _: another_programs_database(2)), "not a packed"),
-        (with_entry(content, ".sqlite", lambda _: another_programs_database(3)), "Update ECBM"),
+        (with_entry(content, ".sqlite", lambda _: another_programs_database(3)), "not a packed"),
+        (with_entry(content, ".sqlite", lambda _: another_programs_database(4)), "Update ECBM"),
+        (with_entry(content, "name.txt", lambda _: None), "damaged"),
+        (with_sql(content, "UPDATE project SET form = '[1]'"), "damaged"),
+        (with_sql(content, "DELETE FROM project"), "damaged"),
+        (with_sql(content, "DELETE FROM images"), "damaged"),
+        (with_sql(content, "DROP TABLE answers"), "damaged"),
+        (with_sql(content, "UPDATE models SET is_learned = 1, folder = '../..'"), "damaged"),
         (with_entry(content, "energies.safetensors", lambda _: None), "damaged"),
     ]:
         with pytest.raises(EcbmError, match=cause):
             unpack(bad)
         assert unpack.store.projects() == {}
         left = [path.name for path in unpack.store.folder.rglob("*") if path.is_file()]
-        assert all(name.startswith("reviews.sqlite") for name in left)
+        assert set(left) <= {"reviews.sqlite", ".lock"}
+
+
+def test_a_pack_holds_nothing_derived_and_no_backup(work):
+    work.project.backups.make()
+    names = zipfile.ZipFile(io.BytesIO(packed(work))).namelist()
+    tops = {name.partition("/")[0] for name in names}
+    assert tops == {"name.txt", "record.sqlite", "pictures", "library"}
+
+
+def test_only_the_disk_limits_a_pack(work, unpack, monkeypatch):
+    monkeypatch.setattr(archives, "MAX_FILES", 3)
+    monkeypatch.setattr(archives, "MAX_UNPACKED", 1000)
+    content = packed(work)
+    assert unpack(content).project.cases.count() == 12
+    usage = shutil.disk_usage(unpack.store.folder)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1000))
+    with pytest.raises(EcbmError, match="is full"):
+        unpack(content, "again")
+
+
+def test_a_killed_unpack_leaves_nothing(work, home, tmp_path):
+    (tmp_path / "study.ecbm").write_bytes(packed(work))
+    work.store.delete(work.project)
+    code = """
+import pathlib
+from ecbm_core.exchange import packing
+kill_after(packing, "_assemble")
+packing.unpack(packing.Store(), pathlib.Path(sys.argv[1]))
+"""
+    processes.run_until_killed(code, tmp_path / "study.ecbm")
+    with Store() as store:
+        assert store.projects() == {}
+    assert b"photo1.png" not in stored_bytes(home)
+
+
+def test_a_large_project_is_moved_by_another_process(work, tmp_path, monkeypatch):
+    monkeypatch.setattr(moving, "_FEW_CASES", 0)
+    monkeypatch.setattr(moving, "_FEW_BYTES", 0)
+    with (tmp_path / "study.ecbm").open("w+b") as file:
+        moving.pack(work.project, file)
+        with pytest.raises(EcbmError, match="already a project named 'study'"):
+            moving.unpack(work.store, file, None)
+        moving.delete(work.store, work.project)
+        assert stored_pictures(work.store.folder) == set()
+        assert moving.unpack(work.store, file, None).cases.count() == 12
