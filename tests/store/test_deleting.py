@@ -1,7 +1,6 @@
 """Deleting cases and projects for good."""
 
 import io
-import os
 import resource
 import signal
 from pathlib import Path
@@ -131,10 +130,10 @@ def test_a_project_is_deleted_during_a_long_read_and_no_open_file_keeps_it(work,
         work.store.delete(work.project)
         assert_is_gone(private, home)
         if psutil.LINUX:
-            handles = [f"/proc/self/fd/{n}" for n in os.listdir("/proc/self/fd")]
-            records = [h for h in handles if os.path.exists(h) and ".deleted-" in os.readlink(h)]
+            handles = filter(Path.exists, list(Path("/proc/self/fd").iterdir()))
+            records = [each for each in handles if ".deleted-" in str(each.readlink())]
             assert records
-            assert not any(b"unique" in Path(handle).read_bytes() for handle in records)
+            assert not any(b"unique" in record.read_bytes() for record in records)
         list(reader.cases)
 
 

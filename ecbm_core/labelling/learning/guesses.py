@@ -16,7 +16,7 @@ from ecbm_core.inference.mixture import MixturePrior
 from ecbm_core.model.folder import TABLES, read_arrays
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import learned, models
-from ecbm_core.predictions.output_map import OutputMap
+from ecbm_core.predictions.output_map import OutputMap, Shown
 from ecbm_core.predictions.table import chunks_of
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import UNKNOWN, Array
@@ -59,20 +59,36 @@ def guess(
     times = np.full((len(cases), len(matrix.questions)), np.inf)
     times[np.searchsorted(cases, of_cases["case"]), of_cases["column"]] = of_cases["time"]
     guesses = np.zeros(len(wanted), GUESS)
-    for chunk in chunks_of(len(wanted), prior):
-        progress(Step("Checking the model", chunk.start, len(wanted)))
+    batches = _batches(place, prior)
+    for done, (chunk, images) in enumerate(batches):
+        progress(Step("Checking the model", done, len(batches)))
         answers = trusted[wanted[chunk]]
         rows = matrix.rows(answers["case"])
         came_earlier = times[place[chunk]] < answers["time"][:, None]
         truth = matrix.truth_of(rows)
         evidence = np.where(came_earlier, truth, UNKNOWN)
-        joint = joint_of(rows)
-        shown = outputs.given(joint, outputs.unaided(joint.prediction()), evidence, margin)
+        joint = joint_of(rows[images])
+        unaided = outputs.unaided(joint.prediction())
+        unaided = Shown(*(each.repeat(len(rows) // len(joint), 0) for each in unaided))
+        shown = outputs.given(joint, unaided, evidence, margin)
         own = np.arange(len(rows)), answers["column"]
         guesses["value"][chunk] = shown.value[own]
         guesses["probability"][chunk] = outputs.probability_of(shown, shown.value)[own]
         guesses["of_answer"][chunk] = outputs.probability_of(shown, truth)[own]
     return guesses
+
+
+def _batches(cases: Array, prior: MixturePrior | StateTable | None) -> list[tuple[Array, slice]]:
+    """Split answers into batches, given each one's case [N]. With each batch comes the part of it
+    to build a joint for: all of it, or the first answer where one case fills a batch by itself."""
+    chunks = chunks_of(len(cases), prior)
+    counts = np.bincount(cases)
+    is_alone = counts >= (chunks[0].stop if chunks and prior else np.inf)
+    others = np.flatnonzero(~is_alone[cases])
+    return [
+        *((np.flatnonzero(cases == case), slice(1)) for case in np.flatnonzero(is_alone)),
+        *((others[chunk], slice(None)) for chunk in chunks_of(len(others), prior)),
+    ]
 
 
 def to_carry(matrix: AnswerMatrix, guesses: Array, outputs: OutputMap) -> dict[str, Array]:

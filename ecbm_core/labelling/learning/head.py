@@ -1,55 +1,54 @@
-"""Fitting closed-form energies to partial answers, in NumPy.
+"""Fits the head of a project's model, the part after the frozen backbone, to partial answers.
 
-For reduced features x, and the outputs o of the model that is being adapted (else 0):
+A head has T outputs: the Y classes, and then the K values of the G concepts. For a case's reduced
+features x [R], and the outputs o [T] of the model that is being adapted (else 0):
 
     -E = (1 + gain) * o + bias + x W
     loss = sum over cases of -log p(answers | x) + penalty * |change from the start|^2
 
-p is the joint of inference/mixture.py, with every open question summed out. So -log p is
-log Z(every output) - log Z(the outputs that the answers allow). The global energy changes by the
-terms of inference/shrinkage.py.
+p is the joint of inference/mixture.py, with every open question summed out (likelihood.py). Its
+global energy, pi and theta, has H components for each class, and changes by the shared terms of
+inference/shrinkage.py. All of this is NumPy, with the gradients written out.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from ecbm_core.inference.mixture import THETA_FLOOR, MixturePrior
-from ecbm_core.inference.shrinkage import CURVATURE, SharedTerms, Terms
+from ecbm_core.inference.shrinkage import CURVATURE, SharedTerms, Terms, log_normalised
+from ecbm_core.labelling.learning.likelihood import chunks, log_loss
 from ecbm_core.predictions.output_map import owners_of
-from ecbm_core.predictions.table import chunks_of
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import Array, Schema
 from ecbm_core.training.ridge import minimise
 
 _STEPS = 25
-_RULED_OUT = -1e4
-_NEGLIGIBLE = -40  # a log weight. Below it, products in float32 would be subnormal, and slow.
 
 
 class Head(NamedTuple):
-    """The parameters, or a gradient for each of them."""
+    """A head's parameters, or a loss's gradient by each of them."""
 
     weights: Array  # [R, T]
     bias: Array  # [T]
-    gain: Array  # [1 + G]
+    gain: Array  # [1 + G] for each question, the class first
     pi: Array  # [Y, H] logits
     theta: Array  # [Y, H, K] logits
 
     def logits(self, schema: Schema, inputs: Array, offsets: Array) -> Array:
-        """[B, T] -E"""
+        """Return -E [B, T] for reduced features [B, R] and the adapted model's outputs [B, T]."""
         return (1 + self.gain[owners_of(schema)]) * offsets + self.bias + inputs @ self.weights
 
     def prior(self, schema: Schema) -> MixturePrior:
-        theta = _floored(schema, _padded_theta(schema, self.theta))  # [G, Z, V]
-        return MixturePrior(log_softmax(self.pi, 1), theta.transpose(0, 2, 1)[schema.valid])
+        """Return the global energy, for inference."""
+        theta = np.exp(log_normalised(schema, self.theta.astype(float)))
+        return MixturePrior(log_softmax(self.pi.astype(float), 1), _floored(schema, theta))
 
 
 class Penalties(NamedTuple):
-    """What the square of each parameter's change costs."""
+    """Ridge penalties: what the square of each parameter's change from the start costs."""
 
     weights: Array
     bias: Array
@@ -62,9 +61,11 @@ class Penalties(NamedTuple):
 
 @dataclass(frozen=True)
 class Examples:
-    inputs: Array  # [B, R]
-    offsets: Array  # [B, T]
-    allowed: Array  # [B, T]
+    """B answered cases, as the fit sees them."""
+
+    inputs: Array  # [B, R] reduced features, whose dtype is that of the whole fit
+    offsets: Array  # [B, T] the outputs of the model that is being adapted, or 0
+    allowed: Array  # [B, T] False for the outputs that the answers rule out
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -73,93 +74,48 @@ class Examples:
         return Examples(self.inputs[rows], self.offsets[rows], self.allowed[rows])
 
     def is_answered(self, schema: Schema) -> Array:
-        """[B, 1 + G] whether the answers rule out any value of the class, and of each concept."""
+        """Return [B, 1 + G] whether the class, and each concept, has an answer."""
         first_outputs = np.append(0, len(schema.classes) + schema.starts)
         return np.logical_or.reduceat(~self.allowed, first_outputs, axis=1)
 
 
-def _padded_theta(schema: Schema, logits: Array) -> Array:
-    """[G, Z, V] probabilities, before the floor."""
-    classes, components, values = logits.shape
-    padded = logits.reshape(classes * components, values)[:, schema.slots].transpose(1, 0, 2)
-    return softmax(np.where(schema.valid[:, None], padded, -np.inf), 2)
-
-
 def _floored(schema: Schema, theta: Array) -> Array:
-    raised = theta + THETA_FLOOR * schema.valid[:, None]
-    return raised / raised.sum(2, keepdims=True)
-
-
-class _Sum(NamedTuple):
-    """log Z, summed over cases, and its derivatives."""
-
-    log_z: float
-    by_logits: Array  # [T, B]
-    by_log_pi: Array  # [Y, H]
-    by_theta: Array  # [G, Z, V]
-
-
-def _log_sum(schema: Schema, logits: Array, log_pi: Array, theta: Array) -> _Sum:
-    """`logits` are [T, B]. With the cases last, every pass runs along memory."""
-    classes, components = log_pi.shape
-    padded = logits[classes + schema.slots]  # [G, V, B]; theta is 0 in the padding
-    top = padded.max(1, keepdims=True)
-    u = np.exp(np.maximum(padded - top, _NEGLIGIBLE))
-    s = theta @ u  # [G, Z, B]
-    log_w = logits[:classes].repeat(components, 0) + log_pi.reshape(-1, 1) + np.log(s).sum(0)
-    highest = log_w.max(0)
-    w = np.exp(np.maximum(log_w - highest, _NEGLIGIBLE))
-    total = w.sum(0)
-    w /= total
-    by_s = np.divide(w, s, out=s)
-    by_class = w.reshape(classes, components, -1).sum(1)
-    by_value = (u * (theta.transpose(0, 2, 1) @ by_s))[schema.valid]
-    return _Sum(
-        log_z=float((np.log(total) + highest + top.sum((0, 1))).sum(dtype=np.float64)),
-        by_logits=np.concatenate([by_class, by_value]),
-        by_log_pi=w.sum(1).reshape(classes, components),
-        by_theta=by_s @ u.transpose(0, 2, 1),
-    )
-
-
-def _parts(examples: Examples, prior: MixturePrior) -> Iterator[Examples]:
-    return map(examples.take, chunks_of(len(examples), prior))
+    """Raise the probabilities [Y, H, K] by THETA_FLOOR, and return them as [K, Z]."""
+    totals = (1 + THETA_FLOOR * schema.sizes[schema.owner]).astype(theta.dtype)
+    raised = (theta + THETA_FLOOR) / totals
+    return np.ascontiguousarray(raised.reshape(len(theta) * theta.shape[1], -1).T)
 
 
 def loss(schema: Schema, head: Head, examples: Examples) -> tuple[float, Head]:
-    """-log p(answers | x), summed over the examples, and its gradient."""
-    kind = examples.inputs.dtype
-    head = Head(*(part.astype(kind) for part in head))
-    unfloored = _padded_theta(schema, head.theta)
-    theta = _floored(schema, unfloored).astype(kind)
-    log_pi = log_softmax(head.pi, 1)
-    total, by_theta, by_log_pi = 0.0, np.zeros_like(theta), np.zeros_like(log_pi)
+    """Return -log p(answers | x), summed over the examples, and its gradient."""
+    head = Head(*(part.astype(examples.inputs.dtype, copy=False) for part in head))
+    theta, log_pi = np.exp(log_normalised(schema, head.theta)), log_softmax(head.pi, 1)
+    log_theta = np.log(_floored(schema, theta))
+    total, by_log_theta, by_log_pi = 0.0, np.zeros_like(log_theta), np.zeros_like(log_pi)
     by_weights = np.zeros_like(head.weights)
     by_bias, by_gain = np.zeros_like(head.bias), np.zeros_like(head.bias)
-    for part in _parts(examples, MixturePrior(log_pi, head.theta)):
+    for part in map(examples.take, chunks(len(examples), log_pi.size)):
         logits = np.ascontiguousarray(head.logits(schema, part.inputs, part.offsets).T)
-        free = _log_sum(schema, logits, log_pi, theta)
-        held = _log_sum(schema, np.where(part.allowed.T, logits, _RULED_OUT), log_pi, theta)
-        total += free.log_z - held.log_z
-        by_logits = (free.by_logits - held.by_logits).T
-        by_weights += part.inputs.T @ by_logits
-        by_bias += by_logits.sum(0)
-        by_gain += (by_logits * part.offsets).sum(0)
-        by_log_pi += free.by_log_pi - held.by_log_pi
-        by_theta += free.by_theta - held.by_theta
-    by_theta *= unfloored / (1 + THETA_FLOOR * schema.sizes[:, None, None])
-    by_theta -= unfloored * by_theta.sum(2, keepdims=True)
+        allowed = np.ascontiguousarray(part.allowed.T)
+        value, by = log_loss(schema, logits, allowed, log_pi, log_theta)
+        total += value
+        by_weights += part.inputs.T @ by.logits.T
+        by_bias += by.logits.sum(1)
+        by_gain += np.einsum("tb,bt->t", by.logits, part.offsets)
+        by_log_pi += by.log_pi.reshape(log_pi.shape)
+        by_log_theta += by.log_theta
+    by_theta = theta / (theta + THETA_FLOOR) * by_log_theta.T.reshape(theta.shape)
     return total, Head(
         weights=by_weights,
         bias=by_bias,
         gain=np.bincount(owners_of(schema), by_gain),
         pi=by_log_pi - np.exp(log_pi) * by_log_pi.sum(1, keepdims=True),
-        theta=by_theta.transpose(1, 0, 2)[:, schema.valid].reshape(head.theta.shape),
+        theta=by_theta - theta * schema.per_concept(by_theta)[..., schema.owner],
     )
 
 
 def _curvatures(schema: Schema, shared: SharedTerms, examples: Examples) -> list[Array]:
-    """Roughly the diagonal of the loss's Hessian, in the order of `Penalties.arrays`."""
+    """Estimate the diagonal of the loss's Hessian, in the order of `Penalties.arrays`."""
     owner = owners_of(schema)
     is_answered = examples.is_answered(schema)[:, owner]  # [B, T]
     answered = CURVATURE * is_answered.astype(np.float32)
@@ -178,9 +134,12 @@ def fit(
     examples: Examples,
     progress: Progress = silent,
 ) -> Head:
-    """Fit by L-BFGS from `start`, which the penalties also draw the head back to."""
+    """Return the head that minimises the penalised loss. The search begins at `start`, which the
+    penalties also draw it back to."""
     if not len(examples):
         return start
+    kind = examples.inputs.dtype
+    start = Head(*(part.astype(kind) for part in start))
     shared = SharedTerms(schema, start.pi, start.theta)
 
     def head_of(changes: list[Array]) -> Head:
@@ -195,4 +154,4 @@ def fit(
         return value, [by.weights, by.bias, by.gain, *shared.gradient(head.theta, by.pi, by.theta)]
 
     curvatures = _curvatures(schema, shared, examples)
-    return head_of(minimise(objective, penalties.arrays(), curvatures, steps=_STEPS))
+    return head_of(minimise(objective, penalties.arrays(), curvatures, steps=_STEPS, dtype=kind))
