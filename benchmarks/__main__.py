@@ -37,6 +37,7 @@ NAMES = (
     "memory",
     "large_queue",
     "agreement",
+    "neighbours",
     "adding",
     "large_table",
     "crashes",

@@ -191,7 +191,7 @@ class Database:
         """Empty the write-ahead log, which still holds the pages of deleted rows. Return False if a
         long read is using it: to wait for that would hold up every writer."""
         with closing(Database(self.path)) as other:
-            other.run("PRAGMA busy_timeout = 200")
+            other.run("PRAGMA busy_timeout = 20")
             return not other.value("PRAGMA wal_checkpoint(TRUNCATE)")
 
 

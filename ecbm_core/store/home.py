@@ -41,6 +41,7 @@ class Store:
 
     def _finish_deleting(self) -> None:
         """Finish what killed processes had begun to delete."""
+        trash.put_what_has_expired(self.folder)
         trash.empty(self.folder)
         for folder in {note.parents[1] for note in self._projects.glob(f"[0-9]*/{ERASING}/[!.]*")}:
             with suppress(EcbmError, OSError):  # it is tried again at the next start
@@ -85,8 +86,7 @@ class Store:
                 found[project.name] = project
             except MissingError:  # by another process, or its folder is only what late work left
                 self._open.pop(project.id, None)
-                with suppress(OSError):
-                    trash.put(project.folder, self.folder)
+                trash.put_if_blank(project.folder, self.folder)
         return dict(sorted(found.items(), key=lambda item: item[0].casefold()))
 
     def get(self, name: str) -> ProjectStore:

@@ -186,17 +186,13 @@ class ProjectStore:
 
     def finish_erasing(self) -> None:
         """Remove from the disk what is left of deleted cases, as far as the erasures ask for it."""
-        for note, erasure in self.erasures.pending():
-            if erasure != Erasure():
-                self.discard_unused(list(erasure.pictures))  # which waits for the deletion's commit
-                if erasure.has_copies:
-                    self._erase_copies()
-                with suppress(StorageError):  # else all of it is done again
-                    write_file(note, b"{}")
-            if self.database.forget_deleted():
-                note.unlink(missing_ok=True)
+        if not self.is_writing:
+            self.erasures.finish(self._erase, self.database.forget_deleted)
 
-    def _erase_copies(self) -> None:
+    def _erase(self, erasure: Erasure) -> None:
+        self.discard_unused(list(erasure.pictures))  # which waits for the deletion's commit
+        if not erasure.has_copies:
+            return
         self.sweep_abandoned()
         for kind in ("answers", "predictions", "cache"):
             shutil.rmtree(self.derived / kind, ignore_errors=True)

@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from ecbm_core.store.home import Store
 from tests.app.steps import (
     OWN_QUESTIONS,
     answer,
@@ -83,7 +84,8 @@ def test_an_emptied_record_is_an_error_with_a_way_back(visit, new_project, serve
     project = new_project(1, **OWN_QUESTIONS)  # adding makes the first backup
     name = project.name
     page = visit(project, case=1)
-    (server.home / "reviews.sqlite").write_bytes(b"")
+    with Store() as store:
+        store.get(name).database.path.write_bytes(b"")
     value(page, "crest", "yes").click()
     expect(page.get_by_test_id("stAlertContentError")).to_contain_text("empty, missing or damaged")
     page.get_by_role("button", name=re.compile("Restore the backup of")).click()

@@ -8,7 +8,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from ecbm_core.model import library
-from ecbm_core.storage.paths import picture_path
+from ecbm_core.storage.paths import stored_picture
 from tests.app.steps import (
     answer,
     bird,
@@ -293,7 +293,7 @@ def test_undo_says_what_it_undid_and_can_be_redone(visit, new_project):
 def test_a_missing_image_is_named_passed_over_and_restored(visit, new_project):
     project = new_project(41, 42, 43)
     project.answer(2, "crest", "yes", reviewer="ann")
-    picture_path(project.labels()["image_id"][1]).unlink()
+    stored_picture(project.labels()["image_id"][1]).unlink()
     page = visit(project, "queue")
     expect(page.locator(".card", has_text="bird42.png")).to_contain_text("Image missing")
     assert export(page, "reviews")["bird42.png"]["crest"] == "yes"
@@ -312,6 +312,18 @@ def test_a_missing_image_is_named_passed_over_and_restored(visit, new_project):
     expect(page.locator("#alerts")).to_contain_text("has been restored")
     expect(page.locator("#picture")).to_be_visible()
     expect(row(page, "crest")).to_have_attribute("data-source", "confirmed")
+
+
+def test_an_image_that_is_damaged_in_the_middle_is_not_shown(visit, new_project):
+    project = new_project(44)
+    with stored_picture(project.labels()["image_id"][0]).open("r+b") as file:
+        file.seek(999)
+        file.write(b"damage")
+    page = visit(project, case=1)
+    expect(page.locator("#no-picture")).to_contain_text("bird44.png is missing or damaged")
+    upload(page, "again.png", bird(44))
+    expect(page.locator("#alerts")).to_contain_text("has been restored")
+    expect(page.locator("#picture")).to_be_visible()
 
 
 def test_a_double_click_accepts_one_case(visit, new_project):

@@ -15,6 +15,7 @@ from ecbm_core.exchange import packing
 from ecbm_core.intake.adding import add_files
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.progress import silent
+from ecbm_core.storage.files import write_file
 from ecbm_core.store.home import Store
 from ecbm_core.training.features import cached_features
 from tests.support import processes
@@ -71,15 +72,22 @@ def test_deleting_a_project_is_for_good_and_spares_what_another_holds(work, priv
 PROCESS = """
 import io
 from ecbm_core.exchange import packing
-from ecbm_core.store import home, project, upkeep
-from tests.support.projects import Work
-work = Work.open(home.Store())
+from ecbm_core.review import actions
+from ecbm_core.store import home, pictures, upkeep
+store = home.Store()
+project = store.get("study")
+
+def delete_cases():
+    cases = [{{"number": 13}}, {{"number": 14}}]
+    action = actions.Action(key="key", kind="delete", cases=cases, reviewer="ann")
+    actions.perform(actions.Predictions(project), action)
+
 {}
 """
 
 
 @pytest.mark.parametrize(
-    "killed", ["work.project.backups.make()", "packing.pack(work.project, io.BytesIO())"]
+    "killed", ["project.backups.make()", "packing.pack(project, io.BytesIO())"]
 )
 def test_deleting_clears_what_a_killed_process_left(work, private, home, killed):
     code = f"kill_after(upkeep.backups.Backups, '_copy_record'); {killed}"
@@ -91,8 +99,8 @@ def test_deleting_clears_what_a_killed_process_left(work, private, home, killed)
 @pytest.mark.parametrize(
     "killed",
     [
-        "kill_after(upkeep.trash, 'put', 2); work.store.delete(work.project)",
-        "kill_after(project.Pictures, 'discard'); work.do('delete', [13, 14])",
+        "kill_after(upkeep.trash, 'put', 2); store.delete(project)",
+        "kill_after(pictures.Pictures, 'discard'); delete_cases()",
     ],
 )
 def test_the_next_start_finishes_a_killed_deletion(work, private, home, killed):
@@ -104,7 +112,7 @@ def test_the_next_start_finishes_a_killed_deletion(work, private, home, killed):
 
 
 def test_a_deletion_that_was_killed_before_its_commit_takes_nothing(work, private):
-    code = "kill_after(upkeep.erasures.Erasures, 'add'); work.do('delete', [13, 14])"
+    code = "kill_after(upkeep.erasures.Erasures, 'add'); delete_cases()"
     processes.run_until_killed(PROCESS.format(code))
     Store().close()
     assert work.case(13) == private
@@ -175,6 +183,19 @@ def test_work_in_progress_does_not_bring_a_deleted_project_back(work):
 def test_a_folder_that_late_work_has_left_is_no_project_and_is_swept(work):
     work.store.delete(work.project)
     (work.project.folder / "derived").mkdir(parents=True)
+    arriving = work.project.folder.with_name("7") / "pictures" / "being copied in"
+    arriving.parent.mkdir(parents=True)
+    arriving.write_bytes(b"content")
     assert work.store.projects() == {}
     Store().close()
     assert not list(work.project.folder.parent.rglob("derived"))
+    assert arriving.exists()
+
+
+def test_an_export_that_was_uploaded_for_training_goes_with_its_project(work, private, first, home):
+    other = Work.start(work.store, first, photo_files(2), name="other")
+    for each, folder in ((work, "uploads/1"), (work, "jobs/1/data"), (other, "jobs/2/data")):
+        write_file(home / folder / "tables" / "1" / "labels.csv", each.export("labels", "csv"))
+    work.store.delete(work.project)
+    assert_is_gone(private, home)
+    assert [job.name for job in (home / "jobs").iterdir()] == ["2"]

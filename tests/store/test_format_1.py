@@ -27,9 +27,17 @@ from tests.support.projects import (
 
 QUEUES = FIXTURES / "format-1-queues"
 EXPECTED = json.loads((QUEUES / "expected.json").read_text("utf-8"))
-REVIEWS = {q: [row for row in rows if row["reviewer"]] for q, rows in EXPECTED["exports"].items()}
 PROJECTS = {"first": "first", "second": "second", "gone": "gone", "folder": "first-2"}  # by queue
 LOGGED = "reviewer at model_version action concept value predicted predicted_probability"
+
+
+def reviews_in(export):
+    """Format 1 also exported untouched and skipped cases, and named models otherwise."""
+    rows = [row for row in export if row["reviewer"] and row["review_status"] != "skipped"]
+    return [{name: row[name] for name in row if name != "model_version"} for row in rows]
+
+
+REVIEWS = {queue: reviews_in(rows) for queue, rows in EXPECTED["exports"].items()}
 
 
 def log_of(work, case):
@@ -48,9 +56,7 @@ def test_format_1_opens_whole(home):
     with Store() as store:
         work = Work.open(store, "closed-form")
         assert log_of(work, 1) == expected["log"]
-        assert_holds(
-            work.records("reviews"), [row for row in expected["export"] if row["reviewer"]]
-        )
+        assert_holds(work.records("reviews"), reviews_in(expected["export"]))
         review = work.review(1, "first")
         assert review.values == {"crest": "yes", "grade": None, CLASS: "warbler"}
         assert (review.note, review.crop) == ("A note", (4, 4, 40, 40))
@@ -114,6 +120,7 @@ def test_every_queue_becomes_a_project_with_all_that_people_said(old_home):
             row["confirmed"] |= left_out.get(row["image"], {})
     with Store() as store:
         assert_is_whole(store)
+        assert Work.open(store, "second").review(4).skipped
         for queue, name in PROJECTS.items():
             records = Work.open(store, name).records("reviews")
             assert list(map(peoples_part, records)) == expected[queue]

@@ -150,12 +150,28 @@ def test_work_goes_on(upgraded):
     work = Work.open(upgraded, "edited")
     work.do("note", 7, note="Sent again", key="sent once")
     assert work.review(7).note == "A note"
-    assert work.add([as_file("late.png", photo(21))]).masks == 1
-    assert (work.case(12).name, work.case(12).origin) == ("late.png", "mask")
+    work.add([as_file("late.png", photo(21))])
+    assert work.case(12).name == "late.png"
     study = upgraded.get("study")
     assert study.needed_questions(study.record().questions) == {"", "crest"}
     image = work.case(1).image
     assert study.pictures.path(image).samefile(work.project.pictures.path(image))
+
+
+def test_waiting_masks_move_into_their_project(old_home):
+    folder = old_home / "waiting-masks" / str(EXPORTED["edited"]["id"])
+    folder.mkdir(parents=True)
+    (folder / "key.json").write_text(json.dumps({"name": "late_mask.png", "picture": "0" * 64}))
+    with Store() as store:
+        assert [mask.name for mask in store.get("edited").waiting_masks.listed()] == [
+            "late_mask.png"
+        ]
+
+
+def test_the_old_files_go_after_a_month(upgraded, old_home):
+    os.utime(old_home / "before-upgrade", (0, 0))
+    Store().close()
+    assert not list(old_home.rglob("images"))
 
 
 def test_a_stored_name_that_the_form_lacks_is_kept(old_home):

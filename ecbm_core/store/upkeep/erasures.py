@@ -4,14 +4,18 @@ A note is written before the deletion commits, and goes once all is done, so a k
 """
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from filelock import FileLock
+
 from ecbm_core.schema import Spec
+from ecbm_core.storage.database import explained
 from ecbm_core.storage.files import write_file
 
 ERASING = "erasing"
+_NOTES = "[!.]*"
 
 
 class Erasure(Spec):
@@ -26,11 +30,22 @@ class Erasures:
     def add(self, erasure: Erasure) -> None:
         write_file(self._folder / uuid.uuid4().hex, erasure.model_dump_json().encode())
 
-    def pending(self) -> Iterator[tuple[Path, Erasure]]:
-        for path in list(self._folder.glob("[!.]*")):
-            with suppress(FileNotFoundError):  # another process has finished it
-                try:
-                    erasure = Erasure.model_validate_json(path.read_bytes())
-                except ValueError:
-                    erasure = Erasure(has_copies=True)
-                yield path, erasure
+    def finish(self, erase: Callable[[Erasure], None], empty_log: Callable[[], bool]) -> None:
+        """Carry out each note, in one process at a time. A note stays, with nothing in it, for as
+        long as the record's write-ahead log can't be emptied."""
+        if not any(self._folder.glob(_NOTES)):
+            return
+        with explained(self._folder), FileLock(self._folder / ".lock"):
+            notes = list(self._folder.glob(_NOTES))
+            for note in notes:
+                if content := note.read_bytes():
+                    erase(_parsed(content))
+                    note.write_bytes(b"")
+            for note in notes if empty_log() else ():
+                note.unlink()
+
+
+def _parsed(content: bytes) -> Erasure:
+    with suppress(ValueError):
+        return Erasure.model_validate_json(content)
+    return Erasure(has_copies=True)

@@ -3,14 +3,20 @@ then the removal, which any later start can finish."""
 
 import os
 import shutil
+import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
 
+from ecbm_core.data.tables.sheets import read_sheet
+from ecbm_core.errors import EcbmError
 from ecbm_core.storage import scratch
+from ecbm_core.storage.paths import picture_path, stored_picture
 from ecbm_core.store.layout import BEFORE_UPGRADE, RECORD
+from ecbm_core.training.jobs import Job
 
 _PREFIX = ".deleted-"
+_OLD_COPIES_SECONDS = 30 * 24 * 3600
 
 
 def put(folder: Path, home: Path) -> None:
@@ -23,9 +29,44 @@ def put_old_copies(home: Path) -> None:
     put(home / BEFORE_UPGRADE, home)
 
 
+def put_what_has_expired(home: Path) -> None:
+    with suppress(OSError):
+        if time.time() - (home / BEFORE_UPGRADE).stat().st_mtime > _OLD_COPIES_SECONDS:
+            put_old_copies(home)
+
+
+def put_if_blank(folder: Path, home: Path) -> None:
+    """Give up a deleted project's folder that late work has made again, as by taking a lock. One
+    with any content stays: somebody may be copying it in."""
+    with suppress(OSError):
+        has_content = any(path.is_file() and path.stat().st_size for path in folder.rglob("*"))
+        if not has_content and not folder.is_symlink():
+            put(folder, home)
+
+
+def _dismiss_uploaded_exports(pictures: Path, home: Path) -> None:
+    """Remove the Train page's uploads and runs whose table is an export of a deleted project."""
+    for table in list(home.glob("uploads/*/tables/*/*")):
+        if _is_export_of(table, pictures):
+            shutil.rmtree(table.parents[2], ignore_errors=True)
+    for table in list(home.glob("jobs/*/data/tables/*/*")):
+        if _is_export_of(table, pictures):
+            Job(table.parents[3]).dismiss()
+
+
+def _is_export_of(table: Path, pictures: Path) -> bool:
+    """Return whether a table names a picture that is in this folder, and in no other project."""
+    with suppress(EcbmError, OSError):
+        sheet = read_sheet(table)
+        named = sheet.columns.get(sheet.spelling_of("image_id") or "", ())
+        return any(picture_path(i, pictures).exists() and not stored_picture(i) for i in named)
+    return False
+
+
 def empty(home: Path) -> None:
     """Remove what has been put in the trash, and what killed processes were working on."""
     for folder in list((home / "projects").glob(f"{_PREFIX}*")):
+        _dismiss_uploaded_exports(folder / "pictures", home)
         # A process that has the record open would keep its content on the disk.
         for name in (RECORD, f"{RECORD}-wal"):
             with suppress(OSError):
