@@ -38,6 +38,7 @@ NAMES = (
     "memory",
     "large_queue",
     "agreement",
+    "neighbours",
     "adding",
     "large_table",
     "crashes",
