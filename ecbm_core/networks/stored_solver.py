@@ -77,7 +77,8 @@ class StoredSolver(Solver):
     @np.errstate(all="ignore")  # the caller refuses what is not finite
     def _weighted_energies(self, features: Array) -> list[Array]:
         arrays = self._arrays
-        z = (features.astype(np.float32) - arrays["feature_mean"]) / arrays["feature_scale"]
+        z = np.subtract(features, arrays["feature_mean"], dtype=np.float32)
+        z /= arrays["feature_scale"]
         logits = self._layer("head", z)
         if "deep_head.0.weight" in arrays:
             logits += self._layer("deep_head.3", _gelu(self._layer("deep_head.0", z)))

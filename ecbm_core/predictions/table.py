@@ -34,7 +34,7 @@ class Inferred(NamedTuple):
     unaided: Shown
     shown: Shown  # given the answers
     confidence: Array  # [B] that every unaided value is right
-    is_unusual: Array  # [B]
+    features: Array  # [B, D]
 
 
 def infer(
@@ -44,7 +44,6 @@ def infer(
     without features is left out. A class whose concepts the model never learned gets none."""
     undescribed = np.isin(model.schema.classes, model.manifest.advice.undescribed)
     for found, features in project.features(model.features_key).batches(views):
-        is_unusual = model.novelty.unusual(features)
         for chunk in chunks_of(len(found), model.solver.prior):
             places, joint = found[chunk], model.solver.joint(features[chunk])
             prediction = joint.prediction()
@@ -57,7 +56,7 @@ def infer(
                 unaided = outputs.without_concepts(unaided, undescribed[classes])
                 concepts = np.where(undescribed[classes, None], UNKNOWN, concepts)
             confidence = joint.chance_of(prediction, concepts, classes)
-            yield Inferred(places, unaided, shown, confidence, is_unusual[chunk])
+            yield Inferred(places, unaided, shown, confidence, features[chunk])
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,11 +107,13 @@ def table_of(
     *,
     most: int | None = None,
     also: Array | None = None,
+    judged: PredictionTable | None = None,
 ) -> PredictionTable:
     """Return a model's predictions for the cases whose features are known.
 
     Only the cases that have changed are inferred again: at `most` so many, those that had a
     prediction first, and `also` some rows. The others are left without one for the next call.
+    `judged` is the table of a model that finds the same images unusual, which spares half the work.
     """
     name = f"{model.version}-{matrix.layout}-{outputs.digest}"
     stored = project.features(model.features_key)
@@ -138,7 +139,8 @@ def table_of(
     for start in range(0, len(rows), _BATCH):
         progress(Step("Predicting", start, len(rows)))
         some = rows[start : start + _BATCH]
-        arrays = arrays.patched(some, _predicted(project, matrix, model, outputs, some, progress))
+        made = _predicted(project, matrix, model, outputs, some, progress, judged)
+        arrays = arrays.patched(some, made)
     return _CACHE.put(project, name, PredictionTable(arrays, version))
 
 
@@ -149,30 +151,33 @@ def _predicted(
     outputs: OutputMap,
     rows: Array,
     progress: Progress,
+    judged: PredictionTable | None,
 ) -> dict[str, Array]:
     blank = blank_table(matrix.asked)
     made = {name: blank.blank(name, len(rows)) for name in blank.names}
     views, own_views = matrix.views[rows], matrix.arrays["own_view"][rows]
-    evidence, stated, revisions = (
-        matrix.evidence(rows),
-        matrix.stated[rows],
-        matrix.arrays["stamps"],
-    )
+    evidence, stated = matrix.evidence(rows), matrix.stated[rows]
+    revisions, is_judged = matrix.arrays["stamps"][rows], np.zeros(len(rows), bool)
+    if judged and np.array_equal(judged.arrays.numbers, matrix.numbers):
+        is_judged = judged["stamps"][rows] == revisions
+        made["is_unusual"] = judged["is_unusual"][rows] & is_judged
 
     def write_first(places: Array, unaided: Shown) -> None:
         made["first_value"][places] = unaided.value
         made["first_probability"][places] = outputs.probability_of(unaided, unaided.value)
         made["first_classes"][places] = unaided.probabilities[:, : len(matrix.asked.classes)]
 
-    for places, unaided, shown, confidence, is_unusual in infer(
+    for places, unaided, shown, confidence, features in infer(
         project, model, outputs, views, evidence
     ):
         progress(Step("Predicting"))
-        made["stamps"][places] = revisions[rows[places]]
+        made["stamps"][places] = revisions[places]
         made["value"][places] = shown.value
         made["probability"][places] = outputs.probability_of(shown, shown.value)
         made["of_stated"][places] = outputs.probability_of(shown, stated[places])
-        made["confidence"][places], made["is_unusual"][places] = confidence, is_unusual
+        made["confidence"][places] = confidence
+        if (is_new := ~is_judged[places]).any():
+            made["is_unusual"][places[is_new]] = model.novelty.unusual(features[is_new])
         is_own = views[places] == own_views[places]
         write_first(places[is_own], Shown(*(each[is_own] for each in unaided)))
     if len(cropped := np.flatnonzero(views != own_views)):

@@ -27,7 +27,7 @@ ENTRY = np.dtype(
     [("view", "<u8"), ("image", "<u8"), ("offset", "<u8"), ("width", "<u4"), ("checksum", "<u4")]
 )
 _WIDEST_EXACT = 1536
-_READ = 128  # vectors at a time
+_READ = 256  # vectors at a time
 _BACKBONES_KEPT = 2
 
 

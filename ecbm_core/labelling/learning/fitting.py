@@ -20,6 +20,7 @@ from ecbm_core.store.project import ProjectStore
 
 _MOST_CASES = 12_000
 _LATEST_ANSWERS = 4000  # that are always learned from
+_MANY_CASES = 6000  # of which half teach nearly as much, so that two folds will do
 _CASES_FOR_PENALTY = 400
 _FEWEST_FAIR = 20  # answers to choose a penalty by
 _MOSTLY = 0.75
@@ -125,10 +126,11 @@ class Fitting:
         answered_rows = self.matrix.rows(trusted["case"])
         known = np.flatnonzero(np.isin(answered_rows, self.rows))
         example, column = np.searchsorted(self.rows, answered_rows[known]), trusted["column"][known]
+        folds = 2 if len(self.rows) > _MANY_CASES else FOLDS
         within_case = np.arange(len(known)) - np.searchsorted(example, example)
-        fold = (example + np.where(has_reason(trusted, "whole")[known], 0, within_case)) % FOLDS
+        fold = (example + np.where(has_reason(trusted, "whole")[known], 0, within_case)) % folds
         made = guesses.no_guesses(self.matrix)
-        for each in range(FOLDS):
+        for each in range(folds):
             is_out = fold == each
             labels = self.matrix.truth[self.rows]
             labels[example[is_out], column[is_out]] = UNKNOWN

@@ -124,6 +124,14 @@ def prepare(
         return backbone, Fitting(project, matrix, backbone, first, basis, progress)
 
 
+def _judges_alike(one: Model, other: Model) -> bool:
+    """Return whether two models find the same images unusual."""
+    kinds = [(each.features_key, each.manifest.data.on_regions) for each in (one, other)]
+    return kinds[0] == kinds[1] and all(
+        map(np.array_equal, vars(one.novelty).values(), vars(other.novelty).values())
+    )
+
+
 @dataclass(frozen=True)
 class _Refit:
     project: ProjectStore
@@ -148,10 +156,17 @@ class _Refit:
                 return "not better", origin
             with scratch.for_packing(self.project.folder.parents[1]) as folder:
                 model = self._write(folder / "model", backbone, fitting, fitted, origin)
-                table_of(self.project, self.matrix, model, fitting.outputs, self.progress)
+                self._predict_with(model, fitting)
                 name = learned.name_after(fitting.start.base)
                 has_taken_over = self._activate(model, name, backbone)
         return "took over" if has_taken_over else "overtaken", origin
+
+    def _predict_with(self, model: Model, fitting: Fitting) -> None:
+        """Predict every case, so that the model's labels are in use as soon as it takes over."""
+        before, judged = Predictions(self.project), None
+        if before.model and _judges_alike(before.model, model):
+            judged = before.table
+        table_of(self.project, self.matrix, model, fitting.outputs, self.progress, judged=judged)
 
     def _origin(self, fitting: Fitting, earlier: Origin | None) -> Origin:
         answers = len(self.matrix.trusted)
