@@ -32,6 +32,8 @@ NAMES = (
     "adapting",
     "blocks",
     "refits",
+    "scale",
+    "final_table",
     "wide_refit",
     "clicks",
     "tabs",

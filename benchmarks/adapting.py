@@ -35,7 +35,7 @@ def _whole_cells(simulation: Simulation) -> None:
 
 
 def _only_corrections(simulation: Simulation) -> None:
-    mistakes = np.argwhere(snapshot_of(simulation.rows).beliefs.value != simulation.truth)
+    mistakes = np.argwhere(snapshot_of(simulation.rows).table["value"] != simulation.truth)
     for row, column in mistakes[:_ANSWERS].tolist():
         simulation.answer(row + 1, column)
     simulation.project.learn()

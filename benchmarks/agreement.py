@@ -12,7 +12,7 @@ from playwright.sync_api import Page
 
 from benchmarks.results import Measurement, Result, at_most, below
 from ecbm_core.predictions import models
-from ecbm_core.records import form, labels
+from ecbm_core.records import form
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.clock import now
 from ecbm_core.records.reviews import Answer, Review
@@ -37,25 +37,24 @@ def _fill(store: Store, name: str, size: int) -> None:
     shape = size, 2, len(asked)
     truth = rng.integers(len(_VALUES), size=(size, 1, len(asked)))
     said = np.where(rng.random(shape) < _SLIPS, rng.integers(len(_VALUES), size=shape), truth)
-    answers = [Answer(value, now(), saw_model=False) for value in _VALUES]
+    answers = [
+        [Answer(each.id, now(), saw_model=False, given_as=(q.name, each.name)) for each in q.values]
+        for q in asked
+    ]
     with project.transaction():
         for i, by_reader in enumerate(said.tolist()):
-            reviews = [
-                Review(reader, now(), {q.name: answers[v] for q, v in zip(asked, own, strict=True)})
-                for reader, own in zip(("first", "second"), by_reader, strict=True)
-            ]
             case = CaseRecord(
                 number=project.cases.new_number(),
                 image=image_id(str(i).encode()),
                 name=f"{i}.jpg",
                 added=now(),
                 group=f"patient {i // _CASES_PER_PATIENT}",
-                labels=labels.final_labels(reviews, {}),
             )
             project.images.save(case.image)
-            project.cases.save(case, labels.marks_of(case, reviews, asked))
-            for review in reviews:
-                project.reviews.save(case.number, review)
+            project.cases.save(case)
+            for reader, own in zip(("first", "second"), by_reader, strict=True):
+                given = {q.id: each[v] for q, each, v in zip(asked, answers, own, strict=True)}
+                project.reviews.save(case.number, Review(reader, now(), given))
 
 
 def _open(page: Page, server: Server, name: str) -> float:

@@ -23,7 +23,14 @@ from tests.support.browser import ROOT, chromium, free_port, laptop_page, settle
 
 _KILLS = 200
 _BETWEEN_CLICKS = 15  # ms
-_PRELOADED = ["streamlit.web.cli", "fastapi", "timm", "ecbm_core.model.loading", __name__]
+_PRELOADED = [
+    "streamlit.web.cli",
+    "fastapi",
+    "timm",
+    "ecbm_core.model.loading",
+    "sklearn.utils.extmath",
+    __name__,
+]
 _START = """([selector, pause]) => {
   window.clicking = setInterval(() => rootOf("panel")?.querySelector(selector)?.click(), pause);
 }"""
@@ -52,8 +59,9 @@ def _server(port: int) -> Iterator[None]:
 
 def _logged() -> Counter[str | None]:
     with Store() as store:
-        assert store.database.run("PRAGMA quick_check")[0][0] == "ok"
-        return Counter(entry.key for entry in store.get("drawn-birds").reviews.log(1))
+        project = store.get("drawn-birds")
+        assert project.database.value("PRAGMA quick_check") == "ok"
+        return Counter(entry.key for entry in project.reviews.log(1))
 
 
 def _open(page: Page, port: int) -> None:

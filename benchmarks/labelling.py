@@ -47,11 +47,11 @@ def _whole(data: Dataset, seed: int, *, by_doubt: bool) -> _Run:
     simulation = Simulation.of(data, seed)
     right = []
     for effort in _WHOLE:
-        standing = snapshot_of(simulation.rows)
+        snapshot = snapshot_of(simulation.rows)
         worth = simulation.rng.random(_CELLS)
-        if by_doubt and standing.model:
-            worth = np.nansum(standing.beliefs.doubt, 1)
-        worth[~standing.matrix.is_open.any(1)] = -1
+        if by_doubt and snapshot.model:
+            worth = snapshot.doubts["worth"].sum(1)
+        worth[~snapshot.matrix.is_open.any(1)] = -1
         count = round((effort * _CELLS - simulation.answers) / simulation.truth.shape[1])
         wanted = np.zeros(simulation.truth.shape, bool)
         wanted[np.argsort(-worth)[:count]] = True

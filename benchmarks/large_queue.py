@@ -11,6 +11,7 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
+from ecbm_core.project.pictures import image_id
 from playwright.sync_api import Page
 
 import ecbm_core
@@ -21,11 +22,9 @@ from ecbm_core.intake.adding import add_files
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
-from ecbm_core.records import labels
 from ecbm_core.review.actions import Action, CaseRef, perform
 from ecbm_core.review.reading import Reading
 from ecbm_core.store.home import Store
-from ecbm_core.store.pictures import image_id
 from ecbm_core.store.project import ProjectStore
 from tests.support.browser import Server, chromium, settle
 
@@ -36,18 +35,18 @@ _WARM_UP = 3
 _REPEATS = 15
 
 
-def _review_twice(store: Store, project: ProjectStore) -> None:
+def _review_twice(project: ProjectStore) -> None:
     """Two simulated reviewers each answer one question and accept."""
     predictions = Predictions(project)
     for case in list(project.cases):
         for reviewer, value in (("first", "yes"), ("second", "no" if case.number % 5 else "yes")):
             act = partial(Action, cases=[CaseRef(number=case.number)], reviewer=reviewer)
             answer = act(key=uuid.uuid4().hex, kind="answer", question="crest", value=value)
-            perform(store, predictions, answer)
+            perform(predictions, answer)
             shown = Reading(predictions, case.number, reviewer).labels
             version = predictions.version
             accept = act(key=uuid.uuid4().hex, kind="accept", labels=shown, model_version=version)
-            perform(store, predictions, accept)
+            perform(predictions, accept)
 
 
 def _fill(home: Path, size: int) -> None:
@@ -59,10 +58,12 @@ def _fill(home: Path, size: int) -> None:
         add_files(project, [Incoming(f"{i:05}.jpg", partial(picture, i)) for i in range(_REAL)])
         predictions = Predictions(project)
         predictions.refresh()
-        _review_twice(store, project)
-        originals = [(case, project.reviews.of_case(case.number)) for case in project.cases]
+        _review_twice(project)
+        originals = [(case, project.reviews.stored(case.number)) for case in project.cases]
         for case, _ in originals:
-            store.pictures.thumbnail(case.image)
+            project.pictures.thumbnail(case.image)
+        stored = project.features(model.features_key)
+        _, features = stored.read(predictions.matrix.views)
         with project.transaction():
             for i, (case, reviews) in zip(range(_REAL, size), cycle(originals)):
                 copy = replace(
@@ -71,18 +72,16 @@ def _fill(home: Path, size: int) -> None:
                     image=image_id(str(i).encode()),
                     name=f"{i:05}.jpg",
                     group=f"group {i % _GROUPS}",
-                    confidence=rng.random(),
                 )
                 project.images.save(copy.image)
-                marks = labels.marks_of(copy, list(reviews.values()), predictions.questions)
-                project.cases.save(copy, marks)
-                for review in reviews.values():
+                project.cases.save(copy)
+                for review in reviews:
                     project.reviews.save(copy.number, review)
-                features = project.cases.features(case.number, None, model.features_key)
-                assert features is not None
-                project.cases.save_features(copy.number, None, model.features_key, features)
-                _link(store.pictures.path(case.image), store.pictures.path(copy.image))
-        store.back_up_if_due()
+                noise = 1 + 0.05 * rng.standard_normal(features.shape[1])
+                stored.add([(copy.image, None)], (noise * features[case.number - 1])[None])
+                _link(project.pictures.path(case.image), project.pictures.path(copy.image))
+        project.backups.make_if_due()
+        Predictions(project).refresh()
 
 
 def _link(original: Path, copy: Path) -> None:

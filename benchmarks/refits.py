@@ -2,7 +2,6 @@
 
 import statistics
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,6 @@ from playwright.sync_api import Page
 from benchmarks.results import Measurement, Result, at_most, seconds
 from benchmarks.simulated import Simulation, cells, repeated
 from benchmarks.timing import click, review_page
-from ecbm_core.data.dataset import Dataset
 from ecbm_core.labelling.learning.backbone import backbone_for
 from ecbm_core.storage.paths import home
 from tests.support.browser import Server, chromium

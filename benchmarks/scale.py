@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import psutil
 import requests
 
-from benchmarks.results import Measurement, Result, Table, at_least, at_most, below, seconds
+from benchmarks.results import Measurement, Result, Table, at_least, at_most, below
 from benchmarks.simulated import REVIEWER, Simulation, cells, repeated
 from ecbm_core.labelling.learning.guesses import carried_by
 from ecbm_core.labelling.learning.refit import refit
@@ -98,7 +97,10 @@ class Page:
         actions = []
         for ask in drawn["asks"]:
             true = truth[ask["ref"]["number"] - 1, form.column_of[ask["question"]]]
-            about = {"question": ask["question"], "value": form.by_name[ask["question"]].value_names[true]}
+            about = {
+                "question": ask["question"],
+                "value": form.by_name[ask["question"]].value_names[true],
+            }
             shown = {"reason": "grid", "saw_model": True} if drawn["kind"] == "grid" else {}
             sender = {"project": project.id, "reviewer": REVIEWER, "key": uuid.uuid4().hex}
             actions.append({"kind": "answer", "cases": [ask["ref"]], **sender, **about, **shown})
@@ -152,19 +154,53 @@ def run(scratch: Path) -> Result:
         simulation.close()
     small, every, large = by_size[SIZES[0]], by_size.values(), by_size[SIZES[-1]]
     rows = [
-        [f"{count:,}", f"{each.refit:.1f}", f"{each.round:.3f}", f"{each.first_round:.2f}", f"{each.megabytes:.0f}"]
+        [
+            f"{count:,}",
+            f"{each.refit:.1f}",
+            f"{each.round:.3f}",
+            f"{each.first_round:.2f}",
+            f"{each.megabytes:.0f}",
+        ]
         for count, each in by_size.items()
     ]
     header = ["Cases", "A refit (s)", "A round (s)", "The first round (s)", "Server (MB)"]
     return Result(
         [
-            Measurement("A refit at 200,000 against 2,000", large.refit / small.refit, target=at_most(10)),
-            Measurement("Cases' rows that refits touched", sum(each.rows_touched for each in every), form="d", target=at_most(0)),
-            Measurement("Of the latest 1,000 answers at 200,000, those learned from", large.latest_learned, form=",d", target=at_least(_LATEST)),
-            Measurement("A round at 200,000 against 2,000", large.round / small.round, target=at_most(5)),
-            Measurement("The first round after a restart against a usual one, at worst", max(each.first_round / each.round for each in every), target=at_most(10)),
-            Measurement("The server's peak memory (MB)", max(each.megabytes for each in every), form=".0f", target=below(1000)),
-            Measurement("A case on disk, without its picture (KB)", _kilobytes_per_case(), form=".1f", target=at_most(9)),
+            Measurement(
+                "A refit at 200,000 against 2,000", large.refit / small.refit, target=at_most(10)
+            ),
+            Measurement(
+                "Cases' rows that refits touched",
+                sum(each.rows_touched for each in every),
+                form="d",
+                target=at_most(0),
+            ),
+            Measurement(
+                "Of the latest 1,000 answers at 200,000, those learned from",
+                large.latest_learned,
+                form=",d",
+                target=at_least(_LATEST),
+            ),
+            Measurement(
+                "A round at 200,000 against 2,000", large.round / small.round, target=at_most(5)
+            ),
+            Measurement(
+                "The first round after a restart against a usual one, at worst",
+                max(each.first_round / each.round for each in every),
+                target=at_most(10),
+            ),
+            Measurement(
+                "The server's peak memory (MB)",
+                max(each.megabytes for each in every),
+                form=".0f",
+                target=below(1000),
+            ),
+            Measurement(
+                "A case on disk, without its picture (KB)",
+                _kilobytes_per_case(),
+                form=".1f",
+                target=at_most(9),
+            ),
         ],
         [Table(header, rows)],
     )

@@ -132,7 +132,10 @@ class Simulation:
                 answers = dict(before.answers) if before else {}
                 for column in np.flatnonzero(wanted[row]):
                     value = questions[column].values[self.truth[row, column]].id
-                    names = questions[column].name, questions[column].value_names[self.truth[row, column]]
+                    names = (
+                        questions[column].name,
+                        questions[column].value_names[self.truth[row, column]],
+                    )
                     answer = Answer(value, at, reason="model", given_as=names)
                     if self.rng.random() < checks:
                         answer = replace(answer, reason="check", chance=checks)

@@ -181,7 +181,9 @@ class Predictions:
             features = model.extractor(_pixels(self.project, model, (case, box))[None])
             with suppress(StorageError):  # they can be computed again
                 self.project.features(model.features_key).add([(case.image, box)], features)
-            return _ON_SCREEN.put(key, Observed(Case(model, as_stored(features)[0], is_whole=not box)))
+            return _ON_SCREEN.put(
+                key, Observed(Case(model, as_stored(features)[0], is_whole=not box))
+            )
 
     @cached_property
     def matrix(self) -> AnswerMatrix:

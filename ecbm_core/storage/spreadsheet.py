@@ -28,7 +28,9 @@ def write_csv(file: IO[bytes], rows: Iterable[Sequence[object]]) -> None:
     """UTF-8 with a byte-order mark, which Excel needs."""
     writer = csv.writer(codecs.getwriter("utf-8-sig")(file))
     guarded = lru_cache(maxsize=4096)(guard)  # most cells repeat a few names
-    writer.writerows([guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    writer.writerows(
+        [guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
 
 
 def write_xlsx(file: IO[bytes], sheets: Mapping[str, Iterable[Sequence[object]]]) -> None:

@@ -368,10 +368,18 @@ def _copy_features(record: sqlite3.Connection, project: int, features: Path) -> 
                 continue
             edges = ",".join(map(str, json.loads(box) or ()))
             view, vectors = _view_key(f"{image} {edges}".strip()), opened(key, "vectors")
-            checksum = (int(np.frombuffer(vector, "<u4").sum(dtype=np.uint64)) + view) % 2**32
+            stored = vector if len(vector) <= 4 * 1536 else _halved(np.frombuffer(vector, "<f4"))
+            checksum = (int(np.frombuffer(stored, "<u4").sum(dtype=np.uint64)) + view) % 2**32
             entry = view, _view_key(image), vectors.tell(), len(vector) // 4, checksum
             opened(key, "index").write(struct.pack("<QQQII", *entry))
-            vectors.write(vector)
+            vectors.write(stored)
+
+
+def _halved(vector: Any) -> bytes:
+    """Return a wide vector as a float32 step and int16 multiples of it, in whole words."""
+    step = np.float32(max(np.abs(vector).max() / 32767, 1e-30))
+    multiples = np.rint(vector / step).astype("<i2").tobytes()
+    return struct.pack("<f", step) + multiples + bytes(len(multiples) % 4)
 
 
 def _plain(name: str) -> str:
