@@ -84,6 +84,11 @@ def run(scratch: Path) -> Result:
         with packed.open("wb") as file:
             moving.pack(large, file)
 
+    def delete() -> None:
+        store.delete(large)
+        while any(store.folder.glob("projects/.deleted-*")):
+            time.sleep(0.5)
+
     with ProcessPoolExecutor(1, get_context("spawn")) as clicker:
 
         def during(work: Callable[[], object]) -> tuple[list[float], float]:
@@ -99,7 +104,7 @@ def run(scratch: Path) -> Result:
         usual = statistics.median(during(partial(time.sleep, 10))[0])
         measured = {
             "Packing": during(pack),
-            "Deleting": during(lambda: moving.delete(store, large)),
+            "Deleting": during(delete),
             "Unpacking": during(
                 lambda: moving.unpack(store, io.BytesIO(packed.read_bytes()), None)
             ),

@@ -58,8 +58,7 @@ def offer_deletion(current: Current) -> None:
         if typed.strip() != current.name:
             st.warning("That is not its name, so nothing was deleted.")
             return
-        with st.spinner("Deleting..."):
-            moving.delete(service.store(), current.project)
+        service.store().delete(current.project)
     session.choose_project(None)
     widgets.remember("success", f"{current.name} was deleted.")
     st.rerun()

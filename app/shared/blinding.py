@@ -5,6 +5,7 @@ import streamlit as st
 from app.shared import login, session
 from app.shared.text import plain
 from ecbm_core.errors import StorageError
+from ecbm_core.predictions import models
 from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
 
@@ -42,7 +43,7 @@ def is_known_to_be_blind() -> bool:
 
 def running_studies() -> list[ProjectStore]:
     try:
-        projects = service.store().projects().values()
+        projects = models.readable(service.store()).values()
     except StorageError:
         return []
     return [project for project in projects if project.study.design().is_running]

@@ -9,6 +9,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -25,9 +26,10 @@ from ecbm_core.store.home import Store
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.upkeep import trash
 
-# Below these, the work takes less time than starting a process.
+# Below these, the work is not worth starting a process.
 _FEW_CASES = 1000
 _FEW_BYTES = 4 * 1024**2
+_FEW_SECONDS = 2
 _OUTCOME = "Outcome:"
 
 
@@ -48,11 +50,10 @@ def unpack(store: Store, file: IO[bytes], name: str | None) -> ProjectStore:
         return store.by_id(_in_a_process(_unpack, store.folder, folder / "upload", name))
 
 
-def delete(store: Store, project: ProjectStore) -> None:
-    if project.cases.count() < _FEW_CASES:
-        store.delete(project)
-    else:
-        store.delete(project, lambda home: _in_a_process(trash.empty, home))
+def empty_trash(home: Path) -> None:
+    """Remove deleted projects. Of a large one, the pictures go after this has returned."""
+    if not trash.empty(home, _FEW_SECONDS):
+        threading.Thread(target=_in_a_process, args=(trash.empty, home), daemon=True).start()
 
 
 def _pack_to_output(folder: Path, project: int) -> None:

@@ -97,7 +97,7 @@ def unpack(
 def _assemble(files: Path, draft: ProjectStore, progress: Progress) -> list[str]:
     """Make a project's folder from a pack's files, checking each. Return its pictures."""
     draft.folder.mkdir()
-    packed_records.copy_rows(files / RECORD, draft.database.path)
+    packed_records.take_in(files / RECORD, draft.database.path)
     for read in (draft.record, draft.study.design, draft.learning.settings):
         read()  # which raises if its JSON is damaged
     for path in [*_plain_files(files), *files.glob("derived/features/*/*")]:

@@ -5,6 +5,7 @@ import uuid
 from contextlib import suppress
 
 from ecbm_core.errors import StorageError
+from ecbm_core.exchange import moving
 from ecbm_core.progress import Step
 from ecbm_core.server.background import Background
 from ecbm_core.server.practice import Practice
@@ -23,7 +24,7 @@ class Service:
 
     def store(self) -> Store:
         with self._lock:
-            self._store = self._store or Store()
+            self._store = self._store or Store(empty_trash=moving.empty_trash)
             return self._store
 
     def project(self, project: int) -> ProjectStore:

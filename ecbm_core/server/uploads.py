@@ -18,6 +18,7 @@ from ecbm_core.images.encode import to_jpeg
 from ecbm_core.intake import importing, sources
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.sources import Incoming
+from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Step
 from ecbm_core.records.cases import CaseRecord
@@ -134,7 +135,7 @@ def _counted(added: Added) -> dict[str, Any]:
 
 def _check_is_no_reader(person: Person) -> None:
     """A study's images may lie in the server's data, in folders that are named for their class."""
-    for project in service.store().projects().values():
+    for project in models.readable(service.store()).values():
         design = project.study.design()
         if person.name in design.readers and design.blinds(person.name):
             raise DataError("The server's folders are closed to you while you read in a study.")

@@ -26,7 +26,11 @@ from ecbm_core.store.upkeep.erasures import ERASING
 class Store:
     """Threads share one store; processes each open their own."""
 
-    def __init__(self, folder: Path | None = None) -> None:
+    def __init__(
+        self, folder: Path | None = None, *, empty_trash: Callable[[Path], object] = trash.empty
+    ) -> None:
+        """`empty_trash` takes deleted projects off the disk, given the home's folder."""
+        self._empty_trash = empty_trash
         self.folder = folder or home()
         self._projects = self.folder / "projects"
         self._open: dict[int, ProjectStore] = {}
@@ -42,7 +46,7 @@ class Store:
     def _finish_deleting(self) -> None:
         """Finish what killed processes had begun to delete."""
         trash.put_what_has_expired(self.folder)
-        trash.empty(self.folder)
+        self._empty_trash(self.folder)
         for folder in {note.parents[1] for note in self._projects.glob(f"[0-9]*/{ERASING}/[!.]*")}:
             with suppress(EcbmError, OSError):  # it is tried again at the next start
                 self.by_id(int(folder.name)).finish_erasing()
@@ -124,15 +128,14 @@ class Store:
             draft.rename(self._projects / str(project))
         return self.by_id(project)
 
-    def delete(self, project: ProjectStore, remove: Callable[[Path], None] = trash.empty) -> None:
-        """Delete a project for good, even a damaged one. It is gone at once, and `remove` then
-        takes its files off the disk, given the home's folder."""
+    def delete(self, project: ProjectStore) -> None:
+        """Delete a project for good, even a damaged one."""
         with explained(self._projects):
             trash.put_old_copies(self.folder)
             with project.database.closed():
                 trash.put(project.folder, self.folder)
         self._open.pop(project.id, None)
-        remove(self.folder)
+        self._empty_trash(self.folder)
 
 
 def restore_damaged() -> Iterator[str]:

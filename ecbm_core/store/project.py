@@ -207,8 +207,9 @@ class ProjectStore:
         been added since then leaves the disk."""
         if self.database.is_sound():
             raise StorageError("The project's record is not damaged, so it was left as it is.")
-        self.erasures.add(Erasure(pictures=self.pictures.listed()))
         when = self.backups.restore()
+        strays = set(self.pictures.listed()).difference(self.images.pictures())
+        self.erasures.add(Erasure(pictures=tuple(strays)))
         self.finish_erasing()
         self.history.sweep()
         return when

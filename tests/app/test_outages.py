@@ -82,12 +82,13 @@ def test_what_is_done_while_the_server_is_down_is_saved_later(
 
 def test_an_emptied_record_is_an_error_with_a_way_back(visit, new_project, server):
     project = new_project(1, **OWN_QUESTIONS)  # adding makes the first backup
-    name = project.name
+    name, other = project.name, new_project(2, **OWN_QUESTIONS)
     page = visit(project, case=1)
     with Store() as store:
         store.get(name).database.path.write_bytes(b"")
     value(page, "crest", "yes").click()
     expect(page.get_by_test_id("stAlertContentError")).to_contain_text("empty, missing or damaged")
+    expect_case(visit(other, case=1), "bird2.png")
     page.get_by_role("button", name=re.compile("Restore the backup of")).click()
     expect(page.get_by_text("Later work is not in it")).to_be_visible()
     expect_case(page, "bird1.png")

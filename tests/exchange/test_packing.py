@@ -3,6 +3,7 @@
 import io
 import shutil
 import sqlite3
+import threading
 import zipfile
 from contextlib import closing
 
@@ -212,10 +213,15 @@ packing.unpack(packing.Store(), pathlib.Path(sys.argv[1]))
 def test_a_large_project_is_moved_by_another_process(work, tmp_path, monkeypatch):
     monkeypatch.setattr(moving, "_FEW_CASES", 0)
     monkeypatch.setattr(moving, "_FEW_BYTES", 0)
+    monkeypatch.setattr(moving, "_FEW_SECONDS", 0)
     with (tmp_path / "study.ecbm").open("w+b") as file:
         moving.pack(work.project, file)
         with pytest.raises(EcbmError, match="already a project named 'study'"):
             moving.unpack(work.store, file, None)
-        moving.delete(work.store, work.project)
-        assert stored_pictures(work.store.folder) == set()
+        running = set(threading.enumerate())
+        with Store(empty_trash=moving.empty_trash) as store:
+            store.delete(store.get("study"))
+        (remover,) = set(threading.enumerate()) - running
+        remover.join()
+        assert not list(store.folder.rglob("pictures"))
         assert moving.unpack(work.store, file, None).cases.count() == 12

@@ -87,11 +87,14 @@ def delete_cases():
 
 
 @pytest.mark.parametrize(
-    "killed", ["project.backups.make()", "packing.pack(project, io.BytesIO())"]
+    "killed",
+    [
+        "kill_after(upkeep.rows, 'write_rows'); project.backups.make()",
+        "kill_after(upkeep.packed_records, 'prepare'); packing.pack(project, io.BytesIO())",
+    ],
 )
 def test_deleting_clears_what_a_killed_process_left(work, private, home, killed):
-    code = f"kill_after(upkeep.backups.Backups, '_copy_record'); {killed}"
-    processes.run_until_killed(PROCESS.format(code))
+    processes.run_until_killed(PROCESS.format(killed))
     work.do("delete", [13, 14])
     assert_is_gone(private, home)
 

@@ -1,6 +1,7 @@
 """Compressed copies of a project's record, in its `backups/`, and the way back to the latest.
 
-A copy is named `<its number>-<the record's revision>.sqlite.gz`, so their order needs no clock.
+A copy holds only the rows, from which a restore builds the record again. It is named
+`<its number>-<the record's revision>.sqlite.gz`, so that their order needs no clock.
 """
 
 import gzip
@@ -10,16 +11,18 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from ecbm_core.errors import DamagedError, MissingError, StorageError
+from ecbm_core.storage.database import explained
 from ecbm_core.storage.files import new_file
 from ecbm_core.store.database import Database, Rows
 from ecbm_core.store.layout import BACKUPS, RECORD
+from ecbm_core.store.upkeep import rows
 
 INTERVAL = 600  # seconds
 _RETRY = 60
@@ -71,28 +74,22 @@ class Backups(Rows):
         for path in self.folder.glob(".*"):
             path.unlink(missing_ok=True)
 
-    def _copy_record(self, draft: Path) -> int:
-        """Copy the record through a connection of its own, and return the revision that it had.
-        SQLite rebuilds every table for this, so a damaged record raises and spoils no backup."""
-        with closing(Database(self._database.path)) as source:
-            revision = source.value("SELECT revision FROM project")
-            source.run("VACUUM INTO :path", path=str(draft))
-        return revision
-
     @contextmanager
     def copy_of_record(self) -> Iterator[Path]:
         """Yield a copy of the record as it is at this moment, which goes when the block ends."""
         with self._draft() as draft:
-            self._copy_record(draft)
+            with closing(Database(self._database.path)) as source:
+                source.run("VACUUM INTO :path", path=str(draft))
             yield draft
 
     def _make(self, draft: Path, *, keep: int) -> None:
-        revision, earlier = self._copy_record(draft), self._all()
+        """Every row is read for it, so a damaged record raises and spoils no backup."""
+        revision, earlier = rows.write_rows(self._database.path, draft), self._all()
         number = _numbers(earlier[-1])[0] + 1 if earlier else 1
         with (
             draft.open("rb") as copy,
             new_file(self.folder / f"{number}-{revision}.sqlite.gz") as file,
-            gzip.GzipFile(RECORD, "wb", compresslevel=3, fileobj=file) as packed,
+            gzip.GzipFile("", "wb", compresslevel=5, fileobj=file) as packed,
         ):
             shutil.copyfileobj(copy, packed, _CHUNK)
         for old in self._all()[:-keep]:
@@ -163,12 +160,15 @@ class Backups(Rows):
 def _unpacked(backup: Path, draft: Path) -> bool:
     """Write a backup's record to `draft`, with new revisions so that derived arrays are read again.
     Return False if the backup is damaged too."""
-    with suppress(gzip.BadGzipFile, EOFError, zlib.error, sqlite3.DatabaseError):
-        with gzip.open(backup) as packed, draft.open("wb") as file:
+    source = draft.with_name(".rows")
+    draft.unlink(missing_ok=True)
+    try:
+        with gzip.open(backup) as packed, source.open("wb") as file:
             shutil.copyfileobj(packed, file, _CHUNK)
-        with closing(sqlite3.connect(draft)) as record, record:
+        with explained(draft), rows.rebuilt(source, draft) as record:
             now = time.time_ns() // 1000
-            record.execute("UPDATE project SET revision = max(revision + 1, ?)", [now])
-            record.execute("UPDATE cases SET revision = (SELECT revision FROM project)")
-        return True
-    return False
+            record.execute("UPDATE main.project SET revision = max(revision + 1, ?)", [now])
+            record.execute("UPDATE main.cases SET revision = (SELECT revision FROM main.project)")
+    except (gzip.BadGzipFile, EOFError, zlib.error, DamagedError, sqlite3.IntegrityError):
+        return False
+    return True

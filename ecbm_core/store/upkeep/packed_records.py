@@ -6,8 +6,9 @@ from contextlib import closing
 from pathlib import Path
 
 from ecbm_core.errors import DataError
-from ecbm_core.store.layout import FORMAT, RECORD, create_tables
+from ecbm_core.store.layout import FORMAT, RECORD
 from ecbm_core.store.migrations import format_2
+from ecbm_core.store.upkeep.rows import rebuilt
 
 _FORMAT_2_RECORD = "project.sqlite"
 _NO_PACK = "This file is not a packed project. Pack the project again."
@@ -51,26 +52,11 @@ def _check(path: Path, expected: int, table: str) -> None:
             raise damaged()
 
 
-def copy_rows(source: Path, target: Path) -> None:
-    """Copy a record's rows into new tables, so that every constraint is checked and none of the
-    file's own triggers comes along."""
-    with closing(sqlite3.connect(target, isolation_level=None)) as record:
-        create_tables(record)
-        record.execute("PRAGMA foreign_keys = ON")
-        record.execute("ATTACH ? AS packed", [str(source)])
-        record.execute("BEGIN")
-        tables = "SELECT name FROM main.sqlite_master WHERE type = 'table' ORDER BY rowid"
-        for (table,) in record.execute(tables).fetchall():
-            columns = ", ".join(
-                row[1] for row in record.execute(f"PRAGMA main.table_info({table})")
-            )
-            record.execute(f"INSERT INTO main.{table} SELECT {columns} FROM packed.{table}")
+def take_in(source: Path, target: Path) -> None:
+    """Make a record from a pack's. None of the file's own triggers or paths comes along."""
+    with rebuilt(source, target) as record:
         record.execute("UPDATE main.models SET folder = '' WHERE NOT is_learned")
-        counted = record.execute(
-            "UPDATE main.project SET cases = (SELECT count(*) FROM main.cases)"
-        )
         learned = record.execute("SELECT folder FROM main.models WHERE is_learned")
         is_inside = all(re.fullmatch(r"[\w, -]+/[\w, -]+", folder) for (folder,) in learned)
-        if counted.rowcount != 1 or not is_inside:
+        if record.execute("SELECT count(*) FROM main.project").fetchone() != (1,) or not is_inside:
             raise damaged()
-        record.execute("COMMIT")

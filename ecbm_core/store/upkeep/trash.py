@@ -1,12 +1,15 @@
 """Deleting a folder in two steps: a rename, which is all or nothing and needs no free space, and
 then the removal, which any later start can finish."""
 
+import math
 import os
 import shutil
 import time
 import uuid
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from ecbm_core.data.tables.sheets import read_sheet
 from ecbm_core.errors import EcbmError
@@ -16,6 +19,7 @@ from ecbm_core.store.layout import BEFORE_UPGRADE, RECORD
 from ecbm_core.training.jobs import Job
 
 _PREFIX = ".deleted-"
+_LOCK = ".removing"
 _OLD_COPIES_SECONDS = 30 * 24 * 3600
 
 
@@ -63,17 +67,41 @@ def _is_export_of(table: Path, pictures: Path) -> bool:
     return False
 
 
-def empty(home: Path) -> None:
-    """Remove what has been put in the trash, and what killed processes were working on."""
+def empty(home: Path, seconds: float = math.inf) -> bool:
+    """Remove what has been put in the trash, and what killed processes were working on. Return
+    False if pictures are left after so many `seconds`; all else is gone by then."""
+    deadline, is_done = time.monotonic() + seconds, True
     for folder in list((home / "projects").glob(f"{_PREFIX}*")):
-        _dismiss_uploaded_exports(folder / "pictures", home)
-        # A process that has the record open would keep its content on the disk.
-        for name in (RECORD, f"{RECORD}-wal"):
-            with suppress(OSError):
-                if (folder / name).lstat().st_nlink == 1 and not (folder / name).is_symlink():
-                    os.truncate(folder / name, 0)
-        if folder.is_symlink():  # somebody had moved it to another disk
-            shutil.rmtree(folder.resolve(), ignore_errors=True)
-            folder.unlink(missing_ok=True)
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(FileLock(folder / _LOCK, timeout=0))
+            except Timeout:  # another process is removing it, which may take minutes
+                continue
+            except OSError:  # the disk is too full for the lock's file
+                pass
+            if not _remove_content(folder, home, deadline):
+                is_done = False
+                continue
+        with suppress(OSError):
+            folder.unlink()  # if it was a link to another disk
         shutil.rmtree(folder, ignore_errors=True)
     scratch.sweep_packing(home)
+    return is_done
+
+
+def _remove_content(folder: Path, home: Path, deadline: float) -> bool:
+    _dismiss_uploaded_exports(folder / "pictures", home)
+    for path in (folder / RECORD, folder / f"{RECORD}-wal"):
+        with suppress(OSError):  # a process that has it open would keep its content on the disk
+            if path.lstat().st_nlink == 1 and not path.is_symlink():
+                os.truncate(path, 0)
+    for path in list(folder.glob("*")):
+        if path.name not in ("pictures", _LOCK):
+            with suppress(OSError):
+                path.unlink()
+            shutil.rmtree(path, ignore_errors=True)
+    for part in list(folder.glob("pictures/*")):
+        if time.monotonic() > deadline:
+            return False
+        shutil.rmtree(part, ignore_errors=True)
+    return True
