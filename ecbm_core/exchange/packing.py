@@ -78,7 +78,7 @@ def unpack(
         with closing(draft.database):
             try:
                 files = packed_records.in_present_format(work / "packed", work / "migrated")
-                name = name or (files / NAME).read_text("utf-8")
+                name = name or (files / NAME).read_text("utf-8").strip()
                 store.check_free(name)
                 pictures = _assemble(files, draft, progress)
             except (DamagedError, FileNotFoundError, LookupError, TypeError, ValueError) as error:
@@ -95,15 +95,13 @@ def unpack(
 
 
 def _assemble(files: Path, draft: ProjectStore, progress: Progress) -> list[str]:
-    """Make a project's folder from a pack's files, checking each. Return its pictures."""
+    """Make a project's folder from a pack's files. Return its pictures."""
     draft.folder.mkdir()
     packed_records.take_in(files / RECORD, draft.database.path)
     for read in (draft.record, draft.study.design, draft.learning.settings):
         read()  # which raises if its JSON is damaged
     for path in [*_plain_files(files), *files.glob("derived/features/*/*")]:
         _move(path, draft.folder / path.relative_to(files))
-    for folder in draft.folder.glob("models/*/*"):
-        Model(folder)  # which raises if it is damaged
     pictures = draft.images.pictures()
     for done, picture in enumerate(pictures, 1):
         with suppress(FileNotFoundError):  # it was missing when it was packed

@@ -1,6 +1,7 @@
 """What was stored or packed in format 2 must keep opening. Never regenerate these fixtures."""
 
 import ast
+import io
 import json
 import os
 import shutil
@@ -288,3 +289,16 @@ def test_a_migration_imports_nothing_that_may_change(migration):
     tree = ast.parse(Path(migration.__file__).read_text("utf-8"))
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
     assert [text for text in map(ast.unparse, imports) if "ecbm_core" in text] == []
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_learned_model_is_packed_and_a_damaged_one_does_not_spoil_the_pack(upgraded, is_damaged):
+    project, file = upgraded.get("learned"), io.BytesIO()
+    if is_damaged:
+        next(project.folder.glob("models/*/*/energies.safetensors")).unlink()
+    packing.pack(project, file)
+    upgraded.delete(project)
+    moved = Work(upgraded, packing.unpack(upgraded, file))
+    version = moved.predictions.model and moved.predictions.model.version
+    assert version == (None if is_damaged else EXPORTED["learned"]["model"])
+    assert list(map(list, moved.project.curve())) == EXPORTED["learned"]["curve"]

@@ -49,6 +49,7 @@ def upgrade(home: Path) -> bool:
                 for_page="The records were saved by a later release. Update ECBM to open them.",
             )
         if found == 0:
+            shutil.rmtree(work, ignore_errors=True)  # it may be half built
             _write_stub(database)
         elif found < FORMAT:
             _build(home, work)
