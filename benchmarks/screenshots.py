@@ -13,6 +13,7 @@ from playwright.sync_api import Page
 
 from ecbm_core import Project
 from ecbm_core.data.known import drawn_birds
+from ecbm_core.schema import readable, sentence_case
 from tests.support.browser import ROOT, Server, chromium, laptop_page
 
 _BIRDS = 240
@@ -91,7 +92,7 @@ def main() -> None:
             film.shoot(2500)
             _answer(project, truth, 200)
             page.goto(label)
-            page.locator("#picker").select_option(f'"{_SHOWN}"')
+            page.locator("#picker").select_option(label=sentence_case(readable(_SHOWN)))
             _wait_for(page, "grid")
             film.shoot(2000)
             _fix_grid(film, project, truth)

@@ -9,25 +9,30 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ecbm_core.errors import DataError, ModelError
+from ecbm_core.data.choices import Choices
+from ecbm_core.errors import DataError, ModelError, SchemaError
 from ecbm_core.exchange.export import Export
 from ecbm_core.intake import importing
-from ecbm_core.intake.adding import Added
+from ecbm_core.intake.adding import Added, add_files
+from ecbm_core.intake.sources import Incoming
 from ecbm_core.model import library
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.predictions.search import Filter
+from ecbm_core.progress import Progress, silent
 from ecbm_core.records import form
 from ecbm_core.records.names import reviewer_name
-from ecbm_core.review.actions import Action, CaseRef, perform
+from ecbm_core.review.actions import Action, CaseRef, Result, perform
 from ecbm_core.store.home import Store
 from ecbm_core.store.project import ProjectStore
+from ecbm_core.studies.owners import Person
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from ecbm_core.labelling.accuracy import Accuracy
-    from ecbm_core.labelling.asking import Ask
+    from ecbm_core.labelling.asking import Ask, Round
 
 PathLike = str | os.PathLike[str]
 
@@ -63,14 +68,18 @@ class Project:
         classes: Sequence[str] | None = None,
         concepts: Mapping[str, Sequence[str]] | None = None,
         model: PathLike | Model | None = None,
+        allow_empty: bool = False,
     ) -> "Project":
-        """A new project, which asks for a class, for concepts, or for what a model predicts.
+        """A new project, which asks for a class, for concepts, or for what a model predicts. With
+        `allow_empty` it needs none of these, and gets its questions in the app.
 
         >>> shapes = {"shape": ["oval", "irregular"]}
         >>> Project.create("scans", classes=["benign", "malignant"], concepts=shapes)
         <Project 'scans': 0 cases, 2 questions, no model>
         """
         asked = form.as_typed(classes, concepts or {})
+        if not (asked or model or allow_empty):
+            raise SchemaError("A project needs questions. Give it classes, concepts or a model.")
         return cls(models.create(Store(), name, asked, _loaded(model)))
 
     @classmethod
@@ -116,6 +125,8 @@ class Project:
         image_column: str | None = None,
         group_column: str | None = None,
         reference_column: str | None = None,
+        choices: Choices | None = None,
+        progress: Progress = silent,
     ) -> Added:
         """Add a folder, a ZIP, an image, a table, or a list of these.
 
@@ -130,9 +141,11 @@ class Project:
         added = importing.add_paths(
             self._rows,
             [Path(path).expanduser() for path in listed],
+            progress,
             image_column=image_column,
             group_column=group_column,
             reference_column=reference_column,
+            choices=choices,
         )
         self._rows.backups.make_if_due()
         return added
@@ -164,7 +177,7 @@ class Project:
             question=str(question),
             value=None if value is None else str(value),
         )
-        perform(Predictions(self._rows), action)
+        self.perform(action)
         self._rows.backups.make_if_due()
 
     def next_questions(self, n: int, *, reviewer: str) -> "list[Ask]":
@@ -204,8 +217,9 @@ class Project:
         measure_and_note(self._rows)
         return has_taken_over
 
-    def accuracy(self) -> "Accuracy":
+    def accuracy(self, *, wait: bool = True) -> "Accuracy":
         """The share of `labels()` that is right, with a 95% interval, from the random checks.
+        The model first predicts any case that it has not seen, unless `wait` is False.
 
         >>> accuracy = project.accuracy()
         >>> accuracy.low <= accuracy.estimate <= accuracy.high
@@ -213,7 +227,8 @@ class Project:
         """
         from ecbm_core.labelling.accuracy import measure_and_note
 
-        self._predict_waiting()
+        if wait:
+            self._predict_waiting()
         return measure_and_note(self._rows)
 
     def _predict_waiting(self) -> None:
@@ -236,8 +251,33 @@ class Project:
         """
         import pandas as pd
 
-        export = Export(self._rows)
+        export = self.export()
         if export.problem:
             warnings.warn(export.problem, stacklevel=2)
         with export.final_labels() as (header, rows):
             return pd.DataFrame(rows, columns=header)
+
+    # The rest serves the app and the commands. It takes and returns types that are not public.
+
+    def add_files(
+        self, files: Sequence[Incoming], progress: Progress = silent, *, more_to_come: bool = False
+    ) -> Added:
+        """As `add`, for uploads. With `more_to_come`, a mask that lacks its image is put off."""
+        return add_files(self._rows, files, progress, more_to_come=more_to_come)
+
+    def perform(self, action: Action, person: Person | None = None) -> Result:
+        """As `answer`, for any action. `person` is whoever sent it from a page."""
+        return perform(Predictions(self._rows), action, person)
+
+    def next_round(
+        self, *, reviewer: str, question: str | None, size: int, left_out: list[tuple[int, str]]
+    ) -> "Round":
+        """As `next_questions`, for one round of the Label page. It does not wait for the model."""
+        from ecbm_core.labelling.asking import next_round
+
+        name = reviewer_name(reviewer)
+        return next_round(self._rows, name, question=question, size=size, left_out=left_out)
+
+    def export(self, only: Filter | None = None, progress: Progress = silent) -> Export:
+        """As `labels`, ready to be written to a file in either layout."""
+        return Export(self._rows, only, progress)

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from app.progress import figures, helper, target
+from app.progress import figures, learning, target
 from app.shared import components, session, widgets
 from app.shared.text import plain
-from ecbm_core.labelling.accuracy import measure
+from ecbm_core.project import Project
 
 current = widgets.project_header("Progress")
 if current.unsaved:
@@ -13,7 +13,7 @@ if current.unsaved:
     st.stop()
 
 project = current.project
-accuracy = measure(project)
+accuracy = Project(project).accuracy(wait=False)
 left, right = st.columns([3, 2], gap="large")
 with left:
     figures.headline(project, accuracy)
@@ -28,4 +28,4 @@ with right:
     st.caption("One row per case. Each label comes with its source, and the model's probability.")
     components.export_buttons(current)
     with widgets.explained_errors():
-        helper.show(project)
+        learning.show(project)

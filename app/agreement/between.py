@@ -21,9 +21,9 @@ _DISPUTES_LISTED = 20  # cases
 
 def show(current: Current, study: StudyReport) -> None:
     results = study.results
-    sittings = results.said(study.counting.accepted_too).passes
+    passes = results.said(study.counting.accepted_too).passes
     reading = FIRST
-    if any(sitting.reading == SECOND for sitting in sittings):
+    if any(each.reading == SECOND for each in passes):
         reading = st.radio(
             "Reading",
             _READINGS,

@@ -28,8 +28,8 @@ def show(name: str) -> None:
     is_bundled = library.is_bundled(name)
     with st.container(border=True, key=f"model {name}"):
         row = st.container(horizontal=True, vertical_alignment="center")
-        mark = " :gray[bundled]" if is_bundled else ""
-        row.markdown(f"**{plain(name)}**{mark}", width="stretch")
+        badge = " :gray[bundled]" if is_bundled else ""
+        row.markdown(f"**{plain(name)}**{badge}", width="stretch")
         with widgets.explained_errors():
             model = session.open_model(name)
             st.caption(plain(_facts(model)))

@@ -11,6 +11,7 @@ from ecbm_core.model import library
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import learned, models
 from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.project import Project
 from ecbm_core.records.projects import ModelUse
 
 _NO_MODEL = "No model"
@@ -19,9 +20,9 @@ _LISTED = 12
 
 def _switch(current: Current, model: Model | None) -> None:
     before = Predictions(current.project).questions
-    models.use(current.project, model)
-    helper = f"now uses the model “{model.name}”" if model else "has no model now"
-    news = f"The project {helper}. No answer has changed."
+    Project(current.project).use_model(model)
+    change = f"now uses the model “{model.name}”" if model else "has no model now"
+    news = f"The project {change}. No answer has changed."
     lent = [each for each in Predictions(current.project).questions if each.name not in before]
     if lent:
         news += f" While it helps, its other questions are asked too: {len(lent)}."

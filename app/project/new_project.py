@@ -5,7 +5,7 @@ import streamlit as st
 from app.shared import components, login, session, widgets
 from ecbm_core.errors import DataError
 from ecbm_core.model import library
-from ecbm_core.records.form import Form
+from ecbm_core.project import Project
 from ecbm_core.server.service import service
 from ecbm_core.studies import owners
 
@@ -27,9 +27,9 @@ def ask_for_name() -> None:
         raise DataError("Give the project a name.")
     if name in library.available():
         raise DataError(f"'{name}' is the name of a model and its project. Choose another name.")
-    project = service.store().create(name, Form())
+    Project.create(name, allow_empty=True)
     if creator := login.identity():
-        owners.add_owner(project, creator)
+        owners.add_owner(service.store().get(name), creator)
     session.choose_project(name)
     session.go_to("new_project", **{STEP: "questions"})
 

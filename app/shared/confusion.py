@@ -25,14 +25,14 @@ export default function ({ data, parentElement, setStateValue }) {
   const holder = parentElement.querySelector("div");
   if (holder.drawn !== data) holder.innerHTML = holder.drawn = data;
   const buttons = [...holder.querySelectorAll("button")];
-  const mark = () => buttons.forEach((b) => (b.ariaPressed = b.dataset.cell === holder.chosen));
+  const press = () => buttons.forEach((b) => (b.ariaPressed = b.dataset.cell === holder.chosen));
   for (const button of buttons) {
     button.onclick = () => {
       setStateValue("cell", (holder.chosen = button.dataset.cell));
-      mark();
+      press();
     };
   }
-  mark();
+  press();
 }
 """
 

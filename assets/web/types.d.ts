@@ -25,6 +25,9 @@ export interface Guide {
 
 /** A question or a value, as the Questions page edits it. */
 export interface Named {
+  id: number;
+  /** Its own, and those of all that has been merged into it. */
+  ids: number[];
   name: string;
   retired: boolean;
   former: string[];
@@ -40,6 +43,7 @@ export interface EditedQuestion extends Named {
 
 export interface QuestionList {
   revision: number;
+  edition: number;
   questions: EditedQuestion[];
 }
 
@@ -90,7 +94,7 @@ export interface Case extends Scan {
   regions: { number: number; box: Box | null }[];
 }
 
-/** Where a study's reader stands, on the open case and in all. */
+/** A study reader's progress, on the open case and in all. */
 export interface Study {
   reading: number;
   readings: number;
@@ -119,6 +123,7 @@ export interface DisputedQuestion {
 
 export interface Dispute {
   case: Scan;
+  edition: number;
   readers: { name: string; note: string }[];
   unfinished: string[];
   questions: DisputedQuestion[];
@@ -220,7 +225,7 @@ export interface CaseRef {
   box?: Box | null;
 }
 
-/** The fields of `Action` in ecbm_core/projects/actions.py that a page fills in. */
+/** The fields of `Action` in ecbm_core/review/actions.py that a page fills in. */
 export interface Action {
   project: number;
   kind: string;

@@ -14,10 +14,9 @@ from ecbm_core.cli.table_options import ChoicesFile, Encoding, choices_from, nam
 from ecbm_core.data.tables.formats.label_studio import ANNOTATOR
 from ecbm_core.errors import EcbmError
 from ecbm_core.exchange import packing
-from ecbm_core.exchange.export import Export, check_format
+from ecbm_core.exchange.export import check_format
 from ecbm_core.exchange.label_studio import exporting
 from ecbm_core.exchange.label_studio import importing as answers
-from ecbm_core.intake import importing
 from ecbm_core.intake.adding import Added
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import Search
@@ -104,12 +103,11 @@ def add(
 ) -> None:
     """Add images and masks, and what a table says of them. Bad files are listed and skipped."""
     with opened_store() as store:
-        project = store.get(name)
+        project = Project(store.get(name))
         with common.shown_progress() as progress:
-            added = importing.add_paths(
-                project,
+            added = project.add(
                 sources,
-                progress,
+                progress=progress,
                 image_column=image_column,
                 group_column=group_column,
                 reference_column=reference_column,
@@ -128,11 +126,11 @@ def export(
 ) -> None:
     """Write the final labels, one row per case, each with its source."""
     with opened_store() as store:
-        project = store.get(name)
+        project = Project(store.get(name))
         file_format = out.suffix.lower().lstrip(".")
         check_format(file_format)
         with common.shown_progress() as progress:
-            exported = Export(project, progress=progress)
+            exported = project.export(progress=progress)
         with new_file(out) as file:
             exported.write(file, "reviews" if per_reviewer else "labels", file_format)
     if exported.problem:

@@ -16,14 +16,22 @@ MOST_EXAMPLES = 8  # of one value
 _LONGEST_SIDE = 480  # pixels
 
 
-def add_example(project: ProjectStore, question: str, value: str, file: bytes, name: str) -> None:
-    """Only its pixels are kept."""
+def add_example(
+    project: ProjectStore,
+    question: str,
+    value: str,
+    file: bytes,
+    name: str,
+    edition: int | None = None,
+) -> None:
+    """Give a value an example, of which only the pixels are kept. The question and the value are
+    named as in `edition` of the form."""
     image = open_image(file, name=name)
     bare = Image.frombytes(image.mode, image.size, image.tobytes())
     picture = to_jpeg(bare, longest=_LONGEST_SIDE, quality=85)
     with project.transaction():
-        questions, owner = question_edits.to_edit(project, question)
-        shown = question_edits.value_named(owner, value)
+        questions, owner = question_edits.to_edit(project, question, edition)
+        shown = question_edits.value_named(owner, value, edition)
         if picture in pictures_of(project, shown).values():
             return
         if len(shown.all_examples) >= MOST_EXAMPLES:
@@ -34,9 +42,11 @@ def add_example(project: ProjectStore, question: str, value: str, file: bytes, n
         question_edits.save(project, question_edits.swapped(questions, owner, edited))
 
 
-def remove_example(project: ProjectStore, question: str, number: int) -> None:
+def remove_example(
+    project: ProjectStore, question: str, number: int, edition: int | None = None
+) -> None:
     with project.transaction():
-        questions, owner = question_edits.to_edit(project, question)
+        questions, owner = question_edits.to_edit(project, question, edition)
         if any(number in value.all_examples for value in owner.values):
             edited = owner.with_values(_without(value, number) for value in owner.values)
             question_edits.save(project, question_edits.swapped(questions, owner, edited))

@@ -189,12 +189,15 @@ def _merge_questions(questions: Form, source: Question, edit: Edit) -> Form:
     questions = questions.keeping([name])
     target = questions.by_name[name]
     _check_target(source, target)
-    chosen = {source.find_value(own): theirs for own, theirs in edit.counts_as.items()}
+    chosen = {
+        value_named(source, own, edit.edition).name: value_named(target, theirs, edit.edition).name
+        for own, theirs in edit.counts_as.items()
+    }
     by_name = {each.casefold(): name for each, name in target.spellings.items()}
     added, meant = [], {}
     for value in source.values:
         if value.name in chosen:
-            meant[value.id] = target.find_value(chosen[value.name])
+            meant[value.id] = chosen[value.name]
         elif value.name.casefold() in by_name:
             meant[value.id] = by_name[value.name.casefold()]
         else:

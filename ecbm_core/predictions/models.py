@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from ecbm_core.errors import DamagedError, ModelError, SchemaError
+from ecbm_core.errors import DamagedError, ModelError
 from ecbm_core.model import finding, library
 from ecbm_core.model.manifest import Counting
 from ecbm_core.model.model import Model
@@ -185,8 +185,6 @@ def create(
     store: Store, name: str, asked: Form | None = None, model: Model | None = None
 ) -> ProjectStore:
     """Make a project with the questions that are given, and those of the model."""
-    if not asked and model is None:
-        raise SchemaError("A project needs questions. Give it classes, concepts or a model.")
     return store.create(name, asked or Form(), partial(use, model=model) if model else None)
 
 

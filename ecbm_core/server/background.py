@@ -78,15 +78,17 @@ class Background:
             time.sleep(0.01)
 
     def start(self) -> None:
-        self._stopped.clear()
-        threading.Thread(target=self._run, name="ecbm-background", daemon=True).start()
+        self._stopped = stopped = threading.Event()  # an earlier thread keeps its own, and ends
+        threading.Thread(
+            target=self._run, args=[stopped], name="ecbm-background", daemon=True
+        ).start()
 
     def stop(self) -> None:
         self._stopped.set()
 
-    def _run(self) -> None:
+    def _run(self, stopped: threading.Event) -> None:
         pause = _IDLE_SECONDS
-        while not self._stopped.wait(pause):
+        while not stopped.wait(pause):
             started = time.monotonic()
             has_more = self.work()
             now = time.monotonic()

@@ -43,7 +43,9 @@ def _tile(entry: Entry) -> dict[str, Any]:
     }
 
 
-def _rows(gallery: Gallery, classes: list[str], shown: dict[str, int]) -> list[dict[str, Any]]:
+def _rows(
+    gallery: Gallery, classes: list[str], shown: dict[str, int], edition: int
+) -> list[dict[str, Any]]:
     """One for each class, and then one for each reason why cases are in none."""
     in_class: dict[str, list[Entry]] = {name: [] for name in classes}
     left_out: dict[str, list[Entry]] = defaultdict(list)
@@ -55,6 +57,7 @@ def _rows(gallery: Gallery, classes: list[str], shown: dict[str, int]) -> list[d
     return [
         {
             "name": name,
+            "edition": edition,
             "isClass": rows is in_class,
             "size": len(entries),
             "tiles": [_tile(entry) for entry in entries[: shown.get(name, _SHOWN)]],
@@ -83,11 +86,10 @@ def count(body: InGroup) -> Response:
             {
                 "revision": revision,
                 "modelVersion": predictions.version,
-                "edition": predictions.questions.edition,
                 "cases": cases,
                 "groups": list(groups.items()),
                 "ungrouped": cases - sum(groups.values()),
-                "rows": _rows(gallery, classes, body.shown),
+                "rows": _rows(gallery, classes, body.shown, predictions.questions.edition),
                 "total": table.title,
                 "shareTitle": table.columns[2].title,
                 "figures": [

@@ -13,11 +13,12 @@ from ecbm_core.errors import MissingError
 from ecbm_core.images.cutout import cut_out
 from ecbm_core.images.encode import to_jpeg
 from ecbm_core.labelling import asking
-from ecbm_core.labelling.accuracy import Accuracy, measure_and_note
+from ecbm_core.labelling.accuracy import Accuracy
 from ecbm_core.labelling.asking import Ask
 from ecbm_core.labelling.status import status
 from ecbm_core.predictions.predictor import Predictions
-from ecbm_core.records.form import Form, every_name
+from ecbm_core.project import Project
+from ecbm_core.records.form import Form
 from ecbm_core.records.names import reviewer_name
 from ecbm_core.review.actions import ref_of
 from ecbm_core.server.requests import InProject, Viewer
@@ -32,8 +33,10 @@ _LARGEST_REGION = 1024  # pixels a side that a small region is enlarged to
 def _described(questions: Form) -> list[dict[str, Any]]:
     return [
         {
+            "id": question.id,
+            "ids": [part.id for part in question.parts],
+            "edition": questions.edition,
             "name": question.name,
-            "names": [name for part in question.parts for name in every_name(part)],
             "label": question.label,
             "definition": question.definition,
             "values": question.value_names,
@@ -53,9 +56,9 @@ def _for_page(project: ProjectStore, asks: list[Ask], *, shows_model: bool) -> l
 
 
 class RoundWanted(Viewer):
-    question: str | None = None  # None leaves it to the model
+    question: int | None = None  # its id; None leaves it to the model
     size: int = Field(default=24, ge=1, le=100)
-    left_out: list[tuple[int, str]] = Field(default=[], max_length=1000)  # cases and questions
+    left_out: list[tuple[int, int]] = Field(default=[], max_length=1000)  # case and question id
 
 
 @router.post("/round")
@@ -72,14 +75,15 @@ def next_round(body: RoundWanted, request: Request) -> Response:
         elif not reviewer.strip():
             kind = "no name"
         else:
-            question = body.question if body.question in questions.by_name else None
-            drawn = asking.next_round(
-                project,
-                reviewer_name(reviewer),
-                question=question,
+            names = {id_: question.name for id_, question in questions.question_by_id.items()}
+            drawn = Project(project).next_round(
+                reviewer=reviewer,
+                question=names.get(body.question or 0),
                 size=body.size,
-                left_out=body.left_out,
+                left_out=[(case, names[id_]) for case, id_ in body.left_out if id_ in names],
             )
+            if project.record().questions.edition != questions.edition:  # its names may be newer
+                return next_round(body, request)
             kind = drawn.kind
             asks = _for_page(project, drawn.asks, shows_model=kind == "grid")
     return JSONResponse(
@@ -88,7 +92,6 @@ def next_round(body: RoundWanted, request: Request) -> Response:
             "asks": asks,
             "questions": _described(questions),
             "modelVersion": predictions.version,
-            "edition": questions.edition,
         }
     )
 
@@ -141,10 +144,10 @@ def _against_target(accuracy: Accuracy, target: float) -> dict[str, Any]:
     }
 
 
-@router.post("/standing")
-def standing(body: InProject) -> Response:
+@router.post("/progress")
+def progress(body: InProject) -> Response:
     project = service.project(body.project)
-    accuracy, learning = measure_and_note(project), status(project)
+    accuracy, learning = Project(project).accuracy(wait=False), status(project)
     target = project.learning.settings().target
     return JSONResponse(
         {

@@ -10,10 +10,11 @@ from pydantic import Field
 
 from ecbm_core.errors import ImageError
 from ecbm_core.exchange import packing
-from ecbm_core.exchange.export import Export, ExportLayout
+from ecbm_core.exchange.export import ExportLayout
 from ecbm_core.images.encode import jpeg_url
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import UNCERTAIN, WARNINGS, Filter, Search
+from ecbm_core.project import Project
 from ecbm_core.records.final_labels import status_names
 from ecbm_core.records.form import CLASS
 from ecbm_core.records.labels import NO_LABEL
@@ -126,7 +127,7 @@ class Exporting(InProject):
 
 @router.post("/export")
 def export(body: Exporting) -> Response:
-    exported = Export(service.project(body.project), body.only)
+    exported = Project(service.project(body.project)).export(body.only)
     return as_download(
         lambda file: exported.write(file, body.layout, body.file_format),
         exported.problem,

@@ -7,10 +7,10 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from ecbm_core.errors import MissingError
-from ecbm_core.intake.adding import add_files
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
+from ecbm_core.project import Project
 from ecbm_core.server.examples import examples_for
 from ecbm_core.store.home import Store
 from ecbm_core.store.project import ProjectStore
@@ -44,5 +44,5 @@ class Practice:
         example = examples[index % len(examples)]
         project = self.project_for(model)
         file = Incoming(example.name, partial(bytes, example.content))
-        image = add_files(project, [file]).images[file]
+        image = Project(project).add_files([file]).images[file]
         return project, project.cases.of_image(image)[0].number

@@ -18,6 +18,7 @@ from ecbm_core.images.encode import jpeg_url
 from ecbm_core.model import finding, library
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
+from ecbm_core.project import Project
 from ecbm_core.records import form
 from ecbm_core.records.form import Form, Question, Value, every_name
 from ecbm_core.schema import Spec
@@ -34,6 +35,8 @@ _MOST_QUESTIONS = 2000
 
 def _history(named: Question | Value) -> dict[str, Any]:
     return {
+        "id": named.id,
+        "ids": [part.id for part in named.parts],
         "name": named.name,
         "retired": named.retired,
         "former": [name for name in dict.fromkeys(every_name(named)) if name != named.name],
@@ -78,6 +81,7 @@ def edit_question(body: Editing) -> Response:
 
 class AtQuestion(InProject):
     question: str
+    edition: int | None = None  # of the form on the screen; None is the present one
 
 
 @router.post("/guide")
@@ -85,7 +89,8 @@ class AtQuestion(InProject):
 def guide(body: AtQuestion) -> Response:
     """`Guide` in assets/web/types.d.ts."""
     project = service.project(body.project)
-    question = project.record().questions.kept_with(models.current(project)).find(body.question)
+    questions = project.record().questions.kept_with(models.current(project))
+    question = questions.find(body.question, body.edition)
     values = [
         {
             "name": value.name,
@@ -113,8 +118,7 @@ class WithFile(InProject):
     name: str = Field(min_length=1, max_length=1000)
 
 
-class NewExample(WithFile):
-    question: str
+class NewExample(WithFile, AtQuestion):
     value: str
 
 
@@ -123,7 +127,7 @@ class NewExample(WithFile):
 async def add_example(about: Annotated[NewExample, Query()], request: Request) -> Response:
     def add(content: bytes) -> Response:
         project = service.project(about.project)
-        guides.add_example(project, about.question, about.value, content, about.name)
+        guides.add_example(project, about.question, about.value, content, about.name, about.edition)
         return _listed(project)
 
     return await run_in_threadpool(add, await _content(request, about.name))
@@ -137,7 +141,7 @@ class AtExample(AtQuestion):
 @for_owners
 def remove_example(body: AtExample) -> Response:
     project = service.project(body.project)
-    guides.remove_example(project, body.question, body.number)
+    guides.remove_example(project, body.question, body.number, body.edition)
     return _listed(project)
 
 
@@ -219,18 +223,18 @@ class Draft(Spec):
 class Adding(InProject):
     drafts: list[Draft] = Field(max_length=_MOST_QUESTIONS)
     examples_from: str = ""  # a project
-    helper: str = ""  # a model that is to help from now on
+    model: str = ""  # that the project is to use from now on
 
 
 @router.post("/add-questions")
 @for_owners
 def add_questions(body: Adding) -> Response:
     project = service.project(body.project)
-    model = _model(body.helper) if body.helper else None
+    model = _model(body.model) if body.model else None
     other = service.store().get(body.examples_from) if body.examples_from else None
     new = [draft.as_question() for draft in body.drafts]
     with project.transaction():
         question_edits.add(project, guides.with_examples_of(other, new, project) if other else new)
         if model:
-            models.use(project, model)
+            Project(project).use_model(model)
     return _listed(project)

@@ -15,9 +15,10 @@ from ecbm_core.predictions import familiarity, models
 from ecbm_core.predictions.learned import lineage
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import Filter, Search
+from ecbm_core.project import Project
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.names import reviewer_name
-from ecbm_core.review.actions import Action, perform
+from ecbm_core.review.actions import Action
 from ecbm_core.schema import Spec
 from ecbm_core.server.examples import examples_for
 from ecbm_core.server.readers import Reader
@@ -75,7 +76,7 @@ def _attempt(fields: dict[str, Any], tab: str, request: Request) -> dict[str, An
             raise DataError("With a login, work stays under the name of whoever did it.")
         project = service.project(viewer.project)
         person = Person(reviewer, is_logged_in=bool(request.state.identity))
-        result = perform(Predictions(project), action, person)
+        result = Project(project).perform(action, person)
         if action.kind == "accept":  # a second reader may follow at once
             service.move_tab(project, tab, reviewer, None)
     except ValidationError as error:
@@ -217,8 +218,11 @@ def state(body: InProject, request: Request) -> Response:
     predictions = Predictions(project)
     record, model = project.record(), predictions.model
     problem = models.lost_model(project)
-    if not service.practice.holds(project.id):
-        problem = service.background.watch(project.id).problem or problem
+    if (
+        not service.practice.holds(project.id)
+        and (watch := service.background.watch(project.id)).problem
+    ):
+        problem = f"The model can't run. {watch.problem}"
     adding = service.adding.get(project.id)
     is_blind = record.has_study and project.study.is_blind(person_at(request).name)
     notice = None if is_blind else familiarity.notice(predictions)

@@ -16,10 +16,11 @@ from ecbm_core.images import limits
 from ecbm_core.images.decode import count_frames, open_image
 from ecbm_core.images.encode import to_jpeg
 from ecbm_core.intake import importing, sources
-from ecbm_core.intake.adding import Added, add_files
+from ecbm_core.intake.adding import Added
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Step
+from ecbm_core.project import Project
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.server.requests import Viewer, person_at, quick_reply
 from ecbm_core.server.service import service
@@ -112,7 +113,7 @@ def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) 
         return {"frames": frames}
     name = about.name if about.frame is None else f"{about.name} (frame {about.frame + 1})"
     incoming = Incoming(name, lambda: content, about.frame)
-    added = add_files(project, [incoming], more_to_come=about.more_to_come)
+    added = Project(project).add_files([incoming], more_to_come=about.more_to_come)
     if added.put_off:
         return {"putOff": True}
     image = added.images.get(incoming)
@@ -154,7 +155,7 @@ def _add_many(project: ProjectStore, source: Path | IO[bytes]) -> Added:
 
     try:
         with sources.incoming(source) as files:
-            return add_files(project, files, progress)
+            return Project(project).add_files(files, progress)
     finally:
         service.adding.pop(project.id, None)
 

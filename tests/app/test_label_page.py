@@ -6,8 +6,10 @@ import io
 from playwright.sync_api import expect
 
 from ecbm_core.data.known import drawn_birds
+from ecbm_core.forms import question_edits
+from ecbm_core.forms.question_edits import Edit
 from ecbm_core.store.home import Store
-from tests.app.steps import download, expect_no_error, review_of, until
+from tests.app.steps import download, expect_no_error, hold_back, review_of, until
 
 SEEDS = range(300, 340)
 CONCEPTS = {"crest": ["no", "yes"], "tail_length": ["short", "long"]}
@@ -58,7 +60,7 @@ def test_a_grid_saves_what_was_on_the_screen_and_two_people_get_different_ones(v
     project.labels()
     ann, bob = visit(project, "label"), visit(project, "label", reviewer="bob")
     for page in (ann, bob):
-        page.locator("#picker").select_option('"crest"')
+        page.locator("#picker").select_option(label="Crest")
         ready(page, "grid")
     cases = cases_in_grid(ann)
     assert not set(cases) & set(cases_in_grid(bob))
@@ -82,3 +84,35 @@ def test_a_grid_saves_what_was_on_the_screen_and_two_people_get_different_ones(v
     ready(ann, "grid")
     ann.keyboard.press("Backspace")
     until(ann, lambda: answers_in(project) == 0)
+
+
+def swap_names(project, question, first, second):
+    with Store() as store:
+        for old, new in ((first, "spare"), (second, first), ("spare", second)):
+            edit = Edit(kind="rename", question=question, value=old, name=new)
+            question_edits.apply(store.get(project.name), edit)
+
+
+def test_an_answer_lands_on_the_value_that_was_shown_though_names_are_swapped(visit, new_project):
+    project = new_project(*SEEDS[:3], concepts=CONCEPTS)
+    page = visit(project, "label")
+    ready(page, "whole")
+    release = hold_back(page, "actions")
+    page.keyboard.press("2")  # "yes", which waits in the outbox
+    swap_names(project, "crest", "no", "yes")
+    swap_names(project, "tail_length", "short", "long")
+    page.keyboard.press("1")  # "short", on a screen that is out of date
+    release()
+    until(page, lambda: answers_in(project) == 2)
+    assert project.labels()[list(CONCEPTS)].dropna().values.tolist() == [["no", "long"]]
+
+    page.locator("#picker").select_option(label="Crest")
+    ready(page, "grid")
+    case = cases_in_grid(page)[0]
+    page.keyboard.press("1")  # the first value, which is now "yes"
+    swap_names(project, "crest", "no", "yes")
+    page.reload()
+    ready(page, "grid")
+    page.keyboard.press("Enter")
+    until(page, lambda: answers_in(project) == 3)
+    assert review_of(project, case).values == {"crest": "no"}

@@ -106,6 +106,8 @@ class Adjudication {
       if (found.isGone && way === "case") return this.#go("unsettled", from, "replace");
       this.#news = found.message;
     } else {
+      // The names of unsaved choices may have passed to other values.
+      if (found.dispute?.edition !== this.#dispute?.edition) this.#choices.clear();
       this.#found = found;
       if (found.dispute && this.#number !== shown) this.#open(found.dispute, picture ?? null);
       this.#record(this.#number === shown ? "replace" : how);
@@ -134,11 +136,11 @@ class Adjudication {
    * @param {Dispute} dispute
    * @param {string | null} picture
    */
-  #open({ case: scan }, picture) {
+  #open({ case: scan, edition }, picture) {
     const { $ } = this;
-    /** @type {{ choices: [string, string | null][], note: string }} */
+    /** @type {{ choices: [string, string | null][], edition?: number, note: string }} */
     const draft = recall(this.#draftName, { choices: [], note: "" });
-    this.#choices = new Map(draft.choices);
+    this.#choices = new Map(draft.edition === edition ? draft.choices : []);
     $.input("note").value = draft.note;
     this.#active = Math.max(0, this.#firstUndecided());
     this.#news = "";
@@ -160,7 +162,8 @@ class Adjudication {
   }
 
   #keepDraft() {
-    remember(this.#draftName, { choices: [...this.#choices], note: this.$.input("note").value });
+    const [choices, note] = [[...this.#choices], this.$.input("note").value];
+    remember(this.#draftName, { choices, edition: this.#dispute?.edition, note });
   }
 
   #firstUndecided() {
@@ -199,7 +202,8 @@ class Adjudication {
     }
     const { number, image, box, name } = dispute.case;
     const cases = [{ number, image: image.slice(0, 16), whole: !box, box }];
-    const about = { project: page.project, kind: "adjudicate", cases, note };
+    const { edition } = dispute;
+    const about = { project: page.project, kind: "adjudicate", cases, note, edition };
     const saving = toSave.map((each) => {
       const settlement = { question: each.name, value: chosenFor(each, this.#choices) };
       return outbox.add({ ...about, ...settlement }, { about: name });
@@ -241,6 +245,7 @@ class Adjudication {
   /** @param {string} key */
   #actionOf(key) {
     const question = this.#contested.at(this.#active);
+    const edition = this.#dispute?.edition ?? 0;
     /** @param {number} step */
     const moveBy = (step) => () => {
       this.#active = Math.min(this.#contested.length - 1, Math.max(0, this.#active + step));
@@ -258,7 +263,7 @@ class Adjudication {
       m: () => this.$("note").focus(),
       b: () => this.#move("previous"),
       n: () => this.#move("next"),
-      g: () => question && showGuide(this.root, page.project, question.name),
+      g: () => question && showGuide(this.root, page.project, { ...question, edition }),
       x: () => this.$("full-screen").click(),
     };
     return actions[key];

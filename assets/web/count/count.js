@@ -130,9 +130,9 @@ export class CountPage {
 
   /**
    * @param {Tile[]} tiles
-   * @param {string} value
+   * @param {Row} row
    */
-  answer(tiles, value) {
+  answer(tiles, { name: value, edition }) {
     const cases = tiles.map(({ ref }) => ref);
     const saving = outbox.add({
       project: page.project,
@@ -140,6 +140,7 @@ export class CountPage {
       cases,
       question: "",
       value,
+      edition,
       reason: cases.length > 1 ? "bulk" : "own",
       saw_model: Boolean(this.#modelVersion),
       model_version: this.#modelVersion,

@@ -260,12 +260,12 @@ export class Gallery {
    * @param {Tile[]} wanted
    * @param {Row} target
    */
-  #move(wanted, { name }) {
+  #move(wanted, target) {
     const tiles = wanted.filter((tile) => !tile.isSettled);
     if (tiles.length < wanted.length) {
       this.owner.tell("An adjudicator has settled that one. Change it on the Adjudicate page.");
     }
-    const row = this.rows.find((each) => each.isClass && each.name === name);
+    const row = this.rows.find((each) => each.isClass && each.name === target.name);
     if (!tiles.length || !row) return;
     const numbers = new Set(tiles.map(({ ref }) => ref.number));
     for (const tile of this.#tiles.filter(({ ref }) => numbers.has(ref.number))) {
@@ -278,7 +278,7 @@ export class Gallery {
       row.size++;
     }
     this.show(this.rows);
-    this.owner.answer(tiles, name);
+    this.owner.answer(tiles, target);
   }
 
   /**

@@ -15,6 +15,8 @@ export interface Tile {
 /** A class, or a reason why cases are in none. `tiles` may be only the first of `size`. */
 export interface Row {
   name: string;
+  /** Of the form that the name is from. */
+  edition: number;
   isClass: boolean;
   size: number;
   tiles: Tile[];

@@ -53,7 +53,7 @@ export class Chooser {
   }
 
   /** @param {string | null | undefined} chosen */
-  mark(chosen) {
+  highlight(chosen) {
     for (const { value, node } of this.#options) setPressed(node, value === chosen);
   }
 

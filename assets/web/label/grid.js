@@ -184,7 +184,7 @@ export class Grid {
       node.setAttribute("aria-selected", String(i === this.#focus));
       setText(caption, `${isFixed ? "✓ " : ""}${this.#describe(i)}`);
     }
-    this.chooser.mark(this.#valueOf(this.#focus));
+    this.chooser.highlight(this.#valueOf(this.#focus));
     setText($("focused"), `Case ${this.ref.number}: ${this.#describe(this.#focus)}`);
     const count = this.#confirmable().length;
     const all = this.tiles.length;
@@ -246,7 +246,7 @@ export class Grid {
     screen.sent = this.#send(places);
     labelling.leaveOut(
       leftOut.map(({ ref }) => ref),
-      screen.question.name,
+      screen.question.id,
     );
     labelling.finish();
     const missed = tiles.filter((tile, i) => tile.seenFrom === Infinity && !this.#isLeftOut(i));
@@ -268,7 +268,8 @@ export class Grid {
       const key = JSON.stringify(said);
       alike.set(key, { ...said, cases: [...(alike.get(key)?.cases ?? []), ref] });
     }
-    const shared = { question: question.name, reason: "grid", model_version: modelVersion };
+    const { name, edition } = question;
+    const shared = { question: name, edition, reason: "grid", model_version: modelVersion };
     return Array.from(alike.values(), (said) => {
       const action = { kind: "answer", ...shared, ...said, seconds: seconds / places.length };
       return { key: this.labelling.send(action), cases: said.cases };

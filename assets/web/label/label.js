@@ -11,9 +11,9 @@ import { noticeFor } from "./idle.js";
 import { listenForKeys } from "./keys.js";
 import { roomIn } from "./layout.js";
 import { pictureOf, SIDE, showPicture } from "./pictures.js";
+import { followProgress } from "./progress.js";
 import { Kept, screensOf } from "./screens.js";
 import { Single } from "./single.js";
-import { followStanding } from "./standing.js";
 
 /** @import { Action, CaseRef, ProjectState } from "../types.js" */
 /** @import { GridScreen, IdleKind, Question, Round, Screen } from "./types.js" */
@@ -42,8 +42,7 @@ export class Labelling {
   #idleRevision = -1;
   #readyTimer = 0;
   #hasAskedForName = false;
-  /** @type {string | null} */
-  #lastQuestion = null;
+  #lastQuestion = 0;
 
   /** @param {HTMLElement} root */
   constructor(root) {
@@ -67,7 +66,7 @@ export class Labelling {
     nameChanged.listen(root, () => this.enter());
     heard.listen(root, (news) => this.#hear(stateIn(news)));
     listenForKeys(this);
-    followStanding($, (questions) => this.#hearQuestions(questions));
+    followProgress($, (questions) => this.#hearQuestions(questions));
   }
 
   /** On arriving, and when the project or the person has changed. */
@@ -141,19 +140,32 @@ export class Labelling {
     const picker = this.$.select("picker");
     if (JSON.stringify(questions) !== JSON.stringify(this.#questions)) {
       this.#questions = questions;
-      const options = questions.map(({ name, label }) => new Option(label, JSON.stringify(name)));
+      const options = questions.map(({ id, label }) => new Option(label, String(id)));
       picker.replaceChildren(new Option("The model chooses what to ask", "null"), ...options);
     }
-    const { picked } = this.kept;
-    const today = questions.find(({ names }) => picked !== null && names.includes(picked));
-    this.kept.picked = today?.name ?? null;
+    this.kept.picked = this.#askedAs(this.kept.picked)?.id ?? null;
     if (!picker.matches(":focus")) picker.value = JSON.stringify(this.kept.picked);
   }
 
-  /** @param {Screen} screen */
+  /**
+   * The question that now stands for this one; undefined if it is no longer asked.
+   * @param {number | null} id
+   */
+  #askedAs(id) {
+    return this.#questions.find(({ ids }) => id !== null && ids.includes(id));
+  }
+
+  /**
+   * Those of a screen's questions that are still asked. Where the screen holds values, they keep
+   * the wording that goes with those.
+   * @param {Screen} screen
+   */
   #stillAsked(screen) {
-    const asked = screen.kind === "grid" ? [screen.question.name] : screen.questions;
-    return this.#questions.filter(({ names }) => names.some((name) => asked.includes(name)));
+    const own = screen.kind === "grid" ? [screen.question] : screen.questions;
+    if (screen.kind === "grid" || screen.given.length) {
+      return own.filter(({ id }) => this.#askedAs(id));
+    }
+    return this.#questions.filter(({ ids }) => own.some(({ id }) => ids.includes(id)));
   }
 
   #showNext() {
@@ -168,9 +180,9 @@ export class Labelling {
     }
     this.#turn++;
     this.#awaited = null;
-    const asked = this.#stillAsked(screen);
+    if (screen.kind !== "grid") screen.questions = this.#stillAsked(screen);
     this.#reveal(screen.kind === "grid" ? "grid" : "single");
-    const view = screen.kind === "grid" ? new Grid(this, screen) : new Single(this, screen, asked);
+    const view = screen.kind === "grid" ? new Grid(this, screen) : new Single(this, screen);
     this.view = view;
     this.root.dataset.kind = screen.kind;
     setText($("title"), view.title);
@@ -238,9 +250,9 @@ export class Labelling {
    * @param {HTMLElement} node
    * @param {Question} question
    */
-  drawEyeTo(node, { name }) {
-    if (name !== this.#lastQuestion) node.animate([{ background: "#d9770666", offset: 0 }], 900);
-    this.#lastQuestion = name;
+  drawEyeTo(node, { id }) {
+    if (id !== this.#lastQuestion) node.animate([{ background: "#d9770666", offset: 0 }], 900);
+    this.#lastQuestion = id;
   }
 
   drawBack() {
@@ -303,7 +315,7 @@ export class Labelling {
     screen.sent = [];
     const cases = new Set(screen.asks.map(({ ref }) => ref.number));
     this.kept.leftOut = this.kept.leftOut.filter(
-      ([number, question]) => question !== screen.question.name || !cases.has(number),
+      ([number, question]) => question !== screen.question.id || !cases.has(number),
     );
     this.tell("Your answers on this screen are taken back. Confirm it again to save them.");
   }
@@ -311,7 +323,7 @@ export class Labelling {
   /**
    * They go to other people, and this tab is not asked them again.
    * @param {CaseRef[]} refs
-   * @param {string} question
+   * @param {number} question its id
    */
   leaveOut(refs, question) {
     if (!refs.length) return;
@@ -327,7 +339,7 @@ export class Labelling {
     this.#askForRound();
   }
 
-  /** @param {string | null} question null leaves it to the model */
+  /** @param {number | null} question its id; null leaves it to the model */
   pick(question) {
     const { project, reviewer } = this.kept;
     this.kept.picked = question;
@@ -343,7 +355,7 @@ export class Labelling {
 
   async #showGuide() {
     if (!this.view) return;
-    await showGuide(this.root, page.project, this.view.question.name);
+    await showGuide(this.root, page.project, this.view.question);
     this.#takeFocus();
   }
 

@@ -12,18 +12,19 @@ const MOST_LEFT_OUT = 500;
  * @returns {Screen[]}
  */
 export function screensOf({ kind, asks, questions, modelVersion }) {
+  const named = (/** @type {string} */ name) => questions.filter((each) => each.name === name);
   if (kind === "grid") {
-    const [question] = questions.filter(({ name }) => name === asks[0].question);
+    const [question] = named(asks[0].question);
     return [{ kind, question, modelVersion, asks, fixes: [], seconds: 0, sent: [] }];
   }
   /** @type {SingleScreen[]} */
   const screens = [];
   for (const { ref, question } of asks) {
     const last = screens.at(-1);
-    if (last?.ref.number === ref.number) last.questions.push(question);
+    if (last?.ref.number === ref.number) last.questions.push(...named(question));
     else {
       const hidden = /** @type {HiddenKind} */ (kind);
-      screens.push({ kind: hidden, ref, questions: [question], given: [], place: "" });
+      screens.push({ kind: hidden, ref, questions: named(question), given: [], place: "" });
     }
   }
   for (const [i, screen] of screens.entries()) {
@@ -57,13 +58,13 @@ export class Kept {
     remember(this.#name("grids"), grids);
   }
 
-  /** @returns {string | null} the question that they chose; null leaves it to the model */
+  /** @returns {number | null} the id of the question that they chose; null leaves it to the model */
   get picked() {
-    return recall(this.#name("picked"), null);
+    return recall(this.#name("picked-id"), null);
   }
 
   set picked(question) {
-    remember(this.#name("picked"), question);
+    remember(this.#name("picked-id"), question);
   }
 
   /** @returns {number} by how many steps a grid's images are magnified */
@@ -75,12 +76,12 @@ export class Kept {
     remember(this.#name("closer"), steps);
   }
 
-  /** @returns {[number, string][]} each a case and a question */
+  /** @returns {[number, number][]} each a case's number and a question's id */
   get leftOut() {
-    return recall(this.#name("left-out"), []);
+    return recall(this.#name("left-out-ids"), []);
   }
 
   set leftOut(pairs) {
-    remember(this.#name("left-out"), pairs.slice(-MOST_LEFT_OUT));
+    remember(this.#name("left-out-ids"), pairs.slice(-MOST_LEFT_OUT));
   }
 }

@@ -32,14 +32,13 @@ export class Single {
   /**
    * @param {Labelling} labelling
    * @param {SingleScreen} screen
-   * @param {Question[]} questions those of the screen's that are still asked
    */
-  constructor(labelling, screen, questions) {
+  constructor(labelling, screen) {
     const { $ } = labelling;
     this.labelling = labelling;
     this.screen = screen;
     this.given = new Map(screen.given);
-    this.rows = questions.map((question, i) => this.#row(question, i));
+    this.rows = screen.questions.map((question, i) => this.#row(question, i));
     const [title, why] = WHY[screen.kind];
     this.title = title;
     this.why = `${why} (${screen.place})`;
@@ -71,7 +70,7 @@ export class Single {
    */
   #row(question, place) {
     const chooser = new Chooser(question, (value) => this.#answer(place, value));
-    chooser.mark(this.given.get(question.name));
+    chooser.highlight(this.given.get(question.name));
     const heading = element("h3", "", question.label);
     heading.onclick = () => this.#goTo(place);
     const node = holding(element("div", chooser.isTypedFor ? "asked many" : "asked"), heading);
@@ -130,13 +129,14 @@ export class Single {
     const { question, chooser } = this.rows[place];
     if (this.given.get(question.name) !== value) {
       const seconds = (now - this.#lastAnswerAt) / 1000;
-      const answer = { question: question.name, value, seconds, saw_model: false };
+      const { name, edition } = question;
+      const answer = { question: name, value, edition, seconds, saw_model: false };
       this.labelling.send({ kind: "answer", cases: [this.ref], ...answer });
     }
     this.#lastAnswerAt = now;
     this.given.set(question.name, value);
     this.screen.given = [...this.given];
-    chooser.mark(value);
+    chooser.highlight(value);
     this.#goOnFrom(place);
   }
 

@@ -2,9 +2,12 @@
 import type { CaseRef } from "../types.js";
 
 export interface Question {
+  id: number;
+  /** Its own, and those of the questions that have been merged into it. */
+  ids: number[];
+  /** Of the form that its name and its values' names are from. */
+  edition: number;
   name: string;
-  /** With those that it had before it was renamed or merged. */
-  names: string[];
   label: string;
   definition: string;
   values: string[];
@@ -33,7 +36,7 @@ export interface Share {
   high: number;
 }
 
-export interface Standing {
+export interface Progress {
   questions: Question[];
   answers: number;
   labels: number;
@@ -50,7 +53,8 @@ export interface Standing {
 export interface SingleScreen {
   kind: HiddenKind;
   ref: CaseRef;
-  questions: string[];
+  /** Once it has an answer, they stay as they were worded then. */
+  questions: Question[];
   /** What was answered on this screen, by question. Null is "can't tell". */
   given: [string, string | null][];
   place: string;

@@ -83,7 +83,7 @@ export class Adding {
     this.#read();
   }
 
-  get #helper() {
+  get #modelToUse() {
     const { $ } = this.owner;
     return this.#way === "model" && $.input("helps").checked ? $.select("model").value : "";
   }
@@ -120,7 +120,7 @@ export class Adding {
   }
 
   get #ticked() {
-    const isWanted = (/** @type {string} */ name) => this.#helper || !this.#leftOut.has(name);
+    const isWanted = (/** @type {string} */ name) => this.#modelToUse || !this.#leftOut.has(name);
     return this.#drafts.questions.filter(({ draft, taken }) => !taken && isWanted(draft.name));
   }
 
@@ -140,8 +140,8 @@ export class Adding {
   /** @param {Drafts["questions"][number]} question */
   #row({ draft, label, examples, taken }) {
     const tick = element("input", "", "", { type: "checkbox" });
-    tick.checked = !taken && (Boolean(this.#helper) || !this.#leftOut.has(draft.name));
-    tick.disabled = Boolean(taken || this.#helper);
+    tick.checked = !taken && (Boolean(this.#modelToUse) || !this.#leftOut.has(draft.name));
+    tick.disabled = Boolean(taken || this.#modelToUse);
     tick.onchange = () => {
       if (!this.#leftOut.delete(draft.name)) this.#leftOut.add(draft.name);
       this.drawButton();
@@ -155,7 +155,7 @@ export class Adding {
   drawButton() {
     const { $, isStart, list } = this.owner;
     const count = this.#ticked.length;
-    const hasSomething = count || this.#helper || (isStart && list.questions.length);
+    const hasSomething = count || this.#modelToUse || (isStart && list.questions.length);
     const add = count ? `Add ${counted(count, "question")}` : "Add";
     setText($("save-questions"), isStart ? "Start labelling" : add);
     $.button("save-questions").disabled =
@@ -171,7 +171,7 @@ export class Adding {
     await this.#reading;
     const drafts = this.#ticked.map(({ draft }) => draft);
     const other = this.#way === "project" ? $.select("other").value : "";
-    const request = { project, drafts, helper: this.#helper, examples_from: other };
+    const request = { project, drafts, model: this.#modelToUse, examples_from: other };
     const isSaved =
       !this.#drafts.problems.length && (await owner.change(() => call("add-questions", request)));
     this.#isSaving = false;
@@ -179,6 +179,6 @@ export class Adding {
     if (this.#way === "text") remember(`typed.${project}`, "");
     if (owner.isStart) return owner.started();
     this.restore();
-    owner.choose(drafts[0]?.name ?? null);
+    owner.choose(owner.list.questions.find(({ name }) => name === drafts[0]?.name)?.id ?? null);
   }
 }

@@ -4,11 +4,13 @@ import { asked, button, setText } from "../shared/parts.js";
 import { asServerError, call, sendFile } from "../shared/server.js";
 
 /** @import { EditedQuestion, Guide, Named } from "../types.js" */
-/** @typedef {{ question: string, value?: string }} Subject */
+/** @typedef {{ question: string, value?: string, edition: number }} Subject */
 
 export class Editor {
   /** @type {EditedQuestion} */
   #question = {
+    id: 0,
+    ids: [],
     name: "",
     label: "",
     definition: "",
@@ -18,7 +20,7 @@ export class Editor {
     merged: [],
     values: [],
   };
-  /** @type {Map<string, { text: string, replaces: string }>} by question: unsaved definitions */
+  /** @type {Map<number, { text: string, replaces: string }>} by question id: unsaved definitions */
   #typed = new Map();
   #drawn = "";
 
@@ -26,12 +28,12 @@ export class Editor {
   constructor(owner) {
     const { $ } = owner;
     this.owner = owner;
-    const subject = () => ({ question: this.#question.name });
-    $("rename").onclick = () => this.#rename(subject(), this.#question.name);
+    $("rename").onclick = () => this.#rename(this.#subject, this.#question.name);
     $("merge").onclick = () => this.#mergeQuestion(this.#question);
-    $("retire").onclick = (event) => event.detail > 1 || this.#toggle(subject(), this.#question);
+    $("retire").onclick = (event) =>
+      event.detail > 1 || this.#toggle(this.#subject, this.#question);
     $("ordered").onchange = () =>
-      this.#edit("order", { ...subject(), ordered: $.input("ordered").checked });
+      this.#edit("order", { ...this.#subject, ordered: $.input("ordered").checked });
     $("definition").oninput = () => this.#keepTyped();
     $("definition").onblur = () => this.#saveDefinition();
     $("save-definition").onclick = () => this.#saveDefinition();
@@ -39,9 +41,14 @@ export class Editor {
       event.preventDefault();
       const name = $.input("value-name").value;
       $.input("value-name").value = "";
-      const isSaved = await this.#edit("add_value", { ...subject(), name });
+      const isSaved = await this.#edit("add_value", { ...this.#subject, name });
       if (!isSaved) $.input("value-name").value ||= name;
     };
+  }
+
+  /** The question on the screen. Its name may pass to another before an edit arrives. */
+  get #subject() {
+    return { question: this.#question.name, edition: this.owner.list.edition };
   }
 
   /** What was about another project. */
@@ -68,21 +75,21 @@ export class Editor {
   }
 
   #keepTyped() {
-    const { name, definition } = this.#question;
-    const replaces = this.#typed.get(name)?.replaces ?? definition;
-    this.#typed.set(name, { text: this.owner.$.input("definition").value, replaces });
+    const { id, definition } = this.#question;
+    const replaces = this.#typed.get(id)?.replaces ?? definition;
+    this.#typed.set(id, { text: this.owner.$.input("definition").value, replaces });
     this.#drawDefinition();
   }
 
   async #saveDefinition() {
-    const question = this.#question.name;
-    const typed = this.#typed.get(question);
+    const { id } = this.#question;
+    const typed = this.#typed.get(id);
     if (!typed) return;
     const { text, replaces } = typed;
-    const isSaved = await this.#edit("define", { question, definition: text, replaces });
-    const latest = this.#typed.get(question);
-    const stored = this.owner.list.questions.find(({ name }) => name === question);
-    if (isSaved && latest === typed) this.#typed.delete(question);
+    const isSaved = await this.#edit("define", { ...this.#subject, definition: text, replaces });
+    const latest = this.#typed.get(id);
+    const stored = this.owner.list.questions.find((each) => each.id === id);
+    if (isSaved && latest === typed) this.#typed.delete(id);
     else if (latest && stored) latest.replaces = stored.definition;
     this.#drawDefinition();
   }
@@ -135,12 +142,13 @@ export class Editor {
         return holding(element("label", "", `“${name}” counts as`), select);
       });
     const { $, list } = this.owner;
+    const subject = this.#subject;
     const explanation = "Where someone answered both questions, their later answer counts.";
     const target = await this.#askForTarget(source, list.questions, explanation, matches);
     if (!target) return;
     const chosen = Array.from($("matches").querySelectorAll("select")).filter((s) => s.value);
     const countsAs = Object.fromEntries(chosen.map(({ name, value }) => [name, value]));
-    this.#edit("merge", { question: source.name, name: target.name, counts_as: countsAs });
+    this.#edit("merge", { ...subject, name: target.name, counts_as: countsAs });
   }
 
   /**
@@ -179,12 +187,12 @@ export class Editor {
     $("merge").hidden = !question.name || list.questions.length < 2;
     $.input("ordered").checked = question.ordered;
     this.#drawDefinition();
-    const { name, former, merged, values } = question;
-    const signature = JSON.stringify([name, former, merged, values]);
+    const { id, name, former, merged, values } = question;
+    const signature = JSON.stringify([id, name, former, merged, values]);
     if (signature === this.#drawn) return;
     this.#drawn = signature;
     const focused = $("values").querySelector(":focus")?.getAttribute("aria-label");
-    $("history").replaceChildren(...this.#history({ question: name }, question));
+    $("history").replaceChildren(...this.#history(this.#subject, question));
     $("values").replaceChildren(...values.map((value, place) => this.#row(value, place)));
     const buttons = Array.from($("values").querySelectorAll("button"));
     if (focused) buttons.find((node) => node.getAttribute("aria-label") === focused)?.focus();
@@ -193,7 +201,7 @@ export class Editor {
 
   #drawDefinition() {
     const { $ } = this.owner;
-    const typed = this.#typed.get(this.#question.name);
+    const typed = this.#typed.get(this.#question.id);
     const text = typed?.text ?? this.#question.definition;
     if ($.input("definition").value !== text) $.input("definition").value = text;
     setText($("save-definition"), typed || !text ? "Save" : "Saved");
@@ -216,8 +224,8 @@ export class Editor {
    * @param {number} place
    */
   #row(value, place) {
-    const { name, values } = this.#question;
-    const subject = { question: name, value: value.name };
+    const { values } = this.#question;
+    const subject = { ...this.#subject, value: value.name };
     /**
      * @param {string} text
      * @param {() => unknown} act
@@ -251,9 +259,9 @@ export class Editor {
 
   async #drawExamples() {
     const { $, project } = this.owner;
-    const [question, drawn] = [this.#question.name, this.#drawn];
+    const [subject, drawn] = [this.#subject, this.#drawn];
     /** @type {Guide | Error} */
-    const guide = await call("guide", { project, question }).catch(asServerError);
+    const guide = await call("guide", { project, ...subject }).catch(asServerError);
     if (guide instanceof Error || drawn !== this.#drawn) return;
     const places = $("values").querySelectorAll(".pictures");
     for (const [place, { name }] of this.#question.values.entries()) {
@@ -261,7 +269,7 @@ export class Editor {
       const nodes = examples.map(({ number, picture }, i) => {
         const alt = `Example ${i + 1} of ${name}`;
         const remove = button("×", () =>
-          this.owner.change(() => call("remove-example", { project, question, number })),
+          this.owner.change(() => call("remove-example", { project, ...subject, number })),
         );
         remove.setAttribute("aria-label", `Remove: ${alt}`);
         const image = element("img", "", "", { src: picture, alt });

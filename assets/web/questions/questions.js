@@ -12,12 +12,14 @@ import { Editor } from "./editor.js";
 /** @import { ProjectState, QuestionList } from "../types.js" */
 /** @typedef {{ isStart: boolean, models: string[], projects: string[] }} Data */
 
+/** @type {QuestionList} */
+const NOT_LOADED = { revision: -1, edition: 0, questions: [] };
+
 export class QuestionsPage {
   project = 0;
   isStart = false;
-  /** @type {QuestionList} */
-  list = { revision: -1, questions: [] };
-  /** @type {string | null} the question being edited; null while questions are being added */
+  list = NOT_LOADED;
+  /** @type {number | null} the id of the question being edited; null while questions are being added */
   chosen = null;
   /** Called when the first questions are saved. */
   started = () => {};
@@ -47,8 +49,8 @@ export class QuestionsPage {
   async enter({ isStart, models, projects }) {
     this.adding.offer(models, projects);
     if (this.project === page.project) return;
-    Object.assign(this, { project: page.project, isStart, list: { revision: -1, questions: [] } });
-    this.chosen = isStart ? null : recall(`question.${this.project}`, "");
+    Object.assign(this, { project: page.project, isStart, list: NOT_LOADED });
+    this.chosen = isStart ? null : recall(`question.${this.project}`, 0);
     this.root.classList.toggle("starting", isStart);
     this.$("images-step").hidden = !isStart;
     this.$("editor").hidden = true;
@@ -97,18 +99,16 @@ export class QuestionsPage {
     if (list.revision < this.list.revision) return;
     this.list = list;
     const { chosen } = this;
-    const found = list.questions.find(({ name, former, merged }) =>
-      [name, ...former, ...merged].some((each) => each === chosen),
-    );
-    this.choose(chosen === null ? null : ((found ?? list.questions[0])?.name ?? null));
+    const found = list.questions.find(({ ids }) => ids.includes(chosen ?? 0));
+    this.choose(chosen === null ? null : ((found ?? list.questions[0])?.id ?? null));
   }
 
-  /** @param {string | null} name */
-  choose(name) {
+  /** @param {number | null} id */
+  choose(id) {
     const { $, list } = this;
-    this.chosen = name;
-    if (name !== null) remember(`question.${this.project}`, name);
-    const question = list.questions.find((each) => each.name === name);
+    this.chosen = id;
+    if (id !== null) remember(`question.${this.project}`, id);
+    const question = list.questions.find((each) => each.id === id);
     $("index").hidden = this.isStart || !list.questions.length;
     $("adding").hidden = Boolean(question);
     $("editor").hidden = !question;
@@ -121,18 +121,18 @@ export class QuestionsPage {
   #drawIndex() {
     const { questions } = this.list;
     const index = this.$("question-list");
-    const signature = JSON.stringify(questions.map(({ name, retired }) => [name, retired]));
+    const signature = JSON.stringify(questions.map(({ id, name, retired }) => [id, name, retired]));
     if (signature !== this.#drawn) {
       this.#drawn = signature;
-      const buttons = questions.map(({ name, label, retired }) => {
-        const node = button(retired ? `${label} (retired)` : label, () => this.choose(name));
+      const buttons = questions.map(({ id, label, retired }) => {
+        const node = button(retired ? `${label} (retired)` : label, () => this.choose(id));
         node.className = retired ? "clip retired" : "clip";
         return node;
       });
       index.replaceChildren(...buttons);
     }
-    for (const [i, { name }] of questions.entries()) {
-      index.children[i].setAttribute("aria-current", String(name === this.chosen));
+    for (const [i, { id }] of questions.entries()) {
+      index.children[i].setAttribute("aria-current", String(id === this.chosen));
     }
   }
 

@@ -3,7 +3,7 @@ import { outbox } from "../shared/outbox.js";
 import { asked, counted } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
 
-/** @import { Action, CaseRef, Result } from "../types.js" */
+/** @import { Action, CaseRef, Result, Schema } from "../types.js" */
 
 const CASES_PER_ACTION = 100;
 
@@ -17,21 +17,20 @@ export class Bulk {
     this.queue = queue;
     $("select-page").onchange = () => {
       const isSelected = $.input("select-page").checked;
-      for (const { ref } of queue.listing?.cards ?? []) this.#mark(ref, isSelected);
+      for (const { ref } of queue.listing?.cards ?? []) this.#setSelected(ref, isSelected);
       this.draw();
     };
     $("select-all").onclick = () => this.#selectAllOrNone();
     $("bulk-accept").onclick = () => this.#accept();
     $("bulk-relabel").onclick = () => this.#relabel();
     $("bulk-delete").onclick = () => this.#delete();
-    $("relabel-question").onchange = () => this.#offerValues();
   }
 
   /**
    * @param {CaseRef} ref
    * @param {boolean} isSelected
    */
-  #mark(ref, isSelected) {
+  #setSelected(ref, isSelected) {
     if (isSelected) this.selected.set(ref.number, ref);
     else this.selected.delete(ref.number);
   }
@@ -41,7 +40,7 @@ export class Bulk {
    * @param {boolean} isSelected
    */
   select(ref, isSelected) {
-    this.#mark(ref, isSelected);
+    this.#setSelected(ref, isSelected);
     this.draw();
   }
 
@@ -57,7 +56,7 @@ export class Bulk {
     const refs = await call("matching", { project: page.project, only }).catch(asServerError);
     if (refs instanceof Error) return this.queue.tell(refs.message);
     if (only !== this.queue.filters.only) return;
-    for (const ref of refs) this.#mark(ref, true);
+    for (const ref of refs) this.#setSelected(ref, true);
     this.draw();
   }
 
@@ -134,8 +133,9 @@ export class Bulk {
     this.#report("Accepted in bulk, and recorded as such:", await this.#send("bulk_accept"));
   }
 
-  #offerValues() {
-    const { $, schema } = this.queue;
+  /** @param {Schema} schema as it was when the dialog opened */
+  #offerValues(schema) {
+    const { $ } = this.queue;
     const name = $.select("relabel-question").value;
     const values =
       schema.concepts.find((concept) => concept.name === name)?.values ?? schema.classes;
@@ -148,12 +148,14 @@ export class Bulk {
     const questions = schema.concepts.map(({ name, label }) => new Option(label, name));
     if (schema.classes.length) questions.unshift(new Option("Class", ""));
     $("relabel-question").replaceChildren(...questions);
-    this.#offerValues();
+    $("relabel-question").onchange = () => this.#offerValues(schema);
+    this.#offerValues(schema);
     $("relabel-title").textContent = `Relabel ${counted(this.selected.size, "case")}`;
     if ((await asked($.dialog("relabelling"))) !== "relabel") return;
     const question = $.select("relabel-question").value;
     const value = $.select("relabel-value").value;
-    const details = { question, value, reason: "bulk", saw_model: Boolean(page.lineage) };
+    const { edition } = schema;
+    const details = { question, value, edition, reason: "bulk", saw_model: Boolean(page.lineage) };
     this.#report("Relabelled", await this.#send("answer", details));
   }
 

@@ -21,7 +21,7 @@ export class Queue {
   /** @type {Listing | null} */
   listing = null;
   /** @type {Schema} */
-  schema = { key: "", classes: [], classQuestion: null, concepts: [] };
+  schema = { key: "", edition: 0, classes: [], classQuestion: null, concepts: [] };
   project = 0;
   /** @type {(name: "review" | "adjudicate") => void} */
   leave = () => {};

@@ -24,7 +24,7 @@ import { Navigator } from "./navigator.js";
 import { Note } from "./note.js";
 import { pictureOf } from "./pictures.js";
 import { ScanViewer } from "./scan-viewer.js";
-import { briefing, finishLabel, standing, stillToAnswer, unanswered } from "./study.js";
+import { briefing, finishLabel, readerProgress, stillToAnswer, unanswered } from "./study.js";
 import { WhyThisClass } from "./why.js";
 
 /** @import { Action, Box, ProjectState, Result, Schema, View } from "../types.js" */
@@ -130,7 +130,8 @@ export class Panel {
 
   /** @param {string} [question] by default the active concept, or else the class */
   explain(question = this.list.active?.name ?? "") {
-    if (this.live) showGuide(this.root, this.live.project, question);
+    const { edition } = this.schema;
+    if (this.live) showGuide(this.root, this.live.project, { name: question, edition });
   }
 
   get #isInStudy() {
@@ -419,9 +420,9 @@ export class Panel {
     if (!live || !this.#isOpen(view) || !isOwn || view.revision < live.revision) return;
     const [was, now] = [live.model, view.model];
     if (was?.lineage !== now?.lineage && !live.problem && !view.problem && !view.study) {
-      const helper = now ? `now uses the model “${now.name}”` : "has no model now";
+      const change = now ? `now uses the model “${now.name}”` : "has no model now";
       this.alerts.news = [
-        { kind: "notice", text: `This project ${helper}. No answer has changed.` },
+        { kind: "notice", text: `This project ${change}. No answer has changed.` },
       ];
     }
     this.#draw(view, false);
@@ -551,7 +552,9 @@ export class Panel {
       live.case.split && (live.case.split === "train" ? "trained on" : "held out"),
       live.acceptance ?? (live.skipped && "skipped"),
       kept,
-      live.study ? standing(live.study) : live.saved && `${live.open?.toLocaleString("en")} open`,
+      live.study
+        ? readerProgress(live.study)
+        : live.saved && `${live.open?.toLocaleString("en")} open`,
     ];
     setText($("status"), parts.filter(Boolean).join(" · "));
     $("status").classList.toggle("problem", Boolean(outbox.problem));

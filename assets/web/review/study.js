@@ -60,6 +60,6 @@ export function finishLabel({ reading, readings, isFinished }) {
 }
 
 /** @param {Study} study */
-export function standing({ finished, assigned }) {
+export function readerProgress({ finished, assigned }) {
   return `${finished.toLocaleString("en")} of ${counted(assigned, "case")} finished`;
 }

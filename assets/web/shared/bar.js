@@ -121,7 +121,7 @@ class Bar {
       Object.assign($("progress"), { max: total, value: done });
       doing = `Adding: ${done.toLocaleString("en")} of ${counted(total, "file")}`;
     } else if (unreachable || this.state?.problem) {
-      doing = unreachable || `The model can't run. ${this.state?.problem}`;
+      doing = unreachable || (this.state?.problem ?? "");
     } else if (this.state?.model && this.state.waiting > 1) {
       doing = `The model has ${counted(this.state.waiting, "case")} still to look at.`;
     }

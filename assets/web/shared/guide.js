@@ -32,10 +32,10 @@ function contentOf({ label, definition, ordered, values }) {
 /**
  * @param {HTMLElement} root of a component; the dialog is built inside it
  * @param {number} project
- * @param {string} questionName empty for the class
+ * @param {{ name: string, edition: number }} question the class has an empty name
  * @returns {Promise<void>} settled when the dialog is closed
  */
-export function showGuide(root, project, questionName) {
+export function showGuide(root, project, { name, edition }) {
   const body = holding(element("div", "", "", { tabindex: 0 }), element("p", "small", "Loading…"));
   const close = holding(
     element("form", "", "", { method: "dialog" }),
@@ -44,7 +44,7 @@ export function showGuide(root, project, questionName) {
   const dialog = element("dialog", "guide", "", { "aria-label": "Definition and examples" });
   root.append(holding(dialog, body, close));
   openDialog(dialog);
-  call("guide", { project, question: questionName }).then(
+  call("guide", { project, question: name, edition }).then(
     (guide) => body.replaceChildren(...contentOf(guide)),
     (error) => body.replaceChildren(element("p", "", asServerError(error).message)),
   );

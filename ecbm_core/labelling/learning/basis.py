@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from ecbm_core.inference.doubts import Novelty
 from ecbm_core.model.model import Model
@@ -61,6 +60,8 @@ def basis_of(
         progress(Step("Finding what sets the images apart"))
         weights = block_weights(standardised, matrix.truth[rows]).astype(np.float32)
     progress(Step("Finding what sets the images apart"))
+    from sklearn.utils.extmath import randomized_svd  # which takes seconds to import
+
     directions = min(_DIRECTIONS, *features.shape)
     _, singular, axes = randomized_svd(standardised * weights, directions, n_iter=1, random_state=0)
     norm = np.sqrt((singular**2).sum() / len(features)) + 1e-6

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Query, Request, Response
 from starlette.exceptions import HTTPException
 
-from ecbm_core.exchange.export import Export, ExportLayout
+from ecbm_core.exchange.export import ExportLayout
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
@@ -116,7 +116,7 @@ def answer(project: Named, body: shapes.GivenAnswer) -> shapes.Saved:
 
 
 def _exported(project: ProjectStore, layout: ExportLayout, file_format: str) -> Response:
-    export = Export(project)
+    export = Project(project).export()
     return as_download(
         lambda file: export.write(file, layout, file_format),
         export.problem,

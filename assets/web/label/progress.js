@@ -3,7 +3,7 @@ import { counted, setText } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
 
 /** @import { Parts } from "../shared/parts.js" */
-/** @import { Question, Standing } from "./types.js" */
+/** @import { Question, Progress } from "./types.js" */
 
 const EVERY = 3000; // ms
 const REST = 10; // times as long as the server took, where that is longer
@@ -16,7 +16,7 @@ function percent(share) {
   return `${(Math.floor(share * 1000 + 1e-9) / 10).toFixed(1)}%`;
 }
 
-/** @param {Standing} standing */
+/** @param {Progress} progress */
 function describe({ answers, right, target, reached, moreAnswers, isWaiting }) {
   const effort = counted(answers, "answer");
   if (isWaiting) return `${effort} · The figure follows once the model has seen the images.`;
@@ -34,21 +34,21 @@ function describe({ answers, right, target, reached, moreAnswers, isWaiting }) {
  * @param {Parts} $
  * @param {(questions: Question[]) => void} hearQuestions
  */
-export async function followStanding($, hearQuestions) {
-  while ($("standing").isConnected) {
+export async function followProgress($, hearQuestions) {
+  while ($("progress").isConnected) {
     const { project } = page;
     const started = performance.now();
-    /** @type {Standing | Error | null} */
-    const standing = document.hidden
+    /** @type {Progress | Error | null} */
+    const progress = document.hidden
       ? null
-      : await call("standing", { project }).catch(asServerError);
+      : await call("progress", { project }).catch(asServerError);
     if (project !== page.project) continue;
-    if (standing && !(standing instanceof Error)) {
-      setText($("right"), standing.labels ? describe(standing) : "");
-      $("right").classList.toggle("reached", standing.reached === "surely");
-      setText($("learning"), `${standing.sentence} ${standing.advice}`.trim());
+    if (progress && !(progress instanceof Error)) {
+      setText($("right"), progress.labels ? describe(progress) : "");
+      $("right").classList.toggle("reached", progress.reached === "surely");
+      setText($("learning"), `${progress.sentence} ${progress.advice}`.trim());
       $("learning").title = $("learning").textContent ?? "";
-      hearQuestions(standing.questions);
+      hearQuestions(progress.questions);
     }
     const pause = Math.min(Math.max(EVERY, REST * (performance.now() - started)), REST * EVERY);
     await new Promise((resolve) => setTimeout(resolve, pause));
