@@ -256,7 +256,7 @@ class Form:
         names = [question.name or "class" for question in questions]
         if not names:
             raise SchemaError("This project has no questions yet.")
-        return questions[find_name("a question of this project", given, names)]
+        return questions[find_name("a question of this project", given or "class", names)]
 
     def known_ids(self, question: str, value: str | None, edition: int | None = None) -> Ids | None:
         """Return the ids that exactly these names had in an edition; None if either is unknown."""

@@ -34,7 +34,8 @@ class ModelHistory(Rows):
 
     def _take_in(self, use: ModelUse) -> str:
         name = re.sub(r"[^\w, -]+", "-", use.name)[:80] or "learned"
-        if not (self._folder / use.version / name).exists():
+        place = self._folder / use.version / name
+        if place.resolve() != Path(use.folder).resolve():  # what lies there may be damaged
             with new_folder(self._folder / use.version) as draft:
                 shutil.copytree(use.folder, draft / name, copy_function=link_or_copy)
         return f"{use.version}/{name}"

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from ecbm_core.inference.doubts import Novelty
 from ecbm_core.schema import Array
@@ -21,6 +20,8 @@ def fit_novelty(
     spread = train.std(0)
     scale = spread + 0.1 * spread.mean() + 1e-6
     z = (train - mean) / scale
+    from sklearn.utils.extmath import randomized_svd  # which takes seconds to import
+
     rank = max(1, min(most_axes, len(z) // 8, z.shape[1] // 2))
     _, singular, axes = randomized_svd(z, rank, n_iter=2, random_state=0)
     along = singular**2 / len(z)

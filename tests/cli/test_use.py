@@ -14,6 +14,9 @@ cli.run(["train", "--help"])
 cli.run(["heatmap", "blood-cells", "class-concept", "--out", sys.argv[1]])
 assert "torch" not in sys.modules
 assert "streamlit" not in sys.modules
+
+import ecbm_core.server.api.app, ecbm_core.server.routes  # which the app's first paint waits for
+assert not {"torch", "sklearn", "streamlit"} & set(sys.modules)
 """
 
 

@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from ecbm_core import Project
 from ecbm_core.networks.specs import EnergySpec
 from ecbm_core.predictions import models
 from ecbm_core.schema import Concept, Schema
+from tests.server.caller import bird
 from tests.support.projects import TINY_MODEL, tiny_model
 from tests.support.random_models import random_model
 
@@ -54,3 +56,27 @@ def test_a_model_may_know_only_the_class_or_only_concepts(tab, project, home, sc
     assert (view["shown"] != [-1]) == bool(schema.concepts)
     assert shown["evidence"]["grid"]
     assert "all images" not in json.dumps(shown)
+
+
+def test_guides_and_merges_mean_the_names_that_were_on_the_screen(tab, project):
+    tab.ask("/add-questions", drafts=[{"name": "tuft", "values": ["flat", "raised"]}])
+    edition = tab.ask("/questions")["edition"]
+    tab.act("answer", question="crest", value="yes")
+    for old, new in (("no", "spare"), ("yes", "no"), ("spare", "yes")):
+        edit = {"kind": "rename", "question": "crest", "value": old, "name": new}
+        tab.ask("/edit-question", edit=edit)
+    for old, new in (("crest", "spare"), ("tuft", "crest"), ("spare", "tuft")):
+        tab.ask("/edit-question", edit={"kind": "rename", "question": old, "name": new})
+    shown = {"question": "crest", "edition": edition}
+
+    about = shown | {"project": project.id, "value": "yes", "name": "bird.png"}
+    assert tab.client.post("/add-example", params=about, content=bird(1)).status_code == 200
+    guide = tab.ask("/guide", **shown)
+    examples = {value["name"]: value["examples"] for value in guide["values"]}
+    assert (guide["label"], len(examples["no"]), examples["yes"]) == ("Tuft", 1, [])
+    tab.ask("/remove-example", number=examples["no"][0]["number"], **shown)
+    assert not any(value["examples"] for value in tab.ask("/guide", **shown)["values"])
+
+    merge = {"kind": "merge", "name": "tuft", "counts_as": {"no": "flat", "yes": "raised"}}
+    tab.ask("/edit-question", edit=shown | merge)
+    assert Project(project).labels()["crest"][0] == "raised"
