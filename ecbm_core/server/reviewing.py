@@ -218,11 +218,9 @@ def state(body: InProject, request: Request) -> Response:
     predictions = Predictions(project)
     record, model = project.record(), predictions.model
     problem = models.lost_model(project)
-    if (
-        not service.practice.holds(project.id)
-        and (watch := service.background.watch(project.id)).problem
-    ):
-        problem = f"The model can't run. {watch.problem}"
+    if not service.practice.holds(project.id):
+        failure = service.background.watch(project.id).problem
+        problem = f"The model can't run. {failure}" if failure else problem
     adding = service.adding.get(project.id)
     is_blind = record.has_study and project.study.is_blind(person_at(request).name)
     notice = None if is_blind else familiarity.notice(predictions)

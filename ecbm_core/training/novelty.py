@@ -15,13 +15,13 @@ def fit_novelty(
     train: Array, held_out: Array, *, most_axes: int = _AXES, flagged: float = _FLAGGED
 ) -> Novelty:
     """The distance from the features `train` [N, D], and its threshold from `held_out`."""
+    from sklearn.utils.extmath import randomized_svd  # which takes seconds to import
+
     train = train.astype(np.float32)
     mean = train.mean(0)
     spread = train.std(0)
     scale = spread + 0.1 * spread.mean() + 1e-6
     z = (train - mean) / scale
-    from sklearn.utils.extmath import randomized_svd  # which takes seconds to import
-
     rank = max(1, min(most_axes, len(z) // 8, z.shape[1] // 2))
     _, singular, axes = randomized_svd(z, rank, n_iter=2, random_state=0)
     along = singular**2 / len(z)

@@ -4,9 +4,11 @@ import pytest
 from playwright.sync_api import expect
 
 from ecbm_core.networks.specs import EnergySpec
+from ecbm_core.store.home import Store
 from tests.app.steps import review_of
 from tests.app.test_accessibility import check
 from tests.support.browser import settle
+from tests.support.projects import Work
 from tests.support.random_models import make_schema, random_model
 
 _PLACES = "all => all.map(each => JSON.stringify(each.getBoundingClientRect()))"
@@ -37,7 +39,9 @@ def test_every_line_is_in_sight_and_one_click_shows_what_moved(visit, project):
     settle(page)
     assert review_of(project, 1).values.keys() == {"", name}
     assert review_of(project, 1).values[name] == "yes"
-    labels = review_of(project, 1).inferred
+    with Store() as store:
+        labels = Work.open(store, project.name).reading(1).labels
+    del labels[""]
     present = page.locator(".value.shown").evaluate_all("all => all.map(e => e.dataset.concept)")
     assert set(present) == {name for name, label in labels.items() if label.value == "yes"}
     moved = {int(n.split("_")[1]) // 4 for n, each in labels.items() if each.source == "propagated"}
