@@ -82,7 +82,7 @@ class Export:
             yield moment.table("labels")
 
     def write(self, file: IO[bytes], layout: ExportLayout, file_format: str) -> None:
-        """A workbook has the other layout as its second sheet."""
+        """Write one layout to a file. A workbook has the other layout as its second sheet."""
         check_format(file_format)
         with self._moment() as moment:
             if file_format == "csv":
@@ -229,8 +229,8 @@ def _unused(name: str, taken: list[str], prefix: str) -> str:
 
 
 def _exported_labels(row: ReviewRow, inferred: Labels) -> Labels:
-    """A row that says "accepted" holds no value that the person did not see, and a reading of a
-    study holds nothing but their answers."""
+    """Return the labels of a review's row. A row that says "accepted" holds no value that the
+    person did not see, and a reading of a study holds nothing but their answers."""
     review = row.review
     own = labels.own_labels(review, {} if row.assignment else inferred)
     if row.assignment or review.acceptance is None:

@@ -76,8 +76,8 @@ class _Line(NamedTuple):
 
 
 def from_text(text: str) -> Drafts:
-    """A question per line, or its name with its values listed below it. A bare line is a yes/no
-    question."""
+    """Read questions from pasted text: one per line, or a name with its values listed below it. A
+    bare line is a yes/no question."""
     numbered = enumerate(text.replace("\xa0", " ").splitlines(), 1)
     lines = [_read_line(number, line) for number, line in numbered if not _RULE.fullmatch(line)]
     drafts = Drafts()
@@ -113,7 +113,8 @@ def _question_of(line: _Line) -> Question:
 
 
 def _listed_below(heading: _Line, following: list[_Line]) -> list[_Line]:
-    """The lines that are set in under a heading or, after a colon, the bare ones next to it."""
+    """Return the lines that are set in under a heading or, after a colon, the bare ones next to
+    it."""
     below: list[_Line] = []
     for line in following:
         is_next = line.number == heading.number + len(below) + 1
@@ -145,7 +146,7 @@ def _read_line(number: int, line: str) -> _Line:
 
 
 def _values_in(text: str) -> tuple[list[str], bool]:
-    """The values, and whether they are ordered."""
+    """Return the values that a text lists, and whether they are ordered."""
     text = text.strip().removesuffix(".")
     if re.fullmatch(r"[(\[][^()\[\]]*[)\]]", text):
         text = text[1:-1]
@@ -157,7 +158,7 @@ def _values_in(text: str) -> tuple[list[str], bool]:
 
 
 def from_table(sheet: Sheet) -> Drafts:
-    """The columns that training would take, with their values. No row's labels are kept."""
+    """Return a question for each column that training would take. No row's labels are kept."""
     drafts = Drafts()
     sheet = prepare(sheet).sheet
     guessed = guess_class(sheet, list(sheet.columns), by_name=True)

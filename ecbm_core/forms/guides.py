@@ -60,7 +60,7 @@ def _without(value: Value, number: int) -> Value:
 
 
 def pictures_of(project: ProjectStore, value: Value) -> dict[int, bytes]:
-    """JPEGs, by their numbers."""
+    """Return a value's example pictures as JPEGs, by their numbers."""
     found = {number: project.examples.picture(number) for number in value.all_examples}
     return {number: picture for number, picture in found.items() if picture}
 

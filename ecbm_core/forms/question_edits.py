@@ -275,7 +275,8 @@ def _check_free(name: str, others: Iterable[Question | Value]) -> None:
 
 
 def _check_not_merged(meant: Named | None, found: Named) -> None:
-    """An edit from a page that is out of date must not hit what this was merged into."""
+    """Refuse an edit from a page that is out of date, which would hit what its target was merged
+    into."""
     if meant and meant.id != found.id:
         raise SchemaError(f"“{meant.name}” has just been merged into “{found.name or 'Class'}”.")
 

@@ -74,8 +74,8 @@ def add_files(
     find_masks: bool = True,
     find_cells: bool = True,
 ) -> Added:
-    """Each new image becomes a case, or one for each cell that the model finds in it. Each mask
-    becomes an overlay with its regions.
+    """Add images and masks. Each new image becomes a case, or one for each cell that the model
+    finds in it. Each mask becomes an overlay with its regions.
 
     With `more_to_come`, what looks like a mask is put off, since its scan may be among them.
     """
@@ -210,7 +210,8 @@ class _Batch:
         self._ready.append(_Ready(file, picture, size, was_staged, was_misread, found, checksum))
 
     def write(self) -> None:
-        """What is new is decided within the transaction, so two adds at once count each once."""
+        """Store the batch. What is new is decided within the transaction, so two adds at once count
+        each once."""
         if not self._ready:
             return
         project, added = self._project, self._added
@@ -240,7 +241,7 @@ class _Batch:
                     self._write_cases(project, ready)
 
     def _group_of(self, file: Incoming) -> str | None:
-        """Where cells are found, a folder is a patient or a slide."""
+        """Return a file's group. Where cells are found, a folder is a patient or a slide."""
         folder = "/".join(PurePosixPath(file.name).parts[:-1]) or file.folder
         return folder if self._finder and folder else None
 

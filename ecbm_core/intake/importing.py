@@ -43,8 +43,9 @@ def add_paths(
     reference_column: str | None = None,
     choices: Choices | None = None,
 ) -> Added:
-    """A table among the paths describes the images. If nothing but tables is given, the images
-    that they name are added too, where they lie in or below the table's folder."""
+    """Add folders, ZIPs, images and tables. A table among the paths describes the images. If
+    nothing but tables is given, the images that they name are added too, where they lie in or below
+    the table's folder."""
     table_paths = [path for path in paths if sources.is_table(path.name) and not path.is_dir()]
     options = Options(
         image_column=image_column,
@@ -81,7 +82,7 @@ def add_paths(
 
 
 def _check_columns(sheets: list[Sheet], options: Options) -> None:
-    """Before anything is added."""
+    """Raise if a table lacks a column that the user has named."""
     for column in (options.image_column, options.patient_column, options.class_column):
         if column and column != roles.NO_COLUMN:
             if not sheets:
@@ -91,7 +92,8 @@ def _check_columns(sheets: list[Sheet], options: Options) -> None:
 
 
 def _unused_tables(paths: Sequence[Path]) -> list[str]:
-    """A table in a folder may be about anything, so it counts only when it is named."""
+    """Return a note for each table that lies in an added folder. A table in a folder may be about
+    anything, so it counts only when it is named."""
     files = [file for path in paths if path.is_dir() for file in sorted(path.iterdir())]
     return [
         f"{file.name} was not used. To use it, add it by its own path."
@@ -101,7 +103,7 @@ def _unused_tables(paths: Sequence[Path]) -> list[str]:
 
 
 def named_beside(path: Path, sheet: Sheet, options: Options) -> list[Incoming]:
-    """The images that a table names, in or below its folder, and the masks that it names."""
+    """Return the images that a table names, in or below its folder, and the masks that it names."""
     finder = ImageFinder(path.absolute().parent, confined=False)
     understood = tables.understand(sheet, finder, options)
     columns, found_roles = understood.sheet.columns, understood.roles
@@ -119,7 +121,7 @@ def named_beside(path: Path, sheet: Sheet, options: Options) -> list[Incoming]:
 
 
 def _name_of(path: Path, cell: str) -> str:
-    """As the table gives it, unless that is an address of Label Studio's."""
+    """Return an image's name as a table gives it, unless that is an address of Label Studio's."""
     return path.name if re.search(r"\?d=|/upload/", cell) else cell
 
 
@@ -205,7 +207,7 @@ def _add_masks(
 
 
 def _keep_orders(project: ProjectStore, choices: Choices) -> None:
-    """A question whose values were put in order is a scale."""
+    """Mark as ordered the questions whose values the user has put in order."""
     orders = {
         CLASS if each.role == "class" else each.name or name: each.order
         for name, each in choices.columns.items()
@@ -220,6 +222,7 @@ def _keep_orders(project: ProjectStore, choices: Choices) -> None:
 
 
 def _from_training(path: Path, name: str) -> Incoming:
-    """An export of reviews is trained on from ECBM's own stored pictures, which are named by id."""
+    """Return a training image as a file to add. An export of reviews is trained on from ECBM's own
+    stored pictures, which are named by id."""
     is_stored = path == stored_picture(path.name)
     return sources.from_path(path, name)._replace(stored_as=path.name if is_stored else None)

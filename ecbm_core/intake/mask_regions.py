@@ -36,7 +36,7 @@ def _naming(case: CaseRecord, names: Iterable[str], column: str = MASK_COLUMN) -
 
 
 def _is_described_with(case: CaseRecord, mask: str) -> bool:
-    """Whether what a table has said of a case also holds for this mask's regions."""
+    """Return whether what a table has said of a case also holds for this mask's regions."""
     if _is_among(mask, _masks_of(case)):
         return True
     cells = (cell for name, cell in case.columns.items() if name != MASK_COLUMN)
@@ -53,7 +53,7 @@ def cases_from(project: ProjectStore, scan: str, mask: str) -> list[CaseRecord]:
 
 
 def is_tied_by_table(case: CaseRecord, mask: str) -> bool:
-    """Whether a table has said that this mask belongs to the case's image."""
+    """Return whether a table has said that this mask belongs to the case's image."""
     columns = case.columns.keys() - {MASK_COLUMN}
     return any(_is_among(mask, _masks_of(case, column)) for column in columns)
 

@@ -22,7 +22,7 @@ def check_box(project: ProjectStore, case: CaseRecord, box: Box | None) -> Box:
 def new_cases(
     project: ProjectStore, image: str, name: str, found: list[Box] | None, group: str | None
 ) -> None:
-    """One for each box that a model has `found`; else one of the whole image."""
+    """Make a case for each box that a model has `found`, or else one of the whole image."""
     origin: RegionOrigin = "image" if found is None else "found" if found else "empty"
     boxes: Sequence[Box | None] = found or [None]
     for box in boxes:
@@ -31,7 +31,7 @@ def new_cases(
 
 
 def draw(project: ProjectStore, beside: CaseRecord, box: Box | None) -> CaseRecord:
-    """A region that a person drew, as a new case on the same image."""
+    """Make a case of a region that a person has drawn on the image of `beside`."""
     box = check_box(project, beside, box)
     for case in project.cases.of_image(beside.image):
         if case.origin == "found" and case.box and _SAME_THING < overlap(box, case.box) < 1:

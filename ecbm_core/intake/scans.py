@@ -171,7 +171,7 @@ class Masking:
         return Used(name, scan, note)
 
     def _is_only_a_stray_case(self, picture: str) -> bool:
-        """Whether no person, table or mask has said anything about a picture's cases."""
+        """Return whether no person, table or mask has said anything about a picture's cases."""
         project = self._project
         return not project.images.masks(picture) and all(
             regions.is_untouched(project, case) and not (case.reference or case.columns)

@@ -31,7 +31,7 @@ def is_zip(name: str) -> bool:
 
 
 def from_path(path: Path, name: str | None = None) -> Incoming:
-    """`name` is its path within the folder that was added."""
+    """Return a file to add. `name` is its path within the folder that was added."""
     name = readable_name(name or path.name)
     outside = path.absolute().parts[: -len(PurePosixPath(name).parts)]
     return Incoming(name, partial(read_bytes, path), folder=outside[-1] if outside else "")
@@ -47,7 +47,7 @@ def _unzip(archive: ZipFile, entry: ZipInfo) -> bytes:
 
 @contextmanager
 def incoming(source: Path | IO[bytes]) -> Iterator[list[Incoming]]:
-    """A folder's or a ZIP's files by relative path, less its tables; or a single file."""
+    """Yield a folder's or a ZIP's files, less its tables; or a single file."""
     if isinstance(source, Path) and not source.exists():
         raise DataError(f"There is no {source}. Check the path.")
     if isinstance(source, Path) and source.is_dir():

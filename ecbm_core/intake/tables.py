@@ -82,7 +82,8 @@ class Applied:
 
 
 def finder_of(project: ProjectStore) -> tuple[ImageFinder, dict[Path, set[str]]]:
-    """A finder among the names that the project's images were added under, and each name's ids."""
+    """Return a finder among the names that the project's images were added under, and each name's
+    ids."""
     root = Path("/").resolve()
     images: dict[Path, set[str]] = {}
     for named in project.images.names():
@@ -92,14 +93,15 @@ def finder_of(project: ProjectStore) -> tuple[ImageFinder, dict[Path, set[str]]]
 
 
 def is_reviewed(sheet: Sheet, column: str) -> bool:
-    """Whether it holds ECBM's own labels, from an export. They are no reference."""
+    """Return whether a column holds ECBM's own labels, from an export. They are no reference."""
     return column + SOURCE_SUFFIX in sheet.columns or (
         exports.is_export(sheet) and exports.is_question(sheet, column)
     )
 
 
 def understand(as_saved: Sheet, finder: ImageFinder, options: Options) -> Understanding:
-    """Its class is the reference label, and its patient the group. `none` does without either."""
+    """Work out what a table's columns are. Its class is the reference label, and its patient the
+    group. `none` does without either."""
     prepared = prepared_for(as_saved, options)
     sheet = prepared.sheet
     options = options.with_roles_chosen(sheet)
@@ -128,7 +130,8 @@ def understand(as_saved: Sheet, finder: ImageFinder, options: Options) -> Unders
 
 
 def columns_of(sheet: Sheet, found: Roles) -> tuple[Sheet, Columns]:
-    """A case has one group. So several columns that group are given one more, which joins them."""
+    """Return a table and its columns' roles. A case has one group, so several columns that group
+    are joined into one more."""
     if found.image is None:
         raise DataError(f"No column of {sheet.name} names images that are here.")
     group = " and ".join(found.groups) or None
@@ -150,14 +153,14 @@ def columns_of(sheet: Sheet, found: Roles) -> tuple[Sheet, Columns]:
 
 
 def images_named(project: ProjectStore, names: Sequence[str]) -> list[set[str]]:
-    """For each name, the project's images that it fits."""
+    """Return, for each name, the project's images that it fits."""
     finder, images = finder_of(project)
     found = finder.find_all(list(names))
     return [{image for path in paths for image in images[path]} for paths in found]
 
 
 def saved_choices(project: ProjectStore) -> Choices:
-    """How the project's latest table was read."""
+    """Return how the project's latest table was read."""
     return project.settings.get(_SETTINGS, Choices)
 
 
@@ -169,8 +172,9 @@ def save_choices(project: ProjectStore, choices: Choices) -> None:
 def apply_table(
     project: ProjectStore, sheet: Sheet, columns: Columns, images: Sequence[set[str]]
 ) -> Applied:
-    """`images` are those that each row fits. A row without a box or a mask speaks of all its
-    image's cases. A later table overrides an earlier one, but an empty cell overrides nothing."""
+    """Give the cases what a table says of them. `images` are those that each row fits. A row
+    without a box or a mask speaks of all its image's cases. A later table overrides an earlier one,
+    but an empty cell overrides nothing."""
     applied = Applied()
     about_image = _about_images(sheet, columns, images)
     if columns.masks:
@@ -224,7 +228,7 @@ class _Row:
         self._applied.add_problem(text, self._number)
 
     def _cell(self, column: str | None) -> str | None:
-        """None if it is empty or says "unknown"."""
+        """Return a cell's text; None if it is empty or says "unknown"."""
         cell = self._cells[column] if column else ""
         is_chosen = column and cell in self._sheet.columns[column].choices.values.values()
         return cell if cells.key(cell) or is_chosen else None
@@ -276,7 +280,7 @@ class _Row:
         return {name: cell for name, cell in self._cells.items() if name not in with_role and cell}
 
     def _facts(self, project: ProjectStore) -> dict[str, str]:
-        """Those of the group, the reference label and the split that this row gives."""
+        """Return whichever of the group, the reference label and the split this row gives."""
         columns = self._columns
         reference = self._cell(columns.reference)
         if reference and (classes := project.record().questions.by_name.get(CLASS)):
@@ -290,7 +294,8 @@ class _Row:
     def _described(
         self, case: CaseRecord, facts: dict[str, str], earlier: dict[str, str]
     ) -> CaseRecord:
-        """`earlier` is what this table has said of the case so far, and is brought up to date."""
+        """Return a case with this row's facts. `earlier` is what this table has said of the case so
+        far, and is brought up to date."""
         shared = facts.keys() & earlier.keys() & {"group", "reference"}
         was_trained_on = "train" in (earlier.get("split"), facts.get("split"))  # or a copy of it
         if any(facts[name] != earlier[name] for name in shared):
@@ -319,7 +324,8 @@ class _Row:
         return box
 
     def _pixel_size(self) -> PixelSize | None:
-        """A ruler in the wrong unit is worse than none, so the unit must be given."""
+        """Return the row's pixel size. A ruler in the wrong unit is worse than none, so the unit
+        must be given."""
         cell = self._cell(self._columns.pixel_size)
         if cell is None:
             return None

@@ -66,7 +66,8 @@ class Accuracy:
     _outlook: "_Outlook" = field(repr=False)
 
     def more_answers(self, target: float) -> int | None:
-        """About how many it takes until this share is right; None before it is measured.
+        """Return about how many answers it takes until this share is right; None until it is
+        measured.
 
         >>> project.accuracy().more_answers(0.99) is None
         True
@@ -142,7 +143,7 @@ def _calibration(snapshot: Snapshot) -> ErrorRates:
 
 
 def _wrong_open(groups: _Groups, chances: Array, clustering: float, questions: int) -> Array:
-    """[DRAWS, Q] how many of each question's open labels are wrong."""
+    """Return [DRAWS, Q] how many of each question's open labels are wrong."""
     of_question = np.eye(questions)[groups.columns] * groups.counts[:, None]
     variance = clustering * (chances * (1 - chances)) @ of_question
     noise = np.random.default_rng(1).standard_normal(variance.shape)
@@ -204,7 +205,8 @@ def _waiting(snapshot: Snapshot) -> int:
 
 
 def _outlook(project: ProjectStore, groups: _Groups, chances: Array, blank: int) -> _Outlook:
-    """`blank` open labels have no value, and each takes an answer."""
+    """Return what further answers can gain. `blank` open labels have no value, and each takes
+    one."""
     typical = np.median(chances, axis=0)
     order = np.argsort(-typical)
     learns = project.learning.settings().learns and not project.study.design().is_frozen

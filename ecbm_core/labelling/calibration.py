@@ -34,7 +34,8 @@ def log_odds(doubt: Array) -> Array:
 
 
 def _terms(x: Array, is_known: Array) -> Array:
-    """[B, P]: 1, known, x, and how far x has gone along each stretch between the knots."""
+    """Return the regression's inputs [B, P]: 1, known, x, and how far x has gone along each stretch
+    between the knots."""
     edges = np.concatenate([[-np.inf], _KNOTS, [np.inf]])
     middle = np.clip(_KNOTS[2], edges[:-1], edges[1:])
     stretches = np.clip(x[:, None], edges[:-1], edges[1:]) - middle
@@ -48,7 +49,7 @@ class ErrorRates:
     clustering: float  # by how much a case's labels going wrong together widens a variance
 
     def chance_wrong(self, x: Array, is_known: Array, columns: Array) -> Array:
-        """[DRAWS, B] for labels with the log odds of doubt `x` [B]."""
+        """Return [DRAWS, B] the chance that labels with the log odds of doubt `x` [B] are wrong."""
         return expit(x + self.shared @ _terms(x, is_known).T + self.by_question[:, columns])
 
 
@@ -59,7 +60,8 @@ def _mismatch(checks: int) -> float:
 def calibrate(
     x: Array, is_known: Array, columns: Array, cases: Array, is_wrong: Array, questions: int
 ) -> ErrorRates:
-    """Each argument but the last has an entry for each check."""
+    """Fit the model's error rates to the random checks. Each argument but the last has an entry for
+    each check."""
     terms = _terms(x, is_known)
     shared = terms.shape[1]
     design = np.hstack([terms, np.eye(questions)[columns]])

@@ -68,7 +68,8 @@ class Chooser:
         return picks
 
     def wants_whole(self, held: int) -> bool:
-        """Whether it is too early for single questions. `held` whole cases are being answered."""
+        """Return whether it is too early for single questions. `held` whole cases are being
+        answered."""
         snapshot, matrix = self.snapshot, self.snapshot.matrix
         is_seen, askable = snapshot.table.is_seen, self._is_askable
         if not (askable if is_seen.all() else askable[is_seen]).any():
@@ -81,8 +82,8 @@ class Chooser:
         return (~matrix.is_open[matrix.rows(answered)].any(1)).sum() + held < wanted
 
     def whole(self, cases: int) -> list[Pick]:
-        """Every open question of cases that are drawn at random: the further from those that have
-        answers, the likelier."""
+        """Pick every open question of some random cases: the further from those that have answers,
+        the likelier."""
         askable = self._is_askable
         open_questions = np.einsum("nq->n", askable, dtype=np.int16, casting="unsafe")
         is_untouched = open_questions == askable.shape[1]
@@ -109,7 +110,8 @@ class Chooser:
         return self._take(picks)
 
     def _places(self, rows: Array) -> Array:
-        """[B, D] standardised features; NaN for the cases whose features are not there yet."""
+        """Return [B, D] standardised features; NaN for the cases whose features are not there
+        yet."""
         project = self.snapshot.project
         stored = project.features(backbone_for(project).features_key)
         found, features = stored.read(self.snapshot.matrix.views[rows])
@@ -119,7 +121,7 @@ class Chooser:
         return places
 
     def checks_due(self, count: int) -> int:
-        """How many of the next so many questions should be random checks."""
+        """Return how many of the next so many questions should be random checks."""
         snapshot, matrix = self.snapshot, self.snapshot.matrix
         if snapshot.checks.sum() < _FIRST_CHECKS:
             return math.ceil(count / 2)
@@ -149,7 +151,7 @@ class Chooser:
         return self._take([Pick(row, column, "check", chance) for row, column, chance in places])
 
     def again(self, count: int) -> list[Pick]:
-        """This person's most surprising answers, while a second look is as likely to change a
+        """Pick this person's most surprising answers, while a second look is as likely to change a
         label as one of the next so many open questions is."""
         matrix = self.snapshot.matrix
         chance, askable = slips.chance_of_change(self.snapshot), self._is_askable
@@ -169,14 +171,15 @@ class Chooser:
         return self._take(picks[:most])
 
     def audits(self) -> list[Pick]:
-        """Second looks at random, among the values that this person confirmed in grids."""
+        """Pick second looks at random, among the values that this person confirmed in grids."""
         due = slips.audits_due(self.snapshot, self.reviewer, self.rng)
         rows = self.snapshot.matrix.rows(due["case"])
         places = zip(rows.tolist(), due["column"].tolist(), strict=True)
         return self._take([Pick(*place, "again") for place in places if self.is_free[place]])
 
     def singles(self, count: int) -> list[Pick]:
-        """The most doubtful. One answer may settle others of its case, so those count for less."""
+        """Pick the most doubtful questions. One answer may settle others of its case, so those
+        count for less."""
         cells = _highest(np.where(self._is_askable, self._worth + _SOME, 0).ravel(), 5 * count)
         rows, columns = np.divmod(cells, self._worth.shape[1])
         worth, best = self._worth[rows, columns], np.arange(len(cells))
@@ -187,7 +190,8 @@ class Chooser:
         return self._take([Pick(row, column, "model") for row, column in places])
 
     def grid(self, count: int, column: int | None = None) -> list[Pick]:
-        """One question's most doubtful cases; by default of the question with the most doubt."""
+        """Pick one question's most doubtful cases; by default of the question with the most
+        doubt."""
         askable = (
             self._is_askable if column is None else self.snapshot.matrix.is_open & self.is_free
         )

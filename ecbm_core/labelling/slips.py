@@ -14,7 +14,7 @@ _RECENT = 30  # second looks, by which the worth of another is judged
 
 
 def suspects(snapshot: Snapshot) -> Array:
-    """Of `matrix.trusted`, the most surprising first: those that nobody has looked at twice."""
+    """Return the surprising answers that nobody has looked at twice, the most surprising first."""
     trusted, guesses = snapshot.matrix.trusted, snapshot.guesses
     is_surprising = (guesses["of_answer"] < _SURPRISING) & (guesses["value"] != trusted["value"])
     # A correction on the Review page, made against the model's value, is meant.
@@ -25,13 +25,13 @@ def suspects(snapshot: Snapshot) -> Array:
 
 
 def changed(snapshot: Snapshot) -> int:
-    """How many answers a second look has changed."""
+    """Count the answers that a second look has changed."""
     answers = snapshot.matrix.answers
     return int(((answers["earlier"] != UNKNOWN) & (answers["earlier"] != answers["value"])).sum())
 
 
 def chance_of_change(snapshot: Snapshot) -> float:
-    """That a second look puts an answer right, going by the latest ones."""
+    """Return the chance that a second look puts an answer right, going by the latest ones."""
     answers = snapshot.matrix.answers
     repeated = select(answers, answers["earlier"] != UNKNOWN)
     latest = repeated[np.argsort(repeated["time"])[-_RECENT:]]
@@ -39,7 +39,8 @@ def chance_of_change(snapshot: Snapshot) -> float:
 
 
 def remaining_share(snapshot: Snapshot, draws: int) -> Array:
-    """[draws] the share of answers that are slips still. It is 0 until a second look finds one.
+    """Return [draws] the share of answers that are slips still. It is 0 until a second look finds
+    one.
 
     Where the model is confident nearly every slip is surprising, so those answers give the rate.
     """
@@ -59,15 +60,15 @@ def remaining_share(snapshot: Snapshot, draws: int) -> Array:
 
 
 def _confirmed_in_grids(snapshot: Snapshot) -> tuple[Array, Array]:
-    """The answers that confirmed a grid's value: those given once, and those asked again."""
+    """Return the answers that confirmed a grid's value: those given once, and those asked again."""
     left = select(snapshot.matrix.answers, snapshot.matrix.answers["was_left"])
     was_repeated = left["earlier"] != UNKNOWN
     return select(left, ~was_repeated), select(left, was_repeated)
 
 
 def audits_due(snapshot: Snapshot, reviewer: str, rng: np.random.Generator) -> Array:
-    """Some of the values that this person confirmed in a grid. A mistake that they overlooked
-    there surprises no model, so only chance can find it."""
+    """Return some of the values that this person confirmed in a grid. A mistake that they
+    overlooked there surprises no model, so only chance can find it."""
     once, again = (
         select(each, each["reviewer"] == person_key(reviewer))
         for each in _confirmed_in_grids(snapshot)
@@ -77,7 +78,7 @@ def audits_due(snapshot: Snapshot, reviewer: str, rng: np.random.Generator) -> A
 
 
 def overlooked(snapshot: Snapshot, draws: int) -> Array:
-    """[draws, Q] how many of the values that were confirmed in a grid are wrong."""
+    """Return [draws, Q] how many of the values that were confirmed in a grid are wrong."""
     once, again = _confirmed_in_grids(snapshot)
     found = (again["earlier"] != again["value"]).sum()
     wrong, right = _OVERLOOKED

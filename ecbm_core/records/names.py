@@ -19,7 +19,7 @@ def check_project_name(name: str) -> None:
 
 
 def free_name(wanted: str, taken: Container[str]) -> str:
-    """A name for a project or a model that is as near to `wanted` as the rules allow."""
+    """Return a name for a project or a model that is as near to `wanted` as the rules allow."""
     allowed = re.sub(r"[^\w .-]+", "-", wanted)[:LONGEST].strip(" .-") or "project"
     numbered = (f"{allowed[: LONGEST - 6]}-{n}" for n in itertools.count(2))
     return next(name for name in itertools.chain([allowed], numbered) if name not in taken)

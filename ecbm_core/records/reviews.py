@@ -85,7 +85,8 @@ class Change(Spec):
         return self.model_dump_json(include=self.model_fields_set)
 
     def overlaps(self, other: "Change") -> bool:
-        """Whether both say something about one question, or about the note, the flag and so on."""
+        """Return whether both say something about one question, or about the note, the flag and so
+        on."""
         fields = self.model_fields_set & other.model_fields_set - {"answers", "skipped"}
         return bool(fields or self.answers.keys() & other.answers.keys())
 

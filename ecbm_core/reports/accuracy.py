@@ -66,14 +66,15 @@ class ReferenceAccuracy:
 
 
 def usual_positive(classes: Sequence[str]) -> str:
-    """The last class that doesn't sound like the absence of a finding."""
+    """Return the last class that doesn't sound like the absence of a finding."""
     findings = [name for name in classes if name.casefold() not in _USUALLY_NEGATIVE]
     return (findings or classes)[-1]
 
 
 def measure(said: ReaderRatings, model: ModelAnswers | None, positive: str) -> ReferenceAccuracy:
-    """`said` holds accepted values too: a reader who lets the model's class stand has decided on
-    it, and counting only their corrections would be counting only the hard cases."""
+    """Compare the readers and the model with the reference labels. `said` holds accepted values
+    too: a reader who lets the model's class stand has decided on it, and counting only their
+    corrections would be counting only the hard cases."""
     cases = said.cases
     y = cases.questions.classes.index(positive)
     readers = _reader_arms(said)
@@ -167,7 +168,8 @@ def _performance(cases: ReportCases, arm: Arm, y: int) -> Performance | None:
 
 
 def _assistance(said: ReaderRatings, y: int) -> dict[str, Difference]:
-    """Over the cases that a reader gave a class both alone and then with the model."""
+    """Measure what the model's help changed, over the cases that a reader gave a class both alone
+    and then with it."""
     cases, first = said.cases, said.in_reading(CLASS, FIRST)
     paired = {}
     for reader, later in said.in_reading(CLASS, SECOND).items():

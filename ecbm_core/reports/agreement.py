@@ -45,7 +45,7 @@ class Dispute(NamedTuple):
 
 
 def compare(said: ReaderRatings, weights: Weights, reading: int = FIRST) -> list[QuestionAgreement]:
-    """For each question to which two readers gave a value on one case."""
+    """Measure agreement on each question to which two readers gave a value on one case."""
     found = []
     for question in said.cases.questions:
         by_reader = said.in_reading(question.name, reading)

@@ -52,7 +52,7 @@ class Count:
         return sum(case.is_checked for case in self.cases)
 
     def table(self) -> Table:
-        """The classes of the total come first."""
+        """Return the count as a table, with the classes of the total first."""
         figures, total = self.figures, self.rules.total
         checked = Counter(case.name for case in self.cases if case.is_checked)
         share: dict[str, Cell] = {name: percentage(f) for name, f in figures.shares.items()}

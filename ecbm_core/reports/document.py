@@ -47,7 +47,7 @@ class StudyReport:
             yield readers
 
     def agreement_section(self, reading: int) -> Iterator[Block]:
-        """Without its chart and its pairs."""
+        """Yield the section on agreement, without its chart and its pairs."""
         found = self.results.agreement(self.counting, reading)
         said = self.results.said(self.counting.accepted_too)
         yield Paragraph(sentences.what_counts(self.counting))
@@ -103,7 +103,7 @@ class StudyReport:
         return file.getvalue()
 
     def to_dict(self) -> dict[str, Any]:
-        """Unrounded. docs/statistics.md lists the keys."""
+        """Return the figures unrounded. docs/statistics.md lists the keys."""
 
         def by_question(reading: int) -> dict[str, Any]:
             found = self.results.agreement(self.counting, reading)

@@ -31,7 +31,7 @@ _HOW_TO_LABEL = (
 
 
 def why_absent(questions: Form, kind: str) -> str | None:
-    """Why a project with these questions has no heatmap of this kind; None if it has one."""
+    """Return why a project with these questions has no heatmap of this kind; None if it has one."""
     if not questions.concepts:
         return "Heatmaps show concepts, and this project asks only for a class."
     if KINDS[kind].is_by_class and len(questions.classes) < 2:
@@ -93,7 +93,7 @@ class ProjectTables(ImageSet):
         return CaseLabels(self.schema, concepts, np.where(is_counted, own_classes, UNKNOWN))
 
     def weights(self, source: str, cell: HeatmapCell) -> ImageWeights:
-        """How much each of the project's cases adds to a cell of this source's heatmap."""
+        """Return how much each of the project's cases adds to a cell of this source's heatmap."""
         if source != "energies":
             cases = self.case_labels(source)
             assert cases is not None
@@ -154,7 +154,7 @@ def _heatmap_names(schema: Schema, model: ModelAnswers) -> HeatmapNames:
 
 
 def _from_energies(schema: Schema, model: ModelAnswers, counts: Array) -> Tables:
-    """The model's own sums, added up where values have been merged."""
+    """Return the model's own sums, added up where values have been merged."""
     own, names = model.model.schema, _heatmap_names(schema, model)
     own_items = np.flatnonzero(names.values.any(1))
     merge = names.values[own_items]  # [the model's items, I]

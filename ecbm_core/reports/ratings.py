@@ -51,7 +51,7 @@ class Ratings(NamedTuple):
     how: Array
 
     def given(self, *hows: AnswerMode) -> Array:
-        """UNKNOWN where it was given otherwise."""
+        """Return the values that were given in these ways, and UNKNOWN elsewhere."""
         return np.where(np.isin(self.how, hows), self.values, UNKNOWN)
 
 
@@ -113,7 +113,7 @@ class ReaderRatings:
     ratings: dict[str, dict[ReaderPass, Ratings]]  # by question; only where something was said
 
     def in_reading(self, question: str, reading: int) -> dict[str, Ratings]:
-        """By reader, in alphabetical order."""
+        """Return a question's ratings in one reading, by reader in alphabetical order."""
         passes = sorted(self.ratings.get(question, {}).items(), key=lambda item: item[0])
         return {
             reader_pass.reader: each
@@ -130,7 +130,7 @@ class ReaderRatings:
         return sorted({reader_pass.reader for reader_pass in self.passes})
 
     def count(self, how: AnswerMode, reading: int, reader: str | None = None) -> int:
-        """Of the values that were given in this way, "can't tell" among them."""
+        """Count the values that were given in this way, "can't tell" among them."""
         return sum(
             int((ratings.how == how).sum())
             for by_pass in self.ratings.values()
@@ -140,7 +140,7 @@ class ReaderRatings:
 
 
 def values_in_use(question: Question, *given: Array) -> Array:
-    """[V] False for a retired value that none of these arrays holds."""
+    """Return [V] whether each value counts: a retired one only if one of these arrays holds it."""
     return np.array(
         [
             not value.retired or any((each == v).any() for each in given)

@@ -38,7 +38,7 @@ class Results:
         return bool((self.cases.references >= 0).any())
 
     def _accuracy(self, positive: str | None) -> ReferenceAccuracy | None:
-        """None if no case has a reference class."""
+        """Return the figures against the reference labels; None if no case has one."""
         questions = self.cases.questions
         if positive is not None:
             positive = questions.find("class").find_value(positive)

@@ -191,7 +191,7 @@ def roc(found: ReferenceAccuracy) -> Roc:
 
 
 def readers(said: ReaderRatings, workloads: dict[tuple[str, int], Workload]) -> Table:
-    """`said` holds accepted values too."""
+    """Return the table of what each reader did. `said` holds accepted values too."""
     columns = [Column("Reader"), Column("Reading"), Column("Cases")]
     columns += [Column("Answers", term) for term in ("model hidden", "model shown", "not recorded")]
     columns.append(Column("Values let stand", "accepted"))
@@ -199,8 +199,8 @@ def readers(said: ReaderRatings, workloads: dict[tuple[str, int], Workload]) -> 
         columns += [Column("Assigned"), Column("Finished"), Column("Seconds per case", "median")]
     rows = []
     for reader, reading in sorted({*said.passes, *workloads}):
-        sitting = ReaderPass(reader, reading)
-        own = [each[sitting] for each in said.ratings.values() if sitting in each]
+        reader_pass = ReaderPass(reader, reading)
+        own = [each[reader_pass] for each in said.ratings.values() if reader_pass in each]
         row: list[Cell] = [reader, "first" if reading == FIRST else "second"]
         row.append(int(np.any([each.how for each in own], axis=0).sum()))
         row += [

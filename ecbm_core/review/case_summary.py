@@ -105,7 +105,8 @@ def _joined(names: Iterable[str]) -> str:
 
 
 def _in_prose(name: str) -> str:
-    """`Neutrophil` loses its capital within a sentence; `BCC` and `Blue Jay` keep theirs."""
+    """Return a name as it stands in a sentence. `Neutrophil` loses its capital within a sentence;
+    `BCC` and `Blue Jay` keep theirs."""
     return name.lower() if name[1:].islower() else name
 
 

@@ -82,8 +82,9 @@ class Editor:
         reason: Reason = "own",
         shown_version: str = "",
     ) -> None:
-        """`shown_version` is of the model on their screen, which may have been changed since. So
-        may the form: an answer to a question that has just been merged stays with that question."""
+        """Record an answer. `shown_version` is of the model on their screen, which may have been
+        changed since. So may the form: an answer to a question that has just been merged stays with
+        that question."""
         own, chosen, given_as = self._meant(question, value)
         asked = self._form.question_by_id[own]
         if shown_version and not self._predictions.is_current(shown_version):
@@ -200,7 +201,8 @@ class Editor:
         self._do("reset", "clearing your answers", change)
 
     def note(self, text: str) -> None:
-        """A note is saved as it is typed, and one spell of typing is undone as a whole."""
+        """Save a note. A note is saved as it is typed, and one spell of typing is undone as a
+        whole."""
         if text == self._review.note:
             return
         reviews, number = self._project.reviews, self._case.number
@@ -233,7 +235,8 @@ class Editor:
         return Acceptance(self._at, labels, version, in_bulk, given_as)
 
     def accept(self, shown: Labels, model_version: str) -> None:
-        """`shown` is what was on this person's screen, whatever the model says by now."""
+        """Record that the person lets the values stand. `shown` is what was on this person's
+        screen, whatever the model says by now."""
         self._accept("accept", self._acceptance(shown, model_version), [self._review])
 
     def accept_in_bulk(self, final: Labels) -> None:
@@ -286,7 +289,8 @@ class Editor:
         self._do("flag", "your flag", Change(flagged=True))
 
     def resolve(self, flaggers: Sequence[str]) -> None:
-        """Anyone may lower the flags that they have seen. Flagging again is the way back."""
+        """Lower some people's flags. Anyone may lower the flags that they have seen. Flagging again
+        is the way back."""
         reviews = dict(self._stored)
         if self._reviewer in flaggers and self._review.flagged:
             reviews[self._reviewer] = self._review
@@ -332,7 +336,7 @@ class Editor:
         self._log(entry)
 
     def _first_prediction(self, question: str) -> Label | None:
-        """A model that can't run must not keep an answer from being saved."""
+        """Return the model's value without any answer; None if it has none or can't run."""
         predictions = self._predictions
         observed = predictions.stored(self._case, self._review.crop or self._case.box)
         with suppress(EcbmError):
@@ -347,13 +351,14 @@ class Editor:
             self._project.save_questions(self._form.keeping(used))
 
     def _do(self, action: str, what: str, change: Change) -> None:
-        """What changes nothing is neither logged nor a step."""
+        """Apply a change as a step that can be undone, unless it changes nothing."""
         if self._review.after(change) != self._review:
             self._step(what, change)
             self._write(action, change)
 
     def _check_not_overtaken(self, change: Change) -> None:
-        """An action that waited in a closed tab must not replace what was said after it."""
+        """Refuse an action that waited in a closed tab, if it would replace what was said after
+        it."""
         if self._review.at <= self._at:
             return
         for entry in self._project.reviews.log(self._case.number):

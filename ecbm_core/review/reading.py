@@ -182,7 +182,8 @@ class Reading:
         return min(unanswered, key=lambda n: (self.inferred[n].probability, n), default=None)
 
     def seen_box(self, size: tuple[int, int], *, cropped: bool = True) -> Box:
-        """The part of the image that the model is shown. Round a cell, it may reach beyond it.
+        """Return the part of the image that the model is shown. Round a cell, it may reach beyond
+        it.
 
         With `cropped` False, it is the part that the model would be shown without the crop.
         """
@@ -222,7 +223,7 @@ class Reading:
         }
 
     def to_dict(self) -> dict[str, object]:
-        """The review, then what `ecbm predict --json` prints, then this person's log."""
+        """Return the review, then what `ecbm predict --json` prints, then this person's log."""
         answers = self.review.values
         accepted = labels.accepted(self.review)
         log = self.project.reviews.log(self.case.number)

@@ -61,7 +61,7 @@ def _factor(log_odds: float) -> str:
 
 
 def _colours(weights: Array) -> Array:
-    """[...] weights -> [..., 4] RGBA bytes, from clear through green to yellow.
+    """Turn weights [...] into RGBA bytes [..., 4], from clear through green to yellow.
 
     They are drawn over the image in grey, where a brighter grey would read as tissue.
     """

@@ -73,7 +73,8 @@ def explain(reading: Reading, against: str | None = None) -> Why:
 
 
 def named(reading: Reading, concept: str, value: str, verb: str = "") -> str | None:
-    """A concept and a value of the model's, as they are called today. None if either is retired."""
+    """Return a concept and a value of the model's under their present names; None if either is
+    retired."""
     question = reading.outputs.question.get(concept, "")
     today = question and reading.outputs.value_name(question, value)
     if not today:
@@ -91,7 +92,7 @@ def class_in_model(reading: Reading, name: str | None) -> str | None:
 
 
 def _parts(reading: Reading, evidence: reasons.Evidence) -> list[WeighedFinding]:
-    """The strongest concepts by name, then the others together, then the image."""
+    """Return the strongest concepts by name, then the others together, then the image."""
     assert reading.before and reading.after
     parts: list[WeighedFinding] = []
     rest = []
@@ -110,7 +111,8 @@ def _parts(reading: Reading, evidence: reasons.Evidence) -> list[WeighedFinding]
 
 
 def _flip(reading: Reading, case: Case, after: Posterior) -> WordedFlip | None:
-    """None also where it would take something retired, or lead to the same merged class."""
+    """Return the fewest changes that change the class. None if there are none, or they take
+    something retired, or lead to the same merged class."""
     flip = reasons.fewest_changes(case, after)
     if flip is None:
         return None
@@ -122,7 +124,7 @@ def _flip(reading: Reading, case: Case, after: Posterior) -> WordedFlip | None:
 
 
 def _rival(reading: Reading, after: Posterior, wanted: str | None) -> str | None:
-    """The model's class to weigh the leader against. None leaves it to be the runner-up."""
+    """Return the model's class to weigh the leader against. None leaves it to be the runner-up."""
     leader = class_today(reading, after.top_class)
     if wanted != leader and (rival := class_in_model(reading, wanted)):
         return rival

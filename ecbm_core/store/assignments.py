@@ -51,12 +51,12 @@ class Assignments(Rows):
         return self._value(sql, reviewer=reviewer, reading=1, position=position)
 
     def place(self, reviewer: str, position: int) -> int:
-        """In this reader's order, from 1."""
+        """Return where a position comes in a reader's order, from 1."""
         sql = f"SELECT count(*) FROM assignments WHERE {_ONE_READING} AND position <= :position"
         return self._value(sql, reviewer=reviewer, reading=1, position=position)
 
     def places(self) -> dict[tuple[int, str], int]:
-        """`place`, for every case and reader."""
+        """Return each case's place in each of its readers' orders."""
         sql = (
             "SELECT case_number, reviewer, "
             "row_number() OVER (PARTITION BY reviewer ORDER BY position) AS place "
@@ -67,7 +67,7 @@ class Assignments(Rows):
     def in_order(
         self, reviewer: str, reading: int, *, after: int = 0, unfinished: bool = False, limit: int
     ) -> list[Assignment]:
-        """From the one that follows a position, going round."""
+        """Return a reader's assignments from the one after a position, going round."""
         where = _ONE_READING + (" AND finished IS NULL" if unfinished else "")
         asking = {"reviewer": reviewer, "reading": reading, "after": after}
         found: list[Assignment] = []
@@ -121,7 +121,7 @@ class Assignments(Rows):
         return self._value(sql)
 
     def has_begun(self) -> bool:
-        """Whether any reader has done anything to a case."""
+        """Return whether any reader has done anything to a case."""
         return bool(self._value(f"SELECT 1 FROM assignments WHERE {_BEGUN} LIMIT 1"))
 
     def take_back_unread(self) -> dict[int, list[Assignment]]:
@@ -137,7 +137,7 @@ class Assignments(Rows):
         return kept
 
     def add(self, dealt: Iterable[tuple[int, str, int]], readings: int) -> None:
-        """Each is a case, its reader and its position."""
+        """Assign cases, each given with its reader and its position."""
         sql = (
             "INSERT INTO assignments (case_number, reviewer, reading, position) "
             "SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), :reading, "

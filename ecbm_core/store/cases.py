@@ -160,7 +160,8 @@ class Cases(Rows):
         )
 
     def _reference_to_store(self, case: CaseRecord) -> int | str | None:
-        """One that is unchanged keeps its id, so that a merge of two classes can still be undone."""
+        """Return the id of a case's reference class, or its text. One that is unchanged keeps its
+        id, so that a merge of two classes can still be undone."""
         stored = self._value("SELECT reference FROM cases WHERE number = :n", n=case.number)
         if self._class_names({stored})[stored] == case.reference:
             return stored

@@ -13,9 +13,10 @@ class ExamplePictures(Rows):
         return number
 
     def picture(self, number: int) -> bytes | None:
-        """A JPEG."""
+        """Return an example as a JPEG."""
         return self._value(f"SELECT picture FROM examples WHERE {_ONE}", number=number)
 
     def erase(self, number: int) -> None:
-        """The row stays, so that its number never leads a stale page to another picture."""
+        """Erase an example's picture. The row stays, so that its number never leads a stale page to
+        another picture."""
         self._run(f"UPDATE examples SET picture = x'' WHERE {_ONE}", number=number)

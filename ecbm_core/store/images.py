@@ -22,7 +22,7 @@ class Images(Rows):
         return ImageRecord(image, PixelSize(width, height) if width else None)
 
     def save(self, image: str, pixel_size: PixelSize | None = None) -> None:
-        """A pixel size that is known stays, unless another is given."""
+        """Record an image. A pixel size that is known stays, unless another is given."""
         if pixel_size is None:
             self._run("INSERT OR IGNORE INTO images (id) VALUES (:id)", id=image)
         else:
@@ -70,6 +70,6 @@ class Images(Rows):
         return bool(self._run(f"{sql} LIMIT 1", id=picture))
 
     def pictures(self) -> list[str]:
-        """Every image and mask."""
+        """Return the id of every image and mask."""
         sql = "SELECT id FROM images UNION SELECT mask FROM masks"
         return [row["id"] for row in self._run(sql)]

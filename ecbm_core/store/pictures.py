@@ -104,7 +104,7 @@ def _stamp_of(path: Path) -> int:
 
 @lru_cache(maxsize=256)
 def _size_of(path: Path, stamp: int) -> tuple[int, int]:
-    """`stamp` is there for the cache's key."""
+    """Return a file's width and height. `stamp` is there for the cache's key."""
     with Image.open(path, formats=["JPEG", "PNG"]) as image:
         return jpeg.upright_size(image)
 
@@ -121,7 +121,7 @@ class Pictures:
         return picture_path(picture, self.folder)
 
     def stamp(self, picture: str) -> int:
-        """It changes when the picture is drawn again from its file, by any process."""
+        """Return a number that changes when the picture is stored again, by any process."""
         return _stamp_of(self.path(picture))
 
     def listed(self) -> tuple[str, ...]:
@@ -195,13 +195,13 @@ class Pictures:
             self._decoded.put((picture, stamp), image)
 
     def shows(self, picture: str, image: Image.Image) -> bool:
-        """Whether the stored picture has exactly these pixels."""
+        """Return whether the stored picture has exactly these pixels."""
         with suppress(ImageError), self.opened(picture) as stored:
             return _is_same(stored, image)
         return False
 
     def is_flat(self, picture: str) -> bool:
-        """False if it is missing."""
+        """Return whether a picture is of one shade; False if it is missing."""
         key = picture, self.stamp(picture)
         if self._flat.get(key) is None:
             with suppress(ImageError):
@@ -240,7 +240,7 @@ class Pictures:
         return is_small and self.path(picture).stat().st_size <= _SENT_AS_STORED
 
     def is_displayed_as(self, picture: str, content: bytes) -> bool:
-        """Whether a browser would draw this file exactly as it draws `for_display`."""
+        """Return whether a browser would draw this file exactly as it draws `for_display`."""
         if not (self.is_whole(picture) and self._fits_a_page(picture)):
             return False
         stored = self.path(picture).read_bytes()
@@ -250,7 +250,8 @@ class Pictures:
         return is_same and jpeg.is_plain(stored) and b"ICC_PROFILE" not in content
 
     def thumbnail(self, picture: str, box: Box | None = None) -> bytes:
-        """Of the whole image or a part of it. It is made when it is first asked for."""
+        """Return a small JPEG of the whole image or a part of it. It is made when it is first asked
+        for."""
         part = "".join(f"-{edge}" for edge in box or ())
         path = self.path(picture).with_name(f"{picture}{part}.jpg")
         with suppress(OSError):
@@ -300,7 +301,7 @@ class Staging:
 
     @classmethod
     def abandoned(cls, pictures: Pictures) -> list["Staging"]:
-        """Those of processes that have ended."""
+        """Return the staging folders of processes that have ended."""
         return [
             cls(pictures, folder) for folder in scratch.abandoned_in(pictures.folder / _INCOMING)
         ]

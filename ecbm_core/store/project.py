@@ -142,7 +142,8 @@ class ProjectStore:
         return []
 
     def add_to_curve(self, estimate: Estimate) -> None:
-        """Points for more answers go, since answers have been taken back."""
+        """Add an estimate to the Progress page's curve. Points for more answers go, since answers
+        have been taken back."""
         with self.transaction(notify=False):
             points = [point for point in self.curve() if point.answers < estimate.answers]
             write_file(self.folder / _ESTIMATES, _CURVE.dump_json([*points, estimate]))

@@ -73,7 +73,8 @@ class Reviews(Rows):
         ]
 
     def save(self, case: int, review: Review[int], before: Review[int] | None = None) -> None:
-        """`before` is what is stored now, so that only the answers that differ are written."""
+        """Write a review. `before` is what is stored now, so that only the answers that differ are
+        written."""
         self._put(
             "reviews",
             **_columns(case, review),

@@ -19,7 +19,8 @@ class WaitingMask(Spec):
 
 @lru_cache(maxsize=65536)
 def _read(path: Path) -> WaitingMask:
-    """A file's name is a hash of its content, so it never goes stale."""
+    """Read what is known of a waiting mask. A file's name is a hash of its content, so it never
+    goes stale."""
     return WaitingMask.model_validate_json(path.read_bytes())
 
 

@@ -26,7 +26,8 @@ def settle(
 
 
 def _after(at: str, earlier: Adjudication | None) -> str:
-    """A settlement that waited in a closed tab must not replace one that was made since."""
+    """Return a time after the earlier settlement's, or raise. A settlement that waited in a closed
+    tab must not replace one that was made since."""
     if earlier is None or earlier.at < at:
         return at
     latest = datetime.fromisoformat(earlier.at)

@@ -25,7 +25,7 @@ class Deal(NamedTuple):
 
 
 def _drawn(*about: object) -> int:
-    """A number that looks random, and is the same on every computer."""
+    """Return a number that looks random, and is the same on every computer."""
     return int.from_bytes(hashlib.blake2b(repr(about).encode(), digest_size=8).digest())
 
 
@@ -35,7 +35,7 @@ def deal(
     reading: Mapping[int, Collection[str]],
     barred: Mapping[int, Collection[str]],
 ) -> Deal:
-    """Each case goes to those who have the fewest so far.
+    """Give each case to the readers who have the fewest so far.
 
     By case, `reading` has those who count as its readers already, and `barred` those who can't.
     """

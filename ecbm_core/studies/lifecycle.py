@@ -106,7 +106,7 @@ def call_off(project: ProjectStore, by: Person) -> None:
 
 
 def end(project: ProjectStore, by: Person) -> None:
-    """For good: everybody sees everything, and the readings stay as they are."""
+    """End a study for good: everybody sees everything, and the readings stay as they are."""
     with project.transaction():
         design = project.study.design()
         by.check_manages(design)
@@ -119,7 +119,7 @@ def has_finished(project: ProjectStore, reader: str) -> bool:
 
 
 def unblind_self(project: ProjectStore, owner: Person) -> None:
-    """For an owner who is a reader too. The others stay blind."""
+    """Let an owner who is a reader too see everything. The others stay blind."""
     with project.transaction():
         design = project.study.design()
         owner.check_manages(design)

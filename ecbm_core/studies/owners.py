@@ -16,7 +16,8 @@ class Person(NamedTuple):
     is_logged_in: bool = False
 
     def manages(self, design: Design) -> bool:
-        """A project without owners is everybody's. So is one without a login or a study."""
+        """Return whether this person has an owner's rights. A project without owners is
+        everybody's. So is one without a login or a study."""
         is_guarded = self.is_logged_in or design.is_running
         return not (is_guarded and design.owners) or self.name in design.owners
 
@@ -50,6 +51,6 @@ def set_owners(project: ProjectStore, names: Iterable[str], by: Person | None = 
 
 
 def add_owner(project: ProjectStore, name: str) -> None:
-    """For whoever makes or imports it."""
+    """Make whoever has created or imported a project one of its owners."""
     with project.transaction():
         set_owners(project, [*project.study.design().owners, name])

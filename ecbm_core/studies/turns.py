@@ -24,7 +24,8 @@ class Turn:
         return self.design.mode == "assisted" or self.assignment.reading > 1
 
     def as_shown(self, case: CaseRecord) -> CaseRecord:
-        """Less what is not for this reader. Its number is for the store, and is never sent."""
+        """Return a case less what this reader must not see. Its number is for the store, and is
+        never sent."""
         is_hidden = self.design.hides_names
         return CaseRecord(
             number=case.number,
@@ -59,15 +60,17 @@ def turn_at(project: ProjectStore, design: Design, reader: str, position: int) -
 
 
 def case_number(project: ProjectStore, person: str, given: int) -> int:
-    """A tab may still know a case by its position, from when this person was blind."""
+    """Return the number of the case that a tab names. A tab may still know a case by its position,
+    from when this person was blind."""
     if given < LOWEST_POSITION:
         return given
     return project.assignments.case_at(person, given) or 0
 
 
 def reading_outside(project: ProjectStore, person: str, case: int) -> int:
-    """For what is said outside a reading. In a study that has readers, whoever says it could see
-    the others' answers, so it leaves the study's figures as they were."""
+    """Return the reading under which to store what is said outside an assigned one. In a study,
+    whoever says it could see the others' answers, so it must leave the study's figures as they
+    were."""
     design = project.study.design()
     could_see = design.unblinded or person in (*design.readers, *design.owners)
     return AFTER_THE_STUDY if (design.readers and could_see) or own(project, case, person) else 1
@@ -81,7 +84,7 @@ def record(
     seconds: float | None,
     finished: str | None = None,
 ) -> None:
-    """After an action of the reader's: add its time, and say whether the reading is finished.
+    """Add the time of a reader's action to their assignment, and note whether it is finished.
     Taking an answer back opens it again."""
     assignment = turn.assignment
     reviews = project.reviews.of_case(assignment.case_number)

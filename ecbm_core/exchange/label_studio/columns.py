@@ -40,7 +40,7 @@ def told_by(content: bytes, sheet: Sheet) -> Told:
 
 
 def questions_for(name: str, column: TextColumn, questions: Form) -> list[Question]:
-    """The concept of that name, now or formerly; or those of the group of that name."""
+    """Return the concept of that name, now or formerly; or those of the group of that name."""
     wanted = loose(column.choices.name or name)
     own = [q for q in questions.concepts if wanted == loose(q.name)]
     own += [q for q in questions.concepts if wanted in map(loose, every_name(q))]
@@ -54,7 +54,8 @@ def questions_for(name: str, column: TextColumn, questions: Form) -> list[Questi
 def understand(
     project: ProjectStore, as_saved: Sheet, told: Told, choices: Choices
 ) -> Understanding:
-    """No value is guessed at: an answer is what was chosen, unless the user renames it."""
+    """Work out which of an export's columns answer which questions. No value is guessed at: an
+    answer is what was chosen, unless the user renames it."""
     if not label_studio.is_exported(as_saved.columns):
         raise DataError(
             f"{as_saved.name} has no columns '{ANNOTATOR}' and '{ANNOTATION}', so it is no export "
@@ -117,7 +118,8 @@ def _why_no_answers(sheet: Sheet, name: str, told: Told) -> str | None:
 def _class_among(
     sheet: Sheet, free: Sequence[str], questions: Form, problems: list[Problem]
 ) -> str | None:
-    """The one column that holds the project's classes; without any questions, one by its name."""
+    """Return the one column that holds the project's classes; without any questions, one by its
+    name."""
     if not questions:
         guessed = guess_class(sheet, free, by_name=True)
         return guessed.name if guessed else None

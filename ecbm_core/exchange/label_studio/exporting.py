@@ -37,7 +37,7 @@ def region_text(box: Box | None) -> str:
 
 
 def write(project: ProjectStore, file: IO[bytes], progress: Progress = silent) -> int:
-    """One task for each case. Returns how many were left out, since their image is missing."""
+    """Write a task for each case. Return how many were left out, since their image is missing."""
     predictions = Predictions(project)
     if not predictions.questions:
         raise DataError("The project has no questions yet, so there is nothing to ask.")

@@ -91,7 +91,8 @@ class Imported:
 def plan_from_file(
     project: ProjectStore, path: Path, choices: Choices, progress: Progress = silent
 ) -> tuple[Plan, Added]:
-    """The images that it names are added, where they lie in or below its folder."""
+    """Plan the import of an export. The images that it names are added, where they lie in or below
+    its folder."""
     content = sheets.read_bytes(path)
     sheet = sheets.parse_sheet(content, path.name, choices)
     told = columns.told_by(content, sheet)
@@ -162,7 +163,8 @@ def plan(project: ProjectStore, understood: Understanding, told: columns.Told) -
 
 
 def _questions_in(understood: Understanding) -> Form:
-    """With the values that were chosen. Those that nobody chose are not in an export."""
+    """Return an export's questions, with the values that were chosen. Those that nobody chose are
+    not in it."""
     sheet, roles = understood.sheet, understood.roles
     found = []
     if (
@@ -177,7 +179,8 @@ def _questions_in(understood: Understanding) -> Form:
 
 
 def _as_chosen(column: TextColumn) -> TextColumn:
-    """Label Studio writes several choices as a list, so a comma within one separates nothing."""
+    """Return the choices in a cell. Label Studio writes several choices as a list, so a comma
+    within one separates nothing."""
     return column.under(
         column.choices.model_copy(update={"separator": column.choices.separator or ""})
     )
@@ -246,7 +249,7 @@ class _Reader:
 
 
 def _cases(project: ProjectStore, understood: Understanding) -> Iterator[int | str]:
-    """Each row's case, or why it has none."""
+    """Yield each row's case, or why it has none."""
     sheet, image = understood.sheet, understood.roles.image
     if IMAGE_ID in sheet.columns and REGION in sheet.columns:  # tasks that ECBM wrote
         for picture, region in zip(sheet.columns[IMAGE_ID], sheet.columns[REGION], strict=True):
@@ -274,7 +277,8 @@ def _time(sheet: sheets.Sheet, index: int) -> str | None:
 
 
 def apply(project: ProjectStore, planned: Plan, progress: Progress = silent) -> Imported:
-    """Doing it again changes nothing, and no answer replaces a later one of the same person."""
+    """Record the planned answers. Doing it again changes nothing, and no answer replaces a later
+    one of the same person."""
     if planned.annotations and not project.record().questions:
         question_edits.add(project, list(planned.questions))
     predictions = Predictions(project)

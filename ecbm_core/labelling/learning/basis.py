@@ -33,7 +33,8 @@ class Basis:
     answers: int
 
     def reduce(self, features: Array) -> Array:
-        """[B, D] -> [B, R], with a mean square norm of 1. Whitening them does worse."""
+        """Project features [B, D] to [B, R], with a mean square norm of 1. Whitening them does
+        worse."""
         return (features - self.mean) / self.scale @ self.axes
 
 
@@ -43,7 +44,8 @@ _LATEST = Recent[Basis](2)  # by project and kind of features
 def basis_of(
     project: ProjectStore, matrix: AnswerMatrix, backbone: Model, seen: Array, progress: Progress
 ) -> Basis:
-    """`seen` [N] says which cases have features."""
+    """Return the project's basis, fitted again if it has grown. `seen` [N] says which cases have
+    features."""
     key = project.folder, backbone.features_key
     cases, answers = int(seen.sum()), len(matrix.trusted)
     last = _LATEST.get(key)
@@ -81,7 +83,7 @@ def basis_of(
 
 
 def _sample(matrix: AnswerMatrix, seen: Array) -> Array:
-    """The rows with the most answers, and others at random."""
+    """Return the rows with the most answers, and others at random."""
     shuffled = np.random.default_rng(0).permutation(np.flatnonzero(seen))
     answers = (matrix.truth[shuffled] != UNKNOWN).sum(1)
     most_answered = shuffled[np.argsort(-answers, kind="stable")[:_ANSWERED]]

@@ -101,16 +101,16 @@ def _cropped_differently(count: int) -> tuple[Problem, ...]:
 
 
 def _groups(cases: Sequence[CaseRecord]) -> Array:
-    """[N] a number that a group's cases share. So do an image's regions, unless the images are
-    too few to hold any out."""
+    """Return [N] a number that a group's cases share. So do an image's regions, unless the images
+    are too few to hold any out."""
     named = [case.group or "" for case in cases]
     groups = splits.linked_groups(named, [case.image for case in cases])
     return groups if groups.max() + 1 >= _FEWEST_GROUPS else splits.linked_groups(named)
 
 
 def _lasting_splits(cases: Sequence[CaseRecord], classes: Array, groups: Array) -> Array:
-    """[N] by a hash, so that a case which one run held out is held out by the next too. Where
-    chance makes that lopsided, by the rule for tables."""
+    """Return each case's split, by a hash, so that a case which one run held out is held out by the
+    next too. Where chance makes that lopsided, the rule for tables applies."""
     is_shared = len(set(groups)) <= len({case.image for case in cases})
     first_of = dict(zip(groups[::-1], cases[::-1], strict=True))
     keys = [first_of[group] for group in groups]

@@ -77,8 +77,8 @@ def _advice(project: ProjectStore, fitting: Fitting) -> Advice:
 
 
 def _undescribed(fitting: Fitting, base: Model) -> tuple[str, ...]:
-    """Where the base knows the concepts of only some classes: the others, and those that people
-    have added, until people have answered their concepts."""
+    """Return the classes whose concepts the adapted model doesn't know: those that the base lacked,
+    and those that people have added, until people have answered their concepts."""
     lacking = base.manifest.advice.undescribed
     if not lacking:
         return ()
@@ -94,8 +94,8 @@ def _undescribed(fitting: Fitting, base: Model) -> tuple[str, ...]:
 
 
 def _stop(fitting: Fitting, made: Array) -> float:
-    """The confidence at which Review asks nothing more. It is raised as far as the checks show
-    the model to be wrong more often than it expects."""
+    """Return the confidence at which Review asks nothing more. It is raised as far as the checks
+    show the model to be wrong more often than it expects."""
     trusted, base = fitting.matrix.trusted, fitting.start.base
     checks = trusted["is_check"] & (made["value"] != UNKNOWN)
     wrong = (made["value"] != trusted["value"])[checks].sum()
@@ -106,7 +106,7 @@ def _stop(fitting: Fitting, made: Array) -> float:
 
 
 def doubt_tables(fitting: Fitting) -> dict[str, Array]:
-    """What the warnings rest on: the base's own, where they still apply."""
+    """Return the arrays that a model's warnings rest on: the base's own, where they still apply."""
     base, schema = fitting.start.base, fitting.start.schema
     concepts = fitting.outputs.told(fitting.matrix.truth[fitting.rows])[:, 1:]
     counts = CoOccurrence.fit(schema, concepts).counts

@@ -114,14 +114,15 @@ class Fitting:
         return choose_strengths(self.start, self._fit, learned, scored)
 
     def folds_by_case(self, strengths: Strengths) -> list[Head]:
-        """Each without the examples whose place modulo FOLDS is its own."""
+        """Fit a head for each fold, without the examples whose place modulo FOLDS is its own."""
         fold = np.arange(len(self.rows)) % FOLDS
         return [self._fit(self.examples.take(fold != each), strengths) for each in range(FOLDS)]
 
     def run(self, strengths: Strengths) -> Fitted:
-        """The folds hold out single labels, and not whole cases. Weights that have seen some of a
-        case's answers are surer of the rest than they should be, and most open labels are on such
-        cases. Only a case that was drawn to be answered whole stays in one fold."""
+        """Fit the head, and cross-validate it. The folds hold out single labels, and not whole
+        cases. Weights that have seen some of a case's answers are surer of the rest than they
+        should be, and most open labels are on such cases. Only a case that was drawn to be answered
+        whole stays in one fold."""
         trusted = self.matrix.trusted
         answered_rows = self.matrix.rows(trusted["case"])
         known = np.flatnonzero(np.isin(answered_rows, self.rows))
@@ -173,7 +174,8 @@ def _rows_for(matrix: AnswerMatrix) -> Array:
 
 
 def _fair_labels(matrix: AnswerMatrix) -> Array:
-    """[N, Q] the truth, where the question was put to a person, or they answered the whole case."""
+    """Return [N, Q] the truth, where the question was put to a person, or they answered the whole
+    case."""
     trusted = matrix.trusted
     is_fair = np.zeros(matrix.state.shape, bool)
     was_asked = trusted["is_check"] | ~has_reason(trusted, "own", "bulk")

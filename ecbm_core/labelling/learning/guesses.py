@@ -52,7 +52,8 @@ def guess(
     margin: float,
     progress: Progress = silent,
 ) -> Array:
-    """Guesses for the places `wanted` in `matrix.trusted`. `joint_of` takes rows of the matrix."""
+    """Guess the answers at the places `wanted` in `matrix.trusted`. `joint_of` takes rows of the
+    matrix."""
     trusted = matrix.trusted
     cases, place = np.unique(trusted["case"][wanted], return_inverse=True)
     of_cases = select(trusted, np.isin(trusted["case"], cases))
@@ -92,7 +93,8 @@ def _batches(cases: Array, prior: MixturePrior | StateTable | None) -> list[tupl
 
 
 def to_carry(matrix: AnswerMatrix, guesses: Array, outputs: OutputMap) -> dict[str, Array]:
-    """For a new model's tables: in its own terms, which outlast a renamed or merged question."""
+    """Return guesses as arrays for a new model's tables, in its own terms, which outlast a renamed
+    or merged question."""
     made = guesses["value"] != UNKNOWN
     answers, guesses = matrix.trusted[made], guesses[made]
     arrays = {name: guesses[name] for name in _AS_THEY_ARE}
@@ -105,7 +107,8 @@ _STORED = Recent[dict[str, Array]](4)  # by model version
 
 
 def carried_by(project: ProjectStore, model: Model, matrix: AnswerMatrix) -> Array:
-    """There is one for each answer that a learned model was fitted to."""
+    """Return the guesses that a learned model has stored: one for each answer that it was fitted
+    to."""
     guesses = no_guesses(matrix)
     if not learned.origin_of(model) or not len(guesses):
         return guesses
@@ -134,8 +137,9 @@ def known_cases(project: ProjectStore, model: Model | None, matrix: AnswerMatrix
 
 
 def fair_checks(project: ProjectStore, matrix: AnswerMatrix, model: Model | None) -> Array:
-    """Which of `matrix.trusted` are checks of this model. One that somebody chose may have been
-    trained on the project, so checks from before it came don't count, nor for what adapts it."""
+    """Return which of `matrix.trusted` are checks of this model. One that somebody chose may have
+    been trained on the project, so checks from before it came don't count, nor for what adapts
+    it."""
     origin = model and learned.origin_of(model)
     version = origin.chosen if origin else model and model.version
     came = [use.at for use in project.history.entries() if version and use.version == version]
@@ -146,7 +150,8 @@ def fair_checks(project: ProjectStore, matrix: AnswerMatrix, model: Model | None
 def guesses_of(
     project: ProjectStore, matrix: AnswerMatrix, model: Model | None, progress: Progress = silent
 ) -> Array:
-    """For every check and the latest other answers, and for whatever the model carries."""
+    """Return a model's guesses for the checks and the latest other answers, and those that it has
+    stored."""
     if model is None:
         return no_guesses(matrix)
     guesses, trusted = carried_by(project, model, matrix), matrix.trusted

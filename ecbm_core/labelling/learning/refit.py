@@ -50,7 +50,7 @@ _ATTEMPTS = Recent[Attempt](64)
 
 
 def last_attempt(project: ProjectStore) -> Attempt | None:
-    """None if the model has been changed since."""
+    """Return the project's last refit in this process; None if the model has been changed since."""
     attempt = _ATTEMPTS.get(project.folder)
     return attempt if attempt and attempt.version == Predictions(project).version else None
 

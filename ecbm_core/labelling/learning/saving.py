@@ -40,7 +40,8 @@ _ALL = (
 
 
 def save_to_library(project: ProjectStore, name: str, progress: Progress = silent) -> Model:
-    """A copy of the model that helps now, in today's names. The project is left as it is."""
+    """Save a copy of the project's learned model, under the form's present names. The project is
+    left as it is."""
     folder = library.free_folder(name)
     predictions = Predictions(project)
     model = predictions.model
@@ -97,7 +98,7 @@ def _energies(head: Head, fitting: Fitting) -> ClosedFormEnergies:
 
 
 def _to_measure(project: ProjectStore, model: Model, fitting: Fitting) -> tuple[Dataset, str]:
-    """The labels that the report rests on, and what to say of them."""
+    """Return the labels that the report rests on, and what to say of them."""
     matrix = fitting.matrix
     drawn = matrix.trusting_only(guesses.fair_checks(project, matrix, model)).truth
     has_enough = (drawn != UNKNOWN).any(1).sum() >= _FEWEST_DRAWN

@@ -45,7 +45,7 @@ class Start:
     theta: Array  # [Y, H, K] logits
 
     def offsets(self, features: Array) -> Array:
-        """[B, T] what the base says: -E, and 0 for what it lacks."""
+        """Return [B, T] what the base says: -E, and 0 for what it lacks."""
         if self.base is None:
             return np.zeros((len(features), len(self.source)), np.float32)
         logits = -np.hstack(self.base.solver.image_energies(features)).astype(np.float32)
@@ -97,7 +97,8 @@ def can_be_adapted(model: Model) -> bool:
 
 
 def _learnable(matrix: AnswerMatrix) -> list[Question]:
-    """Of a question without any answer, a model could only make something up."""
+    """Return the questions that have an answer. Of the others, a model could only make something
+    up."""
     has_answers = (matrix.truth != UNKNOWN).any(0)
     pairs = zip(matrix.questions, has_answers, strict=True)
     return [question for question, answered in pairs if answered and len(question.values) > 1]
@@ -113,7 +114,7 @@ def _schema(outputs: dict[str, _Outputs], groups: dict[str, str | None]) -> Sche
 
 
 def from_nothing(matrix: AnswerMatrix) -> Start | None:
-    """None if no question has an answer to learn from."""
+    """Start without a model. Return None if no question has an answer to learn from."""
     questions = _learnable(matrix)
     if not questions:
         return None
@@ -167,7 +168,8 @@ def from_model(base: Model, mapped: OutputMap, matrix: AnswerMatrix) -> Start:
 
 
 def _global_energy(base: Model, schema: Schema, source: Array) -> tuple[Array, Array]:
-    """A new class starts as the average of the others, and a new value as an average value."""
+    """Return the base's global energy for the new outputs. A new class starts as the average of the
+    others, and a new value as an average value."""
     arrays = read_arrays(base.folder, ENERGIES)
     pi, theta = arrays["pi_logits"].astype(float), arrays["theta_logits"].astype(float)
     if base.schema.concepts:

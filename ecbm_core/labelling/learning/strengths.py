@@ -69,16 +69,18 @@ def choose_strengths(
 
     @cache
     def loss_with(strengths: Strengths, questions: _Questions) -> float:
-        """-log p(a case's learned answers, and its held-out ones to these questions | x)."""
+        """Return -log p(a case's learned answers, and its held-out ones to these questions | x)."""
         parts = (without(scored, out & hidden[questions]).take(out.any(1)) for out in held_out)
         return sum(loss(schema, *pair)[0] for pair in zip(heads(strengths), parts, strict=True))
 
     def loss_of(questions: _Questions, strengths: Strengths) -> float:
-        """-log p(the held-out answers to these questions | x, the case's learned answers)."""
+        """Return -log p(the held-out answers to these questions | x, the case's learned
+        answers)."""
         return loss_with(strengths, questions) - loss_with(strengths, "none")
 
     def class_loss(strengths: Strengths) -> float:
-        """Without the held-out concepts as evidence, and then with them."""
+        """Return the class's loss without the held-out concepts as evidence, plus that with
+        them."""
         given_concepts = loss_with(strengths, "all") - loss_with(strengths, "concepts")
         return loss_of("class", strengths) + given_concepts
 

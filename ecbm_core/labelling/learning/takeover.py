@@ -27,7 +27,8 @@ def may_take_over(
     guesses: Array,
     progress: Progress,
 ) -> bool:
-    """`guesses` are the new model's. It gets no leeway against a model that somebody chose."""
+    """Return whether the new model, which made the `guesses`, may replace the present one. It gets
+    no leeway against a model that somebody chose."""
     if present is None:
         return True
     checks = fair_checks(project, matrix, present) & (guesses["value"] != UNKNOWN)

@@ -129,7 +129,8 @@ class _State:
 
 
 def _replay(entries: Iterable[sqlite3.Row]) -> _State:
-    """Each entry but an undo adds a state, and an undo takes the last away."""
+    """Return where one person's log entries have led. Each entry but an undo adds a state, and an
+    undo takes the last away."""
     states = [_State()]
     for entry in entries:
         if entry["action"] != "undo":

@@ -229,7 +229,8 @@ def _parts(named: Json) -> Iterator[Json]:
 
 
 def _part_named(name: str, among: list[Json]) -> Json | None:
-    """In format 2, no name ever passed from one to another, so it has one holder at most."""
+    """Return the question or value that had a name. In format 2, no name ever passed from one to
+    another, so it has one holder at most."""
     parts = (part for each in among for part in _parts(each))
     return next((p for p in parts if name == p["name"] or [name, 0] in p.get("former", ())), None)
 
@@ -288,7 +289,8 @@ class _Form:
         return old | {"labels": labels, "given_as": given_as}
 
     def change(self, old: Json) -> Json:
-        """An answer under a new name took back the one under the former name, so it comes last."""
+        """Return a change with ids for its names. An answer under a new name took back the one
+        under the former name, so it comes last."""
         new = dict(old)
         if old.get("acceptance"):
             new["acceptance"] = self.acceptance(old["acceptance"])

@@ -100,7 +100,8 @@ def _write_stub(database: Path) -> None:
 
 
 def _build(home: Path, work: Path) -> None:
-    """An earlier release that is still running can't write meanwhile, and fails afterwards."""
+    """Build the upgraded projects in a hidden folder. An earlier release that is still running
+    can't write meanwhile, and fails afterwards."""
     database, copy = home / DATABASE, work / "old" / DATABASE
     shutil.rmtree(work, ignore_errors=True)
     copy.parent.mkdir(parents=True)
@@ -152,7 +153,8 @@ def _facts(model: Model | None) -> format_1.ModelFacts | None:
 
 
 def _move_into_place(home: Path, work: Path) -> None:
-    """Somebody who went back to an earlier release has some projects twice, and keeps both."""
+    """Move the upgraded projects among the others. Somebody who went back to an earlier release has
+    some projects twice, and keeps both."""
     projects, old = home / "projects", work / "old"
     for folder in list(work.glob("projects/*")):
         taken = {path.read_text("utf-8", "replace") for path in projects.glob(f"[!.]*/{NAME}")}

@@ -83,7 +83,8 @@ class Backups(Rows):
             yield draft
 
     def _make(self, draft: Path, *, keep: int) -> None:
-        """Every row is read for it, so a damaged record raises and spoils no backup."""
+        """Make a backup. Every row is read for it, so a damaged record raises and spoils no
+        backup."""
         revision, earlier = rows.write_rows(self._database.path, draft), self._all()
         number = _numbers(earlier[-1])[0] + 1 if earlier else 1
         with (
@@ -100,7 +101,8 @@ class Backups(Rows):
             self._make(draft, keep=_KEPT)
 
     def _is_due(self, now: float) -> bool:
-        """A backup that seems to be from the future counts as old: the clock has been set back."""
+        """Return whether it is time for a backup. A backup that seems to be from the future counts
+        as old: the clock has been set back."""
         latest = self.latest()
         made = latest.stat().st_mtime if latest else 0
         if made - 1 <= now < made + INTERVAL:
