@@ -16,7 +16,7 @@ from ecbm_core.images.decode import open_image
 from ecbm_core.inference.mixture import Mixture
 from ecbm_core.model.folder import BACKBONE, read_arrays
 from ecbm_core.model.tables import heatmap_items
-from ecbm_core.networks.backbones import Backbone, build_backbone
+from ecbm_core.networks.backbones import BackboneNetwork, build_backbone
 from ecbm_core.networks.specs import EnergySpec
 from ecbm_core.networks.weights import from_arrays
 from ecbm_core.schema import Array
@@ -30,7 +30,7 @@ _FEATURES = 384
 _FILES = 256
 
 
-def bare_backbone(model: ecbm_core.Model) -> Backbone:
+def bare_backbone(model: ecbm_core.Model) -> BackboneNetwork:
     """The model's network as timm builds it: nothing fused, in the default memory layout."""
     assert model.manifest.backbone
     backbone = build_backbone(model.manifest.backbone, model.preprocessing.size, pretrained=False)

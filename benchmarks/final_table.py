@@ -1,7 +1,7 @@
 """The CSV of 20,000 final labels, against the last release on the very same project.
 
-The release makes the project and exports it. Today's code then upgrades that home and exports it, so
-the two tables can be compared too. Run as a script, this file is one of those two sides.
+The release makes the project and exports it. Today's code then upgrades that home and exports it,
+so the two tables can be compared too. Run as a script, this file is one of those two sides.
 """
 
 import sys

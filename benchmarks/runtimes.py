@@ -80,7 +80,7 @@ def run(scratch: Path) -> Result:
     paths = open_dataset("wbcatt").split("val").paths[:_IMAGES]
     pixels = np.stack([model.preprocessing.pixels(open_image(path)) for path in paths])
     extractors = {
-        _TORCH: load_extractor(model.folder, model.manifest),
+        _TORCH: load_extractor(model.folder, model.manifest.backbone, model.preprocessing),
         _SHIPPED: model.extractor,
         "OpenVINO": _OpenVino(model, may_tile=False),
         "OpenVINO, with Winograd's convolution": _OpenVino(model, may_tile=True),

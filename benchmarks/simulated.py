@@ -14,7 +14,7 @@ import numpy as np
 from ecbm_core import Model, Project
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.sources import open_dataset
-from ecbm_core.labelling.learning.backbone import backbone_for
+from ecbm_core.labelling.learning.backbone import backbone_for, published
 from ecbm_core.labelling.snapshot import snapshot_of
 from ecbm_core.networks.extractor import Extractor
 from ecbm_core.progress import silent
@@ -27,6 +27,7 @@ from ecbm_core.store.home import Store
 from ecbm_core.store.pictures import image_id
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.training.features import attach, cached_features
+from ecbm_core.training.settings import size_for
 
 REVIEWER = "simulated"
 
@@ -51,12 +52,8 @@ def cells(split: str, count: int, model: Model | None = None) -> Dataset:
 
 def with_features(data: Dataset, model: Model | None = None) -> Dataset:
     """The images with a model's features; by default with those of a new project."""
-    if model is None:
-        name = Project.create(uuid.uuid4().hex, classes=("a", "b")).name
-        with Store() as store:
-            model = backbone_for(store.get(name))
-            store.delete(store.get(name))
-    return with_kept_features(data, model.features_key, lambda: model.extractor)
+    backbone = model.backbone if model else published(size_for(0))
+    return with_kept_features(data, backbone.features_key, lambda: backbone.extractor)
 
 
 def with_kept_features(data: Dataset, key: str, extractor: Callable[[], Extractor]) -> Dataset:

@@ -131,9 +131,9 @@ class Project:
         """Add a folder, a ZIP, an image, a table, or a list of these.
 
         A mask beside its scan gives an overlay and regions. A table gives its images groups,
-        reference labels, boxes and other columns; those that are not named here are guessed.
-        A bad file is listed in the result's `skipped`, and the rest go on. `choices` say how to read
-        a table, and `progress` is called with each step.
+        reference labels, boxes and other columns; those that are not named here are guessed. A bad
+        file is listed in the result's `skipped`, and the rest go on. `choices` say how to read a
+        table, and `progress` is called with each step.
 
         >>> print(project.add(["bird.jpg"]))
         Added 0; 1 already there; 0 skipped.

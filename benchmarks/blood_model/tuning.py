@@ -13,7 +13,7 @@ from benchmarks.blood_model.new_classes import with_new_classes
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.model.folder import BACKBONE, read_arrays
 from ecbm_core.model.model import Model
-from ecbm_core.networks.backbones import Backbone, build_backbone, mixed_precision
+from ecbm_core.networks.backbones import BackboneNetwork, build_backbone, mixed_precision
 from ecbm_core.networks.closed_form import ClosedFormEnergies
 from ecbm_core.networks.weights import from_arrays, to_arrays
 from ecbm_core.schema import UNKNOWN, Array
@@ -76,7 +76,9 @@ class _Tuning(nn.Module):
 
     hardness: Tensor
 
-    def __init__(self, backbone: Backbone, energies: ClosedFormEnergies, train: Dataset) -> None:
+    def __init__(
+        self, backbone: BackboneNetwork, energies: ClosedFormEnergies, train: Dataset
+    ) -> None:
         super().__init__()
         self.backbone = backbone.eval().requires_grad_(False)
         self.energies = energies.train().requires_grad_(False)

@@ -65,7 +65,7 @@ class Export:
                 wanted = np.union1d(
                     np.intersect1d(reviewed, lacking), project.reviews.cases(cropped=True)
                 )
-                ensure_features(project, model, wanted, progress)
+                ensure_features(project, model.backbone, wanted, progress)
         except (ModelError, StorageError) as error:
             why = error.for_page if isinstance(error, StorageError) else error
             self.problem = f"Some predictions are missing. {why}"

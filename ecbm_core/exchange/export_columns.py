@@ -60,7 +60,8 @@ class CaseBatch:
 
     @cached_property
     def seconds(self) -> dict[tuple[int, str, int], float]:
-        """By case, reviewer and reading, where it is known. Outside a study only answers are timed."""
+        """By case, reviewer and reading, where it is known. Outside a study only answers are
+        timed."""
         said, answers = self.said, self.said.answers[~np.isnan(self.said.answers["seconds"])]
         totals = np.bincount(answers["review"], answers["seconds"]).tolist()
         numbers, found = said.numbers.tolist(), {}

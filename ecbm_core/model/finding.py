@@ -71,12 +71,6 @@ def by_version(version: str, last_seen: str = "") -> Model | None:
     return None
 
 
-def share_backbone(model: Model, *, loaded: Model) -> None:
-    """Give a model the backbone that is loaded already, if it has the same."""
-    if loaded.features_key == model.features_key and "extractor" in vars(loaded):
-        model.extractor = loaded.extractor
-
-
 def successor(version: str) -> Model | None:
     """The bundled model that has taken the place of an earlier release's."""
     bundled = map(shared, library.bundled().values())

@@ -6,11 +6,12 @@ from torch import nn
 
 from ecbm_core.model.folder import BACKBONE, ENERGIES, damaged, read_arrays
 from ecbm_core.model.manifest import FileName, Manifest
-from ecbm_core.networks.backbones import Backbone, build_backbone, pick_device
+from ecbm_core.networks.backbones import BackboneNetwork, build_backbone, pick_device
 from ecbm_core.networks.closed_form import ClosedFormEnergies
 from ecbm_core.networks.devices import in_turn
 from ecbm_core.networks.energies import Energies
 from ecbm_core.networks.neural import NeuralEnergies
+from ecbm_core.networks.specs import BackboneSpec, Preprocessing
 from ecbm_core.networks.torch_extractor import TorchExtractor
 from ecbm_core.networks.weights import from_arrays
 
@@ -30,16 +31,17 @@ def load_energies(folder: Path, manifest: Manifest) -> Energies:
         return energies.to(pick_device())
 
 
-def load_backbone(folder: Path, manifest: Manifest) -> Backbone:
-    spec = manifest.backbone
-    preprocessing = manifest.preprocessing
-    assert spec is not None and preprocessing is not None
-    backbone = build_backbone(spec, preprocessing.size, pretrained=not spec.stored)
+def load_network(
+    folder: Path, spec: BackboneSpec | None, framing: Preprocessing
+) -> BackboneNetwork:
+    assert spec is not None
+    backbone = build_backbone(spec, framing.size, pretrained=not spec.stored)
     if spec.stored:
         _restore(backbone, folder, BACKBONE)
     return backbone
 
 
-def load_extractor(folder: Path, manifest: Manifest) -> TorchExtractor:
-    assert manifest.preprocessing is not None
-    return TorchExtractor(load_backbone(folder, manifest), manifest.preprocessing, pick_device())
+def load_extractor(
+    folder: Path, spec: BackboneSpec | None, framing: Preprocessing
+) -> TorchExtractor:
+    return TorchExtractor(load_network(folder, spec, framing), framing, pick_device())

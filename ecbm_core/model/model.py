@@ -12,13 +12,14 @@ from ecbm_core.errors import ModelError, choices
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.decode import ImageSource, open_image
 from ecbm_core.inference.doubts import CoOccurrence, Novelty
+from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.case import Case
 from ecbm_core.model.folder import BACKBONE, ENERGIES, TABLES, damaged, read_arrays, read_manifest
-from ecbm_core.model.running import extractor_of, solver_of
+from ecbm_core.model.running import solver_of
 from ecbm_core.model.tables import SOURCES, Tables
 from ecbm_core.networks.extractor import Extractor
 from ecbm_core.networks.solver import Solver
-from ecbm_core.networks.specs import Finder, Preprocessing, features_key
+from ecbm_core.networks.specs import Finder, Preprocessing
 from ecbm_core.schema import Schema
 
 
@@ -33,11 +34,10 @@ class Model:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.manifest = read_manifest(folder)
-        # Two models with one `features_key` compute the same features from an image.
-        self.features_key = features_key(
-            self.manifest.backbone, self.manifest.preprocessing, self.manifest.files.get(BACKBONE)
-        )
+        self.manifest = manifest = read_manifest(folder)
+        weights = folder, manifest.files.get(BACKBONE), manifest.data.credit
+        self.backbone = Backbone(manifest.backbone, manifest.preprocessing, *weights)
+        self.features_key = self.backbone.features_key
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}, version {self.version}: {self.schema.size_in_words()}>"
@@ -115,12 +115,7 @@ class Model:
 
     @property
     def preprocessing(self) -> Preprocessing:
-        if self.manifest.preprocessing is None:
-            raise ModelError(
-                f"'{self.name}' was trained on ready-made features, so it can't read images. "
-                "Use Model.observe_features, or choose another model."
-            )
-        return self.manifest.preprocessing
+        return self.backbone.preprocessing
 
     @property
     def finder(self) -> Finder | None:
@@ -131,10 +126,9 @@ class Model:
     def solver(self) -> Solver:
         return solver_of(self.folder, self.manifest)
 
-    @cached_property
+    @property
     def extractor(self) -> Extractor:
-        _ = self.preprocessing  # fails if the model takes features, not images
-        return extractor_of(self.folder, self.manifest)
+        return self.backbone.extractor
 
     @cached_property
     def novelty(self) -> Novelty:

@@ -34,7 +34,7 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
     return torch.autocast(device.type, torch.bfloat16, enabled=fast)
 
 
-class Backbone(nn.Module):
+class BackboneNetwork(nn.Module):
     """[B, S, S, 3] bytes -> [B, width] features."""
 
     mean: Tensor
@@ -104,7 +104,7 @@ def _patch_weights(side: int, device: torch.device) -> Tensor:
     return torch.outer(along, along).reshape(-1, 1)
 
 
-def build_backbone(spec: BackboneSpec, size: int, *, pretrained: bool) -> Backbone:
+def build_backbone(spec: BackboneSpec, size: int, *, pretrained: bool) -> BackboneNetwork:
     """The network that `spec` names, with its published weights or with random ones."""
     try:
         backbone = _dino(spec, pretrained) if is_dino(spec.name) else _timm(spec, size, pretrained)
@@ -119,7 +119,7 @@ def build_backbone(spec: BackboneSpec, size: int, *, pretrained: bool) -> Backbo
     return backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-def _dino(spec: BackboneSpec, pretrained: bool) -> Backbone:
+def _dino(spec: BackboneSpec, pretrained: bool) -> BackboneNetwork:
     import transformers
 
     transformers.logging.disable_progress_bar()
@@ -131,7 +131,7 @@ def _dino(spec: BackboneSpec, pretrained: bool) -> Backbone:
             f"{', '.join(_DINO_SHAPES)}."
         )
     dino = _published_dino(spec.name) if pretrained else _random_dino(spec.name)
-    return Backbone(_DinoFeatures(dino), IMAGENET_MEAN, IMAGENET_STD)
+    return BackboneNetwork(_DinoFeatures(dino), IMAGENET_MEAN, IMAGENET_STD)
 
 
 def _published_dino(name: str) -> Any:
@@ -157,7 +157,7 @@ def _random_dino(name: str) -> Any:
     return Dinov2Model(config)
 
 
-def _timm(spec: BackboneSpec, size: int, pretrained: bool) -> Backbone:
+def _timm(spec: BackboneSpec, size: int, pretrained: bool) -> BackboneNetwork:
     import timm
 
     if not timm.is_model(spec.name):
@@ -169,7 +169,9 @@ def _timm(spec: BackboneSpec, size: int, pretrained: bool) -> Backbone:
     options |= _up_to_stage(spec, options) if spec.stages else {"num_classes": 0}
     net = timm.create_model(spec.name, pretrained=pretrained, **options)
     colours = timm.data.resolve_model_data_config(net)
-    return Backbone(_FirstStages(net) if spec.stages else net, colours["mean"], colours["std"])
+    return BackboneNetwork(
+        _FirstStages(net) if spec.stages else net, colours["mean"], colours["std"]
+    )
 
 
 def _up_to_stage(spec: BackboneSpec, options: dict[str, Any]) -> dict[str, Any]:

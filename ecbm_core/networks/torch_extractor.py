@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from ecbm_core.networks.backbones import Backbone, mixed_precision
+from ecbm_core.networks.backbones import BackboneNetwork, mixed_precision
 from ecbm_core.networks.devices import in_turn
 from ecbm_core.networks.extractor import Extractor
 from ecbm_core.networks.specs import Preprocessing
@@ -36,7 +36,7 @@ class TorchExtractor(Extractor):
     """It takes the backbone over and changes it."""
 
     def __init__(
-        self, backbone: Backbone, preprocessing: Preprocessing, device: torch.device
+        self, backbone: BackboneNetwork, preprocessing: Preprocessing, device: torch.device
     ) -> None:
         super().__init__(preprocessing, str(device))
         backbone.eval().requires_grad_(False)

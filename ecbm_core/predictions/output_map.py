@@ -1,8 +1,9 @@
 """Which of a form's values each of a model's outputs stands for.
 
-A model has T outputs: its Y classes, and then the K values of its G concepts. A form has Q questions
-with V values in all. A model goes on helping when those are renamed or merged, and what it says of
-anything retired is left out. Pages, exports, reports and refits all read a model through this map.
+A model has T outputs: its Y classes, and then the K values of its G concepts. A form has Q
+questions with V values in all. A model goes on helping when those are renamed or merged, and what
+it says of anything retired is left out. Pages, exports, reports and refits all read a model through
+this map.
 """
 
 import zlib
@@ -181,7 +182,8 @@ class OutputMap:
         return self._shown(belief, concepts)
 
     def probability_of(self, shown: Shown, values: Array) -> Array:
-        """Return [B, Q] the probability of some values; NaN where they or the model's are unknown."""
+        """Return [B, Q] the probability of some values; NaN where they or the model's are
+        unknown."""
         picked = np.take_along_axis(shown.probabilities, self._places(values), axis=1)
         return np.where((values < 0) | (shown.value < 0), np.nan, picked)
 

@@ -11,8 +11,8 @@ import numpy as np
 from ecbm_core.errors import ImageError, ModelError, StorageError
 from ecbm_core.images.boxes import Box
 from ecbm_core.inference.posterior import Posterior
+from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.case import Case, of_another_class
-from ecbm_core.model.model import Model
 from ecbm_core.networks.batch import features_of
 from ecbm_core.predictions import models
 from ecbm_core.predictions.output_map import OutputMap
@@ -72,34 +72,36 @@ def labels_of(posterior: Posterior, outputs: OutputMap) -> Labels:
 
 _ON_SCREEN = Recent[Observed](32)  # the cases that people have open
 _BACKBONE = threading.Lock()  # so that two requests for one case share one pass
-_FAILURES: dict[str, tuple[float, ModelError]] = {}  # by model version
+_FAILURES: dict[str, tuple[float, ModelError]] = {}  # by the key of a backbone's features
 # By project: the cases whose picture is gone, each with its revision when that was found.
 _UNREADABLE: dict[int, dict[int, int]] = {}
 
 
-def _load_backbone(model: Model) -> None:
-    failed_at, error = _FAILURES.get(model.version, (0.0, None))
+def _load_backbone(backbone: Backbone) -> None:
+    failed_at, error = _FAILURES.get(backbone.features_key, (0.0, None))
     if error and time.monotonic() - failed_at < _RETRY_SECONDS:
         raise ModelError(str(error))
     try:
-        _ = model.preprocessing, model.extractor
+        _ = backbone.extractor
     except ModelError as failure:
-        _FAILURES[model.version] = time.monotonic(), failure
+        _FAILURES[backbone.features_key] = time.monotonic(), failure
         raise
 
 
-def _pixels(project: ProjectStore, model: Model, view: tuple[CaseRecord, Box | None]) -> Array:
+def _pixels(
+    project: ProjectStore, backbone: Backbone, view: tuple[CaseRecord, Box | None]
+) -> Array:
     case, box = view
     with project.pictures.opened(case.image, case.name) as image:
-        return model.preprocessing.pixels(image, box)
+        return backbone.preprocessing.pixels(image, box)
 
 
 def ensure_features(
-    project: ProjectStore, model: Model, numbers: Array, progress: Progress = silent
+    project: ProjectStore, backbone: Backbone, numbers: Array, progress: Progress = silent
 ) -> list[int]:
     """Compute and store the missing features of some cases and of every crop that somebody has made
     of them. Return the cases whose picture could not be read."""
-    stored, unreadable = project.features(model.features_key), []
+    stored, unreadable = project.features(backbone.features_key), []
     for start in range(0, len(numbers), _BATCH):
         progress(Step("Looking at the images", start, len(numbers)))
         missing = [
@@ -112,10 +114,10 @@ def ensure_features(
             if stored.get(case.image, box) is None
         ]
         if missing:
-            _load_backbone(model)
+            _load_backbone(backbone)
         computed = {}
-        pixels_of = partial(_pixels, project, model)
-        for (case, box), features in features_of(lambda: model.extractor, missing, pixels_of):
+        pixels_of = partial(_pixels, project, backbone)
+        for (case, box), features in features_of(lambda: backbone.extractor, missing, pixels_of):
             if isinstance(features, ImageError):
                 unreadable.append(case.number)
             else:
@@ -174,11 +176,11 @@ class Predictions:
             return None
         if observed := self.stored(case, box):
             return _ON_SCREEN.put(key, observed)
-        _load_backbone(model)
+        _load_backbone(model.backbone)
         with _BACKBONE:
             if observed := _ON_SCREEN.get(key):
                 return observed
-            features = model.extractor(_pixels(self.project, model, (case, box))[None])
+            features = model.extractor(_pixels(self.project, model.backbone, (case, box))[None])
             with suppress(StorageError):  # they can be computed again
                 self.project.features(model.features_key).add([(case.image, box)], features)
             return _ON_SCREEN.put(
@@ -287,7 +289,7 @@ class Predictions:
         has_features = project.features(model.features_key).has(matrix.views[waiting])
         try:
             gone = ensure_features(
-                project, model, matrix.numbers[waiting[~has_features][:most]], progress
+                project, model.backbone, matrix.numbers[waiting[~has_features][:most]], progress
             )
         finally:
             self.table = table_of(project, matrix, model, self.outputs, progress)

@@ -102,7 +102,8 @@ class Search:
         return int(np.count_nonzero(self._passes(only)))
 
     def counts(self, kind: str) -> dict[str, int]:
-        """Count the cases by `status`, `split`, `warning` or `class`, less what none of them has."""
+        """Count the cases by `status`, `split`, `warning` or `class`, less what none of them
+        has."""
         if kind == "class":
             sizes = np.bincount(self._final(CLASS)[0])
             return {self._form.value_names[i] or "": int(sizes[i]) for i in np.flatnonzero(sizes)}
@@ -133,7 +134,8 @@ class Search:
         unfinished_by: str | None = None,
     ) -> int | None:
         """Return the case after this one, going round. `unfinished_by` passes over those that this
-        person has accepted, and those that they flagged or skipped, unless the filter is for such."""
+        person has accepted, and those that they flagged or skipped, unless the filter is for
+        such."""
         numbers, passed_over = self._matrix.numbers, np.array([*avoid, after or 0])
         if unfinished_by is not None and only.status not in ("open", "flagged", "skipped"):
             finished = self._predictions.project.reviews.cases_of(unfinished_by, finished=True)

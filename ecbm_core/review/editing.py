@@ -180,7 +180,8 @@ class Editor:
         self._do("import", "importing your answers", Change(**fields))
 
     def artefact(self, saw_model: bool | None, shown_version: str) -> None:
-        """Answer that the case is an artefact. The project gains that class when it is first used."""
+        """Answer that the case is an artefact. The project gains that class when it is first
+        used."""
         if CLASS not in self._form:
             raise DataError("This project has no classes.")
         if not any(name.casefold() == ARTEFACT.casefold() for name in self._form.classes):
@@ -262,7 +263,8 @@ class Editor:
         self, action: str, acceptance: Acceptance[int], seen: Sequence[Review[int]]
     ) -> None:
         """Accepted values stay on the screen when the model changes, and are still the earlier
-        model's. So values that are those of a `seen` review's acceptance get its model's version."""
+        model's. So values that are those of a `seen` review's acceptance get its model's
+        version."""
         if not acceptance.labels and not self._review.answers:
             raise DataError("There is nothing to accept yet. Answer a question, or skip the case.")
         values, own = self._values(acceptance), self._review.acceptance
@@ -300,7 +302,8 @@ class Editor:
                 self._log(LogEntry(self._reviewer, self._at, "resolve", value=name, key=self._key))
 
     def undo(self, only: str | None = None) -> str:
-        """Undo the last step, and return what it was. With `only`, the last step must be the action of that key."""
+        """Undo the last step, and return what it was. With `only`, the last step must be the action
+        of that key."""
         step = self._project.reviews.to_undo(self._case.number, self._review)
         if step is None:
             raise DataError("There is nothing of yours to undo on this case.")

@@ -144,7 +144,8 @@ class Reading:
 
     @cached_property
     def final(self) -> FinalLabels:
-        """The case's final labels as far as people decide them. A blind reader must not see them."""
+        """The case's final labels as far as people decide them. A blind reader must not see
+        them."""
         return peoples_labels(self._predictions.statements([self.case.number]))
 
     @property

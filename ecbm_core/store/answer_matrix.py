@@ -98,7 +98,8 @@ class AnswerMatrix:
 
     @property
     def answers(self) -> Array:
-        """An ENTRY for each answer of a latest reading and each adjudication, by case and column."""
+        """An ENTRY for each answer of a latest reading and each adjudication, by case and
+        column."""
         return self.arrays["answers"]
 
     @cached_property

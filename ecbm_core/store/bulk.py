@@ -52,7 +52,8 @@ class CaseState(NamedTuple):
 
 class Bulk(Rows):
     def revisions(self, after: int = 0) -> tuple[Array, Array]:
-        """Return the numbers, rising, and the revisions of the cases that changed after this one."""
+        """Return the numbers, rising, and the revisions of the cases that changed after this
+        one."""
         source = "cases WHERE revision > :after"
         found = self._database.columns(["number", "revision"], source, after=after)
         numbers, revisions = np.array(found, np.int64)

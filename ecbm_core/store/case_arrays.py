@@ -27,8 +27,8 @@ class CaseArrays:
     """Named arrays over the cases `numbers`. An object never changes, so threads share it.
 
     Each row has a stamp, which says what it was derived from; 0 is nothing. An array is copied only
-    when it is read after a change, so a click pays for none that it doesn't need. A structured array
-    is a list with any number of entries for each case, in the order of its field `case`.
+    when it is read after a change, so a click pays for none that it doesn't need. A structured
+    array is a list with any number of entries for each case, in the order of its field `case`.
     """
 
     def __init__(self, blank: Mapping[str, Array]) -> None:

@@ -166,7 +166,8 @@ class Database:
     def columns(self, fields: list[str], source: str, /, **parameters: object) -> list[list[Any]]:
         """Return a list for each of `SELECT fields FROM source`.
 
-        SQLite packs each into one JSON array, since a Python object for each row is what would cost.
+        SQLite packs each into one JSON array, since a Python object for each row is what would
+        cost.
         """
         packed = ", ".join(f"json_group_array({field})" for field in fields)
         return list(map(from_json, self.run(f"SELECT {packed} FROM {source}", **parameters)[0]))

@@ -1,11 +1,11 @@
 """One backbone's features of a project's images, in `derived/features/<the features' key>/`.
 
-`vectors` holds the numbers, and `index` an ENTRY for each vector. Both are only appended to. A vector
-is known by the image and the box that it is of, so it never goes stale, and one that fails its
-checksum counts as missing.
+`vectors` holds the numbers, and `index` an ENTRY for each vector. Both are only appended to. A
+vector is known by the image and the box that it is of, so it never goes stale, and one that fails
+its checksum counts as missing.
 
-A vector is stored as little-endian float32. A wide one takes half of that: it is a float32 step, and
-each number as an int16 multiple of it, which is off by at most 1/65,534 of the largest number.
+A vector is stored as little-endian float32. A wide one takes half of that: it is a float32 step,
+and each number as an int16 multiple of it, which is off by at most 1/65,534 of the largest number.
 """
 
 import hashlib

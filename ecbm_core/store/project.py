@@ -136,7 +136,8 @@ class ProjectStore:
         self.database.put("receipts", key=key, result=to_json(result))
 
     def curve(self) -> list[Estimate]:
-        """Return the share of right labels as it was estimated along the way, the earliest first."""
+        """Return the share of right labels as it was estimated along the way, the earliest
+        first."""
         with suppress(OSError, ValueError):
             return _CURVE.validate_json((self.folder / _ESTIMATES).read_bytes())
         return []

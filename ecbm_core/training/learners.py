@@ -15,9 +15,9 @@ from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.inspect import decode_all, too_few, without_broken
 from ecbm_core.errors import DataError
 from ecbm_core.model.folder import ENERGIES, Arrays, read_arrays, serialise
-from ecbm_core.model.loading import load_backbone
+from ecbm_core.model.loading import load_network
 from ecbm_core.model.model import Model
-from ecbm_core.networks.backbones import Backbone, build_backbone
+from ecbm_core.networks.backbones import BackboneNetwork, build_backbone
 from ecbm_core.networks.closed_form import ClosedFormEnergies
 from ecbm_core.networks.energies import Energies
 from ecbm_core.networks.extractor import Extractor
@@ -249,9 +249,11 @@ class Run:
             fit(self.fabric, Learner(energies), train, None, frozen.settings)
         return energies, spec
 
-    def _new_backbone(self) -> Backbone:
+    def _new_backbone(self) -> BackboneNetwork:
         if self.start:
-            return load_backbone(self.start.folder, self.start.manifest)
+            return load_network(
+                self.start.folder, self.start.manifest.backbone, self.start.preprocessing
+            )
         settings = self.settings
         torch.manual_seed(settings.seed)
         return build_backbone(settings.backbone_spec, settings.size, pretrained=settings.pretrained)

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.errors import ModelError
 from ecbm_core.images.decode import open_image
-from ecbm_core.networks.backbones import Backbone, mixed_precision
+from ecbm_core.networks.backbones import BackboneNetwork, mixed_precision
 from ecbm_core.networks.energies import Energies
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import Array
@@ -31,7 +31,7 @@ _CHECKPOINT_SECONDS = 5  # at the end of an epoch, but not more often than this
 class Learner(nn.Module):
     """The energies, and the backbone if it is being fine-tuned. The energies stay in float32."""
 
-    def __init__(self, energies: Energies, backbone: Backbone | None = None) -> None:
+    def __init__(self, energies: Energies, backbone: BackboneNetwork | None = None) -> None:
         super().__init__()
         self.energies = energies
         self.backbone = backbone

@@ -7,16 +7,14 @@ from ecbm_core import Project
 from ecbm_core.labelling.learning import backbone
 from ecbm_core.model import finding
 from ecbm_core.store.home import Store
-from tests.labelling.support import Labelling, tiny_backbone
+from tests.labelling.support import Labelling
 from tests.support.projects import CLASSES, CONCEPTS, TINY_MODEL
 
 
 @pytest.fixture(autouse=True)
 def no_download(monkeypatch):
     """A tiny backbone stands where the general one would be downloaded."""
-    monkeypatch.setattr(
-        backbone, "_general", lambda project: tiny_backbone(finding.shared(TINY_MODEL))
-    )
+    monkeypatch.setattr(backbone, "_general", lambda project: finding.shared(TINY_MODEL).backbone)
 
 
 @pytest.fixture

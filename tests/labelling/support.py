@@ -12,10 +12,6 @@ from tests.support.projects import CLASSES, CONCEPTS, Work, as_file, other_value
 QUESTIONS = {"class": CLASSES, **CONCEPTS}
 
 
-def tiny_backbone(lender):
-    return backbone._blank(lender.manifest.backbone, lender.preprocessing.size, lender)
-
-
 @dataclass
 class Labelling:
     project: Project

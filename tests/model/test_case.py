@@ -8,7 +8,7 @@ from tests.support.bird_images import bird_image
 
 def test_answers_are_order_free_and_never_run_the_backbone(birds_model, monkeypatch):
     case = birds_model.observe(bird_image(10_001))
-    monkeypatch.setattr(birds_model, "extractor", None)
+    monkeypatch.setattr(type(birds_model), "extractor", None)
     both_orders = [
         {"breast_colour": "yellow", "crest": "yes"},
         {"crest": "yes", "breast_colour": "yellow"},

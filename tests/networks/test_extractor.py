@@ -32,7 +32,9 @@ def test_tuning_a_backbone_for_speed_keeps_its_features(name):
 
 def test_the_runtimes_average_the_same_turns(birds_model):
     pixels = np.stack([birds_model.preprocessing.pixels(bird_image(seed)) for seed in range(3)])
-    expected = load_extractor(birds_model.folder, birds_model.manifest)(pixels, turns=True)
+    expected = load_extractor(
+        birds_model.folder, birds_model.manifest.backbone, birds_model.preprocessing
+    )(pixels, turns=True)
     np.testing.assert_allclose(birds_model.extractor(pixels, turns=True), expected, atol=1e-3)
 
 

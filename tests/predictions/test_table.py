@@ -1,4 +1,5 @@
-"""Predictions for every case at once, against those on a person's screen and against a fresh start."""
+"""Predictions for every case at once, against those on a person's screen and against a fresh
+start."""
 
 import shutil
 from contextlib import suppress

@@ -3,6 +3,7 @@
 import pytest
 
 from ecbm_core.errors import ModelError
+from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.model import Model
 from ecbm_core.server.service import service
 
@@ -18,7 +19,7 @@ def offline(monkeypatch):
         tried.append(model.name)
         raise ModelError("The backbone could not be downloaded.")
 
-    monkeypatch.setattr(Model, "extractor", property(extractor))
+    monkeypatch.setattr(Backbone, "extractor", property(extractor))
     return tried
 
 

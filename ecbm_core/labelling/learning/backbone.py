@@ -1,19 +1,13 @@
-"""The model whose backbone looks at a project's images.
+"""The backbone that computes a project's features: its model's, or else a general one."""
 
-It is the one that helps. Before there is one, it is a model that has a backbone and knows nothing.
-"""
+from dataclasses import replace
+from functools import lru_cache
 
-import numpy as np
-
-from ecbm_core.errors import ModelError, StorageError
+from ecbm_core.errors import ModelError
 from ecbm_core.model import finding, library
-from ecbm_core.model.folder import ENERGIES, TABLES, write_model
-from ecbm_core.model.manifest import DataCard, Manifest
-from ecbm_core.model.model import Model
-from ecbm_core.networks.specs import SURROUNDINGS, BackboneSpec, EnergySpec, Preprocessing
+from ecbm_core.model.backbone import Backbone
+from ecbm_core.networks.specs import SURROUNDINGS, Preprocessing
 from ecbm_core.predictions import learned, models
-from ecbm_core.schema import Schema
-from ecbm_core.storage.paths import home
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.training.settings import Settings, size_for
 
@@ -21,46 +15,30 @@ _LENDER = "blood-cells"  # the bundled model with the most general backbone
 _STAND_IN_SIZE = 224
 
 
-def _blank(backbone: BackboneSpec, size: int, lender: Model | None = None) -> Model:
-    name = f"{lender.version if lender else 'general'}-{size}-{SURROUNDINGS}"
-    folder = home() / "cache" / "backbones" / name
-    if not finding.versions_of(folder):
-        manifest = Manifest(
-            vocabulary=Schema(classes=("one", "another")),
-            preprocessing=Preprocessing(size=size, surroundings=SURROUNDINGS),
-            backbone=backbone,
-            energies=EnergySpec(features=1),
-            data=DataCard(name="nothing", credit=lender.manifest.data.credit if lender else ""),
-            files=lender.manifest.files if lender else {},
-        )
-        nothing = {"nothing": np.zeros(1)}
-        files = {ENERGIES: nothing, TABLES: nothing}
-        try:
-            write_model(folder, manifest, files, backbone_of=lender.folder if lender else None)
-        except StorageError:
-            if not finding.versions_of(folder):  # else another process was first
-                raise
-    return finding.shared(folder)
+@lru_cache(maxsize=2)
+def published(size: int) -> Backbone:
+    """Return the default backbone, for images of so many pixels a side."""
+    return Backbone(Settings().backbone_spec, Preprocessing(size=size, surroundings=SURROUNDINGS))
 
 
-def _general(project: ProjectStore) -> Model:
-    return _blank(Settings().backbone_spec, size_for(project.cases.count()))
+def _general(project: ProjectStore) -> Backbone:
+    return published(size_for(project.cases.count()))
 
 
-def _stand_in() -> Model:
-    lender = finding.shared(library.bundled()[_LENDER])
-    assert lender.manifest.backbone is not None
-    return _blank(lender.manifest.backbone, _STAND_IN_SIZE, lender)
+@lru_cache(maxsize=1)
+def _stand_in() -> Backbone:
+    framing = Preprocessing(size=_STAND_IN_SIZE, surroundings=SURROUNDINGS)
+    return replace(finding.shared(library.bundled()[_LENDER]).backbone, framing=framing)
 
 
-def backbone_for(project: ProjectStore) -> Model:
+def backbone_for(project: ProjectStore) -> Backbone:
     """Return the backbone that the project will use, without loading it."""
     if model := models.current(project):
-        return model
+        return model.backbone
     return _stand_in() if project.learning.settings().is_offline else _general(project)
 
 
-def load_backbone(project: ProjectStore) -> Model:
+def load_backbone(project: ProjectStore) -> Backbone:
     """Return the project's backbone, loaded. That may take a download; where that fails, a bundled
     model's backbone stands in."""
     backbone = backbone_for(project)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ecbm_core.inference.doubts import Novelty
-from ecbm_core.model.model import Model
+from ecbm_core.model.backbone import Backbone
 from ecbm_core.networks.specs import is_dino
 from ecbm_core.progress import Progress, Step
 from ecbm_core.schema import UNKNOWN, Array
@@ -42,7 +42,7 @@ _LATEST = Recent[Basis](2)  # by project and kind of features
 
 
 def basis_of(
-    project: ProjectStore, matrix: AnswerMatrix, backbone: Model, seen: Array, progress: Progress
+    project: ProjectStore, matrix: AnswerMatrix, backbone: Backbone, seen: Array, progress: Progress
 ) -> Basis:
     """Return the project's basis, fitted again if it has grown. `seen` [N] says which cases have
     features."""
@@ -58,7 +58,7 @@ def basis_of(
     scale = spread + 0.01 * spread.mean() + 1e-6
     standardised = (features - mean) / scale
     weights = np.ones(len(mean), np.float32)
-    if backbone.manifest.backbone and is_dino(backbone.manifest.backbone.name):
+    if backbone.spec and is_dino(backbone.spec.name):
         progress(Step("Finding what sets the images apart"))
         weights = block_weights(standardised, matrix.truth[rows]).astype(np.float32)
     progress(Step("Finding what sets the images apart"))

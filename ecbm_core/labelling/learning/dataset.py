@@ -27,7 +27,8 @@ _CAUTION = (
 
 
 def project_dataset(project: ProjectStore) -> Dataset:
-    """Return the cases that have an undisputed or adjudicated answer. Every other label is UNKNOWN."""
+    """Return the cases that have an undisputed or adjudicated answer. Every other label is
+    UNKNOWN."""
     asked = Predictions(project).questions
     schema = _schema(asked)
     with project.snapshot() as snapshot:

@@ -9,7 +9,8 @@ from ecbm_core.data.dataset import teaches_regions
 from ecbm_core.inference.doubts import CoOccurrence
 from ecbm_core.labelling.learning import folding, guesses
 from ecbm_core.labelling.learning.fitting import Fitted, Fitting
-from ecbm_core.model.folder import TABLES, read_arrays
+from ecbm_core.model.backbone import Backbone
+from ecbm_core.model.folder import BACKBONE, TABLES, read_arrays
 from ecbm_core.model.manifest import EXPECTS_A_REGION, Advice, DataCard, Manifest, Rules
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
@@ -22,31 +23,32 @@ _FEWEST_TO_DESCRIBE = 10  # answers to each concept, on cases of one class
 
 
 def manifest_of(
-    project: ProjectStore, backbone: Model, fitting: Fitting, fitted: Fitted
+    project: ProjectStore,
+    backbone: Backbone,
+    present: Model | None,
+    fitting: Fitting,
+    fitted: Fitted,
 ) -> Manifest:
-    first, earlier = fitting.start, backbone.manifest.data
-    on_regions = not backbone.finder and _is_of_regions(fitting)
+    """Describe a fitted model that is to replace the `present` one."""
+    first, earlier = fitting.start, present.manifest.data if present else DataCard(name="")
+    on_regions = not (backbone.framing and backbone.framing.finder) and _is_of_regions(fitting)
     is_generic = earlier.expects in ("", EXPECTS_A_REGION)
     card = DataCard(
         name=f"the answers in {project.name}",
-        credit=earlier.credit,
+        credit=backbone.credit,
         expects=(EXPECTS_A_REGION if on_regions else "") if is_generic else earlier.expects,
         on_regions=on_regions,
         counts={"train": len(fitting.rows)},
     )
-    return (first.base or backbone).manifest.model_copy(
-        update={
-            "vocabulary": first.schema,
-            "energies": folding.spec_of(first, fitting.basis),
-            "rules": Rules(margin=fitting.margin, stop=_stop(fitting, fitted.guesses)),
-            "advice": _advice(project, fitting),
-            "replaces": (),
-            "training": {},
-            "data": card,
-            "cautions": (),
-            "reports": {},
-            "references": {},
-        }
+    return Manifest(
+        vocabulary=first.schema,
+        preprocessing=backbone.framing,
+        backbone=backbone.spec,
+        energies=folding.spec_of(first, fitting.basis),
+        rules=Rules(margin=fitting.margin, stop=_stop(fitting, fitted.guesses)),
+        advice=_advice(project, fitting),
+        data=card,
+        files={BACKBONE: backbone.digest} if backbone.digest else {},
     )
 
 

@@ -11,7 +11,7 @@ from ecbm_core.labelling.learning.basis import Basis
 from ecbm_core.labelling.learning.head import Examples, Head, fit
 from ecbm_core.labelling.learning.start import DEFAULT_STRENGTHS, Start, Strengths
 from ecbm_core.labelling.learning.strengths import FOLDS, choose_strengths
-from ecbm_core.model.model import Model
+from ecbm_core.model.backbone import Backbone
 from ecbm_core.predictions.output_map import output_map
 from ecbm_core.progress import Progress, Step
 from ecbm_core.schema import UNKNOWN, Array
@@ -40,7 +40,7 @@ class Fitting:
         self,
         project: ProjectStore,
         matrix: AnswerMatrix,
-        backbone: Model,
+        backbone: Backbone,
         start: Start,
         basis: Basis,
         progress: Progress,

@@ -14,7 +14,7 @@ from ecbm_core.labelling.learning.describing import doubt_tables, manifest_of
 from ecbm_core.labelling.learning.fitting import Fitted, Fitting
 from ecbm_core.labelling.learning.strengths import FOLDS, strengths_of
 from ecbm_core.labelling.learning.takeover import may_take_over
-from ecbm_core.model import finding
+from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.folder import ENERGIES, TABLES, write_model
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import learned, models
@@ -58,7 +58,8 @@ def last_attempt(project: ProjectStore) -> Attempt | None:
 def compute_missing_features(
     project: ProjectStore, progress: Progress = silent, most: int | None = None
 ) -> int:
-    """Compute the features of at `most` so many cases that lack them. Return how many gained them."""
+    """Compute the features of at `most` so many cases that lack them. Return how many gained
+    them."""
     matrix = matrix_of(project, Predictions(project).questions, progress)
     stored = project.features(backbone_for(project).features_key)
     wanted = np.zeros(len(matrix.numbers), bool)
@@ -70,7 +71,7 @@ def compute_missing_features(
 
 def _with_features(
     project: ProjectStore, matrix: AnswerMatrix, wanted: Array, progress: Progress
-) -> tuple[Model, Array]:
+) -> tuple[Backbone, Array]:
     """Compute the missing features of `wanted` [N]. Return the backbone, and a mask of the cases
     that have features."""
     backbone = backbone_for(project)
@@ -105,7 +106,7 @@ def refit(project: ProjectStore, progress: Progress = silent) -> RefitOutcome:
 
 def prepare(
     project: ProjectStore, matrix: AnswerMatrix, present: Model | None, progress: Progress
-) -> tuple[Model, Fitting] | None:
+) -> tuple[Backbone, Fitting] | None:
     """Return the backbone, and the answers ready to be learned from. None if they are too few."""
     is_answered = (matrix.truth != UNKNOWN).any(1)
     chosen = models.chosen_behind(project, present)
@@ -193,11 +194,11 @@ class _Refit:
         )
 
     def _write(
-        self, folder: Path, backbone: Model, fitting: Fitting, fitted: Fitted, origin: Origin
+        self, folder: Path, backbone: Backbone, fitting: Fitting, fitted: Fitted, origin: Origin
     ) -> Model:
         carried = guesses.to_carry(self.matrix, fitted.guesses, fitting.outputs)
         tables = doubt_tables(fitting) | carried
-        manifest = manifest_of(self.project, backbone, fitting, fitted)
+        manifest = manifest_of(self.project, backbone, self.present, fitting, fitted)
         manifest = manifest.model_copy(update={"training": {learned.KEY: origin.model_dump()}})
         energies = folding.energies_of(fitted.head, fitting.start, fitting.basis)
         write_model(
@@ -205,7 +206,7 @@ class _Refit:
         )
         return Model(folder)
 
-    def _activate(self, model: Model, name: str, backbone: Model) -> bool:
+    def _activate(self, model: Model, name: str, backbone: Backbone) -> bool:
         """Make this the project's model. Return False if the model, the form or the study changed
         during the fit."""
         project = self.project
@@ -219,6 +220,6 @@ class _Refit:
                 return False
             models.use_learned(project, model, name)
         if installed := models.current(project):
-            finding.share_backbone(installed, loaded=backbone)
+            installed.backbone.share_network(backbone)
         project.history.sweep()
         return True

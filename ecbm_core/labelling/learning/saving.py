@@ -65,7 +65,7 @@ def save_to_library(project: ProjectStore, name: str, progress: Progress = silen
         for each, head in enumerate(fitting.folds_by_case(strengths_of(origin)))
         if (fold == each).any()
     ]
-    manifest = manifest_of(project, model, fitting, fitted)
+    manifest = manifest_of(project, model.backbone, model, fitting, fitted)
     learned_from = _labelled(fitting, matrix.truth, fitting.rows)
     counts = {"train": len(fitting.rows), "val": len(data)}
     base = fitting.start.base
