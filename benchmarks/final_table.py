@@ -7,25 +7,28 @@ so the two tables can be compared too. Run as a script, this file is one of thos
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
+from benchmarks import simulated
+from benchmarks.results import Measurement, Result, at_least
+from benchmarks.simulated import Simulation
 from ecbm_core import Project
 from ecbm_core.cli import run as ecbm
-
-if TYPE_CHECKING:
-    from benchmarks.results import Result
+from ecbm_core.data.dataset import Dataset
+from ecbm_core.schema import Schema
 
 _CASES = 20_000
+_CELLS = "cells.npz"
 
 
-def _make_project() -> str:
+def _make_project(cells: Path) -> str:
     """With the release's own simulation, which writes to its own store."""
-    from benchmarks import refits
-    from benchmarks.simulated import Simulation, cells
-
-    simulation = Simulation.of(refits._repeated(cells("test", 2000), _CASES), seed=0)  # type: ignore[attr-defined]
+    with np.load(cells) as stored:
+        arrays = dict(stored)
+    schema = Schema.model_validate_json(arrays.pop("schema").item())
+    simulation = Simulation.of(Dataset(name="cells", schema=schema, **arrays), seed=0)
     simulation.answer_at_once(simulation.rng.random(simulation.truth.shape) < 1 / 12, checks=0.12)
     simulation.project.learn()
     return simulation.project.name
@@ -39,10 +42,12 @@ def _export(name: str, out: str) -> float:
     return time.perf_counter() - started
 
 
-def run(scratch: Path) -> "Result":
-    from benchmarks import released
-    from benchmarks.results import Measurement, Result, at_least
+def run(scratch: Path) -> Result:
+    from benchmarks import released  # which the release lacks
 
+    data = simulated.repeated(simulated.cells("test", 2000), _CASES)
+    arrays = {name: getattr(data, name) for name in ("concepts", "classes", "splits", "features")}
+    np.savez(scratch / _CELLS, schema=data.schema.model_dump_json(), **arrays)
     script, home = Path(__file__), scratch / "home"
     old, new = scratch / "old.csv", scratch / "new.csv"
     *_, name, before = released.output_of(
@@ -75,5 +80,5 @@ def run(scratch: Path) -> "Result":
 
 
 if __name__ == "__main__":
-    project = sys.argv[2] if sys.argv[2:] else _make_project()
+    project = sys.argv[2] if sys.argv[2:] else _make_project(Path(sys.argv[1]).with_name(_CELLS))
     print(project, _export(project, sys.argv[1]))

@@ -1,5 +1,7 @@
 """Learning a project's model, and letting it take over."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -13,6 +15,7 @@ from ecbm_core.labelling.learning.start import DEFAULT_STRENGTHS
 from ecbm_core.labelling.learning.strengths import strengths_of
 from ecbm_core.labelling.status import status
 from ecbm_core.progress import silent
+from ecbm_core.store.home import Store
 from tests.support.projects import CLASSES, CONCEPTS, save_photos, tiny_model
 
 
@@ -125,6 +128,9 @@ def test_a_packed_project_brings_its_learned_model(learned, ecbm, tmp_path, monk
     ecbm("project", "unpack", tmp_path / "study.ecbm")
     moved = Project.open("study")
     assert moved.model.version == learned.project.model.version
+    # These features are synthetic, so the backbone could not compute them again.
+    features = learned.work.project.derived / "features"
+    shutil.copytree(features, Store().get("study").derived / "features")
     assert moved.labels().equals(table)
 
 

@@ -4,19 +4,18 @@ import pytest
 
 from ecbm_core.errors import ModelError
 from ecbm_core.model.backbone import Backbone
-from ecbm_core.model.model import Model
 from ecbm_core.server.service import service
 
 
 @pytest.fixture
 def offline(monkeypatch):
     """No backbone can be downloaded. Returns the names of the models that have tried to."""
-    tried, usual = [], Model.extractor.func
+    tried, usual = [], Backbone.extractor.func
 
-    def extractor(model):
-        if model.manifest.backbone.stored:
-            return usual(model)
-        tried.append(model.name)
+    def extractor(backbone):
+        if backbone.spec.stored:
+            return usual(backbone)
+        tried.append(backbone.folder.name)
         raise ModelError("The backbone could not be downloaded.")
 
     monkeypatch.setattr(Backbone, "extractor", property(extractor))
