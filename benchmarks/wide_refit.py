@@ -23,7 +23,7 @@ _CASES = 2000
 _DIRECTIONS = 64  # along which the synthetic features mostly differ
 _TARGET = 10
 # The answers [cases, questions] besides the random ones, and whether it adapts a model.
-_PROJECTS = {
+_PROJECTS: dict[str, tuple[slice | tuple[slice, int], bool]] = {
     "From nothing": (np.s_[:0], False),
     "From nothing, with 60 cases answered whole": (np.s_[:60], False),
     "From nothing, with every class answered": (np.s_[:, 0], False),

@@ -65,7 +65,7 @@ def choose_strengths(
     @cache
     def heads(strengths: Strengths) -> list[Head]:
         parts = (without(learned, is_out) for is_out in held_out)
-        return [fit(part.take(~part.allowed.all(1)), strengths) for part in parts]
+        return [fit(part.take(np.flatnonzero(~part.allowed.all(1))), strengths) for part in parts]
 
     @cache
     def loss_with(strengths: Strengths, questions: _Questions) -> float:
