@@ -189,12 +189,15 @@ def _merge_questions(questions: Form, source: Question, edit: Edit) -> Form:
     questions = questions.keeping([name])
     target = questions.by_name[name]
     _check_target(source, target)
-    chosen = {source.find_value(own): theirs for own, theirs in edit.counts_as.items()}
+    chosen = {
+        value_named(source, own, edit.edition).name: value_named(target, theirs, edit.edition).name
+        for own, theirs in edit.counts_as.items()
+    }
     by_name = {each.casefold(): name for each, name in target.spellings.items()}
     added, meant = [], {}
     for value in source.values:
         if value.name in chosen:
-            meant[value.id] = target.find_value(chosen[value.name])
+            meant[value.id] = chosen[value.name]
         elif value.name.casefold() in by_name:
             meant[value.id] = by_name[value.name.casefold()]
         else:
@@ -272,7 +275,8 @@ def _check_free(name: str, others: Iterable[Question | Value]) -> None:
 
 
 def _check_not_merged(meant: Named | None, found: Named) -> None:
-    """An edit from a page that is out of date must not hit what this was merged into."""
+    """Refuse an edit from a page that is out of date, which would hit what its target was merged
+    into."""
     if meant and meant.id != found.id:
         raise SchemaError(f"“{meant.name}” has just been merged into “{found.name or 'Class'}”.")
 

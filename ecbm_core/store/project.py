@@ -142,7 +142,8 @@ class ProjectStore:
         return []
 
     def add_to_curve(self, estimate: Estimate) -> None:
-        """Points for more answers go, since answers have been taken back."""
+        """Add an estimate to the Progress page's curve. Points for more answers go, since answers
+        have been taken back."""
         with self.transaction(notify=False):
             points = [point for point in self.curve() if point.answers < estimate.answers]
             write_file(self.folder / _ESTIMATES, _CURVE.dump_json([*points, estimate]))
@@ -207,8 +208,9 @@ class ProjectStore:
         been added since then leaves the disk."""
         if self.database.is_sound():
             raise StorageError("The project's record is not damaged, so it was left as it is.")
-        self.erasures.add(Erasure(pictures=self.pictures.listed()))
         when = self.backups.restore()
+        strays = set(self.pictures.listed()).difference(self.images.pictures())
+        self.erasures.add(Erasure(pictures=tuple(strays)))
         self.finish_erasing()
         self.history.sweep()
         return when

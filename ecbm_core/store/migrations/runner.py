@@ -49,6 +49,7 @@ def upgrade(home: Path) -> bool:
                 for_page="The records were saved by a later release. Update ECBM to open them.",
             )
         if found == 0:
+            shutil.rmtree(work, ignore_errors=True)  # it may be half built
             _write_stub(database)
         elif found < FORMAT:
             _build(home, work)
@@ -99,7 +100,8 @@ def _write_stub(database: Path) -> None:
 
 
 def _build(home: Path, work: Path) -> None:
-    """An earlier release that is still running can't write meanwhile, and fails afterwards."""
+    """Build the upgraded projects in a hidden folder. An earlier release that is still running
+    can't write meanwhile, and fails afterwards."""
     database, copy = home / DATABASE, work / "old" / DATABASE
     shutil.rmtree(work, ignore_errors=True)
     copy.parent.mkdir(parents=True)
@@ -151,7 +153,8 @@ def _facts(model: Model | None) -> format_1.ModelFacts | None:
 
 
 def _move_into_place(home: Path, work: Path) -> None:
-    """Somebody who went back to an earlier release has some projects twice, and keeps both."""
+    """Move the upgraded projects among the others. Somebody who went back to an earlier release has
+    some projects twice, and keeps both."""
     projects, old = home / "projects", work / "old"
     for folder in list(work.glob("projects/*")):
         taken = {path.read_text("utf-8", "replace") for path in projects.glob(f"[!.]*/{NAME}")}
