@@ -78,7 +78,7 @@ def _in_a_process(function: Callable[..., Any], *arguments: object, output: Any 
         stderr=subprocess.PIPE,
     ) as process:
         with suppress(psutil.Error):
-            psutil.Process(process.pid).nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
+            psutil.Process(process.pid).nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
         _, reply = process.communicate(pickle.dumps((function, arguments)))
     printed, _, outcome = reply.decode(errors="replace").rpartition(_OUTCOME)
     if process.returncode:
