@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from ecbm_core.inference.doubts import Novelty
 from ecbm_core.schema import Array
@@ -16,6 +15,8 @@ def fit_novelty(
     train: Array, held_out: Array, *, most_axes: int = _AXES, flagged: float = _FLAGGED
 ) -> Novelty:
     """The distance from the features `train` [N, D], and its threshold from `held_out`."""
+    from sklearn.utils.extmath import randomized_svd  # which takes seconds to import
+
     train = train.astype(np.float32)
     mean = train.mean(0)
     spread = train.std(0)
