@@ -427,7 +427,8 @@ def run_app(run, home):
 
 
 def run_restore(run, home):
-    for path in home.glob("reviews.sqlite*"):
+    (name,) = (path for path in home.glob("projects/*/name.txt") if path.read_text() == "mine")
+    for path in name.parent.glob("record.sqlite*"):
         path.unlink()
     assert run("project restore").startswith("Restored")
     assert "mine" in run("project list")

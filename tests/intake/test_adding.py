@@ -56,11 +56,11 @@ def fail_after(owner, name, calls):
         original = getattr(owner, name)
         done = []
 
-        def failing(*arguments):
+        def failing(*arguments, **options):
             done.append(arguments)
             if len(done) > calls:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-            return original(*arguments)
+            return original(*arguments, **options)
 
         monkeypatch.setattr(owner, name, failing)
 

@@ -120,3 +120,13 @@ def test_a_command_backs_up_what_it_has_changed(work, ecbm, tmp_path):
     photo(50).save(tmp_path / "new.png")
     ecbm("project", "add", "study", tmp_path / "new.png")
     assert b"new.png" in stored_bytes(work.project.backups.folder)
+
+
+def test_a_form_is_backed_up_and_so_are_the_first_cases_straight_afterwards(store, first):
+    work = Work.start(store, first, [])
+    backups = work.project.backups
+    backups.make_if_due()
+    assert b"crest" in stored_bytes(backups.folder)
+    work.add(photo_files(1))
+    backups.make_if_due()
+    assert b"photo1.png" in stored_bytes(backups.folder)

@@ -1,7 +1,8 @@
 """Compressed copies of a project's record, in its `backups/`, and the way back to the latest.
 
 A copy holds only the rows, from which a restore builds the record again. It is named
-`<its number>-<the record's revision>.sqlite.gz`, so that their order needs no clock.
+`<its number>-<the record's revision>.sqlite.gz`, so that their order needs no clock. Those from
+before the first case all have the number 0, and don't put off the next.
 """
 
 import gzip
@@ -85,7 +86,8 @@ class Backups(Rows):
     def _make(self, draft: Path, *, keep: int) -> None:
         """Every row is read for it, so a damaged record raises and spoils no backup."""
         revision, earlier = rows.write_rows(self._database.path, draft), self._all()
-        number = _numbers(earlier[-1])[0] + 1 if earlier else 1
+        last = _numbers(earlier[-1])[0] if earlier else 0
+        number = last + 1 if self._value("SELECT last_case FROM project") else 0
         with (
             draft.open("rb") as copy,
             new_file(self.folder / f"{number}-{revision}.sqlite.gz") as file,
@@ -102,12 +104,12 @@ class Backups(Rows):
     def _is_due(self, now: float) -> bool:
         """A backup that seems to be from the future counts as old: the clock has been set back."""
         latest = self.latest()
-        made = latest.stat().st_mtime if latest else 0
+        number, revision = _numbers(latest) if latest else (0, 0)
+        made = latest.stat().st_mtime if latest and number else 0
         if made - 1 <= now < made + INTERVAL:
             self._rest = made - 1, made + INTERVAL
             return False
-        revision = self._value("SELECT revision FROM project WHERE last_case > 0")
-        return revision is not None and (not latest or revision != _numbers(latest)[1])
+        return revision != self._value("SELECT revision FROM project")
 
     def make_if_due(self) -> None:
         """Make one if the record has changed and the latest is old. A failure is only logged, since
@@ -117,7 +119,6 @@ class Backups(Rows):
             return
         try:
             if self._is_due(now):
-                self._rest = now, now + _RETRY
                 with self._draft(wait=False) as draft:
                     self._make(draft, keep=_KEPT)
         except (StorageError, MissingError, OSError) as error:
