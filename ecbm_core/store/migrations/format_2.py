@@ -195,14 +195,15 @@ def _migrate(
 
 def _copy_rows(record: sqlite3.Connection, project: sqlite3.Row) -> None:
     form = _Form(json.loads(project["questions"]))
-    for name, function in {
+    functions: dict[str, Callable[..., Any]] = {
         "question_id": lambda question: form.question(question)["id"],
         "remaining_id": lambda question: form.remaining(question)["id"],
         "value_id": form.value_id,
         "class_id": form.class_id,
         "new_acceptance": lambda text: text and _to_json(form.acceptance(json.loads(text))),
         "new_change": lambda text: text and _to_json(form.change(json.loads(text))),
-    }.items():
+    }
+    for name, function in functions.items():
         record.create_function(name, -1, function)
     settings = json.loads(project["settings"])
     if required := settings.get("study", {}).get("required"):

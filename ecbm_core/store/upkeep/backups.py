@@ -56,7 +56,7 @@ class Backups(Rows):
 
     def describe_latest(self) -> str | None:
         latest = self.latest()
-        return latest and _when(latest)
+        return _when(latest) if latest else None
 
     @contextmanager
     def _draft(self, *, wait: bool = True) -> Iterator[Path]:
