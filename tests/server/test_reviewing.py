@@ -42,7 +42,7 @@ def test_a_disk_that_takes_nothing_means_retry(tab, project, fault, repair, caus
 
 
 def test_an_unexpected_error_does_not_drop_the_action(tab, monkeypatch):
-    monkeypatch.setattr("ecbm_core.server.reviewing.perform", lambda *_: 1 / 0)
+    monkeypatch.setattr("ecbm_core.project.perform", lambda *_: 1 / 0)
     result = tab.act("flag")
     assert (result["outcome"], result["isUnexpected"]) == ("retry", True)
 
