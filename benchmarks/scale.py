@@ -90,7 +90,7 @@ class Page:
         project, truth = self._simulation.rows, self._simulation.truth
         started = time.perf_counter()
         drawn = self.post("round", project=project.id, reviewer=REVIEWER)
-        self.post("standing", project=project.id)
+        self.post("progress", project=project.id)
         taken = time.perf_counter() - started
 
         form = project.record().questions
