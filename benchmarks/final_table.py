@@ -55,9 +55,10 @@ def run(scratch: Path) -> Result:
     ).split()
     *_, now = released.output_of(script, new, name, code=released.TODAY, home=home).split()
 
-    tables = pd.read_csv(old), pd.read_csv(new)
+    columns = pd.read_csv(old, nrows=0).columns
+    tables = pd.read_csv(old), pd.read_csv(new)[columns]
     numeric = tables[0].select_dtypes("float").columns
-    is_equal = tables[0].fillna("").eq(tables[1].fillna(""))
+    is_equal = tables[0].eq(tables[1]) | (tables[0].isna() & tables[1].isna())
     is_equal[numeric] |= (tables[0][numeric] - tables[1][numeric]).abs() < 0.001
     detail = f"{float(now):.1f} s against {float(before):.1f}"
     return Result(
