@@ -1,10 +1,14 @@
 """What one model says of every case of a project, as arrays in `derived/predictions/`."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ecbm_core.inference.enumeration import StateTable
 from ecbm_core.inference.mixture import MixturePrior
@@ -18,7 +22,8 @@ from ecbm_core.store.case_arrays import ArrayCache, CaseArrays
 from ecbm_core.store.project import ProjectStore
 
 _NUMBERS_PER_CHUNK = 500_000
-_BATCH = 4096  # cases that are inferred before their rows are written
+_BATCH = 1024  # cases that one thread infers at a time
+_THREADS = min(4, os.cpu_count() or 1)
 
 
 def chunks_of(count: int, prior: MixturePrior | StateTable | None) -> list[slice]:
@@ -136,12 +141,24 @@ def table_of(
         is_now = (np.arange(len(rows)) < most) | np.isin(rows, [] if also is None else also)
         later, rows = rows[~is_now], np.sort(rows[is_now])
         arrays = arrays.patched(later[stamps[later] != 0], {})
-    for start in range(0, len(rows), _BATCH):
-        progress(Step("Predicting", start, len(rows)))
-        some = rows[start : start + _BATCH]
-        made = _predicted(project, matrix, model, outputs, some, progress, judged)
-        arrays = arrays.patched(some, made)
+    batches = [rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH)]
+    predict = partial(_predicted, project, matrix, model, outputs, judged)
+    for batch, made in zip(batches, _in_threads(predict, batches, progress), strict=True):
+        arrays = arrays.patched(batch, made)
     return _CACHE.put(project, name, PredictionTable(arrays, version))
+
+
+def _in_threads(
+    predict: Callable[[Array], dict[str, Array]], batches: list[Array], progress: Progress
+) -> Iterator[dict[str, Array]]:
+    """Yield each batch's result. `progress` is called while no thread runs, so it can hold them."""
+    if len(batches) < 2:
+        yield from map(predict, batches)
+        return
+    with ThreadPoolExecutor(_THREADS) as pool, threadpool_limits(1, "blas"):
+        for first in range(0, len(batches), _THREADS):
+            progress(Step("Predicting", first * _BATCH, sum(map(len, batches))))
+            yield from pool.map(predict, batches[first : first + _THREADS])
 
 
 def _predicted(
@@ -149,9 +166,8 @@ def _predicted(
     matrix: AnswerMatrix,
     model: Model,
     outputs: OutputMap,
-    rows: Array,
-    progress: Progress,
     judged: PredictionTable | None,
+    rows: Array,
 ) -> dict[str, Array]:
     blank = blank_table(matrix.asked)
     made = {name: blank.blank(name, len(rows)) for name in blank.names}
@@ -170,7 +186,6 @@ def _predicted(
     for places, unaided, shown, confidence, features in infer(
         project, model, outputs, views, evidence
     ):
-        progress(Step("Predicting"))
         made["stamps"][places] = revisions[places]
         made["value"][places] = shown.value
         made["probability"][places] = outputs.probability_of(shown, shown.value)

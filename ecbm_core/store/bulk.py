@@ -94,7 +94,8 @@ class Bulk(Rows):
             columns = self._database.columns(list(fields.values()), source, numbers=wanted)
             settlements = self._run(
                 "SELECT wanted.key, question, adjudications.value, adjudicator, at, note "
-                f"FROM {_WANTED} CROSS JOIN adjudications ON case_number = wanted.value ORDER BY at",
+                f"FROM {_WANTED} CROSS JOIN adjudications ON case_number = wanted.value "
+                "ORDER BY at",
                 numbers=wanted,
             )
 

@@ -144,8 +144,9 @@ Holder = TypeVar("Holder", bound=_HasArrays)
 
 
 class ArrayCache(Generic[Holder]):
-    """Keeps each project's latest few objects of one kind in memory, by name. With a `folder`,
-    their arrays also go there under `derived/`, so that a restart reads only what has changed."""
+    """Keeps each project's latest few objects of one kind in memory, by name. With a `folder`, the
+    last one's arrays also go there under `derived/`, so that a restart reads only what has
+    changed."""
 
     def __init__(self, folder: str | None, keep: int) -> None:
         self._folder = folder
@@ -175,7 +176,6 @@ class ArrayCache(Generic[Holder]):
             with suppress(StorageError, OSError):  # it can be made again
                 project.derived.mkdir(exist_ok=True)  # which fails if the project has been deleted
                 arrays.save(path)
-                saved = sorted(path.parent.glob("*.npz"), key=lambda each: each.stat().st_mtime_ns)
-                for old in saved[: -self._keep]:
+                for old in set(path.parent.glob("*.npz")) - {path}:
                     old.unlink()
         return holder
