@@ -93,8 +93,8 @@ def _heatmap_errors(held_out: HeldOut) -> Iterator[Measurement]:
         "p(cₖ given cₖ′)": heatmaps.concept_concept,
     }
     for formula, heatmap_of in by_formula.items():
-        error = heatmap_of(tables["energies"]).mean_l1(heatmap_of(tables["labels"]))
-        assert error is not None
+        gap = heatmap_of(tables["energies"]).minus(heatmap_of(tables["labels"]))
+        error = float(np.nanmean(np.abs(gap.values)))
         yield Measurement(f"Mean L1 of {formula}", error, form=".4f", target=at_most(0.01))
 
 

@@ -15,7 +15,7 @@ from ecbm_core.explain import heatmaps
 from ecbm_core.images.decode import open_image
 from ecbm_core.inference.mixture import Mixture
 from ecbm_core.model.folder import BACKBONE, read_arrays
-from ecbm_core.model.tables import heatmap_items
+from ecbm_core.model.tables import heatmap_items, pooled_tables
 from ecbm_core.networks.backbones import BackboneNetwork, build_backbone
 from ecbm_core.networks.specs import EnergySpec
 from ecbm_core.networks.weights import from_arrays
@@ -86,7 +86,7 @@ def _heatmap(scratch: Path) -> Measurement:
     data = random_data(_SCHEMA, 512, _FEATURES)
 
     def vectorised() -> Array:
-        return heatmaps.concept_concept_over(_SCHEMA, model.solver.chunks(data)).values
+        return heatmaps.concept_concept(pooled_tables(_SCHEMA, model.solver.chunks(data))).values
 
     fast = seconds(vectorised, repeats=9)
     expected = vectorised()

@@ -52,7 +52,7 @@ class Spec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Concept(BaseModel):
+class Concept(Spec):
     """A question with two or more exclusive values.
 
     `name` is its key in answers, `values` are the possible answers, and `group` names the concepts
@@ -65,8 +65,6 @@ class Concept(BaseModel):
     >>> concept.name, concept.values, concept.group
     ('bill_shape', ('cone', 'hooked'), 'bill')
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: str = Field(min_length=1)
     values: tuple[str, ...] = Field(default=YES_NO, min_length=2)
@@ -82,7 +80,7 @@ class Concept(BaseModel):
         return sentence_case(readable(self.name))
 
 
-class Schema(BaseModel):
+class Schema(Spec):
     """What a model can say about an image.
 
     `classes` are names, and `concepts` are `Concept`s. Both are in the model's own order. A model
@@ -98,8 +96,6 @@ class Schema(BaseModel):
     >>> schema.concepts
     (Concept(name='crest', values=('no', 'yes'), group=None),)
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     concepts: tuple[Concept, ...] = ()
     classes: tuple[str, ...] = Field(default=NO_CLASSES, min_length=1)
@@ -213,15 +209,6 @@ class Schema(BaseModel):
             if value is not None:
                 values[g] = find_name(f"a value of {name}", value, self.concepts[g].values)
         return values
-
-    def known(self, answers: Mapping[str, str | None]) -> dict[str, str | None]:
-        """Stored answers, less those that this schema has no word for."""
-        return {name: value for name, value in answers.items() if self._allows(name, value)}
-
-    def _allows(self, name: str, value: str | None) -> bool:
-        if name not in self._index:
-            return False
-        return value is None or value in self.concepts[self._index[name]].values
 
     def decode(self, values: Array) -> dict[str, str]:
         """[G] value indices -> values by concept name, less the UNKNOWN ones."""

@@ -7,7 +7,7 @@ To add a kind of heatmap, write a function from `Tables` to a `Heatmap`, and ent
 with what its rows and columns stand for.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -16,8 +16,7 @@ import numpy as np
 
 from ecbm_core.errors import EcbmError, choices
 from ecbm_core.explain.cell_intervals import CellIntervals, difference, wilson
-from ecbm_core.inference.joint import Labelled
-from ecbm_core.model.tables import SOURCES, Tables, pooled_tables
+from ecbm_core.model.tables import SOURCES, Tables
 from ecbm_core.schema import Array, Schema
 
 MIN_SUPPORT = 0.5  # images; a cell whose condition has less is blank
@@ -82,11 +81,6 @@ class Heatmap:
             support=np.minimum(self.support, other.support),
             terms=(self, other),
         )
-
-    def mean_l1(self, other: "Heatmap") -> float | None:
-        """The mean absolute difference over the cells that neither leaves blank."""
-        gaps = np.abs(self.values - other.values)
-        return None if np.isnan(gaps).all() else float(np.nanmean(gaps))
 
 
 def shares(counts: Array, support: Array) -> Array:
@@ -250,11 +244,6 @@ def heatmap(tables: Tables, kind: str, class_name: str | None = None) -> Heatmap
     if class_name is None:
         raise EcbmError(f"The {kind} heatmap needs --class. {choices('', tables.schema.classes)}")
     return KINDS[kind].make(tables, class_name)
-
-
-def concept_concept_over(schema: Schema, chunks: Iterable[Labelled]) -> Heatmap:
-    """Prop. 3.5 straight from the energies, without the time and memory of a table per class."""
-    return concept_concept(pooled_tables(schema, chunks))
 
 
 def similarity_order(rows: Array) -> list[int]:

@@ -64,7 +64,7 @@ def _runner_up(case: Case, post: Posterior, leader: int) -> int:
     if case.model.solver.prior is None:
         scores = post.belief.classes[0].copy()
     else:  # from the answers alone, since a class that the user set leaves the others at 0
-        scores = case.prediction().joint.log_prob(post.answered[None])[0].copy()
+        scores = case.posterior().joint.log_prob(post.answered[None])[0].copy()
     scores[leader] = -np.inf
     return int(scores.argmax())
 
@@ -134,7 +134,7 @@ def fewest_changes(case: Case, post: Posterior) -> Flip | None:
     schema = case.model.schema
     if not (schema.has_classes and schema.concepts):
         return None
-    joint = case.prediction().joint
+    joint = case.posterior().joint
     leader = int(post.belief.classes[0].argmax())
     options = np.flatnonzero(~schema.one_hot(post.shown))  # the values that are not shown
     budget = _CANDIDATES

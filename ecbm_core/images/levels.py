@@ -52,12 +52,10 @@ def to_bytes_range(values: NDArray[Any], low: float, high: float) -> Image.Image
     return Image.fromarray(np.nan_to_num(scaled).clip(0, 255).round().astype(np.uint8))
 
 
-def scale_of(values: NDArray[Any]) -> Range:
+def _scale_of(values: NDArray[Any]) -> Range:
     """Black and white, for a file that doesn't say. Cameras put 10, 12 or 14 bits into 16, so white
     is the top of the least depth that holds the pixels. If they fit none, or use only a narrow
     band of it, their own range is taken."""
-    if values.dtype == np.uint8:
-        return Range(0, 255)
     used = range_of(values)
     is_float = values.dtype.kind == "f"
     overshoot = _FLOAT_OVERSHOOT if is_float else _OVERSHOOT
@@ -77,7 +75,7 @@ def to_8_bits(values: NDArray[Any]) -> Image.Image:
     """Grey [H, W] or colour [H, W, 3] of any depth. The channels share one scale."""
     if values.dtype == np.uint8:
         return Image.fromarray(values)
-    return to_bytes_range(values, *scale_of(values))
+    return to_bytes_range(values, *_scale_of(values))
 
 
 def is_flat(image: Image.Image) -> bool:

@@ -101,10 +101,6 @@ class Case:
             return self._unanswered[solver]
         return Posterior(self._predictions[solver], answers or {}, known_class)
 
-    def prediction(self, solver: str | None = None) -> Posterior:
-        """The posterior without any answer."""
-        return self.posterior(solver=solver)
-
     @cached_property
     def unusual(self) -> bool:
         """Whether the image is unlike those that the model was trained on. That can't be judged

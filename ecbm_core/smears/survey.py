@@ -28,7 +28,6 @@ _PORTRAIT = 7  # a picture of one cell is at most so many red cells across
 @dataclass(frozen=True)
 class Survey:
     size: tuple[int, int]
-    background: Array  # [3]
     red_cell: float  # its width in pixels
     is_measured: bool  # else there were no red cells, and that is a guess from the nucleus
     cells: tuple[FoundCell, ...]
@@ -77,7 +76,7 @@ def _survey(content: bytes, small_size: tuple[int, int], size: tuple[int, int]) 
         FoundCell(_enlarged(cell.box, shrink, size), cell.area)
         for cell in find_cells(small, background, red_cell)
     ]
-    return Survey(size, background, red_cell * shrink, is_measured, tuple(cells))
+    return Survey(size, red_cell * shrink, is_measured, tuple(cells))
 
 
 def _nuclei_at_a_glance(image: Image.Image, background: Array) -> tuple[float, float]:

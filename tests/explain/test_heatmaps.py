@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 
 from ecbm_core.explain import heatmaps
-from ecbm_core.model.tables import build_tables, count_tables
+from ecbm_core.model.tables import build_tables, count_tables, pooled_tables
 from ecbm_core.networks.solver import Solver
 from tests.support.brute_force import all_states, assert_close, brute_force, small_models
 from tests.support.random_models import make_schema
@@ -31,7 +31,7 @@ def test_props_3_2_to_3_5(model):
 
     assert_ratio(heatmaps.class_concept(tables), p.T @ x, of_class[:, None])
     assert_ratio(heatmaps.concept_class(tables), x.T @ p, (of_state @ x)[:, None])
-    direct = heatmaps.concept_concept_over(schema, solver.chunks(model.data))
+    direct = heatmaps.concept_concept(pooled_tables(schema, solver.chunks(model.data)))
     for heatmap in (heatmaps.concept_concept(tables), direct):
         assert_ratio(heatmap, (x.T * of_state) @ x, (of_state @ x)[:, None])
     for y, name in enumerate(schema.classes):
