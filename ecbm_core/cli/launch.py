@@ -1,6 +1,5 @@
 """`ecbm app`: Streamlit with the project's theme and safe defaults, from any folder."""
 
-import ipaddress
 import itertools
 import os
 import re
@@ -48,15 +47,6 @@ def streamlit_arguments(arguments: list[str]) -> list[str]:
     return ["run", str(product_root() / "app" / "main.py"), *defaults, *arguments]
 
 
-def _is_local(address: str | None) -> bool:
-    if address is None or address == "localhost":
-        return True
-    try:
-        return ipaddress.ip_address(address).is_loopback
-    except ValueError:
-        return False
-
-
 def _has_login(arguments: list[str]) -> bool:
     given = _given("secrets.files", arguments)
     if given:
@@ -71,8 +61,10 @@ def _has_login(arguments: list[str]) -> bool:
 
 
 def exposure_warning(arguments: list[str]) -> str | None:
+    from ecbm_core.server.api.gate import is_loopback  # loads Starlette
+
     address = _given("server.address", arguments)
-    if _is_local(address) or _has_login(arguments):
+    if address is None or is_loopback(address) or _has_login(arguments):
         return None
     return (
         f"Warning: ECBM is listening on '{address}' with no login, so anyone who can reach it can "

@@ -5,10 +5,10 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -128,17 +128,6 @@ _TRIALS: dict[str, Callable[[Model, Dataset], _Result]] = {
 _TOLERANCE = 0.03  # in the mean, for a GPU's bfloat16
 
 
-@contextmanager
-def _set(settings: dict[str, str]) -> Iterator[None]:
-    before = dict(os.environ)
-    os.environ.update(settings)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
-
-
 def _judged(device: str, trial: str, result: _Result, on_cpu: _Result | None) -> TrialOutcome:
     if result.fault:
         return TrialOutcome(device, trial, False, result.fault)
@@ -161,7 +150,7 @@ def run_trials(devices: Sequence[str]) -> Iterator[TrialOutcome]:
             folder = shutil.copytree(library.bundled()[_MODEL], home / "models" / "trial")
             for trial, run in _TRIALS.items():
                 try:
-                    with _set({"ECBM_HOME": str(home), SETTING: device}):
+                    with patch.dict(os.environ, {"ECBM_HOME": str(home), SETTING: device}):
                         result = run(Model(folder), birds)
                 except Exception as error:  # whatever it is, it is what the doctor is to report
                     result = _Result(np.zeros(0), "", f"{type(error).__name__}: {error}")

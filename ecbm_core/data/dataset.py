@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -131,23 +131,10 @@ class Dataset:
         return hashlib.sha256(repr(listing).encode()).hexdigest()[:16]
 
     def take(self, rows: Array) -> "Dataset":
-        """Some of the images, by their indices or by a mask."""
-
-        def part(column: Array | None) -> Array | None:
-            return None if column is None else column[rows]
-
-        return replace(
-            self,
-            concepts=self.concepts[rows],
-            classes=self.classes[rows],
-            splits=self.splits[rows],
-            images=part(self.images),
-            crops=part(self.crops),
-            masks=part(self.masks),
-            features=part(self.features),
-            patients=part(self.patients),
-            rows=part(self.rows),
-        )
+        """Some of the images, by their indices or by a mask. Every array has a row for each."""
+        arrays = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        taken: dict[str, Any] = {name: array[rows] for name, array in arrays.items()}
+        return replace(self, **taken)
 
     def split(self, name: str) -> "Dataset":
         """One of SPLITS, or `all`."""

@@ -1,11 +1,11 @@
 """Heatmaps as files: PNG and SVG for print, and CSV. No browser is needed."""
 
 import html
-import io
 import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import product
+from os.path import commonprefix
 
 import numpy as np
 from PIL import Image, ImageColor
@@ -13,6 +13,7 @@ from PIL import Image, ImageColor
 from ecbm_core.errors import EcbmError
 from ecbm_core.explain import cell_words
 from ecbm_core.explain.heatmaps import Heatmap
+from ecbm_core.images.encode import to_png
 from ecbm_core.printing.typeset import typeset
 from ecbm_core.schema import Array
 from ecbm_core.storage.spreadsheet import to_csv
@@ -51,16 +52,12 @@ def short_labels(labels: Sequence[str], longest: int = SHORT) -> list[str]:
         return f"{label[: longest - 15 - len(middle)]}{middle}…{label[-14:]}"
 
     def by_its_difference(label: str) -> str:
-        shared = max(_shared_start(label, other) for other in labels if other != label)
+        others = set(labels) - {label}
+        shared = max(len(commonprefix([label, other])) for other in others)  # noqa: RUF071
         return cut(label, f"…{label[max(0, shared - 4) :][:14]}")
 
     uses = Counter(map(cut, set(labels)))
     return [cut(label) if uses[cut(label)] == 1 else by_its_difference(label) for label in labels]
-
-
-def _shared_start(one: str, other: str) -> int:
-    differing = (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
 
 
 def shown(values: Array) -> Array:
@@ -201,9 +198,7 @@ def is_dark(panel: Heatmap) -> Array:
 def _as_png(colours: Array) -> bytes:
     """Several pixels to a cell, so that no viewer blurs one into the next."""
     times = max(4, 1600 // max(colours.shape))
-    file = io.BytesIO()
-    Image.fromarray(colours.repeat(times, 0).repeat(times, 1)).save(file, "PNG", compress_level=1)
-    return file.getvalue()
+    return to_png(Image.fromarray(colours.repeat(times, 0).repeat(times, 1)))
 
 
 def _panel(panel: Heatmap, file: str, *, with_numbers: bool) -> dict[str, object]:

@@ -1,7 +1,7 @@
 """The most probable values and class of many images, beside their labels."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -39,16 +39,8 @@ class Outcomes:
 
     @classmethod
     def joined(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
-        return cls(
-            concepts=np.concatenate([part.concepts for part in parts]),
-            concept_confidence=np.concatenate([part.concept_confidence for part in parts]),
-            classes=np.concatenate([part.classes for part in parts]),
-            class_confidence=np.concatenate([part.class_confidence for part in parts]),
-            concept_probabilities=np.concatenate([part.concept_probabilities for part in parts]),
-            class_probabilities=np.concatenate([part.class_probabilities for part in parts]),
-            true_concepts=np.concatenate([part.true_concepts for part in parts]),
-            true_classes=np.concatenate([part.true_classes for part in parts]),
-        )
+        by_field = ([getattr(part, field.name) for part in parts] for field in fields(cls))
+        return cls(*map(np.concatenate, by_field))
 
     @classmethod
     def predicted(cls, chunks: Iterable[Labelled]) -> "Outcomes":

@@ -11,7 +11,7 @@ import sys
 import time
 import uuid
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -94,13 +94,8 @@ class _Record:
     @classmethod
     def read(cls, folder: Path) -> "_Record":
         content = _read_json(folder / _RECORD)
-        return cls(
-            name=content.get("name", ""),
-            arguments=content.get("arguments", []),
-            pid=content.get("pid"),
-            born=content.get("born"),
-            cancelled=content.get("cancelled", False),
-        )
+        known = content.keys() & {each.name for each in fields(cls)}
+        return cls(**{name: content[name] for name in known})
 
     def write(self, folder: Path) -> None:
         content = {key: value for key, value in asdict(self).items() if value is not None}
@@ -131,16 +126,13 @@ class Job:
         """The last `Step`'s fields, `seconds_left`, and as `curve` every epoch's figures."""
         return _read_json(self.folder / _PROGRESS)
 
-    def _log_lines(self) -> list[str]:
-        try:
-            return (self.folder / _LOG).read_text("utf-8", errors="replace").splitlines()
-        except OSError:
-            return []
-
     @property
     def messages(self) -> list[str]:
         """What the command wrote to standard error, with a sentence in place of a traceback."""
-        lines = self._log_lines()
+        try:
+            lines = (self.folder / _LOG).read_text("utf-8", errors="replace").splitlines()
+        except OSError:
+            return []
         messages = [line for line in lines if line.startswith(("Error: ", "Note: "))]
         if any(line.startswith("Traceback ") for line in lines):
             messages.append(_CRASHED)

@@ -70,13 +70,7 @@ class Settings(Spec):
 
     @property
     def preprocessing(self) -> Preprocessing:
-        return Preprocessing(
-            size=self.size,
-            centre=self.centre,
-            turns=self.turns,
-            finder=self.finder,
-            surroundings=self.surroundings,
-        )
+        return Preprocessing(**self.model_dump(include=set(Preprocessing.model_fields)))
 
     @property
     def backbone_spec(self) -> BackboneSpec:

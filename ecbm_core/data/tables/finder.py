@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property
+from os.path import commonprefix
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -201,12 +202,7 @@ def _stem(name: str) -> str:
 
 def _shared_folders(one: Parts, other: Parts) -> int:
     """How many folders two paths have in common, counting outwards from the file."""
-    shared = 0
-    for folder, other_folder in zip(reversed(one[:-1]), reversed(other[:-1]), strict=False):
-        if folder != other_folder:
-            break
-        shared += 1
-    return shared
+    return len(commonprefix([one[:-1][::-1], other[:-1][::-1]]))  # noqa: RUF071
 
 
 def _fit(wanted: Parts, actual: Parts) -> _Fit:

@@ -19,7 +19,7 @@ from ecbm_core.data.tables.guesses.value_guess import quoted
 from ecbm_core.data.tables.preparing import Prepared, prepare, rows_to_exclude
 from ecbm_core.data.tables.regions.region_columns import find_regions, with_role
 from ecbm_core.data.tables.roles import Options, Roles, frame_of, guess_image, guess_roles
-from ecbm_core.data.tables.sheets import Sheet, loose, read_sheet
+from ecbm_core.data.tables.sheets import Sheet, read_sheet
 from ecbm_core.errors import DataError
 from ecbm_core.storage.paths import stored_picture
 
@@ -115,8 +115,7 @@ def understand(as_saved: Sheet, options: Options, finder: ImageFinder | None) ->
 
 def _without_absent_concepts(sheet: Sheet, options: Options) -> Options:
     """The others may be in the class table."""
-    present = set(map(loose, sheet.columns))
-    return replace(options, concepts=[n for n in options.concepts or () if loose(n) in present])
+    return replace(options, concepts=list(filter(sheet.spelling_of, options.concepts or ())))
 
 
 def _find_images(
@@ -125,9 +124,8 @@ def _find_images(
     """The images that are there, each by the index of its row."""
     names = list(sheet.columns[column])
     by_name = finder.find_all(names)
-    image_ids = sheet.columns.get(
-        sheet.spelling_of("image_id") or ""
-    )  # an export's images are kept
+    # An export's images are kept.
+    image_ids = sheet.columns.get(sheet.spelling_of("image_id") or "")
     found = {}
     for i, (row, name) in enumerate(zip(sheet.rows, names, strict=True)):
         kept = stored_picture(image_ids[i]) if image_ids and len(image_ids[i]) == 64 else None
@@ -144,9 +142,8 @@ def _find_images(
 
 
 def _absent_columns(sheet: Sheet, said: Choices) -> list[Problem]:
-    present = set(map(loose, sheet.columns))
     members = {member for each in (said.joined or {}).values() for member in each}
-    absent = [name for name in said.columns if loose(name) not in present and name not in members]
+    absent = [name for name in said.columns if not (sheet.spelling_of(name) or name in members)]
     note = f"The choices speak of {quoted(absent)}, but {sheet.name} has no such column."
     return [Problem("absent column", note)] if absent else []
 

@@ -179,9 +179,7 @@ def _numbers_in(sheet: Sheet, names: Sequence[str]) -> list[float] | None:
     texts = [text for name in names for text in sheet.columns[name].texts if cells.key(text)]
     numbers = []
     for text in texts:
-        try:
+        with suppress(ValueError):
             numbers.append(number(text))
-        except ValueError:
-            continue
     are_ticks = bool(numbers) and set(numbers) <= {0, 1}
     return None if are_ticks or len(numbers) < len(texts) / 2 else numbers
