@@ -1,7 +1,7 @@
 """A path -> a Dataset, whatever kind of data is there."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ecbm_core.data.dataset import Dataset
@@ -16,24 +16,16 @@ from ecbm_core.errors import DataError, choices
 from ecbm_core.schema import Schema
 from ecbm_core.storage.paths import data_home
 
-
-@dataclass(frozen=True)
-class KnownLayout:
-    """A known data set's folder, as its owners ship it."""
-
-    matches: Callable[[Path], bool]
-    read: Callable[[Path], Dataset]
-
-
+# Whether a folder is a known data set as its owners ship it, and what reads it then.
 # To add a data set, give it a module in known/ and a line here. The first match wins.
-_LAYOUTS = (
-    KnownLayout(wbcatt.matches, wbcatt.read),
-    KnownLayout(drawn_birds.matches, drawn_birds.read),
-    KnownLayout(cub.matches, cub.read),
-    KnownLayout(cub.matches_traveling, cub.read_traveling),
-    KnownLayout(awa2.matches, awa2.read),
-    KnownLayout(celeba.matches, celeba.read),
-)
+_LAYOUTS: dict[Callable[[Path], bool], Callable[[Path], Dataset]] = {
+    wbcatt.matches: wbcatt.read,
+    drawn_birds.matches: drawn_birds.read,
+    cub.matches: cub.read,
+    cub.matches_traveling: cub.read_traveling,
+    awa2.matches: awa2.read,
+    celeba.matches: celeba.read,
+}
 
 
 def open_dataset(source: str | Path, options: Options | None = None) -> Dataset:
@@ -71,7 +63,7 @@ def locate(source: str | Path, options: Options) -> Path:
 
 
 def is_known_layout(folder: Path) -> bool:
-    return any(layout.matches(folder) for layout in _LAYOUTS)
+    return any(matches(folder) for matches in _LAYOUTS)
 
 
 def tables_in(folder: Path) -> list[Path]:
@@ -94,9 +86,9 @@ def _open_known(folder: Path, options: Options) -> Dataset:
 
 
 def _read_known(folder: Path) -> Dataset:
-    layout = next(layout for layout in _LAYOUTS if layout.matches(folder))
+    read = next(read for matches, read in _LAYOUTS.items() if matches(folder))
     try:
-        return layout.read(folder)
+        return read(folder)
     except OSError as error:
         raise DataError(
             f"The data set in {folder} is incomplete: {error}. Unpack it again."

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +19,6 @@ from ecbm_core.model.model import Model
 from ecbm_core.networks.backbones import BackboneNetwork, build_backbone
 from ecbm_core.networks.closed_form import ClosedFormEnergies
 from ecbm_core.networks.energies import Energies
-from ecbm_core.networks.extractor import Extractor
 from ecbm_core.networks.neural import NeuralEnergies, NeuralLoss
 from ecbm_core.networks.specs import EnergySpec, features_key, is_dino
 from ecbm_core.networks.torch_extractor import TorchExtractor
@@ -147,12 +145,6 @@ def _split(data: Dataset, *, need_validation: bool, needs_classes: bool) -> _Spl
 
 
 @dataclass(frozen=True)
-class _FrozenBackbone:
-    extractor: Extractor
-    weights: Arrays | None  # unless they are the published ones
-
-
-@dataclass(frozen=True)
 class Run:
     """One training run, in one of its processes."""
 
@@ -258,29 +250,28 @@ class Run:
         torch.manual_seed(settings.seed)
         return build_backbone(settings.backbone_spec, settings.size, pretrained=settings.pretrained)
 
-    def _frozen_backbone(self) -> _FrozenBackbone:
-        backbone = self._new_backbone()
-        weights = None
-        if self.settings.backbone_spec.stored:  # copied, since the extractor changes the backbone
-            weights = {name: array.copy() for name, array in to_arrays(backbone).items()}
-        extractor = TorchExtractor(backbone, self.settings.preprocessing, self.fabric.device)
-        return _FrozenBackbone(extractor, weights)
-
     def _with_frozen_features(self, data: Dataset) -> tuple[Dataset, Arrays | None]:
         """The readable images with their features, and the backbone's weights to store."""
         spec = self.settings.backbone_spec
-        backbone = cache(self._frozen_backbone)  # built at most once, and only if needed
+        weights: Arrays | None = None
+        backbone = None
+        if spec.stored:  # copied, since the extractor changes the backbone
+            backbone = self._new_backbone()
+            weights = {name: array.copy() for name, array in to_arrays(backbone).items()}
+
+        def extractor() -> TorchExtractor:
+            """It is asked for only if some features are not in the cache."""
+            network = backbone or self._new_backbone()
+            return TorchExtractor(network, self.settings.preprocessing, self.fabric.device)
+
         # With published weights this is the model's own key, so evaluation finds these features.
         seed = self.settings.seed if spec.stored else None
         key = features_key(spec, self.settings.preprocessing, seed)
         if self.start:
             key = self.start.features_key
-        results = features.shared_features(
-            self.fabric, data.views, key, lambda: backbone().extractor, self.progress
-        )
+        results = features.shared_features(self.fabric, data.views, key, extractor, self.progress)
         readable = features.attach(data, results)
         self._note_left_out(data, readable)
-        weights = backbone().weights if spec.stored else None
         return readable, weights
 
     def _note_left_out(self, before: Dataset, after: Dataset) -> None:

@@ -99,15 +99,10 @@ def _get_wbcatt(draft: Path, progress: Progress) -> None:
     shutil.rmtree(unpacked, ignore_errors=True)
 
 
-@dataclass(frozen=True)
-class _Recipe:
-    is_in: Callable[[Path], bool]  # whether a folder holds the data set
-    write: Callable[[Path, Progress], None]  # into an empty folder
-
-
-_RECIPES = {
-    "wbcatt": _Recipe(wbcatt.matches, _get_wbcatt),
-    "drawn-birds": _Recipe(drawn_birds.matches, drawn_birds.write),
+# For each data set: whether a folder holds it, and what writes it into an empty folder.
+_RECIPES: dict[str, tuple[Callable[[Path], bool], Callable[[Path, Progress], None]]] = {
+    "wbcatt": (wbcatt.matches, _get_wbcatt),
+    "drawn-birds": (drawn_birds.matches, drawn_birds.write),
 }
 
 
@@ -115,12 +110,12 @@ def get(name: str, progress: Progress = silent) -> Path:
     """The data set's folder. It appears whole or not at all, and an existing one is left alone."""
     if name not in _RECIPES:
         raise DataError(f"'{name}' is not a data set that ECBM can get. {choices(name, _RECIPES)}")
-    recipe = _RECIPES[name]
+    is_in, write = _RECIPES[name]
     folder = data_home() / name
-    if recipe.is_in(folder):
+    if is_in(folder):
         return folder
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise DataError(f"{folder} exists but is not the {name} data set. Move it away first.")
     with new_folder(folder) as draft:
-        recipe.write(draft, progress)
+        write(draft, progress)
     return folder

@@ -25,11 +25,6 @@ class Matched(NamedTuple):
     strangers: list[str]  # what the column says that is none of them
 
 
-class MatchedLabels(NamedTuple):
-    classes: Array  # [N]
-    concepts: Array  # [N, G]
-
-
 def column_for(question: str, columns: Sequence[str]) -> str | None:
     """The one of that name; or, for `wing::red`, the column `wing`, whose cells list values."""
     by_loose_name = {loose(name): name for name in columns}
@@ -94,7 +89,8 @@ def roles_for(schema: Schema, sheet: Sheet, options: Options, image: str | None)
     return replace(frame, class_=class_, concepts=used)
 
 
-def labels_for(schema: Schema, sheet: Sheet, roles: Roles) -> MatchedLabels:
+def labels_for(schema: Schema, sheet: Sheet, roles: Roles) -> tuple[Array, Array]:
+    """Return the classes [N] and the concepts' values [N, G]."""
     column_of = _columns_for(schema, sheet, roles.concepts)
     concepts = np.full((len(sheet.rows), len(schema.concepts)), UNKNOWN)
     for g, concept in enumerate(schema.concepts):
@@ -115,7 +111,7 @@ def labels_for(schema: Schema, sheet: Sheet, roles: Roles) -> MatchedLabels:
             f"{sheet.name} has labels for none of this model's questions. Give the class with "
             "--class-column, or name a column after a concept."
         )
-    return MatchedLabels(classes, concepts)
+    return classes, concepts
 
 
 def _class_column(schema: Schema, columns: Mapping[str, TextColumn]) -> str | None:
