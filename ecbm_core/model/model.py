@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,12 +16,22 @@ from ecbm_core.inference.doubts import CoOccurrence, Novelty
 from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.case import Case
 from ecbm_core.model.folder import BACKBONE, ENERGIES, TABLES, damaged, read_arrays, read_manifest
-from ecbm_core.model.running import solver_of
+from ecbm_core.model.manifest import Manifest
 from ecbm_core.model.tables import SOURCES, Tables
 from ecbm_core.networks.extractor import Extractor
 from ecbm_core.networks.solver import Solver
 from ecbm_core.networks.specs import Finder, Preprocessing
+from ecbm_core.networks.stored_solver import StoredSolver, shapes_of
 from ecbm_core.schema import Schema
+
+if TYPE_CHECKING:
+    from ecbm_core.networks.energies import Energies
+
+
+def _in_torch(folder: Path, manifest: Manifest) -> "Energies":
+    from ecbm_core.model.loading import load_energies
+
+    return load_energies(folder, manifest)
 
 
 class Model:
@@ -124,7 +135,14 @@ class Model:
 
     @cached_property
     def solver(self) -> Solver:
-        return solver_of(self.folder, self.manifest)
+        """The quickest way to run the energies. Only the way that needs torch imports it."""
+        if self.manifest.energies.kind == "neural":
+            return Solver(_in_torch(self.folder, self.manifest))
+        arrays = read_arrays(self.folder, ENERGIES)
+        shapes = {name: array.shape for name, array in arrays.items()}
+        if shapes != shapes_of(self.schema, self.manifest.energies):
+            raise damaged(self.folder, f"{ENERGIES} does not fit the manifest")
+        return StoredSolver(self.schema, arrays, partial(_in_torch, self.folder, self.manifest))
 
     @property
     def extractor(self) -> Extractor:

@@ -42,19 +42,10 @@ def typeset(
         return typst.compile(folder / template, font_paths=_fonts(), format=file_format, ppi=ppi)
 
 
-def to_pdf(title: str, subtitle: str, parts: Sequence[Block]) -> bytes:
-    """Return a document on A4 pages."""
-    return _document(title, subtitle, parts, "pdf")
-
-
-def to_png(title: str, subtitle: str, parts: Sequence[Block]) -> bytes:
-    """Return a short document as one picture, as tall as it needs to be."""
-    return _document(title, subtitle, parts, "png")
-
-
-def _document(
-    title: str, subtitle: str, parts: Sequence[Block], file_format: Literal["pdf", "png"]
+def document(
+    title: str, subtitle: str, parts: Sequence[Block], file_format: Literal["pdf", "png"] = "pdf"
 ) -> bytes:
+    """Return a PDF on A4 pages, or one PNG that is as tall as it needs to be."""
     content = {
         "title": title,
         "subtitle": subtitle,

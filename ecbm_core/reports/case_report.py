@@ -9,7 +9,7 @@ from ecbm_core.errors import ImageError
 from ecbm_core.images.boxes import Box, widened
 from ecbm_core.images.encode import to_jpeg
 from ecbm_core.printing.blocks import Block, Cell, Column, Heading, Paragraph, Picture, Table
-from ecbm_core.printing.typeset import to_pdf, to_png
+from ecbm_core.printing.typeset import document
 from ecbm_core.records.checklists import Checklist, checklists_of, name_within_group
 from ecbm_core.records.clock import now
 from ecbm_core.records.form import CLASS
@@ -52,14 +52,15 @@ def case_report(
     who = f"As {reviewer} (“you”) has it" if reviewer else "Nobody has reviewed it"
     when = f"{now()[:16].replace('T', ' ')} UTC"
     subtitle = f"{who}; status: {status_of(reading.review)}. Printed {when}. {_model(reading)}"
-    return to_pdf(reading.case.name, subtitle, blocks)
+    return document(reading.case.name, subtitle, blocks)
 
 
 def evidence_png(reading: Reading, evidence: EvidenceMap) -> bytes:
     """Return the map over its image, with its scale and the names of the case and the model."""
     with reading.project.pictures.opened(reading.case.image, reading.case.name) as image:
         picture = _evidence(reading, image, evidence)
-    return to_png("Where the model looked", f"{reading.case.name}. {_model(reading)}", [picture])
+    subtitle = f"{reading.case.name}. {_model(reading)}"
+    return document("Where the model looked", subtitle, [picture], "png")
 
 
 def _model(reading: Reading) -> str:

@@ -93,11 +93,11 @@ class Count:
         return notes
 
     def to_pdf(self) -> bytes:
-        from ecbm_core.printing.typeset import to_pdf  # loads its fonts
+        from ecbm_core.printing.typeset import document  # loads its fonts
 
         images = len({case.image for case in self.cases})
         about = f"From {images:,} image{'' if images == 1 else 's'}."
         about += f" Model {self.model}." if self.model else ""
         blocks: list[Block] = [Paragraph(warning, "warning") for warning in self.warnings()]
         blocks += [self.table(), Paragraph(self.checking())]
-        return to_pdf(self.title, f"{about} Printed {now()[:16].replace('T', ' ')} UTC.", blocks)
+        return document(self.title, f"{about} Printed {now()[:16].replace('T', ' ')} UTC.", blocks)

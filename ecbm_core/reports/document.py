@@ -8,7 +8,7 @@ from typing import Any
 
 from ecbm_core.model.report import Figure
 from ecbm_core.printing.blocks import Block, Heading, Paragraph, Table
-from ecbm_core.printing.typeset import to_pdf
+from ecbm_core.printing.typeset import document
 from ecbm_core.records.clock import now
 from ecbm_core.reports import sentences, tables
 from ecbm_core.reports.accuracy import EVERYONE, Performance, ReferenceAccuracy
@@ -87,7 +87,7 @@ class StudyReport:
 
     def pdf(self) -> bytes:
         when = now()[:16].replace("T", " ")
-        return to_pdf(self.results.project.name, f"Reader study report, {when} UTC.", self.blocks)
+        return document(self.results.project.name, f"Reader study report, {when} UTC.", self.blocks)
 
     def csv_files(self) -> dict[str, bytes]:
         return {f"{b.name}.csv": b.to_csv() for b in self.blocks if isinstance(b, Table)}
