@@ -79,11 +79,7 @@ def fit(
         for rows, x in zip(batches, inputs, strict=True):
             batch = _on_device(fabric, x, train.concepts[rows], train.classes[rows])
             loss = distributed(*batch).mean()
-            optimizer.zero_grad()
-            fabric.backward(loss)
-            nn.utils.clip_grad_norm_(learner.parameters(), _MAX_GRADIENT_NORM)
-            optimizer.step()
-            schedule.step()
+            _descend(fabric, state, loss)
             mean_loss += loss.detach() / steps_per_epoch
             step += 1
             progress(Step("Training", step, total))
@@ -101,6 +97,15 @@ def fit(
             saved_at = time.monotonic()
         progress(Step("Training", step, total, figures))
     learner.eval()
+
+
+def _descend(fabric: Fabric, state: TrainingState, loss: Tensor) -> None:
+    """One step down the gradient."""
+    state.optimizer.zero_grad()
+    fabric.backward(loss)
+    nn.utils.clip_grad_norm_(state.learner.parameters(), _MAX_GRADIENT_NORM)
+    state.optimizer.step()
+    state.schedule.step()
 
 
 def _rate(done: float) -> float:
