@@ -21,7 +21,7 @@ from ecbm_core.storage.folders import readable_name
 
 _RARE = 5  # fewer examples than this
 _FEWEST = 10  # training images
-_BATCH = 256  # images at a time
+_BATCH = 256  # images, or rows, at a time
 
 Counts = dict[str, int]  # the number of images with each value
 
@@ -57,8 +57,7 @@ def check(data: Dataset, progress: Progress = silent, known: Looks | None = None
         data = without_broken(data, looks)
         decoded = [look for look in looks if isinstance(look, Decoded)]
         of_images = [*_flat(data, decoded), *_duplicates(data, decoded)]
-    labelled = zip(data.schema.concepts, data.concepts.T, strict=True)
-    counts = {concept.name: _counts(concept.values, labels) for concept, labels in labelled}
+    counts = _concept_counts(data)
     problems = (
         too_few(data),
         *data.problems,
@@ -148,8 +147,17 @@ def _rows(data: Dataset, which: Array | list[int]) -> tuple[int, ...]:
 
 
 def _counts(values: Sequence[str], labels: Array) -> Counts:
-    counts = np.bincount(labels + 1, minlength=1 + len(values))[1:]  # UNKNOWN comes first
-    return dict(zip(values, counts.tolist(), strict=True))
+    return {value: int((labels == v).sum()) for v, value in enumerate(values)}
+
+
+def _concept_counts(data: Dataset) -> dict[str, Counts]:
+    schema = data.schema
+    totals = np.zeros(schema.n_values, dtype=int)
+    for start in range(0, len(data), _BATCH):
+        labels = data.concepts[start : start + _BATCH]
+        totals += np.bincount((schema.starts + labels)[labels != UNKNOWN], minlength=len(totals))
+    counts = iter(totals.tolist())
+    return {each.name: {value: next(counts) for value in each.values} for each in schema.concepts}
 
 
 def _flat(data: Dataset, decoded: list[Decoded]) -> Iterator[Problem]:
