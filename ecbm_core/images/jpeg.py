@@ -38,7 +38,7 @@ def _segments(content: bytes) -> Iterator[tuple[int, bytes, bytes]]:
 
 def _orientation(image: Image.Image) -> int | None:
     """Return the EXIF orientation, or None if the image is upright as it is."""
-    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     return int(orientation) if orientation in range(2, 9) else None
 
 

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from threadpoolctl import threadpool_limits
+
 from ecbm_core.errors import EcbmError, MissingError, StorageError
 from ecbm_core.labelling.accuracy import measure_and_note
 from ecbm_core.labelling.learning.refit import compute_missing_features, refit
@@ -78,6 +80,8 @@ class Background:
             time.sleep(0.01)
 
     def start(self) -> None:
+        # With a core busy in this thread, a request's BLAS threads would wait for each other.
+        threadpool_limits(1, "blas")
         self._stopped = stopped = threading.Event()  # an earlier thread keeps its own, and ends
         threading.Thread(
             target=self._run, args=[stopped], name="ecbm-background", daemon=True
