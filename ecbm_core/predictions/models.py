@@ -78,7 +78,9 @@ def counting_rules(project: ProjectStore, model: Model, questions: Form) -> Coun
 
 
 def _enter(project: ProjectStore, model: Model, name: str) -> None:
-    edition = project.record().questions.edition
+    """Add a model to the history. One that comes back keeps the edition that its names are of."""
+    known = edition_of(project, model)
+    edition = project.record().questions.edition if known is None else known
     is_learned = learned.origin_of(model) is not None
     project.history.add(
         ModelUse(now(), name, model.version, str(model.folder), is_learned, edition)

@@ -159,3 +159,26 @@ def test_offline_a_stand_in_looks_and_the_page_says_what_would_be_better(
     assert project.learn()
     assert project.labels()["crest_source"].tolist()[-2:] == ["model", "model"]
     assert "Connect the server to the internet" in status(rows).advice
+
+
+def swap_names(labelling, question, one, other):
+    for old, new in ((one, "x"), (other, one), ("x", other)):
+        edit(labelling, kind="rename", question=question, value=old, name=new)
+
+
+def test_a_model_that_is_saved_after_a_swap_of_names_has_the_present_ones(learned):
+    swap_names(learned, "tail", "short", "long")
+    edit(learned, kind="move", question="tail", value="long", step=1)  # so the list looks as it did
+    before = learned.project.labels()
+    learned.project.use_model(save_to_library(learned.work.project, "kept"))
+    assert (learned.project.labels()["tail"] == before["tail"]).mean() > 0.95
+
+
+def test_going_back_to_a_learned_model_keeps_the_meaning_of_its_names(learned):
+    earlier = learned.project.model
+    swap_names(learned, "tail", "short", "long")
+    before = learned.project.labels()
+    learned.project.use_model(earlier)
+    with learned.work.project.transaction():
+        learned.work.project.history.forget_learned(keep=1)  # as later refits do
+    assert learned.project.labels()["tail"].equals(before["tail"])

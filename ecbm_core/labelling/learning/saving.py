@@ -77,7 +77,8 @@ def save_to_library(project: ProjectStore, name: str, progress: Progress = silen
         "data": manifest.data.model_copy(update=card),
         "cautions": (caution, *finish.cautions(learned_from, measured_on=len(data))),
     }
-    has_same_names = model.schema == fitting.start.schema
+    is_same_order = predictions.outputs.ids == fitting.outputs.ids  # names may have been swapped
+    has_same_names = is_same_order and model.schema == fitting.start.schema
     finish.measure_and_save(
         folder,
         manifest.model_copy(update=described),
