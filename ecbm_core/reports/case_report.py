@@ -32,11 +32,11 @@ def case_report(
     where the model looked, if one is shown.
     """
     try:
-        with reading.project.pictures.opened(reading.case.image, reading.case.name) as image:
-            description = describe(reading, image.size)
-            pictures: list[Block] = [_whole_image(reading, image, description.framing)]
-            if evidence:
-                pictures += [Heading("Where it looked"), _evidence(reading, image, evidence)]
+        size = reading.project.pictures.size(reading.case.image, reading.case.name)
+        description = describe(reading, size)
+        pictures: list[Block] = [_whole_image(reading, size, description.framing)]
+        if evidence:
+            pictures += [Heading("Where it looked"), _evidence(reading, evidence)]
     except ImageError as error:
         description, pictures = describe(reading, None), [Paragraph(str(error), "warning")]
     blocks = [
@@ -57,8 +57,7 @@ def case_report(
 
 def evidence_png(reading: Reading, evidence: EvidenceMap) -> bytes:
     """Return the map over its image, with its scale and the names of the case and the model."""
-    with reading.project.pictures.opened(reading.case.image, reading.case.name) as image:
-        picture = _evidence(reading, image, evidence)
+    picture = _evidence(reading, evidence)
     return to_png("Where the model looked", f"{reading.case.name}. {_model(reading)}", [picture])
 
 
@@ -67,27 +66,31 @@ def _model(reading: Reading) -> str:
     return f"Model {model.name}, version {model.version}." if model else ""
 
 
-def _whole_image(reading: Reading, image: Image.Image, caption: str) -> Picture:
+def _whole_image(reading: Reading, size: tuple[int, int], caption: str) -> Picture:
+    with reading.project.pictures.opened(reading.case.image, reading.case.name) as image:
+        content = to_jpeg(image, longest=_PIXELS)
     drawn = [box for box in (reading.case.box, reading.review.crop) if box]
     return Picture(
-        to_jpeg(image, longest=_PIXELS),
-        aspect=_aspect(reading, image.size),
-        outline=_within(reading.seen_box(image.size), (0, 0, *image.size)),
-        marks=[_within(box, (0, 0, *image.size)) for box in drawn],
+        content,
+        aspect=_aspect(reading, size),
+        outline=_within(reading.seen_box(size), (0, 0, *size)),
+        marks=[_within(box, (0, 0, *size)) for box in drawn],
         caption=caption,
     )
 
 
-def _evidence(reading: Reading, image: Image.Image, evidence: EvidenceMap) -> Picture:
+def _evidence(reading: Reading, evidence: EvidenceMap) -> Picture:
     """Enlarge the part that the model saw, with its surroundings, and lay the map over it.
 
     The image is turned grey, so that only the map has colour.
     """
-    seen = reading.seen_box(image.size)
-    shown = left, top, right, bottom = widened(seen, _AROUND_EVIDENCE, image.size)
+    whole = reading.project.pictures.size(reading.case.image, reading.case.name)
+    seen = reading.seen_box(whole)
+    shown = left, top, right, bottom = widened(seen, _AROUND_EVIDENCE, whole)
     zoom = _PIXELS / max(right - left, bottom - top)
     size = max(1, round((right - left) * zoom)), max(1, round((bottom - top) * zoom))
-    picture = image.resize(size, Image.Resampling.BICUBIC, shown).convert("L").convert("RGB")
+    with reading.project.pictures.opened(reading.case.image, reading.case.name) as image:
+        picture = image.resize(size, Image.Resampling.BICUBIC, shown).convert("L").convert("RGB")
     x, y, far_x, far_y = (round((edge - shown[i % 2]) * zoom) for i, edge in enumerate(seen))
     wash_size = max(1, far_x - x), max(1, far_y - y)
     wash = evidence.overlay.resize(wash_size, Image.Resampling.BILINEAR)

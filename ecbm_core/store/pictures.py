@@ -180,6 +180,8 @@ class Pictures:
 
     @contextmanager
     def opened(self, picture: str, name: str = "The image") -> Iterator[Image.Image]:
+        """Yield a picture's pixels. Don't use the record within the block: a large picture is
+        opened by one thread at a time, and a transaction may be waiting for its turn."""
         width, height = self.size(picture, name)
         stamp = self.stamp(picture)
         image = self._decoded.get((picture, stamp))

@@ -1,10 +1,12 @@
 import pytest
 
 from ecbm_core.printing.blocks import DISCLAIMER, percent
-from ecbm_core.reports.case_report import case_report
+from ecbm_core.reports.case_report import case_report, evidence_png
+from ecbm_core.review.where import evidence_map
 from ecbm_core.review.why import WeighedFinding
 from ecbm_core.server.requests import Viewer
 from ecbm_core.server.views import view_of
+from ecbm_core.store import pictures
 from tests.support.documents import SCRIPTS, fonts_in, text_in
 from tests.support.projects import as_file, photo
 
@@ -49,3 +51,21 @@ def test_it_needs_neither_a_model_nor_the_image(work):
 )
 def test_evidence_in_words(weight, words):
     assert WeighedFinding("", weight).words == words
+
+
+def test_it_does_not_wait_for_the_record_while_it_holds_a_large_image(work, monkeypatch):
+    """A transaction may be waiting for its own turn at a large image, so both would wait for ever."""
+    database = work.project.database
+    connected = database._connected
+
+    def with_no_image_held():
+        assert not pictures._ONE_LARGE_IMAGE._is_owned()
+        return connected()
+
+    monkeypatch.setattr(pictures, "_LARGE", 0)
+    monkeypatch.setattr(database, "_connected", with_no_image_held)
+    work.answer(1, "crest", "yes")
+    reading = work.reading(1)
+    evidence = evidence_map(reading)
+    assert "Where it looked" in text_in(case_report(reading, evidence=evidence))
+    assert evidence_png(reading, evidence).startswith(b"\x89PNG")
