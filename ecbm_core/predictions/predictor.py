@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Hashable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
@@ -21,6 +21,7 @@ from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.final_labels import FinalLabels, peoples_labels
 from ecbm_core.records.form import CLASS
+from ecbm_core.records.labels import seen_boxes
 from ecbm_core.records.reviews import Labels, Review
 from ecbm_core.records.statements import NO_VALUE, Statements
 from ecbm_core.schema import UNKNOWN, Array
@@ -96,34 +97,43 @@ def _pixels(
         return backbone.preprocessing.pixels(image, box)
 
 
+@contextmanager
+def _erasing_outdated(project: ProjectStore, images: Iterable[str]) -> Iterator[None]:
+    """After a block that stores features, erase those of any picture that was deleted or redrawn
+    while the backbone ran."""
+    stamps = {image: project.pictures.stamp(image) for image in images}
+    yield
+    project.erase_features(
+        [each for each in stamps if project.pictures.stamp(each) != stamps[each]]
+    )
+
+
 def ensure_features(
     project: ProjectStore, backbone: Backbone, numbers: Array, progress: Progress = silent
 ) -> list[int]:
     """Compute and store the missing features of some cases and of every crop that somebody has made
     of them. Return the cases whose picture could not be read."""
     stored, unreadable = project.features(backbone.features_key), []
+    pixels_of = partial(_pixels, project, backbone)
     for start in range(0, len(numbers), _BATCH):
         progress(Step("Looking at the images", start, len(numbers)))
         missing = [
             (case, box)
             for case in project.cases.among(numbers[start : start + _BATCH])
-            for box in {
-                case.box,
-                *(r.crop or case.box for r in project.reviews.stored(case.number)),
-            }
+            for box in {case.box, *seen_boxes(case, project.reviews.stored(case.number))}
             if stored.get(case.image, box) is None
         ]
         if missing:
             _load_backbone(backbone)
         computed = {}
-        pixels_of = partial(_pixels, project, backbone)
-        for (case, box), features in features_of(lambda: backbone.extractor, missing, pixels_of):
-            if isinstance(features, ImageError):
-                unreadable.append(case.number)
-            else:
-                computed[case.image, box] = features
-        if computed:
-            stored.add(list(computed), np.stack(list(computed.values())))
+        with _erasing_outdated(project, (case.image for case, _ in missing)):
+            for (case, box), found in features_of(lambda: backbone.extractor, missing, pixels_of):
+                if isinstance(found, ImageError):
+                    unreadable.append(case.number)
+                else:
+                    computed[case.image, box] = found
+            if computed:
+                stored.add(list(computed), np.stack(list(computed.values())))
     return unreadable
 
 
@@ -177,7 +187,7 @@ class Predictions:
         if observed := self.stored(case, box):
             return _ON_SCREEN.put(key, observed)
         _load_backbone(model.backbone)
-        with _BACKBONE:
+        with _BACKBONE, _erasing_outdated(self.project, [case.image]):
             if observed := _ON_SCREEN.get(key):
                 return observed
             features = model.extractor(_pixels(self.project, model.backbone, (case, box))[None])
@@ -286,7 +296,7 @@ class Predictions:
         if not len(waiting):
             return 0
         _ = model.solver.prior
-        has_features = project.features(model.features_key).has(matrix.views[waiting])
+        has_features = matrix.have_features(waiting, project.features(model.features_key))
         try:
             gone = ensure_features(
                 project, model.backbone, matrix.numbers[waiting[~has_features][:most]], progress

@@ -127,7 +127,7 @@ def table_of(
     if last and arrays is last.arrays and not len(rows) and last.features == version:
         return last
 
-    has_features = stored.has(matrix.views[rows])
+    has_features = matrix.have_features(rows, stored)
     lacking, rows = rows[~has_features], rows[has_features]
     if len(lacking := lacking[stamps[lacking] != -revisions[lacking]]):
         arrays = arrays.patched(lacking, {"stamps": -revisions[lacking]})

@@ -54,7 +54,6 @@ def status_of(review: Review) -> str:
     return acceptance_of(review) or ("skipped" if review.skipped else "open")
 
 
-def seen_box(case: CaseRecord, reviews: Iterable[Review]) -> Box | None:
-    """Return the part of a case that the model is shown: the latest crop, else its own extent."""
-    cropped = [review for review in reviews if review.crop]
-    return max(cropped, key=lambda review: review.at).crop if cropped else case.box
+def seen_boxes(case: CaseRecord, reviews: Iterable[Review[int]]) -> set[Box | None]:
+    """Return the parts of a case that its reviewers look at: their crops, or its own extent."""
+    return {review.crop or case.box for review in reviews}

@@ -195,12 +195,13 @@ class Reading:
         return framing.box_in(*size, box) if framing else box or (0, 0, *size)
 
     def _frame(self, finder: Finder, box: Box | None) -> Box:
-        case = self.case
-        if known := _FRAMES.get((case.image, box)):
+        case, pictures = self.case, self.project.pictures
+        key = case.image, pictures.stamp(case.image), box
+        if known := _FRAMES.get(key):
             return known
         try:
-            with self.project.pictures.opened(case.image, case.name) as image:
-                return _FRAMES.put((case.image, box), finder.frame(image, box))
+            with pictures.opened(case.image, case.name) as image:
+                return _FRAMES.put(key, finder.frame(image, box))
         except ImageError:  # `problem` says so
             return box or (0, 0, 1, 1)
 

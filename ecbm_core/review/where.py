@@ -97,7 +97,7 @@ def evidence_map(
 def _saliency_of(reading: Reading) -> Saliency:
     assert reading.model is not None
     case, box = reading.case, reading.review.crop or reading.case.box
-    key = reading.model.version, case.image, box
+    key = reading.model.version, case.image, reading.project.pictures.stamp(case.image), box
     if known := _SALIENCY.get(key):
         return known
     with reading.project.pictures.opened(case.image, case.name) as image:

@@ -22,7 +22,7 @@ from ecbm_core.records.statements import NO_VALUE, REASONS, Statements
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.bulk import CaseState
 from ecbm_core.store.case_arrays import ArrayCache, CaseArrays
-from ecbm_core.store.features import view_key
+from ecbm_core.store.features import FeatureStore, view_key
 from ecbm_core.store.project import ProjectStore
 
 AT_ODDS = -2  # in place of a value, where people have given or accepted different ones
@@ -124,6 +124,10 @@ class AnswerMatrix:
         state = self.state[rows]
         is_given = (state == LabelState.TRUSTED) | (state == LabelState.DOUBTED)
         return np.where(is_given, self.stated[rows], UNKNOWN)
+
+    def have_features(self, rows: Array, stored: FeatureStore) -> Array:
+        """Return whether these cases can be predicted, both with and without anybody's crop."""
+        return stored.has(self.views[rows]) & stored.has(self.arrays["own_view"][rows])
 
     @cached_property
     def trusted(self) -> Array:

@@ -11,6 +11,7 @@ import ecbm_core
 from ecbm_core.data.dataset import View
 from ecbm_core.intake import adding
 from ecbm_core.intake.sources import incoming
+from ecbm_core.review.where import evidence_map
 from ecbm_core.training import features
 from tests.support.dicoms import dicom
 from tests.support.projects import Work, as_file, encoded, photo
@@ -27,6 +28,7 @@ def test_adding_the_file_again_puts_it_right_and_moves_its_regions(store, first,
     other.do("region", [1], box=(0, 0, 10, 10))
     black = work.project.features(first.features_key).get(work.case(1).image, None)
     assert "one shade" in work.reading(1).warnings[0]
+    map_of_black = evidence_map(work.reading(1), class_name="jay").weights
 
     added = work.add([as_file("a.dcm", SCAN)])
 
@@ -38,6 +40,7 @@ def test_adding_the_file_again_puts_it_right_and_moves_its_regions(store, first,
     assert not any("one shade" in warning for warning in work.reading(1).warnings)
     now = work.project.features(first.features_key).get(work.case(1).image, None)
     assert not np.allclose(now, black)
+    assert not np.allclose(evidence_map(work.reading(1), class_name="jay").weights, map_of_black)
     np.testing.assert_allclose(now, first.observe(SCAN).features, atol=1e-4)
     assert other.review(1).values == {"crest": "yes"}
     assert (other.review(1).crop, other.case(2).box) == ((4, 20, 40, 60), (0, 0, 10, 20))

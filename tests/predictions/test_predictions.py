@@ -3,9 +3,11 @@
 import shutil
 from pathlib import Path
 
-from ecbm_core.predictions import models
+import pytest
+
+from ecbm_core.predictions import models, predictor
 from ecbm_core.records.form import CLASS
-from tests.support.projects import forget_arrays, photo, photo_files, tiny_model, values_of
+from tests.support.projects import as_file, forget_arrays, photo, photo_files, tiny_model, values_of
 
 
 def predicted(model, seed, crop=None):
@@ -66,3 +68,31 @@ def test_a_missing_image_holds_nothing_up_and_adding_it_again_restores_it(work, 
     rows = work.records("labels")
     assert {row["class_source"] for row in rows} == {"model"}
     assert (rows[0]["crest"], rows[0]["bill"]) == ("yes", "hook")
+
+
+def test_a_case_that_is_first_seen_in_a_crop_still_gets_its_uncropped_prediction(work, second):
+    work.do("crop", 1, box=(0, 0, 12, 12))
+    shutil.rmtree(work.project.derived)  # as after a change of backbone
+    models.use(work.project, second)
+    work.reading(1)
+    assert work.records("labels")[0]["class_model"] == predicted(second, 1)[CLASS]
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_no_features_stay_of_a_case_that_is_deleted_while_the_backbone_runs(
+    work, first, monkeypatch, is_open
+):
+    work.add([as_file("late.png", photo(99))])
+    case, read = work.case(13), predictor._pixels
+
+    def read_and_delete(*arguments):
+        pixels = read(*arguments)
+        work.do("delete", 13)
+        return pixels
+
+    monkeypatch.setattr(predictor, "_pixels", read_and_delete)
+    if is_open:
+        work.predictions.observe(case, None)
+    else:
+        work.predictions.refresh()
+    assert work.project.features(first.features_key).get(case.image, None) is None

@@ -13,6 +13,7 @@ from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.final_labels import LabelSource, peoples_labels
 from ecbm_core.records.form import CLASS, Form
+from ecbm_core.records.labels import seen_boxes
 from ecbm_core.records.statements import NO_VALUE
 from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Concept, Schema
 from ecbm_core.store.project import ProjectStore
@@ -74,7 +75,7 @@ def stored_features(project: ProjectStore, key: str) -> Iterator[tuple[View, Arr
     """Yield the features that a project has of its reviewed cases, so that no backbone need run."""
     stored = project.features(key)
     for case in project.cases.among(project.reviews.cases()):
-        for box in {review.crop or case.box for review in project.reviews.stored(case.number)}:
+        for box in seen_boxes(case, project.reviews.stored(case.number)):
             if (features := stored.get(case.image, box)) is not None:
                 yield View(project.pictures.path(case.image), box), features
 
