@@ -11,7 +11,7 @@ from benchmarks.simulated import Simulation, cells
 from ecbm_core import Model
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.inference.outcomes import Outcomes
-from ecbm_core.labelling.snapshot import snapshot_of
+from ecbm_core.labelling.snapshot import Snapshot
 
 _ANSWERS = 100
 _SEEDS = (0, 1, 2)
@@ -35,7 +35,7 @@ def _whole_cells(simulation: Simulation) -> None:
 
 
 def _only_corrections(simulation: Simulation) -> None:
-    mistakes = np.argwhere(snapshot_of(simulation.rows).table["value"] != simulation.truth)
+    mistakes = np.argwhere(Snapshot(simulation.rows).table["value"] != simulation.truth)
     for row, column in mistakes[:_ANSWERS].tolist():
         simulation.answer(row + 1, column)
     simulation.project.learn()

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from benchmarks.results import DOCS, Measurement, Result, Table, at_most, below
 from benchmarks.simulated import Simulation, cells
 from ecbm_core.data.dataset import Dataset
-from ecbm_core.labelling.snapshot import snapshot_of
+from ecbm_core.labelling.snapshot import Snapshot
 from ecbm_core.schema import Array
 
 _CELLS = 2000
@@ -47,7 +47,7 @@ def _whole(data: Dataset, seed: int, *, by_doubt: bool) -> _Run:
     simulation = Simulation.of(data, seed)
     right = []
     for effort in _WHOLE:
-        snapshot = snapshot_of(simulation.rows)
+        snapshot = Snapshot(simulation.rows)
         worth = simulation.rng.random(_CELLS)
         if by_doubt and snapshot.model:
             worth = snapshot.doubts["worth"].sum(1)

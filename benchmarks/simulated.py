@@ -15,7 +15,7 @@ from ecbm_core import Model, Project
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.sources import open_dataset
 from ecbm_core.labelling.learning.backbone import backbone_for, published
-from ecbm_core.labelling.snapshot import snapshot_of
+from ecbm_core.labelling.snapshot import Snapshot
 from ecbm_core.networks.extractor import Extractor
 from ecbm_core.progress import silent
 from ecbm_core.records.cases import CaseRecord
@@ -159,7 +159,7 @@ class Simulation:
 
     def share_right(self) -> float:
         """Of the final labels, without writing the model's to the store."""
-        snapshot = snapshot_of(self.rows)
+        snapshot = Snapshot(self.rows)
         stated = snapshot.matrix.stated
         final = np.where(stated == UNKNOWN, snapshot.table["value"], stated)
         return float((final == self.truth).mean())

@@ -71,20 +71,16 @@ class Export:
             self.problem = f"Some predictions are missing. {why}"
 
     @contextmanager
-    def _moment(self) -> Iterator["_Moment"]:
-        with self._project.snapshot() as project:
-            yield _Moment(Predictions(project), self._only)
-
-    @contextmanager
     def final_labels(self) -> Iterator[ExportTable]:
         """Yield the table that has one row for each case."""
-        with self._moment() as moment:
-            yield moment.table("labels")
+        with self._project.snapshot() as project:
+            yield _Moment(project, self._only).table("labels")
 
     def write(self, file: IO[bytes], layout: ExportLayout, file_format: str) -> None:
         """Write one layout to a file. A workbook has the other layout as its second sheet."""
         check_format(file_format)
-        with self._moment() as moment:
+        with self._project.snapshot() as project:
+            moment = _Moment(project, self._only)
             if file_format == "csv":
                 write_csv(file, moment.table(layout).lines())
             elif file_format == "xlsx":
@@ -103,8 +99,8 @@ def check_format(file_format: str) -> None:
 class _Moment:
     """The tables of one snapshot of a project."""
 
-    def __init__(self, predictions: Predictions, only: Filter) -> None:
-        self._predictions = predictions
+    def __init__(self, project: ProjectStore, only: Filter) -> None:
+        self._predictions = predictions = Predictions(project)
         self._form = predictions.questions.whole
         self._numbers = np.array(Search(predictions).numbers(only), int)
 
@@ -176,10 +172,8 @@ class _Moment:
         header = ["image", *names.values(), *(name + SOURCE_SUFFIX for name in names.values())]
 
         def cells(row: ReviewRow, own: Labels) -> list[object]:
-            found, first = (
-                [own.get(name, _ABSENT) for name in names],
-                first_answers.of_review(row.review),
-            )
+            found = [own.get(name, _ABSENT) for name in names]
+            first = first_answers.of_review(row.review)
             # "?" is an unknown to the table reader, even in a column that otherwise only says yes.
             values = ["?" if each.source in ("cant_tell", "") else each.value for each in found]
             line: list[object] = [row.case.name, *values, *(each.source for each in found)]

@@ -111,7 +111,7 @@ def _model_versions(batch: CaseBatch) -> list[str]:
     return [batch.predictions.version if each else "" for each in is_seen.tolist()]
 
 
-# These follow `case`, `image`, and the columns about each question. Each gives a cell for each case.
+# These follow `case`, `image`, and the columns about each question. Each gives one cell per case.
 CASE_COLUMNS: dict[str, Callable[[CaseBatch], Iterable[object]]] = {
     "region": lambda batch: [_box(case.box) for case in batch.cases],
     "group": lambda batch: [case.group for case in batch.cases],

@@ -10,23 +10,11 @@ from ecbm_core.records.statements import NO_VALUE, Statements
 from ecbm_core.schema import Array
 
 
-def unaided(predictions: Predictions, numbers: Array) -> tuple[Array, Array]:
-    """Return the present model's values of some cases given no answer, as ids [B, Q] over the whole
-    form, and their probabilities."""
-    asked = predictions.questions
-    value = np.full((len(numbers), len(asked.whole)), NO_VALUE, np.int32)
-    probability = np.full(value.shape, np.nan)
-    if predictions.model:
-        places = predictions.predicted(numbers, "first_value")
-        value[:, asked.in_whole] = predictions.outputs.ids_of(places)
-        probability[:, asked.in_whole] = predictions.predicted(numbers, "first_probability")
-    return value, probability.round(4)
-
-
 def of_cases(predictions: Predictions, said: Statements) -> tuple[Array, Array]:
-    """Return the same, but with the prediction that was recorded with a question's earliest answer.
-    A model that has learned from an answer does not stand in for that."""
-    value, probability = unaided(predictions, said.numbers)
+    """Return [B, Q] the ids and the probabilities of the prediction that was recorded with each
+    question's earliest answer, or else of the present model's without any answer. A model that has
+    learned from an answer does not stand in for the record."""
+    value, probability = predictions.values(said.numbers, unaided=True)
     if predictions.model and models.learned_from_answers(predictions.project, predictions.model):
         cells = said.cells(said.answers)
         value[cells], probability[cells] = NO_VALUE, np.nan

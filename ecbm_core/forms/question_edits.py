@@ -28,7 +28,7 @@ LONGEST_DEFINITION = 5000
 
 
 class Edit(Spec):
-    """Of a question or, with `value`, of one of its values."""
+    """One change to a question or, with `value`, to one of its values."""
 
     kind: Literal[
         "rename", "merge", "unmerge", "retire", "bring_back", "add_value", "move", "define", "order"
@@ -126,6 +126,7 @@ def value_named(question: Question, name: str, edition: int | None = None) -> Va
 
 
 def swapped(questions: Form, old: Question, *new: Question) -> Form:
+    """Return the form with any number of `new` questions in the place of `old`."""
     return Form(_replaced(list(questions), old, *new), questions.edition)
 
 

@@ -153,7 +153,8 @@ def _add_as_picture(
 
 
 class _Batch:
-    """Files are decoded one at a time, so that memory holds one image however large they are."""
+    """The files of one transaction. They are decoded one at a time, so that memory holds one image
+    however large they are."""
 
     def __init__(
         self,
@@ -238,7 +239,9 @@ class _Batch:
                     self._note_other_group(ready)
                 else:
                     added.new += 1
-                    self._write_cases(project, ready)
+                    added.found += len(ready.found or ())
+                    group = self._group_of(ready.file)
+                    regions.new_cases(project, ready.image, ready.file.name, ready.found, group)
 
     def _group_of(self, file: Incoming) -> str | None:
         """Return a file's group. Where cells are found, a folder is a patient or a slide."""
@@ -250,9 +253,3 @@ class _Batch:
         if group and all(case.group != group for case in self._project.cases.of_image(ready.image)):
             note = f"is already here under another name, so it is not counted for “{group}”."
             self._added.notes.append(f"{ready.file.name} {note}")
-
-    def _write_cases(self, project: ProjectStore, ready: _Ready) -> None:
-        file = ready.file
-        group = self._group_of(file)
-        regions.new_cases(project, ready.image, file.name, ready.found, group)
-        self._added.found += len(ready.found or ())

@@ -42,7 +42,7 @@ def draw(project: ProjectStore, beside: CaseRecord, box: Box | None) -> CaseReco
 
 
 def move(project: ProjectStore, case: CaseRecord, box: Box | None, reviewer: str) -> None:
-    """Answers stay with a region, so it must still be round what they were given about."""
+    """Move a region. Its answers stay with it, so it must still be round what they are about."""
     box = check_box(project, case, box)
     if case.box is None:
         raise DataError("Only a region can be moved.")
@@ -79,21 +79,11 @@ def region_beside(
     A new case gets the group and the split of `beside`, but not its reference label, which may be
     about another region.
     """
-    cases = project.cases
-    if existing := cases.at(beside.image, box):
+    if existing := project.cases.at(beside.image, box):
         return existing
-    case = CaseRecord(
-        number=cases.new_number(),
-        image=beside.image,
-        name=beside.name,
-        added=now(),
-        box=box,
-        origin=origin,
-        group=beside.group,
-        split=beside.split,
-    )
-    project.cases.save(case)
-    return case
+    number = project.cases.new_number()
+    new = replace(beside, number=number, added=now(), reference=None, columns={})
+    return _put_at(project, new, box, origin)
 
 
 def frame(project: ProjectStore, whole: CaseRecord, boxes: Sequence[Box]) -> CaseRecord:

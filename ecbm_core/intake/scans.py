@@ -141,9 +141,8 @@ class Masking:
         return False
 
     def keep_for_later(self, name: str, picture: str, mask: Mask) -> None:
-        self._project.waiting_masks.keep(
-            WaitingMask(name=name, picture=picture), to_png(mask.image)
-        )
+        file = WaitingMask(name=name, picture=picture)
+        self._project.waiting_masks.keep(file, to_png(mask.image))
 
     def put_on(self, scan: str, name: str, picture: str, mask: Mask) -> Used:
         """Store a mask, and make its regions. If it has been a case so far, that case goes."""

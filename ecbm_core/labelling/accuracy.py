@@ -21,7 +21,6 @@ from ecbm_core.labelling.snapshot import (
     DISPUTED,
     KINDS,
     Snapshot,
-    snapshot_of,
 )
 from ecbm_core.records.projects import Estimate
 from ecbm_core.schema import UNKNOWN, Array
@@ -115,18 +114,11 @@ def _tally(snapshot: Snapshot) -> Array:
     answers on their case, and by kind."""
     kind, count = snapshot.doubts["kind"], len(snapshot.matrix.asked)
     known = np.flatnonzero(known_cases(snapshot.project, snapshot.model, snapshot.matrix))
-    every, of_known = (
-        np.array([np.bincount(column, minlength=KINDS) for column in each.T], int).reshape(
-            count, KINDS
-        )
-        for each in (kind, kind[known])
-    )
-    return np.stack([every - of_known, of_known], 1)
-
-
-def _grouped(tally: Array) -> _Groups:
-    columns, is_known, bins = np.nonzero(tally[:, :, : len(BIN_LOG_ODDS)])
-    return _Groups(columns, is_known == 1, BIN_LOG_ODDS[bins], tally[columns, is_known, bins])
+    tally = np.zeros((count, 2, KINDS), int)
+    for q, kinds in enumerate(kind.T):
+        of_known = np.bincount(kinds[known], minlength=KINDS)
+        tally[q] = np.bincount(kinds, minlength=KINDS) - of_known, of_known
+    return tally
 
 
 def _calibration(snapshot: Snapshot) -> ErrorRates:
@@ -160,23 +152,23 @@ def _share(right: Array, labels: int, answers: int, checks: int) -> Share:
 def measure(project: ProjectStore) -> Accuracy:
     """Estimate the share with the predictions that there are. A case that the model has not seen
     has no labels."""
-    snapshot = snapshot_of(project)
+    snapshot = Snapshot(project)
     matrix, count = snapshot.matrix, len(snapshot.matrix.questions)
     tally = _tally(snapshot)
     kinds = tally.sum(1)
     labels = kinds.sum(1) - kinds[:, CANT_TELL]
     labelled, answered = labels - kinds[:, BLANK] - kinds[:, DISPUTED], kinds[:, ANSWERED]
 
-    groups, calibration = _grouped(tally), _calibration(snapshot)
+    columns, is_known, bins = np.nonzero(tally[:, :, : len(BIN_LOG_ODDS)])
+    groups = _Groups(columns, is_known == 1, BIN_LOG_ODDS[bins], tally[columns, is_known, bins])
+    calibration = _calibration(snapshot)
     chances = calibration.chance_wrong(groups.x, groups.is_known, groups.columns)
     right = labelled - _wrong_open(groups, chances, calibration.clustering, count)
     right -= slips.remaining_share(snapshot, DRAWS)[:, None] * answered
     right = np.maximum(0, right - slips.overlooked(snapshot, DRAWS))
 
-    answers = np.bincount(matrix.answers["column"], minlength=count)
-    answers += np.bincount(
-        matrix.answers["column"][matrix.answers["earlier"] != UNKNOWN], minlength=count
-    )
+    times_asked = 1 + (matrix.answers["earlier"] != UNKNOWN)
+    answers = np.bincount(matrix.answers["column"], times_asked, count)
     checks = np.bincount(matrix.trusted["column"][snapshot.checks], minlength=count)
     whole = _share(right.sum(1), labels.sum(), answers.sum(), checks.sum())
     is_settled = bool(labels.sum()) and not kinds[:, : BLANK + 1].any()

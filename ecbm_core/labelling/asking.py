@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from ecbm_core.labelling.choosing import Chooser, Pick
-from ecbm_core.labelling.snapshot import Snapshot, snapshot_of
+from ecbm_core.labelling.snapshot import Snapshot
 from ecbm_core.records.form import Question
 from ecbm_core.records.reviews import WHOLE_CASE, Hold, Reason
 from ecbm_core.records.statements import REASONS
@@ -147,11 +147,11 @@ class _Asking:
 
 @contextmanager
 def _turn(project: ProjectStore, reviewer: str) -> Iterator[_Asking]:
-    revision, snapshot = project.record().revision, snapshot_of(project)
+    revision, snapshot = project.record().revision, Snapshot(project)
     _ = snapshot.doubts, snapshot.checks  # what is slow happens before others have to wait
     with project.transaction(notify=False):
         is_current = project.record().revision == revision
-        yield _Asking(snapshot if is_current else snapshot_of(project), reviewer)
+        yield _Asking(snapshot if is_current else Snapshot(project), reviewer)
 
 
 def next_questions(project: ProjectStore, reviewer: str, count: int) -> list[Ask]:

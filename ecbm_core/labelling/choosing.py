@@ -37,7 +37,8 @@ class Pick(NamedTuple):
 
 @dataclass
 class Chooser:
-    """For one person. Each pick is taken out of `is_free` [N, Q], so none comes twice."""
+    """Picks questions for one person. Each is taken out of `is_free` [N, Q], so none comes
+    twice."""
 
     snapshot: Snapshot
     reviewer: str
@@ -54,7 +55,8 @@ class Chooser:
 
     @property
     def _is_askable(self) -> Array:
-        """While a model is being adapted to a laboratory, the class comes before all else."""
+        """[N, Q] the open questions that nobody holds. While a model is being adapted to a
+        laboratory, they are only those about the class."""
         matrix = self.snapshot.matrix
         askable = matrix.is_open & self.is_free
         if self._asks_class_first:
@@ -131,8 +133,8 @@ class Chooser:
         return int(np.clip(round(share * (asked + count) - done), 0, math.ceil(count / 2)))
 
     def checks(self, count: int) -> list[Pick]:
-        """Drawn from the open questions that the model has a view on, with a chance that grows as
-        the root of its doubt. That measures the number of mistakes best."""
+        """Draw random checks from the open questions that the model has a view on, with a chance
+        that grows as the root of its doubt. That measures the number of mistakes best."""
         candidates = self._is_askable & (self.snapshot.table["value"] != UNKNOWN)
         among = min(1, _CHECKS_AMONG * candidates.shape[1] / max(1, np.count_nonzero(candidates)))
         pool = np.arange(len(candidates))
@@ -158,9 +160,8 @@ class Chooser:
         if np.count_nonzero(askable) < count:
             is_outdone = chance <= 0.2
         else:
-            is_outdone = (
-                int(np.count_nonzero(askable & (self._worth >= np.float32(chance)))) >= count
-            )
+            is_better = askable & (self._worth >= np.float32(chance))
+            is_outdone = int(np.count_nonzero(is_better)) >= count
         if is_outdone:
             return []
         found = slips.suspects(self.snapshot)
@@ -192,9 +193,8 @@ class Chooser:
     def grid(self, count: int, column: int | None = None) -> list[Pick]:
         """Pick one question's most doubtful cases; by default of the question with the most
         doubt."""
-        askable = (
-            self._is_askable if column is None else self.snapshot.matrix.is_open & self.is_free
-        )
+        matrix = self.snapshot.matrix
+        askable = self._is_askable if column is None else matrix.is_open & self.is_free
         worth = np.ascontiguousarray(((self._worth + _SOME) * askable).T)
         if column is None:
             top = min(count, worth.shape[1])

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ecbm_core.errors import ModelError
 from ecbm_core.labelling.calibration import LEAST_DOUBT, log_odds
 from ecbm_core.labelling.learning.guesses import fair_checks, guesses_of
 from ecbm_core.model.model import Model
@@ -56,22 +55,15 @@ def _doubts(
     return {"kind": kind, "worth": np.where(np.isnan(doubt), blank, doubt)}
 
 
-@dataclass(frozen=True)
 class Snapshot:
-    predictions: Predictions
-    model: Model | None  # None also if it can't run, so that labelling goes on
+    """A project's answers as they are now, with the predictions that are quick to have."""
 
-    @property
-    def project(self) -> ProjectStore:
-        return self.predictions.project
-
-    @property
-    def matrix(self) -> AnswerMatrix:
-        return self.predictions.matrix
-
-    @property
-    def table(self) -> PredictionTable:
-        return self.predictions.table
+    def __init__(self, project: ProjectStore) -> None:
+        self.project = project
+        self.predictions = predictions = Predictions(project)
+        # A model that can't run counts as none, so that labelling goes on.
+        self.model = predictions.model if predictions.warm_up() else None
+        self.matrix, self.table = predictions.matrix, predictions.table
 
     @cached_property
     def doubts(self) -> CaseArrays:
@@ -100,15 +92,3 @@ class Snapshot:
         """Which of `matrix.trusted` say how good the model is."""
         is_fair = fair_checks(self.project, self.matrix, self.model)
         return is_fair & (self.guesses["value"] != UNKNOWN)
-
-
-def snapshot_of(project: ProjectStore) -> Snapshot:
-    """Return a project's answers as they are now, with the predictions that are quick to have."""
-    predictions = Predictions(project)
-    model = predictions.model
-    try:
-        if model and project.features(model.features_key).version:
-            _ = model.solver.prior
-    except ModelError:
-        model = None
-    return Snapshot(predictions, model)

@@ -32,6 +32,8 @@ class _Setting(Spec):
 
 
 class AdaptingRound(NamedTuple):
+    """How far a project has got with the answers that adapt its model to unfamiliar images."""
+
     stage: Stage
     answers: int
     wanted: int

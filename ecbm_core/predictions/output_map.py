@@ -41,7 +41,8 @@ class Shown(NamedTuple):
 
 
 class OutputMap:
-    """`edition` is that of the form whose names the model has; None is the present one."""
+    """Ties the outputs of a model's `schema` to a form's values. `edition` is that of the form
+    whose names the model has; None is the present one."""
 
     def __init__(self, schema: Schema, form: Form, edition: int | None) -> None:
         self.schema = schema
@@ -78,9 +79,8 @@ class OutputMap:
         known = np.flatnonzero(self.column != UNKNOWN)
         self.place = np.full(len(outputs), UNKNOWN)  # [T] among the V
         self.place[known] = self.starts[self.column[known]] + self.value[known]
-        self._counts = np.bincount(
-            self.place[known], minlength=self.sizes.sum()
-        )  # over 1 if merged
+        # [V] how many outputs stand for each value: over 1 if values have been merged
+        self._counts = np.bincount(self.place[known], minlength=self.sizes.sum())
         self._output = np.full(self.sizes.sum(), UNKNOWN)  # [V] one of each value's outputs
         self._output[self.place[known]] = known
         self._further = known[self._output[self.place[known]] != known]  # and the other outputs
@@ -90,6 +90,7 @@ class OutputMap:
 
     @cached_property
     def digest(self) -> str:
+        """A checksum of which value each output stands for."""
         return f"{zlib.crc32(self.place.tobytes()):08x}"
 
     @cached_property

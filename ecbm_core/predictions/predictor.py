@@ -155,20 +155,19 @@ class Predictions:
     def is_current(self, version: str) -> bool:
         return version == self.version or bool(self.model and version == self.model.weights_version)
 
-    def warm_up(self) -> None:
-        """Load the energies now, if cases have features, and not within a transaction."""
-        if self.model and self.project.features(self.model.features_key).version:
-            with suppress(ModelError):
+    def warm_up(self) -> bool:
+        """Load the energies now, if cases have features, and not within a transaction. Return False
+        if they can't be loaded."""
+        try:
+            if self.model and self.project.features(self.model.features_key).version:
                 _ = self.model.solver.prior
+        except ModelError:
+            return False
+        return True
 
     def _key(self, case: CaseRecord, box: Box | None) -> Hashable:
-        return (
-            self.project.id,
-            self.version,
-            case.image,
-            self.project.pictures.stamp(case.image),
-            box,
-        )
+        stamp = self.project.pictures.stamp(case.image)
+        return self.project.id, self.version, case.image, stamp, box
 
     def stored(self, case: CaseRecord, box: Box | None) -> Observed | None:
         """Return a view of a case, if its features are known. The backbone does not run."""
@@ -193,9 +192,8 @@ class Predictions:
             features = model.extractor(_pixels(self.project, model.backbone, (case, box))[None])
             with suppress(StorageError):  # they can be computed again
                 self.project.features(model.features_key).add([(case.image, box)], features)
-            return _ON_SCREEN.put(
-                key, Observed(Case(model, as_stored(features)[0], is_whole=not box))
-            )
+            seen = Case(model, as_stored(features)[0], is_whole=not box)
+            return _ON_SCREEN.put(key, Observed(seen))
 
     @cached_property
     def matrix(self) -> AnswerMatrix:
@@ -223,23 +221,25 @@ class Predictions:
         rows = self.matrix.find(numbers)
         if (self.table["stamps"][rows[rows != UNKNOWN]] == 0).any() and self.model:
             self.table = self._table_with(rows)
-        found = blank_table(self.questions).blank(name, len(rows))
-        found[rows != UNKNOWN] = self.table[name][rows[rows != UNKNOWN]]
-        return found
+        return self.table.arrays.at(name, rows)
+
+    def values(self, numbers: Array, *, unaided: bool = False) -> tuple[Array, Array]:
+        """Return the model's values of some cases, as ids [B, Q] over the whole form, and their
+        probabilities. They are given the answers, unless they are `unaided`."""
+        prefix, columns = "first_" if unaided else "", self.questions.in_whole
+        value = np.full((len(numbers), len(self.questions.whole)), NO_VALUE, np.int32)
+        probability = np.full(value.shape, np.nan)
+        if self.model:
+            value[:, columns] = self.outputs.ids_of(self.predicted(numbers, f"{prefix}value"))
+            probability[:, columns] = self.predicted(numbers, f"{prefix}probability")
+        return value, probability.round(4)
 
     def statements(self, numbers: Sequence[int] | Array) -> Statements:
         return self.project.bulk.statements(numbers, self.questions.whole)
 
     def final_labels(self, said: Statements) -> FinalLabels:
         """Return the final labels of some cases, with the model's where people have none."""
-        final = peoples_labels(said)
-        if self.model is None:
-            return final
-        value, probability = np.full_like(final.value, NO_VALUE), np.zeros(final.value.shape)
-        columns = self.questions.in_whole
-        value[:, columns] = self.outputs.ids_of(self.predicted(said.numbers, "value"))
-        probability[:, columns] = self.predicted(said.numbers, "probability")
-        return final.with_model(value, probability.round(4))
+        return peoples_labels(said).with_model(*self.values(said.numbers))
 
     def for_reviews(self, reviews: Sequence[tuple[CaseRecord, Review]]) -> list[Labels]:
         """Return what the model says given each review's own answers and crop, as on that person's
@@ -251,20 +251,14 @@ class Predictions:
         evidence = np.full((len(reviews), len(asked)), UNKNOWN)
         for row, (_, review) in enumerate(reviews):
             for name, value in review.values.items():
-                if name in asked and value in asked.by_name[name].value_names:
-                    evidence[row, asked.column_of[name]] = asked.by_name[name].value_names.index(
-                        value
-                    )
+                if (question := asked.by_name.get(name)) and value in question.value_names:
+                    evidence[row, asked.column_of[name]] = question.value_names.index(value)
+        outputs, keys = self.outputs, np.array(views, np.uint64)
         with suppress(ModelError):
-            for each in infer(
-                self.project, self.model, self.outputs, np.array(views, np.uint64), evidence
-            ):
-                sources = np.where(
-                    self.outputs.moved(each.shown, each.unaided), "propagated", "predicted"
-                )
-                for place, labels in zip(
-                    each.places, self.outputs.as_labels(each.shown, sources), strict=True
-                ):
+            for each in infer(self.project, self.model, outputs, keys, evidence):
+                has_moved = outputs.moved(each.shown, each.unaided)
+                made = outputs.as_labels(each.shown, np.where(has_moved, "propagated", "predicted"))
+                for place, labels in zip(each.places, made, strict=True):
                     found[place] = labels
         return found
 
@@ -279,6 +273,7 @@ class Predictions:
         return rows
 
     def waiting(self) -> int:
+        """Count the cases that the model has yet to predict."""
         return len(self.waiting_rows())
 
     def refresh(self, progress: Progress = silent, *, most: int | None = None) -> int:

@@ -39,7 +39,7 @@ def count_disputed(project: ProjectStore) -> int:
 
 
 class Search:
-    """The model's predictions are read only for a filter or an order that needs them."""
+    """Counts and lists cases. It reads predictions only for a filter or order that needs them."""
 
     def __init__(self, predictions: Predictions) -> None:
         self._predictions = predictions

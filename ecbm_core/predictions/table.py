@@ -153,8 +153,8 @@ def _predicted(
     progress: Progress,
     judged: PredictionTable | None,
 ) -> dict[str, Array]:
-    blank = blank_table(matrix.asked)
-    made = {name: blank.blank(name, len(rows)) for name in blank.names}
+    """Return these cases' rows of each array in `blank_table`."""
+    made = blank_table(matrix.asked).blank_rows(len(rows))
     views, own_views = matrix.views[rows], matrix.arrays["own_view"][rows]
     evidence, stated = matrix.evidence(rows), matrix.stated[rows]
     revisions, is_judged = matrix.arrays["stamps"][rows], np.zeros(len(rows), bool)

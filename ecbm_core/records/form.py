@@ -274,9 +274,8 @@ class Form:
         if value is None:
             return asked.id, None
         exact = holder_of(value, edition, asked.value_parts)
-        return asked.id, (
-            exact or asked.values[asked.value_names.index(asked.find_value(value))]
-        ).id
+        meant = exact or asked.values[asked.value_names.index(asked.find_value(value))]
+        return asked.id, meant.id
 
     def names_of(self, question: int, value: int | None) -> Names | None:
         """Return the names that these ids go by now; None if this form leaves either out."""

@@ -144,11 +144,8 @@ def _model_arms(cases: ReportCases, model: ModelAnswers, was_read: Array) -> Ite
 def _performance(cases: ReportCases, arm: Arm, y: int) -> Performance | None:
     has_reference = cases.references >= 0
     rows, places = np.nonzero((arm.classes >= 0) & has_reference)
-    truth, said, patients = (
-        cases.references[places],
-        arm.classes[rows, places],
-        cases.patients[places],
-    )
+    truth, patients = cases.references[places], cases.patients[places]
+    said = arm.classes[rows, places]
     accuracy = share(truth == said, patients)
     if accuracy is None:
         return None

@@ -40,7 +40,8 @@ class Entry:
 
 
 class Gallery:
-    """`group` is a patient or a slide. Empty means the cases in none, and None all cases."""
+    """The cases of a `group`, which is a patient or a slide, each with its final class. An empty
+    name means the cases in no group, and None all cases."""
 
     def __init__(self, predictions: Predictions, group: str | None) -> None:
         self._predictions = predictions

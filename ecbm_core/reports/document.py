@@ -21,7 +21,7 @@ NO_REFERENCES = "No case has a reference class, so there is nothing to judge rea
 
 
 class StudyReport:
-    """The Agreement page draws these same sections."""
+    """A project's report as blocks to print. The Agreement page draws these same sections."""
 
     def __init__(
         self, results: Results, counting: AgreementOptions, positive: str | None = None

@@ -16,7 +16,7 @@ from ecbm_core.store.project import ProjectStore
 
 
 class ModelAnswers:
-    """It works from the stored features, so a case that the model has yet to look at has none."""
+    """A model's predictions from the stored features. A case without features has none."""
 
     def __init__(self, project: ProjectStore, cases: ReportCases, model: Model) -> None:
         self.model = model

@@ -3,7 +3,6 @@
 An array has an entry for each case. A value is a place among its question's values.
 """
 
-import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -34,12 +33,13 @@ class AnswerMode(IntEnum):
     ACCEPTED = 4
 
 
-_MODES = np.array(
-    [AnswerMode.ALONE, AnswerMode.WITH_MODEL, AnswerMode.NOT_RECORDED]
-)  # by `saw_model`
+# By an answer's `saw_model`, which is 0, 1 or -1.
+_MODES = np.array([AnswerMode.ALONE, AnswerMode.WITH_MODEL, AnswerMode.NOT_RECORDED])
 
 
 class ReaderPass(NamedTuple):
+    """One reader's first reading of the cases, or their second."""
+
     reader: str
     reading: int
 
@@ -91,7 +91,7 @@ class ReportCases:
 
     @cached_property
     def references(self) -> Array:
-        """The true class."""
+        """[N] the place of each case's reference class, or UNKNOWN."""
         place_of = {name: place for place, name in enumerate(self.questions.classes)}
         return np.array(
             [place_of.get(name or "", UNKNOWN) for name in self._columns.references], int
@@ -99,7 +99,7 @@ class ReportCases:
 
     @property
     def foreign_references(self) -> int:
-        """How many are none of the project's classes."""
+        """How many reference labels are none of the project's classes."""
         return sum(map(bool, self._columns.references)) - int((self.references >= 0).sum())
 
     @cached_property
@@ -114,12 +114,8 @@ class ReaderRatings:
 
     def in_reading(self, question: str, reading: int) -> dict[str, Ratings]:
         """Return a question's ratings in one reading, by reader in alphabetical order."""
-        passes = sorted(self.ratings.get(question, {}).items(), key=lambda item: item[0])
-        return {
-            reader_pass.reader: each
-            for reader_pass, each in passes
-            if reader_pass.reading == reading
-        }
+        by_pass = self.ratings.get(question, {})
+        return {each.reader: by_pass[each] for each in sorted(by_pass) if each.reading == reading}
 
     @cached_property
     def passes(self) -> list[ReaderPass]:
@@ -157,40 +153,28 @@ def read_ratings(project: ProjectStore, cases: ReportCases, *, accepted_too: boo
     modes: dict[ReaderPass, Array] = defaultdict(lambda: np.zeros(shape, np.int8))
     with project.snapshot() as snapshot:
         for start, said in cases.statements(snapshot):
-            passes: dict[ReaderPass, int] = {}
-            whose = np.array(
-                [
-                    passes.setdefault(ReaderPass(r.reviewer, r.reading), len(passes))
-                    for r in said.reviews
-                ],
-                int,
-            )
+            keys = [ReaderPass(review.reviewer, review.reading) for review in said.reviews]
+            passes = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+            whose = np.array([passes[key] for key in keys], int)
             was_open = np.array([each.acceptance == "accepted" for each in said.reviews], bool)
             accepted = said.accepted[was_open[said.accepted["review"]] & accepted_too]
-            by_mode = (
+            for entries, mode in (
                 (accepted, np.full(len(accepted), AnswerMode.ACCEPTED)),
                 (said.answers, _MODES[said.answers["saw_model"]]),
-            )
-            for (entries, mode), reader_pass in itertools.product(by_mode, passes):
-                places = np.where(
-                    entries["value"] == NO_VALUE, CANT_TELL, form.places[entries["value"]]
-                )
-                counts = (whose[entries["review"]] == passes[reader_pass]) & (places != UNKNOWN)
-                if reader_pass.reading <= SECOND:
-                    cells = entries["column"][counts], start + said.rows[entries["review"][counts]]
-                    values[reader_pass][cells], modes[reader_pass][cells] = (
-                        places[counts],
-                        mode[counts],
-                    )
+            ):
+                ids, (rows, columns) = entries["value"], said.cells(entries)
+                places = np.where(ids == NO_VALUE, CANT_TELL, form.places[ids])
+                for key in (each for each in passes if each.reading <= SECOND):
+                    counts = (whose[entries["review"]] == passes[key]) & (places != UNKNOWN)
+                    cells = columns[counts], start + rows[counts]
+                    values[key][cells], modes[key][cells] = places[counts], mode[counts]
         # A second reading starts with the blind answers, which stand only once it is finished.
         for reader, numbers in snapshot.assignments.unfinished_second_readings().items():
             if (begun := ReaderPass(reader, SECOND)) in values:
                 is_unfinished = np.isin(cases.numbers, numbers)
                 values[begun][:, is_unfinished], modes[begun][:, is_unfinished] = UNKNOWN, 0
     ratings: dict[str, dict[ReaderPass, Ratings]] = defaultdict(dict)
-    for (name, column), each in itertools.product(
-        zip(form.by_name, form.in_whole, strict=True), values
-    ):
-        if modes[each][column].any():
-            ratings[name][each] = Ratings(values[each][column], modes[each][column])
+    for name, column in zip(form.by_name, form.in_whole, strict=True):
+        for key in (each for each in values if modes[each][column].any()):
+            ratings[name][key] = Ratings(values[key][column], modes[key][column])
     return ReaderRatings(cases, dict(ratings))

@@ -48,13 +48,13 @@ class Results:
 
     @property
     def usual_positive(self) -> str:
-        """Among the classes that some case has as its reference."""
+        """The class that counts as positive by default, among the reference classes."""
         present = np.unique(self.cases.references[self.cases.references >= 0])
         return accuracy.usual_positive([self.cases.questions.classes[y] for y in present])
 
     @cached_property
     def model(self) -> ModelAnswers | None:
-        """A model that can't run must not keep the readers' figures back."""
+        """The model's predictions. None if it can't run, so that the readers' figures still come."""
         if self.cases.model is None:
             return None
         try:

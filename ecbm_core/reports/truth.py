@@ -13,7 +13,7 @@ from ecbm_core.store.project import ProjectStore
 
 
 class Truth:
-    """Each method returns an entry for each case: a place among a question's values, or UNKNOWN."""
+    """The labels of a report's cases. Each is a place among a question's values, or UNKNOWN."""
 
     def __init__(self, project: ProjectStore, cases: ReportCases) -> None:
         self._cases = cases

@@ -128,8 +128,10 @@ def _apply(predictions: Predictions, action: Action, person: Person | None) -> R
                     raise DataError("Its values changed after its card was shown.")
                 if action.kind == "bulk_accept":
                     action = action.model_copy(update={"labels": cards.of_row(row)})
-            is_reading = is_blind and (person or turns.own(project, ref.number, action.reviewer))
-            (_read if is_reading else _change)(predictions, design, action, ref, result)
+            if is_blind and (person or turns.own(project, ref.number, action.reviewer)):
+                _read(predictions, design, action, ref, result)
+            else:
+                _change(predictions, action, ref, result)
         except (MissingError, DataError) as error:
             if len(action.cases) == 1:
                 raise
@@ -154,9 +156,7 @@ def _editor(predictions: Predictions, action: Action, case: CaseRecord, reading:
     )
 
 
-def _change(
-    predictions: Predictions, design: Design, action: Action, ref: CaseRef, result: Result
-) -> None:
+def _change(predictions: Predictions, action: Action, ref: CaseRef, result: Result) -> None:
     """Apply to one case the action of somebody who is not a blind reader."""
     project = predictions.project
     if action.kind == "time":
@@ -180,8 +180,7 @@ def _change(
         )
         adjudication.settle(project, case.number, settlement, action.key, action.edition)
     else:
-        is_study = bool(design.readers)
-        reading = turns.reading_outside(project, action.reviewer, case.number) if is_study else 1
+        reading = turns.reading_outside(project, action.reviewer, case.number)
         result.what = _EDITS[action.kind](_editor(predictions, action, case, reading), action) or ""
     result.done.append(case.number)
 

@@ -31,7 +31,8 @@ _PAUSE = timedelta(seconds=30)  # after which more typing is a step of its own
 
 
 class Editor:
-    """Use it once, within a transaction. It raises before it writes anything."""
+    """Makes one change to a person's review, within a transaction. If it raises, nothing has been
+    written."""
 
     def __init__(
         self,
@@ -156,7 +157,7 @@ class Editor:
             )
         return answer
 
-    def take_over(
+    def import_answers(
         self,
         answers: Mapping[str, str | None],
         accepted: Labels,
@@ -166,18 +167,14 @@ class Editor:
     ) -> None:
         """Record what this person answered in another program, and accepted of a model there."""
         meant = (self._meant(*pair) for pair in answers.items())
-        fields: dict[str, Any] = {
-            "answers": {
-                own: Answer(value, self._at, saw_model=saw_model, given_as=names)
-                for own, value, names in meant
-            }
+        given: dict[int, Answer[int] | None] = {
+            own: Answer(value, self._at, saw_model=saw_model, given_as=names)
+            for own, value, names in meant
         }
-        if accepted:
-            fields["acceptance"] = self._acceptance(accepted, version)
-        self._keep_questions(
-            [*fields["answers"], *(fields["acceptance"].labels if accepted else ())]
-        )
-        self._do("import", "importing your answers", Change(**fields))
+        acceptance = self._acceptance(accepted, version)
+        change = Change(answers=given, acceptance=acceptance) if accepted else Change(answers=given)
+        self._keep_questions([*given, *acceptance.labels])
+        self._do("import", "importing your answers", change)
 
     def artefact(self, saw_model: bool | None, shown_version: str) -> None:
         """Answer that the case is an artefact. The project gains that class when it is first
@@ -299,7 +296,7 @@ class Editor:
         for name in flaggers:
             if name in reviews and reviews[name].flagged:
                 self._save(replace(reviews[name], flagged=False))
-                self._log(LogEntry(self._reviewer, self._at, "resolve", value=name, key=self._key))
+                self._log("resolve", value=name)
 
     def undo(self, only: str | None = None) -> str:
         """Undo the last step, and return what it was. With `only`, the last step must be the action
@@ -333,10 +330,7 @@ class Editor:
         self._project.reviews.delete(number, earlier)
         self._project.reviews.drop_steps(number, self._review)
         self._save(replace(earlier, reviewer=self._reviewer))
-        entry = LogEntry(
-            self._reviewer, self._at, "carry_over", value=earlier.reviewer, key=self._key
-        )
-        self._log(entry)
+        self._log("carry_over", value=earlier.reviewer)
 
     def _first_prediction(self, question: str) -> Label | None:
         """Return the model's value without any answer; None if it has none or can't run."""
@@ -390,24 +384,16 @@ class Editor:
 
     def _write(self, action: str, change: Change, **details: Any) -> None:
         details.setdefault("model_version", self._predictions.version)
-        entry = LogEntry(
-            reviewer=self._reviewer,
-            at=self._at,
-            action=action,
-            change=change.to_json(),
-            key=self._key,
-            **details,
-        )
-        self._log(entry)
+        self._log(action, change=change.to_json(), **details)
         self._save(replace(self._review.after(change), at=max(self._at, self._review.at)))
 
     def _save(self, review: Review[int]) -> None:
         self._project.reviews.save(self._case.number, review, self._stored.get(review.reviewer))
 
-    def _log(self, entry: LogEntry) -> None:
-        self._project.reviews.append_to_log(
-            self._case.number, replace(entry, reading=self._review.reading)
-        )
+    def _log(self, action: str, **details: Any) -> None:
+        details |= {"key": self._key, "reading": self._review.reading}
+        entry = LogEntry(self._reviewer, self._at, action, **details)
+        self._project.reviews.append_to_log(self._case.number, entry)
 
 
 def _tab_of(key: str | None) -> str:

@@ -32,8 +32,9 @@ class Shift(NamedTuple):
 
 
 class Reading:
-    """`before` and `after` are None where there is no model, or where it can't run. They are in
-    the model's names, and all else is in today's."""
+    """A case with one person's review, and the model's posteriors `before` and `after` their
+    answers. Those two are in the model's own names, and None where no model can run. All else is in
+    the form's present names."""
 
     def __init__(
         self,

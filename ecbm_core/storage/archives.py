@@ -29,7 +29,7 @@ class OpenArchive(NamedTuple):
 
 @contextmanager
 def opened(source: Path | IO[bytes], *, any_size: bool = False) -> Iterator[OpenArchive]:
-    """An archive that is within the limits, and none of whose entries points outside it."""
+    """Open a ZIP. Raise a DataError if it is over the limits, or an entry points outside it."""
     try:
         archive = zipfile.ZipFile(source)
     except (*DAMAGE, OSError, ValueError) as error:
@@ -58,7 +58,7 @@ def _points_outside(path: PurePosixPath) -> bool:
 
 
 def _name_of(entry: zipfile.ZipInfo) -> str:
-    """The Finder and Linux's `zip` write UTF-8 without the flag that says so."""
+    """Return an entry's name. The Finder and Linux's `zip` write UTF-8 without saying so."""
     name = entry.filename
     if not entry.flag_bits & _UTF_8:
         with suppress(UnicodeError):

@@ -53,7 +53,7 @@ def explained(path: Path) -> Iterator[None]:
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    """In autocommit mode, with write-ahead logging so that readers never wait."""
+    """Open a database in autocommit mode, with write-ahead logging so that readers never wait."""
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise StorageError(
             f"ECBM needs SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or later, and this Python has "
@@ -70,7 +70,7 @@ def connect(path: Path) -> sqlite3.Connection:
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """When processes create a file together, SQLite fails here at once instead of waiting."""
+    """Switch the log on. Retry, since SQLite doesn't wait when processes create a file together."""
     deadline = time.monotonic() + _PATIENCE
     while True:
         try:

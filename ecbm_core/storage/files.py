@@ -70,7 +70,7 @@ def file_digest(path: Path) -> str:
 
 
 def digest_or_blank(path: Path) -> str:
-    """For images, whose read errors are reported when they are decoded."""
+    """Return a file's SHA-256, or nothing if it can't be read: decoding it will report that."""
     try:
         status = path.stat()
         return _remembered_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
@@ -80,7 +80,7 @@ def digest_or_blank(path: Path) -> str:
 
 @lru_cache(maxsize=10_000)
 def _remembered_digest(path: Path, *version: int) -> str:
-    """A page reads its table again after every click."""
+    """Cache a digest, since a page reads its table after every click. `version` is for the key."""
     return file_digest(path)
 
 

@@ -14,7 +14,7 @@ def readable_name(name: str) -> str:
 
 
 def is_clutter(path: PurePosixPath) -> bool:
-    """What operating systems leave in folders."""
+    """Return whether a file is hidden, or one that an operating system leaves in folders."""
     hidden = any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
     return hidden or path.name.lower() in ("thumbs.db", "desktop.ini") or path.name.startswith("~$")
 

@@ -14,12 +14,12 @@ from ecbm_core.storage.paths import make_folder
 
 
 def new_in(parent: Path) -> Path:
-    """A name only; the folder is not made."""
+    """Return a name for a working folder of this process. The folder is not made."""
     return parent / f"{os.getpid()}-{uuid.uuid4().hex}"
 
 
 def abandoned_in(parent: Path) -> list[Path]:
-    """Those of processes that have ended."""
+    """Return the working folders of processes that have ended."""
     owners = {folder: folder.name.partition("-")[0] for folder in parent.glob("*-*")}
     return [
         folder
@@ -39,7 +39,7 @@ def sweep_packing(home: Path) -> None:
 
 @contextmanager
 def for_packing(home: Path) -> Iterator[Path]:
-    """On the home's own disk, and as private as the home is."""
+    """Yield an empty working folder that is on the home's own disk, and as private as the home."""
     sweep_packing(home)
     folder = new_in(_packing(home))
     try:

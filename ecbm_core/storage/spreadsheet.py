@@ -25,7 +25,7 @@ def unguard(text: str) -> str:
 
 
 def write_csv(file: IO[bytes], rows: Iterable[Sequence[object]]) -> None:
-    """UTF-8 with a byte-order mark, which Excel needs."""
+    """Write rows as UTF-8 with a byte-order mark, which Excel needs."""
     writer = csv.writer(codecs.getwriter("utf-8-sig")(file))
     guarded = lru_cache(maxsize=4096)(guard)  # most cells repeat a few names
     writer.writerows(
@@ -34,7 +34,7 @@ def write_csv(file: IO[bytes], rows: Iterable[Sequence[object]]) -> None:
 
 
 def write_xlsx(file: IO[bytes], sheets: Mapping[str, Iterable[Sequence[object]]]) -> None:
-    """Each sheet's rows, by its title. The first row is its header."""
+    """Write a workbook, given each sheet's rows by its title. The first row is its header."""
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 

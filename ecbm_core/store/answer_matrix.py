@@ -69,11 +69,11 @@ def has_reason(answers: Array, *reasons: Reason) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class AnswerMatrix:
-    """It never changes, so threads share it."""
+    """A project's answers at one moment. An object never changes, so threads share it."""
 
     asked: Form
     arrays: CaseArrays
-    layout: str  # the same wherever the arrays mean the same
+    layout: str  # a hash of what decides the arrays' columns and values, which no rename changes
     revision: int  # the latest of any case, when it was read
 
     @property
@@ -142,9 +142,15 @@ class AnswerMatrix:
         is_kept[found[latest(self.trusted["time"][found], _MOST_CHECKS)]] = True
         return is_kept
 
+    def checks_and_latest(self, count: int) -> Array:
+        """Return which of `trusted` are `checks`, or among the latest so many."""
+        is_wanted = self.checks.copy()
+        is_wanted[latest(self.trusted["time"], count)] = True
+        return is_wanted
+
     @cached_property
     def digest(self) -> str:
-        """It changes with anything that a refit learns from."""
+        """A checksum of everything that a refit learns from."""
         trusted = self.trusted
         parts = [trusted[name].tobytes() for name in ("case", "column", "value")]
         names = repr([(each.name, each.value_names) for each in self.questions]).encode()
@@ -196,11 +202,9 @@ def matrix_of(project: ProjectStore, asked: Form, progress: Progress = silent) -
     with project.reading():
         revision, count = project.bulk.latest_revision(), project.cases.count()
         if last and (last.revision, len(last.numbers)) == (revision, count):
-            return (
-                last
-                if last.asked is asked
-                else _CACHE.put(project, layout, replace(last, asked=asked))
-            )
+            if last.asked is asked:
+                return last
+            return _CACHE.put(project, layout, replace(last, asked=asked))
         # Unless a case has been deleted, or this is an earlier moment, the later changes are all.
         numbers, stamps = project.bulk.revisions(last.revision if last else 0)
         arrays = last.arrays if last else _CACHE.load(project, layout, _blank(asked))
@@ -249,6 +253,7 @@ def _blank(asked: Form) -> CaseArrays:
 def _derive(
     cases: list[CaseState], said: Statements, asked: Form, needed: Set[str]
 ) -> dict[str, Array]:
+    """Return these cases' rows of each array in `_blank`."""
     final = peoples_labels(said)
     boxes = [said.crops.get(row, case.box) for row, case in enumerate(cases)]
     own_views = np.array([view_key(case.image, case.box) for case in cases], np.uint64)
@@ -285,9 +290,8 @@ def _states(final: FinalLabels, is_of_view: Array, asked: Form) -> tuple[Array, 
     state = np.full(stated.shape, LabelState.OPEN, np.int8)
     state[final.cant_tell] = LabelState.CANT_TELL
     state[final.is_answered] = LabelState.TRUSTED
-    state[final.is_answered & ((stated == UNKNOWN) | final.differ | ~is_of_view)] = (
-        LabelState.DOUBTED
-    )
+    is_doubted = (stated == UNKNOWN) | final.differ | ~is_of_view
+    state[final.is_answered & is_doubted] = LabelState.DOUBTED
     state[final.is_answered & (stated == AT_ODDS)] = LabelState.DISPUTED
     is_settled = final.source == LabelSource.ADJUDICATED
     state[is_settled] = np.where(stated[is_settled] < 0, LabelState.CANT_TELL, LabelState.TRUSTED)
@@ -295,6 +299,7 @@ def _states(final: FinalLabels, is_of_view: Array, asked: Form) -> tuple[Array, 
 
 
 def _entries(said: Statements, answers: Array, asked: Form, state: Array, stated: Array) -> Array:
+    """Return an ENTRY for each answer and adjudication to a question that is asked."""
     people = np.array([person_key(review.reviewer) for review in said.reviews], np.int64)
     first_value = np.where(answers["earlier"] != NO_VALUE, answers["earlier"], answers["value"])
     is_from_grid = has_reason(answers, "grid", "again") & (answers["saw_model"] == 1)

@@ -19,7 +19,7 @@ _BEGUN = "(seconds IS NOT NULL OR finished IS NOT NULL)"
 
 
 class Tally(NamedTuple):
-    """Of one reader's first readings, or of their second."""
+    """How far one reader has got with their first readings, or with their second."""
 
     reviewer: str
     reading: int
@@ -41,8 +41,7 @@ class Assignments(Rows):
         return [Assignment(**row) for row in rows]
 
     def of_case(self, case: int) -> list[Assignment]:
-        where = "case_number = :case ORDER BY reviewer, reading"
-        return self._select(where, case=case)
+        return self._select("case_number = :case ORDER BY reviewer, reading", case=case)
 
     def case_at(self, reviewer: str, position: int) -> int | None:
         sql = f"SELECT case_number FROM assignments WHERE {_ONE_READING} AND position = :position"
@@ -125,7 +124,8 @@ class Assignments(Rows):
         return bool(self._value(f"SELECT 1 FROM assignments WHERE {_BEGUN} LIMIT 1"))
 
     def take_back_unread(self) -> dict[int, list[Assignment]]:
-        """Returns the first readings that stay, by case."""
+        """Delete the assignments that their readers have not begun. Return the first readings that
+        stay, by case."""
         sql = (
             "DELETE FROM assignments WHERE (case_number, reviewer) NOT IN "
             f"(SELECT case_number, reviewer FROM assignments WHERE {_BEGUN})"

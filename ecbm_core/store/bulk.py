@@ -93,8 +93,8 @@ class Bulk(Rows):
             source = f"{_REVIEWS} CROSS JOIN answers ON review = reviews.id"
             columns = self._database.columns(list(fields.values()), source, numbers=wanted)
             settlements = self._run(
-                "SELECT wanted.key, question, adjudications.value, adjudicator, at, note "
-                f"FROM {_WANTED} CROSS JOIN adjudications ON case_number = wanted.value ORDER BY at",
+                "SELECT wanted.key, question, adjudications.value, adjudicator, at, note FROM "
+                f"{_WANTED} CROSS JOIN adjudications ON case_number = wanted.value ORDER BY at",
                 numbers=wanted,
             )
 
@@ -103,10 +103,8 @@ class Bulk(Rows):
             kind = accepted_at = ""
             if acceptance:
                 stored = from_json(acceptance)
-                kind, accepted_at = (
-                    "bulk accepted" if stored["in_bulk"] else "accepted",
-                    stored["at"],
-                )
+                kind = "bulk accepted" if stored["in_bulk"] else "accepted"
+                accepted_at = stored["at"]
                 accepted += [(place, int(q), v, p) for q, (v, _, p) in stored["labels"].items()]
             summaries.append(
                 ReviewSummary._make((row, *about, box_from(crop), note, kind, accepted_at))
@@ -120,11 +118,9 @@ class Bulk(Rows):
         order = np.argsort(ids)
         answers["review"] = order[np.searchsorted(ids, answers["review"], sorter=order)]
 
-        in_form = _InForm(form, has_merged=has_merged)
-        answers = in_form.entries(answers)
-        let_stand = in_form.entries(np.array(accepted, ACCEPTED))
+        answers, let_stand = _in_form(answers, form), _in_form(np.array(accepted, ACCEPTED), form)
         if len(let_stand):
-            let_stand = let_stand[~np.isin(in_form.cells(let_stand), in_form.cells(answers))]
+            let_stand = let_stand[~np.isin(_cells(let_stand, form), _cells(answers, form))]
         settled = {}
         for row, question, value, *about in settlements:
             if names := form.names_of(question, value):
@@ -133,26 +129,22 @@ class Bulk(Rows):
         return Statements(form, numbers, summaries, answers, let_stand, list(settled.values()))
 
 
-class _InForm:
-    """Turns stored ids into a form's columns and remaining values, as `Review.named` does."""
+def _cells(entries: Array, form: Form) -> Array:
+    """Return one number for each entry's review and column."""
+    return entries["review"].astype(np.int64) * len(form) + entries["column"]
 
-    def __init__(self, form: Form, *, has_merged: bool) -> None:
-        self._form = form
-        self._has_merged = has_merged
 
-    def cells(self, entries: Array) -> Array:
-        return entries["review"].astype(np.int64) * len(self._form) + entries["column"]
-
-    def entries(self, entries: Array) -> Array:
-        form, fields = self._form, entries.dtype.names or ()
-        entries = entries[np.maximum(entries["column"], entries["value"]) < len(form.columns)]
-        questions = entries["column"].copy()
-        entries["column"] = form.columns[questions]
-        for name in {"value", "predicted", "earlier"}.intersection(fields):
-            entries[name] = form.remaining.take(entries[name], mode="clip")
-        if not self._has_merged:
-            return entries
-        remains = np.array([question.id for question in form])[entries["column"]] == questions
-        time = entries["time"] if "time" in fields else remains
-        last_first = entries[np.lexsort((remains, time))[::-1]]
-        return last_first[np.unique(self.cells(last_first), return_index=True)[1]]
+def _in_form(entries: Array, form: Form) -> Array:
+    """Turn stored ids into a form's columns and remaining values, as `Review.named` does."""
+    fields = entries.dtype.names or ()
+    entries = entries[np.maximum(entries["column"], entries["value"]) < len(form.columns)]
+    questions = entries["column"].copy()
+    entries["column"] = form.columns[questions]
+    for name in {"value", "predicted", "earlier"}.intersection(fields):
+        entries[name] = form.remaining.take(entries[name], mode="clip")
+    if not any(question.merged for question in form):
+        return entries
+    remains = np.array([question.id for question in form])[entries["column"]] == questions
+    time = entries["time"] if "time" in fields else remains
+    last_first = entries[np.lexsort((remains, time))[::-1]]
+    return last_first[np.unique(_cells(last_first, form), return_index=True)[1]]

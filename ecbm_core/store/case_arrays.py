@@ -9,9 +9,10 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from ecbm_core.errors import StorageError
-from ecbm_core.schema import Array
+from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.files import new_file
 from ecbm_core.storage.recent import Recent
+from ecbm_core.store.project import ProjectStore
 
 _MOST_PENDING = 64  # patches to one array
 _FEWEST_TO_SAVE, _SHARE_TO_SAVE = 256, 0.01  # of the rows, that have changed since the last save
@@ -47,15 +48,18 @@ class CaseArrays:
             self._arrays[name] = array, ()
         return array
 
-    @property
-    def names(self) -> list[str]:
-        return list(self._blank)
+    def blank_rows(self, count: int) -> dict[str, Array]:
+        """Return so many blank rows of each array."""
+        return {name: row.repeat(count, 0) for name, row in self._blank.items()}
 
-    def blank(self, name: str, rows: int) -> Array:
-        """Return so many blank rows of one array."""
-        return self._blank[name].repeat(rows, 0)
+    def at(self, name: str, rows: Array) -> Array:
+        """Return some rows of one array, with a blank one for each UNKNOWN."""
+        found = self._blank[name].repeat(len(rows), 0)
+        found[rows != UNKNOWN] = self[name][rows[rows != UNKNOWN]]
+        return found
 
     def _spliced(self, entries: Array, pending: tuple[_Patch, ...]) -> Array:
+        """Return a list of entries in which each patch has replaced those of its cases."""
         cases, new = self.numbers[:0], entries[:0]
         for rows, values in pending:
             new = np.concatenate([new[~np.isin(new["case"], self.numbers[rows])], values])
@@ -88,7 +92,7 @@ class CaseArrays:
             if blank.dtype.names:
                 arrays[name] = self[name][np.isin(self[name]["case"], numbers)]
             else:
-                arrays[name] = self.blank(name, len(numbers))
+                arrays[name] = blank.repeat(len(numbers), 0)
                 arrays[name][is_old] = self[name][is_kept]
         return self._with(numbers, arrays)
 
@@ -100,7 +104,7 @@ class CaseArrays:
             array, pending = made._arrays[name]
             made._arrays[name] = array, (*pending, _Patch(rows, values.get(name, blank)))
             if len(pending) >= _MOST_PENDING:
-                made[name]
+                _ = made[name]  # which applies them
         return made
 
     def save(self, path: Path) -> None:
@@ -132,14 +136,6 @@ class _HasArrays(Protocol):
     def arrays(self) -> CaseArrays: ...
 
 
-class _Project(Protocol):
-    @property
-    def derived(self) -> Path: ...
-
-    @property
-    def is_writing(self) -> bool: ...
-
-
 Holder = TypeVar("Holder", bound=_HasArrays)
 
 
@@ -152,20 +148,20 @@ class ArrayCache(Generic[Holder]):
         self._keep = keep
         self._by_project = Recent[Recent[Holder]](_PROJECTS_IN_MEMORY)
 
-    def _of(self, project: _Project) -> Recent[Holder]:
+    def _of(self, project: ProjectStore) -> Recent[Holder]:
         known = self._by_project.get(project.derived)
         return known or self._by_project.put(project.derived, Recent(self._keep))
 
-    def _path(self, project: _Project, name: str) -> Path:
+    def _path(self, project: ProjectStore, name: str) -> Path:
         return project.derived / str(self._folder) / f"{name}.npz"
 
-    def last(self, project: _Project, name: str) -> Holder | None:
+    def last(self, project: ProjectStore, name: str) -> Holder | None:
         return self._of(project).get(name)
 
-    def load(self, project: _Project, name: str, blank: CaseArrays) -> CaseArrays:
+    def load(self, project: ProjectStore, name: str, blank: CaseArrays) -> CaseArrays:
         return blank.loaded(self._path(project, name))
 
-    def put(self, project: _Project, name: str, holder: Holder) -> Holder:
+    def put(self, project: ProjectStore, name: str, holder: Holder) -> Holder:
         """Keep an object, unless it rests on a transaction that may yet be rolled back."""
         if project.is_writing:
             return holder

@@ -29,7 +29,7 @@ def _upsert(table: str, names: tuple[str, ...]) -> str:
 
 
 class Database:
-    """It connects when it is first used, and again if its file has been replaced."""
+    """A record's connection. It is made on first use, and again if the file is replaced."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -60,7 +60,7 @@ class Database:
 
     @property
     def is_deleted(self) -> bool:
-        """A folder without a name, a record or a backup is only what work in progress left."""
+        """Whether the project is gone: its folder has no name, no record and no backup."""
         folder = self.path.parent
         return not (self.path.exists() or (folder / NAME).exists() or self._has_backup())
 

@@ -91,7 +91,7 @@ class FeatureStore:
 
     @property
     def version(self) -> tuple[int, ...]:
-        """It changes when a vector is added or erased, and is empty while there is none."""
+        """A value that changes when a vector is added or erased. It is empty until there is one."""
         with suppress(OSError):
             status = (self._folder / "index").stat()
             return status.st_ino, status.st_size, status.st_mtime_ns

@@ -24,7 +24,7 @@ from ecbm_core.store.upkeep.erasures import ERASING
 
 
 class Store:
-    """Threads share one store; processes each open their own."""
+    """All projects of a home. Threads share one store; processes each open their own."""
 
     def __init__(
         self, folder: Path | None = None, *, empty_trash: Callable[[Path], object] = trash.empty

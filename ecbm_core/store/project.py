@@ -38,7 +38,7 @@ _CURVE = TypeAdapter(list[Estimate])
 
 
 class ProjectStore:
-    """Threads share one; processes each open their own."""
+    """All that is stored of one project. Threads share one; processes each open their own."""
 
     def __init__(self, folder: Path, project: int) -> None:
         self.id = project  # random, so that an action meant for another home's project finds none
@@ -115,8 +115,8 @@ class ProjectStore:
             yield copy
 
     def needed_questions(self, questions: Form) -> set[str]:
-        """Return those that make a case `answered`: a study's required ones, or else the project's
-        own. None that a model merely lends is needed, so no change of model changes a status."""
+        """Return the questions that make a case `answered`: a study's required ones, or else the
+        project's own. A borrowed one never counts, so no change of model changes a status."""
         required = {question.name for question in self.study.design().required_among(questions)}
         return required & questions.own or questions.own
 

@@ -13,7 +13,7 @@ from ecbm_core.schema import Array
 from ecbm_core.store.database import Rows, box_from, from_json, to_json
 
 _ONE_CASE = "case_number = :case"
-_ONE_REVIEW = f"{_ONE_CASE} AND reviewer = :reviewer AND reading = :reading"
+_ONE_REVIEW = "case_number = :case_number AND reviewer = :reviewer AND reading = :reading"
 _ANSWERS = "reviews CROSS JOIN answers ON review = reviews.id"
 _ANSWER_FIELDS = [field.name for field in fields(Answer)]
 _LOG_FIELDS = ", ".join(field.name for field in fields(LogEntry))
@@ -29,11 +29,7 @@ def _answer_from(row: sqlite3.Row) -> Answer[int]:
 
 
 def _key(case: int, review: Review[Any]) -> dict[str, object]:
-    """Return the parameters of `_ONE_REVIEW`."""
-    return {"case": case, "reviewer": review.reviewer, "reading": review.reading}
-
-
-def _columns(case: int, review: Review[Any]) -> dict[str, object]:
+    """Return the columns that identify a review, which are the parameters of `_ONE_REVIEW`."""
     return {"case_number": case, "reviewer": review.reviewer, "reading": review.reading}
 
 
@@ -77,7 +73,7 @@ class Reviews(Rows):
         written."""
         self._put(
             "reviews",
-            **_columns(case, review),
+            **_key(case, review),
             at=review.at,
             flagged=review.flagged,
             skipped=review.skipped,
@@ -164,7 +160,7 @@ class Reviews(Rows):
 
     def save_step(self, case: int, review: Review[int], step: UndoStep) -> None:
         stored = vars(step) | {"change": step.change.to_json()}
-        self._put("steps", **_columns(case, review), **stored)
+        self._put("steps", **_key(case, review), **stored)
 
     def drop_steps(self, case: int, review: Review[Any], *, after: int = 0) -> None:
         sql = f"DELETE FROM steps WHERE {_ONE_REVIEW} AND number > :after"

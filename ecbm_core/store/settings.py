@@ -76,6 +76,10 @@ class Study(ProjectSettings):
     def save_design(self, design: Design) -> None:
         self.put("study", design)
 
+    def change(self, **changes: Any) -> None:
+        with self._database.transaction():
+            self.save_design(self.design().model_copy(update=changes))
+
     def is_blind(self, person: str) -> bool:
         return self.design().blinds(person)
 

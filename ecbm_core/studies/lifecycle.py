@@ -8,7 +8,7 @@ from ecbm_core.records.clock import now
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.settings import Design
 from ecbm_core.studies.dealing import Deal, deal
-from ecbm_core.studies.owners import Person, distinct_names
+from ecbm_core.studies.owners import Person, as_owner, distinct_names
 
 # What the report says of every reading must hold for the first ones too.
 FIXED_ONCE_BEGUN = {
@@ -24,9 +24,7 @@ def assign(project: ProjectStore, wanted: Design, by: Person) -> Deal:
     """Start the study or change it, and deal every case again that its reader has not begun."""
     if not by.name:
         raise DataError("Give your name first. Whoever starts a study owns it.")
-    with project.transaction():
-        present = project.study.design()
-        by.check_manages(present)
+    with as_owner(project, by) as present:
         design = present.model_copy(
             update={
                 **wanted.model_dump(include=_CHOSEN),
@@ -96,9 +94,7 @@ def _deal(project: ProjectStore, design: Design) -> Deal:
 
 def call_off(project: ProjectStore, by: Person) -> None:
     """Make it an ordinary project again, before anybody has begun."""
-    with project.transaction():
-        design = project.study.design()
-        by.check_manages(design)
+    with as_owner(project, by) as design:
         if project.assignments.has_begun():
             raise DataError("Reading has begun, so the study can only be ended.")
         project.assignments.take_back_unread()
@@ -107,11 +103,9 @@ def call_off(project: ProjectStore, by: Person) -> None:
 
 def end(project: ProjectStore, by: Person) -> None:
     """End a study for good: everybody sees everything, and the readings stay as they are."""
-    with project.transaction():
-        design = project.study.design()
-        by.check_manages(design)
+    with as_owner(project, by) as design:
         if design.is_running:
-            project.study.save_design(design.model_copy(update={"unblinded": now()}))
+            project.study.change(unblinded=now())
 
 
 def has_finished(project: ProjectStore, reader: str) -> bool:
@@ -120,17 +114,13 @@ def has_finished(project: ProjectStore, reader: str) -> bool:
 
 def unblind_self(project: ProjectStore, owner: Person) -> None:
     """Let an owner who is a reader too see everything. The others stay blind."""
-    with project.transaction():
-        design = project.study.design()
-        owner.check_manages(design)
+    with as_owner(project, owner) as design:
         if not has_finished(project, owner.name):
             raise DataError("Finish your own cases first.")
         unblinded = distinct_names([*design.unblinded_owners, owner.name])
-        project.study.save_design(design.model_copy(update={"unblinded_owners": unblinded}))
+        project.study.change(unblinded_owners=unblinded)
 
 
 def unfreeze(project: ProjectStore, by: Person) -> None:
-    with project.transaction():
-        design = project.study.design()
-        by.check_manages(design)
-        project.study.save_design(design.model_copy(update={"is_frozen": False}))
+    with as_owner(project, by):
+        project.study.change(is_frozen=False)

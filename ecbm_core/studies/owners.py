@@ -1,6 +1,7 @@
 """Who may change a project's design, delete from it, or unblind it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from ecbm_core.errors import DataError
@@ -27,6 +28,16 @@ class Person(NamedTuple):
             raise DataError(f"Only this project's owners can do that. Ask one of them: {owners}.")
 
 
+@contextmanager
+def as_owner(project: ProjectStore, by: Person | None) -> Iterator[Design]:
+    """Yield the design within a transaction, or raise if this person may not change it."""
+    with project.transaction():
+        design = project.study.design()
+        if by:
+            by.check_manages(design)
+        yield design
+
+
 def distinct_names(given: Iterable[str]) -> tuple[str, ...]:
     names = tuple(dict.fromkeys(reviewer_name(name) for name in given if name.strip()))
     first_spelling: dict[str, str] = {}
@@ -39,15 +50,12 @@ def distinct_names(given: Iterable[str]) -> tuple[str, ...]:
 
 def set_owners(project: ProjectStore, names: Iterable[str], by: Person | None = None) -> None:
     owners = distinct_names(names)
-    with project.transaction():
-        design = project.study.design()
-        if by:
-            by.check_manages(design)
+    with as_owner(project, by) as design:
         if by and by.name not in owners:
             raise DataError("Keep your own name among the owners. Another owner can take it off.")
         if design.is_running and not owners:
             raise DataError("A study that is running needs an owner, who can end it.")
-        project.study.save_design(design.model_copy(update={"owners": owners}))
+        project.study.change(owners=owners)
 
 
 def add_owner(project: ProjectStore, name: str) -> None:

@@ -44,6 +44,7 @@ class Turn:
 
 
 def own(project: ProjectStore, case: int, person: str) -> list[Assignment]:
+    """Return a person's assigned readings of a case."""
     return [each for each in project.assignments.of_case(case) if each.reviewer == person]
 
 
@@ -73,7 +74,7 @@ def reading_outside(project: ProjectStore, person: str, case: int) -> int:
     were."""
     design = project.study.design()
     could_see = design.unblinded or person in (*design.readers, *design.owners)
-    return AFTER_THE_STUDY if (design.readers and could_see) or own(project, case, person) else 1
+    return AFTER_THE_STUDY if design.readers and (could_see or own(project, case, person)) else 1
 
 
 def record(

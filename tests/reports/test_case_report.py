@@ -54,7 +54,7 @@ def test_evidence_in_words(weight, words):
 
 
 def test_it_does_not_wait_for_the_record_while_it_holds_a_large_image(work, monkeypatch):
-    """A transaction may be waiting for its own turn at a large image, so both would wait for ever."""
+    """A transaction may be waiting for a large image too, so both would wait for ever."""
     database = work.project.database
     connected = database._connected
 

@@ -31,11 +31,9 @@ Told = list[Row] | None  # what only the full JSON export tells of each row
 
 
 def told_by(content: bytes, sheet: Sheet) -> Told:
-    rows = (
-        label_studio.read_rows(content, sheet.name)
-        if label_studio.is_json(content, sheet.name)
-        else []
-    )
+    """Return what a full JSON export says of each row besides its cells; None for other files."""
+    is_json = label_studio.is_json(content, sheet.name)
+    rows = label_studio.read_rows(content, sheet.name) if is_json else []
     return rows if any(row.is_full for row in rows) else None
 
 

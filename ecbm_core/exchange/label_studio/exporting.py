@@ -12,7 +12,6 @@ from xml.etree import ElementTree
 import numpy as np
 
 from ecbm_core.errors import DataError, ImageError
-from ecbm_core.exchange.first_answers import unaided
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.cutout import cut_out
 from ecbm_core.images.encode import to_png
@@ -22,10 +21,8 @@ from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.form import Form
 from ecbm_core.store.project import ProjectStore
 
-IMAGE_ID, REGION = (
-    "ecbm_image",
-    "ecbm_region",
-)  # in a task's data, so that answers find their way back
+# Keys of a task's data, so that answers find their way back.
+IMAGE_ID, REGION = "ecbm_image", "ecbm_region"
 CANT_TELL = "can't tell"
 _PICTURE = "ecbm_picture"  # the Image tag's name, which no question may share
 _PNG = b"\x89PNG"
@@ -75,7 +72,7 @@ def _task(case: CaseRecord, path: str, predictions: Predictions) -> dict[str, An
         REGION: region_text(case.box),
     }
     numbers, form = np.array([case.number]), predictions.questions.whole
-    (values,), (probabilities,) = unaided(predictions, numbers)
+    (values,), (probabilities,) = predictions.values(numbers, unaided=True)
     predicted = zip(form.by_name, form.value_names[values], probabilities.tolist(), strict=True)
     known = [(name, value, probability) for name, value, probability in predicted if value]
     if not (known and predictions.model):

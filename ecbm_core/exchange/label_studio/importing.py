@@ -167,10 +167,8 @@ def _questions_in(understood: Understanding) -> Form:
     not in it."""
     sheet, roles = understood.sheet, understood.roles
     found = []
-    if (
-        roles.class_
-        and len(classes := cells.categories(sheet.columns[roles.class_.name]).values) > 1
-    ):
+    classes = cells.categories(sheet.columns[roles.class_.name]).values if roles.class_ else ()
+    if len(classes) > 1:
         found.append(question(CLASS, classes))
     for name in roles.concepts:
         for concept, _ in cells.concepts_in(name, _as_chosen(sheet.columns[name])):
@@ -193,9 +191,8 @@ class _Reader:
         self._name = name
         self._questions = questions
         self._separator = column.choices.separator
-        self._is_group = any(
-            q.name != CLASS and "::" in q.name for q in questions
-        ) and "::" not in (column.choices.name or name)
+        has_members = any("::" in q.name for q in questions)
+        self._is_group = has_members and "::" not in (column.choices.name or name)
         # An unticked box says no only if it could have been ticked beside the others.
         parts = cells.parts_of(column, self._separator).texts
         self._offered = set(map(cells.folded, parts)) if self._separator else set()
@@ -301,8 +298,7 @@ def _write(predictions: Predictions, annotation: Annotation, imported: Imported)
     if case is None:
         return
     at, reviewer = annotation.at or now(), annotation.annotator
-    is_study = bool(project.study.design().readers)
-    reading = turns.reading_outside(project, reviewer, case.number) if is_study else 1
+    reading = turns.reading_outside(project, reviewer, case.number)
     key = f"import {uuid.uuid4().hex}@label-studio"
     editor = Editor(predictions, case, reviewer, key, at, reading=reading)
     review = editor.review
@@ -315,10 +311,9 @@ def _write(predictions: Predictions, annotation: Annotation, imported: Imported)
     stood = {name: Label(value, "predicted") for name, value in annotation.accepted.items()}
     accepted = {} if review.acceptance else stood
     try:
-        editor.take_over(answers, accepted, saw_model=annotation.saw_model, version=_MODEL)
+        editor.import_answers(answers, accepted, saw_model=annotation.saw_model, version=_MODEL)
     except DataError:  # they have changed the same thing here since
         answers, accepted = {}, {}
-    n_accepted = len(accepted)
     imported.answers += len(answers)
-    imported.accepted += n_accepted
-    imported.already += len(annotation.answers) + len(stood) - len(answers) - n_accepted
+    imported.accepted += len(accepted)
+    imported.already += len(annotation.answers) + len(stood) - len(answers) - len(accepted)

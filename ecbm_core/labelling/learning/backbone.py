@@ -53,6 +53,7 @@ def load_backbone(project: ProjectStore) -> Backbone:
 
 
 def has_stand_in(project: ProjectStore) -> bool:
+    """Return whether a bundled model's backbone is used, for want of the general one."""
     model = models.current(project)
     if model is None:
         return project.learning.settings().is_offline
@@ -61,7 +62,8 @@ def has_stand_in(project: ProjectStore) -> bool:
 
 
 def try_general_backbone(project: ProjectStore) -> None:
-    """Raises a ModelError if it still can't be had. Else learning starts again, with it."""
+    """Download the general backbone in place of the stand-in, so that learning starts again with
+    it. Raise a ModelError if that fails."""
     try:
         _ = _general(project).extractor
     except ModelError as error:

@@ -15,7 +15,7 @@ from ecbm_core.model.backbone import Backbone
 from ecbm_core.predictions.output_map import output_map
 from ecbm_core.progress import Progress, Step
 from ecbm_core.schema import UNKNOWN, Array
-from ecbm_core.store.answer_matrix import AnswerMatrix, has_reason, latest
+from ecbm_core.store.answer_matrix import AnswerMatrix, has_reason
 from ecbm_core.store.project import ProjectStore
 
 _MOST_CASES = 12_000
@@ -53,10 +53,8 @@ class Fitting:
         self._project = project
         self._progress = progress
         rows, inputs, offsets = [], [], []
-        wanted = _rows_for(matrix)
-        for found, features in project.features(backbone.features_key).batches(
-            matrix.views[wanted]
-        ):
+        wanted, stored = _rows_for(matrix), project.features(backbone.features_key)
+        for found, features in stored.batches(matrix.views[wanted]):
             progress(Step("Recalling the images", found[0], len(wanted)))
             rows.append(wanted[found])
             inputs.append(basis.reduce(features))
@@ -165,9 +163,7 @@ class Fitting:
 def _rows_for(matrix: AnswerMatrix) -> Array:
     """Return the rows of the cases that have an answer. Of very many, they are those with a recent
     answer or a check, and others at random."""
-    trusted = matrix.trusted
-    is_wanted = matrix.checks.copy()
-    is_wanted[latest(trusted["time"], _LATEST_ANSWERS)] = True
+    trusted, is_wanted = matrix.trusted, matrix.checks_and_latest(_LATEST_ANSWERS)
     shuffled = np.random.default_rng(0).permutation(np.unique(trusted["case"]))
     comes_first = np.isin(shuffled, trusted["case"][is_wanted])
     return np.sort(matrix.rows(shuffled[np.argsort(~comes_first, kind="stable")][:_MOST_CASES]))

@@ -21,7 +21,7 @@ from ecbm_core.predictions.table import chunks_of
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import Recent
-from ecbm_core.store.answer_matrix import AnswerMatrix, latest, select
+from ecbm_core.store.answer_matrix import AnswerMatrix, select
 from ecbm_core.store.project import ProjectStore
 
 PREFIX = "guesses"  # of their arrays in a model's tables
@@ -155,8 +155,7 @@ def guesses_of(
     if model is None:
         return no_guesses(matrix)
     guesses, trusted = carried_by(project, model, matrix), matrix.trusted
-    is_wanted = matrix.checks.copy()
-    is_wanted[latest(trusted["time"], _LATEST_ANSWERS)] = True
+    is_wanted = matrix.checks_and_latest(_LATEST_ANSWERS)
     wanted = np.flatnonzero(is_wanted & (guesses["value"] == UNKNOWN))
     rows = matrix.rows(trusted["case"][wanted])
     distinct = np.unique(rows)

@@ -62,10 +62,9 @@ def compute_missing_features(
     them."""
     matrix = matrix_of(project, Predictions(project).questions, progress)
     stored = project.features(backbone_for(project).features_key)
+    lacking = np.random.default_rng().permutation(np.flatnonzero(~stored.has(matrix.views)))
     wanted = np.zeros(len(matrix.numbers), bool)
-    wanted[
-        np.random.default_rng().permutation(np.flatnonzero(~stored.has(matrix.views)))[:most]
-    ] = True
+    wanted[lacking[:most]] = True
     return int((_with_features(project, matrix, wanted, progress)[1] & wanted).sum())
 
 
@@ -135,6 +134,8 @@ def _judges_alike(one: Model, other: Model) -> bool:
 
 @dataclass(frozen=True)
 class _Refit:
+    """One attempt to fit a model, and to put it in the place of the `present` one."""
+
     project: ProjectStore
     matrix: AnswerMatrix
     present: Model | None  # when it began

@@ -38,6 +38,8 @@ DEFAULT_STRENGTHS = Strengths(0.05, 0.05)
 
 @dataclass(frozen=True)
 class Start:
+    """The outputs of the model to be fitted, and the model that it adapts, if any: its `base`."""
+
     schema: Schema
     base: Model | None
     source: Array  # [T] the base's output behind each of the schema's, or UNKNOWN

@@ -15,7 +15,6 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock
@@ -29,6 +28,7 @@ from ecbm_core.storage.database import connect, explained
 from ecbm_core.storage.files import write_file
 from ecbm_core.store.layout import BEFORE_UPGRADE, FORMAT, NAME
 from ecbm_core.store.migrations import format_1, format_2
+from ecbm_core.store.upkeep.backups import when_made
 
 DATABASE = "reviews.sqlite"
 _WORK = "reviews.upgrade"
@@ -178,13 +178,9 @@ def _old_backups(home: Path) -> list[Path]:
     return [*sorted(folder.glob("reviews-*.sqlite"))[::-1], *folder.glob("format-1.sqlite")]
 
 
-def _when(backup: Path) -> str:
-    return f"{datetime.fromtimestamp(backup.stat().st_mtime):%d %B %Y at %H:%M}"
-
-
 def describe_old_backup(home: Path) -> str | None:
     """Return when the latest backup of a home that has not been upgraded was made."""
-    return next(map(_when, _old_backups(home)), None)
+    return next(map(when_made, _old_backups(home)), None)
 
 
 def _damaged(home: Path) -> DamagedError:
@@ -201,7 +197,7 @@ def restore_old_backup(home: Path) -> str:
     """Replace the damaged database of an earlier format by its latest sound backup, and upgrade the
     home. Return when that backup was made."""
     for backup in _old_backups(home):
-        when = _when(backup)
+        when = when_made(backup)
         with _locked(home):
             if _format_in_header(home / DATABASE) == FORMAT:  # another process was first
                 return when

@@ -37,7 +37,7 @@ def _numbers(backup: Path) -> list[int]:
     return [int(part) for part in backup.name.partition(".")[0].split("-")]
 
 
-def _when(backup: Path) -> str:
+def when_made(backup: Path) -> str:
     return f"{datetime.fromtimestamp(backup.stat().st_mtime):%d %B %Y at %H:%M}"
 
 
@@ -55,8 +55,8 @@ class Backups(Rows):
         return next(reversed(self._all()), None)
 
     def describe_latest(self) -> str | None:
-        latest = self.latest()
-        return _when(latest) if latest else None
+        """Return when the latest backup was made, in words."""
+        return next(map(when_made, reversed(self._all())), None)
 
     @contextmanager
     def _draft(self, *, wait: bool = True) -> Iterator[Path]:
@@ -157,7 +157,7 @@ class Backups(Rows):
                 for path in sorted(record.parent.glob(f"{RECORD}*")):
                     path.rename(aside / path.name)
                 draft.rename(record)
-            return _when(backup)
+            return when_made(backup)
 
 
 def _unpacked(backup: Path, draft: Path) -> bool:
