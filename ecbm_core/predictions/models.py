@@ -15,12 +15,18 @@ from ecbm_core.records.clock import now
 from ecbm_core.records.form import Form
 from ecbm_core.records.names import free_name
 from ecbm_core.records.projects import ModelUse
+from ecbm_core.schema import Spec
 from ecbm_core.storage.paths import home
 from ecbm_core.store.home import Store
 from ecbm_core.store.project import ProjectStore
 
 _LEARNED_KEPT = 3
 _ANSWERS_OF_A_PROJECT = "the answers in "  # how the name of such a data set begins
+_FOREIGN = "foreign_models"  # a section of the settings
+
+
+class _Foreign(Spec):
+    versions: tuple[str, ...] = ()  # of the models that were learned in other projects
 
 
 def find(use: ModelUse) -> Model | None:
@@ -111,6 +117,9 @@ def use(project: ProjectStore, model: Model | None) -> None:
                 "or start a new project with it."
             )
         edition = edition_of(project, model)
+        if edition is None and learned.origin_of(model):
+            versions = *project.settings.get(_FOREIGN, _Foreign).versions, model.version
+            project.settings.put(_FOREIGN, _Foreign(versions=versions))
         project.save_questions(own.including(offered, borrowed=bool(own), edition=edition))
         _enter(project, model, model.name)
 
@@ -141,6 +150,12 @@ def use_learned(project: ProjectStore, model: Model, name: str) -> None:
     """Within a transaction: take in a model that has just been written, and let it help."""
     _enter(project, model, name)
     project.history.forget_learned(keep=_LEARNED_KEPT)
+
+
+def was_learned_here(project: ProjectStore, model: Model) -> bool:
+    """Return whether a model was fitted to this project's answers, and not to another's."""
+    is_foreign = model.version in project.settings.get(_FOREIGN, _Foreign).versions
+    return learned.origin_of(model) is not None and not is_foreign
 
 
 def chosen_behind(project: ProjectStore, model: Model | None) -> Model | None:

@@ -182,3 +182,11 @@ def test_going_back_to_a_learned_model_keeps_the_meaning_of_its_names(learned):
     with learned.work.project.transaction():
         learned.work.project.history.forget_learned(keep=1)  # as later refits do
     assert learned.project.labels()["tail"].equals(before["tail"])
+
+
+def test_a_model_that_another_project_learned_is_judged_by_this_projects_cases(learned, start):
+    other = start(name="other", seed=1)  # the same numbers, on other images
+    other.answer_asked(160)
+    other.project.use_model(learned.project.model)
+    assert other.share_right() > 0.95
+    assert other.project.accuracy().estimate > 0.9

@@ -110,7 +110,7 @@ def carried_by(project: ProjectStore, model: Model, matrix: AnswerMatrix) -> Arr
     """Return the guesses that a learned model has stored: one for each answer that it was fitted
     to."""
     guesses = no_guesses(matrix)
-    if not learned.origin_of(model) or not len(guesses):
+    if not len(guesses) or not models.was_learned_here(project, model):
         return guesses
     stored = _STORED.get(model.version) or read_arrays(model.folder, TABLES, f"{PREFIX}/")
     _STORED.put(model.version, stored)
