@@ -54,7 +54,7 @@ class Results:
 
     @cached_property
     def model(self) -> ModelAnswers | None:
-        """The model's predictions. None if it can't run, so that the readers' figures still come."""
+        """The model's predictions; None if it can't run, so the readers still get figures."""
         if self.cases.model is None:
             return None
         try:

@@ -6,6 +6,7 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import IO
@@ -61,6 +62,11 @@ def new_folder(path: Path) -> Iterator[Path]:
             old.rename(path)
         shutil.rmtree(draft, ignore_errors=True)
         shutil.rmtree(old, ignore_errors=True)
+
+
+def when_written(path: Path) -> str:
+    """Return when a file was last written, as people say it."""
+    return f"{datetime.fromtimestamp(path.stat().st_mtime):%d %B %Y at %H:%M}"
 
 
 def file_digest(path: Path) -> str:

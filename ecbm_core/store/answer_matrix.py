@@ -211,7 +211,8 @@ def matrix_of(project: ProjectStore, asked: Form, progress: Progress = silent) -
         every = arrays.numbers
         if len(numbers) and numbers[-1] > every[-1:].sum():
             every = np.append(every, numbers[numbers > every[-1:].sum()])
-        if not last or last.revision > revision or len(every) != count:
+        is_all_new = len(numbers) == count  # as after a restore
+        if not last or last.revision > revision or len(every) != count or is_all_new:
             every, stamps = project.bulk.revisions() if last else (numbers, stamps)
             numbers = every[arrays.over(every)["stamps"] != stamps]
     arrays = arrays.over(every)

@@ -184,6 +184,7 @@ class ProjectStore:
             unused = [picture for picture in pictures if not self.images.is_in_use(picture)]
             for picture in unused:
                 self.pictures.discard(picture)
+                self.waiting_masks.forget_case(picture)
             self.erase_features(unused)
 
     def finish_erasing(self) -> None:

@@ -54,5 +54,8 @@ class WaitingMasks:
         """Remember an image that became a case, though it will be a mask if a scan fits it."""
         write_file(self._folder / f"{picture}.{_AS_CASE}", b"")
 
+    def forget_case(self, picture: str) -> None:
+        (self._folder / f"{picture}.{_AS_CASE}").unlink(missing_ok=True)
+
     def noted_cases(self) -> set[str]:
         return {path.stem for path in self._folder.glob(f"[!.]*.{_AS_CASE}")}

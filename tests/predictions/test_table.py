@@ -70,7 +70,7 @@ def arrays_of(work):
     predictions = work.predictions
     predictions.refresh()
     both = predictions.matrix.arrays, predictions.table.arrays
-    return [(name, each[name]) for each in both for name in each.names]
+    return [(name, each[name]) for each in both for name in each.blank_rows(0)]
 
 
 def test_following_the_record_gives_what_reading_it_afresh_does(work):

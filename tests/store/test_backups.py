@@ -130,3 +130,15 @@ def test_a_form_is_backed_up_and_so_are_the_first_cases_straight_afterwards(stor
     work.add(photo_files(1))
     backups.make_if_due()
     assert b"photo1.png" in stored_bytes(backups.folder)
+
+
+def test_a_restore_brings_back_a_case_in_place_of_a_later_one(work):
+    work.answer(12, "crest", "yes")
+    work.project.backups.make()
+    work.add([as_file("later.png", photo(99))])
+    with work.project.transaction():
+        work.project.cases.delete(12)  # as when a mask's region is withdrawn
+    assert work.predictions.matrix.numbers.tolist() == [*range(1, 12), 13]
+    damage(work)
+    work.project.restore()
+    assert work.predictions.matrix.numbers.tolist() == [*range(1, 13)]

@@ -40,6 +40,7 @@ def private(work, first):
     pictures, case = work.project.pictures, work.case(13)
     pictures.thumbnail(case.image, (0, 0, 9, 9))
     cached_features([View(pictures.path(case.image), None)], "key", lambda: first.extractor, silent)
+    work.project.waiting_masks.note_case(case.image)  # as for a black-and-white drawing
     work.project.backups.make()
     return case
 

@@ -25,10 +25,9 @@ from ecbm_core.model.model import Model
 from ecbm_core.records import form
 from ecbm_core.records.names import free_name
 from ecbm_core.storage.database import connect, explained
-from ecbm_core.storage.files import write_file
+from ecbm_core.storage.files import when_written, write_file
 from ecbm_core.store.layout import BEFORE_UPGRADE, FORMAT, NAME
 from ecbm_core.store.migrations import format_1, format_2
-from ecbm_core.store.upkeep.backups import when_made
 
 DATABASE = "reviews.sqlite"
 _WORK = "reviews.upgrade"
@@ -180,7 +179,7 @@ def _old_backups(home: Path) -> list[Path]:
 
 def describe_old_backup(home: Path) -> str | None:
     """Return when the latest backup of a home that has not been upgraded was made."""
-    return next(map(when_made, _old_backups(home)), None)
+    return next(map(when_written, _old_backups(home)), None)
 
 
 def _damaged(home: Path) -> DamagedError:
@@ -197,7 +196,7 @@ def restore_old_backup(home: Path) -> str:
     """Replace the damaged database of an earlier format by its latest sound backup, and upgrade the
     home. Return when that backup was made."""
     for backup in _old_backups(home):
-        when = when_made(backup)
+        when = when_written(backup)
         with _locked(home):
             if _format_in_header(home / DATABASE) == FORMAT:  # another process was first
                 return when

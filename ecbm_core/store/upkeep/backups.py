@@ -13,14 +13,13 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from ecbm_core.errors import DamagedError, MissingError, StorageError
 from ecbm_core.storage.database import explained
-from ecbm_core.storage.files import new_file
+from ecbm_core.storage.files import new_file, when_written
 from ecbm_core.store.database import Database, Rows
 from ecbm_core.store.layout import BACKUPS, RECORD
 from ecbm_core.store.upkeep import rows
@@ -35,10 +34,6 @@ _LOG = logging.getLogger("ecbm")
 def _numbers(backup: Path) -> list[int]:
     """Return a backup's number and its revision."""
     return [int(part) for part in backup.name.partition(".")[0].split("-")]
-
-
-def when_made(backup: Path) -> str:
-    return f"{datetime.fromtimestamp(backup.stat().st_mtime):%d %B %Y at %H:%M}"
 
 
 class Backups(Rows):
@@ -56,7 +51,7 @@ class Backups(Rows):
 
     def describe_latest(self) -> str | None:
         """Return when the latest backup was made, in words."""
-        return next(map(when_made, reversed(self._all())), None)
+        return next(map(when_written, reversed(self._all())), None)
 
     @contextmanager
     def _draft(self, *, wait: bool = True) -> Iterator[Path]:
@@ -157,7 +152,7 @@ class Backups(Rows):
                 for path in sorted(record.parent.glob(f"{RECORD}*")):
                     path.rename(aside / path.name)
                 draft.rename(record)
-            return when_made(backup)
+            return when_written(backup)
 
 
 def _unpacked(backup: Path, draft: Path) -> bool:
