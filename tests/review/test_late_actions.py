@@ -81,7 +81,7 @@ def test_accepting_in_bulk_what_another_accepted_credits_their_model(work, first
 def test_a_delete_that_was_cut_short_is_finished_when_it_is_sent_again(work, home, monkeypatch):
     image, delete = work.case(1).image, action("delete", 1)
     with monkeypatch.context() as patch:
-        patch.setattr(ProjectStore, "erase", lambda *_: 1 / 0)
+        patch.setattr(ProjectStore, "finish_erasing", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             work.send(delete)
     assert image in stored_pictures(home)

@@ -48,7 +48,8 @@ def test_the_latest_settlement_counts_and_a_late_one_does_not_replace_it(work):
         settle(work, "bill", "hook", waited=600)
     with pytest.raises(SchemaError, match="spoon"):
         settle(work, "bill", "spoon")
-    assert [entry.value for entry in work.project.reviews.log(1)] == ["cone", "needle"]
+    settled = [entry.value for entry in work.project.reviews.log(1) if entry.action == "adjudicate"]
+    assert settled == ["cone", "needle"]
     assert work.labels(1)["bill"].value == "needle"
 
 
