@@ -93,8 +93,9 @@ class Bulk(Rows):
             source = f"{_REVIEWS} CROSS JOIN answers ON review = reviews.id"
             columns = self._database.columns(list(fields.values()), source, numbers=wanted)
             settlements = self._run(
-                "SELECT wanted.key, question, adjudications.value, adjudicator, at, note FROM "
-                f"{_WANTED} CROSS JOIN adjudications ON case_number = wanted.value ORDER BY at",
+                "SELECT wanted.key, question, adjudications.value, adjudicator, at, note "
+                f"FROM {_WANTED} CROSS JOIN adjudications ON case_number = wanted.value "
+                "ORDER BY at",
                 numbers=wanted,
             )
 
