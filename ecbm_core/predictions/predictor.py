@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Hashable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
@@ -21,6 +21,7 @@ from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.final_labels import FinalLabels, peoples_labels
 from ecbm_core.records.form import CLASS
+from ecbm_core.records.labels import seen_boxes
 from ecbm_core.records.reviews import Labels, Review
 from ecbm_core.records.statements import NO_VALUE, Statements
 from ecbm_core.schema import UNKNOWN, Array
@@ -96,34 +97,43 @@ def _pixels(
         return backbone.preprocessing.pixels(image, box)
 
 
+@contextmanager
+def _erasing_outdated(project: ProjectStore, images: Iterable[str]) -> Iterator[None]:
+    """After a block that stores features, erase those of any picture that was deleted or redrawn
+    while the backbone ran."""
+    stamps = {image: project.pictures.stamp(image) for image in images}
+    yield
+    project.erase_features(
+        [each for each in stamps if project.pictures.stamp(each) != stamps[each]]
+    )
+
+
 def ensure_features(
     project: ProjectStore, backbone: Backbone, numbers: Array, progress: Progress = silent
 ) -> list[int]:
     """Compute and store the missing features of some cases and of every crop that somebody has made
     of them. Return the cases whose picture could not be read."""
     stored, unreadable = project.features(backbone.features_key), []
+    pixels_of = partial(_pixels, project, backbone)
     for start in range(0, len(numbers), _BATCH):
         progress(Step("Looking at the images", start, len(numbers)))
         missing = [
             (case, box)
             for case in project.cases.among(numbers[start : start + _BATCH])
-            for box in {
-                case.box,
-                *(r.crop or case.box for r in project.reviews.stored(case.number)),
-            }
+            for box in {case.box, *seen_boxes(case, project.reviews.stored(case.number))}
             if stored.get(case.image, box) is None
         ]
         if missing:
             _load_backbone(backbone)
         computed = {}
-        pixels_of = partial(_pixels, project, backbone)
-        for (case, box), features in features_of(lambda: backbone.extractor, missing, pixels_of):
-            if isinstance(features, ImageError):
-                unreadable.append(case.number)
-            else:
-                computed[case.image, box] = features
-        if computed:
-            stored.add(list(computed), np.stack(list(computed.values())))
+        with _erasing_outdated(project, (case.image for case, _ in missing)):
+            for (case, box), found in features_of(lambda: backbone.extractor, missing, pixels_of):
+                if isinstance(found, ImageError):
+                    unreadable.append(case.number)
+                else:
+                    computed[case.image, box] = found
+            if computed:
+                stored.add(list(computed), np.stack(list(computed.values())))
     return unreadable
 
 
@@ -145,20 +155,19 @@ class Predictions:
     def is_current(self, version: str) -> bool:
         return version == self.version or bool(self.model and version == self.model.weights_version)
 
-    def warm_up(self) -> None:
-        """Load the energies now, if cases have features, and not within a transaction."""
-        if self.model and self.project.features(self.model.features_key).version:
-            with suppress(ModelError):
+    def warm_up(self) -> bool:
+        """Load the energies now, if cases have features, and not within a transaction. Return False
+        if they can't be loaded."""
+        try:
+            if self.model and self.project.features(self.model.features_key).version:
                 _ = self.model.solver.prior
+        except ModelError:
+            return False
+        return True
 
     def _key(self, case: CaseRecord, box: Box | None) -> Hashable:
-        return (
-            self.project.id,
-            self.version,
-            case.image,
-            self.project.pictures.stamp(case.image),
-            box,
-        )
+        stamp = self.project.pictures.stamp(case.image)
+        return self.project.id, self.version, case.image, stamp, box
 
     def stored(self, case: CaseRecord, box: Box | None) -> Observed | None:
         """Return a view of a case, if its features are known. The backbone does not run."""
@@ -177,15 +186,14 @@ class Predictions:
         if observed := self.stored(case, box):
             return _ON_SCREEN.put(key, observed)
         _load_backbone(model.backbone)
-        with _BACKBONE:
+        with _BACKBONE, _erasing_outdated(self.project, [case.image]):
             if observed := _ON_SCREEN.get(key):
                 return observed
             features = model.extractor(_pixels(self.project, model.backbone, (case, box))[None])
             with suppress(StorageError):  # they can be computed again
                 self.project.features(model.features_key).add([(case.image, box)], features)
-            return _ON_SCREEN.put(
-                key, Observed(Case(model, as_stored(features)[0], is_whole=not box))
-            )
+            seen = Case(model, as_stored(features)[0], is_whole=not box)
+            return _ON_SCREEN.put(key, Observed(seen))
 
     @cached_property
     def matrix(self) -> AnswerMatrix:
@@ -213,23 +221,25 @@ class Predictions:
         rows = self.matrix.find(numbers)
         if (self.table["stamps"][rows[rows != UNKNOWN]] == 0).any() and self.model:
             self.table = self._table_with(rows)
-        found = blank_table(self.questions).blank(name, len(rows))
-        found[rows != UNKNOWN] = self.table[name][rows[rows != UNKNOWN]]
-        return found
+        return self.table.arrays.at(name, rows)
+
+    def values(self, numbers: Array, *, unaided: bool = False) -> tuple[Array, Array]:
+        """Return the model's values of some cases, as ids [B, Q] over the whole form, and their
+        probabilities. They are given the answers, unless they are `unaided`."""
+        prefix, columns = "first_" if unaided else "", self.questions.in_whole
+        value = np.full((len(numbers), len(self.questions.whole)), NO_VALUE, np.int32)
+        probability = np.full(value.shape, np.nan)
+        if self.model:
+            value[:, columns] = self.outputs.ids_of(self.predicted(numbers, f"{prefix}value"))
+            probability[:, columns] = self.predicted(numbers, f"{prefix}probability")
+        return value, probability.round(4)
 
     def statements(self, numbers: Sequence[int] | Array) -> Statements:
         return self.project.bulk.statements(numbers, self.questions.whole)
 
     def final_labels(self, said: Statements) -> FinalLabels:
         """Return the final labels of some cases, with the model's where people have none."""
-        final = peoples_labels(said)
-        if self.model is None:
-            return final
-        value, probability = np.full_like(final.value, NO_VALUE), np.zeros(final.value.shape)
-        columns = self.questions.in_whole
-        value[:, columns] = self.outputs.ids_of(self.predicted(said.numbers, "value"))
-        probability[:, columns] = self.predicted(said.numbers, "probability")
-        return final.with_model(value, probability.round(4))
+        return peoples_labels(said).with_model(*self.values(said.numbers))
 
     def for_reviews(self, reviews: Sequence[tuple[CaseRecord, Review]]) -> list[Labels]:
         """Return what the model says given each review's own answers and crop, as on that person's
@@ -241,20 +251,14 @@ class Predictions:
         evidence = np.full((len(reviews), len(asked)), UNKNOWN)
         for row, (_, review) in enumerate(reviews):
             for name, value in review.values.items():
-                if name in asked and value in asked.by_name[name].value_names:
-                    evidence[row, asked.column_of[name]] = asked.by_name[name].value_names.index(
-                        value
-                    )
+                if (question := asked.by_name.get(name)) and value in question.value_names:
+                    evidence[row, asked.column_of[name]] = question.value_names.index(value)
+        outputs, keys = self.outputs, np.array(views, np.uint64)
         with suppress(ModelError):
-            for each in infer(
-                self.project, self.model, self.outputs, np.array(views, np.uint64), evidence
-            ):
-                sources = np.where(
-                    self.outputs.moved(each.shown, each.unaided), "propagated", "predicted"
-                )
-                for place, labels in zip(
-                    each.places, self.outputs.as_labels(each.shown, sources), strict=True
-                ):
+            for each in infer(self.project, self.model, outputs, keys, evidence):
+                has_moved = outputs.moved(each.shown, each.unaided)
+                made = outputs.as_labels(each.shown, np.where(has_moved, "propagated", "predicted"))
+                for place, labels in zip(each.places, made, strict=True):
                     found[place] = labels
         return found
 
@@ -269,6 +273,7 @@ class Predictions:
         return rows
 
     def waiting(self) -> int:
+        """Count the cases that the model has yet to predict."""
         return len(self.waiting_rows())
 
     def refresh(self, progress: Progress = silent, *, most: int | None = None) -> int:
@@ -286,7 +291,7 @@ class Predictions:
         if not len(waiting):
             return 0
         _ = model.solver.prior
-        has_features = project.features(model.features_key).has(matrix.views[waiting])
+        has_features = matrix.have_features(waiting, project.features(model.features_key))
         try:
             gone = ensure_features(
                 project, model.backbone, matrix.numbers[waiting[~has_features][:most]], progress

@@ -132,7 +132,7 @@ def table_of(
     if last and arrays is last.arrays and not len(rows) and last.features == version:
         return last
 
-    has_features = stored.has(matrix.views[rows])
+    has_features = matrix.have_features(rows, stored)
     lacking, rows = rows[~has_features], rows[has_features]
     if len(lacking := lacking[stamps[lacking] != -revisions[lacking]]):
         arrays = arrays.patched(lacking, {"stamps": -revisions[lacking]})
@@ -169,8 +169,8 @@ def _predicted(
     judged: PredictionTable | None,
     rows: Array,
 ) -> dict[str, Array]:
-    blank = blank_table(matrix.asked)
-    made = {name: blank.blank(name, len(rows)) for name in blank.names}
+    """Return these cases' rows of each array in `blank_table`."""
+    made = blank_table(matrix.asked).blank_rows(len(rows))
     views, own_views = matrix.views[rows], matrix.arrays["own_view"][rows]
     evidence, stated = matrix.evidence(rows), matrix.stated[rows]
     revisions, is_judged = matrix.arrays["stamps"][rows], np.zeros(len(rows), bool)

@@ -21,7 +21,7 @@ from ecbm_core.predictions.table import chunks_of
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import Recent
-from ecbm_core.store.answer_matrix import AnswerMatrix, latest, select
+from ecbm_core.store.answer_matrix import AnswerMatrix, select
 from ecbm_core.store.project import ProjectStore
 
 PREFIX = "guesses"  # of their arrays in a model's tables
@@ -110,7 +110,7 @@ def carried_by(project: ProjectStore, model: Model, matrix: AnswerMatrix) -> Arr
     """Return the guesses that a learned model has stored: one for each answer that it was fitted
     to."""
     guesses = no_guesses(matrix)
-    if not learned.origin_of(model) or not len(guesses):
+    if not len(guesses) or not models.was_learned_here(project, model):
         return guesses
     stored = _STORED.get(model.version) or read_arrays(model.folder, TABLES, f"{PREFIX}/")
     _STORED.put(model.version, stored)
@@ -155,8 +155,7 @@ def guesses_of(
     if model is None:
         return no_guesses(matrix)
     guesses, trusted = carried_by(project, model, matrix), matrix.trusted
-    is_wanted = matrix.checks.copy()
-    is_wanted[latest(trusted["time"], _LATEST_ANSWERS)] = True
+    is_wanted = matrix.checks_and_latest(_LATEST_ANSWERS)
     wanted = np.flatnonzero(is_wanted & (guesses["value"] == UNKNOWN))
     rows = matrix.rows(trusted["case"][wanted])
     distinct = np.unique(rows)
