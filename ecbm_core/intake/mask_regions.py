@@ -128,7 +128,7 @@ def follow(
     for case in marked:
         if model and case.number not in numbers:
             said = {name: cell for name, cell in model.columns.items() if name != MASK_COLUMN}
-            case = replace(case, reference=model.reference, columns=said)
+            case = replace(case, reference=model.reference, columns=said, editions=model.editions)
         project.cases.save(_naming(case, [mask]))
     return note
 

@@ -21,7 +21,7 @@ from ecbm_core.images.boxes import Box
 from ecbm_core.images.scale import MILLIMETRES, PixelSize
 from ecbm_core.intake import mask_regions, regions, scans
 from ecbm_core.records.cases import CaseRecord
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.form import CLASS, Form
 from ecbm_core.store.project import ProjectStore
 
 _SETTINGS = "table"
@@ -247,9 +247,9 @@ class _Row:
             self.problem("its mask is not here. Add the mask, and then this table again.")
             return
         project.images.save(image, self._pixel_size())
-        facts = self._facts(project)
+        facts, form = self._facts(project), project.record().questions
         for case in cases:
-            project.cases.save(self._described(case, facts, seen.setdefault(case.number, {})))
+            project.cases.save(self._described(case, facts, seen.setdefault(case.number, {}), form))
         for other in project.cases.of_image(image) if about.masks else ():
             group, split = facts.get("group", other.group), facts.get("split", other.split)
             if other.number not in seen and (group, split) != (other.group, other.split):
@@ -277,7 +277,7 @@ class _Row:
         columns = self._columns
         with_role = {columns.image, columns.group, columns.reference, columns.split}
         with_role |= {*columns.box_names, mask_regions.MASK_COLUMN}
-        return {name: cell for name, cell in self._cells.items() if name not in with_role and cell}
+        return {name: cell for name, cell in self._cells.items() if name not in with_role}
 
     def _facts(self, project: ProjectStore) -> dict[str, str]:
         """Return whichever of the group, the reference label and the split this row gives."""
@@ -292,7 +292,7 @@ class _Row:
         return {name: value for name, value in given.items() if value}
 
     def _described(
-        self, case: CaseRecord, facts: dict[str, str], earlier: dict[str, str]
+        self, case: CaseRecord, facts: dict[str, str], earlier: dict[str, str], form: Form
     ) -> CaseRecord:
         """Return a case with this row's facts. `earlier` is what this table has said of the case so
         far, and is brought up to date."""
@@ -302,7 +302,11 @@ class _Row:
             self.problem("an earlier row says otherwise of the same image, and was kept.")
         else:
             earlier.update(facts)
-            case = replace(case, columns=case.columns | self._other_columns())
+            others = self._other_columns()
+            said = {name: cell for name, cell in others.items() if cell}
+            dated = [n for n in others if n in said or n not in case.columns]  # a blank can be "no"
+            editions = dict.fromkeys(dated if form.has_former_names else (), form.edition)
+            case = replace(case, columns=case.columns | said, editions=case.editions | editions)
         if was_trained_on:
             earlier["split"] = "train"
         return replace(

@@ -30,3 +30,5 @@ class CaseRecord:
     # Readers don't see these two.
     reference: str | None = None
     columns: dict[str, str] = field(default_factory=dict)
+    # By column: the edition of the form whose names its cell uses, if not the first.
+    editions: dict[str, int] = field(default_factory=dict)

@@ -243,6 +243,12 @@ class Form:
                 found.setdefault(name, []).append(part)
         return found
 
+    @cached_property
+    def has_former_names(self) -> bool:
+        """Whether a name may mean something else than it did in an earlier edition."""
+        parts = [part for question in self for part in question.parts]
+        return any(each.former for part in parts for each in [part, *part.value_parts])
+
     def part_named(self, name: str, edition: int | None = None) -> Question | None:
         """Return the question that had exactly this name, even if it has been merged since."""
         return holder_of(name, edition, self.whole._parts_by_name.get(name, ()))

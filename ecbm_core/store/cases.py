@@ -12,7 +12,7 @@ from ecbm_core.schema import Array
 from ecbm_core.store.database import Rows, box_from, from_json, to_json
 
 _BATCH = 200
-_FIELDS = "number, image, name, added, box, origin, group_name, split, reference, columns"
+_FIELDS = "number, image, name, added, box, origin, group_name, split, reference, columns, editions"
 
 
 class Extent(NamedTuple):
@@ -44,8 +44,8 @@ class Cases(Rows):
         references = self._class_names({row["reference"] for row in rows})
 
         def case_from(row: sqlite3.Row) -> CaseRecord:
-            number, image, name, added, box, origin, group, split, reference, columns = row
-            described = group, split, references[reference], from_json(columns)
+            number, image, name, added, box, origin, group, split, reference, *cells = row
+            described = group, split, references[reference], *map(from_json, cells)
             return CaseRecord(number, image, name, added, box_from(box), origin, *described)
 
         return list(map(case_from, rows))
@@ -156,6 +156,7 @@ class Cases(Rows):
             split=case.split,
             reference=case.reference and self._reference_to_store(case),
             columns=to_json(case.columns),
+            editions=to_json(case.editions),
             revision=self._value("SELECT revision FROM project"),
         )
 

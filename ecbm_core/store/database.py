@@ -1,5 +1,6 @@
 """One connection to a project's record, which threads share."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -28,6 +29,10 @@ def _upsert(table: str, names: tuple[str, ...]) -> str:
     return f"INSERT INTO {table} ({columns}) VALUES ({values}) ON CONFLICT DO UPDATE SET {updates}"
 
 
+def _stamp(status: os.stat_result) -> tuple[int, int]:
+    return status.st_ino, status.st_mtime_ns
+
+
 class Database:
     """A record's connection. It is made on first use, and again if the file is replaced."""
 
@@ -35,6 +40,7 @@ class Database:
         self.path = path
         self._connection: sqlite3.Connection | None = None
         self._inode = 0
+        self._damaged = (0, 0)  # the file's inode and time, when it was found to be damaged
         self.has_written = False
         self._writer: int | None = None  # the thread that is within a writing transaction
         self._lock = threading.RLock()
@@ -73,11 +79,19 @@ class Database:
             if self._connection and self._connection.in_transaction:
                 return
             status = self.path.stat() if self.path.exists() else None
-            if status is None or not status.st_size or status.st_ino != self._inode:
+            if not (status and status.st_size) or _stamp(status) == self._damaged:
                 self.close()
-            if status is None or not status.st_size:
                 raise DamagedError
+            if status.st_ino != self._inode:
+                self.close()
             self._inode = status.st_ino
+
+    def stop_if_damaged(self) -> None:
+        """Refuse a damaged record until its file changes. Writes to it could go on succeeding,
+        and a restore would lose them all."""
+        with self.closed():
+            if not self.is_sound() and self.path.exists():
+                self._damaged = _stamp(self.path.stat())
 
     def is_sound(self) -> bool:
         """Read the whole record, through a connection of its own, to see that it is undamaged."""

@@ -61,6 +61,7 @@ CREATE TABLE cases (
     split TEXT,
     reference,  -- the id of a class, or a table's text that named none
     columns TEXT NOT NULL,  -- JSON
+    editions TEXT NOT NULL,  -- JSON
     import INTEGER,
     revision INTEGER NOT NULL,  -- the project's, when the case or anything said of it last changed
     UNIQUE (image, box)

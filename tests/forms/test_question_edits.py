@@ -6,12 +6,14 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 
-from ecbm_core import SchemaError
+from ecbm_core import Project, SchemaError
 from ecbm_core.forms import guides, question_edits
 from ecbm_core.forms.question_edits import Edit
 from ecbm_core.predictions import models
 from ecbm_core.records.form import CLASS, question
 from ecbm_core.reports.case_report import case_report
+from ecbm_core.reports.results import Results
+from ecbm_core.schema import UNKNOWN
 from tests.support.projects import csv_rows, encoded, photo
 
 
@@ -144,3 +146,19 @@ def test_an_example_is_small_has_no_metadata_and_follows_its_value(work):
     guides.remove_example(work.project, "bill", number)
     assert not work.project.examples.picture(number)
     assert not work.predictions.questions.by_name["bill"].has_guide
+
+
+def test_a_tables_labels_keep_the_meaning_that_they_had_when_it_was_added(work, tmp_path):
+    def add_table(case):
+        (tmp_path / "labels.csv").write_text(f"image,bill\n{work.case(case).name},hook\n")
+        Project.open("study").add(tmp_path / "labels.csv")
+
+    add_table(1)
+    for old, new in (("hook", "x"), ("cone", "hook"), ("x", "cone")):
+        edit(work, "rename", "bill", old, name=new)
+    add_table(2)
+    results = Results(work.project)
+    bill = results.cases.questions.by_name["bill"]
+    labels = results.truth.from_tables(bill)
+    assert [bill.value_names[place] for place in labels[:2]] == ["cone", "hook"]
+    assert set(labels[2:]) == {UNKNOWN}

@@ -7,7 +7,7 @@ import pytest
 
 from ecbm_core import StorageError
 from ecbm_core.store.home import Store
-from ecbm_core.store.upkeep.backups import INTERVAL
+from ecbm_core.store.upkeep.backups import INTERVAL, Backups
 from tests.support.projects import Work, as_file, csv_rows, photo, photo_files, stored_bytes
 
 DAMAGE = {
@@ -142,3 +142,26 @@ def test_a_restore_brings_back_a_case_in_place_of_a_later_one(work):
     damage(work)
     work.project.restore()
     assert work.predictions.matrix.numbers.tolist() == [*range(1, 13)]
+
+
+def test_a_record_that_is_damaged_while_open_takes_no_work_once_a_backup_finds_it(work):
+    backups, path = work.project.backups, work.project.database.path
+    work.answer(1, "crest", "yes")
+    backups.make()
+    os.utime(backups.latest(), (0, 0))
+    work.answer(2, "crest", "yes")
+    database = work.project.database
+    page = database.value("SELECT rootpage FROM sqlite_master WHERE name = 'images'")
+    size = database.value("PRAGMA page_size")
+    database.forget_deleted()
+    with path.open("r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(bytes(size))
+    work.answer(3, "crest", "yes")  # its pages are sound, or in memory
+
+    Backups(database).make_if_due()
+    with pytest.raises(StorageError, match="damaged"):
+        work.project.study.change(seed=2)
+    work.project.restore()
+    work.answer(2, "crest", "no")
+    assert [work.review(case).values["crest"] for case in (1, 2)] == ["yes", "no"]

@@ -43,8 +43,8 @@ CREATE TABLE masks (image TEXT NOT NULL REFERENCES images ON DELETE CASCADE, mas
 CREATE INDEX masks_mask ON masks (mask);
 CREATE TABLE cases (number INTEGER PRIMARY KEY, image TEXT NOT NULL REFERENCES images ON DELETE
     CASCADE, box TEXT NOT NULL, origin TEXT NOT NULL, name TEXT NOT NULL, folded_name TEXT NOT NULL,
-    added TEXT NOT NULL, group_name TEXT, split TEXT, reference, columns TEXT NOT NULL, import
-    INTEGER, revision INTEGER NOT NULL, UNIQUE (image, box));
+    added TEXT NOT NULL, group_name TEXT, split TEXT, reference, columns TEXT NOT NULL, editions
+    TEXT NOT NULL, import INTEGER, revision INTEGER NOT NULL, UNIQUE (image, box));
 CREATE INDEX cases_revision ON cases (revision);
 CREATE INDEX cases_name ON cases (folded_name);
 CREATE INDEX cases_group ON cases (group_name) WHERE group_name IS NOT NULL;
@@ -100,7 +100,7 @@ _COPIES: dict[str, tuple[str, dict[str, str]]] = {
     "masks": ("image, mask", {}),
     "cases": (
         "number, image, box, origin, name, folded_name, added, group_name, split, columns",
-        {"reference": "class_id(reference)", "revision": "1"},
+        {"reference": "class_id(reference)", "editions": "'{}'", "revision": "1"},
     ),
     "reviews": (
         f"{_READER}, at, flagged, skipped, crop, note",

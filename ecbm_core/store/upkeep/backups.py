@@ -110,7 +110,7 @@ class Backups(Rows):
 
     def make_if_due(self) -> None:
         """Make one if the record has changed and the latest is old. A failure is only logged, since
-        the work itself has been saved."""
+        the work itself has been saved; but a record that proves damaged takes no more work."""
         now = time.time()
         if self._rest[0] <= now < self._rest[1]:
             return
@@ -120,6 +120,8 @@ class Backups(Rows):
                     self._make(draft, keep=_KEPT)
         except (StorageError, MissingError, OSError) as error:
             self._rest = now, now + _RETRY
+            if isinstance(error, DamagedError):
+                self._database.stop_if_damaged()
             if not isinstance(error.__cause__, Timeout):  # else another process is making it
                 _LOG.warning("No backup was made. %s", error)
 
