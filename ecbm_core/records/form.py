@@ -247,7 +247,7 @@ class Form:
     def has_former_names(self) -> bool:
         """Whether a name may mean something else than it did in an earlier edition."""
         parts = [part for question in self for part in question.parts]
-        return any(each.former for part in parts for each in [part, *part.value_parts])
+        return any(part.former or any(v.former for v in part.value_parts) for part in parts)
 
     def part_named(self, name: str, edition: int | None = None) -> Question | None:
         """Return the question that had exactly this name, even if it has been merged since."""
