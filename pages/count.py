@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from app.shared import components, session, widgets
+from app.shared import components, widgets
 from app.shared.text import plain
 
 current = widgets.project_header("Count", takes_images=True)
@@ -10,5 +10,5 @@ if current.unsaved:
     st.warning(plain(f"{current.unsaved} Until then nothing can be counted here."))
 elif not current.project.record().questions.classes:
     st.info("This project has no classes to count. Add some on the Questions page.")
-elif components.counting(current):
-    session.go_to("review")
+else:
+    components.show(current, "count")

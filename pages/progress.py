@@ -26,6 +26,6 @@ with right:
         target.show(project, accuracy)
     st.subheader("The final table", anchor=False)
     st.caption("One row per case. Each label comes with its source, and the model's probability.")
-    components.export_buttons(current)
+    components.download_buttons(current, "export")
     with widgets.explained_errors():
         learning.show(project)

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from app.shared import blinding, components, folders, session, widgets
+from app.shared import blinding, components, folders, widgets
 from app.shared.text import plain
 
 current = widgets.project_header(
@@ -12,5 +12,4 @@ widgets.point_to_questions(current)
 if current.unsaved:
     st.warning(plain(f"{current.unsaved} Until then nothing here is saved."))
 offered = [] if blinding.is_blind(current.project) else folders.folders()
-if chosen_page := components.queue(current, folders=[folders.label(each) for each in offered]):
-    session.go_to(chosen_page)
+components.show(current, "queue", folders=[folders.label(each) for each in offered])

@@ -21,7 +21,7 @@ def _limit() -> str:
 def offer_download(current: Current) -> None:
     st.subheader("Move it to another computer", anchor=False)
     st.caption(f"One file holds its images, everyone's answers and its models. {_limit()}")
-    components.pack_button(current)
+    components.download_buttons(current, "pack")
 
 
 def offer_import() -> None:

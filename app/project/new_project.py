@@ -36,5 +36,4 @@ def ask_for_name() -> None:
 
 def ask_for_images_and_questions() -> None:
     current = widgets.project_header("New project", takes_images=True, needs_questions=False)
-    if components.questions(current, is_start=True):
-        session.go_to("label")
+    components.questions(current, is_start=True)

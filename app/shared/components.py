@@ -21,6 +21,7 @@ export default function (args) {
   import(url.href).then((module) => module.mount(args));
 }
 """
+_PAGES_LED_TO = ("adjudicate", "count", "label", "progress", "questions", "review")
 
 
 def routes_base() -> str:
@@ -33,15 +34,16 @@ def _source(name: str) -> str:
 
 
 @cache
-def _component(name: str, html: str, *css: str | None) -> Any:
-    style = "".join(_source(each) for each in ("base.css", *css) if each)
+def _component(name: str, html: str, *css: str) -> Any:
+    style = "".join(_source(each) for each in ("base.css", *css))
     return st.components.v2.component(f"ecbm_{name}", html=_source(html), css=style, js=_LOADER)
 
 
-def _page_data(current: Current | None) -> dict[str, object]:
+def _page_data(current: Current | None, script: str) -> dict[str, object]:
     """`PageData` in assets/web/streamlit.d.ts."""
     return {
         "base": routes_base(),
+        "script": script,
         "token": login.token(),
         "identity": login.identity(),
         "project": current.project.id if current else 0,
@@ -57,11 +59,11 @@ def _take_name() -> None:
 
 def bar(current: Current | None, *, takes_images: bool = False, needs_name: bool = False) -> None:
     """It runs the page again when the project's model changes, when its token runs out, when a
-    study begins or ends for this person, and to tell the name that they have given."""
+    study begins or ends for this person, and to tell the name that they have given. It also goes
+    to the page that any other component asks for."""
     design = current.project.study.design() if current else Design()
     name = login.person().name
-    data = _page_data(current) | {
-        "script": "shared/bar.js",
+    data = _page_data(current, "shared/bar.js") | {
         "takesImages": takes_images,
         "knownName": name if login.is_known() else None,
         "needsName": needs_name or design.is_running,
@@ -75,7 +77,7 @@ def bar(current: Current | None, *, takes_images: bool = False, needs_name: bool
         on_named_change=_take_name,
         on_go_change=lambda: None,
     )
-    if told.go in ("label", "count"):
+    if told.go in _PAGES_LED_TO:
         session.go_to(told.go)
 
 
@@ -85,68 +87,32 @@ def keep_linked_project() -> None:
     st.components.v2.component("ecbm_invitation", js=_LOADER)(key="invitation_link", data=data)
 
 
+def show(current: Current, name: str, **data: object) -> None:
+    """Place the component whose script, markup and style are in the folder `name`."""
+    _place(current, name, f"{name}/{name}.js", f"{name}/{name}.html", f"{name}/{name}.css", **data)
+
+
+def _place(current: Current, key: str, script: str, html: str, *css: str, **data: object) -> None:
+    _component(key, html, *css)(key=key, data=_page_data(current, script) | data)
+
+
 def review_panel(current: Current, *, has_examples: bool) -> None:
     expects = current.model.manifest.data.expects if current.model else ""
-    data = _page_data(current) | {
-        "script": "review/review-panel.js",
-        "expects": expects,
-        "hasExamples": has_examples,
-    }
-    _component("panel", "review/panel.html", "review/panel.css")(key="panel", data=data)
+    files = "review/review-panel.js", "review/panel.html", "review/panel.css"
+    _place(current, "panel", *files, expects=expects, hasExamples=has_examples)
 
 
 def adjudication(current: Current) -> None:
-    data = _page_data(current) | {"script": "adjudicate/adjudicate.js"}
     styles = "review/panel.css", "adjudicate/adjudicate.css"
-    _component("adjudicate", "adjudicate/adjudicate.html", *styles)(key="adjudicate", data=data)
+    _place(current, "adjudicate", "adjudicate/adjudicate.js", "adjudicate/adjudicate.html", *styles)
 
 
-def queue(current: Current, *, folders: list[str]) -> str | None:
-    """The page that the person wants to go to, if any."""
-    data = _page_data(current) | {"script": "queue/queue.js", "folders": folders}
-    show = _component("queue", "queue/queue.html", "queue/queue.css")
-    wanted = show(key="queue", data=data, on_leave_change=lambda: None).leave
-    return wanted if wanted in ("review", "adjudicate") else None
+def download_buttons(current: Current, name: str) -> None:
+    """Place the buttons of `export.html`, `export-study.html` or `pack.html`."""
+    _place(current, name, "shared/export.js", f"shared/{name}.html")
 
 
-def labelling(current: Current) -> str | None:
-    """The page that the person wants to go to, if any."""
-    data = _page_data(current) | {"script": "label/label.js"}
-    show = _component("label", "label/label.html", "label/label.css")
-    wanted = show(key="label", data=data, on_leave_change=lambda: None).leave
-    return wanted if wanted in ("progress", "questions") else None
-
-
-def counting(current: Current) -> bool:
-    """Whether a case was chosen for the Review page."""
-    data = _page_data(current) | {"script": "count/count.js"}
-    show = _component("count", "count/count.html", "count/count.css")
-    return bool(show(key="count", data=data, on_review_change=lambda: None).review)
-
-
-def export_buttons(current: Current) -> None:
-    data = _page_data(current) | {"script": "label/export.js"}
-    _component("export", "label/export.html", None)(key="export", data=data)
-
-
-def study_exports(current: Current) -> None:
-    data = _page_data(current) | {"script": "label/export.js"}
-    _component("study_exports", "shared/export-study.html")(key="study_exports", data=data)
-
-
-def questions(current: Current, *, is_start: bool) -> bool:
-    """The editor or, with `is_start`, a new project's images and first questions. Whether those
-    have just been saved."""
-    data = _page_data(current) | {
-        "script": "questions/questions.js",
-        "isStart": is_start,
-        "models": list(library.available()),
-        "projects": [name for name in service.store().projects() if name != current.name],
-    }
-    show = _component("questions", "questions/questions.html", "questions/questions.css")
-    return bool(show(key="questions", data=data, on_started_change=lambda: None).started)
-
-
-def pack_button(current: Current) -> None:
-    data = _page_data(current) | {"script": "shared/pack.js"}
-    _component("pack", "shared/pack.html", None)(key="pack", data=data)
+def questions(current: Current, *, is_start: bool) -> None:
+    """The editor or, with `is_start`, a new project's images and first questions."""
+    others = [name for name in service.store().projects() if name != current.name]
+    show(current, "questions", isStart=is_start, models=list(library.available()), projects=others)

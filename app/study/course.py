@@ -69,7 +69,7 @@ def _results(current: Current) -> None:
             session.go_to("adjudicate")
         if st.button("See the figures"):
             session.go_to("agreement")
-    components.study_exports(current)
+    components.download_buttons(current, "export-study")
 
 
 def _for_an_owner(current: Current, design: Design) -> None:

@@ -4,10 +4,11 @@ import { drawMasks, setUpDisplay } from "../review/display.js";
 import { pictureOf } from "../review/pictures.js";
 import { Stage } from "../review/stage.js";
 import { Tools } from "../review/tools.js";
-import { connect, heard, stateIn } from "../shared/connection.js";
+import { caseInUrl, showCaseInUrl } from "../shared/address.js";
+import { builtOnce, heard } from "../shared/connection.js";
 import { showGuide } from "../shared/guide.js";
 import { outbox } from "../shared/outbox.js";
-import { builtOnce, counted, partsOf, setText } from "../shared/parts.js";
+import { counted, partsOf, setText } from "../shared/parts.js";
 import { nameNeeded, reviewer } from "../shared/reviewer.js";
 import { asServerError, call, page } from "../shared/server.js";
 import { recall, remember } from "../shared/tab.js";
@@ -15,13 +16,6 @@ import { chosenFor, isContested, tableOf } from "./table.js";
 
 /** @import { Dispute, DisputedQuestion, Disputes } from "../types.js" */
 /** @typedef {"case" | "unsettled" | "next" | "previous"} Way */
-
-function caseInUrl() {
-  const query = new URLSearchParams(location.search);
-  const isThisProject = (query.get("project") ?? page.projectName) === page.projectName;
-  const number = query.get("case") ?? "";
-  return isThisProject && /^\d{1,14}$/.test(number) ? Number(number) : 0;
-}
 
 class Adjudication {
   project = 0;
@@ -56,9 +50,8 @@ class Adjudication {
       if (root.isConnected && location.pathname === this.path) this.start();
     });
     outbox.changed.listen(root, () => this.#drawStatus());
-    heard.listen(root, (news) => {
-      const state = stateIn(news);
-      if (!state || this.#isMoving || state.revision === this.#found?.revision) return;
+    heard.listen(root, (state) => {
+      if (this.#isMoving || state.revision === this.#found?.revision) return;
       this.#go(this.#dispute ? "case" : "unsettled", this.#number, "replace");
     });
   }
@@ -110,18 +103,10 @@ class Adjudication {
       if (found.dispute?.edition !== this.#dispute?.edition) this.#choices.clear();
       this.#found = found;
       if (found.dispute && this.#number !== shown) this.#open(found.dispute, picture ?? null);
-      this.#record(this.#number === shown ? "replace" : how);
+      showCaseInUrl(this.path, this.#number, this.#number === shown ? "replace" : how);
     }
     this.#setMoving(false);
     this.#draw();
-  }
-
-  /** @param {"push" | "replace"} how */
-  #record(how) {
-    if (location.pathname !== this.path) return;
-    const query = new URLSearchParams({ project: page.projectName });
-    if (this.#number) query.set("case", String(this.#number));
-    history[how === "push" ? "pushState" : "replaceState"](null, "", `?${query}`);
   }
 
   /** @param {boolean} isMoving */
@@ -312,8 +297,7 @@ class Adjudication {
 }
 
 /** @param {import("../streamlit.js").ComponentArguments<object>} args */
-export function mount({ parentElement, data }) {
-  connect(data);
-  const adjudication = builtOnce(parentElement, (root) => new Adjudication(root));
-  if (adjudication.project !== data.project) adjudication.start();
+export function mount(args) {
+  const adjudication = builtOnce(args, (root) => new Adjudication(root));
+  if (adjudication.project !== page.project) adjudication.start();
 }

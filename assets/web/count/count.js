@@ -1,12 +1,11 @@
 // The Count page: one patient's or slide's cases in rows by class, and the count that follows.
 
 import { element, holding } from "../dom.js";
-import { connect, heard, stateIn } from "../shared/connection.js";
-import { fetchAfterSaving } from "../shared/downloads.js";
+import { builtOnce, heard } from "../shared/connection.js";
+import { download } from "../shared/downloads.js";
 import { outbox } from "../shared/outbox.js";
-import { asked, builtOnce, button, partsOf, saveAs } from "../shared/parts.js";
+import { asked, button, partsOf } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
-import { remember } from "../shared/tab.js";
 import { uploader } from "../shared/uploader.js";
 import { ARTEFACT, Gallery } from "./gallery.js";
 import { Groups } from "./groups.js";
@@ -18,7 +17,6 @@ const MORE = 120; // tiles
 
 export class CountPage {
   project = 0;
-  goToReview = () => {};
   #revision = -1;
   #modelVersion = ""; // behind the rows on the screen
   #turn = 0;
@@ -41,9 +39,8 @@ export class CountPage {
     outbox.answered.listen(root, () => this.load());
     outbox.refused.listen(root, () => this.load());
     uploader.finished.listen(root, () => this.load());
-    heard.listen(root, (news) => {
-      const state = stateIn(news);
-      if (state && state.revision !== this.#revision && !this.#isLoading) this.load();
+    heard.listen(root, (state) => {
+      if (state.revision !== this.#revision && !this.#isLoading) this.load();
     });
     /** @param {KeyboardEvent} event */
     const listener = (event) =>
@@ -122,12 +119,6 @@ export class CountPage {
     this.load();
   }
 
-  /** @param {Tile} tile */
-  open(tile) {
-    remember(`place.${page.project}`, { case: tile.ref.number, example: -1 });
-    this.goToReview();
-  }
-
   /**
    * @param {Tile[]} tiles
    * @param {Row} row
@@ -202,11 +193,9 @@ export class CountPage {
 
   async #report() {
     const group = this.groups.chosen;
-    const asking = { project: page.project, group };
-    const file = await fetchAfterSaving("count-report", asking).catch(asServerError);
-    if (file instanceof Error) return this.tell(file.message);
-    saveAs(file.content, `Count for ${group || page.projectName}.pdf`);
-    if (file.problem) this.tell(file.problem);
+    const name = `Count for ${group || page.projectName}.pdf`;
+    const { problem } = await download("count-report", { project: page.project, group }, name);
+    if (problem) this.tell(problem);
   }
 
   /** @param {string} text */
@@ -219,9 +208,7 @@ export class CountPage {
 }
 
 /** @param {import("../streamlit.js").ComponentArguments<object>} args */
-export function mount({ parentElement, data, setTriggerValue }) {
-  connect(data);
-  const counting = builtOnce(parentElement, (root) => new CountPage(root));
-  counting.goToReview = () => setTriggerValue("review", true);
-  if (counting.project !== data.project) counting.enter(data.project);
+export function mount(args) {
+  const counting = builtOnce(args, (root) => new CountPage(root));
+  if (counting.project !== page.project) counting.enter(page.project);
 }

@@ -1,5 +1,6 @@
 // The cases in rows by class: choosing them, and moving them with a key or a drag.
 import { element, holding, percent } from "../dom.js";
+import { openInReview } from "../shared/address.js";
 import { button } from "../shared/parts.js";
 import { Pictures } from "./pictures.js";
 
@@ -33,7 +34,7 @@ export class Gallery {
       this.#moveChosen($.select("move-to").value);
       $("move-to").blur(); // gives the keys back to the shortcuts
     };
-    $("open").onclick = () => owner.open(this.#chosenTiles[0]);
+    $("open").onclick = () => openInReview(this.#chosenTiles[0].ref.number);
     $("rows").onmousedown = () => this.#keepStill();
   }
 
@@ -196,7 +197,7 @@ export class Gallery {
     node.onclick = (event) => this.#choose(tile, event.shiftKey || event.ctrlKey || event.metaKey);
     node.onfocus = () =>
       node.matches(":focus-visible") && !this.#chosen.has(number) && this.#choose(tile);
-    node.ondblclick = () => this.owner.open(tile);
+    node.ondblclick = () => openInReview(number);
     node.ondragstart = (event) => {
       if (!this.#chosen.has(number)) this.#choose(tile);
       event.dataTransfer?.setData("application/x-ecbm-cases", "");
@@ -318,7 +319,7 @@ export class Gallery {
     } else if (target || key === "y") {
       this.#moveChosen(target?.name);
     } else if (key === "Enter" && this.#nodes.get(first.ref.number)?.matches(":focus")) {
-      this.owner.open(first);
+      openInReview(first.ref.number);
     } else if (key === "Escape") {
       this.#choose(undefined);
     } else {

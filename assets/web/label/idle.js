@@ -1,4 +1,6 @@
 // What the Label page says when it has nothing to ask, and the way on from there.
+
+import { pageWanted } from "../shared/connection.js";
 import { counted } from "../shared/parts.js";
 import { nameNeeded } from "../shared/reviewer.js";
 
@@ -15,7 +17,7 @@ import { nameNeeded } from "../shared/reviewer.js";
 export function noticeFor(labelling, kind) {
   if (kind === "no questions") {
     const text = "Say what you want to know about each image, and the values to choose from.";
-    const add = () => labelling.goToPage("questions");
+    const add = () => pageWanted.emit("questions");
     return { title: "This project has no questions yet", text, button: ["Add questions", add] };
   }
   if (kind === "no images") {
@@ -61,6 +63,6 @@ function nothingLeft(labelling, kind) {
     return { title: "Everything that is still open is with other people", text };
   }
   const text = "If you add images or questions, labelling goes on here.";
-  const see = () => labelling.goToPage("progress");
+  const see = () => pageWanted.emit("progress");
   return { title: "Every question has been answered", text, button: ["See the result", see] };
 }

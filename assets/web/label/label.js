@@ -1,9 +1,9 @@
 // The Label page: goes from round to round, and from screen to screen within a round.
-import { connect, heard, stateIn } from "../shared/connection.js";
+import { builtOnce, heard, pageWanted } from "../shared/connection.js";
 import { openDialog } from "../shared/dialogs.js";
 import { showGuide } from "../shared/guide.js";
 import { outbox } from "../shared/outbox.js";
-import { builtOnce, partsOf, setText } from "../shared/parts.js";
+import { partsOf, setText } from "../shared/parts.js";
 import { nameChanged, nameNeeded, noteWork, reviewer } from "../shared/reviewer.js";
 import { asServerError, call, page, ServerError } from "../shared/server.js";
 import { Grid } from "./grid.js";
@@ -26,8 +26,6 @@ export class Labelling {
   /** @type {Single | Grid | null} null between rounds */
   view = null;
   kept = new Kept(0, "");
-  /** @type {(name: string) => void} */
-  goToPage = () => {};
   /** @type {Screen[]} the one that is shown, and those after it */
   #ahead = [];
   /** @type {Screen[]} */
@@ -50,7 +48,7 @@ export class Labelling {
     this.root = root;
     this.$ = $;
     $("back").onclick = () => this.#goBack();
-    $("to-progress").onclick = () => this.goToPage("progress");
+    $("to-progress").onclick = () => pageWanted.emit("progress");
     $("open-guide").onclick = () => this.#showGuide();
     // Its open list takes the keys. So one that arrives here means that it was closed unchanged.
     $("picker").onkeyup = (event) => ["Escape", "Enter"].includes(event.key) && $("picker").blur();
@@ -64,7 +62,7 @@ export class Labelling {
     });
     outbox.changed.listen(root, () => this.#awaited === "outbox" && this.#askForRound());
     nameChanged.listen(root, () => this.enter());
-    heard.listen(root, (news) => this.#hear(stateIn(news)));
+    heard.listen(root, (state) => this.#hear(state));
     listenForKeys(this);
     followProgress($, (questions) => this.#hearQuestions(questions));
   }
@@ -110,9 +108,9 @@ export class Labelling {
     }
   }
 
-  /** @param {ProjectState | null} state */
+  /** @param {ProjectState} state */
   #hear(state) {
-    if (!state || this.#awaited !== "news") return;
+    if (this.#awaited !== "news") return;
     // What others hold comes free with time alone. Otherwise only a change can bring questions.
     if (this.root.dataset.kind === "done" && state.revision === this.#idleRevision) return;
     this.#idleRevision = state.revision;
@@ -381,9 +379,7 @@ export class Labelling {
 }
 
 /** @param {import("../streamlit.js").ComponentArguments<object>} args */
-export function mount({ parentElement, data, setTriggerValue }) {
-  connect(data);
-  const labelling = builtOnce(parentElement, (root) => new Labelling(root));
-  labelling.goToPage = (name) => setTriggerValue("leave", name);
-  if (labelling.kept.project !== data.project) labelling.enter();
+export function mount(args) {
+  const labelling = builtOnce(args, (root) => new Labelling(root));
+  if (labelling.kept.project !== page.project) labelling.enter();
 }

@@ -1,5 +1,6 @@
 // Adding questions: from text, a table, a model or another project. They are shown before saving.
 import { element, holding, setPressed } from "../dom.js";
+import { pageWanted } from "../shared/connection.js";
 import { counted, setText } from "../shared/parts.js";
 import { asServerError, call, sendFile } from "../shared/server.js";
 import { recall, remember } from "../shared/tab.js";
@@ -177,7 +178,7 @@ export class Adding {
     this.#isSaving = false;
     if (!isSaved) return this.#read();
     if (this.#way === "text") remember(`typed.${project}`, "");
-    if (owner.isStart) return owner.started();
+    if (owner.isStart) return pageWanted.emit("label");
     this.restore();
     owner.choose(owner.list.questions.find(({ name }) => name === drafts[0]?.name)?.id ?? null);
   }

@@ -1,8 +1,8 @@
 // The Questions page, and the second step of a new project: its images and its first questions.
 import { element, setPressed } from "../dom.js";
 import { takeFrom } from "../shared/choosing.js";
-import { connect, heard, stateIn } from "../shared/connection.js";
-import { builtOnce, button, partsOf, setText } from "../shared/parts.js";
+import { builtOnce, heard } from "../shared/connection.js";
+import { button, partsOf, setText } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
 import { recall, remember } from "../shared/tab.js";
 import { uploader } from "../shared/uploader.js";
@@ -21,8 +21,6 @@ export class QuestionsPage {
   list = NOT_LOADED;
   /** @type {number | null} the id of the question being edited; null while questions are being added */
   chosen = null;
-  /** Called when the first questions are saved. */
-  started = () => {};
   #cases = 0;
   #drawn = "";
   /** @type {Promise<unknown>} */
@@ -41,7 +39,7 @@ export class QuestionsPage {
       $(`picked-${kind}`).onchange = () => takeFrom($.input(`picked-${kind}`));
     }
     $("refusal").onclick = () => setText($("refusal"), "");
-    heard.listen(root, (news) => this.#hear(stateIn(news)));
+    heard.listen(root, (state) => this.#hear(state));
     uploader.changed.listen(root, () => this.#drawImages());
   }
 
@@ -60,9 +58,8 @@ export class QuestionsPage {
     await this.#fetch();
   }
 
-  /** @param {ProjectState | null} state */
+  /** @param {ProjectState} state */
   #hear(state) {
-    if (!state) return;
     this.#cases = state.cases;
     this.#drawImages();
     if (state.revision !== this.list.revision) this.#fetch();
@@ -149,9 +146,6 @@ export class QuestionsPage {
 }
 
 /** @param {import("../streamlit.js").ComponentArguments<Data>} args */
-export function mount({ parentElement, data, setTriggerValue }) {
-  connect(data);
-  const shown = builtOnce(parentElement, (root) => new QuestionsPage(root));
-  shown.started = () => setTriggerValue("started", Date.now());
-  shown.enter(data);
+export function mount(args) {
+  builtOnce(args, (root) => new QuestionsPage(root)).enter(args.data);
 }

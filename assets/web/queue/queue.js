@@ -1,10 +1,11 @@
 // The Queue page: a project's cases as cards, a page at a time.
 
 import { element } from "../dom.js";
-import { connect, heard, stateIn } from "../shared/connection.js";
-import { fetchAfterSaving } from "../shared/downloads.js";
+import { openInReview } from "../shared/address.js";
+import { builtOnce, heard, pageWanted } from "../shared/connection.js";
+import { download } from "../shared/downloads.js";
 import { outbox } from "../shared/outbox.js";
-import { asked, builtOnce, button, counted, partsOf, saveAs } from "../shared/parts.js";
+import { asked, button, counted, partsOf } from "../shared/parts.js";
 import { nameChanged, reviewer } from "../shared/reviewer.js";
 import { asServerError, call, page } from "../shared/server.js";
 import { recall, remember, TAB } from "../shared/tab.js";
@@ -23,8 +24,6 @@ export class Queue {
   /** @type {Schema} */
   schema = { key: "", edition: 0, classes: [], classQuestion: null, concepts: [] };
   project = 0;
-  /** @type {(name: "review" | "adjudicate") => void} */
-  leave = () => {};
   #turn = 0;
   #drawn = "";
 
@@ -49,9 +48,8 @@ export class Queue {
     };
     outbox.answered.listen(root, () => outbox.items.length || this.load());
     nameChanged.listen(root, () => this.load());
-    heard.listen(root, (news) => {
-      const state = stateIn(news);
-      if (state && (state.revision !== this.listing?.revision || state.waiting)) this.load();
+    heard.listen(root, (state) => {
+      if (state.revision !== this.listing?.revision || state.waiting) this.load();
     });
   }
 
@@ -152,7 +150,7 @@ export class Queue {
     const nodes = cards.map((card) =>
       drawCard(card, {
         hasClasses: this.schema.classes.length > 0,
-        open: () => this.#open(card.ref.number),
+        open: () => openInReview(card.ref.number),
         select: (isSelected) => this.bulk.select(card.ref, isSelected),
       }),
     );
@@ -160,14 +158,8 @@ export class Queue {
     this.$("cards").replaceChildren(...(nodes.length ? nodes : [nothing]));
   }
 
-  /** @param {number} number */
-  #open(number) {
-    remember(`place.${page.project}`, { case: number, example: -1 });
-    this.leave("review");
-  }
-
   async #startReviewing() {
-    if (this.#isAtDisputes) return this.leave("adjudicate");
+    if (this.#isAtDisputes) return pageWanted.emit("adjudicate");
     const asking = {
       project: page.project,
       tab: TAB,
@@ -176,7 +168,7 @@ export class Queue {
     };
     const found = await call("first-unfinished", asking).catch(asServerError);
     if (found instanceof Error) this.tell(found.message);
-    else if (found) this.#open(found);
+    else if (found) openInReview(found);
     else if (this.listing?.forReader) this.tell(`${this.listing.forReader.title}.`);
     else
       this.tell(
@@ -205,12 +197,9 @@ export class Queue {
     const layout = $.input("export-reviews").checked ? "reviews" : "labels";
     const only = $.input("export-filtered").checked ? filters.only : null;
     this.tell("Preparing the file…");
-    const file = await fetchAfterSaving("export", { project, layout, file_format, only }).catch(
-      asServerError,
-    );
-    if (file instanceof Error) return this.tell(file.message);
-    saveAs(file.content, `${projectName}-${layout}${only ? "-filtered" : ""}.${file_format}`);
-    this.tell(file.problem);
+    const name = `${projectName}-${layout}${only ? "-filtered" : ""}.${file_format}`;
+    const { problem } = await download("export", { project, layout, file_format, only }, name);
+    this.tell(problem);
   }
 
   /**
@@ -226,10 +215,8 @@ export class Queue {
 }
 
 /** @param {import("../streamlit.js").ComponentArguments<{ folders: string[] }>} args */
-export function mount({ parentElement, data, setTriggerValue }) {
-  connect(data);
-  const queue = builtOnce(parentElement, (root) => new Queue(root));
-  queue.leave = (name) => setTriggerValue("leave", name);
-  queue.offerFolders(data.folders);
-  if (queue.project !== data.project) queue.enter(data.project);
+export function mount(args) {
+  const queue = builtOnce(args, (root) => new Queue(root));
+  queue.offerFolders(args.data.folders);
+  if (queue.project !== page.project) queue.enter(page.project);
 }

@@ -1,4 +1,6 @@
 // Which case the panel has open: finding the next, uploads, the URL, and the way back.
+
+import { caseInUrl, showCaseInUrl } from "../shared/address.js";
 import { outbox } from "../shared/outbox.js";
 import { counted } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
@@ -18,14 +20,6 @@ const NOTHING_FOUND = {
   unfinished: "No other case is waiting for you",
   next: "There is no other case",
 };
-
-/** The case that the URL names, if the URL is about this project. */
-function caseInUrl() {
-  const query = new URLSearchParams(location.search);
-  const named = query.get("project") ?? page.projectName;
-  const number = query.get("case") ?? "";
-  return named === page.projectName && /^\d{1,15}$/.test(number) ? Number(number) : 0;
-}
 
 /** @param {string[]} names */
 function passedOver(names) {
@@ -132,14 +126,14 @@ export class Navigator {
     const turn = this.#newTurn();
     const only = filterOf(page.project);
     if (!this.isMoving) panel.saveTime();
-    this.#setMoving(true);
+    this.setMoving(true);
     /** @type {{ view: View | null, passedOver: string[], upcoming: string | null, empty?: NothingToRead } | import("../shared/server.js").ServerError} */
     const found = await call("open", { ...panel.asking(), way, case: number, only }).catch(
       asServerError,
     );
     if (turn !== this.#turn) return null;
     if (found instanceof Error) {
-      this.#setMoving(false);
+      this.setMoving(false);
       panel.alerts.tell({ kind: "error", text: found.message });
       if (!panel.live && !found.isFinal) this.#tryAgain(turn);
       return found;
@@ -158,7 +152,7 @@ export class Navigator {
       panel.showEmpty(news, found.empty);
       this.#record(null, "replace");
     }
-    if (turn === this.#turn) this.#setMoving(false);
+    if (turn === this.#turn) this.setMoving(false);
     return null;
   }
 
@@ -173,7 +167,7 @@ export class Navigator {
   }
 
   /** @param {boolean} isMoving */
-  #setMoving(isMoving) {
+  setMoving(isMoving) {
     this.isMoving = isMoving;
     this.panel.drawStatus();
   }
@@ -183,14 +177,8 @@ export class Navigator {
     const { live } = this.panel;
     if (!this.isMoving || !live) return;
     this.#newTurn();
-    this.#setMoving(false);
+    this.setMoving(false);
     this.#record(this.example === null ? live.case.number : null, "replace");
-  }
-
-  /** Hold clicks back from now on, since a move will follow. */
-  prepareToMove() {
-    this.#setMoving(true);
-    return () => this.#setMoving(false);
   }
 
   /**
@@ -237,11 +225,7 @@ export class Navigator {
    */
   #record(number, how) {
     remember(`place.${page.project}`, { case: number ?? 0, example: this.example ?? -1 });
-    if (location.pathname !== this.path) return;
-    const query = new URLSearchParams({ project: page.projectName });
-    if (number) query.set("case", String(number));
-    const state = { example: this.example ?? -1 };
-    history[how === "push" ? "pushState" : "replaceState"](state, "", `?${query}`);
+    showCaseInUrl(this.path, number, how, { example: this.example ?? -1 });
   }
 
   /**
@@ -255,7 +239,7 @@ export class Navigator {
     const turn = this.#newTurn();
     this.isUploading = true;
     this.uploadBegan = Date.now();
-    this.#setMoving(false);
+    this.setMoving(false);
     const sending = uploader.open(file, panel.asking(), frame);
     const ownCopy = file.size < SMALL_FILE ? decoded(file) : null; // while the server predicts
     const result = await sending;

@@ -6,12 +6,12 @@ import { element, holding, setPressed } from "../dom.js";
 import { listenForKeys } from "../keys.js";
 import { single } from "../shared/choosing.js";
 import { takeSeconds } from "../shared/clock.js";
-import { ask, connect, heard, stateIn } from "../shared/connection.js";
+import { ask, builtOnce, heard } from "../shared/connection.js";
 import { openDialog } from "../shared/dialogs.js";
-import { fetchAfterSaving } from "../shared/downloads.js";
+import { download } from "../shared/downloads.js";
 import { showGuide } from "../shared/guide.js";
 import { outbox } from "../shared/outbox.js";
-import { asked, builtOnce, partsOf, saveAs, setText } from "../shared/parts.js";
+import { asked, partsOf, setText } from "../shared/parts.js";
 import { nameChanged, noteWork, reviewer } from "../shared/reviewer.js";
 import { asServerError, call, page, ServerError } from "../shared/server.js";
 import { recall, remember, TAB } from "../shared/tab.js";
@@ -95,7 +95,7 @@ export class Panel {
       ask(); // a study may blind the new name
     });
     document.addEventListener("visibilitychange", () => root.isConnected && this.saveTime());
-    heard.listen(root, (news) => this.#hear(stateIn(news)));
+    heard.listen(root, (state) => this.#hear(state));
     uploader.finished.listen(root, ({ added }) => {
       if (added && this.live?.project !== page.project) this.navigator.goOn("start");
     });
@@ -293,18 +293,18 @@ export class Panel {
   async #thenMoveOn(saving, move = () => this.navigator.goOn("unfinished")) {
     if (!saving) return;
     const shown = this.live?.case.number;
-    const stopWaiting = this.navigator.prepareToMove();
+    this.navigator.setMoving(true); // holds clicks back from now on
     const began = performance.now();
     const timer = setInterval(() => {
       if (!outbox.problem && performance.now() - began < STUCK) return;
       clearInterval(timer);
-      stopWaiting();
+      this.navigator.setMoving(false);
     }, SLOW);
     const result = await saving;
     clearInterval(timer);
     const isStillWanted = this.navigator.isMoving && this.live?.case.number === shown;
     if (isStillWanted && result?.outcome !== "refused") move();
-    else if (isStillWanted) stopWaiting();
+    else if (isStillWanted) this.navigator.setMoving(false);
   }
 
   /** @param {Box} box */
@@ -336,16 +336,15 @@ export class Panel {
       ?.replace(/\.\w+$/, "");
     const against = this.$.select("why-against").value || null;
     const asked = { ...this.atCase(), kind, against, evidence: this.viewer.evidence.subject };
-    const file = await fetchAfterSaving("case-file", asked).catch(asServerError);
-    if (file instanceof Error) return this.alerts.tell({ kind: "error", text: file.message });
-    saveAs(file.content, kind === "png" ? `${stem}, where it looked.png` : `${stem}.${kind}`);
-    if (file.problem) this.alerts.tell({ kind: "warning", text: file.problem });
+    const name = kind === "png" ? `${stem}, where it looked.png` : `${stem}.${kind}`;
+    const { hasCome, problem } = await download("case-file", asked, name);
+    if (problem) this.alerts.tell({ kind: hasCome ? "warning" : "error", text: problem });
   }
 
-  /** @param {ProjectState | null} state */
+  /** @param {ProjectState} state */
   #hear(state) {
     const { live, navigator } = this;
-    if (!state || navigator.isMoving || navigator.isUploading) return;
+    if (navigator.isMoving || navigator.isUploading) return;
     this.drawExamples(state.model?.lineage ?? "");
     if (this.#hearOfStudy(state)) return;
     const hasNewModel =
@@ -602,10 +601,9 @@ export class Panel {
 }
 
 /** @param {import("../streamlit.js").ComponentArguments<{ expects: string, hasExamples: boolean }>} args */
-export function mount({ parentElement, data }) {
-  connect(data);
-  const panel = builtOnce(parentElement, (root) => new Panel(root));
-  panel.$("expects").textContent = data.expects;
-  const place = `${data.project} ${data.hasExamples}`;
+export function mount(args) {
+  const panel = builtOnce(args, (root) => new Panel(root));
+  panel.$("expects").textContent = args.data.expects;
+  const place = `${page.project} ${args.data.hasExamples}`;
   if (panel.place !== place) panel.enter(place);
 }

@@ -1,13 +1,13 @@
 // The bar at the top of every page: adding images, what is still being saved, and who is reviewing.
 import { element, holding } from "../dom.js";
-import { Adapting } from "./adapting.js";
+import { drawAdapting } from "./adapting.js";
 import { takeDropped, takeFrom } from "./choosing.js";
-import { ask, connect, heard, stateIn } from "./connection.js";
+import { ask, askingFailed, builtOnce, heard, pageWanted } from "./connection.js";
 import { askForName } from "./naming.js";
 import { outbox } from "./outbox.js";
-import { builtOnce, button, counted, partsOf, setText } from "./parts.js";
+import { button, counted, partsOf, setText } from "./parts.js";
 import { nameChanged, nameNeeded, reviewer } from "./reviewer.js";
-import { page, ServerError, tokenRefused } from "./server.js";
+import { page, tokenRefused } from "./server.js";
 import { setCookie } from "./tab.js";
 import { uploader } from "./uploader.js";
 
@@ -54,8 +54,9 @@ class Bar {
     outbox.refused.listen(root, (text) => this.tell("error", [text]));
     uploader.finished.listen(root, (tally) => this.report(tally));
     tokenRefused.listen(root, () => this.runPageAgain());
-    heard.listen(root, (news) => this.hear(news));
-    this.adapting = new Adapting($);
+    heard.listen(root, (state) => this.hear(state));
+    askingFailed.listen(root, (error) => this.hearOfFailure(error));
+    pageWanted.listen(root, (name) => this.trigger("go", name));
     this.takeDrops();
     outbox.send(); // something may have been waiting for this bar to ask for a name
   }
@@ -90,15 +91,21 @@ class Bar {
     this.trigger("stale", Date.now());
   }
 
-  /** @param {ProjectState | ServerError} news */
-  hear(news) {
-    this.state = stateIn(news);
-    const isLost = news instanceof ServerError && (news.isGone || news.status === 503);
-    const hasNewModel = this.state && (this.state.model?.lineage ?? "") !== page.lineage;
-    if (this.state) this.adapting.draw(this.state.adapting);
-    const hasNewRole = this.state && this.state.isBlind !== this.data.isBlind;
-    if (!this.tellName() && (isLost || hasNewModel || hasNewRole)) this.runPageAgain();
-    this.draw(news instanceof ServerError ? news.message : "");
+  /** @param {ProjectState} state */
+  hear(state) {
+    this.state = state;
+    drawAdapting(this.$, state.adapting);
+    const hasNewModel = (state.model?.lineage ?? "") !== page.lineage;
+    const hasNewRole = state.isBlind !== this.data.isBlind;
+    if (!this.tellName() && (hasNewModel || hasNewRole)) this.runPageAgain();
+    this.draw();
+  }
+
+  /** @param {import("./server.js").ServerError} error */
+  hearOfFailure({ isGone, status, message }) {
+    this.state = null;
+    if (!this.tellName() && (isGone || status === 503)) this.runPageAgain();
+    this.draw(message);
   }
 
   /** @param {string} [unreachable] why the server did not answer */
@@ -159,12 +166,8 @@ class Bar {
   tell(kind, lines) {
     const text = holding(element("div", "grow"), ...lines.map((line) => element("p", "", line)));
     const message = element("div", `message ${kind}`);
-    holding(
-      message,
-      text,
-      button("Close", () => message.remove()),
-    );
-    this.$("messages").append(message);
+    const close = button("Close", () => message.remove());
+    this.$("messages").append(holding(message, text, close));
     if (kind === "success") setTimeout(() => message.remove(), GOOD_NEWS_STAYS);
   }
 }
@@ -178,14 +181,12 @@ function showProjectInUrl() {
 }
 
 /** @param {Arguments} args */
-export function mount({ parentElement, data, setTriggerValue }) {
-  connect(data);
+export function mount(args) {
+  const bar = builtOnce(args, (root) => new Bar(root));
   showProjectInUrl();
-  if (data.projectName) setCookie("ecbm_project", data.projectName);
-  const bar = builtOnce(parentElement, (root) => new Bar(root));
-  bar.data = data;
-  bar.trigger = setTriggerValue;
+  if (page.projectName) setCookie("ecbm_project", page.projectName);
+  bar.data = args.data;
+  bar.trigger = args.setTriggerValue;
   bar.tellName();
-  bar.adapting.goTo = (name) => setTriggerValue("go", name);
   bar.draw();
 }

@@ -10,8 +10,12 @@ import { uploader } from "./uploader.js";
 const EVERY = 2000; // ms
 const COLOURS = ["text", "page", "card", "line", "muted", "fill", "teal", "amber", "violet", "red"];
 
-/** @type {Signal<ProjectState | ServerError>} */
+/** @type {Signal<ProjectState>} */
 export const heard = new Signal();
+/** @type {Signal<ServerError>} */
+export const askingFailed = new Signal();
+/** @type {Signal<string>} The bar answers this by going to the page of that name. */
+export const pageWanted = new Signal();
 let timer = 0;
 
 export async function ask() {
@@ -22,7 +26,9 @@ export async function ask() {
   if (!project || document.hidden) return;
   const name = reviewer();
   const news = await call("state", { project }).catch(asServerError);
-  if (project === page.project && name === reviewer()) heard.emit(news);
+  if (project !== page.project || name !== reviewer()) return;
+  if (news instanceof ServerError) askingFailed.emit(news);
+  else heard.emit(news);
 }
 
 /** Otherwise base.css's mixtures are worked out again for each element that is redrawn. */
@@ -33,11 +39,8 @@ function registerColours() {
   }
 }
 
-/**
- * Every component calls this with its data.
- * @param {import("../streamlit.js").PageData} data
- */
-export function connect({ base, token, identity, project, projectName, lineage }) {
+/** @param {import("../streamlit.js").PageData} data */
+function connect({ base, token, identity, project, projectName, lineage }) {
   const isFirst = !page.base;
   const hasMoved = project !== page.project || lineage !== page.lineage;
   Object.assign(page, { base, token, identity, project, projectName, lineage });
@@ -54,7 +57,18 @@ export function connect({ base, token, identity, project, projectName, lineage }
   if (isFirst || hasMoved) setTimeout(ask);
 }
 
-/** @param {ProjectState | ServerError} news */
-export function stateIn(news) {
-  return news instanceof ServerError ? null : news;
+/**
+ * Streamlit calls a component again on each run of the page. It is built only the first time.
+ * @template T
+ * @param {import("../streamlit.js").ComponentArguments<object>} args
+ * @param {(root: HTMLElement) => T} build
+ * @returns {T}
+ */
+export function builtOnce({ parentElement, data }, build) {
+  connect(data);
+  const root = /** @type {HTMLElement & { component?: T }} */ (
+    parentElement.querySelector(".root")
+  );
+  root.component ??= build(root);
+  return root.component;
 }

@@ -1,17 +1,24 @@
 // Files that the server makes from the record, which must first have what this tab has done.
+
+import { element } from "../dom.js";
 import { outbox } from "./outbox.js";
-import { fetchFile } from "./server.js";
+import { asServerError, fetchFile } from "./server.js";
 
 const UNSAVED = "The file lacks your latest changes, which could not be saved yet.";
 
 /**
- * Saves every waiting action, and then fetches a file. If saving fails, as on a full disk, the
- * file is still fetched, and `problem` says what it lacks.
+ * Saves every waiting action, and then downloads a file. If saving fails, as on a full disk, the
+ * file still comes. `problem` says what it lacks, or why it did not come.
  * @param {string} route
  * @param {object} fields
+ * @param {string} name
  */
-export async function fetchAfterSaving(route, fields) {
+export async function download(route, fields, name) {
   const isSaved = await outbox.flush();
-  const { content, problem } = await fetchFile(route, fields);
-  return { content, problem: [problem, !isSaved && UNSAVED].filter(Boolean).join(" ") };
+  const file = await fetchFile(route, fields).catch(asServerError);
+  if (file instanceof Error) return { hasCome: false, problem: file.message };
+  const href = URL.createObjectURL(file.content);
+  element("a", "", "", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  return { hasCome: true, problem: [file.problem, !isSaved && UNSAVED].filter(Boolean).join(" ") };
 }

@@ -26,19 +26,6 @@ export function partsOf(root) {
 /** @typedef {ReturnType<typeof partsOf>} Parts */
 
 /**
- * Streamlit calls a component again on each run of the page. It is built only the first time.
- * @template T
- * @param {ShadowRoot} parent
- * @param {(root: HTMLElement) => T} build
- * @returns {T}
- */
-export function builtOnce(parent, build) {
-  const root = /** @type {HTMLElement & { component?: T }} */ (parent.querySelector(".root"));
-  root.component ??= build(root);
-  return root.component;
-}
-
-/**
  * Writing the same text again would make the browser lay the page out again.
  * @param {Element} node
  * @param {string} text
@@ -95,14 +82,4 @@ function ignoreRestOfDoubleClick() {
   const options = { capture: true, signal: AbortSignal.timeout(DOUBLE_CLICK) };
   addEventListener("click", ignore, options);
   addEventListener("dblclick", ignore, options);
-}
-
-/**
- * @param {Blob} content
- * @param {string} name
- */
-export function saveAs(content, name) {
-  const href = URL.createObjectURL(content);
-  element("a", "", "", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

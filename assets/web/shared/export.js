@@ -1,0 +1,31 @@
+// Buttons that download a table, whose layout and format they name, or else the whole project.
+import { builtOnce } from "./connection.js";
+import { download } from "./downloads.js";
+import { partsOf } from "./parts.js";
+import { page } from "./server.js";
+
+/** @param {import("../streamlit.js").ComponentArguments<object>} args */
+export function mount(args) {
+  builtOnce(args, build);
+}
+
+/** @param {HTMLElement} root */
+function build(root) {
+  const $ = partsOf(root);
+  for (const button of root.querySelectorAll("button")) {
+    const { layout, format } = button.dataset;
+    button.disabled = false;
+    button.onclick = async () => {
+      const { project, projectName } = page;
+      button.disabled = true;
+      $("exporting").textContent = layout ? "Preparing the file…" : "Packing…";
+      const table = { project, layout, file_format: format };
+      const { problem } = layout
+        ? await download("export", table, `${projectName}-${layout}.${format}`)
+        : await download("pack", { project }, `${projectName}.ecbm`);
+      $("exporting").textContent = problem;
+      button.disabled = false;
+    };
+  }
+  return $;
+}
