@@ -3,9 +3,9 @@
 import streamlit as st
 
 from app.progress import charts
-from app.progress.wording import counted, percent
 from ecbm_core.labelling.accuracy import Accuracy
 from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.reports.sentences import counted, percent_down
 from ecbm_core.store.project import ProjectStore
 
 _HOW = (
@@ -30,8 +30,8 @@ def headline(project: ProjectStore, accuracy: Accuracy) -> None:
         return
     checks = counted(accuracy.checks, "random check")
     if accuracy.is_measured:
-        st.header(f"{percent(accuracy.estimate)} of the labels are right", anchor=False)
-        interval = f"{percent(accuracy.low)} to {percent(accuracy.high)}"
+        st.header(f"{percent_down(accuracy.estimate)} of the labels are right", anchor=False)
+        interval = f"{percent_down(accuracy.low)} to {percent_down(accuracy.high)}"
         st.write(f"The 95% interval is **{interval}**. It rests on {checks}.")
     elif accuracy.waiting:
         st.header("Not measured yet", anchor=False)
@@ -70,8 +70,8 @@ def by_question(project: ProjectStore, accuracy: Accuracy) -> None:
     rows = [
         {
             "Question": questions[name].label,
-            "Right": percent(share.estimate),
-            "95% interval": f"{percent(share.low)} to {percent(share.high)}",
+            "Right": percent_down(share.estimate),
+            "95% interval": f"{percent_down(share.low)} to {percent_down(share.high)}",
             "Answers": share.answers,
             "Random checks": share.checks,
         }

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from app.progress.wording import counted, percent
 from app.shared import widgets
 from ecbm_core.labelling.accuracy import Accuracy
+from ecbm_core.reports.sentences import counted, percent_down
 from ecbm_core.store.project import ProjectStore
 
 
@@ -38,8 +38,8 @@ def _outlook(accuracy: Accuracy, target: float) -> None:
         st.success("The target is reached: the whole interval is at or above it. You can stop.")
     elif accuracy.estimate >= target:
         st.info(
-            f"The target is probably reached, but as few as {percent(accuracy.low)} may be right. "
-            "Further answers will settle it."
+            f"The target is probably reached, but as few as {percent_down(accuracy.low)} may be "
+            "right. Further answers will settle it."
         )
     else:
         st.write(f"That needs about **{counted(more, 'more answer')}**. This is a rough forecast.")

@@ -99,7 +99,6 @@ export interface Study {
   reading: number;
   readings: number;
   isFinished: boolean;
-  place: number;
   assigned: number;
   finished: number;
   required: string[];
@@ -286,7 +285,6 @@ export interface Listing {
   schema: Schema | null;
   cards: Card[];
   pageSize: number;
-  hasMore: boolean;
   matching: number;
   cases: number;
   counts: Record<"status" | "class" | "split" | "warning", Record<string, number>>;
@@ -295,7 +293,6 @@ export interface Listing {
 
 export interface ProjectState {
   run: string;
-  name: string;
   revision: number;
   model: { name: string; version: string; lineage: string } | null;
   cases: number;

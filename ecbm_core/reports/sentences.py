@@ -1,5 +1,6 @@
 """What the report says in words. Every statement comes from the record."""
 
+import math
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
@@ -27,6 +28,11 @@ _MODES = {
     "saw no prediction, reference label or other reader's answer, and then read the case again "
     "with the model's prediction. Both readings were kept.",
 }
+
+
+def percent_down(share: float) -> str:
+    """Rounded down, so that it never shows a target which has not been reached."""
+    return f"{math.floor(share * 1000 + 1e-9) / 10:.1f}%"
 
 
 def counted(number: int, noun: str) -> str:

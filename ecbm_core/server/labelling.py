@@ -14,17 +14,15 @@ from ecbm_core.images.cutout import cut_out
 from ecbm_core.images.encode import to_jpeg
 from ecbm_core.labelling import asking
 from ecbm_core.labelling.accuracy import Accuracy
-from ecbm_core.labelling.asking import Ask
 from ecbm_core.labelling.status import status
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
 from ecbm_core.records.form import Form
 from ecbm_core.records.names import reviewer_name
+from ecbm_core.reports.sentences import counted, percent_down
 from ecbm_core.review.actions import ref_of
-from ecbm_core.server.requests import InProject, Viewer
-from ecbm_core.server.reviewing import PRIVATE
+from ecbm_core.server.requests import InProject, Viewer, picture_reply
 from ecbm_core.server.service import service
-from ecbm_core.store.project import ProjectStore
 
 router = APIRouter()
 _LARGEST_REGION = 1024  # pixels a side that a small region is enlarged to
@@ -43,16 +41,6 @@ def _described(questions: Form) -> list[dict[str, Any]]:
         }
         for question in questions
     ]
-
-
-def _for_page(project: ProjectStore, asks: list[Ask], *, shows_model: bool) -> list[dict[str, Any]]:
-    listed = []
-    for ask in asks:
-        if case := project.cases.find(ask.case):
-            ref = ref_of(case)
-            shown = {"predicted": ask.predicted} if shows_model else {}
-            listed.append({"ref": ref, "question": ask.question, **shown})
-    return listed
 
 
 class RoundWanted(Viewer):
@@ -85,7 +73,10 @@ def next_round(body: RoundWanted, request: Request) -> Response:
             if project.record().questions.edition != questions.edition:  # its names may be newer
                 return next_round(body, request)
             kind = drawn.kind
-            asks = _for_page(project, drawn.asks, shows_model=kind == "grid")
+            for ask in drawn.asks:
+                if case := project.cases.find(ask.case):
+                    shown = {"predicted": ask.predicted} if kind == "grid" else {}
+                    asks.append({"ref": ref_of(case), "question": ask.question, **shown})
     return JSONResponse(
         {
             "kind": kind,
@@ -127,21 +118,23 @@ def case_picture(body: CasePicture) -> Response:
             at_least = min(body.side, _LARGEST_REGION)
             shown = cut_out(image, case.box, at_least, body.side) if case.box else image
             content = to_jpeg(shown, longest=body.side, quality=92)
-    kind = "image/png" if content.startswith(b"\x89PNG") else "image/jpeg"
-    return Response(content, media_type=kind, headers=PRIVATE)
+    return picture_reply(content)
 
 
-def _against_target(accuracy: Accuracy, target: float) -> dict[str, Any]:
+def _share_right(accuracy: Accuracy, target: float) -> str:
+    """Say how many labels are right, and how far that is from the target."""
+    if accuracy.waiting:
+        return "The figure follows once the model has seen the images."
     if not accuracy.is_measured:
-        return {"right": None, "reached": None, "moreAnswers": None}
-    reached = None
+        return "Too few random checks yet to say how many labels are right."
+    estimate, low, high = map(percent_down, (accuracy.estimate, accuracy.low, accuracy.high))
+    share, aim = f"{estimate} of labels right ({low} to {high})", f"{round(100 * target, 1):g}%"
+    if accuracy.low >= target:
+        return f"{share} · Your target of {aim} is reached. You can stop."
     if accuracy.estimate >= target:
-        reached = "surely" if accuracy.low >= target else "probably"
-    return {
-        "right": {"estimate": accuracy.estimate, "low": accuracy.low, "high": accuracy.high},
-        "reached": reached,
-        "moreAnswers": accuracy.more_answers(target),
-    }
+        return f"{share} · Probably at your target of {aim}; not certain yet."
+    more = accuracy.more_answers(target)
+    return f"{share} · about {more:,} more for {aim}" if more else share
 
 
 @router.post("/progress")
@@ -149,14 +142,12 @@ def progress(body: InProject) -> Response:
     project = service.project(body.project)
     accuracy, learning = Project(project).accuracy(wait=False), status(project)
     target = project.learning.settings().target
+    line = f"{counted(accuracy.answers, 'answer')} · {_share_right(accuracy, target)}"
     return JSONResponse(
         {
             "questions": _described(Predictions(project).questions),
-            "answers": accuracy.answers,
-            "labels": accuracy.labels,
-            "isWaiting": accuracy.waiting > 0,
-            "target": target,
-            **_against_target(accuracy, target),
+            "right": line if accuracy.labels else "",
+            "isReached": bool(accuracy.is_measured and accuracy.low >= target),
             "sentence": learning.sentence,
             "advice": service.background.watch(project.id).learning_problem or learning.advice,
         }

@@ -10,7 +10,8 @@ from starlette.background import BackgroundTask
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ecbm_core.errors import EcbmError, StorageError
+from ecbm_core.errors import EcbmError, MissingError, StorageError
+from ecbm_core.images import limits
 from ecbm_core.records.names import LONGEST_REVIEWER
 from ecbm_core.schema import Spec
 from ecbm_core.server.service import service
@@ -54,6 +55,32 @@ def quick_reply(content: object, background: BackgroundTask | None = None) -> Re
     """JSON that somebody is waiting for. Compressing it would take longer than sending it."""
     headers = {"Content-Encoding": "identity"}
     return Response(to_json(content), 200, headers, "application/json", background)
+
+
+def picture_reply(content: bytes) -> Response:
+    """A deleted image must not outlive it in a browser, and a picture is compressed already."""
+    kind = "image/png" if content.startswith(b"\x89PNG") else "image/jpeg"
+    return Response(
+        content, 200, {"Cache-Control": "no-store", "Content-Encoding": "identity"}, kind
+    )
+
+
+async def file_in(request: Request, name: str) -> bytes:
+    """Read the file that is a request's body, and refuse it as soon as it is too large."""
+    content = bytearray()
+    async for chunk in request.stream():
+        content += chunk
+        limits.check_bytes(len(content), name)
+    return bytes(content)
+
+
+def status_of(error: Exception, *, if_missing: int) -> int:
+    """Return the HTTP status for an error. Only with 503 can it help to send the request again."""
+    if isinstance(error, MissingError):
+        return if_missing
+    if isinstance(error, StorageError):
+        return 503
+    return 422 if isinstance(error, EcbmError) else 500
 
 
 def explain(error: Exception) -> str:

@@ -22,7 +22,15 @@ from ecbm_core.review.actions import Action
 from ecbm_core.schema import Spec
 from ecbm_core.server.examples import examples_for
 from ecbm_core.server.readers import Reader
-from ecbm_core.server.requests import AtCase, InProject, Viewer, explain, person_at, quick_reply
+from ecbm_core.server.requests import (
+    AtCase,
+    InProject,
+    Viewer,
+    explain,
+    person_at,
+    picture_reply,
+    quick_reply,
+)
 from ecbm_core.server.rights import for_readers
 from ecbm_core.server.service import service
 from ecbm_core.server.views import view_of
@@ -30,8 +38,6 @@ from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies.owners import Person
 
 router = APIRouter()
-# A deleted image must not outlive it in a browser, and a picture is compressed already.
-PRIVATE = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
 _MOST_PASSED_OVER = 500
 
 
@@ -227,7 +233,6 @@ def state(body: InProject, request: Request) -> Response:
     return JSONResponse(
         {
             "run": service.run,
-            "name": project.name,
             "revision": record.revision,
             "model": model
             and {"name": model.name, "version": model.version, "lineage": lineage(model)},
@@ -276,8 +281,5 @@ def picture(body: PictureRequest) -> Response:
         raise MissingError("This image has been deleted.")
     if body.mask:
         with project.pictures.opened(body.mask, "its mask") as mask:
-            content = to_png(masks.outline(mask))
-    else:
-        content = project.pictures.for_display(body.image)
-    kind = "image/png" if content.startswith(b"\x89PNG") else "image/jpeg"
-    return Response(content, media_type=kind, headers=PRIVATE)
+            return picture_reply(to_png(masks.outline(mask)))
+    return picture_reply(project.pictures.for_display(body.image))

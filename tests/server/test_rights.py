@@ -64,7 +64,7 @@ def everything_sent_to_ann(work):
         sent.append(tab.post("/open", way="start", only=only, **who))
     sent += [tab.post(route) for route in ("/reviewers", "/examples")]
     sent.append(tab.post("/guide", question="crest"))
-    state = tab.ask("/state") | {"name": "", "model": None}
+    state = tab.ask("/state") | {"model": None}
     texts = [response.text for response in sent] + [json.dumps(state, separators=(",", ":"))]
     return [re.sub(r'"(project|revision)":\d+', "", text) for text in texts]
 

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -83,3 +84,22 @@ def test_every_route_says_that_a_case_is_not_there(tab, project, case):
 @pytest.mark.parametrize("route", ["/why", "/evidence"])
 def test_reasons_need_a_model(tab, route):
     assert tab.post(route, case=1).json() == {"error": "This project has no model to ask."}
+
+
+@pytest.mark.parametrize(
+    ("estimate", "low", "ending"),
+    [
+        (0.9499, 0.9, "94.9% of labels right (90.0% to 99.0%) · about 1,200 more for 95%"),
+        (0.96, 0.94, "Probably at your target of 95%; not certain yet."),
+        (0.97, 0.95, "Your target of 95% is reached. You can stop."),
+    ],
+)
+def test_the_progress_line_claims_no_target_too_early(tab, monkeypatch, estimate, low, ending):
+    figures = {"estimate": estimate, "low": low, "high": 0.99, "answers": 1, "labels": 9}
+    accuracy = SimpleNamespace(**figures, waiting=0, is_measured=True, more_answers=lambda _: 1200)
+    monkeypatch.setattr(Project, "accuracy", lambda *_, **__: accuracy)
+    tab.project.learning.change(target=0.95)
+    progress = tab.ask("/progress")
+    assert progress["right"].startswith("1 answer · ")
+    assert progress["right"].endswith(ending)
+    assert progress["isReached"] == (low >= 0.95)

@@ -1,7 +1,6 @@
 // The Adjudicate page: one disputed case at a time. Choices stay in the tab until they are saved.
 import { element } from "../dom.js";
-import { drawMasks, setUpDisplay } from "../review/display.js";
-import { pictureOf } from "../review/pictures.js";
+import { drawScan, setUpDisplay } from "../review/display.js";
 import { Stage } from "../review/stage.js";
 import { Tools } from "../review/tools.js";
 import { caseInUrl, showCaseInUrl } from "../shared/address.js";
@@ -9,6 +8,7 @@ import { builtOnce, heard } from "../shared/connection.js";
 import { showGuide } from "../shared/guide.js";
 import { outbox } from "../shared/outbox.js";
 import { counted, partsOf, setText } from "../shared/parts.js";
+import { pictureOf } from "../shared/pictures.js";
 import { nameNeeded, reviewer } from "../shared/reviewer.js";
 import { asServerError, call, page } from "../shared/server.js";
 import { recall, remember } from "../shared/tab.js";
@@ -132,14 +132,9 @@ class Adjudication {
     setText($("name"), [scan.name, scan.group].filter(Boolean).join(" · "));
     this.stage.show(scan);
     this.tools.choose(null);
-    if (picture) $.image("picture").src = picture;
-    $("sheet").hidden = !picture;
-    $("no-picture").hidden = Boolean(picture);
-    $("no-picture").textContent = scan.missing || "The image could not be loaded.";
-    $("measure").hidden = !scan.pixelSize;
+    drawScan($, page.project, scan, picture);
     $("extent").hidden = !scan.box;
     if (scan.box) this.stage.place($("extent"), scan.box);
-    drawMasks($, page.project, scan);
   }
 
   get #draftName() {

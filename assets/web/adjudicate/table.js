@@ -42,10 +42,9 @@ function settlementRow(question, choices, choose) {
   const { settled, values, said } = question;
   const chosen = chosenFor(question, choices);
   const offered = [...values, null].map((value, index) => {
-    const node = button(value ?? "Can't tell", () => choose(value));
+    const node = button(value ?? "Can't tell", () => choose(value), "toggle");
     const key = value === null ? "0" : index < 9 ? String(index + 1) : "";
     if (key) node.prepend(element("b", "", key, { "aria-hidden": true }));
-    node.className = "toggle";
     setPressed(node, value === chosen);
     return node;
   });

@@ -1,7 +1,7 @@
 // The cases in rows by class: choosing them, and moving them with a key or a drag.
 import { element, holding, percent } from "../dom.js";
 import { openInReview } from "../shared/address.js";
-import { button } from "../shared/parts.js";
+import { button, needsDrawing, optionsFor } from "../shared/parts.js";
 import { Pictures } from "./pictures.js";
 
 /** @import { Row, Tile } from "./types.js" */
@@ -22,7 +22,6 @@ export class Gallery {
   #nodes = new Map();
   /** @type {Map<number, number>} by case */
   #movedAt = new Map();
-  #drawn = "";
   #isPressed = false;
   #pictures = new Pictures(() => this.#drawPictures());
 
@@ -102,17 +101,13 @@ export class Gallery {
   }
 
   #draw() {
-    const signature = JSON.stringify(this.rows);
-    if (signature !== this.#drawn && !this.#isPressed) {
-      this.#drawn = signature;
-      const { $ } = this.owner;
+    const { $ } = this.owner;
+    if (!this.#isPressed && needsDrawing($("rows"), this.rows)) {
       const hadFocus = $("rows").matches(":focus-within");
       this.#nodes.clear();
       $("rows").replaceChildren(...this.rows.map((row) => this.#row(row)));
-      const options = this.rows
-        .filter((row) => row.isClass)
-        .map(({ name }) => new Option(name, name));
-      $("move-to").replaceChildren(new Option("Move to…", ""), ...options);
+      const classes = this.rows.filter((row) => row.isClass).map(({ name }) => name);
+      $("move-to").replaceChildren(...optionsFor("Move to…", classes));
       if (hadFocus) this.#nodes.get([...this.#chosen][0])?.focus({ preventScroll: true });
     }
     this.#drawPictures();

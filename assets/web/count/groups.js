@@ -1,5 +1,6 @@
 // Which patient or slide is being counted, starting a new one, and naming loose images.
 import { outbox } from "../shared/outbox.js";
+import { needsDrawing } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
 import { recall, remember } from "../shared/tab.js";
 import { uploader } from "../shared/uploader.js";
@@ -7,15 +8,12 @@ import { uploader } from "../shared/uploader.js";
 /** @import { CaseRef } from "../types.js" */
 /** @import { Count } from "./types.js" */
 
-const CASES_PER_ACTION = 100;
-
 export class Groups {
   /** @type {Map<string, number> | null} the cases in each; those in none are under "" */
   #sizes = null;
   #isAdding = false;
   /** @type {Set<string>} the groups that there were when this tab began to add */
   #earlier = new Set();
-  #drawn = "";
 
   /** @param {import("./count.js").CountPage} owner */
   constructor(owner) {
@@ -85,9 +83,8 @@ export class Groups {
       return new Option(`${name || "Not named"} (${size})`, JSON.stringify(name));
     });
     if (sizes.size > 1 || this.chosen === null) options.push(new Option("All together", "null"));
-    const signature = JSON.stringify([[...sizes], options.length]);
-    if (signature !== this.#drawn) $("group").replaceChildren(...options);
-    this.#drawn = signature;
+    if (needsDrawing($("group"), [[...sizes], options.length]))
+      $("group").replaceChildren(...options);
     $.select("group").value = JSON.stringify(this.chosen);
     $("name-group").hidden = this.chosen === null;
     $("name-group").textContent = this.chosen ? "Rename…" : "Name these…";
@@ -118,10 +115,7 @@ export class Groups {
     /** @type {CaseRef[] | Error} */
     const refs = await call("count-members", { project, group }).catch(asServerError);
     if (refs instanceof Error) return this.owner.tell(refs.message);
-    for (let start = 0; start < refs.length; start += CASES_PER_ACTION) {
-      const cases = refs.slice(start, start + CASES_PER_ACTION);
-      outbox.add({ project, kind: "group", cases, value });
-    }
+    outbox.addInParts({ project, kind: "group", cases: refs, value });
     this.#turnTo(value);
   }
 }

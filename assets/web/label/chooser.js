@@ -1,5 +1,6 @@
 // A question's values as buttons, with the keys that choose them.
 import { element, holding, setPressed } from "../dom.js";
+import { button } from "../shared/parts.js";
 
 /** @import { Question } from "./types.js" */
 
@@ -36,12 +37,11 @@ export class Chooser {
       { value: null, label: CANT_TELL, key: keys.includes("0") ? "." : "0" },
     ];
     this.#options = offered.map((option) => {
-      const node = element("button", "", option.label, { type: "button" });
-      node.onclick = (event) => {
+      const node = button(option.label, (event) => {
         if (event.detail > 1) return; // a double click's second half lands on the next question
         this.#stopFinding();
         choose(option.value);
-      };
+      });
       node.className = option.value === null ? "toggle cant-tell" : "toggle";
       if (option.key) node.prepend(element("kbd", "", option.key));
       return { ...option, node };

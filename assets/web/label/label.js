@@ -3,7 +3,7 @@ import { builtOnce, heard, pageWanted } from "../shared/connection.js";
 import { openDialog } from "../shared/dialogs.js";
 import { showGuide } from "../shared/guide.js";
 import { outbox } from "../shared/outbox.js";
-import { partsOf, setText } from "../shared/parts.js";
+import { needsDrawing, partsOf, setText } from "../shared/parts.js";
 import { nameChanged, nameNeeded, noteWork, reviewer } from "../shared/reviewer.js";
 import { asServerError, call, page, ServerError } from "../shared/server.js";
 import { Grid } from "./grid.js";
@@ -136,8 +136,8 @@ export class Labelling {
    */
   #hearQuestions(questions) {
     const picker = this.$.select("picker");
-    if (JSON.stringify(questions) !== JSON.stringify(this.#questions)) {
-      this.#questions = questions;
+    this.#questions = questions;
+    if (needsDrawing(picker, questions)) {
       const options = questions.map(({ id, label }) => new Option(label, String(id)));
       picker.replaceChildren(new Option("The model chooses what to ask", "null"), ...options);
     }

@@ -1,17 +1,16 @@
 // Cases' pictures, decoded before they are shown, so that a question never stands beside another
 // case's picture.
 import { element } from "../dom.js";
+import { recentPictures } from "../shared/pictures.js";
 import { asServerError, fetchFile, page, ServerError } from "../shared/server.js";
 
 /** @import { CaseRef } from "../types.js" */
 
 /** The longest side in pixels, for each use. */
 export const SIDE = { grid: 640, single: 1600, enlarged: 4096 };
-const KEPT = 60;
 const RETRY = 1500; // ms
 
-/** @type {Map<string, Promise<string>>} */
-const recent = new Map();
+const recent = recentPictures(60);
 
 /** @param {object} which */
 async function load(which) {
@@ -30,17 +29,7 @@ async function load(which) {
  */
 export function pictureOf({ number, image }, side) {
   const which = { project: page.project, case: number, image, side };
-  const key = JSON.stringify(which);
-  const url = recent.get(key) ?? load(which);
-  recent.delete(key);
-  recent.set(key, url);
-  url.catch(() => recent.delete(key));
-  const [oldest] = recent.keys();
-  if (recent.size > KEPT) {
-    recent.get(oldest)?.then(URL.revokeObjectURL, () => {});
-    recent.delete(oldest);
-  }
-  return url.catch(asServerError);
+  return recent(JSON.stringify(which), () => load(which)).catch(asServerError);
 }
 
 /**

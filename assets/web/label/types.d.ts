@@ -30,21 +30,11 @@ export interface Round {
   modelVersion: string;
 }
 
-export interface Share {
-  estimate: number;
-  low: number;
-  high: number;
-}
-
 export interface Progress {
   questions: Question[];
-  answers: number;
-  labels: number;
-  isWaiting: boolean;
-  right: Share | null;
-  target: number;
-  reached: "surely" | "probably" | null;
-  moreAnswers: number | null;
+  /** A line on how many labels are right. */
+  right: string;
+  isReached: boolean;
   sentence: string;
   advice: string;
 }

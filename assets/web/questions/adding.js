@@ -1,7 +1,7 @@
 // Adding questions: from text, a table, a model or another project. They are shown before saving.
 import { element, holding, setPressed } from "../dom.js";
 import { pageWanted } from "../shared/connection.js";
-import { counted, setText } from "../shared/parts.js";
+import { counted, optionsFor, setText } from "../shared/parts.js";
 import { asServerError, call, sendFile } from "../shared/server.js";
 import { recall, remember } from "../shared/tab.js";
 
@@ -25,7 +25,7 @@ function chipsOf({ values, ordered }) {
  */
 function fill(select, prompt, names) {
   const { value } = select;
-  select.replaceChildren(new Option(prompt, ""), ...names.map((name) => new Option(name, name)));
+  select.replaceChildren(...optionsFor(prompt, names));
   if (names.includes(value)) select.value = value;
 }
 

@@ -1,6 +1,6 @@
 // One question: its name, its definition, and its values with their example pictures.
 import { element, holding } from "../dom.js";
-import { asked, button, setText } from "../shared/parts.js";
+import { asked, button, needsDrawing, setText } from "../shared/parts.js";
 import { asServerError, call, sendFile } from "../shared/server.js";
 
 /** @import { EditedQuestion, Guide, Named } from "../types.js" */
@@ -22,7 +22,6 @@ export class Editor {
   };
   /** @type {Map<number, { text: string, replaces: string }>} by question id: unsaved definitions */
   #typed = new Map();
-  #drawn = "";
 
   /** @param {import("./questions.js").QuestionsPage} owner */
   constructor(owner) {
@@ -54,7 +53,6 @@ export class Editor {
   /** What was about another project. */
   forget() {
     this.#typed.clear();
-    this.#drawn = "";
   }
 
   /**
@@ -188,9 +186,7 @@ export class Editor {
     $.input("ordered").checked = question.ordered;
     this.#drawDefinition();
     const { id, name, former, merged, values } = question;
-    const signature = JSON.stringify([id, name, former, merged, values]);
-    if (signature === this.#drawn) return;
-    this.#drawn = signature;
+    if (!needsDrawing($("values"), [this.owner.project, id, name, former, merged, values])) return;
     const focused = $("values").querySelector(":focus")?.getAttribute("aria-label");
     $("history").replaceChildren(...this.#history(this.#subject, question));
     $("values").replaceChildren(...values.map((value, place) => this.#row(value, place)));
@@ -232,10 +228,9 @@ export class Editor {
      * @param {string} [spoken]
      */
     const tool = (text, act, spoken = text) => {
-      const node = element("button", "", text, { "aria-label": `${spoken}: ${value.name}` });
+      const attributes = { "aria-label": `${spoken}: ${value.name}` };
       // The second click of a double click would land on another value.
-      node.onclick = (event) => event.detail > 1 || act();
-      return node;
+      return button(text, (event) => event.detail > 1 || act(), "", attributes);
     };
     const up = tool("↑", () => this.#edit("move", { ...subject, step: -1 }), "Move up");
     const down = tool("↓", () => this.#edit("move", { ...subject, step: 1 }), "Move down");
@@ -259,11 +254,11 @@ export class Editor {
 
   async #drawExamples() {
     const { $, project } = this.owner;
-    const [subject, drawn] = [this.#subject, this.#drawn];
+    const subject = this.#subject;
+    const places = $("values").querySelectorAll(".pictures");
     /** @type {Guide | Error} */
     const guide = await call("guide", { project, ...subject }).catch(asServerError);
-    if (guide instanceof Error || drawn !== this.#drawn) return;
-    const places = $("values").querySelectorAll(".pictures");
+    if (guide instanceof Error || !places[0].isConnected) return;
     for (const [place, { name }] of this.#question.values.entries()) {
       const examples = guide.values.find((value) => value.name === name)?.examples ?? [];
       const nodes = examples.map(({ number, picture }, i) => {

@@ -2,7 +2,7 @@
 import { element, setPressed } from "../dom.js";
 import { takeFrom } from "../shared/choosing.js";
 import { builtOnce, heard } from "../shared/connection.js";
-import { button, partsOf, setText } from "../shared/parts.js";
+import { button, needsDrawing, partsOf, setText } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
 import { recall, remember } from "../shared/tab.js";
 import { uploader } from "../shared/uploader.js";
@@ -22,7 +22,6 @@ export class QuestionsPage {
   /** @type {number | null} the id of the question being edited; null while questions are being added */
   chosen = null;
   #cases = 0;
-  #drawn = "";
   /** @type {Promise<unknown>} */
   #lastChange = Promise.resolve();
 
@@ -118,13 +117,11 @@ export class QuestionsPage {
   #drawIndex() {
     const { questions } = this.list;
     const index = this.$("question-list");
-    const signature = JSON.stringify(questions.map(({ id, name, retired }) => [id, name, retired]));
-    if (signature !== this.#drawn) {
-      this.#drawn = signature;
-      const buttons = questions.map(({ id, label, retired }) => {
-        const node = button(retired ? `${label} (retired)` : label, () => this.choose(id));
-        node.className = retired ? "clip retired" : "clip";
-        return node;
+    const entries = questions.map(({ id, label, retired }) => ({ id, label, retired }));
+    if (needsDrawing(index, entries)) {
+      const buttons = entries.map(({ id, label, retired }) => {
+        const text = retired ? `${label} (retired)` : label;
+        return button(text, () => this.choose(id), retired ? "clip retired" : "clip");
       });
       index.replaceChildren(...buttons);
     }

@@ -1,11 +1,9 @@
 // The selection on the Queue page, and what can be done to all of it.
 import { outbox } from "../shared/outbox.js";
-import { asked, counted } from "../shared/parts.js";
+import { asked, counted, optionsFor } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
 
 /** @import { Action, CaseRef, Result, Schema } from "../types.js" */
-
-const CASES_PER_ACTION = 100;
 
 export class Bulk {
   /** @type {Map<number, CaseRef>} each as its card was when it was selected */
@@ -16,9 +14,8 @@ export class Bulk {
     const { $ } = queue;
     this.queue = queue;
     $("select-page").onchange = () => {
-      const isSelected = $.input("select-page").checked;
-      for (const { ref } of queue.listing?.cards ?? []) this.#setSelected(ref, isSelected);
-      this.draw();
+      const refs = queue.listing?.cards.map(({ ref }) => ref) ?? [];
+      this.select(refs, $.input("select-page").checked);
     };
     $("select-all").onclick = () => this.#selectAllOrNone();
     $("bulk-accept").onclick = () => this.#accept();
@@ -27,20 +24,14 @@ export class Bulk {
   }
 
   /**
-   * @param {CaseRef} ref
+   * @param {CaseRef[]} refs
    * @param {boolean} isSelected
    */
-  #setSelected(ref, isSelected) {
-    if (isSelected) this.selected.set(ref.number, ref);
-    else this.selected.delete(ref.number);
-  }
-
-  /**
-   * @param {CaseRef} ref
-   * @param {boolean} isSelected
-   */
-  select(ref, isSelected) {
-    this.#setSelected(ref, isSelected);
+  select(refs, isSelected) {
+    for (const ref of refs) {
+      if (isSelected) this.selected.set(ref.number, ref);
+      else this.selected.delete(ref.number);
+    }
     this.draw();
   }
 
@@ -55,9 +46,7 @@ export class Bulk {
     /** @type {CaseRef[] | Error} */
     const refs = await call("matching", { project: page.project, only }).catch(asServerError);
     if (refs instanceof Error) return this.queue.tell(refs.message);
-    if (only !== this.queue.filters.only) return;
-    for (const ref of refs) this.#setSelected(ref, true);
-    this.draw();
+    if (only === this.queue.filters.only) this.select(refs, true);
   }
 
   draw() {
@@ -84,13 +73,9 @@ export class Bulk {
     );
     const project = page.project;
     this.clear();
-    const sent = [];
-    for (let start = 0; start < refs.length; start += CASES_PER_ACTION) {
-      const cases = refs.slice(start, start + CASES_PER_ACTION);
-      sent.push(outbox.add({ project, kind, cases, ...details }));
-    }
+    const saving = outbox.addInParts({ project, kind, cases: refs, ...details });
     this.queue.tell(`Saving ${counted(refs.length, "case")}…`);
-    const results = await Promise.all(sent);
+    const results = await saving;
     return { results, undo: () => this.#undo(project, refs, results) };
   }
 
@@ -139,8 +124,7 @@ export class Bulk {
     const name = $.select("relabel-question").value;
     const values =
       schema.concepts.find((concept) => concept.name === name)?.values ?? schema.classes;
-    const options = values.map((value) => new Option(value, value));
-    $("relabel-value").replaceChildren(new Option("Choose a value…", ""), ...options);
+    $("relabel-value").replaceChildren(...optionsFor("Choose a value…", values));
   }
 
   async #relabel() {

@@ -1,6 +1,6 @@
 // The Queue page's filters. The tab remembers them, and the Review page's "next" follows them.
-import { element, holding, setPressed } from "../dom.js";
-import { button } from "../shared/parts.js";
+import { element, holding } from "../dom.js";
+import { button, needsDrawing } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
 import { filterOf, remember } from "../shared/tab.js";
 
@@ -30,8 +30,6 @@ function withCount(name, count = 0) {
 export class Filters {
   /** @type {Filter} */
   only = {};
-  /** @type {Map<string, string>} what each control was last filled with */
-  #filled = new Map();
 
   /**
    * @param {import("../shared/parts.js").Parts} $
@@ -87,23 +85,18 @@ export class Filters {
    */
   draw({ counts }, schema, hasChanged) {
     /** @param {Record<string, number>} byName */
-    const present = (byName) => Object.entries(byName).map(([name, n]) => withCount(name, n));
+    const withCounts = (byName, names = Object.keys(byName)) =>
+      names.map((name) => withCount(name, byName[name]));
     const classes =
       "" in counts.class && schema.classes.length ? [...schema.classes, ""] : schema.classes;
     const values = schema.concepts.flatMap(({ name, label, values }) =>
       values.map((value) => /** @type {Choice} */ ([[name, value], `${label}: ${value}`])),
     );
-    this.#fill(
-      "by-status",
-      STATUSES.map((name) => withCount(name, counts.status[name])),
-    );
-    this.#fill(
-      "by-class",
-      classes.map((name) => withCount(name, counts.class[name])),
-    );
+    this.#fill("by-status", withCounts(counts.status, STATUSES));
+    this.#fill("by-class", withCounts(counts.class, classes));
     this.#fill("by-value", values);
-    this.#fill("by-warning", present(counts.warning));
-    this.#fill("by-split", present(counts.split));
+    this.#fill("by-warning", withCounts(counts.warning));
+    this.#fill("by-split", withCounts(counts.split));
     this.#fill("by-group", this.#groups);
     this.#drawClassCounts(classes, counts.class);
     this.$("clear-filters").hidden = !this.isNarrowed;
@@ -130,9 +123,7 @@ export class Filters {
   #fill(id, choices) {
     const select = this.$.select(id);
     const chosen = JSON.stringify(this.only[SELECTS[id]] ?? null);
-    const signature = JSON.stringify([choices, chosen]);
-    if (signature === this.#filled.get(id)) return;
-    this.#filled.set(id, signature);
+    if (!needsDrawing(select, [choices, chosen])) return;
     select.replaceChildren(new Option("Any", "null"));
     for (const [value, text] of choices) select.add(new Option(text, JSON.stringify(value)));
     select.value = chosen;
@@ -151,11 +142,8 @@ export class Filters {
       .filter((name) => counts[name])
       .map((name) => {
         const isChosen = this.only.class_name === name;
-        const chip = button(name || "No class", () =>
-          this.set({ class_name: isChosen ? undefined : name }),
-        );
-        chip.className = "toggle";
-        setPressed(chip, isChosen);
+        const choose = () => this.set({ class_name: isChosen ? undefined : name });
+        const chip = button(name || "No class", choose, "toggle", { "aria-pressed": isChosen });
         return holding(chip, element("b", "", counts[name].toLocaleString("en")));
       });
     this.$("class-counts").replaceChildren(...chips);

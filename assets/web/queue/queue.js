@@ -5,7 +5,7 @@ import { openInReview } from "../shared/address.js";
 import { builtOnce, heard, pageWanted } from "../shared/connection.js";
 import { download } from "../shared/downloads.js";
 import { outbox } from "../shared/outbox.js";
-import { asked, button, counted, partsOf } from "../shared/parts.js";
+import { asked, button, counted, needsDrawing, optionsFor, partsOf } from "../shared/parts.js";
 import { nameChanged, reviewer } from "../shared/reviewer.js";
 import { asServerError, call, page } from "../shared/server.js";
 import { recall, remember, TAB } from "../shared/tab.js";
@@ -25,7 +25,6 @@ export class Queue {
   schema = { key: "", edition: 0, classes: [], classQuestion: null, concepts: [] };
   project = 0;
   #turn = 0;
-  #drawn = "";
 
   /** @param {HTMLElement} root */
   constructor(root) {
@@ -51,6 +50,10 @@ export class Queue {
     heard.listen(root, (state) => {
       if (state.revision !== this.listing?.revision || state.waiting) this.load();
     });
+  }
+
+  get #asking() {
+    return { project: page.project, tab: TAB, reviewer: reviewer(), only: this.filters.only };
   }
 
   get #page() {
@@ -79,20 +82,15 @@ export class Queue {
   offerFolders(folders) {
     const select = this.$.select("server-folder");
     if (select.length === folders.length + 1) return;
-    const options = folders.map((name) => new Option(name, name));
-    select.replaceChildren(new Option("Add a folder from the server…", ""), ...options);
+    select.replaceChildren(...optionsFor("Add a folder from the server…", folders));
     select.hidden = !folders.length;
   }
 
   async load() {
     const turn = ++this.#turn;
-    const asking = { project: page.project, only: this.filters.only, schema_key: this.schema.key };
+    const asking = { ...this.#asking, schema_key: this.schema.key, page: this.#page };
     /** @type {Listing | Error} */
-    const listing = await call("cards", {
-      ...asking,
-      reviewer: reviewer(),
-      page: this.#page,
-    }).catch(asServerError);
+    const listing = await call("cards", asking).catch(asServerError);
     if (turn !== this.#turn) return;
     if (listing instanceof Error) {
       this.tell(listing.message);
@@ -129,7 +127,7 @@ export class Queue {
     const range = `${(first + 1).toLocaleString("en")} to ${(first + listing.cards.length).toLocaleString("en")}`;
     $("place").textContent = listing.cards.length ? `${range} of ${this.#matching()}` : "";
     $.button("previous-page").disabled = this.#page === 0;
-    $.button("next-page").disabled = !listing.hasMore;
+    $.button("next-page").disabled = first + listing.pageSize >= listing.matching;
     this.#drawCards(listing);
     this.bulk.draw();
   }
@@ -144,14 +142,12 @@ export class Queue {
 
   /** @param {Listing} listing */
   #drawCards({ cards }) {
-    const signature = JSON.stringify(cards);
-    if (signature === this.#drawn) return;
-    this.#drawn = signature;
+    if (!needsDrawing(this.$("cards"), cards)) return;
     const nodes = cards.map((card) =>
       drawCard(card, {
         hasClasses: this.schema.classes.length > 0,
         open: () => openInReview(card.ref.number),
-        select: (isSelected) => this.bulk.select(card.ref, isSelected),
+        select: (isSelected) => this.bulk.select([card.ref], isSelected),
       }),
     );
     const nothing = element("p", "small", "No case matches these filters.");
@@ -160,13 +156,7 @@ export class Queue {
 
   async #startReviewing() {
     if (this.#isAtDisputes) return pageWanted.emit("adjudicate");
-    const asking = {
-      project: page.project,
-      tab: TAB,
-      reviewer: reviewer(),
-      only: this.filters.only,
-    };
-    const found = await call("first-unfinished", asking).catch(asServerError);
+    const found = await call("first-unfinished", this.#asking).catch(asServerError);
     if (found instanceof Error) this.tell(found.message);
     else if (found) openInReview(found);
     else if (this.listing?.forReader) this.tell(`${this.listing.forReader.title}.`);

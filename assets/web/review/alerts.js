@@ -1,6 +1,6 @@
 // What the panel has to say about the open case. News ends with the case that it was about.
 import { element, holding } from "../dom.js";
-import { button } from "../shared/parts.js";
+import { button, needsDrawing } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
 
 /** @import { Notice, View } from "../types.js" */
@@ -16,7 +16,6 @@ export class Alerts {
   news = [];
   /** @type {{ image: string, model: string | null }} a bundled model that knows such images */
   #better = { image: "", model: null };
-  #drawn = "";
 
   /** @param {import("./review-panel.js").Panel} panel */
   constructor(panel) {
@@ -32,9 +31,7 @@ export class Alerts {
   draw() {
     const { $, live } = this.panel;
     const alerts = [...this.news, ...(live ? this.#about(live) : [])];
-    const signature = JSON.stringify([alerts, live?.case.number]);
-    if (signature === this.#drawn) return;
-    this.#drawn = signature;
+    if (!needsDrawing($("alerts"), [alerts, live?.case.number])) return;
     const nodes = alerts.map(({ kind, text, offer }) => {
       const node = element("p", kind, text);
       return offer ? holding(node, button(offer.label, offer.act)) : node;

@@ -3,6 +3,7 @@
 // A click answers only the concept that was clicked. Whether the others give way is the model's
 // inference, since several may be present at once.
 import { element, holding, setPressed } from "../dom.js";
+import { button, needsDrawing } from "../shared/parts.js";
 
 /** @import { ConceptList, Row } from "../concepts.js" */
 /** @import { View } from "../types.js" */
@@ -12,9 +13,6 @@ const LEAST_FILL = 20; // per cent; a sliver beside each absent value would be c
 const DOTTED = "Dotted: the model now leans the other way, too narrowly to change this value.";
 
 export class Checklist {
-  /** What each chip last showed, so that only those that changed are redrawn. */
-  #drawn = new Map();
-
   /**
    * @param {ConceptList} list
    * @param {string} label
@@ -26,17 +24,15 @@ export class Checklist {
     this.members = members;
     /** The member that "Where it looked" and the definition are about. */
     this.current = members[0];
-    const title = element("button", "label", label, {
+    const title = button(label, unfold, "label", {
       tabindex: -1,
       title: "Show each value on a row of its own, with its percentage",
       "aria-expanded": false,
     });
-    title.onclick = unfold;
     this.chips = members.map((member, place) => {
       const text = member.tick ?? "";
-      const chip = element("button", "value", "", { tabindex: -1, "data-value": text });
-      chip.dataset.concept = member.name;
-      chip.onclick = () => this.choose(place);
+      const attributes = { tabindex: -1, "data-value": text, "data-concept": member.name };
+      const chip = button("", () => this.choose(place), "value", attributes);
       return holding(chip, element("span", "text", text));
     });
     this.agree = toggle("✓", `${label}: confirm this line`, () => this.#confirmOrRelease());
@@ -110,18 +106,12 @@ export class Checklist {
       this.#drawChip(this.chips[place], member, view);
     const origins = members.map(({ index }) => view.origins[index]);
     node.classList.toggle("moved", origins.includes("propagated"));
-    node.classList.toggle(
-      "ask",
-      members.some(({ name }) => name === view.question),
-    );
-    setPressed(
-      this.agree,
-      origins.every((origin) => origin === "confirmed"),
-    );
-    setPressed(
-      this.unsure,
-      members.some(({ name }) => view.cantTell.includes(name)),
-    );
+    const isAsked = members.some(({ name }) => name === view.question);
+    const isConfirmed = origins.every((origin) => origin === "confirmed");
+    const isUnsure = members.some(({ name }) => view.cantTell.includes(name));
+    node.classList.toggle("ask", isAsked);
+    setPressed(this.agree, isConfirmed);
+    setPressed(this.unsure, isUnsure);
   }
 
   /**
@@ -149,8 +139,7 @@ export class Checklist {
     const words = [`${tick}${likely && `: ${likely}`}`, view.remarks[index], caution];
     if (isWorthALook) words.push(DOTTED);
     const [className, title] = [kinds.filter(Boolean).join(" "), words.filter(Boolean).join(" · ")];
-    if (this.#drawn.get(chip) === className + title) return;
-    this.#drawn.set(chip, className + title);
+    if (!needsDrawing(chip, className + title)) return;
     Object.assign(chip, { className, title });
     const fill = likely ? view.p[start + YES] / 10 : 0;
     chip.style.backgroundSize = `${fill < LEAST_FILL ? 0 : fill}% 100%`;
@@ -164,8 +153,9 @@ export class Checklist {
  * @param {() => void} act
  */
 function toggle(sign, meaning, act) {
-  const attributes = { tabindex: -1, title: meaning, "aria-label": meaning };
-  const node = element("button", "unsure toggle", sign, attributes);
-  node.onclick = act;
-  return node;
+  return button(sign, act, "unsure toggle", {
+    tabindex: -1,
+    title: meaning,
+    "aria-label": meaning,
+  });
 }

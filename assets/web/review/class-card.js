@@ -1,6 +1,6 @@
 // The class: who chose it, its probabilities before and after, and the next question.
 import { element, holding, setPressed } from "../dom.js";
-import { button, setText } from "../shared/parts.js";
+import { button, needsDrawing, optionsFor, setText } from "../shared/parts.js";
 
 /** @import { Schema, View } from "../types.js" */
 
@@ -34,7 +34,6 @@ function classRow({ name, was, now, figure }, isAnswered) {
 export class ClassCard {
   /** @type {string[]} */
   #classes = [];
-  #drawn = "";
 
   /** @param {import("./review-panel.js").Panel} panel */
   constructor(panel) {
@@ -65,13 +64,7 @@ export class ClassCard {
   setSchema({ classes, classQuestion }) {
     const { $ } = this.panel;
     this.#classes = classes;
-    this.#drawn = "";
-    const named = classes.map((name) => new Option(name, name));
-    $("own-class").replaceChildren(
-      new Option("", ""),
-      ...named,
-      new Option("Can't tell", CANT_TELL),
-    );
+    $("own-class").replaceChildren(...optionsFor("", classes), new Option("Can't tell", CANT_TELL));
     for (const id of ["own-class", "verdict", "verdict-note"]) $(id).hidden = !classes.length;
     $("class-guide").hidden = !classQuestion?.hasGuide;
   }
@@ -99,14 +92,8 @@ export class ClassCard {
   /** @param {View} view */
   #drawClasses(view) {
     const figures = view.classes.map(({ name, figure }) => [name, figure]);
-    const signature = JSON.stringify([
-      figures,
-      view.hasAnswers,
-      view.knownClass,
-      view.study?.reading,
-    ]);
-    if (signature === this.#drawn) return;
-    this.#drawn = signature;
+    const own = [view.hasAnswers, view.knownClass, view.study?.reading];
+    if (!needsDrawing(this.panel.$("classes"), [this.panel.schema.key, figures, own])) return;
     if (view.classes.length) {
       const rows = view.classes.map((entry) =>
         view.study ? this.#choosable(entry, view) : classRow(entry, view.hasAnswers),
@@ -116,8 +103,7 @@ export class ClassCard {
     }
     const offered = this.#classes.length <= MOST_BUTTONS ? this.#classes : [];
     const buttons = offered.map((name, index) => {
-      const node = button(name, () => this.chooseAt(index));
-      node.className = "toggle choice";
+      const node = button(name, () => this.chooseAt(index), "toggle choice");
       setPressed(node, name === view.knownClass);
       return node;
     });
@@ -130,8 +116,11 @@ export class ClassCard {
    * @param {View} view
    */
   #choosable(entry, view) {
-    const node = button("", () => this.chooseAt(this.#classes.indexOf(entry.name)));
-    node.className = "choice weighed";
+    const node = button(
+      "",
+      () => this.chooseAt(this.#classes.indexOf(entry.name)),
+      "choice weighed",
+    );
     setPressed(node, entry.name === view.knownClass);
     return holding(node, classRow(entry, view.hasAnswers && view.study?.reading === 1));
   }

@@ -1,6 +1,6 @@
 // How the image is shown on this screen: its light, full screen, and its masks.
 import { element, isPressed, setPressed } from "../dom.js";
-import { pictureOf } from "./pictures.js";
+import { pictureOf } from "../shared/pictures.js";
 
 /** @import { Parts } from "../shared/parts.js" */
 
@@ -43,11 +43,18 @@ function setUpLight($) {
 }
 
 /**
+ * Draws the picture and its masks, or says why there is none.
  * @param {Parts} $
  * @param {number} project
  * @param {import("../types.js").Scan} shown
+ * @param {string | null} picture its URL
  */
-export function drawMasks($, project, shown) {
+export function drawScan($, project, shown, picture) {
+  if (picture && $.image("picture").src !== picture) $.image("picture").src = picture;
+  $("sheet").hidden = !picture;
+  $("no-picture").hidden = Boolean(picture);
+  $("no-picture").textContent = shown.missing || "The image could not be loaded.";
+  $("measure").hidden = !shown.pixelSize;
   const outlines = shown.masks.map((mask) => {
     const outline = element("img", "", "", { alt: "", draggable: false });
     pictureOf(project, shown.image, mask).then(

@@ -3,11 +3,11 @@
 import { caseInUrl, showCaseInUrl } from "../shared/address.js";
 import { outbox } from "../shared/outbox.js";
 import { counted } from "../shared/parts.js";
+import { decoded, pictureOf } from "../shared/pictures.js";
 import { asServerError, call, page } from "../shared/server.js";
 import { filterOf, recall, remember } from "../shared/tab.js";
 import { uploader } from "../shared/uploader.js";
 import { chooseFrame } from "./frames.js";
-import { decoded, pictureOf } from "./pictures.js";
 
 /** @import { NothingToRead, Uploaded, View } from "../types.js" */
 /** @import { Alert } from "./alerts.js" */

@@ -11,7 +11,8 @@ import { openDialog } from "../shared/dialogs.js";
 import { download } from "../shared/downloads.js";
 import { showGuide } from "../shared/guide.js";
 import { outbox } from "../shared/outbox.js";
-import { asked, partsOf, setText } from "../shared/parts.js";
+import { asked, button, partsOf, setText } from "../shared/parts.js";
+import { pictureOf } from "../shared/pictures.js";
 import { nameChanged, noteWork, reviewer } from "../shared/reviewer.js";
 import { asServerError, call, page, ServerError } from "../shared/server.js";
 import { recall, remember, TAB } from "../shared/tab.js";
@@ -22,7 +23,6 @@ import { ClassCard } from "./class-card.js";
 import { InsteadOffer } from "./instead.js";
 import { Navigator } from "./navigator.js";
 import { Note } from "./note.js";
-import { pictureOf } from "./pictures.js";
 import { ScanViewer } from "./scan-viewer.js";
 import { briefing, finishLabel, readerProgress, stillToAnswer, unanswered } from "./study.js";
 import { WhyThisClass } from "./why.js";
@@ -575,8 +575,7 @@ export class Panel {
         title: `${name}, for practice`,
         "aria-current": i === this.navigator.example,
       };
-      const node = element("button", "", "", attributes);
-      node.onclick = () => this.navigator.openExample(i);
+      const node = button("", () => this.navigator.openExample(i), "", attributes);
       return holding(node, element("img", "", "", { src: thumbnail, alt: name }));
     });
     this.$("examples").replaceChildren(...buttons);

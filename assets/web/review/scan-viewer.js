@@ -1,7 +1,7 @@
 // The image with what lies over it: its masks, its regions, and the frame that the model sees.
 import { element } from "../dom.js";
-import { setText } from "../shared/parts.js";
-import { drawMasks, setUpDisplay } from "./display.js";
+import { button, needsDrawing, setText } from "../shared/parts.js";
+import { drawScan, setUpDisplay } from "./display.js";
 import { Evidence } from "./evidence.js";
 import { Stage } from "./stage.js";
 import { Tools } from "./tools.js";
@@ -10,8 +10,6 @@ import { Tools } from "./tools.js";
 /** @import { Panel } from "./review-panel.js" */
 
 export class ScanViewer {
-  #drawn = "";
-
   /** @param {Panel} panel */
   constructor(panel) {
     const { $ } = panel;
@@ -48,9 +46,7 @@ export class ScanViewer {
    */
   update(view, picture, isNewCase) {
     const { $ } = this;
-    const signature = JSON.stringify([view.case, view.model?.version, picture]);
-    if (signature !== this.#drawn) {
-      this.#drawn = signature;
+    if (needsDrawing($("sheet"), [view.case, view.model?.version, picture])) {
       const hasNewShape =
         String([view.case.size, view.case.pixelSize]) !==
         String([this.stage.size, this.stage.pixelSize]);
@@ -58,10 +54,7 @@ export class ScanViewer {
         this.stage.show(view.case);
         this.tools.choose(null);
       }
-      if (picture && $.image("picture").src !== picture) $.image("picture").src = picture;
-      $("sheet").hidden = !picture;
-      $("no-picture").hidden = Boolean(picture);
-      $("no-picture").textContent = view.case.missing || "The image could not be loaded.";
+      drawScan($, view.project, view.case, picture);
       this.#drawOver(view);
       this.#drawSeen();
     }
@@ -78,7 +71,6 @@ export class ScanViewer {
     const isPart = String(shown.seen) !== String([0, 0, shown.size]);
     $("frame").className =
       hasModel && isPart && String(shown.seen) !== String(shown.box) ? "marked" : "";
-    $("measure").hidden = !shown.pixelSize;
     $("draw-region").hidden = !view.saved || !shown.size || Boolean(view.study);
     for (const id of ["look", "seen"]) $(id).hidden = !hasModel;
     const isFoundCell = view.model?.findsCells && shown.box; // Move puts that on another cell
@@ -87,7 +79,6 @@ export class ScanViewer {
     $("artefact").hidden = !view.model?.findsCells || Boolean(view.study);
     this.tools.region = shown.box;
     this.#drawCrop(view);
-    drawMasks($, view.project, shown);
     this.#drawRegions(view);
   }
 
@@ -119,12 +110,9 @@ export class ScanViewer {
       options.push(new Option(name, String(number), false, number === shown.number));
       if (!box) continue;
       const frame = element("div", number === shown.number ? "region current" : "region");
-      const tag = element("button", "", String(frames.length + 1), {
-        "aria-label": `Open ${name}`,
-        tabindex: -1,
-      });
-      tag.onclick = () => this.panel.navigator.openCase(number);
-      frame.append(tag);
+      const open = () => this.panel.navigator.openCase(number);
+      const attributes = { "aria-label": `Open ${name}`, tabindex: -1 };
+      frame.append(button(String(frames.length + 1), open, "", attributes));
       this.stage.place(frame, box);
       frames.push(frame);
     }

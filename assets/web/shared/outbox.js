@@ -86,6 +86,16 @@ class Outbox {
     return result;
   }
 
+  /** @param {Action} action on any number of cases */
+  addInParts(action) {
+    const parts = [];
+    for (let start = 0; start < action.cases.length; start += CASES_PER_REQUEST) {
+      const cases = action.cases.slice(start, start + CASES_PER_REQUEST);
+      parts.push(this.add({ ...action, cases }));
+    }
+    return Promise.all(parts);
+  }
+
   /** @param {Item} item */
   #store(item) {
     const { key, action, reviewer, about, tab, madeAt } = item;

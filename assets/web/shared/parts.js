@@ -3,6 +3,8 @@ import { element } from "../dom.js";
 import { openDialog } from "./dialogs.js";
 
 const DOUBLE_CLICK = 500; // ms
+/** @type {WeakMap<Element, string>} */
+const drawnFrom = new WeakMap();
 
 /** @param {Element} root */
 export function partsOf(root) {
@@ -26,6 +28,18 @@ export function partsOf(root) {
 /** @typedef {ReturnType<typeof partsOf>} Parts */
 
 /**
+ * Whether `content` differs from the last that was given for this node, which must then be redrawn.
+ * @param {Element} node
+ * @param {unknown} content all that the node's drawing depends on
+ */
+export function needsDrawing(node, content) {
+  const signature = JSON.stringify(content);
+  const hasChanged = signature !== drawnFrom.get(node);
+  drawnFrom.set(node, signature);
+  return hasChanged;
+}
+
+/**
  * Writing the same text again would make the browser lay the page out again.
  * @param {Element} node
  * @param {string} text
@@ -47,12 +61,22 @@ export function counted(n, noun) {
 
 /**
  * @param {string} label
- * @param {() => void} act
+ * @param {(event: MouseEvent) => unknown} act
+ * @param {Record<string, string | number | boolean>} [attributes]
  */
-export function button(label, act) {
-  const node = element("button", "", label, { type: "button" });
+export function button(label, act, className = "", attributes = {}) {
+  const node = element("button", className, label, { type: "button", ...attributes });
   node.onclick = act;
   return node;
+}
+
+/**
+ * Options whose values are their texts, after one with no value.
+ * @param {string} prompt
+ * @param {string[]} names
+ */
+export function optionsFor(prompt, names) {
+  return [new Option(prompt, ""), ...names.map((name) => new Option(name, name))];
 }
 
 /**

@@ -40,7 +40,6 @@ class Uploader {
   /** @type {Signal<Tally>} */
   finished = new Signal();
   #isRunning = false;
-  #hasAdopted = false;
   /** @type {WeakSet<WaitingFile>} those that are in the browser's storage */
   #kept = new WeakSet();
 
@@ -109,8 +108,6 @@ class Uploader {
 
   /** Go on with what a reload or a closed tab left. */
   async adopt() {
-    if (this.#hasAdopted) return;
-    this.#hasAdopted = true;
     const left = await waitingFiles.all();
     const own = new Set(this.items.map(({ file }) => file.key));
     const adopted = left.filter((file) => file.identity === page.identity && !own.has(file.key));
