@@ -3,12 +3,11 @@
 import streamlit as st
 
 from app.shared import components, widgets
-from app.shared.text import plain
 
 current = widgets.project_header("Count", takes_images=True)
-if current.unsaved:
-    st.warning(plain(f"{current.unsaved} Until then nothing can be counted here."))
-elif not current.project.record().questions.classes:
+if widgets.warn_if_unsaved(current, "Until then nothing can be counted here."):
+    st.stop()
+if not current.project.record().questions.classes:
     st.info("This project has no classes to count. Add some on the Questions page.")
 else:
     components.show(current, "count")

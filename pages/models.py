@@ -4,7 +4,7 @@ from app.models import cards, importing, kept
 from app.shared import widgets
 from ecbm_core.model import library
 
-widgets.plain_header("Models")
+widgets.toolbar("Models")
 for name in library.available():
     cards.show(name)
 kept.show()

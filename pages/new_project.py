@@ -8,7 +8,7 @@ from app.shared import widgets
 if new_project.STEP in st.query_params:
     new_project.ask_for_images_and_questions()
 else:
-    widgets.plain_header("New project")
+    widgets.toolbar("New project")
     left, right = st.columns(2, gap="large")
     with left, widgets.explained_errors():
         new_project.ask_for_name()

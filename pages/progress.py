@@ -4,12 +4,10 @@ import streamlit as st
 
 from app.progress import figures, learning, target
 from app.shared import components, session, widgets
-from app.shared.text import plain
 from ecbm_core.project import Project
 
 current = widgets.project_header("Progress")
-if current.unsaved:
-    st.warning(plain(current.unsaved))
+if widgets.warn_if_unsaved(current):
     st.stop()
 
 project = current.project

@@ -4,13 +4,12 @@ import streamlit as st
 
 from app.project import label_studio, model_history, moving, table
 from app.shared import blinding, widgets
-from app.shared.text import plain
 
 current = widgets.project_header("Project", needs_questions=False)
 widgets.point_to_questions(current)
-if current.unsaved:
-    st.warning(plain(current.unsaved))
-elif blinding.is_owner(current.project, "change its model or its table, or delete it"):
+if widgets.warn_if_unsaved(current):
+    st.stop()
+if blinding.is_owner(current.project, "change its model or its table, or delete it"):
     if table.show_kept(current):
         st.stop()
     left, right = st.columns(2, gap="large")

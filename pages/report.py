@@ -8,8 +8,13 @@ from app.shared.text import plain
 
 OWN, PROJECT = "The images set aside to test it", "This project's cases"
 
-model = widgets.header("Model report")
-current = session.current()
+current = widgets.project_header("Model report")
+model = current.model
+if model is None:
+    st.info("This project has no model. The Project page lets you choose one.")
+    st.stop()
+if model.name != session.project_name():
+    st.caption(plain(f"The project's model is {model.name}."))
 if sections.point_to_saving(current, model):
     st.stop()
 offered = [OWN] if model.manifest.reports else []

@@ -3,15 +3,12 @@
 import streamlit as st
 
 from app.shared import components, widgets
-from app.shared.text import plain
 from ecbm_core.data.known import download
 from ecbm_core.server import examples
 
 current = widgets.project_header(None, takes_images=True, for_readers=True)
 model = current.model
-if current.unsaved:
-    advice = "Until then answers are not saved, but you can download them."
-    st.warning(plain(f"{current.unsaved} {advice}"))
+widgets.warn_if_unsaved(current, "Until then answers are not saved, but you can download them.")
 components.review_panel(current, has_examples=not (model and examples.needs_download(model)))
 
 is_study = current.project.study.design().is_running

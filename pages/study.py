@@ -3,13 +3,10 @@
 import streamlit as st
 
 from app.shared import blinding, login, widgets
-from app.shared.text import plain
 from app.study import course, design_form, ownership, progress
 
 current = widgets.project_header("Reader study", for_readers=True, needs_name=True)
-if current.unsaved:
-    st.warning(plain(current.unsaved))
-if current.unsaved or not login.is_known():
+if widgets.warn_if_unsaved(current) or not login.is_known():
     st.stop()
 
 project = current.project

@@ -12,6 +12,7 @@ from plotly.subplots import make_subplots
 from app.heatmaps.layout import FONT_SIZE, TITLE_HEIGHT, WIDTH, FigureLayout
 from ecbm_core.explain import cell_words, plots
 from ecbm_core.explain.heatmaps import Heatmap
+from ecbm_core.schema import Array
 
 _BAR_LENGTH = 150  # pixels
 
@@ -51,7 +52,8 @@ def draw(panels: Sequence[Heatmap], layout: FigureLayout) -> Any:
     )
     for k, tile in enumerate(_tiles(panels, layout)):
         panel, place = panels[tile.panel], (k // layout.across + 1, k % layout.across + 1)
-        figure.add_trace(_cells(panel, tile), *place)
+        percents = (100 * plots.shown(panel.values)).astype(np.float32)
+        figure.add_trace(_layer(tile, percents, coloraxis=_scale_name(panel)), *place)
         figure.add_trace(_veil(panel, tile), *place)
         figure.add_trace(_numbers(panel, tile), *place)
         across = _axis(panel.columns, tile.columns, layout.longest)
@@ -83,33 +85,24 @@ def _as_text(name: str) -> str:
     return html.escape(name, quote=False)
 
 
-def _cells(panel: Heatmap, tile: _Tile) -> Any:
+def _layer(tile: _Tile, values: Array, **colours: Any) -> Any:
+    """Draw the tile's part of a whole panel's `values` as coloured cells."""
     return go.Heatmap(
-        z=(100 * plots.shown(panel.values[np.ix_(tile.rows, tile.columns)])).astype(np.float32),
+        z=values[np.ix_(tile.rows, tile.columns)],
         x0=tile.columns.start,
         y0=tile.rows.start,
-        coloraxis=_scale_name(panel),
         hoverinfo="skip",
         xgap=1,
         ygap=1,
+        **colours,
     )
 
 
 def _veil(panel: Heatmap, tile: _Tile) -> Any:
     """Translucent white over the cells that rest on very few images."""
-    is_pale = plots.is_pale(panel)[np.ix_(tile.rows, tile.columns)]
-    return go.Heatmap(
-        z=is_pale.astype(np.uint8),
-        x0=tile.columns.start,
-        y0=tile.rows.start,
-        zmin=0,
-        zmax=1,
-        colorscale=["rgba(255, 255, 255, 0)", f"rgba(255, 255, 255, {plots.PALENESS})"],
-        showscale=False,
-        hoverinfo="skip",
-        xgap=1,
-        ygap=1,
-    )
+    is_pale = plots.is_pale(panel).astype(np.uint8)
+    white = ["rgba(255, 255, 255, 0)", f"rgba(255, 255, 255, {plots.PALENESS})"]
+    return _layer(tile, is_pale, zmin=0, zmax=1, colorscale=white, showscale=False)
 
 
 def _numbers(panel: Heatmap, tile: _Tile) -> Any:

@@ -13,6 +13,7 @@ from ecbm_core.data.choices import Role
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.exchange.label_studio import columns, exporting, importing
+from ecbm_core.reports.sentences import counted
 from ecbm_core.store.project import ProjectStore
 
 ROLES: dict[Role, str] = {
@@ -34,7 +35,7 @@ def offer_import(project: ProjectStore, content: bytes, shown: Understanding) ->
     st.subheader("Answers from Label Studio", anchor=False)
     plan = importing.plan(project, shown, columns.told_by(content, shown.sheet))
     for name, count in plan.by_annotator().items():
-        st.markdown(plain(f"{name}: {count:,} answer" + "s" * (count != 1)))
+        st.markdown(plain(f"{name}: {counted(count, 'answer')}"))
     st.caption("To put them under another name, open the Values of the column “annotator”.")
     with st.container():
         editor.show_problems(plan.problems)

@@ -2,7 +2,6 @@
 export of Label Studio, which gives them answers."""
 
 import hashlib
-from dataclasses import dataclass
 
 import streamlit as st
 
@@ -30,15 +29,8 @@ _ROLES: dict[Role, str] = {
 }
 
 
-@dataclass(frozen=True)
-class _Kept:
-    """In the session, since an uploader forgets its file when the page is left."""
-
-    name: str
-    content: bytes
-
-
 def _key(project: ProjectStore) -> str:
+    """The file is kept in the session, since an uploader forgets it when the page is left."""
     return f"table of {project.id}"
 
 
@@ -54,7 +46,7 @@ def offer(current: Current) -> None:
         "and bottom make regions.",
     )
     if file:
-        st.session_state[_key(project)] = _Kept(file.name, file.getvalue())
+        st.session_state[_key(project)] = file.name, file.getvalue()
         st.session_state.tables_taken = st.session_state.get("tables_taken", 0) + 1
         widgets.forget_upload(file.file_id)
         st.rerun()
@@ -68,29 +60,28 @@ def offer(current: Current) -> None:
 def show_kept(current: Current) -> bool:
     """The table that has been given, until it is applied or put away. False if there is none."""
     project = current.project
-    kept: _Kept | None = st.session_state.get(_key(project))
+    kept: tuple[str, bytes] | None = st.session_state.get(_key(project))
     if kept is None:
         return False
+    name, content = kept
 
     def put_away() -> None:
         st.session_state.pop(_key(project), None)
 
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f"**{plain(kept.name)}**", width="content")
+        st.markdown(f"**{plain(name)}**", width="content")
         st.button("Put it away", on_click=put_away)
     draft = ChoicesDraft(
-        f"project {project.id}", hashlib.sha256(kept.content).hexdigest(), project.folder
+        f"project {project.id}", hashlib.sha256(content).hexdigest(), project.folder
     )
 
     def understand(sheet: sheets.Sheet) -> Understanding:
         if is_exported(sheet.columns):
-            return label_studio.understand(project, kept.content, sheet, draft)
+            return label_studio.understand(project, content, sheet, draft)
         finder, _ = tables.finder_of(project)
         return tables.understand(sheet, finder, Options(choices=draft.choices))
 
-    shown = editor.read(
-        draft, lambda: sheets.parse_sheet(kept.content, kept.name, draft.choices), understand
-    )
+    shown = editor.read(draft, lambda: sheets.parse_sheet(content, name, draft.choices), understand)
     if shown is None:
         return True
     is_answers = is_exported(shown.sheet.columns)
@@ -100,7 +91,7 @@ def show_kept(current: Current) -> bool:
         editor.show_columns(draft, shown, label_studio.ROLES if is_answers else _ROLES)
     with right, widgets.explained_errors():
         if is_answers:
-            is_done = label_studio.offer_import(project, kept.content, shown)
+            is_done = label_studio.offer_import(project, content, shown)
         else:
             is_done = _offer_applying(project, shown)
         if is_done:

@@ -12,7 +12,6 @@ from app.shared.session import Current
 from app.shared.text import plain
 from ecbm_core.errors import DamagedError, EcbmError
 from ecbm_core.model import library
-from ecbm_core.model.model import Model
 from ecbm_core.progress import Progress, Step
 from ecbm_core.server.requests import explain
 from ecbm_core.server.service import service
@@ -75,14 +74,15 @@ def _project_picker() -> None:
     )
 
 
-def _toolbar(
+def toolbar(
     title: str | None,
-    current: Current | None,
+    current: Current | None = None,
     *,
-    picker: bool,
-    takes_images: bool,
+    picker: bool = False,
+    takes_images: bool = False,
     needs_name: bool = False,
 ) -> None:
+    """Draw the top of a page. Even without a project, its bar sends what waits to be saved."""
     with st.container(horizontal=True, vertical_alignment="center", key="toolbar"):
         if title:
             st.subheader(title, anchor=False, width="content")
@@ -96,12 +96,11 @@ def _toolbar(
             st.popover(plain(identity), icon=":material/person:").button(
                 "Log out", on_click=st.logout
             )
-    show_remembered()
-
-
-def plain_header(title: str, *, needs_name: bool = False) -> None:
-    """For a page that is about no project. What is waiting to be saved goes on being sent."""
-    _toolbar(title, None, picker=False, takes_images=False, needs_name=needs_name)
+    # Always there, or everything below a message would move when it goes, and Streamlit would
+    # close whatever is open there.
+    with st.container(key="messages"):
+        for kind, message in st.session_state.pop("messages", []):
+            getattr(st, kind)(plain(message))
 
 
 def project_header(
@@ -119,9 +118,9 @@ def project_header(
     try:
         current = session.current()
     except EcbmError:
-        _toolbar(title, None, picker=True, takes_images=False)
+        toolbar(title, picker=True)
         raise
-    _toolbar(title, current, picker=True, takes_images=takes_images, needs_name=needs_name)
+    toolbar(title, current, picker=True, takes_images=takes_images, needs_name=needs_name)
     if not for_readers:
         blinding.guard(current.project)
     if needs_questions and point_to_questions(current):
@@ -148,28 +147,16 @@ def _invite_newcomer(current: Current | None) -> None:
         st.page_link(session.PAGES / "new_project.py", label=label, icon=":material/add_circle:")
 
 
-def header(title: str) -> Model:
-    """For a page about the project's model."""
-    model = project_header(title).model
-    if model is None:
-        st.info("This project has no model. The Project page lets you choose one.")
-        st.stop()
-    if model.name != session.project_name():
-        st.caption(plain(f"The project's model is {model.name}."))
-    return model
+def warn_if_unsaved(current: Current, consequence: str = "") -> bool:
+    """If the project is a stand-in whose work is not saved, say why. Return whether it is."""
+    if current.unsaved:
+        st.warning(plain(f"{current.unsaved} {consequence}"))
+    return bool(current.unsaved)
 
 
 def remember(kind: str, message: str) -> None:
     """A `success` or `warning` message for the next run, when this one ends in a rerun."""
     st.session_state.setdefault("messages", []).append((kind, message))
-
-
-def show_remembered() -> None:
-    """In a place that is always there. Otherwise everything below a message would move when it
-    goes, and Streamlit would close whatever is open there."""
-    with st.container(key="messages"):
-        for kind, message in st.session_state.pop("messages", []):
-            getattr(st, kind)(plain(message))
 
 
 def forget_upload(file_id: str) -> None:

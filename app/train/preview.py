@@ -9,9 +9,8 @@ from app.shared.tables.controls import showing
 from app.shared.tables.draft import ChoicesDraft
 from app.shared.tables.wording import for_page
 from app.shared.text import plain
-from app.train.source import TableReading, TrainingSource, forget_readings
+from app.train.source import TrainingSource, forget_readings
 from app.train.start import offer_training
-from app.train.wording import SPLITS
 from ecbm_core.data import inspect
 from ecbm_core.data.choices import Role
 from ecbm_core.data.dataset import Dataset
@@ -24,6 +23,7 @@ from ecbm_core.schema import UNKNOWN
 from ecbm_core.storage.files import digest_or_blank
 
 _SAMPLES = 6
+_SPLITS = {"train": "to learn from", "val": "to tune on", "test": "to test on"}
 _ROLES: dict[Role, str] = {
     "image": "Image",
     "class": "Class",
@@ -42,8 +42,8 @@ _MEANINGS = (
 
 def show_preview(source: TrainingSource) -> None:
     if source.path.is_dir():
-        if reading := _show_result(source):
-            _show_values(reading.findings)
+        if found := _show_result(source):
+            _show_values(found)
         return
     draft = ChoicesDraft("train", digest_or_blank(source.path))
     source = source.under(draft.choices)
@@ -61,13 +61,15 @@ def show_preview(source: TrainingSource) -> None:
             editor.show_problems(shown.problems)
 
 
-def _show_result(source: TrainingSource, draft: ChoicesDraft | None = None) -> TableReading | None:
+def _show_result(
+    source: TrainingSource, draft: ChoicesDraft | None = None
+) -> inspect.Findings | None:
     try:
-        reading = source.read()
+        data, found = source.read()
     except DataError as error:
         st.error(plain(for_page(str(error))), icon=":material/error:")
-        reading = None
-    if draft and (reading is None or reading.findings.n_regions or draft.choices.regions is False):
+        found = None
+    if draft and (found is None or found.n_regions or draft.choices.regions is False):
         st.toggle(
             "Learn from the boxes and masks, where there are any",
             **showing(
@@ -76,22 +78,19 @@ def _show_result(source: TrainingSource, draft: ChoicesDraft | None = None) -> T
                 lambda is_on: draft.change(regions=None if is_on else False),
             ),
         )
-    if reading:
-        found = reading.findings
+    if found is not None:
         splits = ", ".join(
-            f"{found.splits[name]:,} {use}" for name, use in SPLITS.items() if name in found.splits
+            f"{found.splits[name]:,} {use}" for name, use in _SPLITS.items() if name in found.splits
         )
-        st.markdown(
-            f"**{found.n_images:,} images** ({splits}), {reading.data.schema.size_in_words()}."
-        )
-        st.markdown(inspect.regions_in_words(reading.data, found.n_regions, found.n_images))
-        _show_samples(reading.data)
+        st.markdown(f"**{found.n_images:,} images** ({splits}), {data.schema.size_in_words()}.")
+        st.markdown(inspect.regions_in_words(data, found.n_regions, found.n_images))
+        _show_samples(data)
         with st.container():
             editor.show_problems(found.problems)
-        offer_training(source, reading.data)
+        offer_training(source, data)
     if source.uploads is None:
         st.button("Look at the folder again", on_click=forget_readings, type="tertiary")
-    return reading
+    return found
 
 
 @st.cache_data(max_entries=4 * _SAMPLES, show_spinner=False)

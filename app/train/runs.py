@@ -8,11 +8,14 @@ import streamlit as st
 from app.shared import session, widgets
 from app.shared.tables.wording import for_page
 from app.shared.text import plain
-from app.train.wording import STAGES
 from ecbm_core.training.jobs import Job, all_jobs
 
 _REFRESH_SECONDS = 1.5
 _NOTES_ON_THE_DATA = 2  # a run's first notes, its counts and its columns, repeat the preview
+_STAGES = {
+    "Cross-validating": "Testing on images that it has not seen",
+    "Calibrating": "Tuning its percentages",
+}
 
 
 def show_runs() -> None:
@@ -84,7 +87,7 @@ def _show_progress(progress: dict[str, Any]) -> None:
     total = progress.get("total", 1)
     seconds_left = progress.get("seconds_left")
     stage = progress.get("stage", "Starting")
-    text = STAGES.get(stage, stage)
+    text = _STAGES.get(stage, stage)
     if total > 1:
         text += f": {done:,} of {total:,}"
     if seconds_left is not None:

@@ -26,12 +26,6 @@ _DECODE_UP_TO = 3000  # images; in a larger set, training reports the broken one
 
 
 @dataclass(frozen=True)
-class TableReading:
-    data: Dataset
-    findings: inspect.Findings
-
-
-@dataclass(frozen=True)
 class TrainingSource:
     path: Path  # a table, or a known data set's folder
     options: Options
@@ -61,10 +55,10 @@ class TrainingSource:
             "understood", self.options, lambda: understand(sheet, self.options, self._finder())
         )
 
-    def read(self) -> TableReading:
+    def read(self) -> tuple[Dataset, inspect.Findings]:
         return self._kept("reading", self.options, self._read)
 
-    def _read(self) -> TableReading:
+    def _read(self) -> tuple[Dataset, inspect.Findings]:
         with st.spinner("Reading the data..."), widgets.progress_bar() as progress:
             if self.path.is_dir():
                 data = open_dataset(self.path, self.options)
@@ -72,7 +66,7 @@ class TrainingSource:
                 data = dataset_of(self.understood(self.sheet()), self.options, self._finder())
             to_check = data if len(data) <= _DECODE_UP_TO else replace(data, images=None)
             looks: inspect.Looks = self._kept("looks", None, dict)
-            return TableReading(data, inspect.check(to_check, progress, looks))
+            return data, inspect.check(to_check, progress, looks)
 
 
 def forget_readings() -> None:

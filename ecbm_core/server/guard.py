@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from itsdangerous import BadData, URLSafeTimedSerializer
 from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
@@ -35,13 +36,8 @@ def token_for(identity: str, secret: str) -> str:
     return _signer(secret).dumps(identity)
 
 
-class _RefusedError(Exception):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-def _host_name(address: str) -> str:
+def host_name(address: str) -> str:
+    """Return the host of a URL, or an empty string if it has none or can't be read."""
     try:
         return urlsplit(address).hostname or ""
     except ValueError:
@@ -67,20 +63,20 @@ def _is_this_machine(name: str) -> bool:
 def _identity(headers: Headers, access: Access) -> str | None:
     host, origin = headers.get("host", ""), headers.get("origin")
     if HEADER not in headers:
-        raise _RefusedError(403, "Only ECBM's own pages may call this.")
+        raise HTTPException(403, "Only ECBM's own pages may call this.")
     # A proxy may put its target's address in Host. Then the page's own name must be listed.
     is_own_page = origin is None or origin.partition("://")[2] == host
-    if not is_own_page and not _is_listed(_host_name(origin or ""), access):
-        raise _RefusedError(403, _unknown_name(_host_name(origin or "")))
+    if not is_own_page and not _is_listed(host_name(origin or ""), access):
+        raise HTTPException(403, _unknown_name(host_name(origin or "")))
     if access.secret is None:
-        name = _host_name(f"//{host}")
+        name = host_name(f"//{host}")
         if not _is_this_machine(name) and not _is_listed(name, access):
-            raise _RefusedError(403, _unknown_name(name))
+            raise HTTPException(403, _unknown_name(name))
         return None
     try:
         return _signer(access.secret).loads(headers[HEADER], max_age=_TOKEN_SECONDS)
     except BadData:
-        raise _RefusedError(401, "Log in again to go on.") from None
+        raise HTTPException(401, "Log in again to go on.") from None
 
 
 def _unknown_name(name: str) -> str:
@@ -102,8 +98,8 @@ class Guard:
             return
         try:
             identity = _identity(Headers(scope=scope), self._access())
-        except _RefusedError as refusal:
-            await JSONResponse({"error": str(refusal)}, refusal.status)(scope, receive, send)
+        except HTTPException as refusal:
+            await JSONResponse({"error": refusal.detail}, refusal.status_code)(scope, receive, send)
             return
         scope["state"] = {**scope.get("state", {}), "identity": identity}
         await self.app(scope, receive, send)
@@ -122,7 +118,7 @@ class HostGuard:
     def _unknown_host(self, scope: Scope) -> str | None:
         if scope["type"] == "lifespan" or scope["path"].startswith(self._exempt):
             return None
-        name = _host_name(f"//{Headers(scope=scope).get('host', '')}")
+        name = host_name(f"//{Headers(scope=scope).get('host', '')}")
         if _is_this_machine(name) or scope["path"].endswith("/_stcore/health"):
             return None
         access = self._access()

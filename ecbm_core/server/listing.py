@@ -85,14 +85,12 @@ def cards(body: Listing, request: Request) -> Response:
         if reader := blind_reader(project, body.as_known(request)):
             return JSONResponse(common | reader.listing(body.page, _PAGE_SIZE))
         search = Search(predictions)
-        matching = search.count(body.only)
         numbers = search.numbers(body.only, limit=_PAGE_SIZE, offset=body.page * _PAGE_SIZE)
         return JSONResponse(
             {
                 **common,
                 "cards": _cards(predictions, numbers),
-                "hasMore": (body.page + 1) * _PAGE_SIZE < matching,
-                "matching": matching,
+                "matching": search.count(body.only),
                 "cases": project.cases.count(),
                 "counts": {
                     kind: search.counts(kind) for kind in ("status", "class", "split", "warning")

@@ -13,7 +13,6 @@ from ecbm_core.errors import MissingError, SchemaError
 from ecbm_core.forms import drafts, guides, question_edits
 from ecbm_core.forms.drafts import Drafts
 from ecbm_core.forms.question_edits import Edit
-from ecbm_core.images import limits
 from ecbm_core.images.encode import jpeg_url
 from ecbm_core.model import finding, library
 from ecbm_core.model.model import Model
@@ -22,7 +21,7 @@ from ecbm_core.project import Project
 from ecbm_core.records import form
 from ecbm_core.records.form import Form, Question, Value, every_name
 from ecbm_core.schema import Spec
-from ecbm_core.server.requests import InProject
+from ecbm_core.server.requests import InProject, file_in
 from ecbm_core.server.rights import for_owners, for_readers
 from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
@@ -106,14 +105,6 @@ def guide(body: AtQuestion) -> Response:
     return JSONResponse(about | {"ordered": question.ordered, "values": values})
 
 
-async def _content(request: Request, name: str) -> bytes:
-    content = bytearray()
-    async for chunk in request.stream():
-        content += chunk
-        limits.check_bytes(len(content), name)
-    return bytes(content)
-
-
 class WithFile(InProject):
     name: str = Field(min_length=1, max_length=1000)
 
@@ -130,7 +121,7 @@ async def add_example(about: Annotated[NewExample, Query()], request: Request) -
         guides.add_example(project, about.question, about.value, content, about.name, about.edition)
         return _listed(project)
 
-    return await run_in_threadpool(add, await _content(request, about.name))
+    return await run_in_threadpool(add, await file_in(request, about.name))
 
 
 class AtExample(AtQuestion):
@@ -205,7 +196,7 @@ async def draft_from_table(about: Annotated[WithFile, Query()], request: Request
         project = service.project(about.project)
         return _shown(drafts.from_table(parse_sheet(content, about.name)), project)
 
-    return await run_in_threadpool(read, await _content(request, about.name))
+    return await run_in_threadpool(read, await file_in(request, about.name))
 
 
 class Draft(Spec):

@@ -82,7 +82,6 @@ class Reader:
         statuses = {"open": self.assigned - self.finished, "finished": self.finished}
         return {
             "cards": [self._card(each) for each in listed],
-            "hasMore": (page + 1) * size < self.assigned,
             "matching": self.assigned,
             "cases": self.assigned,
             "counts": {"status": statuses, "class": {}, "split": {}, "warning": {}},

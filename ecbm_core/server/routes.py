@@ -11,7 +11,7 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from ecbm_core.errors import EcbmError, MissingError, StorageError, shortened
+from ecbm_core.errors import EcbmError, shortened
 from ecbm_core.server import (
     adjudicating,
     counting,
@@ -24,39 +24,26 @@ from ecbm_core.server import (
     uploads,
 )
 from ecbm_core.server.guard import Access, Guard
-from ecbm_core.server.requests import explain
+from ecbm_core.server.requests import explain, status_of
 from ecbm_core.storage.paths import product_root
 
 PREFIX = "ecbm"
 
 
 async def _refusal(request: Request, error: Exception) -> Response:
-    """The status tells a page whether sending it again can help: only with 503."""
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         return JSONResponse({"error": shortened(f"{first['loc'][-1]}: {first['msg']}.")}, 422)
     if isinstance(error, ClientDisconnect):
         return Response(status_code=503)
-    if isinstance(error, StorageError):
-        return JSONResponse({"error": explain(error)}, 503)
-    if isinstance(error, EcbmError):
-        return JSONResponse({"error": str(error)}, 410 if isinstance(error, MissingError) else 422)
-    return JSONResponse({"error": explain(error)}, 500)
+    return JSONResponse({"error": explain(error)}, status_of(error, if_missing=410))
 
 
 def actions_app(access: Callable[[], Access]) -> Guard:
     app = FastAPI(openapi_url=None, dependencies=[Depends(rights.check)])
-    for router in (
-        reviewing.router,
-        uploads.router,
-        listing.router,
-        counting.router,
-        reasons.router,
-        questioning.router,
-        labelling.router,
-        adjudicating.router,
-    ):
-        app.include_router(router)
+    pages = reviewing, uploads, listing, counting, reasons, questioning, labelling, adjudicating
+    for page in pages:
+        app.include_router(page.router)
     for kind in (EcbmError, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _refusal)
     return Guard(app, access)

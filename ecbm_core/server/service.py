@@ -29,9 +29,8 @@ class Service:
 
     def project(self, project: int) -> ProjectStore:
         """Return a project by its id, or raise a MissingError if it has been deleted."""
-        found = (self.practice.store if self.practice.holds(project) else self.store()).by_id(
-            project
-        )
+        store = self.practice.store if self.practice.holds(project) else self.store()
+        found = store.by_id(project)
         found.database.check()
         return found
 

@@ -23,7 +23,7 @@ from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Step
 from ecbm_core.project import Project
 from ecbm_core.records.cases import CaseRecord
-from ecbm_core.server.requests import Viewer, person_at, quick_reply
+from ecbm_core.server.requests import Viewer, file_in, person_at, picture_reply, quick_reply
 from ecbm_core.server.service import service
 from ecbm_core.server.views import view_of
 from ecbm_core.storage.paths import data_home
@@ -106,9 +106,10 @@ def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) 
         return _counted(Added(notes=[f"{about.name} was not used. To use it, add it by itself."]))
     if sources.is_table(about.name):
         person.check_manages(project.study.design())  # it sets the reference labels
-        return (
-            {"putOff": True} if about.more_to_come else _counted(_apply(project, about.name, file))
-        )
+        if about.more_to_come:
+            return {"putOff": True}
+        notes = importing.describe_cases(project, parse_sheet(file.read(), about.name))
+        return _counted(Added(notes=notes))
     content = file.read()
     if about.then_view and about.frame is None and (frames := count_frames(content)) > 1:
         return {"frames": frames}
@@ -161,10 +162,6 @@ def _add_many(project: ProjectStore, source: Path | IO[bytes]) -> Added:
         service.adding.pop(project.id, None)
 
 
-def _apply(project: ProjectStore, name: str, file: IO[bytes]) -> Added:
-    return Added(notes=importing.describe_cases(project, parse_sheet(file.read(), name)))
-
-
 class Preview(Viewer):
     name: str
     frame: int = Field(ge=0)
@@ -177,6 +174,4 @@ async def frame(about: Annotated[Preview, Query()], request: Request) -> Respons
     def preview(content: bytes) -> bytes:
         return to_jpeg(open_image(content, name=about.name, frame=about.frame), longest=600)
 
-    with tempfile.SpooledTemporaryFile(_IN_MEMORY) as file:
-        await _receive(request, about.name, file)
-        return Response(await run_in_threadpool(preview, file.read()), media_type="image/jpeg")
+    return picture_reply(await run_in_threadpool(preview, await file_in(request, about.name)))

@@ -190,7 +190,6 @@ def _study(reading: Reading) -> dict[str, Any] | None:
         "reading": turn.assignment.reading,
         "readings": turn.design.readings,
         "isFinished": bool(turn.assignment.finished),
-        "place": turn.place,
         "assigned": reader.assigned,
         "finished": reader.finished,
         "required": [question.name for question in turn.required(reading.questions)],

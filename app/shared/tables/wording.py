@@ -1,11 +1,8 @@
 """What the commands say about a table, in the words of the pages."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from ecbm_core.data.choices import CHANGE_IT
-from ecbm_core.errors import DataError
 from ecbm_core.storage.paths import data_home, home
 
 _CONTROLS = {
@@ -34,11 +31,3 @@ def for_page(message: str) -> str:
         for spelling in (folder, folder.resolve()):
             message = re.sub(rf"{re.escape(str(spelling))}\S*?(?=[.,]?(\s|$))", name, message)
     return message
-
-
-@contextmanager
-def reworded_errors() -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        raise DataError(for_page(str(error))) from error

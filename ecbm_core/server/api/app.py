@@ -11,11 +11,11 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.routing import Mount
 
-from ecbm_core.errors import EcbmError, MissingError, StorageError
+from ecbm_core.errors import EcbmError
 from ecbm_core.server.api import models, projects
 from ecbm_core.server.api.gate import Gate, Policy, refusal
 from ecbm_core.server.api.shapes import SEND_JSON, Refusal
-from ecbm_core.server.requests import explain
+from ecbm_core.server.requests import explain, status_of
 from ecbm_core.server.service import service
 
 PREFIX = "/api/v1"
@@ -24,14 +24,6 @@ _DESCRIPTION = (
     "send it as `Authorization: Bearer TOKEN`. A refusal has the status 401 or 403 (not allowed), "
     "404 (no such thing), 413 (too large), 422 (bad input) or 503 (send it again later)."
 )
-
-
-def _status_of(error: Exception) -> int:
-    if isinstance(error, MissingError):
-        return 404
-    if isinstance(error, StorageError):
-        return 503
-    return 422 if isinstance(error, EcbmError) else 500
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
@@ -44,7 +36,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
         if first["type"] == "json_invalid" or tuple(first["loc"]) == ("body",):
             return refusal(HTTPException(422, SEND_JSON))
         return refusal(HTTPException(422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}."))
-    return refusal(HTTPException(_status_of(error), explain(error)))
+    return refusal(HTTPException(status_of(error, if_missing=404), explain(error)))
 
 
 async def health() -> Response:

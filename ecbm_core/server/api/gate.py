@@ -4,7 +4,6 @@ import ipaddress
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -13,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ecbm_core.errors import shortened
 from ecbm_core.images.limits import MAX_BYTES
+from ecbm_core.server.guard import host_name
 
 TOKEN_SETTING = "ECBM_TOKEN"
 _LARGEST_JSON = 1024**2
@@ -45,11 +45,7 @@ def _check_local(scope: Scope, headers: Headers, policy: Policy) -> None:
     if policy.is_shared or not is_loopback(peer):
         raise HTTPException(403, f"This needs a token. Start the server with {TOKEN_SETTING} set.")
     host = headers.get("host", "")
-    try:
-        name = urlsplit(f"//{host}").hostname or ""
-    except ValueError:
-        name = ""
-    if not is_loopback(name):
+    if not is_loopback(host_name(f"//{host}")):
         raise HTTPException(403, "Without a token, this server answers only at localhost.")
     is_foreign = headers.get("origin", f"//{host}").partition("//")[2] != host
     if is_foreign or headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):

@@ -13,6 +13,7 @@ from ecbm_core.project import Project
 from ecbm_core.server.api import shapes
 from ecbm_core.server.api.gate import TOKEN_SETTING
 from ecbm_core.server.downloads import as_download
+from ecbm_core.server.requests import picture_reply
 from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
 
@@ -71,9 +72,7 @@ def list_cases(
 def case_image(project: Named, case: int) -> Response:
     """The whole stored picture, to which a case's box refers."""
     record = project.cases.get(case)
-    content = project.pictures.as_plain_file(record.image, record.name)
-    kind = "image/png" if content.startswith(b"\x89PNG") else "image/jpeg"
-    return Response(content, media_type=kind, headers={"Cache-Control": "no-store"})
+    return picture_reply(project.pictures.as_plain_file(record.image, record.name))
 
 
 @router.get("/{name}/questions")
