@@ -243,6 +243,12 @@ class Form:
                 found.setdefault(name, []).append(part)
         return found
 
+    @cached_property
+    def has_former_names(self) -> bool:
+        """Whether a name may mean something else than it did in an earlier edition."""
+        parts = [part for question in self for part in question.parts]
+        return any(each.former for part in parts for each in [part, *part.value_parts])
+
     def part_named(self, name: str, edition: int | None = None) -> Question | None:
         """Return the question that had exactly this name, even if it has been merged since."""
         return holder_of(name, edition, self.whole._parts_by_name.get(name, ()))
@@ -274,9 +280,8 @@ class Form:
         if value is None:
             return asked.id, None
         exact = holder_of(value, edition, asked.value_parts)
-        return asked.id, (
-            exact or asked.values[asked.value_names.index(asked.find_value(value))]
-        ).id
+        meant = exact or asked.values[asked.value_names.index(asked.find_value(value))]
+        return asked.id, meant.id
 
     def names_of(self, question: int, value: int | None) -> Names | None:
         """Return the names that these ids go by now; None if this form leaves either out."""

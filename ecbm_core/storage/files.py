@@ -6,6 +6,7 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import IO
@@ -63,6 +64,11 @@ def new_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(old, ignore_errors=True)
 
 
+def when_written(path: Path) -> str:
+    """Return when a file was last written, as people say it."""
+    return f"{datetime.fromtimestamp(path.stat().st_mtime):%d %B %Y at %H:%M}"
+
+
 def file_digest(path: Path) -> str:
     """The SHA-256 of a file's content."""
     with path.open("rb") as file:
@@ -70,7 +76,7 @@ def file_digest(path: Path) -> str:
 
 
 def digest_or_blank(path: Path) -> str:
-    """For images, whose read errors are reported when they are decoded."""
+    """Return a file's SHA-256, or nothing if it can't be read: decoding it will report that."""
     try:
         status = path.stat()
         return _remembered_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
@@ -80,7 +86,7 @@ def digest_or_blank(path: Path) -> str:
 
 @lru_cache(maxsize=10_000)
 def _remembered_digest(path: Path, *version: int) -> str:
-    """A page reads its table again after every click."""
+    """Cache a digest, since a page reads its table after every click. `version` is for the key."""
     return file_digest(path)
 
 

@@ -22,7 +22,7 @@ from ecbm_core.records.statements import NO_VALUE, REASONS, Statements
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.bulk import CaseState
 from ecbm_core.store.case_arrays import ArrayCache, CaseArrays
-from ecbm_core.store.features import view_key
+from ecbm_core.store.features import FeatureStore, view_key
 from ecbm_core.store.project import ProjectStore
 
 AT_ODDS = -2  # in place of a value, where people have given or accepted different ones
@@ -69,11 +69,11 @@ def has_reason(answers: Array, *reasons: Reason) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class AnswerMatrix:
-    """It never changes, so threads share it."""
+    """A project's answers at one moment. An object never changes, so threads share it."""
 
     asked: Form
     arrays: CaseArrays
-    layout: str  # the same wherever the arrays mean the same
+    layout: str  # a hash of what decides the arrays' columns and values, which no rename changes
     revision: int  # the latest of any case, when it was read
 
     @property
@@ -125,6 +125,10 @@ class AnswerMatrix:
         is_given = (state == LabelState.TRUSTED) | (state == LabelState.DOUBTED)
         return np.where(is_given, self.stated[rows], UNKNOWN)
 
+    def have_features(self, rows: Array, stored: FeatureStore) -> Array:
+        """Return whether these cases can be predicted, both with and without anybody's crop."""
+        return stored.has(self.views[rows]) & stored.has(self.arrays["own_view"][rows])
+
     @cached_property
     def trusted(self) -> Array:
         """Of `answers`, one for each trusted label."""
@@ -138,9 +142,15 @@ class AnswerMatrix:
         is_kept[found[latest(self.trusted["time"][found], _MOST_CHECKS)]] = True
         return is_kept
 
+    def checks_and_latest(self, count: int) -> Array:
+        """Return which of `trusted` are `checks`, or among the latest so many."""
+        is_wanted = self.checks.copy()
+        is_wanted[latest(self.trusted["time"], count)] = True
+        return is_wanted
+
     @cached_property
     def digest(self) -> str:
-        """It changes with anything that a refit learns from."""
+        """A checksum of everything that a refit learns from."""
         trusted = self.trusted
         parts = [trusted[name].tobytes() for name in ("case", "column", "value")]
         names = repr([(each.name, each.value_names) for each in self.questions]).encode()
@@ -192,18 +202,17 @@ def matrix_of(project: ProjectStore, asked: Form, progress: Progress = silent) -
     with project.reading():
         revision, count = project.bulk.latest_revision(), project.cases.count()
         if last and (last.revision, len(last.numbers)) == (revision, count):
-            return (
-                last
-                if last.asked is asked
-                else _CACHE.put(project, layout, replace(last, asked=asked))
-            )
+            if last.asked is asked:
+                return last
+            return _CACHE.put(project, layout, replace(last, asked=asked))
         # Unless a case has been deleted, or this is an earlier moment, the later changes are all.
         numbers, stamps = project.bulk.revisions(last.revision if last else 0)
         arrays = last.arrays if last else _CACHE.load(project, layout, _blank(asked))
         every = arrays.numbers
         if len(numbers) and numbers[-1] > every[-1:].sum():
             every = np.append(every, numbers[numbers > every[-1:].sum()])
-        if not last or last.revision > revision or len(every) != count:
+        is_all_new = len(numbers) == count  # as after a restore
+        if not last or last.revision > revision or len(every) != count or is_all_new:
             every, stamps = project.bulk.revisions() if last else (numbers, stamps)
             numbers = every[arrays.over(every)["stamps"] != stamps]
     arrays = arrays.over(every)
@@ -245,6 +254,7 @@ def _blank(asked: Form) -> CaseArrays:
 def _derive(
     cases: list[CaseState], said: Statements, asked: Form, needed: Set[str]
 ) -> dict[str, Array]:
+    """Return these cases' rows of each array in `_blank`."""
     final = peoples_labels(said)
     boxes = [said.crops.get(row, case.box) for row, case in enumerate(cases)]
     own_views = np.array([view_key(case.image, case.box) for case in cases], np.uint64)
@@ -281,9 +291,8 @@ def _states(final: FinalLabels, is_of_view: Array, asked: Form) -> tuple[Array, 
     state = np.full(stated.shape, LabelState.OPEN, np.int8)
     state[final.cant_tell] = LabelState.CANT_TELL
     state[final.is_answered] = LabelState.TRUSTED
-    state[final.is_answered & ((stated == UNKNOWN) | final.differ | ~is_of_view)] = (
-        LabelState.DOUBTED
-    )
+    is_doubted = (stated == UNKNOWN) | final.differ | ~is_of_view
+    state[final.is_answered & is_doubted] = LabelState.DOUBTED
     state[final.is_answered & (stated == AT_ODDS)] = LabelState.DISPUTED
     is_settled = final.source == LabelSource.ADJUDICATED
     state[is_settled] = np.where(stated[is_settled] < 0, LabelState.CANT_TELL, LabelState.TRUSTED)
@@ -291,6 +300,7 @@ def _states(final: FinalLabels, is_of_view: Array, asked: Form) -> tuple[Array, 
 
 
 def _entries(said: Statements, answers: Array, asked: Form, state: Array, stated: Array) -> Array:
+    """Return an ENTRY for each answer and adjudication to a question that is asked."""
     people = np.array([person_key(review.reviewer) for review in said.reviews], np.int64)
     first_value = np.where(answers["earlier"] != NO_VALUE, answers["earlier"], answers["value"])
     is_from_grid = has_reason(answers, "grid", "again") & (answers["saw_model"] == 1)

@@ -13,14 +13,13 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from ecbm_core.errors import DamagedError, MissingError, StorageError
 from ecbm_core.storage.database import explained
-from ecbm_core.storage.files import new_file
+from ecbm_core.storage.files import new_file, when_written
 from ecbm_core.store.database import Database, Rows
 from ecbm_core.store.layout import BACKUPS, RECORD
 from ecbm_core.store.upkeep import rows
@@ -37,10 +36,6 @@ def _numbers(backup: Path) -> list[int]:
     return [int(part) for part in backup.name.partition(".")[0].split("-")]
 
 
-def _when(backup: Path) -> str:
-    return f"{datetime.fromtimestamp(backup.stat().st_mtime):%d %B %Y at %H:%M}"
-
-
 class Backups(Rows):
     def __init__(self, database: Database) -> None:
         super().__init__(database)
@@ -55,8 +50,8 @@ class Backups(Rows):
         return next(reversed(self._all()), None)
 
     def describe_latest(self) -> str | None:
-        latest = self.latest()
-        return _when(latest) if latest else None
+        """Return when the latest backup was made, in words."""
+        return next(map(when_written, reversed(self._all())), None)
 
     @contextmanager
     def _draft(self, *, wait: bool = True) -> Iterator[Path]:
@@ -115,7 +110,7 @@ class Backups(Rows):
 
     def make_if_due(self) -> None:
         """Make one if the record has changed and the latest is old. A failure is only logged, since
-        the work itself has been saved."""
+        the work itself has been saved; but a record that proves damaged takes no more work."""
         now = time.time()
         if self._rest[0] <= now < self._rest[1]:
             return
@@ -125,6 +120,8 @@ class Backups(Rows):
                     self._make(draft, keep=_KEPT)
         except (StorageError, MissingError, OSError) as error:
             self._rest = now, now + _RETRY
+            if isinstance(error, DamagedError):
+                self._database.stop_if_damaged()
             if not isinstance(error.__cause__, Timeout):  # else another process is making it
                 _LOG.warning("No backup was made. %s", error)
 
@@ -157,7 +154,7 @@ class Backups(Rows):
                 for path in sorted(record.parent.glob(f"{RECORD}*")):
                     path.rename(aside / path.name)
                 draft.rename(record)
-            return _when(backup)
+            return when_written(backup)
 
 
 def _unpacked(backup: Path, draft: Path) -> bool:
