@@ -2,13 +2,12 @@
 
 import streamlit as st
 
-from app.shared import components, session, widgets
-from app.shared.text import plain
+from app.shared import components, widgets
 
 current = widgets.project_header("Count", takes_images=True)
-if current.unsaved:
-    st.warning(plain(f"{current.unsaved} Until then nothing can be counted here."))
-elif not current.project.record().questions.classes:
+if widgets.warn_if_unsaved(current, "Until then nothing can be counted here."):
+    st.stop()
+if not current.project.record().questions.classes:
     st.info("This project has no classes to count. Add some on the Questions page.")
-elif components.counting(current):
-    session.go_to("review")
+else:
+    components.show(current, "count")

@@ -1,6 +1,7 @@
 // The cases in rows by class: choosing them, and moving them with a key or a drag.
 import { element, holding, percent } from "../dom.js";
-import { button } from "../shared/parts.js";
+import { openInReview } from "../shared/address.js";
+import { button, needsDrawing, optionsFor } from "../shared/parts.js";
 import { Pictures } from "./pictures.js";
 
 /** @import { Row, Tile } from "./types.js" */
@@ -21,7 +22,6 @@ export class Gallery {
   #nodes = new Map();
   /** @type {Map<number, number>} by case */
   #movedAt = new Map();
-  #drawn = "";
   #isPressed = false;
   #pictures = new Pictures(() => this.#drawPictures());
 
@@ -33,7 +33,7 @@ export class Gallery {
       this.#moveChosen($.select("move-to").value);
       $("move-to").blur(); // gives the keys back to the shortcuts
     };
-    $("open").onclick = () => owner.open(this.#chosenTiles[0]);
+    $("open").onclick = () => openInReview(this.#chosenTiles[0].ref.number);
     $("rows").onmousedown = () => this.#keepStill();
   }
 
@@ -101,17 +101,13 @@ export class Gallery {
   }
 
   #draw() {
-    const signature = JSON.stringify(this.rows);
-    if (signature !== this.#drawn && !this.#isPressed) {
-      this.#drawn = signature;
-      const { $ } = this.owner;
+    const { $ } = this.owner;
+    if (!this.#isPressed && needsDrawing($("rows"), this.rows)) {
       const hadFocus = $("rows").matches(":focus-within");
       this.#nodes.clear();
       $("rows").replaceChildren(...this.rows.map((row) => this.#row(row)));
-      const options = this.rows
-        .filter((row) => row.isClass)
-        .map(({ name }) => new Option(name, name));
-      $("move-to").replaceChildren(new Option("Move to…", ""), ...options);
+      const classes = this.rows.filter((row) => row.isClass).map(({ name }) => name);
+      $("move-to").replaceChildren(...optionsFor("Move to…", classes));
       if (hadFocus) this.#nodes.get([...this.#chosen][0])?.focus({ preventScroll: true });
     }
     this.#drawPictures();
@@ -196,7 +192,7 @@ export class Gallery {
     node.onclick = (event) => this.#choose(tile, event.shiftKey || event.ctrlKey || event.metaKey);
     node.onfocus = () =>
       node.matches(":focus-visible") && !this.#chosen.has(number) && this.#choose(tile);
-    node.ondblclick = () => this.owner.open(tile);
+    node.ondblclick = () => openInReview(number);
     node.ondragstart = (event) => {
       if (!this.#chosen.has(number)) this.#choose(tile);
       event.dataTransfer?.setData("application/x-ecbm-cases", "");
@@ -318,7 +314,7 @@ export class Gallery {
     } else if (target || key === "y") {
       this.#moveChosen(target?.name);
     } else if (key === "Enter" && this.#nodes.get(first.ref.number)?.matches(":focus")) {
-      this.owner.open(first);
+      openInReview(first.ref.number);
     } else if (key === "Escape") {
       this.#choose(undefined);
     } else {

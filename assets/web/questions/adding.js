@@ -1,6 +1,7 @@
 // Adding questions: from text, a table, a model or another project. They are shown before saving.
 import { element, holding, setPressed } from "../dom.js";
-import { counted, setText } from "../shared/parts.js";
+import { pageWanted } from "../shared/connection.js";
+import { counted, optionsFor, setText } from "../shared/parts.js";
 import { asServerError, call, sendFile } from "../shared/server.js";
 import { recall, remember } from "../shared/tab.js";
 
@@ -24,7 +25,7 @@ function chipsOf({ values, ordered }) {
  */
 function fill(select, prompt, names) {
   const { value } = select;
-  select.replaceChildren(new Option(prompt, ""), ...names.map((name) => new Option(name, name)));
+  select.replaceChildren(...optionsFor(prompt, names));
   if (names.includes(value)) select.value = value;
 }
 
@@ -177,7 +178,7 @@ export class Adding {
     this.#isSaving = false;
     if (!isSaved) return this.#read();
     if (this.#way === "text") remember(`typed.${project}`, "");
-    if (owner.isStart) return owner.started();
+    if (owner.isStart) return pageWanted.emit("label");
     this.restore();
     owner.choose(owner.list.questions.find(({ name }) => name === drafts[0]?.name)?.id ?? null);
   }

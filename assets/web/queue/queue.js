@@ -1,10 +1,11 @@
 // The Queue page: a project's cases as cards, a page at a time.
 
 import { element } from "../dom.js";
-import { connect, heard, stateIn } from "../shared/connection.js";
-import { fetchAfterSaving } from "../shared/downloads.js";
+import { openInReview } from "../shared/address.js";
+import { builtOnce, heard, pageWanted } from "../shared/connection.js";
+import { download } from "../shared/downloads.js";
 import { outbox } from "../shared/outbox.js";
-import { asked, builtOnce, button, counted, partsOf, saveAs } from "../shared/parts.js";
+import { asked, button, counted, needsDrawing, optionsFor, partsOf } from "../shared/parts.js";
 import { nameChanged, reviewer } from "../shared/reviewer.js";
 import { asServerError, call, page } from "../shared/server.js";
 import { recall, remember, TAB } from "../shared/tab.js";
@@ -23,10 +24,7 @@ export class Queue {
   /** @type {Schema} */
   schema = { key: "", edition: 0, classes: [], classQuestion: null, concepts: [] };
   project = 0;
-  /** @type {(name: "review" | "adjudicate") => void} */
-  leave = () => {};
   #turn = 0;
-  #drawn = "";
 
   /** @param {HTMLElement} root */
   constructor(root) {
@@ -49,10 +47,13 @@ export class Queue {
     };
     outbox.answered.listen(root, () => outbox.items.length || this.load());
     nameChanged.listen(root, () => this.load());
-    heard.listen(root, (news) => {
-      const state = stateIn(news);
-      if (state && (state.revision !== this.listing?.revision || state.waiting)) this.load();
+    heard.listen(root, (state) => {
+      if (state.revision !== this.listing?.revision || state.waiting) this.load();
     });
+  }
+
+  get #asking() {
+    return { project: page.project, tab: TAB, reviewer: reviewer(), only: this.filters.only };
   }
 
   get #page() {
@@ -81,20 +82,15 @@ export class Queue {
   offerFolders(folders) {
     const select = this.$.select("server-folder");
     if (select.length === folders.length + 1) return;
-    const options = folders.map((name) => new Option(name, name));
-    select.replaceChildren(new Option("Add a folder from the server…", ""), ...options);
+    select.replaceChildren(...optionsFor("Add a folder from the server…", folders));
     select.hidden = !folders.length;
   }
 
   async load() {
     const turn = ++this.#turn;
-    const asking = { project: page.project, only: this.filters.only, schema_key: this.schema.key };
+    const asking = { ...this.#asking, schema_key: this.schema.key, page: this.#page };
     /** @type {Listing | Error} */
-    const listing = await call("cards", {
-      ...asking,
-      reviewer: reviewer(),
-      page: this.#page,
-    }).catch(asServerError);
+    const listing = await call("cards", asking).catch(asServerError);
     if (turn !== this.#turn) return;
     if (listing instanceof Error) {
       this.tell(listing.message);
@@ -131,7 +127,7 @@ export class Queue {
     const range = `${(first + 1).toLocaleString("en")} to ${(first + listing.cards.length).toLocaleString("en")}`;
     $("place").textContent = listing.cards.length ? `${range} of ${this.#matching()}` : "";
     $.button("previous-page").disabled = this.#page === 0;
-    $.button("next-page").disabled = !listing.hasMore;
+    $.button("next-page").disabled = first + listing.pageSize >= listing.matching;
     this.#drawCards(listing);
     this.bulk.draw();
   }
@@ -146,37 +142,23 @@ export class Queue {
 
   /** @param {Listing} listing */
   #drawCards({ cards }) {
-    const signature = JSON.stringify(cards);
-    if (signature === this.#drawn) return;
-    this.#drawn = signature;
+    if (!needsDrawing(this.$("cards"), cards)) return;
     const nodes = cards.map((card) =>
       drawCard(card, {
         hasClasses: this.schema.classes.length > 0,
-        open: () => this.#open(card.ref.number),
-        select: (isSelected) => this.bulk.select(card.ref, isSelected),
+        open: () => openInReview(card.ref.number),
+        select: (isSelected) => this.bulk.select([card.ref], isSelected),
       }),
     );
     const nothing = element("p", "small", "No case matches these filters.");
     this.$("cards").replaceChildren(...(nodes.length ? nodes : [nothing]));
   }
 
-  /** @param {number} number */
-  #open(number) {
-    remember(`place.${page.project}`, { case: number, example: -1 });
-    this.leave("review");
-  }
-
   async #startReviewing() {
-    if (this.#isAtDisputes) return this.leave("adjudicate");
-    const asking = {
-      project: page.project,
-      tab: TAB,
-      reviewer: reviewer(),
-      only: this.filters.only,
-    };
-    const found = await call("first-unfinished", asking).catch(asServerError);
+    if (this.#isAtDisputes) return pageWanted.emit("adjudicate");
+    const found = await call("first-unfinished", this.#asking).catch(asServerError);
     if (found instanceof Error) this.tell(found.message);
-    else if (found) this.#open(found);
+    else if (found) openInReview(found);
     else if (this.listing?.forReader) this.tell(`${this.listing.forReader.title}.`);
     else
       this.tell(
@@ -205,12 +187,9 @@ export class Queue {
     const layout = $.input("export-reviews").checked ? "reviews" : "labels";
     const only = $.input("export-filtered").checked ? filters.only : null;
     this.tell("Preparing the file…");
-    const file = await fetchAfterSaving("export", { project, layout, file_format, only }).catch(
-      asServerError,
-    );
-    if (file instanceof Error) return this.tell(file.message);
-    saveAs(file.content, `${projectName}-${layout}${only ? "-filtered" : ""}.${file_format}`);
-    this.tell(file.problem);
+    const name = `${projectName}-${layout}${only ? "-filtered" : ""}.${file_format}`;
+    const { problem } = await download("export", { project, layout, file_format, only }, name);
+    this.tell(problem);
   }
 
   /**
@@ -226,10 +205,8 @@ export class Queue {
 }
 
 /** @param {import("../streamlit.js").ComponentArguments<{ folders: string[] }>} args */
-export function mount({ parentElement, data, setTriggerValue }) {
-  connect(data);
-  const queue = builtOnce(parentElement, (root) => new Queue(root));
-  queue.leave = (name) => setTriggerValue("leave", name);
-  queue.offerFolders(data.folders);
-  if (queue.project !== data.project) queue.enter(data.project);
+export function mount(args) {
+  const queue = builtOnce(args, (root) => new Queue(root));
+  queue.offerFolders(args.data.folders);
+  if (queue.project !== page.project) queue.enter(page.project);
 }

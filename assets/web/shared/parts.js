@@ -3,6 +3,8 @@ import { element } from "../dom.js";
 import { openDialog } from "./dialogs.js";
 
 const DOUBLE_CLICK = 500; // ms
+/** @type {WeakMap<Element, string>} */
+const drawnFrom = new WeakMap();
 
 /** @param {Element} root */
 export function partsOf(root) {
@@ -26,16 +28,15 @@ export function partsOf(root) {
 /** @typedef {ReturnType<typeof partsOf>} Parts */
 
 /**
- * Streamlit calls a component again on each run of the page. It is built only the first time.
- * @template T
- * @param {ShadowRoot} parent
- * @param {(root: HTMLElement) => T} build
- * @returns {T}
+ * Whether `content` differs from the last that was given for this node, which must then be redrawn.
+ * @param {Element} node
+ * @param {unknown} content all that the node's drawing depends on
  */
-export function builtOnce(parent, build) {
-  const root = /** @type {HTMLElement & { component?: T }} */ (parent.querySelector(".root"));
-  root.component ??= build(root);
-  return root.component;
+export function needsDrawing(node, content) {
+  const signature = JSON.stringify(content);
+  const hasChanged = signature !== drawnFrom.get(node);
+  drawnFrom.set(node, signature);
+  return hasChanged;
 }
 
 /**
@@ -60,12 +61,22 @@ export function counted(n, noun) {
 
 /**
  * @param {string} label
- * @param {() => void} act
+ * @param {(event: MouseEvent) => unknown} act
+ * @param {Record<string, string | number | boolean>} [attributes]
  */
-export function button(label, act) {
-  const node = element("button", "", label, { type: "button" });
+export function button(label, act, className = "", attributes = {}) {
+  const node = element("button", className, label, { type: "button", ...attributes });
   node.onclick = act;
   return node;
+}
+
+/**
+ * Options whose values are their texts, after one with no value.
+ * @param {string} prompt
+ * @param {string[]} names
+ */
+export function optionsFor(prompt, names) {
+  return [new Option(prompt, ""), ...names.map((name) => new Option(name, name))];
 }
 
 /**
@@ -95,14 +106,4 @@ function ignoreRestOfDoubleClick() {
   const options = { capture: true, signal: AbortSignal.timeout(DOUBLE_CLICK) };
   addEventListener("click", ignore, options);
   addEventListener("dblclick", ignore, options);
-}
-
-/**
- * @param {Blob} content
- * @param {string} name
- */
-export function saveAs(content, name) {
-  const href = URL.createObjectURL(content);
-  element("a", "", "", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
