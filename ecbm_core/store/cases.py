@@ -44,8 +44,8 @@ class Cases(Rows):
         references = self._class_names({row["reference"] for row in rows})
 
         def case_from(row: sqlite3.Row) -> CaseRecord:
-            number, image, name, added, box, origin, group, split, reference, columns, editions = row
-            described = group, split, references[reference], from_json(columns), from_json(editions)
+            number, image, name, added, box, origin, group, split, reference, cells, editions = row
+            described = group, split, references[reference], from_json(cells), from_json(editions)
             return CaseRecord(number, image, name, added, box_from(box), origin, *described)
 
         return list(map(case_from, rows))
