@@ -1,6 +1,7 @@
 """Rules that keep the code easy to find one's way in."""
 
 import ast
+import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -21,3 +22,9 @@ def test_no_public_class_name_means_two_things():
             if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
                 places[node.name].append(path.relative_to(ROOT).as_posix())
     assert {name: paths for name, paths in places.items() if len(paths) > 1} == {}
+
+
+def test_no_module_that_reads_a_record_uses_a_cached_property_with_a_lock():
+    sources = {path: path.read_text("utf-8") for path in CORE if "server" not in path.parts}
+    locked = re.compile(r"from functools import .*cached_property")
+    assert [n for n, s in sources.items() if "ecbm_core.store." in s and locked.search(s)] == []

@@ -6,7 +6,6 @@ To add one to the final labels, add it to `CASE_COLUMNS`; to the reviews, to `RE
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from ecbm_core.records.labels import acceptance_of, status_of
 from ecbm_core.records.reviews import Assignment, Review
 from ecbm_core.records.statements import ReviewSummary, Statements
 from ecbm_core.schema import Array
+from ecbm_core.storage.recent import cached_property
 
 
 class CaseBatch:

@@ -7,7 +7,7 @@ as a black-and-white drawing, is a case until then.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import to_png
 from ecbm_core.images.masks import Mask
 from ecbm_core.intake import mask_regions, regions
+from ecbm_core.storage.recent import cached_property
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.waiting_masks import WaitingMask
 

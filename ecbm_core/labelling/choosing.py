@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from ecbm_core.predictions import familiarity, models
 from ecbm_core.records.form import CLASS
 from ecbm_core.records.reviews import Reason
 from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.storage.recent import cached_property
 from ecbm_core.store.answer_matrix import has_reason, person_key
 
 _FEWEST_WHOLE, _MOST_WHOLE = 8, 60  # images that are answered whole at first

@@ -1,7 +1,6 @@
 """A project at one moment, as asking and measuring need it: its answers, and its model's doubts."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from ecbm_core.model.model import Model
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.table import PredictionTable
 from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.storage.recent import cached_property
 from ecbm_core.store.answer_matrix import AnswerMatrix, LabelState
 from ecbm_core.store.case_arrays import ArrayCache, CaseArrays
 from ecbm_core.store.project import ProjectStore

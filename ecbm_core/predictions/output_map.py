@@ -8,7 +8,7 @@ this map.
 
 import zlib
 from collections.abc import Mapping
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from ecbm_core.inference.posterior import Posterior
 from ecbm_core.records.form import CLASS, Form
 from ecbm_core.records.reviews import Label, Labels
 from ecbm_core.schema import UNKNOWN, Array, Schema
+from ecbm_core.storage.recent import cached_property
 
 
 def outputs_of(schema: Schema) -> list[tuple[str, str]]:

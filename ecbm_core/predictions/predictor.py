@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from ecbm_core.records.labels import seen_boxes
 from ecbm_core.records.reviews import Labels, Review
 from ecbm_core.records.statements import NO_VALUE, Statements
 from ecbm_core.schema import UNKNOWN, Array
-from ecbm_core.storage.recent import Recent
+from ecbm_core.storage.recent import Recent, cached_property
 from ecbm_core.store.answer_matrix import AnswerMatrix, matrix_of
 from ecbm_core.store.features import as_stored, view_key
 from ecbm_core.store.project import ProjectStore

@@ -3,7 +3,6 @@
 import io
 import zipfile
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 from ecbm_core.model.report import Figure
@@ -15,6 +14,7 @@ from ecbm_core.reports.accuracy import EVERYONE, Performance, ReferenceAccuracy
 from ecbm_core.reports.agreement import AgreementOptions, QuestionAgreement
 from ecbm_core.reports.ratings import FIRST, SECOND
 from ecbm_core.reports.results import Results
+from ecbm_core.storage.recent import cached_property
 
 NO_PAIRS = "No question has been answered by two people on the same case yet."
 NO_REFERENCES = "No case has a reference class, so there is nothing to judge readers or model by."

@@ -1,7 +1,6 @@
 """What a project's model says of each case before anybody's answer."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.table import chunks_of
 from ecbm_core.reports.ratings import ReportCases
 from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.storage.recent import cached_property
 from ecbm_core.store.project import ProjectStore
 
 

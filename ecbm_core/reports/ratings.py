@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from ecbm_core.predictions import models
 from ecbm_core.records.form import Form, Question
 from ecbm_core.records.statements import NO_VALUE, Statements
 from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.storage.recent import cached_property
 from ecbm_core.store.project import ProjectStore
 
 CANT_TELL = -2

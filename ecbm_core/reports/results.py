@@ -1,6 +1,6 @@
 """A project's figures as of one revision. Each is worked out when it is first asked for."""
 
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ecbm_core.reports.agreement import AgreementOptions, QuestionAgreement
 from ecbm_core.reports.model_answers import ModelAnswers
 from ecbm_core.reports.ratings import ReaderRatings, ReportCases, read_ratings
 from ecbm_core.reports.truth import Truth
+from ecbm_core.storage.recent import cached_property
 from ecbm_core.store.project import ProjectStore
 
 

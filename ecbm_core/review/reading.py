@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from functools import cached_property
 from typing import NamedTuple
 
 from ecbm_core.errors import DataError, ImageError, ModelError
@@ -18,7 +17,7 @@ from ecbm_core.records.final_labels import FinalLabels, peoples_labels
 from ecbm_core.records.form import CLASS
 from ecbm_core.records.labels import status_of
 from ecbm_core.records.reviews import Labels, Review
-from ecbm_core.storage.recent import Recent
+from ecbm_core.storage.recent import Recent, cached_property
 from ecbm_core.studies.turns import Turn
 
 _FRAMES = Recent[Box](256)

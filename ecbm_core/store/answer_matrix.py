@@ -10,7 +10,7 @@ from collections.abc import Set
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import IntEnum
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from ecbm_core.records.form import Form, Question
 from ecbm_core.records.reviews import Reason
 from ecbm_core.records.statements import NO_VALUE, REASONS, Statements
 from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.storage.recent import cached_property
 from ecbm_core.store.bulk import CaseState
 from ecbm_core.store.case_arrays import ArrayCache, CaseArrays
 from ecbm_core.store.features import FeatureStore, view_key

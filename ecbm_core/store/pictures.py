@@ -13,7 +13,7 @@ import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 from PIL import Image, ImageChops
@@ -27,7 +27,7 @@ from ecbm_core.images.formats import is_dicom
 from ecbm_core.storage import scratch
 from ecbm_core.storage.files import write_file
 from ecbm_core.storage.paths import picture_path
-from ecbm_core.storage.recent import Recent
+from ecbm_core.storage.recent import Recent, cached_property
 
 _INCOMING = "incoming"
 _THUMBNAIL = 160  # pixels a side

@@ -173,7 +173,7 @@ def test_only_the_map_has_colour_over_a_region_with_its_surroundings(store, home
     reading = work.reading(2)
     everywhere = EvidenceMap("finch", np.ones((10, 10)), 1.0)
     assert Image.open(io.BytesIO(evidence_png(reading, everywhere))).width > 1000
-    monkeypatch.setattr(reports, "to_png", lambda title, subtitle, blocks: blocks[0].jpeg)
+    monkeypatch.setattr(reports, "document", lambda title, subtitle, blocks, kind: blocks[0].jpeg)
     picture = np.asarray(Image.open(io.BytesIO(evidence_png(reading, everywhere)))).astype(int)
     rows, columns = (np.ptp(picture, axis=2) > 60).nonzero()
     coloured = np.array([columns.min(), rows.min(), columns.max(), rows.max()]) * 400 / len(picture)

@@ -1,7 +1,6 @@
 """From a matrix to a fitted head, with cross-validated guesses for the answers that it learned."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from ecbm_core.model.backbone import Backbone
 from ecbm_core.predictions.output_map import output_map
 from ecbm_core.progress import Progress, Step
 from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.storage.recent import cached_property
 from ecbm_core.store.answer_matrix import AnswerMatrix, has_reason
 from ecbm_core.store.project import ProjectStore
 
