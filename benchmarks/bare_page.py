@@ -35,6 +35,7 @@ def _recording(name: str) -> dict[str, Any]:
 
 def page() -> None:
     st.set_page_config(layout="wide")
+    st.html(WEB / "page.css")
     recording = _recording(st.query_params["project"])
     click = (st.session_state.get("panel") or {}).get("click")
     data = recording["page"] | {"recorded": recording["routes"]}

@@ -2,4 +2,4 @@
 
 from app.shared import components, widgets
 
-components.adjudication(widgets.project_header("Adjudicate"))
+components.adjudication(widgets.project_header())

@@ -6,7 +6,7 @@ from app.agreement import between, options, reference
 from app.shared import blocks, downloads, widgets
 from app.shared.results import results_of
 
-current = widgets.project_header("Agreement between reviewers")
+current = widgets.project_header()
 with st.container(horizontal=True, vertical_alignment="center"):
     study = options.choose(results_of(current))
     st.space("stretch")

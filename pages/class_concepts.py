@@ -15,7 +15,7 @@ READINGS = {
     "how common each class is among these images. :gray[p(y | cₖ)]",
 }
 
-current = widgets.project_header("Concepts by class")
+current = widgets.project_header()
 with (row := controls_row()):
     images = choose_images(current, "class-concept")
     is_turned = st.toggle("Turn round", help="The chance of each class, given a value")

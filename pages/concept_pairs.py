@@ -9,7 +9,7 @@ READING = (
     "column's. :gray[p(cₖ | cₖ′)]"
 )
 
-current = widgets.project_header("Between concepts")
+current = widgets.project_header()
 with (row := controls_row()):
     images = choose_images(current, "concept-concept")
 show_heatmap(current, images, "concept-concept", row=row, reading=READING)

@@ -4,7 +4,7 @@ import streamlit as st
 
 from app.shared import components, widgets
 
-current = widgets.project_header("Count", takes_images=True)
+current = widgets.project_header(takes_images=True)
 if widgets.warn_if_unsaved(current, "Until then nothing can be counted here."):
     st.stop()
 if not current.project.record().questions.classes:

@@ -6,7 +6,7 @@ from app.progress import figures, learning, target
 from app.shared import components, session, widgets
 from ecbm_core.project import Project
 
-current = widgets.project_header("Progress")
+current = widgets.project_header()
 if widgets.warn_if_unsaved(current):
     st.stop()
 

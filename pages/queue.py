@@ -2,9 +2,7 @@
 
 from app.shared import blinding, components, folders, widgets
 
-current = widgets.project_header(
-    "Queue", takes_images=True, needs_questions=False, for_readers=True
-)
+current = widgets.project_header(takes_images=True, needs_questions=False, for_readers=True)
 widgets.point_to_questions(current)
 widgets.warn_if_unsaved(current, "Until then nothing here is saved.")
 offered = [] if blinding.is_blind(current.project) else folders.folders()

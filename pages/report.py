@@ -8,7 +8,7 @@ from app.shared.text import plain
 
 OWN, PROJECT = "The images set aside to test it", "This project's cases"
 
-current = widgets.project_header("Model report")
+current = widgets.project_header()
 model = current.model
 if model is None:
     st.info("This project has no model. The Project page lets you choose one.")

@@ -6,7 +6,7 @@ from app.shared import components, widgets
 from ecbm_core.data.known import download
 from ecbm_core.server import examples
 
-current = widgets.project_header(None, takes_images=True, for_readers=True)
+current = widgets.project_header(takes_images=True, for_readers=True)
 model = current.model
 widgets.warn_if_unsaved(current, "Until then answers are not saved, but you can download them.")
 components.review_panel(current, has_examples=not (model and examples.needs_download(model)))

@@ -3,9 +3,9 @@
 import streamlit as st
 
 from app.shared import blinding, login, widgets
-from app.study import course, design_form, ownership, progress
+from app.study import course, design_form, progress
 
-current = widgets.project_header("Reader study", for_readers=True, needs_name=True)
+current = widgets.project_header(for_readers=True, needs_name=True)
 if widgets.warn_if_unsaved(current) or not login.is_known():
     st.stop()
 
@@ -23,4 +23,4 @@ with right, widgets.explained_errors():
         design_form.describe(current, design)
     else:
         course.introduce()
-    ownership.show(project, design)
+    login.warn_if_on_trust()

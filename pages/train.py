@@ -8,7 +8,7 @@ from app.train.preview import show_preview
 from app.train.runs import show_runs
 
 studies = blinding.running_studies()
-widgets.toolbar("Train a model on your own images", needs_name=bool(studies))
+widgets.toolbar(needs_name=bool(studies))
 blinding.guard_labelled_data(studies)
 show_runs()
 st.write(

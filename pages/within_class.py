@@ -14,7 +14,7 @@ READINGS = {
     "column's. :gray[p(cₖ, cₖ′ | y)]",
 }
 
-current = widgets.project_header("Concepts within a class")
+current = widgets.project_header()
 with (row := controls_row()):
     images = choose_images(current, "within-class")
     class_name = choose_class(images)

@@ -25,10 +25,10 @@ def offer_download(current: Current) -> None:
 
 
 def offer_import() -> None:
-    st.subheader("Import a project", anchor=False)
+    st.subheader("Or import a project", anchor=False)
     st.caption(_limit())
     with st.form("import_project", border=False):
-        file = st.file_uploader("A project that was downloaded from this page")
+        file = st.file_uploader("A file from the Export page of another ECBM")
         name = st.text_input("Name", placeholder="The name that it had").strip()
         is_sent = st.form_submit_button("Import the project")
     if is_sent and file is None:
@@ -40,7 +40,7 @@ def offer_import() -> None:
             owners.add_owner(project, importer)
         widgets.forget_upload(file.file_id)
         session.choose_project(project.name)
-        session.go_to("queue")
+        session.go_to("project")
 
 
 def offer_deletion(current: Current) -> None:

@@ -1,15 +1,13 @@
-"""Starting a project: its name first, so that images can arrive while its questions are written."""
+"""Starting a project, which needs only a name."""
 
 import streamlit as st
 
-from app.shared import components, login, session, widgets
+from app.shared import login, session
 from ecbm_core.errors import DataError
 from ecbm_core.model import library
 from ecbm_core.project import Project
 from ecbm_core.server.service import service
 from ecbm_core.studies import owners
-
-STEP = "step"  # in the URL once the project has been named, so that a reload goes on with it
 
 
 def ask_for_name() -> None:
@@ -20,7 +18,7 @@ def ask_for_name() -> None:
     )
     with st.form("new_project", border=False):
         name = st.text_input("Name of the project", placeholder="Skin lesions 2026").strip()
-        is_sent = st.form_submit_button("Next: images and questions", type="primary")
+        is_sent = st.form_submit_button("Create the project", type="primary")
     if not is_sent:
         return
     if not name:
@@ -31,9 +29,4 @@ def ask_for_name() -> None:
     if creator := login.identity():
         owners.add_owner(service.store().get(name), creator)
     session.choose_project(name)
-    session.go_to("new_project", **{STEP: "questions"})
-
-
-def ask_for_images_and_questions() -> None:
-    current = widgets.project_header("New project", takes_images=True, needs_questions=False)
-    components.questions(current, is_start=True)
+    session.go_to("project")

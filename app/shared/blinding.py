@@ -34,13 +34,6 @@ def guard(project: ProjectStore) -> None:
     st.stop()
 
 
-def is_known_to_be_blind() -> bool:
-    """In the tab's project, before any page has opened it."""
-    name = session.project_name()
-    studies = [each for each in running_studies() if each.name == name]
-    return login.is_known() and any(map(is_blind, studies))
-
-
 def running_studies() -> list[ProjectStore]:
     try:
         projects = models.readable(service.store()).values()

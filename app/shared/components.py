@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from app.shared import login, session
+from app.shared import login, menu, session
 from app.shared.session import Current
 from ecbm_core.model import library
 from ecbm_core.predictions.learned import lineage
@@ -21,7 +21,6 @@ export default function (args) {
   import(url.href).then((module) => module.mount(args));
 }
 """
-_PAGES_LED_TO = ("adjudicate", "count", "label", "progress", "questions", "review")
 
 
 def routes_base() -> str:
@@ -77,7 +76,7 @@ def bar(current: Current | None, *, takes_images: bool = False, needs_name: bool
         on_named_change=_take_name,
         on_go_change=lambda: None,
     )
-    if told.go in _PAGES_LED_TO:
+    if told.go in menu.TITLES:
         session.go_to(told.go)
 
 
@@ -112,7 +111,7 @@ def download_buttons(current: Current, name: str) -> None:
     _place(current, name, "shared/export.js", f"shared/{name}.html")
 
 
-def questions(current: Current, *, is_start: bool) -> None:
-    """The editor or, with `is_start`, a new project's images and first questions."""
+def questions(current: Current) -> None:
+    """Place the editor of a project's questions."""
     others = [name for name in service.store().projects() if name != current.name]
-    show(current, "questions", isStart=is_start, models=list(library.available()), projects=others)
+    show(current, "questions", models=list(library.available()), projects=others)

@@ -51,6 +51,15 @@ def is_known() -> bool:
     return configured() or NAME in st.session_state
 
 
+def warn_if_on_trust() -> None:
+    if not configured():
+        st.warning(
+            "This server has no login, so names are on trust. Anybody who types an owner's name "
+            "sees everything, and anybody can answer under a reader's.",
+            icon=":material/lock_open:",
+        )
+
+
 def access() -> Access:
     """Who may call our own routes."""
     hosts = list(st.get_option("server.allowedHosts"))

@@ -5,7 +5,6 @@ in both; the bar writes it to the URL, and to a cookie for the next new tab.
 """
 
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import unquote
 
 import streamlit as st
@@ -14,12 +13,12 @@ from ecbm_core.errors import DamagedError, MissingError, StorageError
 from ecbm_core.model import finding, library
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
-from ecbm_core.server import examples
 from ecbm_core.server.service import service
 from ecbm_core.storage.paths import product_root
 from ecbm_core.store.project import ProjectStore
 
 PAGES = product_root() / "pages"
+_FIRST_PROJECT = "drawn-birds"  # it works offline, and a correction there moves much
 _COOKIE = "ecbm_project"
 
 
@@ -31,18 +30,12 @@ class Current:
     unsaved: str = ""  # why this is a stand-in, whose work ends with the server
 
 
-def page(name: str, title: str, *, default: bool = False, is_listed: bool = True) -> Any:
-    return st.Page(
-        PAGES / f"{name}.py",
-        title=title,
-        url_path=name.replace("_", "-"),
-        default=default,
-        visibility="visible" if is_listed else "hidden",
-    )
-
-
 def go_to(name: str, **query: str) -> None:
     st.switch_page(PAGES / f"{name}.py", query_params={"project": project_name(), **query})
+
+
+def link(name: str, label: str) -> None:
+    st.page_link(PAGES / f"{name}.py", label=label, query_params={"project": project_name()})
 
 
 def project_names() -> list[str]:
@@ -66,8 +59,7 @@ def project_name() -> str:
         st.session_state.project = asked
     elif "project" not in st.session_state:
         last = unquote(st.context.cookies.get(_COOKIE, ""))
-        usual = "blood-cells" if examples.has_cells() else "drawn-birds"
-        st.session_state.project = last if last in project_names() else usual
+        st.session_state.project = last if last in project_names() else _FIRST_PROJECT
     return st.session_state.project
 
 

@@ -7,16 +7,17 @@ from contextlib import contextmanager
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from app.shared import blinding, components, login, session
+from app.shared import blinding, components, login, menu, session
 from app.shared.session import Current
 from app.shared.text import plain
 from ecbm_core.errors import DamagedError, EcbmError
-from ecbm_core.model import library
 from ecbm_core.progress import Progress, Step
 from ecbm_core.server.requests import explain
 from ecbm_core.server.service import service
 from ecbm_core.storage.paths import home
 from ecbm_core.store.migrations import runner
+
+_NEW_PROJECT = ""  # in the picker; no project has this name
 
 
 @contextmanager
@@ -60,37 +61,43 @@ def progress_bar() -> Iterator[Progress]:
         slot.empty()
 
 
-def _project_picker() -> None:
+def _project_picker(is_in_project: bool) -> None:
+    def pick() -> None:
+        st.session_state.just_picked = picked = st.session_state.picked_project
+        session.choose_project(picked or chosen)
+
     names, chosen = session.project_names(), session.project_name()
-    st.session_state.picked_project = chosen if chosen in names else None
+    picked = st.session_state.pop("just_picked", None)
+    if picked == _NEW_PROJECT:
+        session.go_to("new_project")
+    elif picked and not is_in_project:
+        session.go_to("review")
+    shown = chosen if chosen in names else None
+    st.session_state.picked_project = shown if is_in_project else _NEW_PROJECT
     st.selectbox(
         "Project",
-        names,
+        [_NEW_PROJECT, *names],
+        format_func=lambda name: name or "+ New project",
         key="picked_project",
         placeholder="Choose a project",
-        on_change=lambda: session.choose_project(st.session_state.picked_project or chosen),
+        on_change=pick,
         label_visibility="collapsed",
-        width=200,
+        width=190,
     )
 
 
 def toolbar(
-    title: str | None,
     current: Current | None = None,
     *,
-    picker: bool = False,
+    is_in_project: bool = True,
     takes_images: bool = False,
     needs_name: bool = False,
 ) -> None:
-    """Draw the top of a page. Even without a project, its bar sends what waits to be saved."""
+    """Draw the top of a page: the project picker, the links to the entry's other pages, and the
+    bar. Even without a project, the bar sends what waits to be saved."""
     with st.container(horizontal=True, vertical_alignment="center", key="toolbar"):
-        if title:
-            st.subheader(title, anchor=False, width="content")
-        if picker:
-            _project_picker()
-        if takes_images:
-            with st.container(key="invitation", width="content"):
-                _invite_newcomer(current)
+        _project_picker(is_in_project)
+        menu.show_pages_of_entry()
         components.bar(current, takes_images=takes_images, needs_name=needs_name)
         if identity := login.identity():
             st.popover(plain(identity), icon=":material/person:").button(
@@ -104,23 +111,24 @@ def toolbar(
 
 
 def project_header(
-    title: str | None,
     *,
     takes_images: bool = False,
     needs_questions: bool = True,
     for_readers: bool = False,
     needs_name: bool = False,
 ) -> Current:
-    """The title, the project picker and the bar. They are drawn even if the project can't be
-    opened, so that another can be chosen. A page that needs questions ends here if there are none.
-    For a study's blind reader every page ends here, unless it is `for_readers`.
+    """Draw the toolbar, and return the tab's project.
+
+    The toolbar is drawn even if the project can't be opened, so that another can be chosen. A page
+    that needs questions ends here if there are none. For a study's blind reader every page ends
+    here, unless it is `for_readers`.
     """
     try:
         current = session.current()
     except EcbmError:
-        toolbar(title, picker=True)
+        toolbar()
         raise
-    toolbar(title, current, picker=True, takes_images=takes_images, needs_name=needs_name)
+    toolbar(current, takes_images=takes_images, needs_name=needs_name)
     if not for_readers:
         blinding.guard(current.project)
     if needs_questions and point_to_questions(current):
@@ -128,23 +136,21 @@ def project_header(
     return current
 
 
+def show_empty(text: str, label: str, page: str) -> None:
+    """Say what would fill an empty page, with a button to the page where that is done."""
+    with st.container(horizontal_alignment="center", key="empty"):
+        st.markdown(plain(text), text_alignment="center")
+        if st.button(label, type="primary"):
+            session.go_to(page)
+
+
 def point_to_questions(current: Current) -> bool:
-    """If the project has none, say so. Returns whether it has none."""
+    """If the project has no questions, say so. Return whether it has none."""
     if current.project.record().questions.asked_with(current.model):
         return False
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.info("This project has no questions yet, so nothing can be labelled.")
-        if st.button("Add its questions", type="primary"):
-            session.go_to("questions")
+    text = "This project has no questions yet. This page fills once it has questions and images."
+    show_empty(text, "Write the questions", "questions")
     return True
-
-
-def _invite_newcomer(current: Current | None) -> None:
-    """Beside a bundled model's examples, until images are added there."""
-    is_bundled = current is not None and library.is_bundled(current.name)
-    if current and is_bundled and not current.project.cases.count():
-        label = "Start with your own images"
-        st.page_link(session.PAGES / "new_project.py", label=label, icon=":material/add_circle:")
 
 
 def warn_if_unsaved(current: Current, consequence: str = "") -> bool:

@@ -250,10 +250,11 @@ def for_model(store: Store, name: str) -> ProjectStore:
 
 
 def helped_by(store: Store, model: Model) -> ProjectStore:
-    """Return a project in which this very model helps; a new one if there is none."""
+    """Return a project in which this very model helps, and not a copy of it under another name;
+    a new one if there is none."""
     for project in filter(None, [named_after(store, model.folder), *readable(store).values()]):
         present = current(project)
-        if present and present.version == model.version:
+        if present and present.folder == model.folder:
             return project
     return _new_for(store, model)
 

@@ -25,7 +25,9 @@ PAGES = {
     "concept-pairs": "Click a cell for its images",
     "report": "Does 80% mean 80%?",
     "queue": "Start reviewing",
-    "project": "Move it to another computer",
+    "project": "Take the labels away",
+    "export": "Move it to another computer",
+    "people": "Owners",
     "agreement": "Count accepted values too",
     "models": "Import a model",
     "train": "You need a table",
@@ -141,10 +143,11 @@ def hold_back(page, route):
     return release
 
 
-def go_to(page, title, *, heatmap=False):
-    if heatmap:
-        page.get_by_text("Heatmaps", exact=True).first.click()
-    page.locator("a", has_text=re.compile(f"^{title}$")).first.click()
+def go_to(page, entry, title=None):
+    """By the menu's entry, and then the link to one of that entry's other pages."""
+    page.get_by_test_id("stTopNavLink").filter(has_text=re.compile(f"^{entry}$")).first.click()
+    if title:
+        page.locator(".st-key-pages").get_by_role("link", name=title, exact=True).click()
 
 
 def idle(page):

@@ -87,7 +87,7 @@ def test_another_sites_page_can_neither_read_nor_change_anything(
 
 def check_downloads_need_the_login(logged_in, stranger):
     """Streamlit itself serves them to anybody who has the address."""
-    go_to(logged_in, "Models")
+    go_to(logged_in, "Model", "Library")
     with logged_in.expect_download() as event:
         logged_in.locator(".st-key-zip-drawn-birds").get_by_role("button").first.click()
     assert "/media/" in event.value.url

@@ -26,7 +26,7 @@ def test_our_components_are_accessible(new_page, new_project, server, theme, wid
         press(page, button)
     expect(page.locator("#why")).to_contain_text("All together")
     check(page, ".st-key-panel")
-    go_to(page, "Queue")
+    go_to(page, "Cases")
     expect(page.locator(".card")).to_have_count(1)
     check(page, ".st-key-queue")
     page.locator("#who").click()

@@ -25,7 +25,7 @@ def test_the_back_button_goes_through_cases_and_projects_and_out(visit, new_proj
     open_upload(page, "12.png", bird(12))
     choose(page, "Project", second.name)
     expect_case(page, "bird13.png")
-    go_to(page, "Queue")
+    go_to(page, "Cases")
     expect(page.locator(".card")).to_contain_text("bird13.png")
     for name in ("bird13.png", "12.png", "bird11.png"):
         idle(page)
@@ -38,7 +38,7 @@ def test_the_back_button_goes_through_cases_and_projects_and_out(visit, new_proj
 def test_a_reload_keeps_each_tabs_own_project(visit, new_project, server):
     first, second = new_project(11), new_project(13)
     page = visit(first, case=1)
-    go_to(page, "Queue")
+    go_to(page, "Cases")
     expect(page.locator(".card")).to_contain_text("bird11.png")
     other = page.context.new_page()
     other.goto(f"{server.url}/?project={second.name}")
@@ -61,7 +61,7 @@ def test_cases_keep_their_numbers_in_a_format_1_home_under_a_base_path(new_page,
         open_upload(page, "new.png", bird(1))
         expect_no_error(page)
         assert page.url == f"{server.url}/?project=closed-form&case=4"
-        go_to(page, "Queue")
+        go_to(page, "Cases")
         expect(page.locator(".card")).to_have_count(4)
         page.locator(".open", has_text="synthetic 3.png").click()
         expect(row(page, "crest")).to_have_attribute("data-source", "confirmed")

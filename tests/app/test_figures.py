@@ -42,7 +42,7 @@ def test_figures_open_their_cases_and_agree_with_their_files(visit, new_project,
     page.get_by_role("tab", name="Against the reference").click()
     expect(page.locator('[data-name="accuracy"]')).to_contain_text("Always guessing")
 
-    go_to(page, "Model report")
+    go_to(page, "Model")
     expect(page.get_by_text("Better than always guessing (8.3%)")).to_be_visible()
     expect(page.locator('[data-name="after-answers"] tbody tr')).to_have_count(3)
     expect(page.get_by_text("comes straight from the image")).to_be_visible()
@@ -53,7 +53,7 @@ def test_figures_open_their_cases_and_agree_with_their_files(visit, new_project,
     page.get_by_title(f"Label: {species[0]}; Model: {species[0]}").click()
     expect(page.locator(".gallery")).to_contain_text("bird20000.jpg")
 
-    go_to(page, "Concepts by class", heatmap=True)
+    go_to(page, "Heatmaps")
     expect(page.get_by_text("Over 600 validation images")).to_be_visible()
     choose(page, "Over the images of", "All this project's cases, by the model")
     expect(page.get_by_text("Over 12 cases")).to_be_visible()

@@ -75,9 +75,9 @@ def test_every_name_of_the_blood_cells_can_be_read_without_scrolling(new_page, s
     shares = [100 * float(row["Share"]) for row in cells if row["Share"]]
     assert [int(text.replace("−", "-")) for text in drawn] == pytest.approx(shares, abs=0.501)
 
-    go_to(page, "Between concepts", heatmap=True)
+    go_to(page, "Heatmaps", "Between concepts")
     expect_legible(page, 31, 31)
-    go_to(page, "Within a class", heatmap=True)
+    go_to(page, "Heatmaps", "Within a class")
     expect(page.get_by_text("Over the 125 labelled Basophil")).to_be_visible()
     choose(page, "Class", "Platelet")
     expect(page.get_by_text("learned the class Platelet without concepts")).to_be_visible()

@@ -47,7 +47,7 @@ def test_open_tabs_go_on_through_a_restart(new_page, visit, new_project, server)
     answer(practice, "crest", "yes")
     expect(row(practice, "crest")).to_have_attribute("data-source", "confirmed")
     expect_no_error(practice)
-    go_to(page, "Queue")
+    go_to(page, "Cases")
     page.locator(".open", has_text="bird2.png").click()
     expect_case(page, "bird2.png")
 

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from ecbm_core import Project
-from tests.app.steps import answer, bird, expect_no_error, go_to, row
+from tests.app.steps import answer, bird, expect_no_error, row
 
 PASTED = "class: finch, wren\n- size: small < medium < large -- Against a sparrow\n- crest"
 
@@ -22,7 +22,7 @@ def in_dialog(page, name):
 
 def test_a_newcomer_starts_with_images_and_pasted_questions(new_page, server):
     page = new_page(f"{server.url}/?reviewer=ann")
-    go_to(page, "New project")
+    choose(page, "Project", "+ New project")
     page.get_by_label("Name of the project").fill("Garden birds")
     press(page, "Next: images and questions")
     expect(page.get_by_text("They need no labels")).to_be_visible()

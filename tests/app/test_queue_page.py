@@ -69,7 +69,7 @@ def test_a_queue_is_reviewed_from_the_keyboard(visit, new_project, birds):
     page.keyboard.press("?")
     expect(page.get_by_text("Accept and go on")).to_be_visible()
     page.keyboard.press("Escape")
-    go_to(page, "Queue")
+    go_to(page, "Cases")
     filter_by(page, "status", "open")
     expect_cards(page, 3)
     page.get_by_label("Select this page").check()
@@ -114,7 +114,7 @@ def test_filters_count_outlast_a_reload_and_reach_the_export(visit, study):
 def test_opening_a_card_keeps_the_page(visit, study):
     page = visit(study, "queue")
     page.get_by_label("Next page").click()
-    for come_back in (page.go_back, lambda: go_to(page, "Queue")):
+    for come_back in (page.go_back, lambda: go_to(page, "Cases")):
         page.locator(".open", has_text="scan0029.png").click()
         expect_case(page, "scan0029.png")
         come_back()
@@ -179,10 +179,10 @@ def test_many_files_arrive_whatever_is_done_meanwhile(visit, new_project, tmp_pa
     send(30, done=30)
     page.locator("#by-name").fill("scan000")
     expect_cards(page, 10)
-    go_to(page, "Models")
+    go_to(page, "Model", "Library")
     expect(page.get_by_text("Import a model")).to_be_visible()
     send(30, done=60)
-    go_to(page, "Queue")
+    go_to(page, "Cases")
     expect_cards(page, 10)
     held.clear()
     page.reload()

@@ -104,7 +104,7 @@ def test_accepted_values_stand_whichever_model_helps(visit, new_project, rival):
     settle(page)
     assert shown_values(page) == seen
     expect(page.locator("#verdict")).to_have_text(verdict)
-    go_to(page, "Queue")
+    go_to(page, "Cases")
     for layout in ("labels", "reviews"):
         exported = export(page, layout)["bird1.png"]
         assert {name: exported[name] for name in seen} == seen
@@ -159,7 +159,7 @@ def test_a_dispute_outlasts_confirming_another_value(visit, new_project):
     project.answer(1, "crest", "no" if seen["crest"] == "yes" else "yes", reviewer="bob")
     answer(page, "collar", seen["collar"])
     expect(page.locator("#status")).to_contain_text("accepted · saved")
-    go_to(page, "Queue")
+    go_to(page, "Cases")
     filter_by(page, "warning", "reviewers differ")
     expect(page.locator(".card")).to_contain_text("reviewers differ")
 
@@ -212,7 +212,7 @@ def test_a_correction_outlasts_leaving_while_evidence_is_drawn(visit, new_projec
     page.locator("#look").click()
     value(page, "crest", "yes").click()
     value(page, "collar", "no").click()
-    go_to(page, "Queue")
+    go_to(page, "Cases")
     expect(page.locator(".card")).to_have_count(1)
     release()
     until(page, lambda: review_of(project, 1).values == {"crest": "yes", "collar": "no"})

@@ -62,7 +62,7 @@ def test_correct_a_real_cell_and_export_each_heatmap(new_page, server, cells):
         ("Within a class", "Concepts within a class"),
         ("Between concepts",) * 2,
     ]:
-        go_to(page, title, heatmap=True)
+        go_to(page, "Heatmaps", title)
         expect(page.get_by_role("heading", name=heading)).to_be_visible()
         idle(page)
         image = Image.open(io.BytesIO(download(page, page.get_by_role("button", name="PNG"))))
@@ -91,7 +91,7 @@ def test_a_fresh_machine_opens_on_a_bird_whose_correction_propagates(new_page, s
     assert case_json(page)["concepts"]["belly_colour"]["value"] == runner_up
     other = new_page(server.url)
     expect(row(other, "breast_colour")).to_have_attribute("data-source", "predicted")
-    go_to(page, "Model report")
+    go_to(page, "Model")
     expect(page.get_by_text("What answers do")).to_be_visible()
     go_to(page, "Review")
     for button, source in (("#reset", "predicted"), ("#undo", "confirmed")):
@@ -195,7 +195,7 @@ def test_312_concepts_stay_usable_and_no_quick_click_is_lost(visit, new_project,
     expect(page.locator("#status")).to_contain_text("accepted · saved")
     expect_no_error(page)
     assert len(review_of(project, 1).acceptance.labels) == 1 + 312 - 25
-    go_to(page, "Queue")
+    go_to(page, "Cases")
     expect(page.locator(".card")).to_contain_text("accepted")
 
 
@@ -242,7 +242,7 @@ def test_names_stay_text(visit, new_project, home):
     expect(page.locator("#summary")).to_contain_text(names[0])
     expect(page.locator("#who")).to_contain_text("![x](y)")
     assert page.locator('img[src="x"], img[src="y"]').count() == 0
-    go_to(page, "Queue")
+    go_to(page, "Cases")
     expect(page.locator(".card")).to_have_count(1)
     assert page.locator('img[src="x"], img[src="y"]').count() == 0
 
@@ -270,9 +270,9 @@ def test_a_project_with_no_model(visit, new_project):
     assert review.acceptance is None
     assert review.answers["crest"].saw_model is False
     assert project.labels().loc[0, ["class", "crest"]].tolist() == ["wren", "yes"]
-    go_to(page, "Queue")
+    go_to(page, "Cases")
     expect(page.locator("#statuses")).to_have_text("2 cases · 1 open · 1 answered")
-    go_to(page, "Model report")
+    go_to(page, "Model")
     expect(page.get_by_text("This project has no model")).to_be_visible()
 
 
@@ -297,7 +297,7 @@ def test_a_project_with_only_concepts(visit, new_project):
     expect(page.locator("#verdict:visible, #own-class:visible")).to_have_count(0)
     page.keyboard.press("2")
     expect(row(page, "shape")).to_contain_text("your answer")
-    go_to(page, "Queue")
+    go_to(page, "Cases")
     expect(page.locator(".card")).to_contain_text("answered")
     expect(page.locator("#by-class")).to_be_hidden()
     assert project.labels()["shape"].tolist() == ["irregular"]

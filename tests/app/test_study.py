@@ -162,7 +162,7 @@ def test_a_blind_study_with_three_readers(project, visit, new_page):
         if n == 2:  # the others' answers are all there by now
             visit_every_page(page, project)
             expect(page.get_by_role("link", name="Agreement")).to_have_count(0)
-            go_to(page, "Queue")
+            go_to(page, "Cases")
             expect(page.locator(".card .status")).to_have_text(["finished · flagged", "open"])
             page.locator("#start").click()
         read_case(page, "Case 2", said, "")
@@ -243,7 +243,7 @@ def test_blind_and_then_assisted_with_a_pause_and_a_change_of_name(project, new_
     expect(page.get_by_role("button", name="Read my cases")).to_be_visible()
     page.locator("#who").click()
     give_name(page, "olga")
-    go_to(page, "Adjudicate")
+    go_to(page, "Study", "Adjudicate")
     expect(page.get_by_text("There is no dispute")).to_be_visible()
     page.locator("#who").click()
     give_name(page, "ann")

@@ -71,9 +71,9 @@ def test_a_tables_reading_is_put_right_and_kept(new_page, server, tmp_path):
     summary = page.get_by_text(re.compile(r"22 images .* 3 classes, 4 concepts"))
     expect(summary).to_be_visible()
 
-    go_to(page, "Models")
+    go_to(page, "Model", "Library")
     expect(page.get_by_text("Import a model")).to_be_visible()
-    go_to(page, "Train")
+    go_to(page, "Model", "Train")
     expect(summary).to_be_visible()
     page.reload()
     page.get_by_role("button", name="Go on with leaves.csv").click()

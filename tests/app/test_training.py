@@ -41,11 +41,11 @@ def test_a_table_and_a_zip_become_a_model_in_review(new_page, server, birds, tmp
     expect(page.locator("#name")).to_have_text("bird20004.jpg")
     expect(page.locator("#verdict")).to_have_text("warbler")
     expect(page.locator(".row")).to_have_count(2)
-    go_to(page, "Queue")
+    go_to(page, "Cases")
     expect(page.locator("#by-split")).to_contain_text("held out")
     visit_every_page(page, server.url, "model=my-model")
 
-    go_to(page, "Models")
+    go_to(page, "Model", "Library")
     card = page.locator(".st-key-model-my-model")
     archive = download(page, card.get_by_role("button", name="Download"))
     card.get_by_role("button", name="Rename").click()

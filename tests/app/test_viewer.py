@@ -130,7 +130,7 @@ def test_a_crop_changes_what_the_model_sees_and_the_card(visit, new_project):
     drag(page, (0.02, 0.02), (0.5, 0.5))
     expect(page.locator("#image-hint")).to_contain_text("from your crop")
     assert case_json(page)["crop"][2:] == pytest.approx([160, 160], abs=3)
-    go_to(page, "Queue")
+    go_to(page, "Cases")
     expect(page.locator(".card img")).not_to_have_attribute("src", whole)
 
 

@@ -5,25 +5,19 @@ import streamlit as st
 from app.shared import login
 from app.shared.text import plain
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.store.settings import Design
 from ecbm_core.studies import owners
 
 
-def show(project: ProjectStore, design: Design) -> None:
-    person = login.person()
+def show(project: ProjectStore) -> None:
+    person, design = login.person(), project.study.design()
     st.subheader("Owners", anchor=False)
-    named = ", ".join(design.owners) or "None yet: whoever starts the study becomes its owner"
+    named = ", ".join(design.owners) or "None yet: whoever starts a study becomes its owner"
     st.write(plain(f"{named}."))
     st.caption(
         "Only owners can change the design, delete, or unblind. An owner who is a reader too is "
         "as blind as the others."
     )
-    if not person.is_logged_in:
-        st.warning(
-            "This server has no login, so names are on trust. Anybody who types an owner's name "
-            "sees everything, and anybody can answer under a reader's.",
-            icon=":material/lock_open:",
-        )
+    login.warn_if_on_trust()
     if not (person.name and person.manages(design)):
         return
     with st.popover("Change the owners"), st.form(f"owners {project.id}", border=False):

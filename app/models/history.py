@@ -7,6 +7,7 @@ import streamlit as st
 from app.shared import session, widgets
 from app.shared.session import Current
 from app.shared.text import plain
+from ecbm_core.labelling.status import status
 from ecbm_core.model import library
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import learned, models
@@ -38,13 +39,10 @@ def _switch(current: Current, model: Model | None) -> None:
 
 
 def show(current: Current) -> None:
-    st.subheader("Its model", anchor=False)
-    if current.model:
-        st.write(plain(f"The model {current.model.name} helps in this project."))
-    else:
-        st.write("No model helps in this project. Reviewers answer each question themselves.")
+    st.subheader("This project's model", anchor=False)
+    st.write(plain(status(current.project).sentence))
     if current.project.study.design().is_frozen:
-        st.info("The model is frozen for the study. The Study page can unfreeze it.")
+        st.info("The Study page can unfreeze it.")
         return
     st.caption(
         "Changing the model alters no answer and nothing that was accepted. Predictions are "
