@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 from PIL import Image
 
+from ecbm_core.data.tables.cells import folded
 from ecbm_core.errors import ImageError
 from ecbm_core.images import levels, masks
 from ecbm_core.images.boxes import Box
@@ -250,6 +251,7 @@ class _Batch:
 
     def _note_other_group(self, ready: _Ready) -> None:
         group = self._group_of(ready.file)
-        if group and all(case.group != group for case in self._project.cases.of_image(ready.image)):
+        cases = self._project.cases.of_image(ready.image) if group else []
+        if group and all(folded(case.group or "") != folded(group) for case in cases):
             note = f"is already here under another name, so it is not counted for “{group}”."
             self._added.notes.append(f"{ready.file.name} {note}")

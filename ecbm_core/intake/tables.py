@@ -176,6 +176,8 @@ def apply_table(
     without a box or a mask speaks of all its image's cases. A later table overrides an earlier one,
     but an empty cell overrides nothing."""
     applied = Applied()
+    if columns.group:
+        sheet = _with_groups_spelled_alike(project, sheet, columns.group)
     about_image = _about_images(sheet, columns, images)
     if columns.masks:
         named = {image: about.masks for image, about in about_image.items()}
@@ -193,6 +195,15 @@ def apply_table(
                 else:
                     row.problem("no image here has that name.")
     return applied
+
+
+def _with_groups_spelled_alike(project: ProjectStore, sheet: Sheet, column: str) -> Sheet:
+    """Return the table with one spelling for each group: the project's, or else its first."""
+    spellings = {cells.folded(name): name for name in project.cases.groups()}
+    alike = sheet.columns[column].rewritten(
+        lambda cell: spellings.setdefault(cells.folded(cell), cell)
+    )
+    return sheet.with_columns({column: alike})
 
 
 @dataclass

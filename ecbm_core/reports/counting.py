@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ecbm_core.data.tables.cells import folded
 from ecbm_core.inference.posterior import UNCERTAIN_BELOW
 from ecbm_core.model.manifest import Advice, Counting
 from ecbm_core.predictions import familiarity, models
@@ -128,7 +129,7 @@ class Gallery:
 
     def _cautions(self, *, has_unchecked: bool) -> list[str]:
         notes = []
-        if len({entry.case.group for entry in self.entries}) > 1:
+        if len({folded(entry.case.group or "") for entry in self.entries}) > 1:
             notes.append("This count mixes several patients or slides.")
         for why in (WAITING, NO_CLASS, DISPUTED, UNDECIDED):
             if n := sum(entry.why_not == why for entry in self.entries):

@@ -1,9 +1,11 @@
 """A project's cases."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ecbm_core.data.tables.cells import folded
 from ecbm_core.errors import MissingError
 from ecbm_core.images.boxes import Box
 from ecbm_core.records.cases import CaseRecord
@@ -112,23 +114,34 @@ class Cases(Rows):
         source = "cases WHERE instr(folded_name, :part)"
         return self._database.numbers("number", source, part=part.casefold())
 
-    def in_group(self, group: str) -> Array:
-        return self._database.numbers("number", "cases WHERE group_name = :name", name=group)
-
-    def groups(self) -> dict[str, int]:
-        """Count the cases of each group."""
+    def _group_spellings(self) -> dict[str, int]:
         sql = "SELECT group_name, count(*) FROM cases WHERE group_name NOTNULL GROUP BY group_name"
         return dict(map(tuple, self._run(sql)))
 
+    def in_group(self, group: str) -> Array:
+        """Return the numbers of a group's cases. `P01` and `p01` are one group, as in a table."""
+        names = [name for name in self._group_spellings() if folded(name) == folded(group)]
+        source = "cases WHERE group_name IN (SELECT value FROM json_each(:names))"
+        return self._database.numbers("number", source, names=to_json(names))
+
+    def groups(self) -> dict[str, int]:
+        """Count the cases of each group, under the first of its spellings."""
+        first: dict[str, str] = {}
+        counts = Counter[str]()
+        for name, count in self._group_spellings().items():
+            counts[first.setdefault(folded(name), name)] += count
+        return dict(counts)
+
     def as_columns(self) -> CaseColumns:
-        patient = "coalesce('group ' || group_name, substr(image, 1, 16))"
-        fields = ["number", patient, "reference", "split", "group_name NOTNULL"]
-        numbers, patients, references, splits, has_group = self._database.columns(
+        fields = ["number", "group_name", "substr(image, 1, 16)", "reference", "split"]
+        numbers, groups, images, references, splits = self._database.columns(
             fields, "cases NOT INDEXED"
         )
+        keys = {group: f"group {folded(group)}" for group in set(groups) if group}
+        patients = [keys.get(group, image) for group, image in zip(groups, images, strict=True)]
         names = self._class_names(set(references))
         return CaseColumns(
-            numbers, patients, [names[r] for r in references], splits, sum(has_group)
+            numbers, patients, [names[r] for r in references], splits, sum(map(bool, groups))
         )
 
     def column_names(self) -> list[str]:

@@ -1,5 +1,7 @@
 """What a table says about a project's cases."""
 
+from dataclasses import replace
+
 import pytest
 
 from ecbm_core import DataError, Project
@@ -145,3 +147,16 @@ def test_an_export_of_reviews_gives_no_reference_labels(project, apply):
     apply("image,class", "photo1.png,benign")
     apply("image,class,class_source", "photo1.png,malignant,predicted")
     assert column(project, "reference")[0] == "benign"
+
+
+def test_a_patient_is_one_in_any_letter_case(project, apply, store):
+    apply("image,patient,label", "photo1.png,P01,benign", "photo2.png,p01,malignant")
+    apply("image,patient", "photo3.png,p01")
+    assert column(project, "group") == ["P01"] * 3
+
+    stored = store.get("study")
+    with stored.transaction():  # as an earlier release stored it
+        stored.cases.save(replace(stored.cases.get(2), group="p01"))
+    assert stored.cases.groups() == {"P01": 3}
+    assert sorted(stored.cases.in_group("p01")) == [1, 2, 3]
+    assert len(set(stored.cases.as_columns().patients)) == 1

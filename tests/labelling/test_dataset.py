@@ -79,10 +79,11 @@ def test_splits_last_and_follow_groups_and_marks(work):
     for number in range(1, 9):
         describe(work, number, group="patient 1", split="val" if number == 5 else None)
     for number in range(9, 20):
-        describe(work, number, group="patient 2")
+        describe(work, number, group=["patient 2", "PATIENT 2"][number % 2])
     splits = project_dataset(work.project).splits
     assert set(splits[:8]) == {"val"}
     assert len(set(splits[8:19])) == 1
+    assert len(set(project_dataset(work.project).patients[8:19])) == 1
 
 
 @pytest.mark.parametrize("finetune", [False, True])

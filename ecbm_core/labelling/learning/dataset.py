@@ -7,6 +7,7 @@ import numpy as np
 
 from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset, Problem, View
+from ecbm_core.data.tables.cells import folded
 from ecbm_core.errors import DataError
 from ecbm_core.images.boxes import Box
 from ecbm_core.predictions.predictor import Predictions
@@ -105,7 +106,7 @@ def _cropped_differently(count: int) -> tuple[Problem, ...]:
 def _groups(cases: Sequence[CaseRecord]) -> Array:
     """Return [N] a number that a group's cases share. So do an image's regions, unless the images
     are too few to hold any out."""
-    named = [case.group or "" for case in cases]
+    named = [folded(case.group or "") for case in cases]
     groups = splits.linked_groups(named, [case.image for case in cases])
     return groups if groups.max() + 1 >= _FEWEST_GROUPS else splits.linked_groups(named)
 
