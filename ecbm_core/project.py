@@ -116,7 +116,13 @@ class Project:
         >>> project.model is None
         True
         """
-        models.use(self._rows, _loaded(model))
+        from ecbm_core.labelling.learning.new_model import mark_splits
+
+        chosen = _loaded(model)
+        with self._rows.transaction():
+            models.use(self._rows, chosen)
+            if chosen:
+                mark_splits(self._rows, chosen)
 
     def add(
         self,

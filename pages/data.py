@@ -1,10 +1,19 @@
 """Images and tables: the one place where a project is given either."""
 
-from app.project import table
-from app.shared import blinding, widgets
+import streamlit as st
+
+from app.project import holdings, table
+from app.shared import blinding, components, folders, widgets
+from ecbm_core.intake import waiting_tables
 
 current = widgets.project_header(takes_images=True, needs_questions=False)
-is_unsaved = widgets.warn_if_unsaved(current)
-may_change = not is_unsaved and blinding.is_owner(current.project, "add a table")
-if may_change and not table.show_kept(current):
-    table.offer(current)
+project = current.project
+if widgets.warn_if_unsaved(current) or not blinding.is_owner(project, "add a table"):
+    st.stop()
+
+waiting = waiting_tables.listed(project)
+components.show(current, "data", folders=folders.offered(), isCompact=bool(waiting))
+if waiting:
+    table.show(project, waiting)
+else:
+    holdings.show(current)

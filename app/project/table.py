@@ -1,123 +1,126 @@
-"""A table that gives the project's cases groups, reference labels, boxes and other columns; or an
-export of Label Studio, which gives them answers."""
+"""A table's preview: its columns, what applying it would do, and the button that does it.
 
-import hashlib
+What a table is for follows from its columns. It describes images, gives concepts per class, holds
+answers from Label Studio, or can only supply questions.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
 
 import streamlit as st
 
 from app.project import label_studio
-from app.shared import widgets
-from app.shared.session import Current
+from app.shared import session, widgets
 from app.shared.tables import editor
 from app.shared.tables.draft import ChoicesDraft
 from app.shared.text import plain
-from ecbm_core.data.choices import Choices, Role
+from ecbm_core.data.choices import Role
+from ecbm_core.data.dataset import first_few
 from ecbm_core.data.tables import sheets
 from ecbm_core.data.tables.formats.label_studio import is_exported
-from ecbm_core.data.tables.roles import Options
+from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
-from ecbm_core.intake import tables
+from ecbm_core.intake import table_plans, table_questions, waiting_tables
+from ecbm_core.intake.table_plans import TablePlan
+from ecbm_core.reports.sentences import counted
 from ecbm_core.store.project import ProjectStore
 
 _ROLES: dict[Role, str] = {
     "image": "Image",
     "group": "Patient or group",
-    "class": "Reference label",
+    "class": "Class",
+    "concept": "Concept",
     "split": "Train or test",
     "region": "Box or mask",
     "ignored": "Other column",
 }
+_MEANINGS = (
+    "The **class** is the conclusion, such as the diagnosis. A **concept** is something that can "
+    "be seen in the image. Reviewers see neither of them, nor the other columns."
+)
 
 
-def _key(project: ProjectStore) -> str:
-    """The file is kept in the session, since an uploader forgets it when the page is left."""
-    return f"table of {project.id}"
+def show(project: ProjectStore, waiting: Sequence[Path]) -> None:
+    """Show one of the waiting tables, until it is applied or discarded."""
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        table = waiting[0]
+        if len(waiting) > 1:
+            label = f"{len(waiting)} tables are waiting"
+            table = st.selectbox(label, waiting, format_func=lambda path: path.name, width=360)
+        else:
+            st.subheader(plain(table.name), anchor=False, width="content")
+        st.button("Discard", on_click=waiting_tables.discard, args=(table,))
+    draft = ChoicesDraft(table.parent.name, project.folder)
+    choices, content = draft.choices, sheets.read_bytes(table)
 
+    def read() -> Sheet:
+        key = table, choices.encoding, choices.sheets
+        return session.kept("sheet", key, lambda: sheets.parse_sheet(content, table.name, choices))
 
-def offer(current: Current) -> None:
-    project = current.project
-    st.subheader("Groups, reference labels and answers", anchor=False)
-    file = st.file_uploader(
-        "A table with one row per image or region, or an export of Label Studio",
-        max_upload_size=sheets.MAX_BYTES // 1024**2,
-        key=f"table {project.id} {st.session_state.get('tables_taken', 0)}",
-        help="CSV, TSV or xlsx; from Label Studio, JSON or CSV. Reviewers see a case's group. Its "
-        "reference label and other columns appear only in exports. Columns named left, top, right "
-        "and bottom make regions.",
-    )
-    if file:
-        st.session_state[_key(project)] = file.name, file.getvalue()
-        st.session_state.tables_taken = st.session_state.get("tables_taken", 0) + 1
-        widgets.forget_upload(file.file_id)
-        st.rerun()
-    saved = tables.saved_choices(project)
-    if saved != Choices():
-        st.download_button(
-            "How its last table was read", saved.as_file(), "table-choices.json", on_click="ignore"
-        )
+    def plan_for(sheet: Sheet) -> TablePlan:
+        key = table, choices, project.record().revision
+        return session.kept("plan", key, lambda: table_plans.plan(project, sheet, choices))
 
-
-def show_kept(current: Current) -> bool:
-    """The table that has been given, until it is applied or put away. False if there is none."""
-    project = current.project
-    kept: tuple[str, bytes] | None = st.session_state.get(_key(project))
-    if kept is None:
-        return False
-    name, content = kept
-
-    def put_away() -> None:
-        st.session_state.pop(_key(project), None)
-
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f"**{plain(name)}**", width="content")
-        st.button("Put it away", on_click=put_away)
-    draft = ChoicesDraft(
-        f"project {project.id}", hashlib.sha256(content).hexdigest(), project.folder
-    )
-
-    def understand(sheet: sheets.Sheet) -> Understanding:
+    def understand(sheet: Sheet) -> Understanding:
         if is_exported(sheet.columns):
             return label_studio.understand(project, content, sheet, draft)
-        finder, _ = tables.finder_of(project)
-        return tables.understand(sheet, finder, Options(choices=draft.choices))
+        return plan_for(sheet).understood
 
-    shown = editor.read(draft, lambda: sheets.parse_sheet(content, name, draft.choices), understand)
-    if shown is None:
-        return True
-    is_answers = is_exported(shown.sheet.columns)
     left, right = st.columns([6, 5], gap="large")
     with left:
-        st.subheader("Columns", anchor=False)
+        shown = editor.read(draft, read, understand)
+        if shown is None:
+            return
+        is_answers = is_exported(read().columns)
+        if not is_answers:
+            st.caption(_MEANINGS)
         editor.show_columns(draft, shown, label_studio.ROLES if is_answers else _ROLES)
     with right, widgets.explained_errors():
         if is_answers:
             is_done = label_studio.offer_import(project, content, shown)
         else:
-            is_done = _offer_applying(project, shown)
+            is_done = _offer_applying(project, plan_for(read()), draft.key)
         if is_done:
-            put_away()
+            waiting_tables.discard(table)
             st.rerun()
-    return True
 
 
-def _offer_applying(project: ProjectStore, shown: Understanding) -> bool:
+def _offer_applying(project: ProjectStore, plan: TablePlan, key: str) -> bool:
+    """Return whether the table has been applied."""
     st.subheader("What it would do", anchor=False)
-    if shown.roles.image is None:
-        st.info("No column names images that are here. Add them first, or make a column the Image.")
-        return False
-    sheet, columns = tables.columns_of(shown.sheet, shown.roles)
-    images = tables.images_named(project, sheet.columns[columns.image])
-    fitting = sum(len(found) == 1 for found in images)
-    st.write(plain(f"{fitting:,} of {len(images):,} rows name an image here. Columns: {columns}."))
+    if plan.rows:
+        st.write(plain(plan.summary))
+    for gap in plan.gaps:
+        st.warning(plain(gap), icon=":material/warning:")
+    lacking = table_questions.lacking(plan.labels)
+    new = dict.fromkeys(each.column for each in lacking if not each.question.id)
+    values = [value for each in lacking if each.question.id for value in each.new_values]
+    wanted = [f"questions for {first_few(list(new), 20)}"] * bool(new)
+    wanted += [f"the values {first_few(values, 12)}"] * bool(values)
+    adds_questions = bool(lacking)
+    if lacking and plan.rows:
+        adds_questions = st.checkbox(
+            plain(f"Give the project {', and '.join(wanted)}"),
+            plan.is_per_class or not project.record().questions,
+            key=f"questions {key}",
+            help="Only the project's questions are asked and learned. Other columns are just kept.",
+        )
+    elif lacking:
+        st.write(plain(f"It can already give the project {', and '.join(wanted)}."))
+    label = "Add only its questions" if lacking and not plan.rows else "Apply the table"
+    is_pressed = st.button(label, type="primary", disabled=not (plan.rows or lacking))
     with st.container():
-        editor.show_problems(shown.problems)
-    if not st.button("Apply the table", type="primary", disabled=not fitting):
+        editor.show_problems(plan.understood.problems)
+    if not is_pressed:
         return False
     with st.spinner("Applying..."):
-        applied = tables.apply_table(project, sheet, columns, images)
-        tables.save_choices(project, shown.settled())
-    rows = "1 row was" if applied.rows == 1 else f"{applied.rows:,} rows were"
-    widgets.remember("success", f"{rows} applied.")
-    for note in applied.notes():
-        widgets.remember("warning", note)
+        if adds_questions:
+            table_questions.add_lacking(project, plan.labels)
+        if not plan.rows:
+            widgets.remember("success", "The questions were added. The table waits for its images.")
+            st.rerun()
+        applied = table_plans.apply(project, plan)
+        widgets.remember("success", f"Applied {counted(applied.rows, 'row')}.")
+        for note in applied.notes():
+            widgets.remember("warning", note)
     return True

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ecbm_core.data.sources import is_known_layout, tables_in
+from ecbm_core.data.sources import tables_in
 from ecbm_core.storage.paths import data_home
 
 _DEPTH = 3
@@ -30,15 +30,9 @@ def folders() -> list[Path]:
     return sorted(found[:_MOST_FOLDERS])
 
 
-def data_sets() -> list[Path]:
-    """Known data sets' folders, and tables elsewhere."""
-    below = folders()
-    known = [folder for folder in below if is_known_layout(folder)]
-    tables = []
-    for folder in (data_home(), *below):
-        if not any(folder.is_relative_to(data_set) for data_set in known):
-            tables += [table for table in tables_in(folder) if _inside(table)]
-    return known + tables
+def offered() -> list[str]:
+    """Return the folders' names. The data folder itself, ".", is one if a table lies in it."""
+    return ["."] * bool(tables_in(data_home())) + [label(folder) for folder in folders()]
 
 
 def label(path: Path) -> str:

@@ -4,7 +4,9 @@ Session state is lost on a reload, and the URL's query on a change of page. So t
 in both; the bar writes it to the URL, and to a cookie for the next new tab.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 from urllib.parse import unquote
 
 import streamlit as st
@@ -17,6 +19,7 @@ from ecbm_core.server.service import service
 from ecbm_core.storage.paths import product_root
 from ecbm_core.store.project import ProjectStore
 
+T = TypeVar("T")
 PAGES = product_root() / "pages"
 _FIRST_PROJECT = "drawn-birds"  # it works offline, and a correction there moves much
 _COOKIE = "ecbm_project"
@@ -28,6 +31,14 @@ class Current:
     name: str
     model: Model | None
     unsaved: str = ""  # why this is a stand-in, whose work ends with the server
+
+
+def kept(purpose: str, key: object, make: Callable[[], T]) -> T:
+    """Return what `make` gives. This tab's last result for a purpose serves while its key holds."""
+    results = st.session_state.setdefault("kept_results", {})
+    if purpose not in results or results[purpose][0] != key:
+        results[purpose] = key, make()
+    return results[purpose][1]
 
 
 def go_to(name: str, **query: str) -> None:

@@ -1,101 +1,111 @@
-"""The Train page's second step: what was understood of the data, beside the means to change it."""
+"""What a model would learn from in a project, beside the means to change that and to start."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import streamlit as st
 
+from app.shared import session, widgets
+from app.shared.session import Current
 from app.shared.tables import editor
-from app.shared.tables.controls import showing
-from app.shared.tables.draft import ChoicesDraft
-from app.shared.tables.wording import for_page
 from app.shared.text import plain
-from app.train.source import TrainingSource, forget_readings
 from app.train.start import offer_training
 from ecbm_core.data import inspect
-from ecbm_core.data.choices import Role
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.errors import DataError, ImageError
 from ecbm_core.images.boxes import Box, widened
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import jpeg_url, to_jpeg
+from ecbm_core.intake import waiting_tables
+from ecbm_core.labelling.learning.dataset import Selection
+from ecbm_core.labelling.learning.new_model import training_data
 from ecbm_core.networks.specs import SURROUNDINGS
 from ecbm_core.schema import UNKNOWN
-from ecbm_core.storage.files import digest_or_blank
+from ecbm_core.store.project import ProjectStore
 
 _SAMPLES = 6
 _SPLITS = {"train": "to learn from", "val": "to tune on", "test": "to test on"}
-_ROLES: dict[Role, str] = {
-    "image": "Image",
-    "class": "Class",
-    "concept": "Concept",
-    "group": "Patient or group",
-    "split": "Train or test",
-    "region": "Box or mask",
-    "ignored": "Not used",
+_SOURCES = {
+    "The table, and people's answers where it has no label": Selection(table=True),
+    "Only the table": Selection(table=True, answers=False),
+    "Only people's answers": Selection(),
 }
-_MEANINGS = (
-    "The **class** is what the model is to conclude, such as the diagnosis. A **concept** is "
-    "something that can be seen in the image. The images of one **patient or group** are never "
-    "both learned from and tested on."
+_NEEDS = (
+    "A model is trained on this project's images, with labels from a table or from people's "
+    "answers."
 )
 
 
-def show_preview(source: TrainingSource) -> None:
-    if source.path.is_dir():
-        if found := _show_result(source):
-            _show_values(found)
-        return
-    draft = ChoicesDraft("train", digest_or_blank(source.path))
-    source = source.under(draft.choices)
-    shown = editor.read(draft, source.sheet, source.understood)
-    if shown is None:
-        return
-    left, right = st.columns([6, 5], gap="large")
-    with left:
-        st.subheader("Columns", anchor=False)
-        st.caption(_MEANINGS)
-        editor.show_columns(draft, shown, _ROLES)
-    with right:
-        st.subheader("What it would learn from", anchor=False)
-        if _show_result(source, draft) is None:
-            editor.show_problems(shown.problems)
-
-
-def _show_result(
-    source: TrainingSource, draft: ChoicesDraft | None = None
-) -> inspect.Findings | None:
+def show_preview(current: Current) -> None:
+    project = current.project
     try:
-        data, found = source.read()
+        everything = _data(project, Selection(table=True), "all labels")
     except DataError as error:
-        st.error(plain(for_page(str(error))), icon=":material/error:")
-        found = None
-    if draft and (found is None or found.n_regions or draft.choices.regions is False):
-        st.toggle(
-            "Learn from the boxes and masks, where there are any",
-            **showing(
-                f"regions {draft.key}",
-                draft.choices.regions is not False,
-                lambda is_on: draft.change(regions=None if is_on else False),
-            ),
+        if waiting_tables.listed(project):
+            widgets.show_empty(f"{_NEEDS} A table is waiting to be applied.", "See it", "data")
+        else:
+            lack = error if project.cases.count() else "It has no images yet."
+            widgets.show_empty(f"{_NEEDS} {lack}", "Add images or a table", "data")
+        return
+    left, right = st.columns([5, 6], gap="large")
+    with left:
+        st.subheader("Train a new model", anchor=False)
+        selection = _choose(project, everything)
+    with right, widgets.explained_errors():
+        st.subheader("What it would learn from", anchor=False)
+        is_all = selection == Selection(table=True)
+        _show_data(everything if is_all else _data(project, selection, "chosen labels"))
+        with left:
+            offer_training(project, selection)
+
+
+def _data(project: ProjectStore, selection: Selection, purpose: str) -> Dataset:
+    key = project.id, project.record().revision, selection
+    return session.kept(purpose, key, lambda: training_data(project, selection))
+
+
+def _choose(project: ProjectStore, everything: Dataset) -> Selection:
+    """Offer only the choices that make a difference in this project."""
+    source, regions = next(iter(_SOURCES)), True
+    if everything.columns and len(project.reviews.cases()):
+        source = st.radio(
+            "Learn from", list(_SOURCES), key=f"source {project.id}", persist_state="session"
         )
-    if found is not None:
-        splits = ", ".join(
-            f"{found.splits[name]:,} {use}" for name, use in _SPLITS.items() if name in found.splits
+    left_out = st.multiselect(
+        "Concepts to leave out",
+        list(dict.fromkeys(each.group or each.name for each in everything.schema.concepts)),
+        placeholder="None",
+        key=f"left out {project.id}",
+        persist_state="session",
+    )
+    if everything.has_region.any():
+        regions = st.toggle(
+            "Learn from the boxes and masks",
+            True,
+            help="Otherwise it sees whole images.",
+            key=f"regions {project.id}",
+            persist_state="session",
         )
-        st.markdown(f"**{found.n_images:,} images** ({splits}), {data.schema.size_in_words()}.")
-        st.markdown(inspect.regions_in_words(data, found.n_regions, found.n_images))
-        _show_samples(data)
-        with st.container():
-            editor.show_problems(found.problems)
-        offer_training(source, data)
-    if source.uploads is None:
-        st.button("Look at the folder again", on_click=forget_readings, type="tertiary")
-    return found
+    return _SOURCES[source].model_copy(update={"left_out": tuple(left_out), "regions": regions})
+
+
+def _show_data(data: Dataset) -> None:
+    found = inspect.check(replace(data, images=None))  # they were checked when they were added
+    splits = ", ".join(
+        f"{found.splits[name]:,} {use}" for name, use in _SPLITS.items() if name in found.splits
+    )
+    n = found.n_regions
+    seen = f"{n:,} of them are regions of their images." if n else "It sees whole images."
+    st.markdown(f"**{len(data):,} cases** ({splits}), {data.schema.size_in_words()}. {seen}")
+    _show_samples(data)
+    with st.container():
+        editor.show_problems(found.problems)
+    _show_values(data, found)
 
 
 @st.cache_data(max_entries=4 * _SAMPLES, show_spinner=False)
-def _thumbnail(path: Path, crop: Box | None, digest: str) -> str:
-    """In the page itself. `digest` is there for the cache's key."""
+def _thumbnail(path: Path, crop: Box | None) -> str:
+    """Return a picture that lies in the page itself. A stored one is named by its content."""
     image = open_image(path)
     if crop:
         image = image.crop(widened(crop, SURROUNDINGS, image.size))
@@ -107,17 +117,18 @@ def _show_samples(data: Dataset) -> None:
     evenly_spaced = range(0, len(data), max(1, len(data) // _SAMPLES))
     for column, i in zip(st.columns(_SAMPLES, gap="xsmall"), evenly_spaced, strict=False):
         try:
-            column.image(_thumbnail(*views[i], digest_or_blank(views[i].path)))
+            column.image(_thumbnail(*views[i]))
         except ImageError:
             column.caption("Can't be read")
-        y = data.classes[i]
-        column.caption(plain("no class" if y == UNKNOWN else data.schema.classes[y]))
+        if data.schema.has_classes:
+            y = data.classes[i]
+            column.caption(plain("no class" if y == UNKNOWN else data.schema.classes[y]))
 
 
-def _show_values(found: inspect.Findings) -> None:
-    by_column = {"Class": found.classes, **found.concepts}
+def _show_values(data: Dataset, found: inspect.Findings) -> None:
+    by_column = ({"Class": found.classes} if data.schema.has_classes else {}) | found.concepts
     rows = [
-        {"Column": name, "Values": inspect.listed(counts)} for name, counts in by_column.items()
+        {"Question": name, "Values": inspect.listed(counts)} for name, counts in by_column.items()
     ]
-    with st.expander("Values found"):
+    with st.expander("Its questions and values"):
         st.dataframe(rows, hide_index=True)

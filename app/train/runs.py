@@ -6,41 +6,45 @@ from typing import Any
 import streamlit as st
 
 from app.shared import session, widgets
+from app.shared.session import Current
 from app.shared.tables.wording import for_page
 from app.shared.text import plain
+from ecbm_core.model import library
+from ecbm_core.project import Project
+from ecbm_core.server.service import service
 from ecbm_core.training.jobs import Job, all_jobs
 
 _REFRESH_SECONDS = 1.5
-_NOTES_ON_THE_DATA = 2  # a run's first notes, its counts and its columns, repeat the preview
 _STAGES = {
     "Cross-validating": "Testing on images that it has not seen",
     "Calibrating": "Tuning its percentages",
 }
 
 
-def show_runs() -> None:
-    """The list refreshes itself for as long as a run is going."""
-    were_running = any(job.status == "running" for job in all_jobs())
+def show_runs(current: Current) -> None:
+    """List the runs that are no other project's. The list refreshes itself while one is going."""
+    others = {each.id for each in service.store().projects().values()} - {current.project.id}
+    jobs = [job for job in all_jobs() if job.project not in others]
+    were_running = any(job.status == "running" for job in jobs)
 
     @st.fragment(run_every=_REFRESH_SECONDS if were_running else None)
     def runs() -> None:
-        statuses = {job: job.status for job in all_jobs()}
+        statuses = {job: job.status for job in jobs if job.folder.exists()}
         if were_running and "running" not in statuses.values():
             st.rerun()  # the whole page, which stops the refreshing
         for job, status in statuses.items():
             with st.container(border=True), widgets.explained_errors():
-                _show_run(job, status)
+                _show_run(current, job, status)
 
     runs()
 
 
-def _show_run(job: Job, status: str) -> None:
+def _show_run(current: Current, job: Job, status: str) -> None:
     progress = job.progress
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**{plain(job.name)}**: {status}", width="stretch")
-        if status == "finished":
-            _link_to_model(job, "review", "Open in Review", primary=True)
-            _link_to_model(job, "report", "Model report")
+        if status == "finished" and job.project == current.project.id:
+            _offer_model(current, job)
         for label, action in _actions(job, status).items():
             if st.button(label, key=f"{label} {job.folder.name}"):
                 action()
@@ -55,20 +59,41 @@ def _show_run(job: Job, status: str) -> None:
             "Training stopped before it finished: the computer may have been restarted, or have "
             "run out of memory. Resuming goes on from where it was."
         )
+    if status == "finished":
+        _show_result(job)
     if progress.get("curve"):
         from app.train import charts  # loads altair and pandas
 
-        st.altair_chart(charts.losses(progress["curve"]))
-    if status == "finished":
-        for message in job.messages[_NOTES_ON_THE_DATA:]:
-            st.caption(plain(for_page(message.removeprefix("Note: "))))
+        with st.expander("How it learned", expanded=status == "running"):
+            st.altair_chart(charts.losses(progress["curve"]))
 
 
-def _link_to_model(job: Job, page: str, label: str, *, primary: bool = False) -> None:
-    if st.button(
-        label, key=f"{page} {job.folder.name}", type="primary" if primary else "secondary"
-    ):
-        session.open_project_of(session.open_model(job.name), page)
+def _show_result(job: Job) -> None:
+    """Give the figures by which to decide whether to use the model, and what they rest on."""
+    if job.name in library.available():
+        *_, report = session.open_model(job.name).manifest.reports.values()
+        figures = [f"{name.lower()} {each.value:.0%}" for name, each in report.headline().items()]
+        st.write(plain(f"On {report.images:,} cases that were set aside: {', '.join(figures)}."))
+    for message in job.messages:
+        st.caption(plain(for_page(message.removeprefix("Note: "))))
+
+
+def _offer_model(current: Current, job: Job) -> None:
+    key = job.folder.name
+    if job.name not in library.available():
+        return
+    model = session.open_model(job.name)
+    if model.version not in {use.version for use in current.project.history.entries()}:
+        if st.button("Use it in this project", key=f"use {key}", type="primary"):
+            Project(current.project).use_model(model)
+            widgets.remember(
+                "success", f"The project now uses “{job.name}”. No answer has changed."
+            )
+            st.rerun()
+        return
+    for page, label in {"review": "Open in Review", "report": "See its report"}.items():
+        if st.button(label, key=f"{page} {key}"):
+            session.go_to(page)
 
 
 def _actions(job: Job, status: str) -> dict[str, Callable[[], None]]:

@@ -2,20 +2,15 @@
 
 import streamlit as st
 
-from app.shared import widgets
-from app.train import uploads
-from app.train.source import TrainingSource
-from ecbm_core.data.dataset import Dataset
-from ecbm_core.storage.files import write_file
+from app.shared import session, widgets
+from ecbm_core.labelling.learning.dataset import Selection
+from ecbm_core.model import library
+from ecbm_core.records.names import free_name
+from ecbm_core.store.project import ProjectStore
 from ecbm_core.training import jobs
 
-_CHOICES = "choices.json"
 
-
-def offer_training(source: TrainingSource, data: Dataset) -> None:
-    name = st.text_input(
-        "Name of the model", "my-model", width=240, key="model_name", persist_state="session"
-    ).strip()
+def offer_training(project: ProjectStore, selection: Selection) -> None:
     finetune = st.toggle(
         "Also train the part that sees the image",
         help="Slower; often better with thousands of images.",
@@ -28,21 +23,16 @@ def offer_training(source: TrainingSource, data: Dataset) -> None:
         key="turns",
         persist_state="session",
     )
-    if not st.button("Start training", type="primary"):
+    taken = {*library.available(), *session.project_names(), *(job.name for job in jobs.all_jobs())}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("Name of the model", free_name(f"{project.name}-model", taken)).strip()
+        is_started = st.button("Start training", type="primary")
+    st.caption("Training goes on if you close this tab.")
+    if not is_started:
         return
     with widgets.explained_errors():
-        folder = jobs.check_name(name)
-        files = source.uploads
-        flags = {"--images": source.options.images, "--class-table": source.options.class_table}
-        if data.choices:
-            files = files or uploads.new_place()
-            write_file(files / _CHOICES, data.choices.as_file())
-            flags["--choices"] = files / _CHOICES
-        arguments = [str(source.path), "--confined", f"--out={folder}"]
-        arguments += [f"{flag}={value}" for flag, value in flags.items() if value]
-        if finetune:
-            arguments.append("--finetune")
-        if turns:
-            arguments.append("--turns")
-        jobs.start(name, arguments, uploads=files)
+        arguments = [project.name, "--from-project", f"--selection={selection.model_dump_json()}"]
+        arguments += ["--start-from=none", f"--out={jobs.check_name(name)}"]
+        arguments += ["--finetune"] * finetune + ["--turns"] * turns
+        jobs.start(name, arguments, project=project.id)
         st.rerun()

@@ -308,6 +308,7 @@ export interface Uploaded {
   known?: number;
   restored?: number;
   masks?: number;
+  tables?: number;
   found?: number;
   skipped?: string[];
   notes?: string[];

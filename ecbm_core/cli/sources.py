@@ -10,7 +10,13 @@ from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset, View
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.errors import DataError
-from ecbm_core.labelling.learning.dataset import check_enough_left, project_dataset, stored_features
+from ecbm_core.labelling.learning.dataset import (
+    Selection,
+    check_enough_left,
+    project_dataset,
+    stored_features,
+)
+from ecbm_core.labelling.learning.new_model import training_data
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
 from ecbm_core.schema import Array
@@ -31,9 +37,11 @@ class ProjectData:
             remember_features(self.model.features_key, self.features)
 
 
-def open_project(source: str, options: Options, *, required: bool = False) -> ProjectData | None:
+def open_project(
+    source: str, options: Options, *, required: bool = False, selection: Selection | None = None
+) -> ProjectData | None:
     """The answers of the project of this name. Unless one is `required`, a file or a folder of
-    that name comes first."""
+    that name comes first. A `selection` takes other labels, for a new model."""
     is_path = Path(source).expanduser().exists() or (data_home() / source).exists()
     if not required and (is_path or not home().exists()):
         return None
@@ -44,7 +52,7 @@ def open_project(source: str, options: Options, *, required: bool = False) -> Pr
         if options != Options():
             raise DataError(f"'{source}' is a project, so leave out the options for tables.")
         model = models.current(project)
-        data = project_dataset(project)
+        data = training_data(project, selection) if selection else project_dataset(project)
         features = list(stored_features(project, model.features_key)) if model else []
         return ProjectData(project.name, data, model, features)
 

@@ -9,12 +9,13 @@ import typer
 from ecbm_core.cli import common
 from ecbm_core.cli.sources import ProjectData, open_project, with_marks_of
 from ecbm_core.cli.table_options import with_table_options
-from ecbm_core.cli.trained import give_project
+from ecbm_core.cli.trained import give_project, prepare_project
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.inspect import regions_in_words
 from ecbm_core.data.sources import locate, open_dataset
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.errors import EcbmError
+from ecbm_core.labelling.learning.dataset import Selection
 from ecbm_core.model import library
 from ecbm_core.model.kept import KeptModel, kept_in
 from ecbm_core.model.model import Model
@@ -111,6 +112,7 @@ def train(
     weights: Annotated[str | None, _setting("Inference weights: validation or paper.")] = None,
     # For the Train page:
     progress_file: Annotated[Path | None, typer.Option(hidden=True)] = None,
+    selection: Annotated[str | None, typer.Option(hidden=True)] = None,  # as JSON
     confined: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """Train a model. Run the same command again to resume after an interruption."""
@@ -118,7 +120,8 @@ def train(
         name: context.params[name] for name in Settings.model_fields.keys() & context.params.keys()
     }
     folder = library.destination(out)
-    source = open_project(data, options, required=from_project)
+    selected = Selection.model_validate_json(selection) if selection else None
+    source = open_project(data, options, required=from_project, selection=selected)
     start = _model_to_start_from(start_from, source)
     settings = make_settings(preset, start=start.manifest if start else None, **overrides)
     if source:
@@ -131,7 +134,8 @@ def train(
 
     fabric = pipeline.start_fabric(devices, nodes)
     if fabric.is_global_zero:
-        _describe(dataset)
+        if not selected:  # else the page has shown it
+            _describe(dataset)
         if source:
             source.cache_features()
     with common.shown_progress() as bars:
@@ -150,7 +154,9 @@ def train(
         for kept in kept_in(folder.parent):
             if kept.name == model.name and kept not in kept_before:
                 _mention(kept)
-        if source:
+        if source and selected:
+            prepare_project(source.name, model, dataset, progress)
+        elif source:
             _say_how_to_use(model, source)
         else:
             is_table_of_images = bool(dataset.columns) and dataset.features is None

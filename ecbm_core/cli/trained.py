@@ -1,5 +1,6 @@
 """The last step of `ecbm train`: the new model's project."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from ecbm_core.cli import common
 from ecbm_core.cli.project import opened_store
 from ecbm_core.data.dataset import Dataset, View
-from ecbm_core.errors import ImageError
+from ecbm_core.errors import ImageError, MissingError
 from ecbm_core.intake import importing
+from ecbm_core.labelling.learning.new_model import remember_splits
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
@@ -40,6 +42,14 @@ def give_project(model: Model, table: Path | None, data: Dataset, progress: Prog
         common.note(
             f"The images are in the project '{project.name}', {held_out:,} marked held out."
         )
+
+
+def prepare_project(name: str, model: Model, data: Dataset, progress: Progress) -> None:
+    """Leave in the project that a model was trained on what it needs to take that model up."""
+    with opened_store() as store, suppress(MissingError):  # it may have been deleted meanwhile
+        project = store.get(name)
+        remember_splits(project, model, data)
+        _reuse_features(project, model, {view: view.path.name for view in data.views}, progress)
 
 
 def _reuse_features(

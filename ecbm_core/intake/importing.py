@@ -1,5 +1,6 @@
 """Filling a project from the disk: folders, ZIPs, files and tables."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
@@ -8,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from ecbm_core.data.choices import Choices
 from ecbm_core.data.dataset import Dataset
+from ecbm_core.data.sources import open_dataset
 from ecbm_core.data.tables import exports, roles
 from ecbm_core.data.tables.finder import ImageFinder
 from ecbm_core.data.tables.formats.label_studio import is_exported
@@ -20,13 +22,14 @@ from ecbm_core.errors import DataError
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.limits import read_bytes
 from ecbm_core.images.masks import as_mask
-from ecbm_core.intake import scans, sources, tables
+from ecbm_core.intake import class_tables, scans, sources, tables, waiting_tables
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.form import CLASS, Form
 from ecbm_core.storage.folders import is_clutter, readable_name
 from ecbm_core.storage.paths import stored_picture
+from ecbm_core.storage.spreadsheet import to_csv
 from ecbm_core.store.pictures import image_id
 from ecbm_core.store.project import ProjectStore
 
@@ -132,16 +135,35 @@ def describe_cases(
     if is_exported(as_saved.columns):
         return [
             f"{as_saved.name} holds answers from Label Studio, and was not used. Import them on "
-            "the Project page, or with `ecbm project import`."
+            "the page Images and tables, or with `ecbm project import`."
         ]
     finder, _ = tables.finder_of(project)
-    understood = tables.understand(as_saved, finder, options or Options())
+    understood = tables.understand(
+        as_saved, finder, options or Options(), project.record().questions
+    )
     sheet, columns = tables.columns_of(understood.sheet, understood.roles)
-    images = tables.images_named(project, sheet.columns[columns.image])
-    applied = tables.apply_table(project, sheet, columns, images)
-    tables.save_choices(project, understood.settled())
+    applied = tables.apply_understood(project, understood)
     used = f"{sheet.name}: {applied.rows:,} of {len(as_saved.rows):,} rows were used ({columns})."
     return [used, *map(str, understood.problems), *applied.notes()]
+
+
+def add_known_data_set(project: ProjectStore, folder: Path, progress: Progress = silent) -> Added:
+    """Add a known data set's images, and leave its labels as a table that waits to be applied."""
+    data = open_dataset(folder, Options(confined=True))
+    root = Path(os.path.commonpath([folder, *data.paths]))
+    files = [sources.from_path(path, path.relative_to(root).as_posix()) for path in data.paths]
+    added = add_files(project, files, progress, find_masks=False, find_cells=False)
+    added.notes += map(str, data.problems)
+    schema = data.schema
+    rows: list[list[str]] = [["image", "class", "split", *schema.names]]
+    for file, y, split, labels in zip(files, data.classes, data.splits, data.concepts, strict=True):
+        values = schema.decode(labels)
+        concepts = [values.get(name, "?") for name in schema.names]
+        rows.append([file.name, schema.classes[y], str(split), *concepts])
+    waiting_tables.keep(project, f"{folder.name}.csv", to_csv(rows))
+    credits = dict.fromkeys([class_tables.origin(project).credit, data.credit])
+    class_tables.note_origin(project, credit=" ".join(credits).strip())
+    return added
 
 
 def add_training_table(

@@ -46,14 +46,14 @@ def _unzip(archive: ZipFile, entry: ZipInfo) -> bytes:
 
 
 @contextmanager
-def incoming(source: Path | IO[bytes]) -> Iterator[list[Incoming]]:
-    """Yield a folder's or a ZIP's files, less its tables; or a single file."""
+def incoming(source: Path | IO[bytes], *, tables: bool = False) -> Iterator[list[Incoming]]:
+    """Yield a folder's or a ZIP's files, with or without its `tables`; or a single file."""
     if isinstance(source, Path) and not source.exists():
         raise DataError(f"There is no {source}. Check the path.")
     if isinstance(source, Path) and source.is_dir():
         root = source.resolve()
         files = [from_path(path, path.relative_to(root).as_posix()) for path in files_under(root)]
-        yield [file for file in files if not is_table(file.name)]
+        yield [file for file in files if tables or not is_table(file.name)]
     elif isinstance(source, Path) and not is_zip(source.name):
         yield [] if is_table(source.name) else [from_path(source)]
     else:
@@ -61,5 +61,5 @@ def incoming(source: Path | IO[bytes]) -> Iterator[list[Incoming]]:
             yield [
                 Incoming(name, partial(_unzip, archive, entry))
                 for name, entry in members.items()
-                if not is_table(name)
+                if tables or not is_table(name)
             ]

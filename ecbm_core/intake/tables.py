@@ -9,6 +9,7 @@ from pathlib import Path
 from ecbm_core.data.choices import Choices, ColumnChoices
 from ecbm_core.data.tables import cells, exports, roles
 from ecbm_core.data.tables.finder import ImageFinder
+from ecbm_core.data.tables.guesses.concept_guess import why_no_concept
 from ecbm_core.data.tables.guesses.groups import group_names
 from ecbm_core.data.tables.headers import SOURCE_SUFFIX
 from ecbm_core.data.tables.regions.box_columns import BAD_BOX, BoxColumns, number
@@ -19,7 +20,8 @@ from ecbm_core.data.tables.understanding import Understanding, prepared_for
 from ecbm_core.errors import DataError, ImageError, SchemaError
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.scale import MILLIMETRES, PixelSize
-from ecbm_core.intake import mask_regions, regions, scans
+from ecbm_core.intake import class_tables, mask_regions, regions, scans, table_questions
+from ecbm_core.intake.table_questions import questions_for
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.form import CLASS, Form
 from ecbm_core.store.project import ProjectStore
@@ -45,6 +47,7 @@ class Columns:
     pixel_size: str | None = None
     box: BoxColumns | None = None
     masks: tuple[str, ...] = ()  # the first names the row's own, and the others further lesions'
+    concepts: tuple[str, ...] = ()
 
     @property
     def box_names(self) -> tuple[str, ...]:
@@ -99,9 +102,12 @@ def is_reviewed(sheet: Sheet, column: str) -> bool:
     )
 
 
-def understand(as_saved: Sheet, finder: ImageFinder, options: Options) -> Understanding:
+def understand(
+    as_saved: Sheet, finder: ImageFinder, options: Options, form: Form | None = None
+) -> Understanding:
     """Work out what a table's columns are. Its class is the reference label, and its patient the
-    group. `none` does without either."""
+    group. `none` does without either. A column that is named after a question of the `form` is a
+    concept, whatever it holds."""
     prepared = prepared_for(as_saved, options)
     sheet = prepared.sheet
     options = options.with_roles_chosen(sheet)
@@ -126,6 +132,21 @@ def understand(as_saved: Sheet, finder: ImageFinder, options: Options) -> Unders
     class_ = frame.class_ if wants_reference else None
     frame = replace(frame, class_=class_, groups=groups, regions=marked)
     doubts = [each for name, each in prepared.doubts.items() if frame.role_of(name) != "ignored"]
+    concepts, ignored = [], {}
+    for name, column in sheet.columns.items():
+        if frame.role_of(name) != "ignored" or column.choices.role == "ignored":
+            continue
+        if column.choices.role == "concept":
+            concepts.append(name)
+        elif name in aside:
+            ignored[name] = "it is from an export of ECBM"
+        elif (why := why_no_concept(sheet, name)) and not questions_for(
+            name, column, form or Form()
+        ):
+            ignored[name] = why
+        else:
+            concepts.append(name)
+    frame = replace(frame, concepts=tuple(concepts), ignored=ignored)
     return Understanding(prepared, sheet, frame, [], [*prepared.problems, *doubts])
 
 
@@ -149,6 +170,7 @@ def columns_of(sheet: Sheet, found: Roles) -> tuple[Sheet, Columns]:
         pixel_size=next((n for n in sheet.columns if _PIXEL_SIZE.fullmatch(loose(n))), None),
         box=box,
         masks=found.regions.masks,
+        concepts=found.concepts,
     )
 
 
@@ -169,13 +191,26 @@ def save_choices(project: ProjectStore, choices: Choices) -> None:
         project.settings.put(_SETTINGS, choices)
 
 
+def apply_understood(project: ProjectStore, understood: Understanding) -> Applied:
+    """Apply a table to the images that it names, and keep the choices that it was read with."""
+    sheet, columns = columns_of(understood.sheet, understood.roles)
+    images = images_named(project, sheet.columns[columns.image])
+    applied = apply_table(project, sheet, columns, images)
+    save_choices(project, understood.settled())
+    return applied
+
+
 def apply_table(
     project: ProjectStore, sheet: Sheet, columns: Columns, images: Sequence[set[str]]
 ) -> Applied:
     """Give the cases what a table says of them. `images` are those that each row fits. A row
     without a box or a mask speaks of all its image's cases. A later table overrides an earlier one,
     but an empty cell overrides nothing."""
-    applied = Applied()
+    applied, form = Applied(), project.record().questions
+    labels = table_questions.labels_in(sheet, columns.reference, columns.concepts, form)
+    sheet = sheet.with_columns(table_questions.in_words_of_project(sheet, labels))
+    if per_class := class_tables.origin(project).per_class:
+        class_tables.note_origin(project, per_class=tuple(set(per_class) - sheet.columns.keys()))
     if columns.group:
         sheet = _with_groups_spelled_alike(project, sheet, columns.group)
     about_image = _about_images(sheet, columns, images)
@@ -317,7 +352,9 @@ class _Row:
             said = {name: cell for name, cell in others.items() if cell}
             dated = [n for n in others if n in said or n not in case.columns]  # a blank can be "no"
             editions = dict.fromkeys(dated if form.has_former_names else (), form.edition)
-            case = replace(case, columns=case.columns | said, editions=case.editions | editions)
+            outdated = {name + SOURCE_SUFFIX for name in said}  # what an export said of those cells
+            kept = {name: cell for name, cell in case.columns.items() if name not in outdated}
+            case = replace(case, columns=kept | said, editions=case.editions | editions)
         if was_trained_on:
             earlier["split"] = "train"
         return replace(

@@ -10,12 +10,12 @@ from pydantic import Field
 from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 
-from ecbm_core.data.tables.sheets import parse_sheet
-from ecbm_core.errors import DataError, EcbmError, storage_error
+from ecbm_core.data.sources import is_known_layout
+from ecbm_core.errors import DataError, EcbmError, ImageError, storage_error
 from ecbm_core.images import limits
 from ecbm_core.images.decode import count_frames, open_image
 from ecbm_core.images.encode import to_jpeg
-from ecbm_core.intake import importing, sources
+from ecbm_core.intake import importing, sources, waiting_tables
 from ecbm_core.intake.adding import Added
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.predictions import models
@@ -32,6 +32,7 @@ from ecbm_core.studies.owners import Person
 
 router = APIRouter()
 LARGEST_ZIP = 2000 * 1024**2
+_ALSO_TABLES = (".json", ".jsonl", ".xls")  # Label Studio's, and two that get advice
 _IN_MEMORY = 32 * 1024**2
 
 
@@ -39,7 +40,7 @@ class Upload(Viewer):
     key: str = Field(min_length=1, max_length=80)
     name: str = Field(min_length=1, max_length=1000)
     is_folder: bool = False  # `name` is one in the server's data folder, and there is no body
-    more_to_come: bool = False  # so a mask or a table is to be sent again after the rest
+    more_to_come: bool = False  # so a mask is to be sent again after the rest
     then_view: bool = False
     frame: int | None = Field(default=None, ge=0)
 
@@ -101,16 +102,11 @@ def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) 
     if about.is_folder:
         _check_is_no_reader(person)
     if about.is_folder or sources.is_zip(about.name):
-        return _counted(_add_many(project, _folder(about.name) if about.is_folder else file))
-    if sources.is_table(about.name) and "/" in about.name:  # in a folder, it may be about anything
-        return _counted(Added(notes=[f"{about.name} was not used. To use it, add it by itself."]))
-    if sources.is_table(about.name):
-        person.check_manages(project.study.design())  # it sets the reference labels
-        if about.more_to_come:
-            return {"putOff": True}
-        notes = importing.describe_cases(project, parse_sheet(file.read(), about.name))
-        return _counted(Added(notes=notes))
+        return _add_many(project, person, _folder(about.name) if about.is_folder else file)
     content = file.read()
+    is_alone = "/" not in about.name
+    if sources.is_table(about.name) or (is_alone and about.name.lower().endswith(_ALSO_TABLES)):
+        return _keep_tables(project, person, [Incoming(about.name, lambda: content)], Added())
     if about.then_view and about.frame is None and (frames := count_frames(content)) > 1:
         return {"frames": frames}
     name = about.name if about.frame is None else f"{about.name} (frame {about.frame + 1})"
@@ -151,15 +147,36 @@ def _folder(name: str) -> Path:
     return folder
 
 
-def _add_many(project: ProjectStore, source: Path | IO[bytes]) -> Added:
+def _add_many(project: ProjectStore, person: Person, source: Path | IO[bytes]) -> dict[str, Any]:
     def progress(step: Step) -> None:
         service.adding[project.id] = step
 
     try:
-        with sources.incoming(source) as files:
-            return Project(project).add_files(files, progress)
+        if isinstance(source, Path) and is_known_layout(source):
+            person.check_manages(project.study.design())
+            return _counted(importing.add_known_data_set(project, source, progress)) | {"tables": 1}
+        with sources.incoming(source, tables=True) as files:
+            images = [file for file in files if not sources.is_table(file.name)]
+            added = Project(project).add_files(images, progress)
+            tables = [file for file in files if sources.is_table(file.name)]
+            return _keep_tables(project, person, tables, added)
     finally:
         service.adding.pop(project.id, None)
+
+
+def _keep_tables(
+    project: ProjectStore, person: Person, tables: list[Incoming], added: Added
+) -> dict[str, Any]:
+    """No table is applied unseen. An owner's waits on the page Images and tables."""
+    n_kept = 0
+    for table in tables:
+        try:
+            person.check_manages(project.study.design())
+            waiting_tables.keep(project, table.name, table.read(), is_alone="/" not in table.name)
+            n_kept += 1
+        except (DataError, ImageError) as error:
+            added.skipped.append(f"{table.name} was not used. {error}")
+    return _counted(added) | {"tables": n_kept}
 
 
 class Preview(Viewer):

@@ -23,7 +23,6 @@ from ecbm_core.images import jpeg, levels
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import to_jpeg, to_png
-from ecbm_core.images.formats import is_dicom
 from ecbm_core.storage import scratch
 from ecbm_core.storage.files import write_file
 from ecbm_core.storage.paths import picture_path
@@ -342,15 +341,3 @@ class Staging:
 
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
-
-
-def strip_dicom_tags(folder: Path) -> None:
-    """In a folder of uploads, turn each DICOM into a PNG of the same name; empty a damaged one."""
-    for path in filter(Path.is_file, folder.rglob("*")):
-        with path.open("rb") as file:
-            head = file.read(132)
-        if is_dicom(head):
-            try:
-                path.write_bytes(to_png(open_image(path)))
-            except ImageError:
-                path.write_bytes(b"")

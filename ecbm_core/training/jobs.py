@@ -26,7 +26,6 @@ from ecbm_core.storage.paths import data_home, home, product_root
 _RECORD = "job.json"
 _PROGRESS = "progress.json"
 _LOG = "log.txt"
-_UPLOADS = "data"
 _FINISHED = "Finished"  # the last stage
 _TRIES = 100
 
@@ -90,6 +89,7 @@ class _Record:
     pid: int | None = None
     born: float | None = None  # when the process started; another may get its id later
     cancelled: bool = False
+    project: int | None = None
 
     @classmethod
     def read(cls, folder: Path) -> "_Record":
@@ -120,6 +120,11 @@ class Job:
     def name(self) -> str:
         """Of the model that it trains."""
         return _Record.read(self.folder).name
+
+    @property
+    def project(self) -> int | None:
+        """The id of the project that it trains on, if any."""
+        return _Record.read(self.folder).project
 
     @property
     def progress(self) -> dict[str, Any]:
@@ -205,7 +210,7 @@ class Job:
             replace(_Record.read(self.folder), cancelled=True).write(self.folder)
 
     def dismiss(self) -> None:
-        """Forget the job, and the files that were uploaded for it."""
+        """Stop the job, and remove its folder."""
         self.cancel()
         shutil.rmtree(self.folder, ignore_errors=True)
 
@@ -217,14 +222,10 @@ def check_name(name: str) -> Path:
     return free_folder(name)
 
 
-def start(name: str, arguments: list[str], *, uploads: Path | None = None) -> Job:
-    """Run `ecbm train` with these arguments. The folder `uploads` moves into the job's own."""
+def start(name: str, arguments: list[str], *, project: int | None = None) -> Job:
+    """Run `ecbm train` with these arguments. `project` is the id of the one that it trains on."""
     folder = home() / "jobs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-    if uploads:
-        arguments = [text.replace(str(uploads), str(folder / _UPLOADS)) for text in arguments]
-    _Record(name, arguments).write(folder)
-    if uploads:
-        uploads.rename(folder / _UPLOADS)
+    _Record(name, arguments, project=project).write(folder)
     job = Job(folder)
     job.run()
     return job
@@ -237,7 +238,7 @@ def all_jobs() -> list[Job]:
 
 
 def dismiss_finished(name: str) -> None:
-    """Forget the runs that made this model, and the files that were uploaded for them."""
+    """Forget the runs that made this model."""
     for job in all_jobs():
         if job.name == name and job.status == "finished":
             job.dismiss()

@@ -196,10 +196,8 @@ def test_a_folder_that_late_work_has_left_is_no_project_and_is_swept(work):
     assert arriving.exists()
 
 
-def test_an_export_that_was_uploaded_for_training_goes_with_its_project(work, private, first, home):
-    other = Work.start(work.store, first, photo_files(2), name="other")
-    for each, folder in ((work, "uploads/1"), (work, "jobs/1/data"), (other, "jobs/2/data")):
-        write_file(home / folder / "tables" / "1" / "labels.csv", each.export("labels", "csv"))
-    work.store.delete(work.project)
-    assert_is_gone(private, home)
-    assert [job.name for job in (home / "jobs").iterdir()] == ["2"]
+def test_what_an_earlier_train_page_left_is_removed(work, home):
+    write_file(home / "uploads" / "1" / "tables" / "1" / "labels.csv", b"image,patient")
+    write_file(home / "uploads" / "1" / "upload.json", b"{}")
+    Store().close()
+    assert not list(home.rglob("labels.csv"))

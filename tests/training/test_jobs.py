@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -108,14 +107,10 @@ def test_a_crash_gets_a_sentence_in_place_of_its_traceback(stand_in):
     assert error.startswith("Error: Training stopped on an unexpected error")
 
 
-def test_a_models_finished_runs_are_dismissed_with_their_uploads(stand_in, tmp_path, home):
-    (tmp_path / "uploads").mkdir()
-    (tmp_path / "uploads" / "scan.png").touch()
-    run_to_the_end("m", ["finish"], uploads=tmp_path / "uploads")
+def test_a_models_finished_runs_are_dismissed(stand_in):
+    assert run_to_the_end("m", ["finish"], project=7).project == 7
     other = run_to_the_end("other", ["finish"])
-    assert list(home.rglob("scan.png"))
     jobs.dismiss_finished("m")
-    assert not list(home.rglob("scan.png"))
     assert jobs.all_jobs() == [other]
 
 
@@ -169,17 +164,6 @@ def test_a_run_never_replaces_a_model(stand_in, home):
     (home / "models" / "m").mkdir(parents=True)
     with pytest.raises(ModelError, match="already a model"):
         job.run()
-
-
-def test_uploads_move_into_the_job(stand_in, tmp_path):
-    uploads = tmp_path / "uploads"
-    uploads.mkdir()
-    (uploads / "t.csv").write_text("a,b")
-    job = run_to_the_end("m", ["exit", str(uploads / "t.csv")], uploads=uploads)
-    moved = Path(job.progress["arguments"][0])
-    assert moved.is_relative_to(job.folder)
-    assert moved.read_text() == "a,b"
-    assert not uploads.exists()
 
 
 def test_dismissing_ends_a_run_and_removes_its_folder(stand_in):

@@ -21,10 +21,10 @@ _SINGLE_ROLES = ("image", "class", "split")
 
 
 class ChoicesDraft:
-    def __init__(self, purpose: str, table_digest: str, project: Path | None = None) -> None:
-        """With a `project`'s folder they are kept there, and so are deleted with it."""
+    def __init__(self, table_digest: str, project: Path) -> None:
+        """They are kept in the `project`'s folder, and so are deleted with it."""
         self._folder = cache_for(project) / "choices"
-        owner = f"{login.identity()} {purpose} {table_digest}"
+        owner = f"{login.identity()} {project.name} {table_digest}"
         self.key = hashlib.sha256(owner.encode()).hexdigest()[:24]
         histories = st.session_state.setdefault("table_choices", {})
         self._history: list[Choices] = histories.setdefault(self.key, [Choices()])

@@ -22,7 +22,6 @@ from ecbm_core.schema import UNKNOWN
 _PER_PAGE = 30  # columns
 _IN_A_SUMMARY = 6  # values
 _SPELLED_OUT = 15  # problems
-_OF_SINGLE_ROWS = ("missing image", "ambiguous image", "broken image", "duplicate", "rare value")
 
 
 def read(
@@ -37,12 +36,14 @@ def read(
         shown = understand(sheet)
     except DataError as refusal:
         error = str(refusal)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+        if shown:
+            tools.more(draft, shown)
+        tools.undo_buttons(draft)
         if sheet:
             tools.file_controls(draft, sheet)
         elif "encoding" in (error or ""):
             tools.encoding(draft, draft.choices.encoding)
-        tools.undo_buttons(draft)
     if error:
         st.error(plain(for_page(error)), icon=":material/error:")
     return shown
@@ -55,7 +56,6 @@ def show_columns(draft: ChoicesDraft, shown: Understanding, role_names: Mapping[
     with st.container(gap="xsmall"):
         for name in names:
             _show_column(draft, shown, name, role_names)
-    tools.more(draft, shown)
 
 
 def _one_page(names: list[str], key: str) -> list[str]:
@@ -136,8 +136,8 @@ def _summary(shown: Understanding, name: str) -> str:
 
 
 def show_problems(problems: Sequence[Problem]) -> None:
-    """Those about columns are spelled out, and those about single rows are listed."""
-    first = [each for each in problems if each.kind not in _OF_SINGLE_ROWS][:_SPELLED_OUT]
+    """The first ones are spelled out, and the rest and rare values are listed."""
+    first = [each for each in problems if each.kind != "rare value"][:_SPELLED_OUT]
     if first:
         st.warning("\n".join(f"- {plain(for_page(str(problem)))}" for problem in first))
     rest = [{"To check": for_page(str(each))} for each in problems if each not in first]

@@ -39,7 +39,7 @@ _ROWS = re.compile(r"(\d{1,7})(?:[-–](\d{1,7}))?")
 def undo_buttons(draft: ChoicesDraft) -> None:
     st.button("Undo", key=f"undo {draft.key}", on_click=draft.undo, disabled=not draft.can_undo)
     st.button(
-        "Back to the first guess",
+        "Start again",
         key=f"afresh {draft.key}",
         on_click=lambda: draft.set(Choices()),
         disabled=draft.choices == Choices(),
@@ -76,11 +76,11 @@ def file_controls(draft: ChoicesDraft, sheet: Sheet) -> None:
 
 
 def more(draft: ChoicesDraft, shown: Understanding) -> None:
-    with st.expander("Join columns", key=f"joins {draft.key}"):
+    with st.popover("Join columns", key=f"joins {draft.key}"):
         _joins(draft, shown)
-    with st.expander("Leave out rows", key=f"rows {draft.key}"):
+    with st.popover("Leave out rows", key=f"rows {draft.key}"):
         _rows(draft)
-    with st.expander("Save or load these choices", key=f"file {draft.key}"):
+    with st.popover("Save or load", key=f"file {draft.key}"):
         _file(draft, shown)
 
 

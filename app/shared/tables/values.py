@@ -17,8 +17,8 @@ from ecbm_core.schema import UNKNOWN, YES_NO
 EMPTY = "(empty)"
 _UNKNOWN = "(unknown)"
 _EXCLUDE = "(leave these rows out)"
-_NO_SEPARATOR = "(nothing)"
 _MOST_VALUES = 40  # on the screen
+_MOST_OPTIONS = 1000  # in each value's list
 
 
 def show(draft: ChoicesDraft, shown: Understanding, name: str) -> None:
@@ -33,13 +33,13 @@ def show(draft: ChoicesDraft, shown: Understanding, name: str) -> None:
         st.caption("Its values come from the table of concepts per class.")
         return
     counts = _counts(written, separator)
-    values = [value for value, _ in counts.most_common()]
+    readings = {value: _reading(value, written, meant, role) for value, _ in counts.most_common()}
+    values = list(readings)
     if len(values) > _MOST_VALUES:
         wanted = st.text_input(f"Find among {len(values):,} values", key=f"find {key}").casefold()
         values = [value for value in values if wanted in value.casefold()][:_MOST_VALUES]
     if role not in ("image", "group", "region"):
-        st.caption("Choose another value to merge with it, or type a new name.")
-    readings = {value: _reading(value, written, meant, role) for value in values}
+        st.caption("To merge two values, read one as the other. To rename one, type its new name.")
     for value in values:
         _one_value(draft, name, written, value, counts[value], readings, role)
     if role in ("class", "concept") and (role == "class" or not cells.yes_or_no(meant)):
@@ -52,18 +52,18 @@ def _name_and_separator(
     def rename(typed: str) -> None:
         draft.change_column(name, name=" ".join(typed.split()) or name)
 
-    def separate(chosen: str) -> None:
-        draft.change_column(name, separator="" if chosen == _NO_SEPARATOR else chosen)
+    def separate(typed: str) -> None:
+        sign = typed.strip()
+        draft.change_column(name, separator=f" {sign} " if sign.isalpha() else sign or typed)
 
     with st.container(horizontal=True):
         st.text_input(
             "Name of the concept", **showing(f"name {key}", meant.choices.name or name, rename)
         )
-        st.selectbox(
+        st.text_input(
             "Between several values in a cell",
-            list(dict.fromkeys([_NO_SEPARATOR, *cells.SEPARATORS, separator or _NO_SEPARATOR])),
-            accept_new_options=True,
-            **showing(f"separator {key}", separator or _NO_SEPARATOR, separate),
+            placeholder="Nothing: a cell is one value",
+            **showing(f"separator {key}", separator or "", separate),
         )
 
 
@@ -100,40 +100,57 @@ def _one_value(
     readings: dict[str, str],
     role: Role,
 ) -> None:
+    """A name is typed into a text field, since a list that takes new options drops keystrokes."""
     is_a_name = role in ("image", "group", "region")
+    reading, key = readings[value], f"{draft.key} {name}\n{value}"
     others = [] if is_a_name else [_UNKNOWN, *readings.values(), *(YES_NO if not value else ())]
-    options = list(dict.fromkeys([readings[value], value or _UNKNOWN, _EXCLUDE, *others]))
-    with st.container(horizontal=True, vertical_alignment="center"):
+    is_a_value = reading not in (_UNKNOWN, _EXCLUDE)
+    merged = [each for each in readings if readings[each] == reading] if is_a_value else [value]
+    # What was merged into a value follows it. A value that was merged into another leaves alone.
+    moved = merged if cells.folded(reading) == cells.folded(value) else [value]
+
+    def rename(typed: str) -> None:
+        if new := " ".join(typed.split()):
+            _read_as(draft, name, written, merged, new, formerly=reading)
+
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.markdown(f"{plain(value[:120] or EMPTY)} :gray[({n:,})]", width="stretch")
         st.selectbox(
             plain(f"Read {value or EMPTY} as"),
-            options,
-            accept_new_options=not is_a_name,
+            list(dict.fromkeys([reading, value or _UNKNOWN, _EXCLUDE, *others][:_MOST_OPTIONS])),
             label_visibility="collapsed",
-            width=230,
-            **showing(
-                f"value {draft.key} {name}\n{value}",
-                readings[value],
-                partial(_read_as, draft, name, written, value),
-            ),
+            width=200,
+            **showing(f"value {key}", reading, partial(_read_as, draft, name, written, moved)),
         )
+        if not is_a_name:
+            st.text_input(
+                plain(f"New name for {value or EMPTY}"),
+                placeholder="New name",
+                label_visibility="collapsed",
+                width=140,
+                **showing(f"new name {key}", "", rename),
+            )
 
 
 def _read_as(
-    draft: ChoicesDraft, name: str, written: TextColumn, value: str, chosen: str | None
+    draft: ChoicesDraft,
+    name: str,
+    written: TextColumn,
+    values: list[str],
+    chosen: str,
+    formerly: str = "",
 ) -> None:
-    def is_another(other: str) -> bool:
-        return cells.folded(other) != cells.folded(value)
-
-    said = draft.choices.of(name)
+    """Read these values as the `chosen` one. It takes the place in the order of `formerly`."""
+    changed, said = set(map(cells.folded, values)), draft.choices.of(name)
     before = written.choices.exclude if said.exclude is None else said.exclude
-    exclude = tuple(filter(is_another, before or ()))
-    values = {given: new for given, new in said.values.items() if is_another(given)}
+    exclude = tuple(each for each in before or () if cells.folded(each) not in changed)
+    meant = {given: new for given, new in said.values.items() if cells.folded(given) not in changed}
     if chosen == _EXCLUDE:
-        exclude += (value,)
+        exclude += tuple(values)
     else:
-        values[value] = None if chosen == _UNKNOWN else " ".join((chosen or "").split()) or None
-    draft.change_column(name, values=values, exclude=exclude)
+        meant |= dict.fromkeys(values, None if chosen == _UNKNOWN else chosen)
+    order = said.order and tuple(chosen if each == formerly else each for each in said.order)
+    draft.change_column(name, values=meant, exclude=exclude, order=order)
 
 
 def _order(draft: ChoicesDraft, name: str, parts: TextColumn, key: str) -> None:

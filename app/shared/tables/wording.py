@@ -6,18 +6,12 @@ from ecbm_core.data.choices import CHANGE_IT
 from ecbm_core.storage.paths import data_home, home
 
 _CONTROLS = {
-    r"Give their folder with --images\.": "Check that the images are those of this table.",
-    r"Give their folder with --images, or .* --image-column": "Under Columns, make one the Image",
-    r"Give --class-column": "Under Columns, make one the Class",
-    r"give (another with )?--class-column": "make another the Class under Columns",
-    r"Name the columns with --concepts": "Under Columns, make at least one a Concept",
-    r"give --split-column none": "set that column to Not used",
-    r"Leave it out\.": "Under Columns, set it to Not used.",
+    r"give (another with )?--class-column": "make another column the Class",
     r"ame (its encoding|another) with --encoding": r"ame \1 under Encoding",
     rf"(Of the sheets .*){re.escape(CHANGE_IT)}": r"\1You can change that under Sheets.",
     rf"(one-hot columns .*){re.escape(CHANGE_IT)}": r"\1You can part them under Join columns.",
-    rf"(belong together. ){re.escape(CHANGE_IT)}": r"\1You can change that under Columns.",
-    rf"(region is from .*){re.escape(CHANGE_IT)}": r"\1You can change that under Columns.",
+    rf"(belong together. ){re.escape(CHANGE_IT)}": r"\1You can change that column's role.",
+    rf"(make it a group). {re.escape(CHANGE_IT)}": r"\1: add the table again, and change its role.",
     re.escape(CHANGE_IT): "You can change that under the column's Values.",
     r"; `ecbm data check` lists them all": "",
 }
@@ -27,7 +21,7 @@ def for_page(message: str) -> str:
     """With the page's controls in place of the command's flags, and no folder of the server's."""
     for flags, control in _CONTROLS.items():
         message = re.sub(flags, control, message)
-    for folder, name in ((data_home(), "the data folder"), (home(), "the upload")):
+    for folder, name in ((data_home(), "the data folder"), (home(), "its own folder")):
         for spelling in (folder, folder.resolve()):
             message = re.sub(rf"{re.escape(str(spelling))}\S*?(?=[.,]?(\s|$))", name, message)
     return message

@@ -142,7 +142,12 @@ class Bar {
   }
 
   /** @param {import("./uploader.js").Tally} tally */
-  report({ added, known, restored, masks, found, skipped, notes }) {
+  report({ added, known, restored, masks, found, tables, skipped, notes }) {
+    const isElsewhere = tables > 0 && !location.pathname.endsWith("/data");
+    if (tables && !(added || known || masks || skipped.length)) {
+      if (isElsewhere) pageWanted.emit("data");
+      return;
+    }
     const counts = [
       `Added ${added.toLocaleString("en")}`,
       `${known.toLocaleString("en")} already there`,
@@ -156,18 +161,24 @@ class Bar {
     for (const earlier of this.$("messages").querySelectorAll(":not(.error).message"))
       earlier.remove();
     this.tell(details.length ? "warning" : "success", lines);
+    // After a long upload the person may be at work, so the page is not changed for them.
+    if (isElsewhere) {
+      const look = button("Look at it", () => pageWanted.emit("data"), "primary");
+      this.tell("warning", ["A table came too. It is not used until you have seen it."], look);
+    }
     ask();
   }
 
   /**
    * @param {"success" | "warning" | "error"} kind
    * @param {string[]} lines
+   * @param {HTMLElement[]} buttons
    */
-  tell(kind, lines) {
+  tell(kind, lines, ...buttons) {
     const text = holding(element("div", "grow"), ...lines.map((line) => element("p", "", line)));
     const message = element("div", `message ${kind}`);
     const close = button("Close", () => message.remove());
-    this.$("messages").append(holding(message, text, close));
+    this.$("messages").append(holding(message, text, ...buttons, close));
     if (kind === "success") setTimeout(() => message.remove(), GOOD_NEWS_STAYS);
   }
 }

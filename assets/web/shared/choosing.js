@@ -8,7 +8,7 @@ export const single = { take: (/** @type {File} */ _file) => false };
 
 /** @param {Chosen[]} chosen */
 export function take(chosen) {
-  const isOneImage = chosen.length === 1 && !/\.(zip|csv|tsv|xlsx)$/i.test(chosen[0].name);
+  const isOneImage = chosen.length === 1 && !/\.(zip|csv|tsv|xlsx?|jsonl?)$/i.test(chosen[0].name);
   if (!(isOneImage && single.take(chosen[0].content))) uploader.addMany(chosen);
 }
 

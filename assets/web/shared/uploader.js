@@ -11,7 +11,7 @@ import * as waitingFiles from "./waiting-files.js";
  * @typedef {object} Item
  * @property {WaitingFile} file
  * @property {boolean} [isAdopted]
- * @property {boolean} [isPutOff] a mask or a table, which follows the images
+ * @property {boolean} [isPutOff] a mask, which follows the images
  * @property {boolean} [isOnlyInMemory] nothing has asked the browser to keep it
  * @property {object} [viewer] for a file that is to be opened at once
  * @property {(result: Uploaded) => void} [settle]
@@ -20,13 +20,15 @@ import * as waitingFiles from "./waiting-files.js";
 const RETRY = 1000; // ms
 const BEFORE_KEEPING = 400; // ms
 const MEGABYTE = 2 ** 20;
+const COUNTS = /** @type {const} */ (["added", "known", "restored", "masks", "found", "tables"]);
 const TABLE = /\.(csv|tsv|xlsx)$/i;
 const CLUTTER = /(^|\/)(\.|__MACOSX\/|~\$|thumbs\.db$|desktop\.ini$)/i;
 
 function emptyTally() {
   /** @type {{ skipped: string[], notes: string[] }} */
   const messages = { skipped: [], notes: [] };
-  return { done: 0, added: 0, known: 0, restored: 0, masks: 0, found: 0, lastKey: "", ...messages };
+  const counts = { added: 0, known: 0, restored: 0, masks: 0, found: 0, tables: 0 };
+  return { done: 0, ...counts, lastKey: "", ...messages };
 }
 
 /** @typedef {ReturnType<typeof emptyTally>} Tally */
@@ -212,9 +214,7 @@ class Uploader {
     if (tally.lastKey === item.file.key) return; // it was counted just before a reload
     tally.lastKey = item.file.key;
     tally.done++;
-    for (const count of /** @type {const} */ (["added", "known", "restored", "masks", "found"])) {
-      tally[count] += result[count] ?? 0;
-    }
+    for (const count of COUNTS) tally[count] += result[count] ?? 0;
     tally.skipped = tally.skipped.concat(result.skipped ?? []);
     tally.notes = tally.notes.concat(result.notes ?? []);
     remember("tally", tally);

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from ecbm_core.data.choices import CHANGE_IT, Choices
 from ecbm_core.data.dataset import Problem
 from ecbm_core.data.tables import cells
-from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.formats import label_studio
 from ecbm_core.data.tables.formats.label_studio import ANNOTATION, ANNOTATOR, BOOKKEEPING, Row
 from ecbm_core.data.tables.guesses.class_guess import ClassColumn, guess_class
@@ -18,7 +17,8 @@ from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import DataError
 from ecbm_core.intake import tables
-from ecbm_core.records.form import CLASS, Form, Question, every_name
+from ecbm_core.intake.table_questions import questions_for
+from ecbm_core.records.form import CLASS, Form
 from ecbm_core.store.project import ProjectStore
 
 # In a CSV, only its name or its cells can show that a column came with the tasks.
@@ -35,18 +35,6 @@ def told_by(content: bytes, sheet: Sheet) -> Told:
     is_json = label_studio.is_json(content, sheet.name)
     rows = label_studio.read_rows(content, sheet.name) if is_json else []
     return rows if any(row.is_full for row in rows) else None
-
-
-def questions_for(name: str, column: TextColumn, questions: Form) -> list[Question]:
-    """Return the concept of that name, now or formerly; or those of the group of that name."""
-    wanted = loose(column.choices.name or name)
-    own = [q for q in questions.concepts if wanted == loose(q.name)]
-    own += [q for q in questions.concepts if wanted in map(loose, every_name(q))]
-    return own[:1] or [
-        q
-        for q in questions.concepts
-        if "::" in q.name and loose(q.name.partition("::")[0]) == wanted
-    ]
 
 
 def understand(

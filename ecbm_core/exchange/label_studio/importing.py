@@ -26,6 +26,7 @@ from ecbm_core.forms import question_edits
 from ecbm_core.intake import tables
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.importing import named_beside
+from ecbm_core.intake.table_questions import questions_for
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.clock import now
@@ -112,9 +113,7 @@ def plan(project: ProjectStore, understood: Understanding, told: columns.Told) -
     _check_no_study(project)
     sheet, roles = understood.sheet, understood.roles
     questions = project.record().questions or _questions_in(understood)
-    asked = {
-        name: columns.questions_for(name, sheet.columns[name], questions) for name in roles.concepts
-    }
+    asked = {name: questions_for(name, sheet.columns[name], questions) for name in roles.concepts}
     if roles.class_ and CLASS in questions:
         asked[roles.class_.name] = [questions.by_name[CLASS]]
     troubles = tables.Applied()

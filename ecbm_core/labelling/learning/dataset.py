@@ -1,4 +1,4 @@
-"""A project as data to train on: what people answered, and nothing that a model said."""
+"""A project as data to train on: people's answers and tables' labels, never a model's values."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -7,16 +7,19 @@ import numpy as np
 
 from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset, Problem, View
+from ecbm_core.data.tables import exports
 from ecbm_core.data.tables.cells import folded
+from ecbm_core.data.tables.guesses.groups import possible_leaks
 from ecbm_core.errors import DataError
 from ecbm_core.images.boxes import Box
+from ecbm_core.intake.table_labels import TableLabels
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.final_labels import LabelSource, peoples_labels
 from ecbm_core.records.form import CLASS, Form
 from ecbm_core.records.labels import seen_boxes
 from ecbm_core.records.statements import NO_VALUE
-from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Concept, Schema
+from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Concept, Schema, Spec
 from ecbm_core.store.project import ProjectStore
 
 _FEWEST = 10  # cases to train on
@@ -28,48 +31,95 @@ _CAUTION = (
 )
 
 
-def project_dataset(project: ProjectStore) -> Dataset:
-    """Return the cases that have an undisputed or adjudicated answer. Every other label is
-    UNKNOWN."""
+class Selection(Spec):
+    """What of a project to train on."""
+
+    answers: bool = True  # those that nobody disputes, and adjudicated ones
+    table: bool = False  # reference labels and concept columns; they come before answers
+    left_out: tuple[str, ...] = ()  # concepts, or groups of them
+    regions: bool = True  # False takes whole images
+
+
+def project_dataset(project: ProjectStore, selection: Selection | None = None) -> Dataset:
+    """Return the cases that have a label; by default, an answer. Every other label is UNKNOWN."""
+    selection = selection or Selection()
     asked = Predictions(project).questions
-    schema = _schema(asked)
+    kept = [q for q in asked if {q.name, q.group}.isdisjoint(selection.left_out)]
+    if not kept:
+        raise DataError(f"The project '{project.name}' has no questions to learn.")
+    asked = Form(kept, asked.edition, asked.whole)
     with project.snapshot() as snapshot:
-        said = snapshot.bulk.statements(snapshot.reviews.cases(), asked.whole, details=False)
+        numbers = snapshot.cases.numbers() if selection.table else snapshot.reviews.cases()
+        said = snapshot.bulk.statements(numbers, asked.whole, details=False)
         cases = snapshot.cases.among(said.numbers)
     final = peoples_labels(said)
-    is_undisputed = (final.source >= LabelSource.ANSWERED) & ~final.is_unsettled
-    labels = np.where(is_undisputed, asked.places[final.value], UNKNOWN)[:, asked.in_whole]
+    is_answer = (final.source >= LabelSource.ANSWERED) & ~final.is_unsettled & selection.answers
+    answered = np.where(is_answer, asked.places[final.value], UNKNOWN)[:, asked.in_whole]
+    table = TableLabels(cases if selection.table else (), said.numbers.tolist(), asked)
+    listed = (
+        _from_table(table, cases, asked) if selection.table else np.full_like(answered, UNKNOWN)
+    )
+    labels = np.where(listed != UNKNOWN, listed, answered)
     crops: list[set[Box | None]] = [set() for _ in cases]  # that those who answered were looking at
     answers = said.latest_of(said.answers)
     for review in (said.reviews[i] for i in set(answers["review"][answers["value"] != NO_VALUE])):
-        crops[review.row].add(review.crop or cases[review.row].box)
+        if (labels[review.row] != listed[review.row]).any():
+            crops[review.row].add(review.crop or cases[review.row].box)
     labelled = np.flatnonzero((labels != UNKNOWN).any(1))
     rows = [row for row in labelled if len(crops[row]) <= 1]
     if len(rows) < _FEWEST:
+        kinds = ["a label from a table"] * selection.table
+        kinds += ["an answer that nobody disputes"] * selection.answers
         raise DataError(
-            f"{len(rows)} cases of the project '{project.name}' have an answer that nobody "
-            f"disputes, and it takes {_FEWEST} to train. Accepted values don't count."
+            f"{len(rows)} cases of the project '{project.name}' have {' or '.join(kinds)}, and it "
+            f"takes {_FEWEST} to train. Accepted values don't count."
         )
 
-    boxes = [next(iter(crops[row]), cases[row].box) for row in rows]
-    cases, has_class = [cases[row] for row in rows], CLASS in asked
+    boxes = [next(iter(crops[row]), said.crops.get(row, cases[row].box)) for row in rows]
+    n_cases, cases, has_class = len(cases), [cases[row] for row in rows], CLASS in asked
     classes = labels[rows, 0].astype(int) if has_class else np.full(len(rows), UNKNOWN)
     groups = _groups(cases)
     marks = np.array([case.split or "" for case in cases])
-    split_of = splits.following_marks(_lasting_splits(cases, classes, groups), marks, groups)
+    uses_table, uses_answers = (listed != UNKNOWN).any(), (labels != listed).any()
+    if uses_table:
+        proposed = splits.default_splits(classes, groups)
+    else:
+        proposed = _lasting_splits(cases, classes, groups)
+    split_of = splits.following_marks(proposed, marks, groups)
     check_enough_left(split_of, marks, project.name)
+    counts = {
+        "Cases left out because they have no label": (n_cases - len(labelled)) * selection.table,
+        "Cases left out because reviewers cropped them differently": len(labelled) - len(rows),
+        "Answers left out because the table says otherwise": (
+            (answered != UNKNOWN) & (answered != labels)
+        ).sum(),
+        "Cases marked for training that are held out with the rest of their patient or image": (
+            (marks == "train") & (split_of != "train")
+        ).sum(),
+    }
+    problems = [Problem("left out", f"{what}: {n:,}.") for what, n in counts.items() if n]
+    other_columns = [name for name in table.sheet.columns if name not in asked.whole]
+    if not exports.is_export(table.sheet):  # most of an export's columns repeat by chance
+        problems += possible_leaks(table.sheet.take(rows), other_columns, split_of)
     return Dataset(
-        name=f"the answers in {project.name}",
-        schema=schema,
+        name=f"the {'answers' if uses_answers else 'table'} in {project.name}",
+        schema=_schema(asked),
         concepts=labels[rows, has_class:].astype(int),
         classes=classes,
         splits=split_of,
         images=np.array([project.pictures.path(case.image) for case in cases]),
-        crops=np.fromiter(boxes, dtype=object),
+        crops=np.fromiter(boxes, dtype=object) if selection.regions else None,
         patients=groups,
-        problems=_cropped_differently(len(labelled) - len(rows)),
-        cautions=(_CAUTION,),
+        problems=tuple(problems),
+        cautions=() if uses_table else (_CAUTION,),
     )
+
+
+def _from_table(table: TableLabels, cases: Sequence[CaseRecord], asked: Form) -> Array:
+    """Return [N, Q] the cases' reference labels and their concepts, as tables gave them."""
+    place_of = {name: place for place, name in enumerate(asked.classes)}
+    references = np.array([place_of.get(case.reference or "", UNKNOWN) for case in cases], int)
+    return np.column_stack([references if q.name == CLASS else table.of(q) for q in asked])
 
 
 def stored_features(project: ProjectStore, key: str) -> Iterator[tuple[View, Array]]:
@@ -96,11 +146,6 @@ def _schema(questions: Form) -> Schema:
         Concept(name=q.name, values=q.value_names, group=q.group) for q in questions.concepts
     ]
     return Schema(concepts=tuple(concepts), classes=questions.classes or NO_CLASSES)
-
-
-def _cropped_differently(count: int) -> tuple[Problem, ...]:
-    note = f"Cases left out because reviewers cropped them differently: {count:,}."
-    return (Problem("different crops", note),) if count else ()
 
 
 def _groups(cases: Sequence[CaseRecord]) -> Array:

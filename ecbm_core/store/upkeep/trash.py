@@ -11,12 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ecbm_core.data.tables.sheets import read_sheet
-from ecbm_core.errors import EcbmError
 from ecbm_core.storage import scratch
-from ecbm_core.storage.paths import picture_path, stored_picture
 from ecbm_core.store.layout import BEFORE_UPGRADE, RECORD
-from ecbm_core.training.jobs import Job
 
 _PREFIX = ".deleted-"
 _LOCK = ".removing"
@@ -35,6 +31,8 @@ def put_old_copies(home: Path) -> None:
 
 def put_what_has_expired(home: Path) -> None:
     with suppress(OSError):
+        for note in list(home.glob("uploads/*/upload.json")):  # of an earlier release's Train page
+            put(note.parent, home)
         if time.time() - (home / BEFORE_UPGRADE).stat().st_mtime > _OLD_COPIES_SECONDS:
             put_old_copies(home)
 
@@ -46,25 +44,6 @@ def put_if_blank(folder: Path, home: Path) -> None:
         has_content = any(path.is_file() and path.stat().st_size for path in folder.rglob("*"))
         if not has_content and not folder.is_symlink():
             put(folder, home)
-
-
-def _dismiss_uploaded_exports(pictures: Path, home: Path) -> None:
-    """Remove the Train page's uploads and runs whose table is an export of a deleted project."""
-    for table in list(home.glob("uploads/*/tables/*/*")):
-        if _is_export_of(table, pictures):
-            shutil.rmtree(table.parents[2], ignore_errors=True)
-    for table in list(home.glob("jobs/*/data/tables/*/*")):
-        if _is_export_of(table, pictures):
-            Job(table.parents[3]).dismiss()
-
-
-def _is_export_of(table: Path, pictures: Path) -> bool:
-    """Return whether a table names a picture that is in this folder, and in no other project."""
-    with suppress(EcbmError, OSError):
-        sheet = read_sheet(table)
-        named = sheet.columns.get(sheet.spelling_of("image_id") or "", ())
-        return any(picture_path(i, pictures).exists() and not stored_picture(i) for i in named)
-    return False
 
 
 def empty(home: Path, seconds: float = math.inf) -> bool:
@@ -79,7 +58,7 @@ def empty(home: Path, seconds: float = math.inf) -> bool:
                 continue
             except OSError:  # the disk is too full for the lock's file
                 pass
-            if not _remove_content(folder, home, deadline):
+            if not _remove_content(folder, deadline):
                 is_done = False
                 continue
         with suppress(OSError):
@@ -89,8 +68,7 @@ def empty(home: Path, seconds: float = math.inf) -> bool:
     return is_done
 
 
-def _remove_content(folder: Path, home: Path, deadline: float) -> bool:
-    _dismiss_uploaded_exports(folder / "pictures", home)
+def _remove_content(folder: Path, deadline: float) -> bool:
     for path in (folder / RECORD, folder / f"{RECORD}-wal"):
         with suppress(OSError):  # a process that has it open would keep its content on the disk
             if path.lstat().st_nlink == 1 and not path.is_symlink():

@@ -1,0 +1,106 @@
+"""What a table would do to a project, worked out so that it can be shown before it is applied."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ecbm_core.data.choices import Choices
+from ecbm_core.data.dataset import Problem, first_few
+from ecbm_core.data.tables import cells
+from ecbm_core.data.tables.guesses import doubts
+from ecbm_core.data.tables.roles import NO_COLUMN, Options
+from ecbm_core.data.tables.sheets import Sheet
+from ecbm_core.data.tables.understanding import Understanding, doubts_of
+from ecbm_core.intake import class_tables, table_questions, tables
+from ecbm_core.intake.table_questions import ColumnLabels
+from ecbm_core.records.form import Form
+from ecbm_core.store.project import ProjectStore
+
+
+@dataclass(frozen=True)
+class TablePlan:
+    understood: Understanding
+    labels: list[ColumnLabels]  # of its class, and then of its concepts
+    rows: int  # that name an image here; or, in a table of concepts per class, a class
+    summary: str
+    gaps: list[str]  # the rows that fit nothing, and what no row is about
+    is_per_class: bool = False
+
+
+def _labels(understood: Understanding, form: Form) -> list[ColumnLabels]:
+    roles = understood.roles
+    class_column = roles.class_.name if roles.class_ else None
+    return table_questions.labels_in(understood.sheet, class_column, roles.concepts, form)
+
+
+def plan(project: ProjectStore, as_saved: Sheet, choices: Choices) -> TablePlan:
+    """Work out what a table is for, under a person's choices. Nothing is changed."""
+    (finder, _), form = tables.finder_of(project), project.record().questions
+    found = tables.understand(as_saved, finder, Options(choices=choices), form)
+    if found.roles.image is None and (column := class_tables.class_column(project, found.sheet)):
+        choices = choices.but(joined=choices.joined or {})  # few rows look one-hot by chance
+        named = choices.column_with("class") or column
+        options = Options(class_column=named, patient_column=NO_COLUMN, choices=choices)
+        return _per_class(project, tables.understand(as_saved, finder, options, form), named)
+    problems = [*found.prepared.problems, *_doubts(found)]
+    return _per_image(project, replace(found, problems=problems))
+
+
+def _doubts(understood: Understanding) -> list[Problem]:
+    """Return the readings that may be wrong, and the concepts that would flatter a model."""
+    sheet, roles = understood.sheet, understood.roles
+    problems = doubts_of(understood.prepared, sheet, roles)
+    concepts = {name: sheet.columns[name] for name in roles.concepts}
+    if roles.class_:
+        column = sheet.columns[roles.class_.name]
+        labelled = {name: cells.concepts_in(name, each) for name, each in concepts.items()}
+        problems += doubts.about_classes(roles.class_.name, column)
+        problems += doubts.about_leaks(labelled, cells.categories(column).labels)
+    for name, column in concepts.items():
+        problems += [*doubts.about_unseen(name, column), *doubts.about_values(name, column)]
+    return problems
+
+
+def _per_image(project: ProjectStore, understood: Understanding) -> TablePlan:
+    sheet, labels = understood.sheet, _labels(understood, project.record().questions)
+    names = sheet.columns.get(understood.roles.image or "")
+    fitting = tables.images_named(project, names or [])
+    counts = np.array([len(images) for images in fitting])
+    n_fitting = int((counts == 1).sum())
+    if names is None or not counts.any():
+        gap = "No row names an image that is here. Add the images, or make a column the Image."
+        return TablePlan(understood, labels, 0, "", [gap])
+    gaps = []
+    causes = {"no image here": counts == 0, "several images. Give their folders too": counts > 1}
+    for cause, is_so in causes.items():
+        if rows := sheet.rows_where(is_so):
+            gaps.append(
+                f"Left out: {len(rows):,} of {len(counts):,} rows, which name {cause}. One is "
+                f"“{names[int(is_so.argmax())]}”. Rows: {first_few(rows, 8)}"
+            )
+    described = set().union(*(images for images in fitting if len(images) == 1))
+    if others := {e.image: e.name for e in project.images.names() if e.image not in described}:
+        gaps.append(f"Images with no row: {len(others):,}, such as “{min(others.values())}”.")
+    summary = f"{n_fitting:,} of {len(counts):,} rows name an image here."
+    return TablePlan(understood, labels, n_fitting, summary, gaps)
+
+
+def _per_class(project: ProjectStore, understood: Understanding, column: str) -> TablePlan:
+    labels = _labels(understood, project.record().questions)
+    listed = set(map(cells.folded, [*labels[0].found.values, *understood.sheet.columns[column]]))
+    references = [name for name in class_tables.references(project) if name]
+    missing = sorted(set(references) - listed)
+    n_cases = sum(name in listed for name in references)
+    summary = f"It has a row for each class, and gives {n_cases:,} cases their class's concepts."
+    gaps = [f"Classes with no row: {first_few(missing, 8)}"] * bool(missing)
+    rows = len(listed.intersection(references))
+    return TablePlan(understood, labels, rows, summary, gaps, is_per_class=True)
+
+
+def apply(project: ProjectStore, planned: TablePlan) -> tables.Applied:
+    """Apply a table to the cases and the questions that the project has now."""
+    understood = planned.understood
+    if not planned.is_per_class:
+        return tables.apply_understood(project, understood)
+    class_tables.apply(project, understood.sheet, _labels(understood, project.record().questions))
+    return tables.Applied(planned.rows)
