@@ -28,7 +28,6 @@ export class ConceptList {
       start += concept.values.length;
       return row;
     });
-    this.watchRows();
     this.groups = new Map();
     for (const row of this.rows) {
       if (row.group && !this.groups.has(row.group)) this.groups.set(row.group, this.buildGroup(row.group));
@@ -37,6 +36,7 @@ export class ConceptList {
     const checklists = [...this.groups.values()].filter((group) => group.rows.every((row) => row.tick));
     for (const group of checklists) group.line = new Checklist(this, group.name, group.rows, group.node.onclick);
     this.lines = checklists.map((group) => group.line);
+    this.watchRows();
     this.folded = new Set(checklists.map((group) => group.name));
     this.active = null;
     this.$("fold").hidden = !this.groups.size;
@@ -47,13 +47,13 @@ export class ConceptList {
   watchRows() {
     this.watcher?.disconnect();
     if (this.rows.length <= ALWAYS_DRAWN) return;
-    const byNode = new Map(this.rows.map((row) => [row.node, row]));
+    const byNode = new Map([...this.rows, ...this.lines].map((row) => [row.node, row]));
     this.watcher = new IntersectionObserver((entries) => {
       const live = this.panel.live;
       for (const { target, isIntersecting } of entries) {
         const row = byNode.get(target);
         row.isFar = !isIntersecting;
-        if (isIntersecting && live) this.drawRow(row, live, live.before);
+        if (isIntersecting && live) row.members ? row.draw(live) : this.drawRow(row, live, live.before);
       }
     }, { root: this.$("concepts"), rootMargin: "40px" });
     for (const node of byNode.keys()) this.watcher.observe(node);

@@ -13,6 +13,9 @@ const LEAST_FILL = 20; // per cent; a sliver beside each absent value would be c
 const DOTTED = "Dotted: the model now leans the other way, too narrowly to change this value.";
 
 export class Checklist {
+  /** Set by the list while this line is scrolled out of sight. It is drawn when it comes near. */
+  isFar = false;
+
   /**
    * @param {ConceptList} list
    * @param {string} label
@@ -102,6 +105,7 @@ export class Checklist {
   /** @param {View} view */
   draw(view) {
     const { members, node } = this;
+    if (this.isFar) return;
     for (const [place, member] of members.entries())
       this.#drawChip(this.chips[place], member, view);
     const origins = members.map(({ index }) => view.origins[index]);
