@@ -36,19 +36,24 @@ _ROLES: dict[Role, str] = {
 }
 _MEANINGS = (
     "The **class** is the conclusion, such as the diagnosis. A **concept** is something that can "
-    "be seen in the image. Reviewers see neither of them, nor the other columns."
+    "be seen in the image. Reviewers are not shown what the table says of them."
 )
 
 
 def show(project: ProjectStore, waiting: Sequence[Path]) -> None:
     """Show one of the waiting tables, until it is applied or discarded."""
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    left, right = st.columns([6, 5], gap="large")
+    with left, st.container(horizontal=True, vertical_alignment="center"):
         table = waiting[0]
         if len(waiting) > 1:
-            label = f"{len(waiting)} tables are waiting"
-            table = st.selectbox(label, waiting, format_func=lambda path: path.name, width=360)
+            table = st.selectbox(
+                "Table",
+                waiting,
+                format_func=lambda path: f"{path.name} (one of {len(waiting)} tables)",
+                label_visibility="collapsed",
+            )
         else:
-            st.subheader(plain(table.name), anchor=False, width="content")
+            st.markdown(f"**{plain(table.name)}**", width="content")
         st.button("Discard", on_click=waiting_tables.discard, args=(table,))
     draft = ChoicesDraft(table.parent.name, project.folder)
     choices, content = draft.choices, sheets.read_bytes(table)
@@ -66,7 +71,6 @@ def show(project: ProjectStore, waiting: Sequence[Path]) -> None:
             return label_studio.understand(project, content, sheet, draft)
         return plan_for(sheet).understood
 
-    left, right = st.columns([6, 5], gap="large")
     with left:
         shown = editor.read(draft, read, understand)
         if shown is None:
@@ -95,18 +99,17 @@ def _offer_applying(project: ProjectStore, plan: TablePlan, key: str) -> bool:
     lacking = table_questions.lacking(plan.labels)
     new = dict.fromkeys(each.column for each in lacking if not each.question.id)
     values = [value for each in lacking if each.question.id for value in each.new_values]
-    wanted = [f"questions for {first_few(list(new), 20)}"] * bool(new)
-    wanted += [f"the values {first_few(values, 12)}"] * bool(values)
     adds_questions = bool(lacking)
     if lacking and plan.rows:
         adds_questions = st.checkbox(
-            plain(f"Give the project {', and '.join(wanted)}"),
+            "Add what is new to the project's questions",
             plan.is_per_class or not project.record().questions,
             key=f"questions {key}",
             help="Only the project's questions are asked and learned. Other columns are just kept.",
         )
-    elif lacking:
-        st.write(plain(f"It can already give the project {', and '.join(wanted)}."))
+    for title, names in {"New questions": list(new), "New values": values}.items():
+        if names:
+            st.caption(plain(f"{title}: {first_few(names, 20)}"))
     label = "Add only its questions" if lacking and not plan.rows else "Apply the table"
     is_pressed = st.button(label, type="primary", disabled=not (plan.rows or lacking))
     with st.container():

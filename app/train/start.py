@@ -23,12 +23,14 @@ def offer_training(project: ProjectStore, selection: Selection) -> None:
         key="turns",
         persist_state="session",
     )
-    taken = {*library.available(), *session.project_names(), *(job.name for job in jobs.all_jobs())}
+    runs = jobs.all_jobs()
+    taken = {*library.available(), *session.project_names(), *(job.name for job in runs)}
+    is_busy = any(job.project == project.id and job.status == "running" for job in runs)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Name of the model", free_name(f"{project.name}-model", taken)).strip()
-        is_started = st.button("Start training", type="primary")
+        is_started = st.button("Start training", type="primary", disabled=is_busy)
     st.caption("Training goes on if you close this tab.")
-    if not is_started:
+    if is_busy or not is_started:
         return
     with widgets.explained_errors():
         arguments = [project.name, "--from-project", f"--selection={selection.model_dump_json()}"]

@@ -1,5 +1,6 @@
 """A table's columns, each with its role and its values, to be changed where they are shown."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
@@ -21,7 +22,9 @@ from ecbm_core.schema import UNKNOWN
 
 _PER_PAGE = 30  # columns
 _IN_A_SUMMARY = 6  # values
-_SPELLED_OUT = 15  # problems
+_MOST_PROBLEMS = 100  # in a list
+_ABOUT_VALUES = ("ambiguous values", "rare value")  # kinds of problem
+_IN_A_COLUMN = re.compile(r"In ('[^']+'), (.+)")
 
 
 def read(
@@ -136,11 +139,24 @@ def _summary(shown: Understanding, name: str) -> str:
 
 
 def show_problems(problems: Sequence[Problem]) -> None:
-    """The first ones are spelled out, and the rest and rare values are listed."""
-    first = [each for each in problems if each.kind != "rare value"][:_SPELLED_OUT]
-    if first:
-        st.warning("\n".join(f"- {plain(for_page(str(problem)))}" for problem in first))
-    rest = [{"To check": for_page(str(each))} for each in problems if each not in first]
-    if rest:
-        with st.expander(f"More to check: {len(rest):,}", expanded=len(rest) <= 5):
-            st.dataframe(rest, hide_index=True)
+    """Warn of what may spoil the result. Notes on single values follow, less prominently."""
+    minor = [each for each in problems if each.kind in _ABOUT_VALUES]
+    if warnings := [each for each in problems if each.kind not in _ABOUT_VALUES]:
+        st.warning(_as_list(warnings))
+    if minor:
+        is_all_rare = all(each.kind == "rare value" for each in minor)
+        with st.expander("Rare values" if is_all_rare else "Values to check", not is_all_rare):
+            st.caption(_as_list(minor))
+
+
+def _as_list(problems: Sequence[Problem]) -> str:
+    """Return a Markdown list, with one line for what is said alike of several columns."""
+    columns_of: dict[str, list[str]] = {}
+    for message in (for_page(str(problem)) for problem in problems):
+        match = _IN_A_COLUMN.fullmatch(message)
+        columns = columns_of.setdefault(match[2] if match else message, [])
+        columns += [match[1]] if match else []
+    lines = [f"In {', '.join(c)}, {text}" if c else text for text, c in columns_of.items()]
+    if len(lines) > _MOST_PROBLEMS:
+        lines[_MOST_PROBLEMS:] = [f"And {len(lines) - _MOST_PROBLEMS:,} more."]
+    return "\n".join(f"- {plain(line)}" for line in lines)

@@ -27,6 +27,9 @@ const GOOD_NEWS_STAYS = 8000; // ms
 const BETWEEN_RERUNS = 5000; // ms
 const DISCLAIMER = "A research and annotation tool, not a medical device.";
 
+/** That page has buttons of its own for adding files, and shows a table at once. */
+const isOnDataPage = () => location.pathname.endsWith("/data");
+
 class Bar {
   /** @type {ProjectState | null} */
   state = null;
@@ -136,14 +139,14 @@ class Bar {
     if ($("doing").title !== doing) $("doing").title = doing;
     $("doing").classList.toggle("problem", Boolean(problem || unreachable));
     $("uploading").toggleAttribute("hidden", !isAddingMany && !uploader.problem);
-    $("choosing").toggleAttribute("hidden", !this.takesImages);
+    $("choosing").toggleAttribute("hidden", !this.takesImages || isOnDataPage());
     $("who").toggleAttribute("hidden", Boolean(page.identity) || !page.project);
     setText($("who"), reviewer() ? `Reviewer: ${reviewer()}` : "Give your name");
   }
 
   /** @param {import("./uploader.js").Tally} tally */
   report({ added, known, restored, masks, found, tables, skipped, notes }) {
-    const isElsewhere = tables > 0 && !location.pathname.endsWith("/data");
+    const isElsewhere = tables > 0 && !isOnDataPage();
     if (tables && !(added || known || masks || skipped.length)) {
       if (isElsewhere) pageWanted.emit("data");
       return;

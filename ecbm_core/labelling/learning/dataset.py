@@ -88,7 +88,8 @@ def project_dataset(project: ProjectStore, selection: Selection | None = None) -
     split_of = splits.following_marks(proposed, marks, groups)
     check_enough_left(split_of, marks, project.name)
     counts = {
-        "Cases left out because they have no label": (n_cases - len(labelled)) * selection.table,
+        f"Of {n_cases:,} cases, left out because they have no label": (n_cases - len(labelled))
+        * selection.table,
         "Cases left out because reviewers cropped them differently": len(labelled) - len(rows),
         "Answers left out because the table says otherwise": (
             (answered != UNKNOWN) & (answered != labels)
@@ -98,7 +99,8 @@ def project_dataset(project: ProjectStore, selection: Selection | None = None) -
         ).sum(),
     }
     problems = [Problem("left out", f"{what}: {n:,}.") for what, n in counts.items() if n]
-    other_columns = [name for name in table.sheet.columns if name not in asked.whole]
+    titles = {title for q in asked.whole for title in (q.name, q.group)}
+    other_columns = [name for name in table.sheet.columns if name not in titles]
     if not exports.is_export(table.sheet):  # most of an export's columns repeat by chance
         problems += possible_leaks(table.sheet.take(rows), other_columns, split_of)
     return Dataset(
