@@ -17,6 +17,7 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 from app.shared import components, login  # noqa: E402
 from app.shared.media import MediaGuard  # noqa: E402
+from app.shared.outages import without_error_dialogs  # noqa: E402
 from ecbm_core.server.api import app as api  # noqa: E402
 from ecbm_core.server.guard import HostGuard  # noqa: E402
 from ecbm_core.server.routes import PREFIX, mounts  # noqa: E402
@@ -29,6 +30,10 @@ app = st.App(
         *mounts(components.routes_base(), login.access),
         Mount(_API, api.api_app(login.api_policy)),
     ],
-    middleware=[Middleware(HostGuard, login.access, but=_API), Middleware(MediaGuard)],
+    middleware=[
+        Middleware(HostGuard, login.access, but=_API),
+        Middleware(MediaGuard),
+        Middleware(without_error_dialogs),
+    ],
     lifespan=api.background_work,
 )

@@ -13,7 +13,7 @@ let answer = () => {};
 let clicks = 0;
 
 /**
- * @param {import("../assets/web/streamlit.js").ComponentArguments<Data & { expects: string, hasExamples: boolean }>
+ * @param {import("../assets/web/streamlit.js").ComponentArguments<Data & { expects: string, canDownload: boolean }>
  *   & { setStateValue(name: string, value: unknown): void }} args
  */
 export default async function (args) {

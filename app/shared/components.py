@@ -9,6 +9,7 @@ from app.shared import login, menu, session
 from app.shared.session import Current
 from ecbm_core.model import library
 from ecbm_core.predictions.learned import lineage
+from ecbm_core.server import examples
 from ecbm_core.server.routes import PREFIX
 from ecbm_core.server.service import service
 from ecbm_core.storage.paths import product_root
@@ -95,10 +96,15 @@ def _place(current: Current, key: str, script: str, html: str, *css: str, **data
     _component(key, html, *css)(key=key, data=_page_data(current, script) | data)
 
 
-def review_panel(current: Current, *, has_examples: bool) -> None:
-    expects = current.model.manifest.data.expects if current.model else ""
-    files = "review/review-panel.js", "review/panel.html", "review/panel.css"
-    _place(current, "panel", *files, expects=expects, hasExamples=has_examples)
+def review_panel(current: Current) -> bool:
+    """Place the Review panel. Return whether its button for downloading real cells was pressed."""
+    model = current.model
+    data = _page_data(current, "review/review-panel.js") | {
+        "expects": model.manifest.data.expects if model else "",
+        "canDownload": bool(model and examples.needs_download(model)),
+    }
+    show = _component("panel", "review/panel.html", "review/panel.css")
+    return bool(show(key="panel", data=data, on_download_change=lambda: None).download)
 
 
 def adjudication(current: Current) -> None:

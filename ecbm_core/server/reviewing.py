@@ -20,7 +20,7 @@ from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.names import reviewer_name
 from ecbm_core.review.actions import Action
 from ecbm_core.schema import Spec
-from ecbm_core.server.examples import examples_for
+from ecbm_core.server.examples import best_correction, examples_for
 from ecbm_core.server.readers import Reader
 from ecbm_core.server.requests import (
     AtCase,
@@ -261,7 +261,11 @@ def examples(body: InProject) -> Response:
     project = service.project(body.project)
     model = None if project.study.design().is_running else Predictions(project).model
     listed = [
-        {"name": each.name, "thumbnail": jpeg_url(to_jpeg(open_image(each.content), longest=96))}
+        {
+            "name": each.name,
+            "thumbnail": jpeg_url(to_jpeg(open_image(each.content), longest=96)),
+            "correction": model and best_correction(model, each),
+        }
         for each in examples_for(model)
     ]
     return JSONResponse(listed)

@@ -62,8 +62,9 @@ def test_what_is_done_while_the_server_is_down_is_saved_later(
     server.kill()
     value(page, "crest", "yes").click()
     expect(page.locator("#status")).to_contain_text("not saved yet")
-    expect(page.get_by_text("Connection error")).to_be_visible()  # Streamlit's own
-    page.keyboard.press("Escape")
+    for _ in range(6):  # by now Streamlit would have covered the page with a dialog of its own
+        page.wait_for_event("requestfailed", lambda request: "_stcore/health" in request.url)
+    expect(page.get_by_role("dialog")).to_have_count(0)
     page.get_by_role("button", name="wren").click()
     page.locator("#note").fill("written in the dark")
     upload(page, "late.png", bird(3))

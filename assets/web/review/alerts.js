@@ -59,10 +59,10 @@ export class Alerts {
   #offerFor({ topic, reviewer }, view) {
     const { panel } = this;
     if (topic === "flag") {
-      return { label: "Resolve", act: () => panel.act("resolve", { people: [reviewer] }) };
+      return { label: "Resolve", act: () => panel.actions.act("resolve", { people: [reviewer] }) };
     }
     if (topic === "acceptance") {
-      return { label: "Withdraw it and see the model's", act: () => panel.act("withdraw") };
+      return { label: "Withdraw it and see the model's", act: () => panel.actions.act("withdraw") };
     }
     if (topic !== "dispute") return undefined;
     const query = new URLSearchParams({ project: page.projectName, case: `${view.case.number}` });

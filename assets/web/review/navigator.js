@@ -45,6 +45,8 @@ export class Navigator {
   constructor(panel) {
     this.panel = panel;
     this.path = location.pathname;
+    panel.$("next").onclick = () => this.isMoving || this.goOn("next");
+    panel.$("back").onclick = () => this.isMoving || this.goBack();
     addEventListener("popstate", () => {
       const isHere = panel.root.isConnected && location.pathname === this.path;
       const named = new URLSearchParams(location.search).get("project") ?? page.projectName;
@@ -111,7 +113,7 @@ export class Navigator {
       const error = await this.#go("case", earlier.pop() ?? 0, { isBack: true });
       if (error && !error.isGone) return;
       remember(`visited.${page.project}`, earlier);
-      this.panel.drawStatus();
+      this.panel.status.draw();
       if (!error) return;
     }
   }
@@ -125,7 +127,7 @@ export class Navigator {
     const { panel } = this;
     const turn = this.#newTurn();
     const only = filterOf(page.project);
-    if (!this.isMoving) panel.saveTime();
+    if (!this.isMoving) panel.actions.saveTime();
     this.setMoving(true);
     /** @type {{ view: View | null, passedOver: string[], upcoming: string | null, empty?: NothingToRead } | import("../shared/server.js").ServerError} */
     const found = await call("open", { ...panel.asking(), way, case: number, only }).catch(
@@ -146,7 +148,7 @@ export class Navigator {
       if (found.upcoming) pictureOf(found.view.project, found.upcoming).catch(asServerError);
     } else if (!found.empty && (way === "unfinished" || way === "next")) {
       const isFiltered = Object.keys(only).some((name) => name !== "least_certain_first");
-      const text = `${NOTHING_FOUND[way]}${isFiltered ? " under the Queue's filters" : ""}.`;
+      const text = `${NOTHING_FOUND[way]}${isFiltered ? " under the filters of Cases" : ""}.`;
       panel.alerts.tell(...news, { kind: "notice", text });
     } else {
       panel.showEmpty(news, found.empty);
@@ -169,7 +171,7 @@ export class Navigator {
   /** @param {boolean} isMoving */
   setMoving(isMoving) {
     this.isMoving = isMoving;
-    this.panel.drawStatus();
+    this.panel.status.draw();
   }
 
   /** Call off a move that is under way. */
@@ -252,7 +254,7 @@ export class Navigator {
     if (result.view && isWanted) await this.#showUploaded(result, result.view, file, turn);
     else if (result.skipped?.length) panel.alerts.tell({ kind: "error", text: result.skipped[0] });
     this.isUploading = uploader.items.some((item) => item.viewer);
-    panel.drawStatus();
+    panel.status.draw();
     if (result.frames && isWanted) {
       const chosen = await chooseFrame(panel.$, file, result.frames);
       if (chosen !== null) return this.upload(file, chosen);

@@ -19,13 +19,13 @@ export class ScanViewer {
     this.evidence = new Evidence(panel, () => this.#drawHint());
     this.tools = new Tools($, this.stage, {
       drawn: (tool, box) => {
-        if (tool === "draw-region") panel.addRegion(box);
-        else panel.act(tool === "crop" ? "crop" : "move", { box });
+        if (tool === "draw-region") panel.actions.addRegion(box);
+        else panel.actions.act(tool === "crop" ? "crop" : "move", { box });
       },
       changed: () => this.#drawHint(),
     });
-    $("artefact").onclick = () => panel.act("artefact", { saw_model: true });
-    $("uncrop").onclick = () => panel.act("crop", { box: null });
+    $("artefact").onclick = () => panel.actions.act("artefact", { saw_model: true });
+    $("uncrop").onclick = () => panel.actions.act("crop", { box: null });
     $("region").onchange = () => {
       panel.navigator.openCase(Number($.select("region").value));
       $("region").blur(); // gives the keys back to the shortcuts

@@ -1,7 +1,7 @@
 // The bar at the top of every page: adding images, what is still being saved, and who is reviewing.
 import { element, holding } from "../dom.js";
 import { drawAdapting } from "./adapting.js";
-import { takeDropped, takeFrom } from "./choosing.js";
+import { filesWanted, takeDropped, takeFrom } from "./choosing.js";
 import { ask, askingFailed, builtOnce, heard, pageWanted } from "./connection.js";
 import { askForName } from "./naming.js";
 import { outbox } from "./outbox.js";
@@ -42,6 +42,7 @@ class Bar {
     const $ = partsOf(root);
     this.$ = $;
     $("choose-files").onclick = () => $("files").click();
+    filesWanted.listen(root, () => $("files").click());
     $("choose-folder").onclick = () => $("folder").click();
     for (const id of ["files", "folder"]) $(id).onchange = () => takeFrom($.input(id));
     $("stop").onclick = () => uploader.cancel();

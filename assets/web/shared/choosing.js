@@ -1,7 +1,11 @@
 // Files that a person has chosen or dropped, on their way to the uploader.
+import { Signal } from "./signal.js";
 import { uploader } from "./uploader.js";
 
 /** @typedef {{ name: string, content: File }} Chosen */
+
+/** The bar answers this by asking for files. */
+export const filesWanted = new Signal();
 
 /** The Review page sets this, to open a single image at once. It returns whether it took it. */
 export const single = { take: (/** @type {File} */ _file) => false };
