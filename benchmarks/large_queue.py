@@ -22,7 +22,7 @@ from ecbm_core.intake.adding import add_files
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
-from ecbm_core.review.actions import Action, CaseRef, perform
+from ecbm_core.review.actions import AcceptAction, AnswerAction, CaseRef, perform
 from ecbm_core.review.reading import Reading
 from ecbm_core.store.home import Store
 from ecbm_core.store.project import ProjectStore
@@ -40,12 +40,26 @@ def _review_twice(project: ProjectStore) -> None:
     predictions = Predictions(project)
     for case in list(project.cases):
         for reviewer, value in (("first", "yes"), ("second", "no" if case.number % 5 else "yes")):
-            act = partial(Action, cases=[CaseRef(number=case.number)], reviewer=reviewer)
-            answer = act(key=uuid.uuid4().hex, kind="answer", question="crest", value=value)
+            cases = [CaseRef(number=case.number)]
+            answer = AnswerAction(
+                key=uuid.uuid4().hex,
+                kind="answer",
+                cases=cases,
+                reviewer=reviewer,
+                question="crest",
+                value=value,
+            )
             perform(predictions, answer)
             shown = Reading(predictions, case.number, reviewer).labels
             version = predictions.version
-            accept = act(key=uuid.uuid4().hex, kind="accept", labels=shown, model_version=version)
+            accept = AcceptAction(
+                key=uuid.uuid4().hex,
+                kind="accept",
+                cases=cases,
+                reviewer=reviewer,
+                labels=shown,
+                model_version=version,
+            )
             perform(predictions, accept)
 
 

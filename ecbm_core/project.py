@@ -23,7 +23,7 @@ from ecbm_core.predictions.search import Filter
 from ecbm_core.progress import Progress, silent
 from ecbm_core.records import form
 from ecbm_core.records.names import reviewer_name
-from ecbm_core.review.actions import Action, CaseRef, Result, perform
+from ecbm_core.review.actions import Action, AnswerAction, CaseRef, Result, perform
 from ecbm_core.store.home import Store
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies.owners import Person
@@ -169,7 +169,7 @@ class Project:
         >>> project.answer(1, "crest", "yes", reviewer="ann")
         """
         number = self._rows.cases.get(int(case)).number
-        action = Action(
+        action = AnswerAction(
             key=key or uuid.uuid4().hex,
             saw_model=saw_model,
             kind="answer",

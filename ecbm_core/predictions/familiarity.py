@@ -1,7 +1,8 @@
 """Whether a project's images, taken together, are unlike those that its model was trained on, and
 the short round of questions that adapts the model to them."""
 
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -31,7 +32,8 @@ class _Setting(Spec):
     stage: Stage = "offered"
 
 
-class AdaptingRound(NamedTuple):
+@dataclass(frozen=True)
+class AdaptingRound:
     """How far a project has got with the answers that adapt its model to unfamiliar images."""
 
     stage: Stage

@@ -142,8 +142,8 @@ def _class(reading: Reading, description: CaseDescription) -> Iterator[Block]:
         rows = [[chance.name, chance.figure] for chance in description.classes]
         columns = [Column("Class"), Column("How likely", "before → after your answers")]
         yield Table("classes", description.classes_title, columns, rows)
-    if description.outlook:
-        yield Paragraph(". ".join(description.outlook) + ".", "small")
+    if outlook := description.outlook:
+        yield Paragraph(f"{outlook.title}. {outlook.chance}.", "small")
 
 
 def _reasons(reading: Reading, against: str | None) -> Iterator[Block]:

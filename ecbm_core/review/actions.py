@@ -2,12 +2,11 @@
 was meant, and counts once however often it is sent."""
 
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, TypeAdapter
 
 from ecbm_core.errors import DataError, ImageError, MissingError, ModelError
 from ecbm_core.images.boxes import Box, holds_middle_of
@@ -15,8 +14,9 @@ from ecbm_core.intake import regions, scans
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.clock import now
+from ecbm_core.records.form import CLASS
 from ecbm_core.records.names import LONGEST_REVIEWER
-from ecbm_core.records.reviews import Adjudication, Label, Reason
+from ecbm_core.records.reviews import Adjudication, Label, Labels, Reason
 from ecbm_core.review.editing import Editor
 from ecbm_core.schema import Spec
 from ecbm_core.store.project import ProjectStore
@@ -25,11 +25,6 @@ from ecbm_core.store.upkeep.erasures import Erasure
 from ecbm_core.studies import adjudication, turns
 from ecbm_core.studies.owners import Person
 
-ActionKind = Literal[
-    "answer", "release", "reset", "note", "crop", "accept", "bulk_accept", "withdraw", "skip",
-    "flag", "resolve", "undo", "redo", "carry_over", "region", "delete", "finish", "time",
-    "adjudicate", "move", "artefact", "group",
-]  # fmt: skip
 _OF_READERS = {
     "answer",
     "release",
@@ -48,6 +43,10 @@ _A_YEAR = 365 * 24 * 3600
 
 
 class CaseRef(Spec):
+    """A case as it was shown. A page must name its image too."""
+
+    model_config = ConfigDict(json_schema_extra={"required": ["number", "image"]})
+
     number: int
     image: str = ""  # the start of its id; a restored backup may give the number to another image
     stamp: int | None = None  # of the labels that its card showed
@@ -55,25 +54,97 @@ class CaseRef(Spec):
     box: Box | None = None  # as it was shown; a region may be moved onto something else
 
 
-class Action(Spec):
+class BaseAction(Spec):
+    """What every kind of action has: who did it, to which cases, and what was on their screen."""
+
     key: str = Field(min_length=1, max_length=80)
-    kind: ActionKind
     cases: list[CaseRef] = Field(min_length=1, max_length=1000)
     reviewer: str = Field(min_length=1, max_length=LONGEST_REVIEWER)
+    project: int | None = None  # its id, by which the server routes a page's action
     waited: float = Field(default=0, ge=0, le=_A_YEAR)  # seconds since it was done
-    question: str = ""
-    value: str | None = None  # None is "can't tell"
     seconds: float | None = Field(default=None, ge=0, le=_A_YEAR)  # since their last; not idle
     saw_model: bool | None = None
-    reason: Reason = "own"
-    note: str = Field(default="", max_length=LONGEST_NOTE)
-    box: Box | None = None
-    labels: dict[str, Label] = {}  # noqa: RUF012  # the values on the screen, to accept
-    model_version: str = ""  # of the model on the screen
-    people: list[str] = []  # noqa: RUF012  # whose flags to resolve, or whose review to carry over
-    undoes: str | None = None  # the key of the one action that an undo may take back
     edition: int | None = None  # of the form on the screen; None is the present one
     reading: int | None = None  # that was on the screen, in a study; `cases` then has a position
+
+
+class PlainAction(BaseAction):
+    kind: Literal[
+        "reset", "bulk_accept", "withdraw", "skip", "flag", "redo", "delete", "finish", "time"
+    ]
+
+
+class AnswerAction(BaseAction):
+    kind: Literal["answer"]
+    question: str = CLASS
+    value: str | None  # None is "can't tell"
+    reason: Reason = "own"
+    model_version: str = ""  # of the model on the screen
+
+
+class ArtefactAction(BaseAction):
+    kind: Literal["artefact"]
+    model_version: str = ""
+
+
+class ReleaseAction(BaseAction):
+    kind: Literal["release"]
+    question: str = CLASS
+
+
+class NoteAction(BaseAction):
+    kind: Literal["note"]
+    note: str = Field(max_length=LONGEST_NOTE)
+
+
+class BoxAction(BaseAction):
+    kind: Literal["crop", "region", "move"]
+    box: Box | None = None  # None clears a crop
+
+
+class AcceptAction(BaseAction):
+    kind: Literal["accept"]
+    labels: dict[str, Label[str]] = {}  # noqa: RUF012  # the values on the screen
+    model_version: str = ""
+
+
+class PeopleAction(BaseAction):
+    kind: Literal["resolve", "carry_over"]
+    people: list[str]  # whose flags to resolve, or whose review to carry over
+
+
+class UndoAction(BaseAction):
+    kind: Literal["undo"]
+    undoes: str | None = None  # the key of the one action that it may take back
+
+
+class GroupAction(BaseAction):
+    kind: Literal["group"]
+    value: str | None  # the group's name
+
+
+class AdjudicateAction(BaseAction):
+    kind: Literal["adjudicate"]
+    question: str = CLASS
+    value: str | None
+    note: str = Field(default="", max_length=LONGEST_NOTE)
+
+
+Action = Annotated[
+    PlainAction
+    | AnswerAction
+    | ArtefactAction
+    | ReleaseAction
+    | NoteAction
+    | BoxAction
+    | AcceptAction
+    | PeopleAction
+    | UndoAction
+    | GroupAction
+    | AdjudicateAction,
+    Field(discriminator="kind"),
+]
+parse_action = TypeAdapter[Action](Action).validate_python
 
 
 @dataclass
@@ -84,10 +155,10 @@ class Result:
     to_erase: list[str] = field(default_factory=list)  # the pictures of deleted cases
 
 
-def ref_of(case: CaseRecord) -> dict[str, object]:
-    """Return the `CaseRef` by which a page that shows this case will name it."""
-    is_whole = case.box is None
-    return {"number": case.number, "image": case.image[:16], "whole": is_whole, "box": case.box}
+def ref_of(case: CaseRecord, stamp: int | None = None) -> CaseRef:
+    """Return the reference by which a page that shows this case will name it."""
+    image, is_whole = case.image[:16], case.box is None
+    return CaseRef(number=case.number, image=image, stamp=stamp, whole=is_whole, box=case.box)
 
 
 def perform(predictions: Predictions, action: Action, person: Person | None = None) -> Result:
@@ -123,15 +194,16 @@ def _apply(predictions: Predictions, action: Action, person: Person | None) -> R
         cards = predictions.final_labels(predictions.statements(numbers))
     for row, ref in enumerate(action.cases):
         try:
+            shown: Labels = {}
             if cards and not is_blind and project.cases.find(ref.number):
                 if ref.stamp not in (None, cards.stamp(row)):
                     raise DataError("Its values changed after its card was shown.")
                 if action.kind == "bulk_accept":
-                    action = action.model_copy(update={"labels": cards.of_row(row)})
+                    shown = cards.of_row(row)
             if is_blind and (person or turns.own(project, ref.number, action.reviewer)):
                 _read(predictions, design, action, ref, result)
             else:
-                _change(predictions, action, ref, result)
+                _change(predictions, action, ref, shown, result)
         except (MissingError, DataError) as error:
             if len(action.cases) == 1:
                 raise
@@ -156,8 +228,11 @@ def _editor(predictions: Predictions, action: Action, case: CaseRecord, reading:
     )
 
 
-def _change(predictions: Predictions, action: Action, ref: CaseRef, result: Result) -> None:
-    """Apply to one case the action of somebody who is not a blind reader."""
+def _change(
+    predictions: Predictions, action: Action, ref: CaseRef, shown: Labels, result: Result
+) -> None:
+    """Apply to one case the action of somebody who is not a blind reader. `shown` has the labels
+    behind its card, for accepting in bulk."""
     project = predictions.project
     if action.kind == "time":
         return
@@ -181,7 +256,11 @@ def _change(predictions: Predictions, action: Action, ref: CaseRef, result: Resu
         adjudication.settle(project, case.number, settlement, action.key, action.edition)
     else:
         reading = turns.reading_outside(project, action.reviewer, case.number)
-        result.what = _EDITS[action.kind](_editor(predictions, action, case, reading), action) or ""
+        editor = _editor(predictions, action, case, reading)
+        if action.kind == "bulk_accept":
+            editor.accept_in_bulk(shown)
+        else:
+            result.what = _edit(editor, action)
     result.done.append(case.number)
 
 
@@ -190,7 +269,8 @@ def _read(
 ) -> None:
     """Apply a blind reader's action to one of their cases."""
     project, asked, reader = predictions.project, predictions.questions, action.reviewer
-    if action.kind not in _OF_READERS or set(action.people) - {reader}:
+    is_about_others = action.kind == "resolve" and set(action.people) - {reader}
+    if action.kind not in _OF_READERS or is_about_others:
         raise DataError("A reader can't do that while the study is running.")
     if action.reading is None:
         turn = turns.turn_on(project, design, reader, ref.number)
@@ -210,7 +290,7 @@ def _read(
         turns.check_complete(turn, asked, editor.review)
         finished = now(action.waited)
     if action.kind != "time":
-        result.what = _EDITS[action.kind](editor, action) or ""
+        result.what = _edit(editor, action)
     turns.record(project, turn, asked, seconds=action.seconds, finished=finished)
     result.done.append(ref.number)
 
@@ -242,28 +322,46 @@ def _warm_up(predictions: Predictions, action: Action) -> None:
             predictions.observe(case, action.box or case.box)
 
 
-_EDITS: dict[str, Callable[[Editor, Action], str | None]] = {
-    "answer": lambda editor, action: editor.answer(
-        action.question,
-        action.value,
-        seconds=action.seconds,
-        saw_model=action.saw_model,
-        reason=action.reason,
-        shown_version=action.model_version,
-    ),
-    "artefact": lambda editor, action: editor.artefact(action.saw_model, action.model_version),
-    "release": lambda editor, action: editor.release(action.question),
-    "reset": lambda editor, action: editor.reset(),
-    "note": lambda editor, action: editor.note(action.note),
-    "crop": lambda editor, action: editor.crop(action.box),
-    "accept": lambda editor, action: editor.accept(action.labels, action.model_version),
-    "bulk_accept": lambda editor, action: editor.accept_in_bulk(action.labels),
-    "finish": lambda editor, action: editor.finish(),
-    "withdraw": lambda editor, action: editor.withdraw(),
-    "skip": lambda editor, action: editor.skip(),
-    "flag": lambda editor, action: editor.flag(),
-    "resolve": lambda editor, action: editor.resolve(action.people),
-    "undo": lambda editor, action: editor.undo(action.undoes),
-    "redo": lambda editor, action: editor.redo(),
-    "carry_over": lambda editor, action: editor.carry_over(action.people),
-}
+def _edit(editor: Editor, action: Action) -> str:
+    """Change the person's own review. Return what was undone or done again, if anything."""
+    match action.kind:
+        case "answer":
+            editor.answer(
+                action.question,
+                action.value,
+                seconds=action.seconds,
+                saw_model=action.saw_model,
+                reason=action.reason,
+                shown_version=action.model_version,
+            )
+        case "artefact":
+            editor.artefact(action.saw_model, action.model_version)
+        case "release":
+            editor.release(action.question)
+        case "note":
+            editor.note(action.note)
+        case "crop":
+            editor.crop(action.box)
+        case "accept":
+            editor.accept(action.labels, action.model_version)
+        case "resolve":
+            editor.resolve(action.people)
+        case "carry_over":
+            editor.carry_over(action.people)
+        case "undo":
+            return editor.undo(action.undoes)
+        case "redo":
+            return editor.redo()
+        case "reset":
+            editor.reset()
+        case "finish":
+            editor.finish()
+        case "withdraw":
+            editor.withdraw()
+        case "skip":
+            editor.skip()
+        case "flag":
+            editor.flag()
+        case _:
+            raise AssertionError(f"'{action.kind}' is no edit of a review.")
+    return ""

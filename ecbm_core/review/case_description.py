@@ -21,7 +21,8 @@ _HOW_TO_MARK = "Press “Add region” under the image, and drag round it."
 _NOT_BETTER = ("no better", "not clearly better")  # among the values of `Guessing.verdict`
 
 
-class Notice(NamedTuple):
+@dataclass(frozen=True)
+class Notice:
     """Something to know before trusting the values. `topic` tells a page what to offer with it."""
 
     kind: Literal["error", "warning", "notice"]
@@ -38,7 +39,8 @@ class Verdict(NamedTuple):
     is_doubtful: bool = False
 
 
-class ClassChance(NamedTuple):
+@dataclass(frozen=True)
+class ClassChance:
     """A class's probability before any answer, and given the answers about concepts."""
 
     name: str
@@ -47,7 +49,8 @@ class ClassChance(NamedTuple):
     figure: str  # such as `12% → 80%`
 
 
-class Outlook(NamedTuple):
+@dataclass(frozen=True)
+class Outlook:
     """What to check next, and how likely it is that nothing needs correcting."""
 
     title: str

@@ -3,10 +3,9 @@
 It sends neither the model's opinion nor the reference label, so that they can't sway a settlement.
 """
 
-from typing import Any, Literal
+from typing import Literal
 
-from fastapi import APIRouter, Response
-from fastapi.responses import JSONResponse
+from typing_extensions import TypedDict
 
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import DISPUTED, Filter, Search
@@ -15,12 +14,12 @@ from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.final_labels import peoples_labels
 from ecbm_core.records.form import Question
 from ecbm_core.records.reviews import Adjudication, Review
-from ecbm_core.server.requests import InProject
+from ecbm_core.server.requests import InProject, PageRouter
 from ecbm_core.server.service import service
-from ecbm_core.server.views import about_image
+from ecbm_core.server.views import Scan, about_image
 from ecbm_core.store.project import ProjectStore
 
-router = APIRouter()
+router = PageRouter()
 _DISPUTED = Filter(warning=DISPUTED, least_certain_first=False)
 
 
@@ -32,23 +31,62 @@ class Finding(InProject):
     case: int = 0
 
 
+class Said(TypedDict):
+    value: str | None
+    how: str
+    atFirst: str | None  # their answer in an earlier reading, if it was another
+
+
+class Settled(TypedDict):
+    value: str | None
+    by: str
+    note: str
+
+
+class DisputedQuestion(TypedDict):
+    name: str
+    label: str
+    values: list[str]
+    isDisputed: bool
+    said: list[Said]  # by each of the dispute's readers
+    settled: Settled | None
+
+
+class ReaderNote(TypedDict):
+    name: str
+    note: str
+
+
+class DisputeView(TypedDict):
+    case: Scan
+    edition: int
+    readers: list[ReaderNote]
+    unfinished: list[str]
+    questions: list[DisputedQuestion]
+
+
+class Disputes(TypedDict):
+    revision: int
+    dispute: DisputeView | None
+    place: int | None
+    unsettled: int
+    all: int
+
+
 @router.post("/dispute")
-def dispute(body: Finding) -> Response:
-    """`Disputes` in assets/web/types.d.ts."""
+def dispute(body: Finding) -> Disputes:
     project = service.project(body.project)
     revision = project.record().revision
     unsettled = Search(Predictions(project)).numbers(_DISPUTED)
     every = sorted({*unsettled, *project.adjudications.cases()})
     number = _find(body, unsettled if body.way == "unsettled" else every)
-    return JSONResponse(
-        {
-            "revision": revision,
-            "dispute": None if number is None else _described(project, project.cases.get(number)),
-            "place": every.index(number) + 1 if number in every else None,
-            "unsettled": len(unsettled),
-            "all": len(every),
-        }
-    )
+    return {
+        "revision": revision,
+        "dispute": None if number is None else _described(project, project.cases.get(number)),
+        "place": every.index(number) + 1 if number in every else None,
+        "unsettled": len(unsettled),
+        "all": len(every),
+    }
 
 
 def _find(body: Finding, numbers: list[int]) -> int | None:
@@ -62,7 +100,7 @@ def _find(body: Finding, numbers: list[int]) -> int | None:
     return min((each for each in numbers if each > body.case), default=numbers[0])
 
 
-def _described(project: ProjectStore, case: CaseRecord) -> dict[str, Any]:
+def _described(project: ProjectStore, case: CaseRecord) -> DisputeView:
     readings = [each for each in project.reviews.readings(case.number) if each.says_anything]
     latest = {review.reviewer: review for review in readings}
     first = {review.reviewer: review for review in reversed(readings)}
@@ -97,8 +135,7 @@ def _described(project: ProjectStore, case: CaseRecord) -> dict[str, Any]:
     }
 
 
-def _said(question: Question, review: Review, first: Review) -> dict[str, str | None]:
-    """`atFirst` is their answer in an earlier reading, if it was another."""
+def _said(question: Question, review: Review, first: Review) -> Said:
     value, how = labels.opinion(review).get(question.name), "accepted"
     if question.name in review.answers:
         how = "answered" if value else "can't tell"
@@ -110,7 +147,7 @@ def _said(question: Question, review: Review, first: Review) -> dict[str, str | 
     }
 
 
-def _settlement(settled: Adjudication | None) -> dict[str, str | None] | None:
+def _settlement(settled: Adjudication | None) -> Settled | None:
     if settled is None:
         return None
     return {"value": settled.value, "by": settled.adjudicator, "note": settled.note}

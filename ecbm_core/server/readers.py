@@ -6,6 +6,8 @@ Nothing here depends on a prediction, a reference label or anybody else's answer
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from typing_extensions import TypedDict
+
 from ecbm_core.errors import ImageError
 from ecbm_core.images.encode import jpeg_url
 from ecbm_core.records.form import CLASS
@@ -16,6 +18,21 @@ from ecbm_core.store.settings import Design
 from ecbm_core.studies import turns
 
 _MOST_PASSED_OVER = 500
+
+
+class ShownLabel(TypedDict):
+    value: str | None
+    source: str
+    probability: float | None
+
+
+def shown_label(label: Label) -> ShownLabel:
+    return {"value": label.value, "source": label.source, "probability": label.probability}
+
+
+class NothingToRead(TypedDict):
+    title: str
+    text: str
 
 
 class Found(NamedTuple):
@@ -57,7 +74,7 @@ class Reader:
         number = self._project.assignments.case_at(self._name, position)
         return self._project.cases.get(number or 0).image
 
-    def nothing_to_read(self) -> dict[str, str]:
+    def nothing_to_read(self) -> NothingToRead:
         """What to tell them when no case is waiting."""
         readers, owners = (", ".join(each) for each in (self._design.readers, self._design.owners))
         if not self._name:

@@ -2,11 +2,12 @@
 model looked, a case's files, and handing an unfamiliar image to another model."""
 
 import json
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from fastapi import APIRouter, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi import Request, Response
+from typing_extensions import TypedDict
 
 from ecbm_core.errors import DataError, ModelError
 from ecbm_core.intake.adding import add_files
@@ -19,12 +20,12 @@ from ecbm_core.review.reading import Reading
 from ecbm_core.review.where import EvidenceMap, evidence_map
 from ecbm_core.review.why import explain
 from ecbm_core.schema import Spec
-from ecbm_core.server.requests import AtCase
+from ecbm_core.server.requests import AtCase, PageRouter
 from ecbm_core.server.rights import for_readers
 from ecbm_core.server.service import service
 from ecbm_core.server.views import reading_of
 
-router = APIRouter()
+router = PageRouter()
 
 
 def _reading(body: AtCase, request: Request) -> Reading:
@@ -36,19 +37,34 @@ class WhyRequest(AtCase):
     against: str | None = None
 
 
+class WhyPart(TypedDict):
+    label: str
+    weight: float
+    words: str
+
+
+class WhyView(TypedDict):
+    title: str
+    total: float
+    totalWords: str
+    parts: list[WhyPart]
+    whatWouldChangeIt: str
+
+
 @router.post("/why")
 @for_readers
-def why(body: WhyRequest, request: Request) -> Response:
+def why(body: WhyRequest, request: Request) -> WhyView:
     found = explain(_reading(body, request), body.against)
-    return JSONResponse(
-        {
-            "title": found.title,
-            "total": found.total.weight,
-            "totalWords": found.total.words,
-            "parts": [part._asdict() | {"words": part.words} for part in found.parts],
-            "whatWouldChangeIt": found.what_would_change_it,
-        }
-    )
+    return {
+        "title": found.title,
+        "total": found.total.weight,
+        "totalWords": found.total.words,
+        "parts": [
+            {"label": part.label, "weight": part.weight, "words": part.words}
+            for part in found.parts
+        ],
+        "whatWouldChangeIt": found.what_would_change_it,
+    }
 
 
 class Subject(Spec):
@@ -65,17 +81,30 @@ class EvidenceRequest(AtCase, Subject):
     """A request for where the model looked."""
 
 
+class Legend(TypedDict):
+    title: str
+    colours: Sequence[str]
+    ticks: Sequence[str]
+
+
+class EvidenceView(TypedDict):
+    caption: str
+    grid: list[list[list[int]]]
+    scale: Legend
+
+
 @router.post("/evidence")
 @for_readers
-def evidence(body: EvidenceRequest, request: Request) -> Response:
+def evidence(body: EvidenceRequest, request: Request) -> EvidenceView:
     """Return a grid of RGBA colours to stretch over the part that the model saw, and its legend."""
     found = body.map_of(_reading(body, request))
-    grid = np.asarray(found.overlay).tolist()
-    return JSONResponse({"caption": found.caption, "grid": grid, "scale": found.scale._asdict()})
+    grid, scale = np.asarray(found.overlay).tolist(), found.scale
+    legend = Legend(title=scale.title, colours=scale.colours, ticks=scale.ticks)
+    return {"caption": found.caption, "grid": grid, "scale": legend}
 
 
 @router.post("/better-model")
-def better_model(body: AtCase, request: Request) -> Response:
+def better_model(body: AtCase, request: Request) -> str | None:
     """Return the name of a bundled model to which this image is familiar, or null.
 
     Only models that bring their own backbone are tried, so that nothing is downloaded unasked.
@@ -88,16 +117,21 @@ def better_model(body: AtCase, request: Request) -> Response:
             with reading.project.pictures.opened(reading.case.image) as image:
                 pixels = model.preprocessing.pixels(image)
             if not model.observe_features(model.extractor(pixels[None])[0]).unusual:
-                return JSONResponse(name)
-    return JSONResponse(None)
+                return name
+    return None
 
 
 class Handover(AtCase):
     model: str
 
 
+class HandedOver(TypedDict):
+    project: str  # its name
+    case: int
+
+
 @router.post("/hand-over")
-def hand_over(body: Handover) -> Response:
+def hand_over(body: Handover) -> HandedOver:
     """Add the case's image, without anybody's answers, to a bundled model's project."""
     if body.model not in library.bundled():
         raise DataError(f"There is no bundled model named '{body.model}'.")
@@ -114,9 +148,7 @@ def hand_over(body: Handover) -> Response:
     target = models.helped_by(service.store(), model)
     file = Incoming(case.name, lambda: content, stored_as=case.image)
     add_files(target, [file], find_masks=False)
-    return JSONResponse(
-        {"project": target.name, "case": target.cases.of_image(case.image)[0].number}
-    )
+    return {"project": target.name, "case": target.cases.of_image(case.image)[0].number}
 
 
 class Download(AtCase):

@@ -1,12 +1,15 @@
-"""What the routes share: who is asking, and how an error is put."""
+"""What the routes share: who is asking, and how a reply or an error is sent."""
 
 import logging
-from typing import Literal
+from collections.abc import Callable
+from functools import wraps
+from inspect import iscoroutinefunction
+from typing import Any, Literal
 from urllib.parse import unquote
 
+from fastapi import APIRouter
 from pydantic import Field
 from pydantic_core import to_json
-from starlette.background import BackgroundTask
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -51,10 +54,33 @@ class AtCase(Viewer):
     case: int
 
 
-def quick_reply(content: object, background: BackgroundTask | None = None) -> Response:
-    """JSON that somebody is waiting for. Compressing it would take longer than sending it."""
-    headers = {"Content-Encoding": "identity"}
-    return Response(to_json(content), 200, headers, "application/json", background)
+def _as_response(reply: object) -> Response:
+    """Somebody is waiting for it, and compressing it would take longer than sending it."""
+    if isinstance(reply, Response):
+        return reply
+    content = to_json(reply, inf_nan_mode="null")
+    return Response(content, 200, {"Content-Encoding": "identity"}, "application/json")
+
+
+class PageRouter(APIRouter):
+    """The routes of our own pages, whose JavaScript types are generated from their annotations.
+
+    A route takes a model as `body`, or as `about` in the query if its body is a file. It returns a
+    `Response` for a file. Anything else is sent as JSON without being validated or copied, since
+    mypy and the tests have checked it.
+    """
+
+    def add_api_route(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        @wraps(endpoint)
+        def reply(**arguments: object) -> Response:
+            return _as_response(endpoint(**arguments))
+
+        @wraps(endpoint)
+        async def await_reply(**arguments: object) -> Response:
+            return _as_response(await endpoint(**arguments))
+
+        wrapped = await_reply if iscoroutinefunction(endpoint) else reply
+        super().add_api_route(path, wrapped, **options | {"response_model": None})
 
 
 def picture_reply(content: bytes) -> Response:

@@ -1,61 +1,86 @@
 """The routes of the Review page: opening a case, acting on it, and its picture."""
 
-from dataclasses import asdict
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NotRequired
 
-from fastapi import APIRouter, Request, Response
-from fastapi.responses import JSONResponse
-from pydantic import Field, ValidationError
+from fastapi import Request, Response
+from pydantic import BeforeValidator, Field, ValidationError
+from typing_extensions import TypedDict
 
 from ecbm_core.errors import DataError, EcbmError, MissingError, StorageError
 from ecbm_core.images import masks
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import jpeg_url, to_jpeg, to_png
 from ecbm_core.predictions import familiarity, models
-from ecbm_core.predictions.learned import lineage
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import Filter, Search
 from ecbm_core.project import Project
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.names import reviewer_name
-from ecbm_core.review.actions import Action
+from ecbm_core.review.actions import Action, parse_action
 from ecbm_core.schema import Spec
 from ecbm_core.server.examples import examples_for
-from ecbm_core.server.readers import Reader
+from ecbm_core.server.readers import NothingToRead, Reader
 from ecbm_core.server.requests import (
     AtCase,
     InProject,
+    PageRouter,
     Viewer,
     explain,
     person_at,
     picture_reply,
-    quick_reply,
 )
 from ecbm_core.server.rights import for_readers
 from ecbm_core.server.service import service
-from ecbm_core.server.views import view_of
+from ecbm_core.server.views import NamedModel, View, named_model, view_of
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies.owners import Person
 
-router = APIRouter()
+router = PageRouter()
 _MOST_PASSED_OVER = 500
 
 
+def _upgraded(fields: object) -> object:
+    """Drop what the Count page used to send with an artefact, which may still wait in an outbox."""
+    if isinstance(fields, dict) and fields.get("kind") == "artefact":
+        dropped = ("question", "value", "reason")
+        return {name: each for name, each in fields.items() if name not in dropped}
+    return fields
+
+
+# It is parsed when its turn comes, so that a bad one is refused by itself.
+_SentAction = Annotated[dict[str, Any], BeforeValidator(_upgraded, json_schema_input_type=Action)]
+
+
 class Actions(Spec):
-    actions: list[dict[str, Any]] = Field(max_length=200)  # each an `Action` and its `project`
+    actions: list[_SentAction] = Field(max_length=200)
     tab: str = ""
     then_view: AtCase | None = None
 
 
+class ActionResult(TypedDict):
+    outcome: Literal["saved", "refused", "retry"]
+    error: NotRequired[str]
+    isUnexpected: NotRequired[bool]
+    done: NotRequired[list[int]]  # this and the rest are as in `Result`
+    left: NotRequired[dict[str, int]]
+    what: NotRequired[str]
+
+
+class Acted(TypedDict):
+    results: list[ActionResult]
+    view: View | None
+
+
 @router.post("/actions")
 @for_readers
-def act(body: Actions, request: Request) -> Response:
+def act(body: Actions, request: Request) -> Acted:
     """In order. Each is `saved`, `refused` for good, or to `retry` along with those after it."""
     results = []
     view = None
     with service.background.held_back():
         for fields in body.actions:
-            results.append(_attempt(dict(fields), body.tab, request))
+            results.append(_attempt(fields, body.tab, request))
             if results[-1]["outcome"] == "retry":
                 break
         if body.then_view:
@@ -64,20 +89,19 @@ def act(body: Actions, request: Request) -> Response:
                 view = view_of(predictions, body.then_view.case, body.then_view.as_known(request))
             except Exception as error:  # the results must get through; the page asks again
                 explain(error)
-    return quick_reply({"results": results, "view": view})
+    return {"results": results, "view": view}
 
 
-def _attempt(fields: dict[str, Any], tab: str, request: Request) -> dict[str, Any]:
+def _attempt(fields: dict[str, Any], tab: str, request: Request) -> ActionResult:
     try:
-        viewer = Viewer(
-            project=fields.pop("project", None), tab=tab, reviewer=fields.get("reviewer", "")
-        )
+        sender = {name: fields[name] for name in ("project", "reviewer") if name in fields}
+        viewer = Viewer(tab=tab, **sender)
         reviewer = reviewer_name(viewer.as_known(request).reviewer)
         is_practice = service.practice.holds(viewer.project)
         if not is_practice and reviewer != reviewer_name(viewer.reviewer):
             service.project(viewer.project)  # nobody can log in to one that is gone
             return {"outcome": "retry", "error": f"Log in as {viewer.reviewer} to save their work."}
-        action = Action.model_validate(fields | {"reviewer": reviewer})
+        action = parse_action(fields | {"reviewer": reviewer})
         if action.kind == "carry_over" and request.state.identity:
             raise DataError("With a login, work stays under the name of whoever did it.")
         project = service.project(viewer.project)
@@ -87,14 +111,15 @@ def _attempt(fields: dict[str, Any], tab: str, request: Request) -> dict[str, An
             service.move_tab(project, tab, reviewer, None)
     except ValidationError as error:
         first = error.errors()[0]
-        return {"outcome": "refused", "error": f"{first['loc'][0]}: {first['msg']}."}
+        place = first["loc"][:2] or ["kind"]  # in an action, its kind comes before the field
+        return {"outcome": "refused", "error": f"{place[-1]}: {first['msg']}."}
     except StorageError as error:
         return {"outcome": "retry", "error": explain(error)}
     except EcbmError as error:
         return {"outcome": "refused", "error": explain(error)}
     except Exception as error:  # it may pass, so the page tries a few times before it gives up
         return {"outcome": "retry", "error": explain(error), "isUnexpected": True}
-    return {"outcome": "saved", **asdict(result)}
+    return {"outcome": "saved", "done": result.done, "left": result.left, "what": result.what}
 
 
 class Opening(Viewer):
@@ -106,15 +131,22 @@ class Opening(Viewer):
     only: Filter = Filter()
 
 
+class Opened(TypedDict):
+    view: View | None
+    passedOver: list[str]  # the names of cases whose image is missing
+    upcoming: NotRequired[str | None]  # the image that will probably be wanted next
+    empty: NotRequired[NothingToRead]
+
+
 @router.post("/open")
 @for_readers
-def open_case(body: Opening, request: Request) -> Response:
+def open_case(body: Opening, request: Request) -> Opened:
     with service.background.held_back():
         project = service.project(body.project)
         predictions = Predictions(project)
         viewer = body.as_known(request)
         if reader := blind_reader(project, viewer):
-            return JSONResponse(_open_for(reader, predictions, body, viewer))
+            return _open_for(reader, predictions, body, viewer)
         missing: list[CaseRecord] = []
         number: int | None = body.case
         if body.way in ("start", "unfinished", "next"):
@@ -132,13 +164,11 @@ def open_case(body: Opening, request: Request) -> Response:
             upcoming = _look_for(predictions, onward, viewer, [], give_up_after=1)
         elif body.way == "unfinished":
             service.move_tab(project, body.tab, viewer.reviewer, None)
-    return JSONResponse(
-        {
-            "view": view,
-            "passedOver": [case.name for case in missing],
-            "upcoming": upcoming and project.cases.get(upcoming).image,
-        }
-    )
+    return {
+        "view": view,
+        "passedOver": [case.name for case in missing],
+        "upcoming": project.cases.get(upcoming).image if upcoming else None,
+    }
 
 
 def blind_reader(project: ProjectStore, viewer: Viewer) -> Reader | None:
@@ -146,9 +176,7 @@ def blind_reader(project: ProjectStore, viewer: Viewer) -> Reader | None:
     return Reader(project, design, viewer.reviewer) if design.blinds(viewer.reviewer) else None
 
 
-def _open_for(
-    reader: Reader, predictions: Predictions, body: Opening, viewer: Viewer
-) -> dict[str, Any]:
+def _open_for(reader: Reader, predictions: Predictions, body: Opening, viewer: Viewer) -> Opened:
     position: int | None = body.case
     passed_over: list[str] = []
     if body.way != "case":
@@ -161,25 +189,25 @@ def _open_for(
     return {
         "view": view,
         "passedOver": passed_over,
-        "upcoming": upcoming and reader.image_at(upcoming),
+        "upcoming": reader.image_at(upcoming) if upcoming else None,
     }
 
 
 @router.post("/first-unfinished")
 @for_readers
-def first_unfinished(body: Opening, request: Request) -> Response:
+def first_unfinished(body: Opening, request: Request) -> int | None:
     project, viewer = service.project(body.project), body.as_known(request)
     if reader := blind_reader(project, viewer):
-        return JSONResponse(reader.following(0, unfinished=True).position)
+        return reader.following(0, unfinished=True).position
     looking = body.model_copy(update={"way": "unfinished"})
-    return JSONResponse(_look_for(Predictions(project), looking, viewer, []))
+    return _look_for(Predictions(project), looking, viewer, [])
 
 
 @router.post("/view")
 @for_readers
-def view(body: AtCase, request: Request) -> Response:
+def view(body: AtCase, request: Request) -> View:
     predictions = Predictions(service.project(body.project))
-    return JSONResponse(view_of(predictions, body.case, body.as_known(request)))
+    return view_of(predictions, body.case, body.as_known(request))
 
 
 def _look_for(
@@ -216,9 +244,26 @@ def _look_for(
     return None
 
 
+class AddingProgress(TypedDict):
+    done: int
+    total: int
+
+
+class ProjectState(TypedDict):
+    run: str
+    revision: int
+    model: NamedModel | None
+    cases: int
+    isBlind: bool
+    waiting: int
+    problem: str
+    adapting: familiarity.AdaptingRound | None
+    adding: AddingProgress | None
+
+
 @router.post("/state")
 @for_readers
-def state(body: InProject, request: Request) -> Response:
+def state(body: InProject, request: Request) -> ProjectState:
     """Each page asks every few seconds, which is how a change reaches every open tab."""
     project = service.project(body.project)
     predictions = Predictions(project)
@@ -230,41 +275,42 @@ def state(body: InProject, request: Request) -> Response:
     adding = service.adding.get(project.id)
     is_blind = record.has_study and project.study.is_blind(person_at(request).name)
     notice = None if is_blind else familiarity.notice(predictions)
-    return JSONResponse(
-        {
-            "run": service.run,
-            "revision": record.revision,
-            "model": model
-            and {"name": model.name, "version": model.version, "lineage": lineage(model)},
-            "cases": project.cases.count(),
-            "isBlind": is_blind,
-            "waiting": 0 if is_blind else predictions.waiting(),
-            "problem": "" if is_blind else problem,
-            "adapting": notice and notice._asdict(),
-            "adding": adding and {"done": adding.done, "total": adding.total},
-        }
-    )
+    return {
+        "run": service.run,
+        "revision": record.revision,
+        "model": model and named_model(model),
+        "cases": project.cases.count(),
+        "isBlind": is_blind,
+        "waiting": 0 if is_blind else predictions.waiting(),
+        "problem": "" if is_blind else problem,
+        "adapting": notice,
+        "adding": {"done": adding.done, "total": adding.total} if adding else None,
+    }
 
 
 @router.post("/reviewers")
 @for_readers
-def reviewers(body: InProject) -> Response:
+def reviewers(body: InProject) -> Sequence[str]:
     """The names to offer. While a study runs, these are its readers."""
     project = service.project(body.project)
     design = project.study.design()
-    return JSONResponse(design.readers if design.is_running else project.reviews.reviewers())
+    return design.readers if design.is_running else project.reviews.reviewers()
+
+
+class ExampleCard(TypedDict):
+    name: str
+    thumbnail: str
 
 
 @router.post("/examples")
 @for_readers
-def examples(body: InProject) -> Response:
+def examples(body: InProject) -> list[ExampleCard]:
     project = service.project(body.project)
     model = None if project.study.design().is_running else Predictions(project).model
-    listed = [
+    return [
         {"name": each.name, "thumbnail": jpeg_url(to_jpeg(open_image(each.content), longest=96))}
         for each in examples_for(model)
     ]
-    return JSONResponse(listed)
 
 
 class PictureRequest(InProject):

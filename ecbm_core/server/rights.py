@@ -6,6 +6,7 @@ A route is closed to blind readers unless it is marked `for_readers`, so a new o
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from inspect import unwrap
 from typing import Any, TypeVar
 
 from fastapi import Request
@@ -36,7 +37,8 @@ def for_owners(endpoint: Endpoint) -> Endpoint:
 async def check(request: Request) -> None:
     """Runs before every route."""
     route = request.scope["route"]
-    if route.endpoint in _FOR_READERS:
+    endpoint = unwrap(route.endpoint)
+    if endpoint in _FOR_READERS:
         return
     named: list[object] = list(request.query_params.getlist("project"))
     if route.body_field:  # else the body is a file, which the route reads as it arrives
@@ -47,7 +49,7 @@ async def check(request: Request) -> None:
     except ValidationError:
         raise DataError("project: Name the project that this is about.") from None
     for project in projects:
-        await run_in_threadpool(_check, project, person_at(request), route.endpoint in _FOR_OWNERS)
+        await run_in_threadpool(_check, project, person_at(request), endpoint in _FOR_OWNERS)
 
 
 def _check(project: int, person: Person, is_for_owners: bool) -> None:

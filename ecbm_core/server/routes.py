@@ -28,6 +28,8 @@ from ecbm_core.server.requests import explain, status_of
 from ecbm_core.storage.paths import product_root
 
 PREFIX = "ecbm"
+_PAGES = reviewing, uploads, listing, counting, reasons, questioning, labelling, adjudicating
+ROUTERS = [page.router for page in _PAGES]
 
 
 async def _refusal(request: Request, error: Exception) -> Response:
@@ -41,9 +43,8 @@ async def _refusal(request: Request, error: Exception) -> Response:
 
 def actions_app(access: Callable[[], Access]) -> Guard:
     app = FastAPI(openapi_url=None, dependencies=[Depends(rights.check)])
-    pages = reviewing, uploads, listing, counting, reasons, questioning, labelling, adjudicating
-    for page in pages:
-        app.include_router(page.router)
+    for router in ROUTERS:
+        app.include_router(router)
     for kind in (EcbmError, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _refusal)
     return Guard(app, access)

@@ -3,12 +3,12 @@
 import tempfile
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import IO, Annotated, Any
+from typing import IO, Annotated, cast
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import BackgroundTasks, Query, Request, Response
 from pydantic import Field
-from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
+from typing_extensions import TypedDict
 
 from ecbm_core.data.tables.sheets import parse_sheet
 from ecbm_core.errors import DataError, EcbmError, storage_error
@@ -23,14 +23,20 @@ from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Step
 from ecbm_core.project import Project
 from ecbm_core.records.cases import CaseRecord
-from ecbm_core.server.requests import Viewer, file_in, person_at, picture_reply, quick_reply
+from ecbm_core.server.requests import (
+    PageRouter,
+    Viewer,
+    file_in,
+    person_at,
+    picture_reply,
+)
 from ecbm_core.server.service import service
-from ecbm_core.server.views import view_of
+from ecbm_core.server.views import View, view_of
 from ecbm_core.storage.paths import data_home
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies.owners import Person
 
-router = APIRouter()
+router = PageRouter()
 LARGEST_ZIP = 2000 * 1024**2
 _IN_MEMORY = 32 * 1024**2
 
@@ -42,6 +48,23 @@ class Upload(Viewer):
     more_to_come: bool = False  # so a mask or a table is to be sent again after the rest
     then_view: bool = False
     frame: int | None = Field(default=None, ge=0)
+
+
+class Uploaded(TypedDict, total=False):
+    """What came of a file. Its counts and messages are those of `Added`."""
+
+    added: int
+    known: int
+    restored: int
+    masks: int
+    found: int
+    skipped: list[str]
+    notes: list[str]
+    case: int | None
+    putOff: bool  # it is to be sent again after the rest
+    frames: int  # it is to be sent again with one of these chosen
+    view: View
+    isStoredAsSent: bool
 
 
 async def _receive(request: Request, name: str, file: IO[bytes]) -> None:
@@ -58,30 +81,33 @@ async def _receive(request: Request, name: str, file: IO[bytes]) -> None:
 
 
 @router.post("/upload")
-async def upload(about: Annotated[Upload, Query()], request: Request) -> Response:
+async def upload(
+    about: Annotated[Upload, Query()], request: Request, afterwards: BackgroundTasks
+) -> Uploaded:
     with tempfile.SpooledTemporaryFile(_IN_MEMORY) as file:
         await _receive(request, about.name, file)
         return await run_in_threadpool(
-            _take, about, about.as_known(request), person_at(request), file
+            _take, about, about.as_known(request), person_at(request), file, afterwards
         )
 
 
-def _take(about: Upload, viewer: Viewer, person: Person, file: IO[bytes]) -> Response:
+def _take(
+    about: Upload, viewer: Viewer, person: Person, file: IO[bytes], afterwards: BackgroundTasks
+) -> Uploaded:
     project = service.project(about.project)
-    result = project.receipt(about.key)
-    afterwards = None
+    result = cast("Uploaded | None", project.receipt(about.key))
     is_bulk = about.is_folder or sources.is_zip(about.name)
     with nullcontext() if is_bulk else service.background.held_back():
         if result is None:
             result = _add(project, about, person, file)
             # An add can be repeated without harm, so the person need not wait for its receipt.
-            afterwards = BackgroundTask(_save_receipt, project, about.key, dict(result))
+            afterwards.add_task(_save_receipt, project, about.key, result.copy())
         case = project.cases.find(result.get("case") or 0)
         if case and about.then_view:
             result["view"] = view_of(Predictions(project), case.number, viewer)
             result["isStoredAsSent"] = bool(result["added"]) and _is_as_sent(project, case, file)
             service.move_tab(project, about.tab, viewer.reviewer, case.number)
-    return quick_reply(result, afterwards)
+    return result
 
 
 def _is_as_sent(project: ProjectStore, case: CaseRecord, file: IO[bytes]) -> bool:
@@ -90,14 +116,14 @@ def _is_as_sent(project: ProjectStore, case: CaseRecord, file: IO[bytes]) -> boo
     return project.pictures.is_displayed_as(case.image, file.read())
 
 
-def _save_receipt(project: ProjectStore, key: str, result: dict[str, Any]) -> None:
+def _save_receipt(project: ProjectStore, key: str, result: Uploaded) -> None:
     """Without its messages, which hold file names and would outlive a deleted case."""
     if "added" in result and not result["skipped"]:
         with suppress(EcbmError), project.transaction():
-            project.save_receipt(key, result | {"notes": []})
+            project.save_receipt(key, {**result, "notes": []})
 
 
-def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) -> dict[str, Any]:
+def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) -> Uploaded:
     if about.is_folder:
         _check_is_no_reader(person)
     if about.is_folder or sources.is_zip(about.name):
@@ -123,7 +149,7 @@ def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) 
     return _counted(added) | {"case": extents[0].number if extents else None}
 
 
-def _counted(added: Added) -> dict[str, Any]:
+def _counted(added: Added) -> Uploaded:
     return {
         "added": added.new,
         "known": added.known,

@@ -1,12 +1,15 @@
-"""What the Review panel is given to draw. assets/web/types.d.ts names the same fields."""
+"""What the Review panel is given to draw."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Literal
+
+from typing_extensions import TypedDict
 
 from ecbm_core.errors import ImageError
+from ecbm_core.images.boxes import Box
 from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model import finding, library
 from ecbm_core.model.model import Model
@@ -19,11 +22,17 @@ from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.checklists import checklists_of, group_label, name_within_group
 from ecbm_core.records.form import CLASS, Form, Question
 from ecbm_core.records.labels import NO_LABEL
-from ecbm_core.review.case_description import CaseDescription, describe
-from ecbm_core.review.case_findings import thousandths
+from ecbm_core.review.case_description import (
+    CaseDescription,
+    ClassChance,
+    Notice,
+    Outlook,
+    describe,
+)
+from ecbm_core.review.case_findings import ValueOrigin, thousandths
 from ecbm_core.review.reading import Reading
 from ecbm_core.schema import sentence_case
-from ecbm_core.server.readers import Reader
+from ecbm_core.server.readers import Reader, ShownLabel, shown_label
 from ecbm_core.server.requests import Viewer
 from ecbm_core.server.service import service
 from ecbm_core.store.cases import Extent
@@ -34,7 +43,27 @@ _OPEN = Filter(status="open")
 _NONE = -1  # in place of a value's index
 
 
-def _question(question: Question, questions: Form) -> dict[str, Any]:
+class QuestionView(TypedDict):
+    name: str
+    label: str
+    short: str
+    tick: str | None  # its name within a checklist: a group of yes/no concepts, shown as one line
+    group: str | None
+    values: Sequence[str]
+    definition: str
+    ordered: bool
+    hasGuide: bool
+
+
+class FormView(TypedDict):
+    key: str
+    edition: int
+    classes: Sequence[str]
+    classQuestion: QuestionView | None
+    concepts: list[QuestionView]
+
+
+def _question(question: Question, questions: Form) -> QuestionView:
     within_group = name_within_group(question)
     return {
         "name": question.name,
@@ -50,7 +79,7 @@ def _question(question: Question, questions: Form) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=16)
-def _schema(questions: Form) -> dict[str, Any]:
+def _schema(questions: Form) -> FormView:
     class_question = questions.by_name.get(CLASS)
     return {
         "key": str(zlib.crc32(questions.to_json().encode())),
@@ -61,7 +90,7 @@ def _schema(questions: Form) -> dict[str, Any]:
     }
 
 
-def schema_for(questions: Form, known_key: str) -> dict[str, Any] | None:
+def schema_for(questions: Form, known_key: str) -> FormView | None:
     """None if the tab has these questions already."""
     schema = _schema(questions)
     return None if schema["key"] == known_key else schema
@@ -80,15 +109,19 @@ def _indices(questions: Form, values: Mapping[str, str | None]) -> list[int]:
     return [places.get(values.get(name), _NONE) for name, places in _places(questions).items()]
 
 
-def _belief(reading: Reading, posterior: Posterior | None) -> dict[str, list[int]]:
-    """`p` has every concept's values end to end, and `_NONE` for a concept that the model lacks."""
+class Belief(TypedDict):
+    """What the model believes of the concepts, with -1 for those that it lacks."""
+
+    p: list[int]  # in thousandths, for every concept's values end to end
+    shown: list[int]  # the index of each concept's likeliest value
+
+
+def _belief(reading: Reading, posterior: Posterior | None) -> Belief:
     return _drawn(reading.questions, posterior and reading.outputs, posterior)
 
 
 @lru_cache(maxsize=16)
-def _drawn(
-    questions: Form, outputs: OutputMap | None, posterior: Posterior | None
-) -> dict[str, list[int]]:
+def _drawn(questions: Form, outputs: OutputMap | None, posterior: Posterior | None) -> Belief:
     known = thousandths(outputs, posterior) if outputs and posterior else {}
     predicted = labels_of(posterior, outputs) if outputs and posterior else {}
     return {
@@ -101,7 +134,22 @@ def _drawn(
     }
 
 
-def _concepts(reading: Reading, description: CaseDescription) -> dict[str, Any]:
+class _ConceptFields(TypedDict):
+    p: list[int]  # as in `Belief`
+    percents: list[str]  # the same, in words
+    shown: list[int]  # this and the next four have an entry for each concept
+    origins: list[ValueOrigin]
+    remarks: list[str]
+    answered: list[int]
+    inferred: list[int]
+    cantTell: list[str]
+    worthALook: list[str | None]
+    question: str | None
+    outlook: Outlook | None
+    before: Belief
+
+
+def _concepts(reading: Reading, description: CaseDescription) -> _ConceptFields:
     questions, after = reading.questions, reading.after
     answers, findings = reading.review.values, description.findings
     now = _belief(reading, after)
@@ -121,12 +169,27 @@ def _concepts(reading: Reading, description: CaseDescription) -> dict[str, Any]:
         "cantTell": [name for name, value in answers.items() if value is None],
         "worthALook": [reading.outputs.question.get(name) for name in worth_a_look],
         "question": reading.next_question,
-        "outlook": description.outlook and description.outlook._asdict(),
+        "outlook": description.outlook,
         "before": _belief(reading, reading.baseline),
     }
 
 
-def _class(reading: Reading, description: CaseDescription) -> dict[str, Any]:
+class VerdictView(TypedDict):
+    heading: str
+    note: str
+    isDoubtful: bool
+
+
+class _ClassFields(TypedDict):
+    verdict: VerdictView
+    shownClass: ShownLabel
+    knownClass: str | None
+    classesTitle: str
+    classes: list[ClassChance]
+    predictedClass: str | None
+
+
+def _class(reading: Reading, description: CaseDescription) -> _ClassFields:
     shown = reading.labels.get(CLASS, NO_LABEL)
     source = "accepted" if CLASS in labels.accepted(reading.review) else shown.source
     if CLASS not in reading.questions:
@@ -134,16 +197,29 @@ def _class(reading: Reading, description: CaseDescription) -> dict[str, Any]:
     heading, note, is_doubtful = description.verdict
     return {
         "verdict": {"heading": heading, "note": note, "isDoubtful": is_doubtful},
-        "shownClass": {"value": shown.value, "source": source, "probability": shown.probability},
+        "shownClass": shown_label(shown._replace(source=source)),
         "knownClass": reading.review.values.get(CLASS),
         "classesTitle": description.classes_title,
-        "classes": [each._asdict() for each in description.classes],
+        "classes": description.classes,
         "predictedClass": reading.first_class,
     }
 
 
-def about_image(project: ProjectStore, case: CaseRecord, name: str) -> dict[str, Any]:
+class Scan(TypedDict):
     """What the viewer needs to draw a case."""
+
+    number: int  # for a study's reader, its position in their order
+    image: str
+    name: str
+    box: Box | None
+    group: str | None
+    size: tuple[int, int] | None
+    missing: str  # why the image can't be shown
+    pixelSize: tuple[float, float] | None
+    masks: Sequence[str]
+
+
+def about_image(project: ProjectStore, case: CaseRecord, name: str) -> Scan:
     image = project.images.find(case.image)
     try:
         project.pictures.check(case.image, name)
@@ -156,6 +232,7 @@ def about_image(project: ProjectStore, case: CaseRecord, name: str) -> dict[str,
         "image": case.image,
         "name": name,
         "box": case.box,
+        "group": case.group,
         "size": size,
         "missing": missing,
         "pixelSize": image and image.pixel_size,
@@ -163,7 +240,19 @@ def about_image(project: ProjectStore, case: CaseRecord, name: str) -> dict[str,
     }
 
 
-def _case(reading: Reading) -> dict[str, Any]:
+class RegionView(TypedDict):
+    number: int
+    box: Box | None
+
+
+class CaseView(Scan):
+    split: str | None
+    seen: Box | None  # by the model
+    crop: Box | None
+    regions: list[RegionView]
+
+
+def _case(reading: Reading) -> CaseView:
     """Its reference label and its other columns are not for readers."""
     project, case = reading.project, reading.case
     about = about_image(project, case, case.name)
@@ -172,16 +261,27 @@ def _case(reading: Reading) -> dict[str, Any]:
         regions = [Extent(about["number"], case.box)]
     else:
         regions = project.cases.extents(case.image)
-    return about | {
-        "group": case.group,
+    return {
+        **about,
         "split": case.split,
         "seen": about["size"] and reading.seen_box(about["size"]),
         "crop": reading.review.crop,
-        "regions": [each._asdict() for each in regions],
+        "regions": [{"number": each.number, "box": each.box} for each in regions],
     }
 
 
-def _study(reading: Reading) -> dict[str, Any] | None:
+class StudyView(TypedDict):
+    """A study reader's progress, on the open case and in all."""
+
+    reading: int
+    readings: int
+    isFinished: bool
+    assigned: int
+    finished: int
+    required: list[str]
+
+
+def _study(reading: Reading) -> StudyView | None:
     turn = reading.turn
     if turn is None:
         return None
@@ -196,7 +296,19 @@ def _study(reading: Reading) -> dict[str, Any] | None:
     }
 
 
-def _own(reading: Reading) -> dict[str, Any]:
+class _ReviewFields(TypedDict):
+    reviewer: str
+    hasSaid: bool
+    hasAnswers: bool
+    acceptance: Literal["accepted", "bulk accepted"] | None
+    skipped: bool
+    note: str
+    undo: str | None
+    redo: str | None
+    isFlagged: bool
+
+
+def _own(reading: Reading) -> _ReviewFields:
     review, number = reading.review, reading.case.number
     to_undo = reading.project.reviews.to_undo(number, review)
     to_redo = reading.project.reviews.to_redo(number, review)
@@ -227,21 +339,41 @@ def reading_of(predictions: Predictions, number: int, viewer: Viewer) -> Reading
     return reading
 
 
-def _model(reading: Reading) -> dict[str, Any] | None:
+class AdvisedModel(TypedDict):
+    name: str
+    expects: str
+    downloads: bool
+
+
+class NamedModel(TypedDict):
+    name: str
+    version: str
+    lineage: str  # the same for one refit after another
+
+
+class ModelView(NamedModel):
+    unusual: bool
+    findsCells: bool
+    advised: AdvisedModel | None
+
+
+def named_model(model: Model) -> NamedModel:
+    return {"name": model.name, "version": model.version, "lineage": lineage(model)}
+
+
+def _model(reading: Reading) -> ModelView | None:
     model = reading.model
     if not (model and reading.after):
         return None
     return {
-        "name": model.name,
-        "version": model.version,
-        "lineage": lineage(model),
+        **named_model(model),
         "unusual": reading.is_unusual,
         "findsCells": model.finder is not None,
         "advised": _advised_instead(model) if reading.is_unusual else None,
     }
 
 
-def _advised_instead(model: Model) -> dict[str, Any] | None:
+def _advised_instead(model: Model) -> AdvisedModel | None:
     """Describe the bundled model that this one's manifest names for images it finds unusual."""
     folder = library.bundled().get(model.manifest.advice.for_unusual)
     if folder is None:
@@ -251,7 +383,26 @@ def _advised_instead(model: Model) -> dict[str, Any] | None:
     return {"name": folder.name, "expects": manifest.data.expects, "downloads": not is_stored}
 
 
-def view_of(predictions: Predictions, number: int, viewer: Viewer) -> dict[str, Any]:
+class View(_ReviewFields, _ConceptFields, _ClassFields):
+    """One case for one person. Its words come from `CaseDescription`, as the PDF's do."""
+
+    project: int
+    revision: int
+    saved: bool
+    study: StudyView | None
+    open: int | None
+    schema: FormView | None
+    case: CaseView
+    model: ModelView | None
+    problem: str
+    notices: list[Notice]
+    summary: str
+    framing: str
+    conceptsNote: str
+    cautions: dict[str, str]
+
+
+def view_of(predictions: Predictions, number: int, viewer: Viewer) -> View:
     project = predictions.project
     record = project.record()  # read first, so that no later change is missed
     if record.has_study:
@@ -270,7 +421,7 @@ def view_of(predictions: Predictions, number: int, viewer: Viewer) -> dict[str, 
         "case": case,
         "model": _model(reading),
         "problem": reading.problem,
-        "notices": [notice._asdict() for notice in description.notices],
+        "notices": description.notices,
         "summary": description.summary,
         "framing": description.framing,
         "conceptsNote": description.concepts_note,

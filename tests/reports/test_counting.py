@@ -1,7 +1,6 @@
 """Fields become cases, and cases a count. The films are synthetic, so classes are answered."""
 
 import json
-import uuid
 from contextlib import suppress
 
 import pypdfium2
@@ -20,9 +19,10 @@ from ecbm_core.records.clock import now
 from ecbm_core.records.projects import ModelUse
 from ecbm_core.reports.count_report import UNFAMILIAR, Count, Counted
 from ecbm_core.reports.counting import EMPTY, Gallery
-from ecbm_core.review.actions import Action, CaseRef, perform, ref_of
+from ecbm_core.review.actions import AnswerAction, perform, ref_of
 from ecbm_core.review.reading import Reading
 from ecbm_core.store.home import Store
+from tests.support.projects import action
 from tests.support.smears import field, write_fields
 
 RELEASED = ["ac139b6be1f4", "b3ff82092cb2"]  # how review databases know the first blood-cells
@@ -43,9 +43,7 @@ def store():
 
 
 def act(store, kind, case, reviewer="ann", **details):
-    cases = [CaseRef(number=case)]
-    action = Action(key=uuid.uuid4().hex, kind=kind, cases=cases, reviewer=reviewer, **details)
-    return perform(Predictions(store.get("films")), action)
+    return perform(Predictions(store.get("films")), action(kind, case, reviewer, **details))
 
 
 def count_of(store, group):
@@ -125,13 +123,13 @@ def test_a_region_moves_only_while_its_answers_stay_true(project, store):
 
 
 def test_no_answer_lands_on_what_a_region_has_been_moved_onto(project, store):
-    shown = CaseRef(**ref_of(store.get("films").cases.get(1)))
+    shown = ref_of(store.get("films").cases.get(1))
     act(store, "answer", 1, value="Basophil")
     act(store, "undo", 1)
     act(store, "move", 1, "bo", box=(300, 10, 380, 90))
     with suppress(DataError):
         act(store, "redo", 1)
-    late = Action(key="late", kind="answer", cases=[shown], reviewer="ann", value="Basophil")
+    late = AnswerAction(key="late", kind="answer", cases=[shown], reviewer="ann", value="Basophil")
     with pytest.raises(DataError, match="moved since it was shown"):
         perform(Predictions(store.get("films")), late)
     assert count_of(store, "patient 7").checked == 0
@@ -210,7 +208,7 @@ def test_a_class_that_never_had_concepts_shows_none(project):
 
 def test_another_laboratory_is_noticed_once_and_asked_about_the_class(project, store, tmp_path):
     rows = store.get("films")
-    assert familiarity.notice(Predictions(rows)) == ("offered", 0, 6)
+    assert familiarity.notice(Predictions(rows)) == familiarity.AdaptingRound("offered", 0, 6)
     asks = project.next_questions(8, reviewer="ann")
     assert sum(ask.question == "class" for ask in asks) == 6
     assert len(asks) == 8

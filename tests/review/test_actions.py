@@ -7,7 +7,7 @@ import pytest
 from ecbm_core import DataError, EcbmError, StorageError
 from ecbm_core.predictions.search import DISPUTED
 from ecbm_core.records.form import CLASS
-from ecbm_core.review.actions import Action, CaseRef
+from ecbm_core.review.actions import CaseRef, PlainAction
 from ecbm_core.store.home import Store
 from tests.support.projects import Work, action, other_value, values_of
 
@@ -165,7 +165,7 @@ def test_a_card_that_has_changed_is_not_accepted(work, second):
     card = CaseRef(number=1, stamp=shown.stamp(0))
     work.use(second)
     with pytest.raises(DataError, match="changed after its card was shown"):
-        work.send(Action(key="k", kind="bulk_accept", cases=[card], reviewer="ann"))
+        work.send(PlainAction(key="k", kind="bulk_accept", cases=[card], reviewer="ann"))
 
 
 def test_a_case_is_open_again_when_the_project_gains_a_question(work, first, second):

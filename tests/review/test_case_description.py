@@ -7,6 +7,7 @@ import math
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
+from pydantic_core import to_jsonable_python
 
 import ecbm_core
 from ecbm_core.explain.saliency import Saliency
@@ -28,7 +29,8 @@ from tests.support.smears import field
 
 def shown_and_printed(work, case=1):
     """Return the page's view and the PDF's text, having checked that the PDF has all its words."""
-    view = view_of(work.predictions, case, Viewer(project=work.project.id, reviewer="ann"))
+    viewer = Viewer(project=work.project.id, reviewer="ann")
+    view = to_jsonable_python(view_of(work.predictions, case, viewer))
     text = text_in(case_report(work.reading(case)))
     words = [
         view["summary"],

@@ -4,7 +4,7 @@ import pytest
 
 from ecbm_core import DataError
 from ecbm_core.intake import regions
-from ecbm_core.review.actions import Action, CaseRef
+from ecbm_core.review.actions import AnswerAction, CaseRef
 from ecbm_core.store.project import ProjectStore
 from tests.support.projects import action, stored_pictures
 
@@ -51,7 +51,7 @@ def test_an_answer_about_a_whole_image_does_not_land_on_a_region(work):
     with work.project.transaction():
         regions.given_with_image(work.project, work.case(1).image, [(4, 4, 30, 30)], "mask")
     shown = CaseRef(number=1, whole=True)
-    late = Action(
+    late = AnswerAction(
         key="k", kind="answer", cases=[shown], reviewer="ann", question="crest", value="no"
     )
     with pytest.raises(DataError, match="made it a region"):

@@ -80,7 +80,7 @@ project = store.get("study")
 
 def delete_cases():
     cases = [{{"number": 13}}, {{"number": 14}}]
-    action = actions.Action(key="key", kind="delete", cases=cases, reviewer="ann")
+    action = actions.PlainAction(key="key", kind="delete", cases=cases, reviewer="ann")
     actions.perform(actions.Predictions(project), action)
 
 {}

@@ -18,7 +18,7 @@ from ecbm_core.networks.specs import EnergySpec
 from ecbm_core.predictions import models, table
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import Search
-from ecbm_core.review.actions import Action, CaseRef, perform
+from ecbm_core.review.actions import CaseRef, parse_action, perform
 from ecbm_core.review.reading import Reading
 from ecbm_core.schema import Concept, Schema
 from ecbm_core.store import answer_matrix
@@ -184,7 +184,7 @@ def action(kind, cases, by="ann", **fields):
     numbers = [cases] if isinstance(cases, int) else cases
     fields.setdefault("key", uuid.uuid4().hex)
     refs = [CaseRef(number=number) for number in numbers]
-    return Action(kind=kind, cases=refs, reviewer=by, **fields)
+    return parse_action({"kind": kind, "cases": refs, "reviewer": by, **fields})
 
 
 def other_value(question, value):
