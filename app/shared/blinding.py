@@ -29,7 +29,7 @@ def guard(project: ProjectStore) -> None:
             ),
             icon=":material/visibility_off:",
         )
-        if login.person().name in design.readers and st.button("Go to my cases", type="primary"):
+        if design.has_reader(login.person().name) and st.button("Go to my cases", type="primary"):
             session.go_to("review")
     st.stop()
 
@@ -49,7 +49,7 @@ def guard_labelled_data(studies: list[ProjectStore]) -> None:
     name = login.person().name
     for project in studies:
         design = project.study.design()
-        if name in design.readers and design.blinds(name):
+        if design.has_reader(name) and design.blinds(name):
             closed = f"You are a reader in the study {project.name}, so this page is closed to you."
             st.info(plain(closed), icon=":material/visibility_off:")
             st.stop()

@@ -41,14 +41,14 @@ def show(current: Current, design: Design) -> None:
 
 def _for_a_reader(current: Current, design: Design) -> None:
     person = login.person()
-    if person.name not in design.readers:
+    if not design.has_reader(person.name):
         st.info(
             "You are not among this study's readers." if person.name else "Give your name above."
         )
     elif not lifecycle.has_finished(current.project, person.name):
         if st.button("Read my cases", type="primary"):
             session.go_to("review")
-    elif person.name in design.owners:
+    elif design.has_owner(person.name):
         with st.popover("Unblind me, to adjudicate", type="primary"):
             st.write(
                 "You will see everything, and your readings are closed. The others stay blind."

@@ -151,7 +151,7 @@ def _turn(project: ProjectStore, reviewer: str) -> Iterator[_Asking]:
     _ = snapshot.doubts, snapshot.checks  # what is slow happens before others have to wait
     with project.transaction(notify=False):
         is_current = project.record().revision == revision
-        yield _Asking(snapshot if is_current else Snapshot(project), reviewer)
+        yield _Asking(snapshot if is_current else Snapshot(project), project.spelling(reviewer))
 
 
 def next_questions(project: ProjectStore, reviewer: str, count: int) -> list[Ask]:

@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Container
+import unicodedata
+from collections.abc import Container, Iterable
 
 from ecbm_core.errors import DataError
 
@@ -25,9 +26,23 @@ def free_name(wanted: str, taken: Container[str]) -> str:
     return next(name for name in itertools.chain([allowed], numbered) if name not in taken)
 
 
+def person_key(name: str) -> str:
+    """Return what all spellings of a person's name share, whatever their case, spacing, invisible
+    characters and Unicode form."""
+    visible = "".join(each for each in name if unicodedata.category(each) != "Cf")
+    folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", visible).casefold())
+    return " ".join(folded.split())
+
+
+def spellings_of(name: str, names: Iterable[str]) -> list[str]:
+    """Return those of `names` that mean the same person as `name`."""
+    key = person_key(name)
+    return [each for each in names if person_key(each) == key]
+
+
 def reviewer_name(given: str) -> str:
     name = " ".join(str(given or "").split())
-    if not name:
+    if not person_key(name):
         raise DataError("Give the reviewer's name. Answers are kept under it.")
     if len(name) > LONGEST_REVIEWER:
         raise DataError(f"A reviewer's name can have up to {LONGEST_REVIEWER} characters.")

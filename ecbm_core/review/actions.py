@@ -181,7 +181,7 @@ def perform(predictions: Predictions, action: Action, person: Person | None = No
 
 def _apply(predictions: Predictions, action: Action, person: Person | None) -> Result:
     project = predictions.project
-    design = project.study.design()
+    design, action = project.study.design(), _respelled(project, action)
     if person and action.kind == "delete":
         person.check_manages(design)
     is_blind = design.blinds(action.reviewer)
@@ -213,6 +213,14 @@ def _apply(predictions: Predictions, action: Action, person: Person | None) -> R
         result.to_erase = []
     result.left = dict(left)
     return result
+
+
+def _respelled(project: ProjectStore, action: Action) -> Action:
+    """Return an action with its people named as the project spells them."""
+    names: dict[str, object] = {"reviewer": project.spelling(action.reviewer)}
+    if isinstance(action, PeopleAction):
+        names["people"] = list(map(project.spelling, action.people))
+    return action.model_copy(update=names)
 
 
 def _editor(predictions: Predictions, action: Action, case: CaseRecord, reading: int) -> Editor:

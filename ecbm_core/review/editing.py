@@ -316,8 +316,10 @@ class Editor:
 
     def carry_over(self, earlier_names: Sequence[str]) -> None:
         """Make what this tab said under an earlier name this person's. The log keeps both names."""
+        if self._reviewer in earlier_names:  # they have only spelled it differently
+            return
         earlier = self._stored.get(earlier_names[0]) if earlier_names else None
-        if earlier is None or earlier is self._review:
+        if earlier is None:
             raise DataError("Nothing was saved on it under the earlier name.")
         if self._review.says_anything:
             raise DataError("It already has a review under the new name.")

@@ -41,21 +41,30 @@ class Viewer(InProject):
     reviewer: str = Field(default="", max_length=LONGEST_REVIEWER)  # empty until they give a name
     solver: Literal["gradient"] | None = None
     schema_key: str = ""  # of the questions that the tab has already
+    _own_spelling: str = ""
+
+    @property
+    def own_spelling(self) -> str:
+        """The name by which their tab knows them, which the project may spell differently."""
+        return self._own_spelling or self.reviewer
 
     def as_known(self, request: Request) -> "Viewer":
-        """Practice belongs to the tab. Everything else belongs to the login, if there is one."""
+        """Return them under the name that the project has for them. Practice belongs to the tab.
+        Everything else belongs to the login, if there is one."""
         name = request.state.identity or self.reviewer
         if service.practice.holds(self.project):
             name = f"practice {self.tab}"
-        return self.model_copy(update={"reviewer": name})
+        known = self.model_copy(update={"reviewer": service.project(self.project).spelling(name)})
+        known._own_spelling = name
+        return known
 
 
 class AtCase(Viewer):
     case: int
 
 
-def _as_response(reply: object) -> Response:
-    """Somebody is waiting for it, and compressing it would take longer than sending it."""
+def quick_reply(reply: object) -> Response:
+    """Send as JSON what is no response yet. Compressing it would take longer than sending it."""
     if isinstance(reply, Response):
         return reply
     content = to_json(reply, inf_nan_mode="null")
@@ -73,11 +82,11 @@ class PageRouter(APIRouter):
     def add_api_route(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         @wraps(endpoint)
         def reply(**arguments: object) -> Response:
-            return _as_response(endpoint(**arguments))
+            return quick_reply(endpoint(**arguments))
 
         @wraps(endpoint)
         async def await_reply(**arguments: object) -> Response:
-            return _as_response(await endpoint(**arguments))
+            return quick_reply(await endpoint(**arguments))
 
         wrapped = await_reply if iscoroutinefunction(endpoint) else reply
         super().add_api_route(path, wrapped, **options | {"response_model": None})

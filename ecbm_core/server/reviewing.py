@@ -16,7 +16,7 @@ from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import Filter, Search
 from ecbm_core.project import Project
 from ecbm_core.records.cases import CaseRecord
-from ecbm_core.records.names import reviewer_name
+from ecbm_core.records.names import person_key, reviewer_name
 from ecbm_core.review.actions import Action, parse_action
 from ecbm_core.schema import Spec
 from ecbm_core.server.examples import examples_for
@@ -98,8 +98,7 @@ def _attempt(fields: dict[str, Any], tab: str, request: Request) -> ActionResult
         viewer = Viewer(tab=tab, **sender)
         reviewer = reviewer_name(viewer.as_known(request).reviewer)
         is_practice = service.practice.holds(viewer.project)
-        if not is_practice and reviewer != reviewer_name(viewer.reviewer):
-            service.project(viewer.project)  # nobody can log in to one that is gone
+        if not is_practice and person_key(reviewer) != person_key(reviewer_name(viewer.reviewer)):
             return {"outcome": "retry", "error": f"Log in as {viewer.reviewer} to save their work."}
         action = parse_action(fields | {"reviewer": reviewer})
         if action.kind == "carry_over" and request.state.identity:

@@ -86,24 +86,23 @@ async def upload(
 ) -> Uploaded:
     with tempfile.SpooledTemporaryFile(_IN_MEMORY) as file:
         await _receive(request, about.name, file)
-        return await run_in_threadpool(
-            _take, about, about.as_known(request), person_at(request), file, afterwards
-        )
+        return await run_in_threadpool(_take, about, request, file, afterwards)
 
 
 def _take(
-    about: Upload, viewer: Viewer, person: Person, file: IO[bytes], afterwards: BackgroundTasks
+    about: Upload, request: Request, file: IO[bytes], afterwards: BackgroundTasks
 ) -> Uploaded:
     project = service.project(about.project)
     result = cast("Uploaded | None", project.receipt(about.key))
     is_bulk = about.is_folder or sources.is_zip(about.name)
     with nullcontext() if is_bulk else service.background.held_back():
         if result is None:
-            result = _add(project, about, person, file)
+            result = _add(project, about, person_at(request), file)
             # An add can be repeated without harm, so the person need not wait for its receipt.
             afterwards.add_task(_save_receipt, project, about.key, result.copy())
         case = project.cases.find(result.get("case") or 0)
         if case and about.then_view:
+            viewer = about.as_known(request)
             result["view"] = view_of(Predictions(project), case.number, viewer)
             result["isStoredAsSent"] = bool(result["added"]) and _is_as_sent(project, case, file)
             service.move_tab(project, about.tab, viewer.reviewer, case.number)
@@ -165,7 +164,7 @@ def _check_is_no_reader(person: Person) -> None:
     """A study's images may lie in the server's data, in folders that are named for their class."""
     for project in models.readable(service.store()).values():
         design = project.study.design()
-        if person.name in design.readers and design.blinds(person.name):
+        if design.has_reader(person.name) and design.blinds(person.name):
             raise DataError("The server's folders are closed to you while you read in a study.")
 
 

@@ -297,7 +297,6 @@ def _study(reading: Reading) -> StudyView | None:
 
 
 class _ReviewFields(TypedDict):
-    reviewer: str
     hasSaid: bool
     hasAnswers: bool
     acceptance: Literal["accepted", "bulk accepted"] | None
@@ -314,7 +313,6 @@ def _own(reading: Reading) -> _ReviewFields:
     to_redo = reading.project.reviews.to_redo(number, review)
     acceptance = review.acceptance
     return {
-        "reviewer": review.reviewer,
         "hasSaid": review.says_anything,
         "hasAnswers": bool(review.answers),
         "acceptance": acceptance and ("bulk accepted" if acceptance.in_bulk else "accepted"),
@@ -388,6 +386,7 @@ class View(_ReviewFields, _ConceptFields, _ClassFields):
 
     project: int
     revision: int
+    reviewer: str  # as their tab spells it
     saved: bool
     study: StudyView | None
     open: int | None
@@ -414,6 +413,7 @@ def view_of(predictions: Predictions, number: int, viewer: Viewer) -> View:
     return {
         "project": project.id,
         "revision": record.revision,
+        "reviewer": viewer.own_spelling,
         "saved": not service.practice.holds(project.id),
         "study": study,
         "open": None if study else Search(predictions).count(_OPEN),

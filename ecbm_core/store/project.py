@@ -12,7 +12,9 @@ from pydantic import TypeAdapter
 from ecbm_core.errors import StorageError
 from ecbm_core.records import form
 from ecbm_core.records.form import Form
+from ecbm_core.records.names import spellings_of
 from ecbm_core.records.projects import Estimate, ProjectRecord
+from ecbm_core.records.reviews import WHOLE_CASE
 from ecbm_core.storage.files import write_file
 from ecbm_core.store.adjudications import Adjudications
 from ecbm_core.store.assignments import Assignments
@@ -113,6 +115,26 @@ class ProjectStore:
         with closing(copy.database), copy.reading():
             copy.record()  # the moment is that of the first read
             yield copy
+
+    def spelling(self, person: str) -> str:
+        """Return a person's name as it was first spelled in this project.
+
+        An earlier release may have stored work under two spellings. Each still leads to its own,
+        except that a running study's reader is that reader under any spelling.
+        """
+        design = self.study.design()
+        if design.is_running and (as_reader := spellings_of(person, design.readers)):
+            return person if person in as_reader else as_reader[0]
+        if not person or self.reviews.first_by(person):
+            return person
+        if as_reviewer := spellings_of(person, self.reviews.reviewers()):
+            return min(as_reviewer, key=lambda name: self.reviews.first_by(name) or 0)
+        sql = (
+            "SELECT adjudicator FROM adjudications "
+            f"UNION SELECT reviewer FROM holds WHERE question != {WHOLE_CASE}"
+        )
+        others = [*design.readers, *design.owners, *(name for (name,) in self.database.run(sql))]
+        return next(iter(spellings_of(person, others)), " ".join(person.split()))
 
     def needed_questions(self, questions: Form) -> set[str]:
         """Return the questions that make a case `answered`: a study's required ones, or else the

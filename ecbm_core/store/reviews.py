@@ -127,6 +127,10 @@ class Reviews(Rows):
             names.append(name)
         return names
 
+    def first_by(self, reviewer: str) -> int | None:
+        """Return the id of the earliest review under exactly this name. Ids rise with time."""
+        return self._value("SELECT min(id) FROM reviews WHERE reviewer = :name", name=reviewer)
+
     def days_of_reading(self) -> tuple[str, str] | None:
         """Return the first and the last day with an answer of a first or second reading."""
         sql = f"SELECT min(answers.at), max(answers.at) FROM {_ANSWERS} WHERE reading <= 2"

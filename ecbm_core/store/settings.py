@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import Field
 
 from ecbm_core.records.form import Form, Question
+from ecbm_core.records.names import spellings_of
 from ecbm_core.schema import Spec
 from ecbm_core.store.database import Rows
 
@@ -42,11 +43,19 @@ class Design(Spec):
         """How often each of a case's readers reads it."""
         return 2 if self.mode == "blind then assisted" else 1
 
+    def has_reader(self, person: str) -> bool:
+        return bool(spellings_of(person, self.readers))
+
+    def has_owner(self, person: str) -> bool:
+        return bool(spellings_of(person, self.owners))
+
     def blinds(self, person: str) -> bool:
         """Return whether this person sees nothing but the cases that are assigned to them: no
         reference label, nobody else's answer, and the model only where the mode says so."""
-        is_reading = person in self.readers and person not in self.unblinded_owners
-        return self.is_running and (is_reading or person not in self.owners)
+        if not self.is_running:
+            return False
+        is_reading = self.has_reader(person) and not spellings_of(person, self.unblinded_owners)
+        return is_reading or not self.has_owner(person)
 
     def required_among(self, form: Form) -> list[Question]:
         """Return the questions of this form that `required` names."""

@@ -5,6 +5,7 @@ from collections import defaultdict
 from ecbm_core.errors import DataError
 from ecbm_core.predictions import models
 from ecbm_core.records.clock import now
+from ecbm_core.records.names import spellings_of
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.settings import Design
 from ecbm_core.studies.dealing import Deal, deal
@@ -25,11 +26,14 @@ def assign(project: ProjectStore, wanted: Design, by: Person) -> Deal:
     if not by.name:
         raise DataError("Give your name first. Whoever starts a study owns it.")
     with as_owner(project, by) as present:
+        readers = distinct_names(project, wanted.readers)
+        # They may be among the readers whom they have just named, under another spelling.
+        owner = spellings_of(by.name, readers) or distinct_names(project, [by.name])
         design = present.model_copy(
             update={
                 **wanted.model_dump(include=_CHOSEN),
-                "readers": distinct_names(wanted.readers),
-                "owners": distinct_names([*present.owners, by.name]),
+                "readers": readers,
+                "owners": present.owners + (() if present.has_owner(by.name) else tuple(owner)),
             }
         )
         _check_possible(project, design)
@@ -81,9 +85,10 @@ def _deal(project: ProjectStore, design: Design) -> Deal:
     }
     # What somebody did to a case before the study is no reading of the study's.
     barred = defaultdict(list)
-    for name in design.readers:
-        for case in project.reviews.cases_of(name).tolist():
-            barred[case].append(name)
+    for reviewer in project.reviews.reviewers():
+        if as_reader := spellings_of(reviewer, design.readers):
+            for case in project.reviews.cases_of(reviewer).tolist():
+                barred[case] += as_reader
     cases = project.cases.numbers().tolist()
     dealt = deal(design, cases, reading, barred)
     project.assignments.add(dealt.new, design.readings)
@@ -109,7 +114,8 @@ def end(project: ProjectStore, by: Person) -> None:
 
 
 def has_finished(project: ProjectStore, reader: str) -> bool:
-    return all(each.finished == each.assigned for each in project.assignments.tallies(reader))
+    tallies = project.assignments.tallies(project.spelling(reader))
+    return all(each.finished == each.assigned for each in tallies)
 
 
 def unblind_self(project: ProjectStore, owner: Person) -> None:
@@ -117,8 +123,8 @@ def unblind_self(project: ProjectStore, owner: Person) -> None:
     with as_owner(project, owner) as design:
         if not has_finished(project, owner.name):
             raise DataError("Finish your own cases first.")
-        unblinded = distinct_names([*design.unblinded_owners, owner.name])
-        project.study.change(unblinded_owners=unblinded)
+        unblinded = dict.fromkeys([*design.unblinded_owners, project.spelling(owner.name)])
+        project.study.change(unblinded_owners=tuple(unblinded))
 
 
 def unfreeze(project: ProjectStore, by: Person) -> None:

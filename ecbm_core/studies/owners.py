@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from ecbm_core.errors import DataError
-from ecbm_core.records.names import reviewer_name
+from ecbm_core.records.names import person_key, reviewer_name, spellings_of
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.settings import Design
 
@@ -20,7 +20,7 @@ class Person(NamedTuple):
         """Return whether this person has an owner's rights. A project without owners is
         everybody's. So is one without a login or a study."""
         is_guarded = self.is_logged_in or design.is_running
-        return not (is_guarded and design.owners) or self.name in design.owners
+        return not (is_guarded and design.owners) or design.has_owner(self.name)
 
     def check_manages(self, design: Design) -> None:
         if not self.manages(design):
@@ -38,20 +38,20 @@ def as_owner(project: ProjectStore, by: Person | None) -> Iterator[Design]:
         yield design
 
 
-def distinct_names(given: Iterable[str]) -> tuple[str, ...]:
-    names = tuple(dict.fromkeys(reviewer_name(name) for name in given if name.strip()))
-    first_spelling: dict[str, str] = {}
-    for name in names:
-        first = first_spelling.setdefault(name.casefold(), name)
+def distinct_names(project: ProjectStore, given: Iterable[str]) -> tuple[str, ...]:
+    """Return a typed list of people, each once and as the project spells them."""
+    by_key: dict[str, str] = {}
+    for name in map(reviewer_name, filter(person_key, given)):
+        first = by_key.setdefault(person_key(name), name)
         if first != name:
             raise DataError(f"'{first}' and '{name}' look like one person. Keep one spelling.")
-    return names
+    return tuple(map(project.spelling, by_key.values()))
 
 
 def set_owners(project: ProjectStore, names: Iterable[str], by: Person | None = None) -> None:
-    owners = distinct_names(names)
     with as_owner(project, by) as design:
-        if by and by.name not in owners:
+        owners = distinct_names(project, names)
+        if by and not spellings_of(by.name, owners):
             raise DataError("Keep your own name among the owners. Another owner can take it off.")
         if design.is_running and not owners:
             raise DataError("A study that is running needs an owner, who can end it.")
@@ -60,5 +60,6 @@ def set_owners(project: ProjectStore, names: Iterable[str], by: Person | None = 
 
 def add_owner(project: ProjectStore, name: str) -> None:
     """Make whoever has created or imported a project one of its owners."""
-    with project.transaction():
-        set_owners(project, [*project.study.design().owners, name])
+    with as_owner(project, None) as design:
+        if not design.has_owner(name):
+            project.study.change(owners=(*design.owners, *distinct_names(project, [name])))

@@ -214,3 +214,13 @@ def test_nothing_is_imported_that_its_annotator_may_not_have_said(study, send):
     )
     ticked = {"marks::a": "yes", "marks::b": "yes"}
     assert everything(study) == {("photo3.png", "Label Studio user 7"): ticked}
+
+
+def test_an_annotator_is_one_reviewer_in_any_spelling(study, send):
+    def by(name, image):
+        return task(image, annotation({"id": 1, "email": name}, chose("crest", "yes")))
+
+    send([by("Ann@example.org", "photo1.png"), by("ann@example.org", "photo2.png")])
+    send([by("ANN@example.org", "photo3.png")])
+    assert study.project.reviews.reviewers() == ["Ann@example.org"]
+    assert len(everything(study)) == 3

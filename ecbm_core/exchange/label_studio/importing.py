@@ -30,7 +30,7 @@ from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.clock import now
 from ecbm_core.records.form import CLASS, Form, Question, question
-from ecbm_core.records.names import reviewer_name
+from ecbm_core.records.names import person_key, reviewer_name
 from ecbm_core.records.reviews import Label
 from ecbm_core.review.editing import Editor
 from ecbm_core.schema import YES_NO
@@ -118,6 +118,7 @@ def plan(project: ProjectStore, understood: Understanding, told: columns.Told) -
     if roles.class_ and CLASS in questions:
         asked[roles.class_.name] = [questions.by_name[CLASS]]
     troubles = tables.Applied()
+    spellings: dict[str, str] = {}  # of the annotators, by `person_key`
     readers = {name: _Reader(name, sheet.columns[name], asked[name]) for name in asked}
     result = Plan(questions, understood.settled(), list(asked), problems=list(understood.problems))
     for index, case in enumerate(_cases(project, understood)):
@@ -146,9 +147,10 @@ def plan(project: ProjectStore, understood: Understanding, told: columns.Told) -
             name = f"Label Studio user {annotator}" if annotator.isdecimal() else annotator
             saw_model = row.saw_model or None
             at = _time(sheet, index)
-            result.annotations.append(
-                Annotation(case, reviewer_name(name), at, answers, accepted, saw_model)
-            )
+            if (key := person_key(name)) not in spellings:
+                spellings[key] = project.spelling(reviewer_name(name))
+            annotation = Annotation(case, spellings[key], at, answers, accepted, saw_model)
+            result.annotations.append(annotation)
     result.annotations.sort(key=lambda each: each.at or "", reverse=True)  # their latest counts
     result.problems += [
         Problem("not imported", text, tuple(rows)) for text, rows in troubles.problems.items()
@@ -297,7 +299,7 @@ def _write(predictions: Predictions, annotation: Annotation, imported: Imported)
     case = project.cases.find(annotation.case)
     if case is None:
         return
-    at, reviewer = annotation.at or now(), annotation.annotator
+    at, reviewer = annotation.at or now(), project.spelling(annotation.annotator)
     reading = turns.reading_outside(project, reviewer, case.number)
     key = f"import {uuid.uuid4().hex}@label-studio"
     editor = Editor(predictions, case, reviewer, key, at, reading=reading)
