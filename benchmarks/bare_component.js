@@ -23,7 +23,11 @@ export default async function (args) {
   const realFetch = window.fetch;
   window.fetch = async (url, options) => {
     const route = String(url).replace(`${data.base}/`, "");
-    if (route === "picture") return realFetch(String(recorded.picture));
+    if (route === "pictures") {
+      const parts = new FormData();
+      parts.append("200", await (await realFetch(String(recorded.picture))).blob());
+      return new Response(parts);
+    }
     if (route in recorded) return Response.json(recorded[route]);
     if (route !== "actions") return realFetch(url, options);
     setStateValue("click", { number: ++clicks, body: options?.body });

@@ -20,7 +20,7 @@ export interface Guide {
   label: string;
   definition: string;
   ordered: boolean;
-  values: { name: string; retired: boolean; examples: { number: number; picture: string }[] }[];
+  values: { name: string; retired: boolean; examples: number[] }[];
 }
 
 /** A question or a value, as the Questions page edits it. */
@@ -272,7 +272,7 @@ export interface Card {
   isRegion: boolean;
   group: string | null;
   heldOut: boolean;
-  thumbnail: string | null;
+  crop: Box | null;
   shownClass: Label;
   uncertain: boolean;
   waiting: boolean;

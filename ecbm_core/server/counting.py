@@ -1,15 +1,11 @@
-"""The routes of the Count page: a group's cases in rows by class, their pictures, and a report."""
+"""The routes of the Count page: a group's cases in rows by class, and a report."""
 
 from collections import defaultdict
 from typing import Any
 
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
-from pydantic import Field
 
-from ecbm_core.errors import ImageError
-from ecbm_core.images.boxes import Box
-from ecbm_core.images.encode import jpeg_url
 from ecbm_core.predictions import familiarity
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.printing.blocks import interval_of, text_of
@@ -22,7 +18,6 @@ from ecbm_core.server.service import service
 
 router = APIRouter()
 _SHOWN = 60  # of a row, until more are asked for
-_SURROUNDINGS = 1.3  # a tile's side, as a multiple of its region's longer one
 
 
 class InGroup(Viewer):
@@ -119,38 +114,6 @@ def report(body: InGroup) -> Response:
     with service.project(body.project).snapshot() as project:
         counted = Gallery(Predictions(project), body.group).count()
     return Response(counted.to_pdf(), media_type="application/pdf")
-
-
-class Tiles(InProject):
-    cases: list[int] = Field(max_length=100)
-
-
-@router.post("/tiles")
-def tiles(body: Tiles) -> Response:
-    """A picture for each case; null where it or its image has gone."""
-    project = service.project(body.project)
-    model = Predictions(project).model
-    finder = model.finder if model else None
-    pictures: dict[int, str | None] = dict.fromkeys(body.cases)
-    for case in filter(None, map(project.cases.find, body.cases)):
-        try:
-            box = case.box
-            if finder and case.origin == "image":
-                with project.pictures.opened(case.image) as image:
-                    box = finder.cells_of(image)[0] if finder.is_of_one_cell(image) else None
-            square = box and _square_round(box, project.pictures.size(case.image))
-            pictures[case.number] = jpeg_url(project.pictures.thumbnail(case.image, square))
-        except ImageError:
-            continue
-    return JSONResponse(pictures)
-
-
-def _square_round(box: Box, size: tuple[int, int]) -> Box:
-    """Shifted, and if need be cut, to lie inside the image."""
-    side = round(_SURROUNDINGS * max(box[2] - box[0], box[3] - box[1]))
-    left = max(0, min((box[0] + box[2] - side) // 2, size[0] - side))
-    top = max(0, min((box[1] + box[3] - side) // 2, size[1] - side))
-    return left, top, min(left + side, size[0]), min(top + side, size[1])
 
 
 class Adapting(InProject):

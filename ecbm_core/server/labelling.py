@@ -1,4 +1,4 @@
-"""The routes of the Label page: rounds of questions, their pictures, and how far the labels are.
+"""The routes of the Label page: rounds of questions, and how far the labels are.
 
 A file's name can give its label away, so none of them sends one.
 """
@@ -9,9 +9,6 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import Field
 
-from ecbm_core.errors import MissingError
-from ecbm_core.images.cutout import cut_out
-from ecbm_core.images.encode import to_jpeg
 from ecbm_core.labelling import asking
 from ecbm_core.labelling.accuracy import Accuracy
 from ecbm_core.labelling.status import status
@@ -21,11 +18,10 @@ from ecbm_core.records.form import Form
 from ecbm_core.records.names import reviewer_name
 from ecbm_core.reports.sentences import counted, percent_down
 from ecbm_core.review.actions import ref_of
-from ecbm_core.server.requests import InProject, Viewer, picture_reply
+from ecbm_core.server.requests import InProject, Viewer
 from ecbm_core.server.service import service
 
 router = APIRouter()
-_LARGEST_REGION = 1024  # pixels a side that a small region is enlarged to
 
 
 def _described(questions: Form) -> list[dict[str, Any]]:
@@ -96,29 +92,6 @@ def give_back(body: GivingBack, request: Request) -> Response:
     project = service.project(body.project)
     asking.give_back(project, reviewer_name(body.as_known(request).reviewer), body.cases)
     return JSONResponse(None)
-
-
-class CasePicture(InProject):
-    case: int
-    image: str = ""  # the start of its id
-    side: int = Field(ge=64, le=4096)  # the longest, in pixels
-
-
-@router.post("/case-picture")
-def case_picture(body: CasePicture) -> Response:
-    project = service.project(body.project)
-    case, pictures = project.cases.get(body.case), project.pictures
-    if not case.image.startswith(body.image):
-        raise MissingError("The case has been deleted.")
-    size = pictures.size(case.image, "this image")
-    if case.box is None and max(size) <= body.side:
-        content = pictures.for_display(case.image)
-    else:
-        with service.background.held_back(), pictures.opened(case.image) as image:
-            at_least = min(body.side, _LARGEST_REGION)
-            shown = cut_out(image, case.box, at_least, body.side) if case.box else image
-            content = to_jpeg(shown, longest=body.side, quality=92)
-    return picture_reply(content)
 
 
 def _share_right(accuracy: Accuracy, target: float) -> str:

@@ -1,6 +1,5 @@
 """The routes of the Queue page: cards, counts, and exports."""
 
-from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
@@ -8,10 +7,8 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import Field
 
-from ecbm_core.errors import ImageError
 from ecbm_core.exchange import moving
 from ecbm_core.exchange.export import ExportLayout
-from ecbm_core.images.encode import jpeg_url
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import UNCERTAIN, WARNINGS, Filter, Search
 from ecbm_core.project import Project
@@ -37,19 +34,14 @@ class Listing(Viewer):
 
 
 def _cards(predictions: Predictions, numbers: list[int]) -> list[dict[str, Any]]:
-    project, search = predictions.project, Search(predictions)
-    cases = project.cases.among(numbers)
+    search = Search(predictions)
+    cases = predictions.project.cases.among(numbers)
     said = predictions.statements([case.number for case in cases])
     final, rows = predictions.final_labels(said), predictions.matrix.rows(said.numbers)
     warnings = {warning: search.has_warning(warning)[rows] for warning in sorted(WARNINGS)}
     is_waiting = np.isin(rows, predictions.waiting_rows())
     cards = []
     for row, case in enumerate(cases):
-        thumbnail = None
-        with suppress(ImageError):  # the card says that it is missing
-            project.pictures.size(case.image)
-            shown = said.crops.get(row, case.box)
-            thumbnail = jpeg_url(project.pictures.thumbnail(case.image, shown))
         label = final.label(row, 0) if CLASS in final.form else NO_LABEL
         cards.append(
             {
@@ -58,7 +50,7 @@ def _cards(predictions: Predictions, numbers: list[int]) -> list[dict[str, Any]]
                 "isRegion": case.box is not None,
                 "group": case.group,
                 "heldOut": case.split in ("val", "test"),
-                "thumbnail": thumbnail,
+                "crop": said.crops.get(row),
                 "shownClass": (
                     label if label.source == "model" else label._replace(probability=None)
                 )._asdict(),

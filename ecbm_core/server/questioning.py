@@ -13,7 +13,6 @@ from ecbm_core.errors import MissingError, SchemaError
 from ecbm_core.forms import drafts, guides, question_edits
 from ecbm_core.forms.drafts import Drafts
 from ecbm_core.forms.question_edits import Edit
-from ecbm_core.images.encode import jpeg_url
 from ecbm_core.model import finding, library
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
@@ -94,10 +93,7 @@ def guide(body: AtQuestion) -> Response:
         {
             "name": value.name,
             "retired": value.retired,
-            "examples": [
-                {"number": number, "picture": jpeg_url(picture)}
-                for number, picture in guides.pictures_of(project, value).items()
-            ],
+            "examples": value.all_examples,
         }
         for value in question.values
     ]

@@ -3,11 +3,8 @@
 Nothing here depends on a prediction, a reference label or anybody else's answer.
 """
 
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ecbm_core.errors import ImageError
-from ecbm_core.images.encode import jpeg_url
 from ecbm_core.records.form import CLASS
 from ecbm_core.records.labels import NO_LABEL
 from ecbm_core.records.reviews import Assignment, Label, Review
@@ -92,10 +89,6 @@ class Reader:
         project = self._project
         case = self._turn(assignment).as_shown(project.cases.get(assignment.case_number))
         review = project.reviews.of_case(case.number).get(self._name) or Review(self._name)
-        thumbnail = None
-        with suppress(ImageError):  # the card says that it is missing
-            project.pictures.size(case.image)
-            thumbnail = jpeg_url(project.pictures.thumbnail(case.image, case.box))
         own_class = review.values.get(CLASS)
         return {
             "ref": {"number": assignment.position, "image": case.image[:16]},
@@ -103,7 +96,7 @@ class Reader:
             "isRegion": case.box is not None,
             "group": case.group,
             "heldOut": False,
-            "thumbnail": thumbnail,
+            "crop": None,
             "shownClass": (Label(own_class, "yours") if own_class else NO_LABEL)._asdict(),
             "uncertain": False,
             "waiting": False,

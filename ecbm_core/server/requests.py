@@ -18,6 +18,8 @@ from ecbm_core.server.service import service
 from ecbm_core.studies.owners import Person
 
 NAME_HEADER = "x-ecbm-reviewer"
+# A deleted image must not outlive it in a browser, and a picture is compressed already.
+PICTURE_HEADERS = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
 
 
 def person_at(request: Request) -> Person:
@@ -57,12 +59,12 @@ def quick_reply(content: object, background: BackgroundTask | None = None) -> Re
     return Response(to_json(content), 200, headers, "application/json", background)
 
 
+def picture_type(content: bytes) -> str:
+    return "image/png" if content.startswith(b"\x89PNG") else "image/jpeg"
+
+
 def picture_reply(content: bytes) -> Response:
-    """A deleted image must not outlive it in a browser, and a picture is compressed already."""
-    kind = "image/png" if content.startswith(b"\x89PNG") else "image/jpeg"
-    return Response(
-        content, 200, {"Cache-Control": "no-store", "Content-Encoding": "identity"}, kind
-    )
+    return Response(content, 200, PICTURE_HEADERS, picture_type(content))
 
 
 async def file_in(request: Request, name: str) -> bytes:

@@ -1,4 +1,4 @@
-"""The routes of the Review page: opening a case, acting on it, and its picture."""
+"""The routes of the Review page: opening a case, and acting on it."""
 
 from dataclasses import asdict
 from typing import Any, Literal
@@ -7,10 +7,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import Field, ValidationError
 
-from ecbm_core.errors import DataError, EcbmError, MissingError, StorageError
-from ecbm_core.images import masks
+from ecbm_core.errors import DataError, EcbmError, StorageError
 from ecbm_core.images.decode import open_image
-from ecbm_core.images.encode import jpeg_url, to_jpeg, to_png
+from ecbm_core.images.encode import jpeg_url, to_jpeg
 from ecbm_core.predictions import familiarity, models
 from ecbm_core.predictions.learned import lineage
 from ecbm_core.predictions.predictor import Predictions
@@ -28,7 +27,6 @@ from ecbm_core.server.requests import (
     Viewer,
     explain,
     person_at,
-    picture_reply,
     quick_reply,
 )
 from ecbm_core.server.rights import for_readers
@@ -265,21 +263,3 @@ def examples(body: InProject) -> Response:
         for each in examples_for(model)
     ]
     return JSONResponse(listed)
-
-
-class PictureRequest(InProject):
-    image: str
-    mask: str | None = None  # one of the image's, whose outline is wanted in its place
-
-
-@router.post("/picture")
-@for_readers
-def picture(body: PictureRequest) -> Response:
-    project = service.project(body.project)
-    is_here = project.images.find(body.image) is not None
-    if not is_here or body.mask not in (None, *project.images.masks(body.image)):
-        raise MissingError("This image has been deleted.")
-    if body.mask:
-        with project.pictures.opened(body.mask, "its mask") as mask:
-            return picture_reply(to_png(masks.outline(mask)))
-    return picture_reply(project.pictures.for_display(body.image))

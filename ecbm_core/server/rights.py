@@ -18,6 +18,7 @@ from ecbm_core.server.service import service
 from ecbm_core.studies.owners import Person
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+CLOSED_TO_READERS = "That is closed to readers while the study is running."
 _FOR_READERS: set[object] = set()
 _FOR_OWNERS: set[object] = set()
 
@@ -53,6 +54,6 @@ async def check(request: Request) -> None:
 def _check(project: int, person: Person, is_for_owners: bool) -> None:
     design = service.project(project).study.design()
     if design.blinds(person.name):
-        raise DataError("That is closed to readers while the study is running.")
+        raise DataError(CLOSED_TO_READERS)
     if is_for_owners:
         person.check_manages(design)

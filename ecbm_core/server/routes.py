@@ -17,6 +17,7 @@ from ecbm_core.server import (
     counting,
     labelling,
     listing,
+    pictures,
     questioning,
     reasons,
     reviewing,
@@ -42,7 +43,7 @@ async def _refusal(request: Request, error: Exception) -> Response:
 def actions_app(access: Callable[[], Access]) -> Guard:
     app = FastAPI(openapi_url=None, dependencies=[Depends(rights.check)])
     pages = reviewing, uploads, listing, counting, reasons, questioning, labelling, adjudicating
-    for page in pages:
+    for page in (*pages, pictures):
         app.include_router(page.router)
     for kind in (EcbmError, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _refusal)

@@ -43,7 +43,7 @@ def requests_about(project):
     flag = {"key": "k", "kind": "flag", "cases": [{"number": 1}], "reviewer": USER}
     return {
         "actions": {"actions": [flag | {"project": rows.id}]},
-        "picture": {"project": rows.id, "image": image},
+        "pictures": {"project": rows.id, "wanted": [{"kind": "image", "image": image}]},
         "export": {"project": rows.id, "layout": "labels", "file_format": "csv"},
     }
 

@@ -104,7 +104,7 @@ def test_nothing_is_saved_that_was_not_seen_or_not_meant(visit, new_project):
     page.mouse.up()
     expect(row(page, other).locator('[data-case="1"]')).to_be_visible()
 
-    page.route("**/tiles", lambda route: route.abort())
+    page.route("**/pictures", lambda route: route.abort())
     page.reload()
     row(page, shown_as[1]).get_by_role("button", name="right").click()
     expect(page.locator("#news")).to_contain_text("no picture is shown")

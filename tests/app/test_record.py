@@ -68,7 +68,7 @@ def test_a_note_stays_with_its_case_when_back_is_pressed_at_once(visit, new_proj
 def test_a_note_that_is_typed_while_a_photo_loads_stays_with_its_case(visit, new_project, photo):
     project = new_project(1)
     page = visit(project, case=1)
-    release = hold_back(page, "picture")
+    release = hold_back(page, "pictures")
     choose_files(page, photo)
     type_note(page, "half a ")
     release()
@@ -83,7 +83,7 @@ def test_a_note_that_is_typed_while_a_photo_loads_stays_with_its_case(visit, new
 def test_a_click_while_a_photo_loads_is_applied_to_the_case_in_sight(visit, new_project, photo):
     project = new_project(1)
     page = visit(project, case=1)
-    release = hold_back(page, "picture")
+    release = hold_back(page, "pictures")
     choose_files(page, photo)
     value(page, "crest", "yes").click()
     release()

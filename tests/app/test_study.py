@@ -88,10 +88,12 @@ def views_in(bodies):
 
 
 def less_the_questions(body):
-    """The questions name every value, and a thumbnail could spell anything."""
+    """The questions name every value, and a picture could spell anything."""
     text = body.decode("latin-1")
+    if text.startswith("--"):
+        return ""
     if text.startswith("{"):
-        text = json.dumps(json.loads(body, object_hook=lambda o: o | {"schema": 0, "thumbnail": 0}))
+        text = json.dumps(json.loads(body, object_hook=lambda o: o | {"schema": 0}))
     return text
 
 

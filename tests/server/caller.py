@@ -1,5 +1,6 @@
 """Calls the routes as one of our own pages does."""
 
+import email
 import uuid
 
 from starlette.testclient import TestClient
@@ -32,6 +33,19 @@ class Caller:
         response = self.post(route, **fields)
         assert response.status_code == 200, response.text
         return response.json()
+
+    def pictures(self, *wanted, **fields):
+        """Return each picture's status, and its file or the reason why there is none."""
+        response = self.post("/pictures", wanted=wanted, **fields)
+        assert response.headers["Cache-Control"] == "no-store", response.text
+        head = f"Content-Type: {response.headers['Content-Type']}\r\n\r\n".encode()
+        return [
+            (
+                int(part.get_param("name", header="Content-Disposition")),
+                part.get_payload(decode=True),
+            )
+            for part in email.message_from_bytes(head + response.content).get_payload()
+        ]
 
     def action(self, kind, case=1, **fields):
         usual = {"project": self.project.id, "key": uuid.uuid4().hex, "reviewer": "ann"}

@@ -19,7 +19,7 @@ def logged_in(project, name):
 
 
 def test_the_list_of_routes_is_whole():
-    assert {"/actions", "/upload", "/picture", "/export", "/pack", "/case-file"} < set(ROUTES)
+    assert {"/actions", "/upload", "/pictures", "/export", "/pack", "/case-file"} < set(ROUTES)
 
 
 @pytest.mark.parametrize("access", [Access(), LOGIN], ids=["no login", "login"])

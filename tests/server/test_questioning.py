@@ -74,7 +74,7 @@ def test_guides_and_merges_mean_the_names_that_were_on_the_screen(tab, project):
     guide = tab.ask("/guide", **shown)
     examples = {value["name"]: value["examples"] for value in guide["values"]}
     assert (guide["label"], len(examples["no"]), examples["yes"]) == ("Tuft", 1, [])
-    tab.ask("/remove-example", number=examples["no"][0]["number"], **shown)
+    tab.ask("/remove-example", number=examples["no"][0], **shown)
     assert not any(value["examples"] for value in tab.ask("/guide", **shown)["values"])
 
     merge = {"kind": "merge", "name": "tuft", "counts_as": {"no": "flat", "yes": "raised"}}

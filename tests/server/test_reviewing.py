@@ -1,6 +1,5 @@
 import pytest
 
-from ecbm_core import Project
 from ecbm_core.server.service import service
 
 
@@ -110,17 +109,6 @@ def test_a_second_reader_can_follow_at_once(tab):
     assert tab.ask("/first-unfinished", **second_opinion) == 1
     found = tab.ask("/open", way="unfinished", case=1, **second_opinion)
     assert found["view"]["case"]["number"] == 2
-
-
-def test_a_picture_is_given_only_through_a_project_that_holds_it(tab, project):
-    image = project.cases.get(1).image
-    response = tab.post("/picture", image=image)
-    assert response.content.startswith(b"\x89PNG")
-    assert response.headers["Cache-Control"] == "no-store"
-    other = service.store().get(Project.create("other", classes=["a", "b"]).name)
-    assert tab.post("/picture", project=other.id, image=image).status_code == 410
-    assert tab.post("/picture", image=image, mask=project.cases.get(2).image).status_code == 410
-    assert tab.post("/picture", image="../reviews.sqlite").status_code == 410
 
 
 def test_practice_enters_nobodys_record(helped_tab, helped_project):

@@ -18,7 +18,7 @@ from tests.support.studies import cases_of, finish, position_of, read, start_stu
 
 FOR_READERS = {
     "/actions", "/cards", "/evidence", "/examples", "/first-unfinished", "/guide", "/open",
-    "/picture", "/reviewers", "/state", "/view", "/why",
+    "/pictures", "/reviewers", "/state", "/view", "/why",
 }  # fmt: skip
 CLOSED = {"error": "That is closed to readers while the study is running."}
 SECRET = "a secret of this test"
@@ -117,6 +117,23 @@ def test_a_new_route_is_closed_without_anybody_thinking_of_it(home):
 
     assert tab.post("/new").json() == CLOSED
     assert tab.post("/new", project=str(tab.project.id)).json() == CLOSED
+
+
+def test_a_reader_gets_pictures_by_their_own_positions_and_never_by_a_cases_number(home):
+    work = study(home)
+    ann, olga = tab_of(work, "ann"), tab_of(work, "olga")
+    position, image = position_of(work.project, "ann", 1), work.project.cases.get(1).image
+    card, whole = {"kind": "card", "case": position}, {"kind": "image", "image": image}
+    assert ann.pictures(card, whole) == olga.pictures(card | {"case": 1}, whole)
+    assert [status for status, _ in ann.pictures(card, whole)] == [200, 200]
+    for tab in (ann, tab_of(work, "a stranger"), tab_of(work, "")):
+        existing, unknown = tab.pictures(card | {"case": 1}, card | {"case": 999})
+        assert existing == unknown == (410, b"The case has been deleted.")
+        for kind in ("tile", "region"):
+            for case in (1, position):
+                wanted = [whole, {"kind": kind, "case": case}]
+                assert tab.post("/pictures", wanted=wanted).json() == CLOSED
+    assert tab_of(work, "bob").pictures(card)[0][0] == 410
 
 
 def test_a_reader_can_only_read(home):

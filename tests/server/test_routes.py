@@ -24,7 +24,7 @@ def requests_of_a_reader(project):
         "/hand-over": at_case | {"model": "drawn-birds"},
         "/matching": {},
         "/open": at_case,
-        "/picture": {"image": project.cases.get(1).image},
+        "/pictures": {"wanted": [{"kind": "card", "case": 1}]},
         "/reviewers": {},
         "/state": {},
         "/view": at_case,

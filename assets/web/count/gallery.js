@@ -2,7 +2,7 @@
 import { element, holding, percent } from "../dom.js";
 import { openInReview } from "../shared/address.js";
 import { button, needsDrawing, optionsFor } from "../shared/parts.js";
-import { Pictures } from "./pictures.js";
+import { ofCase, showPicture } from "../shared/pictures.js";
 
 /** @import { Row, Tile } from "./types.js" */
 
@@ -23,7 +23,6 @@ export class Gallery {
   /** @type {Map<number, number>} by case */
   #movedAt = new Map();
   #isPressed = false;
-  #pictures = new Pictures(() => this.#drawPictures());
 
   /** @param {import("./count.js").CountPage} owner */
   constructor(owner) {
@@ -97,7 +96,6 @@ export class Gallery {
     }
     this.rows = rows;
     this.#draw();
-    this.#pictures.fetch(this.#tiles);
   }
 
   #draw() {
@@ -161,7 +159,7 @@ export class Gallery {
    * @param {Row} row
    */
   #confirm(tiles, row) {
-    const shown = tiles.filter((tile) => this.#pictures.of(tile));
+    const shown = tiles.filter(({ ref }) => this.#nodes.get(ref.number)?.querySelector("img"));
     if (!shown.length && tiles.length) this.owner.tell("Nothing was saved: no picture is shown.");
     this.#move(shown, row);
   }
@@ -186,7 +184,7 @@ export class Gallery {
       "aria-label": about,
       "data-case": number,
     });
-    node.append(element("img", "", "", { alt: "", draggable: false }));
+    showPicture(node.appendChild(element("div")), ofCase("tile", tile.ref));
     if (tile.isChecked) node.append(element("b", "tick", "✓"));
     else if (tile.isDoubtful) node.append(element("b", "doubt", "?"));
     node.onclick = (event) => this.#choose(tile, event.shiftKey || event.ctrlKey || event.metaKey);
@@ -225,17 +223,13 @@ export class Gallery {
   #drawPictures() {
     for (const tile of this.#tiles) {
       const node = this.#nodes.get(tile.ref.number);
-      const picture = this.#pictures.of(tile);
-      const image = node?.querySelector("img");
-      if (picture && image && !image.src) image.src = picture;
-      if (picture === null) image?.replaceWith("Image missing");
       node?.setAttribute("aria-selected", String(this.#chosen.has(tile.ref.number)));
     }
     const { $ } = this.owner;
     const chosen = this.#chosenTiles;
     $("chosen").hidden = !chosen.length;
     if (!chosen.length) return;
-    $.image("enlarged").src = this.#pictures.of(chosen[0]) ?? "";
+    showPicture($("enlarged"), ofCase("tile", chosen[0].ref));
     $("chosen-name").textContent = chosen.length > 1 ? `${chosen.length} chosen` : chosen[0].name;
     $.select("move-to").value = "";
   }

@@ -1,9 +1,9 @@
 // One question over a grid of images: fix the wrong ones, and confirm the rest.
 import { element, holding } from "../dom.js";
 import { counted, setText } from "../shared/parts.js";
+import { ofCase, showPicture } from "../shared/pictures.js";
 import { CANT_TELL, Chooser } from "./chooser.js";
-import { arrange } from "./layout.js";
-import { SIDE, showPicture } from "./pictures.js";
+import { arrange, SIDE } from "./layout.js";
 
 /** @import { CaseRef } from "../types.js" */
 /** @import { Labelling } from "./label.js" */
@@ -116,7 +116,7 @@ export class Grid {
       tile.node.onclick = () => this.#goTo(place);
       tile.node.ondblclick = () => this.labelling.enlarge();
       this.#sight.observe(tile.stage);
-      const outcome = await showPicture(tile.stage, tile.ref, SIDE.grid);
+      const outcome = await showPicture(tile.stage, ofCase("region", tile.ref, SIDE.grid));
       if (this.labelling.view !== this) return;
       tile.isLoaded = outcome === "shown";
       tile.hasFailed = !tile.isLoaded;
@@ -199,7 +199,7 @@ export class Grid {
     this.#focus = place;
     node.scrollIntoView({ block: "nearest" });
     $("tiles").setAttribute("aria-activedescendant", node.id);
-    showPicture($("large"), ref, SIDE.grid);
+    showPicture($("large"), ofCase("region", ref, SIDE.grid));
     this.#draw();
   }
 

@@ -4,13 +4,13 @@ import { openDialog } from "../shared/dialogs.js";
 import { showGuide } from "../shared/guide.js";
 import { outbox } from "../shared/outbox.js";
 import { needsDrawing, partsOf, setText } from "../shared/parts.js";
+import { loadPicture, ofCase, showPicture } from "../shared/pictures.js";
 import { nameChanged, nameNeeded, noteWork, reviewer } from "../shared/reviewer.js";
 import { asServerError, call, page, ServerError } from "../shared/server.js";
 import { Grid } from "./grid.js";
 import { noticeFor } from "./idle.js";
 import { listenForKeys } from "./keys.js";
-import { roomIn } from "./layout.js";
-import { pictureOf, SIDE, showPicture } from "./pictures.js";
+import { roomIn, SIDE } from "./layout.js";
 import { followProgress } from "./progress.js";
 import { Kept, screensOf } from "./screens.js";
 import { Single } from "./single.js";
@@ -191,7 +191,8 @@ export class Labelling {
     this.drawBack();
     this.#takeFocus();
     for (const next of this.#ahead.slice(1, 1 + PRELOADED)) {
-      if (next.kind !== "grid") pictureOf(next.ref, SIDE.single);
+      if (next.kind === "grid") continue;
+      loadPicture(ofCase("region", next.ref, SIDE.single)).catch(asServerError);
     }
   }
 
@@ -361,7 +362,7 @@ export class Labelling {
     if (!this.view) return;
     const stage = this.$("enlarged-stage");
     stage.classList.remove("zoomed");
-    showPicture(stage, this.view.ref, SIDE.enlarged);
+    showPicture(stage, ofCase("region", this.view.ref, SIDE.enlarged));
     openDialog(this.$.dialog("enlarged"));
     this.$("enlarged").querySelector("button")?.focus();
   }

@@ -1,5 +1,7 @@
 // How many images fit in a grid, and how large. The lengths are pixels, and match label.css.
 
+/** A picture's longest side, for each use. */
+export const SIDE = { grid: 640, single: 1600, enlarged: 4096 };
 const GAP = 4;
 const CAPTION = 18; // by which a tile is taller than it is wide
 const WANTED = 156; // a tile's width

@@ -1,7 +1,8 @@
 // One large image and its questions, with the prediction hidden.
 import { element, holding } from "../dom.js";
+import { ofCase, showPicture } from "../shared/pictures.js";
 import { Chooser } from "./chooser.js";
-import { SIDE, showPicture } from "./pictures.js";
+import { SIDE } from "./layout.js";
 
 /** @import { Labelling } from "./label.js" */
 /** @import { Question, SingleScreen } from "./types.js" */
@@ -81,7 +82,8 @@ export class Single {
 
   async #showPicture() {
     const { labelling } = this;
-    const outcome = await showPicture(labelling.$("stage"), this.ref, SIDE.single);
+    const wanted = ofCase("region", this.ref, SIDE.single);
+    const outcome = await showPicture(labelling.$("stage"), wanted, `Case ${this.ref.number}`);
     if (labelling.view !== this) return;
     if (outcome === "deleted") return labelling.passOver();
     this.#isDamaged = outcome === "damaged";

@@ -1,9 +1,10 @@
 // One question: its name, its definition, and its values with their example pictures.
 import { element, holding } from "../dom.js";
+import { examplePicture } from "../shared/guide.js";
 import { asked, button, needsDrawing, setText } from "../shared/parts.js";
-import { asServerError, call, sendFile } from "../shared/server.js";
+import { call, sendFile } from "../shared/server.js";
 
-/** @import { EditedQuestion, Guide, Named } from "../types.js" */
+/** @import { EditedQuestion, Named } from "../types.js" */
 /** @typedef {{ question: string, value?: string, edition: number }} Subject */
 
 export class Editor {
@@ -192,7 +193,6 @@ export class Editor {
     $("values").replaceChildren(...values.map((value, place) => this.#row(value, place)));
     const buttons = Array.from($("values").querySelectorAll("button"));
     if (focused) buttons.find((node) => node.getAttribute("aria-label") === focused)?.focus();
-    if (values.some((value) => value.examples.length)) this.#drawExamples();
   }
 
   #drawDefinition() {
@@ -216,7 +216,7 @@ export class Editor {
   }
 
   /**
-   * @param {Named} value
+   * @param {EditedQuestion["values"][number]} value
    * @param {number} place
    */
   #row(value, place) {
@@ -249,28 +249,16 @@ export class Editor {
       tool("Merge into…", () => this.#mergeValue(subject, value)),
       tool(value.retired ? "Bring back" : "Retire", () => this.#toggle(subject, value)),
     );
-    return holding(element("div", "value-row"), line, element("div", "bar pictures"));
-  }
-
-  async #drawExamples() {
-    const { $, project } = this.owner;
-    const subject = this.#subject;
-    const places = $("values").querySelectorAll(".pictures");
-    /** @type {Guide | Error} */
-    const guide = await call("guide", { project, ...subject }).catch(asServerError);
-    if (guide instanceof Error || !places[0].isConnected) return;
-    for (const [place, { name }] of this.#question.values.entries()) {
-      const examples = guide.values.find((value) => value.name === name)?.examples ?? [];
-      const nodes = examples.map(({ number, picture }, i) => {
-        const alt = `Example ${i + 1} of ${name}`;
-        const remove = button("×", () =>
-          this.owner.change(() => call("remove-example", { project, ...subject, number })),
-        );
-        remove.setAttribute("aria-label", `Remove: ${alt}`);
-        const image = element("img", "", "", { src: picture, alt });
-        return holding(element("div", "example"), image, remove);
+    const pictures = value.examples.map((number, i) => {
+      const { project } = this.owner;
+      const removal = { project, ...this.#subject, number };
+      const remove = button("×", (event) => {
+        if (event.detail < 2) this.owner.change(() => call("remove-example", removal));
       });
-      places[place].replaceChildren(...nodes);
-    }
+      remove.setAttribute("aria-label", `Remove: Example ${i + 1} of ${value.name}`);
+      return holding(element("div", "example"), examplePicture(number, i, value.name), remove);
+    });
+    const examples = holding(element("div", "bar pictures"), ...pictures);
+    return holding(element("div", "value-row"), line, examples);
   }
 }

@@ -1,5 +1,6 @@
 // One case in the Queue's grid.
 import { element, holding, percent } from "../dom.js";
+import { ofCase, showPicture } from "../shared/pictures.js";
 
 /** @import { Card } from "../types.js" */
 
@@ -41,9 +42,8 @@ export function drawCard(card, { hasClasses, open, select }) {
   const box = element("input", "", "", { type: "checkbox", "aria-label": `Select ${name}` });
   box.value = String(card.ref.number);
   box.onchange = () => select(box.checked);
-  const picture = card.thumbnail
-    ? element("img", "", "", { src: card.thumbnail, alt: "" })
-    : element("div", "lost", "Image missing");
+  const picture = element("div", "picture");
+  showPicture(picture, ofCase("card", { ...card.ref, box: card.crop ?? card.ref.box }));
   const face = holding(element("button", "open", "", { title: `Review ${name}` }), picture);
   if (hasClasses) face.append(verdict(card));
   face.append(element("div", "small clip name", name));

@@ -1,15 +1,25 @@
 // A question's definition and example pictures, in a dialog over any of our components.
 import { element, holding } from "../dom.js";
 import { openDialog } from "./dialogs.js";
+import { showPicture } from "./pictures.js";
 import { asServerError, call } from "./server.js";
 
 /** @import { Guide } from "../types.js" */
 
+/**
+ * @param {number} number the example's
+ * @param {number} place among those of its value
+ * @param {string} value
+ */
+export function examplePicture(number, place, value) {
+  const stage = element("div");
+  showPicture(stage, { kind: "example", number }, `Example ${place + 1} of ${value}`);
+  return stage;
+}
+
 /** @param {Guide["values"][number]} value */
 function valueWithPictures({ name, examples }) {
-  const pictures = examples.map(({ picture }, i) =>
-    element("img", "", "", { src: picture, alt: `Example ${i + 1} of ${name}` }),
-  );
+  const pictures = examples.map((number, i) => examplePicture(number, i, name));
   const shown = pictures.length ? pictures : [element("p", "small", "No example")];
   return holding(element("section"), element("h3", "", name), holding(element("div"), ...shown));
 }

@@ -1,30 +1,74 @@
-// Images from the server, decoded before they are shown, so that a case never appears beside
-// another case's picture.
-import { fetchFile } from "./server.js";
+// Every page's pictures: one loader and one cache. A picture is decoded before it is shown, so that
+// a case never appears beside another case's picture.
+import { element } from "../dom.js";
+import { asServerError, fetchParts, page, ServerError } from "./server.js";
+
+/** @import { CaseRef } from "../types.js" */
+/**
+ * @typedef {object} Wanted `WantedPicture` in ecbm_core/server/pictures.py
+ * @property {"image" | "example" | "card" | "tile" | "region"} kind
+ * @property {string} [image]
+ * @property {string} [mask]
+ * @property {number} [number]
+ * @property {number} [case]
+ * @property {number} [side]
+ * @property {unknown} [box] is not sent; when it changes, the picture is fetched again
+ */
+/** @typedef {{ project: number, wanted: Wanted, settle(file: Promise<Blob>): void }} Asked */
+
+const CACHE_BYTES = 48_000_000;
+const SMALLEST = 20_000; // bytes that a picture counts for, which limits their number
+const PER_REQUEST = 24;
+const RETRY = 1500; // ms
+
+/** @type {Map<string, { url: Promise<string>, bytes: number }>} the last used comes last */
+const cache = new Map();
+let cachedBytes = 0;
+/** @type {Asked[]} small pictures that wait for a request to share */
+let waiting = [];
+let isFetching = false;
 
 /**
- * Returns a store of the URLs that were last asked for. It revokes older ones.
- * @param {number} size
- * @returns {(key: string, load: () => Promise<string>, atHand?: Promise<string>) => Promise<string>}
+ * @param {number} project
+ * @param {Wanted[]} all
  */
-export function recentPictures(size) {
-  /** @type {Map<string, Promise<string>>} */
-  const recent = new Map();
-  return (key, load, atHand) => {
-    const url = atHand ?? recent.get(key) ?? load();
-    recent.delete(key);
-    recent.set(key, url);
-    url.catch(() => recent.delete(key));
-    const [oldest] = recent.keys();
-    if (recent.size > size) {
-      recent.get(oldest)?.then(URL.revokeObjectURL, () => {});
-      recent.delete(oldest);
-    }
-    return url;
-  };
+function request(project, all) {
+  const parts = fetchParts("pictures", { project, wanted: all.map(({ box, ...sent }) => sent) });
+  return all.map(async (_, i) => {
+    const [status, content] = (await parts)[i];
+    if (typeof content === "string") throw new ServerError(content, Number(status));
+    return content;
+  });
 }
 
-const wholeImages = recentPictures(8);
+async function fetchWaiting() {
+  isFetching = true;
+  await null; // so that all the pictures of one drawing share a request
+  while (waiting.length) {
+    const { project } = waiting[0];
+    const some = waiting.filter((each) => each.project === project).slice(0, PER_REQUEST);
+    waiting = waiting.filter((each) => !some.includes(each));
+    const wanted = some.map((each) => each.wanted);
+    const files = request(project, wanted);
+    for (const [i, { settle }] of some.entries()) settle(files[i]);
+    await Promise.allSettled(files);
+  }
+  isFetching = false;
+}
+
+/**
+ * Small pictures share requests. A large one has its own, so that it waits for no other.
+ * @param {number} project
+ * @param {Wanted} wanted
+ * @returns {Promise<Blob>}
+ */
+function fetchPicture(project, wanted) {
+  if (wanted.kind === "image" || wanted.kind === "region") return request(project, [wanted])[0];
+  return new Promise((settle) => {
+    waiting.push({ project, wanted, settle });
+    if (!isFetching) fetchWaiting();
+  });
+}
 
 /**
  * @param {Blob} content
@@ -38,13 +82,89 @@ export async function decoded(content) {
 }
 
 /**
+ * Returns a picture's URL, which lasts until many others have been asked for.
+ * @param {Wanted} wanted
+ * @param {number} [project]
+ * @param {Promise<string>} [atHand] a decoded file that is known to hold the very same picture
+ */
+export function loadPicture(wanted, project = page.project, atHand = undefined) {
+  const key = JSON.stringify([project, wanted]);
+  const known = cache.get(key);
+  cache.delete(key);
+  if (known) {
+    cache.set(key, known);
+    atHand?.then(URL.revokeObjectURL);
+    return known.url;
+  }
+  /** @param {number} bytes */
+  const count = (bytes) => {
+    entry.bytes = Math.max(bytes, SMALLEST);
+    cachedBytes += entry.bytes;
+    for (const [oldest, { url, bytes }] of cache) {
+      if (cachedBytes <= CACHE_BYTES || oldest === key) break;
+      if (!bytes) continue; // it is still on its way
+      cache.delete(oldest);
+      cachedBytes -= bytes;
+      url.then(URL.revokeObjectURL);
+    }
+  };
+  const load = async () => {
+    const file = await fetchPicture(project, wanted);
+    count(file.size);
+    return decoded(file);
+  };
+  /** @type {{ url: Promise<string>, bytes: number }} */
+  const entry = { url: atHand ?? load(), bytes: 0 };
+  cache.set(key, entry);
+  if (atHand) count(CACHE_BYTES / 12); // the most that the server sends as it is stored
+  entry.url.catch(() => cache.delete(key));
+  return entry.url;
+}
+
+/**
+ * Returns the URL of a whole image.
  * @param {number} project
  * @param {string} image
  * @param {string} [mask] for that mask's outline
- * @param {Promise<string>} [atHand] a decoded file that is known to hold the very same picture
- * @returns {Promise<string>} a URL
+ * @param {Promise<string>} [atHand] as for `loadPicture`
  */
 export function pictureOf(project, image, mask, atHand) {
-  const load = async () => decoded((await fetchFile("picture", { project, image, mask })).content);
-  return wholeImages(`${project} ${image} ${mask}`, load, atHand);
+  return loadPicture({ kind: "image", image, mask }, project, atHand);
+}
+
+/**
+ * @param {"card" | "tile" | "region"} kind
+ * @param {CaseRef} ref
+ * @param {number} [side] the longest that a region may have, in pixels
+ * @returns {Wanted}
+ */
+export function ofCase(kind, { number, image, box }, side) {
+  return { kind, case: number, image, box, side };
+}
+
+/**
+ * Puts a picture in `stage`, and keeps trying while the server is away. It gives up when something
+ * else is put there, or the stage has left the page.
+ * @param {HTMLElement} stage
+ * @param {Wanted} wanted
+ * @param {string} [alt]
+ * @returns {Promise<"shown" | "replaced" | "deleted" | "damaged">}
+ */
+export async function showPicture(stage, wanted, alt = "") {
+  const { project } = page;
+  const status = element("span", "small", "Loading…");
+  stage.replaceChildren(status);
+  while (true) {
+    const url = await loadPicture(wanted, project).catch(asServerError);
+    if (status.parentNode !== stage) return "replaced";
+    if (typeof url === "string") {
+      stage.replaceChildren(element("img", "", "", { src: url, alt, decoding: "sync" }));
+      return "shown";
+    }
+    status.title = url.message;
+    status.textContent = url.isFinal && !wanted.side ? "Image missing" : url.message;
+    if (url.isFinal) return url.isGone ? "deleted" : "damaged";
+    await new Promise((resolve) => setTimeout(resolve, RETRY));
+    if (!status.isConnected) return "replaced";
+  }
 }

@@ -79,6 +79,16 @@ export async function fetchFile(route, fields) {
 }
 
 /**
+ * Returns the names and contents of the parts of a reply in multipart/form-data.
+ * @param {string} route
+ * @param {object} fields
+ */
+export async function fetchParts(route, fields) {
+  const response = await send(route, JSON.stringify(fields), "application/json");
+  return [...(await response.formData().catch(unreachable))];
+}
+
+/**
  * @param {string} route
  * @param {object} fields
  * @param {Blob} file
