@@ -1,17 +1,15 @@
-"""The routes of the Label page: rounds of questions, their pictures, and how far the labels are.
+"""The routes of the Label page: rounds of questions, and how far the labels are.
 
 A file's name can give its label away, so none of them sends one.
 """
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Literal, NotRequired
 
-from fastapi import APIRouter, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi import Request
 from pydantic import Field
+from typing_extensions import TypedDict
 
-from ecbm_core.errors import MissingError
-from ecbm_core.images.cutout import cut_out
-from ecbm_core.images.encode import to_jpeg
 from ecbm_core.labelling import asking
 from ecbm_core.labelling.accuracy import Accuracy
 from ecbm_core.labelling.status import status
@@ -20,15 +18,24 @@ from ecbm_core.project import Project
 from ecbm_core.records.form import Form
 from ecbm_core.records.names import reviewer_name
 from ecbm_core.reports.sentences import counted, percent_down
-from ecbm_core.review.actions import ref_of
-from ecbm_core.server.requests import InProject, Viewer, picture_reply
+from ecbm_core.review.actions import CaseRef, ref_of
+from ecbm_core.server.requests import InProject, PageRouter, Viewer
 from ecbm_core.server.service import service
 
-router = APIRouter()
-_LARGEST_REGION = 1024  # pixels a side that a small region is enlarged to
+router = PageRouter()
 
 
-def _described(questions: Form) -> list[dict[str, Any]]:
+class RoundQuestion(TypedDict):
+    id: int
+    ids: list[int]  # its own, and those of the questions that have been merged into it
+    edition: int  # of the form that its name and its values' names are from
+    name: str
+    label: str
+    definition: str
+    values: Sequence[str]
+
+
+def _described(questions: Form) -> list[RoundQuestion]:
     return [
         {
             "id": question.id,
@@ -49,13 +56,30 @@ class RoundWanted(Viewer):
     left_out: list[tuple[int, int]] = Field(default=[], max_length=1000)  # case and question id
 
 
+class RoundAsk(TypedDict):
+    ref: CaseRef
+    question: str
+    predicted: NotRequired[str | None]  # only in a grid
+
+
+_Kind = Literal[asking.RoundKind, "no questions", "no images", "no name"]
+
+
+class RoundView(TypedDict):
+    kind: _Kind
+    asks: list[RoundAsk]
+    questions: list[RoundQuestion]
+    modelVersion: str
+
+
 @router.post("/round")
-def next_round(body: RoundWanted, request: Request) -> Response:
+def next_round(body: RoundWanted, request: Request) -> RoundView:
     with service.background.held_back():
         project = service.project(body.project)
         predictions = Predictions(project)
         questions, reviewer = predictions.questions, body.as_known(request).reviewer
-        asks = []
+        asks: list[RoundAsk] = []
+        kind: _Kind
         if not questions:
             kind = "no questions"
         elif not project.cases.count():
@@ -75,16 +99,15 @@ def next_round(body: RoundWanted, request: Request) -> Response:
             kind = drawn.kind
             for ask in drawn.asks:
                 if case := project.cases.find(ask.case):
-                    shown = {"predicted": ask.predicted} if kind == "grid" else {}
-                    asks.append({"ref": ref_of(case), "question": ask.question, **shown})
-    return JSONResponse(
-        {
-            "kind": kind,
-            "asks": asks,
-            "questions": _described(questions),
-            "modelVersion": predictions.version,
-        }
-    )
+                    asks.append({"ref": ref_of(case), "question": ask.question})
+                    if kind == "grid":
+                        asks[-1]["predicted"] = ask.predicted
+    return {
+        "kind": kind,
+        "asks": asks,
+        "questions": _described(questions),
+        "modelVersion": predictions.version,
+    }
 
 
 class GivingBack(Viewer):
@@ -92,33 +115,9 @@ class GivingBack(Viewer):
 
 
 @router.post("/give-back")
-def give_back(body: GivingBack, request: Request) -> Response:
+def give_back(body: GivingBack, request: Request) -> None:
     project = service.project(body.project)
     asking.give_back(project, reviewer_name(body.as_known(request).reviewer), body.cases)
-    return JSONResponse(None)
-
-
-class CasePicture(InProject):
-    case: int
-    image: str = ""  # the start of its id
-    side: int = Field(ge=64, le=4096)  # the longest, in pixels
-
-
-@router.post("/case-picture")
-def case_picture(body: CasePicture) -> Response:
-    project = service.project(body.project)
-    case, pictures = project.cases.get(body.case), project.pictures
-    if not case.image.startswith(body.image):
-        raise MissingError("The case has been deleted.")
-    size = pictures.size(case.image, "this image")
-    if case.box is None and max(size) <= body.side:
-        content = pictures.for_display(case.image)
-    else:
-        with service.background.held_back(), pictures.opened(case.image) as image:
-            at_least = min(body.side, _LARGEST_REGION)
-            shown = cut_out(image, case.box, at_least, body.side) if case.box else image
-            content = to_jpeg(shown, longest=body.side, quality=92)
-    return picture_reply(content)
 
 
 def _share_right(accuracy: Accuracy, target: float) -> str:
@@ -137,18 +136,24 @@ def _share_right(accuracy: Accuracy, target: float) -> str:
     return f"{share} · about {more:,} more for {aim}" if more else share
 
 
+class LabellingProgress(TypedDict):
+    questions: list[RoundQuestion]
+    right: str  # a line on how many labels are right
+    isReached: bool
+    sentence: str
+    advice: str
+
+
 @router.post("/progress")
-def progress(body: InProject) -> Response:
+def progress(body: InProject) -> LabellingProgress:
     project = service.project(body.project)
     accuracy, learning = Project(project).accuracy(wait=False), status(project)
     target = project.learning.settings().target
     line = f"{counted(accuracy.answers, 'answer')} · {_share_right(accuracy, target)}"
-    return JSONResponse(
-        {
-            "questions": _described(Predictions(project).questions),
-            "right": line if accuracy.labels else "",
-            "isReached": bool(accuracy.is_measured and accuracy.low >= target),
-            "sentence": learning.sentence,
-            "advice": service.background.watch(project.id).learning_problem or learning.advice,
-        }
-    )
+    return {
+        "questions": _described(Predictions(project).questions),
+        "right": line if accuracy.labels else "",
+        "isReached": bool(accuracy.is_measured and accuracy.low >= target),
+        "sentence": learning.sentence,
+        "advice": service.background.watch(project.id).learning_problem or learning.advice,
+    }

@@ -1,19 +1,19 @@
 """The routes by which questions are drafted, added and edited, and their guides shown."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi import Query, Request
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
+from typing_extensions import TypedDict
 
 from ecbm_core.data.tables.sheets import parse_sheet
 from ecbm_core.errors import MissingError, SchemaError
 from ecbm_core.forms import drafts, guides, question_edits
 from ecbm_core.forms.drafts import Drafts
 from ecbm_core.forms.question_edits import Edit
-from ecbm_core.images.encode import jpeg_url
 from ecbm_core.model import finding, library
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
@@ -21,18 +21,46 @@ from ecbm_core.project import Project
 from ecbm_core.records import form
 from ecbm_core.records.form import Form, Question, Value, every_name
 from ecbm_core.schema import Spec
-from ecbm_core.server.requests import InProject, file_in
+from ecbm_core.server.requests import InProject, PageRouter, file_in
 from ecbm_core.server.rights import for_owners, for_readers
 from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
 
-router = APIRouter()
+router = PageRouter()
 _LONGEST_TEXT = 200_000
 _LONGEST_LINE = 6000
 _MOST_QUESTIONS = 2000
 
 
-def _history(named: Question | Value) -> dict[str, Any]:
+class Named(TypedDict):
+    """A question or a value, as the Questions page edits it."""
+
+    id: int
+    ids: list[int]  # its own, and those of all that has been merged into it
+    name: str
+    retired: bool
+    former: list[str]
+    merged: list[str]
+
+
+class EditedValue(Named):
+    examples: Sequence[int]
+
+
+class EditedQuestion(Named):
+    label: str
+    ordered: bool
+    definition: str
+    values: list[EditedValue]
+
+
+class QuestionList(TypedDict):
+    revision: int
+    edition: int
+    questions: list[EditedQuestion]
+
+
+def _history(named: Question | Value) -> Named:
     return {
         "id": named.id,
         "ids": [part.id for part in named.parts],
@@ -43,26 +71,23 @@ def _history(named: Question | Value) -> dict[str, Any]:
     }
 
 
-def _listed(project: ProjectStore) -> Response:
-    """`QuestionList` in assets/web/types.d.ts."""
+def _listed(project: ProjectStore) -> QuestionList:
     record = project.record()
-    listed = [
+    listed: list[EditedQuestion] = [
         {
             **_history(question),
             "label": question.label,
             "ordered": question.ordered,
             "definition": question.definition,
-            "values": [_history(v) | {"examples": v.all_examples} for v in question.values],
+            "values": [{**_history(v), "examples": v.all_examples} for v in question.values],
         }
         for question in record.questions.kept_with(models.current(project))
     ]
-    return JSONResponse(
-        {"revision": record.revision, "edition": record.questions.edition, "questions": listed}
-    )
+    return {"revision": record.revision, "edition": record.questions.edition, "questions": listed}
 
 
 @router.post("/questions")
-def list_questions(body: InProject) -> Response:
+def list_questions(body: InProject) -> QuestionList:
     return _listed(service.project(body.project))
 
 
@@ -72,7 +97,7 @@ class Editing(InProject):
 
 @router.post("/edit-question")
 @for_owners
-def edit_question(body: Editing) -> Response:
+def edit_question(body: Editing) -> QuestionList:
     project = service.project(body.project)
     question_edits.apply(project, body.edit)
     return _listed(project)
@@ -83,26 +108,39 @@ class AtQuestion(InProject):
     edition: int | None = None  # of the form on the screen; None is the present one
 
 
+class GuideValue(TypedDict):
+    name: str
+    retired: bool
+    examples: Sequence[int]
+
+
+class Guide(TypedDict):
+    label: str
+    definition: str
+    ordered: bool
+    values: list[GuideValue]
+
+
 @router.post("/guide")
 @for_readers
-def guide(body: AtQuestion) -> Response:
-    """`Guide` in assets/web/types.d.ts."""
+def guide(body: AtQuestion) -> Guide:
     project = service.project(body.project)
     questions = project.record().questions.kept_with(models.current(project))
     question = questions.find(body.question, body.edition)
-    values = [
+    values: list[GuideValue] = [
         {
             "name": value.name,
             "retired": value.retired,
-            "examples": [
-                {"number": number, "picture": jpeg_url(picture)}
-                for number, picture in guides.pictures_of(project, value).items()
-            ],
+            "examples": value.all_examples,
         }
         for value in question.values
     ]
-    about = {"label": question.label, "definition": question.definition}
-    return JSONResponse(about | {"ordered": question.ordered, "values": values})
+    return {
+        "label": question.label,
+        "definition": question.definition,
+        "ordered": question.ordered,
+        "values": values,
+    }
 
 
 class WithFile(InProject):
@@ -115,8 +153,8 @@ class NewExample(WithFile, AtQuestion):
 
 @router.post("/add-example")
 @for_owners
-async def add_example(about: Annotated[NewExample, Query()], request: Request) -> Response:
-    def add(content: bytes) -> Response:
+async def add_example(about: Annotated[NewExample, Query()], request: Request) -> QuestionList:
+    def add(content: bytes) -> QuestionList:
         project = service.project(about.project)
         guides.add_example(project, about.question, about.value, content, about.name, about.edition)
         return _listed(project)
@@ -130,7 +168,7 @@ class AtExample(AtQuestion):
 
 @router.post("/remove-example")
 @for_owners
-def remove_example(body: AtExample) -> Response:
+def remove_example(body: AtExample) -> QuestionList:
     project = service.project(body.project)
     guides.remove_example(project, body.question, body.number, body.edition)
     return _listed(project)
@@ -147,25 +185,51 @@ def _asked_in(project: ProjectStore) -> Form:
     return project.record().questions.asked_with(models.current(project))
 
 
-def _shown(found: Drafts, project: ProjectStore) -> Response:
-    """`Drafts` in assets/web/types.d.ts."""
+class Draft(Spec):
+    name: str
+    values: list[str] = Field(max_length=10_000)
+    group: str | None = None
+    ordered: bool = False
+    definition: str = ""
+
+    def as_question(self) -> Question:
+        bare = form.question(self.name, self.values, self.group)
+        return replace(bare, ordered=self.ordered, definition=self.definition)
+
+
+class ShownDraft(TypedDict):
+    draft: Draft
+    label: str
+    examples: int
+    taken: str  # why it can't be added
+
+
+class ShownDrafts(TypedDict):
+    """Questions that are not saved yet."""
+
+    questions: list[ShownDraft]
+    problems: list[str]
+    notes: list[str]
+
+
+def _shown(found: Drafts, project: ProjectStore) -> ShownDrafts:
     present = [question for question in project.record().questions if not question.is_lent]
-    listed = [
+    listed: list[ShownDraft] = [
         {
-            "draft": {
-                "name": question.name,
-                "values": question.value_names,
-                "group": question.group,
-                "ordered": question.ordered,
-                "definition": question.definition,
-            },
+            "draft": Draft.model_construct(  # its limits apply once it is added
+                name=question.name,
+                values=list(question.value_names),
+                group=question.group,
+                ordered=question.ordered,
+                definition=question.definition,
+            ),
             "label": question.label,
             "examples": sum(len(value.all_examples) for value in question.values),
             "taken": question_edits.why_taken(question.name, present),
         }
         for question in found.questions
     ]
-    return JSONResponse({"questions": listed, "problems": found.problems, "notes": found.notes})
+    return {"questions": listed, "problems": found.problems, "notes": found.notes}
 
 
 class Source(InProject):
@@ -177,7 +241,7 @@ class Source(InProject):
 
 
 @router.post("/draft-questions")
-def draft_questions(body: Source) -> Response:
+def draft_questions(body: Source) -> ShownDrafts:
     project = service.project(body.project)
     if body.model:
         found = Drafts(list(form.of_schema(_model(body.model).schema)))
@@ -191,24 +255,12 @@ def draft_questions(body: Source) -> Response:
 
 
 @router.post("/draft-from-table")
-async def draft_from_table(about: Annotated[WithFile, Query()], request: Request) -> Response:
-    def read(content: bytes) -> Response:
+async def draft_from_table(about: Annotated[WithFile, Query()], request: Request) -> ShownDrafts:
+    def read(content: bytes) -> ShownDrafts:
         project = service.project(about.project)
         return _shown(drafts.from_table(parse_sheet(content, about.name)), project)
 
     return await run_in_threadpool(read, await file_in(request, about.name))
-
-
-class Draft(Spec):
-    name: str
-    values: list[str] = Field(max_length=10_000)
-    group: str | None = None
-    ordered: bool = False
-    definition: str = ""
-
-    def as_question(self) -> Question:
-        bare = form.question(self.name, self.values, self.group)
-        return replace(bare, ordered=self.ordered, definition=self.definition)
 
 
 class Adding(InProject):
@@ -219,7 +271,7 @@ class Adding(InProject):
 
 @router.post("/add-questions")
 @for_owners
-def add_questions(body: Adding) -> Response:
+def add_questions(body: Adding) -> QuestionList:
     project = service.project(body.project)
     model = _model(body.model) if body.model else None
     other = service.store().get(body.examples_from) if body.examples_from else None

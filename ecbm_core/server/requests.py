@@ -21,6 +21,8 @@ from ecbm_core.server.service import service
 from ecbm_core.studies.owners import Person
 
 NAME_HEADER = "x-ecbm-reviewer"
+# A deleted image must not outlive it in a browser, and a picture is compressed already.
+PICTURE_HEADERS = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
 
 
 def person_at(request: Request) -> Person:
@@ -92,12 +94,12 @@ class PageRouter(APIRouter):
         super().add_api_route(path, wrapped, **options | {"response_model": None})
 
 
+def picture_type(content: bytes) -> str:
+    return "image/png" if content.startswith(b"\x89PNG") else "image/jpeg"
+
+
 def picture_reply(content: bytes) -> Response:
-    """A deleted image must not outlive it in a browser, and a picture is compressed already."""
-    kind = "image/png" if content.startswith(b"\x89PNG") else "image/jpeg"
-    return Response(
-        content, 200, {"Cache-Control": "no-store", "Content-Encoding": "identity"}, kind
-    )
+    return Response(content, 200, PICTURE_HEADERS, picture_type(content))
 
 
 async def file_in(request: Request, name: str) -> bytes:

@@ -1,16 +1,15 @@
-"""The routes of the Review page: opening a case, acting on it, and its picture."""
+"""The routes of the Review page: opening a case, and acting on it."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, NotRequired
 
-from fastapi import Request, Response
+from fastapi import Request
 from pydantic import BeforeValidator, Field, ValidationError
 from typing_extensions import TypedDict
 
-from ecbm_core.errors import DataError, EcbmError, MissingError, StorageError
-from ecbm_core.images import masks
+from ecbm_core.errors import DataError, EcbmError, StorageError
 from ecbm_core.images.decode import open_image
-from ecbm_core.images.encode import jpeg_url, to_jpeg, to_png
+from ecbm_core.images.encode import jpeg_url, to_jpeg
 from ecbm_core.predictions import familiarity, models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import Filter, Search
@@ -28,7 +27,6 @@ from ecbm_core.server.requests import (
     Viewer,
     explain,
     person_at,
-    picture_reply,
 )
 from ecbm_core.server.rights import for_readers
 from ecbm_core.server.service import service
@@ -310,21 +308,3 @@ def examples(body: InProject) -> list[ExampleCard]:
         {"name": each.name, "thumbnail": jpeg_url(to_jpeg(open_image(each.content), longest=96))}
         for each in examples_for(model)
     ]
-
-
-class PictureRequest(InProject):
-    image: str
-    mask: str | None = None  # one of the image's, whose outline is wanted in its place
-
-
-@router.post("/picture")
-@for_readers
-def picture(body: PictureRequest) -> Response:
-    project = service.project(body.project)
-    is_here = project.images.find(body.image) is not None
-    if not is_here or body.mask not in (None, *project.images.masks(body.image)):
-        raise MissingError("This image has been deleted.")
-    if body.mask:
-        with project.pictures.opened(body.mask, "its mask") as mask:
-            return picture_reply(to_png(masks.outline(mask)))
-    return picture_reply(project.pictures.for_display(body.image))

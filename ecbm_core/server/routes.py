@@ -17,6 +17,7 @@ from ecbm_core.server import (
     counting,
     labelling,
     listing,
+    pictures,
     questioning,
     reasons,
     reviewing,
@@ -28,8 +29,18 @@ from ecbm_core.server.requests import explain, status_of
 from ecbm_core.storage.paths import product_root
 
 PREFIX = "ecbm"
-_PAGES = reviewing, uploads, listing, counting, reasons, questioning, labelling, adjudicating
-ROUTERS = [page.router for page in _PAGES]
+_MODULES = (
+    reviewing,
+    uploads,
+    listing,
+    counting,
+    reasons,
+    questioning,
+    labelling,
+    adjudicating,
+    pictures,
+)
+ROUTERS = [module.router for module in _MODULES]
 
 
 async def _refusal(request: Request, error: Exception) -> Response:

@@ -1,13 +1,17 @@
 """Calls the routes as one of our own pages does."""
 
+import email
 import uuid
+from functools import cache
 
+from pydantic import TypeAdapter
 from starlette.testclient import TestClient
 
 from ecbm_core.images.encode import to_png
 from ecbm_core.server.guard import HEADER, Access
 from ecbm_core.server.routes import actions_app
 from tests.support.bird_images import bird_image
+from tests.support.route_schema import SIGNATURES
 
 ADDRESS = "http://localhost:8501"
 ROUTES = sorted(actions_app(Access).app.openapi()["paths"])
@@ -17,6 +21,17 @@ def bird(seed):
     return to_png(bird_image(seed))
 
 
+_adapter = cache(TypeAdapter)
+
+
+def check_reply(response):
+    """The server does not validate its replies, so every test that gets one does."""
+    if response.is_success:
+        signature = SIGNATURES[response.url.path]
+        if not signature.sends_file:
+            _adapter(signature.reply).validate_json(response.read(), strict=True, extra="forbid")
+
+
 class Caller:
     """With a `token` of None it leaves out our header."""
 
@@ -24,6 +39,7 @@ class Caller:
         self.project = project
         headers = {} if token is None else {HEADER: token}
         self.client = TestClient(actions_app(lambda: access), ADDRESS, headers=headers)
+        self.client.event_hooks["response"].append(check_reply)
 
     def post(self, route, headers=None, **fields):
         return self.client.post(route, json={"project": self.project.id} | fields, headers=headers)
@@ -32,6 +48,19 @@ class Caller:
         response = self.post(route, **fields)
         assert response.status_code == 200, response.text
         return response.json()
+
+    def pictures(self, *wanted, **fields):
+        """Return each picture's status, and its file or the reason why there is none."""
+        response = self.post("/pictures", wanted=wanted, **fields)
+        assert response.headers["Cache-Control"] == "no-store", response.text
+        head = f"Content-Type: {response.headers['Content-Type']}\r\n\r\n".encode()
+        return [
+            (
+                int(part.get_param("name", header="Content-Disposition")),
+                part.get_payload(decode=True),
+            )
+            for part in email.message_from_bytes(head + response.content).get_payload()
+        ]
 
     def action(self, kind, case=1, **fields):
         usual = {"project": self.project.id, "key": uuid.uuid4().hex, "reviewer": "ann"}
