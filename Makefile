@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-oldest lint browser
+.PHONY: run test test-oldest lint types browser
 
 run: .venv/installed
 	$(BIN)/streamlit run app/main.py
@@ -16,12 +16,17 @@ test-oldest: .venv/installed-dev browser
 	$(BIN)/uv pip install --python .venv/oldest -e ".[dev]"
 	.venv/oldest/bin/pytest
 
-lint: .venv/installed-dev node_modules/.installed
+lint: types
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	npm run --silent lint
+
+# The JavaScript's types of the routes, from their annotations in Python.
+types: .venv/installed-dev node_modules/.installed
+	$(BIN)/python -m tests.support.route_schema \
+	| node_modules/.bin/json2ts --no-additionalProperties > assets/web/routes.d.ts
 
 # A Chromium that is already there; else Debian's, for root; else Playwright's own.
 browser: .venv/installed-dev

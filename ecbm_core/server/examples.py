@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TypedDict
+
+from typing_extensions import TypedDict
 
 from ecbm_core.data.known import drawn_birds, film_art, wbcatt
 from ecbm_core.data.known.listed import read_rows

@@ -1,67 +1,65 @@
 """The routes of the Queue page: cards, counts, and exports."""
 
-from contextlib import suppress
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from fastapi import APIRouter, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi import Request, Response
 from pydantic import Field
 
-from ecbm_core.errors import ImageError
 from ecbm_core.exchange import moving
 from ecbm_core.exchange.export import ExportLayout
-from ecbm_core.images.encode import jpeg_url
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import UNCERTAIN, WARNINGS, Filter, Search
 from ecbm_core.project import Project
 from ecbm_core.records.final_labels import status_names
 from ecbm_core.records.form import CLASS
 from ecbm_core.records.labels import NO_LABEL
-from ecbm_core.review.actions import ref_of
+from ecbm_core.review.actions import CaseRef, ref_of
 from ecbm_core.server.downloads import as_download
-from ecbm_core.server.requests import InProject, Viewer
+from ecbm_core.server.readers import Card, Cards, shown_label
+from ecbm_core.server.requests import InProject, PageRouter, Viewer
 from ecbm_core.server.reviewing import blind_reader
 from ecbm_core.server.rights import for_readers
 from ecbm_core.server.service import service
-from ecbm_core.server.views import schema_for
+from ecbm_core.server.views import FormView, schema_for
 
-router = APIRouter()
+router = PageRouter()
 _PAGE_SIZE = 24
 _READ = 2000  # cases to a query
 
 
-class Listing(Viewer):
+class CardsWanted(Viewer):
     only: Filter = Filter()
     page: int = Field(default=0, ge=0, lt=10**9)
 
 
-def _cards(predictions: Predictions, numbers: list[int]) -> list[dict[str, Any]]:
-    project, search = predictions.project, Search(predictions)
-    cases = project.cases.among(numbers)
+class Listing(Cards):
+    revision: int
+    schema: FormView | None
+    pageSize: int
+
+
+def _cards(predictions: Predictions, numbers: list[int]) -> list[Card]:
+    search = Search(predictions)
+    cases = predictions.project.cases.among(numbers)
     said = predictions.statements([case.number for case in cases])
     final, rows = predictions.final_labels(said), predictions.matrix.rows(said.numbers)
     warnings = {warning: search.has_warning(warning)[rows] for warning in sorted(WARNINGS)}
     is_waiting = np.isin(rows, predictions.waiting_rows())
-    cards = []
+    cards: list[Card] = []
     for row, case in enumerate(cases):
-        thumbnail = None
-        with suppress(ImageError):  # the card says that it is missing
-            project.pictures.size(case.image)
-            shown = said.crops.get(row, case.box)
-            thumbnail = jpeg_url(project.pictures.thumbnail(case.image, shown))
         label = final.label(row, 0) if CLASS in final.form else NO_LABEL
         cards.append(
             {
-                "ref": ref_of(case) | {"stamp": final.stamp(row)},
+                "ref": ref_of(case, final.stamp(row)),
                 "name": case.name,
                 "isRegion": case.box is not None,
                 "group": case.group,
                 "heldOut": case.split in ("val", "test"),
-                "thumbnail": thumbnail,
-                "shownClass": (
+                "crop": said.crops.get(row),
+                "shownClass": shown_label(
                     label if label.source == "model" else label._replace(probability=None)
-                )._asdict(),
+                ),
                 "uncertain": bool(warnings[UNCERTAIN][row]),
                 "waiting": bool(is_waiting[row]),
                 "statuses": status_names(predictions.matrix.arrays["status"][rows[row]]),
@@ -71,41 +69,42 @@ def _cards(predictions: Predictions, numbers: list[int]) -> list[dict[str, Any]]
     return cards
 
 
+def _listing(predictions: Predictions, body: CardsWanted) -> Cards:
+    search = Search(predictions)
+    numbers = search.numbers(body.only, limit=_PAGE_SIZE, offset=body.page * _PAGE_SIZE)
+    return {
+        "cards": _cards(predictions, numbers),
+        "matching": search.count(body.only),
+        "cases": predictions.project.cases.count(),
+        "counts": {
+            "status": search.counts("status"),
+            "class": search.counts("class"),
+            "split": search.counts("split"),
+            "warning": search.counts("warning"),
+        },
+    }
+
+
 @router.post("/cards")
 @for_readers
-def cards(body: Listing, request: Request) -> Response:
+def cards(body: CardsWanted, request: Request) -> Listing:
     with service.background.held_back():
         project = service.project(body.project)
         predictions = Predictions(project)
-        common = {
-            "revision": project.record().revision,
-            "schema": schema_for(predictions.questions, body.schema_key),
-            "pageSize": _PAGE_SIZE,
-        }
-        if reader := blind_reader(project, body.as_known(request)):
-            return JSONResponse(common | reader.listing(body.page, _PAGE_SIZE))
-        search = Search(predictions)
-        numbers = search.numbers(body.only, limit=_PAGE_SIZE, offset=body.page * _PAGE_SIZE)
-        return JSONResponse(
-            {
-                **common,
-                "cards": _cards(predictions, numbers),
-                "matching": search.count(body.only),
-                "cases": project.cases.count(),
-                "counts": {
-                    kind: search.counts(kind) for kind in ("status", "class", "split", "warning")
-                },
-            }
-        )
+        revision = project.record().revision  # read first, so that no later change is missed
+        schema = schema_for(predictions.questions, body.schema_key)
+        reader = blind_reader(project, body.as_known(request))
+        listed = reader.listing(body.page, _PAGE_SIZE) if reader else _listing(predictions, body)
+    return {**listed, "revision": revision, "schema": schema, "pageSize": _PAGE_SIZE}
 
 
 @router.post("/groups")
-def groups(body: InProject) -> Response:
-    return JSONResponse(list(service.project(body.project).cases.groups().items()))
+def groups(body: InProject) -> list[tuple[str, int]]:
+    return list(service.project(body.project).cases.groups().items())
 
 
 @router.post("/matching")
-def matching(body: Listing) -> Response:
+def matching(body: CardsWanted) -> list[CaseRef]:
     """Every case under a filter, to act on all of them."""
     with service.project(body.project).snapshot() as project:
         predictions, refs = Predictions(project), []
@@ -113,8 +112,8 @@ def matching(body: Listing) -> Response:
         for some in (numbers[start : start + _READ] for start in range(0, len(numbers), _READ)):
             final = predictions.final_labels(predictions.statements(some))
             cases = enumerate(project.cases.among(some))
-            refs += [ref_of(case) | {"stamp": final.stamp(row)} for row, case in cases]
-        return JSONResponse(refs)
+            refs += [ref_of(case, final.stamp(row)) for row, case in cases]
+        return refs
 
 
 class Exporting(InProject):

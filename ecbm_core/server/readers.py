@@ -3,19 +3,63 @@
 Nothing here depends on a prediction, a reference label or anybody else's answer.
 """
 
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple, NotRequired
 
-from ecbm_core.errors import ImageError
-from ecbm_core.images.encode import jpeg_url
+from typing_extensions import TypedDict
+
+from ecbm_core.images.boxes import Box
 from ecbm_core.records.form import CLASS
 from ecbm_core.records.labels import NO_LABEL
 from ecbm_core.records.reviews import Assignment, Label, Review
+from ecbm_core.review.actions import CaseRef
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.settings import Design
 from ecbm_core.studies import turns
 
 _MOST_PASSED_OVER = 500
+
+
+class ShownLabel(TypedDict):
+    value: str | None
+    source: str
+    probability: float | None
+
+
+def shown_label(label: Label) -> ShownLabel:
+    return {"value": label.value, "source": label.source, "probability": label.probability}
+
+
+class NothingToRead(TypedDict):
+    title: str
+    text: str
+
+
+class Card(TypedDict):
+    ref: CaseRef
+    name: str
+    isRegion: bool
+    group: str | None
+    heldOut: bool
+    crop: Box | None  # a reviewer's, which its picture shows
+    shownClass: ShownLabel
+    uncertain: bool
+    waiting: bool
+    statuses: list[str]
+    warnings: list[str]
+
+
+_Counts = dict[str, int]
+FilterCounts = TypedDict(
+    "FilterCounts", {"status": _Counts, "class": _Counts, "split": _Counts, "warning": _Counts}
+)
+
+
+class Cards(TypedDict):
+    cards: list[Card]
+    matching: int
+    cases: int
+    counts: FilterCounts
+    forReader: NotRequired[NothingToRead]
 
 
 class Found(NamedTuple):
@@ -57,7 +101,7 @@ class Reader:
         number = self._project.assignments.case_at(self._name, position)
         return self._project.cases.get(number or 0).image
 
-    def nothing_to_read(self) -> dict[str, str]:
+    def nothing_to_read(self) -> NothingToRead:
         """What to tell them when no case is waiting."""
         readers, owners = (", ".join(each) for each in (self._design.readers, self._design.owners))
         if not self._name:
@@ -74,8 +118,7 @@ class Reader:
             text = "Thank you. The Queue page leads back to any of them until the study ends."
         return {"title": title, "text": text}
 
-    def listing(self, page: int, size: int) -> dict[str, Any]:
-        """`Listing` in assets/web/types.d.ts."""
+    def listing(self, page: int, size: int) -> Cards:
         listed = self._project.assignments.page(
             self._name, self._design.readings, limit=size, offset=page * size
         )
@@ -88,23 +131,19 @@ class Reader:
             "forReader": self.nothing_to_read(),
         }
 
-    def _card(self, assignment: Assignment) -> dict[str, Any]:
+    def _card(self, assignment: Assignment) -> Card:
         project = self._project
         case = self._turn(assignment).as_shown(project.cases.get(assignment.case_number))
         review = project.reviews.of_case(case.number).get(self._name) or Review(self._name)
-        thumbnail = None
-        with suppress(ImageError):  # the card says that it is missing
-            project.pictures.size(case.image)
-            thumbnail = jpeg_url(project.pictures.thumbnail(case.image, case.box))
         own_class = review.values.get(CLASS)
         return {
-            "ref": {"number": assignment.position, "image": case.image[:16]},
+            "ref": CaseRef(number=assignment.position, image=case.image[:16]),
             "name": case.name,
             "isRegion": case.box is not None,
             "group": case.group,
             "heldOut": False,
-            "thumbnail": thumbnail,
-            "shownClass": (Label(own_class, "yours") if own_class else NO_LABEL)._asdict(),
+            "crop": None,
+            "shownClass": shown_label(Label(own_class, "yours") if own_class else NO_LABEL),
             "uncertain": False,
             "waiting": False,
             "statuses": ["finished" if assignment.finished else "open"]

@@ -1,12 +1,15 @@
-"""What the routes share: who is asking, and how an error is put."""
+"""What the routes share: who is asking, and how a reply or an error is sent."""
 
 import logging
-from typing import Literal
+from collections.abc import Callable
+from functools import wraps
+from inspect import iscoroutinefunction
+from typing import Any, Literal
 from urllib.parse import unquote
 
+from fastapi import APIRouter
 from pydantic import Field
 from pydantic_core import to_json
-from starlette.background import BackgroundTask
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -18,6 +21,8 @@ from ecbm_core.server.service import service
 from ecbm_core.studies.owners import Person
 
 NAME_HEADER = "x-ecbm-reviewer"
+# A deleted image must not outlive it in a browser, and a picture is compressed already.
+PICTURE_HEADERS = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
 
 
 def person_at(request: Request) -> Person:
@@ -38,31 +43,63 @@ class Viewer(InProject):
     reviewer: str = Field(default="", max_length=LONGEST_REVIEWER)  # empty until they give a name
     solver: Literal["gradient"] | None = None
     schema_key: str = ""  # of the questions that the tab has already
+    _own_spelling: str = ""
+
+    @property
+    def own_spelling(self) -> str:
+        """The name by which their tab knows them, which the project may spell differently."""
+        return self._own_spelling or self.reviewer
 
     def as_known(self, request: Request) -> "Viewer":
-        """Practice belongs to the tab. Everything else belongs to the login, if there is one."""
+        """Return them under the name that the project has for them. Practice belongs to the tab.
+        Everything else belongs to the login, if there is one."""
         name = request.state.identity or self.reviewer
         if service.practice.holds(self.project):
             name = f"practice {self.tab}"
-        return self.model_copy(update={"reviewer": name})
+        known = self.model_copy(update={"reviewer": service.project(self.project).spelling(name)})
+        known._own_spelling = name
+        return known
 
 
 class AtCase(Viewer):
     case: int
 
 
-def quick_reply(content: object, background: BackgroundTask | None = None) -> Response:
-    """JSON that somebody is waiting for. Compressing it would take longer than sending it."""
-    headers = {"Content-Encoding": "identity"}
-    return Response(to_json(content), 200, headers, "application/json", background)
+def quick_reply(reply: object) -> Response:
+    """Send as JSON what is no response yet. Compressing it would take longer than sending it."""
+    if isinstance(reply, Response):
+        return reply
+    content = to_json(reply, inf_nan_mode="null")
+    return Response(content, 200, {"Content-Encoding": "identity"}, "application/json")
+
+
+class PageRouter(APIRouter):
+    """The routes of our own pages, whose JavaScript types are generated from their annotations.
+
+    A route takes a model as `body`, or as `about` in the query if its body is a file. It returns a
+    `Response` for a file. Anything else is sent as JSON without being validated or copied, since
+    mypy and the tests have checked it.
+    """
+
+    def add_api_route(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        @wraps(endpoint)
+        def reply(**arguments: object) -> Response:
+            return quick_reply(endpoint(**arguments))
+
+        @wraps(endpoint)
+        async def await_reply(**arguments: object) -> Response:
+            return quick_reply(await endpoint(**arguments))
+
+        wrapped = await_reply if iscoroutinefunction(endpoint) else reply
+        super().add_api_route(path, wrapped, **options | {"response_model": None})
+
+
+def picture_type(content: bytes) -> str:
+    return "image/png" if content.startswith(b"\x89PNG") else "image/jpeg"
 
 
 def picture_reply(content: bytes) -> Response:
-    """A deleted image must not outlive it in a browser, and a picture is compressed already."""
-    kind = "image/png" if content.startswith(b"\x89PNG") else "image/jpeg"
-    return Response(
-        content, 200, {"Cache-Control": "no-store", "Content-Encoding": "identity"}, kind
-    )
+    return Response(content, 200, PICTURE_HEADERS, picture_type(content))
 
 
 async def file_in(request: Request, name: str) -> bytes:

@@ -6,6 +6,7 @@ A route is closed to blind readers unless it is marked `for_readers`, so a new o
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from inspect import unwrap
 from typing import Any, TypeVar
 
 from fastapi import Request
@@ -18,6 +19,7 @@ from ecbm_core.server.service import service
 from ecbm_core.studies.owners import Person
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+CLOSED_TO_READERS = "That is closed to readers while the study is running."
 _FOR_READERS: set[object] = set()
 _FOR_OWNERS: set[object] = set()
 
@@ -36,7 +38,8 @@ def for_owners(endpoint: Endpoint) -> Endpoint:
 async def check(request: Request) -> None:
     """Runs before every route."""
     route = request.scope["route"]
-    if route.endpoint in _FOR_READERS:
+    endpoint = unwrap(route.endpoint)
+    if endpoint in _FOR_READERS:
         return
     named: list[object] = list(request.query_params.getlist("project"))
     if route.body_field:  # else the body is a file, which the route reads as it arrives
@@ -47,12 +50,12 @@ async def check(request: Request) -> None:
     except ValidationError:
         raise DataError("project: Name the project that this is about.") from None
     for project in projects:
-        await run_in_threadpool(_check, project, person_at(request), route.endpoint in _FOR_OWNERS)
+        await run_in_threadpool(_check, project, person_at(request), endpoint in _FOR_OWNERS)
 
 
 def _check(project: int, person: Person, is_for_owners: bool) -> None:
     design = service.project(project).study.design()
     if design.blinds(person.name):
-        raise DataError("That is closed to readers while the study is running.")
+        raise DataError(CLOSED_TO_READERS)
     if is_for_owners:
         person.check_manages(design)
