@@ -1,28 +1,23 @@
-"""The routes of the Count page: a group's cases in rows by class, their pictures, and a report."""
+"""The routes of the Count page: a group's cases in rows by class, and a report."""
 
 from collections import defaultdict
-from typing import Any
 
-from fastapi import APIRouter, Response
-from fastapi.responses import JSONResponse
-from pydantic import Field
+from fastapi import Response
+from typing_extensions import TypedDict
 
-from ecbm_core.errors import ImageError
 from ecbm_core.images.boxes import Box
-from ecbm_core.images.encode import jpeg_url
 from ecbm_core.predictions import familiarity
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.printing.blocks import interval_of, text_of
 from ecbm_core.records.final_labels import ADJUDICATED
 from ecbm_core.records.form import ARTEFACT
 from ecbm_core.reports.counting import Entry, Gallery
-from ecbm_core.review.actions import ref_of
-from ecbm_core.server.requests import InProject, Viewer
+from ecbm_core.review.actions import CaseRef, ref_of
+from ecbm_core.server.requests import InProject, PageRouter, Viewer
 from ecbm_core.server.service import service
 
-router = APIRouter()
+router = PageRouter()
 _SHOWN = 60  # of a row, until more are asked for
-_SURROUNDINGS = 1.3  # a tile's side, as a multiple of its region's longer one
 
 
 class InGroup(Viewer):
@@ -30,7 +25,50 @@ class InGroup(Viewer):
     shown: dict[str, int] = {}  # noqa: RUF012  # by row
 
 
-def _tile(entry: Entry) -> dict[str, Any]:
+class Tile(TypedDict):
+    ref: CaseRef
+    name: str
+    box: Box | None
+    probability: float | None
+    isChecked: bool
+    isSettled: bool
+    isDoubtful: bool
+    isUnusual: bool
+
+
+class TileRow(TypedDict):
+    """A class, or a reason why cases are in none."""
+
+    name: str
+    edition: int  # of the form that the name is from
+    isClass: bool
+    size: int
+    tiles: list[Tile]  # perhaps only the first of `size`
+
+
+class CountFigure(TypedDict):
+    name: str
+    count: int
+    share: str
+    interval: str
+
+
+class CountView(TypedDict):
+    revision: int
+    modelVersion: str
+    cases: int
+    groups: list[tuple[str, int]]
+    ungrouped: int
+    rows: list[TileRow]
+    total: str
+    shareTitle: str
+    figures: list[CountFigure]
+    note: str
+    checking: str
+    warnings: list[str]
+
+
+def _tile(entry: Entry) -> Tile:
     return {
         "ref": ref_of(entry.case),
         "name": entry.case.name,
@@ -45,7 +83,7 @@ def _tile(entry: Entry) -> dict[str, Any]:
 
 def _rows(
     gallery: Gallery, classes: list[str], shown: dict[str, int], edition: int
-) -> list[dict[str, Any]]:
+) -> list[TileRow]:
     """One for each class, and then one for each reason why cases are in none."""
     in_class: dict[str, list[Entry]] = {name: [] for name in classes}
     left_out: dict[str, list[Entry]] = defaultdict(list)
@@ -68,7 +106,7 @@ def _rows(
 
 
 @router.post("/count")
-def count(body: InGroup) -> Response:
+def count(body: InGroup) -> CountView:
     with service.background.held_back():
         project = service.project(body.project)
         predictions = Predictions(project)
@@ -82,36 +120,34 @@ def count(body: InGroup) -> Response:
         classes = [str(name) for name, *_ in table.rows]
         if finds_cells and ARTEFACT.casefold() not in map(str.casefold, classes):
             classes.append(ARTEFACT)
-        return JSONResponse(
-            {
-                "revision": revision,
-                "modelVersion": predictions.version,
-                "cases": cases,
-                "groups": list(groups.items()),
-                "ungrouped": cases - sum(groups.values()),
-                "rows": _rows(gallery, classes, body.shown, predictions.questions.edition),
-                "total": table.title,
-                "shareTitle": table.columns[2].title,
-                "figures": [
-                    {
-                        "name": name,
-                        "count": n,
-                        "share": text_of(share),
-                        "interval": interval_of(share),
-                    }
-                    for name, n, share, _ in table.rows
-                ],
-                "note": table.note,
-                "checking": counted.checking(),
-                "warnings": counted.warnings(),
-            }
-        )
+        return {
+            "revision": revision,
+            "modelVersion": predictions.version,
+            "cases": cases,
+            "groups": list(groups.items()),
+            "ungrouped": cases - sum(groups.values()),
+            "rows": _rows(gallery, classes, body.shown, predictions.questions.edition),
+            "total": table.title,
+            "shareTitle": table.columns[2].title,
+            "figures": [
+                {
+                    "name": name,
+                    "count": n,
+                    "share": text_of(share),
+                    "interval": interval_of(share),
+                }
+                for name, n, share, _ in table.rows
+            ],
+            "note": table.note,
+            "checking": counted.checking(),
+            "warnings": counted.warnings(),
+        }
 
 
 @router.post("/count-members")
-def members(body: InGroup) -> Response:
+def members(body: InGroup) -> list[CaseRef]:
     gallery = Gallery(Predictions(service.project(body.project)), body.group)
-    return JSONResponse([ref_of(entry.case) for entry in gallery.entries])
+    return [ref_of(entry.case) for entry in gallery.entries]
 
 
 @router.post("/count-report")
@@ -121,43 +157,10 @@ def report(body: InGroup) -> Response:
     return Response(counted.to_pdf(), media_type="application/pdf")
 
 
-class Tiles(InProject):
-    cases: list[int] = Field(max_length=100)
-
-
-@router.post("/tiles")
-def tiles(body: Tiles) -> Response:
-    """A picture for each case; null where it or its image has gone."""
-    project = service.project(body.project)
-    model = Predictions(project).model
-    finder = model.finder if model else None
-    pictures: dict[int, str | None] = dict.fromkeys(body.cases)
-    for case in filter(None, map(project.cases.find, body.cases)):
-        try:
-            box = case.box
-            if finder and case.origin == "image":
-                with project.pictures.opened(case.image) as image:
-                    box = finder.cells_of(image)[0] if finder.is_of_one_cell(image) else None
-            square = box and _square_round(box, project.pictures.size(case.image))
-            pictures[case.number] = jpeg_url(project.pictures.thumbnail(case.image, square))
-        except ImageError:
-            continue
-    return JSONResponse(pictures)
-
-
-def _square_round(box: Box, size: tuple[int, int]) -> Box:
-    """Shifted, and if need be cut, to lie inside the image."""
-    side = round(_SURROUNDINGS * max(box[2] - box[0], box[3] - box[1]))
-    left = max(0, min((box[0] + box[2] - side) // 2, size[0] - side))
-    top = max(0, min((box[1] + box[3] - side) // 2, size[1] - side))
-    return left, top, min(left + side, size[0]), min(top + side, size[1])
-
-
 class Adapting(InProject):
     stage: familiarity.Stage
 
 
 @router.post("/adapting")
-def adapting(body: Adapting) -> Response:
+def adapting(body: Adapting) -> None:
     familiarity.go_on_to(service.project(body.project), body.stage)
-    return JSONResponse(None)
