@@ -1,15 +1,11 @@
-"""Questions read from pasted text or from a table, to be shown before they are saved."""
+"""Questions read from pasted text, to be shown before they are saved."""
 
 import re
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ecbm_core.data.tables import cells
-from ecbm_core.data.tables.guesses.class_guess import guess_class
-from ecbm_core.data.tables.guesses.concept_guess import why_no_concept
-from ecbm_core.data.tables.preparing import prepare
-from ecbm_core.data.tables.sheets import Sheet, loose
-from ecbm_core.errors import DataError, SchemaError
+from ecbm_core.data.tables.sheets import loose
+from ecbm_core.errors import SchemaError
 from ecbm_core.forms import question_edits
 from ecbm_core.records.form import CLASS, Question, question
 from ecbm_core.schema import YES_NO
@@ -155,28 +151,3 @@ def _values_in(text: str) -> tuple[list[str], bool]:
     )
     values = [value for part in between.split(text) if (value := part.strip(' "“”'))]
     return values[:: direction or 1], direction != 0
-
-
-def from_table(sheet: Sheet) -> Drafts:
-    """Return a question for each column that training would take. No row's labels are kept."""
-    drafts = Drafts()
-    sheet = prepare(sheet).sheet
-    guessed = guess_class(sheet, list(sheet.columns), by_name=True)
-    class_column = guessed and guessed.name
-    for name, column in sheet.columns.items():
-        where = f"The column “{name}”"
-        classes = cells.categories(column).values if name == class_column else ()
-        if len(classes) > 1:
-            drafts.add(question(CLASS, classes), where)
-        elif why := why_no_concept(sheet, name):
-            drafts.notes.append(f"{where} was left out: {why}.")
-        else:
-            for found in cells.concepts_in(name, column):
-                concept = found.concept
-                drafts.add(question(concept.name, concept.values, concept.group), where)
-    if not drafts.questions:
-        raise DataError(
-            f"No column of {sheet.name} holds a question's values. It needs a row per image and a "
-            "column per question. If it lists a question per row, copy the rows and paste them."
-        )
-    return Drafts(drafts.questions, notes=[*drafts.problems, *drafts.notes])

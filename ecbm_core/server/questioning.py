@@ -9,7 +9,6 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from typing_extensions import TypedDict
 
-from ecbm_core.data.tables.sheets import parse_sheet
 from ecbm_core.errors import MissingError, SchemaError
 from ecbm_core.forms import drafts, guides, question_edits
 from ecbm_core.forms.drafts import Drafts
@@ -252,15 +251,6 @@ def draft_questions(body: Source) -> ShownDrafts:
     else:
         found = drafts.from_text(body.text)
     return _shown(found, project)
-
-
-@router.post("/draft-from-table")
-async def draft_from_table(about: Annotated[WithFile, Query()], request: Request) -> ShownDrafts:
-    def read(content: bytes) -> ShownDrafts:
-        project = service.project(about.project)
-        return _shown(drafts.from_table(parse_sheet(content, about.name)), project)
-
-    return await run_in_threadpool(read, await file_in(request, about.name))
 
 
 class Adding(InProject):

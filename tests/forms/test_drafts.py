@@ -1,7 +1,5 @@
 import pytest
 
-from ecbm_core import DataError
-from ecbm_core.data.tables.sheets import parse_sheet
 from ecbm_core.forms import drafts
 
 SHAPE = {"shape": ("oval", "round")}
@@ -61,12 +59,3 @@ def test_a_scale_with_a_definition(values):
 def test_what_cant_be_understood_is_named(text, message):
     (problem,) = drafts.from_text(text).problems
     assert message in problem
-
-
-def test_a_table_gives_only_its_questions():
-    table = b"file,patient,diagnosis,shape\na.png,P1,benign,oval\nb.png,P2,malignant,round\n"
-    found = drafts.from_table(parse_sheet(table, "a.csv"))
-    assert values_in(found) == {"": ("benign", "malignant")} | SHAPE
-    assert len(found.notes) == 2
-    with pytest.raises(DataError, match="paste them"):
-        drafts.from_table(parse_sheet(b"file,notes\na.png,x\nb.png,y\n", "a.csv"))

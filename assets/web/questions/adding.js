@@ -1,8 +1,8 @@
-// Adding questions: from text, a table, a model or another project. They are shown before saving.
+// Adding questions: from text, a model or another project. They are shown before saving.
 import { element, holding, setPressed } from "../dom.js";
 import { pageWanted } from "../shared/connection.js";
 import { counted, optionsFor, setText } from "../shared/parts.js";
-import { asServerError, call, sendFile } from "../shared/server.js";
+import { asServerError, call } from "../shared/server.js";
 import { recall, remember } from "../shared/tab.js";
 
 /** @import { Drafts } from "../types.js" */
@@ -47,12 +47,13 @@ export class Adding {
     for (const way of $("ways").querySelectorAll("button")) {
       way.onclick = () => this.#choose(way.value);
     }
+    $("to-tables").onclick = () => pageWanted.emit("data");
     $("typed").oninput = () => {
       remember(`typed.${owner.project}`, $.input("typed").value);
       clearTimeout(this.#timer);
       this.#timer = setTimeout(() => this.#read(), TYPING_PAUSE);
     };
-    for (const id of ["table", "model", "other"]) $(id).onchange = () => this.#read();
+    for (const id of ["model", "other"]) $(id).onchange = () => this.#read();
     $("helps").onchange = () => this.#draw();
     $("save-questions").onclick = () => this.#save();
   }
@@ -92,12 +93,6 @@ export class Adding {
   /** @returns {Promise<Drafts>} */
   async #ask() {
     const { $, project } = this.owner;
-    if (this.#way === "table") {
-      const [file] = $.input("table").files ?? [];
-      if (!file) return NOTHING;
-      const found = await sendFile("draft-from-table", { project, name: file.name }, file);
-      return JSON.parse(await found.text());
-    }
     const source = {
       text: { text: $.input("typed").value },
       model: { model: $.select("model").value },
