@@ -10,6 +10,7 @@ from app.shared.session import Current
 from app.shared.tables.wording import for_page
 from app.shared.text import plain
 from ecbm_core.model import library
+from ecbm_core.model.report import HEADLINE
 from ecbm_core.project import Project
 from ecbm_core.server.service import service
 from ecbm_core.training.jobs import Job, all_jobs
@@ -72,8 +73,11 @@ def _show_result(job: Job) -> None:
     """Give the figures by which to decide whether to use the model, and what they rest on."""
     if job.name in library.available():
         *_, report = session.open_model(job.name).manifest.reports.values()
-        figures = [f"{name.lower()} {each.value:.0%}" for name, each in report.headline().items()]
-        st.write(plain(f"On {report.images:,} cases that were set aside: {', '.join(figures)}."))
+        lines = [f"On the {report.images:,} cases that were set aside, with 95% intervals:"]
+        for field, guessing in report.guessing.items():
+            if field in ("class_accuracy", "concept_accuracy") and (got := getattr(report, field)):
+                lines.append(f"- {HEADLINE[field]} {got}; guessing gets {guessing.value:.1%}")
+        st.markdown("\n".join(lines))
     for message in job.messages:
         st.caption(plain(for_page(message.removeprefix("Note: "))))
 

@@ -59,6 +59,7 @@ class Uploaded(TypedDict, total=False):
     restored: int
     masks: int
     found: int
+    tables: int  # that now wait to be looked at
     skipped: list[str]
     notes: list[str]
     case: int | None
@@ -144,13 +145,14 @@ def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) 
     return _counted(added) | {"case": extents[0].number if extents else None}
 
 
-def _counted(added: Added) -> Uploaded:
+def _counted(added: Added, tables: int = 0) -> Uploaded:
     return {
         "added": added.new,
         "known": added.known,
         "restored": added.restored,
         "masks": added.masks,
         "found": added.found,
+        "tables": tables,
         "skipped": added.skipped,
         "notes": added.notes,
     }
@@ -172,14 +174,14 @@ def _folder(name: str) -> Path:
     return folder
 
 
-def _add_many(project: ProjectStore, person: Person, source: Path | IO[bytes]) -> dict[str, Any]:
+def _add_many(project: ProjectStore, person: Person, source: Path | IO[bytes]) -> Uploaded:
     def progress(step: Step) -> None:
         service.adding[project.id] = step
 
     try:
         if isinstance(source, Path) and is_known_layout(source):
             person.check_manages(project.study.design())
-            return _counted(importing.add_known_data_set(project, source, progress)) | {"tables": 1}
+            return _counted(importing.add_known_data_set(project, source, progress), tables=1)
         with sources.incoming(source, tables=True) as files:
             images = [file for file in files if not sources.is_table(file.name)]
             added = Project(project).add_files(images, progress)
@@ -191,7 +193,7 @@ def _add_many(project: ProjectStore, person: Person, source: Path | IO[bytes]) -
 
 def _keep_tables(
     project: ProjectStore, person: Person, tables: list[Incoming], added: Added
-) -> dict[str, Any]:
+) -> Uploaded:
     """No table is applied unseen. An owner's waits on the page Images and tables."""
     n_kept = 0
     for table in tables:
@@ -201,7 +203,7 @@ def _keep_tables(
             n_kept += 1
         except (DataError, ImageError) as error:
             added.skipped.append(f"{table.name} was not used. {error}")
-    return _counted(added) | {"tables": n_kept}
+    return _counted(added, tables=n_kept)
 
 
 class Preview(Viewer):

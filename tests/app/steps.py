@@ -30,7 +30,8 @@ PAGES = {
     "people": "Owners",
     "agreement": "Count accepted values too",
     "models": "Import a model",
-    "train": "You need a table",
+    "data": "Drop images or a table here",
+    "train": re.compile("A model is trained on|Train a new model"),
 }
 
 
@@ -195,15 +196,15 @@ _COME_TO_REST = """async (box) => {
 }"""
 
 
-def choose(page, label, option, *, is_new=False):
+def choose(page, label, option):
     """Choose from one of Streamlit's lists, and wait until its box shows the choice.
 
     Any scrolling closes such a list, and a click on a closing list is dropped. Playwright scrolls
     to what it clicks, even inside an expander that is still opening, so the page has to come to
-    rest first. With `is_new`, the option is typed in, since the list does not offer it.
+    rest first.
     """
     box = page.get_by_role("combobox", name=label).first
-    offered = page.get_by_role("option", name=f"Add: {option}" if is_new else option, exact=True)
+    offered = page.get_by_role("option", name=option, exact=True)
     proof = page.get_by_role("button", name=f"Remove {option}", exact=True).or_(
         page.locator(f"input[value={json.dumps(option, ensure_ascii=False)}]")
     )
@@ -229,6 +230,13 @@ def give_file(page, label, name, content):
     with page.expect_response("**/upload_file/**"):
         field.locator("input").set_input_files({"name": name, "mimeType": "", "buffer": content})
     return field
+
+
+def give_table(page, name, content):
+    """On the page Images and tables."""
+    page.get_by_role("button", name="Choose files").wait_for()
+    file = {"name": name, "mimeType": "", "buffer": content.encode()}
+    page.locator("#picked-files").set_input_files(file)
 
 
 def filter_by(page, field, option):

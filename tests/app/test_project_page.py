@@ -1,7 +1,5 @@
 """Describing, moving and deleting a project."""
 
-import re
-
 from playwright.sync_api import expect
 
 from ecbm_core import Project
@@ -22,18 +20,6 @@ def attach(page, label, name, content):
     """Returns when the file has arrived."""
     field = give_file(page, label, name, content)
     expect(field.get_by_role("button", name=f"Remove {name}")).to_be_visible()
-
-
-def test_a_table_gives_groups_and_reference_labels(visit, new_project):
-    project = new_project(1, 2)
-    page = visit(project, "project")
-    table = "file,patient,truth,ward\nbird1.png,P1,Ash finch,east\nbird9.png,P2,Ash finch,west\n"
-    give_file(page, "A table with one row", "table.csv", table.encode())
-    expect(page.get_by_text("1 of 2 rows name an image here")).to_be_visible()
-    page.get_by_role("button", name="Apply the table").click()
-    expect(page.get_by_text(re.compile("1 rows? w(as|ere) applied"))).to_be_visible()
-    described = project.labels().loc[0, ["group", "reference", "ward"]]
-    assert described.tolist() == ["P1", "Ash finch", "east"]
 
 
 def test_a_project_is_downloaded_deleted_and_imported(visit, new_project):

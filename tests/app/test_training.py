@@ -11,7 +11,7 @@ from tests.app.steps import bird, choose, download, go_to, open_upload, visit_ev
 from tests.support.browser import settle, upload
 
 
-def test_a_table_and_a_zip_become_a_model_in_review(new_page, server, birds, tmp_path):
+def test_a_table_and_a_zip_become_a_model_in_review(visit, server, birds, tmp_path):
     from ecbm_core.networks.backbones import build_backbone
     from ecbm_core.training.settings import Settings
 
@@ -19,31 +19,37 @@ def test_a_table_and_a_zip_become_a_model_in_review(new_page, server, birds, tmp
         build_backbone(Settings().backbone_spec, Settings().size, pretrained=True)
     except ecbm_core.ModelError as error:
         pytest.skip(str(error))
-    page = new_page(f"{server.url}/train")
-    file_inputs = page.get_by_test_id("stFileUploader").locator("input")
-    file_inputs.nth(0).set_input_files(birds / "labels.csv")
-    file_inputs.nth(1).set_input_files(
-        shutil.make_archive(tmp_path / "photos", "zip", birds / "images")
+    project = Project.create("garden", allow_empty=True)
+    page = visit(project, "train")
+    page.get_by_role("button", name="Add images or a table").click()
+    page.get_by_role("button", name="Choose files").wait_for()
+    page.locator("#picked-files").set_input_files(
+        shutil.make_archive(tmp_path / "photos", "zip", birds)
     )
+    page.get_by_role("button", name="Apply the table").click()
+    page.get_by_role("button", name="Train a model").click()
     expect(page.get_by_text("4 classes, 3 concepts")).to_be_visible()
-    choose(page, "Role of tail", "Not used")
+    choose(page, "Concepts to leave out", "tail")
+    page.keyboard.press("Escape")
     expect(page.get_by_text("4 classes, 2 concepts")).to_be_visible()
+    page.get_by_label("Name of the model").fill("my-model")
     page.get_by_role("button", name="Start training").click()
     page.get_by_role("button", name="Cancel").click()
     page.get_by_role("button", name="Resume").click()
     expect(page.get_by_role("button", name="Cancel")).to_be_visible()
     page.close()
-    page = new_page(f"{server.url}/train")
-    page.get_by_role("button", name="Open in Review").click(timeout=240_000)
+    page = visit(project, "train")
+    page.get_by_role("button", name="Use it in this project").click(timeout=240_000)
+    page.get_by_role("button", name="Open in Review").click()
     settle(page)
     expect(page.locator("#status")).to_contain_text("96 open")
     upload(page, "bird20004.jpg", (birds / "images" / "bird20004.jpg").read_bytes())
     expect(page.locator("#name")).to_have_text("bird20004.jpg")
     expect(page.locator("#verdict")).to_have_text("warbler")
-    expect(page.locator(".row")).to_have_count(2)
+    expect(page.locator(".row")).to_have_count(3)
     go_to(page, "Cases")
     expect(page.locator("#by-split")).to_contain_text("held out")
-    visit_every_page(page, server.url, "model=my-model")
+    visit_every_page(page, server.url, "project=garden")
 
     go_to(page, "Model", "Library")
     card = page.locator(".st-key-model-my-model")
@@ -52,10 +58,10 @@ def test_a_table_and_a_zip_become_a_model_in_review(new_page, server, birds, tmp
     page.get_by_label("New name").fill("families")
     page.get_by_role("button", name="Save the name").click()
     page.locator(".st-key-model-families").get_by_role("button", name="Delete").click()
-    assert Project.open("my-model").model.name == "families"
+    assert project.model.name == "families"
     page.get_by_role("button", name="Delete the model").click()
     expect(page.get_by_text("families was deleted")).to_be_visible()
-    assert len(Project.open("my-model").labels()) == 96
+    assert len(project.labels()) == 96
     with page.expect_response("**/upload_file/**"):
         page.get_by_test_id("stFileUploader").locator("input").set_input_files(
             {"name": "again (1).zip", "mimeType": "application/zip", "buffer": archive}

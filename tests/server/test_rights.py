@@ -7,6 +7,7 @@ import pytest
 from fastapi import Response
 
 from ecbm_core.data.tables.sheets import parse_sheet
+from ecbm_core.intake import waiting_tables
 from ecbm_core.intake.importing import describe_cases
 from ecbm_core.server.guard import Access, token_for
 from ecbm_core.server.requests import NAME_HEADER, InProject
@@ -168,14 +169,13 @@ def test_with_a_login_only_owners_change_the_questions(project):
     assert olga.post("/add-questions", drafts=new).is_success
 
 
-def test_with_a_login_only_owners_replace_the_reference_labels(project):
+def test_with_a_login_only_owners_add_a_table(project):
     owners.add_owner(project, "olga")
     table = b"image,reference\nbird1.png,wren\n"
     ann, olga = (Caller(project, Access(SECRET), token_for(n, SECRET)) for n in ("ann", "olga"))
-    assert "Only this project's owners" in ann.upload("t.csv", table).json()["error"]
-    assert project.cases.get(1).reference is None
-    assert olga.upload("t.csv", table).is_success
-    assert project.cases.get(1).reference == "wren"
+    assert "Only this project's owners" in ann.upload("t.csv", table).json()["skipped"][0]
+    assert not waiting_tables.listed(project)
+    assert olga.upload("t.csv", table).json()["tables"] == 1
 
 
 def test_a_cases_download_holds_nobody_elses_answers(tab):

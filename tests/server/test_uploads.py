@@ -4,6 +4,7 @@ import zipfile
 import pytest
 
 from ecbm_core.images import limits
+from ecbm_core.intake import waiting_tables
 from ecbm_core.server.service import service
 from tests.server.caller import bird
 
@@ -48,7 +49,6 @@ def test_only_folders_within_the_data_folder_can_be_added(tab, home, name):
         ("cut.png", bird(3)[:2000], "is truncated"),
         ("words.png", b"hello", "not an image"),
         ("broken.zip", b"hello", "ZIP"),
-        ("unrelated.csv", b"a,b\n1,2\n", "image"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -75,7 +75,19 @@ def test_an_upload_to_a_read_only_disk_can_be_sent_again(tab, project):
     assert tab.upload("new.png", bird(3), key="one").json()["added"] == 1
 
 
-def test_a_table_in_a_chosen_folder_is_not_used_unasked(tab, project):
-    result = tab.upload("scans/old.csv", b"image,group\nbird1.png,A\n").json()
-    assert "was not used" in result["notes"][0]
+def test_no_table_is_applied_unseen(tab, project):
+    table = b"image,group\nbird1.png,A\n"
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("scans/zipped.csv", table + b"\n")
+    files = {"alone.csv": table, "scans/old.csv": table * 2, "scans.zip": packed.getvalue()}
+    assert [tab.upload(*file).json()["tables"] for file in files.items()] == [1, 1, 1]
+    waiting = {path.name: path.read_bytes() for path in waiting_tables.listed(project)}
+    assert waiting == {"alone.csv": table, "old.csv": table * 2, "zipped.csv": table + b"\n"}
     assert project.cases.get(1).group is None
+
+
+def test_of_a_folders_many_tables_only_a_few_wait(tab, project):
+    replies = [tab.upload(f"scans/{n}.csv", b"x,y\n1,%d" % n).json() for n in range(21)]
+    assert "add it by itself" in replies[-1]["skipped"][0]
+    assert tab.upload("20.csv", b"x,y\n1,20").json()["tables"] == 1
+    assert len(waiting_tables.listed(project)) == 21

@@ -1,0 +1,179 @@
+"""From a table's preview to a project's questions, and on to what a new model learns from."""
+
+import numpy as np
+import pytest
+
+from app.shared.tables.wording import for_page
+from ecbm_core import DataError, Project, cli, load
+from ecbm_core.data.choices import Choices
+from ecbm_core.data.known import drawn_birds
+from ecbm_core.data.sources import open_dataset
+from ecbm_core.data.tables.roles import Options
+from ecbm_core.data.tables.sheets import parse_sheet
+from ecbm_core.intake import importing, table_plans, table_questions, waiting_tables
+from ecbm_core.labelling.learning.dataset import Selection
+from ecbm_core.labelling.learning.new_model import training_data
+from ecbm_core.training import fingerprints
+from tests.support.leaves import as_csv, cycled, in_runs, table_of, write_photos
+
+BOTH = Selection(table=True)
+SPECIES = {"species": cycled("Oak", "Ash")}
+
+
+@pytest.fixture
+def project(store, tmp_path):
+    write_photos(tmp_path / "photos")
+    Project.create("leaves", allow_empty=True).add(tmp_path / "photos")
+    return store.get("leaves")
+
+
+def apply(project, rows, **choices):
+    content = rows if isinstance(rows, bytes) else as_csv(rows).encode()
+    plan = table_plans.plan(project, parse_sheet(content, "t.csv"), Choices(**choices))
+    table_questions.add_lacking(project, plan.labels)
+    if plan.rows:
+        table_plans.apply(project, plan)
+    return plan
+
+
+def labels_by_image(data):
+    decoded = zip(fingerprints.of_each(data), data.classes, data.concepts, strict=True)
+    return {image: (data.schema.classes[y], data.schema.decode(c)) for image, y, c in decoded}
+
+
+def leaf(project, number):
+    """The case of a row of the table."""
+    return next(case for case in project.cases if case.name == f"leaf{number}.png")
+
+
+def labels_of(project, number, selection=BOTH):
+    data = training_data(project, selection)
+    row = [path.name for path in data.paths].index(leaf(project, number).image)
+    return data.schema.decode(data.concepts[row])
+
+
+def test_a_project_teaches_what_its_table_would(project, tmp_path):
+    columns = {
+        "Q7": cycled("big", "small", "8", "large", ""),
+        "edge": cycled("cut", "cut_wavy", "wavy", "", "lobed"),
+        "margin": cycled("smooth", "rough - angular&lobed", "rough - lobed"),
+        "hairy": cycled("x", "", ""),
+    }
+    rows = table_of(SPECIES | columns)[:21]  # four images have no row, and so no tick
+    said = {
+        "Q7": {"name": "size", "values": {"8": None, "big": "large"}, "order": ["small", "large"]},
+        "edge": {"separator": "_"},
+    }
+    plan = apply(project, rows, columns=said)
+    assert plan.gaps == ["Images with no row: 4, such as “leaf20.png”."]
+    assert project.record().questions.by_name["size"].ordered
+
+    (tmp_path / "photos" / "t.csv").write_text(as_csv(rows))
+    direct = open_dataset(tmp_path / "photos" / "t.csv", Options(choices=Choices(columns=said)))
+    data = training_data(project, BOTH)
+    assert data.schema == direct.schema
+    assert labels_by_image(data) == labels_by_image(direct)
+
+
+def test_a_table_gives_questions_before_there_are_images(store):
+    Project.create("empty", allow_empty=True)
+    plan = apply(store.get("empty"), table_of(SPECIES | {"shape": cycled("oval", "oval", "round")}))
+    assert not plan.rows
+    asked = {each.name: each.value_names for each in store.get("empty").record().questions}
+    assert asked == {"": ("Ash", "Oak"), "shape": ("oval", "round")}
+
+
+def test_a_later_table_uses_the_projects_questions_and_adds_values(project):
+    first = {"edge": cycled("cut", "cut; wavy", "lobed"), "size": cycled("small", "large", "small")}
+    apply(project, table_of(SPECIES | first)[:13])
+    later = [
+        ["file", "Edge", "size"],
+        ["leaf20.png", "wavy", "LARGE"],
+        ["leaf21.png", "cut", "huge"],
+    ]
+    apply(project, later)
+    assert project.record().questions.by_name["size"].value_names == ("large", "small", "huge")
+    ticks = {"edge::cut": "no", "edge::lobed": "no", "edge::wavy": "yes"}
+    assert labels_of(project, 20) == ticks | {"size": "large"}
+
+
+def test_concepts_per_class_fill_in_what_a_row_leaves_open(project):
+    apply(project, table_of(SPECIES | {"colour": ["red", "green", "green", *[""] * 21]}))
+    for bark in ("smooth", "flaky"):  # the second corrects the first
+        rows = [["tree", "colour", "bark"], ["oak", "green", bark], ["ash", "red", "rough"]]
+        assert apply(project, rows).is_per_class
+    assert labels_of(project, 0) == {"colour": "red", "bark": "flaky"}
+    assert labels_of(project, 4) == {"colour": "green", "bark": "flaky"}
+    assert not any("'bark'" in each.message for each in training_data(project, BOTH).problems)
+
+
+def test_answers_fill_the_tables_gaps_and_can_be_chosen_alone(project):
+    apply(project, table_of(SPECIES | {"size": cycled("small", "large", "")}))
+    for number in range(12):
+        value = ("large", "small")[number % 2]
+        Project(project).answer(leaf(project, number).number, "size", value, reviewer="ann")
+    sizes = [
+        [labels_of(project, number, selection).get("size") for number in (0, 2)]
+        for selection in (BOTH, Selection(table=True, answers=False), Selection())
+    ]
+    assert sizes == [["small", "large"], ["small", None], ["large", "large"]]
+    assert not training_data(project, Selection()).schema.has_classes
+
+
+def test_a_models_values_in_an_export_are_no_labels(project):
+    apply(project, table_of(SPECIES | {"size": ["small", "large", *[""] * 22]}))
+    sources = cycled("answered", "model", "accepted")
+    apply(project, table_of({"size": cycled("small", "large"), "size_source": sources}))
+    sizes = [labels_of(project, number).get("size") for number in range(3, 6)]
+    assert sizes == ["large", None, None]
+    apply(project, table_of({"size": cycled("large", "small")}))
+    assert labels_of(project, 4) == {"size": "large"}
+
+
+def test_leaks_are_named_and_a_patient_stays_in_one_split(project):
+    columns = {
+        "patient": cycled(*(f"{p}{n}" for n in range(6) for p in "Pp")),
+        "split": ["test", *["train"] * 23],
+        "slide id": in_runs("s1", "s2"),
+        "acorns": cycled("yes", "no"),
+    }
+    apply(project, table_of(SPECIES | columns), columns={"slide id": {"role": "ignored"}})
+    data = training_data(project, BOTH)
+    assert (data.splits == "test").sum() == 4
+    said = " ".join(for_page(str(problem)) for problem in data.problems)
+    for words in ("'acorns' gives the class away", "'slide id' may group", "patient or image: 3"):
+        assert words in said
+    assert "--" not in said
+    assert not training_data(project, Selection(table=True, left_out=("acorns",))).schema.concepts
+
+
+def test_too_few_labels_are_explained(project):
+    apply(project, table_of(SPECIES)[:5])
+    with pytest.raises(DataError, match=r"4 cases .* a label from a table or an answer"):
+        training_data(project, BOTH)
+
+
+def test_a_known_data_set_comes_as_images_and_a_table(store, home):
+    drawn_birds.write(folder := home / "data" / "birds", count=24)
+    Project.create("drawn", allow_empty=True)
+    importing.add_known_data_set(project := store.get("drawn"), folder)
+    apply(project, waiting_tables.listed(project)[0].read_bytes())
+    data, known = training_data(project, BOTH), open_dataset(folder)
+    assert (data.credit, data.splits.tolist()) == (known.credit, known.splits.tolist())
+    for concept, labels in zip(data.schema.concepts, data.concepts.T, strict=True):
+        given = [known.schema.decode(each)[concept.name] for each in known.concepts]
+        assert [concept.values[label] for label in labels] == given
+
+
+def test_the_model_knows_its_images_and_marks_them_once_it_is_used(project):
+    apply(project, table_of(SPECIES | {"size": cycled("small", "large", "large")}))
+    tiny = ["--backbone=resnet18", "--no-pretrained", "--stages=1", "--size=32", "--epochs=1"]
+    as_the_page = ["--from-project", f"--selection={BOTH.model_dump_json()}", "--start-from=none"]
+    assert cli.run(["train", "leaves", "--out=tree", *as_the_page, *tiny]) == 0
+    data = training_data(project, BOTH)
+    np.testing.assert_array_equal(
+        fingerprints.trained_on(load("tree"), data), data.splits != "test"
+    )
+    assert not any(case.split for case in project.cases)
+    Project(project).use_model("tree")
+    assert [case.split for case in project.cases] == data.splits.tolist()
