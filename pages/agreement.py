@@ -7,6 +7,10 @@ from app.shared import blocks, downloads, widgets
 from app.shared.results import results_of
 
 current = widgets.project_header()
+if not current.project.reviews.reviewers():
+    text = "Once people have answered, this page compares them, and with any reference labels."
+    widgets.show_empty(text, "Go to the study", "study")
+    st.stop()
 with st.container(horizontal=True, vertical_alignment="center"):
     study = options.choose(results_of(current))
     st.space("stretch")

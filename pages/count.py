@@ -8,6 +8,6 @@ current = widgets.project_header(takes_images=True)
 if widgets.warn_if_unsaved(current, "Until then nothing can be counted here."):
     st.stop()
 if not current.project.record().questions.classes:
-    st.info("This project has no classes to count. Add some on the Questions page.")
+    widgets.show_empty("Counting needs classes to count.", "Add the classes", "questions")
 else:
     components.show(current, "count")

@@ -10,10 +10,8 @@ if widgets.warn_if_unsaved(current):
     st.stop()
 st.subheader("The final table", anchor=False)
 st.caption("One row per case. Each label comes with its source, and the model's probability.")
-if current.project.cases.count():
+if not widgets.point_to_images(current, "The table fills once this project has images."):
     components.download_buttons(current, "export")
-else:
-    widgets.show_empty("It fills once this project has images.", "Add images", "data")
 moving.offer_download(current)
 if login.person().manages(current.project.study.design()):
     st.subheader("Label elsewhere", anchor=False)

@@ -7,7 +7,8 @@ from app.shared import components, session, widgets
 from ecbm_core.project import Project
 
 current = widgets.project_header()
-if widgets.warn_if_unsaved(current):
+empty = "Once you label images, this page says how many labels are right, and when you can stop."
+if widgets.warn_if_unsaved(current) or widgets.point_to_images(current, empty):
     st.stop()
 
 project = current.project

@@ -11,7 +11,8 @@ OWN, PROJECT = "The images set aside to test it", "This project's cases"
 current = widgets.project_header()
 model = current.model
 if model is None:
-    st.info("This project has no model. The Project page lets you choose one.")
+    text = "This project has no model yet. One learns as you label, or you can choose or train one."
+    widgets.show_empty(text, "Label the images", "label")
     st.stop()
 if model.name != session.project_name():
     st.caption(plain(f"The project's model is {model.name}."))
@@ -21,7 +22,7 @@ offered = [OWN] if model.manifest.reports else []
 if current.project.cases.count():
     offered.append(PROJECT)
 if not offered:
-    st.info("This model holds no measured figures. Add labelled images to measure it on them.")
+    widgets.point_to_images(current, "This page fills once there are labelled images to test on.")
     st.stop()
 
 chosen = offered[0]

@@ -1,4 +1,4 @@
-"""Study: its design, its readers' progress, and its end."""
+"""Reader study: its design, its readers' progress, and its end."""
 
 import streamlit as st
 
@@ -16,8 +16,10 @@ with left, widgets.explained_errors():
     if design.readers:
         progress.show(current)
         course.show(current, design)
-    elif blinding.is_owner(project, "start a study"):
-        design_form.show(current, design)
+    else:
+        lacks_images = widgets.point_to_images(current, "A study needs images for its readers.")
+        if not lacks_images and blinding.is_owner(project, "start a study"):
+            design_form.show(current, design)
 with right, widgets.explained_errors():
     if design.readers:
         design_form.describe(current, design)

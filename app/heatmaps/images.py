@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import streamlit as st
 
+from app.shared import widgets
 from app.shared.results import results_of
 from app.shared.session import Current
 from ecbm_core.explain import heatmaps
@@ -29,7 +30,10 @@ def choose_images(current: Current, kind: str) -> ImageSet:
         if model:
             titles[ALL_CASES] = ALL_CASES
     if not titles:
-        st.info(reason or "There are no images to draw a heatmap from. Add some to the project.")
+        if reason:
+            widgets.show_empty(reason, "Edit the questions", "questions")
+        else:
+            widgets.point_to_images(current, "Heatmaps appear once you have labelled some images.")
         st.stop()
     chosen = st.selectbox(
         "Over the images of",

@@ -25,9 +25,6 @@ def _until_predicted(project: ProjectStore) -> None:
 
 
 def headline(project: ProjectStore, accuracy: Accuracy) -> None:
-    if not accuracy.labels:
-        st.info("There is nothing to measure until this project has images and questions.")
-        return
     checks = counted(accuracy.checks, "random check")
     if accuracy.is_measured:
         st.header(f"{percent_down(accuracy.estimate)} of the labels are right", anchor=False)

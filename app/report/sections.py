@@ -73,7 +73,7 @@ def on_the_project(current: Current) -> None:
         cautions.append(sentences.NOT_INDEPENDENT)
     blocks.show(Paragraph(caution, "warning") for caution in cautions if caution)
     if not measured:
-        st.info("No case has such a label yet. Answer some, or add a table on the Project page.")
+        st.info("No case has such a label yet. Answer some, or add a table under Project.")
         return
     if any((results.truth.peoples(each.name) >= 0).any() for each in results.cases.questions):
         st.caption("Where people answered mainly to correct it, the model looks worse than it is.")

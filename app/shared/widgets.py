@@ -11,6 +11,7 @@ from app.shared import blinding, components, login, menu, session
 from app.shared.session import Current
 from app.shared.text import plain
 from ecbm_core.errors import DamagedError, EcbmError
+from ecbm_core.model import library
 from ecbm_core.progress import Progress, Step
 from ecbm_core.server.requests import explain
 from ecbm_core.server.service import service
@@ -142,6 +143,20 @@ def show_empty(text: str, label: str, page: str) -> None:
         st.markdown(plain(text), text_alignment="center")
         if st.button(label, type="primary"):
             session.go_to(page)
+
+
+def point_to_images(current: Current, text: str) -> bool:
+    """If the project has no images, show `text` and lead to them. Return whether it has none.
+
+    A bundled model's project is there for its examples, so one's own images get a new project.
+    """
+    if current.project.cases.count():
+        return False
+    if library.is_bundled(current.name):
+        show_empty(text, "Start a project with your images", "new_project")
+    else:
+        show_empty(text, "Add images", "data")
+    return True
 
 
 def point_to_questions(current: Current) -> bool:

@@ -8,6 +8,7 @@ import streamlit as st
 from app.shared import components, login, session
 from app.shared.session import Current
 from app.study import design_form
+from app.study.progress import EVERY
 from ecbm_core.predictions.search import count_disputed
 from ecbm_core.store.settings import Design
 from ecbm_core.studies import lifecycle
@@ -16,12 +17,12 @@ from ecbm_core.studies import lifecycle
 def introduce() -> None:
     st.subheader("How a study runs", anchor=False)
     st.markdown(
-        "1. Add the images and the questions. The Project page takes a table of reference labels.\n"
+        "1. Add the images and the questions. A table can give reference labels.\n"
         "2. Choose the design here, and send the readers their link.\n"
         "3. Each reader gets their own cases, in their own order. They see no reference label, "
         "and nobody else's answer.\n"
-        "4. Settle the disputes on the Adjudicate page.\n"
-        "5. Take the figures from the Agreement page, and the table from here."
+        "4. Settle the disputes under **Adjudicate**, which appears above.\n"
+        "5. Take the figures from **Agreement**, and the table from here."
     )
 
 
@@ -35,6 +36,7 @@ def show(current: Current, design: Design) -> None:
         _for_a_reader(current, design)
     else:
         _results(current)
+        components.download_buttons(current, "export-study")
     if person.manages(design):
         _for_an_owner(current, design)
 
@@ -60,6 +62,7 @@ def _for_a_reader(current: Current, design: Design) -> None:
         st.success("You have finished all your cases.")
 
 
+@st.fragment(run_every=EVERY)
 def _results(current: Current) -> None:
     disputed = count_disputed(current.project)
     with st.container(horizontal=True):
@@ -69,7 +72,6 @@ def _results(current: Current) -> None:
             session.go_to("adjudicate")
         if st.button("See the figures"):
             session.go_to("agreement")
-    components.download_buttons(current, "export-study")
 
 
 def _for_an_owner(current: Current, design: Design) -> None:

@@ -9,7 +9,7 @@ from app.shared.session import Current
 from ecbm_core.store.assignments import Tally
 from ecbm_core.store.settings import Design
 
-_EVERY = 5  # seconds
+EVERY = 5  # seconds between two drawings of what readers change
 
 
 def _duration(seconds: float) -> str:
@@ -37,7 +37,7 @@ def _row(design: Design, name: str, tallies: list[Tally]) -> dict[str, object]:
     }
 
 
-@st.fragment(run_every=_EVERY)
+@st.fragment(run_every=EVERY)
 def show(current: Current) -> None:
     with widgets.explained_errors():
         design, tallies = current.project.study.design(), current.project.assignments.tallies()

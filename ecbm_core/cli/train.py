@@ -41,7 +41,7 @@ def _describe(dataset: Dataset) -> None:
 def _mention(kept: KeptModel) -> None:
     replaced = f"The earlier model named '{kept.name}' was replaced, and is kept."
     if kept in library.kept_models():
-        common.note(f"{replaced} The Models page restores it.")
+        common.note(f"{replaced} The app restores it, under Model > Library.")
     else:
         common.note(f"{replaced} It is in {kept.folder}.")
 
@@ -60,9 +60,9 @@ def _offer_project(model: Model, table: Path | None, dataset: Dataset, progress:
 
 
 def _say_how_to_use(model: Model, source: ProjectData) -> None:
-    choose = f"choose '{model.name}' under “Its model” on its Project page"
+    choose = f"choose '{model.name}' for it under Model > Library"
     if model.folder not in [folder.resolve() for folder in library.available().values()]:
-        choose = f"import the folder as a ZIP on the Models page, and {choose}"
+        choose = f"import the folder as a ZIP, and {choose}"
     common.note(f"The project '{source.name}' is unchanged. To use the new model there, {choose}.")
 
 

@@ -115,7 +115,7 @@ class Reader:
             text = f"Ask {owners} to add them again."
         else:
             title = f"You have finished all your cases: {self.assigned:,}"
-            text = "Thank you. The Queue page leads back to any of them until the study ends."
+            text = "Thank you. Cases leads back to any of them until the study ends."
         return {"title": title, "text": text}
 
     def listing(self, page: int, size: int) -> Cards:

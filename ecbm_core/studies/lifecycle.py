@@ -62,7 +62,7 @@ def _check_possible(project: ProjectStore, design: Design) -> None:
     if model is None and design.mode != "blind":
         raise DataError(
             "This project has no model to assist the readers. Let them read blind, or choose a "
-            "model on the Project page."
+            "model under Model > Library."
         )
 
 

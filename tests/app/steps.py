@@ -28,7 +28,7 @@ PAGES = {
     "project": "Take the labels away",
     "export": "Move it to another computer",
     "people": "Owners",
-    "agreement": "Count accepted values too",
+    "agreement": "Agreement",
     "models": "Import a model",
     "train": "You need a table",
 }

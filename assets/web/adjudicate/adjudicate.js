@@ -272,7 +272,7 @@ class Adjudication {
     const settled = this.#found?.all ?? 0;
     const title = settled ? "Every dispute is settled" : "There is no dispute";
     const text = settled
-      ? `${counted(settled, "case")} adjudicated. The Study and Queue pages export the final labels.`
+      ? `${counted(settled, "case")} adjudicated. The final labels are under Project > Export.`
       : "A case comes here when two people give different answers to one question.";
     setText($("empty-title"), this.#found ? title : "The disputes could not be loaded");
     setText($("empty-text"), this.#found ? text : this.#news);
