@@ -8,6 +8,7 @@ from ecbm_core.data.choices import Choices
 from ecbm_core.data.dataset import Problem, first_few
 from ecbm_core.data.tables import cells
 from ecbm_core.data.tables.guesses import doubts
+from ecbm_core.data.tables.guesses.class_guess import guess_class
 from ecbm_core.data.tables.roles import NO_COLUMN, Options
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding, doubts_of
@@ -42,6 +43,11 @@ def plan(project: ProjectStore, as_saved: Sheet, choices: Choices) -> TablePlan:
         named = choices.column_with("class") or column
         options = Options(class_column=named, patient_column=NO_COLUMN, choices=choices)
         return _per_class(project, tables.understand(as_saved, finder, options, form), named)
+    if not (form or found.roles.class_):  # the table is to supply the questions, a class among them
+        free = [name for name in found.roles.concepts if not found.sheet.columns[name].choices.role]
+        class_ = guess_class(found.sheet, free)
+        concepts = tuple(n for n in found.roles.concepts if not class_ or n != class_.name)
+        found = replace(found, roles=replace(found.roles, class_=class_, concepts=concepts))
     problems = [*found.prepared.problems, *_doubts(found)]
     return _per_image(project, replace(found, problems=problems))
 

@@ -101,6 +101,7 @@ def test_a_tables_reading_is_put_right_and_kept(visit, new_project, tmp_path):
     page.get_by_role("button", name="Save or load").click()
     give_file(page, "Use choices", "c.json", json.dumps(saved).encode())
     expect(summary).to_be_visible()
+    page.keyboard.press("Escape")
     page.get_by_role("button", name="Apply the table").click()
     page.get_by_role("button", name="Train a model").click()
     expect(page.get_by_text(re.compile(r"22 cases .* 3 classes, 4 concepts"))).to_be_visible()

@@ -44,7 +44,7 @@ def test_a_table_and_a_zip_become_a_model_in_review(visit, server, birds, tmp_pa
     settle(page)
     expect(page.locator("#status")).to_contain_text("96 open")
     upload(page, "bird20004.jpg", (birds / "images" / "bird20004.jpg").read_bytes())
-    expect(page.locator("#name")).to_have_text("bird20004.jpg")
+    expect(page.locator("#name")).to_have_text("images/bird20004.jpg")
     expect(page.locator("#verdict")).to_have_text("warbler")
     expect(page.locator(".row")).to_have_count(3)
     go_to(page, "Cases")
