@@ -75,6 +75,8 @@ def project_dataset(project: ProjectStore, selection: Selection | None = None) -
             f"takes {_FEWEST} to train. Accepted values don't count."
         )
 
+    references = [case.reference for case in cases if case.reference and selection.table]
+    n_foreign = sum(name not in asked.classes for name in references)
     boxes = [next(iter(crops[row]), said.crops.get(row, cases[row].box)) for row in rows]
     n_cases, cases, has_class = len(cases), [cases[row] for row in rows], CLASS in asked
     classes = labels[rows, 0].astype(int) if has_class else np.full(len(rows), UNKNOWN)
@@ -91,6 +93,7 @@ def project_dataset(project: ProjectStore, selection: Selection | None = None) -
         f"Of {n_cases:,} cases, left out because they have no label": (n_cases - len(labelled))
         * selection.table,
         "Cases left out because reviewers cropped them differently": len(labelled) - len(rows),
+        "Reference labels left out because they are none of the project's classes": n_foreign,
         "Answers left out because the table says otherwise": (
             (answered != UNKNOWN) & (answered != labels)
         ).sum(),
