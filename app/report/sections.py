@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import streamlit as st
 
 from app.report import charts, probabilities, questions
-from app.shared import blocks, session
+from app.shared import blocks, widgets
 from app.shared.results import results_of
 from app.shared.session import Current
 from app.shared.text import plain
@@ -32,12 +32,11 @@ def point_to_saving(current: Current, model: Model) -> bool:
     )
     if not is_learned or model.manifest.reports:
         return False
-    st.info(
-        "This model is learning from the project's answers, so it has no report yet. Save it to "
-        "the library on the Progress page, which measures it on answers that it has not seen."
+    text = (
+        "This model is still learning from the answers. It gets a report when you save it to the "
+        "library, which tests it on answers that it has not seen."
     )
-    if st.button("Go to Progress", type="primary"):
-        session.go_to("progress")
+    widgets.show_empty(text, "Save it, on Progress", "progress")
     return True
 
 

@@ -11,6 +11,7 @@ import streamlit as st
 from app.shared import blinding, login, session
 from ecbm_core.errors import EcbmError
 from ecbm_core.reports.heatmap_tables import why_absent
+from ecbm_core.store.project import ProjectStore
 
 # By entry, each page's script in pages/ and its title.
 ENTRIES = {
@@ -38,6 +39,11 @@ _FOR_BLIND_READERS = {"review", "queue", "study"}
 _STATE = "menu"
 
 
+def _has_slides(project: ProjectStore) -> bool:
+    """Return whether some patient or slide has several cases, whose classes can be counted."""
+    return any(name and cases > 1 for name, cases in project.cases.groups().items())
+
+
 def _applicable() -> set[str]:
     """Return the pages that apply to this tab's project and person."""
     with suppress(EcbmError):  # the page itself says what is wrong with the project
@@ -49,7 +55,7 @@ def _applicable() -> set[str]:
         is_owner = login.person().manages(design)
         people = {*design.readers, *project.reviews.reviewers()}
         applies = {
-            "count": model and model.finder,
+            "count": (model and model.finder) or (form.classes and _has_slides(project)),
             "class_concepts": not (form and why_absent(form, "class-concept")),
             "within_class": not (form and why_absent(form, "within-class")),
             "concept_pairs": not (form and why_absent(form, "concept-concept")),
@@ -83,6 +89,7 @@ def run() -> None:
     }
     page = st.navigation(list(pages.values()), position="top")
     opened = page.url_path.replace("-", "_") or "review"
+    st.set_page_config(page_title=f"{page.title} · ECBM")
     siblings = next((names for names in ENTRIES.values() if opened in names), _UNLISTED)
     st.session_state[_STATE] = opened, [name for name in siblings if name in {*applicable, opened}]
     page.run()

@@ -1,33 +1,51 @@
+"""Every page passes axe, and none is wider than the window."""
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.app.steps import go_to, idle, press
+from app.shared.menu import TITLES
+from tests.app.steps import expect_no_error, idle, press
 
 _IS_AT_REST = "document.getAnimations().every(each => each.playState !== 'running')"
+_GO_TO = "url => { history.pushState({}, '', url); dispatchEvent(new PopStateEvent('popstate')); }"
+# Parts that are still on their way: our components, and Streamlit's charts.
+_LOADING = '.root[aria-busy="true"], [data-testid="stSkeleton"], [data-stale="true"]'
 
 
-def check(page, container):
+def check(page):
     idle(page)
+    expect(page.locator(_LOADING)).to_have_count(0)
     page.wait_for_function(_IS_AT_REST)  # Streamlit fades elements in
-    result = Axe().run(page, context=container, options={}).response
+    expect_no_error(page)
+    result = Axe().run(page, options={}).response
     assert len(result["passes"]) > 5
     serious = [v for v in result["violations"] if v["impact"] in ("serious", "critical")]
-    assert [(v["id"], v["nodes"][0]["html"]) for v in serious] == []
-    assert page.locator(container).evaluate("e => e.scrollWidth <= e.clientWidth + 1")
+    assert [(page.url, v["id"], v["nodes"][0]["html"]) for v in serious] == []
+    assert page.get_by_test_id("stMain").evaluate("e => e.scrollWidth <= e.clientWidth + 1")
 
 
-@pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 1280), ("light", 820)])
-def test_our_components_are_accessible(new_page, new_project, server, theme, width):
-    url = f"{server.url}/?project={new_project(10).name}&reviewer=ann"
-    page = new_page(url, color_scheme=theme, viewport={"width": width, "height": 1000})
-    page.locator('[data-concept="breast_colour"] .value:not(.shown)').first.click()
-    for button in ("flag", "light", "why-toggle"):
+@pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 1366)])
+def test_every_page(new_page, new_project, server, theme, width):
+    project = new_project(1, 2, 3)
+    for reviewer, crest in (("ann", "yes"), ("bob", "no")):
+        project.answer(1, "crest", crest, reviewer=reviewer)
+    url = f"{server.url}/export?project={project.name}&reviewer=ann"
+    page = new_page(url, color_scheme=theme, viewport={"width": width, "height": 768})
+    page.locator("#who").wait_for()
+    for name in TITLES:
+        before = page.title()
+        page.evaluate(_GO_TO, f"/{name.removeprefix('review').replace('_', '-')}")
+        expect(page).not_to_have_title(before)
+        check(page)
+
+
+@pytest.mark.parametrize(("theme", "width"), [("dark", 1280), ("light", 820)])
+def test_review_in_use(new_page, server, theme, width):
+    page = new_page(server.url, color_scheme=theme, viewport={"width": width, "height": 1000})
+    for button in ("try", "flag", "light", "why-toggle"):
         press(page, button)
     expect(page.locator("#why")).to_contain_text("All together")
-    check(page, ".st-key-panel")
-    go_to(page, "Cases")
-    expect(page.locator(".card")).to_have_count(1)
-    check(page, ".st-key-queue")
+    check(page)
     page.locator("#who").click()
-    check(page, ".st-key-bar")
+    check(page)

@@ -122,11 +122,10 @@ def check_blind(reader, said, bodies, frames):
 
 def visit_every_page(page, project):
     """By its address, since the menu leaves most out. Each has a title of its own."""
-    toolbar = page.locator(".st-key-toolbar")
     for name in EVERY_PAGE:
-        before = toolbar.text_content()
+        before = page.title()
         page.evaluate(GO_TO, f"/{name.removeprefix('review')}?project={project.name}&case=1")
-        expect(toolbar).not_to_have_text(before)
+        expect(page).not_to_have_title(before)
         idle(page)
 
 
@@ -163,7 +162,8 @@ def test_a_blind_study_with_three_readers(project, visit, new_page):
         expect_case(page, "Case 2")
         if n == 2:  # the others' answers are all there by now
             visit_every_page(page, project)
-            expect(page.get_by_role("link", name="Agreement")).to_have_count(0)
+            menu = page.get_by_test_id("stTopNavLink").locator("visible=true")
+            expect(menu).to_have_text(["Review", "Cases", "Study"])
             go_to(page, "Cases")
             expect(page.locator(".card .status")).to_have_text(["finished · flagged", "open"])
             page.locator("#start").click()
@@ -174,7 +174,6 @@ def test_a_blind_study_with_three_readers(project, visit, new_page):
         if n < 2:
             page.close()
 
-    owner.reload()
     expect(owner.get_by_text("6 of 6 readings are finished")).to_be_visible()
     owner.get_by_role("button", name="Settle the disputes (2)").click()
     expect(owner.locator("#status")).to_have_text("Dispute 1 of 2 · 2 to settle")
