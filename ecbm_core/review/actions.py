@@ -104,7 +104,7 @@ class BoxAction(BaseAction):
 
 class AcceptAction(BaseAction):
     kind: Literal["accept"]
-    labels: dict[str, Label[str]] = {}  # noqa: RUF012  # the values on the screen
+    labels: dict[str, Label] = {}  # noqa: RUF012  # the values on the screen
     model_version: str = ""
 
 

@@ -131,12 +131,12 @@ def count(body: InGroup) -> CountView:
             "shareTitle": table.columns[2].title,
             "figures": [
                 {
-                    "name": name,
-                    "count": n,
+                    "name": str(name),
+                    "count": counted.figures.counts[str(name)],
                     "share": text_of(share),
                     "interval": interval_of(share),
                 }
-                for name, n, share, _ in table.rows
+                for name, _, share, _ in table.rows
             ],
             "note": table.note,
             "checking": counted.checking(),

@@ -91,7 +91,8 @@ class PageRouter(APIRouter):
             return quick_reply(await endpoint(**arguments))
 
         wrapped = await_reply if iscoroutinefunction(endpoint) else reply
-        super().add_api_route(path, wrapped, **options | {"response_model": None})
+        options["response_model"] = None
+        super().add_api_route(path, wrapped, **options)
 
 
 def picture_type(content: bytes) -> str:

@@ -275,7 +275,7 @@ def state(body: InProject, request: Request) -> ProjectState:
     return {
         "run": service.run,
         "revision": record.revision,
-        "model": model and named_model(model),
+        "model": named_model(model) if model else None,
         "cases": project.cases.count(),
         "isBlind": is_blind,
         "waiting": 0 if is_blind else predictions.waiting(),

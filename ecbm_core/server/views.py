@@ -85,7 +85,7 @@ def _schema(questions: Form) -> FormView:
         "key": str(zlib.crc32(questions.to_json().encode())),
         "edition": questions.edition,
         "classes": questions.classes,
-        "classQuestion": class_question and _question(class_question, questions),
+        "classQuestion": _question(class_question, questions) if class_question else None,
         "concepts": [_question(question, questions) for question in questions.concepts],
     }
 
@@ -235,7 +235,7 @@ def about_image(project: ProjectStore, case: CaseRecord, name: str) -> Scan:
         "group": case.group,
         "size": size,
         "missing": missing,
-        "pixelSize": image and image.pixel_size,
+        "pixelSize": image.pixel_size if image else None,
         "masks": project.images.masks(case.image),
     }
 
@@ -315,11 +315,13 @@ def _own(reading: Reading) -> _ReviewFields:
     return {
         "hasSaid": review.says_anything,
         "hasAnswers": bool(review.answers),
-        "acceptance": acceptance and ("bulk accepted" if acceptance.in_bulk else "accepted"),
+        "acceptance": ("bulk accepted" if acceptance.in_bulk else "accepted")
+        if acceptance
+        else None,
         "skipped": review.skipped,
         "note": review.note,
-        "undo": to_undo and to_undo.what,
-        "redo": to_redo and to_redo.what,
+        "undo": to_undo.what if to_undo else None,
+        "redo": to_redo.what if to_redo else None,
         "isFlagged": review.flagged,
     }
 

@@ -84,7 +84,7 @@ def _deal(project: ProjectStore, design: Design) -> Deal:
         for case, kept in begun.items()
     }
     # What somebody did to a case before the study is no reading of the study's.
-    barred = defaultdict(list)
+    barred: dict[int, list[str]] = defaultdict(list)
     for reviewer in project.reviews.reviewers():
         if as_reader := spellings_of(reviewer, design.readers):
             for case in project.reviews.cases_of(reviewer).tolist():

@@ -35,18 +35,6 @@ SIGNATURES = {route.path: _signature(route.endpoint) for each in ROUTERS for rou
 
 
 class _Generator(GenerateJsonSchema):
-    """Writes a schema as json-schema-to-typescript reads it best."""
-
-    def generate_inner(self, schema):
-        """It knows tuples as draft 7 has them, and would make one of a list with a least length."""
-        generated = super().generate_inner(schema)
-        if "prefixItems" in generated:
-            generated["items"] = generated.pop("prefixItems")
-        elif isinstance(generated.get("items"), dict):
-            generated.pop("minItems", None)
-        generated.pop("default", None)  # beside a reference, it would copy the type
-        return generated
-
     def field_title_should_be_set(self, schema):
         """Each title would become a type of its own."""
         return False
@@ -54,6 +42,15 @@ class _Generator(GenerateJsonSchema):
     def field_is_required(self, field, total):
         """Dataclasses are only ever sent, and then with every field."""
         return field["type"] == "dataclass-field" or super().field_is_required(field, total)
+
+
+def _simplified(node):
+    """Rewrite a part of the schema as json-schema-to-typescript reads it best."""
+    if "prefixItems" in node:  # it knows tuples as draft 7 has them
+        node["items"] = node.pop("prefixItems")
+    else:  # it would make a tuple of a list with a least length
+        node.pop("minItems", None)
+    return {"$ref": node["$ref"]} if "$ref" in node else node  # else it would copy the type
 
 
 def schema():
@@ -66,7 +63,8 @@ def schema():
         both = {"request": each.request, "reply": blob if each.sends_file else each.reply}
         groups[group][path[1:]] = TypedDict(f"{path[1:]} route", both)
     routes = {name: TypedDict(f"{name} routes", group) for name, group in groups.items()}
-    return TypeAdapter(TypedDict("Routes", routes)).json_schema(schema_generator=_Generator)
+    generated = TypeAdapter(TypedDict("Routes", routes)).json_schema(schema_generator=_Generator)
+    return json.loads(json.dumps(generated), object_hook=_simplified)
 
 
 if __name__ == "__main__":

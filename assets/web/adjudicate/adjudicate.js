@@ -90,7 +90,6 @@ class Adjudication {
     const { project } = page;
     const shown = this.#number;
     this.#setMoving(way !== "case" || from !== shown);
-    /** @type {Disputes | import("../shared/server.js").ServerError} */
     const found = await call("dispute", { project, way, case: from }).catch(asServerError);
     const scan = found instanceof Error ? null : found.dispute?.case;
     const picture = scan && (await pictureOf(project, scan.image).catch(() => null));
@@ -183,10 +182,10 @@ class Adjudication {
     const { number, image, box, name } = dispute.case;
     const cases = [{ number, image: image.slice(0, 16), whole: !box, box }];
     const { edition } = dispute;
-    const about = { project: page.project, kind: "adjudicate", cases, note, edition };
+    const about = { project: page.project, cases, note, edition };
     const saving = toSave.map((each) => {
-      const settlement = { question: each.name, value: chosenFor(each, this.#choices) };
-      return outbox.add({ ...about, ...settlement }, { about: name });
+      const settlement = { question: each.name, value: chosenFor(each, this.#choices) ?? null };
+      return outbox.add({ kind: "adjudicate", ...about, ...settlement }, { about: name });
     });
     remember(this.#draftName, null);
     const turn = ++this.#turn;

@@ -11,7 +11,7 @@ import { ARTEFACT, Gallery } from "./gallery.js";
 import { Groups } from "./groups.js";
 
 /** @import { CaseRef, Result } from "../types.js" */
-/** @import { Count, Row, Tile } from "./types.js" */
+/** @import { CountView as Count, TileRow as Row, Tile } from "../types.js" */
 
 const MORE = 120; // tiles
 
@@ -73,7 +73,6 @@ export class CountPage {
     if (outbox.items.length) return; // its rows would lack what has just been moved
     const asking = { project: page.project, group: this.groups.chosen, shown: this.#shown };
     this.#isLoading = true;
-    /** @type {Count | Error} */
     const count = await call("count", asking).catch(asServerError);
     this.#isLoading = false;
     if (turn !== this.#turn) return;
@@ -125,17 +124,17 @@ export class CountPage {
    */
   answer(tiles, { name: value, edition }) {
     const cases = tiles.map(({ ref }) => ref);
-    const saving = outbox.add({
-      project: page.project,
-      kind: value === ARTEFACT ? "artefact" : "answer",
-      cases,
-      question: "",
-      value,
+    const shown = {
       edition,
-      reason: cases.length > 1 ? "bulk" : "own",
       saw_model: Boolean(this.#modelVersion),
       model_version: this.#modelVersion,
-    });
+    };
+    const about = { project: page.project, cases, ...shown };
+    const reason = cases.length > 1 ? "bulk" : "own";
+    const saving =
+      value === ARTEFACT
+        ? outbox.add({ kind: "artefact", ...about })
+        : outbox.add({ kind: "answer", ...about, question: "", value, reason });
     this.#done.push({ cases, saving });
     this.load();
     saving.then(({ outcome, done = [], left = {} }) => {
@@ -183,7 +182,7 @@ export class CountPage {
   async #addClass() {
     const name = await this.ask("Name the new class", "Add");
     if (!name) return;
-    const edit = { kind: "add_value", question: "", name };
+    const edit = /** @type {const} */ ({ kind: "add_value", question: "", name });
     const result = await call("edit-question", { project: page.project, edit }).catch(
       asServerError,
     );

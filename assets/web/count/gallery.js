@@ -4,7 +4,7 @@ import { openInReview } from "../shared/address.js";
 import { button, needsDrawing, optionsFor } from "../shared/parts.js";
 import { ofCase, showPicture } from "../shared/pictures.js";
 
-/** @import { Row, Tile } from "./types.js" */
+/** @import { TileRow as Row, Tile } from "../types.js" */
 
 export const ARTEFACT = "Artefact";
 const TO_LOOK = 1200; // ms for which a case can't be confirmed after the server has moved it

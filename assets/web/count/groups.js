@@ -5,8 +5,7 @@ import { asServerError, call, page } from "../shared/server.js";
 import { recall, remember } from "../shared/tab.js";
 import { uploader } from "../shared/uploader.js";
 
-/** @import { CaseRef } from "../types.js" */
-/** @import { Count } from "./types.js" */
+/** @import { CountView as Count } from "../types.js" */
 
 export class Groups {
   /** @type {Map<string, number> | null} the cases in each; those in none are under "" */
@@ -112,7 +111,6 @@ export class Groups {
     const value = await this.owner.ask("Name the patient or slide", "Save", group ?? "");
     if (!value || value === group) return;
     if (this.#sizes?.has(value)) return this.owner.tell(`There is already one named “${value}”.`);
-    /** @type {CaseRef[] | Error} */
     const refs = await call("count-members", { project, group }).catch(asServerError);
     if (refs instanceof Error) return this.owner.tell(refs.message);
     outbox.addInParts({ project, kind: "group", cases: refs, value });

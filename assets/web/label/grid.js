@@ -260,19 +260,20 @@ export class Grid {
    */
   #send(places) {
     const { question, modelVersion, seconds } = this.screen;
-    /** @type {Map<string, { value?: string | null, saw_model: boolean, cases: CaseRef[] }>} */
+    /** @type {Map<string, { value: string | null, saw_model: boolean, cases: CaseRef[] }>} */
     const alike = new Map();
     for (const place of places) {
       const { ref, predicted } = this.tiles[place];
-      const said = { value: this.#valueOf(place), saw_model: predicted !== undefined };
+      const said = { value: this.#valueOf(place) ?? null, saw_model: predicted !== undefined };
       const key = JSON.stringify(said);
       alike.set(key, { ...said, cases: [...(alike.get(key)?.cases ?? []), ref] });
     }
     const { name, edition } = question;
-    const shared = { question: name, edition, reason: "grid", model_version: modelVersion };
+    const shared = { question: name, edition, model_version: modelVersion };
     return Array.from(alike.values(), (said) => {
-      const action = { kind: "answer", ...shared, ...said, seconds: seconds / places.length };
-      return { key: this.labelling.send(action), cases: said.cases };
+      const answer = { ...shared, ...said, seconds: seconds / places.length };
+      const key = this.labelling.send({ kind: "answer", reason: "grid", ...answer });
+      return { key, cases: said.cases };
     });
   }
 

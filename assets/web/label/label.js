@@ -15,7 +15,7 @@ import { followProgress } from "./progress.js";
 import { Kept, screensOf } from "./screens.js";
 import { Single } from "./single.js";
 
-/** @import { Action, CaseRef, ProjectState } from "../types.js" */
+/** @import { Action, CaseRef, Exact, ProjectState, Without } from "../types.js" */
 /** @import { GridScreen, IdleKind, Question, Round, Screen } from "./types.js" */
 
 const PRELOADED = 3; // screens
@@ -264,14 +264,17 @@ export class Labelling {
   }
 
   /**
-   * @param {Omit<Action, "project">} action
+   * @template {Without<Action, "project">} Given
+   * @param {Given & Exact<Given, Action>} action
    * @returns {string} its key
    */
   send(action) {
     const { project } = this.kept;
     const about = action.cases.length === 1 ? `Case ${action.cases[0].number}` : "";
     for (const ref of action.cases) noteWork(project, ref);
-    outbox.add({ project, ...action }, { about }).then(({ left = {} }) => {
+    /** @type {Action} */
+    const whole = { ...action, project };
+    outbox.add(whole, { about }).then(({ left = {} }) => {
       for (const [reason, count] of Object.entries(left)) {
         outbox.refused.emit(`${reason} That was not saved, on ${count} of the images.`);
       }

@@ -3,7 +3,7 @@ import { setText } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
 
 /** @import { Parts } from "../shared/parts.js" */
-/** @import { Question, Progress } from "./types.js" */
+/** @import { Question } from "./types.js" */
 
 const EVERY = 3000; // ms
 const REST = 10; // times as long as the server took, where that is longer
@@ -17,7 +17,6 @@ export async function followProgress($, hearQuestions) {
   while ($("progress").isConnected) {
     const { project } = page;
     const started = performance.now();
-    /** @type {Progress | Error | null} */
     const progress = document.hidden
       ? null
       : await call("progress", { project }).catch(asServerError);

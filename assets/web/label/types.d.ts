@@ -1,43 +1,14 @@
-// What the routes of ecbm_core/server/labelling.py send, and the screens that are made of it.
-import type { CaseRef } from "../types.js";
+// The screens that the Label page makes of its rounds.
+import type {
+  RoundAsk as Ask,
+  CaseRef,
+  RoundQuestion as Question,
+  RoundView as Round,
+} from "../types.js";
 
-export interface Question {
-  id: number;
-  /** Its own, and those of the questions that have been merged into it. */
-  ids: number[];
-  /** Of the form that its name and its values' names are from. */
-  edition: number;
-  name: string;
-  label: string;
-  definition: string;
-  values: string[];
-}
-
-export type HiddenKind = "whole" | "check" | "again";
-export type IdleKind = "held" | "done" | "no images" | "no questions" | "no name";
-
-export interface Ask {
-  ref: CaseRef;
-  question: string;
-  /** Only in a grid. */
-  predicted?: string | null;
-}
-
-export interface Round {
-  kind: HiddenKind | IdleKind | "grid";
-  asks: Ask[];
-  questions: Question[];
-  modelVersion: string;
-}
-
-export interface Progress {
-  questions: Question[];
-  /** A line on how many labels are right. */
-  right: string;
-  isReached: boolean;
-  sentence: string;
-  advice: string;
-}
+export type { Ask, Question, Round };
+export type HiddenKind = Extract<Round["kind"], "whole" | "check" | "again">;
+export type IdleKind = Exclude<Round["kind"], HiddenKind | "grid">;
 
 /** One case and its questions, with the prediction hidden. */
 export interface SingleScreen {

@@ -95,8 +95,7 @@ export class Adding {
     if (this.#way === "table") {
       const [file] = $.input("table").files ?? [];
       if (!file) return NOTHING;
-      const found = await sendFile("draft-from-table", { project, name: file.name }, file);
-      return JSON.parse(await found.text());
+      return sendFile("draft-from-table", { project, name: file.name }, file);
     }
     const source = {
       text: { text: $.input("typed").value },

@@ -4,7 +4,7 @@ import { examplePicture } from "../shared/guide.js";
 import { asked, button, needsDrawing, setText } from "../shared/parts.js";
 import { call, sendFile } from "../shared/server.js";
 
-/** @import { EditedQuestion, Named } from "../types.js" */
+/** @import { Edit, EditedQuestion, Named } from "../types.js" */
 /** @typedef {{ question: string, value?: string, edition: number }} Subject */
 
 export class Editor {
@@ -57,8 +57,8 @@ export class Editor {
   }
 
   /**
-   * @param {string} kind
-   * @param {Subject & Record<string, unknown>} details see `Edit` in question_edits.py
+   * @param {Edit["kind"]} kind
+   * @param {Omit<Edit, "kind">} details
    */
   #edit(kind, details) {
     const { project } = this.owner;
@@ -160,16 +160,14 @@ export class Editor {
     if (target) this.#edit("merge", { ...subject, name: target.name });
   }
 
-  /** @param {Subject} subject */
+  /** @param {Required<Subject>} subject */
   #addExamples(subject) {
     const { $, project } = this.owner;
     const input = $.input("example-files");
     input.onchange = () => {
       for (const file of input.files ?? []) {
         const about = { project, ...subject, name: file.name };
-        this.owner.change(async () =>
-          JSON.parse(await (await sendFile("add-example", about, file)).text()),
-        );
+        this.owner.change(() => sendFile("add-example", about, file));
       }
       input.value = "";
     };

@@ -3,7 +3,7 @@ import { outbox } from "../shared/outbox.js";
 import { asked, counted, optionsFor } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
 
-/** @import { Action, CaseRef, Result, Schema } from "../types.js" */
+/** @import { CaseRef, Deed, Result, Schema } from "../types.js" */
 
 export class Bulk {
   /** @type {Map<number, CaseRef>} each as its card was when it was selected */
@@ -43,7 +43,6 @@ export class Bulk {
   async #selectAllOrNone() {
     if (this.selected.size) return this.clear();
     const { only } = this.queue.filters;
-    /** @type {CaseRef[] | Error} */
     const refs = await call("matching", { project: page.project, only }).catch(asServerError);
     if (refs instanceof Error) return this.queue.tell(refs.message);
     if (only === this.queue.filters.only) this.select(refs, true);
@@ -64,16 +63,15 @@ export class Bulk {
 
   /**
    * Only an acceptance depends on what the cards showed.
-   * @param {string} kind
-   * @param {Partial<Action>} [details]
+   * @param {Deed} deed
    */
-  async #send(kind, details) {
+  async #send(deed) {
     const refs = Array.from(this.selected.values(), ({ number, image, stamp }) =>
-      kind === "bulk_accept" ? { number, image, stamp } : { number, image },
+      deed.kind === "bulk_accept" ? { number, image, stamp } : { number, image },
     );
     const project = page.project;
     this.clear();
-    const saving = outbox.addInParts({ project, kind, cases: refs, ...details });
+    const saving = outbox.addInParts({ project, cases: refs, ...deed });
     this.queue.tell(`Saving ${counted(refs.length, "case")}…`);
     const results = await saving;
     return { results, undo: () => this.#undo(project, refs, results) };
@@ -115,7 +113,10 @@ export class Bulk {
   }
 
   async #accept() {
-    this.#report("Accepted in bulk, and recorded as such:", await this.#send("bulk_accept"));
+    this.#report(
+      "Accepted in bulk, and recorded as such:",
+      await this.#send({ kind: "bulk_accept" }),
+    );
   }
 
   /** @param {Schema} schema as it was when the dialog opened */
@@ -139,15 +140,17 @@ export class Bulk {
     const question = $.select("relabel-question").value;
     const value = $.select("relabel-value").value;
     const { edition } = schema;
-    const details = { question, value, edition, reason: "bulk", saw_model: Boolean(page.lineage) };
-    this.#report("Relabelled", await this.#send("answer", details));
+    const saw_model = Boolean(page.lineage);
+    /** @type {Deed} */
+    const answer = { kind: "answer", question, value, edition, reason: "bulk", saw_model };
+    this.#report("Relabelled", await this.#send(answer));
   }
 
   async #delete() {
     const { $ } = this.queue;
     $("delete-title").textContent = `Delete ${counted(this.selected.size, "case")} for good?`;
     if ((await asked($.dialog("deleting"))) !== "delete") return;
-    const { results } = await this.#send("delete");
+    const { results } = await this.#send({ kind: "delete" });
     this.#report("Deleted", { results });
   }
 }

@@ -9,14 +9,15 @@ import { filterOf, remember } from "../shared/tab.js";
 
 export const STATUSES = ["open", "answered", "accepted", "bulk accepted", "skipped", "flagged"];
 const TYPING = 250; // ms
-const SELECTS = /** @type {const} */ ({
+/** @type {Record<string, keyof Filter>} */
+const SELECTS = {
   "by-group": "group",
   "by-status": "status",
   "by-class": "class_name",
   "by-value": "value",
   "by-warning": "warning",
   "by-split": "split",
-});
+};
 
 /**
  * @param {string} name
@@ -108,7 +109,6 @@ export class Filters {
 
   async #fetchGroups() {
     const project = page.project;
-    /** @type {[string, number][] | Error} */
     const groups = await call("groups", { project }).catch(asServerError);
     if (groups instanceof Error || project !== page.project) return;
     this.#groups = groups.map(([name, count]) => withCount(name, count));

@@ -14,7 +14,7 @@ import { Bulk } from "./bulk.js";
 import { drawCard } from "./card.js";
 import { Filters, STATUSES } from "./filters.js";
 
-/** @import { Listing, Schema } from "../types.js" */
+/** @import { Exporting, Listing, Schema } from "../types.js" */
 
 const DISPUTED = "reviewers differ";
 
@@ -89,7 +89,6 @@ export class Queue {
   async load() {
     const turn = ++this.#turn;
     const asking = { ...this.#asking, schema_key: this.schema.key, page: this.#page };
-    /** @type {Listing | Error} */
     const listing = await call("cards", asking).catch(asServerError);
     if (turn !== this.#turn) return;
     if (listing instanceof Error) {
@@ -182,7 +181,9 @@ export class Queue {
     $("export-filtered-text").textContent =
       `Only the cases under the filters (${this.#matching()})`;
     this.#describeExport();
-    const file_format = await asked($.dialog("exporting"));
+    const file_format = /** @type {Exporting["file_format"] | ""} */ (
+      await asked($.dialog("exporting"))
+    );
     if (!file_format) return;
     const layout = $.input("export-reviews").checked ? "reviews" : "labels";
     const only = $.input("export-filtered").checked ? filters.only : null;

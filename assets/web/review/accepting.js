@@ -1,6 +1,6 @@
 // What is on the screen, as an acceptance records it.
 
-/** @import { Action, Schema, View } from "../types.js" */
+/** @import { AcceptAction, Schema, View } from "../types.js" */
 
 /**
  * The model's values that this person can see, and has not answered themselves.
@@ -8,7 +8,7 @@
  * @param {Schema} schema
  */
 export function valuesOnScreen(view, schema) {
-  /** @type {NonNullable<Action["labels"]>} */
+  /** @type {NonNullable<AcceptAction["labels"]>} */
   const labels = {};
   const { value, source, probability } = view.shownClass;
   if (value !== null && source !== "confirmed" && source !== "cant_tell") {

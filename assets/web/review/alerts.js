@@ -100,10 +100,12 @@ export class Alerts {
 
   /** @param {View} view */
   #betterModel({ case: { image } }) {
-    if (this.#better.image !== image) {
+    const atCase = this.panel.atCase();
+    if (atCase && this.#better.image !== image) {
+      /** @type {{ image: string, model: string | null }} */
       const better = { image, model: null };
       this.#better = better;
-      call("better-model", this.panel.atCase() ?? {}).then((model) => {
+      call("better-model", atCase).then((model) => {
         better.model = model;
         this.draw();
       }, asServerError);

@@ -3,7 +3,7 @@ import { element, holding, isPressed, setPressed } from "../dom.js";
 import { setText } from "../shared/parts.js";
 import { asServerError, call } from "../shared/server.js";
 
-/** @import { EvidenceMap, Schema, View } from "../types.js" */
+/** @import { EvidenceMap, Schema, Subject, View } from "../types.js" */
 
 export class Evidence {
   hint = "";
@@ -27,7 +27,7 @@ export class Evidence {
     };
   }
 
-  /** What the map is about, as the routes take it; null while none is wanted. */
+  /** @returns {Subject | null} what the map is about; null while none is wanted */
   get subject() {
     const { $ } = this.panel;
     return isPressed($("look")) ? JSON.parse($.select("look-at").value || "{}") : null;
@@ -35,10 +35,10 @@ export class Evidence {
 
   /** @param {Schema} schema */
   setSchema({ concepts, classes }) {
-    const ofConcepts = concepts.map(
-      (c) => new Option(c.label, JSON.stringify({ concept: c.name })),
-    );
-    const ofClasses = classes.map((name) => new Option(name, JSON.stringify({ class_name: name })));
+    /** @type {(text: string, subject: Subject) => HTMLOptionElement} */
+    const option = (text, subject) => new Option(text, JSON.stringify(subject));
+    const ofConcepts = concepts.map(({ name, label }) => option(label, { concept: name }));
+    const ofClasses = classes.map((name) => option(name, { class_name: name }));
     this.panel
       .$("look-at")
       .replaceChildren(
@@ -84,9 +84,9 @@ export class Evidence {
     $("legend").classList.add("stale"); // it keeps its room, so that the image keeps its size
     for (const id of ["overlay", "png"]) $(id).hidden = true;
     this.#say(target && "Covering each part in turn…");
-    if (!target) return;
-    const about = { ...this.panel.atCase(), ...JSON.parse(target) };
-    /** @type {EvidenceMap | Error} */
+    const atCase = this.panel.atCase();
+    if (!target || !atCase) return;
+    const about = { ...atCase, ...this.subject };
     const found = await call("evidence", about).catch(asServerError);
     if (question !== this.#asked) return;
     if (found instanceof Error) return this.#say(found.message);

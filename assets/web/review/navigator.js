@@ -9,9 +9,9 @@ import { filterOf, recall, remember } from "../shared/tab.js";
 import { uploader } from "../shared/uploader.js";
 import { chooseFrame } from "./frames.js";
 
-/** @import { NothingToRead, Uploaded, View } from "../types.js" */
+/** @import { Opening, Uploaded, View } from "../types.js" */
 /** @import { Alert } from "./alerts.js" */
-/** @typedef {"case" | "example" | "start" | "unfinished" | "next"} Way */
+/** @typedef {NonNullable<Opening["way"]>} Way */
 /** @typedef {{ news?: Alert[], url?: "push" | "replace", isBack?: boolean }} Arrival */
 
 const RETRY = 1500; // ms
@@ -127,7 +127,6 @@ export class Navigator {
     const only = filterOf(page.project);
     if (!this.isMoving) panel.saveTime();
     this.setMoving(true);
-    /** @type {{ view: View | null, passedOver: string[], upcoming: string | null, empty?: NothingToRead } | import("../shared/server.js").ServerError} */
     const found = await call("open", { ...panel.asking(), way, case: number, only }).catch(
       asServerError,
     );
@@ -292,15 +291,18 @@ export class Navigator {
   async handOver(model) {
     const { panel } = this;
     const turn = this.#turn;
+    const atCase = panel.atCase();
+    if (!atCase) return;
     this.isHandingOver = true;
     panel.alerts.tell({
       kind: "notice",
       text: `Starting “${model}”. The first time takes a while…`,
     });
-    const moved = await call("hand-over", { ...panel.atCase(), model }).catch(asServerError);
+    const moved = await call("hand-over", { ...atCase, model }).catch(asServerError);
     this.isHandingOver = false;
     if (moved instanceof Error) return panel.alerts.tell({ kind: "error", text: moved.message });
-    const open = () => location.assign(`?${new URLSearchParams(moved)}`);
+    const query = new URLSearchParams({ project: moved.project, case: `${moved.case}` });
+    const open = () => location.assign(`?${query}`);
     if (!panel.root.isConnected) return;
     if (turn === this.#turn && !panel.note.isBeingTyped) return open();
     const offer = { label: "Open it there", act: open };

@@ -27,7 +27,7 @@ import { ScanViewer } from "./scan-viewer.js";
 import { briefing, finishLabel, readerProgress, stillToAnswer, unanswered } from "./study.js";
 import { WhyThisClass } from "./why.js";
 
-/** @import { Action, Box, ProjectState, Result, Schema, View } from "../types.js" */
+/** @import { Action, Box, Deed, Details, ProjectState, Result, Schema, View, Viewer } from "../types.js" */
 /** @import { Alert } from "./alerts.js" */
 
 const NOTE_DELAY = 600; // ms after the last key. It is in the browser's storage at once.
@@ -81,7 +81,7 @@ export class Panel {
     this.instead = new InsteadOffer(this);
     this.classCard = new ClassCard(this);
     this.why = new WhyThisClass(this);
-    this.note = new Note(this, (note) => this.#add("note", { note }, NOTE_DELAY));
+    this.note = new Note(this, (note) => this.#add({ kind: "note", note }, NOTE_DELAY));
     this.#wireButtons();
     listenForKeys(this);
     outbox.viewWanted = () => (root.isConnected ? this.atCase() : null);
@@ -149,10 +149,11 @@ export class Panel {
   /** A study also counts the time after the last click, before a case is left unfinished. */
   saveTime() {
     const study = this.live?.study;
-    if (study && !study.isFinished && this.live?.reviewer === reviewer()) this.#add("time", {}, 0);
+    if (study && !study.isFinished && this.live?.reviewer === reviewer())
+      this.#add({ kind: "time" }, 0);
   }
 
-  /** Who is looking, as the routes take it. */
+  /** @returns {Viewer} */
   asking() {
     const solver = this.$.input("gradient").checked ? "gradient" : null;
     return {
@@ -185,11 +186,12 @@ export class Panel {
 
   /** The same, as the list of concepts reads them. */
   get pending() {
-    return this.#unconfirmed.map(({ kind, question, value }) => ({
-      action: kind === "answer" && value === null ? "cant_tell" : kind,
-      concept: question,
-      value,
-    }));
+    return this.#unconfirmed.map((action) => {
+      if (action.kind === "release") return { action: action.kind, concept: action.question };
+      if (action.kind !== "answer") return { action: action.kind };
+      const { question: concept, value } = action;
+      return { action: value === null ? "cant_tell" : "answer", concept, value };
+    });
   }
 
   /**
@@ -210,30 +212,34 @@ export class Panel {
   }
 
   /**
-   * @param {string} kind
-   * @param {Partial<Action>} [details]
+   * @template {Deed["kind"]} Kind
+   * @param {Kind} kind
+   * @param {Details<Kind>} [details]
    */
-  act(kind, details = {}) {
+  act(kind, details) {
     if (this.navigator.isMoving) return null;
     if (this.alerts.news.some((alert) => !alert.offer)) this.alerts.tell();
-    return this.#add(kind, details, 0);
+    return this.#add(/** @type {Deed} */ ({ kind, ...details }), 0);
   }
 
   /**
-   * @param {string} kind
-   * @param {Partial<Action>} details
+   * @param {Deed} deed
    * @param {number} delay
    */
-  #add(kind, details, delay) {
+  #add(deed, delay) {
+    const { kind } = deed;
     const { live } = this;
     if (!live) return null;
     const { number, image, box } = live.case;
     const { edition } = this.schema;
     const ref = { number, image: image.slice(0, 16), whole: !box, box };
     /** @type {Action} */
-    const action = { project: live.project, kind, cases: [ref], edition, ...details };
+    const action = { project: live.project, cases: [ref], edition, ...deed };
     if (kind !== "note") action.seconds = takeSeconds(); // a later draft may take a note's place
-    if (live.study) Object.assign(action, { reading: live.study.reading, saw_model: !!live.model });
+    if (live.study) {
+      action.reading = live.study.reading;
+      action.saw_model = Boolean(live.model);
+    }
     const saving = outbox.add(action, { about: live.case.name, isPractice: !live.saved, delay });
     saving.then(({ error }) => {
       if (error && !live.saved) this.alerts.tell({ kind: "error", text: error });
@@ -330,12 +336,14 @@ export class Panel {
 
   /** @param {"json" | "pdf" | "png"} kind */
   async #download(kind) {
+    const atCase = this.atCase();
+    if (!atCase) return;
     const stem = this.live?.case.name
       .split("/")
       .pop()
       ?.replace(/\.\w+$/, "");
     const against = this.$.select("why-against").value || null;
-    const asked = { ...this.atCase(), kind, against, evidence: this.viewer.evidence.subject };
+    const asked = { ...atCase, kind, against, evidence: this.viewer.evidence.subject };
     const name = kind === "png" ? `${stem}, where it looked.png` : `${stem}.${kind}`;
     const { hasCome, problem } = await download("case-file", asked, name);
     if (problem) this.alerts.tell({ kind: hasCome ? "warning" : "error", text: problem });
@@ -385,9 +393,10 @@ export class Panel {
   /** Catch up with what has been done to the open case elsewhere. */
   async refresh() {
     const { live, navigator } = this;
-    if (!live || navigator.isMoving || this.#unconfirmed.some(({ kind }) => kind === "delete"))
-      return;
-    const found = await call("view", this.atCase() ?? {}).catch(asServerError);
+    const atCase = this.atCase();
+    if (!live || !atCase || navigator.isMoving) return;
+    if (this.#unconfirmed.some(({ kind }) => kind === "delete")) return;
+    const found = await call("view", atCase).catch(asServerError);
     if (this.live?.case.number !== live.case.number || navigator.isMoving) return;
     if (!(found instanceof ServerError)) {
       if (!this.#picture) this.#picture = await this.pictureFor(found);
@@ -494,7 +503,7 @@ export class Panel {
     setText($("summary"), summary || howTo(view, this.schema));
     $("summary").classList.toggle("idle", !summary);
     setText($("concepts-note"), view.conceptsNote);
-    const draft = this.#unconfirmed.findLast(({ kind }) => kind === "note")?.note;
+    const draft = this.#unconfirmed.findLast((action) => action.kind === "note")?.note;
     this.note.update(view, isNewCase, draft);
     this.#drawButtons(view);
     this.drawStatus();
@@ -567,7 +576,6 @@ export class Panel {
     const wanted = `${page.project} ${lineage}`;
     if (wanted === this.#examplesOf) return;
     this.#examplesOf = wanted;
-    /** @type {{ name: string, thumbnail: string }[] | Error} */
     const examples = await call("examples", { project: page.project }).catch(asServerError);
     if (wanted !== this.#examplesOf || examples instanceof Error) return;
     const buttons = examples.map(({ name, thumbnail }, i) => {

@@ -41,11 +41,11 @@ export class WhyThisClass {
     if (question === this.#asked) return;
     this.#asked = question;
     $("reasons").hidden = !isWanted;
-    if (!isWanted) return;
+    const atCase = this.panel.atCase();
+    if (!isWanted || !atCase) return;
     // The earlier reasons keep their place unseen, or the image would change size at each click.
     $("why").classList.add("stale");
-    /** @type {Why | Error} */
-    const why = await call("why", { ...this.panel.atCase(), against }).catch(asServerError);
+    const why = await call("why", { ...atCase, against }).catch(asServerError);
     if (question !== this.#asked) return;
     $("why").classList.remove("stale");
     if (why instanceof Error) $("why").replaceChildren(element("p", "", why.message));

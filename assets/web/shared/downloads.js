@@ -4,13 +4,17 @@ import { element } from "../dom.js";
 import { outbox } from "./outbox.js";
 import { asServerError, fetchFile } from "./server.js";
 
+/** @import { Exact, FetchFileRoutes } from "../types.js" */
+
 const UNSAVED = "The file lacks your latest changes, which could not be saved yet.";
 
 /**
  * Saves every waiting action, and then downloads a file. If saving fails, as on a full disk, the
  * file still comes. `problem` says what it lacks, or why it did not come.
- * @param {string} route
- * @param {object} fields
+ * @template {keyof FetchFileRoutes} Route
+ * @template {FetchFileRoutes[Route]["request"]} Fields
+ * @param {Route} route
+ * @param {Fields & Exact<Fields, FetchFileRoutes[Route]["request"]>} fields
  * @param {string} name
  */
 export async function download(route, fields, name) {

@@ -4,6 +4,9 @@ import { download } from "./downloads.js";
 import { partsOf } from "./parts.js";
 import { page } from "./server.js";
 
+/** @import { Exporting } from "../types.js" */
+/** @typedef {{ layout?: Exporting["layout"], format: Exporting["file_format"] }} Choice */
+
 /** @param {import("../streamlit.js").ComponentArguments<object>} args */
 export function mount(args) {
   builtOnce(args, build);
@@ -13,15 +16,15 @@ export function mount(args) {
 function build(root) {
   const $ = partsOf(root);
   for (const button of root.querySelectorAll("button")) {
-    const { layout, format } = button.dataset;
+    const { layout, format } = /** @type {Choice} */ (button.dataset);
     button.disabled = false;
     button.onclick = async () => {
       const { project, projectName } = page;
       button.disabled = true;
       $("exporting").textContent = layout ? "Preparing the file…" : "Packing…";
-      const table = { project, layout, file_format: format };
+      const name = `${projectName}-${layout}.${format}`;
       const { problem } = layout
-        ? await download("export", table, `${projectName}-${layout}.${format}`)
+        ? await download("export", { project, layout, file_format: format }, name)
         : await download("pack", { project }, `${projectName}.ecbm`);
       $("exporting").textContent = problem;
       button.disabled = false;

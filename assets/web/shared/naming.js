@@ -11,7 +11,6 @@ const NAMES_OFFERED = 12;
 /** @param {Parts} $ */
 async function offerKnownNames($) {
   $("known-names").hidden = true;
-  /** @type {string[] | Error} */
   const names = await call("reviewers", { project: page.project }).catch(asServerError);
   if (names instanceof Error) return;
   const others = names.filter((name) => name !== reviewer()).slice(0, NAMES_OFFERED);
@@ -36,16 +35,16 @@ export async function askForName($) {
   $.input("typed-name").select();
   if ((await choice) === "save") setReviewer($.input("typed-name").value);
   outbox.nameWaiting();
-  if (reviewer() === earlier || !cases.length) return;
+  if (reviewer().toLowerCase() === earlier.toLowerCase() || !cases.length) return;
   $("carry-text").textContent =
     `In this tab you worked on ${counted(cases.length, "case")} as “${earlier}”. ` +
     `If that was you, it can be saved under “${reviewer()}” instead. ` +
     "If it was someone else, it stays theirs, and leaves your screen.";
   if ((await asked($.dialog("carrying"))) !== "carry") return;
-  const action = { project: page.project, kind: "carry_over", cases, people: [earlier] };
-  const result = await outbox.add(action);
+  const { project } = page;
+  const result = await outbox.add({ project, kind: "carry_over", cases, people: [earlier] });
   for (const ref of cases) {
-    if (result.done?.includes(ref.number)) noteWork(action.project, ref);
+    if (result.done?.includes(ref.number)) noteWork(project, ref);
   }
   const left = Object.entries(result.left ?? {});
   if (left.length) {

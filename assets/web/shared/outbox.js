@@ -7,7 +7,7 @@ import { asServerError, call, page } from "./server.js";
 import { Signal } from "./signal.js";
 import { newKey, TAB } from "./tab.js";
 
-/** @import { Action, Result, View } from "../types.js" */
+/** @import { Action, AtCase, Exact, Result, View } from "../types.js" */
 
 /**
  * @typedef {object} Stored
@@ -47,7 +47,7 @@ class Outbox {
   answered = new Signal();
   /** @type {Signal<string>} */
   refused = new Signal();
-  /** @type {() => object | null} */
+  /** @type {() => AtCase | null} */
   viewWanted = () => null;
   #isSending = false;
   #timer = 0;
@@ -64,7 +64,8 @@ class Outbox {
   }
 
   /**
-   * @param {Action} action
+   * @template {Action} Given
+   * @param {Given & Exact<Given, Action>} action
    * @param {{ about?: string, isPractice?: boolean, delay?: number }} [options]
    * @returns {Promise<Result>}
    */
@@ -214,7 +215,6 @@ class Outbox {
       return { ...item.action, key: item.key, reviewer: item.reviewer, waited };
     });
     const fields = { actions, tab: TAB, then_view: this.viewWanted() };
-    /** @type {{ results: Result[], view: View | null }} */
     const reply = await call("actions", fields, AbortSignal.timeout(PATIENCE));
     this.problem = "";
     for (const [i, result] of reply.results.entries()) {
@@ -236,7 +236,9 @@ class Outbox {
     for (const { number } of item.action.cases) this.#confirmedAt.set(number, performance.now());
     if (result.outcome === "refused" && !item.isPractice) {
       const where = item.about ? `${item.about}: ` : "";
-      const note = item.action.note ? ` Your note was: “${item.action.note}”` : "";
+      const { action } = item;
+      const text = (action.kind === "note" || action.kind === "adjudicate") && action.note;
+      const note = text ? ` Your note was: “${text}”` : "";
       this.refused.emit(`${where}${result.error} That was not saved.${note}`);
     }
     item.settle?.(result);

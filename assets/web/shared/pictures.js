@@ -3,16 +3,10 @@
 import { element } from "../dom.js";
 import { asServerError, fetchParts, page, ServerError } from "./server.js";
 
-/** @import { CaseRef } from "../types.js" */
+/** @import { CaseRef, PicturesRequest } from "../types.js" */
 /**
- * @typedef {object} Wanted `WantedPicture` in ecbm_core/server/pictures.py
- * @property {"image" | "example" | "card" | "tile" | "region"} kind
- * @property {string} [image]
- * @property {string} [mask]
- * @property {number} [number]
- * @property {number} [case]
- * @property {number} [side]
- * @property {unknown} [box] is not sent; when it changes, the picture is fetched again
+ * `box` is not sent; when it changes, the picture is fetched again.
+ * @typedef {PicturesRequest["wanted"][number] & { box?: unknown }} Wanted
  */
 /** @typedef {{ project: number, wanted: Wanted, settle(file: Promise<Blob>): void }} Asked */
 
@@ -162,7 +156,7 @@ export async function showPicture(stage, wanted, alt = "") {
       return "shown";
     }
     status.title = url.message;
-    status.textContent = url.isFinal && !wanted.side ? "Image missing" : url.message;
+    status.textContent = url.isFinal && wanted.kind !== "region" ? "Image missing" : url.message;
     if (url.isFinal) return url.isGone ? "deleted" : "damaged";
     await new Promise((resolve) => setTimeout(resolve, RETRY));
     if (!status.isConnected) return "replaced";

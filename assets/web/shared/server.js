@@ -2,6 +2,8 @@
 import { Signal } from "./signal.js";
 import { recall } from "./tab.js";
 
+/** @import { CallRoutes, Exact, FetchFileRoutes, SendFileRoutes } from "../types.js" */
+
 /** @type {import("../streamlit.js").PageData} */
 export const page = {
   base: "",
@@ -58,10 +60,12 @@ function unreachable() {
 }
 
 /**
- * @param {string} route
- * @param {object} fields
+ * @template {keyof CallRoutes} Route
+ * @template {CallRoutes[Route]["request"]} Fields
+ * @param {Route} route
+ * @param {Fields & Exact<Fields, CallRoutes[Route]["request"]>} fields
  * @param {AbortSignal} [signal]
- * @returns {Promise<any>}
+ * @returns {Promise<CallRoutes[Route]["reply"]>}
  */
 export async function call(route, fields, signal) {
   const response = await send(route, JSON.stringify(fields), "application/json", signal);
@@ -69,8 +73,9 @@ export async function call(route, fields, signal) {
 }
 
 /**
- * @param {string} route
- * @param {object} fields
+ * @template {keyof FetchFileRoutes} Route
+ * @param {Route} route
+ * @param {FetchFileRoutes[Route]["request"]} fields which `download` has checked for extra ones
  */
 export async function fetchFile(route, fields) {
   const response = await send(route, JSON.stringify(fields), "application/json");
@@ -80,8 +85,10 @@ export async function fetchFile(route, fields) {
 
 /**
  * Returns the names and contents of the parts of a reply in multipart/form-data.
- * @param {string} route
- * @param {object} fields
+ * @template {keyof FetchFileRoutes} Route
+ * @template {FetchFileRoutes[Route]["request"]} Fields
+ * @param {Route} route
+ * @param {Fields & Exact<Fields, FetchFileRoutes[Route]["request"]>} fields
  */
 export async function fetchParts(route, fields) {
   const response = await send(route, JSON.stringify(fields), "application/json");
@@ -89,13 +96,17 @@ export async function fetchParts(route, fields) {
 }
 
 /**
- * @param {string} route
- * @param {object} fields
+ * @template {keyof SendFileRoutes} Route
+ * @template {SendFileRoutes[Route]["request"]} Fields
+ * @param {Route} route
+ * @param {Fields & Exact<Fields, SendFileRoutes[Route]["request"]>} fields
  * @param {Blob} file
+ * @returns {Promise<SendFileRoutes[Route]["reply"]>}
  */
 export async function sendFile(route, fields, file) {
   const given = Object.entries(fields).filter(([, value]) => value !== null && value !== undefined);
   const query = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
   const response = await send(`${route}?${query}`, file, "application/octet-stream");
-  return response.blob().catch(unreachable);
+  const isJson = response.headers.get("Content-Type") === "application/json";
+  return (isJson ? response.json() : response.blob()).catch(unreachable);
 }

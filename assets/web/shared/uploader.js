@@ -4,7 +4,7 @@ import { Signal } from "./signal.js";
 import { newKey, recall, remember, TAB } from "./tab.js";
 import * as waitingFiles from "./waiting-files.js";
 
-/** @import { Uploaded } from "../types.js" */
+/** @import { Uploaded, Viewer } from "../types.js" */
 /** @import { WaitingFile } from "./waiting-files.js" */
 
 /**
@@ -13,7 +13,7 @@ import * as waitingFiles from "./waiting-files.js";
  * @property {boolean} [isAdopted]
  * @property {boolean} [isPutOff] a mask or a table, which follows the images
  * @property {boolean} [isOnlyInMemory] nothing has asked the browser to keep it
- * @property {object} [viewer] for a file that is to be opened at once
+ * @property {Viewer} [viewer] for a file that is to be opened at once
  * @property {(result: Uploaded) => void} [settle]
  */
 
@@ -79,7 +79,7 @@ class Uploader {
   /**
    * One image, ahead of any others, with the view of its case.
    * @param {File} content
-   * @param {object} viewer
+   * @param {Viewer} viewer
    * @param {number} [frame]
    * @returns {Promise<Uploaded>}
    */
@@ -168,7 +168,7 @@ class Uploader {
       then_view: Boolean(viewer),
       more_to_come: !isPutOff && !viewer && this.items.length > 1,
     };
-    return JSON.parse(await (await sendFile("upload", about, file.content)).text());
+    return sendFile("upload", about, file.content);
   }
 
   /**
