@@ -18,7 +18,7 @@ from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.names import person_key, reviewer_name
 from ecbm_core.review.actions import Action, parse_action
 from ecbm_core.schema import Spec
-from ecbm_core.server.examples import examples_for
+from ecbm_core.server.examples import Correction, best_correction, examples_for
 from ecbm_core.server.readers import NothingToRead, Reader
 from ecbm_core.server.requests import (
     AtCase,
@@ -297,6 +297,7 @@ def reviewers(body: InProject) -> Sequence[str]:
 class ExampleCard(TypedDict):
     name: str
     thumbnail: str
+    correction: Correction | None
 
 
 @router.post("/examples")
@@ -305,6 +306,10 @@ def examples(body: InProject) -> list[ExampleCard]:
     project = service.project(body.project)
     model = None if project.study.design().is_running else Predictions(project).model
     return [
-        {"name": each.name, "thumbnail": jpeg_url(to_jpeg(open_image(each.content), longest=96))}
+        {
+            "name": each.name,
+            "thumbnail": jpeg_url(to_jpeg(open_image(each.content), longest=96)),
+            "correction": best_correction(model, each) if model else None,
+        }
         for each in examples_for(model)
     ]
