@@ -8,6 +8,7 @@ current = widgets.project_header(takes_images=True)
 if widgets.warn_if_unsaved(current, "Until then nothing can be counted here."):
     st.stop()
 if not current.project.record().questions.classes:
-    st.info("This project has no classes to count. Add some on the Questions page.")
+    text = "Count sorts the cases by their class, and this project has no classes yet."
+    widgets.show_empty(text, "Add the classes", "questions")
 else:
     components.show(current, "count")

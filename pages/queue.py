@@ -1,9 +1,8 @@
 """Queue: a project's cases, least certain first."""
 
-from app.shared import blinding, components, folders, widgets
+from app.shared import components, widgets
 
 current = widgets.project_header(takes_images=True, needs_questions=False, for_readers=True)
 widgets.point_to_questions(current)
 widgets.warn_if_unsaved(current, "Until then nothing here is saved.")
-offered = [] if blinding.is_blind(current.project) else folders.folders()
-components.show(current, "queue", folders=[folders.label(each) for each in offered])
+components.show(current, "queue")

@@ -89,7 +89,8 @@ def keep_linked_project() -> None:
 
 def show(current: Current, name: str, **data: object) -> None:
     """Place the component whose script, markup and style are in the folder `name`."""
-    _place(current, name, f"{name}/{name}.js", f"{name}/{name}.html", f"{name}/{name}.css", **data)
+    styles = ["shared/tiles.css"] * (name in ("count", "label", "queue")) + [f"{name}/{name}.css"]
+    _place(current, name, f"{name}/{name}.js", f"{name}/{name}.html", *styles, **data)
 
 
 def _place(current: Current, key: str, script: str, html: str, *css: str, **data: object) -> None:

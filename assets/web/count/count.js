@@ -1,16 +1,16 @@
 // The Count page: one patient's or slide's cases in rows by class, and the count that follows.
 
 import { element, holding } from "../dom.js";
+import { Changes } from "../shared/changes.js";
 import { builtOnce, heard } from "../shared/connection.js";
 import { download } from "../shared/downloads.js";
 import { outbox } from "../shared/outbox.js";
-import { asked, button, partsOf } from "../shared/parts.js";
+import { asked, partsOf } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
 import { uploader } from "../shared/uploader.js";
 import { ARTEFACT, Gallery } from "./gallery.js";
 import { Groups } from "./groups.js";
 
-/** @import { CaseRef, Result } from "../types.js" */
 /** @import { Count, Row, Tile } from "./types.js" */
 
 const MORE = 120; // tiles
@@ -23,14 +23,13 @@ export class CountPage {
   #isLoading = false;
   /** @type {Record<string, number>} how many tiles to show, by row */
   #shown = {};
-  /** @type {{ cases: CaseRef[], saving: Promise<Result> }[]} what can be undone, the latest last */
-  #done = [];
 
   /** @param {HTMLElement} root */
   constructor(root) {
     this.root = root;
     const $ = partsOf(root);
     this.$ = $;
+    this.changes = new Changes($("news"));
     this.gallery = new Gallery(this);
     this.groups = new Groups(this);
     $("report").onclick = () => this.#report();
@@ -42,10 +41,6 @@ export class CountPage {
     heard.listen(root, (state) => {
       if (state.revision !== this.#revision && !this.#isLoading) this.load();
     });
-    /** @param {KeyboardEvent} event */
-    const listener = (event) =>
-      root.isConnected ? this.#press(event) : document.removeEventListener("keydown", listener);
-    document.addEventListener("keydown", listener);
   }
 
   /** @param {number} project */
@@ -59,10 +54,9 @@ export class CountPage {
   /** Nothing of one patient's stays on the screen under another's name. */
   startAfresh() {
     this.#shown = {};
-    this.#done = [];
+    this.changes.forget();
     this.gallery.forget();
-    for (const id of ["total", "figures", "checking", "warnings", "news"])
-      this.$(id).replaceChildren();
+    for (const id of ["total", "figures", "checking", "warnings"]) this.$(id).replaceChildren();
     this.load();
   }
 
@@ -77,7 +71,7 @@ export class CountPage {
     const count = await call("count", asking).catch(asServerError);
     this.#isLoading = false;
     if (turn !== this.#turn) return;
-    if (count instanceof Error) this.tell(count.message);
+    if (count instanceof Error) this.changes.tell(count.message);
     else if (this.groups.follow(count)) this.#draw(count);
   }
 
@@ -125,7 +119,8 @@ export class CountPage {
    */
   answer(tiles, { name: value, edition }) {
     const cases = tiles.map(({ ref }) => ref);
-    const saving = outbox.add({
+    /** @type {import("../types.js").Action} */
+    const action = {
       project: page.project,
       kind: value === ARTEFACT ? "artefact" : "answer",
       cases,
@@ -135,35 +130,9 @@ export class CountPage {
       reason: cases.length > 1 ? "bulk" : "own",
       saw_model: Boolean(this.#modelVersion),
       model_version: this.#modelVersion,
-    });
-    this.#done.push({ cases, saving });
+    };
+    this.changes.send(action, (cases) => `Saved ${cases} as ${value}.`);
     this.load();
-    saving.then(({ outcome, done = [], left = {} }) => {
-      const reasons = Object.entries(left).map(([why, n]) => ` ${n} left alone: ${why}`);
-      if (outcome === "saved")
-        this.tell(`Saved ${done.length} as ${value}.${reasons.join("")}`, true);
-    });
-  }
-
-  async #undo() {
-    const { project } = page;
-    const last = this.#done.pop();
-    if (!last) return this.tell("There is nothing to undo here.");
-    const { key, done = [] } = await last.saving;
-    const cases = last.cases.filter(({ number }) => done.includes(number));
-    if (!cases.length) return;
-    const result = await outbox.add({ project, kind: "undo", cases, undoes: key });
-    if (result.outcome === "saved")
-      this.tell(`Undone on ${result.done?.length} of ${cases.length}.`);
-  }
-
-  /** @param {KeyboardEvent} event */
-  #press(event) {
-    const target = /** @type {Element} */ (event.composedPath()[0]);
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (target.closest?.("input, textarea, select, dialog, [role=dialog], [role=menu]")) return;
-    if (event.key === "u" && !event.repeat) this.#undo();
-    else if (this.gallery.press(event)) event.preventDefault();
   }
 
   /**
@@ -187,7 +156,7 @@ export class CountPage {
     const result = await call("edit-question", { project: page.project, edit }).catch(
       asServerError,
     );
-    if (result instanceof Error) this.tell(result.message);
+    if (result instanceof Error) this.changes.tell(result.message);
     this.load();
   }
 
@@ -195,15 +164,7 @@ export class CountPage {
     const group = this.groups.chosen;
     const name = `Count for ${group || page.projectName}.pdf`;
     const { problem } = await download("count-report", { project: page.project, group }, name);
-    if (problem) this.tell(problem);
-  }
-
-  /** @param {string} text */
-  tell(text, canUndo = false) {
-    const news = this.$("news");
-    news.textContent = text;
-    if (canUndo) news.append(button("Undo", () => this.#undo()));
-    news.append(button("Close", () => news.replaceChildren()));
+    if (problem) this.changes.tell(problem);
   }
 }
 

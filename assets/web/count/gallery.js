@@ -1,25 +1,21 @@
 // The cases in rows by class: choosing them, and moving them with a key or a drag.
 import { element, holding, percent } from "../dom.js";
 import { openInReview } from "../shared/address.js";
+import { listenForKeys } from "../shared/keyboard.js";
 import { button, needsDrawing, optionsFor } from "../shared/parts.js";
 import { ofCase, showPicture } from "../shared/pictures.js";
+import { enlarge, Tiles } from "../shared/tiles.js";
 
 /** @import { Row, Tile } from "./types.js" */
 
 export const ARTEFACT = "Artefact";
 const TO_LOOK = 1200; // ms for which a case can't be confirmed after the server has moved it
-/** @type {Record<string, number>} */
-const STEPS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
 
 export class Gallery {
   /** @type {Row[]} */
   rows = [];
-  /** @type {Set<number>} by case */
-  #chosen = new Set();
   /** @type {Map<number, number>} in the order first seen, so that checking one moves no other */
   #places = new Map();
-  /** @type {Map<number, HTMLElement>} */
-  #nodes = new Map();
   /** @type {Map<number, number>} by case */
   #movedAt = new Map();
   #isPressed = false;
@@ -27,12 +23,33 @@ export class Gallery {
   /** @param {import("./count.js").CountPage} owner */
   constructor(owner) {
     this.owner = owner;
-    const { $ } = owner;
+    const { $, root, changes } = owner;
+    const grid = new Tiles($("rows"), "several", () => this.#drawChosen());
+    this.grid = grid;
+    const open = () => this.#chosenTiles[0] && openInReview(this.#chosenTiles[0].ref.number);
+    const look = () => enlarge(root, this.#chosenTiles[0]?.ref);
+    /** @param {string} key */
+    const moveBy = (key) => {
+      const row = this.rows.find((each) => this.#keyOf(each) === key);
+      if (row) this.#moveChosen(row.name);
+    };
+    listenForKeys(root, {
+      value: ["Move the selected to that row", ({ key }) => moveBy(key)],
+      move: ["Select another image; with Shift, as well", (event) => grid.move(event)],
+      enlarge: ["Enlarge the image", look],
+      confirm: ["Confirm the selected", () => this.#moveChosen()],
+      confirmSelected: ["The same", () => this.#moveChosen()],
+      leaveOut: ["Leave the selected out, as an artefact", () => moveBy("x")],
+      undo: ["Undo", () => changes.undo()],
+      open: ["Open it in Review", open],
+      deselect: ["Select none", () => grid.deselect()],
+    });
+    $("chosen-picture").onclick = look;
     $("move-to").onchange = () => {
       this.#moveChosen($.select("move-to").value);
       $("move-to").blur(); // gives the keys back to the shortcuts
     };
-    $("open").onclick = () => openInReview(this.#chosenTiles[0].ref.number);
+    $("open").onclick = open;
     $("rows").onmousedown = () => this.#keepStill();
   }
 
@@ -55,7 +72,7 @@ export class Gallery {
   }
 
   get #chosenTiles() {
-    return this.#tiles.filter(({ ref }) => this.#chosen.has(ref.number));
+    return this.#tiles.filter(({ ref }) => this.grid.selected.has(ref.number));
   }
 
   /** @param {Tile} tile */
@@ -72,7 +89,7 @@ export class Gallery {
 
   forget() {
     this.rows = [];
-    this.#chosen.clear();
+    this.grid.deselect();
     this.#places.clear();
     this.#draw();
   }
@@ -82,7 +99,7 @@ export class Gallery {
     const placeOf = (/** @type {Tile} */ { ref }) => this.#places.get(ref.number) ?? 0;
     const isNew = (/** @type {Tile} */ { ref }) => !this.#places.has(ref.number);
     const haveMoreCome = rows.some((row) => row.isClass && row.tiles.some(isNew));
-    const isAtWork = this.#chosen.size > 0 || this.#tiles.some((tile) => tile.isChecked);
+    const isAtWork = this.grid.selected.size > 0 || this.#tiles.some((tile) => tile.isChecked);
     if (haveMoreCome && !isAtWork) this.#places.clear(); // so that the doubtful ones come first
     for (const { name, tiles, isClass } of rows) {
       const before = this.rows.find((row) => row.name === name)?.tiles;
@@ -101,14 +118,11 @@ export class Gallery {
   #draw() {
     const { $ } = this.owner;
     if (!this.#isPressed && needsDrawing($("rows"), this.rows)) {
-      const hadFocus = $("rows").matches(":focus-within");
-      this.#nodes.clear();
-      $("rows").replaceChildren(...this.rows.map((row) => this.#row(row)));
+      this.grid.redraw(() => this.rows.map((row) => this.#row(row)));
       const classes = this.rows.filter((row) => row.isClass).map(({ name }) => name);
       $("move-to").replaceChildren(...optionsFor("Move to…", classes));
-      if (hadFocus) this.#nodes.get([...this.#chosen][0])?.focus({ preventScroll: true });
     }
-    this.#drawPictures();
+    this.#drawChosen();
   }
 
   /** @param {Row} row */
@@ -124,7 +138,7 @@ export class Gallery {
     }
     const list = { role: "listbox", "aria-label": row.name, "aria-multiselectable": true };
     const tiles = element("div", "tiles", "", row.tiles.length ? list : {});
-    tiles.append(...row.tiles.map((tile, i) => this.#tile(tile, i === 0)));
+    tiles.append(...row.tiles.map((tile) => this.#tile(tile)));
     const node = holding(element("div", row.isClass ? "row" : "row apart"), header, tiles);
     node.dataset.name = row.name;
     if (row.isClass) this.#takeDrops(node, row);
@@ -138,7 +152,8 @@ export class Gallery {
   #confirmer(row, unchecked) {
     const which = row.size > row.tiles.length ? "Those shown are" : "These are";
     const label = row.size === 1 ? "This is right" : `${which} all right`;
-    const node = button(label, () => this.#confirm(unchecked, row));
+    // The second click of a double click would land on another row's button.
+    const node = button(label, (event) => event.detail > 1 || this.#confirm(unchecked, row));
     const wait = Math.max(...unchecked.map((tile) => this.#timeToLook(tile)));
     node.disabled = wait > 0;
     if (wait > 0) setTimeout(() => node.removeAttribute("disabled"), wait);
@@ -159,16 +174,16 @@ export class Gallery {
    * @param {Row} row
    */
   #confirm(tiles, row) {
-    const shown = tiles.filter(({ ref }) => this.#nodes.get(ref.number)?.querySelector("img"));
-    if (!shown.length && tiles.length) this.owner.tell("Nothing was saved: no picture is shown.");
+    const shown = tiles.filter(({ ref }) =>
+      this.grid.all.get(ref.number)?.stage.querySelector("img"),
+    );
+    if (!shown.length && tiles.length)
+      this.owner.changes.tell("Nothing was saved: no picture is shown.");
     this.#move(shown, row);
   }
 
-  /**
-   * @param {Tile} tile
-   * @param {boolean} isFirst
-   */
-  #tile(tile, isFirst) {
+  /** @param {Tile} tile */
+  #tile(tile) {
     const { number } = tile.ref;
     const belief = tile.probability === null ? "" : `the model gives ${percent(tile.probability)}`;
     const doubt =
@@ -176,26 +191,15 @@ export class Gallery {
     const about = [tile.name, tile.isChecked ? "checked" : belief + doubt]
       .filter(Boolean)
       .join(": ");
-    const node = element("div", "tile", "", {
-      role: "option",
-      tabindex: isFirst ? 0 : -1,
-      draggable: true,
-      title: about,
-      "aria-label": about,
-      "data-case": number,
-    });
-    showPicture(node.appendChild(element("div")), ofCase("tile", tile.ref));
+    const { node } = this.grid.make(tile.ref, ofCase("tile", tile.ref));
+    Object.assign(node, { draggable: true, title: about, ariaLabel: about });
     if (tile.isChecked) node.append(element("b", "tick", "✓"));
     else if (tile.isDoubtful) node.append(element("b", "doubt", "?"));
-    node.onclick = (event) => this.#choose(tile, event.shiftKey || event.ctrlKey || event.metaKey);
-    node.onfocus = () =>
-      node.matches(":focus-visible") && !this.#chosen.has(number) && this.#choose(tile);
     node.ondblclick = () => openInReview(number);
     node.ondragstart = (event) => {
-      if (!this.#chosen.has(number)) this.#choose(tile);
+      if (!this.grid.selected.has(number)) this.grid.goTo(number);
       event.dataTransfer?.setData("application/x-ecbm-cases", "");
     };
-    this.#nodes.set(number, node);
     return node;
   }
 
@@ -215,34 +219,20 @@ export class Gallery {
       node.classList.remove("target");
       // Letting go in the row that it was shown in says nothing.
       const isFromElsewhere = (/** @type {Tile} */ { ref }) =>
-        !node.contains(this.#nodes.get(ref.number) ?? null);
+        !node.contains(this.grid.all.get(ref.number)?.node ?? null);
       this.#move(this.#chosenTiles.filter(isFromElsewhere), row);
     };
   }
 
-  #drawPictures() {
-    for (const tile of this.#tiles) {
-      const node = this.#nodes.get(tile.ref.number);
-      node?.setAttribute("aria-selected", String(this.#chosen.has(tile.ref.number)));
-    }
+  #drawChosen() {
     const { $ } = this.owner;
     const chosen = this.#chosenTiles;
     $("chosen").hidden = !chosen.length;
     if (!chosen.length) return;
-    showPicture($("enlarged"), ofCase("tile", chosen[0].ref));
-    $("chosen-name").textContent = chosen.length > 1 ? `${chosen.length} chosen` : chosen[0].name;
+    const picture = ofCase("tile", chosen[0].ref);
+    if (needsDrawing($("chosen-picture"), picture)) showPicture($("chosen-picture"), picture);
+    $("chosen-name").textContent = chosen.length > 1 ? `${chosen.length} selected` : chosen[0].name;
     $.select("move-to").value = "";
-  }
-
-  /**
-   * @param {Tile | undefined} tile
-   * @param {boolean} [asWell]
-   */
-  #choose(tile, asWell = false) {
-    if (!asWell) this.#chosen.clear();
-    if (tile && !this.#chosen.delete(tile.ref.number)) this.#chosen.add(tile.ref.number);
-    this.#drawPictures();
-    if (tile && !asWell) this.#nodes.get(tile.ref.number)?.focus();
   }
 
   /**
@@ -253,7 +243,9 @@ export class Gallery {
   #move(wanted, target) {
     const tiles = wanted.filter((tile) => !tile.isSettled);
     if (tiles.length < wanted.length) {
-      this.owner.tell("An adjudicator has settled that one. Change it on the Adjudicate page.");
+      this.owner.changes.tell(
+        "An adjudicator has settled that one. Change it on the Adjudicate page.",
+      );
     }
     const row = this.rows.find((each) => each.isClass && each.name === target.name);
     if (!tiles.length || !row) return;
@@ -281,39 +273,16 @@ export class Gallery {
     if (!last) return;
     const next = this.#tiles[this.#tiles.indexOf(last) + 1];
     if (name === undefined && chosen.some((tile) => this.#timeToLook(tile) > 0)) {
-      return this.owner.tell("It has just moved to another row. Look again before you confirm it.");
+      return this.owner.changes.tell(
+        "It has just moved to another row. Look again before you confirm it.",
+      );
     }
     for (const row of this.rows.filter((each) => each.isClass)) {
       const inRow = chosen.filter((tile) => this.#rowOf(tile) === row);
       if (name === undefined) this.#confirm(inRow, row);
       else if (name === row.name) this.#move(chosen, row);
     }
-    this.#choose(next);
-  }
-
-  /**
-   * Whether the key meant anything.
-   * @param {KeyboardEvent} event
-   */
-  press({ key, repeat }) {
-    const [first] = this.#chosenTiles;
-    const target = this.rows.find((row) => this.#keyOf(row) === key);
-    if (key in STEPS) {
-      const isAcross = key === "ArrowLeft" || key === "ArrowRight";
-      const stops = isAcross ? this.#tiles : this.rows.flatMap((row) => row.tiles.slice(0, 1));
-      const here = stops.indexOf(first && (isAcross ? first : this.#rowOf(first).tiles[0]));
-      this.#choose(first ? (stops[here + STEPS[key]] ?? first) : stops[0]);
-    } else if (!first || repeat) {
-      return false; // a held key must not confirm cases unseen
-    } else if (target || key === "y") {
-      this.#moveChosen(target?.name);
-    } else if (key === "Enter" && this.#nodes.get(first.ref.number)?.matches(":focus")) {
-      openInReview(first.ref.number);
-    } else if (key === "Escape") {
-      this.#choose(undefined);
-    } else {
-      return false;
-    }
-    return true;
+    if (next) this.grid.goTo(next.ref.number);
+    else this.grid.deselect();
   }
 }

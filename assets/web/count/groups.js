@@ -72,7 +72,7 @@ export class Groups {
     if (isRight) this.#draw(sizes);
     else this.#turnTo(wanted);
     if (hasJoined)
-      this.owner.tell(`The new images are counted with the earlier ones of “${grown}”.`);
+      this.owner.changes.tell(`The new images are counted with the earlier ones of “${grown}”.`);
     return isRight;
   }
 
@@ -111,10 +111,11 @@ export class Groups {
     const group = this.chosen;
     const value = await this.owner.ask("Name the patient or slide", "Save", group ?? "");
     if (!value || value === group) return;
-    if (this.#sizes?.has(value)) return this.owner.tell(`There is already one named “${value}”.`);
+    if (this.#sizes?.has(value))
+      return this.owner.changes.tell(`There is already one named “${value}”.`);
     /** @type {CaseRef[] | Error} */
     const refs = await call("count-members", { project, group }).catch(asServerError);
-    if (refs instanceof Error) return this.owner.tell(refs.message);
+    if (refs instanceof Error) return this.owner.changes.tell(refs.message);
     outbox.addInParts({ project, kind: "group", cases: refs, value });
     this.#turnTo(value);
   }

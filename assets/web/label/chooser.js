@@ -77,10 +77,8 @@ export class Chooser {
 
   /** @param {string[]} keys */
   #addFinder(keys) {
-    const placeholder = keys.length
-      ? "Type a value, then Enter"
-      : "Press /, type a value, then Enter";
-    const attributes = { type: "text", placeholder, "aria-label": "Find a value" };
+    const placeholder = `${keys.length ? "Type" : "Press /, type"} an answer, then Enter`;
+    const attributes = { type: "text", placeholder, "aria-label": "Find an answer" };
     const finder = element("input", "finder", "", attributes);
     finder.oninput = () => this.#find();
     finder.onkeydown = (event) => {

@@ -1,6 +1,6 @@
 // One question over a grid of images: fix the wrong ones, and confirm the rest.
-import { element, holding } from "../dom.js";
-import { counted, setText } from "../shared/parts.js";
+import { element } from "../dom.js";
+import { counted, needsDrawing, setText } from "../shared/parts.js";
 import { ofCase, showPicture } from "../shared/pictures.js";
 import { CANT_TELL, Chooser } from "./chooser.js";
 import { arrange, SIDE } from "./layout.js";
@@ -8,76 +8,73 @@ import { arrange, SIDE } from "./layout.js";
 /** @import { CaseRef } from "../types.js" */
 /** @import { Labelling } from "./label.js" */
 /** @import { Ask, Fix, GridScreen } from "./types.js" */
+/**
+ * @typedef {object} Looking
+ * @property {HTMLElement} caption
+ * @property {string | undefined} predicted
+ * @property {number} seenFrom when its picture was first in sight
+ * @property {boolean} [isLoaded]
+ * @property {boolean} [hasFailed]
+ *
+ * @typedef {import("../shared/tiles.js").Tile & Looking} GridTile
+ */
 
 const GLANCE = 700; // ms that an image must have been in sight before Enter counts for it
 const MOSTLY = 0.8; // of an image that must have been in sight
 const CLOSER = [1, 1.5, 2];
 const HUES = [215, 35, 285, 95, 345, 185, 58];
 
-class Tile {
-  isLoaded = false;
-  hasFailed = false;
-  isInSight = false;
-  seenFrom = Infinity;
-
-  /**
-   * @param {Ask} ask
-   * @param {number} place
-   */
-  constructor({ ref, predicted }, place) {
-    this.ref = ref;
-    this.predicted = predicted ?? undefined;
-    this.stage = element("div", "stage");
-    this.caption = element("p", "clip");
-    const attributes = { role: "option", id: `tile-${place}`, "data-case": ref.number };
-    this.node = holding(element("div", "tile", "", attributes), this.stage, this.caption);
-  }
-
-  noteSight() {
-    if (!this.isLoaded || !this.isInSight) return;
-    this.seenFrom = Math.min(this.seenFrom, performance.now());
-  }
-}
-
 export class Grid {
-  keys = "Arrows move · a digit fixes · Space enlarges · q another question";
-  #focus = 0;
-  #columns = 1;
   #since = performance.now();
   #sight = new IntersectionObserver((entries) => this.#see(entries), { threshold: MOSTLY });
-  #size = new ResizeObserver(() => this.#fit());
+  #size = new ResizeObserver(() => arrange(this.labelling.$("tiles"), this.tiles.length));
 
   /**
    * @param {Labelling} labelling
    * @param {GridScreen} screen
    */
   constructor(labelling, screen) {
-    const { $ } = labelling;
-    const { question } = screen;
+    const { $, tiles } = labelling;
+    const { question, asks, fixes } = screen;
     this.labelling = labelling;
     this.screen = screen;
     this.question = question;
-    this.tiles = screen.asks.map((ask, i) => new Tile(ask, i));
+    /** @type {GridTile[]} */
+    this.tiles = [];
+    tiles.redraw(() => asks.map((ask) => this.#addTile(ask)));
     this.title = question.label;
-    const why = this.tiles.some((tile) => tile.predicted)
-      ? "The model is unsure of these. Fix the wrong ones, then confirm them all as your answers."
-      : "The model has no values for these yet. Give each one its value, then confirm.";
-    this.chooser = new Chooser(question, (value) => this.#fix({ value }));
-    this.why = question.definition || why; // the line beside the question
-    $("grid-values").replaceChildren(this.chooser.node);
-    if (question.definition) $("grid-values").append(element("p", "small", why));
-    $("closer").onclick = () => this.#magnify(1);
-    this.#magnify(0);
-    $("tiles").replaceChildren(...this.tiles.map(({ node }) => node));
-    $("leave-out").onclick = () => this.#fix({});
-    $("confirm").onclick = () => this.#confirm();
+    this.why = asks.some((ask) => ask.predicted)
+      ? "The model has suggested these. Click a wrong one and correct it, then confirm them as your answers."
+      : "Answer for the outlined image, and so on for each. Then confirm.";
+    this.chooser = new Chooser(question, (value) => this.fix({ value }));
+    const definition = element("p", "definition", question.definition);
+    $("grid-values").replaceChildren(this.chooser.node, definition);
+    $("closer").onclick = () => this.magnify(1);
+    this.magnify(0);
+    $("leave-out").onclick = (event) => event.detail > 1 || this.fix({});
+    $("confirm").onclick = (event) => event.detail > 1 || this.confirm();
     setText($("leave-out-key"), this.chooser.isTypedFor ? "Delete" : "x");
     this.#tint();
-    this.#fit();
+    this.#goTo(fixes.at(-1)?.tile ?? 0);
+    this.draw();
+    arrange($("tiles"), asks.length);
     this.#size.observe($("tiles"));
     labelling.drawEyeTo($("title"), question);
-    this.#goTo(screen.fixes.at(-1)?.tile ?? 0);
-    this.#showPictures();
+    this.#awaitPictures();
+  }
+
+  /** @param {Ask} ask */
+  #addTile({ ref, predicted }) {
+    const tile = this.labelling.tiles.make(ref, ofCase("region", ref, SIDE.grid));
+    const caption = tile.node.appendChild(element("p"));
+    tile.node.ondblclick = () => this.labelling.enlarge();
+    this.tiles.push({ ...tile, caption, predicted: predicted ?? undefined, seenFrom: Infinity });
+    return tile.node;
+  }
+
+  /** The place of the outlined tile. */
+  get #focus() {
+    return this.tiles.findIndex(({ node }) => node === this.labelling.tiles.current?.node);
   }
 
   get ref() {
@@ -100,42 +97,35 @@ export class Grid {
   }
 
   /** @param {number} steps */
-  #magnify(steps) {
+  magnify(steps) {
     const { $, kept } = this.labelling;
     kept.closer = (kept.closer + steps) % CLOSER.length;
     $("tiles").style.setProperty("--closer", String(CLOSER[kept.closer]));
     setText($("closer-text"), `${CLOSER[kept.closer]}×`);
   }
 
-  #fit() {
-    this.#columns = arrange(this.labelling.$("tiles"), this.tiles.length);
-  }
-
-  async #showPictures() {
-    const shown = this.tiles.map(async (tile, place) => {
-      tile.node.onclick = () => this.#goTo(place);
-      tile.node.ondblclick = () => this.labelling.enlarge();
-      this.#sight.observe(tile.stage);
-      const outcome = await showPicture(tile.stage, ofCase("region", tile.ref, SIDE.grid));
+  async #awaitPictures() {
+    const shown = this.tiles.map(async (tile) => {
+      const outcome = await tile.shown;
       if (this.labelling.view !== this) return;
       tile.isLoaded = outcome === "shown";
       tile.hasFailed = !tile.isLoaded;
-      tile.noteSight();
-      this.#draw();
+      if (tile.isLoaded) this.#sight.observe(tile.stage);
+      else this.draw();
     });
     await Promise.all(shown);
+    // Tiles count as seen from the frame in which they are drawn.
+    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
     if (this.labelling.view === this) this.labelling.readyIn(GLANCE);
   }
 
   /** @param {IntersectionObserverEntry[]} entries */
   #see(entries) {
-    for (const { target, intersectionRatio } of entries) {
+    for (const { target, intersectionRatio, time } of entries) {
       const tile = this.tiles.find(({ stage }) => stage === target);
-      if (!tile) continue;
-      tile.isInSight = intersectionRatio >= MOSTLY;
-      tile.noteSight();
+      if (tile && intersectionRatio >= MOSTLY) tile.seenFrom = Math.min(tile.seenFrom, time);
     }
-    this.#draw();
+    if (this.labelling.view === this) this.draw();
   }
 
   /** @param {number} place */
@@ -162,18 +152,18 @@ export class Grid {
   #describe(place) {
     const value = this.#valueOf(place);
     if (this.#isLeftOut(place)) return "left out";
-    return value === undefined ? "no value yet" : (value ?? CANT_TELL);
+    return value === undefined ? "no answer yet" : (value ?? CANT_TELL);
   }
 
   /** The places of the images that confirming would answer. */
   #confirmable() {
-    const isSeen = (/** @type {Tile} */ tile) => tile.seenFrom < Infinity;
+    const isSeen = (/** @type {GridTile} */ tile) => tile.seenFrom < Infinity;
     return this.tiles.flatMap((tile, i) =>
       isSeen(tile) && this.#valueOf(i) !== undefined ? i : [],
     );
   }
 
-  #draw() {
+  draw() {
     const { $ } = this.labelling;
     for (const [i, { node, caption, predicted }] of this.tiles.entries()) {
       const value = this.#valueOf(i);
@@ -181,11 +171,12 @@ export class Grid {
       node.classList.toggle("fixed", isFixed);
       node.classList.toggle("blank", value === undefined);
       node.classList.toggle("left-out", this.#isLeftOut(i));
-      node.setAttribute("aria-selected", String(i === this.#focus));
       setText(caption, `${isFixed ? "✓ " : ""}${this.#describe(i)}`);
     }
     this.chooser.highlight(this.#valueOf(this.#focus));
-    setText($("focused"), `Case ${this.ref.number}: ${this.#describe(this.#focus)}`);
+    const large = ofCase("region", this.ref, SIDE.grid);
+    if (needsDrawing($("large"), large)) showPicture($("large"), large, "The outlined image");
+    this.labelling.drawBack();
     const count = this.#confirmable().length;
     const all = this.tiles.length;
     setText($("confirm-text"), count === all ? `Confirm all ${all}` : `Confirm ${count} of ${all}`);
@@ -193,18 +184,16 @@ export class Grid {
 
   /** @param {number} place */
   #goTo(place) {
-    if (place < 0 || place >= this.tiles.length) return;
-    const { $ } = this.labelling;
-    const { node, ref } = this.tiles[place];
-    this.#focus = place;
-    node.scrollIntoView({ block: "nearest" });
-    $("tiles").setAttribute("aria-activedescendant", node.id);
-    showPicture($("large"), ofCase("region", ref, SIDE.grid));
-    this.#draw();
+    this.labelling.tiles.goTo(this.tiles[place]?.ref.number);
+  }
+
+  /** @param {KeyboardEvent} event */
+  move(event) {
+    this.labelling.tiles.move(event);
   }
 
   /** @param {Omit<Fix, "tile">} change */
-  #fix(change) {
+  fix(change) {
     const place = this.#focus;
     const tile = this.tiles[place];
     const isLeavingOut = change.value === undefined;
@@ -222,7 +211,7 @@ export class Grid {
     this.#countTime();
     this.labelling.tell("");
     this.labelling.keep();
-    this.#draw();
+    this.draw();
   }
 
   #countTime() {
@@ -231,7 +220,7 @@ export class Grid {
     this.#since = now;
   }
 
-  #confirm() {
+  confirm() {
     const { labelling, screen, tiles } = this;
     const places = this.#confirmable();
     const leftOut = tiles.filter((_, i) => this.#isLeftOut(i));
@@ -240,7 +229,7 @@ export class Grid {
       return labelling.tell("These images have only just appeared. Look at them, then confirm.");
     }
     if (!places.length && !leftOut.length) {
-      return labelling.tell("There is nothing to confirm yet: no image on the screen has a value.");
+      return labelling.tell("There is nothing to confirm yet: no image has an answer.");
     }
     this.#countTime();
     screen.sent = this.#send(places);
@@ -274,18 +263,6 @@ export class Grid {
       const action = { kind: "answer", ...shared, ...said, seconds: seconds / places.length };
       return { key: this.labelling.send(action), cases: said.cases };
     });
-  }
-
-  /** @param {KeyboardEvent} event */
-  press({ key }) {
-    const across = this.#columns;
-    const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -across, ArrowDown: across }[key];
-    if (step) this.#goTo(this.#focus + step);
-    else if (key === "Enter") this.#confirm();
-    else if (key === "+" || key === "=") this.#magnify(1);
-    else if (key === "x" || key === "Delete") this.#fix({});
-    else return false;
-    return true;
   }
 
   goBack() {

@@ -16,18 +16,17 @@ import { nameNeeded } from "../shared/reviewer.js";
  */
 export function noticeFor(labelling, kind) {
   if (kind === "no questions") {
-    const text = "Say what you want to know about each image, and the values to choose from.";
+    const text = "Say what you want to know about each image, and the possible answers.";
     const add = () => pageWanted.emit("questions");
     return { title: "This project has no questions yet", text, button: ["Add questions", add] };
   }
   if (kind === "no images") {
-    const text =
-      "Press “Add images” above, or drop files, a folder or a ZIP on this page. " +
-      "You can start as soon as the first one has arrived.";
-    return { title: "This project has no images yet", text };
+    const text = "Add some, or drop files or a folder on this page. They need no labels.";
+    const add = () => pageWanted.emit("data");
+    return { title: "This project has no images yet", text, button: ["Add images", add] };
   }
   if (kind === "no name") {
-    const text = "Your answers are saved under your name, and nobody else is asked your questions.";
+    const text = "Your answers are saved under your name.";
     return {
       title: "Who is labelling?",
       text,
@@ -55,14 +54,18 @@ function nothingLeft(labelling, kind) {
     return {
       title: "Nothing is open for this question",
       text,
-      button: ["Let the model choose", free],
+      button: ["Go on with all questions", free],
     };
   }
+  const see = () => pageWanted.emit("progress");
   if (kind === "held") {
     const text = "If they don't answer within ten minutes, their questions come to you here.";
-    return { title: "Everything that is still open is with other people", text };
+    return {
+      title: "Everything that is still open is with other people",
+      text,
+      button: ["See the progress", see],
+    };
   }
   const text = "If you add images or questions, labelling goes on here.";
-  const see = () => pageWanted.emit("progress");
   return { title: "Every question has been answered", text, button: ["See the result", see] };
 }

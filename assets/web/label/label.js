@@ -1,15 +1,15 @@
 // The Label page: goes from round to round, and from screen to screen within a round.
 import { builtOnce, heard, pageWanted } from "../shared/connection.js";
-import { openDialog } from "../shared/dialogs.js";
 import { showGuide } from "../shared/guide.js";
+import { listenForKeys, takeFocus } from "../shared/keyboard.js";
 import { outbox } from "../shared/outbox.js";
 import { needsDrawing, partsOf, setText } from "../shared/parts.js";
-import { loadPicture, ofCase, showPicture } from "../shared/pictures.js";
+import { loadPicture, ofCase } from "../shared/pictures.js";
 import { nameChanged, nameNeeded, noteWork, reviewer } from "../shared/reviewer.js";
 import { asServerError, call, page, ServerError } from "../shared/server.js";
+import { enlarge, Tiles } from "../shared/tiles.js";
 import { Grid } from "./grid.js";
 import { noticeFor } from "./idle.js";
-import { listenForKeys } from "./keys.js";
 import { roomIn, SIDE } from "./layout.js";
 import { followProgress } from "./progress.js";
 import { Kept, screensOf } from "./screens.js";
@@ -47,24 +47,45 @@ export class Labelling {
     const $ = partsOf(root);
     this.root = root;
     this.$ = $;
-    $("back").onclick = () => this.#goBack();
-    $("to-progress").onclick = () => pageWanted.emit("progress");
+    $("back").onclick = (event) => event.detail > 1 || this.#goBack();
+    this.tiles = new Tiles($("tiles"), "one", () => this.#grid?.draw());
     $("open-guide").onclick = () => this.#showGuide();
     // Its open list takes the keys. So one that arrives here means that it was closed unchanged.
     $("picker").onkeyup = (event) => ["Escape", "Enter"].includes(event.key) && $("picker").blur();
     $("picker").onchange = () => this.pick(JSON.parse($.select("picker").value));
     for (const id of ["stage", "large"]) $(id).onclick = () => this.enlarge();
-    $("enlarged-stage").onclick = (event) => this.#zoom(event);
-    // After a click with the mouse, Enter is for the screen, and not for that button again.
-    root.addEventListener("click", (event) => {
-      if (event.detail) this.#takeFocus();
-      this.drawBack();
-    });
     outbox.changed.listen(root, () => this.#awaited === "outbox" && this.#askForRound());
     nameChanged.listen(root, () => this.enter());
     heard.listen(root, (state) => this.#hear(state));
-    listenForKeys(this);
+    this.#listenForKeys();
     followProgress($, (questions) => this.#hearQuestions(questions));
+  }
+
+  get #grid() {
+    return this.view instanceof Grid ? this.view : null;
+  }
+
+  #listenForKeys() {
+    const picker = this.$.select("picker");
+    const openPicker = () => {
+      picker.focus();
+      if (!picker.hidden) picker.showPicker?.();
+    };
+    /** @type {import("../shared/keyboard.js").Commands} */
+    const commands = {
+      value: ["Give that answer; among many images, for the outlined one"],
+      cantTell: ["Can't tell"],
+      move: ["Go to another image, or another question", (event) => this.view?.move(event)],
+      enlarge: ["Enlarge the image", () => this.enlarge()],
+      confirm: ["Confirm what is on the screen", () => this.view?.confirm()],
+      leaveOut: ["Leave the outlined image out, or take it in again", () => this.#grid?.fix({})],
+      undo: ["Go back", () => this.#goBack()],
+      magnify: ["Magnify the middle of every image", () => this.#grid?.magnify(1)],
+      guide: ["The question's definition and examples", () => this.#showGuide()],
+      question: ["Choose which question to answer", openPicker],
+      progress: ["See the progress", () => pageWanted.emit("progress")],
+    };
+    listenForKeys(this.root, commands, (event) => this.view?.chooser.press(event));
   }
 
   /** On arriving, and when the project or the person has changed. */
@@ -139,7 +160,7 @@ export class Labelling {
     this.#questions = questions;
     if (needsDrawing(picker, questions)) {
       const options = questions.map(({ id, label }) => new Option(label, String(id)));
-      picker.replaceChildren(new Option("The model chooses what to ask", "null"), ...options);
+      picker.replaceChildren(new Option("All questions", "null"), ...options);
     }
     this.kept.picked = this.#askedAs(this.kept.picked)?.id ?? null;
     if (!picker.matches(":focus")) picker.value = JSON.stringify(this.kept.picked);
@@ -173,7 +194,7 @@ export class Labelling {
     this.keep();
     const [screen] = this.#ahead;
     if (!screen) {
-      setText($("keys"), "Choosing the next questions…");
+      setText($("why"), "Choosing the next questions…");
       return this.#askForRound();
     }
     this.#turn++;
@@ -185,11 +206,8 @@ export class Labelling {
     this.root.dataset.kind = screen.kind;
     setText($("title"), view.title);
     setText($("why"), view.why);
-    $("why").title = view.why;
-    $("why").classList.toggle("defines", view.why === view.question.definition);
-    setText($("keys"), view.keys);
     this.drawBack();
-    this.#takeFocus();
+    takeFocus(this.#grid ? (this.tiles.current?.node ?? this.root) : this.root);
     for (const next of this.#ahead.slice(1, 1 + PRELOADED)) {
       if (next.kind === "grid") continue;
       loadPicture(ofCase("region", next.ref, SIDE.single)).catch(asServerError);
@@ -215,7 +233,7 @@ export class Labelling {
     }
     $("open-guide").hidden = part !== "single" && part !== "grid";
     $("picker").hidden = !this.#questions.length || !this.kept.reviewer;
-    for (const id of ["title", "why", "keys"]) setText($(id), "");
+    for (const id of ["title", "why"]) setText($(id), "");
   }
 
   /** @param {import("./idle.js").Notice} notice */
@@ -230,15 +248,6 @@ export class Labelling {
     this.root.setAttribute("aria-busy", "false");
   }
 
-  /** Not from a field or a dialog, where the person may be typing. */
-  #takeFocus() {
-    let focused = document.activeElement;
-    while (focused?.shadowRoot?.activeElement) focused = focused.shadowRoot.activeElement;
-    if (focused?.closest("dialog, input, textarea, select")) return;
-    const target = this.view instanceof Grid ? this.$("tiles") : this.root;
-    target.focus({ preventScroll: true });
-  }
-
   /** @param {number} delay in ms, after which the screen takes answers */
   readyIn(delay) {
     this.#readyTimer = setTimeout(() => this.root.setAttribute("aria-busy", "false"), delay + 20);
@@ -250,7 +259,8 @@ export class Labelling {
    * @param {Question} question
    */
   drawEyeTo(node, { id }) {
-    if (id !== this.#lastQuestion) node.animate([{ background: "#d9770666", offset: 0 }], 900);
+    const background = "color-mix(in srgb, var(--amber) 40%, transparent)";
+    if (id !== this.#lastQuestion) node.animate([{ background, offset: 0 }], 900);
     this.#lastQuestion = id;
   }
 
@@ -346,36 +356,20 @@ export class Labelling {
     this.#ahead = this.#ahead.filter((screen) => screen.kind === "grid" && screen.fixes.length);
     this.$("picker").blur();
     if (this.#ahead.length && this.#ahead[0] === this.view?.screen) {
-      return this.tell("Your choice comes next. First confirm this screen, which has your fixes.");
+      return this.tell(
+        "Your choice comes next. First confirm this screen, which has your corrections.",
+      );
     }
     this.tell("");
     this.#showNext();
   }
 
-  async #showGuide() {
-    if (!this.view) return;
-    await showGuide(this.root, page.project, this.view.question);
-    this.#takeFocus();
+  #showGuide() {
+    if (this.view) showGuide(this.root, page.project, this.view.question);
   }
 
   enlarge() {
-    if (!this.view) return;
-    const stage = this.$("enlarged-stage");
-    stage.classList.remove("zoomed");
-    showPicture(stage, ofCase("region", this.view.ref, SIDE.enlarged));
-    openDialog(this.$.dialog("enlarged"));
-    this.$("enlarged").querySelector("button")?.focus();
-  }
-
-  /**
-   * The point that was clicked stays where it is.
-   * @param {MouseEvent} event
-   */
-  #zoom({ offsetX, offsetY }) {
-    const stage = this.$("enlarged-stage");
-    if (!stage.classList.toggle("zoomed")) return;
-    const growth = stage.scrollWidth / stage.clientWidth - 1;
-    stage.scrollTo(offsetX * growth, offsetY * growth);
+    enlarge(this.root, this.view?.ref);
   }
 }
 

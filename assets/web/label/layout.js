@@ -1,15 +1,15 @@
 // How many images fit in a grid, and how large. The lengths are pixels, and match label.css.
 
 /** A picture's longest side, for each use. */
-export const SIDE = { grid: 640, single: 1600, enlarged: 4096 };
+export const SIDE = { grid: 640, single: 1600 };
 const GAP = 4;
-const CAPTION = 18; // by which a tile is taller than it is wide
+const CAPTION = 19; // a line of it
 const WANTED = 156; // a tile's width
 const SMALLEST = 96; // rather than go below this, the grid scrolls
 const LARGEST = 340;
 const SIDE_SHARE = 0.26; // of the width, for the large view
 const BESIDE = 12;
-const ABOVE_AND_BELOW = 98;
+const ABOVE_AND_BELOW = 92;
 const FEWEST = 6;
 const MOST = 24;
 
@@ -26,21 +26,21 @@ export function roomIn(root) {
 }
 
 /**
- * Makes the tiles as large as they can be with all in sight.
+ * Makes the tiles as large as they can be with all in sight, also where captions take several lines.
  * @param {HTMLElement} area
  * @param {number} count
- * @returns {number} how many columns that takes
  */
 export function arrange(area, count) {
-  const across = (/** @type {number} */ n) => (area.offsetWidth + GAP) / n - GAP;
-  const down = (/** @type {number} */ n) => (area.offsetHeight + GAP) / n - GAP - CAPTION;
-  let columns = Math.max(1, Math.floor(area.offsetWidth / (SMALLEST + 3 * GAP)));
-  let width = SMALLEST;
-  for (let n = 1; n <= count; n++) {
-    const fitting = Math.floor(Math.min(across(n), down(Math.ceil(count / n)), LARGEST));
-    if (fitting >= width) [columns, width] = [n, fitting];
+  for (const lines of [1, 2, 3]) {
+    const across = (/** @type {number} */ n) => (area.offsetWidth + GAP) / n - GAP;
+    const down = (/** @type {number} */ n) => (area.offsetHeight + GAP) / n - GAP - lines * CAPTION;
+    let columns = Math.max(1, Math.floor(area.offsetWidth / (SMALLEST + 3 * GAP)));
+    let width = SMALLEST;
+    for (let n = 1; n <= count; n++) {
+      const fitting = Math.floor(Math.min(across(n), down(Math.ceil(count / n)), LARGEST));
+      if (fitting >= width) [columns, width] = [n, fitting];
+    }
+    area.style.gridTemplateColumns = `repeat(${columns}, ${width}px)`;
+    if (area.scrollHeight <= area.clientHeight) return;
   }
-  area.style.setProperty("--columns", String(columns));
-  area.style.setProperty("--tile", `${width}px`);
-  return columns;
 }

@@ -26,7 +26,6 @@ export async function followProgress($, hearQuestions) {
       setText($("right"), progress.right);
       $("right").classList.toggle("reached", progress.isReached);
       setText($("learning"), `${progress.sentence} ${progress.advice}`.trim());
-      $("learning").title = $("learning").textContent ?? "";
       hearQuestions(progress.questions);
     }
     const pause = Math.min(Math.max(EVERY, REST * (performance.now() - started)), REST * EVERY);

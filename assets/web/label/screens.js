@@ -1,5 +1,4 @@
 // A round as screens, and what a tab keeps of them through a reload.
-import { counted } from "../shared/parts.js";
 import { recall, remember } from "../shared/tab.js";
 
 /** @import { GridScreen, HiddenKind, Round, Screen, SingleScreen } from "./types.js" */
@@ -28,7 +27,7 @@ export function screensOf({ kind, asks, questions, modelVersion }) {
     }
   }
   for (const [i, screen] of screens.entries()) {
-    screen.place = `${i + 1} of ${counted(screens.length, "image")} in this round`;
+    screen.place = `Image ${i + 1} of ${screens.length}`;
   }
   return screens;
 }

@@ -9,22 +9,12 @@ import { SIDE } from "./layout.js";
 
 const GLIMPSE = 150; // ms. A key that comes sooner was meant for the image before.
 const WHY = {
-  whole: [
-    "Describe this image",
-    "The model learns first from a few varied images, with every question answered.",
-  ],
-  check: [
-    "Random check",
-    "Drawn at random, with the model's value hidden, to measure how many labels are right.",
-  ],
-  again: [
-    "A second look",
-    "You answered this before. It comes again by chance, or because it surprised the model. Answer afresh.",
-  ],
+  whole: ["Describe this image", "Click an answer, or press its number."],
+  check: ["Random check", "Your answer measures how many of the labels are right."],
+  again: ["A second look", "A few questions come twice, to catch slips. Answer afresh."],
 };
 
 export class Single {
-  keys = "A digit answers · ↑ ↓ another question · Space enlarges";
   #active = 0;
   #shownAt = Infinity;
   #lastAnswerAt = 0;
@@ -42,7 +32,7 @@ export class Single {
     this.rows = screen.questions.map((question, i) => this.#row(question, i));
     const [title, why] = WHY[screen.kind];
     this.title = title;
-    this.why = `${why} (${screen.place})`;
+    this.why = `${screen.place}. ${why}`;
     $("rows").replaceChildren(...this.rows.map(({ node }) => node));
     const firstOpen = this.#nextOpen(-1);
     this.#goTo(firstOpen < 0 ? this.rows.length - 1 : firstOpen);
@@ -101,9 +91,10 @@ export class Single {
     }
     const { node, question } = this.rows[this.#active];
     node.scrollIntoView({ block: "nearest" });
+    this.labelling.drawBack();
     if (this.rows.length === 1) this.labelling.drawEyeTo(node, question);
     if (this.given.has(question.name)) {
-      this.labelling.tell("Choose another value, or press Enter to keep your answer.");
+      this.labelling.tell("Change your answer, or press Enter to keep it.");
     }
   }
 
@@ -151,16 +142,13 @@ export class Single {
   }
 
   /** @param {KeyboardEvent} event */
-  press({ key }) {
-    if (key === "ArrowDown" || key === "ArrowUp") {
-      this.labelling.tell("");
-      this.#goTo(this.#active + (key === "ArrowDown" ? 1 : -1));
-    } else if (key === "Enter") {
-      if (this.given.has(this.question.name)) this.#goOnFrom(this.#active);
-    } else {
-      return false;
-    }
-    return true;
+  move({ key }) {
+    this.labelling.tell("");
+    this.#goTo(this.#active + (key === "ArrowDown" || key === "ArrowRight" ? 1 : -1));
+  }
+
+  confirm() {
+    if (this.given.has(this.question.name)) this.#goOnFrom(this.#active);
   }
 
   goBack() {

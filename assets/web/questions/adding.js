@@ -1,6 +1,5 @@
 // Adding questions: from text, a table, a model or another project. They are shown before saving.
 import { element, holding, setPressed } from "../dom.js";
-import { pageWanted } from "../shared/connection.js";
 import { counted, optionsFor, setText } from "../shared/parts.js";
 import { asServerError, call, sendFile } from "../shared/server.js";
 import { recall, remember } from "../shared/tab.js";
@@ -39,6 +38,7 @@ export class Adding {
   /** @type {Promise<void> | null} */
   #reading = null;
   #isSaving = false;
+  #wasUnreachable = false;
 
   /** @param {import("./questions.js").QuestionsPage} owner */
   constructor(owner) {
@@ -106,12 +106,21 @@ export class Adding {
     return call("draft-questions", { project, ...source });
   }
 
+  /** Once the server is back, reads what was typed while it was away. */
+  retry() {
+    if (this.#wasUnreachable) this.#read();
+  }
+
   #read() {
     clearTimeout(this.#timer);
     this.#timer = 0;
+    this.#wasUnreachable = false;
     const reading = ++this.#readings;
     this.#reading = this.#ask()
-      .catch((error) => ({ ...NOTHING, problems: [asServerError(error).message] }))
+      .catch((error) => {
+        this.#wasUnreachable = !asServerError(error).isFinal;
+        return { ...NOTHING, problems: [error.message] };
+      })
       .then((drafts) => {
         if (reading !== this.#readings) return;
         this.#drafts = drafts;
@@ -154,11 +163,10 @@ export class Adding {
   }
 
   drawButton() {
-    const { $, isStart, list } = this.owner;
+    const { $ } = this.owner;
     const count = this.#ticked.length;
-    const hasSomething = count || this.#modelToUse || (isStart && list.questions.length);
-    const add = count ? `Add ${counted(count, "question")}` : "Add";
-    setText($("save-questions"), isStart ? "Start labelling" : add);
+    const hasSomething = count || this.#modelToUse;
+    setText($("save-questions"), count ? `Add ${counted(count, "question")}` : "Add");
     $.button("save-questions").disabled =
       this.#isSaving || !hasSomething || this.#drafts.problems.length > 0;
   }
@@ -166,6 +174,7 @@ export class Adding {
   async #save() {
     const { owner } = this;
     const { $, project } = owner;
+    const isFirst = !owner.list.questions.length;
     this.#isSaving = true;
     this.drawButton();
     if (this.#timer) this.#read(); // the last keys must not be left out
@@ -178,7 +187,7 @@ export class Adding {
     this.#isSaving = false;
     if (!isSaved) return this.#read();
     if (this.#way === "text") remember(`typed.${project}`, "");
-    if (owner.isStart) return pageWanted.emit("label");
+    if (isFirst) $("saved").hidden = false;
     this.restore();
     owner.choose(owner.list.questions.find(({ name }) => name === drafts[0]?.name)?.id ?? null);
   }

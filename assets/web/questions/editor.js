@@ -28,8 +28,10 @@ export class Editor {
   constructor(owner) {
     const { $ } = owner;
     this.owner = owner;
-    $("rename").onclick = () => this.#rename(this.#subject, this.#question.name);
-    $("merge").onclick = () => this.#mergeQuestion(this.#question);
+    // The second click of a double click on "Add" lands on these.
+    $("rename").onclick = (event) =>
+      event.detail > 1 || this.#rename(this.#subject, this.#question.name);
+    $("merge").onclick = (event) => event.detail > 1 || this.#mergeQuestion(this.#question);
     $("retire").onclick = (event) =>
       event.detail > 1 || this.#toggle(this.#subject, this.#question);
     $("ordered").onchange = () =>
@@ -155,7 +157,7 @@ export class Editor {
    * @param {Named} value
    */
   async #mergeValue(subject, value) {
-    const explanation = `Every answer “${value.name}” will count as that value.`;
+    const explanation = `Every answer “${value.name}” will count as the one that you choose.`;
     const target = await this.#askForTarget(value, this.#question.values, explanation);
     if (target) this.#edit("merge", { ...subject, name: target.name });
   }

@@ -1,23 +1,21 @@
-// The Questions page, and the second step of a new project: its images and its first questions.
-import { element, setPressed } from "../dom.js";
-import { takeFrom } from "../shared/choosing.js";
-import { builtOnce, heard } from "../shared/connection.js";
+// The Questions page: the list of a project's questions, beside the editor or the adding of new ones.
+import { setPressed } from "../dom.js";
+import { builtOnce, heard, pageWanted } from "../shared/connection.js";
+import { takeFocus } from "../shared/keyboard.js";
 import { button, needsDrawing, partsOf, setText } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
 import { recall, remember } from "../shared/tab.js";
-import { uploader } from "../shared/uploader.js";
 import { Adding } from "./adding.js";
 import { Editor } from "./editor.js";
 
 /** @import { ProjectState, QuestionList } from "../types.js" */
-/** @typedef {{ isStart: boolean, models: string[], projects: string[] }} Data */
+/** @typedef {{ models: string[], projects: string[] }} Data */
 
 /** @type {QuestionList} */
 const NOT_LOADED = { revision: -1, edition: 0, questions: [] };
 
 export class QuestionsPage {
   project = 0;
-  isStart = false;
   list = NOT_LOADED;
   /** @type {number | null} the id of the question being edited; null while questions are being added */
   chosen = null;
@@ -33,25 +31,19 @@ export class QuestionsPage {
     this.adding = new Adding(this);
     this.editor = new Editor(this);
     $("add-more").onclick = () => this.choose(null);
-    for (const kind of ["files", "folder"]) {
-      $(`pick-${kind}`).onclick = () => $(`picked-${kind}`).click();
-      $(`picked-${kind}`).onchange = () => takeFrom($.input(`picked-${kind}`));
-    }
+    $("way-on").onclick = (event) =>
+      event.detail > 1 || pageWanted.emit(this.#cases ? "label" : "data");
     $("refusal").onclick = () => setText($("refusal"), "");
     heard.listen(root, (state) => this.#hear(state));
-    uploader.changed.listen(root, () => this.#drawImages());
   }
 
   /** @param {Data} data */
-  async enter({ isStart, models, projects }) {
+  async enter({ models, projects }) {
     this.adding.offer(models, projects);
     if (this.project === page.project) return;
-    Object.assign(this, { project: page.project, isStart, list: NOT_LOADED });
-    this.chosen = isStart ? null : recall(`question.${this.project}`, 0);
-    this.root.classList.toggle("starting", isStart);
-    this.$("images-step").hidden = !isStart;
-    this.$("editor").hidden = true;
-    this.#drawImages();
+    Object.assign(this, { project: page.project, list: NOT_LOADED });
+    this.chosen = recall(`question.${this.project}`, 0);
+    for (const id of ["editor", "saved"]) this.$(id).hidden = true;
     this.editor.forget();
     this.adding.restore();
     await this.#fetch();
@@ -60,7 +52,8 @@ export class QuestionsPage {
   /** @param {ProjectState} state */
   #hear(state) {
     this.#cases = state.cases;
-    this.#drawImages();
+    setText(this.$("way-on"), state.cases ? "Start labelling" : "Add images");
+    this.adding.retry();
     if (state.revision !== this.list.revision) this.#fetch();
   }
 
@@ -105,8 +98,11 @@ export class QuestionsPage {
     this.chosen = id;
     if (id !== null) remember(`question.${this.project}`, id);
     const question = list.questions.find((each) => each.id === id);
-    $("index").hidden = this.isStart || !list.questions.length;
+    $("index").hidden = !list.questions.length;
+    const opens = $("adding").hidden && !question;
     $("adding").hidden = Boolean(question);
+    $("first").hidden = list.questions.length > 0;
+    if (opens) takeFocus($("typed"));
     $("editor").hidden = !question;
     setPressed($("add-more"), !question);
     this.#drawIndex();
@@ -121,24 +117,13 @@ export class QuestionsPage {
     if (needsDrawing(index, entries)) {
       const buttons = entries.map(({ id, label, retired }) => {
         const text = retired ? `${label} (retired)` : label;
-        return button(text, () => this.choose(id), retired ? "clip retired" : "clip");
+        return button(text, () => this.choose(id), retired ? "retired" : "");
       });
       index.replaceChildren(...buttons);
     }
     for (const [i, { id }] of questions.entries()) {
       index.children[i].setAttribute("aria-current", String(id === this.chosen));
     }
-  }
-
-  #drawImages() {
-    const isArriving = uploader.items.some((item) => item.file.project === this.project);
-    const here = `${this.#cases.toLocaleString("en")} ready to label`;
-    let lines = ["Drop images, a folder or a ZIP on this page.", "They need no labels."];
-    if (isArriving) lines = [`${here} so far.`, "The rest keep arriving while you go on."];
-    else if (this.#cases) lines = [`✓ ${here}.`, "You can add more at any time."];
-    const [first, second] = lines;
-    if (this.$("arrived").textContent === `${first} ${second}`) return;
-    this.$("arrived").replaceChildren(element("b", "", first), ` ${second}`);
   }
 }
 

@@ -1,52 +1,36 @@
-// The selection on the Queue page, and what can be done to all of it.
-import { outbox } from "../shared/outbox.js";
+// The selection on the Cases page, and what can be done to all of it.
 import { asked, counted, optionsFor } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
 
-/** @import { Action, CaseRef, Result, Schema } from "../types.js" */
+/** @import { Action, CaseRef, Schema } from "../types.js" */
 
 export class Bulk {
-  /** @type {Map<number, CaseRef>} each as its card was when it was selected */
-  selected = new Map();
-
   /** @param {import("./queue.js").Queue} queue */
   constructor(queue) {
     const { $ } = queue;
     this.queue = queue;
     $("select-page").onchange = () => {
       const refs = queue.listing?.cards.map(({ ref }) => ref) ?? [];
-      this.select(refs, $.input("select-page").checked);
+      queue.tiles.select(refs, $.input("select-page").checked);
     };
-    $("select-all").onclick = () => this.#selectAllOrNone();
-    $("bulk-accept").onclick = () => this.#accept();
+    $("select-all").onclick = (event) => event.detail > 1 || this.#selectAllOrNone();
+    $("bulk-accept").onclick = () =>
+      this.#send("bulk_accept", "Accepted in bulk, and recorded as such:");
     $("bulk-relabel").onclick = () => this.#relabel();
     $("bulk-delete").onclick = () => this.#delete();
   }
 
-  /**
-   * @param {CaseRef[]} refs
-   * @param {boolean} isSelected
-   */
-  select(refs, isSelected) {
-    for (const ref of refs) {
-      if (isSelected) this.selected.set(ref.number, ref);
-      else this.selected.delete(ref.number);
-    }
-    this.draw();
-  }
-
-  clear() {
-    this.selected.clear();
-    this.draw();
+  get selected() {
+    return this.queue.tiles.selected;
   }
 
   async #selectAllOrNone() {
-    if (this.selected.size) return this.clear();
+    if (this.selected.size) return this.queue.tiles.deselect();
     const { only } = this.queue.filters;
     /** @type {CaseRef[] | Error} */
     const refs = await call("matching", { project: page.project, only }).catch(asServerError);
-    if (refs instanceof Error) return this.queue.tell(refs.message);
-    if (only === this.queue.filters.only) this.select(refs, true);
+    if (refs instanceof Error) return this.queue.changes.tell(refs.message);
+    if (only === this.queue.filters.only) this.queue.tiles.select(refs);
   }
 
   draw() {
@@ -65,57 +49,17 @@ export class Bulk {
   /**
    * Only an acceptance depends on what the cards showed.
    * @param {string} kind
+   * @param {string} done what to say once it is saved, before the number of cases
    * @param {Partial<Action>} [details]
    */
-  async #send(kind, details) {
-    const refs = Array.from(this.selected.values(), ({ number, image, stamp }) =>
+  #send(kind, done, details) {
+    const { tiles, changes } = this.queue;
+    const cases = Array.from(this.selected.values(), ({ number, image, stamp }) =>
       kind === "bulk_accept" ? { number, image, stamp } : { number, image },
     );
-    const project = page.project;
-    this.clear();
-    const saving = outbox.addInParts({ project, kind, cases: refs, ...details });
-    this.queue.tell(`Saving ${counted(refs.length, "case")}…`);
-    const results = await saving;
-    return { results, undo: () => this.#undo(project, refs, results) };
-  }
-
-  /**
-   * @param {number} project
-   * @param {CaseRef[]} refs
-   * @param {Result[]} results
-   */
-  async #undo(project, refs, results) {
-    const images = new Map(refs.map(({ number, image }) => [number, image]));
-    const sent = results
-      .filter(({ done }) => done?.length)
-      .map(({ key, done = [] }) => {
-        const cases = done.map((number) => ({ number, image: images.get(number) ?? "" }));
-        return outbox.add({ project, kind: "undo", cases, undoes: key });
-      });
-    this.queue.tell("Undoing…");
-    this.#report("Undone on", { results: await Promise.all(sent) });
-  }
-
-  /**
-   * @param {string} verb
-   * @param {{ results: Result[], undo?: () => void }} sent
-   */
-  #report(verb, { results, undo }) {
-    const done = results.reduce((sum, result) => sum + (result.done?.length ?? 0), 0);
-    /** @type {Map<string, number>} */
-    const left = new Map();
-    for (const [reason, count] of results.flatMap((result) => Object.entries(result.left ?? {}))) {
-      left.set(reason, (left.get(reason) ?? 0) + count);
-    }
-    const reasons = Array.from(left, ([reason, count]) => ` ${count} left alone: ${reason}`);
-    this.queue.tell(
-      `${verb} ${counted(done, "case")}.${reasons.join("")}`,
-      done ? undo : undefined,
-    );
-  }
-
-  async #accept() {
-    this.#report("Accepted in bulk, and recorded as such:", await this.#send("bulk_accept"));
+    tiles.deselect();
+    changes.tell(`Saving ${counted(cases.length, "case")}…`);
+    changes.send({ project: page.project, kind, cases, ...details }, (some) => `${done} ${some}.`);
   }
 
   /** @param {Schema} schema as it was when the dialog opened */
@@ -140,14 +84,13 @@ export class Bulk {
     const value = $.select("relabel-value").value;
     const { edition } = schema;
     const details = { question, value, edition, reason: "bulk", saw_model: Boolean(page.lineage) };
-    this.#report("Relabelled", await this.#send("answer", details));
+    this.#send("answer", "Relabelled", details);
   }
 
   async #delete() {
     const { $ } = this.queue;
     $("delete-title").textContent = `Delete ${counted(this.selected.size, "case")} for good?`;
     if ((await asked($.dialog("deleting"))) !== "delete") return;
-    const { results } = await this.#send("delete");
-    this.#report("Deleted", { results });
+    this.#send("delete", "Deleted");
   }
 }

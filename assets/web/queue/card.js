@@ -1,6 +1,7 @@
-// One case in the Queue's grid.
+// One case in the grid of the Cases page.
 import { element, holding, percent } from "../dom.js";
-import { ofCase, showPicture } from "../shared/pictures.js";
+import { openInReview } from "../shared/address.js";
+import { ofCase } from "../shared/pictures.js";
 
 /** @import { Card } from "../types.js" */
 
@@ -16,8 +17,8 @@ function verdict({ shownClass, uncertain, waiting, warnings }) {
   if (source === "model" && isGuess) origin = "";
   if (waiting && ["model", "none"].includes(source)) [name, origin] = ["Not predicted yet", ""];
   const isDoubtful = name !== value;
-  const line = element("div", isDoubtful ? "verdict uncertain" : "verdict", "", { title: name });
-  return holding(line, element("span", "clip", name), element("span", "small", origin));
+  const line = element("div", isDoubtful ? "verdict uncertain" : "verdict");
+  return holding(line, element("span", "", name), element("span", "small", origin));
 }
 
 /** @param {Card} card */
@@ -35,20 +36,21 @@ function status({ statuses, warnings, heldOut }) {
 
 /**
  * @param {Card} card
- * @param {{ hasClasses: boolean, open(): void, select(isSelected: boolean): void }} options
+ * @param {import("../shared/tiles.js").Tiles} tiles
+ * @param {boolean} hasClasses
  */
-export function drawCard(card, { hasClasses, open, select }) {
+export function drawCard(card, tiles, hasClasses) {
+  const { ref } = card;
   const name = card.isRegion ? `${card.name} (region)` : card.name;
   const box = element("input", "", "", { type: "checkbox", "aria-label": `Select ${name}` });
-  box.value = String(card.ref.number);
-  box.onchange = () => select(box.checked);
-  const picture = element("div", "picture");
-  showPicture(picture, ofCase("card", { ...card.ref, box: card.crop ?? card.ref.box }));
-  const face = holding(element("button", "open", "", { title: `Review ${name}` }), picture);
-  if (hasClasses) face.append(verdict(card));
-  face.append(element("div", "small clip name", name));
-  if (card.group) face.append(element("div", "small clip", card.group));
-  face.append(status(card));
-  face.onclick = open;
-  return holding(element("div", "card"), face, box);
+  box.value = String(ref.number);
+  box.onchange = () => tiles.select([ref], box.checked);
+  const picture = ofCase("card", { ...ref, box: card.crop ?? ref.box });
+  const { node } = tiles.make(ref, picture, () => openInReview(ref.number));
+  node.classList.add("open");
+  node.title = `Review ${name}`;
+  if (hasClasses) node.append(verdict(card));
+  node.append(element("div", "small name", name));
+  if (card.group) node.append(element("div", "small", card.group));
+  return holding(element("div", "card"), holding(node, status(card)), box);
 }

@@ -1,4 +1,4 @@
-// The Queue page's filters. The tab remembers them, and the Review page's "next" follows them.
+// The Cases page's filters. The tab remembers them, and the Review page's "next" follows them.
 import { element, holding } from "../dom.js";
 import { button, needsDrawing } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";

@@ -1,15 +1,17 @@
-// The Queue page: a project's cases as cards, a page at a time.
+// The Cases page: a project's cases as cards, a page at a time.
 
-import { element } from "../dom.js";
+import { element, holding } from "../dom.js";
 import { openInReview } from "../shared/address.js";
+import { Changes } from "../shared/changes.js";
 import { builtOnce, heard, pageWanted } from "../shared/connection.js";
 import { download } from "../shared/downloads.js";
+import { listenForKeys } from "../shared/keyboard.js";
 import { outbox } from "../shared/outbox.js";
-import { asked, button, counted, needsDrawing, optionsFor, partsOf } from "../shared/parts.js";
+import { asked, button, counted, needsDrawing, partsOf } from "../shared/parts.js";
 import { nameChanged, reviewer } from "../shared/reviewer.js";
 import { asServerError, call, page } from "../shared/server.js";
 import { recall, remember, TAB } from "../shared/tab.js";
-import { uploader } from "../shared/uploader.js";
+import { enlarge, Tiles } from "../shared/tiles.js";
 import { Bulk } from "./bulk.js";
 import { drawCard } from "./card.js";
 import { Filters, STATUSES } from "./filters.js";
@@ -31,9 +33,11 @@ export class Queue {
     this.root = root;
     const $ = partsOf(root);
     this.$ = $;
+    this.changes = new Changes($("news"));
+    this.tiles = new Tiles($("cards"), "ticked", () => this.bulk.draw());
     this.bulk = new Bulk(this);
     this.filters = new Filters($, () => {
-      this.bulk.clear(); // nothing that is out of sight stays selected
+      this.tiles.deselect(); // nothing that is out of sight stays selected
       this.#turnTo(0);
     });
     $("previous-page").onclick = () => this.#turnTo(this.#page - 1);
@@ -41,14 +45,24 @@ export class Queue {
     $("start").onclick = () => this.#startReviewing();
     $("export").onclick = () => this.#export();
     $("export-filtered").onchange = () => this.#describeExport();
-    $("server-folder").onchange = () => {
-      uploader.addFolder($.select("server-folder").value);
-      $.select("server-folder").value = "";
-    };
+    $("add-images").onclick = () => pageWanted.emit("data");
+    this.#listenForKeys();
     outbox.answered.listen(root, () => outbox.items.length || this.load());
     nameChanged.listen(root, () => this.load());
     heard.listen(root, (state) => {
       if (state.revision !== this.listing?.revision || state.waiting) this.load();
+    });
+  }
+
+  #listenForKeys() {
+    const { root, tiles } = this;
+    const largest = () => (this.listing?.forReader ? "card" : "region");
+    listenForKeys(root, {
+      move: ["Go to another case; with Shift, select on the way", (event) => tiles.move(event)],
+      enlarge: ["Enlarge the image", () => enlarge(root, tiles.current?.ref, largest())],
+      undo: ["Undo", () => this.changes.undo()],
+      open: ["Open it in Review", () => tiles.current?.node.click()],
+      deselect: ["Select none", () => tiles.deselect()],
     });
   }
 
@@ -72,18 +86,10 @@ export class Queue {
     this.project = project;
     this.listing = null;
     this.$("listing").hidden = true;
-    this.$("news").replaceChildren();
+    this.changes.forget();
     this.filters.enter();
-    this.bulk.clear();
+    this.tiles.deselect();
     this.load();
-  }
-
-  /** @param {string[]} folders */
-  offerFolders(folders) {
-    const select = this.$.select("server-folder");
-    if (select.length === folders.length + 1) return;
-    select.replaceChildren(...optionsFor("Add a folder from the server…", folders));
-    select.hidden = !folders.length;
   }
 
   async load() {
@@ -93,7 +99,7 @@ export class Queue {
     const listing = await call("cards", asking).catch(asServerError);
     if (turn !== this.#turn) return;
     if (listing instanceof Error) {
-      this.tell(listing.message);
+      this.changes.tell(listing.message);
     } else if (!listing.cards.length && this.#page > 0) {
       const last = Math.ceil(listing.matching / listing.pageSize) - 1;
       return this.#turnTo(Math.min(last, this.#page - 1));
@@ -111,7 +117,7 @@ export class Queue {
     this.schema = listing.schema ?? this.schema;
     const isEmpty = listing.cases === 0;
     $("empty").hidden = !isEmpty;
-    for (const id of ["listing", "start", "export"]) $(id).hidden = isEmpty;
+    for (const id of ["listing", "start", "export", "help"]) $(id).hidden = isEmpty;
     this.root.classList.toggle("for-reader", Boolean(listing.forReader));
     $("no-cases-title").textContent = listing.forReader?.title ?? "";
     $("no-cases-text").textContent = listing.forReader?.text ?? "";
@@ -143,25 +149,22 @@ export class Queue {
   /** @param {Listing} listing */
   #drawCards({ cards }) {
     if (!needsDrawing(this.$("cards"), cards)) return;
-    const nodes = cards.map((card) =>
-      drawCard(card, {
-        hasClasses: this.schema.classes.length > 0,
-        open: () => openInReview(card.ref.number),
-        select: (isSelected) => this.bulk.select([card.ref], isSelected),
-      }),
+    const hasClasses = this.schema.classes.length > 0;
+    const clear = button("Show all cases", () => this.$("clear-filters").click());
+    const nothing = holding(element("p", "nothing", "No case matches these filters. "), clear);
+    this.tiles.redraw(() =>
+      cards.length ? cards.map((card) => drawCard(card, this.tiles, hasClasses)) : [nothing],
     );
-    const nothing = element("p", "small", "No case matches these filters.");
-    this.$("cards").replaceChildren(...(nodes.length ? nodes : [nothing]));
   }
 
   async #startReviewing() {
     if (this.#isAtDisputes) return pageWanted.emit("adjudicate");
     const found = await call("first-unfinished", this.#asking).catch(asServerError);
-    if (found instanceof Error) this.tell(found.message);
+    if (found instanceof Error) this.changes.tell(found.message);
     else if (found) openInReview(found);
-    else if (this.listing?.forReader) this.tell(`${this.listing.forReader.title}.`);
+    else if (this.listing?.forReader) this.changes.tell(`${this.listing.forReader.title}.`);
     else
-      this.tell(
+      this.changes.tell(
         "No case under these filters is waiting for you. Click a card to open it anyway, or filter by “accepted” to give a second opinion.",
       );
   }
@@ -186,27 +189,15 @@ export class Queue {
     if (!file_format) return;
     const layout = $.input("export-reviews").checked ? "reviews" : "labels";
     const only = $.input("export-filtered").checked ? filters.only : null;
-    this.tell("Preparing the file…");
+    this.changes.tell("Preparing the file…");
     const name = `${projectName}-${layout}${only ? "-filtered" : ""}.${file_format}`;
     const { problem } = await download("export", { project, layout, file_format, only }, name);
-    this.tell(problem);
-  }
-
-  /**
-   * @param {string} text empty to say nothing
-   * @param {() => void} [undo]
-   */
-  tell(text, undo) {
-    const news = this.$("news");
-    news.textContent = text;
-    if (undo) news.append(button("Undo", undo));
-    if (text) news.append(button("Close", () => news.replaceChildren()));
+    this.changes.tell(problem);
   }
 }
 
-/** @param {import("../streamlit.js").ComponentArguments<{ folders: string[] }>} args */
+/** @param {import("../streamlit.js").ComponentArguments<object>} args */
 export function mount(args) {
   const queue = builtOnce(args, (root) => new Queue(root));
-  queue.offerFolders(args.data.folders);
   if (queue.project !== page.project) queue.enter(page.project);
 }

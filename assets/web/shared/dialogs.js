@@ -3,6 +3,7 @@
 //
 // The browser gives the focus back to the field when the dialog closes. Until the person leaves
 // that field on purpose, keys that land anywhere else are dropped: the field may be gone by then.
+import { element, holding } from "../dom.js";
 
 const TEXT_FIELDS = "textarea, input[type=text], input[type=search], input:not([type])";
 
@@ -18,6 +19,25 @@ export function openDialog(dialog) {
   if (focused?.matches(TEXT_FIELDS) && !focused.closest("dialog")) isInterrupted = true;
   hasNoticed = false;
   dialog.showModal();
+}
+
+/**
+ * Opens a dialog with a Close button, which is removed once it is closed.
+ * @param {HTMLElement} root of a component; the dialog is built inside it
+ * @param {string} label
+ * @param {string} className
+ * @param {Node[]} content
+ * @returns {Promise<void>} settled when it is closed
+ */
+export function showDialog(root, label, className, ...content) {
+  const close = element("button", "", "Close", { autofocus: "" });
+  const form = holding(element("form", "", "", { method: "dialog" }), close);
+  const dialog = element("dialog", className, "", { "aria-label": label });
+  root.append(holding(dialog, ...content, form));
+  openDialog(dialog);
+  return new Promise((resolve) => {
+    dialog.onclose = () => resolve(dialog.remove());
+  });
 }
 
 /** @param {Event} event */

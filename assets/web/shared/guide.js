@@ -1,6 +1,6 @@
 // A question's definition and example pictures, in a dialog over any of our components.
 import { element, holding } from "../dom.js";
-import { openDialog } from "./dialogs.js";
+import { showDialog } from "./dialogs.js";
 import { showPicture } from "./pictures.js";
 import { asServerError, call } from "./server.js";
 
@@ -47,18 +47,9 @@ function contentOf({ label, definition, ordered, values }) {
  */
 export function showGuide(root, project, { name, edition }) {
   const body = holding(element("div", "", "", { tabindex: 0 }), element("p", "small", "Loading…"));
-  const close = holding(
-    element("form", "", "", { method: "dialog" }),
-    element("button", "", "Close", { autofocus: "" }),
-  );
-  const dialog = element("dialog", "guide", "", { "aria-label": "Definition and examples" });
-  root.append(holding(dialog, body, close));
-  openDialog(dialog);
   call("guide", { project, question: name, edition }).then(
     (guide) => body.replaceChildren(...contentOf(guide)),
     (error) => body.replaceChildren(element("p", "", asServerError(error).message)),
   );
-  return new Promise((resolve) => {
-    dialog.onclose = () => resolve(dialog.remove());
-  });
+  return showDialog(root, "Definition and examples", "guide", body);
 }
