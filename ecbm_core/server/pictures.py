@@ -8,7 +8,7 @@ the files, or depend on the model, so they are closed to readers.
 import secrets
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import Field
 
 from ecbm_core.errors import DataError, ImageError, MissingError
@@ -19,12 +19,19 @@ from ecbm_core.images.encode import to_jpeg, to_png
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.schema import Spec
-from ecbm_core.server.requests import PICTURE_HEADERS, InProject, person_at, picture_type, status_of
+from ecbm_core.server.requests import (
+    PICTURE_HEADERS,
+    InProject,
+    PageRouter,
+    person_at,
+    picture_type,
+    status_of,
+)
 from ecbm_core.server.rights import CLOSED_TO_READERS, for_readers
 from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
 
-router = APIRouter()
+router = PageRouter()
 _LARGEST_REGION = 1024  # pixels a side that a small region is enlarged to
 _SURROUNDINGS = 1.3  # a tile's side, as a multiple of its region's longer one
 
@@ -67,11 +74,11 @@ class FormDataResponse(Response):
 
 @router.post("/pictures", response_class=FormDataResponse)
 @for_readers
-def pictures(body: PicturesRequest, request: Request) -> Response:
+def pictures(body: PicturesRequest, request: Request) -> FormDataResponse:
     """Send one part for each picture, in order. A part's name is an HTTP status: with 200 it is a
     file, and otherwise a text that says why there is none."""
     project, person = service.project(body.project), person_at(request).name
-    reader = person if project.study.design().blinds(person) else None
+    reader = project.spelling(person) if project.study.design().blinds(person) else None
     if reader is not None and any(each.kind in ("tile", "region") for each in body.wanted):
         raise DataError(CLOSED_TO_READERS)
     boundary, parts = secrets.token_hex(16), []
@@ -84,7 +91,9 @@ def pictures(body: PicturesRequest, request: Request) -> Response:
         head = f"--{boundary}\r\nContent-Disposition: form-data; {about}\r\n\r\n"
         parts += [head.encode(), content, b"\r\n"]
     content = b"".join([*parts, f"--{boundary}--\r\n".encode()])
-    return Response(content, 200, PICTURE_HEADERS, f"multipart/form-data; boundary={boundary}")
+    return FormDataResponse(
+        content, 200, PICTURE_HEADERS, f"multipart/form-data; boundary={boundary}"
+    )
 
 
 def _picture(project: ProjectStore, wanted: WantedPicture, reader: str | None) -> bytes:

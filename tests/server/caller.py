@@ -2,13 +2,16 @@
 
 import email
 import uuid
+from functools import cache
 
+from pydantic import TypeAdapter
 from starlette.testclient import TestClient
 
 from ecbm_core.images.encode import to_png
 from ecbm_core.server.guard import HEADER, Access
 from ecbm_core.server.routes import actions_app
 from tests.support.bird_images import bird_image
+from tests.support.route_schema import SIGNATURES
 
 ADDRESS = "http://localhost:8501"
 ROUTES = sorted(actions_app(Access).app.openapi()["paths"])
@@ -18,6 +21,17 @@ def bird(seed):
     return to_png(bird_image(seed))
 
 
+_adapter = cache(TypeAdapter)
+
+
+def check_reply(response):
+    """The server does not validate its replies, so every test that gets one does."""
+    if response.is_success:
+        signature = SIGNATURES[response.url.path]
+        if not signature.sends_file:
+            _adapter(signature.reply).validate_json(response.read(), strict=True, extra="forbid")
+
+
 class Caller:
     """With a `token` of None it leaves out our header."""
 
@@ -25,6 +39,7 @@ class Caller:
         self.project = project
         headers = {} if token is None else {HEADER: token}
         self.client = TestClient(actions_app(lambda: access), ADDRESS, headers=headers)
+        self.client.event_hooks["response"].append(check_reply)
 
     def post(self, route, headers=None, **fields):
         return self.client.post(route, json={"project": self.project.id} | fields, headers=headers)
