@@ -8,6 +8,7 @@ export type {
   EvidenceView as EvidenceMap,
   FormView as Schema,
   QuestionView as Concept,
+  ReviewView as View,
   ShownDrafts as Drafts,
   StudyView as Study,
   WhyView as Why,

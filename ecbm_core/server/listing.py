@@ -15,9 +15,8 @@ from ecbm_core.records.final_labels import status_names
 from ecbm_core.records.form import CLASS
 from ecbm_core.records.labels import NO_LABEL
 from ecbm_core.review.actions import CaseRef, ref_of
-from ecbm_core.server.downloads import as_download
 from ecbm_core.server.readers import Card, Cards, shown_label
-from ecbm_core.server.requests import InProject, PageRouter, Viewer
+from ecbm_core.server.requests import InProject, PageRouter, Viewer, as_download
 from ecbm_core.server.reviewing import blind_reader
 from ecbm_core.server.rights import for_readers
 from ecbm_core.server.service import service

@@ -1,19 +1,20 @@
 """What the routes share: who is asking, and how a reply or an error is sent."""
 
 import logging
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
 from functools import wraps
 from inspect import iscoroutinefunction
-from typing import Any, Literal
-from urllib.parse import unquote
+from typing import IO, Any, Literal
+from urllib.parse import quote, unquote
 
 from fastapi import APIRouter
 from pydantic import Field
 from pydantic_core import to_json
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
-from ecbm_core.errors import EcbmError, MissingError, StorageError
+from ecbm_core.errors import EcbmError, MissingError, StorageError, storage_error
 from ecbm_core.images import limits
 from ecbm_core.records.names import LONGEST_REVIEWER
 from ecbm_core.schema import Spec
@@ -21,6 +22,7 @@ from ecbm_core.server.service import service
 from ecbm_core.studies.owners import Person
 
 NAME_HEADER = "x-ecbm-reviewer"
+_CHUNK = 2**20
 # A deleted image must not outlive it in a browser, and a picture is compressed already.
 PICTURE_HEADERS = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
 
@@ -101,6 +103,32 @@ def picture_type(content: bytes) -> str:
 
 def picture_reply(content: bytes) -> Response:
     return Response(content, 200, PICTURE_HEADERS, picture_type(content))
+
+
+def as_download(
+    write: Callable[[IO[bytes]], object],
+    problem: str = "",
+    media_type: str = "application/octet-stream",
+) -> Response:
+    """Send a file that is written for this request. It goes through a temporary file, so that it
+    is not held in memory and can't fail halfway."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115  # closed once it has been sent
+    try:
+        write(file)
+        file.seek(0)
+    except BaseException as error:
+        file.close()
+        if isinstance(error, OSError):
+            raise storage_error(error, "the temporary folder") from error
+        raise
+
+    def chunks() -> Iterator[bytes]:
+        with file:
+            while chunk := file.read(_CHUNK):
+                yield chunk
+
+    headers = {"Content-Encoding": "identity", "X-ECBM-Problem": quote(problem)}
+    return StreamingResponse(chunks(), media_type=media_type, headers=headers)
 
 
 async def file_in(request: Request, name: str) -> bytes:

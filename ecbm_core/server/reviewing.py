@@ -30,7 +30,7 @@ from ecbm_core.server.requests import (
 )
 from ecbm_core.server.rights import for_readers
 from ecbm_core.server.service import service
-from ecbm_core.server.views import NamedModel, View, named_model, view_of
+from ecbm_core.server.views import NamedModel, ReviewView, named_model, view_of
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies.owners import Person
 
@@ -67,7 +67,7 @@ class ActionResult(TypedDict):
 
 class Acted(TypedDict):
     results: list[ActionResult]
-    view: View | None
+    view: ReviewView | None
 
 
 @router.post("/actions")
@@ -129,7 +129,7 @@ class Opening(Viewer):
 
 
 class Opened(TypedDict):
-    view: View | None
+    view: ReviewView | None
     passedOver: list[str]  # the names of cases whose image is missing
     upcoming: NotRequired[str | None]  # the image that will probably be wanted next
     empty: NotRequired[NothingToRead]
@@ -202,7 +202,7 @@ def first_unfinished(body: Opening, request: Request) -> int | None:
 
 @router.post("/view")
 @for_readers
-def view(body: AtCase, request: Request) -> View:
+def view(body: AtCase, request: Request) -> ReviewView:
     predictions = Predictions(service.project(body.project))
     return view_of(predictions, body.case, body.as_known(request))
 

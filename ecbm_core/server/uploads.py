@@ -31,7 +31,7 @@ from ecbm_core.server.requests import (
     picture_reply,
 )
 from ecbm_core.server.service import service
-from ecbm_core.server.views import View, view_of
+from ecbm_core.server.views import ReviewView, view_of
 from ecbm_core.storage.paths import data_home
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies.owners import Person
@@ -63,7 +63,7 @@ class Uploaded(TypedDict, total=False):
     case: int | None
     putOff: bool  # it is to be sent again after the rest
     frames: int  # it is to be sent again with one of these chosen
-    view: View
+    view: ReviewView
     isStoredAsSent: bool
 
 

@@ -383,7 +383,7 @@ def _advised_instead(model: Model) -> AdvisedModel | None:
     return {"name": folder.name, "expects": manifest.data.expects, "downloads": not is_stored}
 
 
-class View(_ReviewFields, _ConceptFields, _ClassFields):
+class ReviewView(_ReviewFields, _ConceptFields, _ClassFields):
     """One case for one person. Its words come from `CaseDescription`, as the PDF's do."""
 
     project: int
@@ -403,7 +403,7 @@ class View(_ReviewFields, _ConceptFields, _ClassFields):
     cautions: dict[str, str]
 
 
-def view_of(predictions: Predictions, number: int, viewer: Viewer) -> View:
+def view_of(predictions: Predictions, number: int, viewer: Viewer) -> ReviewView:
     project = predictions.project
     record = project.record()  # read first, so that no later change is missed
     if record.has_study:

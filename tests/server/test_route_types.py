@@ -26,7 +26,7 @@ def test_every_route_has_a_request_and_a_reply_with_nothing_left_untyped():
     assert all(issubclass(each.request, BaseModel) for each in SIGNATURES.values())
     definitions = schema()["$defs"]
     places = [place for name, each in definitions.items() for place in untyped(each, name)]
-    assert places == ["Label.0"]  # pydantic does not fill in a generic tuple's value
+    assert places == []
 
 
 @pytest.mark.parametrize(
@@ -52,6 +52,7 @@ def test_an_action_has_only_the_fields_of_its_kind(tab):
 def test_actions_that_the_last_release_left_in_an_outbox_are_saved(helped_tab):
     """Each has the fields that a page of that release gave it."""
     tab = helped_tab
+    tab.ask("/view", case=2)  # so that it has a prediction to accept in bulk
     view = tab.ask("/view", case=1, reviewer="ann")
     version, name = view["model"]["version"], view["shownClass"]["value"]
     shown = {"saw_model": True, "model_version": version}

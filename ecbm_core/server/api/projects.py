@@ -12,8 +12,7 @@ from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
 from ecbm_core.server.api import shapes
 from ecbm_core.server.api.gate import TOKEN_SETTING
-from ecbm_core.server.downloads import as_download
-from ecbm_core.server.requests import picture_reply
+from ecbm_core.server.requests import as_download, picture_reply
 from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
 
