@@ -4,7 +4,7 @@ import { counted, optionsFor, setText } from "../shared/parts.js";
 import { asServerError, call, sendFile } from "../shared/server.js";
 import { recall, remember } from "../shared/tab.js";
 
-/** @import { Drafts } from "../types.js" */
+/** @import { Drafts, Source } from "../types.js" */
 
 const TYPING_PAUSE = 200; // ms
 /** @type {Drafts} */
@@ -97,12 +97,13 @@ export class Adding {
       if (!file) return NOTHING;
       return sendFile("draft-from-table", { project, name: file.name }, file);
     }
-    const source = {
+    /** @type {Record<string, Omit<Source, "project">>} */
+    const sources = {
       text: { text: $.input("typed").value },
       model: { model: $.select("model").value },
       project: { other_project: $.select("other").value },
-    }[this.#way];
-    return call("draft-questions", { project, ...source });
+    };
+    return call("draft-questions", { project, ...sources[this.#way] });
   }
 
   /** Once the server is back, reads what was typed while it was away. */

@@ -8,7 +8,7 @@ import { noteWork, reviewer } from "../shared/reviewer.js";
 import { valuesOnScreen } from "./accepting.js";
 import { stillToAnswer, unanswered } from "./study.js";
 
-/** @import { Action, Box, Deed, Details, Result, Study, View } from "../types.js" */
+/** @import { Action, Box, CaseRef, Deed, Details, Result, Study, View } from "../types.js" */
 
 const NOTE_DELAY = 600; // ms after the last key. It is in the browser's storage at once.
 const SLOW = 1500; // ms that moving on waits for the confirmation of a server that is away
@@ -78,6 +78,7 @@ export class Actions {
     if (!live) return null;
     const { number, image, box } = live.case;
     const { edition } = schema;
+    /** @type {CaseRef} */
     const ref = { number, image: image.slice(0, 16), whole: !box, box };
     /** @type {Action} */
     const action = { project: live.project, cases: [ref], edition, ...deed };
