@@ -27,7 +27,7 @@ const HUES = [215, 35, 285, 95, 345, 185, 58];
 export class Grid {
   #since = performance.now();
   #sight = new IntersectionObserver((entries) => this.#see(entries), { threshold: MOSTLY });
-  #size = new ResizeObserver(() => arrange(this.labelling.$("tiles"), this.tiles.length));
+  #size = new ResizeObserver(() => this.#fit());
 
   /**
    * @param {Labelling} labelling
@@ -45,7 +45,7 @@ export class Grid {
     this.title = question.label;
     this.why = asks.some((ask) => ask.predicted)
       ? "The model has suggested these. Click a wrong one and correct it, then confirm them as your answers."
-      : "Answer for the outlined image, and so on for each. Then confirm.";
+      : "Answer for each image in turn, then confirm.";
     this.chooser = new Chooser(question, (value) => this.fix({ value }));
     const definition = element("p", "definition", question.definition);
     $("grid-values").replaceChildren(this.chooser.node, definition);
@@ -57,7 +57,7 @@ export class Grid {
     this.#tint();
     this.#goTo(fixes.at(-1)?.tile ?? 0);
     this.draw();
-    arrange($("tiles"), asks.length);
+    this.#fit();
     this.#size.observe($("tiles"));
     labelling.drawEyeTo($("title"), question);
     this.#awaitPictures();
@@ -102,6 +102,10 @@ export class Grid {
     kept.closer = (kept.closer + steps) % CLOSER.length;
     $("tiles").style.setProperty("--closer", String(CLOSER[kept.closer]));
     setText($("closer-text"), `${CLOSER[kept.closer]}×`);
+  }
+
+  #fit() {
+    arrange(this.labelling.$("tiles"), this.tiles.length);
   }
 
   async #awaitPictures() {
@@ -212,6 +216,7 @@ export class Grid {
     this.labelling.tell("");
     this.labelling.keep();
     this.draw();
+    this.#fit(); // a caption may take more lines now
   }
 
   #countTime() {
