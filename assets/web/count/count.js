@@ -11,7 +11,7 @@ import { uploader } from "../shared/uploader.js";
 import { ARTEFACT, Gallery } from "./gallery.js";
 import { Groups } from "./groups.js";
 
-/** @import { Count, Row, Tile } from "./types.js" */
+/** @import { CountView as Count, TileRow as Row, Tile } from "../types.js" */
 
 const MORE = 120; // tiles
 
@@ -67,7 +67,6 @@ export class CountPage {
     if (outbox.items.length) return; // its rows would lack what has just been moved
     const asking = { project: page.project, group: this.groups.chosen, shown: this.#shown };
     this.#isLoading = true;
-    /** @type {Count | Error} */
     const count = await call("count", asking).catch(asServerError);
     this.#isLoading = false;
     if (turn !== this.#turn) return;
@@ -119,19 +118,16 @@ export class CountPage {
    */
   answer(tiles, { name: value, edition }) {
     const cases = tiles.map(({ ref }) => ref);
-    /** @type {import("../types.js").Action} */
-    const action = {
-      project: page.project,
-      kind: value === ARTEFACT ? "artefact" : "answer",
-      cases,
-      question: "",
-      value,
+    const shown = {
       edition,
-      reason: cases.length > 1 ? "bulk" : "own",
       saw_model: Boolean(this.#modelVersion),
       model_version: this.#modelVersion,
     };
-    this.changes.send(action, (cases) => `Saved ${cases} as ${value}.`);
+    const about = { project: page.project, cases, ...shown };
+    const reason = cases.length > 1 ? "bulk" : "own";
+    const said = (/** @type {string} */ some) => `Saved ${some} as ${value}.`;
+    if (value === ARTEFACT) this.changes.send({ kind: "artefact", ...about }, said);
+    else this.changes.send({ kind: "answer", ...about, question: "", value, reason }, said);
     this.load();
   }
 
@@ -152,7 +148,7 @@ export class CountPage {
   async #addClass() {
     const name = await this.ask("Name the new class", "Add");
     if (!name) return;
-    const edit = { kind: "add_value", question: "", name };
+    const edit = /** @type {const} */ ({ kind: "add_value", question: "", name });
     const result = await call("edit-question", { project: page.project, edit }).catch(
       asServerError,
     );

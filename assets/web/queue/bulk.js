@@ -2,7 +2,7 @@
 import { asked, counted, optionsFor } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
 
-/** @import { Action, CaseRef, Schema } from "../types.js" */
+/** @import { CaseRef, Deed, Schema } from "../types.js" */
 
 export class Bulk {
   /** @param {import("./queue.js").Queue} queue */
@@ -15,7 +15,7 @@ export class Bulk {
     };
     $("select-all").onclick = (event) => event.detail > 1 || this.#selectAllOrNone();
     $("bulk-accept").onclick = () =>
-      this.#send("bulk_accept", "Accepted in bulk, and recorded as such:");
+      this.#send({ kind: "bulk_accept" }, "Accepted in bulk, and recorded as such:");
     $("bulk-relabel").onclick = () => this.#relabel();
     $("bulk-delete").onclick = () => this.#delete();
   }
@@ -27,7 +27,6 @@ export class Bulk {
   async #selectAllOrNone() {
     if (this.selected.size) return this.queue.tiles.deselect();
     const { only } = this.queue.filters;
-    /** @type {CaseRef[] | Error} */
     const refs = await call("matching", { project: page.project, only }).catch(asServerError);
     if (refs instanceof Error) return this.queue.changes.tell(refs.message);
     if (only === this.queue.filters.only) this.queue.tiles.select(refs);
@@ -48,18 +47,17 @@ export class Bulk {
 
   /**
    * Only an acceptance depends on what the cards showed.
-   * @param {string} kind
+   * @param {Deed} deed
    * @param {string} done what to say once it is saved, before the number of cases
-   * @param {Partial<Action>} [details]
    */
-  #send(kind, done, details) {
+  #send(deed, done) {
     const { tiles, changes } = this.queue;
     const cases = Array.from(this.selected.values(), ({ number, image, stamp }) =>
-      kind === "bulk_accept" ? { number, image, stamp } : { number, image },
+      deed.kind === "bulk_accept" ? { number, image, stamp } : { number, image },
     );
     tiles.deselect();
     changes.tell(`Saving ${counted(cases.length, "case")}…`);
-    changes.send({ project: page.project, kind, cases, ...details }, (some) => `${done} ${some}.`);
+    changes.send({ project: page.project, cases, ...deed }, (some) => `${done} ${some}.`);
   }
 
   /** @param {Schema} schema as it was when the dialog opened */
@@ -83,14 +81,17 @@ export class Bulk {
     const question = $.select("relabel-question").value;
     const value = $.select("relabel-value").value;
     const { edition } = schema;
-    const details = { question, value, edition, reason: "bulk", saw_model: Boolean(page.lineage) };
-    this.#send("answer", "Relabelled", details);
+    const saw_model = Boolean(page.lineage);
+    this.#send(
+      { kind: "answer", question, value, edition, reason: "bulk", saw_model },
+      "Relabelled",
+    );
   }
 
   async #delete() {
     const { $ } = this.queue;
     $("delete-title").textContent = `Delete ${counted(this.selected.size, "case")} for good?`;
     if ((await asked($.dialog("deleting"))) !== "delete") return;
-    this.#send("delete", "Deleted");
+    this.#send({ kind: "delete" }, "Deleted");
   }
 }

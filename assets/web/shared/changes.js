@@ -2,7 +2,7 @@
 import { outbox } from "./outbox.js";
 import { button, counted } from "./parts.js";
 
-/** @import { Action, Result } from "../types.js" */
+/** @import { Action, Exact, Result } from "../types.js" */
 
 export class Changes {
   /** @type {{ key: string, action: Action, done?: number[] }[][]} each in its parts, the latest last */
@@ -26,7 +26,8 @@ export class Changes {
   }
 
   /**
-   * @param {Action} action
+   * @template {Action} Given
+   * @param {Given & Exact<Given, Action>} action
    * @param {(cases: string) => string} describe says what was done to, for example, "3 cases"
    */
   async send(action, describe) {
