@@ -6,12 +6,13 @@ import json
 import re
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
+from ecbm_core.forms import question_edits
 from ecbm_core.images.encode import to_png
 from ecbm_core.records.reviews import Review
 from ecbm_core.store.home import Store
@@ -141,6 +142,30 @@ def hold_back(page, route):
             request.continue_()
 
     return release
+
+
+@contextmanager
+def outage(page):
+    """Meanwhile none of our routes can be reached. The page's own scripts still load."""
+    routes = re.compile(r"/ecbm/(?!web/)")
+    page.route(routes, lambda route: route.abort())
+    yield
+    page.unroute(routes)
+
+
+def press_keys(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def edit_question(project, **edit):
+    with Store() as store:
+        question_edits.apply(store.get(project.name), question_edits.Edit(**edit))
+
+
+def swap_names(project, question, first, second):
+    for old, new in ((first, "spare"), (second, first), ("spare", second)):
+        edit_question(project, kind="rename", question=question, value=old, name=new)
 
 
 def go_to(page, entry, title=None):

@@ -3,7 +3,8 @@
 import pypdfium2
 from playwright.sync_api import expect
 
-from tests.app.steps import download, review_of, until
+from tests.app.steps import download, expect_case, outage, press_keys, review_of, swap_names, until
+from tests.app.test_accessibility import check
 from tests.support.browser import settle
 from tests.support.smears import write_fields
 
@@ -110,3 +111,56 @@ def test_nothing_is_saved_that_was_not_seen_or_not_meant(visit, new_project):
     expect(page.locator("#news")).to_contain_text("no picture is shown")
     saved(page)
     expect(page.locator("#checking")).to_contain_text("1 of 3 (bob)")
+
+
+def classes_by(project, reviewer="ann"):
+    return [review_of(project, case, reviewer).values.get("") for case in (1, 2, 3, 4)]
+
+
+def test_keys_hasty_clicks_an_outage_and_a_second_tab_leave_the_right_record(visit, new_project):
+    project = new_project(1, 2, 3, 4, classes=["<b>finch", "wren", "jay"])
+    project._rows.learning.change(learns=False)
+    page = visit(project, "count")
+    expect(page.locator(".tile img")).to_have_count(4)
+    press_keys(page, "1", "ArrowRight", "Shift+ArrowRight", "1")  # the first 1 has no selection
+    expect(page.locator("#news")).to_contain_text("Saved 2 cases as <b>finch.")
+    expect(page.locator(".tile.selected")).to_have_attribute("data-case", "3")
+    for opener in ("?", "Space"):
+        press_keys(page, opener, "2", "u")
+        expect(page.locator("dialog[open]")).to_have_count(1)
+        page.keyboard.press("Escape")
+    page.locator("#add-class").click()
+    press_keys(page, *"u2x", "Escape")
+    page.keyboard.down("2")
+    page.keyboard.down("2")  # held, so the next case stays
+    page.keyboard.up("2")
+    expect(page.locator("#news")).to_contain_text("Saved 1 case as wren.")
+    assert classes_by(project) == ["<b>finch", "<b>finch", "wren", None]
+    page.get_by_role("button", name="Undo").dblclick(delay=30)
+    saved(page)
+    assert classes_by(project) == ["<b>finch", "<b>finch", None, None]
+    check(page, ".st-key-count")
+
+    twin = page.context.new_page()
+    twin.goto(page.url)
+    tile(twin, 2).click()
+    twin.keyboard.press("3")
+    expect(row(page, "jay").locator(".tile")).to_have_attribute("data-case", "2")
+    twin.close()
+    page.keyboard.press("u")  # of the two, only the one that has not been changed since
+    expect(page.locator("#news")).to_contain_text("Undone on 1 case. 1 left alone")
+    saved(page)
+
+    with outage(page):
+        swap_names(project, "", "wren", "jay")
+        tile(page, 3).click()
+        press_keys(page, "2", "1", "Backspace")  # the row that is shown as "wren"
+        expect(page.locator("#report")).to_be_disabled()
+        page.reload()
+        expect(page.locator("#doing")).to_contain_text("3 changes not saved yet")
+    expect(page.locator("#checking")).to_contain_text("2 of")
+    assert classes_by(project) == [None, "wren", "jay", None]
+    expect(page.locator("#news")).to_be_empty()
+    tile(page, 3).click()
+    page.keyboard.press("o")
+    expect_case(page, "bird3.png")

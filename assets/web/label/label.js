@@ -73,7 +73,7 @@ export class Labelling {
     };
     /** @type {import("../shared/keyboard.js").Commands} */
     const commands = {
-      value: ["Give that answer; among many images, for the outlined one"],
+      value: ["Give that answer, for the image that is shown or outlined"],
       cantTell: ["Can't tell"],
       move: ["Go to another image, or another question", (event) => this.view?.move(event)],
       enlarge: ["Enlarge the image", () => this.enlarge()],
