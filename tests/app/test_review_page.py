@@ -301,3 +301,13 @@ def test_a_project_with_only_concepts(visit, new_project):
     expect(page.locator(".card")).to_contain_text("answered")
     expect(page.locator("#by-class")).to_be_hidden()
     assert project.labels()["shape"].tolist() == ["irregular"]
+
+
+def test_another_spelling_of_the_name_goes_on_with_the_same_review(visit, new_project):
+    project = new_project(1)
+    project.answer(1, "crest", "no", reviewer="Anna")
+    page = visit(project, reviewer="anna", case=1)
+    expect(row(page, "crest")).to_have_attribute("data-source", "confirmed")
+    value(page, "collar", "yes").click()
+    expect(page.locator("#undo")).to_have_attribute("title", re.compile("Collar"))
+    assert review_of(project, 1, "Anna").values == {"crest": "no", "collar": "yes"}
