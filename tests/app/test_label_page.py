@@ -6,10 +6,19 @@ import io
 from playwright.sync_api import expect
 
 from ecbm_core.data.known import drawn_birds
-from ecbm_core.forms import question_edits
-from ecbm_core.forms.question_edits import Edit
 from ecbm_core.store.home import Store
-from tests.app.steps import download, expect_no_error, hold_back, review_of, until
+from tests.app.steps import (
+    download,
+    edit_question,
+    expect_no_error,
+    hold_back,
+    outage,
+    press_keys,
+    review_of,
+    swap_names,
+    until,
+)
+from tests.app.test_accessibility import check
 
 SEEDS = range(300, 340)
 CONCEPTS = {"crest": ["no", "yes"], "tail_length": ["short", "long"]}
@@ -86,13 +95,6 @@ def test_a_grid_saves_what_was_on_the_screen_and_two_people_get_different_ones(v
     until(ann, lambda: answers_in(project) == 0)
 
 
-def swap_names(project, question, first, second):
-    with Store() as store:
-        for old, new in ((first, "spare"), (second, first), ("spare", second)):
-            edit = Edit(kind="rename", question=question, value=old, name=new)
-            question_edits.apply(store.get(project.name), edit)
-
-
 def test_an_answer_lands_on_the_value_that_was_shown_though_names_are_swapped(visit, new_project):
     project = new_project(*SEEDS[:3], concepts=CONCEPTS)
     page = visit(project, "label")
@@ -116,3 +118,103 @@ def test_an_answer_lands_on_the_value_that_was_shown_though_names_are_swapped(vi
     page.keyboard.press("Enter")
     until(page, lambda: answers_in(project) == 3)
     assert review_of(project, case).values == {"crest": "no"}
+
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def unaided(new_project, count, concepts):
+    """A project in which no model comes, so that the rounds are the same each time."""
+    project = new_project(*SEEDS[:count], concepts=concepts)
+    project._rows.learning.change(learns=False)
+    return project
+
+
+def shown_case(page):
+    ready(page, "whole")
+    return page.evaluate("root => root.component.view.ref.number", label_root(page))
+
+
+def label_root(page):
+    return page.locator(".st-key-label .root").element_handle()
+
+
+def test_one_image_at_a_time_by_keys_and_mouse_through_an_outage(visit, new_project):
+    project = unaided(new_project, 3, {MARKUP: ["<b>no", "<i>yes"], "tail": ["short", "long"]})
+    page = visit(project, "label")
+    first = shown_case(page)
+    expect(page.locator(".asked.active button")).to_have_text(["1<b>no", "2<i>yes", "0can't tell"])
+    for opener in ("?", "g", "Space"):  # no key answers from inside a dialog
+        page.keyboard.press(opener)
+        expect(page.locator("dialog[open]")).to_have_count(1)
+        press_keys(page, "1", "Escape")
+        expect(page.locator("dialog[open]")).to_have_count(0)
+    expect(page.locator(".asked.active h3")).to_have_text(MARKUP)
+    assert answers_in(project) == 0
+    check(page, ".st-key-label")
+
+    press_keys(page, "1", "u", "2")
+    page.get_by_role("button", name="long").dblclick(delay=30)  # must not reach the next image
+    second = shown_case(page)
+    until(page, lambda: answers_in(project) == 2)
+    assert review_of(project, first).values == {MARKUP: "<i>yes", "tail": "long"}
+    assert not review_of(project, second).answers
+    page.locator("#back").click()
+    assert shown_case(page) == first
+    page.keyboard.press("Enter")  # keeps the answer, and does not press the button again
+    assert shown_case(page) == second
+
+    with outage(page):
+        page.keyboard.down("1")
+        page.keyboard.down("1")  # held, so it answers once
+        page.keyboard.up("1")
+        page.keyboard.press("0")
+        expect(page.locator("#doing")).to_contain_text("2 changes not saved yet")
+        page.reload()
+        expect(page.locator("#news")).to_contain_text("kept in this browser")
+    assert shown_case(page) not in (first, second)
+    answers = review_of(project, second).answers
+    assert {name: each.value for name, each in answers.items()} == {MARKUP: "<b>no", "tail": None}
+    assert not any(each.saw_model for each in answers.values())
+
+    page.set_viewport_size({"width": 390, "height": 768})
+    check(page, ".st-key-label")
+
+
+def test_a_grid_by_mouse_and_typing_while_another_tab_answers_too(visit, new_project):
+    colours = [f"shade {letter}" for letter in "abcdefghi"] + ["umber"]
+    project = unaided(new_project, 4, {"colour": colours, "tail": ["short", "long"]})
+    page = visit(project, "label")
+    page.locator("#picker").select_option(label="Colour")
+    ready(page, "grid")
+    cases, tiles = cases_in_grid(page), page.locator(".tile")
+    page.keyboard.press("Enter")
+    expect(page.locator("#news")).to_contain_text("nothing to confirm")
+    press_keys(page, *"umb", "Enter", "Enter")  # u is typed, and a doubled Enter confirms nothing
+    page.get_by_role("button", name="shade b").dblclick(delay=30)
+    page.keyboard.press("Delete")
+    tiles.nth(3).click()
+    press_keys(page, "3", "Backspace", "4")
+    expect(tiles).to_have_text(["✓ umber", "✓ shade b", "left out", "✓ shade d"])
+    check(page, ".st-key-label")
+
+    twin = page.context.new_page()
+    twin.goto(page.url)
+    twin.locator("#picker").select_option(label="Tail")
+    ready(twin, "grid")
+    tail_case = cases_in_grid(twin)[0]
+    press_keys(twin, "2", "Enter")
+    until(twin, lambda: answers_in(project) == 1)
+    twin.close()
+    edit_question(project, kind="rename", question="colour", name="hue")
+    page.locator("#confirm").dblclick(delay=30)
+    until(page, lambda: answers_in(project) == 4)
+    assert [review_of(project, case).values.get("hue") for case in cases] == [
+        "umber", "shade b", None, "shade d",
+    ]  # fmt: skip
+    expect(page.locator("#empty-title")).to_have_text("Only what you left out remains")
+    page.locator("#back").dblclick(delay=30)
+    until(page, lambda: answers_in(project) == 1)
+    assert review_of(project, tail_case).values == {"tail": "long"}
+    page.set_viewport_size({"width": 390, "height": 768})
+    check(page, ".st-key-label")

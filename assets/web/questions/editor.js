@@ -4,7 +4,7 @@ import { examplePicture } from "../shared/guide.js";
 import { asked, button, needsDrawing, setText } from "../shared/parts.js";
 import { call, sendFile } from "../shared/server.js";
 
-/** @import { EditedQuestion, Named } from "../types.js" */
+/** @import { Edit, EditedQuestion, Named } from "../types.js" */
 /** @typedef {{ question: string, value?: string, edition: number }} Subject */
 
 export class Editor {
@@ -28,8 +28,10 @@ export class Editor {
   constructor(owner) {
     const { $ } = owner;
     this.owner = owner;
-    $("rename").onclick = () => this.#rename(this.#subject, this.#question.name);
-    $("merge").onclick = () => this.#mergeQuestion(this.#question);
+    // The second click of a double click on "Add" lands on these.
+    $("rename").onclick = (event) =>
+      event.detail > 1 || this.#rename(this.#subject, this.#question.name);
+    $("merge").onclick = (event) => event.detail > 1 || this.#mergeQuestion(this.#question);
     $("retire").onclick = (event) =>
       event.detail > 1 || this.#toggle(this.#subject, this.#question);
     $("ordered").onchange = () =>
@@ -57,8 +59,8 @@ export class Editor {
   }
 
   /**
-   * @param {string} kind
-   * @param {Subject & Record<string, unknown>} details see `Edit` in question_edits.py
+   * @param {Edit["kind"]} kind
+   * @param {Omit<Edit, "kind">} details
    */
   #edit(kind, details) {
     const { project } = this.owner;
@@ -155,21 +157,19 @@ export class Editor {
    * @param {Named} value
    */
   async #mergeValue(subject, value) {
-    const explanation = `Every answer “${value.name}” will count as that value.`;
+    const explanation = `Every answer “${value.name}” will count as the one that you choose.`;
     const target = await this.#askForTarget(value, this.#question.values, explanation);
     if (target) this.#edit("merge", { ...subject, name: target.name });
   }
 
-  /** @param {Subject} subject */
+  /** @param {Required<Subject>} subject */
   #addExamples(subject) {
     const { $, project } = this.owner;
     const input = $.input("example-files");
     input.onchange = () => {
       for (const file of input.files ?? []) {
         const about = { project, ...subject, name: file.name };
-        this.owner.change(async () =>
-          JSON.parse(await (await sendFile("add-example", about, file)).text()),
-        );
+        this.owner.change(() => sendFile("add-example", about, file));
       }
       input.value = "";
     };

@@ -8,7 +8,7 @@ import { noteWork, reviewer } from "../shared/reviewer.js";
 import { valuesOnScreen } from "./accepting.js";
 import { stillToAnswer, unanswered } from "./study.js";
 
-/** @import { Action, Box, Result, Study, View } from "../types.js" */
+/** @import { Action, Box, CaseRef, Deed, Details, Result, Study, View } from "../types.js" */
 
 const NOTE_DELAY = 600; // ms after the last key. It is in the browser's storage at once.
 const SLOW = 1500; // ms that moving on waits for the confirmation of a server that is away
@@ -45,43 +45,48 @@ export class Actions {
   }
 
   /**
-   * @param {string} kind
-   * @param {Partial<Action>} [details]
+   * @template {Deed["kind"]} Kind
+   * @param {Kind} kind
+   * @param {Details<Kind>} [details]
    */
-  act(kind, details = {}) {
+  act(kind, details) {
     const { alerts, navigator } = this.panel;
     if (navigator.isMoving) return null;
     if (alerts.news.some((alert) => !alert.offer)) alerts.tell();
-    return this.#add(kind, details, 0);
+    return this.#add(/** @type {Deed} */ ({ kind, ...details }), 0);
   }
 
   /** @param {string} note */
   saveNote(note) {
-    this.#add("note", { note }, NOTE_DELAY);
+    this.#add({ kind: "note", note }, NOTE_DELAY);
   }
 
   /** A study also counts the time after the last click, before a case is left unfinished. */
   saveTime() {
     const { live } = this.panel;
     const isReading = live?.study && !live.study.isFinished;
-    if (isReading && live.reviewer === reviewer()) this.#add("time", {}, 0);
+    if (isReading && live.reviewer === reviewer()) this.#add({ kind: "time" }, 0);
   }
 
   /**
-   * @param {string} kind
-   * @param {Partial<Action>} details
+   * @param {Deed} deed
    * @param {number} delay
    */
-  #add(kind, details, delay) {
+  #add(deed, delay) {
+    const { kind } = deed;
     const { live, schema, alerts } = this.panel;
     if (!live) return null;
     const { number, image, box } = live.case;
     const { edition } = schema;
+    /** @type {CaseRef} */
     const ref = { number, image: image.slice(0, 16), whole: !box, box };
     /** @type {Action} */
-    const action = { project: live.project, kind, cases: [ref], edition, ...details };
+    const action = { project: live.project, cases: [ref], edition, ...deed };
     if (kind !== "note") action.seconds = takeSeconds(); // a later draft may take a note's place
-    if (live.study) Object.assign(action, { reading: live.study.reading, saw_model: !!live.model });
+    if (live.study) {
+      action.reading = live.study.reading;
+      action.saw_model = Boolean(live.model);
+    }
     const saving = outbox.add(action, { about: live.case.name, isPractice: !live.saved, delay });
     saving.then(({ error }) => {
       if (error && !live.saved) alerts.tell({ kind: "error", text: error });

@@ -92,8 +92,9 @@ export class Updates {
     const { panel } = this;
     const { actions, live, navigator } = panel;
     const isDeleted = actions.unconfirmed.some(({ kind }) => kind === "delete");
-    if (!live || navigator.isMoving || isDeleted) return;
-    const found = await call("view", panel.atCase() ?? {}).catch(asServerError);
+    const atCase = panel.atCase();
+    if (!live || !atCase || navigator.isMoving || isDeleted) return;
+    const found = await call("view", atCase).catch(asServerError);
     if (panel.live?.case.number !== live.case.number || navigator.isMoving) return;
     if (!(found instanceof ServerError)) {
       if (!panel.picture) panel.picture = await panel.pictureFor(found);
