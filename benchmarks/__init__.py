@@ -1,1 +1,2 @@
-"""The figures of docs/benchmarks.md: speed, memory and accuracy. See `python -m benchmarks -h`."""
+"""The figures of docs/development/benchmarks.md: speed, memory and accuracy. See `python -m
+benchmarks -h`."""

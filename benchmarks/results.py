@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
-DOCS = Path(__file__).resolve().parent.parent / "docs"
+DOCS = Path(__file__).resolve().parent.parent / "docs" / "development"
 
 
 @dataclass(frozen=True)
@@ -92,9 +92,9 @@ def seconds(action: Callable[[], object], repeats: int = 1) -> float:
 def write_block(name: str, text: str) -> None:
     """Replace what stands between `<!-- name -->` and `<!-- /name -->` in the docs."""
     block = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", re.DOTALL)
-    for path in DOCS.glob("*.md"):
+    for path in DOCS.parent.rglob("*.md"):
         page, found = block.subn(lambda _: f"{text}\n", path.read_text("utf-8"))
         if found:
             path.write_text(page, "utf-8")
             return
-    raise LookupError(f"No page in {DOCS} has a block for '{name}'. Add its two markers.")
+    raise LookupError(f"No page in {DOCS.parent} has a block for '{name}'. Add its two markers.")

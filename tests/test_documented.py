@@ -30,7 +30,7 @@ from tests.support.smears import field
 FOR_DEVELOPERS = ("contributing.md", "benchmarks.md")
 DOCS = {
     path.name: path.read_text("utf-8")
-    for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    for path in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
     if path.name not in FOR_DEVELOPERS
 }
 # Too slow to run twice.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from app.shared.charts import PERCENT_AXIS, colour_by, names_axis
+from app.shared.charts import PERCENT_AXIS, colour_by, names_axis, show_chart
 from app.shared.text import plain
 from ecbm_core.explain.heatmaps import Heatmap
 from ecbm_core.explain.image_sets import Comparison
@@ -27,7 +27,8 @@ def show_top_concepts(comparison: Comparison) -> None:
     for i, name in enumerate(chosen):
         y = classes.index(name)
         if top := top_concepts(leading, y)[:count]:
-            columns[i % 3].altair_chart(_bars(comparison, y, top))
+            with columns[i % 3]:
+                show_chart(_bars(comparison, y, top), f"The top concepts of {leading.rows[y]}")
         else:
             columns[i % 3].write(f"**{plain(name)}** has no value that most of its images show.")
 

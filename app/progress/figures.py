@@ -3,6 +3,7 @@
 import streamlit as st
 
 from app.progress import charts
+from app.shared.charts import show_chart
 from ecbm_core.labelling.accuracy import Accuracy
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.reports.sentences import counted, percent_down
@@ -55,7 +56,8 @@ def curve(project: ProjectStore, accuracy: Accuracy) -> None:
     if earlier:
         st.subheader("As answers came in", anchor=False)
         target = project.learning.settings().target
-        st.altair_chart(charts.against_answers([*earlier, accuracy], target))
+        chart = charts.against_answers([*earlier, accuracy], target)
+        show_chart(chart, "The share of labels that is right, by the number of answers")
         st.caption("The band is the 95% interval, and the dashed line is your target.")
 
 

@@ -6,6 +6,7 @@ import streamlit as st
 
 from app.report import charts
 from app.shared import blocks
+from app.shared.charts import show_chart
 from ecbm_core.model.report import AfterAnswers, Calibration, Report
 from ecbm_core.printing.blocks import Cell, Column, Table, percentage, rounded
 
@@ -51,7 +52,8 @@ def _charts(by_name: dict[str, Calibration]) -> None:
     for column, name in zip(st.columns(max(2, len(measured))), measured, strict=False):
         column.write(f"**{name}**")
         column.caption(f"Off by {measured[name].error} on average (expected calibration error)")
-        column.altair_chart(charts.calibration(measured[name]))
+        with column:
+            show_chart(charts.calibration(measured[name]), "How often it is right, by confidence")
 
 
 def _from_image(unaided: AfterAnswers, answered: AfterAnswers) -> None:

@@ -6,6 +6,7 @@ import streamlit as st
 
 from app.report import charts, probabilities, questions
 from app.shared import blocks, widgets
+from app.shared.charts import show_chart
 from app.shared.results import results_of
 from app.shared.session import Current
 from app.shared.text import plain
@@ -54,7 +55,7 @@ def on_its_own_images(current: Current, model: Model) -> None:
         blocks.show([questions.overview(measured)])
     if report.macro_f1:
         blocks.heading("Each concept, with rare values counted equally", "Macro-F1")
-        st.altair_chart(charts.concept_f1(report), width=720)
+        show_chart(charts.concept_f1(report), "Each concept's score, the worst first", width=720)
 
 
 def on_the_project(current: Current) -> None:
@@ -116,7 +117,8 @@ def _answers(report: Report) -> None:
         field: name for field, (name, _) in _HEADLINE.items() if getattr(curves[0], field, ())
     }
     for column, (field, title) in zip(st.columns(len(measured)), measured.items(), strict=True):
-        column.altair_chart(charts.intervention(curves, field, title))
+        with column:
+            show_chart(charts.intervention(curves, field, title), f"{title}, as answers come in")
     if curves[0].helped:
         _helped_and_harmed(curves)
 

@@ -8,7 +8,7 @@ import altair as alt
 import pandas as pd
 import streamlit as st
 
-from app.shared.charts import PERCENT_AXIS
+from app.shared.charts import PERCENT_AXIS, show_chart
 from app.shared.text import plain
 from ecbm_core.printing.blocks import (
     Block,
@@ -37,7 +37,7 @@ def show(blocks: Iterable[Block]) -> None:
                 _table(block)
             case Roc():
                 heading(block.title, "ROC curve; the dotted line is guessing")
-                st.altair_chart(_roc(block), width=720)
+                show_chart(_roc(block), block.title, width=720)
 
 
 def heading(text: str, term: str = "") -> None:

@@ -4,9 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import altair as alt
+import streamlit as st
 
 COLOURS = ["#14968a", "#d97706", "#8b6cf6"]
 PERCENT_AXIS = alt.Axis(format=".0%")
+
+
+def show_chart(chart: Any, description: str, width: int | None = None) -> None:
+    """Draw a chart. A screen reader gets its `description`, in place of every mark."""
+    st.altair_chart(chart.configure_mark(aria=False), alt=description, width=width)
 
 
 def colour_by(field: str, order: Sequence[str], legend: Any = None) -> Any:

@@ -1,7 +1,7 @@
 """95% intervals in which a patient's cases count as one piece of evidence, not as several.
 
 `patients` is [N] a number for each case. Where every case has its own, each interval here is the
-textbook one. docs/statistics.md has the methods.
+textbook one. docs/reference/statistics.md has the methods.
 """
 
 from functools import lru_cache

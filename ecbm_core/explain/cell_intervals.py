@@ -1,4 +1,5 @@
-"""95% intervals for every cell of a heatmap at once. docs/statistics.md has the methods."""
+"""95% intervals for every cell of a heatmap at once. docs/reference/statistics.md has the
+methods."""
 
 from typing import NamedTuple
 

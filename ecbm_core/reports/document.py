@@ -103,7 +103,7 @@ class StudyReport:
         return file.getvalue()
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the figures unrounded. docs/statistics.md lists the keys."""
+        """Return the figures unrounded. docs/reference/statistics.md lists the keys."""
 
         def by_question(reading: int) -> dict[str, Any]:
             found = self.results.agreement(self.counting, reading)

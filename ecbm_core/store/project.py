@@ -1,4 +1,5 @@
-"""One project's folder: its record, and the files beside it. docs/deployment.md lists them."""
+"""One project's folder: its record, and the files beside it. docs/reference/deployment.md lists
+them."""
 
 import shutil
 import time

@@ -219,7 +219,9 @@ def test_it_will_not_listen_beyond_loopback_without_a_token(ecbm, monkeypatch):
 
 
 def test_the_manuals_curl_example_runs(tmp_path):
-    example = re.search(r"```sh\n(.*?)```", (ROOT / "docs/serving.md").read_text(), re.S)[1]
+    example = re.search(r"```sh\n(.*?)```", (ROOT / "docs/reference/serving.md").read_text(), re.S)[
+        1
+    ]
     bird_image(1).save(tmp_path / "bird.jpg")
     with served() as server:
         script = example.replace("http://127.0.0.1:8000", server.url)
