@@ -1,2 +1,1 @@
-"""The figures of docs/development/benchmarks.md: speed, memory and accuracy. See `python -m
-benchmarks -h`."""
+"""The figures of docs/development/benchmarks.md. See `python -m benchmarks -h`."""
