@@ -3,7 +3,21 @@
 from playwright.sync_api import expect
 
 from ecbm_core import Project
-from tests.app.steps import answer, bird, expect_no_error, row
+from ecbm_core.store.home import Store
+from tests.app.steps import (
+    add_files,
+    answer,
+    bird,
+    choose,
+    edit_question,
+    expect_no_error,
+    hold_back,
+    outage,
+    press_keys,
+    row,
+    until,
+)
+from tests.app.test_accessibility import check
 
 PASTED = "class: finch, wren\n- size: small < medium < large -- Against a sparrow\n- crest"
 
@@ -20,29 +34,82 @@ def in_dialog(page, name):
     page.get_by_role("dialog").get_by_role("button", name=name, exact=True).click()
 
 
-def test_a_newcomer_starts_with_images_and_pasted_questions(new_page, server):
+def stored(project):
+    """Each question's definition and values, from the record."""
+    with Store() as store:
+        questions = store.get(project.name).record().questions
+        return {each.name: [each.definition, *each.value_names] for each in questions}
+
+
+def test_a_newcomer_pastes_questions_and_is_led_on_to_images_and_labelling(new_page, server):
     page = new_page(f"{server.url}/?reviewer=ann")
     choose(page, "Project", "+ New project")
     page.get_by_label("Name of the project").fill("Garden birds")
-    press(page, "Next: images and questions")
-    expect(page.get_by_text("They need no labels")).to_be_visible()
-    page.locator("#picked-files").set_input_files(files(61, 62, 63))
-    page.locator("#typed").fill("shape: oval")
+    press(page, "Create the project")
+    page.wait_for_url("**/project?*")
+    project = Project.open("Garden birds")
+    page.goto(f"{server.url}/questions?project=Garden birds")
+    expect(page.locator("#typed")).to_be_focused()
+    page.keyboard.type("shape: oval")
     expect(page.locator(".problem", has_text="at least two values")).to_be_visible()
-    page.locator("#typed").fill(PASTED)
-    expect(page.get_by_text("3 ready to label.")).to_be_visible()
+    with outage(page):
+        page.locator("#typed").fill(PASTED)
+        expect(page.locator(".problem")).to_contain_text("can't be reached")
+    expect(page.get_by_text("3 questions understood")).to_be_visible()
     page.reload()
     expect(page.get_by_text("3 questions understood")).to_be_visible()
+    check(page, ".st-key-questions")
 
-    other = new_page(f"{server.url}/?project=Garden birds")
-    press(other, "Add its questions")
-    expect(other.locator("#typed")).to_be_visible()
-
+    page.get_by_role("button", name="Add 3 questions").dblclick(delay=60)
+    expect(page.locator("#question-list button")).to_have_text(["Class", "Size", "Crest"])
+    assert stored(project)["size"] == ["Against a sparrow", "small", "medium", "large"]
+    expect(page.locator("#way-on")).to_have_text("Add images")
+    add_files(project, {"bird.png": bird(61)})
     press(page, "Start labelling")
-    page.wait_for_url("**/label?*")
-    expect(other.locator("#question-list button")).to_have_text(["Class", "Size", "Crest"])
+    expect(page.get_by_text("Describe this image")).to_be_visible()
     expect_no_error(page)
-    assert len(Project.open("Garden birds").labels()) == 3
+
+
+def test_edits_outlast_haste_an_outage_and_somebody_elses_edits(visit, new_project):
+    project = new_project(concepts={"bill": ["cone", "hook"], "tail": ["short", "long"]})
+    page = visit(project, "questions")
+    release = hold_back(page, "edit-question")
+    for name in ("<img src=x>", "needle"):  # the second before the first is saved
+        page.locator("#value-name").fill(name)
+        press_keys(page, "Enter", "Enter")
+    edit_question(project, kind="rename", question="bill", name="beak")
+    edit_question(project, kind="rename", question="tail", name="bill")
+    release()
+    expect(page.locator(".value-row b")).to_have_text(["cone", "hook", "<img src=x>", "needle"])
+    page.get_by_role("button", name="Move up: needle").dblclick(delay=60)
+    expect(page.locator(".value-row b").last).to_have_text("<img src=x>")
+    page.get_by_role("button", name="Retire: cone").dblclick(delay=60)
+    expect(page.get_by_text("cone (retired)")).to_be_visible()
+    assert stored(project) == {
+        "beak": ["", "hook", "needle", "<img src=x>"],
+        "bill": ["", "short", "long"],
+    }
+    check(page, ".st-key-questions")
+
+    with outage(page):
+        page.locator("#definition").fill("Seen from the side")
+        press(page, "Bill")
+        expect(page.locator("#refusal")).to_contain_text("Not saved")
+        page.reload()
+        expect(page.locator("#doing")).to_contain_text("can't be reached")
+    press(page, "Beak")
+    expect(page.locator("#definition")).to_have_value("Seen from the side")
+
+    twin = page.context.new_page()
+    twin.goto(page.url)
+    twin.locator("#definition").fill("Seen from above")
+    press(twin, "Save")
+    until(twin, lambda: stored(project)["beak"][0] == "Seen from above")
+    press(page, "Save")  # it would replace a definition that this tab has not shown
+    expect(page.locator("#refusal")).to_contain_text("Seen from above")
+    assert stored(project)["beak"][0] == "Seen from above"
+    press(page, "Save")
+    expect(twin.locator("#definition")).to_have_value("Seen from the side")
 
 
 def test_questions_are_explained_edited_and_lent_to_another_project(visit, new_project):

@@ -14,6 +14,7 @@ from tests.app.steps import (
     export,
     filter_by,
     go_to,
+    press_keys,
     review_of,
     until,
 )
@@ -194,3 +195,31 @@ def test_many_files_arrive_whatever_is_done_meanwhile(visit, new_project, tmp_pa
     expect(page.get_by_text("Added 300; 0 already there; 0 skipped.")).to_be_attached()
     expect(page.get_by_role("dialog", name="Export")).to_be_visible()
     assert project.labels()["image"].tolist() == [path.name for path in paths]
+
+
+def test_cards_are_reached_selected_enlarged_and_opened_by_keys(visit, study):
+    page = visit(study, "queue")
+    expect(page.locator(".card img")).to_have_count(24)
+    tops = page.locator(".card").evaluate_all("all => all.map(card => card.offsetTop)")
+    press_keys(page, "ArrowRight", "ArrowDown")
+    expect(page.locator(".tile").nth(tops.count(tops[0]))).to_be_focused()
+    press_keys(page, "Shift+ArrowRight", "Space")
+    expect(page.get_by_role("dialog").locator("img")).to_be_visible()
+    page.keyboard.press("Space")
+    expect(page.locator("#selected")).to_have_text("2 selected")
+    page.locator("#bulk-relabel").click()
+    page.get_by_label("Question").select_option("crest")
+    page.get_by_label("Value", exact=True).select_option("yes")
+    page.get_by_role("button", name="Relabel", exact=True).click()
+    expect(page.locator("#news")).to_contain_text("Relabelled 2 cases.")
+    page.locator("#by-name").press_sequentially("uo?")
+    expect(page.get_by_text("No case matches")).to_be_visible()
+    assert study.labels()["crest"].count() == 2
+    page.get_by_role("button", name="Show all cases").click()
+    page.keyboard.press("u")
+    expect(page.locator("#news")).to_contain_text("Undone on 2 cases.")
+    assert study.labels()["crest"].count() == 0
+    expect_cards(page, 24)
+    name = page.locator(".card .name").first.inner_text()
+    press_keys(page, "ArrowRight", "o")
+    expect_case(page, name)

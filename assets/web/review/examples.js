@@ -6,7 +6,7 @@ import { button, setText } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
 
 export class Examples {
-  /** @type {{ name: string, thumbnail: string, correction: { concept: string, predicted: string, value: string } | null }[]} */
+  /** @type {import("../types.js").ExampleCard[]} */
   #examples = [];
   /** The project and the model that they were fetched for. */
   loadedFor = "";

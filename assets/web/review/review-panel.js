@@ -25,7 +25,7 @@ import { briefing } from "./study.js";
 import { Updates } from "./updates.js";
 import { WhyThisClass } from "./why.js";
 
-/** @import { NothingToRead, Schema, View } from "../types.js" */
+/** @import { NothingToRead, Schema, View, Viewer } from "../types.js" */
 /** @import { Alert } from "./alerts.js" */
 
 /**
@@ -93,7 +93,7 @@ export class Panel {
     if (this.live) showGuide(this.root, this.live.project, { name: question, edition });
   }
 
-  /** Who is looking, as the routes take it. */
+  /** @returns {Viewer} */
   asking() {
     const solver = this.$.input("gradient").checked ? "gradient" : null;
     return {
@@ -113,11 +113,12 @@ export class Panel {
 
   /** The actions that the server has not confirmed, as the list of concepts reads them. */
   get pending() {
-    return this.actions.unconfirmed.map(({ kind, question, value }) => ({
-      action: kind === "answer" && value === null ? "cant_tell" : kind,
-      concept: question,
-      value,
-    }));
+    return this.actions.unconfirmed.map((action) => {
+      if (action.kind === "release") return { action: action.kind, concept: action.question };
+      if (action.kind !== "answer") return { action: action.kind };
+      const { question: concept, value } = action;
+      return { action: value === null ? "cant_tell" : "answer", concept, value };
+    });
   }
 
   /**
@@ -139,12 +140,14 @@ export class Panel {
 
   /** @param {"json" | "pdf" | "png"} kind */
   async #download(kind) {
+    const atCase = this.atCase();
+    if (!atCase) return;
     const stem = this.live?.case.name
       .split("/")
       .pop()
       ?.replace(/\.\w+$/, "");
     const against = this.$.select("why-against").value || null;
-    const asked = { ...this.atCase(), kind, against, evidence: this.viewer.evidence.subject };
+    const asked = { ...atCase, kind, against, evidence: this.viewer.evidence.subject };
     const name = kind === "png" ? `${stem}, where it looked.png` : `${stem}.${kind}`;
     const { hasCome, problem } = await download("case-file", asked, name);
     if (problem) this.alerts.tell({ kind: hasCome ? "warning" : "error", text: problem });
@@ -227,7 +230,7 @@ export class Panel {
     setText($("summary"), summary || howTo(view, this.schema));
     $("summary").classList.toggle("idle", !summary);
     setText($("concepts-note"), view.conceptsNote);
-    const draft = this.actions.unconfirmed.findLast(({ kind }) => kind === "note")?.note;
+    const draft = this.actions.unconfirmed.findLast((action) => action.kind === "note")?.note;
     this.note.update(view, isNewCase, draft);
     this.status.update(view);
   }
