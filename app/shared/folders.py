@@ -18,7 +18,7 @@ def _subfolders(parent: Path) -> list[Path]:
     return [path for path in sorted(parent.glob("[!.]*/")) if path.is_dir() and _inside(path)]
 
 
-def folders() -> list[Path]:
+def _folders() -> list[Path]:
     """The folders under ECBM_DATA. Where there are too many, those nearest the top."""
     found: list[Path] = []
     level = [data_home()]
@@ -32,8 +32,5 @@ def folders() -> list[Path]:
 
 def offered() -> list[str]:
     """Return the folders' names. The data folder itself, ".", is one if a table lies in it."""
-    return ["."] * bool(tables_in(data_home())) + [label(folder) for folder in folders()]
-
-
-def label(path: Path) -> str:
-    return path.relative_to(data_home()).as_posix()
+    names = [folder.relative_to(data_home()).as_posix() for folder in _folders()]
+    return [".", *names] if tables_in(data_home()) else names

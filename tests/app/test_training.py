@@ -1,5 +1,6 @@
 """From a table to a model that helps in a project."""
 
+import re
 import shutil
 
 import pytest
@@ -7,7 +8,8 @@ from playwright.sync_api import expect
 
 import ecbm_core
 from ecbm_core import Project
-from tests.app.steps import bird, choose, download, go_to, open_upload, visit_every_page
+from ecbm_core.store.home import Store
+from tests.app.steps import bird, choose, download, go_to, idle, open_upload, visit_every_page
 from tests.support.browser import settle, upload
 
 
@@ -84,3 +86,14 @@ def test_the_papers_model_works_on_every_page(new_page, server, ecbm, birds):
     page.locator("#why-toggle").click()
     expect(page.locator("#why")).to_contain_text("All together")
     visit_every_page(page, server.url, "model=paper")
+
+
+def test_a_studys_reader_can_neither_train_nor_see_a_table(visit, new_project):
+    project = new_project(1)
+    with Store() as store:
+        store.get(project.name).study.change(mode="blind", readers=("ann",), owners=("olga",))
+    for path in ("train", "data"):
+        page = visit(project, path)
+        expect(page.get_by_text("open only to owners")).to_be_visible()
+        idle(page)
+        expect(page.get_by_text(re.compile("A model is trained|Drop images"))).to_have_count(0)

@@ -24,14 +24,11 @@ _MOST_OPTIONS = 1000  # in each value's list
 def show(draft: ChoicesDraft, shown: Understanding, name: str) -> None:
     role = shown.roles.role_of(name)
     meant = shown.sheet.columns[name]
-    written = shown.prepared.written.columns.get(name)
+    written = shown.prepared.written.columns[name]
     key = f"{draft.key} {name}"
     separator = cells.separator_of(meant) if role == "concept" else None
     if role == "concept":
         _name_and_separator(draft, name, meant, separator, key)
-    if written is None:
-        st.caption("Its values come from the table of concepts per class.")
-        return
     counts = _counts(written, separator)
     readings = {value: _reading(value, written, meant, role) for value, _ in counts.most_common()}
     values = list(readings)

@@ -66,7 +66,7 @@ def project_dataset(project: ProjectStore, selection: Selection | None = None) -
         if (labels[review.row] != listed[review.row]).any():
             crops[review.row].add(review.crop or cases[review.row].box)
     labelled = np.flatnonzero((labels != UNKNOWN).any(1))
-    rows = [row for row in labelled if len(crops[row]) <= 1]
+    rows = [row for row in labelled.tolist() if len(crops[row]) <= 1]
     if len(rows) < _FEWEST:
         kinds = ["a label from a table"] * selection.table
         kinds += ["an answer that nobody disputes"] * selection.answers

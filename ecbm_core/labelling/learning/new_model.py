@@ -28,7 +28,7 @@ def training_data(project: ProjectStore, selection: Selection) -> Dataset:
     if not selection.table:
         return data
     choices = tables.saved_choices(project).but(regions=selection.regions)
-    roles = {name: each.role or "ignored" for name, each in choices.columns.items()}
+    roles = {name: str(each.role) for name, each in choices.columns.items()}
     return replace(data, choices=choices, columns=roles, credit=origin.credit)
 
 
