@@ -152,7 +152,7 @@ def progress(body: InProject) -> LabellingProgress:
     line = f"{counted(accuracy.answers, 'answer')} · {_share_right(accuracy, target)}"
     return {
         "questions": _described(Predictions(project).questions),
-        "right": line if accuracy.labels else "",
+        "right": line if accuracy.labels and accuracy.answers else "",
         "isReached": bool(accuracy.is_measured and accuracy.low >= target),
         "sentence": learning.sentence,
         "advice": service.background.watch(project.id).learning_problem or learning.advice,

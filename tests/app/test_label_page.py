@@ -151,7 +151,6 @@ def test_one_image_at_a_time_by_keys_and_mouse_through_an_outage(visit, new_proj
         expect(page.locator("dialog[open]")).to_have_count(0)
     expect(page.locator(".asked.active h3")).to_have_text(MARKUP)
     assert answers_in(project) == 0
-    check(page, ".st-key-label")
 
     press_keys(page, "1", "u", "2")
     page.get_by_role("button", name="long").dblclick(delay=30)  # must not reach the next image
@@ -196,7 +195,6 @@ def test_a_grid_by_mouse_and_typing_while_another_tab_answers_too(visit, new_pro
     tiles.nth(3).click()
     press_keys(page, "3", "Backspace", "4")
     expect(tiles).to_have_text(["✓ umber", "✓ shade b", "left out", "✓ shade d"])
-    check(page, ".st-key-label")
 
     twin = page.context.new_page()
     twin.goto(page.url)
@@ -212,9 +210,17 @@ def test_a_grid_by_mouse_and_typing_while_another_tab_answers_too(visit, new_pro
     assert [review_of(project, case).values.get("hue") for case in cases] == [
         "umber", "shade b", None, "shade d",
     ]  # fmt: skip
-    expect(page.locator("#empty-title")).to_have_text("Only what you left out remains")
+    expect(tiles).to_have_text(["no answer yet"])  # left out, and nothing else is open
     page.locator("#back").dblclick(delay=30)
     until(page, lambda: answers_in(project) == 1)
     assert review_of(project, tail_case).values == {"tail": "long"}
+
     page.set_viewport_size({"width": 390, "height": 768})
+    tiles.nth(2).click()
+    page.get_by_role("button", name="shade a").click()
     check(page, ".st-key-label")
+    tiles.nth(3).click()
+    ready(page, "grid")
+    page.locator("#confirm").click()
+    expect(page.locator("#empty-title")).to_have_text("Nothing is open for this question")
+    assert project.labels()["hue"].count() == 4

@@ -86,7 +86,7 @@ def test_edits_outlast_haste_an_outage_and_somebody_elses_edits(visit, new_proje
     page.get_by_role("button", name="Retire: cone").dblclick(delay=60)
     expect(page.get_by_text("cone (retired)")).to_be_visible()
     assert stored(project) == {
-        "beak": ["", "hook", "needle", "<img src=x>"],
+        "beak": ["", "cone", "hook", "needle", "<img src=x>"],
         "bill": ["", "short", "long"],
     }
     check(page, ".st-key-questions")

@@ -14,6 +14,7 @@ from tests.app.steps import (
     export,
     filter_by,
     go_to,
+    outage,
     press_keys,
     review_of,
     until,
@@ -114,7 +115,10 @@ def test_filters_count_outlast_a_reload_and_reach_the_export(visit, study):
 
 def test_opening_a_card_keeps_the_page(visit, study):
     page = visit(study, "queue")
-    page.get_by_label("Next page").click()
+    expect_cards(page, 24)
+    with outage(page):
+        page.get_by_label("Next page").click()
+        expect(page.locator("#doing")).to_contain_text("can't be reached")
     for come_back in (page.go_back, lambda: go_to(page, "Cases")):
         page.locator(".open", has_text="scan0029.png").click()
         expect_case(page, "scan0029.png")

@@ -70,8 +70,9 @@ export class CountPage {
     const count = await call("count", asking).catch(asServerError);
     this.#isLoading = false;
     if (turn !== this.#turn) return;
-    if (count instanceof Error) this.changes.tell(count.message);
-    else if (this.groups.follow(count)) this.#draw(count);
+    if (count instanceof Error) {
+      if (count.isFinal) this.changes.tell(count.message); // the bar tells of an outage
+    } else if (this.groups.follow(count)) this.#draw(count);
   }
 
   /** @param {Count} count */

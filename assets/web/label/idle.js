@@ -1,7 +1,6 @@
 // What the Label page says when it has nothing to ask, and the way on from there.
 
 import { pageWanted } from "../shared/connection.js";
-import { counted } from "../shared/parts.js";
 import { nameNeeded } from "../shared/reviewer.js";
 
 /** @import { Labelling } from "./label.js" */
@@ -42,13 +41,7 @@ export function noticeFor(labelling, kind) {
  * @returns {Notice}
  */
 function nothingLeft(labelling, kind) {
-  const { picked, leftOut } = labelling.kept;
-  if (leftOut.length) {
-    const text = `Nothing else is open for you. You left out ${counted(leftOut.length, "image")}.`;
-    const again = () => labelling.bringBackLeftOut();
-    return { title: "Only what you left out remains", text, button: ["Ask me those again", again] };
-  }
-  if (picked !== null) {
+  if (labelling.kept.picked !== null) {
     const text = "Each image has an answer to it, or is with someone else just now.";
     const free = () => labelling.pick(null);
     return {

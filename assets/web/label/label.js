@@ -325,6 +325,8 @@ export class Labelling {
   #takeBack(screen) {
     for (const { key, cases } of screen.sent) this.send({ kind: "undo", cases, undoes: key });
     screen.sent = [];
+    // A later grid may hold an image that was left out here. The server sends what is still open.
+    this.#ahead = this.#ahead.filter((next) => next.kind !== "grid" || next.fixes.length);
     const cases = new Set(screen.asks.map(({ ref }) => ref.number));
     this.kept.leftOut = this.kept.leftOut.filter(
       ([number, question]) => question !== screen.question.id || !cases.has(number),
@@ -344,11 +346,6 @@ export class Labelling {
     for (const number of cases) leftOut.push([number, question]);
     this.kept.leftOut = leftOut;
     this.#toGiveBack.push({ project, reviewer, cases });
-  }
-
-  bringBackLeftOut() {
-    this.kept.leftOut = [];
-    this.#askForRound();
   }
 
   /** @param {number | null} question its id; null leaves it to the model */

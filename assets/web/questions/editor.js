@@ -3,6 +3,7 @@ import { element, holding } from "../dom.js";
 import { examplePicture } from "../shared/guide.js";
 import { asked, button, needsDrawing, setText } from "../shared/parts.js";
 import { call, sendFile } from "../shared/server.js";
+import { recall, remember } from "../shared/tab.js";
 
 /** @import { Edit, EditedQuestion, Named } from "../types.js" */
 /** @typedef {{ question: string, value?: string, edition: number }} Subject */
@@ -53,9 +54,9 @@ export class Editor {
     return { question: this.#question.name, edition: this.owner.list.edition };
   }
 
-  /** What was about another project. */
-  forget() {
-    this.#typed.clear();
+  /** With the definitions that were typed for this project before a reload, and not saved. */
+  restore() {
+    this.#typed = new Map(recall(`definitions.${this.owner.project}`, []));
   }
 
   /**
@@ -197,6 +198,7 @@ export class Editor {
 
   #drawDefinition() {
     const { $ } = this.owner;
+    remember(`definitions.${this.owner.project}`, [...this.#typed]);
     const typed = this.#typed.get(this.#question.id);
     const text = typed?.text ?? this.#question.definition;
     if ($.input("definition").value !== text) $.input("definition").value = text;

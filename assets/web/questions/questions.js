@@ -44,7 +44,7 @@ export class QuestionsPage {
     Object.assign(this, { project: page.project, list: NOT_LOADED });
     this.chosen = recall(`question.${this.project}`, 0);
     for (const id of ["editor", "saved"]) this.$(id).hidden = true;
-    this.editor.forget();
+    this.editor.restore();
     this.adding.restore();
     await this.#fetch();
   }
@@ -74,8 +74,8 @@ export class QuestionsPage {
     const saved = this.#lastChange.then(async () => {
       const list = await send().catch(asServerError);
       if (list instanceof Error) {
-        setText(this.$("refusal"), `Not saved. ${list.message}`);
         await this.#fetch();
+        setText(this.$("refusal"), `Not saved. ${list.message}`);
       } else if (project === this.project) this.#take(list);
       return !(list instanceof Error);
     });

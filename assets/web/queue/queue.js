@@ -27,6 +27,7 @@ export class Queue {
   schema = { key: "", edition: 0, classes: [], classQuestion: null, concepts: [] };
   project = 0;
   #turn = 0;
+  #wasUnreachable = false;
 
   /** @param {HTMLElement} root */
   constructor(root) {
@@ -50,7 +51,8 @@ export class Queue {
     outbox.answered.listen(root, () => outbox.items.length || this.load());
     nameChanged.listen(root, () => this.load());
     heard.listen(root, (state) => {
-      if (state.revision !== this.listing?.revision || state.waiting) this.load();
+      const isStale = this.#wasUnreachable || state.revision !== this.listing?.revision;
+      if (isStale || state.waiting) this.load();
     });
   }
 
@@ -97,8 +99,9 @@ export class Queue {
     const asking = { ...this.#asking, schema_key: this.schema.key, page: this.#page };
     const listing = await call("cards", asking).catch(asServerError);
     if (turn !== this.#turn) return;
+    this.#wasUnreachable = listing instanceof Error && !listing.isFinal;
     if (listing instanceof Error) {
-      this.changes.tell(listing.message);
+      if (listing.isFinal) this.changes.tell(listing.message); // the bar tells of an outage
     } else if (!listing.cards.length && this.#page > 0) {
       const last = Math.ceil(listing.matching / listing.pageSize) - 1;
       return this.#turnTo(Math.min(last, this.#page - 1));
