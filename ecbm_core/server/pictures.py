@@ -15,7 +15,7 @@ from ecbm_core.errors import DataError, ImageError, MissingError
 from ecbm_core.images import masks
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.cutout import cut_out
-from ecbm_core.images.encode import to_jpeg, to_png
+from ecbm_core.images.encode import jpeg_url, to_jpeg, to_png
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.schema import Spec
@@ -76,16 +76,22 @@ class FormDataResponse(Response):
 @for_readers
 def pictures(body: PicturesRequest, request: Request) -> FormDataResponse:
     """Send one part for each picture, in order. A part's name is an HTTP status: with 200 it is a
-    file, and otherwise a text that says why there is none."""
+    file or a data URL, and otherwise a text that says why there is none."""
     project, person = service.project(body.project), person_at(request).name
     reader = project.spelling(person) if project.study.design().blinds(person) else None
     if reader is not None and any(each.kind in ("tile", "region") for each in body.wanted):
         raise DataError(CLOSED_TO_READERS)
+    cards = [
+        each.case for each in body.wanted if isinstance(each, CasePicture) and each.kind == "card"
+    ]
+    crops = _crops(project, cards) if cards and reader is None else {}
     boundary, parts = secrets.token_hex(16), []
     for wanted in body.wanted:
         try:
-            content = _picture(project, wanted, reader)
+            content = _picture(project, wanted, reader, crops)
             about = f'name="200"; filename="picture"\r\nContent-Type: {picture_type(content)}'
+            if wanted.kind in ("card", "tile"):  # a browser draws many of these sooner as text
+                content, about = jpeg_url(content).encode(), 'name="200"'
         except (ImageError, MissingError) as error:
             content, about = str(error).encode(), f'name="{status_of(error, if_missing=410)}"'
         head = f"--{boundary}\r\nContent-Disposition: form-data; {about}\r\n\r\n"
@@ -96,7 +102,15 @@ def pictures(body: PicturesRequest, request: Request) -> FormDataResponse:
     )
 
 
-def _picture(project: ProjectStore, wanted: WantedPicture, reader: str | None) -> bytes:
+def _crops(project: ProjectStore, cases: list[int]) -> dict[int, Box]:
+    """Return, by case, the latest crop that a reviewer made."""
+    said = Predictions(project).statements([case.number for case in project.cases.among(cases)])
+    return {int(said.numbers[row]): crop for row, crop in said.crops.items()}
+
+
+def _picture(
+    project: ProjectStore, wanted: WantedPicture, reader: str | None, crops: dict[int, Box]
+) -> bytes:
     """Return a JPEG or a PNG. `reader` is the name of who asks, if a study blinds them."""
     if isinstance(wanted, WholeImage):
         return _whole_image(project, wanted)
@@ -113,8 +127,7 @@ def _picture(project: ProjectStore, wanted: WantedPicture, reader: str | None) -
         return _region(project, case, size, wanted.side)
     if wanted.kind == "tile":
         return project.pictures.thumbnail(case.image, _square(project, case, size))
-    crops = Predictions(project).statements([case.number]).crops if reader is None else {}
-    return project.pictures.thumbnail(case.image, crops.get(0, case.box))
+    return project.pictures.thumbnail(case.image, crops.get(case.number, case.box))
 
 
 def _whole_image(project: ProjectStore, wanted: WholeImage) -> bytes:

@@ -1,5 +1,7 @@
 """The one route that gives the pages their pictures."""
 
+from base64 import b64decode
+
 from ecbm_core import Project
 from ecbm_core.images.decode import open_image
 from ecbm_core.server.service import service
@@ -34,8 +36,10 @@ def test_a_damaged_picture_costs_only_its_own_part_of_the_reply(tab, project):
 
 def test_a_card_shows_the_reviewers_crop_and_a_region_has_the_size_asked_for(tab):
     assert tab.act("crop", box=[0, 0, 40, 20])["outcome"] == "saved"
-    parts = tab.pictures({"kind": "card", "case": 1}, {"kind": "region", "case": 2, "side": 64})
-    assert [open_image(content).size for _, content in parts] == [(40, 20), (64, 64)]
+    wanted = {"kind": "region", "case": 2, "side": 64}, {"kind": "card", "case": 1}
+    (_, region), (_, card) = tab.pictures(*wanted)
+    assert open_image(region).size == (64, 64)
+    assert open_image(b64decode(card.removeprefix(b"data:image/jpeg;base64,"))).size == (40, 20)
 
 
 def test_a_values_example_is_given_until_it_is_removed(tab, project):

@@ -1,4 +1,4 @@
-// Every page's pictures: one loader and one cache. A picture is decoded before it is shown, so that
+// Every page's pictures: one loader and one cache. A large one is decoded before it is shown, so that
 // a case never appears beside another case's picture.
 import { element } from "../dom.js";
 import { asServerError, fetchParts, page, ServerError } from "./server.js";
@@ -8,7 +8,7 @@ import { asServerError, fetchParts, page, ServerError } from "./server.js";
  * `box` is not sent; when it changes, the picture is fetched again.
  * @typedef {PicturesRequest["wanted"][number] & { box?: unknown }} Wanted
  */
-/** @typedef {{ project: number, wanted: Wanted, settle(file: Promise<Blob>): void }} Asked */
+/** @typedef {{ project: number, wanted: Wanted, settle(file: Promise<Blob | string>): void }} Asked */
 
 const CACHE_BYTES = 48_000_000;
 const SMALLEST = 20_000; // bytes that a picture counts for, which limits their number
@@ -30,7 +30,7 @@ function request(project, all) {
   const parts = fetchParts("pictures", { project, wanted: all.map(({ box, ...sent }) => sent) });
   return all.map(async (_, i) => {
     const [status, content] = (await parts)[i];
-    if (typeof content === "string") throw new ServerError(content, Number(status));
+    if (status !== "200") throw new ServerError(String(content), Number(status));
     return content;
   });
 }
@@ -54,7 +54,7 @@ async function fetchWaiting() {
  * Small pictures share requests. A large one has its own, so that it waits for no other.
  * @param {number} project
  * @param {Wanted} wanted
- * @returns {Promise<Blob>}
+ * @returns {Promise<Blob | string>}
  */
 function fetchPicture(project, wanted) {
   if (wanted.kind === "image" || wanted.kind === "region") return request(project, [wanted])[0];
@@ -66,13 +66,14 @@ function fetchPicture(project, wanted) {
 
 /**
  * @param {Blob} content
- * @returns {Promise<string>} a URL, to be revoked
+ * @returns {Promise<string>} a URL, to be revoked; empty if the browser can't read the file
  */
 export async function decoded(content) {
   const image = new Image();
   image.src = URL.createObjectURL(content);
   await image.decode().catch(() => {}); // it can refuse a large image that it will draw all the same
-  return image.src;
+  if (!image.naturalWidth) URL.revokeObjectURL(image.src);
+  return image.naturalWidth ? image.src : "";
 }
 
 /**
@@ -99,19 +100,24 @@ export function loadPicture(wanted, project = page.project, atHand = undefined) 
       if (!bytes) continue; // it is still on its way
       cache.delete(oldest);
       cachedBytes -= bytes;
-      url.then(URL.revokeObjectURL);
+      url.then(URL.revokeObjectURL, () => {});
     }
   };
   const load = async () => {
     const file = await fetchPicture(project, wanted);
-    count(file.size);
-    return decoded(file);
+    count(typeof file === "string" ? file.length : file.size);
+    const url = typeof file === "string" ? file : await decoded(file);
+    if (!url) throw new ServerError("This image can't be shown.", 422);
+    return url;
   };
   /** @type {{ url: Promise<string>, bytes: number }} */
   const entry = { url: atHand ?? load(), bytes: 0 };
   cache.set(key, entry);
   if (atHand) count(CACHE_BYTES / 12); // the most that the server sends as it is stored
-  entry.url.catch(() => cache.delete(key));
+  entry.url.catch(() => {
+    cache.delete(key);
+    cachedBytes -= entry.bytes;
+  });
   return entry.url;
 }
 
