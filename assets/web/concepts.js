@@ -76,7 +76,7 @@ export class ConceptList {
       row.title = element("button", "label explained", "", { tabindex: -1, title: concept.definition || "Show examples" });
       row.title.onclick = () => this.panel.explain(concept.name);
     }
-    row.state = element("div", "state clip");
+    row.state = element("div", "state");
     row.caution = element("div", "caution");
     row.buttons = concept.values.map((value, v) => {
       const button = element("button", "value", "", { tabindex: -1, "data-value": value });
@@ -248,7 +248,7 @@ export class ConceptList {
     row.node.classList.toggle("ask", ask);
     row.node.classList.toggle("look", look);
     row.node.classList.toggle("differs", advises && shown !== was);
-    setText(row.state, (row.state.title = remark));
+    setText(row.state, remark);
     setText(row.caution, caution);
     setPressed(row.unsure, cantTell);
     row.buttons.forEach((button, v) => {

@@ -50,7 +50,7 @@ def test_every_line_is_in_sight_and_one_click_shows_what_moved(visit, project):
         [f"Group {group}" for group in sorted(moved)]
     )
     assert chips.evaluate_all(_PLACES) == places
-    check(page, ".st-key-panel")
+    check(page)
     page.locator(f'[data-concept="{name}"]').click()
     settle(page)
     assert name not in review_of(project, 1).values

@@ -45,6 +45,9 @@ def test_no_word_is_broken_and_the_reasons_are_whole(visit, new_project, home, w
     press(page, "flag")
     expect(page.locator("#why-toggle")).to_be_in_viewport(ratio=1)
     assert page.locator(".value .text, .label, #verdict").evaluate_all(_BROKEN_WORDS) == []
+    cut_off = "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.textContent)"
+    assert page.locator(".state, #status, #summary").evaluate_all(cut_off) == []
+    expect(page.locator("#verdict")).to_be_in_viewport(ratio=1)
     press(page, "why-toggle")
     expect(page.locator("#why")).to_contain_text("All together")
     for part in page.locator("#why > *").all():

@@ -219,7 +219,8 @@ export class Panel {
     if (isNewCase || !view.saved) this.examples.draw(); // first, as the rest takes the room left
     if (isNewCase || hasNewSchema) this.instead.withdraw();
     else this.instead.draw();
-    this.list.update(view, view.before, isNewCase || Boolean(hasNewSchema));
+    const keepInPlace = isNewCase || hasNewSchema ? null : this.#holdActiveRow();
+    this.list.update(view, view.before, !keepInPlace);
     this.classCard.update(view);
     this.viewer.update(view, view.case.missing ? null : this.picture, isNewCase);
     this.why.update();
@@ -233,6 +234,22 @@ export class Panel {
     const draft = this.actions.unconfirmed.findLast((action) => action.kind === "note")?.note;
     this.note.update(view, isNewCase, draft);
     this.status.update(view);
+    keepInPlace?.();
+  }
+
+  /**
+   * A long remark makes its row taller, and the row that was clicked must stay under the pointer.
+   * Returns what scrolls it back to where it is now.
+   */
+  #holdActiveRow() {
+    const list = this.$("concepts");
+    const row = list.querySelector(".row.active:not(.checklist)");
+    const top = () => row?.getBoundingClientRect().top ?? 0;
+    const before = top();
+    return () => {
+      const shift = top() - before;
+      if (shift) list.scrollTop += shift;
+    };
   }
 
   /**
