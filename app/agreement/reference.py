@@ -13,7 +13,9 @@ def show(current: Current, study: StudyReport) -> None:
         found = study.accuracy
     blocks.show(study.accuracy_section())
     if found is None:
-        st.caption("Under Project > Images and tables, add a table that gives each image's true class.")
+        st.caption(
+            "Under Project > Images and tables, add a table that gives each image's true class."
+        )
         return
     single = [each.arm for each in (*found.readers, *found.model) if len(each.arm.classes) == 1]
     if not single:

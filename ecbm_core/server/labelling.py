@@ -77,7 +77,7 @@ def next_round(body: RoundWanted, request: Request) -> RoundView:
     with service.background.held_back():
         project = service.project(body.project)
         predictions = Predictions(project)
-        questions, reviewer = predictions.questions, body.as_known(request).reviewer
+        questions, reviewer = predictions.questions, body.as_known(request, project).reviewer
         asks: list[RoundAsk] = []
         kind: _Kind
         if not questions:
@@ -117,7 +117,7 @@ class GivingBack(Viewer):
 @router.post("/give-back")
 def give_back(body: GivingBack, request: Request) -> None:
     project = service.project(body.project)
-    asking.give_back(project, reviewer_name(body.as_known(request).reviewer), body.cases)
+    asking.give_back(project, reviewer_name(body.as_known(request, project).reviewer), body.cases)
 
 
 def _share_right(accuracy: Accuracy, target: float) -> str:

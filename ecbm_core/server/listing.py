@@ -92,7 +92,7 @@ def cards(body: CardsWanted, request: Request) -> Listing:
         predictions = Predictions(project)
         revision = project.record().revision  # read first, so that no later change is missed
         schema = schema_for(predictions.questions, body.schema_key)
-        reader = blind_reader(project, body.as_known(request))
+        reader = blind_reader(project, body.as_known(request, project))
         listed = reader.listing(body.page, _PAGE_SIZE) if reader else _listing(predictions, body)
     return {**listed, "revision": revision, "schema": schema, "pageSize": _PAGE_SIZE}
 

@@ -29,8 +29,8 @@ router = PageRouter()
 
 
 def _reading(body: AtCase, request: Request) -> Reading:
-    predictions = Predictions(service.project(body.project))
-    return reading_of(predictions, body.case, body.as_known(request))
+    project = service.project(body.project)
+    return reading_of(Predictions(project), body.case, body.as_known(request, project))
 
 
 class WhyRequest(AtCase):

@@ -19,6 +19,7 @@ from ecbm_core.images import limits
 from ecbm_core.records.names import LONGEST_REVIEWER
 from ecbm_core.schema import Spec
 from ecbm_core.server.service import service
+from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies.owners import Person
 
 NAME_HEADER = "x-ecbm-reviewer"
@@ -52,13 +53,16 @@ class Viewer(InProject):
         """The name by which their tab knows them, which the project may spell differently."""
         return self._own_spelling or self.reviewer
 
-    def as_known(self, request: Request) -> "Viewer":
-        """Return them under the name that the project has for them. Practice belongs to the tab.
-        Everything else belongs to the login, if there is one."""
-        name = request.state.identity or self.reviewer
+    def name_at(self, request: Request) -> str:
+        """Practice belongs to the tab. Everything else belongs to the login, if there is one."""
         if service.practice.holds(self.project):
-            name = f"practice {self.tab}"
-        known = self.model_copy(update={"reviewer": service.project(self.project).spelling(name)})
+            return f"practice {self.tab}"
+        return request.state.identity or self.reviewer
+
+    def as_known(self, request: Request, project: ProjectStore) -> "Viewer":
+        """Return them under the name that their project has for them."""
+        name = self.name_at(request)
+        known = self.model_copy(update={"reviewer": project.spelling(name)})
         known._own_spelling = name
         return known
 

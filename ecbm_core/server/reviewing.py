@@ -75,7 +75,7 @@ class Acted(TypedDict):
 def act(body: Actions, request: Request) -> Acted:
     """In order. Each is `saved`, `refused` for good, or to `retry` along with those after it."""
     results = []
-    view = None
+    shown = None
     with service.background.held_back():
         for fields in body.actions:
             results.append(_attempt(fields, body.tab, request))
@@ -83,20 +83,20 @@ def act(body: Actions, request: Request) -> Acted:
                 break
         if body.then_view:
             try:
-                predictions = Predictions(service.project(body.then_view.project))
-                view = view_of(predictions, body.then_view.case, body.then_view.as_known(request))
+                shown = view(body.then_view, request)
             except Exception as error:  # the results must get through; the page asks again
                 explain(error)
-    return {"results": results, "view": view}
+    return {"results": results, "view": shown}
 
 
 def _attempt(fields: dict[str, Any], tab: str, request: Request) -> ActionResult:
     try:
         sender = {name: fields[name] for name in ("project", "reviewer") if name in fields}
         viewer = Viewer(tab=tab, **sender)
-        reviewer = reviewer_name(viewer.as_known(request).reviewer)
+        reviewer = reviewer_name(viewer.name_at(request))
         is_practice = service.practice.holds(viewer.project)
         if not is_practice and person_key(reviewer) != person_key(reviewer_name(viewer.reviewer)):
+            service.project(viewer.project)  # nobody can log in to one that is gone
             return {"outcome": "retry", "error": f"Log in as {viewer.reviewer} to save their work."}
         action = parse_action(fields | {"reviewer": reviewer})
         if action.kind == "carry_over" and request.state.identity:
@@ -141,7 +141,7 @@ def open_case(body: Opening, request: Request) -> Opened:
     with service.background.held_back():
         project = service.project(body.project)
         predictions = Predictions(project)
-        viewer = body.as_known(request)
+        viewer = body.as_known(request, project)
         if reader := blind_reader(project, viewer):
             return _open_for(reader, predictions, body, viewer)
         missing: list[CaseRecord] = []
@@ -152,7 +152,7 @@ def open_case(body: Opening, request: Request) -> Opened:
         if body.way == "example" or is_empty:
             project, number = service.practice.example(predictions.model, body.case)
             predictions = Predictions(project)
-            viewer = body.model_copy(update={"project": project.id}).as_known(request)
+            viewer = body.model_copy(update={"project": project.id}).as_known(request, project)
         view = upcoming = None
         if number is not None:
             view = view_of(predictions, number, viewer)
@@ -193,7 +193,8 @@ def _open_for(reader: Reader, predictions: Predictions, body: Opening, viewer: V
 @router.post("/first-unfinished")
 @for_readers
 def first_unfinished(body: Opening, request: Request) -> int | None:
-    project, viewer = service.project(body.project), body.as_known(request)
+    project = service.project(body.project)
+    viewer = body.as_known(request, project)
     if reader := blind_reader(project, viewer):
         return reader.following(0, unfinished=True).position
     looking = body.model_copy(update={"way": "unfinished"})
@@ -203,8 +204,8 @@ def first_unfinished(body: Opening, request: Request) -> int | None:
 @router.post("/view")
 @for_readers
 def view(body: AtCase, request: Request) -> ReviewView:
-    predictions = Predictions(service.project(body.project))
-    return view_of(predictions, body.case, body.as_known(request))
+    project = service.project(body.project)
+    return view_of(Predictions(project), body.case, body.as_known(request, project))
 
 
 def _look_for(

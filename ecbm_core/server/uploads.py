@@ -102,7 +102,7 @@ def _take(
             afterwards.add_task(_save_receipt, project, about.key, result.copy())
         case = project.cases.find(result.get("case") or 0)
         if case and about.then_view:
-            viewer = about.as_known(request)
+            viewer = about.as_known(request, project)
             result["view"] = view_of(Predictions(project), case.number, viewer)
             result["isStoredAsSent"] = bool(result["added"]) and _is_as_sent(project, case, file)
             service.move_tab(project, about.tab, viewer.reviewer, case.number)
