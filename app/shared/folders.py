@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ecbm_core.data.sources import is_known_layout, tables_in
+from ecbm_core.data.sources import tables_in
 from ecbm_core.storage.paths import data_home
 
 _DEPTH = 3
@@ -18,7 +18,7 @@ def _subfolders(parent: Path) -> list[Path]:
     return [path for path in sorted(parent.glob("[!.]*/")) if path.is_dir() and _inside(path)]
 
 
-def folders() -> list[Path]:
+def _folders() -> list[Path]:
     """The folders under ECBM_DATA. Where there are too many, those nearest the top."""
     found: list[Path] = []
     level = [data_home()]
@@ -30,16 +30,7 @@ def folders() -> list[Path]:
     return sorted(found[:_MOST_FOLDERS])
 
 
-def data_sets() -> list[Path]:
-    """Known data sets' folders, and tables elsewhere."""
-    below = folders()
-    known = [folder for folder in below if is_known_layout(folder)]
-    tables = []
-    for folder in (data_home(), *below):
-        if not any(folder.is_relative_to(data_set) for data_set in known):
-            tables += [table for table in tables_in(folder) if _inside(table)]
-    return known + tables
-
-
-def label(path: Path) -> str:
-    return path.relative_to(data_home()).as_posix()
+def offered() -> list[str]:
+    """Return the folders' names. The data folder itself, ".", is one if a table lies in it."""
+    names = [folder.relative_to(data_home()).as_posix() for folder in _folders()]
+    return [".", *names] if tables_in(data_home()) else names

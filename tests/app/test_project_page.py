@@ -1,7 +1,5 @@
 """Describing, moving and deleting a project."""
 
-import re
-
 from playwright.sync_api import expect
 
 from ecbm_core import Project
@@ -24,26 +22,15 @@ def attach(page, label, name, content):
     expect(field.get_by_role("button", name=f"Remove {name}")).to_be_visible()
 
 
-def test_a_table_gives_groups_and_reference_labels(visit, new_project):
-    project = new_project(1, 2)
-    page = visit(project, "project")
-    table = "file,patient,truth,ward\nbird1.png,P1,Ash finch,east\nbird9.png,P2,Ash finch,west\n"
-    give_file(page, "A table with one row", "table.csv", table.encode())
-    expect(page.get_by_text("1 of 2 rows name an image here")).to_be_visible()
-    page.get_by_role("button", name="Apply the table").click()
-    expect(page.get_by_text(re.compile("1 rows? w(as|ere) applied"))).to_be_visible()
-    described = project.labels().loc[0, ["group", "reference", "ward"]]
-    assert described.tolist() == ["P1", "Ash finch", "east"]
-
-
 def test_a_project_is_downloaded_deleted_and_imported(visit, new_project):
     project = new_project(51, 52)
     name = project.name
     reader = visit(project, case=1)
     answer(reader, "crest", "yes")
     before = project.labels()
-    page = visit(project, "project")
+    page = visit(project, "export")
     packed = download(page, page.get_by_role("button", name="Download the whole project"))
+    go_to(page, "Project")
     page.get_by_role("button", name="Delete this project").click()
     for typed, outcome in (("wrong", "nothing was deleted"), (name, f"{name} was deleted")):
         page.get_by_label("Type its name to confirm").fill(typed)
@@ -53,8 +40,10 @@ def test_a_project_is_downloaded_deleted_and_imported(visit, new_project):
     idle(page)
     expect_no_error(page)
     choose(page, "Project", "+ New project")
-    attach(page, "A project that was downloaded", f"{name} (1).ecbm", packed)
+    attach(page, "A file from the Export page", f"{name} (1).ecbm", packed)
     page.get_by_role("button", name="Import the project").click()
+    expect(page.get_by_role("heading", name=name)).to_be_visible()
+    go_to(page, "Cases")
     expect(page.locator(".card")).to_have_count(2)
     assert Project.open(name).labels().equals(before)
     page.locator(".open", has_text="bird51.png").click()

@@ -27,6 +27,9 @@ const GOOD_NEWS_STAYS = 8000; // ms
 const BETWEEN_RERUNS = 5000; // ms
 const DISCLAIMER = "A research and annotation tool, not a medical device.";
 
+/** That page has buttons of its own for adding files, and shows a table at once. */
+const isOnDataPage = () => location.pathname.endsWith("/data");
+
 class Bar {
   /** @type {ProjectState | null} */
   state = null;
@@ -137,13 +140,18 @@ class Bar {
     if ($("doing").title !== doing) $("doing").title = doing;
     $("doing").classList.toggle("problem", Boolean(problem || unreachable));
     $("uploading").toggleAttribute("hidden", !isAddingMany && !uploader.problem);
-    $("choosing").toggleAttribute("hidden", !this.takesImages);
+    $("choosing").toggleAttribute("hidden", !this.takesImages || isOnDataPage());
     $("who").toggleAttribute("hidden", Boolean(page.identity) || !page.project);
     setText($("who"), reviewer() ? `Reviewer: ${reviewer()}` : "Give your name");
   }
 
   /** @param {import("./uploader.js").Tally} tally */
-  report({ added, known, restored, masks, found, skipped, notes }) {
+  report({ added, known, restored, masks, found, tables, skipped, notes }) {
+    const isElsewhere = tables > 0 && !isOnDataPage();
+    if (tables && !(added || known || masks || skipped.length)) {
+      if (isElsewhere) pageWanted.emit("data");
+      return;
+    }
     const counts = [
       `Added ${added.toLocaleString("en")}`,
       `${known.toLocaleString("en")} already there`,
@@ -157,18 +165,24 @@ class Bar {
     for (const earlier of this.$("messages").querySelectorAll(":not(.error).message"))
       earlier.remove();
     this.tell(details.length ? "warning" : "success", lines);
+    // After a long upload the person may be at work, so the page is not changed for them.
+    if (isElsewhere) {
+      const look = button("Look at it", () => pageWanted.emit("data"), "primary");
+      this.tell("warning", ["A table came too. It is not used until you have seen it."], look);
+    }
     ask();
   }
 
   /**
    * @param {"success" | "warning" | "error"} kind
    * @param {string[]} lines
+   * @param {HTMLElement[]} buttons
    */
-  tell(kind, lines) {
+  tell(kind, lines, ...buttons) {
     const text = holding(element("div", "grow"), ...lines.map((line) => element("p", "", line)));
     const message = element("div", `message ${kind}`);
     const close = button("Close", () => message.remove());
-    this.$("messages").append(holding(message, text, close));
+    this.$("messages").append(holding(message, text, ...buttons, close));
     if (kind === "success") setTimeout(() => message.remove(), GOOD_NEWS_STAYS);
   }
 }
