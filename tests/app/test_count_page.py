@@ -139,7 +139,7 @@ def test_keys_hasty_clicks_an_outage_and_a_second_tab_leave_the_right_record(vis
     page.get_by_role("button", name="Undo").dblclick(delay=30)
     saved(page)
     assert classes_by(project) == ["<b>finch", "<b>finch", None, None]
-    check(page, ".st-key-count")
+    check(page)
 
     twin = page.context.new_page()
     twin.goto(page.url)

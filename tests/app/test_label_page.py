@@ -177,7 +177,7 @@ def test_one_image_at_a_time_by_keys_and_mouse_through_an_outage(visit, new_proj
     assert not any(each.saw_model for each in answers.values())
 
     page.set_viewport_size({"width": 390, "height": 768})
-    check(page, ".st-key-label")
+    check(page)
 
 
 def test_a_grid_by_mouse_and_typing_while_another_tab_answers_too(visit, new_project):
@@ -218,7 +218,7 @@ def test_a_grid_by_mouse_and_typing_while_another_tab_answers_too(visit, new_pro
     page.set_viewport_size({"width": 390, "height": 768})
     tiles.nth(2).click()
     page.get_by_role("button", name="shade a").click()
-    check(page, ".st-key-label")
+    check(page)
     tiles.nth(3).click()
     ready(page, "grid")
     page.locator("#confirm").click()

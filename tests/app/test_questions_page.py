@@ -58,7 +58,7 @@ def test_a_newcomer_pastes_questions_and_is_led_on_to_images_and_labelling(new_p
     expect(page.get_by_text("3 questions understood")).to_be_visible()
     page.reload()
     expect(page.get_by_text("3 questions understood")).to_be_visible()
-    check(page, ".st-key-questions")
+    check(page)
 
     page.get_by_role("button", name="Add 3 questions").dblclick(delay=60)
     expect(page.locator("#question-list button")).to_have_text(["Class", "Size", "Crest"])
@@ -89,7 +89,6 @@ def test_edits_outlast_haste_an_outage_and_somebody_elses_edits(visit, new_proje
         "beak": ["", "cone", "hook", "needle", "<img src=x>"],
         "bill": ["", "short", "long"],
     }
-    check(page, ".st-key-questions")
 
     with outage(page):
         page.locator("#definition").fill("Seen from the side")

@@ -8,60 +8,61 @@ import { asServerError, fetchParts, page, ServerError } from "./server.js";
  * `box` is not sent; when it changes, the picture is fetched again.
  * @typedef {PicturesRequest["wanted"][number] & { box?: unknown }} Wanted
  */
-/** @typedef {{ project: number, wanted: Wanted, settle(file: Promise<Blob | string>): void }} Asked */
 
-const CACHE_BYTES = 48_000_000;
-const SMALLEST = 20_000; // bytes that a picture counts for, which limits their number
+const CACHE_SIZE = 1500;
+/** How much of the cache a picture of each kind takes. Those that take 1 share requests. */
+const WEIGHT = { image: 150, region: 25, example: 1, card: 1, tile: 1 };
 const PER_REQUEST = 24;
 const RETRY = 1500; // ms
 
-/** @type {Map<string, { url: Promise<string>, bytes: number }>} the last used comes last */
+/** @type {Map<string, { url: Promise<string>, weight: number }>} the last used comes last */
 const cache = new Map();
-let cachedBytes = 0;
-/** @type {Asked[]} small pictures that wait for a request to share */
-let waiting = [];
-let isFetching = false;
+/** @type {{ project: number, wanted: Wanted[], parts: ReturnType<typeof request> } | undefined} */
+let batch;
+/** @type {Promise<unknown>} */
+let lastBatch = Promise.resolve();
 
 /**
  * @param {number} project
  * @param {Wanted[]} all
  */
 function request(project, all) {
-  const parts = fetchParts("pictures", { project, wanted: all.map(({ box, ...sent }) => sent) });
-  return all.map(async (_, i) => {
-    const [status, content] = (await parts)[i];
-    if (status !== "200") throw new ServerError(String(content), Number(status));
-    return content;
-  });
-}
-
-async function fetchWaiting() {
-  isFetching = true;
-  await null; // so that all the pictures of one drawing share a request
-  while (waiting.length) {
-    const { project } = waiting[0];
-    const some = waiting.filter((each) => each.project === project).slice(0, PER_REQUEST);
-    waiting = waiting.filter((each) => !some.includes(each));
-    const wanted = some.map((each) => each.wanted);
-    const files = request(project, wanted);
-    for (const [i, { settle }] of some.entries()) settle(files[i]);
-    await Promise.allSettled(files);
-  }
-  isFetching = false;
+  return fetchParts("pictures", { project, wanted: all.map(({ box, ...sent }) => sent) });
 }
 
 /**
- * Small pictures share requests. A large one has its own, so that it waits for no other.
+ * Adds a small picture to the next request. These go one at a time, to leave room for clicks.
+ * @param {number} project
+ * @param {Wanted} picture
+ */
+async function inBatch(project, picture) {
+  if (batch?.project !== project || batch.wanted.length === PER_REQUEST) {
+    /** @type {Wanted[]} */
+    const wanted = [];
+    const parts = lastBatch.then(() => {
+      if (batch?.wanted === wanted) batch = undefined;
+      return request(project, wanted);
+    });
+    batch = { project, wanted, parts };
+    lastBatch = parts.catch(() => {});
+  }
+  const place = batch.wanted.push(picture) - 1;
+  return (await batch.parts)[place];
+}
+
+/**
  * @param {number} project
  * @param {Wanted} wanted
- * @returns {Promise<Blob | string>}
  */
-function fetchPicture(project, wanted) {
-  if (wanted.kind === "image" || wanted.kind === "region") return request(project, [wanted])[0];
-  return new Promise((settle) => {
-    waiting.push({ project, wanted, settle });
-    if (!isFetching) fetchWaiting();
-  });
+async function fetchPicture(project, wanted) {
+  const [status, content] =
+    WEIGHT[wanted.kind] > 1
+      ? (await request(project, [wanted]))[0]
+      : await inBatch(project, wanted);
+  if (status !== "200") throw new ServerError(String(content), Number(status));
+  const url = typeof content === "string" ? content : await decoded(content);
+  if (!url) throw new ServerError("This image can't be shown.", 422);
+  return url;
 }
 
 /**
@@ -84,41 +85,19 @@ export async function decoded(content) {
  */
 export function loadPicture(wanted, project = page.project, atHand = undefined) {
   const key = JSON.stringify([project, wanted]);
-  const known = cache.get(key);
+  const url = atHand ?? cache.get(key)?.url ?? fetchPicture(project, wanted);
   cache.delete(key);
-  if (known) {
-    cache.set(key, known);
-    atHand?.then(URL.revokeObjectURL);
-    return known.url;
+  cache.set(key, { url, weight: WEIGHT[wanted.kind] });
+  url.catch(() => cache.delete(key));
+  let size = 0;
+  for (const { weight } of cache.values()) size += weight;
+  for (const [oldest, entry] of cache) {
+    if (size <= CACHE_SIZE) break;
+    size -= entry.weight;
+    cache.delete(oldest);
+    entry.url.then(URL.revokeObjectURL, () => {});
   }
-  /** @param {number} bytes */
-  const count = (bytes) => {
-    entry.bytes = Math.max(bytes, SMALLEST);
-    cachedBytes += entry.bytes;
-    for (const [oldest, { url, bytes }] of cache) {
-      if (cachedBytes <= CACHE_BYTES || oldest === key) break;
-      if (!bytes) continue; // it is still on its way
-      cache.delete(oldest);
-      cachedBytes -= bytes;
-      url.then(URL.revokeObjectURL, () => {});
-    }
-  };
-  const load = async () => {
-    const file = await fetchPicture(project, wanted);
-    count(typeof file === "string" ? file.length : file.size);
-    const url = typeof file === "string" ? file : await decoded(file);
-    if (!url) throw new ServerError("This image can't be shown.", 422);
-    return url;
-  };
-  /** @type {{ url: Promise<string>, bytes: number }} */
-  const entry = { url: atHand ?? load(), bytes: 0 };
-  cache.set(key, entry);
-  if (atHand) count(CACHE_BYTES / 12); // the most that the server sends as it is stored
-  entry.url.catch(() => {
-    cache.delete(key);
-    cachedBytes -= entry.bytes;
-  });
-  return entry.url;
+  return url;
 }
 
 /**
