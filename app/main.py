@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 import streamlit as st
@@ -18,11 +19,18 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 from app.shared import components, login  # noqa: E402
 from app.shared.media import MediaGuard  # noqa: E402
 from app.shared.outages import without_error_dialogs  # noqa: E402
+from app.shared.sockets import reply_without_delay  # noqa: E402
 from ecbm_core.server.api import app as api  # noqa: E402
 from ecbm_core.server.guard import HostGuard  # noqa: E402
 from ecbm_core.server.routes import PREFIX, mounts  # noqa: E402
 
 _API = components.routes_base().removesuffix(f"/{PREFIX}") + api.PREFIX
+
+
+def _lifespan(app: object) -> AbstractAsyncContextManager[None]:
+    reply_without_delay()
+    return api.background_work(app)
+
 
 app = st.App(
     ROOT / "app" / "navigation.py",
@@ -35,5 +43,5 @@ app = st.App(
         Middleware(MediaGuard),
         Middleware(without_error_dialogs),
     ],
-    lifespan=api.background_work,
+    lifespan=_lifespan,
 )
