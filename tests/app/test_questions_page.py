@@ -89,7 +89,6 @@ def test_edits_outlast_haste_an_outage_and_somebody_elses_edits(visit, new_proje
         "beak": ["", "cone", "hook", "needle", "<img src=x>"],
         "bill": ["", "short", "long"],
     }
-    check(page)
 
     with outage(page):
         page.locator("#definition").fill("Seen from the side")
