@@ -8,7 +8,6 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
-PICTURES = ROOT / "docs" / "images"  # checked once benchmarks.screenshots has drawn them
 
 
 def prose(page):
@@ -26,7 +25,7 @@ def broken_links(page):
     for link in re.findall(r"\]\(([^)\s]+)\)", prose(page)):
         address = urlsplit(link)
         target = (page.parent / unquote(address.path)).resolve() if address.path else page
-        if address.scheme or (target.parent == PICTURES and not PICTURES.exists()):
+        if address.scheme:
             continue
         if not target.exists() or (address.fragment and address.fragment not in anchors(target)):
             broken.append(link)
