@@ -130,7 +130,7 @@ _ON_REVIEW: dict[str, Callable[[Page], float]] = {
     "Next": lambda page: click(page, "#next"),
 }
 _ON_QUEUE: dict[str, Callable[[Page], float]] = {
-    "Opening the Queue page": _open_queue,
+    "Opening the Cases page": _open_queue,
     "Turning its page": lambda page: click(page, "#next-page", "queue"),
     "Filtering by class": _filter("#by-class", "Ash finch"),
     "Filtering by group": _filter("#by-group", "group 7"),

@@ -45,7 +45,7 @@ def show(name: str) -> None:
                     json.dumps(choices, ensure_ascii=False, indent=2),
                     "table-choices.json",
                     key=f"choices {name}",
-                    help="How its table was read. The Train page can read another in the same way.",
+                    help="How its table was read. Load it to read another table in the same way.",
                     on_click="ignore",
                 )
         if not is_bundled:

@@ -114,7 +114,8 @@ def _thumbnail(path: Path, crop: Box | None) -> str:
 
 def _show_samples(data: Dataset) -> None:
     views = data.views
-    evenly_spaced = range(0, len(data), max(1, len(data) // _SAMPLES))
+    by_class = data.classes.argsort(kind="stable")
+    evenly_spaced = by_class[:: max(1, len(data) // _SAMPLES)].tolist()
     for column, i in zip(st.columns(_SAMPLES, gap="xsmall"), evenly_spaced, strict=False):
         try:
             column.image(_thumbnail(*views[i]))

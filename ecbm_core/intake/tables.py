@@ -108,6 +108,11 @@ def understand(
     """Work out what a table's columns are. Its class is the reference label, and its patient the
     group. `none` does without either. A column that is named after a question of the `form` is a
     concept, whatever it holds."""
+    chosen = as_saved.spelling_of(
+        options.class_column or options.choices.column_with("class") or ""
+    )
+    if chosen and is_reviewed(as_saved, chosen):  # a model's value is no reference label
+        as_saved = exports.without_model_values(as_saved)
     prepared = prepared_for(as_saved, options)
     sheet = prepared.sheet
     options = options.with_roles_chosen(sheet)

@@ -177,3 +177,12 @@ def test_the_model_knows_its_images_and_marks_them_once_it_is_used(project):
     assert not any(case.split for case in project.cases)
     Project(project).use_model("tree")
     assert [case.split for case in project.cases] == data.splits.tolist()
+
+
+def test_a_models_class_in_an_export_is_no_reference_even_if_that_column_is_chosen(project):
+    export = b"image,class,class_source,review_status\n"
+    export += (
+        b"leaf0.png,Oak,answered,open\nleaf1.png,Ash,model,open\nleaf2.png,Ash,answered,open\n"
+    )
+    apply(project, export, columns={"class": {"role": "class"}})
+    assert [leaf(project, n).reference for n in range(3)] == ["Oak", None, "Ash"]
