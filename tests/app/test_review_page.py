@@ -45,7 +45,7 @@ def neutrophil(cells):
 def test_correct_a_real_cell_and_export_each_heatmap(new_page, server, cells):
     path = neutrophil(cells)
     page = new_page(f"{server.url}/?project=blood-cells&reviewer=ann")
-    expect(page.get_by_role("button", name="Download the blood-cell examples")).to_be_visible()
+    expect(page.get_by_role("button", name="Download real cells")).to_be_visible()
     open_upload(page, path.name, path.read_bytes())
     expect(page.locator("#verdict")).to_have_text("Neutrophil")
     answer(page, "granule_colour", "red")
