@@ -234,10 +234,10 @@ def test_a_change_of_model_reaches_every_tab_and_can_be_undone(visit, new_projec
     reader = visit(project, reviewer="bob", case=1)
     answer(reader, "crest", "yes")
     first = shown_values(reader)
-    owner = visit(project, "project")
+    owner = visit(project, "models")
 
     def expect_model(name):
-        expect(owner.get_by_text(f"{name} helps in this project")).to_be_visible()
+        expect(owner.get_by_text(f"The model is {name}.")).to_be_visible()
         expect(reader.locator("#alerts")).to_contain_text(f"now uses the model “{name}”")
         expect(row(reader, "crest")).to_have_attribute("data-source", "confirmed")
         expect(reader.locator("#status")).to_contain_text("2 open")

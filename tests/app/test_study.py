@@ -244,7 +244,7 @@ def test_blind_and_then_assisted_with_a_pause_and_a_change_of_name(project, new_
     expect(page.get_by_role("button", name="Read my cases")).to_be_visible()
     page.locator("#who").click()
     give_name(page, "olga")
-    go_to(page, "Study", "Adjudicate")
+    page.goto(f"{server.url}/adjudicate")
     expect(page.get_by_text("There is no dispute")).to_be_visible()
     page.locator("#who").click()
     give_name(page, "ann")
