@@ -1,1 +1,1 @@
-"""The Models page's parts."""
+"""The Library page's parts."""

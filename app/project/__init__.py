@@ -1,1 +1,1 @@
-"""The Project page's parts."""
+"""The parts of the pages under Project."""

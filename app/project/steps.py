@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from app.shared import session, widgets
+from app.shared import menu, session, widgets
 from app.shared.session import Current
 from app.shared.text import plain
 from ecbm_core.labelling.status import status
@@ -66,6 +66,7 @@ def show(current: Current) -> None:
         steps = _steps(current)
         st.header(plain(current.name), anchor=False)
         upcoming = next(step for step in steps if not step.is_done)
+        applicable = menu.applicable_pages()
         for number, step in enumerate(steps, 1):
             with st.container(border=True, horizontal=True, vertical_alignment="center"):
                 mark = " :green[✓ done]" if step.is_done else ""
@@ -73,5 +74,7 @@ def show(current: Current) -> None:
                 st.markdown(text, width="stretch")
                 for place, (label, page) in enumerate(step.ways.items()):
                     is_next = step is upcoming and not place
+                    if page not in applicable:
+                        continue
                     if st.button(label, type="primary" if is_next else "secondary"):
                         session.go_to(page)

@@ -44,7 +44,7 @@ def _has_slides(project: ProjectStore) -> bool:
     return any(name and cases > 1 for name, cases in project.cases.groups().items())
 
 
-def _applicable() -> set[str]:
+def applicable_pages() -> set[str]:
     """Return the pages that apply to this tab's project and person."""
     with suppress(EcbmError):  # the page itself says what is wrong with the project
         current = session.current()
@@ -71,7 +71,7 @@ def _applicable() -> set[str]:
 
 def run() -> None:
     """Draw the menu, and run the page that the address names."""
-    applicable = _applicable()
+    applicable = applicable_pages()
     listed = {
         first: entry
         for entry, pages in ENTRIES.items()

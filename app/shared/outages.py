@@ -12,7 +12,7 @@ _HOST_CONFIG = {"blockErrorDialogs": True, "allowedOrigins": [], "metricsUrl": "
 
 
 def without_error_dialogs(app: ASGIApp) -> ASGIApp:
-    """Middleware."""
+    """Wrap `app`, so that Streamlit's page is told to show no error dialogs."""
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         is_asked = scope["type"] == "http" and scope["path"].endswith("/_stcore/host-config")

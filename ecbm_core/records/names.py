@@ -28,7 +28,10 @@ def free_name(wanted: str, taken: Container[str]) -> str:
 
 def person_key(name: str) -> str:
     """Return what all spellings of a person's name share, whatever their case, spacing, invisible
-    characters and Unicode form."""
+    characters and Unicode form. An email address may be a login, which carries rights, so there
+    only the case of A to Z is ignored: `groß@` and `gross@` can be two people's."""
+    if "@" in name:
+        return re.sub("[A-Z]", lambda letter: letter[0].lower(), name.strip())
     visible = "".join(each for each in name if unicodedata.category(each) != "Cf")
     folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", visible).casefold())
     return " ".join(folded.split())

@@ -1,4 +1,4 @@
-"""The routes of the Queue page: cards, counts, and exports."""
+"""The routes of the Cases page: cards, counts, and exports."""
 
 from typing import Literal
 

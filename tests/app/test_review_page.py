@@ -57,13 +57,13 @@ def test_correct_a_real_cell_and_export_each_heatmap(new_page, server, cells):
     answer(page, "granularity", "no")
     expect(row(page, "granule_colour")).to_have_attribute("data-source", "propagated")
     expect(row(page, "granule_colour")).to_contain_text("pink → nil")
-    for title, heading in [
-        ("Concepts by class",) * 2,
-        ("Within a class", "Concepts within a class"),
-        ("Between concepts",) * 2,
+    for title, text in [
+        ("Concepts by class", "Each class's top concepts"),
+        ("Within a class", "Its most typical combinations"),
+        ("Between concepts", "of all images with the row's concept"),
     ]:
         go_to(page, "Heatmaps", title)
-        expect(page.get_by_role("heading", name=heading)).to_be_visible()
+        expect(page.get_by_text(text)).to_be_attached()
         idle(page)
         image = Image.open(io.BytesIO(download(page, page.get_by_role("button", name="PNG"))))
         assert image.format == "PNG" and image.width > 2000 and np.asarray(image).std() > 20

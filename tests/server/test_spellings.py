@@ -100,3 +100,8 @@ def test_a_login_is_its_owner_and_its_reviewer_in_any_case(project):
     assert tab.act("flag", reviewer="ann@example.org")["outcome"] == "saved"
     assert tab.act("delete", 2, reviewer="ann@example.org")["outcome"] == "saved"
     assert list(said(project)) == ["Ann@Example.org"]
+
+
+def test_addresses_that_only_look_alike_are_two_people():
+    assert person_key("Jan.Gross@Example.org") == person_key("jan.gross@example.org")
+    assert person_key("jan.groß@example.org") != person_key("jan.gross@example.org")

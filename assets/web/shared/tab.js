@@ -34,7 +34,7 @@ export const TAB = recall("tab", randomText());
 remember("tab", TAB);
 
 /**
- * The Queue page's filter, which "next" follows too.
+ * The Cases page's filter, which "next" follows too.
  * @param {number} project
  * @returns {import("../types.js").Filter}
  */
