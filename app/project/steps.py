@@ -42,8 +42,10 @@ def _steps(current: Current) -> list[_Step]:
         ),
         _Step(
             "Answer them",
-            f"{counted(answered, 'case')} begun" if answered else "By yourself, or with readers.",
-            answered > 0,
+            f"{answered:,} of {counted(cases, 'case')} begun"
+            if answered
+            else "By yourself, or with readers.",
+            0 < cases <= answered,
             {"Go to the study": "study"}
             if has_study
             else {"Label the images": "label", "Set up a study": "study"},

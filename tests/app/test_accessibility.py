@@ -27,9 +27,10 @@ def check(page):
 
 @pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 1366)])
 def test_every_page(new_page, new_project, server, theme, width):
-    project = new_project(1, 2, 3)
-    for reviewer, crest in (("ann", "yes"), ("bob", "no")):
-        project.answer(1, "crest", crest, reviewer=reviewer)
+    project = new_project(*range(12))
+    for case in range(1, 13):
+        project.answer(case, "crest", "yes" if case % 2 else "no", reviewer="ann")
+    project.answer(1, "crest", "no", reviewer="bob")
     url = f"{server.url}/export?project={project.name}&reviewer=ann"
     page = new_page(url, color_scheme=theme, viewport={"width": width, "height": 768})
     page.locator("#who").wait_for()
