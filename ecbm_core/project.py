@@ -116,13 +116,7 @@ class Project:
         >>> project.model is None
         True
         """
-        from ecbm_core.labelling.learning.new_model import mark_splits
-
-        chosen = _loaded(model)
-        with self._rows.transaction():
-            models.use(self._rows, chosen)
-            if chosen:
-                mark_splits(self._rows, chosen)
+        models.use(self._rows, _loaded(model))
 
     def add(
         self,

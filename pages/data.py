@@ -3,17 +3,17 @@
 import streamlit as st
 
 from app.project import holdings, table
-from app.shared import blinding, components, folders, widgets
+from app.shared import blinding, components, folders, login, widgets
 from ecbm_core.intake import waiting_tables
 
 current = widgets.project_header(takes_images=True, needs_questions=False)
 project = current.project
-if widgets.warn_if_unsaved(current) or not blinding.is_owner(project, "add a table"):
+if widgets.warn_if_unsaved(current):
     st.stop()
 
-waiting = waiting_tables.listed(project)
+waiting = waiting_tables.listed(project) if login.person().manages(project.study.design()) else []
 components.show(current, "data", folders=folders.offered(), isCompact=bool(waiting))
 if waiting:
     table.show(project, waiting)
-else:
+elif blinding.is_owner(project, "add a table"):
     holdings.show(current)

@@ -163,7 +163,7 @@ def _show_images(current: Current, items: Sequence[Any], groups: dict[str, Array
     if not chosen:
         st.info("There are no such images.")
     elif isinstance(chosen[0], Path):
-        blinding.guard_labelled_data(blinding.running_studies())
+        blinding.guard_labelled_data()
         confusion.show_files(chosen, "Images", notes)
     else:
         confusion.show_cases(current, chosen, "Cases", notes)

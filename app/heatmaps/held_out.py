@@ -109,7 +109,7 @@ def _in_bundled_data(stored: StoredImages, progress: Progress) -> HeldOutImages 
     found = bundled_images.data_of(model, stored.reference, progress)
     if found is None:
         return None
-    blinding.guard_labelled_data(blinding.running_studies())
+    blinding.guard_labelled_data()
     data = found.in_terms_of(model.schema)
 
     def joints() -> Iterator[tuple[Array, Joint]]:

@@ -20,8 +20,8 @@ def show(current: Current) -> None:
         return
     questions = project.record().questions.asked_with(current.model)
     columns = [n for n in project.cases.column_names() if n != MASK_COLUMN]
-    concepts = [name for name in columns if name in questions]
-    others = [name for name in columns if name not in questions and not _is_listed(name, concepts)]
+    concepts = [name for name in project.cases.label_columns() if name in questions]
+    others = [name for name in columns if name not in concepts and not _is_listed(name, concepts)]
     n_references = sum(map(bool, cases.references))
     n_masks = len(project.images.pictures()) - len(images)
     lines = {

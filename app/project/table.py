@@ -55,7 +55,7 @@ def show(project: ProjectStore, waiting: Sequence[Path]) -> None:
         else:
             st.markdown(f"**{plain(table.name)}**", width="content")
         st.button("Discard", on_click=waiting_tables.discard, args=(table,))
-    draft = ChoicesDraft(table.parent.name, project.folder)
+    draft = ChoicesDraft(table)
     choices, content = draft.choices, sheets.read_bytes(table)
 
     def read() -> Sheet:

@@ -170,7 +170,7 @@ def _of_bundled_model(
         data = bundled_images.data_of(model, split, progress)
         if data is None:
             return []
-        blinding.guard_labelled_data(blinding.running_studies())
+        blinding.guard_labelled_data()
         return own_images.in_cell(model, data, question.name, cell.row, cell.column, progress)
 
 

@@ -4,7 +4,7 @@ import streamlit as st
 
 from app.shared import login, session
 from app.shared.text import plain
-from ecbm_core.errors import StorageError
+from ecbm_core.errors import DataError, StorageError
 from ecbm_core.predictions import models
 from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
@@ -34,7 +34,7 @@ def guard(project: ProjectStore) -> None:
     st.stop()
 
 
-def running_studies() -> list[ProjectStore]:
+def _running_studies() -> list[ProjectStore]:
     try:
         projects = models.readable(service.store()).values()
     except StorageError:
@@ -42,17 +42,16 @@ def running_studies() -> list[ProjectStore]:
     return [project for project in projects if project.study.design().is_running]
 
 
-def guard_labelled_data(studies: list[ProjectStore]) -> None:
+def guard_labelled_data() -> None:
     """For a page that shows the server's images with their labels, which may be a study's."""
+    studies = _running_studies()
     if studies and not login.is_known():
         st.stop()
-    name = login.person().name
-    for project in studies:
-        design = project.study.design()
-        if design.has_reader(name) and design.blinds(name):
-            closed = f"You are a reader in the study {project.name}, so this page is closed to you."
-            st.info(plain(closed), icon=":material/visibility_off:")
-            st.stop()
+    try:
+        login.person().check_reads_in_none(studies)
+    except DataError as refusal:
+        st.info(plain(str(refusal)), icon=":material/visibility_off:")
+        st.stop()
 
 
 def is_owner(project: ProjectStore, deed: str) -> bool:

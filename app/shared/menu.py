@@ -62,7 +62,6 @@ def applicable_pages() -> set[str]:
             "adjudicate": len(people) > 1,
             "agreement": people,
             "train": is_owner,
-            "data": is_owner,
             "questions": is_owner,
         }
         return {name for name in TITLES if applies.get(name, True)}

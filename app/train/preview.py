@@ -17,8 +17,8 @@ from ecbm_core.images.boxes import Box, widened
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import jpeg_url, to_jpeg
 from ecbm_core.intake import waiting_tables
-from ecbm_core.labelling.learning.dataset import Selection
-from ecbm_core.labelling.learning.new_model import training_data
+from ecbm_core.labelling.learning.dataset import Selection, project_dataset
+from ecbm_core.labelling.learning.new_model import learnable
 from ecbm_core.networks.specs import SURROUNDINGS
 from ecbm_core.schema import UNKNOWN
 from ecbm_core.store.project import ProjectStore
@@ -26,8 +26,8 @@ from ecbm_core.store.project import ProjectStore
 _SAMPLES = 6
 _SPLITS = {"train": "to learn from", "val": "to tune on", "test": "to test on"}
 _SOURCES = {
-    "The table, and people's answers where it has no label": Selection(table=True),
-    "Only the table": Selection(table=True, answers=False),
+    "The table, and people's answers where it has no label": Selection(uses_table=True),
+    "Only the table": Selection(uses_table=True, uses_answers=False),
     "Only people's answers": Selection(),
 }
 _NEEDS = (
@@ -39,7 +39,7 @@ _NEEDS = (
 def show_preview(current: Current) -> None:
     project = current.project
     try:
-        everything = _data(project, Selection(table=True), "all labels")
+        everything = _data(project, Selection(uses_table=True), "all labels")
     except DataError as error:
         if waiting_tables.listed(project):
             widgets.show_empty(f"{_NEEDS} A table is waiting to be applied.", "See it", "data")
@@ -53,7 +53,7 @@ def show_preview(current: Current) -> None:
         selection = _choose(project, everything)
     with right, widgets.explained_errors():
         st.subheader("What it would learn from", anchor=False)
-        is_all = selection == Selection(table=True)
+        is_all = selection == Selection(uses_table=True)
         _show_data(everything if is_all else _data(project, selection, "chosen labels"))
         with left:
             offer_training(project, selection)
@@ -61,7 +61,7 @@ def show_preview(current: Current) -> None:
 
 def _data(project: ProjectStore, selection: Selection, purpose: str) -> Dataset:
     key = project.id, project.record().revision, selection
-    return session.kept(purpose, key, lambda: training_data(project, selection))
+    return session.kept(purpose, key, lambda: learnable(project_dataset(project, selection)))
 
 
 def _choose(project: ProjectStore, everything: Dataset) -> Selection:
@@ -86,7 +86,8 @@ def _choose(project: ProjectStore, everything: Dataset) -> Selection:
             key=f"regions {project.id}",
             persist_state="session",
         )
-    return _SOURCES[source].model_copy(update={"left_out": tuple(left_out), "regions": regions})
+    changes = {"left_out": tuple(left_out), "uses_regions": regions}
+    return _SOURCES[source].model_copy(update=changes)
 
 
 def _show_data(data: Dataset) -> None:

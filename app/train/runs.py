@@ -12,7 +12,6 @@ from app.shared.text import plain
 from ecbm_core.model import library
 from ecbm_core.model.report import HEADLINE
 from ecbm_core.project import Project
-from ecbm_core.server.service import service
 from ecbm_core.training.jobs import Job, all_jobs
 
 _REFRESH_SECONDS = 1.5
@@ -23,9 +22,9 @@ _STAGES = {
 
 
 def show_runs(current: Current) -> None:
-    """List the runs that are no other project's. The list refreshes itself while one is going."""
-    others = {each.id for each in service.store().projects().values()} - {current.project.id}
-    jobs = [job for job in all_jobs() if job.project not in others]
+    """List this project's runs, and an earlier release's, which are no project's. The list
+    refreshes itself while one is going."""
+    jobs = [job for job in all_jobs() if job.project in (current.project.id, None)]
     were_running = any(job.status == "running" for job in jobs)
 
     @st.fragment(run_every=_REFRESH_SECONDS if were_running else None)

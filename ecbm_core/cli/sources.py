@@ -16,7 +16,6 @@ from ecbm_core.labelling.learning.dataset import (
     project_dataset,
     stored_features,
 )
-from ecbm_core.labelling.learning.new_model import training_data
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
 from ecbm_core.schema import Array
@@ -40,8 +39,8 @@ class ProjectData:
 def open_project(
     source: str, options: Options, *, required: bool = False, selection: Selection | None = None
 ) -> ProjectData | None:
-    """The answers of the project of this name. Unless one is `required`, a file or a folder of
-    that name comes first. A `selection` takes other labels, for a new model."""
+    """Return the labelled cases of the project of this name; by default, its answered ones. Unless
+    one is `required`, a file or a folder of that name comes first."""
     is_path = Path(source).expanduser().exists() or (data_home() / source).exists()
     if not required and (is_path or not home().exists()):
         return None
@@ -52,7 +51,7 @@ def open_project(
         if options != Options():
             raise DataError(f"'{source}' is a project, so leave out the options for tables.")
         model = models.current(project)
-        data = training_data(project, selection) if selection else project_dataset(project)
+        data = project_dataset(project, selection)
         features = list(stored_features(project, model.features_key)) if model else []
         return ProjectData(project.name, data, model, features)
 
@@ -69,7 +68,7 @@ def with_marks_of(model_folder: Path, data: Dataset) -> Dataset:
             return data
         name = project.name
         # An export is read from the project's own pictures, which are named by their ids.
-        mark_of = {case.image: case.split for case in project.cases if case.split}
+        mark_of = {case.image: case.split_in_use for case in project.cases if case.split_in_use}
     marks = np.array([mark_of.get(path.name, "") for path in data.paths])
     followed = splits.following_marks(data.splits, marks, data.patients)
     split_of = np.where(marks == "", followed, marks)

@@ -9,13 +9,14 @@ import typer
 from ecbm_core.cli import common
 from ecbm_core.cli.sources import ProjectData, open_project, with_marks_of
 from ecbm_core.cli.table_options import with_table_options
-from ecbm_core.cli.trained import give_project, prepare_project
+from ecbm_core.cli.trained import give_project, keep_features
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.inspect import regions_in_words
 from ecbm_core.data.sources import locate, open_dataset
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.errors import EcbmError
 from ecbm_core.labelling.learning.dataset import Selection
+from ecbm_core.labelling.learning.new_model import learnable
 from ecbm_core.model import library
 from ecbm_core.model.kept import KeptModel, kept_in
 from ecbm_core.model.model import Model
@@ -112,7 +113,7 @@ def train(
     weights: Annotated[str | None, _setting("Inference weights: validation or paper.")] = None,
     # For the Train page:
     progress_file: Annotated[Path | None, typer.Option(hidden=True)] = None,
-    selection: Annotated[str | None, typer.Option(hidden=True)] = None,  # as JSON
+    selection: Annotated[str | None, typer.Option(hidden=True)] = None,  # of a project, as JSON
     confined: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """Train a model. Run the same command again to resume after an interruption."""
@@ -125,7 +126,7 @@ def train(
     start = _model_to_start_from(start_from, source)
     settings = make_settings(preset, start=start.manifest if start else None, **overrides)
     if source:
-        dataset = source.data
+        dataset = source.data if start else learnable(source.data)
     else:
         dataset = with_marks_of(folder, open_dataset(data, replace(options, confined=confined)))
     kept_before = kept_in(folder.parent)
@@ -134,7 +135,7 @@ def train(
 
     fabric = pipeline.start_fabric(devices, nodes)
     if fabric.is_global_zero:
-        if not selected:  # else the page has shown it
+        if not progress_file:  # else the Train page has shown it
             _describe(dataset)
         if source:
             source.cache_features()
@@ -154,10 +155,10 @@ def train(
         for kept in kept_in(folder.parent):
             if kept.name == model.name and kept not in kept_before:
                 _mention(kept)
-        if source and selected:
-            prepare_project(source.name, model, dataset, progress)
-        elif source:
-            _say_how_to_use(model, source)
+        if source:
+            keep_features(source.name, model, dataset, progress)
+            if not progress_file:  # else the page has a button for it
+                _say_how_to_use(model, source)
         else:
             is_table_of_images = bool(dataset.columns) and dataset.features is None
             table = locate(data, options) if project and is_table_of_images else None

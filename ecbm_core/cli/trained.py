@@ -10,7 +10,6 @@ from ecbm_core.cli.project import opened_store
 from ecbm_core.data.dataset import Dataset, View
 from ecbm_core.errors import ImageError, MissingError
 from ecbm_core.intake import importing
-from ecbm_core.labelling.learning.new_model import remember_splits
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
@@ -22,8 +21,8 @@ from ecbm_core.training.features import cached_features
 
 
 def give_project(model: Model, table: Path | None, data: Dataset, progress: Progress) -> None:
-    """With a table, its images go into the model's project. Without one, a project that already
-    has the model's name is brought up to date."""
+    """After training on anything but a project: put the table's images into a project of the
+    model's name. Without a table, only let an existing project of that name use the model."""
     if table is None and not home().exists():
         return
     with opened_store() as store:
@@ -44,11 +43,11 @@ def give_project(model: Model, table: Path | None, data: Dataset, progress: Prog
         )
 
 
-def prepare_project(name: str, model: Model, data: Dataset, progress: Progress) -> None:
-    """Leave in the project that a model was trained on what it needs to take that model up."""
+def keep_features(name: str, model: Model, data: Dataset, progress: Progress) -> None:
+    """After training on a project: store the features there, so that the model predicts at once if
+    it is chosen. The project's record does not change."""
     with opened_store() as store, suppress(MissingError):  # it may have been deleted meanwhile
         project = store.get(name)
-        remember_splits(project, model, data)
         _reuse_features(project, model, {view: view.path.name for view in data.views}, progress)
 
 

@@ -116,7 +116,7 @@ CASE_COLUMNS: dict[str, Callable[[CaseBatch], Iterable[object]]] = {
     "region": lambda batch: [_box(case.box) for case in batch.cases],
     "group": lambda batch: [case.group for case in batch.cases],
     "reference": lambda batch: [case.reference for case in batch.cases],
-    "split": lambda batch: [case.split for case in batch.cases],
+    "split": lambda batch: [case.split_in_use for case in batch.cases],
     "review_status": _statuses,
     "reviewers": lambda batch: batch.joined(
         "; ", ((each.row, each.reviewer) for each in batch.saying_anything(latest=True))
@@ -182,5 +182,5 @@ REVIEW_COLUMNS: dict[str, Callable[[ReviewRow], object]] = {
     "review_place": lambda row: row.place,
     "review_seconds": lambda row: row.seconds,
     "reference": lambda row: row.case.reference,
-    "split": lambda row: row.case.split,
+    "split": lambda row: row.case.split_in_use,
 }

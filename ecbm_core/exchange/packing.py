@@ -29,7 +29,12 @@ from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.upkeep import packed_records
 
 SUFFIX = ".ecbm"
-_AS_THEY_ARE = ("estimates.json", "models/[!.]*/*/[!.]*", "waiting-masks/[!.]*")
+_AS_THEY_ARE = (
+    "estimates.json",
+    "models/[!.]*/*/[!.]*",
+    "waiting-masks/[!.]*",
+    "waiting-tables/*/[!.]*",
+)
 
 
 def pack(project: ProjectStore, file: IO[bytes], progress: Progress = silent) -> int:

@@ -1,31 +1,11 @@
 """A table of concepts per class: it names no image, and has a row for each reference label."""
 
-from dataclasses import replace
-
 from ecbm_core.data.tables import cells
 from ecbm_core.data.tables.sheets import Sheet
-from ecbm_core.intake import table_questions
+from ecbm_core.intake import provenance
+from ecbm_core.intake.table_labels import TableCells
 from ecbm_core.intake.table_questions import ColumnLabels
-from ecbm_core.schema import Spec
 from ecbm_core.store.project import ProjectStore
-
-_SETTINGS = "table_origin"  # of the settings
-
-
-class TableOrigin(Spec):
-    """What training needs to know of where a project's labels came from."""
-
-    per_class: tuple[str, ...] = ()  # the concepts that only a table of classes has filled in
-    credit: str = ""  # of the known data sets
-
-
-def origin(project: ProjectStore) -> TableOrigin:
-    return project.settings.get(_SETTINGS, TableOrigin)
-
-
-def note_origin(project: ProjectStore, **changes: object) -> None:
-    with project.transaction():
-        project.settings.put(_SETTINGS, origin(project).model_copy(update=changes))
 
 
 def references(project: ProjectStore) -> list[str]:
@@ -44,26 +24,21 @@ def class_column(project: ProjectStore, sheet: Sheet) -> str | None:
     return max(filter(named.get, named), key=named.__getitem__, default=None)
 
 
-def apply(project: ProjectStore, sheet: Sheet, labels: list[ColumnLabels]) -> None:
-    """Give each case its class's concepts, unless its own row has a value. The first of `labels` is
-    the class."""
-    column = labels[0].column
-    columns = sheet.columns | table_questions.in_words_of_project(sheet, labels)
-    classes = map(cells.folded, columns.pop(column))
-    said = {
-        name: {header: column[row] for header, column in columns.items() if column[row]}
-        for row, name in enumerate(classes)
-    }
+def apply(
+    project: ProjectStore, sheet: Sheet, class_: ColumnLabels, concepts: tuple[str, ...]
+) -> None:
+    """Give each case its class's concepts, unless its own row has a value."""
+    stored = TableCells(project, sheet, concepts, {class_.column})
+    rows = {cells.folded(name): stored.row(i) for i, name in enumerate(class_.in_words(sheet))}
     with project.transaction():
-        earlier, form = origin(project).per_class, project.record().questions
-        per_image = set(project.cases.column_names()).difference(earlier)
-        cases = [c for c in project.cases if c.reference and cells.folded(c.reference) in said]
-        for case in cases:
-            own = {name for name, cell in case.columns.items() if cells.key(cell)} & per_image
-            row = said[cells.folded(case.reference or "")]
-            new = {name: cell for name, cell in row.items() if name not in own}
-            editions = case.editions | dict.fromkeys(
-                new if form.has_former_names else (), form.edition
-            )
-            project.cases.save(replace(case, columns=case.columns | new, editions=editions))
-        note_origin(project, per_class=tuple(sorted({*earlier, *columns} - per_image)))
+        earlier = provenance.of(project).per_class
+        per_image = project.cases.label_columns() & stored.labels
+        per_image |= set(project.cases.column_names()) - stored.labels
+        per_image -= set(earlier)
+        for case in project.cases:
+            if case.reference and (row := rows.get(cells.folded(case.reference))):
+                own = {name for name in per_image if cells.key(case.columns.get(name, ""))}
+                new = {name: cell for name, cell in row.items() if cell and name not in own}
+                project.cases.save(stored.put_on(case, new))
+        per_class = {*earlier, *stored.columns} - per_image
+        provenance.change(project, per_class=tuple(sorted(per_class)))

@@ -22,7 +22,7 @@ from ecbm_core.errors import DataError
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.limits import read_bytes
 from ecbm_core.images.masks import as_mask
-from ecbm_core.intake import class_tables, scans, sources, tables, waiting_tables
+from ecbm_core.intake import provenance, scans, sources, tables, waiting_tables
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.progress import Progress, Step, silent
@@ -141,9 +141,9 @@ def describe_cases(
     understood = tables.understand(
         as_saved, finder, options or Options(), project.record().questions
     )
-    sheet, columns = tables.columns_of(understood.sheet, understood.roles)
     applied = tables.apply_understood(project, understood)
-    used = f"{sheet.name}: {applied.rows:,} of {len(as_saved.rows):,} rows were used ({columns})."
+    share = f"{applied.rows:,} of {len(as_saved.rows):,}"
+    used = f"{as_saved.name}: {share} rows were used ({applied.columns})."
     return [used, *map(str, understood.problems), *applied.notes()]
 
 
@@ -161,8 +161,8 @@ def add_known_data_set(project: ProjectStore, folder: Path, progress: Progress =
         concepts = [values.get(name, "?") for name in schema.names]
         rows.append([file.name, schema.classes[y], str(split), *concepts])
     waiting_tables.keep(project, f"{folder.name}.csv", to_csv(rows))
-    credits = dict.fromkeys([class_tables.origin(project).credit, data.credit])
-    class_tables.note_origin(project, credit=" ".join(credits).strip())
+    credits = dict.fromkeys([provenance.of(project).credit, data.credit])
+    provenance.change(project, credit=" ".join(credits).strip())
     return added
 
 
@@ -171,8 +171,8 @@ def add_training_table(
 ) -> list[str | None]:
     """Add the images that a model was trained and measured on, with the regions that it saw.
 
-    The table's classes become reference labels, unless it is an export. Returns each row's image
-    id; None if the image could not be added.
+    The table's classes and concepts become labels, unless it is an export. Returns each row's
+    image id; None if the image could not be added.
     """
     assert data.rows is not None and data.choices is not None
     finder, _ = tables.finder_of(project)
@@ -202,6 +202,7 @@ def add_training_table(
     columns = replace(
         columns,
         reference=None if tables.is_reviewed(sheet, columns.reference or "") else columns.reference,
+        concepts=tuple(name for name in columns.concepts if not tables.is_reviewed(sheet, name)),
         split=split,
         box=BoxColumns((_BOX,), "listed"),
     )

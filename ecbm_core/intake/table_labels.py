@@ -1,50 +1,119 @@
-"""The concept labels that tables have given a project's cases."""
+"""How a table's cells are stored on a project's cases, and how they are read as labels.
+
+A cell is a label only if its column was applied as a concept. Earlier releases stored no roles, so
+all their cells may be.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ecbm_core.data.tables import exports, matching
 from ecbm_core.data.tables.columns import TextColumn
+from ecbm_core.data.tables.headers import MODEL_SUFFIX, SOURCE_SUFFIX
 from ecbm_core.data.tables.sheets import Sheet
+from ecbm_core.intake import table_questions
 from ecbm_core.intake.mask_regions import MASK_COLUMN
-from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.cases import NO_LABEL, CaseRecord
 from ecbm_core.records.form import Form, Question, every_name
 from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.store.project import ProjectStore
+
+
+class TableCells:
+    """A table's cells as they are to be stored, less the columns that are `used` otherwise.
+
+    A concept is stored in its question's words, so that it no longer depends on the choices or on
+    the table's other rows. Any other column that would overwrite labels becomes `other: NAME`.
+    """
+
+    def __init__(
+        self, project: ProjectStore, sheet: Sheet, concepts: Sequence[str], used: Collection[object]
+    ) -> None:
+        form = project.record().questions
+        self._edition = form.edition if form.has_former_names else 0
+        found = table_questions.labels_in(sheet, None, concepts, form)
+        asked = {each.question.name: each for each in found if each.question.id}
+        self.labels = {*concepts, *asked}
+        stored = project.cases.label_columns()
+        taken = {n for n in stored if table_questions.questions_for(n, TextColumn.of([]), form)}
+        taken |= stored & {n + SOURCE_SUFFIX for n in stored}  # they tell a model's old values
+        taken |= self.labels
+        origins = {
+            name if name in concepts or name not in taken else f"other: {name}": name
+            for name in sheet.columns
+            if name not in used
+        }
+        self.columns = {header: sheet.columns[name] for header, name in origins.items()}
+        for header, each in asked.items():
+            self.columns[header], origins[header] = each.in_words(sheet), each.column
+        self._exported = {
+            header
+            for header, name in origins.items()
+            if name.removesuffix(MODEL_SUFFIX) + SOURCE_SUFFIX in sheet.columns
+        }
+
+    def row(self, index: int) -> dict[str, str]:
+        return {name: column[index] for name, column in self.columns.items()}
+
+    def put_on(self, case: CaseRecord, row: Mapping[str, str]) -> CaseRecord:
+        """Return a case with a row's cells. An empty one overrides nothing, and nor does the place
+        of a model's value in an export."""
+        dropped = {name for name in self._exported if row.get(name) == exports.LEFT_OUT}
+        said = {name: cell for name, cell in row.items() if cell and name not in dropped}
+        outdated = {name + SOURCE_SUFFIX for name in said}  # what an export said of those cells
+        columns = {name: cell for name, cell in case.columns.items() if name not in outdated} | said
+        editions = dict(case.editions)
+        for name in row:
+            if name in self.labels and name not in dropped:
+                if name in said or name not in columns:  # a blank among ticks is "no"
+                    editions[name] = self._edition
+            elif name in said or (name in self.labels and name not in columns):
+                editions[name] = NO_LABEL
+        editions = {name: n for name, n in editions.items() if n or name not in columns}
+        return replace(case, columns=columns, editions=editions)
+
+
+def as_sheet(rows: Mapping[int, Mapping[str, str]], numbers: Sequence[int]) -> Sheet:
+    """Return cases' cells, which are given by case number, as a table with a row for each of
+    `numbers`."""
+    columns: dict[str, list[str]] = defaultdict(lambda: [""] * len(numbers))
+    for place, number in enumerate(numbers):
+        for name, cell in rows.get(number, {}).items():
+            columns[name][place] = cell
+    return Sheet("the table", {}, list(numbers)).with_columns(columns)
 
 
 class TableLabels:
-    """The stored cells of the N cases that have these `numbers`, read as labels for a `form`.
-
-    Where a table was an export of ECBM's, the model's values in it are no labels.
-    """
+    """The stored labels of the N cases that have these `numbers`, read for a `form`."""
 
     def __init__(self, cases: Iterable[CaseRecord], numbers: Sequence[int], form: Form) -> None:
         self._form, n = form, len(numbers)
         self._editions: dict[str, Array] = defaultdict(lambda: np.zeros(n, int))
         self._has_row = np.zeros(n, bool)  # without one, a blank among ticks is not "no"
-        columns: dict[str, list[str]] = defaultdict(lambda: [""] * n)
+        rows = {}
         place_of = {number: place for place, number in enumerate(numbers)}
         for case in (case for case in cases if case.number in place_of):
-            place = place_of[case.number]
-            self._has_row[place] = bool(case.reference or case.columns.keys() - {MASK_COLUMN})
-            for column, cell in case.columns.items():
-                columns[column][place] = cell
+            place, rows[case.number] = place_of[case.number], case.labels
+            has_blank = any(edition != NO_LABEL for edition in case.editions.values())
+            has_cell = rows[case.number].keys() - {MASK_COLUMN}
+            self._has_row[place] = bool(case.reference or has_cell or has_blank)
             for column, edition in case.editions.items():
                 self._editions[column][place] = edition
-        stored = {name: TextColumn.of(cells) for name, cells in columns.items()}
-        self.sheet = exports.without_model_values(Sheet("the table", stored, list(numbers)))
+        # Earlier releases stored an export whole.
+        self._columns = exports.without_model_values(as_sheet(rows, numbers)).columns
 
     def of(self, concept: Question) -> Array:
         """Return [N] each case's place among a concept's values, or UNKNOWN."""
-        editions = {0}.union(*(set(each.tolist()) for each in self._editions.values()))
+        editions = {0}.union(*(set(each.tolist()) for each in self._editions.values())) - {NO_LABEL}
         labels = np.max([self._in_edition(concept, edition) for edition in editions], axis=0)
         return np.where(self._has_row, labels, UNKNOWN)
 
     def _in_edition(self, question: Question, edition: int) -> Array:
         """Return a concept's labels from the cells that use one edition's names."""
-        form, columns = self._form, self.sheet.columns
+        form, columns = self._form, self._columns
         for name in (name for part in question.parts for name in every_name(part)):
             part = form.part_named(name, edition)
             column = matching.column_for(name, list(columns))

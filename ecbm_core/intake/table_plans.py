@@ -108,5 +108,6 @@ def apply(project: ProjectStore, planned: TablePlan) -> tables.Applied:
     understood = planned.understood
     if not planned.is_per_class:
         return tables.apply_understood(project, understood)
-    class_tables.apply(project, understood.sheet, _labels(understood, project.record().questions))
+    class_, *_ = _labels(understood, project.record().questions)
+    class_tables.apply(project, understood.sheet, class_, understood.roles.concepts)
     return tables.Applied(planned.rows)

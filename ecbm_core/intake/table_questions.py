@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecbm_core.data.tables import cells, exports
+from ecbm_core.data.tables import cells
 from ecbm_core.data.tables.cells import Categories
 from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.sheets import Sheet, loose
@@ -29,6 +29,17 @@ class ColumnLabels(NamedTuple):
         """The values that the project lacks."""
         known = self.question.value_names if self.question.id else ()
         return [value for value in self.found.values if value not in known]
+
+    def in_words(self, sheet: Sheet) -> TextColumn:
+        """Return each row's value by its name. A column that is stored under its own header keeps
+        what it says for "unknown"."""
+        column, values = sheet.columns[self.column], self.found.values
+        is_in_place = self.question.name in (CLASS, self.column)
+        said = [
+            values[label] if label != UNKNOWN else cell if is_in_place else ""
+            for label, cell in zip(self.found.labels.tolist(), column, strict=True)
+        ]
+        return TextColumn.of(said).under(column.choices)
 
 
 def _by_name(form: Form) -> dict[str, Question]:
@@ -83,9 +94,7 @@ def _of_concepts(name: str, column: TextColumn, form: Form) -> Iterator[ColumnLa
 def labels_in(
     sheet: Sheet, class_column: str | None, concepts: Sequence[str], form: Form
 ) -> list[ColumnLabels]:
-    """Read a table's class and concept columns as labels for a form's questions, or for new ones.
-    In an export of ECBM's, a model's values are no labels."""
-    sheet = exports.without_model_values(sheet)
+    """Read a table's class and concept columns as labels for a form's questions, or new ones."""
     found = [each for name in concepts for each in _of_concepts(name, sheet.columns[name], form)]
     if class_column is None:
         return found
@@ -110,16 +119,3 @@ def add_lacking(project: ProjectStore, labels: Sequence[ColumnLabels]) -> None:
             grown = own.with_values([*own.values, *map(Value, each.new_values)])
             question_edits.checked(grown)
             question_edits.save(project, question_edits.swapped(form, own, grown))
-
-
-def in_words_of_project(sheet: Sheet, labels: Sequence[ColumnLabels]) -> dict[str, TextColumn]:
-    """Return a column for each of the project's questions among these labels, with its values'
-    names. Stored so, a label no longer depends on the choices or on the table's other rows."""
-    columns = {}
-    for name, own, found in (each for each in labels if each.question.id):
-        header = name if own.name == CLASS else own.name
-        said = [found.values[label] if label != UNKNOWN else "" for label in found.labels.tolist()]
-        if written := sheet.columns.get(header):
-            said = [new or old for new, old in zip(said, written, strict=True)]
-        columns[header] = TextColumn.of(said).under(sheet.columns[name].choices)
-    return columns

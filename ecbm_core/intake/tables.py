@@ -20,7 +20,8 @@ from ecbm_core.data.tables.understanding import Understanding, prepared_for
 from ecbm_core.errors import DataError, ImageError, SchemaError
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.scale import MILLIMETRES, PixelSize
-from ecbm_core.intake import class_tables, mask_regions, regions, scans, table_questions
+from ecbm_core.intake import mask_regions, provenance, regions, scans, table_questions
+from ecbm_core.intake.table_labels import TableCells
 from ecbm_core.intake.table_questions import questions_for
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.form import CLASS, Form
@@ -69,6 +70,7 @@ class Columns:
 @dataclass
 class Applied:
     rows: int = 0
+    columns: Columns | None = None
     problems: dict[str, list[int]] = field(default_factory=dict)  # the rows that have each
 
     def add_problem(self, problem: str, row: int) -> None:
@@ -108,12 +110,7 @@ def understand(
     """Work out what a table's columns are. Its class is the reference label, and its patient the
     group. `none` does without either. A column that is named after a question of the `form` is a
     concept, whatever it holds."""
-    chosen = as_saved.spelling_of(
-        options.class_column or options.choices.column_with("class") or ""
-    )
-    if chosen and is_reviewed(as_saved, chosen):  # a model's value is no reference label
-        as_saved = exports.without_model_values(as_saved)
-    prepared = prepared_for(as_saved, options)
+    prepared = prepared_for(exports.without_model_values(as_saved), options)
     sheet = prepared.sheet
     options = options.with_roles_chosen(sheet)
     image = roles.guess_image(sheet, options, finder)
@@ -137,13 +134,13 @@ def understand(
     class_ = frame.class_ if wants_reference else None
     frame = replace(frame, class_=class_, groups=groups, regions=marked)
     doubts = [each for name, each in prepared.doubts.items() if frame.role_of(name) != "ignored"]
-    concepts, ignored = [], {}
+    concepts, ignored, is_export = [], {}, exports.is_export(sheet)
     for name, column in sheet.columns.items():
         if frame.role_of(name) != "ignored" or column.choices.role == "ignored":
             continue
         if column.choices.role == "concept":
             concepts.append(name)
-        elif name in aside:
+        elif name in aside or is_export:
             ignored[name] = "it is from an export of ECBM"
         elif (why := why_no_concept(sheet, name)) and not questions_for(
             name, column, form or Form()
@@ -211,11 +208,14 @@ def apply_table(
     """Give the cases what a table says of them. `images` are those that each row fits. A row
     without a box or a mask speaks of all its image's cases. A later table overrides an earlier one,
     but an empty cell overrides nothing."""
-    applied, form = Applied(), project.record().questions
-    labels = table_questions.labels_in(sheet, columns.reference, columns.concepts, form)
-    sheet = sheet.with_columns(table_questions.in_words_of_project(sheet, labels))
-    if per_class := class_tables.origin(project).per_class:
-        class_tables.note_origin(project, per_class=tuple(set(per_class) - sheet.columns.keys()))
+    applied = Applied(columns=columns)
+    with_role = {columns.image, columns.group, columns.reference, columns.split, *columns.box_names}
+    stored = TableCells(project, sheet, columns.concepts, {*with_role, mask_regions.MASK_COLUMN})
+    if per_class := provenance.of(project).per_class:
+        provenance.change(project, per_class=tuple(set(per_class) - stored.labels))
+    for each in table_questions.labels_in(sheet, columns.reference, (), project.record().questions):
+        if each.question.id:
+            sheet = sheet.with_columns({each.column: each.in_words(sheet)})
     if columns.group:
         sheet = _with_groups_spelled_alike(project, sheet, columns.group)
     about_image = _about_images(sheet, columns, images)
@@ -226,7 +226,7 @@ def apply_table(
     for start in range(0, len(sheet.rows), _BATCH):
         with project.transaction():
             for index in range(start, min(start + _BATCH, len(sheet.rows))):
-                row = _Row(sheet, index, columns, applied)
+                row = _Row(sheet, index, columns, stored, applied)
                 if len(images[index]) == 1:
                     (image,) = images[index]
                     row.apply(project, image, about_image[image], seen)
@@ -267,7 +267,10 @@ def _about_images(
 
 
 class _Row:
-    def __init__(self, sheet: Sheet, index: int, columns: Columns, applied: Applied) -> None:
+    def __init__(
+        self, sheet: Sheet, index: int, columns: Columns, stored: TableCells, applied: Applied
+    ) -> None:
+        self._stored = stored
         self._sheet = sheet
         self._index = index
         self._number = sheet.rows[index]
@@ -298,9 +301,9 @@ class _Row:
             self.problem("its mask is not here. Add the mask, and then this table again.")
             return
         project.images.save(image, self._pixel_size())
-        facts, form = self._facts(project), project.record().questions
+        facts = self._facts(project)
         for case in cases:
-            project.cases.save(self._described(case, facts, seen.setdefault(case.number, {}), form))
+            project.cases.save(self._described(case, facts, seen.setdefault(case.number, {})))
         for other in project.cases.of_image(image) if about.masks else ():
             group, split = facts.get("group", other.group), facts.get("split", other.split)
             if other.number not in seen and (group, split) != (other.group, other.split):
@@ -324,12 +327,6 @@ class _Row:
     def _split(self) -> str | None:
         return cells.SPLIT_NAMES.get(cells.key(self._cell(self._columns.split) or ""))
 
-    def _other_columns(self) -> dict[str, str]:
-        columns = self._columns
-        with_role = {columns.image, columns.group, columns.reference, columns.split}
-        with_role |= {*columns.box_names, mask_regions.MASK_COLUMN}
-        return {name: cell for name, cell in self._cells.items() if name not in with_role}
-
     def _facts(self, project: ProjectStore) -> dict[str, str]:
         """Return whichever of the group, the reference label and the split this row gives."""
         columns = self._columns
@@ -343,7 +340,7 @@ class _Row:
         return {name: value for name, value in given.items() if value}
 
     def _described(
-        self, case: CaseRecord, facts: dict[str, str], earlier: dict[str, str], form: Form
+        self, case: CaseRecord, facts: dict[str, str], earlier: dict[str, str]
     ) -> CaseRecord:
         """Return a case with this row's facts. `earlier` is what this table has said of the case so
         far, and is brought up to date."""
@@ -353,13 +350,7 @@ class _Row:
             self.problem("an earlier row says otherwise of the same image, and was kept.")
         else:
             earlier.update(facts)
-            others = self._other_columns()
-            said = {name: cell for name, cell in others.items() if cell}
-            dated = [n for n in others if n in said or n not in case.columns]  # a blank can be "no"
-            editions = dict.fromkeys(dated if form.has_former_names else (), form.edition)
-            outdated = {name + SOURCE_SUFFIX for name in said}  # what an export said of those cells
-            kept = {name: cell for name, cell in case.columns.items() if name not in outdated}
-            case = replace(case, columns=kept | said, editions=case.editions | editions)
+            case = self._stored.put_on(case, self._stored.row(self._index))
         if was_trained_on:
             earlier["split"] = "train"
         return replace(

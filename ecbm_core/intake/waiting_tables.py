@@ -1,39 +1,39 @@
-"""The tables that a project has been given, kept until somebody applies or discards them."""
+"""The tables that a project has been given, kept until somebody applies or discards them.
+
+Each has a folder that is named after its content. People's choices lie there too, as hidden files.
+"""
 
 import hashlib
 import re
-import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from ecbm_core.errors import DataError
 from ecbm_core.storage.files import write_file
-from ecbm_core.storage.paths import cache_for
 from ecbm_core.store.project import ProjectStore
 
 _MOST = 20  # a folder may hold a table for each image
-
-
-def _folder(project: ProjectStore) -> Path:
-    return cache_for(project.folder) / "tables"
 
 
 def keep(project: ProjectStore, name: str, content: bytes, *, is_alone: bool = True) -> None:
     """Keep a table under its content's hash. Of those that came within a folder, only a few are."""
     if not is_alone and len(listed(project)) >= _MOST:
         raise DataError(f"{_MOST} tables are waiting already. To use this one, add it by itself.")
-    safe = re.sub(r"[^\w ().-]", "_", name.rpartition("/")[2]).strip(". ")[-60:] or "table"
-    write_file(_folder(project) / hashlib.sha256(content).hexdigest()[:24] / safe, content)
+    safe = re.sub(r"[^\w ().-]", "_", name.rpartition("/")[2])[-60:].strip(". ") or "table"
+    write_file(project.waiting_tables / hashlib.sha256(content).hexdigest()[:24] / safe, content)
 
 
 def listed(project: ProjectStore) -> list[Path]:
     """Return the waiting tables, the latest first."""
     times = {}
-    for path in _folder(project).glob("*/[!.]*"):
+    for path in project.waiting_tables.glob("*/[!.]*"):
         with suppress(OSError):  # somebody has just applied it
             times[path] = path.stat().st_mtime_ns
     return sorted(times, key=times.__getitem__, reverse=True)
 
 
 def discard(table: Path) -> None:
-    shutil.rmtree(table.parent, ignore_errors=True)
+    """Delete a table. The choices beside it stay, for when it is added again."""
+    with suppress(OSError):
+        for path in table.parent.glob("[!.]*"):  # it may have come under several names
+            path.unlink()

@@ -19,14 +19,21 @@ from ecbm_core.schema import Spec
 from ecbm_core.storage.paths import home
 from ecbm_core.store.home import Store
 from ecbm_core.store.project import ProjectStore
+from ecbm_core.training import seen_splits
 
 _LEARNED_KEPT = 3
 _ANSWERS_OF_A_PROJECT = "the answers in "  # how the name of such a data set begins
 _FOREIGN = "foreign_models"  # a section of the settings
+_MARKED = "marked_splits"  # another
 
 
 class _Foreign(Spec):
     versions: tuple[str, ...] = ()  # of the models that were learned in other projects
+
+
+class _Marked(Spec):
+    version: str = ""  # of the model whose splits the cases are marked with
+    last_case: int = 0  # that had been added by then
 
 
 def find(use: ModelUse) -> Model | None:
@@ -109,6 +116,7 @@ def use(project: ProjectStore, model: Model | None) -> None:
             project.learning.change(learns=False)
         if model is None:
             project.history.add(ModelUse(now()))
+            mark_splits(project)
             return
         own, offered = project.record().questions, form.of_model(model)
         if own and not own.overlaps(offered):
@@ -122,6 +130,26 @@ def use(project: ProjectStore, model: Model | None) -> None:
             project.settings.put(_FOREIGN, _Foreign(versions=versions))
         project.save_questions(own.including(offered, borrowed=bool(own), edition=edition))
         _enter(project, model, model.name)
+        mark_splits(project)
+
+
+def mark_splits(project: ProjectStore) -> None:
+    """Mark each case with its split in the training of the model in use, or of the one behind a
+    learned model, so that no figure counts what it has learned. Where the marks are up to date,
+    nothing is written."""
+    model = chosen_behind(project, current(project))
+    known = seen_splits.known_to(model) if model else {}
+    version = model.version if model and known else ""
+    wanted = _Marked(version=version, last_case=project.cases.last_number() if known else 0)
+    if project.settings.get(_MARKED, _Marked) == wanted:
+        return
+    with project.transaction():
+        marked, numbers = project.settings.get(_MARKED, _Marked), project.cases.numbers()
+        is_new = numbers > (marked.last_case if marked.version == version else 0)
+        for case in project.cases.among(numbers[is_new]):
+            if (split := seen_splits.split_of(known, case.image, case.box)) != case.model_split:
+                project.cases.save_model_split(case.number, split)
+        project.settings.put(_MARKED, wanted)
 
 
 def take_up_successor(project: ProjectStore, model: Model) -> bool:

@@ -280,6 +280,7 @@ class Predictions:
         """Predict the cases that are waiting, and run the backbone on at `most` so many of them.
         Return how many are no longer waiting. Raise a ModelError if the model can't run."""
         project, model = self.project, self.model
+        models.mark_splits(project)  # cases may have come, or a model been deleted
         if model is None:
             return 0
         if models.take_up_successor(project, model):

@@ -9,6 +9,7 @@ from ecbm_core.images.scale import PixelSize
 # Where a case's extent comes from. `found` is a model's, and `empty` a whole image in which a model
 # found nothing.
 RegionOrigin = Literal["image", "drawn", "mask", "box", "found", "empty"]
+NO_LABEL = -1  # in place of an edition: the cell is only kept for the export
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,20 @@ class CaseRecord:
     box: Box | None = None  # None is the whole image
     origin: RegionOrigin = "image"
     group: str | None = None
-    split: str | None = None  # train, val or test
+    split: str | None = None  # train, val or test, as a table gave it
     # Readers don't see these two.
     reference: str | None = None
     columns: dict[str, str] = field(default_factory=dict)
-    # By column: the edition of the form whose names its cell uses, if not the first.
+    # By column: the edition of the form whose names its cell uses, if not the first; or NO_LABEL.
     editions: dict[str, int] = field(default_factory=dict)
+    model_split: str | None = None  # in the training of the model that is in use
+
+    @property
+    def split_in_use(self) -> str | None:
+        """The split that pages and reports go by: the model's own, or else the table's."""
+        return self.model_split or self.split
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The cells that a table gave as concepts."""
+        return {n: cell for n, cell in self.columns.items() if self.editions.get(n) != NO_LABEL}

@@ -7,6 +7,7 @@ import numpy as np
 from ecbm_core.errors import ModelError
 from ecbm_core.evaluation.diagnostic import question_figures
 from ecbm_core.model.report import QuestionFigures
+from ecbm_core.predictions import models
 from ecbm_core.reports import accuracy, agreement
 from ecbm_core.reports.accuracy import ReferenceAccuracy
 from ecbm_core.reports.agreement import AgreementOptions, QuestionAgreement
@@ -20,6 +21,7 @@ from ecbm_core.store.project import ProjectStore
 class Results:
     def __init__(self, project: ProjectStore) -> None:
         self.project = project
+        models.mark_splits(project)
         with project.snapshot() as snapshot:
             self.cases = ReportCases(snapshot)
         self.model_problem = ""  # why `model` is None, though the project has one

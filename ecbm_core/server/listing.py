@@ -54,7 +54,7 @@ def _cards(predictions: Predictions, numbers: list[int]) -> list[Card]:
                 "name": case.name,
                 "isRegion": case.box is not None,
                 "group": case.group,
-                "heldOut": case.split in ("val", "test"),
+                "heldOut": case.split_in_use in ("val", "test"),
                 "crop": said.crops.get(row),
                 "shownClass": shown_label(
                     label if label.source == "model" else label._replace(probability=None)

@@ -126,13 +126,14 @@ def _save_receipt(project: ProjectStore, key: str, result: Uploaded) -> None:
 
 def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) -> Uploaded:
     if about.is_folder:
-        _check_is_no_reader(person)
+        person.check_reads_in_none(models.readable(service.store()).values())
     if about.is_folder or sources.is_zip(about.name):
         return _add_many(project, person, _folder(about.name) if about.is_folder else file)
     content = file.read()
     is_alone = "/" not in about.name
     if sources.is_table(about.name) or (is_alone and about.name.lower().endswith(_ALSO_TABLES)):
-        return _keep_tables(project, person, [Incoming(about.name, lambda: content)], Added())
+        table = Incoming(about.name, lambda: content)
+        return _keep_tables(project, person, [table], Added(), is_alone=is_alone)
     if about.then_view and about.frame is None and (frames := count_frames(content)) > 1:
         return {"frames": frames}
     name = about.name if about.frame is None else f"{about.name} (frame {about.frame + 1})"
@@ -158,14 +159,6 @@ def _counted(added: Added, tables: int = 0) -> Uploaded:
     }
 
 
-def _check_is_no_reader(person: Person) -> None:
-    """A study's images may lie in the server's data, in folders that are named for their class."""
-    for project in models.readable(service.store()).values():
-        design = project.study.design()
-        if design.has_reader(person.name) and design.blinds(person.name):
-            raise DataError("The server's folders are closed to you while you read in a study.")
-
-
 def _folder(name: str) -> Path:
     root = data_home().resolve()
     folder = (root / name).resolve()
@@ -179,27 +172,27 @@ def _add_many(project: ProjectStore, person: Person, source: Path | IO[bytes]) -
         service.adding[project.id] = step
 
     try:
-        if isinstance(source, Path) and is_known_layout(source):
-            person.check_manages(project.study.design())
+        may_add_tables = person.manages(project.study.design())
+        if may_add_tables and isinstance(source, Path) and is_known_layout(source):
             return _counted(importing.add_known_data_set(project, source, progress), tables=1)
         with sources.incoming(source, tables=True) as files:
             images = [file for file in files if not sources.is_table(file.name)]
             added = Project(project).add_files(images, progress)
             tables = [file for file in files if sources.is_table(file.name)]
-            return _keep_tables(project, person, tables, added)
+            return _keep_tables(project, person, tables, added, is_alone=False)
     finally:
         service.adding.pop(project.id, None)
 
 
 def _keep_tables(
-    project: ProjectStore, person: Person, tables: list[Incoming], added: Added
+    project: ProjectStore, person: Person, tables: list[Incoming], added: Added, *, is_alone: bool
 ) -> Uploaded:
     """No table is applied unseen. An owner's waits on the page Images and tables."""
     n_kept = 0
     for table in tables:
         try:
-            person.check_manages(project.study.design())
-            waiting_tables.keep(project, table.name, table.read(), is_alone="/" not in table.name)
+            person.check_manages(project.study.design(), "add a table")
+            waiting_tables.keep(project, table.name, table.read(), is_alone=is_alone)
             n_kept += 1
         except (DataError, ImageError) as error:
             added.skipped.append(f"{table.name} was not used. {error}")

@@ -263,7 +263,7 @@ def _case(reading: Reading) -> CaseView:
         regions = project.cases.extents(case.image)
     return {
         **about,
-        "split": case.split,
+        "split": case.split_in_use,
         "seen": about["size"] and reading.seen_box(about["size"]),
         "crop": reading.review.crop,
         "regions": [{"number": each.number, "box": each.box} for each in regions],

@@ -47,7 +47,7 @@ class CaseState(NamedTuple):
     revision: int
     image: str
     box: Box | None
-    split: str | None
+    split: str | None  # that is in use
 
 
 class Bulk(Rows):
@@ -67,7 +67,8 @@ class Bulk(Rows):
         """Return one for each number. That of a deleted case is blank, with the revision 0."""
         sql = (
             "SELECT wanted.value, coalesce(revision, 0), coalesce(image, ''), "
-            f"coalesce(box, 'null'), split FROM {_WANTED} LEFT JOIN cases ON number = wanted.value"
+            "coalesce(box, 'null'), coalesce(model_split, split) "
+            f"FROM {_WANTED} LEFT JOIN cases ON number = wanted.value"
         )
         rows = self._run(sql, numbers=to_json(numbers.tolist()))
         return [CaseState(n, at, image, box_from(box), split) for n, at, image, box, split in rows]

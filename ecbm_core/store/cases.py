@@ -8,13 +8,16 @@ from typing import NamedTuple
 from ecbm_core.data.tables.cells import folded
 from ecbm_core.errors import MissingError
 from ecbm_core.images.boxes import Box
-from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.cases import NO_LABEL, CaseRecord
 from ecbm_core.records.form import CLASS
 from ecbm_core.schema import Array
 from ecbm_core.store.database import Rows, box_from, from_json, to_json
 
 _BATCH = 200
-_FIELDS = "number, image, name, added, box, origin, group_name, split, reference, columns, editions"
+_FIELDS = (
+    "number, image, name, added, box, origin, group_name, split, reference, columns, editions, "
+    "model_split"
+)
 
 
 class Extent(NamedTuple):
@@ -46,9 +49,11 @@ class Cases(Rows):
         references = self._class_names({row["reference"] for row in rows})
 
         def case_from(row: sqlite3.Row) -> CaseRecord:
-            number, image, name, added, box, origin, group, split, reference, cells, editions = row
+            number, image, name, added, box, origin, group, split, reference, *rest = row
+            cells, editions, model_split = rest
             described = group, split, references[reference], from_json(cells), from_json(editions)
-            return CaseRecord(number, image, name, added, box_from(box), origin, *described)
+            place = box_from(box), origin
+            return CaseRecord(number, image, name, added, *place, *described, model_split)
 
         return list(map(case_from, rows))
 
@@ -133,7 +138,8 @@ class Cases(Rows):
         return dict(counts)
 
     def as_columns(self) -> CaseColumns:
-        fields = ["number", "group_name", "substr(image, 1, 16)", "reference", "split"]
+        split_in_use = "coalesce(model_split, split)"
+        fields = ["number", "group_name", "substr(image, 1, 16)", "reference", split_in_use]
         numbers, groups, images, references, splits = self._database.columns(
             fields, "cases NOT INDEXED"
         )
@@ -148,9 +154,20 @@ class Cases(Rows):
         """Return the other columns that tables have given, in the order that they first appear."""
         return [row[0] for row in self._run("SELECT DISTINCT key FROM cases, json_each(columns)")]
 
+    def label_columns(self) -> set[str]:
+        """Return those of `column_names` in which some case has a label."""
+        sql = (
+            "SELECT DISTINCT key FROM cases, json_each(columns) "
+            "WHERE key NOT IN (SELECT key FROM json_each(editions) WHERE value = :no_label)"
+        )
+        return {name for (name,) in self._run(sql, no_label=NO_LABEL)}
+
     def column_values(self, name: str) -> list[ColumnValue]:
         sql = "SELECT image, origin, value FROM cases, json_each(columns) WHERE key = :name"
         return [ColumnValue(*row) for row in self._run(sql, name=name)]
+
+    def last_number(self) -> int:
+        return self._value("SELECT last_case FROM project")
 
     def new_number(self) -> int:
         return self._value("UPDATE project SET last_case = last_case + 1 RETURNING last_case")
@@ -172,6 +189,11 @@ class Cases(Rows):
             editions=to_json(case.editions),
             revision=self._value("SELECT revision FROM project"),
         )
+
+    def save_model_split(self, number: int, split: str | None) -> None:
+        """Set the one field that `save` leaves alone."""
+        sql = "UPDATE cases SET model_split = :split, revision = (SELECT revision FROM project)"
+        self._run(f"{sql} WHERE number = :number", number=number, split=split)
 
     def _reference_to_store(self, case: CaseRecord) -> int | str | None:
         """Return the id of a case's reference class, or its text. One that is unchanged keeps its

@@ -129,7 +129,12 @@ class Store:
         return self.by_id(project)
 
     def delete(self, project: ProjectStore) -> None:
-        """Delete a project for good, even a damaged one."""
+        """Delete a project for good, even a damaged one, with the runs that train on it."""
+        from ecbm_core.training import jobs  # loads psutil
+
+        for job in jobs.all_jobs():
+            if job.project == project.id:
+                job.dismiss()
         with explained(self._projects):
             trash.put_old_copies(self.folder)
             with project.database.closed():

@@ -64,6 +64,7 @@ CREATE TABLE cases (
     editions TEXT NOT NULL,  -- JSON
     import INTEGER,
     revision INTEGER NOT NULL,  -- the project's, when the case or anything said of it last changed
+    model_split TEXT,  -- in the training of the model that is in use; `split` is a table's
     UNIQUE (image, box)
 );
 CREATE INDEX cases_revision ON cases (revision);

@@ -49,6 +49,7 @@ class ProjectStore:
         self.derived = folder / "derived"
         self.database = database = Database(folder / RECORD)
         self.waiting_masks = WaitingMasks(folder)
+        self.waiting_tables = folder / "waiting-tables"
         self.backups = Backups(database)
         self.erasures = Erasures(folder)
         self.examples = ExamplePictures(database)
@@ -222,6 +223,9 @@ class ProjectStore:
         self.sweep_abandoned()
         for kind in ("answers", "predictions", "cache"):
             shutil.rmtree(self.derived / kind, ignore_errors=True)
+        for folder in self.waiting_tables.glob("*"):
+            if not any(folder.glob("[!.]*")):  # only choices are left, and may quote the case's row
+                shutil.rmtree(folder, ignore_errors=True)
         self.backups.forget_deleted()
         home = self.folder.parents[1]
         with self.database.explained():

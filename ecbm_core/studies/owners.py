@@ -22,10 +22,21 @@ class Person(NamedTuple):
         is_guarded = self.is_logged_in or design.is_running
         return not (is_guarded and design.owners) or design.has_owner(self.name)
 
-    def check_manages(self, design: Design) -> None:
+    def check_manages(self, design: Design, deed: str = "do that") -> None:
         if not self.manages(design):
             owners = ", ".join(design.owners)
-            raise DataError(f"Only this project's owners can do that. Ask one of them: {owners}.")
+            raise DataError(f"Only this project's owners can {deed}. Ask one of them: {owners}.")
+
+    def check_reads_in_none(self, projects: Iterable[ProjectStore]) -> None:
+        """Raise if this person is a study's blind reader. Its images may lie in the server's data,
+        with their labels or in folders that are named for their class."""
+        for project in projects:
+            design = project.study.design()
+            if design.has_reader(self.name) and design.blinds(self.name):
+                raise DataError(
+                    f"You are a reader in the study {project.name}, so the server's data is closed "
+                    "to you."
+                )
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from ecbm_core.model.manifest import EXPECTS_A_REGION, Advice, DataCard, Manifes
 from ecbm_core.model.model import Model
 from ecbm_core.networks.solver import Solver
 from ecbm_core.progress import Progress, Step, silent
-from ecbm_core.training import calibrate, fingerprints, finish, starting
+from ecbm_core.training import calibrate, fingerprints, finish, seen_splits, starting
 from ecbm_core.training.checkpoints import checkpoint_path
 from ecbm_core.training.global_fit import base_rates
 from ecbm_core.training.launch import start_fabric
@@ -74,7 +74,9 @@ def train(
             notify(starting.figures_before(start, data.split("test"), progress))
     progress(Step("Remembering its images"))
     learned_from = fingerprints.of_each(data.take(data.splits != "test"))
-    remembered = fingerprints.to_remember(learned_from, start)
+    remembered = fingerprints.to_remember(learned_from, start) | seen_splits.to_remember(
+        data, start
+    )
     finish.measure_and_save(
         out,
         manifest,

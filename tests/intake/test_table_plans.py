@@ -1,5 +1,9 @@
 """From a table's preview to a project's questions, and on to what a new model learns from."""
 
+import io
+import shutil
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,15 +12,22 @@ from ecbm_core import DataError, Project, cli, load
 from ecbm_core.data.choices import Choices
 from ecbm_core.data.known import drawn_birds
 from ecbm_core.data.sources import open_dataset
+from ecbm_core.data.tables.guesses import one_hot
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.tables.sheets import parse_sheet
+from ecbm_core.exchange import packing
+from ecbm_core.forms import question_edits
 from ecbm_core.intake import importing, table_plans, table_questions, waiting_tables
-from ecbm_core.labelling.learning.dataset import Selection
-from ecbm_core.labelling.learning.new_model import training_data
+from ecbm_core.labelling.learning.dataset import Selection, project_dataset
+from ecbm_core.labelling.learning.new_model import learnable
+from ecbm_core.model import library
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.records.form import question
 from ecbm_core.training import fingerprints
 from tests.support.leaves import as_csv, cycled, in_runs, table_of, write_photos
+from tests.support.projects import Work
 
-BOTH = Selection(table=True)
+BOTH = Selection(uses_table=True)
 SPECIES = {"species": cycled("Oak", "Ash")}
 
 
@@ -34,6 +45,10 @@ def apply(project, rows, **choices):
     if plan.rows:
         table_plans.apply(project, plan)
     return plan
+
+
+def training_data(project, selection):
+    return learnable(project_dataset(project, selection))
 
 
 def labels_by_image(data):
@@ -114,7 +129,7 @@ def test_answers_fill_the_tables_gaps_and_can_be_chosen_alone(project):
         Project(project).answer(leaf(project, number).number, "size", value, reviewer="ann")
     sizes = [
         [labels_of(project, number, selection).get("size") for number in (0, 2)]
-        for selection in (BOTH, Selection(table=True, answers=False), Selection())
+        for selection in (BOTH, Selection(uses_table=True, uses_answers=False), Selection())
     ]
     assert sizes == [["small", "large"], ["small", None], ["large", "large"]]
     assert not training_data(project, Selection()).schema.has_classes
@@ -123,11 +138,55 @@ def test_answers_fill_the_tables_gaps_and_can_be_chosen_alone(project):
 def test_a_models_values_in_an_export_are_no_labels(project):
     apply(project, table_of(SPECIES | {"size": ["small", "large", *[""] * 22]}))
     sources = cycled("answered", "model", "accepted")
-    apply(project, table_of({"size": cycled("small", "large"), "size_source": sources}))
-    sizes = [labels_of(project, number).get("size") for number in range(3, 6)]
-    assert sizes == ["large", None, None]
+    export = table_of({"size": cycled("large", "small"), "size_source": sources})
+    plan = apply(project, export, columns={"size": {"role": "concept"}})
+    assert "16 of 24 values are the model's own" in str(plan.understood.problems[0])
+    sizes = [labels_of(project, number).get("size") for number in range(6)]
+    assert sizes == ["large", "large", None, "small", None, None]
+    assert "size" not in leaf(project, 2).columns
     apply(project, table_of({"size": cycled("large", "small")}))
     assert labels_of(project, 4) == {"size": "large"}
+
+
+@pytest.mark.parametrize("is_from_format_2", [False, True])
+def test_a_second_export_does_not_turn_a_models_value_into_a_label(project, is_from_format_2):
+    apply(project, table_of(SPECIES | {"size": ["small", "large", *[""] * 22]}))
+    as_concept = {"size": {"role": "concept"}}
+    first = {"size": "small", "size_source": "model"}
+    if is_from_format_2:  # which stored an export whole
+        with project.transaction():
+            project.cases.save(replace(leaf(project, 2), columns=first, editions={}))
+    else:
+        apply(project, [["image", *first], ["leaf2.png", *first.values()]], columns=as_concept)
+    apply(project, [["image", *first], ["leaf2.png", "", "disputed"]], columns=as_concept)
+    assert labels_of(project, 2) == {}
+
+
+def test_a_projects_own_export_changes_no_label(store, project):
+    apply(project, table_of(SPECIES | {"size": cycled("small", "large", "")}))
+    for number in (0, 2):
+        Project(project).answer(leaf(project, number).number, "size", "large", reviewer="ann")
+    apply(project, Work(store, project).export("labels", "csv"))
+    Project(project).answer(leaf(project, 2).number, "size", "small", reviewer="ann")
+    assert [labels_of(project, n)["size"] for n in range(3)] == ["small", "large", "small"]
+    assert len(project.record().questions) == 2
+
+
+def test_an_other_column_is_no_label_whatever_its_name(project):
+    apply(
+        project, table_of(SPECIES | {"size": cycled("small", "large", ""), "tick": cycled("x", "")})
+    )
+    others = {"size": cycled("large", "small"), "shape": cycled("oval", "round")}
+    apply(project, table_of(others), columns={name: {"role": "ignored"} for name in others})
+    with project.transaction():
+        question_edits.add(project, [question("shape", ("oval", "round"))])
+    assert labels_of(project, 0) == {"size": "small", "tick": "yes"}
+    assert labels_of(project, 5) == {"tick": "no"}
+    exported = Project(project).labels().set_index("image").loc["leaf0.png"]
+    kept = exported[["table: size", "other: size", "table: shape"]]
+    assert kept.tolist() == ["small", "large", "oval"]
+    apply(project, table_of({"shape": others["shape"]}))
+    assert labels_of(project, 0)["shape"] == "oval"
 
 
 def test_leaks_are_named_and_a_patient_stays_in_one_split(project):
@@ -144,7 +203,9 @@ def test_leaks_are_named_and_a_patient_stays_in_one_split(project):
     for words in ("'acorns' gives the class away", "'slide id' may group", "patient or image: 3"):
         assert words in said
     assert "--" not in said
-    assert not training_data(project, Selection(table=True, left_out=("acorns",))).schema.concepts
+    assert not training_data(
+        project, Selection(uses_table=True, left_out=("acorns",))
+    ).schema.concepts
 
 
 def test_too_few_labels_are_explained(project):
@@ -165,18 +226,63 @@ def test_a_known_data_set_comes_as_images_and_a_table(store, home):
         assert [concept.values[label] for label in labels] == given
 
 
-def test_the_model_knows_its_images_and_marks_them_once_it_is_used(project):
+def test_the_marks_are_those_of_the_model_in_use(store, project):
     apply(project, table_of(SPECIES | {"size": cycled("small", "large", "large")}))
+    for number in range(24):
+        value = ("large", "small")[number % 2]
+        Project(project).answer(leaf(project, number).number, "size", value, reviewer="ann")
     tiny = ["--backbone=resnet18", "--no-pretrained", "--stages=1", "--size=32", "--epochs=1"]
-    as_the_page = ["--from-project", f"--selection={BOTH.model_dump_json()}", "--start-from=none"]
-    assert cli.run(["train", "leaves", "--out=tree", *as_the_page, *tiny]) == 0
-    data = training_data(project, BOTH)
-    np.testing.assert_array_equal(
-        fingerprints.trained_on(load("tree"), data), data.splits != "test"
+    assert (
+        cli.run(["train", "leaves", "--out=a", f"--selection={BOTH.model_dump_json()}", *tiny]) == 0
     )
-    assert not any(case.split for case in project.cases)
-    Project(project).use_model("tree")
-    assert [case.split for case in project.cases] == data.splits.tolist()
+    assert cli.run(["train", "leaves", "--out=b", *tiny]) == 0
+    data = training_data(project, BOTH)
+    np.testing.assert_array_equal(fingerprints.trained_on(load("a"), data), data.splits != "test")
+    splits = {"a": data.splits.tolist(), "b": project_dataset(project).splits.tolist()}
+    assert splits["a"] != splits["b"]
+
+    def marks(of):
+        return [case.split_in_use for case in of.cases]
+
+    assert not any(marks(project))
+    apply(project, table_of({"split": ["val"] * 24}), columns={"split": {"role": "split"}})
+    shutil.rmtree(project.derived)
+    for name in "abab":
+        Project(project).use_model(name)
+        assert marks(project) == project.cases.as_columns().splits == splits[name]
+    packing.pack(project, packed := io.BytesIO())
+    Project(copy := packing.unpack(store, packed, "copy")).use_model("a")
+    assert marks(copy) == splits["a"]
+    library.delete("b")
+    Predictions(project).refresh()
+    assert marks(project) == splits["a"]
+    Project(project).use_model(None)
+    assert marks(project) == ["val"] * 24
+
+
+def test_a_waiting_table_outlasts_a_deleted_case_and_is_packed(store, project):
+    waiting_tables.keep(project, "x" * 10 + "." + "y" * 55 + ".csv", b"image,size")
+    (table,) = waiting_tables.listed(project)
+    (choices := table.with_name(".choices.json")).write_text("{}")
+    Work(store, project).do("delete", 1)
+    project.finish_erasing()
+    assert table.exists() and choices.exists()
+    packing.pack(project, packed := io.BytesIO())
+    (copy,) = waiting_tables.listed(packing.unpack(store, packed, "copy"))
+    assert copy.read_bytes() == b"image,size"
+    waiting_tables.discard(table)
+    Work(store, project).do("delete", 2)
+    project.finish_erasing()
+    assert not any(project.waiting_tables.iterdir())
+
+
+def test_tick_columns_that_were_not_joined_are_pointed_out(project):
+    ticks = {"oval": cycled("x", "", ""), "round": cycled("", "x", ""), "long": cycled("", "", "x")}
+    rows = table_of(SPECIES | ticks)
+    assert one_hot.unjoined(apply(project, rows, joined={}).understood.sheet) == list(ticks)
+    assert not one_hot.unjoined(
+        apply(project, rows, joined={"shape": list(ticks)}).understood.sheet
+    )
 
 
 def test_a_models_class_in_an_export_is_no_reference_even_if_that_column_is_chosen(project):

@@ -173,7 +173,7 @@ def test_with_a_login_only_owners_add_a_table(project):
     owners.add_owner(project, "olga")
     table = b"image,reference\nbird1.png,wren\n"
     ann, olga = (Caller(project, Access(SECRET), token_for(n, SECRET)) for n in ("ann", "olga"))
-    assert "Only this project's owners" in ann.upload("t.csv", table).json()["skipped"][0]
+    assert "owners can add a table" in ann.upload("t.csv", table).json()["skipped"][0]
     assert not waiting_tables.listed(project)
     assert olga.upload("t.csv", table).json()["tables"] == 1
 

@@ -86,6 +86,13 @@ def test_no_table_is_applied_unseen(tab, project):
     assert project.cases.get(1).group is None
 
 
+def test_of_a_zips_many_tables_only_a_few_wait(tab):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for n in range(21):
+            archive.writestr(f"{n}.csv", f"x,y\n1,{n}")
+    assert tab.upload("tables.zip", packed.getvalue()).json()["tables"] == 20
+
+
 def test_of_a_folders_many_tables_only_a_few_wait(tab, project):
     replies = [tab.upload(f"scans/{n}.csv", b"x,y\n1,%d" % n).json() for n in range(21)]
     assert "add it by itself" in replies[-1]["skipped"][0]

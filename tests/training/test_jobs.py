@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import ecbm_core
-from ecbm_core import ModelError
+from ecbm_core import ModelError, Project
 from ecbm_core.progress import Step
 from ecbm_core.training import jobs
 
@@ -105,6 +105,14 @@ def test_a_crash_gets_a_sentence_in_place_of_its_traceback(stand_in):
     note, error = run_to_the_end("m", ["crash"]).messages
     assert note == "Note: 3 images."
     assert error.startswith("Error: Training stopped on an unexpected error")
+
+
+def test_a_deleted_projects_runs_go_with_it(stand_in, store):
+    Project.create("gone", allow_empty=True)
+    run_to_the_end("m", ["finish"], project=store.get("gone").id)
+    other = run_to_the_end("other", ["finish"], project=7)
+    store.delete(store.get("gone"))
+    assert jobs.all_jobs() == [other]
 
 
 def test_a_models_finished_runs_are_dismissed(stand_in):

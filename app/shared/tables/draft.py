@@ -1,6 +1,6 @@
 """A person's choices about one table, while they are making them.
 
-They are kept on disk by the table's content, so they outlive the page, the tab and the upload.
+They are kept on disk beside the waiting table, so they outlive the page, the tab and the upload.
 """
 
 import hashlib
@@ -15,27 +15,21 @@ from ecbm_core.data.choices import Choices, Role, read_choices
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import EcbmError
 from ecbm_core.storage.files import write_file
-from ecbm_core.storage.paths import cache_for
 
 _SINGLE_ROLES = ("image", "class", "split")
 
 
 class ChoicesDraft:
-    def __init__(self, table_digest: str, project: Path) -> None:
-        """They are kept in the `project`'s folder, and so are deleted with it."""
-        self._folder = cache_for(project) / "choices"
-        owner = f"{login.identity()} {project.name} {table_digest}"
-        self.key = hashlib.sha256(owner.encode()).hexdigest()[:24]
+    def __init__(self, table: Path) -> None:
+        owner = f"{login.identity()} {table.parent}"
+        self.key = hashlib.sha256(owner.encode(errors="replace")).hexdigest()[:24]
+        self._file = table.with_name(f".{self.key}.json")
         histories = st.session_state.setdefault("table_choices", {})
         self._history: list[Choices] = histories.setdefault(self.key, [Choices()])
         with suppress(EcbmError):
             saved = read_choices(self._file)
             if saved != self.choices:
                 self._history.append(saved)
-
-    @property
-    def _file(self) -> Path:
-        return self._folder / f"{self.key}.json"
 
     @property
     def choices(self) -> Choices:

@@ -13,8 +13,9 @@ from app.shared.tables.draft import ChoicesDraft
 from app.shared.tables.wording import for_page
 from app.shared.text import plain
 from ecbm_core.data.choices import Role
-from ecbm_core.data.dataset import Problem
+from ecbm_core.data.dataset import Problem, first_few
 from ecbm_core.data.tables import cells
+from ecbm_core.data.tables.guesses import one_hot
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import DataError
@@ -47,6 +48,11 @@ def read(
             tools.file_controls(draft, sheet)
         elif "encoding" in (error or ""):
             tools.encoding(draft, draft.choices.encoding)
+    if shown and (ticks := one_hot.unjoined(shown.sheet)):
+        st.caption(
+            f"Nearly every row ticks just one of {plain(first_few(ticks, 6))}. If these are one "
+            "question's values, use **Join columns**."
+        )
     if error:
         st.error(plain(for_page(error)), icon=":material/error:")
     return shown

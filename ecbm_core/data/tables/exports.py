@@ -19,7 +19,7 @@ _MODEL_SOURCES = {"model", "predicted", "propagated", "accepted", "bulk accepted
 _OTHER_SOURCES = {"answered", "confirmed", "adjudicated", "disputed", "none", ""}
 _GROUP_COLUMNS = ("group", "review group")
 _MARKS = ("review_status", "review_crop", "model_version")
-_UNKNOWN = "?"  # a blank could be read as no
+LEFT_OUT = "?"  # in place of a model's value; a blank could be read as no
 
 
 def is_export(sheet: Sheet) -> bool:
@@ -67,7 +67,7 @@ def without_model_values(sheet: Sheet) -> Sheet:
         is_models = sheet.columns[source].each(lambda text: loose(text) in _MODEL_SOURCES, bool)
         columns[name] = _unknown_where(column, is_models | column.each(lambda text: not text, bool))
         if predicted := sheet.spelling_of(name + MODEL_SUFFIX):
-            columns[predicted] = TextColumn.of([_UNKNOWN] * len(column))
+            columns[predicted] = TextColumn.of([LEFT_OUT] * len(column))
         if not _is_from_a_table(name):
             has_value = column.each(lambda text: bool(cells.key(text)), bool)
             n_values += int(has_value.sum())
@@ -87,6 +87,6 @@ def without_model_values(sheet: Sheet) -> Sheet:
 
 
 def _unknown_where(column: TextColumn, is_unknown: np.ndarray) -> TextColumn:
-    texts = list(dict.fromkeys([*column.texts, _UNKNOWN]))
-    codes = np.where(is_unknown, texts.index(_UNKNOWN), column.codes.astype(int))
+    texts = list(dict.fromkeys([*column.texts, LEFT_OUT]))
+    codes = np.where(is_unknown, texts.index(LEFT_OUT), column.codes.astype(int))
     return TextColumn.among(texts, codes).under(column.choices)

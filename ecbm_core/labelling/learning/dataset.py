@@ -1,24 +1,29 @@
 """A project as data to train on: people's answers and tables' labels, never a model's values."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset, Problem, View
 from ecbm_core.data.tables import exports
-from ecbm_core.data.tables.cells import folded
+from ecbm_core.data.tables.cells import LabelledConcept, folded
+from ecbm_core.data.tables.columns import TextColumn
+from ecbm_core.data.tables.guesses import doubts
 from ecbm_core.data.tables.guesses.groups import possible_leaks
 from ecbm_core.errors import DataError
 from ecbm_core.images.boxes import Box
-from ecbm_core.intake.table_labels import TableLabels
+from ecbm_core.intake import provenance, tables
+from ecbm_core.intake.table_labels import TableLabels, as_sheet
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.final_labels import LabelSource, peoples_labels
 from ecbm_core.records.form import CLASS, Form
 from ecbm_core.records.labels import seen_boxes
-from ecbm_core.records.statements import NO_VALUE
+from ecbm_core.records.statements import NO_VALUE, Statements
 from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Concept, Schema, Spec
 from ecbm_core.store.project import ProjectStore
 
@@ -34,97 +39,169 @@ _CAUTION = (
 class Selection(Spec):
     """What of a project to train on."""
 
-    answers: bool = True  # those that nobody disputes, and adjudicated ones
-    table: bool = False  # reference labels and concept columns; they come before answers
+    uses_answers: bool = True  # those that nobody disputes, and adjudicated ones
+    uses_table: bool = False  # reference labels and concept columns; they come before answers
     left_out: tuple[str, ...] = ()  # concepts, or groups of them
-    regions: bool = True  # False takes whole images
+    uses_regions: bool = True  # False takes whole images
 
 
 def project_dataset(project: ProjectStore, selection: Selection | None = None) -> Dataset:
-    """Return the cases that have a label; by default, an answer. Every other label is UNKNOWN."""
+    """Return the cases that have a label; by default, an answer. Every other label is UNKNOWN.
+    Its problems say what was left out, and what could flatter a model's figures."""
     selection = selection or Selection()
-    asked = Predictions(project).questions
-    kept = [q for q in asked if {q.name, q.group}.isdisjoint(selection.left_out)]
-    if not kept:
-        raise DataError(f"The project '{project.name}' has no questions to learn.")
-    asked = Form(kept, asked.edition, asked.whole)
+    asked = _questions(project, selection.left_out)
     with project.snapshot() as snapshot:
-        numbers = snapshot.cases.numbers() if selection.table else snapshot.reviews.cases()
+        numbers = snapshot.cases.numbers() if selection.uses_table else snapshot.reviews.cases()
         said = snapshot.bulk.statements(numbers, asked.whole, details=False)
         cases = snapshot.cases.among(said.numbers)
-    final = peoples_labels(said)
-    is_answer = (final.source >= LabelSource.ANSWERED) & ~final.is_unsettled & selection.answers
-    answered = np.where(is_answer, asked.places[final.value], UNKNOWN)[:, asked.in_whole]
-    table = TableLabels(cases if selection.table else (), said.numbers.tolist(), asked)
-    listed = (
-        _from_table(table, cases, asked) if selection.table else np.full_like(answered, UNKNOWN)
-    )
+    unknown = np.full((len(cases), len(asked)), UNKNOWN)
+    answered = _from_answers(said, asked) if selection.uses_answers else unknown
+    listed = _from_table(cases, asked) if selection.uses_table else unknown
     labels = np.where(listed != UNKNOWN, listed, answered)
-    crops: list[set[Box | None]] = [set() for _ in cases]  # that those who answered were looking at
+    is_labelled, is_answered = (labels != UNKNOWN).any(1), (labels != listed).any(1)
+    boxes = _boxes_seen(said, cases, is_answered)
+    rows = [row for row in boxes if is_labelled[row]]
+    _check_enough_labels(len(rows), selection, project.name)
+
+    has_table = bool((listed != UNKNOWN).any())
+    name = f"the {'answers' if is_answered.any() else 'table'} in {project.name}"
+    data = _dataset(project, [cases[row] for row in rows], asked, labels[rows], name, has_table)
+    if selection.uses_regions:
+        data = replace(data, crops=np.fromiter((boxes[row] for row in rows), dtype=object))
+    n_overruled = ((answered != UNKNOWN) & (answered != labels)).sum()
+    counts = {
+        "Cases left out because reviewers cropped them differently": len(cases) - len(boxes),
+        "Answers left out because the table says otherwise": n_overruled,
+    }
+    if selection.uses_table:
+        n_foreign = sum(case.reference not in asked.classes for case in cases if case.reference)
+        counts |= {
+            f"Of {len(cases):,} cases, left out because they have no label": (~is_labelled).sum(),
+            "Reference labels left out because they are none of the project's classes": n_foreign,
+        }
+        choices = tables.saved_choices(project).but(regions=selection.uses_regions)
+        roles = {column: str(each.role) for column, each in choices.columns.items()}
+        data = replace(data, choices=choices, columns=roles, credit=provenance.of(project).credit)
+    return replace(data, problems=(*_left_out(counts), *data.problems))
+
+
+def _questions(project: ProjectStore, left_out: tuple[str, ...]) -> Form:
+    asked = Predictions(project).questions
+    kept = [q for q in asked if {q.name, q.group}.isdisjoint(left_out)]
+    if not kept:
+        raise DataError(f"The project '{project.name}' has no questions to learn.")
+    return Form(kept, asked.edition, asked.whole)
+
+
+def _from_answers(said: Statements, asked: Form) -> Array:
+    """Return [N, Q] the adjudicated values, and the answers that nobody disputes."""
+    final = peoples_labels(said)
+    is_answer = (final.source >= LabelSource.ANSWERED) & ~final.is_unsettled
+    return np.where(is_answer, asked.places[final.value], UNKNOWN)[:, asked.in_whole]
+
+
+def _from_table(cases: Sequence[CaseRecord], asked: Form) -> Array:
+    """Return [N, Q] the cases' reference labels and their concepts, as tables gave them."""
+    table = TableLabels(cases, [case.number for case in cases], asked)
+    place_of = {name: place for place, name in enumerate(asked.classes)}
+    references = np.array([place_of.get(case.reference or "", UNKNOWN) for case in cases], int)
+    return np.column_stack([references if q.name == CLASS else table.of(q) for q in asked])
+
+
+def _boxes_seen(
+    said: Statements, cases: Sequence[CaseRecord], is_answered: Array
+) -> dict[int, Box | None]:
+    """Return, by row, the region that a case's labels are about. A case is missing if the people
+    whose answers count were looking at different ones."""
+    crops: dict[int, set[Box | None]] = defaultdict(set)
     answers = said.latest_of(said.answers)
     for review in (said.reviews[i] for i in set(answers["review"][answers["value"] != NO_VALUE])):
-        if (labels[review.row] != listed[review.row]).any():
+        if is_answered[review.row]:
             crops[review.row].add(review.crop or cases[review.row].box)
-    labelled = np.flatnonzero((labels != UNKNOWN).any(1))
-    rows = [row for row in labelled.tolist() if len(crops[row]) <= 1]
-    if len(rows) < _FEWEST:
-        kinds = ["a label from a table"] * selection.table
-        kinds += ["an answer that nobody disputes"] * selection.answers
+    return {
+        row: next(iter(crops[row]), said.crops.get(row, case.box))
+        for row, case in enumerate(cases)
+        if len(crops[row]) <= 1
+    }
+
+
+def _check_enough_labels(count: int, selection: Selection, project_name: str) -> None:
+    if count < _FEWEST:
+        is_used = {
+            "a label from a table": selection.uses_table,
+            "an answer that nobody disputes": selection.uses_answers,
+        }
         raise DataError(
-            f"{len(rows)} cases of the project '{project.name}' have {' or '.join(kinds)}, and it "
-            f"takes {_FEWEST} to train. Accepted values don't count."
+            f"{count} cases of the project '{project_name}' have "
+            f"{' or '.join(filter(is_used.get, is_used))}, and it takes {_FEWEST} to train. "
+            "Accepted values don't count."
         )
 
-    references = [case.reference for case in cases if case.reference and selection.table]
-    n_foreign = sum(name not in asked.classes for name in references)
-    boxes = [next(iter(crops[row]), said.crops.get(row, cases[row].box)) for row in rows]
-    n_cases, cases, has_class = len(cases), [cases[row] for row in rows], CLASS in asked
-    classes = labels[rows, 0].astype(int) if has_class else np.full(len(rows), UNKNOWN)
+
+def _dataset(
+    project: ProjectStore,
+    cases: Sequence[CaseRecord],
+    asked: Form,
+    labels: Array,
+    name: str,
+    has_table: bool,
+) -> Dataset:
+    """Return labelled cases as whole images, in splits that follow their groups and marks."""
+    has_class = CLASS in asked
+    classes = labels[:, 0].astype(int) if has_class else np.full(len(cases), UNKNOWN)
     groups = _groups(cases)
-    marks = np.array([case.split or "" for case in cases])
-    uses_table, uses_answers = (listed != UNKNOWN).any(), (labels != listed).any()
-    if uses_table:
+    marks = np.array([case.split or case.model_split or "" for case in cases])
+    if has_table:
         proposed = splits.default_splits(classes, groups)
     else:
         proposed = _lasting_splits(cases, classes, groups)
     split_of = splits.following_marks(proposed, marks, groups)
     check_enough_left(split_of, marks, project.name)
-    counts = {
-        f"Of {n_cases:,} cases, left out because they have no label": (n_cases - len(labelled))
-        * selection.table,
-        "Cases left out because reviewers cropped them differently": len(labelled) - len(rows),
-        "Reference labels left out because they are none of the project's classes": n_foreign,
-        "Answers left out because the table says otherwise": (
-            (answered != UNKNOWN) & (answered != labels)
-        ).sum(),
-        "Cases marked for training that are held out with the rest of their patient or image": (
-            (marks == "train") & (split_of != "train")
-        ).sum(),
-    }
-    problems = [Problem("left out", f"{what}: {n:,}.") for what, n in counts.items() if n]
-    titles = {title for q in asked.whole for title in (q.name, q.group)}
-    other_columns = [name for name in table.sheet.columns if name not in titles]
-    if not exports.is_export(table.sheet):  # most of an export's columns repeat by chance
-        problems += possible_leaks(table.sheet.take(rows), other_columns, split_of)
-    return Dataset(
-        name=f"the {'answers' if uses_answers else 'table'} in {project.name}",
+    data = Dataset(
+        name=name,
         schema=_schema(asked),
-        concepts=labels[rows, has_class:].astype(int),
+        concepts=labels[:, has_class:].astype(int),
         classes=classes,
         splits=split_of,
         images=np.array([project.pictures.path(case.image) for case in cases]),
-        crops=np.fromiter(boxes, dtype=object) if selection.regions else None,
         patients=groups,
-        problems=tuple(problems),
-        cautions=() if uses_table else (_CAUTION,),
+        cautions=() if has_table else (_CAUTION,),
     )
+    moved = "Cases marked for training that are held out with the rest of their patient or image"
+    problems = (
+        *_leaks_in_concepts(data, provenance.of(project).per_class),
+        *_left_out({moved: ((marks == "train") & (split_of != "train")).sum()}),
+        *_leaks_in_other_columns(cases, asked, split_of),
+    )
+    return replace(data, problems=problems)
 
 
-def _from_table(table: TableLabels, cases: Sequence[CaseRecord], asked: Form) -> Array:
-    """Return [N, Q] the cases' reference labels and their concepts, as tables gave them."""
-    place_of = {name: place for place, name in enumerate(asked.classes)}
-    references = np.array([place_of.get(case.reference or "", UNKNOWN) for case in cases], int)
-    return np.column_stack([references if q.name == CLASS else table.of(q) for q in asked])
+def _left_out(counts: dict[str, int]) -> list[Problem]:
+    return [Problem("left out", f"{what}: {n:,}.") for what, n in counts.items() if n]
+
+
+def _leaks_in_concepts(data: Dataset, per_class: tuple[str, ...]) -> list[Problem]:
+    """Return a warning for each concept that gives the class away, or that no image can show.
+    Those that were given `per_class` follow the class on purpose."""
+    by_title = defaultdict(list)
+    for concept, labels in zip(data.schema.concepts, data.concepts.T, strict=True):
+        if concept.name not in per_class and (labels != UNKNOWN).any():
+            by_title[concept.group or concept.name].append(LabelledConcept(concept, labels))
+    problems = list(doubts.about_leaks(by_title, data.classes))
+    for title, (first, *_) in by_title.items():
+        problems += doubts.about_unseen(title, TextColumn.of(first.concept.values))
+    return problems
+
+
+def _leaks_in_other_columns(
+    cases: Sequence[CaseRecord], asked: Form, split_of: Array
+) -> list[Problem]:
+    """Return a warning for each stored column that may group cases which the splits divide."""
+    sheet = as_sheet({case.number: case.columns for case in cases}, [c.number for c in cases])
+    if exports.is_export(sheet):  # most of an export's columns repeat by chance
+        return []
+    titles = {title for q in asked.whole for title in (q.name, q.group)}
+    return list(possible_leaks(sheet, [n for n in sheet.columns if n not in titles], split_of))
 
 
 def stored_features(project: ProjectStore, key: str) -> Iterator[tuple[View, Array]]:

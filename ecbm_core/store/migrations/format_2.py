@@ -44,7 +44,8 @@ CREATE INDEX masks_mask ON masks (mask);
 CREATE TABLE cases (number INTEGER PRIMARY KEY, image TEXT NOT NULL REFERENCES images ON DELETE
     CASCADE, box TEXT NOT NULL, origin TEXT NOT NULL, name TEXT NOT NULL, folded_name TEXT NOT NULL,
     added TEXT NOT NULL, group_name TEXT, split TEXT, reference, columns TEXT NOT NULL, editions
-    TEXT NOT NULL, import INTEGER, revision INTEGER NOT NULL, UNIQUE (image, box));
+    TEXT NOT NULL, import INTEGER, revision INTEGER NOT NULL, model_split TEXT,
+    UNIQUE (image, box));
 CREATE INDEX cases_revision ON cases (revision);
 CREATE INDEX cases_name ON cases (folded_name);
 CREATE INDEX cases_group ON cases (group_name) WHERE group_name IS NOT NULL;

@@ -101,6 +101,11 @@ def guess_joins(sheet: Sheet, keep: Collection[str], *, needs_class: bool) -> Jo
     return joins
 
 
+def unjoined(sheet: Sheet) -> list[str]:
+    """Return the most columns of a sheet that look like one question's values; or none."""
+    return max(_runs(sheet, ()), key=len, default=[])
+
+
 def ticks_several(sheet: Sheet, members: Sequence[str]) -> Array:
     """[N] for columns that `guess_joins` has found."""
     return np.count_nonzero(np.array([_ticks(sheet.columns[name]) for name in members]), axis=0) > 1
