@@ -4,6 +4,7 @@ import streamlit as st
 
 from app.progress import figures, learning, target
 from app.shared import components, session, widgets
+from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
 
 current = widgets.project_header()
@@ -16,7 +17,8 @@ accuracy = Project(project).accuracy(wait=False)
 left, right = st.columns([3, 2], gap="large")
 with left:
     figures.headline(project, accuracy)
-    if st.button("Go on labelling" if accuracy.answers else "Start labelling"):
+    has_more = not Predictions(project).matrix.is_finished
+    if has_more and st.button("Go on labelling" if accuracy.answers else "Start labelling"):
         session.go_to("label")
     figures.curve(project, accuracy)
     figures.by_question(project, accuracy)

@@ -1,8 +1,7 @@
-"""Queue: a project's cases, least certain first."""
+"""Cases: a project's cases, least certain first."""
 
 from app.shared import components, widgets
 
 current = widgets.project_header(takes_images=True, needs_questions=False, for_readers=True)
-widgets.point_to_questions(current)
 widgets.warn_if_unsaved(current, "Until then nothing here is saved.")
 components.show(current, "queue")

@@ -76,9 +76,7 @@ def show_controls(whole: Heatmap, *, has_model: bool, model_only: bool) -> Heatm
         view = st.selectbox(
             "Show", _VIEWS, index=0 if fits else 1, label_visibility="collapsed", width=135
         )
-    query = st.text_input(
-        "Filter", placeholder="Filter: words, with commas", label_visibility="collapsed"
-    )
+    query = st.text_input("Filter", placeholder="Filter by name", label_visibility="collapsed")
     with st.popover("More"):
         if has_model:
             source = st.radio("The model's", _SOURCES, format_func=_SOURCES.__getitem__)

@@ -11,7 +11,7 @@ from app.heatmaps import figure, layout
 from app.heatmaps.cell_dialog import open_cell
 from app.heatmaps.controls import HeatmapChoices, VisiblePart, choose_part, show_controls
 from app.heatmaps.lists import show_lists
-from app.shared import downloads
+from app.shared import downloads, widgets
 from app.shared.session import Current
 from app.shared.text import plain
 from ecbm_core.explain import findings, plots
@@ -23,7 +23,9 @@ _BESIDE = 330  # pixels, for the caption and the lists
 
 def controls_row() -> DeltaGenerator:
     """The one line above the picture. A page puts its own choices first."""
-    return st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
+    return st.container(
+        horizontal=True, vertical_alignment="center", gap="xsmall", key="heatmap_controls"
+    )
 
 
 def show_heatmap(
@@ -40,7 +42,7 @@ def show_heatmap(
     with st.spinner("Drawing..."):
         comparison = Comparison.of(images, kind, class_name)
     if not comparison.panels:
-        st.info(plain(comparison.why_blank()))
+        widgets.show_empty(comparison.why_blank(), "Label the images", "label")
         st.stop()
     with row:
         leading = comparison.predicted or comparison.labelled

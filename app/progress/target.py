@@ -4,6 +4,7 @@ import streamlit as st
 
 from app.shared import widgets
 from ecbm_core.labelling.accuracy import Accuracy
+from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.reports.sentences import counted, percent_down
 from ecbm_core.store.project import ProjectStore
 
@@ -27,15 +28,17 @@ def show(project: ProjectStore, accuracy: Accuracy) -> None:
         key=key,
         on_change=save,
     )
-    _outlook(accuracy, target)
+    _outlook(accuracy, target, is_finished=Predictions(project).matrix.is_finished)
 
 
-def _outlook(accuracy: Accuracy, target: float) -> None:
+def _outlook(accuracy: Accuracy, target: float, *, is_finished: bool) -> None:
     more = accuracy.more_answers(target)
     if more is None:
         st.write("How many answers that takes can be said once the labels have been measured.")
     elif accuracy.low >= target:
         st.success("The target is reached: the whole interval is at or above it. You can stop.")
+    elif is_finished:
+        st.info("Every question has been answered. The interval allows for slips and disputes.")
     elif accuracy.estimate >= target:
         st.info(
             f"The target is probably reached, but as few as {percent_down(accuracy.low)} may be "

@@ -25,7 +25,7 @@ def _steps(current: Current) -> list[_Step]:
     project = current.project
     predictions = Predictions(project)
     cases, questions = project.cases.count(), len(predictions.questions.by_name)
-    answered = len(project.reviews.cases())
+    matrix = predictions.matrix
     has_study = bool(project.study.design().readers)
     return [
         _Step(
@@ -42,10 +42,10 @@ def _steps(current: Current) -> list[_Step]:
         ),
         _Step(
             "Answer them",
-            f"{answered:,} of {counted(cases, 'case')} begun"
-            if answered
+            f"{matrix.finished:,} of {counted(cases, 'case')} fully answered"
+            if len(matrix.answers)
             else "By yourself, or with readers.",
-            0 < cases <= answered,
+            matrix.is_finished,
             {"Go to the study": "study"}
             if has_study
             else {"Label the images": "label", "Set up a study": "study"},

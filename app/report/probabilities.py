@@ -13,12 +13,11 @@ from ecbm_core.printing.blocks import Cell, Column, Table, percentage, rounded
 
 def show(report: Report) -> None:
     blocks.heading("Does 80% mean 80%?", "Calibration")
-    if report.after_answers:
-        blocks.show([_table(report.after_answers)])
     of_class = {f"Class, {each.title.lower()}": each.calibration for each in report.after_answers}
     of_class = of_class or {"Class, no answers": report.class_calibration}
     _charts(of_class | {"Concepts, no answers": report.concept_calibration})
     if report.after_answers:
+        blocks.show([_table(report.after_answers)])
         _from_image(report.after_answers[0], report.after_answers[-1])
 
 

@@ -5,7 +5,7 @@ from urllib.parse import urlencode, urljoin
 
 import streamlit as st
 
-from app.shared import components, login, session
+from app.shared import components, login, session, widgets
 from app.shared.session import Current
 from app.study import design_form
 from app.study.progress import EVERY
@@ -75,7 +75,7 @@ def _results(current: Current) -> None:
 
 
 def _for_an_owner(current: Current, design: Design) -> None:
-    project, person = current.project, login.person()
+    project = current.project
     if design.is_running:
         st.markdown("**The readers' link**")
         link = urljoin(st.context.url or "", f"./?{urlencode({'project': current.name})}")
@@ -85,7 +85,14 @@ def _for_an_owner(current: Current, design: Design) -> None:
             st.warning(f"Cases without a reader: {unassigned:,}. Deal the unread cases again.")
         with st.expander("Change the design"):
             design_form.show(current, design)
-    with st.container(horizontal=True):
+    _offer_ending(current, design)
+
+
+@st.fragment(run_every=EVERY)
+def _offer_ending(current: Current, design: Design) -> None:
+    """Once somebody has begun to read, a study can only be ended, and no longer called off."""
+    project, person = current.project, login.person()
+    with widgets.explained_errors(), st.container(horizontal=True):
         if design.is_running and project.assignments.has_begun():
             with st.popover("End the study"):
                 st.write(
@@ -95,9 +102,12 @@ def _for_an_owner(current: Current, design: Design) -> None:
                 if st.button("End it and unblind"):
                     lifecycle.end(project, person)
                     st.rerun()
-        elif design.is_running and st.button("Call the study off"):
-            lifecycle.call_off(project, person)
-            st.rerun()
+        elif design.is_running:
+            with st.popover("Call the study off"):
+                st.write("Nobody has begun to read. The readers lose their cases.")
+                if st.button("Call it off"):
+                    lifecycle.call_off(project, person)
+                    st.rerun()
         if design.is_frozen:
             with st.popover("Unfreeze the model"):
                 st.write(

@@ -33,6 +33,8 @@ def _ask(current: Current, design: Design, *, is_fixed: bool) -> Design:
             format_func=str.capitalize,
             captions=[_MODES[mode] for mode in _MODES if mode in modes],
         )
+        if not current.model:
+            st.caption("To read with a model too, first choose one under Model > Library.")
     names, numbers = st.columns(2)
     what = "email addresses" if login.configured() else "names"
     typed = names.text_area(f"Readers' {what}, one per line", "\n".join(design.readers), height=128)
@@ -97,14 +99,14 @@ def describe(current: Current, design: Design) -> None:
     sharing = f"{design.overlap}"
     if design.overlap > 1 and design.shared_percent < 100:
         sharing += f" for {design.shared_percent}% of the cases, and 1 for the rest"
-    model = current.model.name if current.model else "none"
+    frozen = "frozen" if design.is_frozen else "not frozen"
     facts = {
         design.mode.capitalize(): _MODES[design.mode],
         "Readers per case": sharing,
         "To be answered": required or "every question",
         "Order": f"random for each reader, from seed {design.seed}",
         "File names and groups": "hidden" if design.hides_names else "shown",
-        "Model": f"{model}, {'frozen' if design.is_frozen else 'not frozen'}",
+        "Model": f"{current.model.name}, {frozen}" if current.model else "none",
     }
     st.subheader("Design", anchor=False)
     st.markdown("\n".join(f"- **{name}:** {plain(fact)}" for name, fact in facts.items()))

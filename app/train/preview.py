@@ -20,7 +20,7 @@ from ecbm_core.intake import waiting_tables
 from ecbm_core.labelling.learning.dataset import Selection, project_dataset
 from ecbm_core.labelling.learning.new_model import learnable
 from ecbm_core.networks.specs import SURROUNDINGS
-from ecbm_core.schema import UNKNOWN
+from ecbm_core.schema import UNKNOWN, readable
 from ecbm_core.store.project import ProjectStore
 
 _SAMPLES = 6
@@ -74,6 +74,7 @@ def _choose(project: ProjectStore, everything: Dataset) -> Selection:
     left_out = st.multiselect(
         "Concepts to leave out",
         list(dict.fromkeys(each.group or each.name for each in everything.schema.concepts)),
+        format_func=readable,
         placeholder="None",
         key=f"left out {project.id}",
         persist_state="session",
@@ -130,7 +131,8 @@ def _show_samples(data: Dataset) -> None:
 def _show_values(data: Dataset, found: inspect.Findings) -> None:
     by_column = ({"Class": found.classes} if data.schema.has_classes else {}) | found.concepts
     rows = [
-        {"Question": name, "Values": inspect.listed(counts)} for name, counts in by_column.items()
+        {"Question": readable(name), "Values": inspect.listed(counts)}
+        for name, counts in by_column.items()
     ]
     with st.expander("Its questions and values"):
         st.dataframe(rows, hide_index=True)

@@ -119,7 +119,8 @@ class ProjectTables(ImageSet):
         among = cases.classes != UNKNOWN if within is None else cases.classes == within
         remarks = []
         if among.sum() >= _FEW_CASES:
-            remarks.append("The labels are from an added table, or else from people's answers.")
+            source = "from an added table, or else from " if self._has_table() else ""
+            remarks.append(f"The labels are {source}people's answers.")
         elif among.any():
             remarks.append(f"Too few are labelled to tell much. {_HOW_TO_LABEL}")
         trained_on = int((self._results.cases.splits[among] == "train").sum())
@@ -130,6 +131,10 @@ class ProjectTables(ImageSet):
         if within is None and (unlabelled := len(self.numbers) - self.total):
             remarks.append(f"Cases with no concept labelled are left out: {unlabelled:,}.")
         return remarks
+
+    def _has_table(self) -> bool:
+        cases = self._results.project.cases
+        return self._results.has_references or bool(cases.column_names())
 
     def _sum(self, source: str) -> Tables | None:
         if source == "energies":

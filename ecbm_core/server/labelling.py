@@ -120,7 +120,7 @@ def give_back(body: GivingBack, request: Request) -> None:
     asking.give_back(project, reviewer_name(body.as_known(request, project).reviewer), body.cases)
 
 
-def _share_right(accuracy: Accuracy, target: float) -> str:
+def _share_right(accuracy: Accuracy, target: float, *, is_finished: bool) -> str:
     """Say how many labels are right, and how far that is from the target."""
     if accuracy.waiting:
         return "The figure follows once the model has seen the images."
@@ -130,10 +130,12 @@ def _share_right(accuracy: Accuracy, target: float) -> str:
     share, aim = f"{estimate} of labels right ({low} to {high})", f"{round(100 * target, 1):g}%"
     if accuracy.low >= target:
         return f"{share} · Your target of {aim} is reached. You can stop."
+    if is_finished:
+        return share
     if accuracy.estimate >= target:
         return f"{share} · Probably at your target of {aim}; not certain yet."
     more = accuracy.more_answers(target)
-    return f"{share} · about {more:,} more for {aim}" if more else share
+    return f"{share} · about {more:,} more answers to reach {aim}" if more else share
 
 
 class LabellingProgress(TypedDict):
@@ -149,10 +151,16 @@ def progress(body: InProject) -> LabellingProgress:
     project = service.project(body.project)
     accuracy, learning = Project(project).accuracy(wait=False), status(project)
     target = project.learning.settings().target
-    line = f"{counted(accuracy.answers, 'answer')} · {_share_right(accuracy, target)}"
+    predictions = Predictions(project)
+    matrix = predictions.matrix
+    parts = [
+        counted(accuracy.answers, "answer"),
+        f"{matrix.finished:,} of {counted(len(matrix.numbers), 'case')} fully answered",
+        _share_right(accuracy, target, is_finished=matrix.is_finished),
+    ]
     return {
-        "questions": _described(Predictions(project).questions),
-        "right": line if accuracy.labels and accuracy.answers else "",
+        "questions": _described(predictions.questions),
+        "right": " · ".join(parts) if accuracy.labels and accuracy.answers else "",
         "isReached": bool(accuracy.is_measured and accuracy.low >= target),
         "sentence": learning.sentence,
         "advice": service.background.watch(project.id).learning_problem or learning.advice,

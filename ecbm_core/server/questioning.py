@@ -18,7 +18,7 @@ from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
 from ecbm_core.project import Project
 from ecbm_core.records import form
-from ecbm_core.records.form import Form, Question, Value, every_name
+from ecbm_core.records.form import CLASS, Form, Question, Value, every_name
 from ecbm_core.schema import Spec
 from ecbm_core.server.requests import InProject, PageRouter, file_in
 from ecbm_core.server.rights import for_owners, for_readers
@@ -26,6 +26,10 @@ from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
 
 router = PageRouter()
+_NO_CLASS = (
+    "None of these is the conclusion, so there will be no heatmap by class. If one is the "
+    "diagnosis, write “class” in place of its name."
+)
 _LONGEST_TEXT = 200_000
 _LONGEST_LINE = 6000
 _MOST_QUESTIONS = 2000
@@ -228,7 +232,9 @@ def _shown(found: Drafts, project: ProjectStore) -> ShownDrafts:
         }
         for question in found.questions
     ]
-    return {"questions": listed, "problems": found.problems, "notes": found.notes}
+    has_class = any(question.name == CLASS for question in (*present, *found.questions))
+    notes = [_NO_CLASS] if listed and not has_class else []
+    return {"questions": listed, "problems": found.problems, "notes": notes + found.notes}
 
 
 class Source(InProject):

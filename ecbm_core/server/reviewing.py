@@ -150,7 +150,8 @@ def open_case(body: Opening, request: Request) -> Opened:
             number = _look_for(predictions, body, viewer, missing)
         is_empty = body.way == "start" and number is None and examples_for(predictions.model)
         if body.way == "example" or is_empty:
-            project, number = service.practice.example(predictions.model, body.case)
+            index = body.case if body.way == "example" else 0
+            project, number = service.practice.example(predictions.model, index)
             predictions = Predictions(project)
             viewer = body.model_copy(update={"project": project.id}).as_known(request, project)
         view = upcoming = None

@@ -112,6 +112,15 @@ class AnswerMatrix:
         return self.state == np.int8(LabelState.OPEN)
 
     @cached_property
+    def finished(self) -> int:
+        """How many cases have an answer to every question."""
+        return int((~self.is_open.any(1)).sum()) if self.questions else 0
+
+    @property
+    def is_finished(self) -> bool:
+        return 0 < self.finished == len(self.numbers)
+
+    @cached_property
     def truth(self) -> Array:
         """[N, Q] what may be learned from; UNKNOWN elsewhere."""
         return self.truth_of(slice(None))

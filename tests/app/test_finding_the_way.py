@@ -2,9 +2,12 @@
 
 import re
 
+import numpy as np
+from PIL import Image
 from playwright.sync_api import expect
 
 from ecbm_core import Project
+from ecbm_core.images.encode import to_png
 from ecbm_core.model import library
 from tests.app.steps import (
     OWN_QUESTIONS,
@@ -16,10 +19,11 @@ from tests.app.steps import (
     give_name,
     go_to,
     idle,
+    open_upload,
     press,
     row,
 )
-from tests.support.browser import upload
+from tests.support.browser import Server, upload
 
 SEVEN = ["Review", "Label", "Cases", "Heatmaps", "Study", "Model", "Project"]
 
@@ -105,3 +109,17 @@ def test_an_imported_copy_of_a_model_opens_in_a_project_of_its_own(visit, new_pr
     page.locator(".st-key-model-my-copy").get_by_role("button", name="Open in Review").click()
     expect(page).to_have_url(re.compile("project=my-copy"))
     assert Project.open("my-copy").model.name == "my-copy"
+
+
+def test_an_image_that_no_model_knows_leads_to_a_project_of_its_own(new_page, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (200, 200), np.uint8)
+    with Server(tmp_path / "home") as server:  # the shared one's examples must stay in front
+        page = new_page(f"{server.url}/?reviewer=ann")
+        open_upload(page, "scan.png", to_png(Image.fromarray(noise)))
+        expect(page.locator("#alerts")).to_contain_text("This is saved in “drawn-birds”")
+        page.locator("#delete").click()
+        page.locator("#really-delete").click()
+        expect_case(page, "Synthetic bird 1")
+        open_upload(page, "scan.png", to_png(Image.fromarray(noise)))
+        page.get_by_role("button", name="Start a project").click()
+        expect(page.get_by_label("Name of the project")).to_be_visible()

@@ -89,7 +89,11 @@ def test_reasons_need_a_model(tab, route):
 @pytest.mark.parametrize(
     ("estimate", "low", "ending"),
     [
-        (0.9499, 0.9, "94.9% of labels right (90.0% to 99.0%) · about 1,200 more for 95%"),
+        (
+            0.9499,
+            0.9,
+            "94.9% of labels right (90.0% to 99.0%) · about 1,200 more answers to reach 95%",
+        ),
         (0.96, 0.94, "Probably at your target of 95%; not certain yet."),
         (0.97, 0.95, "Your target of 95% is reached. You can stop."),
     ],

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from textwrap import shorten
 
 import numpy as np
 import streamlit as st
@@ -135,7 +136,9 @@ def _summary(shown: Understanding, name: str) -> str:
         if role in ("image", "group", "region", "ignored") and len(counts) > _IN_A_SUMMARY
         else _IN_A_SUMMARY
     )
-    parts = [f"{value[:40]} ({n:,})" for value, n in list(counts.items())[:most]]
+    parts = [
+        f"{shorten(value, 60, placeholder='…')} ({n:,})" for value, n in list(counts.items())[:most]
+    ]
     if len(counts) > most:
         parts.append(f"{len(counts) - most:,} more")
     if n_unknown := (labels == UNKNOWN).sum():

@@ -60,5 +60,6 @@ function nothingLeft(labelling, kind) {
     };
   }
   const text = "If you add images or questions, labelling goes on here.";
-  return { title: "Every question has been answered", text, button: ["See the result", see] };
+  const next = () => pageWanted.emit("project");
+  return { title: "Every question has been answered", text, button: ["See what is next", next] };
 }

@@ -27,7 +27,7 @@ export function screensOf({ kind, asks, questions, modelVersion }) {
     }
   }
   for (const [i, screen] of screens.entries()) {
-    screen.place = `Image ${i + 1} of ${screens.length}`;
+    screen.place = `Image ${i + 1} of ${screens.length} in this round`;
   }
   return screens;
 }

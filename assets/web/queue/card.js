@@ -6,10 +6,10 @@ import { ofCase } from "../shared/pictures.js";
 /** @import { Card } from "../types.js" */
 
 /** @param {Card} card */
-function verdict({ shownClass, uncertain, waiting, warnings }) {
+function verdict({ shownClass, uncertain, waiting, warnings, statuses }) {
   const { value, source, probability } = shownClass;
   let name = value ?? "No class";
-  let origin = source === "none" ? "" : source;
+  let origin = source === "none" || statuses.includes(source) ? "" : source;
   if (source === "disputed") [name, origin] = ["Disputed", ""];
   if (source === "model") origin = percent(probability ?? 0);
   const isGuess = warnings.includes("unfamiliar image") || warnings.includes("no region marked");

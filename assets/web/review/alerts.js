@@ -1,5 +1,6 @@
 // What the panel has to say about the open case. News ends with the case that it was about.
 import { element, holding } from "../dom.js";
+import { pageWanted } from "../shared/connection.js";
 import { button, needsDrawing } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
 
@@ -70,7 +71,8 @@ export class Alerts {
   }
 
   /**
-   * Offers the model that the project's own points to, and one that finds the image familiar.
+   * For an unfamiliar image: a project of one's own, the model that this project's points to, and
+   * one that finds the image familiar.
    * @param {View} view
    */
   #otherModels(view) {
@@ -80,6 +82,11 @@ export class Alerts {
     /** @type {Alert[]} */
     const alerts = [];
     if (navigator.isHandingOver) return alerts;
+    if (view.model?.name === page.projectName) {
+      const text = `This is saved in “${page.projectName}”. To teach a model your own kind of image:`;
+      const offer = { label: "Start a project", act: () => pageWanted.emit("new_project") };
+      alerts.push({ kind: "notice", text, offer });
+    }
     if (advised && advised.name !== familiar) {
       const { name, expects, downloads } = advised;
       const text = [

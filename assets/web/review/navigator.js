@@ -304,6 +304,7 @@ export class Navigator {
     this.isHandingOver = false;
     if (moved instanceof Error) return panel.alerts.tell({ kind: "error", text: moved.message });
     const query = new URLSearchParams({ project: moved.project, case: `${moved.case}` });
+    panel.alerts.tell();
     const open = () => location.assign(`?${query}`);
     if (!panel.root.isConnected) return;
     if (turn === this.#turn && !panel.note.isBeingTyped) return open();

@@ -6,7 +6,7 @@ import numpy as np
 
 from ecbm_core.data.dataset import Dataset, Problem, first_few
 from ecbm_core.errors import DataError
-from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Schema
+from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Schema, readable
 
 
 def _used(values: tuple[str, ...], labels: Array) -> tuple[tuple[str, ...], Array]:
@@ -24,7 +24,7 @@ def learnable(data: Dataset) -> Dataset:
     for concept, labels in zip(data.schema.concepts, data.concepts.T, strict=True):
         values, places = _used(concept.values, labels)
         if len(values) < 2:
-            left_out.append(f"'{concept.name}'")
+            left_out.append(f"'{readable(concept.name)}'")
         else:
             concepts.append(concept.model_copy(update={"values": values}))
             columns.append(places)
