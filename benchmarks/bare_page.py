@@ -23,7 +23,10 @@ def _component() -> Any:
     return st.components.v2.component(
         "bare",
         html=_source(WEB / "review" / "panel.html"),
-        css=_source(WEB / "base.css", WEB / "review" / "panel.css"),
+        # The sizes of page.css go into the component, so that a rerun has nothing else to send.
+        css=_source(WEB / "page.css").replace(":root", ":host").partition("}")[0]
+        + "}"
+        + _source(WEB / "base.css", WEB / "review" / "panel.css"),
         js=_source(HERE / "bare_component.js"),
     )
 
@@ -35,7 +38,6 @@ def _recording(name: str) -> dict[str, Any]:
 
 def page() -> None:
     st.set_page_config(layout="wide")
-    st.html(WEB / "page.css")
     recording = _recording(st.query_params["project"])
     click = (st.session_state.get("panel") or {}).get("click")
     data = recording["page"] | {"recorded": recording["routes"]}

@@ -11,7 +11,6 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
-from ecbm_core.project.pictures import image_id
 from playwright.sync_api import Page
 
 import ecbm_core
@@ -25,6 +24,7 @@ from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.review.actions import AcceptAction, AnswerAction, CaseRef, perform
 from ecbm_core.review.reading import Reading
 from ecbm_core.store.home import Store
+from ecbm_core.store.pictures import image_id
 from ecbm_core.store.project import ProjectStore
 from tests.support.browser import Server, chromium, settle
 
@@ -109,7 +109,7 @@ def _open_queue(page: Page) -> float:
     page.locator(".row").first.wait_for()
     settle(page)
     start = time.perf_counter()
-    page.get_by_role("link", name="Queue", exact=True).first.click()
+    page.get_by_role("link", name="Cases", exact=True).first.click()
     page.wait_for_function("rootOf('queue')?.querySelector('.card')")
     return 1e3 * (time.perf_counter() - start)
 
