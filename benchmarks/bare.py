@@ -37,7 +37,7 @@ def bare_twin(browser: Browser, server: Server, real: Page, name: str, scratch: 
         },
         "routes": {
             "open": {"view": first, "passedOver": [], "upcoming": None},
-            "state": {"revision": 0, "model": model},
+            "state": {"revision": 0, "open": 1, "model": model},
             "picture": jpeg_url(picture(0)),
             "examples": [],
             "better-model": None,

@@ -81,7 +81,7 @@ export class ConceptList {
     row.buttons = concept.values.map((value, v) => {
       const button = element("button", "value", "", { tabindex: -1, "data-value": value });
       button.onclick = () => this.choose(row, v);
-      return holding(button, element("span", "text grow", value), element("span", "percent"));
+      return holding(button, element("span", "fill"), element("span", "text grow", value), element("span", "percent"));
     });
     row.unsure = element("button", "unsure toggle", "?", { tabindex: -1, title: "Can't tell", "aria-label": `${concept.label}: can't tell` });
     row.unsure.onclick = () => this.choose(row, null);
@@ -254,7 +254,7 @@ export class ConceptList {
     row.buttons.forEach((button, v) => {
       const mine = source === "confirmed" && v === shown;
       button.className = `value${v === shown ? " shown" : v !== was ? "" : advises ? " advised" : " was"}`;
-      button.style.backgroundSize = `${Math.round(Math.max(0, p[v]) / 10)}% 100%`;
+      button.firstChild.style.width = `${Math.round(Math.max(0, p[v]) / 10)}%`;
       setText(button.lastChild, percents[v]);
       button.title = mine ? (was < 0 ? "Click to take it back" : "Click to give it back to the model") : row.values[v];
       setPressed(button, mine);

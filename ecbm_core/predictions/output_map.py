@@ -208,6 +208,11 @@ class OutputMap:
             name: {value: summed[v] for value, v in places} for name, places in self._known.items()
         }
 
+    def class_probabilities(self, posterior: Posterior) -> dict[str, float]:
+        """Return `probabilities` for the class alone, which is quicker on a long form."""
+        summed = self.summed(posterior.belief)[0].tolist()
+        return {value: summed[v] for value, v in self._known[CLASS]}
+
     @cached_property
     def _known(self) -> dict[str, list[tuple[str, int]]]:
         return {

@@ -58,13 +58,14 @@ class _Describer:
         self.first = reading.first if reading.baseline else {}
         self.was = thousandths(reading.outputs, reading.baseline) if reading.baseline else {}
         self.now = thousandths(reading.outputs, reading.after) if reading.after else {}
+        self.labels, self.checklists = reading.labels, checklists_of(reading.questions)
         self.next_question = reading.next_question
         doubtful = reading.after.worth_a_look if reading.after else []
         self.worth_a_look = {reading.outputs.question.get(name) for name in doubtful}
 
     def finding(self, question: Question) -> ShownValue:
         name = question.name
-        value = self.reading.labels.get(name, labels.NO_LABEL).value
+        value = self.labels.get(name, labels.NO_LABEL).value
         first = self.first.get(name, labels.NO_LABEL).value
         percents = {each: _PERCENTS[p] for each, p in self.now.get(name, {}).items()}
         if value is not None and value not in question.value_names:
@@ -95,7 +96,7 @@ class _Describer:
         if value is None or name not in self.was:
             return ""
         prefix = ""
-        if name in checklists_of(self.reading.questions):
+        if name in self.checklists:
             value, prefix = YES, f"{YES}: "
         was, now = self.was[name][value], self.now[name][value]
         is_notable = abs(now - was) >= 1000 * NOTABLE_SHIFT

@@ -162,7 +162,7 @@ class Reading:
             return {}
         of_concepts = {name: v for name, v in self._answers_for_model.items() if name != CLASS}
         after = self.observed.after(of_concepts, self.outputs, self.solver)
-        was, now = (self.outputs.probabilities(each)[CLASS] for each in (self.before, after))
+        was, now = (self.outputs.class_probabilities(each) for each in (self.before, after))
         return {name: Shift(was[name], now[name]) for name in now}
 
     @property

@@ -253,6 +253,7 @@ class ProjectState(TypedDict):
     revision: int
     model: NamedModel | None
     cases: int
+    open: int  # counted here and not with a case's view, so that no click waits for it
     isBlind: bool
     waiting: int
     problem: str
@@ -279,6 +280,7 @@ def state(body: InProject, request: Request) -> ProjectState:
         "revision": record.revision,
         "model": named_model(model) if model else None,
         "cases": project.cases.count(),
+        "open": 0 if is_blind else Search(predictions).count(Filter(status="open")),
         "isBlind": is_blind,
         "waiting": 0 if is_blind else predictions.waiting(),
         "problem": "" if is_blind else problem,

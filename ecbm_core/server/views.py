@@ -16,7 +16,6 @@ from ecbm_core.model.model import Model
 from ecbm_core.predictions.learned import lineage
 from ecbm_core.predictions.output_map import OutputMap
 from ecbm_core.predictions.predictor import Predictions, labels_of
-from ecbm_core.predictions.search import Filter, Search
 from ecbm_core.records import labels
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.checklists import checklists_of, group_label, name_within_group
@@ -39,7 +38,6 @@ from ecbm_core.store.cases import Extent
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies import turns
 
-_OPEN = Filter(status="open")
 _NONE = -1  # in place of a value's index
 
 
@@ -391,7 +389,6 @@ class ReviewView(_ReviewFields, _ConceptFields, _ClassFields):
     reviewer: str  # as their tab spells it
     saved: bool
     study: StudyView | None
-    open: int | None
     schema: FormView | None
     case: CaseView
     model: ModelView | None
@@ -418,7 +415,6 @@ def view_of(predictions: Predictions, number: int, viewer: Viewer) -> ReviewView
         "reviewer": viewer.own_spelling,
         "saved": not service.practice.holds(project.id),
         "study": study,
-        "open": None if study else Search(predictions).count(_OPEN),
         "schema": schema_for(predictions.questions, viewer.schema_key),
         "case": case,
         "model": _model(reading),

@@ -36,7 +36,7 @@ export class Checklist {
       const text = member.tick ?? "";
       const attributes = { tabindex: -1, "data-value": text, "data-concept": member.name };
       const chip = button("", () => this.choose(place), "value", attributes);
-      return holding(chip, element("span", "text", text));
+      return holding(chip, element("span", "fill"), element("span", "text", text));
     });
     this.agree = toggle("✓", `${label}: confirm this line`, () => this.#confirmOrRelease());
     this.unsure = toggle("?", `${label}: can't tell`, () => this.choose(null));
@@ -146,7 +146,8 @@ export class Checklist {
     if (!needsDrawing(chip, className + title)) return;
     Object.assign(chip, { className, title });
     const fill = likely ? view.p[start + YES] / 10 : 0;
-    chip.style.backgroundSize = `${fill < LEAST_FILL ? 0 : fill}% 100%`;
+    const bar = /** @type {HTMLElement} */ (chip.firstChild);
+    bar.style.width = `${fill < LEAST_FILL ? 0 : Math.round(fill)}%`;
     setPressed(chip, shown === YES);
   }
 }

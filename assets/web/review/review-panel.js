@@ -3,7 +3,7 @@ import { ConceptList } from "../concepts.js";
 import { listenForKeys } from "../keys.js";
 import { single } from "../shared/choosing.js";
 import { takeSeconds } from "../shared/clock.js";
-import { builtOnce } from "../shared/connection.js";
+import { ask, builtOnce } from "../shared/connection.js";
 import { openDialog } from "../shared/dialogs.js";
 import { download } from "../shared/downloads.js";
 import { showGuide } from "../shared/guide.js";
@@ -27,6 +27,8 @@ import { WhyThisClass } from "./why.js";
 
 /** @import { NothingToRead, Schema, View, Viewer } from "../types.js" */
 /** @import { Alert } from "./alerts.js" */
+
+const SOON = 100; // ms, by when the case is on the screen
 
 /**
  * @param {View} view
@@ -175,6 +177,7 @@ export class Panel {
     this.alerts.news = news;
     this.#showOnly("panel");
     this.draw(view, true);
+    setTimeout(ask, SOON); // for the number of open cases
   }
 
   /** @param {"empty" | "starting"} [instead] what to show in place of the case */

@@ -1,7 +1,9 @@
 // The line that says whether the open case is saved, and which of its buttons can be pressed.
 import { setPressed } from "../dom.js";
+import { heard } from "../shared/connection.js";
 import { outbox } from "../shared/outbox.js";
 import { setText } from "../shared/parts.js";
+import { page } from "../shared/server.js";
 import { finishLabel, readerProgress } from "./study.js";
 
 /** @import { View } from "../types.js" */
@@ -10,11 +12,17 @@ const INSTANT = 200; // ms
 
 export class Status {
   #timer = 0;
+  /** @type {Map<number, number>} by project, how many cases were open when last heard */
+  #open = new Map();
 
   /** @param {import("./review-panel.js").Panel} panel */
   constructor(panel) {
     this.panel = panel;
     outbox.changed.listen(panel.root, () => this.draw());
+    heard.listen(panel.root, ({ open }) => {
+      this.#open.set(page.project, open);
+      this.draw();
+    });
   }
 
   /** @param {View} view */
@@ -64,15 +72,14 @@ export class Status {
     let kept = live.hasSaid || live.skipped ? "saved" : "";
     if (!live.saved) kept = "practice, not saved";
     else if (outbox.items.length) kept = outbox.problem ? "not saved yet" : "saving…";
+    const open = live.saved ? this.#open.get(live.project)?.toLocaleString("en") : "";
     const parts = [
       navigator.isUploading && "adding an image…",
       live.case.group,
       live.case.split && (live.case.split === "train" ? "trained on" : "held out"),
       live.acceptance ?? (live.skipped && "skipped"),
       kept,
-      live.study
-        ? readerProgress(live.study)
-        : live.saved && `${live.open?.toLocaleString("en")} open`,
+      live.study ? readerProgress(live.study) : open && `${open} open`,
     ];
     setText($("status"), parts.filter(Boolean).join(" · "));
     $("status").classList.toggle("problem", Boolean(outbox.problem));
