@@ -254,7 +254,7 @@ export class ConceptList {
     row.buttons.forEach((button, v) => {
       const mine = source === "confirmed" && v === shown;
       button.className = `value${v === shown ? " shown" : v !== was ? "" : advises ? " advised" : " was"}`;
-      button.firstChild.style.width = `${Math.round(Math.max(0, p[v]) / 10)}%`;
+      button.firstChild.style.backgroundSize = `${Math.round(Math.max(0, p[v]) / 10)}% 100%`;
       setText(button.lastChild, percents[v]);
       button.title = mine ? (was < 0 ? "Click to take it back" : "Click to give it back to the model") : row.values[v];
       setPressed(button, mine);

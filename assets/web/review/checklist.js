@@ -147,7 +147,7 @@ export class Checklist {
     Object.assign(chip, { className, title });
     const fill = likely ? view.p[start + YES] / 10 : 0;
     const bar = /** @type {HTMLElement} */ (chip.firstChild);
-    bar.style.width = `${fill < LEAST_FILL ? 0 : Math.round(fill)}%`;
+    bar.style.backgroundSize = `${fill < LEAST_FILL ? 0 : Math.round(fill)}% 100%`;
     setPressed(chip, shown === YES);
   }
 }

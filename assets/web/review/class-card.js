@@ -8,27 +8,24 @@ const CLASS = ""; // the class question's name
 const CANT_TELL = " "; // an option's value; no class is named so
 const MOST_BUTTONS = 12;
 
+function emptyRow() {
+  const line = holding(element("div", "bar"), element("span", "grow"), element("span", "figure"));
+  const meters = [element("div", "meter"), element("div", "meter before")];
+  return holding(element("div", "class"), line, ...meters);
+}
+
 /**
+ * @param {Element} row as `emptyRow` makes it
  * @param {View["classes"][number]} entry
  * @param {boolean} isAnswered
  */
-function classRow({ name, was, now, figure }, isAnswered) {
-  /**
-   * @param {string} kind
-   * @param {number} p
-   */
-  const meter = (kind, p) => element("div", kind, "", { style: `--p: ${p * 100}%` });
-  const line = holding(
-    element("div", "bar"),
-    element("span", "grow", name),
-    element("span", "figure", figure),
-  );
-  return holding(
-    element("div", "class"),
-    line,
-    meter("meter", now),
-    meter("meter before", isAnswered ? was : 0),
-  );
+function filled(row, { name, was, now, figure }, isAnswered) {
+  const [line, after, before] = /** @type {HTMLElement[]} */ (Array.from(row.children));
+  setText(line.children[0], name);
+  setText(line.children[1], figure);
+  after.style.setProperty("--p", `${now * 100}%`);
+  before.style.setProperty("--p", `${isAnswered ? was * 100 : 0}%`);
+  return row;
 }
 
 export class ClassCard {
@@ -95,9 +92,14 @@ export class ClassCard {
     const own = [view.hasAnswers, view.knownClass, view.study?.reading];
     if (!needsDrawing(this.panel.$("classes"), [this.panel.schema.key, figures, own])) return;
     if (view.classes.length) {
-      const rows = view.classes.map((entry) =>
-        view.study ? this.#choosable(entry, view) : classRow(entry, view.hasAnswers),
+      // Rows that are there already are kept, which makes a click quicker.
+      const drawn = this.panel.$("classes").querySelectorAll("#classes > .class");
+      const rows = view.classes.map((entry, i) =>
+        view.study
+          ? this.#choosable(entry, view)
+          : filled(drawn[i] ?? emptyRow(), entry, view.hasAnswers),
       );
+      if (!view.study && rows.length === drawn.length) return;
       this.panel.$("classes").replaceChildren(...rows);
       return;
     }
@@ -122,7 +124,7 @@ export class ClassCard {
       "choice weighed",
     );
     setPressed(node, entry.name === view.knownClass);
-    return holding(node, classRow(entry, view.hasAnswers && view.study?.reading === 1));
+    return holding(node, filled(emptyRow(), entry, view.hasAnswers && view.study?.reading === 1));
   }
 
   /** @param {View} view */

@@ -36,7 +36,7 @@ export class InsteadOffer {
   draw() {
     const button = this.panel.$("instead");
     const names = this.#rivals().map(({ tick }) => tick ?? "");
-    button.hidden = !names.length;
+    button.toggleAttribute("hidden", !names.length);
     if (!names.length) return;
     const rivals = new Intl.ListFormat("en-GB").format(names);
     setText(button, `${this.#tick?.added.short} instead of ${rivals}`);
