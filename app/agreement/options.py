@@ -2,12 +2,13 @@
 
 import streamlit as st
 
+from app.shared import login, widgets
 from ecbm_core.evaluation.agreement import Weights
+from ecbm_core.forms.positive_class import name_positive_class
 from ecbm_core.reports.agreement import AgreementOptions
 from ecbm_core.reports.document import StudyReport
 from ecbm_core.reports.results import Results
 
-_POSITIVE = "class to find"
 _WEIGHTS: dict[Weights, str] = {
     "linear": "Near misses: linear weights",
     "quadratic": "Near misses: quadratic weights",
@@ -30,18 +31,29 @@ def choose(results: Results) -> StudyReport:
             label_visibility="collapsed",
             width=260,
         )
-    positive = None
-    if results.has_references:
-        in_address = st.query_params.get("positive", "")  # so that a reload keeps the choice
-        first = in_address if in_address in questions.classes else results.usual_positive
-        positive = st.selectbox(
-            "The class to find",
-            questions.classes,
-            index=questions.classes.index(first),
-            key=_POSITIVE,
-            on_change=lambda: st.query_params.update(positive=st.session_state[_POSITIVE]),
-            format_func="Class to find: {}".format,
-            label_visibility="collapsed",
-            width=260,
-        )
+    positive = _choose_positive(results) if results.has_references else None
     return StudyReport(results, AgreementOptions(accepted_too, weights), positive)
+
+
+def _choose_positive(results: Results) -> str | None:
+    """An owner's choice is kept for the project. Anybody else's holds for their own tab."""
+    project, classes = results.project, results.cases.questions.classes
+    key = f"class to find {project.id} {results.positive}"  # so that it follows another's change
+
+    def keep() -> None:
+        chosen = st.session_state[key]
+        if chosen and login.person().manages(project.study.design()):
+            with widgets.explained_errors():
+                name_positive_class(project, chosen)
+
+    return st.selectbox(
+        "The class to find",
+        classes,
+        index=classes.index(results.positive) if results.positive else None,
+        key=key,
+        on_change=keep,
+        format_func="Class to find: {}".format,
+        placeholder="Choose the class to find",
+        label_visibility="collapsed",
+        width=260,
+    )

@@ -12,6 +12,7 @@ from app.shared import blinding, blocks, bundled_images, confusion, widgets
 from app.shared.results import results_of
 from app.shared.session import Current
 from ecbm_core.evaluation import diagnostic
+from ecbm_core.forms.positive_class import positive_class
 from ecbm_core.model.report import QuestionFigures, Report
 from ecbm_core.printing.blocks import (
     Block,
@@ -24,11 +25,11 @@ from ecbm_core.printing.blocks import (
     points,
     rounded,
 )
+from ecbm_core.records.checklists import YES
 from ecbm_core.records.form import CLASS, Question, of_schema
 from ecbm_core.reports import sentences, tables
-from ecbm_core.reports.accuracy import usual_positive
 from ecbm_core.reports.results import Results
-from ecbm_core.schema import Array, Schema
+from ecbm_core.schema import YES_NO, Array, Schema
 
 
 class Measured(NamedTuple):
@@ -112,9 +113,14 @@ def in_detail(current: Current, measured: Sequence[Measured], split: str | None)
         )
         question, figures = by_name[name]
         values = question.value_names
-        first = values.index(usual_positive(values))
+        named = positive_class(current.project) if name == CLASS else None
+        named = YES if set(values) == set(YES_NO) else named
+        first = values.index(named) if named in values else None
         positive = st.selectbox("The value to find", values, index=first, width=320)
-    blocks.show(_one_value(question, figures, values.index(positive)))
+    if positive is None:
+        st.caption("Choose the value to find, for its sensitivity and specificity.")
+    else:
+        blocks.show(_one_value(question, figures, values.index(positive)))
     blocks.heading("What was taken for what", "Confusion table")
     key = f"cell {current.project.id} {split} {name}"
     if cell := confusion.choose_cell(figures.confusion, values, ("Label", "Model"), key):

@@ -24,7 +24,7 @@ def report(
         Path | None, typer.Option(help="A folder, a .pdf or a .zip. By default NAME-report/.")
     ] = None,
     positive: Annotated[
-        str | None, typer.Option(help="The class that sensitivity is about.")
+        str | None, typer.Option(help="The class to find, in place of the project's.")
     ] = None,
     accepted: Annotated[
         bool, typer.Option("--accepted", help="Count accepted values in the agreement too.")

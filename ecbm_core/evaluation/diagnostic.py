@@ -27,11 +27,11 @@ class Difference(NamedTuple):
     helped: int  # wrong, and then right
     harmed: int
     accuracy: Figure | None
-    sensitivity: Figure | None
-    specificity: Figure | None
-    ppv: Figure | None
-    npv: Figure | None
-    auc: Figure | None
+    sensitivity: Figure | None = None
+    specificity: Figure | None = None
+    ppv: Figure | None = None
+    npv: Figure | None = None
+    auc: Figure | None = None
 
 
 def _area(is_positive: Array, scores: Array) -> _Estimate | None:
@@ -172,8 +172,17 @@ def _share_among(hits: Array, cases: Array) -> _Estimate | None:
 
 
 def difference(
-    truth: Array, first: Array, second: Array, patients: Array, *, positive: int
+    truth: Array, first: Array, second: Array, patients: Array, *, positive: int | None
 ) -> Difference:
+    """Compare a second reading with a first. Without a `positive` value, only accuracy is."""
+    overall = Difference(
+        cases=len(truth),
+        helped=int(((first != truth) & (second == truth)).sum()),
+        harmed=int(((first == truth) & (second != truth)).sum()),
+        accuracy=paired_difference(second == truth, first == truth, patients),
+    )
+    if positive is None:
+        return overall
     is_positive = truth == positive
     called_first, called_second = first == positive, second == positive
 
@@ -189,11 +198,7 @@ def difference(
 
     calls = called_first, called_second
     sensitivity, specificity = among(is_positive), among(~is_positive)
-    return Difference(
-        cases=len(truth),
-        helped=int(((first != truth) & (second == truth)).sum()),
-        harmed=int(((first == truth) & (second != truth)).sum()),
-        accuracy=paired_difference(second == truth, first == truth, patients),
+    return overall._replace(
         sensitivity=sensitivity,
         specificity=specificity,
         ppv=change(*(_share_among(is_positive, called) for called in calls)),

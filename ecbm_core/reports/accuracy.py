@@ -26,7 +26,6 @@ EVERYONE = "All readers"
 ALONE, ASSISTED, NOT_RECORDED = "alone", "with the model", "help not recorded"
 # In a second reading. One for which the model could not run is given alone, and is left out.
 _ASSISTED_AGAIN = (AnswerMode.WITH_MODEL, AnswerMode.NOT_RECORDED, AnswerMode.ACCEPTED)
-_USUALLY_NEGATIVE = {"benign", "normal", "negative", "healthy", "no", "none", "absent", "0"}
 
 
 class Arm(NamedTuple):
@@ -49,12 +48,12 @@ class Performance(NamedTuple):
     cant_tell: int
     accuracy: Figure
     guessing: Guessing
-    figures: Diagnostic
+    figures: Diagnostic | None  # None without a positive class
 
 
 @dataclass(frozen=True)
 class ReferenceAccuracy:
-    positive: str
+    positive: str | None
     readers: list[Performance]
     model: list[Performance]
     guessing: Performance
@@ -65,18 +64,14 @@ class ReferenceAccuracy:
         return [*self.readers, *self.model, self.guessing]
 
 
-def usual_positive(classes: Sequence[str]) -> str:
-    """Return the last class that doesn't sound like the absence of a finding."""
-    findings = [name for name in classes if name.casefold() not in _USUALLY_NEGATIVE]
-    return (findings or classes)[-1]
-
-
-def measure(said: ReaderRatings, model: ModelAnswers | None, positive: str) -> ReferenceAccuracy:
+def measure(
+    said: ReaderRatings, model: ModelAnswers | None, positive: str | None
+) -> ReferenceAccuracy:
     """Compare the readers and the model with the reference labels. `said` holds accepted values
     too: a reader who lets the model's class stand has decided on it, and counting only their
     corrections would be counting only the hard cases."""
     cases = said.cases
-    y = cases.questions.classes.index(positive)
+    y = None if positive is None else cases.questions.classes.index(positive)
     readers = _reader_arms(said)
     was_read = np.zeros(len(cases), dtype=bool)
     for arm in readers:
@@ -141,7 +136,7 @@ def _model_arms(cases: ReportCases, model: ModelAnswers, was_read: Array) -> Ite
         yield Arm(who, condition, said, probabilities=model.probabilities.get(CLASS))
 
 
-def _performance(cases: ReportCases, arm: Arm, y: int) -> Performance | None:
+def _performance(cases: ReportCases, arm: Arm, y: int | None) -> Performance | None:
     has_reference = cases.references >= 0
     rows, places = np.nonzero((arm.classes >= 0) & has_reference)
     truth, patients = cases.references[places], cases.patients[places]
@@ -149,10 +144,12 @@ def _performance(cases: ReportCases, arm: Arm, y: int) -> Performance | None:
     accuracy = share(truth == said, patients)
     if accuracy is None:
         return None
-    scores = said == y if arm.probabilities is None else arm.probabilities[places, y]
-    figures = diagnostic.diagnostic(truth == y, said == y, patients, scores)
-    if arm.probabilities is not None:
-        figures = figures.model_copy(update={"roc": diagnostic.roc(truth == y, scores)})
+    figures = None
+    if y is not None:
+        scores = said == y if arm.probabilities is None else arm.probabilities[places, y]
+        figures = diagnostic.diagnostic(truth == y, said == y, patients, scores)
+        if arm.probabilities is not None:
+            figures = figures.model_copy(update={"roc": diagnostic.roc(truth == y, scores)})
     guessed_right = truth == diagnostic.commonest(truth)
     return Performance(
         arm=arm,
@@ -164,7 +161,7 @@ def _performance(cases: ReportCases, arm: Arm, y: int) -> Performance | None:
     )
 
 
-def _assistance(said: ReaderRatings, y: int) -> dict[str, Difference]:
+def _assistance(said: ReaderRatings, y: int | None) -> dict[str, Difference]:
     """Measure what the model's help changed, over the cases that a reader gave a class both alone
     and then with it."""
     cases, first = said.cases, said.in_reading(CLASS, FIRST)

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any
 
-from ecbm_core.model.report import Figure
+from ecbm_core.model.report import Diagnostic, Figure
 from ecbm_core.printing.blocks import Block, Heading, Paragraph, Table
 from ecbm_core.printing.typeset import document
 from ecbm_core.records.clock import now
@@ -163,6 +163,7 @@ def _agreement(found: QuestionAgreement) -> dict[str, Any]:
 
 
 def _performance(found: Performance) -> dict[str, Any]:
+    names = [name for name in Diagnostic.model_fields if name != "roc"]
     return {
         "who": found.arm.who,
         "condition": found.arm.condition,
@@ -170,5 +171,5 @@ def _performance(found: Performance) -> dict[str, Any]:
         "cant_tell": found.cant_tell,
         "accepted": found.arm.accepted,
         "accuracy": _plain(found.accuracy),
-        **found.figures.model_dump(exclude={"roc"}),
+        **{name: _plain(found.figures and getattr(found.figures, name)) for name in names},
     }

@@ -2,10 +2,9 @@
 
 from functools import cache
 
-import numpy as np
-
 from ecbm_core.errors import ModelError
 from ecbm_core.evaluation.diagnostic import question_figures
+from ecbm_core.forms.positive_class import positive_class
 from ecbm_core.model.report import QuestionFigures
 from ecbm_core.predictions import models
 from ecbm_core.reports import accuracy, agreement
@@ -24,6 +23,8 @@ class Results:
         models.mark_splits(project)
         with project.snapshot() as snapshot:
             self.cases = ReportCases(snapshot)
+            named = positive_class(snapshot)
+        self.positive = named if named in self.cases.questions.classes else None
         self.model_problem = ""  # why `model` is None, though the project has one
         # Each object keeps its own results, and they go with it.
         self.said = cache(self._said)
@@ -41,19 +42,14 @@ class Results:
         return bool((self.cases.references >= 0).any())
 
     def _accuracy(self, positive: str | None) -> ReferenceAccuracy | None:
-        """Return the figures against the reference labels; None if no case has one."""
+        """Return the figures against the reference labels; None if no case has one. `positive`
+        takes the place of the project's positive class."""
         questions = self.cases.questions
         if positive is not None:
             positive = questions.find("class").find_value(positive)
         if not self.has_references:
             return None
-        return accuracy.measure(self.said(True), self.model, positive or self.usual_positive)
-
-    @property
-    def usual_positive(self) -> str:
-        """The class that counts as positive by default, among the reference classes."""
-        present = np.unique(self.cases.references[self.cases.references >= 0])
-        return accuracy.usual_positive([self.cases.questions.classes[y] for y in present])
+        return accuracy.measure(self.said(True), self.model, positive or self.positive)
 
     @cached_property
     def model(self) -> ModelAnswers | None:

@@ -14,6 +14,10 @@ from ecbm_core.reports.agreement import AgreementOptions, QuestionAgreement
 from ecbm_core.reports.ratings import FIRST, AnswerMode, ReaderRatings
 from ecbm_core.reports.results import Results
 
+NO_POSITIVE = (
+    "Nobody has named the class to find, so there is no sensitivity, specificity, predictive "
+    "value or AUC. Choose it on the Agreement page, or give --positive to ecbm project report."
+)
 NOT_INDEPENDENT = (
     "The model learned from people's answers, which may include these readers' answers on these "
     "very cases. It is not independent of them, and may do worse on new cases."
@@ -97,6 +101,9 @@ def accuracy_cautions(results: Results, found: ReferenceAccuracy) -> Iterator[st
             f"The figures leave out {counted(cases.foreign_references, 'case')} whose reference "
             "label is none of the project's classes."
         )
+    if found.positive is None:
+        yield NO_POSITIVE
+        return
     is_positive = cases.references == cases.questions.classes.index(found.positive)
     kinds = {found.positive: is_positive, "another class": (cases.references >= 0) & ~is_positive}
     for kind, among in kinds.items():
@@ -223,28 +230,34 @@ def _agreement(results: Results, counting: AgreementOptions) -> Iterator[str]:
 
 def _accuracy(results: Results, found: ReferenceAccuracy) -> Iterator[str]:
     references = results.cases.references
-    positives = int((references == results.cases.questions.classes.index(found.positive)).sum())
+    recorded = f"A reference class was recorded for {counted(int((references >= 0).sum()), 'case')}"
+    if found.positive is None:
+        yield f"{recorded}."
+    else:
+        positives = int((references == results.cases.questions.classes.index(found.positive)).sum())
+        yield (
+            f"{recorded}, of which {positives:,} had the positive class, {found.positive}; all "
+            "other classes counted as negative."
+        )
     yield (
-        f"A reference class was recorded for {counted(int((references >= 0).sum()), 'case')}, of "
-        f"which {positives:,} had the positive class, {found.positive}; all other classes counted "
-        "as negative. Proportions have Wilson 95% intervals. All intervals allow for several cases "
-        "from one patient."
+        "Proportions have Wilson 95% intervals. All intervals allow for several cases from one "
+        "patient."
     )
     if found.readers:
+        yield "Readers were treated as fixed."
+    if found.readers and found.positive:
         yield (
-            "Readers were treated as fixed. A reader's AUC is the mean of sensitivity and "
-            "specificity, with their intervals squared and added."
+            "A reader's AUC is the mean of sensitivity and specificity, with their intervals "
+            "squared and added."
         )
     if found.model:
-        yield (
-            "The model's class was its likeliest before any answer, and its AUC has DeLong's "
-            "interval."
-        )
+        area = ", and its AUC has DeLong's interval" if found.positive else ""
+        yield f"The model's class was its likeliest before any answer{area}."
     if any(each.arm.accepted for each in found.readers):
         yield "A reader who accepted the model's class was counted as having decided on it."
     if found.assistance:
+        others = ", sensitivity and specificity, and a normal interval for the predictive values"
         yield (
             "The effect of assistance is the paired difference between each reader's two readings "
-            "of a case, with Newcombe's interval for accuracy, sensitivity and specificity, and a "
-            "normal interval for the predictive values."
+            f"of a case, with Newcombe's interval for accuracy{others if found.positive else ''}."
         )

@@ -109,43 +109,42 @@ def pairs(found: Sequence[QuestionAgreement], reading: int) -> Table:
 def accuracy(found: ReferenceAccuracy) -> Table:
     columns = [Column("Who"), Column("Readings", "n"), Column("Class right", "accuracy")]
     rows: list[list[Cell]] = [
-        [each.arm.name, each.cases, percentage(each.accuracy), *diagnostic_cells(each.figures)]
+        [
+            each.arm.name,
+            each.cases,
+            percentage(each.accuracy),
+            *(diagnostic_cells(each.figures) if each.figures else ()),
+        ]
         for each in found.rows
     ]
-    rows[-1][-1] = rounded(0.5, 3) if found.guessing.figures.auc else None  # it is not estimated
-    note = (
-        f"{diagnostic_note(found.positive)} A reader gives a class and no score, so their AUC is "
-        "the mean of sensitivity and specificity. Small figures are 95% intervals."
-    )
-    title = f"Finding {found.positive}, against the reference"
-    return Table(
-        "accuracy", title, [*columns, *DIAGNOSTIC_COLUMNS], rows, "Diagnostic accuracy", note
-    )
+    title, note = "The class, against the reference", "Small figures are 95% intervals."
+    if found.positive and (guessed := found.guessing.figures):
+        columns += DIAGNOSTIC_COLUMNS
+        rows[-1][-1] = rounded(0.5, 3) if guessed.auc else None  # it is not estimated
+        title = f"Finding {found.positive}, against the reference"
+        note = (
+            f"{diagnostic_note(found.positive)} A reader gives a class and no score, so their AUC "
+            f"is the mean of sensitivity and specificity. {note}"
+        )
+    return Table("accuracy", title, columns, rows, "Diagnostic accuracy", note)
 
 
 def counts(found: ReferenceAccuracy) -> Table:
-    columns = [
-        Column("Who"),
+    of_positive = [
         Column("Found", "true positives"),
         Column("Missed", "false negatives"),
         Column("False alarms", "false positives"),
         Column("Cleared", "true negatives"),
-        Column("Left out", "can't tell"),
-        Column("The model's, let stand", "accepted"),
     ]
-    rows: list[list[Cell]] = [
-        [
-            each.arm.name,
-            each.figures.found,
-            each.figures.missed,
-            each.figures.false_alarms,
-            each.figures.cleared,
-            each.cant_tell,
-            each.arm.accepted,
-        ]
-        for each in found.rows
-    ]
-    return Table("counts", f"The counts behind finding {found.positive}", columns, rows)
+    columns = [Column("Who"), *(of_positive if found.positive else ())]
+    columns += [Column("Left out", "can't tell"), Column("The model's, let stand", "accepted")]
+    rows: list[list[Cell]] = []
+    for each in found.rows:
+        own = each.figures
+        counted = (own.found, own.missed, own.false_alarms, own.cleared) if own else ()
+        rows.append([each.arm.name, *counted, each.cant_tell, each.arm.accepted])
+    title = f"The counts behind finding {found.positive}" if found.positive else "Other counts"
+    return Table("counts", title, columns, rows)
 
 
 def assistance(found: ReferenceAccuracy) -> Table:
@@ -154,6 +153,8 @@ def assistance(found: ReferenceAccuracy) -> Table:
         Column("Read twice", "n"),
         Column("Put right"),
         Column("Put wrong"),
+        Column("Class right", "accuracy"),
+        *(DIAGNOSTIC_COLUMNS if found.positive else ()),
     ]
     rows: list[list[Cell]] = [
         [
@@ -170,8 +171,8 @@ def assistance(found: ReferenceAccuracy) -> Table:
     return Table(
         "assistance",
         "What the model's help changed",
-        [*columns, Column("Class right", "accuracy"), *DIAGNOSTIC_COLUMNS],
-        rows,
+        columns,
+        [row[: len(columns)] for row in rows],
         "Paired difference: with the model less alone, in percentage points but for the AUC",
         "An interval that includes 0 does not show that the help made a difference. A dash means "
         "that nothing changed, or that there was nothing to count.",
@@ -182,12 +183,13 @@ def roc(found: ReferenceAccuracy) -> Roc:
     dots = {
         each.arm.name: (1 - each.figures.specificity.value, each.figures.sensitivity.value)
         for each in found.readers
-        if each.figures.specificity and each.figures.sensitivity
+        if each.figures and each.figures.specificity and each.figures.sensitivity
     }
     title = f"Finding {found.positive}, and the false alarms that it costs"
-    return Roc(
-        title, {each.arm.name: each.figures.roc for each in found.model if each.figures.roc}, dots
-    )
+    curves = {
+        each.arm.name: each.figures.roc for each in found.model if each.figures and each.figures.roc
+    }
+    return Roc(title, curves, dots)
 
 
 def readers(said: ReaderRatings, workloads: dict[tuple[str, int], Workload]) -> Table:

@@ -41,9 +41,13 @@ def test_figures_open_their_cases_and_agree_with_their_files(visit, new_project,
     opened.value.close()
     page.get_by_role("tab", name="Against the reference").click()
     expect(page.locator('[data-name="accuracy"]')).to_contain_text("Always guessing")
+    expect(page.get_by_text("Nobody has named the class to find")).to_be_visible()
+    choose(page, "The class to find", f"Class to find: {species[1]}")
+    expect(page.get_by_text(f"Finding {species[1]}, against the reference")).to_be_visible()
 
     go_to(page, "Model")
     expect(page.get_by_text("Better than always guessing (8.3%)")).to_be_visible()
+    expect(page.get_by_text(f"Finding {species[1]}:")).to_be_visible()
     expect(page.locator('[data-name="after-answers"] tbody tr')).to_have_count(3)
     expect(page.get_by_text("comes straight from the image")).to_be_visible()
     page.get_by_text("This project's cases").click()

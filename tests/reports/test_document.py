@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score, recall_score, roc_auc_score
 
+from ecbm_core.forms.positive_class import name_positive_class
 from ecbm_core.printing.blocks import DISCLAIMER
 from ecbm_core.records.clock import now
+from ecbm_core.records.form import Form
 from ecbm_core.records.projects import ModelUse
 from ecbm_core.reports.agreement import AgreementOptions
 from ecbm_core.reports.document import StudyReport
@@ -130,6 +132,33 @@ def test_the_command_writes_files_that_agree_to_the_digit(study, ecbm, tmp_path)
         assert "Finding wren" in text_in(archive.read("report.pdf"))
     assert "dodo" in ecbm("project", "report", "study", "--json", "--positive", "dodo", fails=True)
     assert ".docx" in ecbm("project", "report", "study", "--out", "r.docx", fails=True)
+
+
+def test_nothing_guesses_the_class_to_find_and_every_other_figure_is_given(study):
+    named, unnamed = report_of(study), report_of(study, None)
+    found = unnamed.to_dict()
+    assert found["positive"] is None
+    assert sum("--positive" in caution for caution in found["cautions"]) == 1
+    assert found["agreement"] == named.to_dict()["agreement"]
+    for who, row in rows_of(unnamed).items():
+        whole = rows_of(named)[who]
+        assert row.keys() == whole.keys()
+        assert (row["n"], row["accuracy"]) == (whole["n"], whole["accuracy"])
+        assert [row[name] for name in ("sensitivity", "specificity", "auc", "found")] == [None] * 4
+    assert "Finding" not in text_in(unnamed.pdf())
+    assert "sensitivity" not in unnamed.methods
+
+
+def test_the_class_to_find_is_named_once_and_follows_a_rename(study):
+    name_positive_class(study.project, "JAY")
+    assert rows_of(report_of(study, None)) == rows_of(report_of(study, "jay"))
+    assert report_of(study, "wren").to_dict()["positive"] == "wren"
+    form = study.project.record().questions
+    question = form.find("class")
+    values = [replace(v, name="magpie") if v.name == "jay" else v for v in question.values]
+    renamed = [question.with_values(values), *form.concepts]
+    study.project.save_questions(Form(renamed, form.edition))
+    assert report_of(study, None).to_dict()["positive"] == "magpie"
 
 
 def test_an_empty_project_has_a_report(ecbm, tmp_path):
