@@ -23,7 +23,7 @@ def show_top_concepts(comparison: Comparison) -> None:
     with st.container(horizontal=True):
         chosen = st.multiselect("Classes", offered, default=offered[:6])
         count = st.number_input("Concepts per class", min_value=1, max_value=20, value=5, width=160)
-    columns = st.columns(3)
+    columns = st.container(key="top_concepts").columns(3)
     for i, name in enumerate(chosen):
         y = classes.index(name)
         if top := top_concepts(leading, y)[:count]:
