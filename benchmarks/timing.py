@@ -1,6 +1,7 @@
 """Pages that time their own clicks, for the benchmarks that use a browser."""
 
 import io
+import random
 from pathlib import Path
 
 from playwright.sync_api import Browser, Page
@@ -11,6 +12,9 @@ from tests.support.browser import laptop_page, settle, upload
 # In a row that is on the screen. Clicking it answers, and clicking it again takes that back.
 VALUE = ".row.active .value:nth-child(2)"
 _PAUSE = 120  # ms before a click
+# A pause always follows a frame. Without a random part, every click would fall at the same moment
+# between two frames, and all would wait equally long for the next.
+_FRAME = 1000 / 60  # ms
 
 
 def picture(seed: int) -> bytes:
@@ -38,7 +42,7 @@ def review_page(browser: Browser, url: str, seed: int = 0) -> Page:
 
 
 def click(page: Page, selector: str = VALUE, key: str = "panel", value: str | None = None) -> float:
-    page.wait_for_timeout(_PAUSE)
+    page.wait_for_timeout(_PAUSE + _FRAME * random.random())
     arguments = [key, selector] if value is None else [key, selector, value]
     return page.evaluate("all => timedClick(...all)", arguments)
 
