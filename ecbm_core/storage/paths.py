@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import platformdirs
@@ -86,6 +87,7 @@ def data_home() -> Path:
     return Path(folder).expanduser().absolute()
 
 
+@lru_cache(maxsize=256)  # a click asks for one picture's several times
 def picture_path(image_id: str, pictures: Path) -> Path:
     """Return where a project keeps an image, in its folder of pictures."""
     safe = image_id if re.fullmatch("[0-9a-f]{64}", image_id) else "invalid"

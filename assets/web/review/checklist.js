@@ -10,6 +10,7 @@ import { button, needsDrawing } from "../shared/parts.js";
 
 export const [NO, YES] = [0, 1]; // places among a yes/no concept's values
 const LEAST_FILL = 20; // per cent; a sliver beside each absent value would be clutter
+const FILL_STEP = 5; // per cent; about three pixels, and a smaller change is not worth a repaint
 const DOTTED = "Dotted: the model now leans the other way, too narrowly to change this value.";
 
 export class Checklist {
@@ -147,7 +148,7 @@ export class Checklist {
     Object.assign(chip, { className, title });
     const fill = likely ? view.p[start + YES] / 10 : 0;
     const bar = /** @type {HTMLElement} */ (chip.firstChild);
-    bar.style.backgroundSize = `${fill < LEAST_FILL ? 0 : Math.round(fill)}% 100%`;
+    bar.style.backgroundSize = `${fill < LEAST_FILL ? 0 : FILL_STEP * Math.round(fill / FILL_STEP)}% 100%`;
     setPressed(chip, shown === YES);
   }
 }
