@@ -186,7 +186,7 @@ def roc(found: ReferenceAccuracy) -> Roc:
         if each.figures and each.figures.specificity and each.figures.sensitivity
     }
     title = f"Finding {found.positive}, and the false alarms that it costs"
-    curves = {
+    curves: dict[str, Sequence[tuple[float, float]]] = {
         each.arm.name: each.figures.roc for each in found.model if each.figures and each.figures.roc
     }
     return Roc(title, curves, dots)
