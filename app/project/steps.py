@@ -27,6 +27,7 @@ def _steps(current: Current) -> list[_Step]:
     cases, questions = project.cases.count(), len(predictions.questions.by_name)
     matrix = predictions.matrix
     has_study = bool(project.study.design().readers)
+    heatmap = next(filter(menu.offers, menu.ENTRIES["Heatmaps"]), None)
     return [
         _Step(
             "Add images",
@@ -54,9 +55,7 @@ def _steps(current: Current) -> list[_Step]:
             "See what the model has learned",
             status(project).sentence,
             False,
-            {"See heatmaps": "class_concepts"}
-            if predictions.questions.concepts or not questions
-            else {"See the progress": "progress"},
+            {"See heatmaps": heatmap} if heatmap else {"See the progress": "progress"},
         ),
         _Step("Take the labels away", "As a table, at any time.", False, {"Export": "export"}),
     ]
@@ -68,7 +67,6 @@ def show(current: Current) -> None:
         steps = _steps(current)
         st.header(plain(current.name), anchor=False)
         upcoming = next(step for step in steps if not step.is_done)
-        applicable = menu.applicable_pages()
         for number, step in enumerate(steps, 1):
             with st.container(border=True, horizontal=True, vertical_alignment="center"):
                 mark = " :green[✓ done]" if step.is_done else ""
@@ -76,7 +74,7 @@ def show(current: Current) -> None:
                 st.markdown(text, width="stretch")
                 for place, (label, page) in enumerate(step.ways.items()):
                     is_next = step is upcoming and not place
-                    if page not in applicable:
+                    if not menu.offers(page):
                         continue
                     if st.button(label, type="primary" if is_next else "secondary"):
                         session.go_to(page)

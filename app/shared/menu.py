@@ -44,7 +44,7 @@ def _has_slides(project: ProjectStore) -> bool:
     return any(name and cases > 1 for name, cases in project.cases.groups().items())
 
 
-def applicable_pages() -> set[str]:
+def _applicable_pages() -> set[str]:
     """Return the pages that apply to this tab's project and person."""
     with suppress(EcbmError):  # the page itself says what is wrong with the project
         current = session.current()
@@ -70,7 +70,7 @@ def applicable_pages() -> set[str]:
 
 def run() -> None:
     """Draw the menu, and run the page that the address names."""
-    applicable = applicable_pages()
+    applicable = _applicable_pages()
     listed = {
         first: entry
         for entry, pages in ENTRIES.items()
@@ -89,14 +89,21 @@ def run() -> None:
     page = st.navigation(list(pages.values()), position="top")
     opened = page.url_path.replace("-", "_") or "review"
     st.set_page_config(page_title=f"{page.title} · ECBM")
-    siblings = next((names for names in ENTRIES.values() if opened in names), _UNLISTED)
-    st.session_state[_STATE] = opened, [name for name in siblings if name in {*applicable, opened}]
+    st.session_state[_STATE] = opened, applicable
     page.run()
+
+
+def offers(page: str) -> bool:
+    """Return whether a page applied to this tab's project and person when the menu was drawn."""
+    _, applicable = st.session_state[_STATE]
+    return page in applicable
 
 
 def show_pages_of_entry() -> None:
     """Link to the other pages of the open entry, and mark that entry in the menu."""
-    opened, siblings = st.session_state[_STATE]
+    opened, _ = st.session_state[_STATE]
+    entry = next((pages for pages in ENTRIES.values() if opened in pages), _UNLISTED)
+    siblings = [name for name in entry if name == opened or offers(name)]
     if opened != siblings[0]:  # Streamlit marks an entry only on the page that it leads to
         link = f'[data-testid="stTopNavLink"][href$="/{siblings[0].replace("_", "-")}"]'
         st.html(f"<style>{link} {{ background: var(--marked); * {{ font-weight: 600; }} }}</style>")

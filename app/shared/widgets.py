@@ -141,7 +141,7 @@ def show_empty(text: str, label: str, page: str) -> None:
     """Say what would fill an empty page, with a button to where this person can do that."""
     with st.container(horizontal_alignment="center", key="empty"):
         st.markdown(plain(text), text_alignment="center")
-        if page in menu.applicable_pages() and st.button(label, type="primary"):
+        if menu.offers(page) and st.button(label, type="primary"):
             session.go_to(page)
 
 

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -28,6 +29,14 @@ from tests.support.browser import Server, upload
 SEVEN = ["Review", "Label", "Cases", "Heatmaps", "Study", "Model", "Project"]
 
 
+@pytest.fixture
+def fresh(tmp_path):
+    """A server that nobody has used. Other tests add images to the shared one's examples."""
+    with Server(tmp_path / "home") as server:
+        yield server
+    assert "Traceback" not in server.log.read_text()
+
+
 def entries(page):
     return page.get_by_test_id("stTopNavLink").locator("visible=true")
 
@@ -36,8 +45,8 @@ def pages_of_entry(page):
     return page.locator(".st-key-pages").get_by_role("link")
 
 
-def test_the_app_opens_on_a_correction_and_leads_on_in_three_ways(new_page, server):
-    page = new_page(server.url)
+def test_the_app_opens_on_a_correction_and_leads_on_in_three_ways(new_page, fresh):
+    page = new_page(fresh.url)
     expect_case(page, "Synthetic bird 1")
     expect(entries(page)).to_have_text(SEVEN)
     expect(page.locator("#welcome")).to_contain_text("throat colour is “black”, which is wrong")
@@ -100,6 +109,12 @@ def test_the_menu_leaves_out_what_does_not_apply(visit, new_project):
     expect(entries(page).filter(has_text="Study").locator("p")).to_have_css("font-weight", "600")
 
 
+def test_the_steps_of_a_project_with_no_class_lead_to_the_heatmap_that_it_has(visit, new_project):
+    page = visit(new_project(1, concepts=OWN_QUESTIONS["concepts"]), "project")
+    page.get_by_role("button", name="See heatmaps").click()
+    expect(page).to_have_url(re.compile("/concept-pairs"))
+
+
 def test_an_imported_copy_of_a_model_opens_in_a_project_of_its_own(visit, new_project):
     project = new_project(1)
     library.unpack(library.pack(project.model), "my-copy")
@@ -111,15 +126,14 @@ def test_an_imported_copy_of_a_model_opens_in_a_project_of_its_own(visit, new_pr
     assert Project.open("my-copy").model.name == "my-copy"
 
 
-def test_an_image_that_no_model_knows_leads_to_a_project_of_its_own(new_page, tmp_path):
+def test_an_image_that_no_model_knows_leads_to_a_project_of_its_own(new_page, fresh):
     noise = np.random.default_rng(0).integers(0, 256, (200, 200), np.uint8)
-    with Server(tmp_path / "home") as server:  # the shared one's examples must stay in front
-        page = new_page(f"{server.url}/?reviewer=ann")
-        open_upload(page, "scan.png", to_png(Image.fromarray(noise)))
-        expect(page.locator("#alerts")).to_contain_text("This is saved in “drawn-birds”")
-        page.locator("#delete").click()
-        page.locator("#really-delete").click()
-        expect_case(page, "Synthetic bird 1")
-        open_upload(page, "scan.png", to_png(Image.fromarray(noise)))
-        page.get_by_role("button", name="Start a project").click()
-        expect(page.get_by_label("Name of the project")).to_be_visible()
+    page = new_page(f"{fresh.url}/?reviewer=ann")
+    open_upload(page, "scan.png", to_png(Image.fromarray(noise)))
+    expect(page.locator("#alerts")).to_contain_text("This is saved in “drawn-birds”")
+    page.locator("#delete").click()
+    page.locator("#really-delete").click()
+    expect_case(page, "Synthetic bird 1")
+    open_upload(page, "scan.png", to_png(Image.fromarray(noise)))
+    page.get_by_role("button", name="Start a project").click()
+    expect(page.get_by_label("Name of the project")).to_be_visible()
