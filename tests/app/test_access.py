@@ -135,6 +135,7 @@ def test_secrets_that_cannot_be_read_keep_the_door_shut(new_page, tmp_path):
         page = new_page(server.url)
         expect(page.get_by_text("nobody can log in")).to_be_visible()
         assert page.evaluate(_TRY_EACH_WAY, ["/ecbm/state", {"project": 1}]) == [403, 403, 401]
+        page.close()  # before the server goes, from which it may still be fetching a script
 
 
 def test_an_address_that_the_provider_calls_unverified_is_not_let_in():
