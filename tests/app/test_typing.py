@@ -44,6 +44,17 @@ def test_a_note_goes_on_after_the_name_is_given(visit, new_project, opening):
     until(page, lambda: review_of(project, 1).flagged)
 
 
+def test_the_note_can_be_typed_in_before_the_browser_reports_the_dialog_closed(visit, new_project):
+    page = visit(new_project(1), reviewer=None, case=1)
+    page.locator("#note").click()
+    page.locator("#naming").evaluate(
+        "dialog => dialog.addEventListener('close', e => e.stopImmediatePropagation(), true)"
+    )
+    give_name(page, "ann")
+    page.keyboard.type(SENTENCE)
+    expect(page.locator("#note")).to_have_value(SENTENCE)
+
+
 def test_typing_ahead_of_a_slow_server_keeps_that_persons_earlier_note(visit, new_project):
     project = new_project(1, 2)
     earlier = visit(project, case=1)

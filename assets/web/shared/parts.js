@@ -86,12 +86,24 @@ export function optionsFor(prompt, names) {
 export function asked(dialog) {
   dialog.returnValue = "";
   openDialog(dialog);
+  const answered = new AbortController();
+  const options = { signal: answered.signal };
   return new Promise((resolve) => {
     const closed = () => {
+      answered.abort();
       ignoreRestOfDoubleClick();
       resolve(dialog.returnValue);
     };
-    dialog.addEventListener("close", closed, { once: true });
+    // `close` comes a frame late, and a quick typist's next key would arrive before the answer.
+    /** @param {SubmitEvent} event */
+    const submitted = (event) => {
+      if (event.defaultPrevented) return;
+      event.preventDefault();
+      dialog.close(event.submitter?.getAttribute("value") ?? "");
+      closed();
+    };
+    dialog.addEventListener("submit", submitted, options);
+    dialog.addEventListener("close", () => dialog.open || closed(), options);
   });
 }
 
