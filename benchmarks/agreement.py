@@ -12,7 +12,7 @@ from playwright.sync_api import Page
 
 from benchmarks.results import Measurement, Result, at_most, below
 from ecbm_core.predictions import models
-from ecbm_core.records import form
+from ecbm_core.records import form_specs
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.clock import now
 from ecbm_core.records.reviews import Answer, Review
@@ -30,7 +30,9 @@ _REPEATS = 5
 
 def _fill(store: Store, name: str, size: int) -> None:
     """Two simulated readers answer every question. The cases have no image files."""
-    asked = form.as_typed(_VALUES, {f"concept {g}": _VALUES for g in range(1, _PROJECTS[name])})
+    asked = form_specs.as_typed(
+        _VALUES, {f"concept {g}": _VALUES for g in range(1, _PROJECTS[name])}
+    )
     project = models.create(store, name, asked)
     project.learning.change(learns=False)
     rng = np.random.default_rng(0)

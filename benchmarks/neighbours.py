@@ -25,7 +25,7 @@ from ecbm_core.intake.adding import add_files
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
-from ecbm_core.records import form
+from ecbm_core.records import form_specs
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.clock import now
 from ecbm_core.server.guard import HEADER, Access
@@ -73,7 +73,7 @@ def run(scratch: Path) -> Result:
     small = models.create(store, "small", model=ecbm_core.load("drawn-birds"))
     add_files(small, [Incoming(f"{i}.jpg", partial(picture, i)) for i in range(_SMALL)])
     Predictions(small).refresh()
-    large = models.create(store, "large", form.as_typed(["one", "other"], {}))
+    large = models.create(store, "large", form_specs.as_typed(["one", "other"], {}))
     _fill(large)
     port, packed = free_port(), scratch / "large.ecbm"
     server = uvicorn.Server(uvicorn.Config(actions_app(Access), port=port, log_level="warning"))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from ecbm_core.data.choices import Choices
 from ecbm_core.errors import DataError, ModelError, SchemaError
 from ecbm_core.exchange.export import Export
+from ecbm_core.forms.positive_class import name_positive_class
 from ecbm_core.intake import importing
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.sources import Incoming
@@ -21,7 +22,7 @@ from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import Filter
 from ecbm_core.progress import Progress, silent
-from ecbm_core.records import form
+from ecbm_core.records import form_specs
 from ecbm_core.records.names import reviewer_name
 from ecbm_core.review.actions import Action, AnswerAction, CaseRef, Result, perform
 from ecbm_core.store.home import Store
@@ -57,7 +58,8 @@ class Project:
     def __repr__(self) -> str:
         predictions = Predictions(self._rows)
         model = f"model {predictions.model.name!r}" if predictions.model else "no model"
-        size = f"{self._rows.cases.count():,} cases, {len(predictions.questions)} questions"
+        questions = {question.asked_as for question in predictions.questions.everything}
+        size = f"{self._rows.cases.count():,} cases, {len(questions)} questions"
         return f"<Project {self.name!r}: {size}, {model}>"
 
     @classmethod
@@ -67,6 +69,7 @@ class Project:
         *,
         classes: Sequence[str] | None = None,
         concepts: Mapping[str, Sequence[str]] | None = None,
+        form: Mapping[str, object] | PathLike | None = None,
         model: PathLike | Model | None = None,
         allow_empty: bool = False,
     ) -> "Project":
@@ -76,11 +79,25 @@ class Project:
         >>> shapes = {"shape": ["oval", "irregular"]}
         >>> Project.create("scans", classes=["benign", "malignant"], concepts=shapes)
         <Project 'scans': 0 cases, 2 questions, no model>
+
+        A `form`, or its JSON file, can also have other kinds of question, and conditions.
+
+        >>> edge = {"kind": "several", "values": ["angular", "spiculated"]}
+        >>> edge["only_if"] = {"shape": ["irregular"]}
+        >>> form = {"shape": {"values": shapes["shape"]}, "edge": edge}
+        >>> Project.create("lesions", form=form | {"size": {"kind": "number", "unit": "mm"}})
+        <Project 'lesions': 0 cases, 3 questions, no model>
         """
-        asked = form.as_typed(classes, concepts or {})
-        if not (asked or model or allow_empty):
+        if form is not None and (classes or concepts):
+            raise SchemaError("Give either a form, or classes and concepts.")
+        specs = form_specs.read(form) if form is not None else {}
+        asked = form_specs.form_of(specs) if specs else form_specs.as_typed(classes, concepts or {})
+        if not (asked.everything or model or allow_empty):
             raise SchemaError("A project needs questions. Give it classes, concepts or a model.")
-        return cls(models.create(Store(), name, asked, _loaded(model)))
+        rows = models.create(Store(), name, asked, _loaded(model))
+        if positive := form_specs.positive_in(specs):
+            name_positive_class(rows, positive)
+        return cls(rows)
 
     @classmethod
     def open(cls, name: str) -> "Project":

@@ -25,8 +25,7 @@ from ecbm_core.printing.blocks import (
     points,
     rounded,
 )
-from ecbm_core.records.checklists import YES
-from ecbm_core.records.form import CLASS, Question, of_schema
+from ecbm_core.records.form import CLASS, YES, Question, of_schema
 from ecbm_core.reports import sentences, tables
 from ecbm_core.reports.results import Results
 from ecbm_core.schema import YES_NO, Array, Schema

@@ -11,6 +11,7 @@ from typing import Literal
 from pydantic import Field
 
 from ecbm_core.errors import SchemaError
+from ecbm_core.records.conditions import check_conditions
 from ecbm_core.records.form import (
     CLASS,
     Form,
@@ -62,7 +63,7 @@ def add(project: ProjectStore, new: Sequence[Question]) -> None:
         questions = project.record().questions
         for question in map(checked, new):
             lent = next((q for q in questions if q.name == question.name and q.is_lent), None)
-            others = [q for q in questions if q is not lent]
+            others = [q for q in questions.everything if q is not lent]
             _check_free(question.name, others)
             questions = Form([*others, _in_place_of(lent, question)], questions.edition)
         save(project, questions)
@@ -127,7 +128,7 @@ def value_named(question: Question, name: str, edition: int | None = None) -> Va
 
 def swapped(questions: Form, old: Question, *new: Question) -> Form:
     """Return the form with any number of `new` questions in the place of `old`."""
-    return Form(_replaced(list(questions), old, *new), questions.edition)
+    return Form(_replaced(questions.everything, old, *new), questions.edition)
 
 
 def save(project: ProjectStore, edited: Form) -> None:
@@ -136,6 +137,7 @@ def save(project: ProjectStore, edited: Form) -> None:
     for question in edited:
         if question.name in edited.own and question != before.by_name.get(question.name):
             _check_enough_values(question)
+    check_conditions(edited)
     project.save_questions(edited)
 
 

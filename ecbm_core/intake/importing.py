@@ -240,7 +240,7 @@ def _keep_orders(project: ProjectStore, choices: Choices) -> None:
         before = project.record().questions
         ordered = [q.name for q in before if q.value_names == orders.get(q.name)]
         if ordered:
-            after = (replace(q, ordered=True) if q.name in ordered else q for q in before)
+            after = (replace(q, ordered=q.ordered or q.name in ordered) for q in before.everything)
             project.save_questions(Form(after, before.edition))
 
 

@@ -1,15 +1,14 @@
-"""Groups of yes/no concepts that a long form shows as one line each, such as
-`Breast colour: yellow`."""
+"""Groups of yes/no concepts that are shown as one line each, such as `Breast colour: yellow`: the
+ticks of a question of several values, and in a long form any such group."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from ecbm_core.records.form import Form, Question
+from ecbm_core.records.form import YES, Form, Question
 from ecbm_core.schema import YES_NO, readable, sentence_case
 
-NO, YES = YES_NO
 _SHORT_FORM = 16  # concepts; so many fit on a laptop's screen with a row each
 
 
@@ -31,17 +30,16 @@ def group_label(group: str) -> str:
 
 def name_within_group(question: Question) -> str:
     """Return a concept's name without its group's: `blue` for `wing_color::blue`."""
-    return readable(question.name.removeprefix(f"{question.group}::"))
+    return readable(question.name_in_group)
 
 
 @lru_cache(maxsize=16)
 def checklists_of(questions: Form) -> dict[str, Checklist]:
-    """Return each concept's checklist, by the concept's name. A short form has none."""
-    if len(questions.concepts) <= _SHORT_FORM:
-        return {}
+    """Return each concept's checklist, by the concept's name."""
+    is_long = len(questions.concepts) > _SHORT_FORM
     groups = defaultdict(list)
     for question in questions.concepts:
-        if question.group:
+        if question.group and (is_long or question.is_tick):
             groups[question.group].append(question)
     checklists = [
         Checklist(group_label(group), tuple(members))

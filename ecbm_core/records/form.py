@@ -5,39 +5,45 @@ Its name is for people. It is unique in the form, and can be changed or passed o
 
 Names also arrive from outside: from a model, or from a page that was drawn a while ago. Each save
 of a form is a new edition, so such a name is looked up in the edition that it dates from.
+
+Models, arrays and statistics know one kind of question, which has exactly one value on a case. A
+question of several values is therefore held as a yes/no question for each, its ticks, with names
+such as `edge::angular`. A question that asks for a number has no values, and is kept apart.
 """
 
 import itertools
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import TypeAdapter
 
 from ecbm_core.errors import SchemaError
 from ecbm_core.model.model import Model
-from ecbm_core.schema import (
-    LONGEST_NAME,
-    UNKNOWN,
-    Array,
-    Schema,
-    find_name,
-    readable,
-    sentence_case,
-)
+from ecbm_core.schema import UNKNOWN, YES_NO, Array, Schema, find_name, readable, sentence_case
 
 CLASS = ""  # the name of the class question, which no concept can have
 ARTEFACT = "Artefact"  # a class for what is no case at all, which no count includes
 Names = tuple[str, str | None]  # of a question and its value; None is "can't tell"
 Ids = tuple[int, int | None]
+Kind = Literal["one", "ordered", "several", "number"]
+NO, YES = YES_NO
 
 
 class FormerName(NamedTuple):
     name: str
     until: int  # the last edition of the form that had it
+
+
+class OnlyIf(NamedTuple):
+    """That a question applies only when another has one of these values. A new question may give
+    names, and a form puts ids in their place."""
+
+    question: int | str
+    values: tuple[int | str, ...]
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,26 @@ class Question:
     retired: bool = False
     former: tuple[FormerName, ...] = ()
     merged: tuple["Question", ...] = ()
+    is_tick: bool = False  # one value of the question of several values that `group` names
+    unit: str | None = None  # only a question that asks for a number has one, which may be empty
+    only_if: OnlyIf | None = None
+    is_outcome: bool = False  # it comes from a table, and is never asked
+
+    @property
+    def kind(self) -> Kind:
+        if self.unit is not None:
+            return "number"
+        return "several" if self.is_tick else "ordered" if self.ordered else "one"
+
+    @property
+    def asked_as(self) -> str:
+        """The name of the question that people answer: for a tick, that of all its fellows."""
+        return self.group if self.is_tick and self.group else self.name
+
+    @property
+    def name_in_group(self) -> str:
+        """Its name without its group's: `angular` for `edge::angular`."""
+        return self.name.removeprefix(f"{self.group}::")
 
     @property
     def label(self) -> str:
@@ -154,12 +180,17 @@ class Form:
     """A project's questions, with the class first. Each change gives a new object.
 
     `whole` is the form that this one is a selection from, such as its questions that are asked.
+    Iterating gives the questions that have values, which are the columns of every array. `numbers`
+    has the others, and `everything` has both.
     """
 
     def __init__(
         self, questions: Iterable[Question] = (), edition: int = 0, whole: "Form | None" = None
     ) -> None:
-        listed = _with_ids(sorted(questions, key=lambda question: question.name != CLASS))
+        class_first = sorted(questions, key=lambda question: question.name != CLASS)
+        self.everything = _with_conditions_by_id(_with_ids(class_first))
+        self.numbers = {q.name: q for q in self.everything if q.kind == "number"}
+        listed = [question for question in self.everything if question.kind != "number"]
         self.edition = edition
         self.whole: Form = self if whole is None else whole
         self.by_name = {question.name: question for question in listed}
@@ -180,6 +211,18 @@ class Form:
     @property
     def classes(self) -> tuple[str, ...]:
         return self.by_name[CLASS].value_names if CLASS in self else ()
+
+    @cached_property
+    def ticks(self) -> dict[str, list[Question]]:
+        """By the name of each question of several values: its ticks."""
+        found: dict[str, list[Question]] = {}
+        for question in (each for each in self if each.is_tick):
+            found.setdefault(question.asked_as, []).append(question)
+        return found
+
+    @cached_property
+    def number_by_id(self) -> dict[int, Question]:
+        return {question.id: question for question in self.numbers.values()}
 
     @cached_property
     def column_of(self) -> dict[str, int]:
@@ -209,7 +252,8 @@ class Form:
 
     def table_by_id(self, entries: Mapping[int, object], missing: object = UNKNOWN) -> Array:
         """Return an array that gives these entries when it is indexed by ids."""
-        size = 1 + max([0, *self.whole.question_by_id, *self.whole.value_by_id])
+        whole = self.whole
+        size = 1 + max([0, *whole.question_by_id, *whole.value_by_id, *whole.number_by_id])
         table = np.full(size, missing, object if missing is None else np.int32)
         table[list(entries)] = list(entries.values())
         return table
@@ -264,6 +308,22 @@ class Form:
             raise SchemaError("This project has no questions yet.")
         return questions[find_name("a question of this project", given or "class", names)]
 
+    def find_asked(self, given: str, edition: int | None = None) -> list[Question]:
+        """As `find`, for a question of any kind. One of several values comes as its ticks."""
+        if self.part_named(given, edition):
+            return [self.find(given, edition)]
+        if number := holder_of(given, edition, self.numbers.values()):
+            return [number]
+        for name, ticks in self.ticks.items() if given not in self.ticks else ():
+            if any(old.startswith(f"{given}::") for each in ticks for old in every_name(each)):
+                given = name
+        found = {name or "class": [question] for name, question in self.by_name.items()}
+        found |= {name: [question] for name, question in self.numbers.items()} | self.ticks
+        if not found:
+            raise SchemaError("This project has no questions yet.")
+        place = find_name("a question of this project", given or "class", list(found))
+        return list(found.values())[place]
+
     def known_ids(self, question: str, value: str | None, edition: int | None = None) -> Ids | None:
         """Return the ids that exactly these names had in an edition; None if either is unknown."""
         part = self.part_named(question, edition)
@@ -297,15 +357,25 @@ class Form:
         return ids and self.names_of(*ids)
 
     def to_json(self) -> str:
-        return _AS_JSON.dump_json(_Stored(self.edition, list(self)), exclude_defaults=True).decode()
+        stored = _Stored(self.edition, self.everything)
+        return _AS_JSON.dump_json(stored, exclude_defaults=True).decode()
+
+    def portable(self, question: Question) -> Question:
+        """Return one of its questions as a new one for another form, with its condition by name."""
+        if question.only_if is None:
+            return as_new(question)
+        parent, values = question.only_if
+        names = dict.fromkeys(self.whole.value_by_id[int(each)].name for each in values)
+        only_if = OnlyIf(self.whole.question_by_id[int(parent)].name, tuple(names))
+        return as_new(replace(question, only_if=only_if))
 
     def including(
-        self, others: Iterable[Question], *, borrowed: bool = False, edition: int | None = None
+        self, others: "Form", *, borrowed: bool = False, edition: int | None = None
     ) -> "Form":
         """Return this form with whichever questions and values of `others` it has never had."""
-        questions = dict(self.by_name)
-        for other in others:
-            own = self.part_named(other.name, edition) or as_new(other).with_values(())
+        questions = {question.name: question for question in self.everything}
+        for other in (each for each in others if each.name not in self.numbers):
+            own = self.part_named(other.name, edition) or others.portable(other).with_values(())
             if own.id and own.name not in questions:  # it has been merged into another
                 continue
             new = [Value(n, borrowed=borrowed) for n in other.value_names if n not in own.spellings]
@@ -321,15 +391,16 @@ class Form:
         lent = {self.today(q.name, value) for q in offered for value in q.value_names}
         kept = (
             q.with_values(v for v in q.values if not v.borrowed or (q.name, v.name) in lent)
-            for q in self
+            for q in self.everything
         )
-        return Form((question for question in kept if question.values), self.edition, self)
+        return Form((q for q in kept if q.values or q.kind == "number"), self.edition, self)
 
     def asked_with(self, model: Model | None) -> "Form":
         """Return the questions that are asked while this model helps. None of them is retired."""
         version = model.version if model and self.borrowed else ""
         if version not in self._asked:
-            asked = [_without_retired(q) for q in self.kept_with(model) if not q.retired]
+            kept = self.kept_with(model).everything
+            asked = [_without_retired(question) for question in kept if not question.retired]
             self._asked[version] = Form(asked, self.edition, self)
         return self._asked[version]
 
@@ -339,7 +410,7 @@ class Form:
             question.with_values(replace(v, borrowed=False) for v in question.values)
             if question.name in names
             else question
-            for question in self
+            for question in self.everything
         )
         return Form(kept, self.edition)
 
@@ -363,14 +434,40 @@ def _with_ids(questions: list[Question]) -> list[Question]:
     ]
 
 
+def _with_conditions_by_id(questions: list[Question]) -> list[Question]:
+    """Put ids in place of the names in any condition, or raise a SchemaError."""
+
+    def by_id(question: Question) -> Question:
+        if not (question.only_if and isinstance(question.only_if.question, str)):
+            return question
+        name, values = question.only_if.question, [str(each) for each in question.only_if.values]
+        where = f"“{sentence_case(readable(question.asked_as or 'class'))}”"
+        choices = Form(replace(each, only_if=None) for each in questions)
+        try:
+            parent, *_ = choices.find_asked(name)
+            if parent.kind == "number":
+                raise SchemaError("A question can't depend on a number.")
+            if parent.is_tick and not choices.part_named(name):
+                if len(values) != 1:
+                    raise SchemaError(f"Name just one of the ticks of “{name}”.")
+                parent, values = choices.find(f"{parent.group}::{values[0]}"), [YES]
+            ids = dict.fromkeys(choices.ids_of(parent.name, each)[1] or 0 for each in values)
+        except SchemaError as error:
+            raise SchemaError(f"The condition of {where} can't be used. {error}") from error
+        return replace(question, only_if=OnlyIf(parent.id, tuple(ids)))
+
+    return list(map(by_id, questions))
+
+
 def _without_retired(question: Question) -> Question:
     return question.with_values(value for value in question.values if not value.retired)
 
 
 def as_new(other: Question) -> Question:
-    """Return a question of another form without its ids and its history."""
+    """Return a question without its ids and its history. A condition stays if it is by name."""
     values = (Value(value.name, examples=value.examples) for value in other.values)
-    return replace(other, id=0, former=(), merged=(), values=tuple(values))
+    only_if = other.only_if if other.only_if and isinstance(other.only_if.question, str) else None
+    return replace(other, id=0, former=(), merged=(), values=tuple(values), only_if=only_if)
 
 
 @lru_cache(maxsize=32)
@@ -381,6 +478,11 @@ def from_json(text: str) -> Form:
 
 def question(name: str, values: Iterable[str], group: str | None = None) -> Question:
     return Question(name=name, values=tuple(Value(name=value) for value in values), group=group)
+
+
+def tick(several: str, value: str) -> Question:
+    """Return the yes/no question that stands for one value of a question of several values."""
+    return replace(question(f"{several}::{value}", YES_NO, several), is_tick=True)
 
 
 def of_schema(schema: Schema) -> Form:
@@ -394,27 +496,3 @@ def of_model(model: Model) -> Form:
     definitions = model.manifest.advice.definitions
     offered = of_schema(model.schema)
     return Form(replace(each, definition=definitions.get(each.name, "")) for each in offered)
-
-
-def as_typed(classes: Sequence[str] | None, concepts: Mapping[str, Sequence[str]]) -> Form:
-    """Check a person's own questions, and return them as a form."""
-    questions = []
-    if classes:
-        questions.append(question(CLASS, _checked("The classes", classes, fewest=2)))
-    names = _checked("The concepts", list(concepts), fewest=0)
-    for name, values in zip(names, concepts.values(), strict=True):
-        if name.casefold() == "class":
-            raise SchemaError("A concept can't be named 'class'. Give its values as the classes.")
-        questions.append(question(name, _checked(f"The values of {name}", values, fewest=2)))
-    return Form(questions)
-
-
-def _checked(what: str, given: Sequence[str], *, fewest: int) -> list[str]:
-    if isinstance(given, str) or len(given) < fewest:
-        raise SchemaError(f"{what} must be a list of at least {fewest} names.")
-    names = [" ".join(str(name).split()) for name in given]
-    if not all(names) or len({name.casefold() for name in names}) < len(names):
-        raise SchemaError(f"{what} need names that are not empty and differ from each other.")
-    if any(len(name) > LONGEST_NAME for name in names):
-        raise SchemaError(f"{what} can have names of up to {LONGEST_NAME} characters.")
-    return names

@@ -8,8 +8,8 @@ from ecbm_core.predictions.output_map import OutputMap
 from ecbm_core.predictions.predictor import labels_of
 from ecbm_core.printing.blocks import percent
 from ecbm_core.records import labels
-from ecbm_core.records.checklists import YES, checklists_of
-from ecbm_core.records.form import Question
+from ecbm_core.records.checklists import checklists_of
+from ecbm_core.records.form import YES, Question
 from ecbm_core.review.case_summary import NOTABLE_SHIFT
 from ecbm_core.review.reading import Reading
 

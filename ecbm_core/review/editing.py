@@ -11,7 +11,7 @@ from ecbm_core.images.boxes import Box
 from ecbm_core.intake import regions
 from ecbm_core.predictions.predictor import Predictions, labels_of
 from ecbm_core.records.cases import CaseRecord
-from ecbm_core.records.form import ARTEFACT, CLASS, Names, Question, question
+from ecbm_core.records.form import ARTEFACT, CLASS, Form, Names, Question, question
 from ecbm_core.records.reviews import (
     Acceptance,
     Answer,
@@ -182,7 +182,8 @@ class Editor:
         if CLASS not in self._form:
             raise DataError("This project has no classes.")
         if not any(name.casefold() == ARTEFACT.casefold() for name in self._form.classes):
-            self._project.save_questions(self._form.including([question(CLASS, [ARTEFACT])]))
+            with_artefact = self._form.including(Form([question(CLASS, [ARTEFACT])]))
+            self._project.save_questions(with_artefact)
             self._form = self._project.record().questions
         self.answer(CLASS, ARTEFACT, saw_model=saw_model, shown_version=shown_version)
 

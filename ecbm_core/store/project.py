@@ -147,8 +147,8 @@ class ProjectStore:
     def save_questions(self, questions: Form) -> None:
         """Within a transaction: save a changed form as its next edition."""
         stored = self.database.form()
-        if list(questions) != list(stored):
-            edited = Form(questions, stored.edition + 1)
+        if questions.everything != stored.everything:
+            edited = Form(questions.everything, stored.edition + 1)
             self.database.run("UPDATE project SET form = :form", form=edited.to_json())
 
     def receipt(self, key: str) -> dict[str, Any] | None:
