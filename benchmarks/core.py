@@ -19,7 +19,7 @@ from ecbm_core.model.tables import heatmap_items, pooled_tables
 from ecbm_core.networks.backbones import BackboneNetwork, build_backbone
 from ecbm_core.networks.specs import EnergySpec
 from ecbm_core.networks.weights import from_arrays
-from ecbm_core.schema import Array
+from ecbm_core.schema import Array, Condition, Schema
 from tests.support.random_models import make_schema, random_data, random_model
 
 # The size of CUB's problem, with random energies.
@@ -38,11 +38,20 @@ def bare_backbone(model: ecbm_core.Model) -> BackboneNetwork:
     return backbone.eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
 
 
+def _with_conditions(schema: Schema) -> Schema:
+    """In every other group of four, the last three apply only if the first is `yes`."""
+    concepts = list(schema.concepts)
+    for g in (g for g in range(len(concepts)) if 0 < g % 8 < 4):
+        only_if = Condition(question=concepts[g - g % 8].name, values=("yes",))
+        concepts[g] = concepts[g].model_copy(update={"only_if": only_if})
+    return Schema(concepts=tuple(concepts), classes=schema.classes)
+
+
 def _correction(scratch: Path) -> list[Measurement]:
     features = np.random.default_rng(0).normal(size=_FEATURES)
 
-    def seconds_with(spec: EnergySpec, repeats: int) -> float:
-        case = random_model(scratch / "model", _SCHEMA, spec).observe_features(features)
+    def seconds_with(spec: EnergySpec, repeats: int, schema: Schema = _SCHEMA) -> float:
+        case = random_model(scratch / "model", schema, spec).observe_features(features)
 
         def correct() -> object:
             post = case.posterior({"concept_3": "yes", "concept_40": "no"})
@@ -52,10 +61,17 @@ def _correction(scratch: Path) -> list[Measurement]:
         return seconds(correct, repeats)
 
     exact = seconds_with(EnergySpec(features=_FEATURES), repeats=500)
+    conditional = seconds_with(EnergySpec(features=_FEATURES), 500, _with_conditions(_SCHEMA))
     descent = seconds_with(EnergySpec(kind="neural", features=_FEATURES, hidden=512), repeats=7)
     return [
         Measurement(
             "One correction, 112 concepts and 200 classes (ms)", exact * 1e3, target=at_most(1)
+        ),
+        Measurement(
+            "The time with 14 conditions on 42 of those concepts, against none",
+            conditional / exact,
+            detail=f"{conditional * 1e3:.2f} ms",
+            target=at_most(1.5),
         ),
         Measurement(
             "Its speed against Algorithm 1 on the paper's model",

@@ -4,14 +4,15 @@ Arrays throughout the core use these sizes: G concepts, K values of all concepts
 Y classes, and B (or N) images. A label or an answer is an index, or UNKNOWN.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from ecbm_core.conditions import ConditionTree, Gate
 from ecbm_core.errors import SchemaError, choices
 
 Array = NDArray[Any]
@@ -19,6 +20,8 @@ UNKNOWN = -1
 LONGEST_NAME = 200  # characters, of a class, a concept or a value
 YES_NO = ("no", "yes")
 NO_CLASSES = ("all images",)  # the sums need one class, even where none is asked for
+# By question: a value, a list for a question of several values, or None for "can't tell".
+GivenAnswers = Mapping[str, str | Sequence[str] | None]
 
 
 def readable(name: str) -> str:
@@ -52,11 +55,26 @@ class Spec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+def median(probabilities: Array) -> Array:
+    """[..., V] -> [...], the first of some ordered values by which half their sum is reached."""
+    sums = probabilities.cumsum(-1)
+    return (sums >= sums[..., -1:] / 2).argmax(-1)
+
+
+class Condition(Spec):
+    """That a concept applies only when another, or the class, has one of these values."""
+
+    question: str  # a concept's name, or "" for the class
+    values: tuple[str, ...] = Field(min_length=1)
+
+
 class Concept(Spec):
     """A question with two or more exclusive values.
 
     `name` is its key in answers, `values` are the possible answers, and `group` names the concepts
-    that belong together, or is None.
+    that belong together, or is None. A concept may be `ordered`, apply `only_if` a condition holds,
+    be an outcome, which is never asked, or be one tick of the question of several values that
+    `group` names.
 
     >>> from ecbm_core.schema import Concept
     >>> concept = Concept(name="bill_shape", values=("cone", "hooked"), group="bill")
@@ -69,11 +87,20 @@ class Concept(Spec):
     name: str = Field(min_length=1)
     values: tuple[str, ...] = Field(default=YES_NO, min_length=2)
     group: str | None = None
+    ordered: bool = False
+    only_if: Condition | None = None
+    is_outcome: bool = False
+    is_tick: bool = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         _require_unique("values", self.values)
+        if self.is_tick and not (self.group and self.values == YES_NO):
+            raise ValueError("a tick needs a group, and the values no and yes")
         return self
+
+    def __repr_args__(self) -> Iterator[tuple[str, object]]:
+        return ((name, value) for name, value in self if value or name == "group")
 
     @property
     def label(self) -> str:
@@ -99,6 +126,8 @@ class Schema(Spec):
 
     concepts: tuple[Concept, ...] = ()
     classes: tuple[str, ...] = Field(default=NO_CLASSES, min_length=1)
+    class_is_ordered: bool = False
+    class_is_outcome: bool = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -106,12 +135,13 @@ class Schema(Spec):
         _require_unique("classes", self.classes)
         if not (self.concepts or self.has_classes):
             raise ValueError("a model needs a concept, or two classes")
+        _ = self.conditions  # which checks them
         return self
 
     def __eq__(self, other: object) -> bool:  # pydantic would compare the cached arrays too
         if not isinstance(other, Schema):
             return NotImplemented
-        return (self.concepts, self.classes) == (other.concepts, other.classes)
+        return all(getattr(self, name) == getattr(other, name) for name in Schema.model_fields)
 
     def __hash__(self) -> int:
         return hash((self.names, self.classes))  # hashing hundreds of concepts would slow a click
@@ -186,6 +216,40 @@ class Schema(Spec):
         return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=int)
 
     @cached_property
+    def conditions(self) -> ConditionTree | None:
+        """None if every concept applies to every case."""
+        values = {"": self.classes} | {concept.name: concept.values for concept in self.concepts}
+        gates: dict[int, Gate] = {}
+        for g, concept in enumerate(self.concepts):
+            if only_if := concept.only_if:
+                own = values.get(only_if.question, ())
+                if not set(only_if.values) <= set(own):
+                    raise ValueError(f"the condition of {concept.name} names an unknown value")
+                places = tuple(sorted({own.index(value) for value in only_if.values}))
+                gates[g] = 1 + self._index.get(only_if.question, UNKNOWN), places
+        return ConditionTree(list(map(len, values.values())), gates) if gates else None
+
+    @cached_property
+    def ordered(self) -> Array:
+        """The numbers of the concepts whose values are steps of a scale."""
+        return np.flatnonzero([concept.ordered for concept in self.concepts])
+
+    @cached_property
+    def is_outcome(self) -> Array:
+        """[G] the concepts that are never asked."""
+        return np.array([concept.is_outcome for concept in self.concepts], bool)
+
+    @cached_property
+    def ticks(self) -> dict[str, dict[str, str]]:
+        """By the name of each question of several values: the concept for each of those."""
+        found: dict[str, dict[str, str]] = {}
+        for each in self.concepts:
+            if each.is_tick and each.group:
+                value = each.name.removeprefix(f"{each.group}::")
+                found.setdefault(each.group, {})[value] = each.name
+        return found
+
+    @cached_property
     def _index(self) -> dict[str, int]:
         return {name: g for g, name in enumerate(self.names)}
 
@@ -200,6 +264,25 @@ class Schema(Spec):
         if not self.has_classes and name not in self.classes:
             raise SchemaError(f"'{name}' is not a class of this model, which has only concepts.")
         return find_name("a class of this model", name, self.classes)
+
+    def by_concept(self, answers: GivenAnswers) -> dict[str, str | None]:
+        """Return answers with a yes or a no for each tick of a question of several values."""
+        flat: dict[str, str | None] = {}
+        for name, given in answers.items():
+            if name not in self._index and self.ticks:
+                known = [*self.ticks, *self.names]
+                name = known[find_name("a concept of this model", name, known)]  # noqa: PLW2901
+            if name in self._index or name not in self.ticks:
+                if isinstance(given, list | tuple):
+                    raise SchemaError(f"'{name}' has one value, so a list can't answer it.")
+                flat[name] = cast(str | None, given)
+                continue
+            listed = [given] if isinstance(given, str) else given or ()
+            values = list(self.ticks[name])
+            ticked = {find_name(f"a value of {name}", each, values) for each in listed}
+            for place, tick in enumerate(self.ticks[name].values()):
+                flat[tick] = None if given is None else YES_NO[place in ticked]
+        return flat
 
     def encode(self, answers: Mapping[str, str | None]) -> Array:
         """[G] value indices; UNKNOWN where there is no answer, or None ("can't tell")."""
@@ -224,8 +307,50 @@ class Schema(Spec):
         return np.add.reduceat(x, self.starts, axis=-1)
 
     def best(self, probabilities: Array) -> Array:
-        """[..., K] -> [..., G], each concept's most probable value."""
-        return probabilities.take(self.slots, axis=-1).argmax(-1)
+        """[..., K] -> [..., G], each concept's most probable value, or an ordered one's median.
+        Concepts that are switched off get one too, which `applicable` removes."""
+        padded = probabilities.take(self.slots, axis=-1)
+        values = padded.argmax(-1)
+        if len(self.ordered):
+            values[..., self.ordered] = median(
+                padded[..., self.ordered, :] * self.valid[self.ordered]
+            )
+        return values
+
+    def best_class(self, probabilities: Array) -> Array:
+        """[..., Y] -> [...], the most probable class, or the median of ordered ones."""
+        return median(probabilities) if self.class_is_ordered else probabilities.argmax(-1)
+
+    def applicable(self, values: Array, classes: Array | int) -> Array:
+        """Return `values` [..., G] with UNKNOWN for what they or `classes` [...] switch off."""
+        if self.conditions is None:
+            return values
+        return np.where(self.conditions.is_off(values, classes), UNKNOWN, values)
+
+    def possible(self, values: Array, classes: Array | int) -> Array:
+        """Return labels [..., G] with UNKNOWN for any that can't apply, given the others. Unlike
+        `applicable`, this finds two that need different values of an unlabelled parent."""
+        if self.conditions is None:
+            return values
+        return np.where(self.conditions.is_impossible(values, classes), UNKNOWN, values)
+
+    def check_possible(self, values: Array, known_class: int = UNKNOWN) -> None:
+        """Raise a SchemaError if one case's answers [G] contradict each other."""
+        tree = self.conditions
+        if tree is None or not (is_involved := tree.is_impossible(values, known_class)).any():
+            return
+        is_involved |= tree.ancestors[is_involved, 1:].any(0) & (tree.gate_of >= 0)
+        reasons = dict.fromkeys(map(self._condition_in_words, np.flatnonzero(is_involved)))
+        raise SchemaError(f"The answers contradict each other: {', and '.join(reasons)}.")
+
+    def _condition_in_words(self, concept: int) -> str:
+        """Return a sentence such as `'edge' applies only if margin is indistinct`."""
+        child = self.concepts[concept]
+        assert child.only_if
+        parent, values = child.only_if.question or "the class", " or ".join(child.only_if.values)
+        return (
+            f"'{child.group if child.is_tick else child.name}' applies only if {parent} is {values}"
+        )
 
     def pick(self, x: Array, values: Array) -> Array:
         """[..., K] -> [..., G], the entries of the given values."""

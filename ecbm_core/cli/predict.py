@@ -26,9 +26,24 @@ def _parse_answer(text: str, schema: Schema) -> tuple[str, str]:
     signs = [i for i, character in enumerate(text) if character == "="]
     if not signs:
         raise EcbmError(f"--set takes CONCEPT=VALUE, not '{text}'.")
-    after_a_name = [i for i in signs if text[:i].strip() in schema.names]
+    after_a_name = [i for i in signs if text[:i].strip() in (*schema.names, *schema.ticks)]
     sign = after_a_name[0] if after_a_name else signs[0]
     return text[:sign].strip(), text[sign + 1 :].strip()
+
+
+def _parse_answers(texts: list[str], schema: Schema) -> dict[str, str | None]:
+    """Read each --set, or raise an error. A question of several values collects its own."""
+    several = {name.casefold(): name for name in schema.ticks}
+    ticked: dict[str, list[str]] = {}
+    single = {}
+    for name, value in (_parse_answer(text, schema) for text in texts):
+        if name.casefold() in several:
+            ticked.setdefault(several[name.casefold()], []).extend([value] if value else [])
+        else:
+            single[name] = value
+    answers = schema.by_concept({**ticked, **single})
+    schema.check_possible(schema.encode(answers))
+    return answers
 
 
 def _parse_region(text: str) -> Box | Path:
@@ -59,6 +74,8 @@ def _print_posterior(image: str, posterior: Posterior, schema: Schema) -> None:
     print(f"{image}: {_class_in_words(posterior)}" if schema.has_classes else f"{image}:")
     width = max(map(len, schema.names), default=0)
     for name, value in posterior.values.items():
+        if posterior.sources[name] == "not applicable":
+            print(f"  {name:<{width}}  not applicable")
         if value is None:
             continue
         details = f"{posterior.concepts[name][value]:.1%}"
@@ -76,7 +93,11 @@ def predict(
     images: Annotated[list[str], typer.Argument(metavar="IMAGE...")],
     set_: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="CONCEPT=VALUE", help="An answer; repeatable."),
+        typer.Option(
+            "--set",
+            metavar="CONCEPT=VALUE",
+            help="An answer; repeatable, also for a question of several values. `CONCEPT=` ticks none.",
+        ),
     ] = None,
     frame: Annotated[int, typer.Option(min=1, help="Of a DICOM or TIFF with several.")] = 1,
     region: Annotated[
@@ -90,8 +111,7 @@ def predict(
 ) -> int:
     """Predict the concepts and the class. A bad image is reported, and the rest go on."""
     model = load(name)
-    answers = dict(_parse_answer(text, model.schema) for text in set_ or [])
-    model.schema.encode(answers)  # so that a bad answer fails before any image is read
+    answers = _parse_answers(set_ or [], model.schema)
 
     marked = _parse_region(region) if region is not None else None
     flat = set()

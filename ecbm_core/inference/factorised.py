@@ -27,11 +27,20 @@ class Factorised(Joint):
     def given(self, values: Array, classes: Array | None = None) -> Marginals:
         known = np.full(len(values), UNKNOWN) if classes is None else classes
         concepts, class_p = self._infer(values, known)
+        applies = None
+        if self.schema.conditions:
+            narrowed = self._product_of(concepts, class_p).given(values, classes)
+            concepts, class_p, applies = (
+                narrowed.concepts,
+                narrowed.classes,
+                narrowed.chance_of_applying,
+            )
         return Marginals(
             classes=class_p,
             concepts=concepts,
             compute_leftover=partial(entropy, self.schema, concepts),
             log_evidence=np.zeros(len(values)),
+            chance_of_applying=applies,
         )
 
     @cached_property
@@ -41,21 +50,24 @@ class Factorised(Joint):
     def prediction(self) -> Marginals:
         return self._prediction
 
-    @cached_property
-    def _product(self) -> Mixture:
-        """The predicted probabilities multiplied together: a mixture with no global energy."""
+    def _product_of(self, concepts: Array, classes: Array) -> Mixture:
+        """Return some probabilities multiplied together: a mixture with no global energy."""
         n_classes = len(self.schema.classes)
         flat = MixturePrior(np.zeros((n_classes, 1)), np.ones((self.schema.n_values, n_classes)))
-        belief = self.prediction()
-        e_class = -np.log(belief.classes + 1e-30)
-        e_concept = -np.log(belief.concepts + 1e-30)
-        return flat.joint(self.schema, e_class, e_concept)
+        return flat.joint(self.schema, -np.log(classes + 1e-30), -np.log(concepts + 1e-30))
+
+    @cached_property
+    def _product(self) -> Mixture:
+        return self._product_of(self.prediction().concepts, self.prediction().classes)
 
     def log_prob(self, values: Array) -> Array:
         return self._product.log_prob(values)
 
     def pair_sums(self, items: Array) -> Array:
         return self._product.pair_sums(items)
+
+    def gate_sums(self, items: Array, parts: int) -> Array:
+        return self._product.gate_sums(items, parts)
 
     def vector_sums(self, vectors: Array, y: int) -> Array:
         return self._product.vector_sums(vectors, y)

@@ -37,9 +37,15 @@ class Marginals:
     """What is believed about B images after some answers."""
 
     classes: Array  # [B, Y]
-    concepts: Array  # [B, K]; one-hot where answered
+    concepts: Array  # [B, K] given that the concept applies; one-hot where answered
     log_evidence: Array  # [B] log probability of the answers themselves
     compute_leftover: Callable[[], Array]
+    chance_of_applying: Array | None = None  # None where there are no conditions
+
+    @property
+    def applies(self) -> Array | float:
+        """[B, G] the probability that each concept applies; just 1 without any conditions."""
+        return 1.0 if self.chance_of_applying is None else self.chance_of_applying
 
     @property
     def leftover(self) -> Array:
@@ -49,7 +55,8 @@ class Marginals:
 
 
 class Joint(ABC):
-    """`values` are [B, G] and `classes` are [B], with UNKNOWN where nothing is known."""
+    """`values` are [B, G] and `classes` are [B], with UNKNOWN where nothing is known. A value
+    for a conditional concept also says that it applies."""
 
     schema: Schema
 
@@ -76,6 +83,10 @@ class Joint(ABC):
     def pooled_pair_sums(self, items: Array) -> Array:
         """[I, I] `pair_sums` over all classes together."""
         return self.pair_sums(items).sum(0)
+
+    def gate_sums(self, items: Array, parts: int) -> Array:
+        """For a schema with conditions: `Gates.pair_sums`, by class or with 1 part for all."""
+        raise NotImplementedError
 
     def no_answers(self) -> Array:
         return np.full((len(self), len(self.schema.concepts)), UNKNOWN)

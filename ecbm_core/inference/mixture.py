@@ -8,7 +8,8 @@ independent. With u = exp(-E_concept):
     q[k,z] = theta[k,z] * u[k] / S[g,z]
 
 An answer only multiplies w by its row of q. A joint of one image is asked again after every click,
-so it keeps q and log S. A batch is seldom asked twice, and does without them.
+so it keeps q and log S. A batch is seldom asked twice, and does without them. gates.py
+adds the sums for concepts that don't always apply.
 """
 
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ecbm_core.inference.gates import Gates
 from ecbm_core.inference.joint import Joint, Marginals, keep_class, logsumexp
 from ecbm_core.schema import UNKNOWN, Array, Schema
 
@@ -99,6 +101,11 @@ class Mixture(Joint):
         terms = self.q * (self.prior.log_theta + self.log_u[:, :, None])
         return self.log_s - (terms[:, self.schema.slots] * self.schema.valid[..., None]).sum(2)
 
+    @cached_property
+    def _gates(self) -> Gates | None:
+        tree = self.schema.conditions
+        return tree and Gates(self.schema, tree, self.q, self.prior.log_pi.shape[1])
+
     def _log_weights(self, values: Array, chosen: Array) -> Array:
         """[B, Y, H] log p(values, y, h | x)."""
         answered = values != UNKNOWN
@@ -115,22 +122,32 @@ class Mixture(Joint):
         return self.u * by_value[self.schema.valid].T
 
     def log_prob(self, values: Array) -> Array:
-        return logsumexp(self._log_weights(values, self.schema.one_hot(values).astype(float)))
+        log_w = self._log_weights(values, self.schema.one_hot(values).astype(float))
+        if self._gates is None:
+            return logsumexp(log_w)
+        narrowing = self._gates.narrowing(values)
+        return logsumexp(log_w + narrowing.log_factor) + narrowing.classes
 
     def given(self, values: Array, classes: Array | None = None) -> Marginals:
         chosen = self.schema.one_hot(values).astype(float)
         log_w = self._log_weights(values, chosen)
         if classes is not None:
             log_w += keep_class(np.zeros(log_w.shape[:2]), classes)[:, :, None]
+        if gates := self._gates:
+            narrowing = gates.narrowing(values, classes)
+            log_w += narrowing.log_factor + np.expand_dims(narrowing.classes, -1)
         log_evidence = logsumexp(log_w.reshape(len(values), -1))
         by_class = np.exp(log_w - log_evidence[:, None, None])
         w = by_class.reshape(len(values), -1)
         is_open = values == UNKNOWN
+        p = self._averaged_q(w)
+        applies = gates.condition(p, w, values, narrowing) if gates else None
         return Marginals(
             classes=by_class.sum(2),
-            concepts=np.where(is_open[:, self.schema.owner], self._averaged_q(w), chosen),
+            concepts=np.where(is_open[:, self.schema.owner], p, chosen),
             log_evidence=log_evidence,
             compute_leftover=lambda: (self._entropy @ w[..., None])[..., 0] * is_open,
+            chance_of_applying=applies,
         )
 
     def pair_sums(self, items: Array) -> Array:
@@ -139,8 +156,14 @@ class Mixture(Joint):
     def pooled_pair_sums(self, items: Array) -> Array:
         return self._pair_sums(items, 1)[0]
 
+    def gate_sums(self, items: Array, parts: int) -> Array:
+        assert self._gates
+        return self._gates.pair_sums(np.exp(self.log_w), items, parts)
+
     def _pair_sums(self, items: Array, parts: int) -> Array:
         """[parts, I, I] a sum for each of so many equal runs of z."""
+        if self._gates:
+            return self.gate_sums(items, parts)[:, : len(items), : len(items)]
         if len(items) == 0:
             return np.zeros((parts, 0, 0))
 
@@ -161,6 +184,6 @@ class Mixture(Joint):
         components = self.prior.log_pi.shape[1]
         z = slice(y * components, (y + 1) * components)
         chosen = self.schema.one_hot(vectors).astype(float)  # [C, K]
-        log_p = (self.log_w[:, z] - self.log_s[:, :, z].sum(1))[:, None]  # [B, 1, H]
+        log_p = self.log_w[:, None, z] - (vectors != UNKNOWN) @ self.log_s[:, :, z]  # [B, C, H]
         log_p = log_p + chosen @ self.prior.log_theta[:, z] + (self.log_u @ chosen.T)[:, :, None]
         return np.exp(log_p).sum((0, 2))

@@ -1,6 +1,5 @@
 """What the model believes about one image after some answers."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -9,10 +8,10 @@ import numpy as np
 
 from ecbm_core.inference.doubts import CoOccurrence
 from ecbm_core.inference.joint import Joint, Marginals
-from ecbm_core.inference.policies import information, shown_values
-from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.inference.policies import next_concepts, shown_values
+from ecbm_core.schema import UNKNOWN, Array, GivenAnswers
 
-ValueSource = Literal["predicted", "confirmed", "propagated"]
+ValueSource = Literal["predicted", "confirmed", "propagated", "not applicable"]
 UNCERTAIN_BELOW = 0.7  # a class less probable than this is reported as uncertain
 LACKS_REGION = (
     "This model learned from marked regions, and has been given a whole image. Don't trust the "
@@ -35,10 +34,15 @@ class InitialPrediction:
     doubt: float = 0  # a class less probable than this gets a warning
     undescribed: tuple[str, ...] = ()  # classes whose concepts the model never learned
 
+    def class_of(self, belief: Marginals) -> int:
+        """Return the class that is shown for a belief."""
+        return int(self.joint.schema.best_class(belief.classes[0]))
+
     @cached_property
     def values(self) -> Array:
-        """[G] each concept's most probable value."""
-        return self.joint.schema.best(self.belief.concepts[0])
+        """[G] the value that is shown for each concept; UNKNOWN for one that is switched off."""
+        schema = self.joint.schema
+        return schema.applicable(schema.best(self.belief.concepts[0]), self.class_of(self.belief))
 
 
 class Posterior:
@@ -50,22 +54,24 @@ class Posterior:
     """
 
     def __init__(
-        self, start: InitialPrediction, answers: Mapping[str, str | None], known_class: str | None
+        self, start: InitialPrediction, answers: GivenAnswers, known_class: str | None
     ) -> None:
         schema = start.joint.schema
         self._schema = schema
         self._start = start
         self.joint = start.joint
+        answers = schema.by_concept(answers)
         self.answered = schema.encode(answers)  # [G]
         self._asked = np.zeros(len(schema.concepts), dtype=bool)  # answered, or "can't tell"
         for name in answers:
             self._asked[schema.concept_index(name)] = True
         self.known_class = UNKNOWN if known_class is None else schema.class_index(known_class)
+        schema.check_possible(self.answered, self.known_class)
         self.belief = start.belief  # the same numbers as arrays
         if answers or known_class is not None:
             classes = None if known_class is None else np.array([self.known_class])
             self.belief = self.joint.given(self.answered[None], classes)
-        self._top = int(self.belief.classes.argmax())
+        self.shown_class = start.class_of(self.belief)
 
     def __repr__(self) -> str:
         answered = np.count_nonzero(self.answered != UNKNOWN)
@@ -87,7 +93,7 @@ class Posterior:
 
     @cached_property
     def concepts(self) -> dict[str, dict[str, float]]:
-        """Prop. A.1: each concept's values and their probabilities.
+        """Prop. A.1: each concept's values and their probabilities, given that it applies.
 
         >>> case.posterior({"crest": "yes"}).concepts["crest"]
         {'no': 0.0, 'yes': 1.0}
@@ -100,12 +106,13 @@ class Posterior:
 
     @property
     def top_class(self) -> str:
-        """The most probable class. It means nothing unless the model's `schema.has_classes`.
+        """The most probable class, or the median of ordered ones. It means nothing unless the
+        model's `schema.has_classes`.
 
         >>> post.top_class == max(post.classes, key=post.classes.get)
         True
         """
-        return self._schema.classes[self._top]
+        return self._schema.classes[self.shown_class]
 
     @property
     def uncertain(self) -> bool:
@@ -119,9 +126,10 @@ class Posterior:
 
     @cached_property
     def shown(self) -> Array:
-        """[G] `values` as indices."""
+        """[G] `values` as indices; UNKNOWN for a concept that the others switch off."""
         start = self._start
-        return shown_values(self._schema, start.values, self.belief.concepts[0], start.margin)
+        values = shown_values(self._schema, start.values, self.belief.concepts[0], start.margin)
+        return self._schema.applicable(values, self.shown_class)
 
     @property
     def is_described(self) -> bool:
@@ -135,7 +143,8 @@ class Posterior:
     @cached_property
     def values(self) -> dict[str, str | None]:
         """The value to show for each concept. It changes only when another is clearly ahead.
-        Unless the class `is_described`, it is None for every concept that was not answered.
+        It is None for a concept that does not apply; and unless the class `is_described`, for
+        every concept that was not answered.
 
         >>> case.posterior({"crest": "no"}).values["crest"]
         'no'
@@ -146,7 +155,7 @@ class Posterior:
     @cached_property
     def sources(self) -> dict[str, ValueSource]:
         """For each concept: `confirmed` if it was answered, `propagated` if other answers changed
-        its value, and else `predicted`.
+        its value, `not applicable` if the shown values switch it off, and else `predicted`.
 
         >>> case.posterior().sources["crest"]
         'predicted'
@@ -157,6 +166,14 @@ class Posterior:
         if self.is_described:
             for g in (self.shown != self._start.values).nonzero()[0]:
                 sources[self._schema.names[g]] = "propagated"
+        if tree := self._schema.conditions:
+            is_off = (
+                self.shown == UNKNOWN
+                if self.is_described
+                else tree.is_off(self.answered, self.known_class)
+            )
+            for g in is_off.nonzero()[0].tolist():
+                sources[self._schema.names[g]] = "not applicable"
         for g in (self.answered != UNKNOWN).nonzero()[0]:
             sources[self._schema.names[g]] = "confirmed"
         return sources
@@ -166,29 +183,36 @@ class Posterior:
         """As `sources`, for the class."""
         if self.known_class != UNKNOWN:
             return "confirmed"
-        moved = self._top != self._start.belief.classes.argmax()
+        moved = self.shown_class != self._start.class_of(self._start.belief)
         return "propagated" if moved else "predicted"
 
     @property
     def worth_a_look(self) -> list[str]:
         """Concepts in which another value leads, but too narrowly to be shown."""
         behind = (self.shown != self._schema.best(self.belief.concepts[0])) & self.is_described
-        return [self._schema.names[g] for g in np.flatnonzero(behind)]
+        return [self._schema.names[g] for g in np.flatnonzero(behind & (self.shown != UNKNOWN))]
 
     @cached_property
     def confidence(self) -> float:
-        """The probability that the class and all shown values are right, "can't tell" aside.
+        """The probability that the class and all shown values are right, "can't tell" and
+        outcomes aside.
 
         >>> all_confirmed = case.posterior(post.values, known_class=post.top_class)
         >>> round(all_confirmed.confidence, 6)
         1.0
         """
-        values = np.where(self._asked | (not self.is_described), self.answered, self.shown)[None]
-        return float(self.joint.chance_of(self.belief, values, np.array([self._top]))[0])
+        values = np.where(self._is_open & self.is_described, self.shown, self.answered)[None]
+        return float(self.joint.chance_of(self.belief, values, np.array([self.shown_class]))[0])
+
+    @property
+    def _is_open(self) -> Array:
+        """[G] the concepts that could still be asked."""
+        return ~(self._asked | self._schema.is_outcome) & (self.shown != UNKNOWN)
 
     @cached_property
     def next_question(self) -> str | None:
-        """The most informative open concept, or None when there is nothing more to ask.
+        """The most informative open concept, or None when there is nothing more to ask. A parent
+        comes before the concepts that depend on it.
 
         >>> answers = {}
         >>> post = case.posterior()
@@ -198,10 +222,10 @@ class Posterior:
         >>> print(post.next_question)
         None
         """
-        if self._asked.all() or not self.is_described or self.confidence >= self._start.stop:
+        is_open = self._is_open
+        if not (is_open.any() and self.is_described) or self.confidence >= self._start.stop:
             return None
-        scores = np.where(self._asked, -np.inf, information(self._schema, self.belief)[0])
-        return self._schema.names[scores.argmax()]
+        return self._schema.names[next_concepts(self._schema, self.belief, is_open[None])[0]]
 
     @property
     def warnings(self) -> list[str]:
@@ -216,11 +240,12 @@ class Posterior:
         elif self._start.unusual:
             notes.insert(0, "This image is unlike the training data. Don't trust the prediction.")
         elif self.classes[self.top_class] < self._start.doubt:
-            rival = sorted(self.classes, key=self.classes.__getitem__)[-2]
+            others = [name for name in self.classes if name != self.top_class]
+            rival = max(others, key=self.classes.__getitem__)
             notes.insert(0, f"Check the class: it may be {rival}, or one that the model lacks.")
         return [*self._start.image_notes, *notes]
 
-    def probability(self, values: Mapping[str, str], class_name: str) -> float:
+    def probability(self, values: GivenAnswers, class_name: str) -> float:
         """Prop. 3.1 for one outcome: these values and this class together, given the answers.
 
         >>> post = case.posterior({"crest": "yes"})
@@ -229,13 +254,15 @@ class Posterior:
         >>> post.probability({"crest": "no"}, post.top_class)
         0.0
         """
-        wanted = self._schema.encode(values)
+        wanted = self._schema.encode(self._schema.by_concept(values))
         y = self._schema.class_index(class_name)
         in_both = (wanted != UNKNOWN) & (self.answered != UNKNOWN)
         contradicts_answers = (wanted != self.answered)[in_both].any()
         if contradicts_answers or self.known_class not in (UNKNOWN, y):
             return 0.0
         merged = np.where(wanted == UNKNOWN, self.answered, wanted)
+        if (self._schema.possible(merged, y) != merged).any():
+            return 0.0
         return float(self.joint.chance_of(self.belief, merged[None], np.array([y]))[0])
 
     def to_dict(self) -> dict[str, Any]:
@@ -256,7 +283,7 @@ class Posterior:
             "concepts": {
                 name: {
                     "value": self.values[name],
-                    "probabilities": p,
+                    "probabilities": {} if self.sources[name] == "not applicable" else p,
                     "source": self.sources[name],
                 }
                 for name, p in self.concepts.items()

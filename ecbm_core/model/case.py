@@ -12,7 +12,7 @@ from ecbm_core.images.boxes import Box
 from ecbm_core.inference.doubts import CoOccurrence, Novelty
 from ecbm_core.inference.posterior import InitialPrediction, Posterior
 from ecbm_core.model.manifest import Manifest
-from ecbm_core.schema import Array, Schema
+from ecbm_core.schema import Array, GivenAnswers, Schema
 
 if TYPE_CHECKING:
     from ecbm_core.networks.solver import Solver
@@ -76,15 +76,15 @@ class Case:
 
     def posterior(
         self,
-        answers: Mapping[str, str | None] | None = None,
+        answers: GivenAnswers | None = None,
         *,
         known_class: str | None = None,
         solver: str | None = None,
     ) -> Posterior:
         """Prop. 3.1: the other concepts and the class, given the image and the answers.
 
-        An answer of None means "can't tell". `solver` is `exact` (the default wherever the model
-        allows it) or `gradient` (Algorithm 1).
+        An answer of None means "can't tell", and a list answers a question of several values.
+        `solver` is `exact` (the default wherever the model allows it) or `gradient` (Algorithm 1).
 
         >>> post = case.posterior({"crest": "yes", "tail_length": None})
         >>> post.values["crest"]

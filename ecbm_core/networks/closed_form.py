@@ -15,6 +15,8 @@ from ecbm_core.schema import Schema
 
 
 class ClosedFormEnergies(Energies):
+    rules_out: Tensor | None  # that of the schema's conditions, on the device
+
     def __init__(self, schema: Schema, spec: EnergySpec, *, dropout: float = 0.0) -> None:
         super().__init__(schema, spec.features)
         n_classes = len(schema.classes)
@@ -33,6 +35,8 @@ class ClosedFormEnergies(Energies):
             )
         self.pi_logits = nn.Parameter(torch.zeros(n_classes, spec.components))
         self.theta_logits = nn.Parameter(torch.zeros(n_classes, spec.components, n_values))
+        rules_out = schema.conditions and torch.tensor(schema.conditions.rules_out)
+        self.register_buffer("rules_out", rules_out, persistent=False)
 
     def log_pi(self) -> Tensor:
         """[Y, H]"""
@@ -72,12 +76,18 @@ class ClosedFormEnergies(Energies):
     def joint_loss(
         self, e_class: Tensor, e_concept: Tensor, concepts: Tensor, classes: Tensor
     ) -> Tensor:
-        """[B] the exact -log p(c, y | x), summed over whatever the labels leave unknown."""
+        """[B] the exact -log p(c, y | x), summed over whatever the labels leave unknown. A label
+        for a conditional concept rules out the values of its ancestors that would switch it off."""
         theta = self.theta()
         # Normalising keeps both sums small, so that float32 can subtract them.
         logits = self.padded(-e_concept).log_softmax(-1)
-        labelled = self._log_sum(keep_label(-e_class, classes), keep_label(logits, concepts), theta)
-        return self._log_sum(-e_class, logits, theta) - labelled
+        of_class, of_values = keep_label(-e_class, classes), keep_label(logits, concepts)
+        if self.rules_out is not None:
+            is_out = (concepts >= 0).to(self.rules_out.dtype) @ self.rules_out > 0
+            n_classes = e_class.shape[1]
+            of_class = of_class.masked_fill(is_out[:, :n_classes], -torch.inf)
+            of_values = of_values.masked_fill(is_out[:, n_classes:][:, self.slots], -torch.inf)
+        return self._log_sum(-e_class, logits, theta) - self._log_sum(of_class, of_values, theta)
 
     def loss(self, features: Tensor, concepts: Tensor, classes: Tensor) -> Tensor:
         e_class, e_concept = self.weighted_energies(features)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, one_hot
 
+from ecbm_core.errors import ModelError
 from ecbm_core.inference.enumeration import MAX_STATES, StateTable, count_states
 from ecbm_core.networks.energies import Energies, RelaxedEnergy, keep_label
 from ecbm_core.networks.specs import EnergySpec
@@ -41,6 +42,11 @@ class NeuralEnergies(Energies):
         dropout: float = 0.0,
         recipe: NeuralLoss | None = None,
     ) -> None:
+        if schema.conditions:
+            raise ModelError(
+                "The paper's neural energies can't follow questions that apply only sometimes. "
+                "Use the default energies, or a form without conditions."
+            )
         super().__init__(schema, spec.features)
         hidden = spec.hidden
         n_concepts = len(schema.concepts)

@@ -135,6 +135,7 @@ class OutputMap:
         own = self._output[places] - self._first_output[self._sources]
         told = np.full((len(labels), len(self._first_output)), UNKNOWN)
         told[:, self._sources] = np.where(is_exact, own, UNKNOWN)
+        told[:, 1:] = self.schema.possible(told[:, 1:], told[:, 0])  # its conditions may differ
         return told
 
     def for_model(self, answers: Mapping[str, str | None]) -> dict[str, str | None]:
@@ -160,9 +161,12 @@ class OutputMap:
         return summed
 
     def _shown(self, belief: Marginals, concepts: Array) -> Shown:
-        outputs = np.column_stack([belief.classes.argmax(1), concepts])
+        classes = self.schema.best_class(belief.classes)
+        outputs = np.column_stack([classes, self.schema.applicable(concepts, classes)])
         value = np.full((len(outputs), len(self.sizes)), UNKNOWN)
-        value[:, self._columns] = self.value[(self._first_output + outputs)[:, self._sources]]
+        value[:, self._columns] = np.where(
+            outputs == UNKNOWN, UNKNOWN, self.value[self._first_output + outputs]
+        )[:, self._sources]
         probabilities = self.summed(belief)
         for column in set(self.column[self._further]):  # merged values may lead together
             leading = probabilities[:, self.starts[column] :][:, : self.sizes[column]].argmax(1)

@@ -1,4 +1,8 @@
-"""A clinical form with every kind of question."""
+"""A clinical form with every kind of question, and random ones with conditions."""
+
+import numpy as np
+
+from ecbm_core.schema import Concept, Condition, Schema
 
 LESIONS = {
     "class": {"values": ["benign", "malignant"], "positive": "malignant", "outcome": True},
@@ -11,3 +15,35 @@ LESIONS = {
     "category": {"kind": "ordered", "values": ["2", "3", "4a", "4b", "4c", "5"]},
     "size": {"kind": "number", "unit": "mm"},
 }
+
+_NOT_CIRCUMSCRIBED = Condition(question="margin", values=("not circumscribed",))
+LESION_SCHEMA = Schema(
+    classes=("benign", "malignant"),
+    class_is_outcome=True,
+    concepts=(
+        Concept(name="margin", values=("circumscribed", "not circumscribed")),
+        Concept(name="edge::angular", group="edge", is_tick=True, only_if=_NOT_CIRCUMSCRIBED),
+        Concept(name="edge::spiculated", group="edge", is_tick=True, only_if=_NOT_CIRCUMSCRIBED),
+        Concept(name="category", values=("2", "3", "4a", "4b", "4c", "5"), ordered=True),
+    ),
+)
+
+
+def random_schema(rng: np.random.Generator) -> Schema:
+    """Four concepts in any order, most of which depend on another or on the class."""
+    values = {"": ("a", "b", "c")[: rng.integers(2, 4)]}
+    concepts = []
+    for name in "pqrs":
+        parent = str(rng.choice([*values, list(values)[-1]]))
+        some = rng.permutation(values[parent])[: rng.integers(1, len(values[parent]))]
+        only_if = Condition(question=parent, values=some.tolist())
+        values[name] = ("x", "y", "z")[: rng.integers(2, 4)]
+        concepts.append(
+            Concept(
+                name=name,
+                values=values[name],
+                only_if=only_if if name == "s" or rng.random() < 0.7 else None,
+                ordered=rng.random() < 0.3,
+            )
+        )
+    return Schema(concepts=[concepts[g] for g in rng.permutation(4)], classes=values[""])

@@ -98,7 +98,8 @@ def loss(schema: Schema, head: Head, examples: Examples) -> tuple[float, Head]:
     by_bias, by_gain = np.zeros_like(head.bias), np.zeros_like(head.bias)
     for part in map(examples.take, chunks(len(examples), log_pi.size)):
         logits = np.ascontiguousarray(head.logits(schema, part.inputs, part.offsets).T)
-        allowed = np.ascontiguousarray(part.allowed.T)
+        allowed = schema.conditions.narrowed(part.allowed) if schema.conditions else part.allowed
+        allowed = np.ascontiguousarray(allowed.T)
         value, by = log_loss(schema, logits, allowed, log_pi, log_theta)
         total += value
         by_weights += part.inputs.T @ by.logits.T

@@ -48,7 +48,7 @@ _CORRECTION = {
         "content": {"application/json": {"schema": Answers.model_json_schema()}},
     },
 }
-_BY_CONCEPT = TypeAdapter(dict[str, str | None])
+_BY_CONCEPT = TypeAdapter(dict[str, str | list[str] | None])
 
 
 class _Seen(NamedTuple):
@@ -112,7 +112,7 @@ async def _known_in(form: FormData, model: Model) -> Answers:
         )
     except ValidationError:
         raise DataError('answers must be JSON such as {"concept": "value"}.') from None
-    model.schema.encode(known.answers)
+    model.schema.encode(model.schema.by_concept(known.answers))
     if known.known_class is not None:
         model.schema.class_index(known.known_class)
     return known

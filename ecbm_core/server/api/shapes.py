@@ -24,7 +24,9 @@ class ModelCard(BaseModel):
 class Answers(Spec):
     """All that is known of the image. They replace those of any earlier request."""
 
-    answers: dict[str, str | None] = Field({}, description="By concept; null is “can't tell”")
+    answers: dict[str, str | list[str] | None] = Field(
+        {}, description="By concept; a list for several values, and null for “can't tell”"
+    )
     known_class: str | None = None
 
 
