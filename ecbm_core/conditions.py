@@ -48,25 +48,26 @@ class ConditionTree:
         self.rules_out = self.shuts[self.gate_of].astype(np.float32)  # [G, T] by applying
         # [G, 1 + G] the ancestors that can switch each concept off
         self.ancestors = self._per_question(self.rules_out > 0)
+        # [T, T] the outputs that each one rules out: its ancestors', and its own question's others
+        self.excludes = (self.owner[:, None] == self.owner) & ~np.eye(len(self.owner), dtype=bool)
+        self.excludes |= self.shuts[np.append(-1, self.gate_of)[self.owner]]
+        of_parents = np.isin(self.owner, self.parents)
+        self._excludes_of_parents = self.excludes[:, of_parents].astype(np.float32, "C")
+        self._starts_of_parents = np.flatnonzero(self._within[of_parents] == 0)
 
     def _per_question(self, outputs: Array) -> Array:
         """[..., T] -> [..., 1 + G], whether any of a question's outputs is marked."""
         return np.logical_or.reduceat(outputs, self.starts, axis=-1)
 
-    def _by_output(self, values: Array, classes: Array | int) -> Array:
-        """Return [..., T] the value that each output's question has."""
+    def _one_hot(self, values: Array, classes: Array | int) -> Array:
+        """Return [..., T] the outputs that labels name."""
         labels = np.empty((*values.shape[:-1], len(self.starts)), int)
         labels[..., 0], labels[..., 1:] = classes, values
-        return labels.take(self.owner, axis=-1)
+        return labels.take(self.owner, axis=-1) == self._within
 
     def is_off(self, values: Array, classes: Array | int) -> Array:
         """Return [..., G] which concepts the `values` [..., G] and `classes` [...] switch off."""
-        return (self._by_output(values, classes) == self._within) @ self.rules_out.T > 0
-
-    def allowed(self, values: Array, classes: Array | int) -> Array:
-        """Return [..., T] the outputs that some labels leave possible, each taken by itself."""
-        labels = self._by_output(values, classes)
-        return (labels < 0) | (labels == self._within)
+        return (self._one_hot(values, classes) @ self.shuts.T).take(self.gate_of, axis=-1)
 
     def narrowed(self, allowed: Array) -> Array:
         """Return `allowed` [..., T] less the outputs that would switch an answered concept off.
@@ -76,15 +77,15 @@ class ConditionTree:
 
     def is_impossible(self, values: Array, classes: Array | int) -> Array:
         """Return [..., G] which concepts have a value although the other labels switch them off."""
+        is_out = self._one_hot(values, classes) @ self._excludes_of_parents > 0
+        has_nothing_left = np.logical_and.reduceat(is_out, self._starts_of_parents, axis=-1)
+        if not np.count_nonzero(has_nothing_left):
+            return np.zeros(values.shape, bool)
         is_answered = values >= 0
-        narrow = self.allowed(values, classes) & (is_answered @ self.rules_out == 0)
-        has_nothing_left = ~self._per_question(narrow)
-        if not has_nothing_left.any():
-            return np.zeros_like(is_answered)
         is_off = self.is_off(values, classes) & is_answered
         if is_off.any():  # an ancestor's own answer outranks what these imply
             return is_off | self.is_impossible(np.where(is_off, -1, values), classes)
-        return is_answered & (has_nothing_left @ self.ancestors.T)
+        return is_answered & (has_nothing_left @ self.ancestors[:, np.unique(self.parents)].T)
 
 
 def _path(gate: Gate, gates: Mapping[int, Gate]) -> list[Gate]:

@@ -170,6 +170,11 @@ class Schema(Spec):
         return tuple(concept.name for concept in self.concepts)
 
     @cached_property
+    def value_names(self) -> tuple[tuple[str, str], ...]:
+        """[K] each value's concept and name."""
+        return tuple((concept.name, value) for concept in self.concepts for value in concept.values)
+
+    @cached_property
     def value_labels(self) -> tuple[str, ...]:
         """[K] such as `Granule colour: red`."""
         return tuple(f"{c.label}: {value}" for c in self.concepts for value in c.values)
@@ -271,7 +276,7 @@ class Schema(Spec):
         for name, given in answers.items():
             if name not in self._index and self.ticks:
                 known = [*self.ticks, *self.names]
-                name = known[find_name("a concept of this model", name, known)]  # noqa: PLW2901
+                name = known[find_name("a concept of this model", name, known)]
             if name in self._index or name not in self.ticks:
                 if isinstance(given, list | tuple):
                     raise SchemaError(f"'{name}' has one value, so a list can't answer it.")
@@ -337,7 +342,9 @@ class Schema(Spec):
     def check_possible(self, values: Array, known_class: int = UNKNOWN) -> None:
         """Raise a SchemaError if one case's answers [G] contradict each other."""
         tree = self.conditions
-        if tree is None or not (is_involved := tree.is_impossible(values, known_class)).any():
+        if tree is None or not np.count_nonzero(
+            is_involved := tree.is_impossible(values, known_class)
+        ):
             return
         is_involved |= tree.ancestors[is_involved, 1:].any(0) & (tree.gate_of >= 0)
         reasons = dict.fromkeys(map(self._condition_in_words, np.flatnonzero(is_involved)))

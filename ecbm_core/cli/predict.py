@@ -96,7 +96,7 @@ def predict(
         typer.Option(
             "--set",
             metavar="CONCEPT=VALUE",
-            help="An answer; repeatable, also for a question of several values. `CONCEPT=` ticks none.",
+            help="An answer; repeatable, also to tick several values. CONCEPT= ticks none.",
         ),
     ] = None,
     frame: Annotated[int, typer.Option(min=1, help="Of a DICOM or TIFF with several.")] = 1,

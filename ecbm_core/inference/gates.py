@@ -12,7 +12,6 @@ w is multiplied by their sum of q, and q is normalised over them.
 """
 
 import itertools
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,103 +19,82 @@ import numpy as np
 from ecbm_core.conditions import ConditionTree
 from ecbm_core.schema import UNKNOWN, Array, Schema
 
-_TINY = 1e-60  # the least q, so that an answer is never impossible
+_TINY = 1e-60  # the least q of a parent, so that an answer is never impossible
+_RULED_OUT = -1e4  # a log whose exp is 0
 
 
 class Narrowing(NamedTuple):
-    """What answers to conditional concepts say of their unanswered ancestors."""
+    """What B rows of answers leave of the R concepts that are parents."""
 
-    log_factor: Array | float  # [B, Y, H] on the weights
-    classes: Array | float  # [B, Y] 0, or -inf for a class that is ruled out
-    rows: Array  # [N] of each value of a narrowed concept
-    values: Array  # [N] its place among the K
-    q: Array  # [N, Z] its q, which is 0 if it is ruled out
-
-
-_NOWHERE = np.zeros(0, int)
-_NOTHING = Narrowing(0.0, 0.0, _NOWHERE, _NOWHERE, _NOWHERE)
+    is_allowed: Array  # [B, P] each of their values
+    sums: Array  # [B, C + R + 1, Z] of the allowed q: that open each gate; of each parent; and 1
 
 
 class Gates:
-    """The conditions of a mixture with these `q` [B, K, Z] and H `components` for each class."""
+    """The conditions of a mixture with these `q` [B, K, Z] and H `components` for each class.
+
+    A click costs about as much as it makes calls to NumPy, so all that can be is laid out here.
+    """
 
     def __init__(self, schema: Schema, tree: ConditionTree, q: Array, components: int) -> None:
         self._schema, self._tree, self._q, self._components = schema, tree, q, components
+        gates, classes = len(tree.parents), tree.n_classes
+        self._parents = np.setdiff1d(tree.parents, 0) - 1  # [R] among the G
         self._gate_of_value = tree.gate_of[schema.owner]
+        is_of_parent = np.isin(schema.owner, self._parents)
+        of_parents = np.flatnonzero(is_of_parent)  # [P] among the K
+        of_leaves = np.flatnonzero(~is_of_parent & (self._gate_of_value >= 0))
+        self._values = np.append(of_parents, of_leaves)  # [I] whose probabilities change
+        self._q_of_values = np.maximum(q.take(self._values, 1), _TINY)
+        self._q_of_parents = np.ascontiguousarray(self._q_of_values[:, : len(of_parents)])
+        self._excludes = tree.excludes[classes:, classes + of_parents].astype(float, "C")  # [K, P]
 
-    def narrowing(self, values: Array, classes: Array | None = None) -> Narrowing:
-        """Return what the answers `values` [B, G] and `classes` [B] imply."""
-        schema, tree = self._schema, self._tree
-        if not (values[:, tree.gate_of >= 0] != UNKNOWN).any():
-            return _NOTHING
-        allowed = tree.allowed(values, UNKNOWN if classes is None else classes)
-        out = allowed & ~tree.narrowed(allowed)
-        if not out.any():
-            return _NOTHING
-        of_class, of_value = out[:, : tree.n_classes], out[:, tree.n_classes :]
-        rows, places = np.logical_or.reduceat(of_value, schema.starts, 1)[:, schema.owner].nonzero()
-        q = np.maximum(self._q[rows % len(self._q), places], _TINY) * ~of_value[rows, places, None]
-        is_first = places == schema.starts[schema.owner[places]]
-        sums = np.add.reduceat(q, np.flatnonzero(is_first))
-        log_factor = np.zeros((len(values), q.shape[1]))
-        np.add.at(log_factor, rows[is_first], np.log(sums))
-        ruled_out = np.where(of_class, -np.inf, 0) if tree.uses_class else 0.0
-        by_class = log_factor.reshape(len(values), -1, self._components)
-        return Narrowing(by_class, ruled_out, rows, places, q / sums[is_first.cumsum() - 1])
+        # The rows of `Narrowing.sums`.
+        parent_of_value = np.searchsorted(self._parents, schema.owner[of_parents])
+        members = np.arange(len(self._parents) + 1)[:, None] == parent_of_value
+        self._members = np.ascontiguousarray(members[:-1].T)  # [P, R]
+        self._summed = np.vstack([tree.opens[:, classes + of_parents], members]).astype(float)
+        self._fixed = np.zeros((len(self._summed), q.shape[2]))  # what no answer changes
+        self._fixed[:gates] = tree.opens[:, :classes].repeat(components, 1)
+        self._fixed[gates:], self._fixed[-1] = 1e-300, 1  # no total is 0, whatever the answers
+        own_row = gates + np.searchsorted(self._parents, tree.parents - 1)
+        self._total_of_gate = np.where(tree.parents == 0, -1, own_row)
+        self._row_of_value = np.append(gates + parent_of_value, self._gate_of_value[of_leaves])
+        self._gate_of_parent = tree.gate_of[self._parents]
+        self._gates_of_values = self._gate_of_value[self._values]
 
-    @cached_property
-    def _opens(self) -> Array:
-        """[C, K]"""
-        return self._tree.opens[:, self._tree.n_classes :].astype(float)
-
-    @cached_property
-    def _open_before(self) -> Array:
-        """[B, C, Z] the chance that each gate's own parent opens it, without any answer."""
+    def narrow(self, log_w: Array, values: Array, chosen: Array) -> Narrowing:
+        """Add to `log_w` [B, Y, H] what the answers `values` [B, G] imply of their ancestors.
+        `chosen` [B, K] are the same answers, one-hot."""
         tree = self._tree
-        chances = self._opens @ self._q
+        is_allowed = chosen @ self._excludes == 0
+        sums = (self._summed * is_allowed[:, None]) @ self._q_of_parents
+        sums += self._fixed
+        is_narrowed = (values.take(self._parents, 1) < 0) & (~is_allowed @ self._members)
+        for row, parent in zip(*is_narrowed.nonzero(), strict=True):
+            log_w[row] += np.log(sums[row, len(tree.parents) + parent]).reshape(log_w.shape[1:])
         if tree.uses_class:
-            chances += tree.opens[:, : tree.n_classes].repeat(self._components, 1)
-        return chances
+            log_w += _RULED_OUT * ((values >= 0) @ tree.rules_out[:, : tree.n_classes])[..., None]
+        return Narrowing(is_allowed, sums)
 
-    def _weights(self, w: Array, values: Array, narrowing: Narrowing) -> Array:
-        """Return [B, C, Z] w * A for each gate, after the answers `values` [B, G]."""
-        tree = self._tree
-        chances = self._open_before * np.ones((len(w), 1, 1))
-        answers = values[:, tree.parents - 1]
-        rows, gates = ((answers != UNKNOWN) & (tree.parents > 0)).nonzero()
-        outputs = tree.starts[tree.parents[gates]] + answers[rows, gates]
-        chances[rows, gates] = tree.opens[gates, outputs, None]
-        if len(narrowing.rows):
-            gates, at = (
-                tree.parents[:, None] - 1 == self._schema.owner[narrowing.values]
-            ).nonzero()
-            chances[narrowing.rows[at], gates] = 0
-            opening = narrowing.q[at] * self._opens[gates, narrowing.values[at], None]
-            np.add.at(chances, (narrowing.rows[at], gates), opening)
-        for level in tree.lower_levels:
-            chances[:, level] *= chances[:, tree.above[level]]
-        chances *= w[:, None]
-        return chances
-
-    @cached_property
-    def _conditional(self) -> tuple[Array, Array, Array]:
-        """The conditional concepts' values [I], their gates [I], and their q [B, I, Z]."""
-        places = np.flatnonzero(self._gate_of_value >= 0)
-        return places, self._gate_of_value[places], self._q[:, places]
-
-    def condition(self, p: Array, w: Array, values: Array, narrowing: Narrowing) -> Array:
+    def condition(self, p: Array, w: Array, narrowing: Narrowing) -> Array:
         """Make the mixture's probabilities `p` [B, K] conditional on each concept's applying, in
         place, and return the chance [B, G] of that. One that can't apply is left as it is."""
-        places, gates, q = self._conditional
-        weights = self._weights(w, values, narrowing)
-        is_open = np.ones((len(w), weights.shape[1] + 1))
-        weights.sum(2, out=is_open[:, :-1])
-        sums = np.einsum("biz,biz->bi", q, weights.take(gates, 1))
-        chances = is_open.take(gates, 1)
-        p[:, places] = np.divide(sums, chances, out=p.take(places, 1), where=chances > 0)
-        if len(narrowing.rows):
-            p[narrowing.rows, narrowing.values] = (narrowing.q * w[narrowing.rows]).sum(1)
-        return np.minimum(is_open, 1).take(self._tree.gate_of, 1)
+        tree, (is_allowed, rows) = self._tree, narrowing
+        # The sums become A for each gate, and then weights on the q of each concept's values.
+        of_gates, of_parents = rows[:, : len(tree.parents)], rows[:, len(tree.parents) : -1]
+        of_gates /= rows.take(self._total_of_gate, 1)
+        for level in tree.lower_levels:
+            of_gates[:, level] *= of_gates[:, tree.above[level]]
+        np.divide(rows.take(self._gate_of_parent, 1), of_parents, out=of_parents)
+        is_open = (rows @ w[..., None])[..., 0]
+        rows *= w[:, None]
+        weights = rows.take(self._row_of_value, 1)
+        both = (self._q_of_values[:, :, None] @ weights[..., None])[..., 0, 0]
+        both[:, : is_allowed.shape[1]] *= is_allowed
+        chances = is_open.take(self._gates_of_values, 1)
+        p[:, self._values] = np.divide(both, chances, p.take(self._values, 1), where=chances > 0)
+        return is_open.take(tree.gate_of, 1)
 
     def pair_sums(self, w: Array, items: Array, parts: int) -> Array:
         """Return [parts, I + C + 1, I + C + 1] the chance of each two events together, summed over

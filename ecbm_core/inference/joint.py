@@ -56,7 +56,8 @@ class Marginals:
 
 class Joint(ABC):
     """`values` are [B, G] and `classes` are [B], with UNKNOWN where nothing is known. A value
-    for a conditional concept also says that it applies."""
+    for a conditional concept also says that it applies, and the values must be
+    `Schema.possible`."""
 
     schema: Schema
 

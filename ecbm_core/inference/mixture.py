@@ -8,7 +8,7 @@ independent. With u = exp(-E_concept):
     q[k,z] = theta[k,z] * u[k] / S[g,z]
 
 An answer only multiplies w by its row of q. A joint of one image is asked again after every click,
-so it keeps q and log S. A batch is seldom asked twice, and does without them. gates.py
+so it keeps q and its log. A batch is seldom asked twice, and does without them. gates.py
 adds the sums for concepts that don't always apply.
 """
 
@@ -96,6 +96,11 @@ class Mixture(Joint):
         return self._q_of(slice(None)).transpose(1, 0, 2)
 
     @cached_property
+    def _log_q(self) -> Array:
+        """[K, Z] of the first image; finite even where q itself is too small for a float."""
+        return self.prior.log_theta + self.log_u[0, :, None] - self.log_s[0, self.schema.owner]
+
+    @cached_property
     def _entropy(self) -> Array:
         """[B, G, Z] of each concept within each component."""
         terms = self.q * (self.prior.log_theta + self.log_u[:, :, None])
@@ -108,10 +113,13 @@ class Mixture(Joint):
 
     def _log_weights(self, values: Array, chosen: Array) -> Array:
         """[B, Y, H] log p(values, y, h | x)."""
-        answered = values != UNKNOWN
-        log_w = self.log_w + chosen @ self.prior.log_theta
-        log_w -= answered @ self.log_s[0] if len(self) == 1 else self._log_product(answered)
-        log_w += (chosen * self.log_u).sum(1, keepdims=True)
+        if len(self) == 1:
+            (used,) = chosen.any(0).nonzero() if len(chosen) > 1 else chosen[0].nonzero()
+            log_w = self.log_w + chosen.take(used, 1) @ self._log_q.take(used, 0)
+        else:
+            log_w = self.log_w + chosen @ self.prior.log_theta
+            log_w -= self._log_product(values != UNKNOWN)
+            log_w += (chosen * self.log_u).sum(1, keepdims=True)
         return log_w.reshape(-1, *self.prior.log_pi.shape)
 
     def _averaged_q(self, w: Array) -> Array:
@@ -122,11 +130,11 @@ class Mixture(Joint):
         return self.u * by_value[self.schema.valid].T
 
     def log_prob(self, values: Array) -> Array:
-        log_w = self._log_weights(values, self.schema.one_hot(values).astype(float))
-        if self._gates is None:
-            return logsumexp(log_w)
-        narrowing = self._gates.narrowing(values)
-        return logsumexp(log_w + narrowing.log_factor) + narrowing.classes
+        chosen = self.schema.one_hot(values).astype(float)
+        log_w = self._log_weights(values, chosen)
+        if self._gates:
+            self._gates.narrow(log_w, values, chosen)
+        return logsumexp(log_w)
 
     def given(self, values: Array, classes: Array | None = None) -> Marginals:
         chosen = self.schema.one_hot(values).astype(float)
@@ -134,14 +142,13 @@ class Mixture(Joint):
         if classes is not None:
             log_w += keep_class(np.zeros(log_w.shape[:2]), classes)[:, :, None]
         if gates := self._gates:
-            narrowing = gates.narrowing(values, classes)
-            log_w += narrowing.log_factor + np.expand_dims(narrowing.classes, -1)
+            narrowing = gates.narrow(log_w, values, chosen)
         log_evidence = logsumexp(log_w.reshape(len(values), -1))
         by_class = np.exp(log_w - log_evidence[:, None, None])
         w = by_class.reshape(len(values), -1)
         is_open = values == UNKNOWN
         p = self._averaged_q(w)
-        applies = gates.condition(p, w, values, narrowing) if gates else None
+        applies = gates.condition(p, w, narrowing) if gates else None
         return Marginals(
             classes=by_class.sum(2),
             concepts=np.where(is_open[:, self.schema.owner], p, chosen),

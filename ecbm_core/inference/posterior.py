@@ -98,10 +98,11 @@ class Posterior:
         >>> case.posterior({"crest": "yes"}).concepts["crest"]
         {'no': 0.0, 'yes': 1.0}
         """
-        probabilities = iter(self.belief.concepts[0].tolist())
-        by_concept = {}
-        for concept in self._schema.concepts:
-            by_concept[concept.name] = {value: next(probabilities) for value in concept.values}
+        by_concept: dict[str, dict[str, float]] = {name: {} for name in self._schema.names}
+        for (name, value), p in zip(
+            self._schema.value_names, self.belief.concepts[0].tolist(), strict=True
+        ):
+            by_concept[name][value] = p
         return by_concept
 
     @property

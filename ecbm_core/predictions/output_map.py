@@ -24,8 +24,7 @@ from ecbm_core.storage.recent import cached_property
 
 def outputs_of(schema: Schema) -> list[tuple[str, str]]:
     """Return [T] each output's question and value, in the model's own names."""
-    concepts = [(concept.name, value) for concept in schema.concepts for value in concept.values]
-    return [*((CLASS, name) for name in schema.classes), *concepts]
+    return [*((CLASS, name) for name in schema.classes), *schema.value_names]
 
 
 def owners_of(schema: Schema) -> Array:
@@ -144,6 +143,11 @@ class OutputMap:
         for question in answers.keys() & self.source.keys():
             values = self.models_values(question, answers[question])
             told[self.source[question]] = values[0] if len(values) == 1 else None
+        if self.schema.conditions:  # which may differ from the form's
+            values = self.schema.encode({name: told[name] for name in told.keys() - {CLASS}})
+            known = self.schema.class_index(name) if (name := told.get(CLASS)) else UNKNOWN
+            for g in np.flatnonzero(self.schema.possible(values, known) != values):
+                told[self.schema.names[g]] = None
         return told
 
     def lacks_class(self, labels: Array) -> Array:

@@ -10,6 +10,8 @@ from ecbm_core.errors import ModelError, SchemaError
 from ecbm_core.labelling.learning import head
 from ecbm_core.networks.solver import Solver
 from ecbm_core.networks.specs import EnergySpec
+from ecbm_core.predictions.output_map import output_map
+from ecbm_core.records.form import of_schema
 from ecbm_core.schema import UNKNOWN, Concept, Condition, Schema
 from tests.support.brute_force import WIDTH, all_states, assert_close, brute_force
 from tests.support.forms import LESION_SCHEMA, random_schema
@@ -113,7 +115,8 @@ def test_both_fitters_have_the_exact_loss(form):
         values, classes = map(np.array, zip(*answers, strict=True))
         in_torch = energies.loss(*map(torch.tensor, (form.features, values, classes)))
         assert_close(in_torch.detach(), expected)
-        examples = head.Examples(logits, 0 * logits, schema.conditions.allowed(values, classes))
+        allowed = output_map(schema, of_schema(schema)).allowed(np.column_stack([classes, values]))
+        examples = head.Examples(logits, 0 * logits, allowed)
         assert_close(head.loss(schema, same, examples)[0], sum(expected))
 
 
