@@ -75,6 +75,13 @@ class ConditionTree:
         narrow = allowed & (self._per_question(~allowed)[..., 1:] @ self.rules_out == 0)
         return np.where(self._per_question(narrow).take(self.owner, axis=-1), narrow, allowed)
 
+    def completed(self, values: Array, classes: Array) -> tuple[Array, Array]:
+        """Return possible labels [B, G] and [B], with each parent that they leave just one value."""
+        is_left = self._one_hot(values, classes).astype(np.float32) @ self.excludes == 0
+        is_settled = np.add.reduceat(is_left, self.starts, axis=1, dtype=int) == 1
+        labels = np.where(is_settled, np.add.reduceat(is_left * self._within, self.starts, 1), -1)
+        return labels[:, 1:], labels[:, 0]
+
     def is_impossible(self, values: Array, classes: Array | int) -> Array:
         """Return [..., G] which concepts have a value although the other labels switch them off."""
         is_out = self._one_hot(values, classes) @ self._excludes_of_parents > 0

@@ -68,6 +68,13 @@ class Condition(Spec):
     values: tuple[str, ...] = Field(min_length=1)
 
 
+class Decision(Spec):
+    """The class to find. With a threshold, it is the class shown whenever its risk reaches that."""
+
+    positive: tuple[str, ...] = Field(min_length=1)  # several, where a project has merged them
+    threshold: float | None = Field(default=None, gt=0, le=1)
+
+
 class Concept(Spec):
     """A question with two or more exclusive values.
 
@@ -128,6 +135,7 @@ class Schema(Spec):
     classes: tuple[str, ...] = Field(default=NO_CLASSES, min_length=1)
     class_is_ordered: bool = False
     class_is_outcome: bool = False
+    decision: Decision | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -135,6 +143,8 @@ class Schema(Spec):
         _require_unique("classes", self.classes)
         if not (self.concepts or self.has_classes):
             raise ValueError("a model needs a concept, or two classes")
+        if self.decision and not set(self.decision.positive) < set(self.classes):
+            raise ValueError("the positive class must be one of several classes")
         _ = self.conditions  # which checks them
         return self
 
@@ -239,6 +249,16 @@ class Schema(Spec):
         """The numbers of the concepts whose values are steps of a scale."""
         return np.flatnonzero([concept.ordered for concept in self.concepts])
 
+    @property
+    def has_order(self) -> bool:
+        return self.class_is_ordered or len(self.ordered) > 0
+
+    @property
+    def has_kinds(self) -> bool:
+        """Whether any question is more than a choice of one value that is asked of every case."""
+        has_outcome = self.class_is_outcome or self.is_outcome.any()
+        return bool(self.has_order or self.conditions or self.ticks or has_outcome)
+
     @cached_property
     def is_outcome(self) -> Array:
         """[G] the concepts that are never asked."""
@@ -322,8 +342,27 @@ class Schema(Spec):
             )
         return values
 
+    @property
+    def is_positive(self) -> Array:
+        """[Y] which class is the one to find."""
+        positive = self.decision.positive if self.decision else ()
+        return np.array([name in positive for name in self.classes])
+
+    @property
+    def threshold(self) -> float | None:
+        return self.decision.threshold if self.decision else None
+
+    def deciding(self, decision: Decision | None) -> "Schema":
+        """Return the same questions with another decision."""
+        return self if decision == self.decision else self.model_copy(update={"decision": decision})
+
     def best_class(self, probabilities: Array) -> Array:
-        """[..., Y] -> [...], the most probable class, or the median of ordered ones."""
+        """[..., Y] -> [...], the most probable class, or the median of ordered ones. A threshold
+        first settles whether it is the positive one."""
+        if self.threshold is not None:
+            is_positive = self.is_positive
+            is_called = probabilities @ is_positive >= min(self.threshold, 1 - 1e-9)
+            probabilities = probabilities * (is_positive == is_called[..., None])
         return median(probabilities) if self.class_is_ordered else probabilities.argmax(-1)
 
     def applicable(self, values: Array, classes: Array | int) -> Array:
@@ -347,10 +386,10 @@ class Schema(Spec):
         ):
             return
         is_involved |= tree.ancestors[is_involved, 1:].any(0) & (tree.gate_of >= 0)
-        reasons = dict.fromkeys(map(self._condition_in_words, np.flatnonzero(is_involved)))
+        reasons = dict.fromkeys(map(self.condition_in_words, np.flatnonzero(is_involved)))
         raise SchemaError(f"The answers contradict each other: {', and '.join(reasons)}.")
 
-    def _condition_in_words(self, concept: int) -> str:
+    def condition_in_words(self, concept: int) -> str:
         """Return a sentence such as `'edge' applies only if margin is indistinct`."""
         child = self.concepts[concept]
         assert child.only_if

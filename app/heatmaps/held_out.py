@@ -48,7 +48,9 @@ class HeldOutImages:
                 weights[:, places] = expected_weights(joint, cell, names)
             else:
                 belief = joint.prediction()
-                said = CaseLabels(schema, schema.best(belief.concepts), belief.classes.argmax(1))
+                classes = schema.best_class(belief.classes)
+                shown = schema.applicable(schema.best(belief.concepts), classes)
+                said = CaseLabels(schema, shown, classes)
                 weights[:, places] = said.without(left_out).weights(cell)
         return ImageWeights(*weights)
 

@@ -24,7 +24,8 @@ def show_typical(images: ImageSet, class_name: str) -> None:
     table = {"Concept": ["How likely the model finds it", "Share of the labels", *labels]}
     for rank, combination in enumerate(typical, 1):
         shares = ["–" if p is None else f"{p:.1%}" for p in (combination.model, combination.labels)]
-        values = [concept.values[combination.values[g]] for g, concept in listed.items()]
+        # UNKNOWN is -1, so it picks what is appended.
+        values = [(*each.values, "not applicable")[combination.values[g]] for g, each in listed.items()]
         table[f"No. {rank}"] = [*shares, *values]
     st.dataframe(table, hide_index=True, height="content")
 
@@ -37,6 +38,6 @@ def _worth_listing(schema: Schema, typical: Sequence[Combination]) -> dict[int, 
 
     def always_no(g: int) -> bool:
         is_yes_no = concepts[g].values == YES_NO
-        return is_yes_no and all(YES_NO[combination.values[g]] == "no" for combination in typical)
+        return is_yes_no and all(combination.values[g] < 1 for combination in typical)
 
     return {g: concept for g, concept in concepts.items() if not always_no(g)}

@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 import typer
 
 from ecbm_core.data.dataset import Problem
-from ecbm_core.model.report import HEADLINE, Guessing, Report
+from ecbm_core.model.model import Model
+from ecbm_core.model.report import HEADLINE, Guessing, Rates, Report
 from ecbm_core.progress import Progress, Step
 
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A model's name, or its folder.")]
@@ -79,6 +80,18 @@ def print_report(split: str, report: Report) -> None:
             f"of {each.sure:,} calls over 99% wrong; {each.from_image:.0%} of the evidence from "
             "the image directly"
         )
+
+
+def print_decision(model: Model, report: Report) -> None:
+    """Print how a model's threshold was chosen, and what it does on the report's images."""
+    if point := model.manifest.operating_point:
+        print(point.in_words())
+    if model.schema.decision and report.class_details:
+        (name, *_) = model.schema.decision.positive
+        found = report.class_details.values[model.schema.class_index(name)]
+        if found.sensitivity:
+            rates = Rates(sensitivity=found.sensitivity, specificity=found.specificity)
+            print(f"For {name}, on the {report.images:,} images that were measured, {rates}.")
 
 
 def beside_guessing(guessing: Guessing | None) -> str:

@@ -35,6 +35,7 @@ def evaluate(
         print(report.model_dump_json())
         return
     common.print_report(split, report)
+    common.print_decision(model, report)
     if report.class_details:
         _print_classes(model.schema.classes, report.class_details)
     if report.macro_f1:

@@ -1,5 +1,6 @@
 """`ecbm heatmap`."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +13,7 @@ from ecbm_core.cli.held_out import open_held_out
 from ecbm_core.cli.project import opened_store
 from ecbm_core.cli.report import up_to_date
 from ecbm_core.data.tables.roles import Options
+from ecbm_core.data.kinds import with_kinds
 from ecbm_core.errors import EcbmError, choices
 from ecbm_core.explain import findings, heatmaps, plots
 from ecbm_core.explain.cell_cases import CaseLabels
@@ -110,7 +112,7 @@ class _DataImages(ImageSet):
         self.undescribed = model.manifest.advice.undescribed
         self._is_pooled = not (heatmaps.KINDS[kind].is_by_class or self.undescribed)
         classes = NO_CLASSES if self._is_pooled else model.schema.classes
-        self.schema = Schema(concepts=model.schema.concepts, classes=classes)
+        self.schema = with_kinds(model.schema.concepts, classes, like=model.schema)
         self.owner = f"{self._data.name}, seen by {model.name}"
         self.noun = "images"
         self.total = len(held_out)
@@ -121,14 +123,18 @@ class _DataImages(ImageSet):
         return self._tables(source)
 
     def case_labels(self, source: str) -> CaseLabels:
-        given = self._data if source == "labels" else Outcomes.predicted(self._held_out.chunks())
-        classes = np.zeros(self.total, dtype=int) if self._is_pooled else given.classes
-        return CaseLabels(self.schema, given.concepts, classes).without(self.undescribed)
+        concepts, classes = self._data.concepts, self._data.classes
+        if source != "labels":
+            predicted = Outcomes.predicted(self._held_out.chunks())
+            concepts, classes = predicted.shown, predicted.classes
+        classes = np.zeros(self.total, dtype=int) if self._is_pooled else classes
+        return CaseLabels(self.schema, concepts, classes).without(self.undescribed)
 
     def _sum(self, source: str) -> Tables:
         if source != "energies":
             cases = self.case_labels(source)
             return count_tables(self.schema, source, cases.concepts, cases.classes)
         if self._is_pooled:
-            return pooled_tables(self.schema, self._held_out.chunks())
+            pooled = pooled_tables(self._held_out.schema, self._held_out.chunks())
+            return replace(pooled, schema=self.schema)
         return build_tables(self.schema, self._held_out.chunks())[source].without(self.undescribed)

@@ -16,6 +16,7 @@ from ecbm_core.images.levels import is_flat
 from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model.case import Case
 from ecbm_core.model.library import load
+from ecbm_core.model.report import as_risk
 from ecbm_core.networks.batch import features_of
 from ecbm_core.schema import Array, Schema
 from ecbm_core.storage.folders import readable_name
@@ -65,7 +66,10 @@ def _box_of(mask: Path, size: tuple[int, int]) -> Box:
 
 
 def _class_in_words(posterior: Posterior) -> str:
-    top_class = posterior.top_class
+    top_class, schema = posterior.top_class, posterior.joint.schema
+    if schema.decision and schema.threshold and posterior.risk is not None:
+        risk = f"the risk of {schema.decision.positive[0]} is {as_risk(posterior.risk)}"
+        return f"{top_class} ({risk}, against a threshold of {as_risk(schema.threshold)})"
     verdict = f"uncertain, perhaps {top_class}" if posterior.uncertain else top_class
     return f"{verdict} ({posterior.classes[top_class]:.1%})"
 

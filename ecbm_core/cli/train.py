@@ -15,12 +15,15 @@ from ecbm_core.data.inspect import regions_in_words
 from ecbm_core.data.sources import locate, open_dataset
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.errors import EcbmError
+from ecbm_core.evaluation.threshold import as_share
 from ecbm_core.labelling.learning.dataset import Selection
 from ecbm_core.labelling.learning.new_model import learnable
 from ecbm_core.model import library
 from ecbm_core.model.kept import KeptModel, kept_in
 from ecbm_core.model.model import Model
 from ecbm_core.progress import Progress, Step
+from ecbm_core.records import form_specs
+from ecbm_core.records.model_schemas import schema_of
 from ecbm_core.training.jobs import ProgressFile
 from ecbm_core.training.settings import PRESETS, Settings, make_settings
 
@@ -54,6 +57,12 @@ def _model_to_start_from(name: str | None, source: ProjectData | None) -> Model 
     return None if name == _AFRESH else library.load(name)
 
 
+def _read_as(specs: form_specs.Specs, data: str, options: Options) -> Dataset:
+    """Read labels for a form's questions, and for no others."""
+    schema = schema_of(form_specs.form_of(specs))
+    return open_dataset(data, replace(options, asked=schema)).in_terms_of(schema)
+
+
 def _offer_project(model: Model, table: Path | None, dataset: Dataset, progress: Progress) -> None:
     try:
         give_project(model, table, dataset, progress)
@@ -84,6 +93,13 @@ def train(
     ] = False,
     start_from: Annotated[
         str | None, typer.Option(help="A model to go on from, or 'none'; by default a project's.")
+    ] = None,
+    form: Annotated[
+        Path | None, typer.Option(help="A JSON file of the questions to learn, with their kinds.")
+    ] = None,
+    positive: Annotated[str | None, typer.Option(help="The class to find.")] = None,
+    sensitivity: Annotated[
+        float | None, typer.Option(help="Such as 0.95: choose a threshold that finds so many.")
     ] = None,
     *,
     options: Options,
@@ -125,8 +141,18 @@ def train(
     source = open_project(data, options, required=from_project, selection=selected)
     start = _model_to_start_from(start_from, source)
     settings = make_settings(preset, start=start.manifest if start else None, **overrides)
+    sensitivity = None if sensitivity is None else as_share(sensitivity)
+    if source and form:
+        raise EcbmError("A project has a form of its own. Drop --form, or give a table.")
     if source:
         dataset = source.data if start else learnable(source.data)
+        if positive is None and source.positive in dataset.schema.classes:
+            positive, sensitivity = source.positive, sensitivity or source.sensitivity
+    elif form:
+        specs = form_specs.read(form)
+        dataset = with_marks_of(folder, _read_as(specs, data, replace(options, confined=confined)))
+        dataset = dataset if start else learnable(dataset)
+        positive = positive or form_specs.positive_in(specs)
     else:
         dataset = with_marks_of(folder, open_dataset(data, replace(options, confined=confined)))
     kept_before = kept_in(folder.parent)
@@ -146,6 +172,8 @@ def train(
             folder,
             settings,
             start=start,
+            positive=positive,
+            sensitivity=sensitivity,
             fabric=fabric,
             progress=progress,
             notify=common.note,
@@ -169,3 +197,4 @@ def train(
     split, report = list(model.manifest.reports.items())[-1]
     print(f"Saved {model.folder}")
     common.print_report(split, report)
+    common.print_decision(model, report)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ecbm_core.data import kinds
 from ecbm_core.data.choices import Choices
 from ecbm_core.errors import DataError
 from ecbm_core.images.boxes import Box
@@ -170,4 +171,27 @@ class Dataset:
         if both_have_classes:
             for y, name in enumerate(self.schema.classes):
                 classes[self.classes == y] = schema.class_index(name)
-        return replace(self, schema=schema, concepts=concepts, classes=classes)
+        return replace(self, schema=schema, concepts=concepts, classes=classes).possible()
+
+    def possible(self) -> "Dataset":
+        """Return the data with labels that follow its conditions. A row that can't loses them all,
+        since any may be the wrong one, and a problem names it."""
+        schema, tree = self.schema, self.schema.conditions
+        if tree is None:
+            return self
+        concepts, is_impossible = kinds.following_conditions(schema, self.concepts, self.classes)
+        rows: dict[str, set[int]] = {}
+        for row, g in np.argwhere(is_impossible).tolist():
+            number = row + 1 if self.rows is None else int(self.rows[row])
+            rows.setdefault(schema.condition_in_words(g), set()).add(number)
+        problems = [
+            Problem("impossible row", f"Not used, since {why}.", tuple(sorted(numbers)))
+            for why, numbers in rows.items()
+        ]
+        is_out = is_impossible.any(1)
+        concepts, classes = tree.completed(
+            np.where(is_out[:, None], UNKNOWN, concepts), np.where(is_out, UNKNOWN, self.classes)
+        )
+        return replace(
+            self, concepts=concepts, classes=classes, problems=(*problems, *self.problems)
+        )

@@ -39,7 +39,7 @@ def open_dataset(source: str | Path, options: Options | None = None) -> Dataset:
     path = locate(source, options)
     if path.is_dir():
         return _open_known(path, options)
-    data = read_table(path, options)
+    data = read_table(path, options).possible()
     return with_features(data, options.features) if options.features else data
 
 

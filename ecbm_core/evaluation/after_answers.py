@@ -41,7 +41,8 @@ def _beliefs(parts: Iterable[tuple[Solver, Dataset]]) -> _Beliefs:
     for solver, data in parts:
         assert solver.prior is not None
         for chunk in solver.chunks(data):
-            answers = [revealed(chunk.concepts, part, len(log_p)) for part in _SHARES.values()]
+            askable = np.where(solver.schema.is_outcome, UNKNOWN, chunk.concepts)
+            answers = [revealed(askable, part, len(log_p)) for part in _SHARES.values()]
             log_p.append(log_softmax([chunk.joint.log_prob(each) for each in answers], 2))
         e_class, e_concept = solver.image_energies(data.vectors)
         average = e_class.mean(0, keepdims=True)
@@ -80,7 +81,8 @@ def after_answers(
     draws = resamples(patients)
 
     def figures(answered: Answered, log_p: Array) -> AfterAnswers:
-        confidence, is_right = np.exp(log_p.max(1)), log_p.argmax(1) == truth
+        shown = parts[0][0].schema.best_class(np.exp(log_p))
+        confidence, is_right = np.exp(log_p[np.arange(len(truth)), shown]), shown == truth
         losses = -log_p[np.arange(len(truth)), truth]
         accuracy, log_loss = share(is_right, patients), bootstrapped(draws @ losses / draws.sum(1))
         assert accuracy and log_loss

@@ -1,6 +1,7 @@
 """Everything that is measured on a set of labelled images."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from ecbm_core.inference.joint import Labelled
 from ecbm_core.model.manifest import Rules
 from ecbm_core.model.report import Report
 from ecbm_core.networks.solver import Solver
-from ecbm_core.schema import UNKNOWN, Array, Schema
+from ecbm_core.schema import UNKNOWN, Array, Decision, Schema
 
 # Simulations repeat inference hundreds of times per image, so they take a seeded sample.
 _EXACT_SAMPLE = 4000
@@ -53,18 +54,26 @@ class HeldOut:
         known = [part.data.patients for part in self.parts if part.data.patients is not None]
         return np.concatenate(known) if len(known) == len(self.parts) else None
 
+    def decide_by(self, decision: Decision | None) -> None:
+        """Let every part's solver choose the class by this decision."""
+        for part in self.parts:
+            part.solver.schema = part.solver.schema.deciding(decision)
+
     def chunks(self) -> Iterator[Labelled]:
         for part in self.parts:
             yield from part.solver.chunks(part.data, self.solver)
 
     def sample(self, gradient_images: int = 24) -> Iterator[Labelled]:
-        """As `chunks`, over a seeded sample. Algorithm 1 is slow, so it gets a smaller one."""
+        """As `chunks`, over a seeded sample, and without the outcomes, which nobody is asked.
+        Algorithm 1 is slow, so it gets a smaller one."""
         wanted = _EXACT_SAMPLE if self.exact else gradient_images
         share = min(1, wanted / len(self))
         for part in self.parts:
             shuffled = np.random.default_rng(0).permutation(len(part.data))
             rows = np.sort(shuffled[: round(share * len(part.data))])
-            yield from part.solver.chunks(part.data.take(rows), self.solver)
+            data = part.data.take(rows)
+            askable = np.where(self.schema.is_outcome, UNKNOWN, data.concepts)
+            yield from part.solver.chunks(replace(data, concepts=askable), self.solver)
 
 
 def evaluate(held_out: HeldOut, rules: Rules, *, curves: bool = True) -> Report:

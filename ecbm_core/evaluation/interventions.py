@@ -131,21 +131,22 @@ class _Simulation:
 
         belief = chunk.joint.prediction()
         predicted = self.schema.best(belief.concepts)
-        first_classes = belief.classes.argmax(1)
+        first_classes = self.schema.best_class(belief.classes)
         self._count(0, chunk, predicted, first_classes, first_classes)
         for step, n_questions in enumerate(np.diff(self.steps), 1):
             if policy is not None:
                 scores = (policy(self.schema, belief) * labelled) @ membership
             ranked = np.argsort(np.where(asked, np.inf, -scores), axis=1, kind="stable")
             np.put_along_axis(asked, ranked[:, :n_questions], True, axis=1)
-            answered = np.where(asked[:, unit_of], answers, UNKNOWN)
+            answered = self.schema.possible(np.where(asked[:, unit_of], answers, UNKNOWN), UNKNOWN)
             if self.scenario.propagation:
                 belief = chunk.joint.given(answered)
                 shown = shown_values(self.schema, predicted, belief.concepts, self.margin)
-                classes = belief.classes.argmax(1)
+                classes = self.schema.best_class(belief.classes)
             else:
                 shown = np.where(answered == UNKNOWN, predicted, answered)
-                classes = chunk.joint.given(shown).classes.argmax(1)
+                whole = chunk.joint.given(self.schema.possible(shown, UNKNOWN))
+                classes = self.schema.best_class(whole.classes)
             self._count(step, chunk, shown, classes, first_classes)
 
     def _count(

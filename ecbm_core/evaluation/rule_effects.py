@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ecbm_core.inference.joint import Labelled
-from ecbm_core.inference.policies import information, shown_values
+from ecbm_core.inference.policies import next_concepts, shown_values
 from ecbm_core.model.report import Effort, Propagation
 from ecbm_core.schema import UNKNOWN, Array
 
@@ -62,21 +62,23 @@ def effort(chunks: Iterable[Labelled], margin: float, stops: Sequence[float]) ->
         images += (truth != UNKNOWN).any(1).sum()  # the others have nothing to ask about
         labels += (truth != UNKNOWN).sum()
         belief = joint.prediction()
-        predicted = joint.schema.best(belief.concepts)
+        schema = joint.schema
+        predicted = schema.applicable(schema.best(belief.concepts), schema.best_class(belief.classes))
         asked = truth == UNKNOWN  # as if the reviewer had answered "can't tell"
         asking = np.ones((len(stops), len(truth)), dtype=bool)  # by threshold and image
         while True:
-            shown = shown_values(joint.schema, predicted, belief.concepts, margin)
+            classes = schema.best_class(belief.classes)
+            shown = schema.applicable(shown_values(schema, predicted, belief.concepts, margin), classes)
+            is_open = ~asked & (shown != UNKNOWN)
             claimed = np.where(truth == UNKNOWN, UNKNOWN, shown)
-            confidence = joint.chance_of(belief, claimed, belief.classes.argmax(1))
-            stopping = asking & ((confidence >= np.array(stops)[:, None]) | asked.all(1))
-            labels_right += stopping @ (shown == truth).sum(1)
+            confidence = joint.chance_of(belief, claimed, classes)
+            stopping = asking & ((confidence >= np.array(stops)[:, None]) | ~is_open.any(1))
+            labels_right += stopping @ ((shown == truth) & (truth != UNKNOWN)).sum(1)
             asking &= ~stopping
             if not asking.any():
                 break
             answers += asking.sum(1)
-            question = np.where(asked, -np.inf, information(joint.schema, belief)).argmax(1)
-            asked[np.arange(len(truth)), question] = True
+            asked[np.arange(len(truth)), next_concepts(schema, belief, is_open)] = True
             belief = joint.given(np.where(asked, truth, UNKNOWN))
     return [
         Effort(answers=answers[i] / max(images, 1), labels_right=labels_right[i] / max(labels, 1))

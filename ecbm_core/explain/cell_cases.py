@@ -116,15 +116,20 @@ def expected_weights(joint: Joint, cell: HeatmapCell, names: HeatmapNames) -> Im
     shape = KINDS[cell.kind]
     classes = names.classes.sum(1) if cell.within is None else names.classes[:, cell.within]
     values: list[Array] = []
-    chances = [_chance(joint, values, classes)]
-    for axis, place in ((shape.rows, cell.row), (shape.columns, cell.column)):
+    among: list[Array] = []
+    classes_among = classes
+    axes = (shape.rows, cell.row, shape.is_conditional), (shape.columns, cell.column, False)
+    for axis, place, is_condition in axes:
         if axis == "classes":
             classes = names.classes[:, place]
-        else:
-            values.append(np.flatnonzero(names.values[:, place]))
-        chances.append(_chance(joint, values, classes))
-    in_class, with_row, with_both = chances
-    return ImageWeights(with_both, with_row if shape.is_conditional else in_class)
+            classes_among = classes if is_condition else classes_among
+            continue
+        values.append(own := np.flatnonzero(names.values[:, place]))
+        if is_condition:
+            among.append(own)
+        elif joint.schema.conditions:  # the concept applies: it has any of its values
+            among.append(np.flatnonzero(np.isin(joint.schema.owner, joint.schema.owner[own])))
+    return ImageWeights(_chance(joint, values, classes), _chance(joint, among, classes_among))
 
 
 def _chance(joint: Joint, values: Sequence[Array], classes: Array) -> Array:
@@ -137,5 +142,6 @@ def _chance(joint: Joint, values: Sequence[Array], classes: Array) -> Array:
         if len(set(owners)) == len(owners):  # two values of one concept exclude each other
             answers = joint.no_answers()
             answers[:, owners] = distinct - schema.starts[owners]
-            total += np.exp(joint.log_prob(answers)) @ classes
+            if (schema.possible(answers[0], UNKNOWN) == answers[0]).all():
+                total += np.exp(joint.log_prob(answers)) @ classes
     return total

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ecbm_core.data.kinds import with_kinds
 from ecbm_core.errors import ModelError
 from ecbm_core.inference.factorised import Factorised
-from ecbm_core.inference.joint import Joint
+from ecbm_core.inference.joint import Joint, logsumexp
 from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model.case import Case
-from ecbm_core.schema import UNKNOWN, Array, Schema
+from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Schema
 
 _NUMBERS = 4_000_000  # the budget for averaging over orders
 _MAX_ORDER_PAIRS = 16
@@ -27,28 +28,31 @@ class Evidence:
     runner_up: str
     total: float
     image: float  # what the image says of the class directly, and how common the classes are
-    concepts: dict[str, float]
+    concepts: dict[str, float]  # those that apply
 
 
 def evidence(case: Case, post: Posterior, against: str | None = None) -> Evidence:
     """Each concept's share is how far the log-odds move when its evidence (an answer, or else its
     image energy) is added, averaged over orders of adding them. With one component per class the
-    order makes no difference. A class that the user set leads, but is not counted as evidence.
+    order makes no difference. A class that the user set leads, but is not counted as evidence, and
+    nor is what a condition on the class implies. What the image shows of a concept that does not
+    apply counts as the image's own.
     `against` names a class to take the runner-up's place."""
-    schema = case.model.schema
+    schema = post.joint.schema
     if not schema.has_classes:
         raise ModelError("This model has only concepts, so there is no class to explain.")
-    n_concepts = len(schema.concepts)
-    leader = int(post.belief.classes[0].argmax())
+    applies = post.shown != UNKNOWN
+    leader = post.shown_class
     runner_up = _runner_up(case, post, leader)
     if against is not None and schema.class_index(against) != leader:
         runner_up = schema.class_index(against)
     log_odds_with = _gradient_log_odds if case.model.solver.prior is None else _exact_log_odds
     orders = _orders(case)
-    shares = np.zeros(n_concepts)
-    for order in orders:
-        # [G + 1, G] whose evidence has been added: none, the first concept's, ... all.
-        added = np.argsort(order) < np.arange(n_concepts + 1)[:, None]
+    shares = np.zeros(len(applies))
+    for order in (each[applies[each]] for each in orders):
+        # [S, G] whose evidence has been added: none, the first concept's, ... all.
+        added = np.ones((len(order) + 1, len(applies)), bool)
+        added[:, order] = np.tri(len(order) + 1, len(order), -1, bool)
         log_odds = log_odds_with(case, post, added, leader, runner_up)
         shares[order] += np.diff(log_odds) / len(orders)
     return Evidence(
@@ -56,7 +60,7 @@ def evidence(case: Case, post: Posterior, against: str | None = None) -> Evidenc
         runner_up=schema.classes[runner_up],
         total=float(log_odds[-1]),  # every order starts and ends at the same log-odds
         image=float(log_odds[0]),
-        concepts=dict(zip(schema.names, shares.tolist(), strict=True)),
+        concepts={schema.names[g]: float(shares[g]) for g in np.flatnonzero(applies)},
     )
 
 
@@ -64,7 +68,7 @@ def _runner_up(case: Case, post: Posterior, leader: int) -> int:
     if case.model.solver.prior is None:
         scores = post.belief.classes[0].copy()
     else:  # from the answers alone, since a class that the user set leaves the others at 0
-        scores = case.posterior().joint.log_prob(post.answered[None])[0].copy()
+        scores = post.joint.log_prob(post.answered[None])[0].copy()
     scores[leader] = -np.inf
     return int(scores.argmax())
 
@@ -89,7 +93,9 @@ def _exact_log_odds(
 ) -> Array:
     """[S] the log-odds with the evidence of only the concepts in each row of `added` [S, G]."""
     solver = case.model.solver
-    schema = case.model.schema
+    schema = post.joint.schema
+    if schema.conditions and schema.conditions.uses_class:
+        schema = with_kinds(schema.concepts, NO_CLASSES, like=schema)
     assert solver.prior is not None
     rivals = [leader, runner_up]
     e_class, e_concept = solver.image_energies(case.features[None])
@@ -106,6 +112,7 @@ def _gradient_log_odds(
     solver = case.model.solver
     schema = case.model.schema
     even = 1 / schema.sizes[schema.owner]
+    added = added & (post.shown != UNKNOWN)
     shown = np.where(added[:, schema.owner], schema.one_hot(post.shown), even)
     with solver.in_torch():
         concepts = solver.tensor(shown)
@@ -118,7 +125,7 @@ def _gradient_log_odds(
 
 @dataclass(frozen=True)
 class Flip:
-    """Answers that, added to the present ones, make another class the most probable."""
+    """Answers that, added to the present ones, make another class the one that is shown."""
 
     changes: dict[str, str]
     new_class: str
@@ -131,12 +138,10 @@ _Changes = frozenset[int]
 
 def fewest_changes(case: Case, post: Posterior) -> Flip | None:
     """A search by number of changes: exhaustive while that is cheap, then from the best so far."""
-    schema = case.model.schema
+    joint, schema, leader = post.joint, post.joint.schema, post.shown_class
     if not (schema.has_classes and schema.concepts):
         return None
-    joint = case.posterior().joint
-    leader = int(post.belief.classes[0].argmax())
-    options = np.flatnonzero(~schema.one_hot(post.shown))  # the values that are not shown
+    options = np.flatnonzero(~schema.one_hot(post.shown) & ~schema.is_outcome[schema.owner])
     budget = _CANDIDATES
     trying_all = True  # of the sets of the present size
     if isinstance(joint, Factorised):  # try the least unlikely values only
@@ -149,14 +154,17 @@ def fewest_changes(case: Case, post: Posterior) -> Flip | None:
         candidates = _one_more_change(schema, kept, options.tolist())
         if not candidates:
             break
-        answers = _with_changes(schema, post.answered, candidates)
+        wanted = _with_changes(schema, post.answered, candidates)
+        answers = schema.possible(wanted, UNKNOWN)  # a change may switch earlier answers off
         log_p = _class_log_probs(joint, answers)
         lead = log_p[:, leader] - np.delete(log_p, leader, axis=1).max(1)
-        flips = lead < 0
+        classes = schema.best_class(np.exp(log_p - logsumexp(log_p)[:, None]))
+        is_possible = ((answers == wanted) | (wanted == post.answered)).all(1)
+        flips, lead = (classes != leader) & is_possible, np.where(is_possible, lead, np.inf)
         if flips.any():
             best = np.where(flips, log_p.max(1), -np.inf).argmax()  # the most plausible
             changed = np.where(answers[best] != post.answered, answers[best], UNKNOWN)
-            new_class = schema.classes[log_p[best].argmax()]
+            new_class = schema.classes[classes[best]]
             return Flip(schema.decode(changed), new_class, fewest=tried_all_smaller)
         closest = np.argsort(lead)[: max(1, budget // len(options))]
         kept = [candidates[i] for i in closest]

@@ -34,12 +34,14 @@ def typical_combinations(
     if not schema.concepts:
         return ((),) * len(schema.classes)
     outcomes = Outcomes.predicted(chunks())
-    complete = (outcomes.true_classes != UNKNOWN) & (outcomes.true_concepts != UNKNOWN).all(1)
+    complete = (outcomes.true_classes != UNKNOWN) & is_complete(
+        schema, outcomes.true_concepts, outcomes.true_classes
+    )
     labels = {}
     candidates = {}
     for y in range(len(schema.classes)):
         labels[y] = outcomes.true_concepts[complete & (outcomes.true_classes == y)]
-        seen = np.concatenate([outcomes.concepts[outcomes.classes == y], labels[y]])
+        seen = np.concatenate([outcomes.shown[outcomes.classes == y], labels[y]])
         if len(seen):
             candidates[y] = _commonest(seen)
     typical: list[tuple[Combination, ...]] = [()] * len(schema.classes)
@@ -49,9 +51,15 @@ def typical_combinations(
     return tuple(typical)
 
 
-def commonest_combinations(labels: Array) -> tuple[Combination, ...]:
+def is_complete(schema: Schema, labels: Array, classes: Array | int) -> Array:
+    """Return [N] whether the labels [N, G] give every concept that they don't switch off."""
+    is_off = schema.conditions.is_off(labels, classes) if schema.conditions else False
+    return ((labels != UNKNOWN) | is_off).all(1)
+
+
+def commonest_combinations(schema: Schema, labels: Array, y: int) -> tuple[Combination, ...]:
     """Among those of one class's labels [N, G] that are complete, with no model to ask."""
-    complete = labels[(labels != UNKNOWN).all(1)]
+    complete = labels[is_complete(schema, labels, y)]
     return tuple(
         Combination(values=vector.tolist(), model=None, labels=(complete == vector).all(1).mean())
         for vector in _commonest(complete)[:_KEPT]

@@ -21,6 +21,16 @@ class Factorised(Joint):
         self._size = size
         self._infer = infer
 
+    @classmethod
+    def of(cls, joint: Joint) -> "Factorised":
+        """Keep only the probabilities of single values and classes that another joint gives."""
+
+        def infer(values: Array, classes: Array) -> tuple[Array, Array]:
+            belief = joint.given(values, classes)
+            return belief.concepts, belief.classes
+
+        return cls(joint.schema, len(joint), infer)
+
     def __len__(self) -> int:
         return self._size
 

@@ -1,4 +1,4 @@
-"""The most probable values and class of many images, beside their labels."""
+"""The values and the class that a model shows for many images, beside their labels."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
@@ -13,7 +13,8 @@ from ecbm_core.schema import Array
 class Outcomes:
     """Small enough to keep for a whole data set, which its joints are not."""
 
-    concepts: Array  # [N, G]
+    concepts: Array  # [N, G] if they apply
+    shown: Array  # [N, G] the same, with UNKNOWN for what they and the class switch off
     concept_confidence: Array  # [N, G] the probabilities of those values
     classes: Array  # [N]
     class_confidence: Array  # [N]
@@ -26,11 +27,13 @@ class Outcomes:
     def of(cls, chunk: Labelled, belief: Marginals) -> "Outcomes":
         schema = chunk.joint.schema
         best = schema.best(belief.concepts)
+        classes = schema.best_class(belief.classes)
         return cls(
             concepts=best,
+            shown=schema.applicable(best, classes),
             concept_confidence=schema.pick(belief.concepts, best),
-            classes=belief.classes.argmax(1),
-            class_confidence=belief.classes.max(1),
+            classes=classes,
+            class_confidence=belief.classes[np.arange(len(classes)), classes],
             concept_probabilities=belief.concepts,
             class_probabilities=belief.classes,
             true_concepts=chunk.concepts,

@@ -108,7 +108,8 @@ class Posterior:
     @property
     def top_class(self) -> str:
         """The most probable class, or the median of ordered ones. It means nothing unless the
-        model's `schema.has_classes`.
+        model's `schema.has_classes`. A model with a threshold gives its positive class whenever the
+        `risk` reaches that.
 
         >>> post.top_class == max(post.classes, key=post.classes.get)
         True
@@ -116,8 +117,18 @@ class Posterior:
         return self._schema.classes[self.shown_class]
 
     @property
+    def risk(self) -> float | None:
+        """The probability of the positive class; None if the model names none.
+
+        >>> print(post.risk)
+        None
+        """
+        schema = self._schema
+        return float(self.belief.classes[0] @ schema.is_positive) if schema.decision else None
+
+    @property
     def uncertain(self) -> bool:
-        """Whether the most probable class is under 70%, or a region that is needed is missing.
+        """Whether `top_class` is under 70%, or a region that is needed is missing.
 
         >>> case.posterior(known_class=model.schema.classes[0]).uncertain
         False
@@ -277,6 +288,7 @@ class Posterior:
             "class": self.top_class if has_classes else None,
             "class_source": self.class_source if has_classes else None,
             "class_probabilities": self.classes if has_classes else {},
+            **({"risk": self.risk, "threshold": self._schema.threshold} if self._schema.decision else {}),
             "uncertain": self.uncertain,
             "confidence": self.confidence,
             "next_question": self.next_question,

@@ -12,6 +12,7 @@ logistic regression with the coefficients `by_class`, and the components explain
 go together. `by_both` has a far larger penalty, and so acts only where cases are many.
 
 Normalising each factor turns this into the pi and theta of mixture.py, so the sums stay exact.
+The terms of an ordered question are smoothed along its scale (order.py).
 """
 
 from functools import cached_property
@@ -19,6 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ecbm_core.inference.order import along_classes, along_values
 from ecbm_core.schema import Array, Schema
 
 # Each penalty multiplies the sum of a term's squares. The first for `by_class` is the default, and
@@ -94,9 +96,12 @@ class SharedTerms:
             np.full((classes, components, values), by_both, float),
         )
 
+    def _along_order(self, x: Array) -> Array:
+        return along_classes(self._schema, along_values(self._schema, x))
+
     def logits(self, terms: Terms) -> tuple[Array, Array]:
         """Return the logits of pi, and the log of theta."""
-        change = terms.by_class + terms.by_component + terms.by_both
+        change = self._along_order(terms.by_class + terms.by_component + terms.by_both)
         factors = self._log_theta + change
         log_totals = _log_totals(self._schema, factors)
         pi = self._pi + terms.pi + log_totals.sum(-1) - change @ self._usual
@@ -104,7 +109,7 @@ class SharedTerms:
 
     def gradient(self, log_theta: Array, by_pi: Array, by_theta: Array) -> Terms:
         """Carry a loss's gradient by the two results of `logits` back to the terms."""
-        by_change = by_theta + by_pi[..., None] * (np.exp(log_theta) - self._usual)
+        by_change = self._along_order(by_theta + by_pi[..., None] * (np.exp(log_theta) - self._usual))
         by_class, by_component = by_change.sum(1, keepdims=True), by_change.sum(0, keepdims=True)
         return Terms(by_pi, by_class, by_component, by_change)
 

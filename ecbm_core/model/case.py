@@ -52,13 +52,15 @@ class Case:
         crop: Box | None = None,
         is_flat: bool = False,
         is_whole: bool = False,
+        schema: Schema | None = None,
     ) -> None:
         """`is_flat` and `is_whole`, which means that no region was marked, speak for an image that
-        is not given."""
+        is not given. `schema` is the model's with a project's conditions, order and decision."""
         is_whole = crop is None if image else is_whole
         self.lacks_region = is_whole and model.manifest.data.on_regions
         self._is_flat = levels.is_flat(image) if image else is_flat
         self.model = model
+        self.schema = schema or model.schema
         self.features = features
         self.image = image
         self.crop = crop
@@ -109,7 +111,7 @@ class Case:
         return bool(unusual) and not self.lacks_region
 
     def _predict(self, solver: str | None) -> InitialPrediction:
-        joint = self.model.solver.joint(self.features[None], solver)
+        joint = self.model.solver.joint(self.features[None], solver, schema=self.schema)
         rules = self.model.manifest.rules
         advice = self.model.manifest.advice
         notes = [f"This image {levels.FLAT}"] if self._is_flat else []

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from ecbm_core.model.report import Report
+from ecbm_core.model.report import OperatingPoint, Report
 from ecbm_core.networks.specs import BackboneSpec, EnergySpec, Preprocessing
 from ecbm_core.schema import Schema, Spec
 
@@ -82,6 +82,7 @@ class Manifest(Spec):
     training: dict[str, Any] = {}
     data: DataCard
     cautions: tuple[str, ...] = ()
+    operating_point: OperatingPoint | None = None  # behind the schema's threshold
     reports: dict[str, Report] = {}
     references: dict[str, Reference] = {}
     files: dict[FileName, Annotated[str, Field(pattern="^[0-9a-f]{64}$")]] = {}  # SHA-256

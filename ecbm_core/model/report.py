@@ -1,5 +1,6 @@
 """Measured figures as plain data. A manifest stores them and the Model report page shows them."""
 
+import math
 from typing import Literal
 
 from pydantic import ValidationInfo, field_validator
@@ -76,6 +77,56 @@ class Diagnostic(Spec):
     npv: Figure | None
     auc: Figure | None
     roc: tuple[tuple[float, float], ...] = ()  # 1 - specificity, sensitivity
+
+
+class Rates(Spec):
+    sensitivity: Figure | None
+    specificity: Figure | None
+
+    def __str__(self) -> str:
+        specificity = f", and the specificity {self.specificity}" if self.specificity else ""
+        return f"the sensitivity is {self.sensitivity}{specificity}"
+
+
+def as_risk(probability: float) -> str:
+    """Return a percentage with up to three digits, however small it is."""
+    return f"{float(f'{100 * probability:.3g}'):g}%" if probability >= 1e-6 else "under 0.0001%"
+
+
+class OperatingPoint(Spec):
+    """The threshold for a wanted sensitivity, and the held-out cases that it was chosen on."""
+
+    positive: str
+    wanted: float
+    origin: str  # which cases those are, in words that follow "cases"
+    cases: int
+    positives: int
+    positive_patients: int
+    threshold: Figure | None = None  # None if the positives are too few
+    unaided: Rates | None = None
+    answered: Rates | None = None  # given the cases' answers about concepts, if they have any
+
+    @property
+    def fewest_positives(self) -> int:
+        """The patients that it takes to promise the wanted sensitivity."""
+        return math.ceil(self.wanted / (1 - self.wanted) - 1e-9)
+
+    def in_words(self) -> str:
+        wanted = f"a sensitivity of {as_risk(self.wanted)}"
+        if self.threshold is None:
+            return (
+                f"There is no threshold yet: {wanted} takes at least {self.fewest_positives:,} "
+                f"held-out patients with the class {self.positive}, and there are "
+                f"{self.positive_patients:,}. Until then, the model gives the likeliest class."
+            )
+        low, high = as_risk(self.threshold.low) if self.threshold.low else "0%", as_risk(self.threshold.high)
+        return (
+            f"For {wanted}, the model says {self.positive} from a risk of "
+            f"{as_risk(self.threshold.value)} (95% interval {low} to {high}). That was chosen on "
+            f"{self.cases:,} cases {self.origin}; {self.positives:,} of them are {self.positive}. "
+            f"On those, {self.unaided}."
+            + f" With their concepts answered, {self.answered}." * bool(self.answered)
+        )
 
 
 class QuestionFigures(Spec):

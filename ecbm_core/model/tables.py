@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ecbm_core.inference.joint import Labelled
+from ecbm_core.inference.joint import Joint, Labelled
 from ecbm_core.inference.outcomes import Outcomes
 from ecbm_core.schema import UNKNOWN, YES_NO, Array, Schema
 
@@ -32,7 +32,7 @@ class Tables:
     items: Array  # [I] the values on the axes, as places among the K
     mass: Array  # [Y] the images of each class
     pairs: Array  # [Y, I, I]; the diagonal holds the single values
-    # Only where labels are missing: [Y, I + G, G] images with that value (or with that concept
+    # Only where labels are missing, or concepts don't always apply: [Y, I + G, G] images with that value (or with that concept
     # labelled) in which the column's concept is labelled.
     known: Array | None = None
     # Only where a patient has several images: [1] how many the average image's patient has.
@@ -103,15 +103,39 @@ def count_tables(schema: Schema, source: str, concepts: Array, classes: Array) -
     return Tables(schema, source, items, mass, np.stack(pairs), np.stack(known) if known else None)
 
 
+class EnergySums:
+    """Adds up what joints with this `schema` expect of the values `items` [I], for each class or
+    `pooled` over all of them, which saves time."""
+
+    def __init__(self, schema: Schema, items: Array, *, pooled: bool = False) -> None:
+        self._schema, self._items, self._is_pooled = schema, items, pooled
+        self._mass = np.zeros(1 if pooled else len(schema.classes))
+        events = len(items) + (len(schema.conditions.shuts) if schema.conditions else 0)
+        self._sums = np.zeros((len(self._mass), events, events))
+
+    def add(self, joint: Joint) -> None:
+        self._mass += len(joint) if self._is_pooled else joint.prediction().classes.sum(0)
+        if self._schema.conditions:
+            self._sums += joint.gate_sums(self._items, len(self._mass))
+        else:
+            self._sums += (joint.pooled_pair_sums if self._is_pooled else joint.pair_sums)(self._items)
+
+    def tables(self) -> Tables:
+        """Return the sums, in which a concept counts only where it applies."""
+        count, tree, known = len(self._items), self._schema.conditions, None
+        if tree:
+            gates = count + tree.gate_of % len(tree.shuts)
+            known = self._sums[:, np.append(np.arange(count), gates)[:, None], gates]
+        pairs = self._sums[:, :count, :count]
+        return Tables(self._schema, "energies", self._items, self._mass, pairs, known)
+
+
 def pooled_tables(schema: Schema, chunks: Iterable[Labelled]) -> Tables:
-    """The energies' sums with all classes as one, which saves the time of a table per class."""
-    items = heatmap_items(schema)
-    images = np.zeros(1)
-    pairs = np.zeros((1, len(items), len(items)))
+    """The energies' sums with all classes as one."""
+    sums = EnergySums(schema, heatmap_items(schema), pooled=True)
     for chunk in chunks:
-        images += len(chunk.joint)
-        pairs += chunk.joint.pooled_pair_sums(items)
-    return Tables(schema, "energies", items, images, pairs)
+        sums.add(chunk.joint)
+    return sums.tables()
 
 
 def build_tables(
@@ -121,19 +145,15 @@ def build_tables(
 
     `patients` [N] says whose each image is, so that the intervals can allow for that.
     """
-    items = heatmap_items(schema)
-    mass = np.zeros(len(schema.classes))
-    pairs = np.zeros((len(schema.classes), len(items), len(items)))
+    sums = EnergySums(schema, heatmap_items(schema))
     parts = []
     for chunk in chunks:
-        belief = chunk.joint.prediction()
-        mass += belief.classes.sum(0)
-        pairs += chunk.joint.pair_sums(items)
-        parts.append(Outcomes.of(chunk, belief))
+        sums.add(chunk.joint)
+        parts.append(Outcomes.of(chunk, chunk.joint.prediction()))
     outcomes = Outcomes.joined(parts)
     tables = {
-        "energies": Tables(schema, "energies", items, mass, pairs),
-        "hard": count_tables(schema, "hard", outcomes.concepts, outcomes.classes),
+        "energies": sums.tables(),
+        "hard": count_tables(schema, "hard", outcomes.shown, outcomes.classes),
         "labels": count_tables(schema, "labels", outcomes.true_concepts, outcomes.true_classes),
     }
     sizes = np.ones(1) if patients is None else np.unique(patients, return_counts=True)[1]

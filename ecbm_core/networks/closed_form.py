@@ -3,15 +3,37 @@
 exp(-E_global(c, y)) = sum_h pi[y,h] * prod_g theta[y,h,g,c_g]
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import parametrize
 
 from ecbm_core.inference.mixture import THETA_FLOOR, MixturePrior
+from ecbm_core.inference.order import along_outputs
 from ecbm_core.networks.energies import Energies, RelaxedEnergy, keep_label
 from ecbm_core.networks.specs import EnergySpec
 from ecbm_core.schema import Schema
+
+
+class _AlongOrder(nn.Module):
+    """Smooths the rows of a last layer's weights, as inference/order.py describes."""
+
+    matrix: Tensor
+
+    def __init__(self, schema: Schema, like: Tensor) -> None:
+        super().__init__()
+        matrix = along_outputs(schema, np.eye(len(like)))
+        self.register_buffer("matrix", torch.tensor(matrix).to(like), persistent=False)
+
+    def forward(self, weight: Tensor) -> Tensor:
+        return self.matrix @ weight
+
+    def right_inverse(self, weight: Tensor) -> Tensor:
+        return torch.linalg.solve(self.matrix.cpu(), weight.cpu()).to(weight)
 
 
 class ClosedFormEnergies(Energies):
@@ -51,6 +73,19 @@ class ClosedFormEnergies(Energies):
         if self.deep_head is None:
             return [self.head]
         return [self.head, cast(nn.Linear, self.deep_head[0])]
+
+    @contextmanager
+    def being_fitted(self) -> Iterator[None]:
+        last_layers = [self.head, self.deep_head[-1]] if self.deep_head else [self.head]
+        last_layers *= self.schema.has_order
+        for layer in last_layers:
+            smoothing = _AlongOrder(self.schema, cast(Tensor, layer.weight))
+            parametrize.register_parametrization(layer, "weight", smoothing)
+        try:
+            yield
+        finally:
+            for layer in last_layers:
+                parametrize.remove_parametrizations(layer, "weight")
 
     def image_energies(self, features: Tensor) -> tuple[Tensor, Tensor]:
         z = self.dropout(self.standardise(features))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -48,6 +49,10 @@ class Energies(nn.Module, ABC):
             layer.weight.mul_(scale / self.feature_scale)
         self.feature_mean.copy_(mean)
         self.feature_scale.copy_(scale)
+
+    def being_fitted(self) -> AbstractContextManager[None]:
+        """Return a context in which the parameters are those that an optimiser should move."""
+        return nullcontext()
 
     @abstractmethod
     def first_layers(self) -> list[nn.Linear]:

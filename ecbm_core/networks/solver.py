@@ -93,13 +93,16 @@ class Solver:
             )
         return None if solver == "gradient" else self.prior
 
-    def joint(self, features: Array, solver: str | None = None) -> Joint:
-        """`solver` is `exact` or `gradient`; by default exact wherever that is possible."""
-        prior = self._exact(solver)
-        if prior is not None:
-            e_class, e_concept = self.image_energies(features)
-            return prior.joint(self.schema, e_class, e_concept)
-        return Factorised(self.schema, len(features), partial(self._descend, features))
+    def joint(self, features: Array, solver: str | None = None, *, schema: Schema | None = None) -> Joint:
+        """`solver` is `exact` or `gradient`; by default exact wherever that is possible. `schema`
+        gives the same questions other conditions, another order or another decision."""
+        prior, schema = self._exact(solver), schema or self.schema
+        if prior is None:
+            return Factorised(schema, len(features), partial(self._descend, features))
+        joint = prior.joint(schema, *self.image_energies(features))
+        if isinstance(prior, StateTable) and schema.conditions:  # its sums know no conditions
+            return Factorised.of(joint)
+        return joint
 
     def _descend(self, features: Array, values: Array, classes: Array) -> tuple[Array, Array]:
         from ecbm_core.networks.gradient import descend

@@ -12,10 +12,11 @@ from ecbm_core.predictions import learned
 from ecbm_core.predictions.output_map import OutputMap, output_map
 from ecbm_core.records import form
 from ecbm_core.records.clock import now
+from ecbm_core.records.decisions import THRESHOLDS, WISH, ChosenThreshold, ChosenThresholds, Wish
 from ecbm_core.records.form import Form
 from ecbm_core.records.names import free_name
 from ecbm_core.records.projects import ModelUse
-from ecbm_core.schema import Spec
+from ecbm_core.schema import Decision, Spec
 from ecbm_core.storage.paths import home
 from ecbm_core.store.home import Store
 from ecbm_core.store.project import ProjectStore
@@ -73,8 +74,48 @@ def edition_of(project: ProjectStore, model: Model) -> int | None:
 
 
 def outputs_in(project: ProjectStore, model: Model, questions: Form) -> OutputMap:
-    """Return which of a project's questions and values a model's outputs stand for."""
-    return output_map(model.schema, questions, edition_of(project, model))
+    """Return which of a project's questions and values a model's outputs stand for, and by which
+    threshold it decides."""
+    decision = decision_of(threshold_of(project, model), questions)
+    return output_map(model.schema, questions, edition_of(project, model), decision)
+
+
+def wish_of(project: ProjectStore) -> Wish:
+    return project.settings.get(WISH, Wish)
+
+
+def threshold_of(project: ProjectStore, model: Model) -> ChosenThreshold | None:
+    """Return what was chosen for a model, for the project's present wish; None if nothing was."""
+    wish = wish_of(project)
+    latest = project.settings.get(THRESHOLDS, ChosenThresholds).latest if wish.sensitivity else ()
+    return next((e for e in latest if (e.version, e.wish) == (model.version, wish)), None)
+
+
+def decision_of(chosen: ChosenThreshold | None, questions: Form) -> Decision | None:
+    """Return a chosen threshold as a decision in the form's present names, if there is one."""
+    if chosen and chosen.point.threshold and (positive := chosen.wish.positive_in(questions)):
+        return Decision(positive=(positive,), threshold=chosen.point.threshold.value)
+    return None
+
+
+def keep_threshold(project: ProjectStore, chosen: ChosenThreshold) -> None:
+    with project.transaction():
+        latest = project.settings.get(THRESHOLDS, ChosenThresholds).latest
+        others = [each for each in latest if each.version != chosen.version][: _LEARNED_KEPT + 1]
+        project.settings.put(THRESHOLDS, ChosenThresholds(latest=(chosen, *others)))
+
+
+def _take_up_decision(project: ProjectStore, model: Model) -> None:
+    """Adopt a model's positive class and threshold, as far as the project has no wish of its own."""
+    decision, point, wish = model.schema.decision, model.manifest.operating_point, wish_of(project)
+    edition, questions = edition_of(project, model), project.record().questions
+    ids = decision and questions.known_ids(form.CLASS, decision.positive[0], edition)
+    if not (ids and ids[1]) or wish.positive not in (0, ids[1]):
+        return
+    wish = Wish(positive=ids[1], sensitivity=wish.sensitivity or (point and point.wanted) or None)
+    project.settings.put(WISH, wish)
+    if point and point.wanted == wish.sensitivity and not threshold_of(project, model):
+        keep_threshold(project, ChosenThreshold(version=model.version, wish=wish, point=point))
 
 
 def counting_rules(project: ProjectStore, model: Model, questions: Form) -> Counting:
@@ -130,6 +171,7 @@ def use(project: ProjectStore, model: Model | None) -> None:
             project.settings.put(_FOREIGN, _Foreign(versions=versions))
         project.save_questions(own.including(offered, borrowed=bool(own), edition=edition))
         _enter(project, model, model.name)
+        _take_up_decision(project, model)
         mark_splits(project)
 
 

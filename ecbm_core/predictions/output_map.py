@@ -13,12 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ecbm_core.data.kinds import with_kinds
 from ecbm_core.inference.joint import Joint, Marginals
 from ecbm_core.inference.policies import shown_values
 from ecbm_core.inference.posterior import Posterior
 from ecbm_core.records.form import CLASS, Form
+from ecbm_core.records.model_schemas import schema_of
 from ecbm_core.records.reviews import Label, Labels
-from ecbm_core.schema import UNKNOWN, Array, Schema
+from ecbm_core.schema import UNKNOWN, Array, Decision, Schema, median
 from ecbm_core.storage.recent import cached_property
 
 
@@ -42,10 +44,15 @@ class Shown(NamedTuple):
 
 class OutputMap:
     """Ties the outputs of a model's `schema` to a form's values. `edition` is that of the form
-    whose names the model has; None is the present one."""
+    whose names the model has; None is the present one. `decision` is in the form's names.
 
-    def __init__(self, schema: Schema, form: Form, edition: int | None) -> None:
-        self.schema = schema
+    Its own `schema` is the model's as the project sees it: with the form's conditions and order, and
+    the project's decision. Any model's joint can follow those, so make joints with this one.
+    """
+
+    def __init__(
+        self, schema: Schema, form: Form, edition: int | None, decision: Decision | None = None
+    ) -> None:
         self.form = form
         self.owner = owners_of(schema)
         outputs = outputs_of(schema)
@@ -87,11 +94,35 @@ class OutputMap:
         self._columns, first = np.unique(self.column[known], return_index=True)
         self._sources = self.owner[known[first]]  # the model's question for each of `_columns`
         self._first_output = np.searchsorted(self.owner, np.arange(1 + len(schema.concepts)))
+        self.schema = self._as_seen(schema, decision)
+        # The columns whose value is read off the form's probabilities, and not the model's: merged
+        # values may lead together, and the form may have its values in another order.
+        is_ordered = [self.schema.class_is_ordered, *(c.ordered for c in self.schema.concepts)]
+        self._in_order = {column for column, question in enumerate(form) if question.ordered}
+        has_order = self._columns[np.array(is_ordered)[self._sources]]
+        self._summed_first = {*self.column[self._further], *self._in_order.difference(has_order)}
+
+    def _as_seen(self, schema: Schema, decision: Decision | None) -> Schema:
+        def meaning(name: str, value: str) -> tuple[str, str] | None:
+            question = self.question.get(name)
+            meant = None if question is None else self.value_name(question, value)
+            return None if question is None or meant is None else (question, meant)
+
+        has_values = any(len(question.values) > 1 for question in self.form)
+        if has_values and (schema_of(self.form).has_kinds or schema.has_kinds):
+            schema = with_kinds(
+                schema.concepts, schema.classes, like=schema_of(self.form), meaning=meaning
+            )
+        positive = decision and self.models_values(CLASS, decision.positive[0])
+        if decision and positive and len(positive) < len(schema.classes):
+            return schema.deciding(decision.model_copy(update={"positive": tuple(positive)}))
+        return schema.deciding(None)
 
     @cached_property
     def digest(self) -> str:
-        """A checksum of which value each output stands for."""
-        return f"{zlib.crc32(self.place.tobytes()):08x}"
+        """A checksum of which value each output stands for, and of how one is chosen."""
+        rules = self.schema.model_dump_json() if self.schema.has_kinds or self.schema.threshold else ""
+        return f"{zlib.crc32(self.place.tobytes() + rules.encode()):08x}"
 
     @cached_property
     def _value_ids(self) -> Array:
@@ -134,7 +165,7 @@ class OutputMap:
         own = self._output[places] - self._first_output[self._sources]
         told = np.full((len(labels), len(self._first_output)), UNKNOWN)
         told[:, self._sources] = np.where(is_exact, own, UNKNOWN)
-        told[:, 1:] = self.schema.possible(told[:, 1:], told[:, 0])  # its conditions may differ
+        told[:, 1:] = self.schema.possible(told[:, 1:], told[:, 0])
         return told
 
     def for_model(self, answers: Mapping[str, str | None]) -> dict[str, str | None]:
@@ -143,7 +174,7 @@ class OutputMap:
         for question in answers.keys() & self.source.keys():
             values = self.models_values(question, answers[question])
             told[self.source[question]] = values[0] if len(values) == 1 else None
-        if self.schema.conditions:  # which may differ from the form's
+        if self.schema.conditions:
             values = self.schema.encode({name: told[name] for name in told.keys() - {CLASS}})
             known = self.schema.class_index(name) if (name := told.get(CLASS)) else UNKNOWN
             for g in np.flatnonzero(self.schema.possible(values, known) != values):
@@ -172,8 +203,12 @@ class OutputMap:
             outputs == UNKNOWN, UNKNOWN, self.value[self._first_output + outputs]
         )[:, self._sources]
         probabilities = self.summed(belief)
-        for column in set(self.column[self._further]):  # merged values may lead together
-            leading = probabilities[:, self.starts[column] :][:, : self.sizes[column]].argmax(1)
+        for column in self._summed_first:
+            own = probabilities[:, self.starts[column] :][:, : self.sizes[column]]
+            if column == 0 and self.schema.threshold:  # which has settled whether it is positive
+                positive = self.value[self.schema.is_positive.argmax()]
+                own = own * ((np.arange(own.shape[1]) == positive) == (value[:, :1] == positive))
+            leading = median(own) if column in self._in_order else own.argmax(1)
             value[:, column] = np.where(value[:, column] == UNKNOWN, UNKNOWN, leading)
         return Shown(value, probabilities, outputs)
 
@@ -254,5 +289,5 @@ class OutputMap:
 
 
 @lru_cache(maxsize=16)
-def output_map(schema: Schema, form: Form, edition: int | None = None) -> OutputMap:
-    return OutputMap(schema, form, edition)
+def output_map(schema: Schema, form: Form, edition: int | None = None, decision: Decision | None = None) -> OutputMap:
+    return OutputMap(schema, form, edition, decision)

@@ -50,7 +50,7 @@ def infer(
     undescribed = np.isin(model.schema.classes, model.manifest.advice.undescribed)
     for found, features in project.features(model.features_key).batches(views):
         for chunk in chunks_of(len(found), model.solver.prior):
-            places, joint = found[chunk], model.solver.joint(features[chunk])
+            places, joint = found[chunk], model.solver.joint(features[chunk], schema=outputs.schema)
             prediction = joint.prediction()
             unaided = outputs.unaided(prediction)
             shown = outputs.given(joint, unaided, evidence[places], model.manifest.rules.margin)

@@ -487,8 +487,19 @@ def tick(several: str, value: str) -> Question:
 
 def of_schema(schema: Schema) -> Form:
     """Return a model's questions. One with a single class has no class question."""
-    concepts = [question(c.name, c.values, c.group) for c in schema.concepts]
-    return Form([question(CLASS, schema.classes), *concepts] if schema.has_classes else concepts)
+    concepts = [
+        replace(
+            question(each.name, each.values, each.group),
+            ordered=each.ordered,
+            is_tick=each.is_tick,
+            only_if=each.only_if and OnlyIf(each.only_if.question, each.only_if.values),
+            is_outcome=each.is_outcome,
+        )
+        for each in schema.concepts
+    ]
+    of_class = question(CLASS, schema.classes)
+    of_class = replace(of_class, ordered=schema.class_is_ordered, is_outcome=schema.class_is_outcome)
+    return Form([of_class, *concepts] if schema.has_classes else concepts)
 
 
 def of_model(model: Model) -> Form:

@@ -4,7 +4,9 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from scipy.linalg import block_diag
 
+from ecbm_core.data.kinds import with_kinds
 from ecbm_core.explain.cell_cases import (
     CaseLabels,
     HeatmapCell,
@@ -16,12 +18,13 @@ from ecbm_core.explain.heatmaps import KINDS
 from ecbm_core.explain.image_sets import ImageSet
 from ecbm_core.explain.typical import commonest_combinations
 from ecbm_core.model.manifest import Combination
-from ecbm_core.model.tables import Tables, count_tables, heatmap_items
+from ecbm_core.model.tables import EnergySums, Tables, count_tables, heatmap_items
 from ecbm_core.predictions import models
 from ecbm_core.records.form import CLASS, Form
+from ecbm_core.records.model_schemas import schema_of
 from ecbm_core.reports.model_answers import ModelAnswers
 from ecbm_core.reports.results import Results
-from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Concept, Schema
+from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Schema
 
 _FEW_CASES = 20
 _HOW_TO_LABEL = (
@@ -50,10 +53,9 @@ class ProjectTables(ImageSet):
     def __init__(self, results: Results, kind: str, *, model_only: bool = False) -> None:
         self._results = results
         questions, truth = results.cases.questions, results.truth
-        self.schema = Schema(
-            concepts=tuple(Concept(name=q.name, values=q.value_names) for q in questions.concepts),
-            classes=questions.classes if KINDS[kind].is_by_class else NO_CLASSES,
-        )
+        asked = schema_of(questions)
+        classes = asked.classes if KINDS[kind].is_by_class else NO_CLASSES
+        self.schema = with_kinds(asked.concepts, classes, like=asked)
         unknown = np.full(len(results.cases), UNKNOWN)
         self._labels = {q.name: unknown if model_only else truth.of(q) for q in questions}
         is_labelled = np.any([self._labels[name] >= 0 for name in self.schema.names], axis=0)
@@ -88,8 +90,9 @@ class ProjectTables(ImageSet):
             is_counted = is_counted & np.any([values[n] >= 0 for n in self.schema.names], axis=0)
             if self._undescribed:
                 is_counted &= ~np.isin(values[CLASS], self._undescribed)
-        concepts = np.column_stack([values[name] for name in self.schema.names])
         own_classes = values[CLASS] if self.schema.has_classes else 0
+        concepts = np.column_stack([values[name] for name in self.schema.names])
+        concepts = self.schema.possible(concepts, own_classes)
         return CaseLabels(self.schema, concepts, np.where(is_counted, own_classes, UNKNOWN))
 
     def weights(self, source: str, cell: HeatmapCell) -> ImageWeights:
@@ -109,7 +112,7 @@ class ProjectTables(ImageSet):
     def typical(self, y: int) -> tuple[Combination, ...]:
         cases = self.case_labels("labels")
         assert cases is not None
-        return commonest_combinations(cases.concepts[cases.classes == y])
+        return commonest_combinations(self.schema, cases.concepts[cases.classes == y], y)
 
     def remarks(self, within: int | None) -> list[str]:
         if self.model_only:
@@ -160,20 +163,24 @@ def _heatmap_names(schema: Schema, model: ModelAnswers) -> HeatmapNames:
 
 def _from_energies(schema: Schema, model: ModelAnswers, counts: Array) -> Tables:
     """Return the model's own sums, added up where values have been merged."""
-    own, names = model.model.schema, _heatmap_names(schema, model)
+    own, names = model.outputs.schema, _heatmap_names(schema, model)
     own_items = np.flatnonzero(names.values.any(1))
     merge = names.values[own_items]  # [the model's items, I]
-
-    own_mass = np.zeros(len(own.classes))
-    own_pairs = np.zeros((len(own.classes), len(own_items), len(own_items)))
+    sums = EnergySums(own, own_items)
     for _, joint in model.joints(counts):
-        own_mass += joint.prediction().classes.sum(0)
-        own_pairs += joint.pair_sums(own_items)
-    pairs = merge.T @ np.tensordot(names.classes.T, own_pairs, 1) @ merge
-    tables = Tables(schema, "energies", heatmap_items(schema), own_mass @ names.classes, pairs)
-    is_known = np.array([name in model.outputs.source for name in schema.names])  # [G]
+        sums.add(joint)
+    summed = sums.tables()
+    pairs = merge.T @ np.tensordot(names.classes.T, summed.pairs, 1) @ merge
+    tables = Tables(schema, "energies", heatmap_items(schema), summed.mass @ names.classes, pairs)
+    # [the model's G, G]. A concept that the model lacks is blank, as one without labels is.
+    sources = [model.outputs.source.get(name) for name in schema.names]
+    is_source = np.array([[name == each for each in sources] for name in own.names], float)
+    is_source = is_source.reshape(len(own.names), len(sources))
+    is_known = is_source.any(0)
+    if summed.known is not None:
+        known = np.tensordot(names.classes.T, summed.known, 1)
+        return replace(tables, known=block_diag(merge, is_source).T @ known @ is_source)
     if is_known.all():
         return tables
-    # A concept that the model lacks is blank, as one without labels is.
     showing = np.hstack([tables.singles, tables.mass[:, None] * is_known])
     return replace(tables, known=showing[:, :, None] * is_known)

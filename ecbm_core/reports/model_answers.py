@@ -37,21 +37,26 @@ class ModelAnswers:
         wanted = np.arange(len(self._cases)) if among is None else np.flatnonzero(among)
         for found, features in stored.batches(self._views[wanted]) if stored.version else ():
             for chunk in chunks_of(len(found), self.model.solver.prior):
-                yield wanted[found[chunk]], self.model.solver.joint(features[chunk])
+                yield wanted[found[chunk]], self.model.solver.joint(features[chunk], schema=self.outputs.schema)
+
+    @cached_property
+    def _unaided(self) -> tuple[Array, Array]:
+        """The values [N, Q] and the probabilities [N, V] of `Shown`."""
+        values = np.full((len(self._cases), len(self.outputs.sizes)), UNKNOWN)
+        summed = np.zeros((len(self._cases), self.outputs.sizes.sum()))
+        for places, joint in self.joints():
+            values[places], summed[places], _ = self.outputs.unaided(joint.prediction())
+        return values, summed
 
     @cached_property
     def probabilities(self) -> dict[str, Array]:
         """By question, [N, V]; all 0 for a case without a prediction."""
-        outputs = self.outputs
-        summed = np.zeros((len(self._cases), outputs.sizes.sum()))
-        for places, joint in self.joints():
-            summed[places] = outputs.summed(joint.prediction())
+        outputs, summed = self.outputs, self._unaided[1]
         by_question = zip(outputs.form.by_name, np.hsplit(summed, outputs.starts[1:]), strict=True)
         return {name: each for name, each in by_question if name in outputs.source}
 
     def values(self, question: str) -> Array:
-        """Return [N] the likeliest value of each case."""
+        """Return [N] the value that the model shows for each case; UNKNOWN where it has none."""
         if question not in self.probabilities:
             return np.full(len(self._cases), UNKNOWN)
-        probabilities = self.probabilities[question]
-        return np.where(probabilities.any(1), probabilities.argmax(1), UNKNOWN)
+        return self._unaided[0][:, self.outputs.form.column_of[question]]

@@ -20,7 +20,7 @@ def checkpoint_path(data: Dataset, settings: Settings, start: str = "") -> Path:
     nothing else does."""
     schema = f"Schema(concepts={data.schema.concepts!r}, classes={data.schema.classes!r})"
     digest = hashlib.sha256(f"({settings!r}, {schema}, {data.splits.tolist()!r})".encode())
-    digest.update(start.encode())
+    digest.update(start.encode() + b"ordered" * data.schema.class_is_ordered)
     if data.crops is not None:
         digest.update(repr(data.crops.tolist()).encode())
     digest.update(data.concepts.tobytes())

@@ -2,25 +2,29 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ecbm_core.data.dataset import Dataset, first_few
 from ecbm_core.evaluation.evaluate import HeldOut, evaluate
+from ecbm_core.evaluation.threshold import HeldOutRisks
 from ecbm_core.explain.typical import typical_combinations
 from ecbm_core.inference.doubts import CoOccurrence
 from ecbm_core.model.folder import BACKBONE, ENERGIES, TABLES, Arrays, write_model
 from ecbm_core.model.manifest import FileName, Manifest, Reference
+from ecbm_core.model.report import OperatingPoint
 from ecbm_core.model.tables import build_tables
 from ecbm_core.networks.energies import Energies
 from ecbm_core.networks.weights import to_arrays
 from ecbm_core.progress import Progress, Step
-from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.schema import UNKNOWN, Array, Decision
 from ecbm_core.training.novelty import fit_novelty
 
 _FEW_TO_MEASURE = 100
 _FEW_PER_CLASS = 10
 _MOST_LISTED = 8
+_MOST_CLASSES_FOR_RISKS = 20
 
 
 def under(prefix: str, arrays: Arrays) -> dict[str, Array]:
@@ -68,6 +72,29 @@ def untested_classes(test: Dataset | None) -> tuple[str, ...]:
     absent = [name for y, name in enumerate(test.schema.classes) if y not in test.classes]
     note = f"These classes had no test images: {first_few(absent, _MOST_LISTED)}."
     return (note,) if absent else ()
+
+
+class Decided(NamedTuple):
+    point: OperatingPoint | None
+    tables: Arrays  # the held-out risks, from which a project can choose another threshold
+
+
+def decide(sets: dict[str, HeldOut], positive: str | None, sensitivity: float | None) -> Decided:
+    """Choose the threshold on the validation set, and let all the sets follow it."""
+    val = sets["val"]
+    classes, point = val.schema.classes, None
+    is_worth_keeping = positive or (val.exact and 1 < len(classes) <= _MOST_CLASSES_FOR_RISKS)
+    if not is_worth_keeping:
+        return Decided(None, {})
+    risks = HeldOutRisks.of(val.chunks(), val.patients)
+    if positive and sensitivity:
+        origin = "that training held out" + " by cross-validation" * (len(val.parts) > 1)
+        point = risks.point(np.equal(classes, positive), positive, sensitivity, origin)
+    if positive:
+        threshold = point.threshold.value if point and point.threshold else None
+        for held_out in sets.values():
+            held_out.decide_by(Decision(positive=(positive,), threshold=threshold))
+    return Decided(point, risks.as_tables())
 
 
 def measure_and_save(

@@ -56,6 +56,20 @@ def fit(
 ) -> None:
     """Train in place, going on from `checkpoint` if it exists."""
     learner.to(fabric.device)
+    with learner.energies.being_fitted():
+        _run_epochs(fabric, learner, train, val, settings, checkpoint, progress)
+    learner.eval()
+
+
+def _run_epochs(
+    fabric: Fabric,
+    learner: Learner,
+    train: Dataset,
+    val: Dataset | None,
+    settings: Settings,
+    checkpoint: Path | None,
+    progress: Progress,
+) -> None:
     optimizer = _optimizer(learner, settings)
     epochs = settings.epochs_for(len(train))
     steps_per_epoch = math.ceil(len(train) / settings.batch_size)
@@ -96,7 +110,6 @@ def fit(
             state.save(checkpoint)
             saved_at = time.monotonic()
         progress(Step("Training", step, total, figures))
-    learner.eval()
 
 
 def _descend(fabric: Fabric, state: TrainingState, loss: Tensor) -> None:

@@ -13,6 +13,7 @@ from ecbm_core.model.manifest import EXPECTS_A_REGION, Advice, DataCard, Manifes
 from ecbm_core.model.model import Model
 from ecbm_core.networks.solver import Solver
 from ecbm_core.progress import Progress, Step, silent
+from ecbm_core.schema import Schema
 from ecbm_core.training import calibrate, fingerprints, finish, seen_splits, starting
 from ecbm_core.training.checkpoints import checkpoint_path
 from ecbm_core.training.global_fit import base_rates
@@ -31,13 +32,16 @@ def train(
     settings: Settings,
     *,
     start: Model | None = None,
+    positive: str | None = None,
+    sensitivity: float | None = None,
     fabric: Fabric | None = None,
     progress: Progress = silent,
     notify: Callable[[str], None] = _ignore,
 ) -> Model | None:
     """Train, measure and save a model. Under DDP only the first process returns it.
 
-    With a model to `start` from, `settings` must have been made for that model.
+    With a model to `start` from, `settings` must have been made for that model. The model
+    keeps the `positive` class, and a threshold for finding it with the wanted `sensitivity`.
     """
     check_replaceable(out)
     fabric = fabric or start_fabric()
@@ -51,6 +55,7 @@ def train(
         notify = _ignore
     if start:
         data = starting.in_terms_of(start, data, notify)
+    positive = _positive_class(data.schema, positive, sensitivity)
     checkpoint = checkpoint_path(data, settings, start.version if start else "")
     run = Run(fabric, settings, checkpoint, progress, notify, start)
     trained = run.fine_tuned(data) if settings.finetune else run.frozen(data)
@@ -64,10 +69,12 @@ def train(
     sets = {"val": calibrate.as_held_out(trained.validation)}
     if trained.test is not None:
         sets["test"] = HeldOut([Part(Solver(trained.energies), trained.test)])
+    decided = finish.decide(sets, positive, sensitivity)
     rules = calibrate.choose_rules(sets["val"])
     progress(Step("Calibrating", 1))
 
     manifest = _manifest(data, settings, trained, rules, sets)
+    manifest = manifest.model_copy(update={"operating_point": decided.point})
     if start:
         manifest = starting.crediting(start, manifest)
         if trained.test is not None:  # now, since the new model may replace that one
@@ -83,12 +90,20 @@ def train(
         energies=trained.energies,
         backbone=trained.backbone,
         tables=finish.doubt_tables(trained.train, trained.novelty_features, trained.unseen)
-        | remembered,
+        | remembered
+        | decided.tables,
         sets=sets,
         progress=progress,
     )
     run.checkpoint.unlink(missing_ok=True)
     return Model(out)
+
+
+def _positive_class(schema: Schema, positive: str | None, sensitivity: float | None) -> str | None:
+    """Return the class as the data spells it, or raise an error before any time is spent."""
+    if sensitivity and positive is None:
+        raise DataError("A sensitivity is about one class. Name that with --positive.")
+    return None if positive is None else schema.classes[schema.class_index(positive)]
 
 
 def _manifest(
@@ -102,7 +117,7 @@ def _manifest(
     on_images = data.features is None
     on_regions = on_images and data.is_of_regions and not settings.finder
     return Manifest(
-        vocabulary=data.schema,
+        vocabulary=sets["val"].schema,
         preprocessing=settings.preprocessing if on_images else None,
         backbone=settings.backbone_spec if on_images else None,
         energies=trained.spec,

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 from ecbm_core.data.dataset import Dataset, first_few
+from ecbm_core.data.kinds import with_kinds
 from ecbm_core.errors import DataError, SchemaError
 from ecbm_core.evaluation.metrics import measure
 from ecbm_core.model.manifest import Manifest
 from ecbm_core.model.model import Model
 from ecbm_core.progress import Progress
+from ecbm_core.schema import Schema
 from ecbm_core.training.features import as_seen_by
 
 
@@ -18,7 +20,7 @@ def in_terms_of(start: Model, data: Dataset, notify: Callable[[str], None]) -> D
     else:
         start.observe_features(data.features[0])  # fails if they are not as many as it takes
     try:
-        fitted = data.in_terms_of(start.schema)
+        fitted = data.in_terms_of(_questions(start.schema, data.schema))
     except (DataError, SchemaError) as error:
         raise DataError(
             f"Training can't start from '{start.name}'. {error} To start afresh, give "
@@ -33,6 +35,12 @@ def in_terms_of(start: Model, data: Dataset, notify: Callable[[str], None]) -> D
             "train on every question, give --start-from none."
         )
     return fitted
+
+
+def _questions(of_model: Schema, of_data: Schema) -> Schema:
+    """Return the model's questions: with the data's kinds if that has any, and else with its own."""
+    like = of_data if of_data.has_kinds else of_model
+    return with_kinds(of_model.concepts, of_model.classes, like=like)
 
 
 def crediting(start: Model, manifest: Manifest) -> Manifest:

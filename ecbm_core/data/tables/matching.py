@@ -17,7 +17,9 @@ from ecbm_core.data.tables.headers import CLASS_NAMES
 from ecbm_core.data.tables.roles import Options, Roles, column_named, frame_of
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.errors import DataError, choices
-from ecbm_core.schema import UNKNOWN, YES_NO, Array, Schema
+from ecbm_core.schema import UNKNOWN, YES_NO, Array, Concept, Schema
+
+_NOT_APPLICABLE = "not applicable"
 
 
 class Matched(NamedTuple):
@@ -89,12 +91,43 @@ def roles_for(schema: Schema, sheet: Sheet, options: Options, image: str | None)
     return replace(frame, class_=class_, concepts=used)
 
 
+def _if_it_applies(cell: str) -> str:
+    return "?" if cells.key(cell) == _NOT_APPLICABLE else cell
+
+
+def _with_details_apart(
+    schema: Schema, parent: Concept, sheet: Sheet, column_of: dict[str, str]
+) -> Sheet:
+    """Make two columns of one with cells like `irregular - angular&lobed`, where the list answers a
+    question that depends on the heading and has no column. `column_of` gains that question."""
+    children = [c for c in schema.concepts if c.only_if and c.only_if.question == parent.name]
+    lacking = [child for child in children if child.name not in column_of]
+    header, known = column_of[parent.name], set(map(cells.key, parent.values))
+    column = sheet.columns[header]
+    parts = {t: cells.heading_and_rest(t) for t in column.texts if cells.key(t) not in known}
+    parts = {text: pair for text, pair in parts.items() if cells.key(pair[0]) in known}
+    if not parts:
+        return sheet
+    columns = {header: column.rewritten(lambda text: parts.get(text, (text, ""))[0])}
+    details = column.rewritten(lambda text: parts.get(text, ("", "?"))[1])
+    listed = cells.distinct_keys(cells.parts_of(details, cells.separator_of(details)))
+    for child in lacking:
+        name = child.group if child.is_tick and child.group else child.name
+        if not listed.isdisjoint(map(cells.key, schema.ticks.get(name, child.values))):
+            columns[name], column_of[child.name] = details.under(ColumnChoices()), name
+    return sheet.with_columns(columns)
+
+
 def labels_for(schema: Schema, sheet: Sheet, roles: Roles) -> tuple[Array, Array]:
     """Return the classes [N] and the concepts' values [N, G]."""
     column_of = _columns_for(schema, sheet, roles.concepts)
     concepts = np.full((len(sheet.rows), len(schema.concepts)), UNKNOWN)
+    for parent in (each for each in schema.concepts if each.name in column_of.copy()):
+        sheet = _with_details_apart(schema, parent, sheet, column_of)
     for g, concept in enumerate(schema.concepts):
         if column := column_of.get(concept.name):
+            if _NOT_APPLICABLE not in map(cells.key, concept.values):
+                sheet = sheet.with_columns({column: sheet.columns[column].rewritten(_if_it_applies)})
             concepts[:, g] = _checked(sheet, column, concept.name, concept.values)
     classes = np.full(len(sheet.rows), UNKNOWN)
     if roles.class_ and schema.has_classes:

@@ -23,8 +23,9 @@ from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.final_labels import LabelSource, peoples_labels
 from ecbm_core.records.form import CLASS, Form
 from ecbm_core.records.labels import seen_boxes
+from ecbm_core.records.model_schemas import schema_of
 from ecbm_core.records.statements import NO_VALUE, Statements
-from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Concept, Schema, Spec
+from ecbm_core.schema import UNKNOWN, Array, Spec
 from ecbm_core.store.project import ProjectStore
 
 _FEWEST = 10  # cases to train on
@@ -87,7 +88,7 @@ def project_dataset(project: ProjectStore, selection: Selection | None = None) -
 
 def _questions(project: ProjectStore, left_out: tuple[str, ...]) -> Form:
     asked = Predictions(project).questions
-    kept = [q for q in asked if {q.name, q.group}.isdisjoint(left_out)]
+    kept = [q for q in asked if {q.name, q.group}.isdisjoint(left_out) and len(q.values) > 1]
     if not kept:
         raise DataError(f"The project '{project.name}' has no questions to learn.")
     return Form(kept, asked.edition, asked.whole)
@@ -159,7 +160,7 @@ def _dataset(
     check_enough_left(split_of, marks, project.name)
     data = Dataset(
         name=name,
-        schema=_schema(asked),
+        schema=schema_of(asked),
         concepts=labels[:, has_class:].astype(int),
         classes=classes,
         splits=split_of,
@@ -221,13 +222,6 @@ def check_enough_left(split_of: Array, marks: Array, project_name: str) -> None:
             f"{held_out} of these {len(marks)} cases are marked held out in the project "
             f"'{project_name}', which leaves fewer than {_FEWEST} to train on. Answer some others."
         )
-
-
-def _schema(questions: Form) -> Schema:
-    concepts = [
-        Concept(name=q.name, values=q.value_names, group=q.group) for q in questions.concepts
-    ]
-    return Schema(concepts=tuple(concepts), classes=questions.classes or NO_CLASSES)
 
 
 def _groups(cases: Sequence[CaseRecord]) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 import numpy as np
 
 from ecbm_core.data.dataset import teaches_regions
+from ecbm_core.evaluation import threshold
 from ecbm_core.inference.doubts import CoOccurrence
 from ecbm_core.labelling.learning import folding, guesses
 from ecbm_core.labelling.learning.fitting import Fitted, Fitting
@@ -115,7 +116,7 @@ def doubt_tables(fitting: Fitting) -> dict[str, Array]:
     novelty = fitting.basis.novelty
     tables: dict[str, Array] = {}
     if base:
-        heatmaps = (*(f"{name}/" for name in base.manifest.references), f"{guesses.PREFIX}/")
+        heatmaps = (*(f"{name}/" for name in base.manifest.references), f"{guesses.PREFIX}/", threshold.PREFIX)
         stored = read_arrays(base.folder, TABLES)
         tables = {name: array for name, array in stored.items() if not name.startswith(heatmaps)}
         source = fitting.start.source[len(schema.classes) :]

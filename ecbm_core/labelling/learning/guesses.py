@@ -162,11 +162,12 @@ def guesses_of(
     found, features = project.features(model.features_key).read(matrix.views[distinct])
     if len(found):
         some = wanted[np.isin(rows, distinct[found])]
+        outputs = models.outputs_in(project, model, matrix.asked)
         guesses[some] = guess(
             matrix,
             some,
-            lambda each: model.solver.joint(features[np.searchsorted(distinct[found], each)]),
-            outputs=models.outputs_in(project, model, matrix.asked),
+            lambda each: model.solver.joint(features[np.searchsorted(distinct[found], each)], schema=outputs.schema),
+            outputs=outputs,
             prior=model.solver.prior,
             margin=model.manifest.rules.margin,
             progress=progress,

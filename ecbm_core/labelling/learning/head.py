@@ -18,6 +18,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from ecbm_core.inference.mixture import THETA_FLOOR, MixturePrior
+from ecbm_core.inference.order import along_outputs
 from ecbm_core.inference.shrinkage import CURVATURE, SharedTerms, Terms, log_normalised
 from ecbm_core.labelling.learning.likelihood import chunks, log_loss
 from ecbm_core.predictions.output_map import owners_of
@@ -148,13 +149,15 @@ def fit(
     def head_of(changes: list[Array]) -> Head:
         weights, bias, gain, *terms = changes
         logits = shared.logits(Terms(*terms))
+        weights = along_outputs(schema, weights)
         return Head(start.weights + weights, start.bias + bias, start.gain + gain, *logits)
 
     def objective(changes: list[Array]) -> tuple[float, list[Array]]:
         progress(Step("Learning"))
         head = head_of(changes)
         value, by = loss(schema, head, examples)
-        return value, [by.weights, by.bias, by.gain, *shared.gradient(head.theta, by.pi, by.theta)]
+        by_weights = along_outputs(schema, by.weights)
+        return value, [by_weights, by.bias, by.gain, *shared.gradient(head.theta, by.pi, by.theta)]
 
     curvatures = _curvatures(schema, shared, examples)
     affordable = _MOST_WORK // max(1, len(examples) * start.theta.size)

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ecbm_core.data.dataset import Dataset, Problem, first_few
+from ecbm_core.data.kinds import with_kinds
 from ecbm_core.errors import DataError
-from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Schema, readable
+from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, readable
 
 
 def _used(values: tuple[str, ...], labels: Array) -> tuple[tuple[str, ...], Array]:
@@ -34,7 +35,7 @@ def learnable(data: Dataset) -> Dataset:
     problems = (*data.problems, Problem("not learned", note)) if left_out else data.problems
     return replace(
         data,
-        schema=Schema(concepts=tuple(concepts), classes=names if len(names) > 1 else NO_CLASSES),
+        schema=with_kinds(concepts, names if len(names) > 1 else NO_CLASSES, like=data.schema),
         concepts=np.array(columns, dtype=int).reshape(len(columns), len(data)).T,
         classes=classes,
         problems=problems,

@@ -12,7 +12,7 @@ from ecbm_core.labelling.learning.head import Examples, Head, Penalties
 from ecbm_core.model.folder import ENERGIES, read_arrays
 from ecbm_core.model.model import Model
 from ecbm_core.predictions.output_map import OutputMap, outputs_of, owners_of
-from ecbm_core.records.form import CLASS, Question
+from ecbm_core.records.form import CLASS, Form, Question
 from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Concept, Schema
 from ecbm_core.store.answer_matrix import AnswerMatrix
 
@@ -106,13 +106,15 @@ def _learnable(matrix: AnswerMatrix) -> list[Question]:
     return [question for question, answered in pairs if answered and len(question.values) > 1]
 
 
-def _schema(outputs: dict[str, _Outputs], groups: dict[str, str | None]) -> Schema:
+def _schema(outputs: dict[str, _Outputs], groups: dict[str, str | None], asked: Form) -> Schema:
+    """Return these outputs, with the kinds of the questions that they stand for."""
     concepts = [
         Concept(name=name, values=tuple(values), group=groups.get(name))
         for name, values in outputs.items()
         if name != CLASS
     ]
-    return Schema(concepts=tuple(concepts), classes=tuple(outputs[CLASS]))
+    plain = Schema(concepts=tuple(concepts), classes=tuple(outputs[CLASS]))
+    return OutputMap(plain, asked, None).schema
 
 
 def from_nothing(matrix: AnswerMatrix) -> Start | None:
@@ -122,7 +124,7 @@ def from_nothing(matrix: AnswerMatrix) -> Start | None:
         return None
     outputs = {CLASS: dict.fromkeys(NO_CLASSES, UNKNOWN)}
     outputs |= {each.name: dict.fromkeys(each.value_names, UNKNOWN) for each in questions}
-    schema = _schema(outputs, {each.name: each.group for each in questions})
+    schema = _schema(outputs, {each.name: each.group for each in questions}, matrix.asked)
     classes = len(schema.classes)
     components = shrinkage.few_components(classes, len(schema.concepts))
     theta = np.tile(shrinkage.unlike_components(schema, components), (classes, 1, 1))
@@ -164,7 +166,7 @@ def from_model(base: Model, mapped: OutputMap, matrix: AnswerMatrix) -> Start:
             outputs[question.name] = dict.fromkeys(question.value_names, UNKNOWN)
 
     groups = {present.get(each.name, each.name): each.group for each in base.schema.concepts}
-    schema = _schema(outputs, groups | {each.name: each.group for each in matrix.questions})
+    schema = _schema(outputs, groups | {each.name: each.group for each in matrix.questions}, matrix.asked)
     source = np.array([outputs[name][value] for name, value in outputs_of(schema)])
     return Start(schema, base, source, *_global_energy(base, schema, source))
 
