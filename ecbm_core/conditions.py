@@ -76,7 +76,7 @@ class ConditionTree:
         return np.where(self._per_question(narrow).take(self.owner, axis=-1), narrow, allowed)
 
     def completed(self, values: Array, classes: Array) -> tuple[Array, Array]:
-        """Return possible labels [B, G] and [B], with each parent that they leave just one value."""
+        """Return possible labels [B, G] and [B], with any parent that has only one value left."""
         is_left = self._one_hot(values, classes).astype(np.float32) @ self.excludes == 0
         is_settled = np.add.reduceat(is_left, self.starts, axis=1, dtype=int) == 1
         labels = np.where(is_settled, np.add.reduceat(is_left * self._within, self.starts, 1), -1)

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING
 from ecbm_core.data.choices import Choices
 from ecbm_core.errors import DataError, ModelError, SchemaError
 from ecbm_core.exchange.export import Export
-from ecbm_core.forms.positive_class import name_positive_class
+from ecbm_core.forms.positive_class import ask_for_sensitivity, name_positive_class
 from ecbm_core.intake import importing
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.model import library
 from ecbm_core.model.model import Model
+from ecbm_core.model.report import OperatingPoint
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import Filter
@@ -234,6 +235,25 @@ class Project:
         has_taken_over = refit(self._rows) == "took over"
         measure_and_note(self._rows)
         return has_taken_over
+
+    def find(self, positive: str, *, sensitivity: float | None = None) -> OperatingPoint | None:
+        """Name the class to find. With a `sensitivity`, the model gives that class from a threshold
+        of risk that is chosen on held-out cases, and else where it is the likeliest. Returns the
+        threshold and what it rests on; None without a sensitivity, or until there is a model.
+
+        >>> species = project.model.schema.classes[0]
+        >>> print(project.find(species, sensitivity=0.95).in_words())
+        There is no threshold yet: a sensitivity of 95% takes at least 19 held-out patients ...
+        """
+        from ecbm_core.labelling.learning.refit import choose_threshold
+
+        with self._rows.transaction():
+            name_positive_class(self._rows, positive)
+            ask_for_sensitivity(self._rows, sensitivity)
+        choose_threshold(self._rows)
+        if sensitivity:
+            self._predict_waiting()
+        return models.operating_point(self._rows)
 
     def accuracy(self, *, wait: bool = True) -> "Accuracy":
         """The share of `labels()` that is right, with a 95% interval, from the random checks.

@@ -25,7 +25,9 @@ def show_typical(images: ImageSet, class_name: str) -> None:
     for rank, combination in enumerate(typical, 1):
         shares = ["–" if p is None else f"{p:.1%}" for p in (combination.model, combination.labels)]
         # UNKNOWN is -1, so it picks what is appended.
-        values = [(*each.values, "not applicable")[combination.values[g]] for g, each in listed.items()]
+        values = [
+            (*each.values, "not applicable")[combination.values[g]] for g, each in listed.items()
+        ]
         table[f"No. {rank}"] = [*shares, *values]
     st.dataframe(table, hide_index=True, height="content")
 

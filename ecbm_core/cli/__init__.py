@@ -39,6 +39,7 @@ cli.command()(heatmap.heatmap)
 cli.command()(serve.serve)
 cli.command()(doctor.doctor)
 project.commands.command()(report.report)
+project.commands.command()(report.find)
 cli.add_typer(data.commands, name="data")
 cli.add_typer(project.commands, name="project")
 

@@ -12,8 +12,8 @@ from ecbm_core.cli import common
 from ecbm_core.cli.held_out import open_held_out
 from ecbm_core.cli.project import opened_store
 from ecbm_core.cli.report import up_to_date
-from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.kinds import with_kinds
+from ecbm_core.data.tables.roles import Options
 from ecbm_core.errors import EcbmError, choices
 from ecbm_core.explain import findings, heatmaps, plots
 from ecbm_core.explain.cell_cases import CaseLabels
@@ -23,7 +23,7 @@ from ecbm_core.model.library import load
 from ecbm_core.model.model import Model
 from ecbm_core.model.tables import SOURCES, Tables, build_tables, count_tables, pooled_tables
 from ecbm_core.reports import heatmap_tables
-from ecbm_core.schema import NO_CLASSES, Schema
+from ecbm_core.schema import NO_CLASSES
 from ecbm_core.storage.files import write_file
 
 if TYPE_CHECKING:

@@ -64,6 +64,7 @@ def _open_table(model: Model, data: str, split: str, options: Options) -> _Opene
     trained = _choices_in_training(model)
     is_left_to_the_model = said.but(encoding=None) == Choices()
     options = replace(options, asked=model.schema, keeps_split=not card.choices)
+    options = replace(options, is_form=model.schema.has_kinds)
     has_its_name = bool(card.columns) and locate(data, options).name == card.name
     if card.columns and is_left_to_the_model:
         with suppress(DataError):  # then it is another table

@@ -1,4 +1,4 @@
-"""`ecbm project report`."""
+"""`ecbm project report`, and `ecbm project find`, which says what that is about."""
 
 import json
 from collections.abc import Mapping
@@ -10,7 +10,11 @@ import typer
 from ecbm_core.cli import common
 from ecbm_core.cli.project import Name, opened_store
 from ecbm_core.errors import EcbmError, ModelError
+from ecbm_core.forms.positive_class import positive_class
+from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.project import Project
+from ecbm_core.records.decisions import LIKELIEST, NO_MODEL_YET
 from ecbm_core.reports.agreement import AgreementOptions
 from ecbm_core.reports.document import StudyReport
 from ecbm_core.reports.results import Results
@@ -51,6 +55,27 @@ def report(
                 (common.to_stderr if as_json else print)(str(path))
         if as_json:
             print(json.dumps(study.to_dict()))
+
+
+def find(
+    name: Name,
+    positive: Annotated[
+        str | None, typer.Option(help="The class to find; by default the project's.")
+    ] = None,
+    sensitivity: Annotated[
+        float | None, typer.Option(help="Such as 0.95; 0 goes back to the likeliest class.")
+    ] = None,
+) -> None:
+    """Name the class to find, ask for a sensitivity, and print the model's threshold for it."""
+    with opened_store() as store:
+        project = store.get(name)
+        positive = positive or positive_class(project)
+        if positive is None:
+            raise EcbmError("This project has no class to find yet. Name it with --positive.")
+        wanted = models.wish_of(project).sensitivity if sensitivity is None else sensitivity or None
+        point = Project(project).find(positive, sensitivity=wanted)
+        print(f"The class to find is {positive_class(project)}.")
+        print(point.in_words() if point else NO_MODEL_YET if wanted else LIKELIEST)
 
 
 def up_to_date(project: ProjectStore) -> Results:

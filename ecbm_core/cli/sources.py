@@ -10,6 +10,7 @@ from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset, View
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.errors import DataError
+from ecbm_core.forms.positive_class import positive_class
 from ecbm_core.labelling.learning.dataset import (
     Selection,
     check_enough_left,
@@ -29,6 +30,8 @@ class ProjectData:
     data: Dataset
     model: Model | None  # that helps it now
     features: list[tuple[View, Array]]  # which that model has computed in the project
+    positive: str | None
+    sensitivity: float | None
 
     def cache_features(self) -> None:
         """Spare training and evaluation the work of computing these features again."""
@@ -53,7 +56,8 @@ def open_project(
         model = models.current(project)
         data = project_dataset(project, selection)
         features = list(stored_features(project, model.features_key)) if model else []
-        return ProjectData(project.name, data, model, features)
+        wanted = positive_class(project), models.wish_of(project).sensitivity
+        return ProjectData(project.name, data, model, features, *wanted)
 
 
 def with_marks_of(model_folder: Path, data: Dataset) -> Dataset:

@@ -16,7 +16,7 @@ from ecbm_core.data.sources import locate, open_dataset
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.errors import EcbmError
 from ecbm_core.evaluation.threshold import as_share
-from ecbm_core.labelling.learning.dataset import Selection
+from ecbm_core.labelling.learning.dataset import Selection, leaks_in_concepts
 from ecbm_core.labelling.learning.new_model import learnable
 from ecbm_core.model import library
 from ecbm_core.model.kept import KeptModel, kept_in
@@ -60,7 +60,8 @@ def _model_to_start_from(name: str | None, source: ProjectData | None) -> Model 
 def _read_as(specs: form_specs.Specs, data: str, options: Options) -> Dataset:
     """Read labels for a form's questions, and for no others."""
     schema = schema_of(form_specs.form_of(specs))
-    return open_dataset(data, replace(options, asked=schema)).in_terms_of(schema)
+    read = open_dataset(data, replace(options, asked=schema, is_form=True)).in_terms_of(schema)
+    return replace(read, problems=(*read.problems, *leaks_in_concepts(read)))
 
 
 def _offer_project(model: Model, table: Path | None, dataset: Dataset, progress: Progress) -> None:

@@ -63,12 +63,16 @@ def effort(chunks: Iterable[Labelled], margin: float, stops: Sequence[float]) ->
         labels += (truth != UNKNOWN).sum()
         belief = joint.prediction()
         schema = joint.schema
-        predicted = schema.applicable(schema.best(belief.concepts), schema.best_class(belief.classes))
+        predicted = schema.applicable(
+            schema.best(belief.concepts), schema.best_class(belief.classes)
+        )
         asked = truth == UNKNOWN  # as if the reviewer had answered "can't tell"
         asking = np.ones((len(stops), len(truth)), dtype=bool)  # by threshold and image
         while True:
             classes = schema.best_class(belief.classes)
-            shown = schema.applicable(shown_values(schema, predicted, belief.concepts, margin), classes)
+            shown = schema.applicable(
+                shown_values(schema, predicted, belief.concepts, margin), classes
+            )
             is_open = ~asked & (shown != UNKNOWN)
             claimed = np.where(truth == UNKNOWN, UNKNOWN, shown)
             confidence = joint.chance_of(belief, claimed, classes)

@@ -46,7 +46,9 @@ class HeldOutRisks(NamedTuple):
     def as_tables(self) -> Mapping[str, Array]:
         return {PREFIX + name: array for name, array in self._asdict().items()}
 
-    def point(self, is_positive: Array, positive: str, wanted: float, origin: str) -> OperatingPoint:
+    def point(
+        self, is_positive: Array, positive: str, wanted: float, origin: str
+    ) -> OperatingPoint:
         """Choose the threshold for the classes `is_positive` [Y]. See `operating_point`."""
         risks, truth = self.probabilities @ is_positive, is_positive[self.classes]
         return operating_point(risks, truth, self.patients, positive, wanted, origin)
@@ -80,7 +82,9 @@ def _threshold(ranked: Array, wanted: float, patients: int) -> Figure:
     below, above = binom.interval(0.95, patients, 1 - wanted)
     low, high = math.floor(below * count / patients), math.ceil((above + 1) * count / patients)
     value = _rounded_down(float(lowest[min(rank, count)]))
-    return Figure(value=value, low=min(value, lowest[low]), high=max(value, lowest[min(high, count + 1)]))
+    return Figure(
+        value=value, low=min(value, lowest[low]), high=max(value, lowest[min(high, count + 1)])
+    )
 
 
 def operating_point(
@@ -107,5 +111,9 @@ def operating_point(
         for is_called in risks >= threshold.value
     )
     has_answers = not np.allclose(*risks)
-    found = {"threshold": threshold, "unaided": unaided, "answered": answered if has_answers else None}
+    found = {
+        "threshold": threshold,
+        "unaided": unaided,
+        "answered": answered if has_answers else None,
+    }
     return point.model_copy(update=found)

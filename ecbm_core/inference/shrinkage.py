@@ -109,7 +109,9 @@ class SharedTerms:
 
     def gradient(self, log_theta: Array, by_pi: Array, by_theta: Array) -> Terms:
         """Carry a loss's gradient by the two results of `logits` back to the terms."""
-        by_change = self._along_order(by_theta + by_pi[..., None] * (np.exp(log_theta) - self._usual))
+        by_change = self._along_order(
+            by_theta + by_pi[..., None] * (np.exp(log_theta) - self._usual)
+        )
         by_class, by_component = by_change.sum(1, keepdims=True), by_change.sum(0, keepdims=True)
         return Terms(by_pi, by_class, by_component, by_change)
 

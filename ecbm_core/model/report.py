@@ -119,13 +119,17 @@ class OperatingPoint(Spec):
                 f"held-out patients with the class {self.positive}, and there are "
                 f"{self.positive_patients:,}. Until then, the model gives the likeliest class."
             )
-        low, high = as_risk(self.threshold.low) if self.threshold.low else "0%", as_risk(self.threshold.high)
+        low, high = (
+            as_risk(self.threshold.low) if self.threshold.low else "0%",
+            as_risk(self.threshold.high),
+        )
         return (
             f"For {wanted}, the model says {self.positive} from a risk of "
             f"{as_risk(self.threshold.value)} (95% interval {low} to {high}). That was chosen on "
             f"{self.cases:,} cases {self.origin}; {self.positives:,} of them are {self.positive}. "
             f"On those, {self.unaided}."
-            + f" With their concepts answered, {self.answered}." * bool(self.answered)
+            + f" With their concepts answered, {self.answered}."
+            * bool(self.answered)
         )
 
 

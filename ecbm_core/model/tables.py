@@ -32,8 +32,8 @@ class Tables:
     items: Array  # [I] the values on the axes, as places among the K
     mass: Array  # [Y] the images of each class
     pairs: Array  # [Y, I, I]; the diagonal holds the single values
-    # Only where labels are missing, or concepts don't always apply: [Y, I + G, G] images with that value (or with that concept
-    # labelled) in which the column's concept is labelled.
+    # Only where labels are missing, or concepts don't always apply: [Y, I + G, G] images with that
+    # value (or with that concept labelled) in which the column's concept is labelled.
     known: Array | None = None
     # Only where a patient has several images: [1] how many the average image's patient has.
     per_patient: Array | None = None
@@ -118,7 +118,9 @@ class EnergySums:
         if self._schema.conditions:
             self._sums += joint.gate_sums(self._items, len(self._mass))
         else:
-            self._sums += (joint.pooled_pair_sums if self._is_pooled else joint.pair_sums)(self._items)
+            self._sums += (joint.pooled_pair_sums if self._is_pooled else joint.pair_sums)(
+                self._items
+            )
 
     def tables(self) -> Tables:
         """Return the sums, in which a concept counts only where it applies."""

@@ -17,7 +17,7 @@ from ecbm_core.inference.factorised import Factorised
 from ecbm_core.inference.joint import Joint, Labelled
 from ecbm_core.inference.mixture import MixturePrior
 from ecbm_core.networks.devices import in_turn
-from ecbm_core.schema import Array
+from ecbm_core.schema import Array, Schema
 
 if TYPE_CHECKING:
     import torch
@@ -93,7 +93,9 @@ class Solver:
             )
         return None if solver == "gradient" else self.prior
 
-    def joint(self, features: Array, solver: str | None = None, *, schema: Schema | None = None) -> Joint:
+    def joint(
+        self, features: Array, solver: str | None = None, *, schema: Schema | None = None
+    ) -> Joint:
         """`solver` is `exact` or `gradient`; by default exact wherever that is possible. `schema`
         gives the same questions other conditions, another order or another decision."""
         prior, schema = self._exact(solver), schema or self.schema

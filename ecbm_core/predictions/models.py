@@ -8,6 +8,7 @@ from ecbm_core.errors import DamagedError, ModelError
 from ecbm_core.model import finding, library
 from ecbm_core.model.manifest import Counting
 from ecbm_core.model.model import Model
+from ecbm_core.model.report import OperatingPoint
 from ecbm_core.predictions import learned
 from ecbm_core.predictions.output_map import OutputMap, output_map
 from ecbm_core.records import form
@@ -91,6 +92,14 @@ def threshold_of(project: ProjectStore, model: Model) -> ChosenThreshold | None:
     return next((e for e in latest if (e.version, e.wish) == (model.version, wish)), None)
 
 
+def operating_point(project: ProjectStore) -> OperatingPoint | None:
+    """Return the present model's threshold and what it rests on, if one is wanted and chosen."""
+    model = current(project) if wish_of(project).sensitivity else None
+    chosen = model and threshold_of(project, model)
+    positive = chosen and chosen.wish.positive_in(project.record().questions)
+    return chosen.point.model_copy(update={"positive": positive}) if chosen and positive else None
+
+
 def decision_of(chosen: ChosenThreshold | None, questions: Form) -> Decision | None:
     """Return a chosen threshold as a decision in the form's present names, if there is one."""
     if chosen and chosen.point.threshold and (positive := chosen.wish.positive_in(questions)):
@@ -106,7 +115,7 @@ def keep_threshold(project: ProjectStore, chosen: ChosenThreshold) -> None:
 
 
 def _take_up_decision(project: ProjectStore, model: Model) -> None:
-    """Adopt a model's positive class and threshold, as far as the project has no wish of its own."""
+    """Adopt a model's positive class and threshold, unless the project has its own."""
     decision, point, wish = model.schema.decision, model.manifest.operating_point, wish_of(project)
     edition, questions = edition_of(project, model), project.record().questions
     ids = decision and questions.known_ids(form.CLASS, decision.positive[0], edition)

@@ -46,8 +46,8 @@ class OutputMap:
     """Ties the outputs of a model's `schema` to a form's values. `edition` is that of the form
     whose names the model has; None is the present one. `decision` is in the form's names.
 
-    Its own `schema` is the model's as the project sees it: with the form's conditions and order, and
-    the project's decision. Any model's joint can follow those, so make joints with this one.
+    Its own `schema` is the model's as the project sees it: with the form's conditions and order,
+    and the project's decision. Any model's joint can follow those, so make joints with this one.
     """
 
     def __init__(
@@ -121,7 +121,9 @@ class OutputMap:
     @cached_property
     def digest(self) -> str:
         """A checksum of which value each output stands for, and of how one is chosen."""
-        rules = self.schema.model_dump_json() if self.schema.has_kinds or self.schema.threshold else ""
+        rules = (
+            self.schema.model_dump_json() if self.schema.has_kinds or self.schema.threshold else ""
+        )
         return f"{zlib.crc32(self.place.tobytes() + rules.encode()):08x}"
 
     @cached_property
@@ -289,5 +291,7 @@ class OutputMap:
 
 
 @lru_cache(maxsize=16)
-def output_map(schema: Schema, form: Form, edition: int | None = None, decision: Decision | None = None) -> OutputMap:
+def output_map(
+    schema: Schema, form: Form, edition: int | None = None, decision: Decision | None = None
+) -> OutputMap:
     return OutputMap(schema, form, edition, decision)

@@ -14,7 +14,7 @@ from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.case import Case, of_another_class
 from ecbm_core.networks.batch import features_of
-from ecbm_core.predictions import models
+from ecbm_core.predictions import models, thresholds
 from ecbm_core.predictions.output_map import OutputMap
 from ecbm_core.predictions.table import PredictionTable, blank_table, infer, table_of
 from ecbm_core.progress import Progress, Step, silent
@@ -167,7 +167,7 @@ class Predictions:
 
     def _key(self, case: CaseRecord, box: Box | None) -> Hashable:
         stamp = self.project.pictures.stamp(case.image)
-        return self.project.id, self.version, case.image, stamp, box
+        return self.project.id, self.version, self.outputs.digest, case.image, stamp, box
 
     def stored(self, case: CaseRecord, box: Box | None) -> Observed | None:
         """Return a view of a case, if its features are known. The backbone does not run."""
@@ -176,13 +176,15 @@ class Predictions:
         if observed := _ON_SCREEN.get(self._key(case, box)):
             return observed
         features = self.project.features(self.model.features_key).get(case.image, box)
-        return None if features is None else Observed(Case(self.model, features, is_whole=not box))
+        if features is None:
+            return None
+        return Observed(Case(self.model, features, is_whole=not box, schema=self.outputs.schema))
 
     def observe(self, case: CaseRecord, box: Box | None) -> Observed | None:
         """Return a view of a case that somebody has open. The backbone runs if it must."""
-        model, key = self.model, self._key(case, box)
-        if model is None:
+        if self.model is None:
             return None
+        model, key = self.model, self._key(case, box)
         if observed := self.stored(case, box):
             return _ON_SCREEN.put(key, observed)
         _load_backbone(model.backbone)
@@ -192,7 +194,7 @@ class Predictions:
             features = model.extractor(_pixels(self.project, model.backbone, (case, box))[None])
             with suppress(StorageError):  # they can be computed again
                 self.project.features(model.features_key).add([(case.image, box)], features)
-            seen = Case(model, as_stored(features)[0], is_whole=not box)
+            seen = Case(model, as_stored(features)[0], is_whole=not box, schema=self.outputs.schema)
             return _ON_SCREEN.put(key, Observed(seen))
 
     @cached_property
@@ -279,6 +281,16 @@ class Predictions:
     def refresh(self, progress: Progress = silent, *, most: int | None = None) -> int:
         """Predict the cases that are waiting, and run the backbone on at `most` so many of them.
         Return how many are no longer waiting. Raise a ModelError if the model can't run."""
+        done, model = self._predict_waiting(progress, most), self.model
+        if model and models.wish_of(self.project).sensitivity:
+            # While features are coming in, it would be chosen again after every batch.
+            is_due = not (self.waiting() and models.threshold_of(self.project, model))
+            if is_due and thresholds.keep_up(self.project, self.matrix, model):
+                vars(self).pop("outputs", None)
+                done = max(done, self._predict_waiting(progress, most))
+        return done
+
+    def _predict_waiting(self, progress: Progress, most: int | None) -> int:
         project, model = self.project, self.model
         models.mark_splits(project)  # cases may have come, or a model been deleted
         if model is None:

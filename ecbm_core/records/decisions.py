@@ -5,6 +5,8 @@ from ecbm_core.records.form import Form
 from ecbm_core.schema import Spec
 
 WISH, THRESHOLDS = "decision", "thresholds"  # their sections of a project's settings
+LIKELIEST = "The model gives the likeliest class, since no sensitivity is asked for."
+NO_MODEL_YET = "The threshold will be chosen once a model has learned, or has been chosen."
 
 
 class Wish(Spec):
@@ -12,7 +14,7 @@ class Wish(Spec):
     sensitivity: float | None = None
 
     def positive_in(self, form: Form) -> str | None:
-        """Return the present name of the positive class; None if there is none, or it is retired."""
+        """Return the present name of the positive class; None if none is, or it is retired."""
         value = form.value_by_id.get(self.positive)
         return value.name if value and not value.retired and value.name in form.classes else None
 

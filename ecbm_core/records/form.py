@@ -498,7 +498,9 @@ def of_schema(schema: Schema) -> Form:
         for each in schema.concepts
     ]
     of_class = question(CLASS, schema.classes)
-    of_class = replace(of_class, ordered=schema.class_is_ordered, is_outcome=schema.class_is_outcome)
+    of_class = replace(
+        of_class, ordered=schema.class_is_ordered, is_outcome=schema.class_is_outcome
+    )
     return Form([of_class, *concepts] if schema.has_classes else concepts)
 
 

@@ -37,7 +37,10 @@ class ModelAnswers:
         wanted = np.arange(len(self._cases)) if among is None else np.flatnonzero(among)
         for found, features in stored.batches(self._views[wanted]) if stored.version else ():
             for chunk in chunks_of(len(found), self.model.solver.prior):
-                yield wanted[found[chunk]], self.model.solver.joint(features[chunk], schema=self.outputs.schema)
+                yield (
+                    wanted[found[chunk]],
+                    self.model.solver.joint(features[chunk], schema=self.outputs.schema),
+                )
 
     @cached_property
     def _unaided(self) -> tuple[Array, Array]:

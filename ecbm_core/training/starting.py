@@ -38,7 +38,7 @@ def in_terms_of(start: Model, data: Dataset, notify: Callable[[str], None]) -> D
 
 
 def _questions(of_model: Schema, of_data: Schema) -> Schema:
-    """Return the model's questions: with the data's kinds if that has any, and else with its own."""
+    """Return the model's questions: with the data's kinds if that has any, or else their own."""
     like = of_data if of_data.has_kinds else of_model
     return with_kinds(of_model.concepts, of_model.classes, like=like)
 

@@ -206,6 +206,12 @@ def parts_of(cells: Sequence[str], separator: str | None) -> TextColumn:
     return TextColumn.of(parts).under(column.choices)
 
 
+def heading_and_rest(cell: str) -> tuple[str, str]:
+    """Split `irregular - angular&lobed` at its first dash or colon. The rest may be empty."""
+    match = _HEADED.fullmatch(cell)
+    return (match[1], match[2]) if match else (cell, "")
+
+
 def _with_headings_apart(lists: dict[str, list[str]]) -> dict[str, list[str]]:
     """Split a heading from the first value under it, as in `irregular - angular&lobed`.
 

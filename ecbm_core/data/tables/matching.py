@@ -3,13 +3,14 @@
 Such a table needs no more than one of them, and may show only some of its values.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ecbm_core.data.choices import ColumnChoices
+from ecbm_core.data.dataset import Problem
 from ecbm_core.data.tables import cells, exports
 from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.guesses.class_guess import ClassColumn
@@ -91,8 +92,18 @@ def roles_for(schema: Schema, sheet: Sheet, options: Options, image: str | None)
     return replace(frame, class_=class_, concepts=used)
 
 
-def _if_it_applies(cell: str) -> str:
-    return "?" if cells.key(cell) == _NOT_APPLICABLE else cell
+def _unlisted(column: TextColumn, values: Collection[str]) -> list[str]:
+    """Return the cells that list something other than these values, or than none of them."""
+    known = {*map(cells.key, values), "", "none", "no", _NOT_APPLICABLE}
+    separator = cells.separator_of(column)
+    lists = {
+        t: cells.split(t, separator) if separator else cells.listed_in(t) for t in column.texts
+    }
+    return [
+        text
+        for text, listed in lists.items()
+        if not known.issuperset(map(cells.key, listed)) and cells.key(text) not in known
+    ]
 
 
 def _with_details_apart(
@@ -118,22 +129,54 @@ def _with_details_apart(
     return sheet.with_columns(columns)
 
 
-def labels_for(schema: Schema, sheet: Sheet, roles: Roles) -> tuple[Array, Array]:
-    """Return the classes [N] and the concepts' values [N, G]."""
+def labels_for(
+    schema: Schema, sheet: Sheet, roles: Roles, problems: list[Problem] | None = None
+) -> tuple[Array, Array]:
+    """Return the classes [N] and the concepts' values [N, G]. A cell that is none of its question's
+    values is an error; or, given a list of `problems`, its row is named there and gets no label."""
     column_of = _columns_for(schema, sheet, roles.concepts)
-    concepts = np.full((len(sheet.rows), len(schema.concepts)), UNKNOWN)
-    for parent in (each for each in schema.concepts if each.name in column_of.copy()):
+    for parent in [each for each in schema.concepts if each.name in column_of]:
         sheet = _with_details_apart(schema, parent, sheet, column_of)
+    is_out = np.zeros(len(sheet.rows), bool)
+
+    def leave_out(column: str, strangers: Collection[str], values: Sequence[str]) -> None:
+        first, has_one = min(strangers), sheet.columns[column].each(strangers.__contains__, bool)
+        lacks = f"no '{first}' for '{column}'. {choices(first, values)}"
+        if problems is None or has_one.mean() > 0.5:
+            row, owner = (
+                sheet.rows[sheet.columns[column].index(first)],
+                "this model" if problems is None else "the form",
+            )
+            raise DataError(f"{sheet.name}, row {row}: {owner} has {lacks}")
+        note = f"Not used, since the form has {lacks}"
+        problems.append(Problem("impossible row", note, sheet.rows_where(has_one)))
+        is_out[has_one] = True
+
+    def read(column: str, question: str, values: Sequence[str]) -> Array:
+        texts = sheet.columns[column]
+        if problems is not None and _NOT_APPLICABLE not in map(cells.key, values):
+            texts = texts.rewritten(
+                lambda cell: "?" if cells.key(cell) == _NOT_APPLICABLE else cell
+            )
+        labels, strangers = matched(question, values, column, texts)
+        if strangers:
+            leave_out(column, strangers, values)
+        return labels
+
+    concepts = np.full((len(sheet.rows), len(schema.concepts)), UNKNOWN)
     for g, concept in enumerate(schema.concepts):
         if column := column_of.get(concept.name):
-            if _NOT_APPLICABLE not in map(cells.key, concept.values):
-                sheet = sheet.with_columns({column: sheet.columns[column].rewritten(_if_it_applies)})
-            concepts[:, g] = _checked(sheet, column, concept.name, concept.values)
+            concepts[:, g] = read(column, concept.name, concept.values)
+    for ticks in schema.ticks.values():
+        column = column_of.get(next(iter(ticks.values())), "")
+        if column and "::" not in column and (odd := _unlisted(sheet.columns[column], ticks)):
+            leave_out(column, odd, list(ticks))
     classes = np.full(len(sheet.rows), UNKNOWN)
     if roles.class_ and schema.has_classes:
-        classes = _checked(sheet, roles.class_.name, roles.class_.name, schema.classes)
+        classes = read(roles.class_.name, roles.class_.name, schema.classes)
     elif roles.class_:  # this model has no word for it, but the seeded split follows it
         classes = cells.categories(sheet.columns[roles.class_.name]).labels
+    concepts[is_out], classes[is_out] = UNKNOWN, UNKNOWN
     if (concepts == UNKNOWN).all() and not (schema.has_classes and (classes != UNKNOWN).any()):
         if exports.is_export(sheet):
             raise DataError(
@@ -158,14 +201,3 @@ def _class_column(schema: Schema, columns: Mapping[str, TextColumn]) -> str | No
 
     best = max(columns, key=evidence, default=None)
     return best if best and any(evidence(best)[:2]) else None
-
-
-def _checked(sheet: Sheet, column: str, question: str, values: Sequence[str]) -> Array:
-    labels, strangers = matched(question, values, column, sheet.columns[column])
-    if strangers:
-        row = sheet.rows[sheet.columns[column].index(strangers[0])]
-        raise DataError(
-            f"{sheet.name}, row {row}: this model has no '{strangers[0]}' for '{column}'. "
-            f"{choices(strangers[0], values)}"
-        )
-    return labels

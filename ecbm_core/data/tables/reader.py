@@ -26,6 +26,7 @@ from ecbm_core.storage.files import digest_or_blank
 # Problems that are listed first, since they decide what the figures are worth
 _WEIGHTY = (
     exports.MODEL_VALUES,
+    "impossible row",
     "guessed column",
     "patient across splits",
     "group across splits",
@@ -101,7 +102,8 @@ def _labels(
     """Return the questions, [N] the classes and [N, G] the concepts' values."""
     roles = understood.roles
     if options.asked:
-        return options.asked, *matching.labels_for(options.asked, sheet, roles)
+        noted = problems if options.is_form else None
+        return options.asked, *matching.labels_for(options.asked, sheet, roles, noted)
     # People may have answered only the class, or only concepts, and left the rest to the model.
     is_export = exports.is_export(sheet)
     names: tuple[str, ...]

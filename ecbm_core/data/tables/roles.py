@@ -37,6 +37,7 @@ class Options:
     features: Path | None = None  # ready-made, in place of the images
     confined: bool = False  # never look for an image outside the image folder
     asked: Schema | None = None  # read only labels for these questions, however few
+    is_form: bool = False  # a row that does not fit those is then named, and no error
     choices: Choices = field(default_factory=Choices)
     keeps_split: bool = False  # a split column holds even where it divides a group
 

@@ -170,7 +170,7 @@ def _dataset(
     )
     moved = "Cases marked for training that are held out with the rest of their patient or image"
     problems = (
-        *_leaks_in_concepts(data, provenance.of(project).per_class),
+        *leaks_in_concepts(data, provenance.of(project).per_class),
         *_left_out({moved: ((marks == "train") & (split_of != "train")).sum()}),
         *_leaks_in_other_columns(cases, asked, split_of),
     )
@@ -181,12 +181,12 @@ def _left_out(counts: dict[str, int]) -> list[Problem]:
     return [Problem("left out", f"{what}: {n:,}.") for what, n in counts.items() if n]
 
 
-def _leaks_in_concepts(data: Dataset, per_class: tuple[str, ...]) -> list[Problem]:
+def leaks_in_concepts(data: Dataset, per_class: tuple[str, ...] = ()) -> list[Problem]:
     """Return a warning for each concept that gives the class away, or that no image can show.
     Those that were given `per_class` follow the class on purpose."""
     by_title = defaultdict(list)
     for concept, labels in zip(data.schema.concepts, data.concepts.T, strict=True):
-        if concept.name not in per_class and (labels != UNKNOWN).any():
+        if concept.name not in per_class and not concept.is_outcome and (labels != UNKNOWN).any():
             by_title[concept.group or concept.name].append(LabelledConcept(concept, labels))
     problems = list(doubts.about_leaks(by_title, data.classes))
     for title, (first, *_) in by_title.items():

@@ -116,7 +116,11 @@ def doubt_tables(fitting: Fitting) -> dict[str, Array]:
     novelty = fitting.basis.novelty
     tables: dict[str, Array] = {}
     if base:
-        heatmaps = (*(f"{name}/" for name in base.manifest.references), f"{guesses.PREFIX}/", threshold.PREFIX)
+        heatmaps = (
+            *(f"{name}/" for name in base.manifest.references),
+            f"{guesses.PREFIX}/",
+            threshold.PREFIX,
+        )
         stored = read_arrays(base.folder, TABLES)
         tables = {name: array for name, array in stored.items() if not name.startswith(heatmaps)}
         source = fitting.start.source[len(schema.classes) :]

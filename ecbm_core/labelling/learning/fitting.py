@@ -111,10 +111,9 @@ class Fitting:
         scored = replace(learned, allowed=self.outputs.allowed(fair[some]))
         return choose_strengths(self.start, self._fit, learned, scored)
 
-    def folds_by_case(self, strengths: Strengths) -> list[Head]:
-        """Fit a head for each fold, without the examples whose place modulo FOLDS is its own."""
-        fold = np.arange(len(self.rows)) % FOLDS
-        return [self._fit(self.examples.take(fold != each), strengths) for each in range(FOLDS)]
+    def without(self, is_held_out: Array, strengths: Strengths) -> Head:
+        """Fit a head to all but the examples that are marked in `is_held_out` [B]."""
+        return self._fit(self.examples.take(~is_held_out), strengths)
 
     def run(self, strengths: Strengths) -> Fitted:
         """Fit the head, and cross-validate it. The folds hold out single labels, and not whole

@@ -166,7 +166,9 @@ def guesses_of(
         guesses[some] = guess(
             matrix,
             some,
-            lambda each: model.solver.joint(features[np.searchsorted(distinct[found], each)], schema=outputs.schema),
+            lambda each: model.solver.joint(
+                features[np.searchsorted(distinct[found], each)], schema=outputs.schema
+            ),
             outputs=outputs,
             prior=model.solver.prior,
             margin=model.manifest.rules.margin,

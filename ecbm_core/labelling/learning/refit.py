@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ecbm_core.labelling.learning import folding, guesses, start
+from ecbm_core.labelling.learning import folding, guesses, risks, start
 from ecbm_core.labelling.learning.backbone import backbone_for, has_stand_in, load_backbone
 from ecbm_core.labelling.learning.basis import basis_of
 from ecbm_core.labelling.learning.describing import doubt_tables, manifest_of
@@ -17,11 +17,13 @@ from ecbm_core.labelling.learning.takeover import may_take_over
 from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.folder import ENERGIES, TABLES, write_model
 from ecbm_core.model.model import Model
-from ecbm_core.predictions import learned, models
+from ecbm_core.predictions import learned, models, thresholds
 from ecbm_core.predictions.learned import Origin
+from ecbm_core.predictions.output_map import output_map
 from ecbm_core.predictions.predictor import Predictions, ensure_features
 from ecbm_core.predictions.table import table_of
 from ecbm_core.progress import Progress, silent
+from ecbm_core.records.decisions import ChosenThreshold
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage import scratch
 from ecbm_core.storage.recent import Recent
@@ -90,6 +92,8 @@ def refit(project: ProjectStore, progress: Progress = silent) -> RefitOutcome:
     predictions = Predictions(project)
     present, learns = predictions.model, project.learning.settings().learns
     matrix = matrix_of(project, predictions.questions, progress)
+    if present and not models.threshold_of(project, present):
+        choose_threshold(project, progress)
     last = last_attempt(project)
     earlier = last.origin if last else None
     earlier = earlier or (learned.origin_of(present) if present else None)
@@ -101,6 +105,23 @@ def refit(project: ProjectStore, progress: Progress = silent) -> RefitOutcome:
         attempt = Attempt(outcome, matrix.digest, Predictions(project).version, origin)
         _ATTEMPTS.put(project.folder, attempt)
     return outcome
+
+
+def choose_threshold(project: ProjectStore, progress: Progress = silent) -> None:
+    """Choose the present model's threshold now, if the project wants a sensitivity."""
+    predictions = Predictions(project)
+    model = predictions.model
+    if not (model and models.wish_of(project).sensitivity):
+        return
+    origin = learned.origin_of(model)
+    if not (origin and models.was_learned_here(project, model)):
+        thresholds.keep_up(project, predictions.matrix, model)
+        return
+    prepared = prepare(project, predictions.matrix, model, progress)
+    if chosen := prepared and risks.cross_validated(
+        project, prepared[1], strengths_of(origin), model
+    ):
+        models.keep_threshold(project, chosen)
 
 
 def prepare(
@@ -158,17 +179,20 @@ class _Refit:
                 return "not better", origin
             with scratch.for_packing(self.project.folder.parents[1]) as folder:
                 model = self._write(folder / "model", backbone, fitting, fitted, origin)
-                self._predict_with(model, fitting)
+                chosen = risks.cross_validated(self.project, fitting, strengths_of(origin), model)
+                self._predict_with(model, fitting, chosen)
                 name = learned.name_after(fitting.start.base)
-                has_taken_over = self._activate(model, name, backbone)
+                has_taken_over = self._activate(model, name, backbone, chosen)
         return "took over" if has_taken_over else "overtaken", origin
 
-    def _predict_with(self, model: Model, fitting: Fitting) -> None:
+    def _predict_with(self, model: Model, fitting: Fitting, chosen: ChosenThreshold | None) -> None:
         """Predict every case, so that the model's labels are in use as soon as it takes over."""
         before, judged = Predictions(self.project), None
         if before.model and _judges_alike(before.model, model):
             judged = before.table
-        table_of(self.project, self.matrix, model, fitting.outputs, self.progress, judged=judged)
+        asked = self.matrix.asked
+        outputs = output_map(model.schema, asked, None, models.decision_of(chosen, asked))
+        table_of(self.project, self.matrix, model, outputs, self.progress, judged=judged)
 
     def _origin(self, fitting: Fitting, earlier: Origin | None) -> Origin:
         answers = len(self.matrix.trusted)
@@ -207,7 +231,9 @@ class _Refit:
         )
         return Model(folder)
 
-    def _activate(self, model: Model, name: str, backbone: Backbone) -> bool:
+    def _activate(
+        self, model: Model, name: str, backbone: Backbone, chosen: ChosenThreshold | None
+    ) -> bool:
         """Make this the project's model. Return False if the model, the form or the study changed
         during the fit."""
         project = self.project
@@ -220,6 +246,8 @@ class _Refit:
             if is_stopped or not (has_same_model and has_same_questions):
                 return False
             models.use_learned(project, model, name)
+            if chosen:
+                models.keep_threshold(project, chosen)
         if installed := models.current(project):
             installed.backbone.share_network(backbone)
         project.history.sweep()

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ecbm_core.data import splits
 from ecbm_core.evaluation.threshold import operating_point
 from ecbm_core.labelling.learning.fitting import Fitting
 from ecbm_core.labelling.learning.start import Strengths
@@ -20,13 +21,6 @@ _FOLDS = 5
 _ORIGIN = "of this project, by cross-validation with each patient's cases kept together"
 
 
-def folds_of(patients: Array, is_positive: Array, folds: int) -> Array:
-    """Return each case's fold [N]. Patients take turns, those with a positive case first."""
-    distinct, patient = np.unique(patients, return_inverse=True)
-    order = np.argsort(~np.isin(distinct, patients[is_positive]), kind="stable")
-    return (np.argsort(order) % folds)[patient]
-
-
 def cross_validated(
     project: ProjectStore, fitting: Fitting, strengths: Strengths, model: Model
 ) -> ChosenThreshold | None:
@@ -35,12 +29,14 @@ def cross_validated(
     positive = wish.positive_in(matrix.asked)
     if not (positive and wish.sensitivity):
         return None
-    known = thresholds.known_cases(project, matrix, positive, ("train", "val") if start.base else ())
+    known = thresholds.known_cases(project, matrix, positive, is_trained=bool(start.base))
     rows = np.union1d(known.rows, fitting.rows)
     patients = thresholds.patients_of(project, matrix.numbers[rows])
-    fold = folds_of(patients, np.isin(rows, known.rows[known.is_positive]), _FOLDS)
+    is_positive = np.isin(rows, known.rows[known.is_positive])
+    fold = splits.assign_parts(is_positive, patients, [1 / _FOLDS] * _FOLDS)
     fold_of_known = fold[np.searchsorted(rows, known.rows)]
-    heads = cache(lambda each: fitting.without(fold[np.searchsorted(rows, fitting.rows)] == each, strengths))
+    fold_of_learned = fold[np.searchsorted(rows, fitting.rows)]
+    heads = cache(lambda each: fitting.without(fold_of_learned == each, strengths))
 
     def risks(places: Array, features: Array) -> Array:
         found = np.full((2, len(places)), np.nan)
@@ -52,11 +48,13 @@ def cross_validated(
             for some in (own[chunk] for chunk in chunks_of(len(own), prior)):
                 energies = -head.logits(start.schema, inputs[some], offsets[some]).astype(float)
                 joint = prior.joint(start.schema, *np.hsplit(energies, [len(start.schema.classes)]))
-                found[:, some] = thresholds.risks_of(joint, fitting.outputs, evidence[some], positive)
+                found[:, some] = thresholds.risks_of(
+                    joint, fitting.outputs, evidence[some], positive
+                )
         return found
 
     with threadpool_limits(1, "blas"):
         scored = thresholds.measured(project, matrix, known, model.features_key, risks)
     point = operating_point(*scored, positive, wish.sensitivity, _ORIGIN)
-    point = thresholds.or_from_training(point, project, start.base, wish)
+    point = thresholds.or_from_training(point, known, project, start.base)
     return ChosenThreshold(version=model.version, wish=wish, point=point)

@@ -3,6 +3,8 @@
 Its figures come from cross-validation on the answers that it learned from.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ecbm_core.data.dataset import Dataset
@@ -20,10 +22,12 @@ from ecbm_core.model.model import Model
 from ecbm_core.networks.closed_form import ClosedFormEnergies
 from ecbm_core.networks.solver import Solver
 from ecbm_core.networks.weights import from_arrays
-from ecbm_core.predictions import learned
+from ecbm_core.predictions import learned, models, thresholds
+from ecbm_core.predictions.output_map import output_map
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Progress, silent
-from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.records.decisions import ChosenThreshold
+from ecbm_core.schema import UNKNOWN, Array, Decision
 from ecbm_core.store.answer_matrix import matrix_of
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.training import fingerprints, finish
@@ -59,12 +63,17 @@ def save_to_library(project: ProjectStore, name: str, progress: Progress = silen
     fitted = fitting.run(strengths_of(origin))
     data, caution = _to_measure(project, model, fitting)
     assert data.rows is not None
-    fold = np.searchsorted(fitting.rows, data.rows) % FOLDS
-    parts = [
-        Part(Solver(_energies(head, fitting)), data.take(np.flatnonzero(fold == each)))
-        for each, head in enumerate(fitting.folds_by_case(strengths_of(origin)))
-        if (fold == each).any()
-    ]
+    patients = thresholds.patients_of(project, matrix.numbers[fitting.rows])
+    if len(np.unique(patients)) < FOLDS:  # too few to keep each one's cases together
+        patients = np.arange(len(patients))
+    places = np.searchsorted(fitting.rows, data.rows)
+    data, fold = replace(data, patients=patients[places]), patients % FOLDS
+    parts = []
+    for each in np.unique(fold[places]):
+        head = fitting.without(fold == each, strengths_of(origin))
+        parts.append(Part(Solver(_energies(head, fitting)), data.take(fold[places] == each)))
+    held_out, chosen = HeldOut(parts), models.threshold_of(project, model)
+    held_out.decide_by(_decision(project, fitting, chosen))
     manifest = manifest_of(project, model.backbone, model, fitting, fitted)
     learned_from = _labelled(fitting, matrix.truth, fitting.rows)
     counts = {"train": len(fitting.rows), "val": len(data)}
@@ -74,6 +83,8 @@ def save_to_library(project: ProjectStore, name: str, progress: Progress = silen
     seen = fingerprints.of_images([project.pictures.path(case.image) for case in cases])
     described = {
         "training": {"cross_validated": True, "answers": len(matrix.trusted)},
+        "vocabulary": held_out.schema,
+        "operating_point": chosen.point if chosen and held_out.schema.threshold else None,
         "data": manifest.data.model_copy(update=card),
         "cautions": (caution, *finish.cautions(learned_from, measured_on=len(data))),
     }
@@ -85,10 +96,22 @@ def save_to_library(project: ProjectStore, name: str, progress: Progress = silen
         energies=model.solver.energies if has_same_names else _energies(fitted.head, fitting),
         backbone=read_arrays(model.folder, BACKBONE) if BACKBONE in manifest.files else None,
         tables=doubt_tables(fitting) | fingerprints.to_remember(seen, base),
-        sets={"val": HeldOut(parts)},
+        sets={"val": held_out},
         progress=progress,
     )
     return Model(folder)
+
+
+def _decision(
+    project: ProjectStore, fitting: Fitting, chosen: ChosenThreshold | None
+) -> Decision | None:
+    """Return the project's positive class and threshold, in the names of the fitted model."""
+    asked = fitting.matrix.asked
+    positive = models.wish_of(project).positive_in(asked)
+    decision = models.decision_of(chosen, asked) or (
+        Decision(positive=(positive,)) if positive else None
+    )
+    return output_map(fitting.start.schema, asked, None, decision).schema.decision
 
 
 def _energies(head: Head, fitting: Fitting) -> ClosedFormEnergies:

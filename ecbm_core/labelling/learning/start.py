@@ -166,7 +166,9 @@ def from_model(base: Model, mapped: OutputMap, matrix: AnswerMatrix) -> Start:
             outputs[question.name] = dict.fromkeys(question.value_names, UNKNOWN)
 
     groups = {present.get(each.name, each.name): each.group for each in base.schema.concepts}
-    schema = _schema(outputs, groups | {each.name: each.group for each in matrix.questions}, matrix.asked)
+    schema = _schema(
+        outputs, groups | {each.name: each.group for each in matrix.questions}, matrix.asked
+    )
     source = np.array([outputs[name][value] for name, value in outputs_of(schema)])
     return Start(schema, base, source, *_global_energy(base, schema, source))
 
