@@ -3,8 +3,9 @@
 import streamlit as st
 
 from app.report import sections
-from app.shared import session, widgets
+from app.shared import finding, session, widgets
 from app.shared.text import plain
+from ecbm_core.predictions.predictor import Predictions
 
 OWN, PROJECT = "The images set aside to test it", "This project's cases"
 
@@ -16,6 +17,10 @@ if model is None:
     st.stop()
 if model.name != session.project_name():
     st.caption(plain(f"The project's model is {model.name}."))
+if len(classes := Predictions(current.project).questions.classes) > 1:
+    with st.container(horizontal=True):
+        finding.choose(current.project, classes)
+    finding.show_threshold(current.project)
 if sections.point_to_saving(current, model):
     st.stop()
 offered = [OWN] if model.manifest.reports else []

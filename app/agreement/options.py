@@ -2,9 +2,8 @@
 
 import streamlit as st
 
-from app.shared import login, widgets
+from app.shared import finding
 from ecbm_core.evaluation.agreement import Weights
-from ecbm_core.forms.positive_class import name_positive_class
 from ecbm_core.reports.agreement import AgreementOptions
 from ecbm_core.reports.document import StudyReport
 from ecbm_core.reports.results import Results
@@ -31,29 +30,5 @@ def choose(results: Results) -> StudyReport:
             label_visibility="collapsed",
             width=260,
         )
-    positive = _choose_positive(results) if results.has_references else None
+    positive = finding.choose(results.project, questions.classes) if results.has_references else None
     return StudyReport(results, AgreementOptions(accepted_too, weights), positive)
-
-
-def _choose_positive(results: Results) -> str | None:
-    """An owner's choice is kept for the project. Anybody else's holds for their own tab."""
-    project, classes = results.project, results.cases.questions.classes
-    key = f"class to find {project.id} {results.positive}"  # so that it follows another's change
-
-    def keep() -> None:
-        chosen = st.session_state[key]
-        if chosen and login.person().manages(project.study.design()):
-            with widgets.explained_errors():
-                name_positive_class(project, chosen)
-
-    return st.selectbox(
-        "The class to find",
-        classes,
-        index=classes.index(results.positive) if results.positive else None,
-        key=key,
-        on_change=keep,
-        format_func="Class to find: {}".format,
-        placeholder="Choose the class to find",
-        label_visibility="collapsed",
-        width=260,
-    )

@@ -12,7 +12,7 @@ import numpy as np
 
 from ecbm_core.schema import Array, Schema
 
-FALL = 1.0  # the j-th cosine is scaled by j to the power of minus this
+_FALL = 1.0  # the j-th cosine is scaled by j to the power of minus this
 
 
 @lru_cache
@@ -21,7 +21,7 @@ def smoother(size: int) -> Array:
     the total variance too."""
     pace = np.arange(1, size)
     cosines = np.cos(np.pi * np.outer(np.arange(size) + 0.5, pace) / size) * np.sqrt(2 / size)
-    gains = pace**-FALL
+    gains = pace**-_FALL
     return 1 / size + (cosines * gains / np.sqrt((gains**2).mean())) @ cosines.T
 
 
