@@ -24,7 +24,8 @@ from ecbm_core.predictions.search import Filter
 from ecbm_core.progress import Progress, silent
 from ecbm_core.records import form_specs
 from ecbm_core.records.names import reviewer_name
-from ecbm_core.review.actions import Action, AnswerAction, CaseRef, Result, perform
+from ecbm_core.records.reviews import Given
+from ecbm_core.review.actions import Action, AnswerAction, CaseRef, EmptyAction, Result, perform
 from ecbm_core.store.home import Store
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies.owners import Person
@@ -42,6 +43,13 @@ def _loaded(model: PathLike | Model | None) -> Model | None:
     if model is None or isinstance(model, Model):
         return model
     return library.load(model if isinstance(model, str) else Path(model))
+
+
+def _as_given(value: object) -> Given:
+    """Return any answer as text or a list of texts. The question decides what a text means."""
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [str(each) for each in value]
+    return None if value is None else str(value)
 
 
 class Project:
@@ -172,31 +180,52 @@ class Project:
         self,
         case: int,
         question: str,
-        value: str | None,
+        value: str | Iterable[str] | float | None,
         *,
         reviewer: str,
         saw_model: bool | None = None,
         key: str | None = None,
     ) -> None:
-        """Record one person's value for `class` or a concept. None is "can't tell".
+        """Record one person's value for `class` or a concept: a list for a question of several
+        values, and a number where one is asked for. None is "can't tell".
+
+        An answer that switches another question off takes back this person's answer to that. One to
+        a question that they have switched off is refused.
 
         `saw_model` says whether the model's value was in sight. A call with the `key` of an earlier
-        one does nothing, so it can be repeated safely.
+        one does nothing, so it can be repeated safely. An answer to a question of `next_round` is
+        recorded as the Label page would record it.
 
         >>> project.answer(1, "crest", "yes", reviewer="ann")
         """
+        from ecbm_core.labelling.asking import is_suggested_to
+
         number = self._rows.cases.get(int(case)).number
+        is_in_grid = is_suggested_to(self._rows, reviewer_name(reviewer), number, str(question))
         action = AnswerAction(
             key=key or uuid.uuid4().hex,
-            saw_model=saw_model,
+            saw_model=True if is_in_grid and saw_model is None else saw_model,
+            reason="grid" if is_in_grid else "own",
             kind="answer",
             cases=[CaseRef(number=number)],
             reviewer=reviewer_name(reviewer),
             question=str(question),
-            value=None if value is None else str(value),
+            value=_as_given(value),
         )
         self.perform(action)
         self._rows.backups.make_if_due()
+
+    def nothing_to_describe(self, case: int, *, reviewer: str) -> None:
+        """Record that no question applies to a case, as on a normal scan. It replaces this person's
+        answers, and their next answer takes it back. An outcome stays.
+
+        >>> project.nothing_to_describe(1, reviewer="ann")
+        >>> project.labels()["crest_source"][0]
+        'not applicable'
+        """
+        cases = [CaseRef(number=self._rows.cases.get(int(case)).number)]
+        key, name = uuid.uuid4().hex, reviewer_name(reviewer)
+        self.perform(EmptyAction(key=key, kind="empty", cases=cases, reviewer=name, is_empty=True))
 
     def next_questions(self, n: int, *, reviewer: str) -> "list[Ask]":
         """The `n` questions that are most worth this person's answer; fewer only when no more are
@@ -214,6 +243,19 @@ class Project:
         name = reviewer_name(reviewer)
         self._predict_waiting()
         asks = next_questions(self._rows, name, int(n))
+        return [replace(ask, question=ask.question or "class") for ask in asks]
+
+    def next_round(self, *, reviewer: str, question: str | None = None) -> "list[Ask]":
+        """The questions that the Label page would show this person now; empty when none is left.
+        With a `question`, they are a grid of that one. In a grid, `suggested` is the model's value.
+
+        >>> for ask in project.next_round(reviewer="ann"):
+        ...     project.answer(ask.case, ask.question, ask.values[0], reviewer="ann")
+        """
+        self._predict_waiting()
+        if question is not None:
+            question = Predictions(self._rows).questions.find_asked(question)[0].asked_as
+        asks = self.round_for_page(reviewer=reviewer, question=question).asks
         return [replace(ask, question=ask.question or "class") for ask in asks]
 
     def learn(self) -> bool:
@@ -260,8 +302,9 @@ class Project:
         probabilities, and what else is known of the case. The model first predicts any case that
         it has not seen.
 
-        A source is `adjudicated`, `answered`, `accepted`, `bulk accepted`, `model`, or, with no
-        value, `disputed` or `none`.
+        A source is `reference`, `adjudicated`, `answered`, `accepted`, `bulk accepted`, `model`,
+        or, with no value, `disputed`, `cant_tell`, `not applicable` or `none`. A question of
+        several values has a yes/no column for each, such as `edge::angular`.
 
         >>> project.answer(1, "crest", "yes", reviewer="ann")
         >>> project.labels()[["case", "image", "crest", "crest_source"]].values.tolist()
@@ -287,10 +330,15 @@ class Project:
         """As `answer`, for any action. `person` is whoever sent it from a page."""
         return perform(Predictions(self._rows), action, person)
 
-    def next_round(
-        self, *, reviewer: str, question: str | None, size: int, left_out: list[tuple[int, str]]
+    def round_for_page(
+        self,
+        *,
+        reviewer: str,
+        question: str | None,
+        size: int = 24,
+        left_out: Sequence[tuple[int, str]] = (),
     ) -> "Round":
-        """As `next_questions`, for one round of the Label page. It does not wait for the model."""
+        """As `next_round`, with all that the Label page needs. It does not wait for the model."""
         from ecbm_core.labelling.asking import next_round
 
         name = reviewer_name(reviewer)

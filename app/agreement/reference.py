@@ -5,6 +5,7 @@ import streamlit as st
 from app.shared import blocks, confusion
 from app.shared.session import Current
 from ecbm_core.evaluation import diagnostic
+from ecbm_core.records.form import NOTHING
 from ecbm_core.reports.document import StudyReport
 
 
@@ -26,6 +27,8 @@ def show(current: Current, study: StudyReport) -> None:
     both = (said >= 0) & (truth >= 0)
     counts = diagnostic.confusion(truth[both], said[both])
     key = f"cell {current.project.id} {name}"
-    if cell := confusion.choose_cell(counts, cases.questions.classes, ("Reference", name), key):
+    classes = cases.questions.classes
+    classes += (NOTHING,) * bool((said == len(classes)).any())
+    if cell := confusion.choose_cell(counts, classes, ("Reference", name), key):
         inside = (truth == cell.row) & (said == cell.column)
         confusion.show_cases(current, cases.numbers[inside].tolist(), cell.words)

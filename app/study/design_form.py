@@ -5,7 +5,7 @@ import streamlit as st
 from app.shared import login, widgets
 from app.shared.session import Current
 from app.shared.text import plain
-from ecbm_core.records.form import Form
+from ecbm_core.records.form import Form, label_of
 from ecbm_core.store.settings import Design, Mode
 from ecbm_core.studies import lifecycle
 
@@ -49,14 +49,15 @@ def _ask(current: Current, design: Design, *, is_fixed: bool) -> Design:
         help="Each of the other cases gets one reader.",
     )
     if not is_fixed:
+        titles = {q.id: label_of(q.asked_as) for q in asked.everything if not q.is_outcome}
         questions, seed = st.columns(2)
         required = questions.multiselect(
             "Questions that must be answered",
-            [question.label for question in asked],
-            [question.label for question in design.required_among(asked)],
+            list(dict.fromkeys(titles.values())),
+            list({titles[q.id]: None for q in design.required_among(asked) if q.id in titles}),
             placeholder="Every question",
         )
-        chosen["required"] = tuple(each.id for each in asked if each.label in required)
+        chosen["required"] = tuple(each for each in titles if titles[each] in required)
         chosen["seed"] = seed.number_input(
             "Seed of the random order",
             0,

@@ -8,7 +8,7 @@ export interface Row extends Concept {
 
 export class ConceptList {
   constructor(panel: object);
-  panel: { live: View | null; instead: import("./review/instead.js").InsteadOffer };
+  panel: import("./review/review-panel.js").Panel;
   active: { name: string } | null;
   rows: Concept[];
   setSchema(schema: Schema): void;

@@ -2,6 +2,7 @@
 
 import { element, holding, isPressed, setPressed } from "./dom.js";
 import { Checklist } from "./review/checklist.js";
+import { SeveralLine } from "./review/several.js";
 import { setText } from "./shared/parts.js";
 
 const ALWAYS_DRAWN = 40; // concepts
@@ -34,7 +35,7 @@ export class ConceptList {
       this.groups.get(row.group)?.rows.push(row);
     }
     const checklists = [...this.groups.values()].filter((group) => group.rows.every((row) => row.tick));
-    for (const group of checklists) group.line = new Checklist(this, group.name, group.rows, group.node.onclick);
+    for (const group of checklists) group.line = new (group.rows[0].askedAs === group.rows[0].name ? Checklist : SeveralLine)(this, group.name, group.rows, group.node.onclick);
     this.lines = checklists.map((group) => group.line);
     this.watchRows();
     this.folded = new Set(checklists.map((group) => group.name));
@@ -97,7 +98,8 @@ export class ConceptList {
 
   // The row's answer once the clicks in flight have landed: an index, null for "can't tell", or -1.
   intended(row) {
-    const last = this.panel.pending.findLast((event) => event.concept === row.name || event.action === "reset");
+    const last = this.panel.pending.findLast((event) => [row.name, row.askedAs].includes(event.concept) || ["reset", "empty"].includes(event.action));
+    if (Array.isArray(last?.value)) return Number(last.value.includes(row.tick));
     if (last) return last.action === "answer" ? row.values.indexOf(last.value) : last.action === "cant_tell" ? null : -1;
     return this.panel.live.cantTell.includes(row.name) ? null : this.panel.live.answered[row.index];
   }

@@ -17,6 +17,7 @@ const KEYS = [
   ["y", "Confirm the value shown", ["y"], ({ list }) => list.confirm(list.active)],
   ["i", "The value just ticked, instead of the model's on that line", ["i"], click("instead")],
   ["0", "Can't tell", ["0"], ({ list }) => list.choose(list.active, null)],
+  ["d", "Nothing to describe here", ["d"], click("nothing")],
   ["g", "The question's definition and examples", ["g"], (panel) => panel.explain()],
   ["u", "Undo", ["u"], click("undo")],
   ["U", "Redo", ["U"], click("redo")],

@@ -10,7 +10,12 @@ from typing import IO, Any, Literal, NamedTuple
 import numpy as np
 
 from ecbm_core.data.tables.exports import TABLE_PREFIX
-from ecbm_core.data.tables.headers import MODEL_SUFFIX, PROBABILITY_SUFFIX, SOURCE_SUFFIX
+from ecbm_core.data.tables.headers import (
+    MODEL_SUFFIX,
+    PROBABILITY_SUFFIX,
+    SOURCE_SUFFIX,
+    UNIT_SUFFIX,
+)
 from ecbm_core.errors import EcbmError, ModelError, StorageError
 from ecbm_core.exchange import first_answers
 from ecbm_core.exchange.export_columns import CASE_COLUMNS, REVIEW_COLUMNS, CaseBatch, ReviewRow
@@ -19,8 +24,8 @@ from ecbm_core.predictions.predictor import Predictions, ensure_features
 from ecbm_core.predictions.search import Filter, Search
 from ecbm_core.progress import Progress, silent
 from ecbm_core.records import labels
-from ecbm_core.records.final_labels import SOURCE_NAMES
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.final_labels import SOURCE_NAMES, final_numbers
+from ecbm_core.records.form import CLASS, Form
 from ecbm_core.records.labels import NO_LABEL
 from ecbm_core.records.reviews import Label, Labels
 from ecbm_core.schema import Array
@@ -122,23 +127,31 @@ class _Moment:
         """Return each exported question's column, which is its name unless that is taken."""
         questions = self._form.kept_with(self._predictions.model)
         names = {CLASS: "class"} if always_class or CLASS in questions else {}
-        suffixes = SOURCE_SUFFIX, PROBABILITY_SUFFIX, *_OF_THE_MODEL
-        beside = [(question.name or "class") + end for question in questions for end in suffixes]
-        for question in questions.concepts:
+        suffixes = UNIT_SUFFIX, SOURCE_SUFFIX, PROBABILITY_SUFFIX, *_OF_THE_MODEL
+        beside = [(q.name or "class") + end for q in questions.everything for end in suffixes]
+        for question in (each for each in questions.everything if each.name != CLASS):
             names[question.name] = _unused(question.name, [*taken, "class", *beside], "concept")
         return names
 
+    def _units(self, names: dict[str, str]) -> dict[str, str]:
+        """Return the unit of each number that has one, by the header of its column."""
+        units = {name: each.unit for name, each in self._form.numbers.items()}
+        return {names[name] + UNIT_SUFFIX: unit for name, unit in units.items() if unit}
+
     def _final_labels(self) -> ExportTable:
         predictions, value_names = self._predictions, self._form.value_names
-        names = self._question_columns(["case", "image"])
+        every = self._question_columns(["case", "image"])
+        names = {name: column for name, column in every.items() if name in self._form}
         columns = [self._form.column_of[name] for name in names]
         knows_classes = predictions.model and CLASS in predictions.outputs.source
         classes = predictions.questions.classes if knows_classes else ()
         others = predictions.project.cases.column_names()
 
         header = ["case", "image"]
-        for name in names.values():
+        for name in every.values():
             header += [name, name + SOURCE_SUFFIX]
+        units = self._units(every)
+        header += units
         header += _model_header(names)
         header += [f"class{_OF_THE_MODEL[1]}: {name}" for name in classes]
         for name in CASE_COLUMNS:
@@ -150,8 +163,14 @@ class _Moment:
             final = batch.final
             first_value, first_probability = first_answers.of_cases(predictions, batch.said)
             cells: list[Any] = [batch.said.numbers.tolist(), [case.name for case in batch.cases]]
-            for q in columns:
-                cells += [value_names[final.value[:, q]], SOURCE_NAMES[final.source[:, q]]]
+            measured = final_numbers(batch.said, final)
+            for name in every:
+                if name in measured:
+                    cells += [_numbers(measured[name][0].round(9)), SOURCE_NAMES[measured[name][1]]]
+                else:
+                    q = self._form.column_of[name]
+                    cells += [value_names[final.value[:, q]], SOURCE_NAMES[final.source[:, q]]]
+            cells += [[unit] * len(batch.cases) for unit in units.values()]
             cells += [_numbers(final.probability[:, q]) for q in columns]
             for q in columns:
                 cells += [value_names[first_value[:, q]], _numbers(first_probability[:, q])]
@@ -170,6 +189,8 @@ class _Moment:
     def _reviews(self) -> ExportTable:
         names = self._question_columns(["image", *REVIEW_COLUMNS], always_class=True)
         header = ["image", *names.values(), *(name + SOURCE_SUFFIX for name in names.values())]
+        units = self._units(names)
+        predicted = {name: each for name, each in names.items() if name not in self._form.numbers}
 
         def cells(row: ReviewRow, own: Labels) -> list[object]:
             found = [own.get(name, _ABSENT) for name in names]
@@ -177,12 +198,12 @@ class _Moment:
             # "?" is an unknown to the table reader, even in a column that otherwise only says yes.
             values = ["?" if each.source in ("cant_tell", "") else each.value for each in found]
             line: list[object] = [row.case.name, *values, *(each.source for each in found)]
-            line += [each.probability for each in found]
-            for label in (first.get(name, NO_LABEL) for name in names):
+            line += [*units.values(), *(own.get(name, _ABSENT).probability for name in predicted)]
+            for label in (first.get(name, NO_LABEL) for name in predicted):
                 line += [label.value, label.probability]
             return line + [column(row) for column in REVIEW_COLUMNS.values()]
 
-        header += [*_model_header(names), *REVIEW_COLUMNS]
+        header += [*units, *_model_header(predicted), *REVIEW_COLUMNS]
         return ExportTable(header, itertools.starmap(cells, self._review_rows()))
 
     def _review_rows(self) -> Iterator[tuple[ReviewRow, Labels]]:
@@ -200,7 +221,8 @@ class _Moment:
             inferred = self._predictions.for_reviews([(row.case, row.review) for row in rows])
             for row, labels_of_model in zip(rows, inferred, strict=True):
                 version = self._predictions.version if labels_of_model else ""
-                yield replace(row, model_version=version), _exported_labels(row, labels_of_model)
+                own = _exported_labels(row, labels_of_model, self._form)
+                yield replace(row, model_version=version), own
 
 
 def _numbers(column: Array) -> Array:
@@ -222,14 +244,17 @@ def _unused(name: str, taken: list[str], prefix: str) -> str:
     return name
 
 
-def _exported_labels(row: ReviewRow, inferred: Labels) -> Labels:
+def _exported_labels(row: ReviewRow, inferred: Labels, form: Form) -> Labels:
     """Return the labels of a review's row. A row that says "accepted" holds no value that the
     person did not see, and a reading of a study holds nothing but their answers."""
     review = row.review
-    own = labels.own_labels(review, {} if row.assignment else inferred)
+    own = labels.own_labels(review, {} if row.assignment else inferred, form)
+    for name, number in review.measurements.items():
+        own[name] = Label[Any](number, "cant_tell" if number is None else "confirmed")
     if row.assignment or review.acceptance is None:
         return own
-    seen = review.acceptance.labels.keys() | review.answers.keys()
+    seen = review.acceptance.labels.keys() | review.answers.keys() | review.measurements.keys()
+    seen |= labels.ruled_out(review, form)
     return {name: label for name, label in own.items() if name in seen}
 
 

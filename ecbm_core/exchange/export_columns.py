@@ -11,10 +11,11 @@ import numpy as np
 
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
-from ecbm_core.records.final_labels import FinalLabels, status_names, statuses
+from ecbm_core.records.final_labels import FinalLabels
 from ecbm_core.records.labels import acceptance_of, status_of
 from ecbm_core.records.reviews import Assignment, Review
 from ecbm_core.records.statements import ReviewSummary, Statements
+from ecbm_core.records.statuses import status_names, statuses
 from ecbm_core.schema import Array
 from ecbm_core.storage.recent import cached_property
 
@@ -27,6 +28,7 @@ class CaseBatch:
         self.predictions = predictions
         self.cases = project.cases.among(numbers)
         self.said: Statements = predictions.statements(numbers)
+        self.settlements = [*self.said.settlements, *self.said.settled_empty.values()]
         self.assignments = project.assignments.of_cases(numbers.tolist())
 
     @cached_property
@@ -47,7 +49,9 @@ class CaseBatch:
 
     @cached_property
     def _says_anything(self) -> list[bool]:
-        answers = np.bincount(self.said.answers["review"], minlength=len(self.said.reviews))
+        said = self.said
+        answered = np.append(said.answers["review"], said.measured["review"])
+        answers = np.bincount(answered, minlength=len(said.reviews)) + said.is_empty
         return [
             bool(count or review.acceptance or review.note or review.flagged)
             for review, count in zip(self.said.reviews, answers.tolist(), strict=True)
@@ -89,7 +93,7 @@ def _statuses(batch: CaseBatch) -> list[str]:
 def _latest_times(batch: CaseBatch) -> list[str | None]:
     times: list[str | None] = [None] * len(batch.cases)
     reviewed = [(each.row, each.at) for each in batch.saying_anything(latest=False)]
-    for row, at in (*reviewed, *((each.row, each.at) for each in batch.said.settlements)):
+    for row, at in (*reviewed, *((each.row, each.at) for each in batch.settlements)):
         times[row] = max(times[row] or "", at)
     return times
 
@@ -128,10 +132,10 @@ CASE_COLUMNS: dict[str, Callable[[CaseBatch], Iterable[object]]] = {
     "review_cant_tell": lambda batch: batch.questions_where(batch.final.cant_tell),
     "review_disputes": lambda batch: batch.questions_where(batch.final.is_unsettled),
     "adjudicated_by": lambda batch: batch.joined(
-        "; ", ((each.row, each.adjudicator) for each in batch.said.settlements)
+        "; ", ((each.row, each.adjudicator) for each in batch.settlements)
     ),
     "adjudication_note": lambda batch: batch.joined(
-        "\n", ((each.row, each.note) for each in batch.said.settlements if each.note)
+        "\n", ((each.row, each.note) for each in batch.settlements if each.note)
     ),
     "review_time": _latest_times,
     "review_seconds": _total_seconds,

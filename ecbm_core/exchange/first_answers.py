@@ -5,6 +5,7 @@ import numpy as np
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records import labels
+from ecbm_core.records.conditions import switched_off_where
 from ecbm_core.records.reviews import Label, Labels, Review
 from ecbm_core.records.statements import NO_VALUE, Statements
 from ecbm_core.schema import Array
@@ -22,6 +23,10 @@ def of_cases(predictions: Predictions, said: Statements) -> tuple[Array, Array]:
     recorded = recorded[np.argsort(-recorded["time"], kind="stable")]
     cells = said.cells(recorded)
     value[cells], probability[cells] = recorded["predicted"], recorded["predicted_probability"]
+    for name, is_off in switched_off_where(said.form, value).items():
+        if name in said.form:
+            column = said.form.column_of[name]
+            value[is_off, column], probability[is_off, column] = NO_VALUE, np.nan
     return value, probability
 
 

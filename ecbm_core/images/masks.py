@@ -1,13 +1,14 @@
 """Masks: telling one from a picture, the regions that it marks, and its outline for an overlay."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ecbm_core.images.boxes import Box
+from ecbm_core.images.boxes import Box, overlap
 from ecbm_core.images.decode import with_opacity
 
 _SAMPLE = 256  # pixels a side at which an image is judged
@@ -134,27 +135,51 @@ def _marked(mask: Image.Image) -> NDArray[np.int32]:
     return np.where(colours == _background(colours), 0, colours + 1)
 
 
-def regions(mask: Image.Image, size: tuple[int, int]) -> list[Box]:
-    """The box round each connected part of one colour, in an image of this size. Specks are left
-    out. The largest comes first."""
+class MarkedPart(NamedTuple):
+    """One connected part of a mask, in the pixels of its image."""
+
+    overlap: float  # of its box with the one that was asked for
+    area: float
+    corners: NDArray[np.float64]  # [N, 2] across and down, of the pixels along its edge
+
+
+def _parts(mask: Image.Image, size: tuple[int, int]) -> Iterator[tuple[Box, NDArray[np.bool_]]]:
+    """Yield the box round each connected part of one colour, in an image of this size, and which of
+    the mask's pixels within that belong to it."""
     from scipy import ndimage
 
     marked = _marked(mask)
-    parts: list[tuple[int, tuple[slice, slice]]] = []  # each one's area, and its rows and columns
+    across, down = size[0] / marked.shape[1], size[1] / marked.shape[0]
     for colour in np.unique(marked[marked > 0]):
         numbered, _ = ndimage.label(marked == colour, np.ones((3, 3)))
-        areas = np.bincount(numbered.ravel())[1:].tolist()
-        parts += zip(areas, ndimage.find_objects(numbered), strict=True)
-    parts.sort(key=lambda part: -part[0])
-    across, down = size[0] / marked.shape[1], size[1] / marked.shape[0]
-    boxes = []
-    for area, (rows, columns) in parts[:_MOST_REGIONS]:
-        if area >= _SPECK * parts[0][0]:
+        for number, (rows, columns) in enumerate(ndimage.find_objects(numbered), 1):
             left, top = int(columns.start * across), int(rows.start * down)
             right = max(left + 1, round(columns.stop * across))
             bottom = max(top + 1, round(rows.stop * down))
-            boxes.append((left, top, right, bottom))
+            yield (left, top, right, bottom), numbered[rows, columns] == number
+
+
+def regions(mask: Image.Image, size: tuple[int, int]) -> list[Box]:
+    """The box round each connected part of one colour, in an image of this size. Specks are left
+    out. The largest comes first."""
+    parts = [(int(inside.sum()), box) for box, inside in _parts(mask, size)]
+    parts.sort(key=lambda part: -part[0])
+    boxes = [box for area, box in parts[:_MOST_REGIONS] if area >= _SPECK * parts[0][0]]
     return list(dict.fromkeys(boxes))
+
+
+def part_at(mask: Image.Image, size: tuple[int, int], box: Box) -> MarkedPart:
+    """Return the part whose own box overlaps this one most, in an image of this size."""
+    from scipy import ndimage
+
+    found = max(_parts(mask, size), key=lambda part: overlap(part[0], box), default=None)
+    if found is None:
+        return MarkedPart(0, 0, np.zeros((0, 2)))
+    (left, top, right, bottom), inside = found
+    scale = np.array([right - left, bottom - top]) / inside.shape[::-1]
+    edge = np.argwhere(inside & ~ndimage.binary_erosion(inside))[:, ::-1]
+    corners = (edge[:, None] + [(0, 0), (0, 1), (1, 0), (1, 1)]).reshape(-1, 2)
+    return MarkedPart(overlap(found[0], box), float(inside.sum() * scale.prod()), corners * scale)
 
 
 def outline(mask: Image.Image) -> Image.Image:

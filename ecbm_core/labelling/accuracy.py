@@ -1,7 +1,7 @@
 """The share of a project's final labels that is right, from its random checks.
 
-"Right" is what its reviewers would answer. A label without a value is not right, and one that a
-person could not tell is left out.
+"Right" is what its reviewers would answer. A label without a value is not right. Left out are one
+that a person could not tell, one that does not apply, and an outcome, which nobody is asked.
 """
 
 from contextlib import suppress
@@ -17,9 +17,9 @@ from ecbm_core.labelling.snapshot import (
     ANSWERED,
     BIN_LOG_ODDS,
     BLANK,
-    CANT_TELL,
     DISPUTED,
     KINDS,
+    UNCOUNTED,
     Snapshot,
 )
 from ecbm_core.records.projects import Estimate
@@ -61,6 +61,7 @@ class Accuracy:
     labels: int = field(repr=False)
     unlabelled: int = field(repr=False)  # without a value, or disputed
     waiting: int = field(repr=False)  # cases that the model must see before there is a figure
+    to_measure: int = field(repr=False)  # numbers that are missing; no model gives those
     by_question: dict[str, Share] = field(repr=False)
     _outlook: "_Outlook" = field(repr=False)
 
@@ -156,7 +157,7 @@ def measure(project: ProjectStore) -> Accuracy:
     matrix, count = snapshot.matrix, len(snapshot.matrix.questions)
     tally = _tally(snapshot)
     kinds = tally.sum(1)
-    labels = kinds.sum(1) - kinds[:, CANT_TELL]
+    labels = kinds.sum(1) - kinds[:, UNCOUNTED]
     labelled, answered = labels - kinds[:, BLANK] - kinds[:, DISPUTED], kinds[:, ANSWERED]
 
     columns, is_known, bins = np.nonzero(tally[:, :, : len(BIN_LOG_ODDS)])
@@ -170,18 +171,22 @@ def measure(project: ProjectStore) -> Accuracy:
     times_asked = 1 + (matrix.answers["earlier"] != UNKNOWN)
     answers = np.bincount(matrix.answers["column"], times_asked, count)
     checks = np.bincount(matrix.trusted["column"][snapshot.checks], minlength=count)
-    whole = _share(right.sum(1), labels.sum(), answers.sum(), checks.sum())
+    # The ticks of one question are one answer.
+    ticks = np.array([len(matrix.asked.ticks.get(q.asked_as, [q])) for q in matrix.questions])
+    whole = _share(right.sum(1), labels.sum(), round((answers / ticks).sum()), checks.sum())
     is_settled = bool(labels.sum()) and not kinds[:, : BLANK + 1].any()
     waiting = _waiting(snapshot)
     return Accuracy(
         **vars(whole),
         is_measured=is_settled or (whole.checks >= FEWEST_CHECKS and not waiting),
         waiting=waiting,
+        to_measure=int(snapshot.numbers_due.sum()),
         labels=int(labels.sum()),
         unlabelled=int((labels - labelled).sum()),
         by_question={
             question.name: _share(right[:, q], labels[q], answers[q], checks[q])
             for q, question in enumerate(matrix.questions)
+            if not question.is_outcome
         },
         _outlook=_outlook(project, groups, chances, kinds[:, BLANK].sum()),
     )

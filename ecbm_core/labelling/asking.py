@@ -1,7 +1,8 @@
 """Putting questions to people. Each is held for its person, so that no two meet the same one."""
 
+import itertools
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -10,22 +11,24 @@ import numpy as np
 
 from ecbm_core.labelling.choosing import Chooser, Pick
 from ecbm_core.labelling.snapshot import Snapshot
-from ecbm_core.records.form import Question
+from ecbm_core.records.form import YES, Kind, Question
 from ecbm_core.records.reviews import WHOLE_CASE, Hold, Reason
 from ecbm_core.records.statements import REASONS
 from ecbm_core.schema import UNKNOWN
-from ecbm_core.store.answer_matrix import person_key
+from ecbm_core.store.answer_matrix import LabelState, person_key
 from ecbm_core.store.project import ProjectStore
 
 _FEWEST_CHECKS = 6  # that are worth a round of their own
 
 # `held` says that others hold all that is open, and `done` that nothing is.
-RoundKind = Literal["whole", "check", "again", "grid", "held", "done"]
+RoundKind = Literal["whole", "check", "again", "grid", "measure", "held", "done"]
 
 
 @dataclass(frozen=True)
 class Ask:
     """A question about a case: `image` is its file's name, and `values` are the possible answers.
+    Its `kind` says whether to answer with one of them, a list of `several`, or a `number`.
+    `suggested` is the model's value in a grid, and else None.
 
     >>> (ask,) = project.next_questions(1, reviewer="ann")
     >>> project.answer(ask.case, ask.question, ask.values[0], reviewer="ann")
@@ -35,14 +38,16 @@ class Ask:
     image: str
     question: str
     values: tuple[str, ...]
+    kind: Kind = field(repr=False)
     reason: Reason = field(repr=False)
-    predicted: str | None = field(default=None, repr=False)  # only in a grid
+    suggested: str | list[str] | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
 class Round:
     kind: RoundKind
-    asks: list[Ask]  # a grid's are sorted by the predicted value, the surest first
+    asks: list[Ask]  # a grid's are sorted by the suggested value, the surest first
+    later: list[Ask] = field(default_factory=list)  # on the same cases, if their conditions hold
 
 
 class _Asking:
@@ -52,14 +57,16 @@ class _Asking:
         self.project = snapshot.project
         self.snapshot = snapshot
         self.reviewer = reviewer
+        matrix = snapshot.matrix
+        self.questions = [*matrix.asked, *matrix.asked.numbers.values()]
+        self._column_of = {question.id: column for column, question in enumerate(self.questions)}
         holds = self.project.holds.questions()
         due = [hold for hold in holds if self._is_due(hold)]
         self.project.holds.release(set(holds) - set(due))
         self.own = [hold for hold in due if hold.reviewer == reviewer]
         self.others = self.project.holds.of_others(reviewer)
         self._place = max((hold.place for hold in holds), default=0)
-        matrix = snapshot.matrix
-        is_free = np.ones(matrix.state.shape, bool)
+        is_free = np.ones(matrix.is_waiting.shape, bool)
         # Seeded by the answers, so that the same work can be repeated.
         rng = np.random.default_rng(
             [len(matrix.numbers), len(matrix.answers), int(matrix.digest, 16)]
@@ -70,16 +77,36 @@ class _Asking:
 
     def _place_of(self, case: int, question: int) -> tuple[int, int | slice] | None:
         """Return the row and the column of a case's question, or all of the case's columns."""
-        asked = self.snapshot.matrix.asked
         (row,) = self.snapshot.matrix.find(np.array([case]))
-        found = asked.question_by_id.get(question)
-        if row != UNKNOWN and found and found.id == question:
-            return row, asked.column_of[found.name]
+        if row != UNKNOWN and question in self._column_of:
+            return row, self._column_of[question]
         return (row, slice(None)) if row != UNKNOWN and question == WHOLE_CASE else None
 
     def _is_due(self, hold: Hold) -> bool:
-        place = self._place_of(hold.case_number, hold.question)
-        return place is not None and self.snapshot.matrix.is_open[place] != (hold.reason == "again")
+        place, matrix = self._place_of(hold.case_number, hold.question), self.snapshot.matrix
+        if place is None:
+            return False
+        if (of_numbers := self._column_of[hold.question] - len(matrix.asked)) >= 0:
+            return bool(matrix.lacks_number[place[0], of_numbers])
+        if hold.reason == "again":
+            return matrix.state[place] not in (LabelState.OPEN, LabelState.NOT_ASKED)
+        return bool(matrix.is_open[place])
+
+    def is_waiting(self, hold: Hold) -> bool:
+        """Return whether a question's condition is not known to hold yet."""
+        return bool(
+            self.snapshot.matrix.is_waiting[self._place_of(hold.case_number, hold.question)]
+        )
+
+    def asked_as(self, hold: Hold) -> str:
+        return self.questions[self._column_of[hold.question]].asked_as
+
+    def by_question(self, holds: Iterable[Hold]) -> list[list[Hold]]:
+        """Group holds so that the ticks of one question on one case are together."""
+        groups: dict[tuple[int, str], list[Hold]] = {}
+        for hold in holds:
+            groups.setdefault((hold.case_number, self.asked_as(hold)), []).append(hold)
+        return list(groups.values())
 
     def set_free(self, case: int, question: int, *, is_free: bool) -> None:
         """Say whether a question may be chosen for this person."""
@@ -88,11 +115,12 @@ class _Asking:
 
     def open_to_others(self, question: Question | None) -> list[Hold]:
         """Return the open questions that other people hold, alone or with their cases."""
-        asked, found = self.snapshot.matrix.asked, {}
+        found = {}
         for hold in self.others:
-            ids = [each.id for each in asked] if hold.question == WHOLE_CASE else [hold.question]
+            ids = list(self._column_of) if hold.question == WHOLE_CASE else [hold.question]
             for each in (replace(hold, question=one, predicted=None) for one in ids):
-                if self._is_due(each) and (question is None or question.id == each.question):
+                is_open = self._is_due(each) and not self.is_waiting(each)
+                if is_open and (question is None or question.asked_as == self.asked_as(each)):
                     found[each.case_number, each.question] = each
         return list(found.values())
 
@@ -118,11 +146,12 @@ class _Asking:
         holds = []
         for row, column, reason, chance in picks:
             self._place += 1
-            question, case = matrix.questions[column], int(matrix.numbers[row])
+            question, case = self.questions[column], int(matrix.numbers[row])
             hold = Hold(
                 case, question.id, self.reviewer, reason=reason, place=self._place, chance=chance
             )
-            if model and table["value"][row, column] != UNKNOWN and reason != "again":
+            is_predicted = model and question.values and table["value"][row, column] != UNKNOWN
+            if model and is_predicted and reason != "again":
                 hold = replace(
                     hold,
                     model_version=model.version,
@@ -132,16 +161,31 @@ class _Asking:
             holds.append(hold)
         return holds
 
-    def ask(self, hold: Hold) -> Ask:
-        asked = self.snapshot.matrix.asked
-        question = asked.question_by_id[hold.question]
+    def in_order(self, groups: Iterable[list[Hold]]) -> list[Hold]:
+        """Return new holds with their places in the order given."""
+        holds = [hold for group in groups for hold in group]
+        places = sorted(hold.place for hold in holds)
+        return [replace(hold, place=place) for hold, place in zip(holds, places, strict=True)]
+
+    def ask(self, holds: list[Hold], *, suggests: bool = False) -> Ask:
+        """Return the question behind one of the groups of `by_question`."""
+        asked, hold = self.snapshot.matrix.asked, holds[0]
+        question = self.questions[self._column_of[hold.question]]
+        values, predicted = question.value_names, asked.value_names[hold.predicted or 0]
+        if question.is_tick:
+            ticks, said = asked.ticks[question.asked_as], {each.predicted for each in holds}
+            values = tuple(each.name_in_group for each in ticks)
+            is_whole = len(holds) == len(ticks) and None not in said
+            present = [q.name_in_group for q in ticks if asked.ids_of(q.name, YES)[1] in said]
+            predicted = present if is_whole else None
         return Ask(
             case=hold.case_number,
             image=self.project.cases.get(hold.case_number).name,
-            question=question.name,
-            values=question.value_names,
+            question=question.asked_as,
+            values=values,
+            kind=question.kind,
             reason=hold.reason,
-            predicted=asked.value_names[hold.predicted or 0] if hold.reason == "grid" else None,
+            suggested=predicted if suggests else None,
         )
 
 
@@ -158,22 +202,25 @@ def next_questions(project: ProjectStore, reviewer: str, count: int) -> list[Ask
     """Return the questions most worth this person's answer, beginning with those that they hold
     already. Questions that others hold come only when nothing else is open, and stay theirs."""
     with _turn(project, reviewer) as turn:
-        if not turn.snapshot.matrix.state.size:
-            return []
         chooser, holds = turn.chooser, list(turn.own)
-        while len(holds) < count and turn.wants_whole() and (picks := chooser.whole(1)):
+
+        def missing() -> int:
+            return count - len(turn.by_question(h for h in holds if not turn.is_waiting(h)))
+
+        while missing() > 0 and turn.wants_whole() and (picks := chooser.whole(1)):
             turn.own += (new := turn.holds_for(picks))
             holds += new
-        if len(holds) < count:
-            wanted = count - len(holds)
-            picks = chooser.checks(chooser.checks_due(wanted))
-            picks += chooser.again(wanted)[: wanted - len(picks)]
-            while len(picks) < wanted and (more := chooser.singles(wanted - len(picks))):
-                picks += more
-            holds += turn.holds_for([picks[i] for i in chooser.rng.permutation(len(picks))])
+        if (wanted := missing()) > 0 and turn.snapshot.matrix.state.size:
+            mixed = turn.by_question(turn.holds_for(chooser.checks(chooser.checks_due(wanted))))
+            mixed += turn.by_question(turn.holds_for(chooser.again(wanted)))[: wanted - len(mixed)]
+            while len(mixed) < wanted and (more := chooser.singles(wanted - len(mixed))):
+                mixed += turn.by_question(turn.holds_for(more))
+            holds += turn.in_order(mixed[i] for i in chooser.rng.permutation(len(mixed)))
+        holds += turn.holds_for(chooser.measurements(max(0, missing())))
         project.holds.keep(holds)
         holds += [hold for hold in turn.open_to_others(None) if hold.reason != "again"]
-        return [turn.ask(replace(hold, predicted=None)) for hold in holds[:count]]
+        groups = turn.by_question(hold for hold in holds if not turn.is_waiting(hold))
+        return [turn.ask(group) for group in groups[:count]]
 
 
 def next_round(
@@ -187,14 +234,13 @@ def next_round(
     """Return questions of one kind; with a `question`, a grid of that. Until they are answered or
     given back, they come again. Those that are `left_out` come only when nothing else is open."""
     with _turn(project, reviewer) as turn:
-        asked = turn.snapshot.matrix.asked
-        wanted = None if question is None else asked.by_name.get(question)
+        wanted = next((each for each in turn.questions if each.asked_as == question), None)
         holds = _unfinished(turn, wanted, size)
         if not holds:
             is_free = turn.chooser.is_free.copy()
-            for case, name in left_out:
-                if ids := asked.known_ids(name, None):
-                    turn.set_free(case, ids[0], is_free=False)
+            for (case, name), each in itertools.product(left_out, turn.questions):
+                if each.asked_as == name:
+                    turn.set_free(case, each.id, is_free=False)
             picks = _new_round(turn, wanted, size)
             if not picks and left_out:
                 turn.chooser.is_free = is_free
@@ -204,47 +250,68 @@ def next_round(
             return Round("held" if turn.open_to_others(wanted) else "done", [])
         project.holds.keep(holds)
         kind = holds[0].reason
-        assert kind in ("whole", "check", "again", "grid")
+        assert kind in ("whole", "check", "again", "grid", "measure")
+        now = turn.by_question(hold for hold in holds if not turn.is_waiting(hold))
         if kind != "grid":
-            return Round(kind, [turn.ask(hold) for hold in holds])
-        asks = [turn.ask(hold) for hold in sorted(holds, key=_surest_first)]
-        return Round(kind, sorted(asks, key=_by_predicted_value))
+            later = turn.by_question(filter(turn.is_waiting, holds))
+            return Round(kind, list(map(turn.ask, now)), list(map(turn.ask, later)))
+        asks = [turn.ask(group, suggests=True) for group in sorted(now, key=_surest_first)]
+        return Round(kind, sorted(asks, key=_by_suggested_value))
 
 
-def _surest_first(hold: Hold) -> float:
-    return -(hold.predicted_probability or 0)
+def _surest_first(holds: list[Hold]) -> float:
+    return -math.prod(hold.predicted_probability or 0 for hold in holds)
 
 
-def _by_predicted_value(ask: Ask) -> int:
-    return ask.values.index(ask.predicted) if ask.predicted else len(ask.values)
+def _by_suggested_value(ask: Ask) -> list[int]:
+    if ask.suggested is None:
+        return [len(ask.values)]
+    named = [ask.suggested] if isinstance(ask.suggested, str) else ask.suggested
+    return list(map(ask.values.index, named))
 
 
 def _unfinished(turn: _Asking, question: Question | None, size: int) -> list[Hold]:
     """Return the round that this person has under way. What does not belong to it is freed."""
     wanted = [hold for hold in turn.own if hold.reason != "model"]
     if question is not None:
-        wanted = [hold for hold in wanted if (hold.reason, hold.question) == ("grid", question.id)]
+        of_one = [hold for hold in wanted if hold.reason in ("grid", "measure")]
+        wanted = [hold for hold in of_one if turn.asked_as(hold) == question.asked_as]
+    ready = {(hold.case_number, hold.reason) for hold in wanted if not turn.is_waiting(hold)}
+    wanted = [hold for hold in wanted if (hold.case_number, hold.reason) in ready]
     holds = [hold for hold in wanted if hold.reason == wanted[0].reason]
     if holds and holds[0].reason == "grid":
-        holds = [hold for hold in holds if hold.question == holds[0].question][:size]
+        alike = (hold for hold in holds if turn.asked_as(hold) == turn.asked_as(holds[0]))
+        holds = [hold for group in turn.by_question(alike)[:size] for hold in group]
     turn.free(set(turn.own) - set(holds))
     return holds
 
 
 def _new_round(turn: _Asking, question: Question | None, size: int) -> list[Pick]:
     chooser, matrix = turn.chooser, turn.snapshot.matrix
+    if question is not None and question.kind == "number":
+        return chooser.measurements(size, list(matrix.asked.numbers).index(question.name))
     if question is not None:
         return chooser.grid(size, matrix.asked.column_of[question.name])
+    if not matrix.questions:
+        return chooser.measurements(size)
     if turn.wants_whole() and (picks := chooser.whole(math.ceil(12 / len(matrix.questions)))):
         return picks
     last, due = turn.last_reason(), chooser.checks_due(size)
     # Second looks go first, since in a small project checks are due after every grid.
-    if last == "grid" and (picks := [*chooser.again(size), *chooser.audits()][:size]):
+    if last == "grid" and (picks := [*chooser.again(size), *chooser.audits(size)]):
         return picks
     is_time_for_checks = last != "check" and due >= min(_FEWEST_CHECKS, size // 2)
     if is_time_for_checks and (picks := chooser.checks(due)):
         return picks
-    return chooser.grid(size) or chooser.again(size)
+    return chooser.grid(size) or chooser.again(size) or chooser.measurements(size)
+
+
+def is_suggested_to(project: ProjectStore, reviewer: str, case: int, question: str) -> bool:
+    """Return whether this person holds a case's question in a grid, with the model's value."""
+    first, *_ = project.record().questions.find_asked(question)
+    hold = project.holds.find(case, first.id)
+    is_theirs = hold and hold.reviewer == project.spelling(reviewer)
+    return bool(hold and is_theirs and hold.reason == "grid" and hold.predicted)
 
 
 def give_back(project: ProjectStore, reviewer: str, cases: Collection[int] | None = None) -> None:

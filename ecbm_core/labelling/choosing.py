@@ -37,8 +37,9 @@ class Pick(NamedTuple):
 
 @dataclass
 class Chooser:
-    """Picks questions for one person. Each is taken out of `is_free` [N, Q], so none comes
-    twice."""
+    """Picks questions for one person. Each is taken out of `is_free` [N, Q + M], so none comes
+    twice. The form's M numbers follow its Q other questions. The ticks of a question of several
+    values are always picked together."""
 
     snapshot: Snapshot
     reviewer: str
@@ -54,41 +55,58 @@ class Chooser:
         return familiarity.is_in_first_round(self.snapshot.predictions)
 
     @property
+    def _applies_and_is_free(self) -> Array:
+        return self.snapshot.doubts["is_askable"] & self.is_free[:, : self._worth.shape[1]]
+
+    @property
     def _is_askable(self) -> Array:
-        """[N, Q] the open questions that nobody holds. While a model is being adapted to a
-        laboratory, they are only those about the class."""
+        """[N, Q] the open questions that apply, and that nobody holds. While a model is being
+        adapted to a laboratory, they are only those about the class."""
         matrix = self.snapshot.matrix
-        askable = matrix.is_open & self.is_free
+        askable = self._applies_and_is_free
         if self._asks_class_first:
             of_class = askable & [question.name == CLASS for question in matrix.questions]
             return of_class if of_class.any() else askable
         return askable
 
     def _take(self, picks: list[Pick]) -> list[Pick]:
+        taken, asked = [], self.snapshot.matrix.asked
+        questions = [*asked, *asked.numbers.values()]
         for pick in picks:
-            self.is_free[pick.row, pick.column] = False
-        return picks
+            question = questions[pick.column]
+            ticks = asked.ticks[question.asked_as] if question.is_tick else ()
+            for column in [asked.column_of[each.name] for each in ticks] or [pick.column]:
+                if self.is_free[pick.row, column]:
+                    self.is_free[pick.row, column] = False
+                    taken.append(pick._replace(column=column))
+        return taken
 
     def wants_whole(self, held: int) -> bool:
         """Return whether it is too early for single questions. `held` whole cases are being
         answered."""
         snapshot, matrix = self.snapshot, self.snapshot.matrix
         is_seen, askable = snapshot.table.is_seen, self._is_askable
+        if not askable.any():
+            return False
         if not (askable if is_seen.all() else askable[is_seen]).any():
             return True
         if models.chosen_behind(snapshot.project, snapshot.model):
             return False
         most = min(_MOST_WHOLE, _MOST_WHOLE_ANSWERS // len(matrix.questions))
         wanted = max(_FEWEST_WHOLE, min(most, len(matrix.numbers) // 8))
-        answered = np.flatnonzero(np.bincount(matrix.answers["case"]) >= len(matrix.questions))
+        always = sum(not (each.only_if or each.is_outcome) for each in matrix.questions)
+        answered = np.flatnonzero(np.bincount(matrix.answers["case"]) >= max(1, always))
         return (~matrix.is_open[matrix.rows(answered)].any(1)).sum() + held < wanted
 
     def whole(self, cases: int) -> list[Pick]:
         """Pick every open question of some random cases: the further from those that have answers,
         the likelier."""
-        askable = self._is_askable
+        askable, matrix = self._is_askable, self.snapshot.matrix
         open_questions = np.einsum("nq->n", askable, dtype=np.int16, casting="unsafe")
-        is_untouched = open_questions == askable.shape[1]
+        at_first = {
+            each.asked_as for each in matrix.questions if not (each.only_if or each.is_outcome)
+        }
+        is_untouched = open_questions >= max(1, len(at_first))
         rows = np.flatnonzero(is_untouched if is_untouched.any() else open_questions)
         among = min(1, _WHOLE_AMONG / max(1, len(rows)))
         rows = np.sort(self.rng.permutation(rows)[:_WHOLE_AMONG])
@@ -106,6 +124,9 @@ class Chooser:
             drawn = self.rng.choice(len(rows), p=weights / weights.sum())
             chance = float(among * weights[drawn] / weights.sum())
             columns = np.flatnonzero(askable[rows[drawn]])
+            if not self._asks_class_first:  # also those that wait for an answer on this screen
+                is_open = np.append(matrix.is_open[rows[drawn]], matrix.lacks_number[rows[drawn]])
+                columns = np.flatnonzero(is_open)
             picks += [Pick(int(rows[drawn]), int(column), "whole", chance) for column in columns]
             askable[rows[drawn]] = False
             distances = np.fmin(distances, ((places[: len(rows)] - places[drawn]) ** 2).sum(1))
@@ -171,9 +192,9 @@ class Chooser:
         most = min(math.ceil(_MOST_AGAIN * count), 3 + 2 * slips.changed(self.snapshot))
         return self._take(picks[:most])
 
-    def audits(self) -> list[Pick]:
+    def audits(self, count: int) -> list[Pick]:
         """Pick second looks at random, among the values that this person confirmed in grids."""
-        due = slips.audits_due(self.snapshot, self.reviewer, self.rng)
+        due = slips.audits_due(self.snapshot, self.reviewer, self.rng)[:count]
         rows = self.snapshot.matrix.rows(due["case"])
         places = zip(rows.tolist(), due["column"].tolist(), strict=True)
         return self._take([Pick(*place, "again") for place in places if self.is_free[place]])
@@ -193,15 +214,30 @@ class Chooser:
     def grid(self, count: int, column: int | None = None) -> list[Pick]:
         """Pick one question's most doubtful cases; by default of the question with the most
         doubt."""
-        matrix = self.snapshot.matrix
-        askable = self._is_askable if column is None else matrix.is_open & self.is_free
+        askable = self._is_askable if column is None else self._applies_and_is_free
         worth = np.ascontiguousarray(((self._worth + _SOME) * askable).T)
+        asked = self.snapshot.matrix.asked
+        for ticks in asked.ticks.values():  # any of them may be the first that is open
+            columns = [asked.column_of[each.name] for each in ticks]
+            worth[columns] = worth[columns].sum(0)
+        if not len(worth):
+            return []
         if column is None:
             top = min(count, worth.shape[1])
             column = int(np.partition(worth, -top)[:, -top:].sum(1).argmax())
         return self._take(
             [Pick(int(row), column, "grid") for row in _highest(worth[column], count)]
         )
+
+    def measurements(self, count: int, place: int | None = None) -> list[Pick]:
+        """Pick the missing numbers of the first so many cases: all, or one of the form's."""
+        matrix, first = self.snapshot.matrix, self._worth.shape[1]
+        is_wanted = matrix.lacks_number & ~matrix.is_waiting[:, first:] & self.is_free[:, first:]
+        if place is not None:
+            is_wanted &= np.arange(is_wanted.shape[1]) == place
+        rows = np.flatnonzero(is_wanted.any(1))[:count]
+        cells = np.argwhere(is_wanted[rows]).tolist()
+        return self._take([Pick(int(rows[at]), first + each, "measure") for at, each in cells])
 
 
 def _highest(worth: Array, count: int) -> Array:

@@ -8,10 +8,11 @@ from ecbm_core.labelling.calibration import LEAST_DOUBT, log_odds
 from ecbm_core.labelling.learning.guesses import fair_checks, guesses_of
 from ecbm_core.model.model import Model
 from ecbm_core.predictions.predictor import Predictions
-from ecbm_core.predictions.table import PredictionTable
+from ecbm_core.records.conditions import dependences_of, switched_off_where
+from ecbm_core.records.final_labels import LabelSource
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import cached_property
-from ecbm_core.store.answer_matrix import AnswerMatrix, LabelState
+from ecbm_core.store.answer_matrix import LabelState
 from ecbm_core.store.case_arrays import ArrayCache, CaseArrays
 from ecbm_core.store.project import ProjectStore
 
@@ -19,7 +20,9 @@ _BIN = 0.25  # of log odds, within which labels count as alike
 _HALF = round(-float(log_odds(np.array(LEAST_DOUBT))) / _BIN)
 BIN_LOG_ODDS = _BIN * np.arange(-_HALF, _HALF + 1)
 # The kinds of label, after the bins of those that are open and have a value.
-BLANK, ANSWERED, RETIRED, DISPUTED, CANT_TELL, KINDS = len(BIN_LOG_ODDS) + np.arange(6)
+# UNCOUNTED is what nobody could tell, what does not apply, and an outcome.
+BLANK, ANSWERED, DISPUTED, UNCOUNTED, KINDS = len(BIN_LOG_ODDS) + np.arange(5)
+_HELD_UP = 0.5  # the share of a question's worth that goes to the one it waits for
 _UNDESCRIBED = 0.1  # what a concept is worth, of a class that was learned without any
 
 
@@ -27,7 +30,10 @@ _UNDESCRIBED = 0.1  # what a concept is worth, of a class that was learned witho
 class Doubts:
     """`kind` [N, Q] sorts each label by its doubt, or by why it has none. `worth` [N, Q] is the
     chance that an answer changes it. A blank label is sure to change, unless the model has yet to
-    see its image."""
+    see its image. `is_askable` [N, Q] marks the open questions that are known to apply.
+
+    A question of several values is asked by its first open tick, which has the worth of them all.
+    One that others wait for has some of their worth."""
 
     arrays: CaseArrays
 
@@ -35,9 +41,8 @@ class Doubts:
 _CACHE = ArrayCache[Doubts](None, keep=1)
 
 
-def _doubts(
-    matrix: AnswerMatrix, table: PredictionTable, rows: Array, model: Model | None
-) -> dict[str, Array]:
+def _doubts(predictions: Predictions, rows: Array, model: Model | None) -> dict[str, Array]:
+    matrix, table, asked = predictions.matrix, predictions.table, predictions.questions
     state, stated, value = matrix.state[rows], matrix.stated[rows], table["value"][rows]
     doubt = 1 - np.where(stated == UNKNOWN, table["probability"][rows], table["of_stated"][rows])
     blank = np.broadcast_to(table.is_seen[rows, None], doubt.shape).astype(np.float32)
@@ -45,14 +50,40 @@ def _doubts(
         is_undescribed = (value[:, 0] != UNKNOWN) & (value[:, 1:] == UNKNOWN).all(1)
         blank[is_undescribed, 1:] = _UNDESCRIBED
 
+    is_open = state == LabelState.OPEN
+    is_waiting = matrix.is_waiting[rows, : len(asked)]
+    is_uncounted = (state >= LabelState.CANT_TELL) | asked.is_outcome
+    links = [
+        (asked.column_of[name], asked.column_of[each.parent.name])
+        for name, each in dependences_of(asked).items()
+        if name in asked
+    ]
+    if links:
+        source = predictions.final_in_rows(rows)[1][:, asked.in_whole]
+        is_uncounted |= source == LabelSource.NOT_APPLICABLE
+        value = np.where(source == LabelSource.NONE, UNKNOWN, value)
+        doubt[source == LabelSource.NONE] = np.nan
+    for child, parent in links:  # a value is right only if its question does apply
+        of_parent = np.where(is_waiting[:, child], np.nan_to_num(doubt[:, parent]), 0)
+        doubt[:, child] += (1 - doubt[:, child]) * of_parent
+
     # An accepted value that no model has a view on is taken as a toss-up, until checks say more.
     kind = np.round(log_odds(np.nan_to_num(doubt, nan=0.5)) / _BIN).astype(np.int16) + _HALF
     kind[(stated < 0) & ((stated != UNKNOWN) | (value == UNKNOWN))] = BLANK
     is_given = (state == LabelState.TRUSTED) | (state == LabelState.DOUBTED)
-    kind[is_given] = np.where(stated[is_given] == UNKNOWN, RETIRED, ANSWERED)
+    kind[is_given] = ANSWERED
     kind[state == LabelState.DISPUTED] = DISPUTED
-    kind[state == LabelState.CANT_TELL] = CANT_TELL
-    return {"kind": kind, "worth": np.where(np.isnan(doubt), blank, doubt)}
+    kind[is_uncounted] = UNCOUNTED
+    worth, is_askable = np.where(np.isnan(doubt), blank, doubt), is_open & ~is_waiting
+    for child, parent in reversed(links):
+        is_held_up = is_waiting[:, child] & is_open[:, child] & ~is_uncounted[:, child]
+        worth[:, parent] += _HELD_UP * is_held_up * worth[:, child]
+    for ticks in asked.ticks.values():
+        columns = [asked.column_of[each.name] for each in ticks]
+        of_ticks = is_askable[:, columns]
+        is_askable[:, columns] = of_ticks & (of_ticks.cumsum(1) == 1)
+        worth[:, columns] = (worth[:, columns] * of_ticks).sum(1, keepdims=True)
+    return {"kind": kind, "worth": worth, "is_askable": is_askable}
 
 
 class Snapshot:
@@ -74,13 +105,24 @@ class Snapshot:
         blank: dict[str, Array] = {
             "kind": np.zeros(size, np.int16),
             "worth": np.zeros(size, np.float32),
+            "is_askable": np.zeros(size, bool),
         }
         arrays = (last.arrays if last else CaseArrays(blank)).over(matrix.numbers)
         stamps = 2 * matrix.arrays["stamps"] + table.is_seen
         if len(rows := np.flatnonzero(arrays["stamps"] != stamps)):
-            changed = _doubts(matrix, table, rows, self.model)
+            changed = _doubts(self.predictions, rows, self.model)
             arrays = arrays.patched(rows, changed | {"stamps": stamps[rows]})
         return _CACHE.put(self.project, name, Doubts(arrays)).arrays
+
+    @cached_property
+    def numbers_due(self) -> Array:
+        """[N, M] the numbers that are missing, unless the final labels switch them off."""
+        due, asked = self.matrix.lacks_number.copy(), self.matrix.asked
+        if asked.numbers.keys() & dependences_of(asked.whole).keys():
+            off = switched_off_where(asked.whole, self.predictions.all_final_labels[0])
+            for place, name in enumerate(asked.numbers):
+                due[:, place] &= ~off.get(name, np.False_)
+        return due
 
     @cached_property
     def guesses(self) -> Array:

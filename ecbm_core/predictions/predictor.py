@@ -19,7 +19,7 @@ from ecbm_core.predictions.output_map import OutputMap
 from ecbm_core.predictions.table import PredictionTable, blank_table, infer, table_of
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import CaseRecord
-from ecbm_core.records.final_labels import FinalLabels, peoples_labels
+from ecbm_core.records.final_labels import FinalLabels, filled_in, peoples_labels
 from ecbm_core.records.form import CLASS
 from ecbm_core.records.labels import seen_boxes
 from ecbm_core.records.reviews import Labels, Review
@@ -31,6 +31,7 @@ from ecbm_core.store.features import as_stored, view_key
 from ecbm_core.store.project import ProjectStore
 
 _BATCH = 32  # cases whose features are stored at a time
+_FINAL_ARRAYS = "label", "source", "is_backed"
 _RETRY_SECONDS = 30  # before a model that could not be loaded is tried again
 _MOST_INFERRED, _MOST_NUMBERS = 2500, 10_000_000  # cases, and their joints' size, in one request
 
@@ -240,6 +241,19 @@ class Predictions:
     def final_labels(self, said: Statements) -> FinalLabels:
         """Return the final labels of some cases, with the model's where people have none."""
         return peoples_labels(said).with_model(*self.values(said.numbers))
+
+    def final_in_rows(self, rows: Array | slice) -> tuple[Array, Array]:
+        """Return the same values and sources for some rows of the matrix, without reading the
+        record."""
+        value, source, is_backed = (self.matrix.arrays[name][rows] for name in _FINAL_ARRAYS)
+        predicted = np.full_like(value, NO_VALUE)
+        if self.model:
+            predicted[:, self.questions.in_whole] = self.outputs.ids_of(self.table["value"][rows])
+        return filled_in(self.questions.whole, value, source, is_backed, predicted)
+
+    @cached_property
+    def all_final_labels(self) -> tuple[Array, Array]:
+        return self.final_in_rows(slice(None))
 
     def for_reviews(self, reviews: Sequence[tuple[CaseRecord, Review]]) -> list[Labels]:
         """Return what the model says given each review's own answers and crop, as on that person's

@@ -6,9 +6,11 @@ import numpy as np
 
 from ecbm_core.inference.posterior import UNCERTAIN_BELOW
 from ecbm_core.predictions.predictor import Predictions
-from ecbm_core.records.final_labels import STATUS_BITS, falls_to_model
+from ecbm_core.records.conditions import dependences_of
+from ecbm_core.records.final_labels import LabelSource, falls_to_model
 from ecbm_core.records.form import CLASS
 from ecbm_core.records.statements import NO_VALUE
+from ecbm_core.records.statuses import STATUS_BITS
 from ecbm_core.schema import UNKNOWN, Array, Spec
 from ecbm_core.store.answer_matrix import SPLITS
 from ecbm_core.store.project import ProjectStore
@@ -55,6 +57,9 @@ class Search:
         value, source = (self._matrix.arrays[name][:, column] for name in ("label", "source"))
         if not (predictions.model and question in predictions.questions):
             return value, np.zeros(size, bool)
+        if dependences_of(self._form):
+            values, sources = predictions.all_final_labels
+            return values[:, column], sources[:, column] == LabelSource.MODEL
         asked = np.array(predictions.questions.column_of[question])
         predicted = predictions.outputs.ids_of(predictions.table["value"][:, asked], asked)
         is_models = falls_to_model(source, predicted)

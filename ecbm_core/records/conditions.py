@@ -9,8 +9,10 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
 from ecbm_core.errors import SchemaError
-from ecbm_core.records.form import CLASS, YES, Form, Question
+from ecbm_core.records.form import CLASS, YES, Form, Question, label_of
 from ecbm_core.schema import Array, readable
 
 
@@ -61,10 +63,27 @@ def check_conditions(form: Form) -> None:
         raise SchemaError("The class applies to every case, so it can't have a condition.")
 
 
+def why_not_applicable(form: Form, question: Question) -> str:
+    """Return a sentence that gives a question's condition."""
+    condition = dependences_of(form)[question.name].in_words()
+    return f"“{label_of(question.asked_as)}” applies only if {condition}."
+
+
 def switched_off(form: Form, values: Mapping[str, str | None]) -> set[str]:
     """Return the questions that do not apply to a case with these values, by name."""
     off: set[str] = set()
     for name, each in dependences_of(form).items():
         if each.parent.name in off or values.get(each.parent.name) not in (None, *each.values):
             off.add(name)
+    return off
+
+
+def switched_off_where(form: Form, values: Array) -> dict[str, Array]:
+    """Return, by the name of each question that has a condition, [B] the rows of `values` in which
+    it is switched off. `values` [B, Q] are ids, with 0 for none."""
+    off: dict[str, Array] = {}
+    for name, each in dependences_of(form).items():
+        of_parent = values[:, form.column_of[each.parent.name]]
+        above = off.get(each.parent.name, np.False_)
+        off[name] = above | ((of_parent != 0) & ~each.is_on[of_parent])
     return off

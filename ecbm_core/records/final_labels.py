@@ -1,38 +1,41 @@
-"""The final label of each question on each case, and each case's status.
+"""The final label of each question on each case.
 
-A final label is the adjudicated value; else the one that people answered; else one that they
-accepted; else the model's. Where the strongest of these differ, there is none. One case is a batch
-of one, so a page and an export can't disagree.
+A final label is an outcome that a table gave; else the adjudicated value; else the one that people
+answered; else one that they accepted; else the model's. There is none where the strongest of these
+differ, where people could not tell, or where the question does not apply. One case is a batch of
+one, so a page and an export can't disagree.
 """
 
 import zlib
-from collections.abc import Set
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
 
-from ecbm_core.records.form import Form
+from ecbm_core.records.conditions import dependences_of, switched_off_where
+from ecbm_core.records.form import ANYTHING, Form, Question
 from ecbm_core.records.reviews import Label, Labels
-from ecbm_core.records.statements import NO_VALUE, Statements
+from ecbm_core.records.statements import FOREIGN, NO_VALUE, Statements
 from ecbm_core.schema import Array
 
-STATUSES = ("open", "answered", "accepted", "bulk accepted", "skipped", "flagged")
-STATUS_BITS = {status: 1 << place for place, status in enumerate(STATUSES)}
 ADJUDICATED = "adjudicated"
 
 
 class LabelSource(IntEnum):
     NONE = 0
     MODEL = 1
-    DISPUTED = 2
-    BULK_ACCEPTED = 3
-    ACCEPTED = 4
-    ANSWERED = 5
-    ADJUDICATED = 6
+    NOT_APPLICABLE = 2
+    CANT_TELL = 3
+    DISPUTED = 4
+    BULK_ACCEPTED = 5
+    ACCEPTED = 6
+    ANSWERED = 7
+    ADJUDICATED = 8
+    REFERENCE = 9
 
 
 SOURCE_NAMES = np.array([each.name.lower().replace("_", " ") for each in LabelSource], object)
+SOURCE_NAMES[LabelSource.CANT_TELL] = "cant_tell"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,9 @@ class FinalLabels:
     is_answered: Array  # somebody chose a value
     cant_tell: Array  # somebody said that they can't tell
     differ: Array  # people stand behind different values, whether or not that has been settled
+    is_empty: Array  # [B] somebody found nothing to describe
+    # [B, C] for each of the form's conditions: what people or a table said implies that it holds
+    is_backed: Array
 
     @property
     def is_unsettled(self) -> Array:
@@ -54,13 +60,9 @@ class FinalLabels:
 
     def with_model(self, value: Array, probability: Array) -> "FinalLabels":
         """Return these labels with the model's values where people have said nothing."""
-        is_models = falls_to_model(self.source, value)
-        return replace(
-            self,
-            value=np.where(is_models, value, self.value),
-            source=np.where(is_models, LabelSource.MODEL, self.source),
-            probability=np.where(is_models, probability, self.probability),
-        )
+        value, source = filled_in(self.form, self.value, self.source, self.is_backed, value)
+        probability = np.where(source == LabelSource.MODEL, probability, self.probability)
+        return replace(self, value=value, source=source, probability=probability)
 
     def label(self, row: int, column: int) -> Label:
         probability = float(self.probability[row, column])
@@ -86,6 +88,28 @@ class FinalLabels:
 def falls_to_model(source: Array, predicted: Array) -> Array:
     """Return where a label is the model's: it has a value, and people have none and no dispute."""
     return (source == LabelSource.NONE) & (predicted != NO_VALUE)
+
+
+def filled_in(
+    form: Form, value: Array, source: Array, is_backed: Array, predicted: Array
+) -> tuple[Array, Array]:
+    """Return [B, Q] people's values and sources with the `predicted` values in the gaps, as far as
+    the form's conditions allow. No prediction switches off what people have said."""
+    predicted = predicted.copy()
+    children = [each for name, each in dependences_of(form).items() if name in form]
+    for place, each in enumerate(dependences_of(form).values()):
+        of_parent = predicted[:, form.column_of[each.parent.name]]
+        of_parent[is_backed[:, place] & ~each.is_on[of_parent]] = NO_VALUE
+    is_models = falls_to_model(source, predicted)
+    value = np.where(is_models, predicted, value)
+    source = np.where(is_models, np.int8(LabelSource.MODEL), source)
+    for each in children:
+        child, parent = form.column_of[each.child.name], form.column_of[each.parent.name]
+        is_open = (source[:, child] <= LabelSource.MODEL) & ~each.is_on[value[:, parent]]
+        is_off = (value[:, parent] != NO_VALUE) | (source[:, parent] == LabelSource.NOT_APPLICABLE)
+        value[is_open, child] = NO_VALUE
+        source[is_open, child] = np.where(is_off[is_open], LabelSource.NOT_APPLICABLE, 0)
+    return value, source
 
 
 def _votes(said: Statements, entries: Array) -> tuple[Array, Array]:
@@ -129,35 +153,113 @@ def peoples_labels(said: Statements) -> FinalLabels:
         if kind != LabelSource.BULK_ACCEPTED:  # which can be done without seeing the case
             differ[cells] |= is_split | ((opinion[cells] != NO_VALUE) & (opinion[cells] != voted))
             opinion[cells] = voted
-    for each in said.settlements:
-        cell = each.row, each.column
-        value[cell], source[cell] = each.value, LabelSource.ADJUDICATED
-        probability[cell] = np.nan if each.value == NO_VALUE else 1.0
-
     is_answered, cant_tell = np.zeros(shape, bool), np.zeros(shape, bool)
     is_answered[said.cells(chosen)] = True
     cant_tell[said.cells(answers[answers["value"] == NO_VALUE])] = True
-    return FinalLabels(said.form, value, source, probability, is_answered, cant_tell, differ)
+    source[cant_tell & (source == LabelSource.NONE)] = LabelSource.CANT_TELL
+    is_empty = np.zeros(len(value), bool)
+    is_empty[said.rows[said.is_empty & said.is_latest]] = True
+    for row, each in said.settled_empty.items():
+        is_empty[row] = each.value == ANYTHING.values[1].id
+    is_backed = np.zeros((len(value), len(dependences_of(said.form))), bool)
+    flags = is_answered, cant_tell, differ, is_empty, is_backed
+    final = FinalLabels(said.form, value, source, probability, *flags)
+    _apply_empty(final, said)
+    _apply_settlements(final, said)
+    _apply_conditions(final, said)
+    return final
 
 
-def statuses(said: Statements, needed: Set[str]) -> Array:
-    """Return [B] the STATUS_BITS of each status that holds for any of a case's reviewers.
-    `answered` takes an answer to every question that is `needed`."""
-    is_needed = np.array([name in needed for name in said.form.by_name], float)
-    of_review, size = said.answers["review"], len(said.reviews)
-    is_whole = np.bincount(of_review, is_needed[said.answers["column"]], size) == len(needed)
-    is_whole &= np.bincount(of_review, minlength=size) > 0
-    bits = [0] * len(said.numbers)
-    for review, whole in zip(said.latest, is_whole[said.is_latest].tolist(), strict=True):
-        bits[review.row] |= (
-            STATUS_BITS.get(review.acceptance, STATUS_BITS["answered"] * whole)
-            | STATUS_BITS["flagged"] * review.flagged
-            | STATUS_BITS["skipped"] * review.skipped
+def _clear(final: FinalLabels, cells: Array | tuple[Array, int], source: LabelSource) -> None:
+    final.value[cells], final.source[cells], final.probability[cells] = NO_VALUE, source, np.nan
+    if source != LabelSource.CANT_TELL:
+        final.differ[cells] = source == LabelSource.DISPUTED
+
+
+def _apply_empty(final: FinalLabels, said: Statements) -> None:
+    """Where somebody found nothing to describe, no question applies. Another person's value is
+    then in dispute, until somebody settles whether there is anything."""
+    if final.is_empty.any():
+        cells = final.is_empty[:, None] & ~final.form.is_outcome
+        is_opposed = final.differ | (final.source >= LabelSource.ACCEPTED)
+        is_opposed[list(said.settled_empty)] = False
+        _clear(final, cells & ~is_opposed, LabelSource.NOT_APPLICABLE)
+        _clear(final, cells & is_opposed, LabelSource.DISPUTED)
+
+
+def _apply_settlements(final: FinalLabels, said: Statements) -> None:
+    """Put in what stands above any reader's word: adjudications, and the outcomes from tables."""
+    for each in said.settlements:
+        if final.is_empty[each.row] and each.row in said.settled_empty:
+            continue
+        cell = each.row, each.column
+        final.value[cell], final.source[cell] = each.value, LabelSource.ADJUDICATED
+        final.probability[cell] = np.nan if each.value == NO_VALUE else 1.0
+    for name in said.outcomes.keys() & said.form.by_name.keys():
+        listed = said.outcomes[name]
+        cells = listed != NO_VALUE, said.form.column_of[name]
+        _clear(final, cells, LabelSource.REFERENCE)
+        final.value[cells] = np.maximum(listed[cells[0]], NO_VALUE)
+        final.probability[cells] = np.where(listed[cells[0]] == FOREIGN, np.nan, 1.0)
+
+
+def _apply_conditions(final: FinalLabels, said: Statements) -> None:
+    """Leave no value where its question is switched off.
+
+    Whoever answers a question says that it applies. If another person's value switches it off, that
+    value is in dispute. A question below one without a value shares its source.
+    """
+    form, value, source = final.form, final.value, final.source
+    conditions = list(enumerate(dependences_of(form).values()))
+    is_given = {each.child.name: _is_given(final, said, each.child) for _, each in conditions}
+    for place, (child, parent, _, is_on) in reversed(conditions):
+        column = form.column_of[parent.name]
+        final.is_backed[:, place] = is_given[child.name]
+        is_peoples = (source[:, column] >= LabelSource.BULK_ACCEPTED) & ~is_on[value[:, column]]
+        is_opposed = is_given[child.name] & is_peoples & (source[:, column] <= LabelSource.ANSWERED)
+        _clear(final, (is_opposed & (not child.is_outcome), column), LabelSource.DISPUTED)
+        if parent.name in is_given:
+            is_given[parent.name] |= is_given[child.name]
+    for name, is_off in switched_off_where(form, value).items():
+        if name not in form:
+            continue
+        column, parent = form.column_of[name], dependences_of(form)[name].parent
+        above = source[:, form.column_of[parent.name]]
+        is_left = (source[:, column] == LabelSource.NONE) & (above != LabelSource.NONE)
+        is_left &= value[:, form.column_of[parent.name]] == NO_VALUE
+        source[is_left, column] = np.where(
+            above[is_left] > LabelSource.DISPUTED, LabelSource.CANT_TELL, above[is_left]
         )
-    found = np.array(bits, np.int8)
-    others = found & ~STATUS_BITS["skipped"]
-    return np.where(others, others, np.where(found, found, STATUS_BITS["open"])).astype(np.int8)
+        _clear(final, (is_off, column), LabelSource.NOT_APPLICABLE)
 
 
-def status_names(bits: int) -> list[str]:
-    return [status for status, bit in STATUS_BITS.items() if bits & bit]
+def _is_given(final: FinalLabels, said: Statements, question: Question) -> Array:
+    """Return [B] whether somebody answered a question, or a table gave it."""
+    if question.name in final.form:
+        column = final.form.column_of[question.name]
+        return final.is_answered[:, column] | (final.source[:, column] >= LabelSource.ADJUDICATED)
+    _, counts = said.measurements_of(question.name)
+    return (counts > 0) | ~np.isnan(said.outcomes.get(question.name, np.nan))
+
+
+def final_numbers(said: Statements, final: FinalLabels) -> dict[str, tuple[Array, Array]]:
+    """Return, by the name of each question that asks for one, [B] its numbers and their sources.
+    People's measurements never agree exactly, so theirs is the mean. NaN stands for none."""
+    found, off = {}, switched_off_where(final.form, final.value)
+    latest = said.measured[said.is_latest[said.measured["review"]]]
+    for place, (name, question) in enumerate(final.form.numbers.items()):
+        number, counts = said.measurements_of(name)
+        source = np.zeros(len(number), np.int8)
+        source[said.cells(latest[latest["column"] == place])[0]] = LabelSource.CANT_TELL
+        source[counts > 0] = LabelSource.ANSWERED
+        if question.is_outcome:
+            is_listed = ~np.isnan(said.outcomes[name])
+            number[is_listed] = said.outcomes[name][is_listed]
+            source[is_listed] = LabelSource.REFERENCE
+        is_off = off.get(name, False) | (final.is_empty & (source < LabelSource.REFERENCE))
+        is_opposed = final.is_empty & (source == LabelSource.ANSWERED)
+        is_opposed[list(said.settled_empty)] = False
+        number[is_off], source[is_off] = np.nan, LabelSource.NOT_APPLICABLE
+        source[is_opposed] = LabelSource.DISPUTED
+        found[name] = number, source
+    return found

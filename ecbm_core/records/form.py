@@ -33,6 +33,13 @@ Kind = Literal["one", "ordered", "several", "number"]
 NO, YES = YES_NO
 
 
+def label_of(question: str) -> str:
+    """Return a question's name as pages show it."""
+    return (
+        "Anything to describe" if question == " " else sentence_case(readable(question or "class"))
+    )
+
+
 class FormerName(NamedTuple):
     name: str
     until: int  # the last edition of the form that had it
@@ -103,7 +110,7 @@ class Question:
     @property
     def label(self) -> str:
         """Its name as pages show it."""
-        return sentence_case(readable(self.name or "class"))
+        return label_of(self.name)
 
     @property
     def parts(self) -> list["Question"]:
@@ -275,6 +282,17 @@ class Form:
         return self.table_by_id({i: value.id for i, value in self.value_by_id.items()}, 0)
 
     @cached_property
+    def is_retired(self) -> Array:
+        """By a value's id: whether it counts as a value that is retired."""
+        retired = {i: value.retired for i, value in self.value_by_id.items()}
+        return self.table_by_id(retired, 0).astype(bool)
+
+    @cached_property
+    def is_outcome(self) -> Array:
+        """[Q] whether each question is an outcome."""
+        return np.array([question.is_outcome for question in self], bool)
+
+    @cached_property
     def value_names(self) -> Array:
         """By a value's id: its name in this form, or None."""
         return self.table_by_id({i: value.name for i, value in self.value_by_id.items()}, None)
@@ -441,7 +459,7 @@ def _with_conditions_by_id(questions: list[Question]) -> list[Question]:
         if not (question.only_if and isinstance(question.only_if.question, str)):
             return question
         name, values = question.only_if.question, [str(each) for each in question.only_if.values]
-        where = f"“{sentence_case(readable(question.asked_as or 'class'))}”"
+        where = f"“{label_of(question.asked_as)}”"
         choices = Form(replace(each, only_if=None) for each in questions)
         try:
             parent, *_ = choices.find_asked(name)
@@ -478,6 +496,12 @@ def from_json(text: str) -> Form:
 
 def question(name: str, values: Iterable[str], group: str | None = None) -> Question:
     return Question(name=name, values=tuple(Value(name=value) for value in values), group=group)
+
+
+# Whether a case has anything to describe, where that is settled or compared like a question. No
+# form holds it, and no other question can have its name or these ids.
+ANYTHING = Question(" ", (Value("something to describe", -1), Value("nothing to describe", -2)))
+SOMETHING, NOTHING = ANYTHING.value_names
 
 
 def tick(several: str, value: str) -> Question:

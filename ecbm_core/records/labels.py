@@ -4,9 +4,12 @@ from collections.abc import Iterable
 
 from ecbm_core.images.boxes import Box
 from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.conditions import dependences_of, switched_off
+from ecbm_core.records.form import Form
 from ecbm_core.records.reviews import Label, Labels, Review
 
 NO_LABEL: Label = Label(None, "none")
+NOT_APPLICABLE: Label = Label(None, "not applicable")
 
 
 def answered(review: Review) -> dict[str, str]:
@@ -28,16 +31,38 @@ def opinion(review: Review) -> dict[str, str]:
     return seen | answered(review)
 
 
-def own_labels(review: Review, inferred: Labels) -> Labels:
+def own_labels(review: Review, inferred: Labels, form: Form) -> Labels:
     """Return what stands on one person's screen: their answers, else what they accepted, else the
     values that the model has `inferred`. Beside "can't tell" stands the model's estimate."""
-    labels = inferred | accepted(review)
+    own = accepted(review)
+    labels = inferred | own
     for name, value in review.values.items():
         if value is None:
             labels[name] = labels.get(name, NO_LABEL)._replace(source="cant_tell")
         else:
-            labels[name] = Label(value, "confirmed", 1.0)
-    return labels
+            labels[name] = own[name] = Label(value, "confirmed", 1.0)
+    if not (review.is_empty or dependences_of(form)):
+        return labels
+    # The model's value gives way where it would switch off something that the person has said.
+    backed = {*own, *(name for name, number in review.measurements.items() if number is not None)}
+    for name, each in reversed(dependences_of(form).items()):
+        parent = each.parent.name
+        if name in backed and parent not in own:
+            backed.add(parent)
+            if labels.get(parent, NO_LABEL).value not in (None, *each.values):
+                labels[parent] = Label(None, "cant_tell") if parent in review.answers else NO_LABEL
+    off = switched_off(form, {name: label.value for name, label in labels.items()})
+    return labels | dict.fromkeys(off | ruled_out(review, form), NOT_APPLICABLE)
+
+
+def ruled_out(review: Review, form: Form) -> set[str]:
+    """Return the questions that do not apply by what this person has said."""
+    if review.is_empty:
+        return {question.name for question in form.everything if not question.is_outcome}
+    if not dependences_of(form):
+        return set()
+    seen = {name: label.value for name, label in accepted(review).items()}
+    return switched_off(form, seen | review.values)
 
 
 def acceptance_of(review: Review) -> str:

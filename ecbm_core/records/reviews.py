@@ -11,6 +11,7 @@ from typing import Any, Generic, Literal, NamedTuple
 from typing_extensions import TypeVar
 
 from ecbm_core.images.boxes import Box
+from ecbm_core.records.conditions import dependences_of, switched_off
 from ecbm_core.records.form import Form, Names
 from ecbm_core.schema import Spec
 
@@ -25,11 +26,14 @@ Key = TypeVar("Key", int, str, default=str)  # of a question or a value: its id,
 # check  the question was drawn at random, with the prediction hidden
 # again  their earlier answer looked like a slip
 # kept   it is from their earlier reading, and they let it stand in this one
-Reason = Literal["own", "bulk", "model", "grid", "whole", "check", "again", "kept"]
+# measure  it asks for a number, which no model gives
+Reason = Literal["own", "bulk", "model", "grid", "whole", "check", "again", "kept", "measure"]
+# An answer as a person gives it: a value, the ticked ones of several, a number, or "can't tell".
+Given = str | list[str] | float | None
 
 # A person's first reading of a case is 1, and the assisted one after a blind one is 2.
 AFTER_THE_STUDY = 3  # what a reader says once they have been unblinded
-WHOLE_CASE = 0  # in place of a question's id
+WHOLE_CASE = 0  # in place of a question's id. An answer to it says "nothing to describe here".
 
 
 class Label(NamedTuple, Generic[Key]):
@@ -58,6 +62,7 @@ class Answer(Generic[Key]):
     predicted_probability: float | None = None
     earlier: Key | None = None  # their first value, if they were asked again
     given_as: Names = ("", None)  # the names that were on their screen
+    number: float | None = None  # in place of `value`, where the question asks for one
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,8 @@ class Change(Spec):
 
 @dataclass(frozen=True)
 class Review(Generic[Key]):
-    """Everything that one person has said in one reading of a case."""
+    """Everything that one person has said in one reading of a case. As it is stored, `answers` also
+    holds what `named` sets apart as `measurements` and `is_empty`."""
 
     reviewer: str
     at: str = ""
@@ -104,6 +110,8 @@ class Review(Generic[Key]):
     flagged: bool = False
     skipped: bool = False
     reading: int = 1
+    measurements: dict[str, float | None] = field(default_factory=dict)  # None is "can't tell"
+    is_empty: bool = False  # they found nothing to describe
 
     @property
     def values(self) -> dict[Key, Key | None]:
@@ -111,11 +119,16 @@ class Review(Generic[Key]):
 
     @property
     def says_anything(self) -> bool:
-        return bool(self.answers or self.acceptance or self.note or self.flagged)
+        return bool(self.has_answers or self.acceptance or self.note or self.flagged)
+
+    @property
+    def has_answers(self) -> bool:
+        return bool(self.answers or self.measurements or self.is_empty)
 
     def named(self: "Review[int]", form: Form) -> "Review":
         """Return this review in the form's names. Of a person's answers to two questions that have
-        been merged, the later counts; and of two accepted values, the remaining question's."""
+        been merged, the later counts; and of two accepted values, the remaining question's. What
+        does not apply, given their other values, is left out."""
         questions, names = form.question_by_id, form.value_names
 
         def merged_first(ids: Iterable[int]) -> list[int]:
@@ -127,16 +140,32 @@ class Review(Generic[Key]):
                 **vars(answer) | {key: each and names.item(each) for key, each in ids.items()}
             )
 
-        in_order = sorted(merged_first(self.answers), key=lambda each: self.answers[each].at)
-        fields: dict[str, Any] = {
-            "answers": {questions[each].name: with_names(self.answers[each]) for each in in_order}
+        with_values = merged_first(each for each in self.answers if each in questions)
+        in_order = sorted(with_values, key=lambda each: self.answers[each].at)
+        answers = {questions[each].name: with_names(self.answers[each]) for each in in_order}
+        measurements = {
+            question.name: self.answers[each].number
+            for each, question in form.number_by_id.items()
+            if each in self.answers
         }
-        if accepted := self.acceptance:
-            labels, given_as = {}, {}
+        labels, given_as, is_empty = {}, {}, WHOLE_CASE in self.answers
+        if (accepted := self.acceptance) and not is_empty:
             for each in merged_first(accepted.labels):
                 value, source, probability = accepted.labels[each]
                 labels[questions[each].name] = Label(names.item(value or 0), source, probability)
                 given_as[questions[each].name] = accepted.given_as[each]
+        if dependences_of(form):
+            values = {name: label.value for name, label in labels.items()}
+            values |= {name: answer.value for name, answer in answers.items()}
+            for name in switched_off(form, values):
+                for said in (answers, labels, measurements):
+                    said.pop(name, None)
+        fields: dict[str, Any] = {
+            "answers": answers,
+            "measurements": measurements,
+            "is_empty": is_empty,
+        }
+        if accepted:
             renamed: dict[str, Any] = {"labels": labels, "given_as": given_as}
             fields["acceptance"] = Acceptance(**vars(accepted) | renamed)
         return Review(**vars(self) | fields)

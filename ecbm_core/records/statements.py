@@ -4,18 +4,21 @@ A `row` is a case's place among them, and a `column` a question's place in the p
 form. A value is an id. Merged questions and values have been replaced by those that remain.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, get_args
 
 import numpy as np
 
 from ecbm_core.images.boxes import Box
+from ecbm_core.records.conditions import dependences_of, switched_off_where
 from ecbm_core.records.form import Form
 from ecbm_core.records.reviews import Reason
 from ecbm_core.schema import Array
 
 NO_VALUE = 0  # in place of a value's id, as for "can't tell"
+FOREIGN = -1  # in place of one, for an outcome that is none of its question's values
 REASONS: tuple[Reason, ...] = get_args(Reason)
 
 ANSWER = np.dtype(
@@ -36,6 +39,9 @@ ANSWER = np.dtype(
 ACCEPTED = np.dtype(
     [("review", np.int32), ("column", np.int32), ("value", np.int32), ("probability", np.float64)]
 )
+
+# `column` is a place among the form's numbers, and a `value` of NaN is "can't tell".
+MEASURED = np.dtype([("review", np.int32), ("column", np.int32), ("value", np.float64)])
 
 
 class ReviewSummary(NamedTuple):
@@ -72,6 +78,15 @@ class Statements:
     answers: Array  # of ANSWER; at most one for each review and column
     accepted: Array  # of ACCEPTED; the same, and none where the review has an answer
     settlements: list[Settlement]
+    measured: Array  # of MEASURED
+    is_empty: Array  # [R] whether each review found nothing to describe
+    saw_model_if_empty: Array  # [R] as an answer's `saw_model`
+    # By row: the adjudication of whether there is anything to describe. Its value is one of
+    # ANYTHING's ids, or NO_VALUE.
+    settled_empty: dict[int, Settlement]
+    # By each outcome's name: [B] what tables gave. That is a value's id, NO_VALUE or FOREIGN; or
+    # for a number, itself or NaN.
+    outcomes: dict[str, Array]
 
     @cached_property
     def rows(self) -> Array:
@@ -89,12 +104,49 @@ class Statements:
         return [each for each, counts in zip(self.reviews, self.is_latest, strict=True) if counts]
 
     def latest_of(self, entries: Array) -> Array:
-        """Return those of `answers` or `accepted` that are of a latest reading."""
-        return entries[self.is_latest[entries["review"]]]
+        """Return those of `answers` or `accepted` that count: they are of a latest reading, and
+        their value has not been retired."""
+        return entries[self.is_latest[entries["review"]] & ~self.form.is_retired[entries["value"]]]
+
+    @cached_property
+    def own_values(self) -> Array:
+        """[R, Q] the value that each review answered or accepted, or NO_VALUE."""
+        values = np.full((len(self.reviews), len(self.form)), NO_VALUE, np.int32)
+        for entries in (self.accepted, self.answers):
+            values[entries["review"], entries["column"]] = entries["value"]
+        return values
+
+    def applicable(self) -> "Statements":
+        """Return these less what does not apply, going by the other values of the same review."""
+        if not (dependences_of(self.form) or self.is_empty.any()):
+            return self
+        off = switched_off_where(self.form, self.own_values)
+
+        def kept(entries: Array, names: Iterable[str]) -> Array:
+            is_off = self.is_empty[entries["review"]]
+            for column, name in enumerate(names):
+                if name in off:
+                    is_off |= (entries["column"] == column) & off[name][entries["review"]]
+            return entries[~is_off]
+
+        return replace(
+            self,
+            answers=kept(self.answers, self.form.by_name),
+            accepted=kept(self.accepted, self.form.by_name),
+            measured=kept(self.measured, self.form.numbers),
+        )
 
     def cells(self, entries: Array) -> tuple[Array, Array]:
         """Return the row and the column of each of `answers` or `accepted`."""
         return self.rows[entries["review"]], entries["column"]
+
+    def measurements_of(self, question: str) -> tuple[Array, Array]:
+        """Return [B] the mean of people's latest numbers for a question, or NaN; and how many."""
+        found = self.measured[self.measured["column"] == list(self.form.numbers).index(question)]
+        found = found[self.is_latest[found["review"]] & ~np.isnan(found["value"])]
+        rows, size = self.rows[found["review"]], len(self.numbers)
+        counts = np.bincount(rows, minlength=size)
+        return np.bincount(rows, found["value"], size) / np.where(counts, counts, np.nan), counts
 
     @cached_property
     def crops(self) -> dict[int, Box]:

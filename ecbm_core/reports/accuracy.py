@@ -98,7 +98,7 @@ def measure(
 
 def _reader_arms(said: ReaderRatings) -> list[Arm]:
     has_reference = said.cases.references >= 0
-    first, second = said.in_reading(CLASS, FIRST), said.in_reading(CLASS, SECOND)
+    first, second = said.classes_in_reading(FIRST), said.classes_in_reading(SECOND)
     arms = []
     for reader, ratings in first.items():
         assisted = ratings.given(AnswerMode.WITH_MODEL, AnswerMode.ACCEPTED)
@@ -164,9 +164,9 @@ def _performance(cases: ReportCases, arm: Arm, y: int | None) -> Performance | N
 def _assistance(said: ReaderRatings, y: int | None) -> dict[str, Difference]:
     """Measure what the model's help changed, over the cases that a reader gave a class both alone
     and then with it."""
-    cases, first = said.cases, said.in_reading(CLASS, FIRST)
+    cases, first = said.cases, said.classes_in_reading(FIRST)
     paired = {}
-    for reader, later in said.in_reading(CLASS, SECOND).items():
+    for reader, later in said.classes_in_reading(SECOND).items():
         if reader in first:
             alone, assisted = first[reader].given(AnswerMode.ALONE), later.given(*_ASSISTED_AGAIN)
             columns = np.stack([cases.references, alone, assisted, cases.patients])

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ecbm_core.evaluation.agreement import Agreement, Weights, agreement
+from ecbm_core.evaluation.intraclass import NumberAgreement, number_agreement
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import DISPUTED, Filter, Search
 from ecbm_core.records import labels
 from ecbm_core.records.final_labels import peoples_labels
-from ecbm_core.records.form import Question
+from ecbm_core.records.form import ANYTHING, NOTHING, Question
 from ecbm_core.reports.ratings import CANT_TELL, FIRST, ReaderRatings, values_in_use
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.project import ProjectStore
@@ -47,7 +48,7 @@ class Dispute(NamedTuple):
 def compare(said: ReaderRatings, weights: Weights, reading: int = FIRST) -> list[QuestionAgreement]:
     """Measure agreement on each question to which two readers gave a value on one case."""
     found = []
-    for question in said.cases.questions:
+    for question in (*said.cases.questions, ANYTHING):
         by_reader = said.in_reading(question.name, reading)
         if len(by_reader) < 2:
             continue
@@ -57,6 +58,16 @@ def compare(said: ReaderRatings, weights: Weights, reading: int = FIRST) -> list
         weighting = weights if question.ordered else None
         if figures := agreement(on_the_scale, said.cases.patients, weighting):
             found.append(QuestionAgreement(question, list(by_reader), ratings, weighting, figures))
+    return found
+
+
+def compare_numbers(said: ReaderRatings, reading: int = FIRST) -> dict[Question, NumberAgreement]:
+    """Measure agreement on each number that two readers gave for one case."""
+    found = {}
+    for name, question in said.cases.questions.numbers.items():
+        given = [row for each, row in said.numbers.get(name, {}).items() if each.reading == reading]
+        if given and (figures := number_agreement(np.stack(given), said.cases.patients)):
+            found[question] = figures
     return found
 
 
@@ -75,5 +86,6 @@ def disputes(project: ProjectStore, *, cases: int) -> list[Dispute]:
                 for each in reviews
                 if (value := labels.opinion(each).get(question))
             ]
+            positions += [f"{each.reviewer} found {NOTHING}" for each in reviews if each.is_empty]
             found.append(Dispute(case.number, case.name, question, "; ".join(positions)))
     return found

@@ -165,6 +165,10 @@ def _concepts(reading: Reading, description: CaseDescription) -> Iterator[Block]
             rows.append([question.label, finding.value, likely, _about(question.name, description)])
         elif question is checklist.members[0]:
             rows.append(_checklist(checklist, description))
+    for name, (number, _, remark) in description.numbers.items():
+        question = reading.questions.numbers[name]
+        value = None if number is None else f"{number:.12g} {question.unit}"
+        rows.append([question.label, value, "", remark])
     if rows:
         columns = [Column(title) for title in ("Concept", "Value", "How likely", "Remarks")]
         note = "A value is the model's, unless a remark says that you gave or accepted it."

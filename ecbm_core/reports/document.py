@@ -9,6 +9,7 @@ from ecbm_core.model.report import Diagnostic, Figure
 from ecbm_core.printing.blocks import Block, Heading, Paragraph, Table
 from ecbm_core.printing.typeset import document
 from ecbm_core.records.clock import now
+from ecbm_core.records.form import ANYTHING, CLASS
 from ecbm_core.reports import sentences, tables
 from ecbm_core.reports.accuracy import EVERYONE, Performance, ReferenceAccuracy
 from ecbm_core.reports.agreement import AgreementOptions, QuestionAgreement
@@ -51,9 +52,13 @@ class StudyReport:
         found = self.results.agreement(self.counting, reading)
         said = self.results.said(self.counting.accepted_too)
         yield Paragraph(sentences.what_counts(self.counting))
-        for caution in sentences.agreement_cautions(said, found, reading):
+        for caution in sentences.agreement_cautions(said, found, reading, self.counting.weights):
             yield Paragraph(caution, "warning")
-        yield tables.agreement(found, reading) if found else Paragraph(NO_PAIRS)
+        numbers = self.results.number_agreement(reading)
+        if found or not numbers:
+            yield tables.agreement(found, reading) if found else Paragraph(NO_PAIRS)
+        if numbers:
+            yield tables.number_agreement(numbers, reading)
 
     def accuracy_section(self) -> Iterator[Block]:
         found = self.accuracy
@@ -76,7 +81,7 @@ class StudyReport:
         blocks.append(Heading("Between readers", "Inter-reader agreement"))
         for reading in (FIRST, SECOND):
             found = self.results.agreement(self.counting, reading)
-            if found or reading == FIRST:
+            if found or reading == FIRST or self.results.number_agreement(reading):
                 blocks += self.agreement_section(reading)
             chart = tables.agreement_chart(found, reading)
             if len(chart.rows) > 1:
@@ -107,7 +112,12 @@ class StudyReport:
 
         def by_question(reading: int) -> dict[str, Any]:
             found = self.results.agreement(self.counting, reading)
-            return {each.question.name or "class": _agreement(each) for each in found}
+            names = {CLASS: "class", ANYTHING.name: ANYTHING.label.lower()}
+            return {names.get(e.question.name, e.question.name): _agreement(e) for e in found}
+
+        def by_number(reading: int) -> dict[str, Any]:
+            found = self.results.number_agreement(reading).items()
+            return {q.name: _plain_fields(each._asdict()) | {"unit": q.unit} for q, each in found}
 
         accuracy = self.accuracy
         changes = accuracy.assistance.items() if accuracy else ()
@@ -118,10 +128,12 @@ class StudyReport:
             "counts_accepted": self.counting.accepted_too,
             "agreement": by_question(FIRST),
             "agreement_with_model": by_question(SECOND),
+            "numbers": by_number(FIRST),
+            "numbers_with_model": by_number(SECOND),
             "positive": accuracy.positive if accuracy else None,
             "accuracy": [_performance(each) for each in accuracy.rows] if accuracy else [],
             "assistance": [
-                {"reader": reader or EVERYONE} | {k: _plain(v) for k, v in change._asdict().items()}
+                {"reader": reader or EVERYONE} | _plain_fields(change._asdict())
                 for reader, change in changes
             ],
             "cautions": [
@@ -133,6 +145,10 @@ class StudyReport:
 
 def _plain(value: object) -> object:
     return value.model_dump() if isinstance(value, Figure) else value
+
+
+def _plain_fields(fields: dict[str, object]) -> dict[str, object]:
+    return {name: _plain(value) for name, value in fields.items()}
 
 
 def _kappa(figure: Figure | None) -> dict[str, float | None]:

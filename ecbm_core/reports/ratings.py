@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ecbm_core.predictions import models
-from ecbm_core.records.form import Form, Question
+from ecbm_core.records.form import ANYTHING, CLASS, Form, Question
 from ecbm_core.records.statements import NO_VALUE, Statements
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import cached_property
@@ -63,7 +63,7 @@ class ReportCases:
         self.model = models.current(project)
         self._model_edition = models.edition_of(project, self.model) if self.model else None
         stored = project.record().questions
-        kept = (each for each in stored.kept_with(self.model) if not each.retired)
+        kept = (each for each in stored.kept_with(self.model).everything if not each.retired)
         self.questions = Form(kept, stored.edition, stored)
         self._columns = project.cases.as_columns()
         self.numbers = np.array(self._columns.numbers, dtype=int)
@@ -111,6 +111,21 @@ class ReportCases:
 class ReaderRatings:
     cases: ReportCases
     ratings: dict[str, dict[ReaderPass, Ratings]]  # by question; only where something was said
+    numbers: dict[str, dict[ReaderPass, Array]]  # the same for numbers, with NaN for none
+
+    def classes_in_reading(self, reading: int) -> dict[str, Ratings]:
+        """As `in_reading`, for the class. "Nothing to describe" comes as one more class, after the
+        form's, since it is a reader's call too."""
+        if CLASS not in self.ratings:  # nobody was asked for it
+            return {}
+        found, further = self.in_reading(CLASS, reading), len(self.cases.questions.classes)
+        for reader, (values, how) in self.in_reading(ANYTHING.name, reading).items():
+            own = found.get(reader) or Ratings(np.full_like(values, UNKNOWN), np.zeros_like(how))
+            is_empty = values == 1
+            found[reader] = Ratings(
+                np.where(is_empty, further, own.values), np.where(is_empty, how, own.how)
+            )
+        return found
 
     def in_reading(self, question: str, reading: int) -> dict[str, Ratings]:
         """Return a question's ratings in one reading, by reader in alphabetical order."""
@@ -119,7 +134,7 @@ class ReaderRatings:
 
     @cached_property
     def passes(self) -> list[ReaderPass]:
-        return sorted({reader_pass for each in self.ratings.values() for reader_pass in each})
+        return sorted(set[ReaderPass]().union(*self.ratings.values(), *self.numbers.values()))
 
     @property
     def readers(self) -> list[str]:
@@ -129,7 +144,8 @@ class ReaderRatings:
         """Count the values that were given in this way, "can't tell" among them."""
         return sum(
             int((ratings.how == how).sum())
-            for by_pass in self.ratings.values()
+            for question, by_pass in self.ratings.items()
+            if question != ANYTHING.name
             for reader_pass, ratings in by_pass.items()
             if reader_pass.reading == reading and reader in (None, reader_pass.reader)
         )
@@ -148,7 +164,9 @@ def values_in_use(question: Question, *given: Array) -> Array:
 def read_ratings(project: ProjectStore, cases: ReportCases, *, accepted_too: bool) -> ReaderRatings:
     """Return the answers of the first and second readings; with `accepted_too`, also the values
     that were accepted with the case open."""
-    form, shape = cases.questions, (len(cases.questions.whole), len(cases))
+    form, last = cases.questions, len(cases.questions.whole)  # the last row is for ANYTHING
+    shape, measured = (last + 1, len(cases)), (len(form.whole.numbers), len(cases))
+    numbers: dict[ReaderPass, Array] = defaultdict(lambda: np.full(measured, np.nan))
     values: dict[ReaderPass, Array] = defaultdict(lambda: np.full(shape, UNKNOWN, np.int16))
     modes: dict[ReaderPass, Array] = defaultdict(lambda: np.zeros(shape, np.int8))
     with project.snapshot() as snapshot:
@@ -168,13 +186,37 @@ def read_ratings(project: ProjectStore, cases: ReportCases, *, accepted_too: boo
                     counts = (whose[entries["review"]] == passes[key]) & (places != UNKNOWN)
                     cells = columns[counts], start + rows[counts]
                     values[key][cells], modes[key][cells] = places[counts], mode[counts]
+                    is_described = counts & (places >= 0)
+                    cells = last, start + rows[is_described]
+                    values[key][cells], modes[key][cells] = 0, mode[is_described]
+            for key in (each for each in passes if each.reading <= SECOND):
+                is_empty = said.is_empty & (whose == passes[key])
+                if is_empty.any():
+                    cells = last, start + said.rows[is_empty]
+                    values[key][cells], modes[key][cells] = (
+                        1,
+                        _MODES[said.saw_model_if_empty[is_empty]],
+                    )
+                own = said.measured[whose[said.measured["review"]] == passes[key]]
+                if len(own):
+                    numbers[key][own["column"], start + said.rows[own["review"]]] = own["value"]
         # A second reading starts with the blind answers, which stand only once it is finished.
-        for reader, numbers in snapshot.assignments.unfinished_second_readings().items():
-            if (begun := ReaderPass(reader, SECOND)) in values:
-                is_unfinished = np.isin(cases.numbers, numbers)
+        for reader, unfinished in snapshot.assignments.unfinished_second_readings().items():
+            begun, is_unfinished = ReaderPass(reader, SECOND), np.isin(cases.numbers, unfinished)
+            if begun in values:
                 values[begun][:, is_unfinished], modes[begun][:, is_unfinished] = UNKNOWN, 0
+            if begun in numbers:
+                numbers[begun][:, is_unfinished] = np.nan
     ratings: dict[str, dict[ReaderPass, Ratings]] = defaultdict(dict)
-    for name, column in zip(form.by_name, form.in_whole, strict=True):
+    rows_of = dict(zip(form.by_name, form.in_whole, strict=True))
+    if any((each[last] == 1).any() for each in values.values()):
+        rows_of[ANYTHING.name] = last
+    for name, column in rows_of.items():
         for key in (each for each in values if modes[each][column].any()):
             ratings[name][key] = Ratings(values[key][column], modes[key][column])
-    return ReaderRatings(cases, dict(ratings))
+    by_number = {
+        name: {key: each[place] for key, each in sorted(numbers.items())}
+        for place, name in enumerate(form.whole.numbers)
+        if name in form.numbers and any(np.isfinite(each[place]).any() for each in numbers.values())
+    }
+    return ReaderRatings(cases, dict(ratings), by_number)

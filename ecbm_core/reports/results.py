@@ -4,9 +4,11 @@ from functools import cache
 
 from ecbm_core.errors import ModelError
 from ecbm_core.evaluation.diagnostic import question_figures
+from ecbm_core.evaluation.intraclass import NumberAgreement
 from ecbm_core.forms.positive_class import positive_class
 from ecbm_core.model.report import QuestionFigures
 from ecbm_core.predictions import models
+from ecbm_core.records.form import Question
 from ecbm_core.reports import accuracy, agreement
 from ecbm_core.reports.accuracy import ReferenceAccuracy
 from ecbm_core.reports.agreement import AgreementOptions, QuestionAgreement
@@ -29,6 +31,7 @@ class Results:
         # Each object keeps its own results, and they go with it.
         self.said = cache(self._said)
         self.agreement = cache(self._agreement)
+        self.number_agreement = cache(self._number_agreement)
         self.accuracy = cache(self._accuracy)
 
     def _said(self, accepted_too: bool) -> ReaderRatings:
@@ -36,6 +39,10 @@ class Results:
 
     def _agreement(self, counting: AgreementOptions, reading: int) -> list[QuestionAgreement]:
         return agreement.compare(self.said(counting.accepted_too), counting.weights, reading)
+
+    def _number_agreement(self, reading: int) -> dict[Question, NumberAgreement]:
+        has_numbers = bool(self.cases.questions.numbers)
+        return agreement.compare_numbers(self.said(False), reading) if has_numbers else {}
 
     @property
     def has_references(self) -> bool:

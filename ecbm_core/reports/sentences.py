@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
+from ecbm_core.evaluation.agreement import Weights
 from ecbm_core.evaluation.intervals import MOST_UNITS, RESAMPLES
 from ecbm_core.predictions.models import learned_from_answers
 from ecbm_core.predictions.search import count_disputed
 from ecbm_core.printing.blocks import percentage
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.form import ANYTHING, CLASS, label_of
 from ecbm_core.reports.accuracy import ReferenceAccuracy
 from ecbm_core.reports.agreement import AgreementOptions, QuestionAgreement
 from ecbm_core.reports.ratings import FIRST, AnswerMode, ReaderRatings
@@ -59,13 +60,15 @@ def what_counts(counting: AgreementOptions) -> str:
 
 
 def agreement_cautions(
-    said: ReaderRatings, found: Sequence[QuestionAgreement], reading: int
+    said: ReaderRatings, found: Sequence[QuestionAgreement], reading: int, weights: Weights
 ) -> Iterator[str]:
     if reading == FIRST and (seen := said.count(AnswerMode.WITH_MODEL, FIRST)):
         yield (
             f"The model's prediction was in view for {counted(seen, 'answer')}. Readers who see "
             "the same suggestion tend to agree more."
         )
+    if found and not any(each.weights for each in found) and weights != "linear":
+        yield f"No question that was compared is ordered, so kappa has no {weights} weights."
     few = [each.question.label for each in found if each.figures.patients < _FEW_PATIENTS]
     if few:
         yield (
@@ -148,7 +151,11 @@ def _reading(results: Results) -> Iterator[str]:
     if not said.readers:
         yield "Nobody has read a case yet."
         return
-    asked = [question.label for question in said.cases.questions if question.name in said.ratings]
+    answered = (
+        q for q in said.cases.questions.everything if q.name in {*said.ratings, *said.numbers}
+    )
+    asked = list(dict.fromkeys(label_of(question.asked_as) for question in answered))
+    asked = asked or [ANYTHING.label]
     days = project.reviews.days_of_reading()
     when = f" from {days[0]} to {days[1]}" if days else ""
     if days and days[0] == days[1]:
@@ -210,9 +217,19 @@ def _adjudication(results: Results) -> Iterator[str]:
 
 
 def _agreement(results: Results, counting: AgreementOptions) -> Iterator[str]:
+    if numbers := [question.label for question in results.number_agreement(FIRST)]:
+        yield (
+            f"Agreement on {listed(numbers)} was measured by the intraclass correlation for the "
+            "absolute agreement of single readers, ICC(2,1), with a 95% interval from a jackknife "
+            "over patients."
+        )
     found = results.agreement(counting, FIRST)
     if not found:
         return
+    if any(each.question.is_tick for each in found):
+        yield "In a question of several values, each was compared as present or absent."
+    if any(each.question.only_if for each in found):
+        yield "A conditional question was compared only between readers for whom it applied."
     what = "answers and accepted values" if counting.accepted_too else "answers only"
     yield f"Agreement counted {what}, and left out “can't tell”."
     several = any(each.figures.readers > 2 for each in found)

@@ -1,9 +1,11 @@
 """The report's tables and charts, in a clinician's words with the technical term beneath."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ecbm_core.evaluation.intraclass import NumberAgreement
 from ecbm_core.model.report import Diagnostic
 from ecbm_core.printing.blocks import (
     Cell,
@@ -15,6 +17,7 @@ from ecbm_core.printing.blocks import (
     points,
     rounded,
 )
+from ecbm_core.records.form import Question
 from ecbm_core.reports.accuracy import EVERYONE, ReferenceAccuracy
 from ecbm_core.reports.agreement import QuestionAgreement
 from ecbm_core.reports.ratings import FIRST, SECOND, AnswerMode, ReaderPass, ReaderRatings
@@ -80,6 +83,27 @@ def agreement(found: Sequence[QuestionAgreement], reading: int) -> Table:
     )
     title = f"How well the readers agree{_IN_READING[reading]}"
     return Table(f"agreement{_FILE_SUFFIX[reading]}", title, columns, rows, note=note)
+
+
+def number_agreement(found: Mapping[Question, NumberAgreement], reading: int) -> Table:
+    columns = [Column("Question"), Column("Readers"), Column("Cases", "n"), Column("Patients")]
+    columns += [Column("Agreement", "ICC(2,1)"), Column("Apart by", "mean absolute difference")]
+    rows: list[list[Cell]] = [
+        [
+            f"{question.label} ({question.unit})" if question.unit else question.label,
+            *(each.readers, each.cases, each.patients),
+            rounded(each.icc, 2),
+            rounded(each.difference, max(0, 2 - math.floor(math.log10(each.difference or 1)))),
+        ]
+        for question, each in found.items()
+    ]
+    note = (
+        "The intraclass correlation is 1 where readers always give the same number, and 0 where "
+        "they differ as much as cases do. A dash means too few cases, or no variation. Small "
+        "figures are 95% intervals."
+    )
+    title = f"How well the readers' numbers agree{_IN_READING[reading]}"
+    return Table(f"numbers{_FILE_SUFFIX[reading]}", title, columns, rows, note=note)
 
 
 def agreement_chart(found: Sequence[QuestionAgreement], reading: int) -> Intervals:

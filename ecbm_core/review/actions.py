@@ -16,7 +16,7 @@ from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.clock import now
 from ecbm_core.records.form import CLASS
 from ecbm_core.records.names import LONGEST_REVIEWER
-from ecbm_core.records.reviews import Adjudication, Label, Labels, Reason
+from ecbm_core.records.reviews import Adjudication, Given, Label, Labels, Reason
 from ecbm_core.review.editing import Editor
 from ecbm_core.schema import Spec
 from ecbm_core.store.project import ProjectStore
@@ -27,6 +27,7 @@ from ecbm_core.studies.owners import Person
 
 _OF_READERS = {
     "answer",
+    "empty",
     "release",
     "reset",
     "note",
@@ -77,9 +78,14 @@ class PlainAction(BaseAction):
 class AnswerAction(BaseAction):
     kind: Literal["answer"]
     question: str = CLASS
-    value: str | None  # None is "can't tell"
+    value: Given
     reason: Reason = "own"
     model_version: str = ""  # of the model on the screen
+
+
+class EmptyAction(BaseAction):
+    kind: Literal["empty"]
+    is_empty: bool  # there is nothing to describe; False takes that back
 
 
 class ArtefactAction(BaseAction):
@@ -133,6 +139,7 @@ class AdjudicateAction(BaseAction):
 Action = Annotated[
     PlainAction
     | AnswerAction
+    | EmptyAction
     | ArtefactAction
     | ReleaseAction
     | NoteAction
@@ -342,6 +349,8 @@ def _edit(editor: Editor, action: Action) -> str:
                 reason=action.reason,
                 shown_version=action.model_version,
             )
+        case "empty":
+            editor.mark_empty(is_empty=action.is_empty, saw_model=action.saw_model)
         case "artefact":
             editor.artefact(action.saw_model, action.model_version)
         case "release":

@@ -12,7 +12,7 @@ from ecbm_core.printing.blocks import percent
 from ecbm_core.records import labels
 from ecbm_core.records.checklists import checklists_of, name_within_group
 from ecbm_core.records.form import CLASS
-from ecbm_core.review.case_findings import ShownValue, findings_of
+from ecbm_core.review.case_findings import ShownNumber, ShownValue, findings_of, numbers_of
 from ecbm_core.review.case_summary import summary
 from ecbm_core.review.reading import Reading
 
@@ -67,6 +67,7 @@ class CaseDescription:
     classes: list[ClassChance]  # the likeliest few
     outlook: Outlook | None
     findings: dict[str, ShownValue]  # by concept
+    numbers: dict[str, ShownNumber]
     concepts_note: str  # what the model's makers say that its concepts mean
     cautions: dict[str, str]  # by question, where the model does not beat guessing
 
@@ -84,6 +85,7 @@ def describe(reading: Reading, image_size: tuple[int, int] | None) -> CaseDescri
         classes=_classes(reading),
         outlook=_outlook(reading),
         findings=findings_of(reading),
+        numbers=numbers_of(reading),
         concepts_note=_concepts_note(reading),
         cautions=_cautions(reading),
     )
@@ -147,9 +149,19 @@ def _verdict(reading: Reading) -> Verdict:
     return verdict._replace(note="; ".join(filter(None, notes)))
 
 
+def _outcome(reading: Reading) -> str | None:
+    """Return the class that a table gave, if the class is an outcome. A reader's case has none."""
+    question = reading.questions.by_name.get(CLASS)
+    return reading.case.reference if question and question.is_outcome else None
+
+
 def _class_and_origin(reading: Reading) -> Verdict:
     value, source, _ = reading.labels.get(CLASS, labels.NO_LABEL)
     first = reading.first_class
+    if listed := _outcome(reading):
+        return Verdict(listed, "From the table" + f". The model says {value}." * bool(value))
+    if source == labels.NOT_APPLICABLE.source:
+        return Verdict("Nothing to describe", "Set by you")
     if value is None or CLASS not in reading.questions:
         return Verdict("No class yet", "You can't tell" if source == "cant_tell" else "", True)
     if source == "confirmed" and reading.is_second_reading and first:
@@ -192,7 +204,7 @@ def _outlook(reading: Reading) -> Outlook | None:
     after, questions = reading.after, reading.questions
     if not (after and after.is_described and questions.concepts):
         return None
-    if reading.is_unusual or reading.lacks_region or reading.turn:
+    if reading.is_unusual or reading.lacks_region or reading.turn or reading.review.is_empty:
         return None
     chance = f"{percent(after.confidence)} likely that every value is right"
     if after.confidence < 0.5:

@@ -9,11 +9,15 @@ from ecbm_core.predictions.predictor import labels_of
 from ecbm_core.printing.blocks import percent
 from ecbm_core.records import labels
 from ecbm_core.records.checklists import checklists_of
+from ecbm_core.records.conditions import dependences_of
 from ecbm_core.records.form import YES, Question
 from ecbm_core.review.case_summary import NOTABLE_SHIFT
 from ecbm_core.review.reading import Reading
 
-ValueOrigin = Literal["confirmed", "accepted", "propagated", "predicted", "none"]
+# `ruled out` does not apply by what the person said, and `off` by what the model says.
+ValueOrigin = Literal[
+    "confirmed", "accepted", "propagated", "predicted", "none", "ruled out", "off"
+]
 _PERCENTS = [percent(each / 1000) for each in range(1001)]
 
 
@@ -48,6 +52,35 @@ def findings_of(reading: Reading) -> dict[str, ShownValue]:
     return {question.name: describer.finding(question) for question in reading.questions.concepts}
 
 
+class ShownNumber(NamedTuple):
+    value: float | None
+    origin: ValueOrigin
+    remark: str
+
+
+def numbers_of(reading: Reading) -> dict[str, ShownNumber]:
+    """Return this person's number for each question that asks for one, by its name."""
+    found, measured = {}, reading.review.measurements
+    for name, question in reading.questions.numbers.items():
+        if question.is_outcome:
+            continue
+        if reading.labels.get(name) == labels.NOT_APPLICABLE:
+            found[name] = ShownNumber(None, *_why_off(reading, question))
+        elif name in measured:
+            remark = "you can't tell" if measured[name] is None else "your answer"
+            found[name] = ShownNumber(measured[name], "confirmed", remark)
+        else:
+            found[name] = ShownNumber(None, "none", "")
+    return found
+
+
+def _why_off(reading: Reading, question: Question) -> tuple[ValueOrigin, str]:
+    if reading.review.is_empty:
+        return "ruled out", "nothing to describe"
+    remark = f"only if {dependences_of(reading.questions)[question.name].in_words()}"
+    return "ruled out" if question.name in reading.ruled_out else "off", remark
+
+
 class _Describer:
     """Holds what the findings of one case share, since a form may have hundreds of concepts."""
 
@@ -65,7 +98,10 @@ class _Describer:
 
     def finding(self, question: Question) -> ShownValue:
         name = question.name
-        value = self.labels.get(name, labels.NO_LABEL).value
+        label = self.labels.get(name, labels.NO_LABEL)
+        if label is labels.NOT_APPLICABLE:
+            return ShownValue(None, *_why_off(self.reading, question), {})
+        value = label.value
         first = self.first.get(name, labels.NO_LABEL).value
         percents = {each: _PERCENTS[p] for each, p in self.now.get(name, {}).items()}
         if value is not None and value not in question.value_names:
@@ -82,6 +118,7 @@ class _Describer:
             return ShownValue(value, "accepted", f"accepted{change}", percents)
         has_moved = value is not None and first not in (None, value)
         remarks = [
+            "an outcome" if question.is_outcome else "",
             "check next" if name == self.next_question else "",
             "you can't tell" if name in self.answers else "",
             "worth a look" if name in self.worth_a_look else "",

@@ -19,6 +19,8 @@ def summary(reading: Reading) -> str:
     It is empty without a model or an answer. Where the model now differs from what the person
     accepted, its changes are left out, since the accepted values stand.
     """
+    if reading.review.is_empty:
+        return "You found nothing to describe here."
     actions = _actions(reading) if reading.after else ""
     if not actions:
         return ""
@@ -82,6 +84,7 @@ def _moved_concepts(reading: Reading) -> dict[str, str]:
         (name, label)
         for name, label in reading.inferred.items()
         if name != CLASS and label.source == "propagated" and name in reading.first
+        if reading.labels[name].value
     ]
     moved.sort(
         key=lambda item: -(item[1].probability or 0) - (reading.first[item[0]].probability or 0)

@@ -11,11 +11,15 @@ from ecbm_core.images.boxes import Box
 from ecbm_core.intake import regions
 from ecbm_core.predictions.predictor import Predictions, labels_of
 from ecbm_core.records.cases import CaseRecord
-from ecbm_core.records.form import ARTEFACT, CLASS, Form, Names, Question, question
+from ecbm_core.records.conditions import dependences_of, why_not_applicable
+from ecbm_core.records.form import ARTEFACT, CLASS, Form, label_of, question
+from ecbm_core.records.labels import ruled_out
 from ecbm_core.records.reviews import (
+    WHOLE_CASE,
     Acceptance,
     Answer,
     Change,
+    Given,
     Label,
     Labels,
     LogEntry,
@@ -23,6 +27,7 @@ from ecbm_core.records.reviews import (
     Review,
     UndoStep,
 )
+from ecbm_core.review.given_answers import AnswerPart, part_meant, read_answer
 
 _NOTE = "your note"
 _CANT_TELL = "can't tell"
@@ -66,17 +71,10 @@ class Editor:
         """The person's review as it was before the change."""
         return self._review.named(self._form)
 
-    def _meant(self, question: str, value: str | None) -> tuple[int, int | None, Names]:
-        """Return the ids of a question and a value, and their names as the person had them."""
-        form, question = self._form, CLASS if question == "class" else question
-        ids = form.ids_of(question, value, self._edition)
-        is_exact = form.known_ids(question, value, self._edition)
-        return *ids, (question, value) if is_exact else form.names_of(*ids) or (question, value)
-
     def answer(
         self,
         question: str,
-        value: str | None,
+        value: Given,
         *,
         seconds: float | None = None,
         saw_model: bool | None = None,
@@ -86,43 +84,82 @@ class Editor:
         """Record an answer. `shown_version` is of the model on their screen, which may have been
         changed since. So may the form: an answer to a question that has just been merged stays with
         that question."""
-        own, chosen, given_as = self._meant(question, value)
-        asked = self._form.question_by_id[own]
-        if shown_version and not self._predictions.is_current(shown_version):
-            predicted, version = None, shown_version
-        else:
-            predicted = self._first_prediction(asked.name) if own == asked.id else None
-            version = self._predictions.version if predicted else ""
-        answer = Answer[int](
-            value=chosen,
-            at=self._at,
-            seconds=seconds,
-            saw_model=saw_model,
-            reason=reason,
-            model_version=version,
-            predicted=predicted and self._form.ids_of(asked.name, predicted.value)[1],
-            predicted_probability=predicted and predicted.probability,
-            given_as=given_as,
+        given = read_answer(self._form, question, value, self._edition)
+        shared = Answer[int](
+            None, self._at, seconds and seconds / len(given.parts), saw_model, reason
         )
-        answer = self._as_asked(answer, own, asked)
-        change = Change(answers={own: answer}, skipped=False)
-        question, value = given_as
-        self._keep_questions([own])
-        self._step(f"your answer “{asked.label}: {value or _CANT_TELL}”", change)
+        answers = {
+            part.question: self._recorded(part, shared, shown_version) for part in given.parts
+        }
+        consequences = self._with_consequences(answers)  # first, since it may refuse them
+        answers = {own: self._as_asked(answer, own) for own, answer in answers.items()}
+        change = Change(answers=consequences | answers, skipped=False)
+        first, *others = answers.values()
+        self._keep_questions(answers)
+        self._step(f"your answer “{given.label}: {given.words or _CANT_TELL}”", change)
         self._write(
             "cant_tell" if value is None else "answer",
             change,
-            concept=question or "class",
-            value=value,
-            model_version=version or self._predictions.version,
-            predicted=self._form.value_names[answer.predicted or 0],
-            predicted_probability=answer.predicted_probability,
+            concept=given.question or "class",
+            value=given.words,
+            model_version=first.model_version or self._predictions.version,
+            predicted=None if others else self._form.value_names[first.predicted or 0],
+            predicted_probability=None if others else first.predicted_probability,
         )
 
-    def _as_asked(self, answer: Answer[int], own: int, asked: Question) -> Answer[int]:
+    def _recorded(self, part: AnswerPart, shared: Answer[int], shown_version: str) -> Answer[int]:
+        """Return an answer with the prediction that it was given against."""
+        answer = replace(shared, value=part.value, number=part.number, given_as=part.given_as)
+        asked = self._form.question_by_id.get(part.question)
+        if asked is None:
+            return answer
+        if shown_version and not self._predictions.is_current(shown_version):
+            return replace(answer, model_version=shown_version)
+        predicted = self._first_prediction(asked.name) if part.question == asked.id else None
+        if not (predicted and predicted.value):
+            return answer
+        return replace(
+            answer,
+            model_version=self._predictions.version,
+            predicted=self._form.ids_of(asked.name, predicted.value)[1],
+            predicted_probability=predicted.probability,
+        )
+
+    def _with_consequences(self, new: Mapping[int, Answer[int]]) -> dict[int, Answer[int] | None]:
+        """Return new answers together with the taking back of any that they contradict. Raise if
+        one of them does not apply, going by this person's other values."""
+        answers: dict[int, Answer[int] | None] = {**new}
+        if new and WHOLE_CASE in self._review.answers:
+            answers[WHOLE_CASE] = None
+        if not dependences_of(self._form):
+            return answers
+        after = self._review.after(Change(answers=answers))
+        off = ruled_out(after.named(self._form), self._form)
+        questions = self._form.question_by_id | self._form.number_by_id
+        for own in (each for each in after.answers if each and questions[each].name in off):
+            if own in new:
+                raise DataError(why_not_applicable(self._form, questions[own]))
+            answers[own] = None
+        return answers
+
+    def mark_empty(self, *, is_empty: bool, saw_model: bool | None) -> None:
+        """Say that there is nothing to describe, in place of any answers; or take that back."""
+        if is_empty == (WHOLE_CASE in self._review.answers):
+            return
+        if not is_empty:
+            change = Change(answers={WHOLE_CASE: None})
+            self._do("release", "taking back “nothing to describe”", change)
+            return
+        mark = Answer[int](None, self._at, saw_model=saw_model)
+        answers = dict.fromkeys(self._review.answers) | {WHOLE_CASE: mark}
+        change = Change(answers=answers, acceptance=None, skipped=False)
+        self._do("nothing_to_describe", "“nothing to describe”", change)
+
+    def _as_asked(self, answer: Answer[int], own: int) -> Answer[int]:
         """Return an answer with why it was asked. Only the server's own record of that makes an
         answer a random check."""
         before = self._review.answers.get(own)
+        asked = self._form.question_by_id.get(own) or self._form.number_by_id[own]
         held = self._project.holds.find(self._case.number, asked.id)
         if answer.reason in _HIDDEN:
             answer = replace(answer, reason="own")
@@ -159,18 +196,21 @@ class Editor:
 
     def import_answers(
         self,
-        answers: Mapping[str, str | None],
+        answers: Mapping[str, Given],
         accepted: Labels,
         *,
         saw_model: bool | None,
         version: str,
     ) -> None:
         """Record what this person answered in another program, and accepted of a model there."""
-        meant = (self._meant(*pair) for pair in answers.items())
-        given: dict[int, Answer[int] | None] = {
-            own: Answer(value, self._at, saw_model=saw_model, given_as=names)
-            for own, value, names in meant
-        }
+        meant = (read_answer(self._form, *pair, self._edition) for pair in answers.items())
+        given = self._with_consequences(
+            {
+                own: Answer(value, self._at, saw_model=saw_model, given_as=names, number=number)
+                for each in meant
+                for own, value, names, number in each.parts
+            }
+        )
         acceptance = self._acceptance(accepted, version)
         change = Change(answers=given, acceptance=acceptance) if accepted else Change(answers=given)
         self._keep_questions([*given, *acceptance.labels])
@@ -189,11 +229,13 @@ class Editor:
 
     def release(self, question: str) -> None:
         """Take back the answer to a question, and to those that have been merged into it."""
-        asked = self._form.find(question, self._edition)
-        if given := [part.id for part in asked.parts if part.id in self._review.answers]:
+        asked = self._form.find_asked(question, self._edition)
+        parts = (part for each in asked for part in each.parts)
+        if given := [part.id for part in parts if part.id in self._review.answers]:
             change = Change(answers=dict.fromkeys(given))
-            self._step(f"taking back “{asked.label}”", change)
-            self._write("release", change, concept=asked.name or "class")
+            name = asked[0].asked_as if len(asked) > 1 else asked[0].name
+            self._step(f"taking back “{label_of(name)}”", change)
+            self._write("release", change, concept=name or "class")
 
     def reset(self) -> None:
         change = Change(answers=dict.fromkeys(self._review.answers))
@@ -224,11 +266,13 @@ class Editor:
     def _acceptance(self, shown: Labels, version: str, *, in_bulk: bool = False) -> Acceptance[int]:
         """Return the acceptance of those of these values that the person has not answered."""
         remaining = self._form.question_by_id
-        answered = {remaining[each].id for each in self._review.answers}
+        answered = {remaining[each].id for each in self._review.answers if each in remaining}
         labels, given_as = {}, {}
         for name, (value, source, probability) in shown.items():
-            own, chosen, names = self._meant(name, value) if value else (0, None, (name, value))
-            if chosen and remaining[own].id not in answered:
+            if not value:
+                continue
+            own, chosen, names, _ = part_meant(self._form, name, value, self._edition)
+            if remaining[own].id not in answered and not remaining[own].is_outcome:
                 source = "propagated" if source == "propagated" else "predicted"
                 labels[own], given_as[own] = Label(chosen, source, probability), names
         return Acceptance(self._at, labels, version, in_bulk, given_as)
@@ -346,7 +390,8 @@ class Editor:
 
     def _keep_questions(self, ids: Iterable[int]) -> None:
         """Make the project's own whichever of these questions a model has only lent."""
-        used = {self._form.question_by_id[each].name for each in ids}
+        questions = self._form.question_by_id
+        used = {questions[each].name for each in ids if each in questions}
         if self._form.borrowed & used:
             self._project.save_questions(self._form.keeping(used))
 

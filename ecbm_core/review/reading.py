@@ -136,7 +136,12 @@ class Reading:
     @cached_property
     def labels(self) -> Labels:
         """What stands on this person's screen."""
-        return labels.own_labels(self.review, self.inferred)
+        return labels.own_labels(self.review, self.inferred, self.questions)
+
+    @cached_property
+    def ruled_out(self) -> set[str]:
+        """The questions that do not apply, by what this person has said."""
+        return labels.ruled_out(self.review, self.questions)
 
     @property
     def outputs(self) -> OutputMap:
@@ -177,10 +182,15 @@ class Reading:
         """The most informative of the open concepts that are still asked."""
         if self.turn or not self.after or self.after.next_question is None:
             return None
-        if name := self.outputs.question.get(self.after.next_question):
+        name = self.outputs.question.get(self.after.next_question)
+        if name and self._can_ask(name):
             return name
-        unanswered = self.inferred.keys() - {CLASS, *self.review.answers}
+        unanswered = filter(self._can_ask, self.inferred.keys() - {CLASS, *self.review.answers})
         return min(unanswered, key=lambda n: (self.inferred[n].probability, n), default=None)
+
+    def _can_ask(self, name: str) -> bool:
+        is_off = self.labels.get(name) == labels.NOT_APPLICABLE
+        return not (is_off or self.questions.by_name[name].is_outcome)
 
     def seen_box(self, size: tuple[int, int], *, cropped: bool = True) -> Box:
         """Return the part of the image that the model is shown. Round a cell, it may reach beyond
@@ -241,6 +251,8 @@ class Reading:
             "note": self.review.note,
             "crop": self.review.crop,
             "answers": {name: value for name, value in answers.items() if name != CLASS},
+            "numbers": self.review.measurements,
+            "nothing_to_describe": self.review.is_empty,
             "answered_class": answers.get(CLASS),
             "accepted": {name or "class": label.value for name, label in accepted.items()},
             "predicted_class": self.first_class,

@@ -12,7 +12,7 @@ from ecbm_core.predictions.search import DISPUTED, Filter, Search
 from ecbm_core.records import labels
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.final_labels import peoples_labels
-from ecbm_core.records.form import Question
+from ecbm_core.records.form import ANYTHING, NOTHING, SOMETHING, Question
 from ecbm_core.records.reviews import Adjudication, Review
 from ecbm_core.server.requests import InProject, PageRouter
 from ecbm_core.server.service import service
@@ -109,6 +109,8 @@ def _described(project: ProjectStore, case: CaseRecord) -> DisputeView:
     final = peoples_labels(predictions.statements([case.number]))
     disputed = final.questions_where(final.differ[0])
     answered = {name for review in latest.values() for name in review.answers}
+    if final.is_empty[0] and disputed:  # that comes first, and may leave nothing else to settle
+        disputed = [ANYTHING.name]
     # A retired question is among these, since it can still be in dispute.
     questions = final.form.kept_with(predictions.model)
     unfinished = [each for each in project.assignments.of_case(case.number) if not each.finished]
@@ -129,13 +131,16 @@ def _described(project: ProjectStore, case: CaseRecord) -> DisputeView:
                 "said": [_said(question, latest[name], first[name]) for name in latest],
                 "settled": _settlement(settled.get(question.name)),
             }
-            for question in questions
+            for question in (ANYTHING, *questions)
             if question.name in {*disputed, *settled, *answered}
         ],
     }
 
 
 def _said(question: Question, review: Review, first: Review) -> Said:
+    if question is ANYTHING:
+        said = NOTHING if review.is_empty else SOMETHING if labels.opinion(review) else None
+        return {"value": said, "how": "answered" if said else "", "atFirst": None}
     value, how = labels.opinion(review).get(question.name), "accepted"
     if question.name in review.answers:
         how = "answered" if value else "can't tell"

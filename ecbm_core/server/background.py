@@ -170,7 +170,7 @@ class Background:
     def _refit_if_due(self, predictions: Predictions, watch: Watch) -> bool:
         """Return whether every answer has been dealt with."""
         project, matrix = predictions.project, predictions.matrix
-        now, answers = time.monotonic(), len(matrix.trusted)
+        now, answers = time.monotonic(), matrix.lessons
         if (matrix.digest, predictions.version) == watch.learned:
             return True
         if matrix.digest != watch.digest:

@@ -15,39 +15,65 @@ from ecbm_core.labelling.accuracy import Accuracy
 from ecbm_core.labelling.status import status
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
-from ecbm_core.records.form import Form
+from ecbm_core.records.conditions import dependences_of
+from ecbm_core.records.form import Form, Kind, Question, label_of
 from ecbm_core.records.names import reviewer_name
 from ecbm_core.reports.sentences import counted, percent_down
 from ecbm_core.review.actions import CaseRef, ref_of
+from ecbm_core.review.measures import millimetres_in
 from ecbm_core.server.requests import InProject, PageRouter, Viewer
 from ecbm_core.server.service import service
 
 router = PageRouter()
 
 
+class RoundCondition(TypedDict):
+    question: str
+    tick: str | None  # where that has several values: the one whose yes or no decides
+    values: Sequence[str]
+
+
 class RoundQuestion(TypedDict):
     id: int
-    ids: list[int]  # its own, and those of the questions that have been merged into it
+    ids: list[int]  # its own, and those of its ticks and of what has been merged into it
     edition: int  # of the form that its name and its values' names are from
     name: str
     label: str
     definition: str
+    kind: Kind
     values: Sequence[str]
+    unit: str
+    millimetres: float | None  # in its unit, if that is one of length
+    onlyIf: RoundCondition | None
+
+
+def _condition(questions: Form, question: Question) -> RoundCondition | None:
+    if (found := dependences_of(questions).get(question.name)) is None:
+        return None
+    tick = found.parent.name_in_group if found.parent.is_tick else None
+    return {"question": found.parent.asked_as, "tick": tick, "values": found.values}
 
 
 def _described(questions: Form) -> list[RoundQuestion]:
-    return [
-        {
+    """Return the questions that people are asked. One of several values comes once."""
+    described: dict[str, RoundQuestion] = {}
+    for question in (each for each in questions.everything if not each.is_outcome):
+        name = question.asked_as
+        ticks = questions.ticks[name] if question.is_tick else []
+        described[name] = described.get(name) or {
             "id": question.id,
-            "ids": [part.id for part in question.parts],
+            "ids": [part.id for each in ticks or [question] for part in each.parts],
             "edition": questions.edition,
-            "name": question.name,
-            "label": question.label,
+            "name": name,
+            "label": label_of(name),
             "definition": question.definition,
-            "values": question.value_names,
+            "kind": question.kind,
+            "values": [each.name_in_group for each in ticks] or question.value_names,
+            "unit": question.unit or "",
+            "millimetres": millimetres_in(question.unit or ""),
+            "onlyIf": _condition(questions, question),
         }
-        for question in questions
-    ]
+    return list(described.values())
 
 
 class RoundWanted(Viewer):
@@ -59,7 +85,8 @@ class RoundWanted(Viewer):
 class RoundAsk(TypedDict):
     ref: CaseRef
     question: str
-    predicted: NotRequired[str | None]  # only in a grid
+    isWaiting: bool  # it is asked only if an answer on the same screen switches it on
+    predicted: NotRequired[str | list[str] | None]  # only in a grid
 
 
 _Kind = Literal[asking.RoundKind, "no questions", "no images", "no name"]
@@ -80,15 +107,16 @@ def next_round(body: RoundWanted, request: Request) -> RoundView:
         questions, reviewer = predictions.questions, body.as_known(request, project).reviewer
         asks: list[RoundAsk] = []
         kind: _Kind
-        if not questions:
+        described = _described(questions)
+        if not described:
             kind = "no questions"
         elif not project.cases.count():
             kind = "no images"
         elif not reviewer.strip():
             kind = "no name"
         else:
-            names = {id_: question.name for id_, question in questions.question_by_id.items()}
-            drawn = Project(project).next_round(
+            names = {id_: question["name"] for question in described for id_ in question["ids"]}
+            drawn = Project(project).round_for_page(
                 reviewer=reviewer,
                 question=names.get(body.question or 0),
                 size=body.size,
@@ -97,15 +125,18 @@ def next_round(body: RoundWanted, request: Request) -> RoundView:
             if project.record().questions.edition != questions.edition:  # its names may be newer
                 return next_round(body, request)
             kind = drawn.kind
-            for ask in drawn.asks:
+            for ask in (*drawn.asks, *drawn.later):
                 if case := project.cases.find(ask.case):
-                    asks.append({"ref": ref_of(case), "question": ask.question})
+                    is_waiting = ask in drawn.later
+                    asks.append(
+                        {"ref": ref_of(case), "question": ask.question, "isWaiting": is_waiting}
+                    )
                     if kind == "grid":
-                        asks[-1]["predicted"] = ask.predicted
+                        asks[-1]["predicted"] = ask.suggested
     return {
         "kind": kind,
         "asks": asks,
-        "questions": _described(questions),
+        "questions": described,
         "modelVersion": predictions.version,
     }
 
@@ -128,6 +159,9 @@ def _share_right(accuracy: Accuracy, target: float, *, is_finished: bool) -> str
         return "Too few random checks yet to say how many labels are right."
     estimate, low, high = map(percent_down, (accuracy.estimate, accuracy.low, accuracy.high))
     share, aim = f"{estimate} of labels right ({low} to {high})", f"{round(100 * target, 1):g}%"
+    if accuracy.low >= target and accuracy.to_measure:
+        left = counted(accuracy.to_measure, "number")
+        return f"{share} · Your target of {aim} is reached. Still to measure: {left}."
     if accuracy.low >= target:
         return f"{share} · Your target of {aim} is reached. You can stop."
     if is_finished:

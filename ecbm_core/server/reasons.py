@@ -16,6 +16,7 @@ from ecbm_core.model import finding, library
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.reports.case_report import case_report, evidence_png
+from ecbm_core.review.measures import from_mask
 from ecbm_core.review.reading import Reading
 from ecbm_core.review.where import EvidenceMap, evidence_map
 from ecbm_core.review.why import explain
@@ -31,6 +32,23 @@ router = PageRouter()
 def _reading(body: AtCase, request: Request) -> Reading:
     project = service.project(body.project)
     return reading_of(Predictions(project), body.case, body.as_known(request, project))
+
+
+class MaskNumber(TypedDict):
+    what: str
+    number: float
+
+
+@router.post("/mask-numbers")
+@for_readers
+def mask_numbers(body: AtCase, request: Request) -> dict[str, MaskNumber]:
+    """What the case's mask measures, for each question whose unit that can be given in."""
+    project = service.project(body.project)
+    name = body.as_known(request, project).reviewer
+    is_blind = project.study.is_blind(name)
+    number = project.assignments.case_at(name, body.case) if is_blind else body.case
+    found = from_mask(project, project.cases.get(number or 0), Predictions(project).questions)
+    return {name: {"what": what, "number": number} for name, (what, number) in found.items()}
 
 
 class WhyRequest(AtCase):

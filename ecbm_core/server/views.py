@@ -29,6 +29,7 @@ from ecbm_core.review.case_description import (
     describe,
 )
 from ecbm_core.review.case_findings import ValueOrigin, thousandths
+from ecbm_core.review.measures import millimetres_in
 from ecbm_core.review.reading import Reading
 from ecbm_core.schema import sentence_case
 from ecbm_core.server.readers import Reader, ShownLabel, shown_label
@@ -51,6 +52,16 @@ class QuestionView(TypedDict):
     definition: str
     ordered: bool
     hasGuide: bool
+    askedAs: str  # for a tick, the name of its question of several values; else its own
+    isOutcome: bool
+
+
+class NumberQuestionView(TypedDict):
+    name: str
+    label: str
+    definition: str
+    unit: str
+    millimetres: float | None  # in its unit, if that is one of length
 
 
 class FormView(TypedDict):
@@ -59,6 +70,7 @@ class FormView(TypedDict):
     classes: Sequence[str]
     classQuestion: QuestionView | None
     concepts: list[QuestionView]
+    numbers: list[NumberQuestionView]
 
 
 def _question(question: Question, questions: Form) -> QuestionView:
@@ -73,6 +85,18 @@ def _question(question: Question, questions: Form) -> QuestionView:
         "definition": question.definition,
         "ordered": question.ordered,
         "hasGuide": question.has_guide,
+        "askedAs": question.asked_as,
+        "isOutcome": question.is_outcome,
+    }
+
+
+def _number_question(question: Question) -> NumberQuestionView:
+    return {
+        "name": question.name,
+        "label": question.label,
+        "definition": question.definition,
+        "unit": question.unit or "",
+        "millimetres": millimetres_in(question.unit or ""),
     }
 
 
@@ -85,6 +109,7 @@ def _schema(questions: Form) -> FormView:
         "classes": questions.classes,
         "classQuestion": _question(class_question, questions) if class_question else None,
         "concepts": [_question(question, questions) for question in questions.concepts],
+        "numbers": [_number_question(q) for q in questions.numbers.values() if not q.is_outcome],
     }
 
 
@@ -132,6 +157,12 @@ def _drawn(questions: Form, outputs: OutputMap | None, posterior: Posterior | No
     }
 
 
+class NumberView(TypedDict):
+    value: float | None
+    origin: ValueOrigin
+    remark: str
+
+
 class _ConceptFields(TypedDict):
     p: list[int]  # as in `Belief`
     percents: list[str]  # the same, in words
@@ -145,6 +176,7 @@ class _ConceptFields(TypedDict):
     question: str | None
     outlook: Outlook | None
     before: Belief
+    numbers: dict[str, NumberView]
 
 
 def _concepts(reading: Reading, description: CaseDescription) -> _ConceptFields:
@@ -169,6 +201,10 @@ def _concepts(reading: Reading, description: CaseDescription) -> _ConceptFields:
         "question": reading.next_question,
         "outlook": description.outlook,
         "before": _belief(reading, reading.baseline),
+        "numbers": {
+            name: {"value": value, "origin": origin, "remark": remark}
+            for name, (value, origin, remark) in description.numbers.items()
+        },
     }
 
 
@@ -276,7 +312,7 @@ class StudyView(TypedDict):
     isFinished: bool
     assigned: int
     finished: int
-    required: list[str]
+    unanswered: list[str]  # the questions that must be answered, and are not yet
 
 
 def _study(reading: Reading) -> StudyView | None:
@@ -290,13 +326,14 @@ def _study(reading: Reading) -> StudyView | None:
         "isFinished": bool(turn.assignment.finished),
         "assigned": reader.assigned,
         "finished": reader.finished,
-        "required": [question.name for question in turn.required(reading.questions)],
+        "unanswered": [each.name for each in turn.unanswered(reading.questions, reading.review)],
     }
 
 
 class _ReviewFields(TypedDict):
     hasSaid: bool
     hasAnswers: bool
+    isEmpty: bool  # they found nothing to describe
     acceptance: Literal["accepted", "bulk accepted"] | None
     skipped: bool
     note: str
@@ -312,7 +349,8 @@ def _own(reading: Reading) -> _ReviewFields:
     acceptance = review.acceptance
     return {
         "hasSaid": review.says_anything,
-        "hasAnswers": bool(review.answers),
+        "hasAnswers": review.has_answers,
+        "isEmpty": review.is_empty,
         "acceptance": ("bulk accepted" if acceptance.in_bulk else "accepted")
         if acceptance
         else None,

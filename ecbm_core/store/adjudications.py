@@ -1,6 +1,7 @@
 """How disputes were settled. A change of mind is a further row, and the latest counts."""
 
-from ecbm_core.records.reviews import Adjudication
+from ecbm_core.records.form import ANYTHING
+from ecbm_core.records.reviews import WHOLE_CASE, Adjudication
 from ecbm_core.store.database import Rows
 
 
@@ -13,7 +14,10 @@ class Adjudications(Rows):
         )
         found = {}
         for question, value, *details in self._run(sql, case=case):
-            if names := self._database.form().names_of(question, value):
+            if question == WHOLE_CASE:
+                said = next((each.name for each in ANYTHING.values if each.id == value), None)
+                found[ANYTHING.name] = Adjudication(ANYTHING.name, said, *details)
+            elif names := self._database.form().names_of(question, value):
                 found[names[0]] = Adjudication(*names, *details)
         return found
 

@@ -15,10 +15,12 @@ from functools import lru_cache
 import numpy as np
 
 from ecbm_core.progress import Progress, Step, silent
-from ecbm_core.records.final_labels import FinalLabels, LabelSource, peoples_labels, statuses
+from ecbm_core.records.conditions import dependences_of
+from ecbm_core.records.final_labels import FinalLabels, LabelSource, final_numbers, peoples_labels
 from ecbm_core.records.form import Form, Question
 from ecbm_core.records.reviews import Reason
 from ecbm_core.records.statements import NO_VALUE, REASONS, Statements
+from ecbm_core.records.statuses import statuses
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import cached_property
 from ecbm_core.store.bulk import CaseState
@@ -34,10 +36,11 @@ _MOST_CHECKS = 3000  # beyond which more would hardly narrow an interval
 
 class LabelState(IntEnum):
     OPEN = 0  # nobody has answered, though somebody may have accepted a value
-    TRUSTED = 1  # adjudicated, or answered with nobody behind another value. Only these teach.
+    TRUSTED = 1  # from a table, adjudicated, or answered with nobody against it. Only these teach.
     DOUBTED = 2  # answered, but another value was accepted, or it was seen in another crop
     DISPUTED = 3  # answered differently
     CANT_TELL = 4
+    NOT_ASKED = 5  # it does not apply, or is an outcome that no table gave
 
 
 ENTRY = np.dtype(
@@ -111,10 +114,21 @@ class AnswerMatrix:
     def is_open(self) -> Array:
         return self.state == np.int8(LabelState.OPEN)
 
+    @property
+    def lacks_number(self) -> Array:
+        """[N, M] for each of the form's numbers: nobody has given it, and it may apply."""
+        return self.arrays["lacks_number"]
+
+    @property
+    def is_waiting(self) -> Array:
+        """[N, Q + M] it has a condition, and nobody has said yet that this holds."""
+        return self.arrays["is_waiting"]
+
     @cached_property
     def finished(self) -> int:
-        """How many cases have an answer to every question."""
-        return int((~self.is_open.any(1)).sum()) if self.questions else 0
+        """How many cases have an answer to every question that applies."""
+        is_unfinished = self.is_open.any(1) | self.lacks_number.any(1)
+        return int((~is_unfinished).sum()) if self.asked.everything else 0
 
     @property
     def is_finished(self) -> bool:
@@ -130,14 +144,27 @@ class AnswerMatrix:
         return np.where(is_trusted, self.stated[rows], np.int16(UNKNOWN))
 
     def evidence(self, rows: Array) -> Array:
-        """Return [B, Q] the answers that these cases' other labels are inferred from."""
+        """Return [B, Q] the answers that these cases' other labels are inferred from. No outcome is
+        among them, or a finding would agree with the biopsy because it was inferred from it."""
         state = self.state[rows]
         is_given = (state == LabelState.TRUSTED) | (state == LabelState.DOUBTED)
-        return np.where(is_given, self.stated[rows], UNKNOWN)
+        return np.where(is_given & ~self.asked.is_outcome, self.stated[rows], UNKNOWN)
 
     def have_features(self, rows: Array, stored: FeatureStore) -> Array:
         """Return whether these cases can be predicted, both with and without anybody's crop."""
         return stored.has(self.views[rows]) & stored.has(self.arrays["own_view"][rows])
+
+    @cached_property
+    def outcomes(self) -> Array:
+        """[N, outcomes] the part of `truth` that is of outcomes."""
+        state, stated = (each[:, self.asked.is_outcome] for each in (self.state, self.stated))
+        return np.where(state == LabelState.TRUSTED, stated, np.int16(UNKNOWN))
+
+    @cached_property
+    def lessons(self) -> int:
+        """How many labels there are to learn from: the trusted answers, and the outcomes."""
+        of_concepts = ~self.asked.is_outcome[self.trusted["column"]]
+        return int(of_concepts.sum() + (self.outcomes != UNKNOWN).sum())
 
     @cached_property
     def trusted(self) -> Array:
@@ -163,7 +190,9 @@ class AnswerMatrix:
         """A checksum of everything that a refit learns from."""
         trusted = self.trusted
         parts = [trusted[name].tobytes() for name in ("case", "column", "value")]
-        names = repr([(each.name, each.value_names) for each in self.questions]).encode()
+        parts.append(self.outcomes.tobytes())
+        kinds = [(q.name, q.ordered, q.only_if) for q in self.questions if q.ordered or q.only_if]
+        names = repr([(each.name, each.value_names) for each in self.questions] + kinds).encode()
         crops = self.views[self.views != self.arrays["own_view"]].tobytes()
         return f"{zlib.crc32(b''.join([*parts, names, crops])):08x}"
 
@@ -238,9 +267,10 @@ def matrix_of(project: ProjectStore, asked: Form, progress: Progress = silent) -
 @lru_cache(maxsize=32)
 def _layout(asked: Form, needed: frozenset[str]) -> str:
     whole = asked.whole
-    tables = whole.columns, whole.remaining, asked.columns, asked.places
-    is_needed = bytes(name in needed for name in whole.by_name)
-    return hashlib.blake2b(b"".join([*map(bytes, tables), is_needed]), digest_size=8).hexdigest()
+    tables = whole.columns, whole.remaining, whole.is_retired, asked.columns, asked.places
+    rules = [(q.id, q.name in needed, q.only_if, q.is_outcome, q.retired) for q in whole.everything]
+    content = b"".join([*map(bytes, tables), repr(rules).encode()])
+    return hashlib.blake2b(content, digest_size=8).hexdigest()
 
 
 def _blank(asked: Form) -> CaseArrays:
@@ -248,7 +278,10 @@ def _blank(asked: Form) -> CaseArrays:
         {
             "label": np.zeros((1, len(asked.whole)), np.int32),
             "source": np.zeros((1, len(asked.whole)), np.int8),
+            "is_backed": np.zeros((1, len(dependences_of(asked.whole))), bool),
             "state": np.zeros((1, len(asked)), np.int8),
+            "lacks_number": np.zeros((1, len(asked.numbers)), bool),
+            "is_waiting": np.zeros((1, len(asked.everything)), bool),
             "stated": np.full((1, len(asked)), UNKNOWN, np.int16),
             "status": np.zeros(1, np.int8),
             "is_disputed": np.zeros(1, bool),
@@ -284,7 +317,10 @@ def _derive(
         "stamps": np.array([case.revision for case in cases]),
         "label": final.value,
         "source": final.source,
+        "is_backed": final.is_backed,
         "state": state,
+        "lacks_number": _lacks_number(said, final, asked),
+        "is_waiting": _is_waiting(final, asked),
         "stated": stated,
         "status": statuses(said, needed),
         "is_disputed": np.asarray(final.is_unsettled.any(1)),
@@ -306,7 +342,34 @@ def _states(final: FinalLabels, is_of_view: Array, asked: Form) -> tuple[Array, 
     state[final.is_answered & (stated == AT_ODDS)] = LabelState.DISPUTED
     is_settled = final.source == LabelSource.ADJUDICATED
     state[is_settled] = np.where(stated[is_settled] < 0, LabelState.CANT_TELL, LabelState.TRUSTED)
+    is_blank = state == LabelState.OPEN
+    state[is_blank & (final.source == LabelSource.CANT_TELL)] = LabelState.CANT_TELL
+    state[is_blank & final.is_empty[:, None] & (stated == AT_ODDS)] = LabelState.DISPUTED
+    state[(final.source == LabelSource.NOT_APPLICABLE) | (is_blank & final.form.is_outcome)] = (
+        LabelState.NOT_ASKED
+    )
+    is_listed = final.source == LabelSource.REFERENCE
+    state[is_listed] = np.where(stated[is_listed] < 0, LabelState.NOT_ASKED, LabelState.TRUSTED)
     return state[:, asked.in_whole], stated[:, asked.in_whole]
+
+
+def _lacks_number(said: Statements, final: FinalLabels, asked: Form) -> Array:
+    lacks, numbers = (
+        np.zeros((len(said.numbers), len(asked.numbers)), bool),
+        final_numbers(said, final),
+    )
+    for place, (name, question) in enumerate(asked.numbers.items()):
+        lacks[:, place] = (numbers[name][1] == LabelSource.NONE) & (not question.is_outcome)
+    return lacks
+
+
+def _is_waiting(final: FinalLabels, asked: Form) -> Array:
+    is_waiting = np.zeros((len(final.value), len(asked.everything)), bool)
+    for column, name in enumerate((*asked.by_name, *asked.numbers)):
+        if each := dependences_of(final.form).get(name):
+            of_parent = final.value[:, final.form.column_of[each.parent.name]]
+            is_waiting[:, column] = ~each.is_on[of_parent]
+    return is_waiting
 
 
 def _entries(said: Statements, answers: Array, asked: Form, state: Array, stated: Array) -> Array:

@@ -7,16 +7,19 @@ import numpy as np
 
 from ecbm_core.images.boxes import Box
 from ecbm_core.records.form import Form
+from ecbm_core.records.outcomes import TableRow, outcomes_in
+from ecbm_core.records.reviews import WHOLE_CASE
 from ecbm_core.records.statements import (
     ACCEPTED,
     ANSWER,
+    MEASURED,
     NO_VALUE,
     REASONS,
     ReviewSummary,
     Settlement,
     Statements,
 )
-from ecbm_core.schema import Array
+from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.database import Rows, box_from, from_json, to_json
 
 _WANTED = "json_each(:numbers) AS wanted"
@@ -25,7 +28,7 @@ _REASON = " ".join(f"WHEN '{reason}' THEN {place}" for place, reason in enumerat
 _BASICS = {
     "review": "review",
     "column": "question",
-    "value": f"coalesce(answers.value, {NO_VALUE})",
+    "value": f"iif(typeof(answers.value) = 'integer', answers.value, {NO_VALUE})",
     # Where no prediction existed, none was seen.
     "saw_model": "coalesce(saw_model, iif(model_version = '', 0, -1))",
 }
@@ -93,6 +96,13 @@ class Bulk(Rows):
             )
             source = f"{_REVIEWS} CROSS JOIN answers ON review = reviews.id"
             columns = self._database.columns(list(fields.values()), source, numbers=wanted)
+            outcomes = self._outcomes(wanted, form)
+            sql = (
+                f"SELECT review, asked.key, answers.value FROM {source} "
+                "CROSS JOIN json_each(:asked) AS asked ON question = asked.value"
+            )
+            asked = to_json(list(form.number_by_id))
+            numeric = self._run(sql, numbers=wanted, asked=asked) if form.numbers else []
             settlements = self._run(
                 "SELECT wanted.key, question, adjudications.value, adjudicator, at, note "
                 f"FROM {_WANTED} CROSS JOIN adjudications ON case_number = wanted.value "
@@ -118,17 +128,42 @@ class Bulk(Rows):
         answers["time"] /= 1000
         ids = np.array([review[-1] for review in reviews], np.int64)
         order = np.argsort(ids)
-        answers["review"] = order[np.searchsorted(ids, answers["review"], sorter=order)]
+        measured = np.array([tuple(row) for row in numeric], MEASURED)
+        for entries in (answers, measured):
+            entries["review"] = order[np.searchsorted(ids, entries["review"], sorter=order)]
+        marks = answers[answers["column"] == WHOLE_CASE]
+        is_empty, saw_model = np.zeros(len(reviews), bool), np.zeros(len(reviews), np.int8)
+        is_empty[marks["review"]], saw_model[marks["review"]] = True, marks["saw_model"]
 
         answers, let_stand = _in_form(answers, form), _in_form(np.array(accepted, ACCEPTED), form)
         if len(let_stand):
             let_stand = let_stand[~np.isin(_cells(let_stand, form), _cells(answers, form))]
-        settled = {}
+        settled, settled_empty = {}, {}
         for row, question, value, *about in settlements:
-            if names := form.names_of(question, value):
+            if question == WHOLE_CASE:
+                settled_empty[row] = Settlement(row, UNKNOWN, value or NO_VALUE, *about)
+            elif (names := form.names_of(question, value)) and not form.is_retired[
+                value or NO_VALUE
+            ]:
                 column, meant = form.column_of[names[0]], int(form.remaining[value or NO_VALUE])
                 settled[row, column] = Settlement(row, column, meant, *about)
-        return Statements(form, numbers, summaries, answers, let_stand, list(settled.values()))
+        said = summaries, answers, let_stand, list(settled.values()), measured
+        of_empty = is_empty, saw_model, settled_empty
+        return Statements(form, numbers, *said, *of_empty, outcomes).applicable()
+
+    def _outcomes(self, wanted: str, form: Form) -> dict[str, Array]:
+        questions = [question for question in form.everything if question.is_outcome]
+        if not questions:
+            return {}
+        sql = (
+            "SELECT reference, coalesce(columns, '{}'), coalesce(editions, '{}') "
+            f"FROM {_WANTED} LEFT JOIN cases ON number = wanted.value"
+        )
+        rows = [
+            TableRow(reference, from_json(cells), from_json(editions))
+            for reference, cells, editions in self._run(sql, numbers=wanted)
+        ]
+        return {question.name: outcomes_in(rows, question, form) for question in questions}
 
 
 def _cells(entries: Array, form: Form) -> Array:
@@ -140,6 +175,7 @@ def _in_form(entries: Array, form: Form) -> Array:
     """Turn stored ids into a form's columns and remaining values, as `Review.named` does."""
     fields = entries.dtype.names or ()
     entries = entries[np.maximum(entries["column"], entries["value"]) < len(form.columns)]
+    entries = entries[form.columns[entries["column"]] != UNKNOWN]
     questions = entries["column"].copy()
     entries["column"] = form.columns[questions]
     for name in {"value", "predicted", "earlier"}.intersection(fields):

@@ -142,7 +142,9 @@ class ProjectStore:
         """Return the questions that make a case `answered`: a study's required ones, or else the
         project's own. A borrowed one never counts, so no change of model changes a status."""
         required = {question.name for question in self.study.design().required_among(questions)}
-        return required & questions.own or questions.own
+        askable = {q.name for q in questions.everything if not (q.is_outcome or q.retired)}
+        own = askable & {*questions.own, *questions.numbers}
+        return required & own or own
 
     def save_questions(self, questions: Form) -> None:
         """Within a transaction: save a changed form as its next edition."""

@@ -15,7 +15,7 @@ from ecbm_core.store.database import Rows, box_from, from_json, to_json
 _ONE_CASE = "case_number = :case"
 _ONE_REVIEW = "case_number = :case_number AND reviewer = :reviewer AND reading = :reading"
 _ANSWERS = "reviews CROSS JOIN answers ON review = reviews.id"
-_ANSWER_FIELDS = [field.name for field in fields(Answer)]
+_ANSWER_FIELDS = [field.name for field in fields(Answer) if field.name != "number"]
 _LOG_FIELDS = ", ".join(field.name for field in fields(LogEntry))
 _ACCEPTANCE = TypeAdapter(Acceptance[int])
 
@@ -24,6 +24,9 @@ def _answer_from(row: sqlite3.Row) -> Answer[int]:
     stored = {name: row[name] for name in _ANSWER_FIELDS}
     if stored["saw_model"] is not None:
         stored["saw_model"] = bool(stored["saw_model"])
+    if isinstance(stored["value"], float):  # an id is a whole number
+        stored["number"] = stored.pop("value")
+        stored["value"] = None
     stored["given_as"] = tuple(from_json(row["given_as"]))
     return Answer(**stored)
 
@@ -89,6 +92,8 @@ class Reviews(Rows):
         for question, answer in review.answers.items():
             if stored.get(question) != answer:
                 columns = vars(answer) | {"given_as": to_json(answer.given_as)}
+                if (number := columns.pop("number")) is not None:
+                    columns["value"] = float(number)
                 self._put("answers", review=row, question=question, **columns)
         self._database.touch(case)
 

@@ -59,7 +59,7 @@ class Design(Spec):
 
     def required_among(self, form: Form) -> list[Question]:
         """Return the questions of this form that `required` names."""
-        found = (form.question_by_id.get(each) for each in self.required)
+        found = map((form.question_by_id | form.number_by_id).get, self.required)
         return list({question.id: question for question in found if question}.values())
 
 

@@ -3,7 +3,8 @@
 from datetime import datetime, timedelta
 
 from ecbm_core.errors import DataError
-from ecbm_core.records.reviews import Adjudication, LogEntry
+from ecbm_core.records.form import ANYTHING
+from ecbm_core.records.reviews import WHOLE_CASE, Adjudication, LogEntry
 from ecbm_core.store.project import ProjectStore
 
 _JITTER = timedelta(seconds=2)  # by which the times of two actions in a row can be out of order
@@ -15,8 +16,12 @@ def settle(
     """Within a transaction: record a settlement whose names are of this edition of the form. It
     raises before it writes anything."""
     form = project.record().questions
-    question, value = form.ids_of(given.question, given.value, edition)
-    name, value_name = form.question_by_id[question].name, form.value_names[value or 0]
+    if given.question == ANYTHING.name:
+        question, name, value_name = WHOLE_CASE, ANYTHING.name, given.value
+        value = next((each.id for each in ANYTHING.values if each.name == value_name), None)
+    else:
+        question, value = form.ids_of(given.question, given.value, edition)
+        name, value_name = form.question_by_id[question].name, form.value_names[value or 0]
     at = _after(given.at, project.adjudications.of_case(case).get(name))
     project.adjudications.add(
         case, Adjudication(question, value, given.adjudicator, at, given.note)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 from ecbm_core.errors import DataError, MissingError
 from ecbm_core.records.cases import CaseRecord
-from ecbm_core.records.form import Form, Question
+from ecbm_core.records.conditions import dependences_of
+from ecbm_core.records.form import Form, Question, label_of
 from ecbm_core.records.reviews import AFTER_THE_STUDY, Assignment, Review
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.settings import Design
@@ -37,10 +38,17 @@ class Turn:
         )
 
     def required(self, asked: Form) -> list[Question]:
-        return self.design.required_among(asked) or list(asked)
+        listed = self.design.required_among(asked) or asked.everything
+        return [question for question in listed if not question.is_outcome]
 
     def unanswered(self, asked: Form, review: Review) -> list[Question]:
-        return [each for each in self.required(asked) if each.name not in review.answers]
+        """Return the required questions that apply, going by their answers, and have none."""
+        done = {*review.answers, *review.measurements}
+        for name, each in dependences_of(asked).items():
+            is_hidden = each.parent.is_outcome  # from a reader, who must not infer it
+            if not is_hidden and review.values.get(each.parent.name) not in each.values:
+                done.add(name)
+        return [] if review.is_empty else [q for q in self.required(asked) if q.name not in done]
 
 
 def own(project: ProjectStore, case: int, person: str) -> list[Assignment]:
@@ -101,6 +109,6 @@ def record(
 
 def check_complete(turn: Turn, asked: Form, review: Review) -> None:
     if missing := turn.unanswered(asked, review):
-        names = ", ".join(question.label for question in missing[:5])
-        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
-        raise DataError(f"Still to answer: {names}{more}.")
+        names = list(dict.fromkeys(label_of(question.asked_as) for question in missing))
+        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+        raise DataError(f"Still to answer: {', '.join(names[:5])}{more}.")

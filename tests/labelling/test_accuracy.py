@@ -70,8 +70,8 @@ def test_grids_that_are_confirmed_unseen_are_found_out_by_second_looks(start):
     work, second_looks = labelling.work, 0
     while asks := asking.next_round(work.project, "ann").asks:
         for ask in asks:
-            value = ask.predicted or labelling.truth[ask.case][ask.question or "class"]
-            how = {"reason": ask.reason, "saw_model": ask.predicted is not None}
+            value = ask.suggested or labelling.truth[ask.case][ask.question or "class"]
+            how = {"reason": ask.reason, "saw_model": ask.suggested is not None}
             work.do("answer", ask.case, question=ask.question, value=value, **how)
             answer = work.review(ask.case).answers[ask.question]
             second_looks += bool(answer.reason == "again" and answer.saw_model)

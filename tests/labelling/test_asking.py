@@ -19,7 +19,7 @@ def test_whole_images_come_first_and_then_single_questions_among_checks(labellin
     labelling.project.learn()
     later = labelling.project.next_questions(40, reviewer="ann")
     assert {"check", "model"} <= {ask.reason for ask in later} <= {"check", "model", "again"}
-    assert all(ask.predicted is None for ask in later)
+    assert all(ask.suggested is None for ask in later)
     assert all(ask.values == QUESTIONS[ask.question] for ask in later)
 
 
@@ -62,7 +62,7 @@ def test_a_grid_is_one_question_sorted_by_the_predicted_value(learned):
     grid = asking.next_round(learned.work.project, "ann", question="bill", size=20)
     assert grid.kind == "grid"
     assert {ask.question for ask in grid.asks} == {"bill"}
-    order = [ask.values.index(ask.predicted) for ask in grid.asks]
+    order = [ask.values.index(ask.suggested) for ask in grid.asks]
     assert len(order) == 20
     assert order == sorted(order)
 

@@ -2,7 +2,7 @@
 import { element, holding, setPressed } from "../dom.js";
 import { button } from "../shared/parts.js";
 
-/** @import { Question } from "./types.js" */
+/** @import { Given, Question } from "./types.js" */
 
 export const CANT_TELL = "can't tell";
 const DIGITS = [..."123456789"];
@@ -52,9 +52,14 @@ export class Chooser {
     if (this.isTypedFor) this.#addFinder(keys);
   }
 
-  /** @param {string | null | undefined} chosen */
+  /** @param {Given | undefined} chosen */
   highlight(chosen) {
-    for (const { value, node } of this.#options) setPressed(node, value === chosen);
+    for (const { value, node } of this.#options) setPressed(node, [chosen].flat().includes(value));
+  }
+
+  /** Gives an answer that has been put together but not given yet. Returns whether there was one. */
+  submit() {
+    return false;
   }
 
   /**

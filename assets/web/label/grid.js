@@ -2,16 +2,16 @@
 import { element } from "../dom.js";
 import { counted, needsDrawing, setText } from "../shared/parts.js";
 import { ofCase, showPicture } from "../shared/pictures.js";
-import { CANT_TELL, Chooser } from "./chooser.js";
+import { chooserFor, inWords, isSame } from "./fields.js";
 import { arrange, SIDE } from "./layout.js";
 
 /** @import { CaseRef } from "../types.js" */
 /** @import { Labelling } from "./label.js" */
-/** @import { Ask, Fix, GridScreen } from "./types.js" */
+/** @import { Ask, Fix, Given, GridScreen } from "./types.js" */
 /**
  * @typedef {object} Looking
  * @property {HTMLElement} caption
- * @property {string | undefined} predicted
+ * @property {string | string[] | undefined} predicted
  * @property {number} seenFrom when its picture was first in sight
  * @property {boolean} [isLoaded]
  * @property {boolean} [hasFailed]
@@ -46,7 +46,7 @@ export class Grid {
     this.why = asks.some((ask) => ask.predicted)
       ? "The model has suggested these. Click a wrong one and correct it, then confirm them as your answers."
       : "Answer for each image in turn, then confirm.";
-    this.chooser = new Chooser(question, (value) => this.fix({ value }));
+    this.chooser = chooserFor(question, (value) => this.fix({ value }), { waits: false });
     const definition = element("p", "definition", question.definition);
     $("grid-values").replaceChildren(this.chooser.node, definition);
     $("closer").onclick = () => this.magnify(1);
@@ -88,11 +88,14 @@ export class Grid {
   /** Neighbouring groups get different colours, and a value keeps its own from screen to screen. */
   #tint() {
     const names = this.question.values;
-    const present = [...new Set(this.tiles.map(({ predicted }) => predicted))];
-    const order = names.length <= HUES.length ? names : present;
+    const present = [...new Set(this.tiles.map(({ predicted }) => String(predicted)))];
+    const order = names.length <= HUES.length && this.question.kind !== "several" ? names : present;
     for (const { node, predicted } of this.tiles) {
       if (!predicted) continue;
-      node.style.setProperty("--hue", String(HUES.at(order.indexOf(predicted) % HUES.length)));
+      node.style.setProperty(
+        "--hue",
+        String(HUES.at(order.indexOf(String(predicted)) % HUES.length)),
+      );
     }
   }
 
@@ -138,7 +141,7 @@ export class Grid {
   }
 
   /**
-   * Undefined if it has none, or is left out.
+   * Undefined if it has none, is left out, or has nothing to describe.
    * @param {number} place
    */
   #valueOf(place) {
@@ -149,21 +152,24 @@ export class Grid {
   /** @param {number} place */
   #isLeftOut(place) {
     const fix = this.#fixOf(place);
-    return this.tiles[place].hasFailed || (fix !== undefined && fix.value === undefined);
+    return (
+      this.tiles[place].hasFailed || (fix !== undefined && fix.value === undefined && !fix.isEmpty)
+    );
   }
 
   /** @param {number} place */
   #describe(place) {
     const value = this.#valueOf(place);
     if (this.#isLeftOut(place)) return "left out";
-    return value === undefined ? "no answer yet" : (value ?? CANT_TELL);
+    if (this.#fixOf(place)?.isEmpty) return "nothing to describe";
+    return value === undefined ? "no answer yet" : inWords(value);
   }
 
   /** The places of the images that confirming would answer. */
   #confirmable() {
     const isSeen = (/** @type {GridTile} */ tile) => tile.seenFrom < Infinity;
     return this.tiles.flatMap((tile, i) =>
-      isSeen(tile) && this.#valueOf(i) !== undefined ? i : [],
+      isSeen(tile) && (this.#valueOf(i) !== undefined || this.#fixOf(i)?.isEmpty) ? i : [],
     );
   }
 
@@ -171,9 +177,10 @@ export class Grid {
     const { $ } = this.labelling;
     for (const [i, { node, caption, predicted }] of this.tiles.entries()) {
       const value = this.#valueOf(i);
-      const isFixed = value !== undefined && value !== predicted;
+      const isEmpty = Boolean(this.#fixOf(i)?.isEmpty);
+      const isFixed = isEmpty || (value !== undefined && !isSame(value, predicted));
       node.classList.toggle("fixed", isFixed);
-      node.classList.toggle("blank", value === undefined);
+      node.classList.toggle("blank", value === undefined && !isEmpty);
       node.classList.toggle("left-out", this.#isLeftOut(i));
       setText(caption, `${isFixed ? "✓ " : ""}${this.#describe(i)}`);
     }
@@ -200,15 +207,22 @@ export class Grid {
   fix(change) {
     const place = this.#focus;
     const tile = this.tiles[place];
-    const isLeavingOut = change.value === undefined;
+    const isLeavingOut = change.value === undefined && !change.isEmpty;
     if (!tile.isLoaded && !isLeavingOut) return;
     if (isLeavingOut && this.#isLeftOut(place)) {
-      this.screen.fixes = this.screen.fixes.filter((fix) => fix.tile !== place || "value" in fix);
+      this.screen.fixes = this.screen.fixes.filter(
+        (fix) => fix.tile !== place || "value" in fix || fix.isEmpty,
+      );
     } else {
       this.screen.fixes.push({ tile: place, ...change });
     }
     this.#keep();
-    if (!tile.predicted) this.#goTo(place + 1); // each needs a value, so they are gone through
+    const mayHaveMore = Array.isArray(change.value) && change.value.length > 0;
+    if (!tile.predicted && !mayHaveMore) this.#goTo(place + 1); // each needs a value
+  }
+
+  markEmpty() {
+    this.fix({ isEmpty: true });
   }
 
   #keep() {
@@ -254,9 +268,10 @@ export class Grid {
    */
   #send(places) {
     const { question, modelVersion, seconds } = this.screen;
-    /** @type {Map<string, { value: string | null, saw_model: boolean, cases: CaseRef[] }>} */
+    /** @type {Map<string, { value: Given, saw_model: boolean, cases: CaseRef[] }>} */
     const alike = new Map();
-    for (const place of places) {
+    const empty = places.filter((place) => this.#fixOf(place)?.isEmpty);
+    for (const place of places.filter((each) => !empty.includes(each))) {
       const { ref, predicted } = this.tiles[place];
       const said = { value: this.#valueOf(place) ?? null, saw_model: predicted !== undefined };
       const key = JSON.stringify(said);
@@ -264,11 +279,14 @@ export class Grid {
     }
     const { name, edition } = question;
     const shared = { question: name, edition, model_version: modelVersion };
-    return Array.from(alike.values(), (said) => {
+    const sent = Array.from(alike.values(), (said) => {
       const answer = { ...shared, ...said, seconds: seconds / places.length };
       const key = this.labelling.send({ kind: "answer", reason: "grid", ...answer });
       return { key, cases: said.cases };
     });
+    const cases = empty.map((place) => this.tiles[place].ref);
+    if (!cases.length) return sent;
+    return [...sent, { key: this.labelling.send({ kind: "empty", cases, is_empty: true }), cases }];
   }
 
   goBack() {

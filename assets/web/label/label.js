@@ -49,6 +49,7 @@ export class Labelling {
     this.$ = $;
     $("back").onclick = (event) => event.detail > 1 || this.#goBack();
     this.tiles = new Tiles($("tiles"), "one", () => this.#grid?.draw());
+    $("nothing").onclick = (event) => event.detail > 1 || this.view?.markEmpty();
     $("open-guide").onclick = () => this.#showGuide();
     // Its open list takes the keys. So one that arrives here means that it was closed unchanged.
     $("picker").onkeyup = (event) => ["Escape", "Enter"].includes(event.key) && $("picker").blur();
@@ -75,6 +76,7 @@ export class Labelling {
     const commands = {
       value: ["Give that answer, for the image that is shown or outlined"],
       cantTell: ["Can't tell"],
+      nothing: ["Nothing to describe on this image", () => this.view?.markEmpty()],
       move: ["Go to another image, or another question", (event) => this.view?.move(event)],
       enlarge: ["Enlarge the image", () => this.enlarge()],
       confirm: ["Confirm what is on the screen", () => this.view?.confirm()],
@@ -231,7 +233,7 @@ export class Labelling {
       $(id).hidden = id !== part;
       $(id).inert = false;
     }
-    $("open-guide").hidden = part !== "single" && part !== "grid";
+    for (const id of ["open-guide", "nothing"]) $(id).hidden = part !== "single" && part !== "grid";
     $("picker").hidden = !this.#questions.length || !this.kept.reviewer;
     for (const id of ["title", "why"]) setText($(id), "");
   }

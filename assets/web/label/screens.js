@@ -1,35 +1,31 @@
 // A round as screens, and what a tab keeps of them through a reload.
 import { recall, remember } from "../shared/tab.js";
 
-/** @import { GridScreen, HiddenKind, Round, Screen, SingleScreen } from "./types.js" */
+/** @import { GridScreen, HiddenKind, Round, Screen } from "./types.js" */
 
 const MOST_LEFT_OUT = 500;
 
 /**
- * A grid is one screen. Otherwise each case is, with the questions that follow each other on it.
+ * A grid is one screen. Otherwise each case is, with its questions.
  * @param {Round} round
  * @returns {Screen[]}
  */
 export function screensOf({ kind, asks, questions, modelVersion }) {
-  const named = (/** @type {string} */ name) => questions.filter((each) => each.name === name);
   if (kind === "grid") {
-    const [question] = named(asks[0].question);
+    const [question] = questions.filter(({ name }) => name === asks[0].question);
     return [{ kind, question, modelVersion, asks, fixes: [], seconds: 0, sent: [] }];
   }
-  /** @type {SingleScreen[]} */
-  const screens = [];
-  for (const { ref, question } of asks) {
-    const last = screens.at(-1);
-    if (last?.ref.number === ref.number) last.questions.push(...named(question));
-    else {
-      const hidden = /** @type {HiddenKind} */ (kind);
-      screens.push({ kind: hidden, ref, questions: named(question), given: [], place: "" });
-    }
-  }
-  for (const [i, screen] of screens.entries()) {
-    screen.place = `Image ${i + 1} of ${screens.length} in this round`;
-  }
-  return screens;
+  const hidden = /** @type {HiddenKind} */ (kind);
+  const numbers = [...new Set(asks.map(({ ref }) => ref.number))];
+  const byCase = numbers.map((number) => asks.filter(({ ref }) => ref.number === number));
+  return byCase.map((own, i) => ({
+    kind: hidden,
+    ref: own[0].ref,
+    questions: questions.filter(({ name }) => own.some(({ question }) => question === name)),
+    waiting: own.filter(({ isWaiting }) => isWaiting).map(({ question }) => question),
+    given: [],
+    place: `Image ${i + 1} of ${byCase.length} in this round`,
+  }));
 }
 
 /** What one person has under way in one project. */

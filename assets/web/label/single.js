@@ -1,17 +1,19 @@
 // One large image and its questions, with the prediction hidden.
 import { element, holding } from "../dom.js";
 import { ofCase, showPicture } from "../shared/pictures.js";
-import { Chooser } from "./chooser.js";
+import { asServerError, call } from "../shared/server.js";
+import { chooserFor, isSame, NumberChooser } from "./fields.js";
 import { SIDE } from "./layout.js";
 
 /** @import { Labelling } from "./label.js" */
-/** @import { Question, SingleScreen } from "./types.js" */
+/** @import { Given, Question, SingleScreen } from "./types.js" */
 
 const GLIMPSE = 150; // ms. A key that comes sooner was meant for the image before.
 const WHY = {
   whole: ["Describe this image", "Click an answer, or press its number."],
   check: ["Random check", "Your answer measures how many of the labels are right."],
   again: ["A second look", "A few questions come twice, to catch slips. Answer afresh."],
+  measure: ["Measure", "No model gives these numbers, so each case needs yours."],
 };
 
 export class Single {
@@ -34,9 +36,11 @@ export class Single {
     this.title = title;
     this.why = `${screen.place}. ${why}`;
     $("rows").replaceChildren(...this.rows.map(({ node }) => node));
+    this.#followConditions();
     const firstOpen = this.#nextOpen(-1);
-    this.#goTo(firstOpen < 0 ? this.rows.length - 1 : firstOpen);
+    this.#goTo(firstOpen < 0 ? this.rows.findLastIndex(({ node }) => !node.hidden) : firstOpen);
     this.#showPicture();
+    this.#offerMask();
   }
 
   get ref() {
@@ -60,7 +64,7 @@ export class Single {
    * @param {number} place
    */
   #row(question, place) {
-    const chooser = new Chooser(question, (value) => this.#answer(place, value));
+    const chooser = chooserFor(question, (value) => this.#answer(place, value), { waits: true });
     chooser.highlight(this.given.get(question.name));
     const heading = element("h3", "", question.label);
     heading.onclick = () => this.#goTo(place);
@@ -68,6 +72,40 @@ export class Single {
     if (question.definition) node.append(element("p", "definition", question.definition));
     node.append(chooser.node);
     return { question, chooser, node };
+  }
+
+  /**
+   * Whether a question is asked, given the answers on this screen.
+   * @param {Question} question
+   * @returns {boolean}
+   */
+  #applies({ name, onlyIf }) {
+    const parent = this.screen.questions.find((each) => each.name === onlyIf?.question);
+    if (!onlyIf || !parent) return !this.screen.waiting.includes(name);
+    const given = this.given.get(parent.name);
+    const ofTick = Array.isArray(given) && (given.includes(onlyIf.tick ?? "") ? "yes" : "no");
+    return this.#applies(parent) && onlyIf.values.some((value) => value === (ofTick || given));
+  }
+
+  /** Hides what does not apply. The server takes back an answer that is switched off. */
+  #followConditions() {
+    for (const { question, chooser, node } of this.rows) {
+      node.hidden = !this.#applies(question);
+      if (node.hidden && this.given.delete(question.name)) chooser.highlight(undefined);
+    }
+  }
+
+  async #offerMask() {
+    const rows = this.rows.filter(({ chooser }) => chooser instanceof NumberChooser);
+    if (!rows.length) return;
+    const { project, reviewer } = this.labelling.kept;
+    const asked = { project, reviewer, case: this.ref.number };
+    const found = await call("mask-numbers", asked).catch(asServerError);
+    for (const { question, chooser } of rows) {
+      if (chooser instanceof NumberChooser && !(found instanceof Error)) {
+        chooser.field.offer(found[question.name]);
+      }
+    }
   }
 
   async #showPicture() {
@@ -103,7 +141,9 @@ export class Single {
    * @param {number} place
    */
   #nextOpen(place) {
-    const open = this.rows.flatMap(({ question }, i) => (this.given.has(question.name) ? [] : i));
+    const open = this.rows.flatMap(({ question, node }, i) =>
+      node.hidden || this.given.has(question.name) ? [] : i,
+    );
     return open.find((i) => i > place) ?? open[0] ?? -1;
   }
 
@@ -114,13 +154,13 @@ export class Single {
 
   /**
    * @param {number} place
-   * @param {string | null} value
+   * @param {Given} value
    */
   #answer(place, value) {
     const now = performance.now();
     if (now - this.#shownAt < GLIMPSE || (this.#isDamaged && value !== null)) return;
     const { question, chooser } = this.rows[place];
-    if (this.given.get(question.name) !== value) {
+    if (!isSame(this.given.get(question.name), value)) {
       const seconds = (now - this.#lastAnswerAt) / 1000;
       const { name, edition } = question;
       const answer = { question: name, value, edition, seconds, saw_model: false };
@@ -128,6 +168,7 @@ export class Single {
     }
     this.#lastAnswerAt = now;
     this.given.set(question.name, value);
+    this.#followConditions();
     this.screen.given = [...this.given];
     chooser.highlight(value);
     this.#goOnFrom(place);
@@ -144,11 +185,22 @@ export class Single {
   /** @param {KeyboardEvent} event */
   move({ key }) {
     this.labelling.tell("");
-    this.#goTo(this.#active + (key === "ArrowDown" || key === "ArrowRight" ? 1 : -1));
+    const shown = this.rows.flatMap(({ node }, i) => (node.hidden ? [] : i));
+    const step = key === "ArrowDown" || key === "ArrowRight" ? 1 : -1;
+    this.#goTo(shown[shown.indexOf(this.#active) + step] ?? this.#active);
   }
 
   confirm() {
-    if (this.given.has(this.question.name)) this.#goOnFrom(this.#active);
+    const { chooser, question } = this;
+    if (!chooser.submit() && this.given.has(question.name)) this.#goOnFrom(this.#active);
+  }
+
+  markEmpty() {
+    if (performance.now() - this.#shownAt < GLIMPSE || this.#isDamaged) return;
+    this.labelling.send({ kind: "empty", cases: [this.ref], is_empty: true, saw_model: false });
+    this.screen.given = [];
+    this.labelling.finish();
+    this.labelling.tell("The last image has nothing to describe. Go back to answer it after all.");
   }
 
   goBack() {

@@ -7,7 +7,9 @@ import type {
 } from "../types.js";
 
 export type { Ask, Question, Round };
-export type HiddenKind = Extract<Round["kind"], "whole" | "check" | "again">;
+export type HiddenKind = Extract<Round["kind"], "whole" | "check" | "again" | "measure">;
+/** A value, the ticked ones of several, or a number. Null is "can't tell". */
+export type Given = string | string[] | number | null;
 export type IdleKind = Exclude<Round["kind"], HiddenKind | "grid">;
 
 /** One case and its questions, with the prediction hidden. */
@@ -16,15 +18,18 @@ export interface SingleScreen {
   ref: CaseRef;
   /** Once it has an answer, they stay as they were worded then. */
   questions: Question[];
-  /** What was answered on this screen, by question. Null is "can't tell". */
-  given: [string, string | null][];
+  /** What was answered on this screen, by question. */
+  given: [string, Given][];
+  /** The questions that are asked only if an answer on this screen switches them on. */
+  waiting: string[];
   place: string;
 }
 
 export interface Fix {
   tile: number;
-  /** Null is "can't tell". Without one, the image is left out. */
-  value?: string | null;
+  /** Without one, the image is left out, unless it has nothing to describe. */
+  value?: Given;
+  isEmpty?: boolean;
 }
 
 /** One question over many cases. */

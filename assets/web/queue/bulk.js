@@ -71,8 +71,10 @@ export class Bulk {
 
   async #relabel() {
     const { $, schema } = this.queue;
-    const questions = schema.concepts.map(({ name, label }) => new Option(label, name));
-    if (schema.classes.length) questions.unshift(new Option("Class", ""));
+    const questions = schema.concepts
+      .filter(({ isOutcome }) => !isOutcome)
+      .map(({ name, label }) => new Option(label, name));
+    if (schema.classQuestion?.isOutcome === false) questions.unshift(new Option("Class", ""));
     $("relabel-question").replaceChildren(...questions);
     $("relabel-question").onchange = () => this.#offerValues(schema);
     this.#offerValues(schema);

@@ -11,6 +11,9 @@ function verdict({ shownClass, uncertain, waiting, warnings, statuses }) {
   let name = value ?? "No class";
   let origin = source === "none" || statuses.includes(source) ? "" : source;
   if (source === "disputed") [name, origin] = ["Disputed", ""];
+  if (source === "cant_tell") [name, origin] = ["Can't tell", ""];
+  if (source === "not applicable") [name, origin] = ["Nothing to describe", ""];
+  if (source === "reference") origin = "from the table";
   if (source === "model") origin = percent(probability ?? 0);
   const isGuess = warnings.includes("unfamiliar image") || warnings.includes("no region marked");
   if (source === "model" && (uncertain || isGuess)) name = `${value}?`;

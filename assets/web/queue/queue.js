@@ -24,7 +24,7 @@ export class Queue {
   /** @type {Listing | null} */
   listing = null;
   /** @type {Schema} */
-  schema = { key: "", edition: 0, classes: [], classQuestion: null, concepts: [] };
+  schema = { key: "", edition: 0, classes: [], classQuestion: null, concepts: [], numbers: [] };
   project = 0;
   #turn = 0;
   #wasUnreachable = false;

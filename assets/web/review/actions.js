@@ -13,7 +13,7 @@ import { stillToAnswer, unanswered } from "./study.js";
 const NOTE_DELAY = 600; // ms after the last key. It is in the browser's storage at once.
 const SLOW = 1500; // ms that moving on waits for the confirmation of a server that is away
 const STUCK = 9000; // ms that it waits for one that says nothing
-const CAN_BE_CARRIED_OVER = ["answer", "accept", "note", "flag"];
+const CAN_BE_CARRIED_OVER = ["answer", "empty", "accept", "note", "flag"];
 
 export class Actions {
   /** @param {import("./review-panel.js").Panel} panel */
@@ -23,6 +23,7 @@ export class Actions {
     $("undo").onclick = () => this.#step("undo", "Undid");
     $("redo").onclick = () => this.#step("redo", "Redid");
     $("reset").onclick = () => this.act("reset");
+    $("nothing").onclick = (event) => event.detail > 1 || this.#toggleEmpty();
     $("flag").onclick = () => this.#toggleFlag();
     // The second click of a double click would land on the next case, unseen.
     $("accept").onclick = (event) => event.detail > 1 || this.#accept();
@@ -112,6 +113,13 @@ export class Actions {
     }
   }
 
+  #toggleEmpty() {
+    const { live } = this.panel;
+    const last = this.unconfirmed.findLast(({ kind }) => kind === "empty" || kind === "answer");
+    const isEmpty = last ? last.kind === "empty" && last.is_empty : live?.isEmpty;
+    this.act("empty", { is_empty: !isEmpty, saw_model: Boolean(live?.model) });
+  }
+
   #toggleFlag() {
     const { live } = this.panel;
     const last = this.unconfirmed.findLast(({ kind }) => kind === "flag" || kind === "resolve");
@@ -134,7 +142,7 @@ export class Actions {
    */
   #finish(live, study) {
     const { alerts, list, navigator, schema } = this.panel;
-    const open = this.unconfirmed.length ? [] : unanswered(live, schema);
+    const open = this.unconfirmed.length ? [] : unanswered(study, schema);
     if (open.length) {
       alerts.tell({ kind: "warning", text: `${stillToAnswer(open)} “Can't tell” counts.` });
       return list.goTo(list.rows.find(({ name }) => name === open[0].name));

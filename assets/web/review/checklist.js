@@ -3,7 +3,7 @@
 // A click answers only the concept that was clicked. Whether the others give way is the model's
 // inference, since several may be present at once.
 import { element, holding, setPressed } from "../dom.js";
-import { button, needsDrawing } from "../shared/parts.js";
+import { button, needsDrawing, setText } from "../shared/parts.js";
 
 /** @import { ConceptList, Row } from "../concepts.js" */
 /** @import { View } from "../types.js" */
@@ -46,14 +46,15 @@ export class Checklist {
     this.node = element("div", "row checklist", "", attributes);
     this.node.addEventListener("focusin", () => list.activate(this));
     const chips = holding(element("div", "values"), ...this.chips);
-    holding(this.node, title, chips, this.agree, this.unsure);
+    this.state = element("div", "state");
+    holding(this.node, title, chips, this.agree, this.unsure, this.state);
   }
 
   get name() {
     return this.current.name;
   }
 
-  get #isAnswered() {
+  get isAnswered() {
     return this.members.every((member) => (this.list.intended(member) ?? -1) >= 0);
   }
 
@@ -69,7 +70,7 @@ export class Checklist {
     this.current = member;
     const answer = list.intended(member) ?? -1;
     const shown = answer < 0 ? list.panel.live?.shown[member.index] : answer;
-    const isTakenBack = answer >= 0 && (this.members.length === 1 || !this.#isAnswered);
+    const isTakenBack = answer >= 0 && (this.members.length === 1 || !this.isAnswered);
     list.choose(member, isTakenBack ? answer : shown === YES ? NO : YES);
     if (list.intended(member) === YES) list.panel.instead.follow(member, this.members);
   }
@@ -84,7 +85,11 @@ export class Checklist {
   }
 
   #confirmOrRelease() {
-    if (!this.#isAnswered) return this.confirm();
+    if (this.isAnswered) this.release();
+    else this.confirm();
+  }
+
+  release() {
     for (const member of this.members) this.list.choose(member, this.list.intended(member));
   }
 
@@ -110,6 +115,9 @@ export class Checklist {
     for (const [place, member] of members.entries())
       this.#drawChip(this.chips[place], member, view);
     const origins = members.map(({ index }) => view.origins[index]);
+    const isOff = origins[0] === "off" || origins[0] === "ruled out";
+    if (isOff || node.dataset.source) node.dataset.source = isOff ? origins[0] : "";
+    setText(this.state, isOff ? view.remarks[members[0].index] : "");
     node.classList.toggle("moved", origins.includes("propagated"));
     const isAsked = members.some(({ name }) => name === view.question);
     const isConfirmed = origins.every((origin) => origin === "confirmed");

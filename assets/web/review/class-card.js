@@ -31,6 +31,8 @@ function filled(row, { name, was, now, figure }, isAnswered) {
 export class ClassCard {
   /** @type {string[]} */
   #classes = [];
+  /** An outcome comes from a table, so nobody is offered to set it. */
+  #isOutcome = false;
 
   /** @param {import("./review-panel.js").Panel} panel */
   constructor(panel) {
@@ -54,7 +56,7 @@ export class ClassCard {
   /** @param {number} index among the classes. Choosing one's own again takes it back. */
   chooseAt(index) {
     const name = this.#classes[index];
-    if (name) this.#choose(name === this.panel.live?.knownClass ? "" : name);
+    if (name && !this.#isOutcome) this.#choose(name === this.panel.live?.knownClass ? "" : name);
   }
 
   /** @param {Schema} schema */
@@ -63,6 +65,8 @@ export class ClassCard {
     this.#classes = classes;
     $("own-class").replaceChildren(...optionsFor("", classes), new Option("Can't tell", CANT_TELL));
     for (const id of ["own-class", "verdict", "verdict-note"]) $(id).hidden = !classes.length;
+    this.#isOutcome = Boolean(classQuestion?.isOutcome);
+    if (this.#isOutcome) $("own-class").hidden = true;
     $("class-guide").hidden = !classQuestion?.hasGuide;
   }
 
@@ -103,7 +107,7 @@ export class ClassCard {
       this.panel.$("classes").replaceChildren(...rows);
       return;
     }
-    const offered = this.#classes.length <= MOST_BUTTONS ? this.#classes : [];
+    const offered = this.#classes.length <= MOST_BUTTONS && !this.#isOutcome ? this.#classes : [];
     const buttons = offered.map((name, index) => {
       const node = button(name, () => this.chooseAt(index), "toggle choice");
       setPressed(node, name === view.knownClass);

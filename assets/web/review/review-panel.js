@@ -19,6 +19,7 @@ import { Examples } from "./examples.js";
 import { InsteadOffer } from "./instead.js";
 import { Navigator } from "./navigator.js";
 import { Note } from "./note.js";
+import { Numbers } from "./numbers.js";
 import { ScanViewer } from "./scan-viewer.js";
 import { Status } from "./status.js";
 import { briefing } from "./study.js";
@@ -31,12 +32,21 @@ import { WhyThisClass } from "./why.js";
 const SOON = 100; // ms, by when the case is on the screen
 
 /**
+ * Whether a concept is on one of the small lines by which a long form fits on the screen.
+ * @param {Schema["concepts"][number]} concept
+ */
+function isInLongForm({ tick, name, askedAs }) {
+  return tick !== null && name === askedAs;
+}
+
+/**
  * @param {View} view
  * @param {Schema} schema
  */
-function howTo({ model }, { concepts }) {
+function howTo({ model }, { concepts, numbers }) {
+  if (!concepts.length && numbers.length) return "Type each number, or measure it.";
   if (!concepts.length) return "Choose the class. The keys 1 to 9 do so too.";
-  if (concepts.some(({ tick }) => tick)) {
+  if (concepts.some(isInLongForm)) {
     const follows = model ? " The other concepts and the class follow." : "";
     return `Click a value to tick or untick it, and again to take that back.${follows} ✓ confirms a whole line.`;
   }
@@ -53,7 +63,7 @@ export class Panel {
   /** @type {string | null} the URL of its picture */
   picture = null;
   /** @type {Schema} */
-  schema = { key: "", edition: 0, classes: [], classQuestion: null, concepts: [] };
+  schema = { key: "", edition: 0, classes: [], classQuestion: null, concepts: [], numbers: [] };
   place = "";
 
   /** @param {HTMLElement} root */
@@ -66,6 +76,7 @@ export class Panel {
     this.navigator = new Navigator(this);
     this.viewer = new ScanViewer(this);
     this.list = new ConceptList(this);
+    this.numbers = new Numbers(this);
     this.instead = new InsteadOffer(this);
     this.classCard = new ClassCard(this);
     this.why = new WhyThisClass(this);
@@ -126,7 +137,7 @@ export class Panel {
   /**
    * An answer from the list of concepts or from the class card.
    * @param {"answer" | "cant_tell" | "release"} kind
-   * @param {{ concept: string, value?: string }} details
+   * @param {{ concept: string, value?: string | string[] }} details
    */
   send(kind, { concept, value }) {
     this.instead.withdraw();
@@ -213,9 +224,15 @@ export class Panel {
     if (view.schema && hasNewSchema) {
       this.schema = view.schema;
       $("panel").classList.toggle("class-only", !view.schema.concepts.length);
-      const hasChecklists = view.schema.concepts.some(({ tick }) => tick);
+      const hasChecklists = view.schema.concepts.some(isInLongForm);
       $("panel").classList.toggle("checklists", hasChecklists);
-      for (const part of [this.list, this.classCard, this.why, this.viewer.evidence]) {
+      for (const part of [
+        this.list,
+        this.numbers,
+        this.classCard,
+        this.why,
+        this.viewer.evidence,
+      ]) {
         part.setSchema(view.schema);
       }
     }
@@ -224,6 +241,7 @@ export class Panel {
     else this.instead.draw();
     const keepInPlace = isNewCase || hasNewSchema ? null : this.#holdActiveRow();
     this.list.update(view, view.before, !keepInPlace);
+    this.numbers.update(view, isNewCase);
     this.classCard.update(view);
     this.viewer.update(view, view.case.missing ? null : this.picture, isNewCase);
     this.why.update();

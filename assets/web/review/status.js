@@ -42,6 +42,7 @@ export class Status {
     $("guessed").toggleAttribute("hidden", !hasGuessedTick);
     $("by-doubt").toggleAttribute("hidden", !view.model);
     $("delete").toggleAttribute("hidden", !view.saved || Boolean(view.study));
+    setPressed($("nothing"), view.isEmpty);
     setPressed($("flag"), view.isFlagged);
     this.draw();
   }

@@ -13,19 +13,21 @@ function listed(names) {
 
 /**
  * The questions that must be answered and are not, each with its label.
- * @param {View} view
+ * @param {Study} study
  * @param {Schema} schema
  */
-export function unanswered(view, { classQuestion, concepts }) {
-  const open = concepts.filter((_, index) => view.answered[index] < 0);
-  if (classQuestion && view.knownClass === null) open.unshift(classQuestion);
-  const required = new Set(view.study?.required);
-  return open.filter(({ name }) => required.has(name) && !view.cantTell.includes(name));
+export function unanswered(study, { classQuestion, concepts, numbers }) {
+  const titled = concepts.map(({ name, label, askedAs, group }) => ({
+    name,
+    label: askedAs === name ? label : (group ?? label),
+  }));
+  const all = [...(classQuestion ? [classQuestion] : []), ...titled, ...numbers];
+  return all.filter(({ name }) => study.unanswered.includes(name));
 }
 
 /** @param {{ label: string }[]} questions */
 export function stillToAnswer(questions) {
-  return `Still to answer: ${listed(questions.map(({ label }) => label))}.`;
+  return `Still to answer: ${listed([...new Set(questions.map(({ label }) => label))])}.`;
 }
 
 /**
@@ -35,7 +37,7 @@ export function stillToAnswer(questions) {
  * @param {Schema} schema
  */
 export function briefing(view, study, schema) {
-  const open = unanswered(view, schema);
+  const open = unanswered(study, schema);
   if (study.reading === 1) {
     const how = view.model ? "Only what you click counts as your answer." : "Blind reading.";
     const ready = study.isFinished ? "You have finished this case." : "You can finish it now.";

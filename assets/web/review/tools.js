@@ -32,6 +32,9 @@ export class Tools {
   region = null;
   /** @type {Box | null} */
   #draft = null;
+  /** @type {((millimetres: number) => void) | null} takes the next length that is measured */
+  #takeLength = null;
+  #length = 0;
 
   /**
    * @param {import("../shared/parts.js").Parts} $
@@ -60,11 +63,24 @@ export class Tools {
     this.active = tool;
     this.hint = tool ? HINTS[tool === "crop" && this.picksCell ? "pick-cell" : tool] : "";
     this.#draft = null;
+    this.#takeLength = null;
     $("draft").hidden = true;
     for (const path of $("line").children) path.removeAttribute("d");
     for (const each of this.offered) setPressed($(each), each === tool);
     $("stage").classList.toggle("drawing", tool !== null);
     if (tool) $("stage").focus();
+    this.listener.changed();
+  }
+
+  /**
+   * Takes up the ruler, and hands over each length until another tool is chosen.
+   * @param {string} what is to be measured
+   * @param {(millimetres: number) => void} take
+   */
+  measureFor(what, take) {
+    this.choose("measure");
+    this.#takeLength = take;
+    this.hint = `${what}: drag from one end to the other.`;
     this.listener.changed();
   }
 
@@ -102,6 +118,7 @@ export class Tools {
     const [x0, y0, x1, y1] = this.stage.shares([...from, ...to]);
     for (const path of this.$("line").children) path.setAttribute("d", `M${x0} ${y0}L${x1} ${y1}`);
     const length = Math.hypot((to[0] - from[0]) * across, (to[1] - from[1]) * down);
+    this.#length = length;
     this.hint = `Length: ${inUnits(length)}`;
     this.listener.changed();
   }
@@ -113,6 +130,7 @@ export class Tools {
     if (isOnControl || start.button !== 0) return;
     const from = this.stage.pointAt(start);
     let last = start;
+    this.#length = 0;
     stage.onpointermove = (event) => {
       if (!event.buttons) return;
       const hasMoved = Math.hypot(event.clientX - start.clientX, event.clientY - start.clientY) > 3;
@@ -133,6 +151,8 @@ export class Tools {
       stage.onpointermove = null;
       stage.onpointerup = null;
       if (this.#draft) this.#finish();
+      else if (this.#length && stage.hasPointerCapture(start.pointerId))
+        this.#takeLength?.(this.#length);
     };
   }
 

@@ -47,7 +47,7 @@ def basis_of(
     """Return the project's basis, fitted again if it has grown. `seen` [N] says which cases have
     features."""
     key = project.folder, backbone.features_key
-    cases, answers = int(seen.sum()), len(matrix.trusted)
+    cases, answers = int(seen.sum()), matrix.lessons
     last = _LATEST.get(key)
     if last and cases < _GROWTH * last.cases and answers < _GROWTH * last.answers:
         return last

@@ -129,10 +129,13 @@ class Fitting:
         within_case = np.arange(len(known)) - np.searchsorted(example, example)
         fold = (example + np.where(has_reason(trusted, "whole")[known], 0, within_case)) % folds
         made = guesses.no_guesses(self.matrix)
-        for each in range(folds):
+        for each in range(folds if len(known) else 0):
             is_out = fold == each
             labels = self.matrix.truth[self.rows]
             labels[example[is_out], column[is_out]] = UNKNOWN
+            # An outcome is never known to a guess, so a case that is answered whole hides it too.
+            is_whole = has_reason(trusted, "whole")[known]
+            labels[np.ix_(example[is_out & is_whole], self.matrix.asked.is_outcome)] = UNKNOWN
             is_learned = (labels != UNKNOWN).any(1)
             examples = replace(self.examples, allowed=self.outputs.allowed(labels))
             head = self._fit(examples.take(is_learned), strengths)
@@ -161,21 +164,23 @@ class Fitting:
 
 
 def _rows_for(matrix: AnswerMatrix) -> Array:
-    """Return the rows of the cases that have an answer. Of very many, they are those with a recent
+    """Return the rows of the cases that have a label. Of very many, they are those with a recent
     answer or a check, and others at random."""
     trusted, is_wanted = matrix.trusted, matrix.checks_and_latest(_LATEST_ANSWERS)
-    shuffled = np.random.default_rng(0).permutation(np.unique(trusted["case"]))
+    with_outcome = matrix.numbers[(matrix.outcomes != UNKNOWN).any(1)]
+    shuffled = np.random.default_rng(0).permutation(np.union1d(trusted["case"], with_outcome))
     comes_first = np.isin(shuffled, trusted["case"][is_wanted])
     return np.sort(matrix.rows(shuffled[np.argsort(~comes_first, kind="stable")][:_MOST_CASES]))
 
 
 def _fair_labels(matrix: AnswerMatrix) -> Array:
     """Return [N, Q] the truth, where the question was put to a person, or they answered the whole
-    case."""
+    case, or it is an outcome."""
     trusted = matrix.trusted
     is_fair = np.zeros(matrix.state.shape, bool)
     was_asked = trusted["is_check"] | ~has_reason(trusted, "own", "bulk")
     is_fair[matrix.rows(trusted["case"]), trusted["column"]] = was_asked
+    is_fair[:, matrix.asked.is_outcome] = True
     if len(matrix.questions) > 2:
         is_fair[~matrix.is_open.any(1)] = True
     return np.where(is_fair, matrix.truth, UNKNOWN)

@@ -67,7 +67,7 @@ def guess(
         rows = matrix.rows(answers["case"])
         came_earlier = times[place[chunk]] < answers["time"][:, None]
         truth = matrix.truth_of(rows)
-        evidence = np.where(came_earlier, truth, UNKNOWN)
+        evidence = np.where(came_earlier & ~matrix.asked.is_outcome, truth, UNKNOWN)
         joint = joint_of(rows[images])
         unaided = outputs.unaided(joint.prediction())
         unaided = Shown(*(each.repeat(len(rows) // len(joint), 0) for each in unaided))

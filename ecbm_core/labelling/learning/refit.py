@@ -109,7 +109,7 @@ def prepare(
     """Return the backbone, and the answers ready to be learned from. None if they are too few."""
     is_answered = (matrix.truth != UNKNOWN).any(1)
     chosen = models.chosen_behind(project, present)
-    if is_answered.sum() < FOLDS or (chosen and len(matrix.trusted) < FEWEST_TO_ADAPT):
+    if is_answered.sum() < FOLDS or (chosen and matrix.lessons < FEWEST_TO_ADAPT):
         return None
     backbone, seen = _with_features(project, matrix, is_answered, progress)
     first: start.Start | None
@@ -171,7 +171,7 @@ class _Refit:
         table_of(self.project, self.matrix, model, fitting.outputs, self.progress, judged=judged)
 
     def _origin(self, fitting: Fitting, earlier: Origin | None) -> Origin:
-        answers = len(self.matrix.trusted)
+        answers = self.matrix.lessons
         is_adapted = fitting.start.base is not None
         is_recent = earlier and answers < _PENALTY_LASTS * earlier.penalty_answers
         kind = is_adapted, fitting.is_only_corrections
