@@ -3,7 +3,7 @@
 import streamlit as st
 
 from app.agreement import between, options, reference
-from app.shared import blocks, downloads, widgets
+from app.shared import blocks, downloads, finding, widgets
 from app.shared.results import results_of
 
 current = widgets.project_header()
@@ -16,6 +16,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     st.space("stretch")
     wants_pdf = downloads.button("Report (PDF)")
     wants_zip = downloads.button("With its tables (ZIP)")
+finding.show_threshold(current.project)
 
 parts = ["Between readers", "Against the reference", "Methods"]
 of_readers, of_reference, methods = st.tabs(parts, key="part", on_change="rerun")

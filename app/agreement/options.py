@@ -30,5 +30,7 @@ def choose(results: Results) -> StudyReport:
             label_visibility="collapsed",
             width=260,
         )
-    positive = finding.choose(results.project, questions.classes) if results.has_references else None
+    positive = (
+        finding.choose(results.project, questions.classes) if results.has_references else None
+    )
     return StudyReport(results, AgreementOptions(accepted_too, weights), positive)

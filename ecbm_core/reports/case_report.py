@@ -136,6 +136,9 @@ def _note(reading: Reading) -> Iterator[Block]:
 def _class(reading: Reading, description: CaseDescription) -> Iterator[Block]:
     if CLASS in reading.questions:
         yield Heading(description.verdict.heading, description.verdict.note)
+    if description.risk:
+        yield Paragraph(description.risk.text)
+        yield from [Paragraph(description.risk.basis, "small")] * bool(description.risk.basis)
     if caution := description.cautions.get(CLASS):
         yield Paragraph(caution, "warning")
     if description.classes:

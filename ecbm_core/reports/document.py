@@ -130,6 +130,7 @@ class StudyReport:
             "agreement_with_model": by_question(SECOND),
             "numbers": by_number(FIRST),
             "numbers_with_model": by_number(SECOND),
+            "threshold": (point := self.results.operating_point) and point.model_dump(mode="json"),
             "positive": accuracy.positive if accuracy else None,
             "accuracy": [_performance(each) for each in accuracy.rows] if accuracy else [],
             "assistance": [

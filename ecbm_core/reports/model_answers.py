@@ -10,7 +10,7 @@ from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.table import chunks_of
 from ecbm_core.reports.ratings import ReportCases
-from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.schema import UNKNOWN, Array, median
 from ecbm_core.storage.recent import cached_property
 from ecbm_core.store.project import ProjectStore
 
@@ -57,6 +57,14 @@ class ModelAnswers:
         outputs, summed = self.outputs, self._unaided[1]
         by_question = zip(outputs.form.by_name, np.hsplit(summed, outputs.starts[1:]), strict=True)
         return {name: each for name, each in by_question if name in outputs.source}
+
+    def if_it_applies(self, question: str) -> Array:
+        """As `values`, with one also where the model wrongly takes the question not to apply."""
+        values, probabilities = self.values(question), self.probabilities[question]
+        asked = self.outputs.form.by_name[question]
+        best = median(probabilities) if asked.ordered else probabilities.argmax(1)
+        is_off = (values == UNKNOWN) & probabilities.any(1) & bool(asked.only_if)
+        return np.where(is_off, best, values)
 
     def values(self, question: str) -> Array:
         """Return [N] the value that the model shows for each case; UNKNOWN where it has none."""

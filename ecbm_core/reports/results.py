@@ -26,6 +26,7 @@ class Results:
         with project.snapshot() as snapshot:
             self.cases = ReportCases(snapshot)
             named = positive_class(snapshot)
+            self.operating_point = models.operating_point(snapshot)
         self.positive = named if named in self.cases.questions.classes else None
         self.model_problem = ""  # why `model` is None, though the project has one
         # Each object keeps its own results, and they go with it.
@@ -82,7 +83,7 @@ class Results:
         for question in self.cases.questions:
             if model is None or question.name not in model.probabilities:
                 continue
-            truth, said = self.truth.of(question), model.values(question.name)
+            truth, said = self.truth.of(question), model.if_it_applies(question.name)
             among = (truth >= 0) & (said >= 0) & (self.cases.splits != "train")
             figures = question_figures(
                 truth[among],

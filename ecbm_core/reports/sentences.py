@@ -269,7 +269,14 @@ def _accuracy(results: Results, found: ReferenceAccuracy) -> Iterator[str]:
         )
     if found.model:
         area = ", and its AUC has DeLong's interval" if found.positive else ""
-        yield f"The model's class was its likeliest before any answer{area}."
+        point = results.operating_point
+        rule = "the median" if results.cases.questions.by_name[CLASS].ordered else "its likeliest"
+        rule = "decided by a threshold" if point and point.threshold else rule
+        yield f"The model's class was {rule} before any answer{area}."
+        if point:
+            yield point.in_words()
+        if point and point.threshold:
+            yield "The cases that it was chosen on are no independent test of that sensitivity."
     if any(each.arm.accepted for each in found.readers):
         yield "A reader who accepted the model's class was counted as having decided on it."
     if found.assistance:

@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 from ecbm_core.evaluation.diagnostic import from_confusion
 from ecbm_core.inference.posterior import LACKS_REGION, UNCERTAIN_BELOW
 from ecbm_core.model.model import Model
+from ecbm_core.model.report import as_risk
+from ecbm_core.predictions import models
 from ecbm_core.printing.blocks import percent
 from ecbm_core.records import labels
 from ecbm_core.records.checklists import checklists_of, name_within_group
@@ -47,6 +49,15 @@ class ClassChance:
     was: float
     now: float
     figure: str  # such as `12% → 80%`
+    threshold: float | None = None  # from which the model gives this class
+
+
+@dataclass(frozen=True)
+class Risk:
+    """The risk of the class to find against its threshold, and what that was chosen on."""
+
+    text: str
+    basis: str
 
 
 @dataclass(frozen=True)
@@ -63,6 +74,7 @@ class CaseDescription:
     summary: str  # what the person's answers did
     framing: str  # what the model saw
     verdict: Verdict
+    risk: Risk | None  # where a sensitivity is asked for
     classes_title: str
     classes: list[ClassChance]  # the likeliest few
     outlook: Outlook | None
@@ -80,6 +92,7 @@ def describe(reading: Reading, image_size: tuple[int, int] | None) -> CaseDescri
         summary=summary(reading),
         framing=_framing(reading, image_size),
         verdict=_verdict(reading),
+        risk=_risk(reading),
         classes_title="How likely the model finds each class"
         + (", leaving your choice aside" if is_class_given else ""),
         classes=_classes(reading),
@@ -178,7 +191,8 @@ def _class_and_origin(reading: Reading) -> Verdict:
         return Verdict("No region marked", f"Its guess from the whole image is {value}", True)
     if reading.is_unusual:
         return Verdict("Unfamiliar image", f"Its nearest guess is {value}", True)
-    if max((shift.now for shift in reading.classes.values()), default=1) < UNCERTAIN_BELOW:
+    is_unsure = max((shift.now for shift in reading.classes.values()), default=1) < UNCERTAIN_BELOW
+    if is_unsure and not _thresholds(reading):
         changed = "" if first in (None, value) else f"; changed from {first}"
         return Verdict("Uncertain", f"Perhaps {value}{changed}", True)
     if source == "cant_tell":
@@ -186,17 +200,41 @@ def _class_and_origin(reading: Reading) -> Verdict:
     return Verdict(value, f"Changed from {first}" if source == "propagated" else "Predicted class")
 
 
+def _thresholds(reading: Reading) -> dict[str, float]:
+    """Return the threshold by which the model decides, if any, by the name of its class."""
+    decision = reading.outputs.schema.decision if reading.classes else None
+    name = decision and reading.outputs.value_name(CLASS, decision.positive[0])
+    return {name: decision.threshold} if decision and name and decision.threshold else {}
+
+
+def _risk(reading: Reading) -> Risk | None:
+    if not (reading.classes and models.wish_of(reading.project).sensitivity):
+        return None
+    point = models.operating_point(reading.project)
+    # What it was chosen on would tell a study's reader how common the class is.
+    basis = point.in_words() if point and not reading.turn else ""
+    for name, threshold in _thresholds(reading).items():
+        risk = reading.classes[name].now
+        side = "at or above" if risk >= threshold else "below"
+        return Risk(
+            f"Risk of {name} {as_risk(risk)}: {side} the threshold of {as_risk(threshold)}", basis
+        )
+    why = "too few cases to choose it on" if point else "it has yet to be chosen"
+    return Risk(f"No threshold: {why}. The model gives the likeliest class.", basis)
+
+
 def _classes(reading: Reading) -> list[ClassChance]:
     """List the likeliest classes. The first prediction and the class that stands are among them."""
     classes = reading.classes
-    named = {reading.first_class, reading.labels.get(CLASS, labels.NO_LABEL).value}
+    thresholds = _thresholds(reading)
+    named = {*thresholds, reading.first_class, reading.labels.get(CLASS, labels.NO_LABEL).value}
     ranked = sorted(classes, key=lambda name: (-classes[name].now, -classes[name].was))
     kept = sorted(ranked, key=lambda name: name not in named)[:_TOP_CLASSES]
     chances = []
     for name in sorted(kept, key=ranked.index):
         was, now = classes[name]
         figure = " → ".join(dict.fromkeys([percent(was), percent(now)]))
-        chances.append(ClassChance(name, was, now, figure))
+        chances.append(ClassChance(name, was, now, figure, thresholds.get(name)))
     return chances
 
 

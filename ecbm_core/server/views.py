@@ -25,6 +25,7 @@ from ecbm_core.review.case_description import (
     CaseDescription,
     ClassChance,
     Notice,
+    Risk,
     Outlook,
     describe,
 )
@@ -218,6 +219,7 @@ class _ClassFields(TypedDict):
     verdict: VerdictView
     shownClass: ShownLabel
     knownClass: str | None
+    risk: Risk | None
     classesTitle: str
     classes: list[ClassChance]
     predictedClass: str | None
@@ -233,6 +235,7 @@ def _class(reading: Reading, description: CaseDescription) -> _ClassFields:
         "verdict": {"heading": heading, "note": note, "isDoubtful": is_doubtful},
         "shownClass": shown_label(shown._replace(source=source)),
         "knownClass": reading.review.values.get(CLASS),
+        "risk": description.risk,
         "classesTitle": description.classes_title,
         "classes": description.classes,
         "predictedClass": reading.first_class,

@@ -4,6 +4,7 @@ import pytest
 
 from ecbm_core.networks.specs import EnergySpec
 from ecbm_core.schema import Concept, Schema
+from tests.support.forms import LESION_SCHEMA
 from tests.support.random_models import random_model
 
 
@@ -33,3 +34,16 @@ def test_an_answer_may_hold_equals_signs(ecbm, birds, tmp_path):
     image = birds / "images" / "bird20000.jpg"
     found = json.loads(ecbm("predict", tmp_path / "m", image, "--set", "N=C=<=1", "--json"))
     assert found["concepts"]["N=C"]["probabilities"] == {"<=1": 1, ">1": 0}
+
+
+def test_a_question_of_several_values_collects_its_answers(ecbm, birds, tmp_path):
+    random_model(tmp_path / "m", LESION_SCHEMA, EnergySpec(features=1), sees_like="drawn-birds")
+    command = "predict", tmp_path / "m", birds / "images" / "bird20000.jpg"
+
+    def values(*answers):
+        found = json.loads(ecbm(*command, "--json", *(f"--set={each}" for each in answers)))
+        return [each["value"] for each in found["concepts"].values()][:3]
+
+    assert values("edge=angular", "edge=spiculated") == ["not circumscribed", "yes", "yes"]
+    assert values("edge=") == ["not circumscribed", "no", "no"]
+    assert "edge::angular     not applicable" in ecbm(*command, "--set=margin=circumscribed")

@@ -19,11 +19,13 @@ function emptyRow() {
  * @param {View["classes"][number]} entry
  * @param {boolean} isAnswered
  */
-function filled(row, { name, was, now, figure }, isAnswered) {
+function filled(row, { name, was, now, figure, threshold }, isAnswered) {
   const [line, after, before] = /** @type {HTMLElement[]} */ (Array.from(row.children));
   setText(line.children[0], name);
   setText(line.children[1], figure);
   after.style.setProperty("--p", `${now * 100}%`);
+  after.classList.toggle("with-threshold", Boolean(threshold));
+  if (threshold) after.style.setProperty("--threshold", `${threshold * 100}%`);
   before.style.setProperty("--p", `${isAnswered ? was * 100 : 0}%`);
   return row;
 }
@@ -79,6 +81,8 @@ export class ClassCard {
     const longestWord = Math.max(...heading.split(" ").map((word) => word.length));
     $("verdict").style.setProperty("--letters", String(longestWord));
     setText($("verdict-note"), note);
+    setText($("risk"), view.risk?.text ?? "");
+    if (view.risk) $("risk").title = view.risk.basis;
     setText($("class-caution"), view.cautions[CLASS] ?? "");
     setText($("classes-title"), view.classes.length ? view.classesTitle : "");
     const own = view.cantTell.includes(CLASS) ? CANT_TELL : (view.knownClass ?? "");
@@ -92,7 +96,7 @@ export class ClassCard {
 
   /** @param {View} view */
   #drawClasses(view) {
-    const figures = view.classes.map(({ name, figure }) => [name, figure]);
+    const figures = view.classes.map(({ name, figure, threshold }) => [name, figure, threshold]);
     const own = [view.hasAnswers, view.knownClass, view.study?.reading];
     if (!needsDrawing(this.panel.$("classes"), [this.panel.schema.key, figures, own])) return;
     if (view.classes.length) {

@@ -47,24 +47,25 @@ class Selection(Spec):
 
 
 def project_dataset(project: ProjectStore, selection: Selection | None = None) -> Dataset:
-    """Return the cases that have a label; by default, an answer. Every other label is UNKNOWN.
-    Its problems say what was left out, and what could flatter a model's figures."""
+    """Return the cases that have a label; by default, an answer or an outcome. Every other label is
+    UNKNOWN. Its problems say what was left out, and what could flatter a model's figures."""
     selection = selection or Selection()
     asked = _questions(project, selection.left_out)
     with project.snapshot() as snapshot:
-        numbers = snapshot.cases.numbers() if selection.uses_table else snapshot.reviews.cases()
+        is_listed = asked.is_outcome | selection.uses_table
+        numbers = snapshot.cases.numbers() if is_listed.any() else snapshot.reviews.cases()
         said = snapshot.bulk.statements(numbers, asked.whole, details=False)
         cases = snapshot.cases.among(said.numbers)
     unknown = np.full((len(cases), len(asked)), UNKNOWN)
     answered = _from_answers(said, asked) if selection.uses_answers else unknown
-    listed = _from_table(cases, asked) if selection.uses_table else unknown
+    listed = np.where(is_listed, _from_table(cases, asked), UNKNOWN) if is_listed.any() else unknown
     labels = np.where(listed != UNKNOWN, listed, answered)
     is_labelled, is_answered = (labels != UNKNOWN).any(1), (labels != listed).any(1)
     boxes = _boxes_seen(said, cases, is_answered)
     rows = [row for row in boxes if is_labelled[row]]
     _check_enough_labels(len(rows), selection, project.name)
 
-    has_table = bool((listed != UNKNOWN).any())
+    has_table = selection.uses_table and bool((listed != UNKNOWN).any())
     name = f"the {'answers' if is_answered.any() else 'table'} in {project.name}"
     data = _dataset(project, [cases[row] for row in rows], asked, labels[rows], name, has_table)
     if selection.uses_regions:
@@ -168,9 +169,13 @@ def _dataset(
         patients=groups,
         cautions=() if has_table else (_CAUTION,),
     )
+    possible = data.possible()
+    at_odds = {row for problem in possible.problems for row in problem.rows}
+    data = replace(possible, problems=())
     moved = "Cases marked for training that are held out with the rest of their patient or image"
     problems = (
         *leaks_in_concepts(data, provenance.of(project).per_class),
+        *_left_out({"Cases left out because their labels break a condition": len(at_odds)}),
         *_left_out({moved: ((marks == "train") & (split_of != "train")).sum()}),
         *_leaks_in_other_columns(cases, asked, split_of),
     )
