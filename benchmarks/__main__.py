@@ -25,6 +25,7 @@ NAMES = (
     "bundled_birds",
     "cell_baselines",
     "breast",
+    "clinical_form",
     "calibration",
     "paper_energies",
     "labelling",

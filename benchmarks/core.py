@@ -8,6 +8,8 @@ import numpy as np
 import torch
 
 import ecbm_core
+from benchmarks import correction, released
+from benchmarks.correction import FEATURES, SCHEMA
 from benchmarks.results import Measurement, Result, at_least, at_most, seconds
 from ecbm_core import cli
 from ecbm_core.data.sources import open_dataset
@@ -20,12 +22,7 @@ from ecbm_core.networks.backbones import BackboneNetwork, build_backbone
 from ecbm_core.networks.specs import EnergySpec
 from ecbm_core.networks.weights import from_arrays
 from ecbm_core.schema import Array, Condition, Schema
-from tests.support.random_models import make_schema, random_data, random_model
-
-# The size of CUB's problem, with random energies.
-_CONCEPTS = 112
-_SCHEMA = make_schema([2] * _CONCEPTS, 200)
-_FEATURES = 384
+from tests.support.random_models import random_data, random_model
 
 _FILES = 256
 
@@ -48,29 +45,22 @@ def _with_conditions(schema: Schema) -> Schema:
 
 
 def _correction(scratch: Path) -> list[Measurement]:
-    features = np.random.default_rng(0).normal(size=_FEATURES)
-
-    def seconds_with(spec: EnergySpec, repeats: int, schema: Schema = _SCHEMA) -> float:
-        case = random_model(scratch / "model", schema, spec).observe_features(features)
-
-        def correct() -> object:
-            post = case.posterior({"concept_3": "yes", "concept_40": "no"})
-            return post.classes, post.concepts
-
-        correct()  # the first call also predicts
-        return seconds(correct, repeats)
-
-    exact = seconds_with(EnergySpec(features=_FEATURES), repeats=500)
-    conditional = seconds_with(EnergySpec(features=_FEATURES), 500, _with_conditions(_SCHEMA))
-    descent = seconds_with(EnergySpec(kind="neural", features=_FEATURES, hidden=512), repeats=7)
+    spec, neural = (
+        EnergySpec(features=FEATURES),
+        EnergySpec(kind="neural", features=FEATURES, hidden=512),
+    )
+    exact = correction.correction_seconds(SCHEMA, spec, repeats=2000)
+    conditional = correction.correction_seconds(_with_conditions(SCHEMA), spec, repeats=2000)
+    before = float(released.output_of(Path(correction.__file__), code=released.checkout(scratch)))
+    descent = correction.correction_seconds(SCHEMA, neural, repeats=7)
     return [
         Measurement(
             "One correction, 112 concepts and 200 classes (ms)", exact * 1e3, target=at_most(1)
         ),
         Measurement(
-            "The time with 14 conditions on 42 of those concepts, against none",
-            conditional / exact,
-            detail=f"{conditional * 1e3:.2f} ms",
+            f"With 14 conditions on 42 of them, against none in {released.RELEASE}",
+            conditional / before,
+            detail=f"{conditional * 1e3:.2f} ms against {before * 1e3:.2f}",
             target=at_most(1.5),
         ),
         Measurement(
@@ -85,8 +75,8 @@ def _correction(scratch: Path) -> list[Measurement]:
 
 def _heatmap_by_loop(model: ecbm_core.Model, vectors: Array) -> Array:
     """p(c_k | c_k'), one image and one pair at a time."""
-    items = heatmap_items(_SCHEMA)
-    pairs = np.zeros((_CONCEPTS, _CONCEPTS))
+    items = heatmap_items(SCHEMA)
+    pairs = np.zeros((len(items), len(items)))
     for features in vectors:
         joint = model.solver.joint(features[None])
         assert isinstance(joint, Mixture)
@@ -98,11 +88,11 @@ def _heatmap_by_loop(model: ecbm_core.Model, vectors: Array) -> Array:
 
 
 def _heatmap(scratch: Path) -> Measurement:
-    model = random_model(scratch / "model", _SCHEMA, EnergySpec(features=_FEATURES))
-    data = random_data(_SCHEMA, 512, _FEATURES)
+    model = random_model(scratch / "model", SCHEMA, EnergySpec(features=FEATURES))
+    data = random_data(SCHEMA, 512, FEATURES)
 
     def vectorised() -> Array:
-        return heatmaps.concept_concept(pooled_tables(_SCHEMA, model.solver.chunks(data))).values
+        return heatmaps.concept_concept(pooled_tables(SCHEMA, model.solver.chunks(data))).values
 
     fast = seconds(vectorised, repeats=9)
     expected = vectorised()

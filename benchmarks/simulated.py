@@ -20,6 +20,8 @@ from ecbm_core.networks.extractor import Extractor
 from ecbm_core.progress import silent
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.clock import now
+from ecbm_core.records.form import of_schema
+from ecbm_core.records.form_specs import specs_of
 from ecbm_core.records.reviews import Answer, LogEntry, Review
 from ecbm_core.schema import UNKNOWN, Array, Schema
 from ecbm_core.storage.paths import data_home, home
@@ -100,6 +102,8 @@ class Simulation:
         name = uuid.uuid4().hex
         if model:
             project = Project.create(name, model=model)
+        elif schema.has_kinds:
+            project = Project.create(name, form=specs_of(of_schema(schema)))
         else:
             concepts = {concept.name: concept.values for concept in schema.concepts}
             project = Project.create(name, classes=schema.classes, concepts=concepts)

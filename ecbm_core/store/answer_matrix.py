@@ -197,9 +197,10 @@ class AnswerMatrix:
         return f"{zlib.crc32(b''.join([*parts, names, crops])):08x}"
 
     def trusting_only(self, kept: Array) -> "AnswerMatrix":
-        """Return the matrix as if, of `trusted`, only those that are `kept` had been given."""
+        """Return the matrix as if, of `trusted`, only those that are `kept` had been given. The
+        outcomes stay."""
         answers = self.trusted[kept]
-        state = np.full_like(self.state, LabelState.OPEN)
+        state = np.where(self.asked.is_outcome, self.state, np.int8(LabelState.OPEN))
         state[self.rows(answers["case"]), answers["column"]] = LabelState.TRUSTED
         return replace(self, arrays=self.arrays.replacing(state=state, answers=answers))
 

@@ -125,7 +125,8 @@ def _to_measure(project: ProjectStore, model: Model, fitting: Fitting) -> tuple[
     """Return the labels that the report rests on, and what to say of them."""
     matrix = fitting.matrix
     drawn = matrix.trusting_only(guesses.fair_checks(project, matrix, model)).truth
-    has_enough = (drawn != UNKNOWN).any(1).sum() >= _FEWEST_DRAWN
+    is_asked = ~matrix.asked.is_outcome
+    has_enough = (drawn[:, is_asked] != UNKNOWN).any(1).sum() >= _FEWEST_DRAWN
     truth = drawn if has_enough else matrix.truth
     rows = fitting.rows[(truth[fitting.rows] != UNKNOWN).any(1)]
     found, features = project.features(model.features_key).read(matrix.views[rows])
