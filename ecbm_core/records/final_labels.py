@@ -107,8 +107,9 @@ def filled_in(
         child, parent = form.column_of[each.child.name], form.column_of[each.parent.name]
         is_open = (source[:, child] <= LabelSource.MODEL) & ~each.is_on[value[:, parent]]
         is_off = (value[:, parent] != NO_VALUE) | (source[:, parent] == LabelSource.NOT_APPLICABLE)
-        value[is_open, child] = NO_VALUE
-        source[is_open, child] = np.where(is_off[is_open], LabelSource.NOT_APPLICABLE, 0)
+        value[is_open, child], source[is_open, child] = NO_VALUE, LabelSource.NONE
+        is_off &= ~each.is_on[value[:, parent]] & (source[:, child] <= LabelSource.CANT_TELL)
+        source[is_off, child] = LabelSource.NOT_APPLICABLE
     return value, source
 
 
@@ -212,14 +213,19 @@ def _apply_conditions(final: FinalLabels, said: Statements) -> None:
     form, value, source = final.form, final.value, final.source
     conditions = list(enumerate(dependences_of(form).values()))
     is_given = {each.child.name: _is_given(final, said, each.child) for _, each in conditions}
+    has_word = {
+        name: source[:, form.column_of[name]] >= LabelSource.DISPUTED if name in form else given
+        for name, given in is_given.items()
+    }
     for place, (child, parent, _, is_on) in reversed(conditions):
         column = form.column_of[parent.name]
-        final.is_backed[:, place] = is_given[child.name]
+        final.is_backed[:, place] = has_word[child.name]
         is_peoples = (source[:, column] >= LabelSource.BULK_ACCEPTED) & ~is_on[value[:, column]]
         is_opposed = is_given[child.name] & is_peoples & (source[:, column] <= LabelSource.ANSWERED)
         _clear(final, (is_opposed & (not child.is_outcome), column), LabelSource.DISPUTED)
         if parent.name in is_given:
-            is_given[parent.name] |= is_given[child.name]
+            is_given[parent.name] = is_given[parent.name] | is_given[child.name]
+            has_word[parent.name] = has_word[parent.name] | has_word[child.name]
     for name, is_off in switched_off_where(form, value).items():
         if name not in form:
             continue

@@ -212,6 +212,9 @@ class Form:
     def __len__(self) -> int:
         return len(self.by_name)
 
+    def __bool__(self) -> bool:
+        return bool(self.everything)
+
     def __contains__(self, name: str) -> bool:
         return name in self.by_name
 

@@ -79,8 +79,8 @@ def test_only_answers_are_labels(reviewed, tmp_path, layout):
         assert labels_in(data) == list(ANSWERS.values())
         assert data.schema.names == ("crest",)
         assert [view.crop for view in data.views] == [REGION, CROP, None, None]
-        # Eight cases have a review, and a review has no value beside "can't tell".
-        n_values = 48 if layout == "labels" else 31
+        # Eight cases have a review, and there is no value beside "can't tell".
+        n_values = 47 if layout == "labels" else 31
         assert str(data.problems[0]).startswith(
             f"{n_values - 6} of {n_values} values are the model"
         )

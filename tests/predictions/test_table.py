@@ -54,7 +54,8 @@ def test_the_batch_gives_each_case_what_its_screen_shows(store, first, model, se
         predictions.refresh()
         for case in work.project.cases:
             screen, final = work.reading(case.number), work.labels(case.number)
-            answered = {name for name, value in screen.review.values.items() if value}
+            asked = predictions.questions  # in which no value is retired
+            answered = {q for q, value in screen.review.values.items() if asked.today(q, value)}
             on_screen = {q: each for q, each in screen.inferred.items() if q not in answered}
             in_table = {q: each for q, each in final.items() if each.source == "model"}
             assert values_of(in_table) == values_of(on_screen)

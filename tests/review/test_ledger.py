@@ -179,6 +179,17 @@ class Ledger:
         accepted = facts.accepted and self.wording.counted(facts.accepted)
         return replace(facts, answers=answers, accepted=accepted)
 
+    def counted(self, case):
+        """Everybody's facts, less the values that have been retired."""
+
+        def kept(values):
+            return {q: value for q, value in values.items() if value not in self.wording.retired}
+
+        return [
+            replace(f, answers=kept(f.answers), accepted=f.accepted and kept(f.let_stand))
+            for f in self.everyone(case)
+        ]
+
     def predicted(self, case, answers):
         """The model is told the answers that are asked for and are just one of its own values."""
         if not self.model:
@@ -199,7 +210,7 @@ class Ledger:
 
     def final_labels(self, case):
         """By question: its value and its source."""
-        everyone = self.everyone(case)
+        everyone = self.counted(case)
         strongest_first = {
             "answered": [facts.chosen for facts in everyone],
             "accepted": [facts.let_stand for facts in everyone if not facts.in_bulk],
@@ -211,6 +222,9 @@ class Ledger:
                 votes = [opinion[question] for opinion in opinions if question in opinion]
                 if votes:
                     final[question] = (votes[0], source) if sole(votes) else (None, "disputed")
+        for facts in everyone:
+            for question in facts.answers.keys() - facts.chosen.keys():
+                final.setdefault(question, (None, "cant_tell"))
         agreed = {name: value for name, (value, source) in final.items() if source == "answered"}
         for question, value in self.predicted(case, agreed).items():
             final.setdefault(question, (value, "model"))
@@ -223,7 +237,7 @@ class Ledger:
     def statuses(self, case):
         found = set()
         needed = self.questions - self.wording.merged - self.wording.retired
-        for facts in self.everyone(case):
+        for facts in self.counted(case):
             if facts.acceptance:
                 found.add(facts.acceptance)
             elif facts.answers and facts.answers.keys() >= needed:
@@ -234,7 +248,7 @@ class Ledger:
         return found or {"skipped" if is_skipped else "open"}
 
     def is_disputed(self, case):
-        opinions = [f.chosen if f.in_bulk else f.let_stand | f.chosen for f in self.everyone(case)]
+        opinions = [f.chosen if f.in_bulk else f.let_stand | f.chosen for f in self.counted(case)]
         stood_behind = {pair for opinion in opinions for pair in opinion.items()}
         return len(stood_behind) > len(dict(stood_behind))
 

@@ -88,7 +88,7 @@ def assert_is_as_exported(work, expected):
     assert work.predictions.waiting() == 0
     assert work.counts() == expected["counts"]
     for layout in ("labels", "reviews"):
-        assert_holds(work.records(layout), expected[layout])
+        assert_holds(work.records(layout), expected[layout], retired=[("eye", "red")])
     assert list(map(list, work.project.curve())) == expected["curve"]
     assert all(map(work.project.pictures.read, work.project.images.pictures()))
     form = work.project.record().questions

@@ -74,10 +74,24 @@ def stored_bytes(folder):
     return b"".join(gzip.decompress(c) if c.startswith(b"\x1f\x8b") else c for c in contents)
 
 
-def assert_holds(found, expected):
-    """Check exported records against an earlier release's. A later one may have further fields."""
+def assert_holds(found, expected, retired=()):
+    """Check exported records against an earlier release's. A later one may have further fields.
+
+    It also leaves a final label empty where the model filled in for "can't tell", and where it was
+    one of the `retired` pairs of a question and a value.
+    """
     for record, earlier in zip(found, expected, strict=True):
-        assert {name: record[name] for name in earlier} == earlier
+        unsure = record.get("review_cant_tell", "").split("; ")
+        emptied = {
+            q: "cant_tell" for q in unsure if earlier.get(f"{q}_source") in ("model", "none")
+        }
+        emptied |= {
+            question: "none" for question, value in retired if earlier.get(question) == value
+        }
+        meant = dict(earlier)
+        for name, source in emptied.items():
+            meant |= {name: None, f"{name}_source": source, f"{name}_probability": None}
+        assert {name: record[name] for name in meant} == meant
 
 
 def stored_pictures(home):
