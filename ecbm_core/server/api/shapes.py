@@ -24,7 +24,9 @@ class ModelCard(BaseModel):
 class Answers(Spec):
     """All that is known of the image. They replace those of any earlier request."""
 
-    answers: dict[str, str | None] = Field({}, description="By concept; null is “can't tell”")
+    answers: dict[str, str | list[str] | None] = Field(
+        {}, description="By concept; a list for several values, and null for “can't tell”"
+    )
     known_class: str | None = None
 
 
@@ -41,6 +43,8 @@ class Prediction(BaseModel):
     class_: str | None = Field(alias="class")
     class_source: str | None
     class_probabilities: dict[str, float]
+    risk: float | None = Field(None, description="Of the positive class, if the model names one")
+    threshold: float | None = Field(None, description="The risk from which it gives that class")
     uncertain: bool
     confidence: float
     next_question: str | None
