@@ -1,13 +1,14 @@
 """What an ordered category and a wanted sensitivity give on the breast scans, in five folds."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.breast import each_fold_held_out
 from benchmarks.results import Result, Table
 from benchmarks.simulated import Simulation, with_features
+from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.sources import open_dataset
 from ecbm_core.data.tables.roles import Options
@@ -21,6 +22,7 @@ from ecbm_core.training import pipeline
 from ecbm_core.training.settings import make_settings
 
 _WANTED = 0.95
+_FOLDS = 5
 Learner = Callable[[Dataset, Path], Joint]  # from the training split, for the test split
 
 
@@ -63,8 +65,9 @@ def _in_a_project(data: Dataset, _: Path) -> Joint:
 
 def _held_out(data: Dataset, learn: Learner, scratch: Path) -> dict[str, Array]:
     """Return, for each figure, an entry for each case: without answers, and with them."""
-    folds = []
-    for fold in each_fold_held_out(data):
+    folds, fold_of = [], splits.folds(data, _FOLDS)
+    for number in range(_FOLDS):
+        fold = replace(data, splits=np.where(fold_of == number, "test", "train"), images=None)
         test, joint = fold.split("test"), learn(fold, scratch)
         schema, category = joint.schema, test.concepts[:, -1]
         descriptors = np.column_stack([test.concepts[:, :-1], np.full(len(test), UNKNOWN)])

@@ -18,7 +18,7 @@ if model is None:
 if model.name != session.project_name():
     st.caption(plain(f"The project's model is {model.name}."))
 if len(classes := Predictions(current.project).questions.classes) > 1:
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, vertical_alignment="center"):
         finding.choose(current.project, classes)
     finding.show_threshold(current.project)
 if sections.point_to_saving(current, model):

@@ -113,7 +113,7 @@ def in_detail(current: Current, measured: Sequence[Measured], split: str | None)
         question, figures = by_name[name]
         values = question.value_names
         named = positive_class(current.project) if name == CLASS else None
-        named = YES if set(values) == set(YES_NO) else named
+        named = YES if name != CLASS and set(values) == set(YES_NO) else named
         first = values.index(named) if named in values else None
         positive = st.selectbox("The value to find", values, index=first, width=320)
     if positive is None:

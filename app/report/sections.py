@@ -12,7 +12,8 @@ from app.shared.session import Current
 from app.shared.text import plain
 from ecbm_core.model.manifest import Manifest
 from ecbm_core.model.model import Model
-from ecbm_core.model.report import Curve, Report
+from ecbm_core.model.report import Curve, Report, as_risk
+from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.printing.blocks import Paragraph, percentage
 from ecbm_core.reports import sentences
@@ -45,6 +46,7 @@ def on_its_own_images(current: Current, model: Model) -> None:
     split, report = list(model.manifest.reports.items())[-1]  # the test split's, if there is one
     measured = questions.stored(model.schema, report)
     _data(model.manifest, split, report)
+    _how_it_decided(current, model)
     blocks.show(questions.verdicts(measured))
     _headline(report)
     probabilities.show(report)
@@ -90,6 +92,17 @@ def _data(manifest: Manifest, split: str, report: Report) -> None:
     st.write(plain(f"{trained}; measured on {report.images:,} {held_out}."))
     expects = f"It expects: {card.expects}" if card.expects else ""
     st.caption(plain(f"{expects} {card.credit}"))
+
+
+def _how_it_decided(current: Current, model: Model) -> None:
+    """The stored figures follow the model's own threshold, which need not be the project's."""
+    if threshold := model.schema.threshold:
+        st.caption(
+            f"These figures use the threshold that the model was saved with, {as_risk(threshold)}. "
+            "It gets fewer classes right in all, so as to miss fewer of the class to find."
+        )
+    elif models.wish_of(current.project).sensitivity:
+        st.caption("These figures are of the likeliest class, and not of the project's threshold.")
 
 
 def _headline(report: Report) -> None:

@@ -37,6 +37,7 @@ def choose(project: ProjectStore, classes: tuple[str, ...]) -> str | None:
         width=260,
     )
     if positive and is_owner:
+        st.caption("Wanted sensitivity", width="content")
         st.number_input(
             "Wanted sensitivity, in %",
             1.0,
@@ -46,10 +47,10 @@ def choose(project: ProjectStore, classes: tuple[str, ...]) -> str | None:
             format="%g",
             key=of_share,
             on_change=keep,
-            placeholder="Wanted sensitivity, in %",
+            placeholder="Such as 95",
             icon=":material/percent:",
             label_visibility="collapsed",
-            width=260,
+            width=190,
         )
     return chosen
 

@@ -282,5 +282,9 @@ def _failures_to_beat_guessing(model: Model) -> dict[str, str]:
     if model.schema.has_classes:  # a model of the first release stored only the confusion
         classes = len(model.schema.classes)
         details[CLASS] = report.class_details or from_confusion(report.confusion, classes)
+    if model.schema.threshold and (of_class := details[CLASS]):
+        # A threshold gives up accuracy on purpose, so the risk is judged by how it ranks the cases.
+        area = of_class.values[model.schema.is_positive.argmax()].auc
+        details[CLASS] = None if area and area.low > 0.5 else of_class
     verdicts = {name: figures.guessing.verdict for name, figures in details.items() if figures}
     return {name: verdict for name, verdict in verdicts.items() if verdict in _NOT_BETTER}

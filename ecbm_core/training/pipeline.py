@@ -55,6 +55,9 @@ def train(
         notify = _ignore
     if start:
         data = starting.in_terms_of(start, data, notify)
+    if start and start.schema.decision and positive is None:
+        positive, point = start.schema.decision.positive[0], start.manifest.operating_point
+        sensitivity = sensitivity or (point.wanted if point else None)
     positive = _positive_class(data.schema, positive, sensitivity)
     checkpoint = checkpoint_path(data, settings, start.version if start else "")
     run = Run(fabric, settings, checkpoint, progress, notify, start)

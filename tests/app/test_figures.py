@@ -66,3 +66,14 @@ def test_figures_open_their_cases_and_agree_with_their_files(visit, new_project,
     rows = csv_rows(download(page, page.get_by_role("button", name="CSV")))
     assert {row["Concept"] for row in rows} == {"Crest: no", "Crest: yes"}
     expect_no_error(page)
+
+    go_to(page, "Model")
+    idle(page)
+    page.get_by_label("Wanted sensitivity, in %").fill("50")
+    page.keyboard.press("Enter")
+    expect(
+        page.get_by_text(f"For a sensitivity of 50%, the model says {species[1]}")
+    ).to_be_visible()
+    page = visit(project, case=2)
+    expect(page.locator("#risk")).to_contain_text(f"Risk of {species[1]}")
+    expect(page.locator(".meter.with-threshold")).to_have_count(1)
