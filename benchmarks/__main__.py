@@ -28,6 +28,7 @@ NAMES = (
     "calibration",
     "paper_energies",
     "labelling",
+    "real_form",
     "coverage",
     "adapting",
     "blocks",

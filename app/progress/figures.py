@@ -4,6 +4,7 @@ import streamlit as st
 
 from app.progress import charts
 from app.shared.charts import show_chart
+from app.shared.text import plain
 from ecbm_core.labelling.accuracy import Accuracy
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.reports.sentences import counted, percent_down
@@ -45,7 +46,14 @@ def headline(project: ProjectStore, accuracy: Accuracy) -> None:
     )
     if accuracy.unlabelled:
         effort += f" Without a value yet, or disputed: {accuracy.unlabelled:,}."
+    if accuracy.to_measure:
+        effort += f" Numbers still to measure: {accuracy.to_measure:,}."
     st.write(effort)
+    outcomes = [each.label for each in Predictions(project).questions if each.is_outcome]
+    if outcomes:
+        st.write(
+            plain(f"Not in this figure, as nobody is asked an outcome: {', '.join(outcomes)}.")
+        )
     st.caption(_HOW)
 
 

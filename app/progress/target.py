@@ -35,6 +35,9 @@ def _outlook(accuracy: Accuracy, target: float, *, is_finished: bool) -> None:
     more = accuracy.more_answers(target)
     if more is None:
         st.write("How many answers that takes can be said once the labels have been measured.")
+    elif accuracy.low >= target and accuracy.to_measure:
+        left = counted(accuracy.to_measure, "number")
+        st.info(f"The target is reached. Still to measure, since no model does that: {left}.")
     elif accuracy.low >= target:
         st.success("The target is reached: the whole interval is at or above it. You can stop.")
     elif is_finished:

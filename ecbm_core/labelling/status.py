@@ -59,8 +59,8 @@ def _about(model: Model | None) -> str:
     if origin is None:
         return f"The model is {model.name}."
     if origin.is_adapted:
-        return f"The model is {model.name} with {origin.answers:,} answers."
-    return f"The model has learned from {origin.answers:,} answers."
+        return f"The model is {model.name} with {origin.answers:,} labels."
+    return f"The model has learned from {origin.answers:,} labels."
 
 
 def _outlook(project: ProjectStore, model: Model | None) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ecbm_core.printing.blocks import percent
 from ecbm_core.records.checklists import checklists_of, name_within_group, title_and_value
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.form import CLASS, YES, label_of
 from ecbm_core.records.labels import NO_LABEL, answered
 from ecbm_core.review.reading import Reading
 from ecbm_core.schema import sentence_case
@@ -36,6 +36,16 @@ def _actions(reading: Reading) -> str:
     answers = answered(reading.review)
     for name in reading.questions.by_name:
         if name not in answers or name not in reading.outputs.source:
+            continue
+        question = reading.questions.by_name[name]
+        if question.is_tick:
+            ticks = reading.questions.ticks[question.asked_as]
+            title = _in_prose(label_of(question.asked_as))
+            present = [name_within_group(q) for q in ticks if answers.get(q.name) == YES]
+            if all(answers.get(q.name) == reading.first.get(q.name, NO_LABEL).value for q in ticks):
+                confirmed[title] = None
+            else:
+                corrected[title] = [_joined(present)]
             continue
         if name == CLASS:
             title, value = "the class", _in_prose(answers[name])

@@ -25,8 +25,8 @@ from ecbm_core.review.case_description import (
     CaseDescription,
     ClassChance,
     Notice,
-    Risk,
     Outlook,
+    Risk,
     describe,
 )
 from ecbm_core.review.case_findings import ValueOrigin, thousandths

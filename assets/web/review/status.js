@@ -43,6 +43,9 @@ export class Status {
     $("by-doubt").toggleAttribute("hidden", !view.model);
     $("delete").toggleAttribute("hidden", !view.saved || Boolean(view.study));
     setPressed($("nothing"), view.isEmpty);
+    // Without a button in it, the list itself must take the focus to be scrolled by keys.
+    if (view.isEmpty) $("concepts").tabIndex = 0;
+    else $("concepts").removeAttribute("tabindex");
     setPressed($("flag"), view.isFlagged);
     this.draw();
   }
