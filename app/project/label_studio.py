@@ -59,5 +59,5 @@ def offer_export(current: Current) -> None:
         f"{current.name}-label-studio.zip",
         help="The images, the questions and the model's predictions. Nobody's answers are in it.",
         on_click="ignore",
-        disabled=not current.project.record().questions,
+        disabled=all(q.is_outcome for q in current.project.record().questions.everything),
     )

@@ -12,6 +12,7 @@ import streamlit as st
 from app.project import label_studio
 from app.shared import session, widgets
 from app.shared.tables import editor
+from app.shared.tables.controls import showing
 from app.shared.tables.draft import ChoicesDraft
 from app.shared.text import plain
 from ecbm_core.data.choices import Role
@@ -20,8 +21,9 @@ from ecbm_core.data.tables import sheets
 from ecbm_core.data.tables.formats.label_studio import is_exported
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
-from ecbm_core.intake import table_plans, table_questions, waiting_tables
+from ecbm_core.intake import table_plans, table_questions, tables, waiting_tables
 from ecbm_core.intake.table_plans import TablePlan
+from ecbm_core.records.form import CLASS, Form
 from ecbm_core.reports.sentences import counted
 from ecbm_core.store.project import ProjectStore
 
@@ -30,9 +32,14 @@ _ROLES: dict[Role, str] = {
     "group": "Patient or group",
     "class": "Class",
     "concept": "Concept",
+    "number": "Number",
     "split": "Train or test",
     "region": "Box or mask",
     "ignored": "Other column",
+}
+_IS_OUTCOME = {
+    True: "Yes. It is the final label, and nobody is asked for it.",
+    False: "No. People answer the class, and this is only compared with them.",
 }
 _MEANINGS = (
     "The **class** is the conclusion, such as the diagnosis. A **concept** is something that can "
@@ -78,47 +85,41 @@ def show(project: ProjectStore, waiting: Sequence[Path]) -> None:
         is_answers = is_exported(read().columns)
         if not is_answers:
             st.caption(_MEANINGS)
-        editor.show_columns(draft, shown, label_studio.ROLES if is_answers else _ROLES)
+        editor.show_columns(
+            draft, shown, label_studio.ROLES if is_answers else _ROLES, project.record().questions
+        )
     with right, widgets.explained_errors():
         if is_answers:
             is_done = label_studio.offer_import(project, content, shown)
         else:
-            is_done = _offer_applying(project, plan_for(read()), draft.key)
+            is_done = _offer_applying(project, plan_for(read()), draft)
         if is_done:
             waiting_tables.discard(table)
             st.rerun()
 
 
-def _offer_applying(project: ProjectStore, plan: TablePlan, key: str) -> bool:
+def _offer_applying(project: ProjectStore, plan: TablePlan, draft: ChoicesDraft) -> bool:
     """Return whether the table has been applied."""
     st.subheader("What it would do", anchor=False)
     if plan.rows:
         st.write(plain(plan.summary))
     for gap in plan.gaps:
         st.warning(plain(gap), icon=":material/warning:")
-    lacking = table_questions.lacking(plan.labels)
-    new = dict.fromkeys(each.column for each in lacking if not each.question.id)
-    values = [value for each in lacking if each.question.id for value in each.new_values]
-    adds_questions = bool(lacking)
-    if lacking and plan.rows:
-        adds_questions = st.checkbox(
-            "Add what is new to the project's questions",
-            plan.is_per_class or not project.record().questions,
-            key=f"questions {key}",
-            help="Only the project's questions are asked and learned. Other columns are just kept.",
-        )
-    for title, names in {"New questions": list(new), "New values": values}.items():
-        if names:
-            st.caption(plain(f"{title}: {first_few(names, 20)}"))
-    label = "Add only its questions" if lacking and not plan.rows else "Apply the table"
-    is_pressed = st.button(label, type="primary", disabled=not (plan.rows or lacking))
+    form = project.record().questions
+    adds_questions = _offer_questions(plan, form, draft)
+    has_class = CLASS in form or adds_questions
+    is_settled = plan.is_per_class or not has_class or _ask_about_outcome(project, plan, draft)
+    gaining = _offer_values(plan, form, draft.key)
+    is_adding = adds_questions or bool(gaining)
+    label = "Add only its questions" if is_adding and not plan.rows else "Apply the table"
+    is_ready = is_settled and bool(plan.rows or is_adding)
+    is_pressed = st.button(label, type="primary", disabled=not is_ready)
     with st.container():
         editor.show_problems(plan.understood.problems)
-    if not is_pressed:
+    if not (is_pressed and is_ready):
         return False
     with st.spinner("Applying..."):
-        if adds_questions:
-            table_questions.add_lacking(project, plan.labels)
+        table_plans.add_lacking(project, plan, questions=adds_questions, values_of=gaining)
         if not plan.rows:
             widgets.remember("success", "The questions were added. The table waits for its images.")
             st.rerun()
@@ -127,3 +128,68 @@ def _offer_applying(project: ProjectStore, plan: TablePlan, key: str) -> bool:
         for note in applied.notes():
             widgets.remember("warning", note)
     return True
+
+
+def _offer_questions(plan: TablePlan, form: Form, draft: ChoicesDraft) -> bool:
+    """Return whether the project is to get the questions that it lacks for the table."""
+    shown = plan.understood
+    if unasked := table_plans.unasked_columns(shown):
+
+        def make_concepts() -> None:
+            choices = draft.choices
+            for name in unasked:
+                choices = choices.with_column(name, role="concept")
+            draft.set(choices)
+
+        st.caption(plain(f"Only kept, since no question matches them: {first_few(unasked, 20)}"))
+        st.button("Make questions of these", on_click=make_concepts)
+    names = list(dict.fromkeys(each.asked_as or "class" for each in plan.new_questions(form)))
+    if not names:
+        return False
+    is_meant = plan.is_per_class or not (plan.rows and form.everything) or names != ["class"]
+    label = plain(f"Add these questions to the project: {first_few(names, 20)}")
+    return st.checkbox(label, is_meant, key=f"questions {draft.key} {is_meant}")
+
+
+def _ask_about_outcome(project: ProjectStore, plan: TablePlan, draft: ChoicesDraft) -> bool:
+    """Ask once whether the class column is an outcome. Return whether that is settled."""
+    class_ = plan.understood.roles.class_
+    if class_ is None:
+        return True
+    own = project.record().questions.by_name.get(CLASS)
+    if own and own.is_outcome:
+        st.write(plain(f"The class is an outcome, so “{class_.name}” gives its final labels."))
+        return True
+    chosen = draft.choices.of(class_.name).outcome
+    if chosen is None and tables.saved_choices(project).of(class_.name).outcome is False:
+        chosen = False
+    st.radio(
+        plain(f"Is “{class_.name}” an established outcome, such as the result of a biopsy?"),
+        list(_IS_OUTCOME),
+        format_func=_IS_OUTCOME.__getitem__,
+        index=None,
+        **showing(
+            f"outcome {draft.key}",
+            chosen,
+            lambda yes: draft.change_column(class_.name, outcome=yes),
+        ),
+    )
+    return chosen is not None
+
+
+def _offer_values(plan: TablePlan, form: Form, key: str) -> list[str]:
+    """Return the project's questions that are to get the table's further values."""
+    outcomes = {each.question.asked_as for each in plan.labels if each.question.is_outcome}
+    gaining = []
+    for name, values in table_questions.new_values(plan.labels, form).items():
+        listed = first_few([f"“{value}”" for value in values], 12)
+        is_needed = name in outcomes or plan.is_per_class or not plan.rows
+        label = plain(f"Add {listed} to the values of {name or 'the class'}")
+        if st.checkbox(label, is_needed, key=f"values of {key} {name} {is_needed}"):
+            gaining.append(name)
+        else:
+            st.caption(
+                "Otherwise those rows give no label for it. Under the column's Values, you can "
+                "also read one value as another."
+            )
+    return gaining

@@ -17,10 +17,13 @@ from ecbm_core.exchange import packing
 from ecbm_core.exchange.export import check_format
 from ecbm_core.exchange.label_studio import exporting
 from ecbm_core.exchange.label_studio import importing as answers
+from ecbm_core.forms import question_edits
+from ecbm_core.forms.positive_class import positive_class
 from ecbm_core.intake.adding import Added
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import Search
 from ecbm_core.project import Project
+from ecbm_core.records import form_specs
 from ecbm_core.storage.files import new_file
 from ecbm_core.store.home import Store, restore_damaged
 from ecbm_core.store.project import ProjectStore
@@ -29,6 +32,9 @@ from ecbm_core.studies import owners
 commands = typer.Typer(help="Projects: people's images, questions and answers.")
 
 Name = Annotated[str, typer.Argument(help="The project's name.")]
+FormFile = Annotated[
+    Path | None, typer.Option(help="A JSON file of questions of any kind, with their conditions.")
+]
 
 
 @contextmanager
@@ -62,6 +68,7 @@ def create(
     concept: Annotated[
         list[str] | None, typer.Option(metavar="NAME=A,B", help="With its values; repeatable.")
     ] = None,
+    form: FormFile = None,
 ) -> None:
     """Start a project with your own questions, or with a model's."""
     concepts: dict[str, list[str]] = {}
@@ -71,8 +78,23 @@ def create(
             raise EcbmError(f"--concept takes NAME=A,B, once for each concept, not '{text}'.")
         concepts[concept_name] = names_in(values) or []
     with opened_store():
-        project = Project.create(name, classes=names_in(classes), concepts=concepts, model=model)
+        project = Project.create(
+            name, classes=names_in(classes), concepts=concepts, form=form, model=model
+        )
     print(f"Created {project.name}")
+
+
+@commands.command()
+def questions(name: Name, form: FormFile = None) -> None:
+    """Print a project's questions as a form file. With --form, first add those that it lacks."""
+    with opened_store() as store:
+        project = store.get(name)
+        if form and (present := question_edits.add_form(project, form_specs.read(form))):
+            common.note(f"Already there, and left as they are: {', '.join(present)}.")
+        asked = Predictions(project).questions
+        print(
+            form_specs.as_file(form_specs.specs_of(asked, positive_class(project))).decode(), end=""
+        )
 
 
 def _summary(name: str, project: ProjectStore) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from ecbm_core.errors import DataError
 from ecbm_core.schema import Spec
 
-Role = Literal["image", "class", "split", "group", "region", "concept", "ignored"]
+Role = Literal["image", "class", "split", "group", "region", "concept", "number", "ignored"]
 CHANGE_IT = "Change that with --choices."  # ends a message about a guess
 
 
@@ -23,6 +23,10 @@ class ColumnChoices(Spec):
     values: dict[str, str | None] = {}  # noqa: RUF012
     order: tuple[str, ...] | None = None  # of the values as they are read, from the lowest
     exclude: tuple[str, ...] | None = None  # rows with these values are left out
+    # These three matter only in a project.
+    unit: str | None = None  # of its numbers
+    outcome: bool | None = None  # it is a fact, such as a biopsy's result, that nobody is asked
+    only_if: dict[str, tuple[str, ...]] | None = None  # another column, and some of its values
 
     def over(self, guess: "ColumnChoices") -> "ColumnChoices":
         said = self.model_dump(exclude_none=True) | {"values": guess.values | self.values}

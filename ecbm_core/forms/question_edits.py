@@ -11,7 +11,9 @@ from typing import Literal
 from pydantic import Field
 
 from ecbm_core.errors import SchemaError
-from ecbm_core.records.conditions import check_conditions
+from ecbm_core.forms import condition_edits, several
+from ecbm_core.forms.positive_class import name_positive_class
+from ecbm_core.records import form_specs
 from ecbm_core.records.form import (
     CLASS,
     Form,
@@ -20,6 +22,7 @@ from ecbm_core.records.form import (
     Question,
     Value,
     as_new,
+    every_name,
     holder_of,
 )
 from ecbm_core.schema import LONGEST_NAME, Spec
@@ -32,8 +35,9 @@ class Edit(Spec):
     """One change to a question or, with `value`, to one of its values."""
 
     kind: Literal[
-        "rename", "merge", "unmerge", "retire", "bring_back", "add_value", "move", "define", "order"
-    ]
+        "rename", "merge", "unmerge", "retire", "bring_back", "add_value", "move", "define",
+        "order", "unit", "condition", "outcome", "positive",
+    ]  # fmt: skip
     question: str
     value: str | None = None
     name: str = ""  # the new one; or what to merge it into; or what to take out of it again
@@ -42,31 +46,66 @@ class Edit(Spec):
     definition: str = Field(default="", max_length=LONGEST_DEFINITION)
     replaces: str | None = None  # the definition that was on the screen
     ordered: bool = False
+    unit: str = Field(default="", max_length=LONGEST_NAME)
+    only_if: dict[str, tuple[str, ...]] = {}  # noqa: RUF012  # as in a form file; empty removes it
+    outcome: bool = False
     edition: int | None = None  # of the form that was on the screen
 
 
 def apply(project: ProjectStore, edit: Edit) -> None:
     with project.transaction():
         questions, question = to_edit(project, edit.question, edit.edition)
+        if edit.kind == "unit":
+            _check_unit_is_free(project, question, edit.unit)
         if edit.value is None:
             edited = _edit_question(questions, question, edit)
+        elif edit.kind == "positive" and question.name == CLASS:
+            name_positive_class(project, value_named(question, edit.value, edit.edition).name)
+            return
         else:
             value = value_named(question, edit.value, edit.edition)
             values = _edit_value(question, value, edit, questions.edition)
             edited = swapped(questions, question, question.with_values(values))
+        if edit.kind == "merge":
+            condition_edits.check_merge(questions, edited)
+        elif edit.kind == "unmerge":
+            edited = condition_edits.after_unmerge(questions, edited)
         save(project, edited)
 
 
 def add(project: ProjectStore, new: Sequence[Question]) -> None:
     """Add all of these questions, or none. One that a model merely lends becomes the project's."""
     with project.transaction():
-        questions = project.record().questions
-        for question in map(checked, new):
-            lent = next((q for q in questions if q.name == question.name and q.is_lent), None)
-            others = [q for q in questions.everything if q is not lent]
-            _check_free(question.name, others)
-            questions = Form([*others, _in_place_of(lent, question)], questions.edition)
-        save(project, questions)
+        form = project.record().questions
+        lent = {each.name: each for each in form if each.is_lent}
+        taken = [each for each in several.questions_in(form) if not is_lent(each)]
+        new = [_in_place_of(lent.get(each.name), each) for each in map(checked, new)]
+        for question in {each.asked_as: each for each in new if each.is_tick}.values():
+            _check_free(question.asked_as, taken)
+            taken.append(Question(question.asked_as, ()))
+        replaced = lent.keys() & {each.name for each in new}
+        questions = [each for each in form.everything if each.name not in replaced]
+        for question in new:
+            _check_free(question.name, [*questions, *taken])
+            questions.append(question)
+        save(project, Form(questions, form.edition))
+
+
+def add_form(project: ProjectStore, specs: form_specs.Specs) -> list[str]:
+    """Add those of a form's questions that the project lacks. Return the names of the others."""
+    with project.transaction():
+        own = [q for q in several.questions_in(project.record().questions) if not is_lent(q)]
+        present = {(each.name or "class").casefold() for each in own}
+        new = {name: spec for name, spec in specs.items() if name.casefold() not in present}
+        add(project, [q for name, spec in new.items() for q in form_specs.questions_of(name, spec)])
+        if positive := form_specs.positive_in(new):
+            name_positive_class(project, positive)
+    return [name for name in specs if name not in new]
+
+
+def is_lent(question: Question) -> bool:
+    """Return whether a question of any kind only came with a model. A number never does."""
+    return question.kind != "number" and question.is_lent
 
 
 def _in_place_of(lent: Question | None, new: Question) -> Question:
@@ -112,10 +151,19 @@ def to_edit(project: ProjectStore, name: str, edition: int | None = None) -> tup
     """Within a transaction: return the form and one of its questions, ready to be edited. To edit a
     question that a model lends is to use it."""
     form = project.record().questions
-    found = form.find(name, edition)
-    _check_not_merged(form.part_named(name, edition), found)
-    questions = form.keeping([found.name])
-    return questions, questions.by_name[found.name]
+    found = find(form, name, edition)
+    _check_not_merged(None if found.is_tick else form.part_named(name, edition), found)
+    questions = form.keeping([each.name for each in form.ticks.get(found.name, [found])])
+    return questions, find(questions, found.name)
+
+
+def find(form: Form, name: str, edition: int | None = None) -> Question:
+    """Return a question of any kind. For one of several values, or a tick of it, it is joined."""
+    found = holder_of(name, edition, several.questions_in(form))
+    if found and (found.is_tick or found.kind == "number"):
+        return found
+    first, *_ = form.find_asked(name, edition)
+    return several.joined(form.ticks[first.asked_as]) if first.is_tick else first
 
 
 def value_named(question: Question, name: str, edition: int | None = None) -> Value:
@@ -128,16 +176,23 @@ def value_named(question: Question, name: str, edition: int | None = None) -> Va
 
 def swapped(questions: Form, old: Question, *new: Question) -> Form:
     """Return the form with any number of `new` questions in the place of `old`."""
-    return Form(_replaced(questions.everything, old, *new), questions.edition)
+    if not old.is_tick:
+        return Form(_replaced(questions.everything, old, *new), questions.edition)
+    first, *rest = questions.ticks[old.name]
+    others = [each for each in questions.everything if each not in rest]
+    ticks = [each for question in new for each in several.parted(question, questions)]
+    for each in ticks:
+        _check_free(_tidied(each.name), [other for other in others if other is not first])
+    return Form(_replaced(others, first, *ticks), questions.edition)
 
 
 def save(project: ProjectStore, edited: Form) -> None:
     """Within a transaction: check an edited form, and save it."""
-    before = project.record().questions
-    for question in edited:
-        if question.name in edited.own and question != before.by_name.get(question.name):
+    before = {each.name: each for each in several.questions_in(project.record().questions)}
+    for question in several.questions_in(edited):
+        if not (question.retired or question.is_lent) and question != before.get(question.name):
             _check_enough_values(question)
-    check_conditions(edited)
+    condition_edits.check_usable(edited)
     project.save_questions(edited)
 
 
@@ -151,7 +206,8 @@ def _edit_question(questions: Form, question: Question, edit: Edit) -> Form:
     if edit.kind == "rename":
         if question.name == CLASS:
             raise SchemaError("The class keeps its name. Its values can be renamed.")
-        renamed = _renamed(question, _concept_name(edit.name), questions, questions.edition)
+        others = [*several.questions_in(questions), *questions]
+        renamed = _renamed(question, _concept_name(edit.name), others, questions.edition)
         return swapped(questions, question, renamed)
     if edit.kind not in _QUESTION_EDITS:
         raise SchemaError("That can be done to a value, but not to a question.")
@@ -159,9 +215,30 @@ def _edit_question(questions: Form, question: Question, edit: Edit) -> Form:
 
 
 def _with_new_value(question: Question, edit: Edit) -> Question:
+    if question.kind == "number":
+        raise SchemaError(f"“{question.label}” asks for a number, so it has no list of answers.")
     name = _tidied(edit.name)
     _check_free(name, question.values)
     return question.with_values([*question.values, Value(name)])
+
+
+def _ordered(question: Question, edit: Edit) -> Question:
+    if question.kind in ("several", "number"):
+        raise SchemaError("Only a question with one answer from a list can be a scale.")
+    return replace(question, ordered=edit.ordered)
+
+
+def _check_unit_is_free(project: ProjectStore, question: Question, unit: str) -> None:
+    """Refuse a new unit for numbers that are stored, since it would change what they mean."""
+    if question.kind != "number":
+        raise SchemaError("Only a question that asks for a number has a unit.")
+    is_listed = not project.cases.label_columns().isdisjoint(every_name(question))
+    if unit != question.unit and (is_listed or project.reviews.count_answers(question, up_to=1)):
+        stored = f"in {question.unit}" if question.unit else "with no unit"
+        raise SchemaError(
+            f"“{question.label}” has numbers {stored}, "
+            "and another unit would change their meaning. Retire it, and add a new question."
+        )
 
 
 def _defined(question: Question, edit: Edit) -> Question:
@@ -177,7 +254,12 @@ def _defined(question: Question, edit: Edit) -> Question:
 _QUESTION_EDITS: dict[str, Callable[[Question, Edit], Question]] = {
     "retire": lambda question, _: replace(question, retired=True),
     "bring_back": lambda question, _: replace(question, retired=False),
-    "order": lambda question, edit: replace(question, ordered=edit.ordered),
+    "order": _ordered,
+    "unit": lambda question, edit: replace(question, unit=" ".join(edit.unit.split())),
+    "condition": lambda question, edit: replace(
+        question, only_if=condition_edits.condition_from(edit.only_if)
+    ),
+    "outcome": lambda question, edit: replace(question, is_outcome=edit.outcome),
     "add_value": _with_new_value,
     "define": _defined,
 }
@@ -188,10 +270,16 @@ def _merge_questions(questions: Form, source: Question, edit: Edit) -> Form:
     name, which is added if need be."""
     if source.name == CLASS:
         raise SchemaError("The class can't be merged into a concept. Merge the concept into it.")
-    name = questions.find(edit.name, edit.edition).name
+    target = find(questions, edit.name, edit.edition)
+    if {source.kind, target.kind} & {"several", "number"}:
+        raise SchemaError("Only questions with one answer from a list can be merged.")
+    if source.is_outcome != target.is_outcome:
+        raise SchemaError("An outcome can't be merged with a question that people answer.")
+    name = target.name
     questions = questions.keeping([name])
     target = questions.by_name[name]
     _check_target(source, target)
+    condition_edits.check_alike(questions, source, target)
     chosen = {
         value_named(source, own, edit.edition).name: value_named(target, theirs, edit.edition).name
         for own, theirs in edit.counts_as.items()
@@ -222,6 +310,8 @@ def _edit_value(question: Question, value: Value, edit: Edit, edition: int) -> l
             return _replaced(values, value, _renamed(value, _tidied(edit.name), values, edition))
         case "retire" | "bring_back":
             return _replaced(values, value, replace(value, retired=edit.kind == "retire"))
+        case "merge" if question.is_tick:
+            raise SchemaError("Answers that can be ticked together can't be merged. Retire one.")
         case "merge":
             target = value_named(question, edit.name, edit.edition)
             _check_target(value, target)
@@ -292,5 +382,5 @@ def _check_target(source: Named, target: Named) -> None:
 
 
 def _check_enough_values(question: Question) -> None:
-    if sum(not value.retired for value in question.values) < 2:
+    if question.kind != "number" and sum(not value.retired for value in question.values) < 2:
         raise SchemaError(f"“{question.label}” needs at least two values to choose from.")

@@ -22,7 +22,7 @@ from ecbm_core.errors import DataError
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.limits import read_bytes
 from ecbm_core.images.masks import as_mask
-from ecbm_core.intake import provenance, scans, sources, tables, waiting_tables
+from ecbm_core.intake import provenance, scans, sources, table_plans, tables, waiting_tables
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.progress import Progress, Step, silent
@@ -138,13 +138,14 @@ def describe_cases(
             "the page Images and tables, or with `ecbm project import`."
         ]
     finder, _ = tables.finder_of(project)
-    understood = tables.understand(
-        as_saved, finder, options or Options(), project.record().questions
-    )
+    form = project.record().questions
+    asked = form if form.everything else None
+    understood = tables.understand(as_saved, finder, options or Options(), asked)
     applied = tables.apply_understood(project, understood)
     share = f"{applied.rows:,} of {len(as_saved.rows):,}"
     used = f"{as_saved.name}: {share} rows were used ({applied.columns})."
-    return [used, *map(str, understood.problems), *applied.notes()]
+    left_out = table_plans.left_out(understood, form)
+    return [used, *map(str, understood.problems), *left_out, *applied.notes()]
 
 
 def add_known_data_set(project: ProjectStore, folder: Path, progress: Progress = silent) -> Added:

@@ -14,7 +14,7 @@ from ecbm_core.data.tables import exports, matching
 from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.headers import MODEL_SUFFIX, SOURCE_SUFFIX
 from ecbm_core.data.tables.sheets import Sheet
-from ecbm_core.intake import table_questions
+from ecbm_core.intake import table_columns, table_numbers, table_questions
 from ecbm_core.intake.mask_regions import MASK_COLUMN
 from ecbm_core.records.cases import NO_LABEL, CaseRecord
 from ecbm_core.records.form import Form, Question, every_name
@@ -25,30 +25,45 @@ from ecbm_core.store.project import ProjectStore
 class TableCells:
     """A table's cells as they are to be stored, less the columns that are `used` otherwise.
 
-    A concept is stored in its question's words, so that it no longer depends on the choices or on
-    the table's other rows. Any other column that would overwrite labels becomes `other: NAME`.
+    A concept is stored in its question's words, and a number in its question's unit, so that
+    neither depends on the choices or on the table's other rows. Any other column that would
+    overwrite labels becomes `other: NAME`.
     """
 
     def __init__(
-        self, project: ProjectStore, sheet: Sheet, concepts: Sequence[str], used: Collection[object]
+        self,
+        project: ProjectStore,
+        sheet: Sheet,
+        concepts: Sequence[str],
+        used: Collection[object],
+        numbers: Sequence[str] = (),
     ) -> None:
         form = project.record().questions
-        self._edition = form.edition if form.has_former_names else 0
+        is_renamed = form.has_former_names or any(each.former for each in form.numbers.values())
+        self._edition = form.edition if is_renamed else 0
         found = table_questions.labels_in(sheet, None, concepts, form)
         asked = {each.question.name: each for each in found if each.question.id}
-        self.labels = {*concepts, *asked}
+        read = [table_numbers.numbers_in(sheet, name, form) for name in numbers]
+        measured = {each.question.name: each for each in read if each.question.id}
+        self.labels = {*concepts, *asked, *measured}
+        self.outcomes = [name for name, each in asked.items() if each.question.is_outcome]
+        self.outcomes += [n for n, m in measured.items() if sheet.columns[m.column].choices.outcome]
         stored = project.cases.label_columns()
-        taken = {n for n in stored if table_questions.questions_for(n, TextColumn.of([]), form)}
+        taken = {n for n in stored if table_columns.questions_for(n, TextColumn.of([]), form)}
         taken |= stored & {n + SOURCE_SUFFIX for n in stored}  # they tell a model's old values
         taken |= self.labels
         origins = {
-            name if name in concepts or name not in taken else f"other: {name}": name
+            name
+            if name in concepts or name in measured or name not in taken
+            else f"other: {name}": name
             for name in sheet.columns
             if name not in used
         }
         self.columns = {header: sheet.columns[name] for header, name in origins.items()}
         for header, each in asked.items():
             self.columns[header], origins[header] = each.in_words(sheet), each.column
+        for header, column in measured.items():
+            self.columns[header], origins[header] = column.found, column.column
         self._exported = {
             header
             for header, name in origins.items()

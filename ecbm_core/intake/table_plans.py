@@ -1,10 +1,11 @@
 """What a table would do to a project, worked out so that it can be shown before it is applied."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ecbm_core.data.choices import Choices
+from ecbm_core.data.choices import CHANGE_IT, Choices
 from ecbm_core.data.dataset import Problem, first_few
 from ecbm_core.data.tables import cells
 from ecbm_core.data.tables.guesses import doubts
@@ -12,9 +13,12 @@ from ecbm_core.data.tables.guesses.class_guess import guess_class
 from ecbm_core.data.tables.roles import NO_COLUMN, Options
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding, doubts_of
-from ecbm_core.intake import class_tables, table_questions, tables
+from ecbm_core.forms import question_edits
+from ecbm_core.forms.drafts import look_like_steps
+from ecbm_core.intake import class_tables, table_numbers, table_questions, tables
+from ecbm_core.intake.table_numbers import ColumnNumbers
 from ecbm_core.intake.table_questions import ColumnLabels
-from ecbm_core.records.form import Form
+from ecbm_core.records.form import Form, Question
 from ecbm_core.store.project import ProjectStore
 
 
@@ -26,6 +30,16 @@ class TablePlan:
     summary: str
     gaps: list[str]  # the rows that fit nothing, and what no row is about
     is_per_class: bool = False
+    numbers: list[ColumnNumbers] = field(default_factory=list)
+
+    def new_questions(self, form: Form) -> list[Question]:
+        """Return the questions that a project with this form lacks for the table's columns."""
+        columns = self.understood.sheet.columns
+        return [each.question for each in table_questions.new_questions(self.labels, form)] + [
+            replace(each.question, is_outcome=bool(columns[each.column].choices.outcome))
+            for each in self.numbers
+            if not each.question.id
+        ]
 
 
 def _labels(understood: Understanding, form: Form) -> list[ColumnLabels]:
@@ -42,14 +56,73 @@ def plan(project: ProjectStore, as_saved: Sheet, choices: Choices) -> TablePlan:
         choices = choices.but(joined=choices.joined or {})  # few rows look one-hot by chance
         named = choices.column_with("class") or column
         options = Options(class_column=named, patient_column=NO_COLUMN, choices=choices)
-        return _per_class(project, tables.understand(as_saved, finder, options, form), named)
-    if not (form or found.roles.class_):  # the table is to supply the questions, a class among them
+        found = tables.understand(as_saved, finder, options, form)
+        concepts = *found.roles.concepts, *unasked_columns(found)  # it is there to supply them
+        ignored = {name: why for name, why in found.roles.ignored.items() if name not in concepts}
+        roles = replace(found.roles, concepts=concepts, ignored=ignored)
+        return _per_class(project, replace(found, roles=roles), named)
+    if not (
+        form.everything or found.roles.class_
+    ):  # the table is to supply the questions, a class among them
         free = [name for name in found.roles.concepts if not found.sheet.columns[name].choices.role]
         class_ = guess_class(found.sheet, free)
         concepts = tuple(n for n in found.roles.concepts if not class_ or n != class_.name)
         found = replace(found, roles=replace(found.roles, class_=class_, concepts=concepts))
-    problems = [*found.prepared.problems, *_doubts(found)]
-    return _per_image(project, replace(found, problems=problems))
+    numbers = [table_numbers.numbers_in(found.sheet, name, form) for name in found.roles.numbers]
+    problems = [
+        *found.prepared.problems,
+        *(p for n in numbers for p in n.problems),
+        *_doubts(found),
+    ]
+    planned = _per_image(project, replace(found, problems=problems))
+    problems += _possible_scales(planned.labels)
+    return replace(planned, understood=replace(found, problems=problems), numbers=numbers)
+
+
+def _possible_scales(labels: list[ColumnLabels]) -> list[Problem]:
+    """Point out the new questions whose values look like steps, and have been given no order."""
+    return [
+        Problem(
+            "possible scale", f"'{each.column}' may be a scale, and is read as none. {CHANGE_IT}"
+        )
+        for each in labels
+        if not (each.question.id or each.question.ordered) and look_like_steps(each.found.values)
+    ]
+
+
+def unasked_columns(understood: Understanding) -> list[str]:
+    """Return the columns that look like concepts, but are about none of the project's questions."""
+    return [name for name, why in understood.roles.ignored.items() if why == tables.NO_QUESTION]
+
+
+def left_out(understood: Understanding, form: Form) -> list[str]:
+    """Return what a table says that is no label, for somebody who has not seen its preview."""
+    sheet, roles = understood.sheet, understood.roles
+    labels = table_questions.labels_in(sheet, None, roles.concepts, form)
+    notes = [
+        f"“{name}” lacks these values of the table, so they are no labels: {first_few(values, 8)}."
+        for name, values in table_questions.new_values(labels, form).items()
+    ]
+    numbers = (table_numbers.numbers_in(sheet, name, form) for name in roles.numbers)
+    return notes + [str(problem) for each in numbers for problem in each.problems]
+
+
+def add_lacking(
+    project: ProjectStore,
+    planned: TablePlan,
+    *,
+    questions: bool = True,
+    values_of: Collection[str] | None = None,
+) -> None:
+    """Give the project the new `questions` of a table, and its new values for the questions that
+    `values_of` names, or for all. It gets all of these, or none."""
+    with project.transaction():
+        form = project.record().questions
+        for name in table_questions.new_values(planned.labels, form):
+            if values_of is None or name in values_of:
+                table_questions.add_values(project, planned.labels, name)
+        if questions:
+            question_edits.add(project, planned.new_questions(form))
 
 
 def _doubts(understood: Understanding) -> list[Problem]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from ecbm_core.data.choices import Choices, ColumnChoices
 from ecbm_core.data.tables import cells, exports, roles
 from ecbm_core.data.tables.finder import ImageFinder
+from ecbm_core.data.tables.guesses.class_guess import name_rank
 from ecbm_core.data.tables.guesses.concept_guess import why_no_concept
 from ecbm_core.data.tables.guesses.groups import group_names
 from ecbm_core.data.tables.headers import SOURCE_SUFFIX
@@ -20,13 +21,20 @@ from ecbm_core.data.tables.understanding import Understanding, prepared_for
 from ecbm_core.errors import DataError, ImageError, SchemaError
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.scale import MILLIMETRES, PixelSize
-from ecbm_core.intake import mask_regions, provenance, regions, scans, table_questions
+from ecbm_core.intake import (
+    mask_regions,
+    provenance,
+    regions,
+    scans,
+    table_columns,
+    table_questions,
+)
 from ecbm_core.intake.table_labels import TableCells
-from ecbm_core.intake.table_questions import questions_for
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.form import CLASS, Form
 from ecbm_core.store.project import ProjectStore
 
+NO_QUESTION = "the project has no such question"
 _SETTINGS = "table"
 _BATCH = 200  # rows to a transaction
 _LISTED = 8  # rows in a note
@@ -49,6 +57,7 @@ class Columns:
     box: BoxColumns | None = None
     masks: tuple[str, ...] = ()  # the first names the row's own, and the others further lesions'
     concepts: tuple[str, ...] = ()
+    numbers: tuple[str, ...] = ()
 
     @property
     def box_names(self) -> tuple[str, ...]:
@@ -108,9 +117,13 @@ def understand(
     as_saved: Sheet, finder: ImageFinder, options: Options, form: Form | None = None
 ) -> Understanding:
     """Work out what a table's columns are. Its class is the reference label, and its patient the
-    group. `none` does without either. A column that is named after a question of the `form` is a
-    concept, whatever it holds."""
-    prepared = prepared_for(exports.without_model_values(as_saved), options)
+    group. `none` does without either. With a `form` that has questions, the other columns are
+    about those, and none becomes a new one unless that is chosen."""
+    as_saved = exports.without_model_values(as_saved)
+    if form is not None and not exports.is_export(as_saved):
+        as_saved = table_columns.with_details_apart(as_saved, form, options.choices)
+    form = Form() if form is None else form
+    prepared = prepared_for(as_saved, options)
     sheet = prepared.sheet
     options = options.with_roles_chosen(sheet)
     image = roles.guess_image(sheet, options, finder)
@@ -119,8 +132,16 @@ def understand(
     free = {loose(n): n for n, c in sheet.columns.items() if not (c.choices.role or n in aside)}
     wants_reference = options.class_column != roles.NO_COLUMN
     reference = options.class_column or next((free[n] for n in _REFERENCE if n in free), None)
+    unused = [n for n, c in sheet.columns.items() if n not in (image, reference, *aside)]
+    by_values = table_columns.found_by_values(sheet, unused, form)
+    with_classes = (n for n in free.values() if by_values.get(n) == CLASS)
+    reference = reference or next((n for n in with_classes if name_rank(n) is not None), None)
     options = replace(options, class_column=reference if wants_reference else None)
-    unguessed = {n: sheet.columns[n].under(ColumnChoices(role="ignored")) for n in aside}
+    prepared = table_columns.named_as(prepared, by_values)
+    sheet = prepared.sheet
+    asked = {n: table_columns.questions_for(n, c, form) for n, c in sheet.columns.items()}
+    claimed = {*aside, *(n for n in free.values() if asked[n] and n not in options.named_columns)}
+    unguessed = {n: sheet.columns[n].under(ColumnChoices(role="ignored")) for n in claimed}
     frame = roles.frame_of(sheet.with_columns(unguessed), options, image, by_name=True)
     groups = frame.groups
     if options.patient_column:
@@ -129,26 +150,30 @@ def understand(
         groups = tuple(
             n
             for text, n in free.items()
-            if _GROUP.fullmatch(text) and frame.role_of(n) == "ignored"
+            if _GROUP.fullmatch(text) and frame.role_of(n) == "ignored" and not asked[n]
         )[:1]
     class_ = frame.class_ if wants_reference else None
     frame = replace(frame, class_=class_, groups=groups, regions=marked)
     doubts = [each for name, each in prepared.doubts.items() if frame.role_of(name) != "ignored"]
-    concepts, ignored, is_export = [], {}, exports.is_export(sheet)
+    concepts, numbers, ignored, is_export = [], [], {}, exports.is_export(sheet)
     for name, column in sheet.columns.items():
-        if frame.role_of(name) != "ignored" or column.choices.role == "ignored":
+        role, found = column.choices.role, asked[name]
+        if frame.role_of(name) != "ignored" or role == "ignored":
             continue
-        if column.choices.role == "concept":
-            concepts.append(name)
+        if found and found[0].is_outcome and name + SOURCE_SUFFIX in sheet.columns:
+            sheet = sheet.with_columns({name: exports.references_in(sheet, name)})
+        elif role in ("concept", "number"):
+            pass
         elif name in aside or is_export:
             ignored[name] = "it is from an export of ECBM"
-        elif (why := why_no_concept(sheet, name)) and not questions_for(
-            name, column, form or Form()
+        elif not found and (
+            why := why_no_concept(sheet, name) or (form.everything and NO_QUESTION)
         ):
             ignored[name] = why
-        else:
-            concepts.append(name)
-    frame = replace(frame, concepts=tuple(concepts), ignored=ignored)
+        if name not in ignored:
+            is_number = found[0].kind == "number" if found else role == "number"
+            (numbers if is_number else concepts).append(name)
+    frame = replace(frame, concepts=tuple(concepts), numbers=tuple(numbers), ignored=ignored)
     return Understanding(prepared, sheet, frame, [], [*prepared.problems, *doubts])
 
 
@@ -173,6 +198,7 @@ def columns_of(sheet: Sheet, found: Roles) -> tuple[Sheet, Columns]:
         box=box,
         masks=found.regions.masks,
         concepts=found.concepts,
+        numbers=found.numbers,
     )
 
 
@@ -210,12 +236,16 @@ def apply_table(
     but an empty cell overrides nothing."""
     applied = Applied(columns=columns)
     with_role = {columns.image, columns.group, columns.reference, columns.split, *columns.box_names}
-    stored = TableCells(project, sheet, columns.concepts, {*with_role, mask_regions.MASK_COLUMN})
+    stored = TableCells(
+        project, sheet, columns.concepts, {*with_role, mask_regions.MASK_COLUMN}, columns.numbers
+    )
     if per_class := provenance.of(project).per_class:
         provenance.change(project, per_class=tuple(set(per_class) - stored.labels))
     for each in table_questions.labels_in(sheet, columns.reference, (), project.record().questions):
         if each.question.id:
             sheet = sheet.with_columns({each.column: each.in_words(sheet)})
+            stored.outcomes += [CLASS] * each.question.is_outcome
+    table_questions.mark_outcomes(project, stored.outcomes)
     if columns.group:
         sheet = _with_groups_spelled_alike(project, sheet, columns.group)
     about_image = _about_images(sheet, columns, images)
@@ -335,7 +365,11 @@ class _Row:
             try:
                 reference = classes.find_value(reference)
             except SchemaError:
-                self.problem("the reference label is none of the project's classes. It was kept.")
+                fate = ", and the case's class stays empty until you add it" * classes.is_outcome
+                self.problem(
+                    f"the reference label “{reference}” is none of the project's classes. "
+                    f"It was kept{fate}."
+                )
         given = {"group": self._cell(columns.group), "reference": reference, "split": self._split()}
         return {name: value for name, value in given.items() if value}
 

@@ -122,7 +122,7 @@ def form_of(specs: Specs) -> Form:
     return form
 
 
-def positive_in(specs: Specs) -> str | None:
+def positive_in(specs: Mapping[str, QuestionSpec]) -> str | None:
     """Return the class that a form names as positive, if any."""
     return next((" ".join(each.positive.split()) for each in specs.values() if each.positive), None)
 
@@ -148,6 +148,12 @@ def specs_of(form: Form, positive: str | None = None) -> Specs:
             definition=each.definition,
         )
     return specs
+
+
+def as_file(specs: Specs) -> bytes:
+    """Return a form file that `parse` reads as these questions."""
+    form = {name: spec.model_dump(exclude_defaults=True) for name, spec in specs.items()}
+    return json.dumps(form, ensure_ascii=False, indent=2).encode() + b"\n"
 
 
 def as_typed(classes: Sequence[str] | None, concepts: Mapping[str, Sequence[str]]) -> Form:

@@ -1,35 +1,31 @@
 """The routes by which questions are drafted, added and edited, and their guides shown."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated
 
-from fastapi import Query, Request
+from fastapi import Query, Request, Response
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from typing_extensions import TypedDict
 
 from ecbm_core.errors import MissingError, SchemaError
-from ecbm_core.forms import drafts, guides, question_edits
-from ecbm_core.forms.drafts import Drafts
+from ecbm_core.forms import drafts, guides, question_edits, several
+from ecbm_core.forms.drafts import Draft, Drafts
+from ecbm_core.forms.positive_class import name_positive_class, positive_class
 from ecbm_core.forms.question_edits import Edit
 from ecbm_core.model import finding, library
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
 from ecbm_core.project import Project
-from ecbm_core.records import form
-from ecbm_core.records.form import CLASS, Form, Question, Value, every_name
-from ecbm_core.schema import Spec
+from ecbm_core.records import form, form_specs
+from ecbm_core.records.form import CLASS, Form, Kind, Question, Value, every_name
+from ecbm_core.schema import readable, sentence_case
 from ecbm_core.server.requests import InProject, PageRouter, file_in
 from ecbm_core.server.rights import for_owners, for_readers
 from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
 
 router = PageRouter()
-_NO_CLASS = (
-    "None of these is the conclusion, so there will be no heatmap by class. If one is the "
-    "diagnosis, write “class” in place of its name."
-)
 _LONGEST_TEXT = 200_000
 _LONGEST_LINE = 6000
 _MOST_QUESTIONS = 2000
@@ -52,7 +48,10 @@ class EditedValue(Named):
 
 class EditedQuestion(Named):
     label: str
-    ordered: bool
+    kind: Kind
+    unit: str
+    only_if: dict[str, Sequence[str]]
+    outcome: bool
     definition: str
     values: list[EditedValue]
 
@@ -61,6 +60,7 @@ class QuestionList(TypedDict):
     revision: int
     edition: int
     questions: list[EditedQuestion]
+    positive: str | None
 
 
 def _history(named: Question | Value) -> Named:
@@ -76,17 +76,27 @@ def _history(named: Question | Value) -> Named:
 
 def _listed(project: ProjectStore) -> QuestionList:
     record = project.record()
+    kept = record.questions.kept_with(models.current(project))
+    specs = form_specs.specs_of(kept)
     listed: list[EditedQuestion] = [
         {
             **_history(question),
             "label": question.label,
-            "ordered": question.ordered,
+            "kind": question.kind,
+            "unit": question.unit or "",
+            "only_if": dict(specs[question.name or "class"].only_if),
+            "outcome": question.is_outcome,
             "definition": question.definition,
             "values": [{**_history(v), "examples": v.all_examples} for v in question.values],
         }
-        for question in record.questions.kept_with(models.current(project))
+        for question in several.questions_in(kept)
     ]
-    return {"revision": record.revision, "edition": record.questions.edition, "questions": listed}
+    return {
+        "revision": record.revision,
+        "edition": record.questions.edition,
+        "questions": listed,
+        "positive": positive_class(project),
+    }
 
 
 @router.post("/questions")
@@ -120,7 +130,8 @@ class GuideValue(TypedDict):
 class Guide(TypedDict):
     label: str
     definition: str
-    ordered: bool
+    kind: Kind
+    unit: str
     values: list[GuideValue]
 
 
@@ -129,7 +140,7 @@ class Guide(TypedDict):
 def guide(body: AtQuestion) -> Guide:
     project = service.project(body.project)
     questions = project.record().questions.kept_with(models.current(project))
-    question = questions.find(body.question, body.edition)
+    question = question_edits.find(questions, body.question, body.edition)
     values: list[GuideValue] = [
         {
             "name": value.name,
@@ -141,7 +152,8 @@ def guide(body: AtQuestion) -> Guide:
     return {
         "label": question.label,
         "definition": question.definition,
-        "ordered": question.ordered,
+        "kind": question.kind,
+        "unit": question.unit or "",
         "values": values,
     }
 
@@ -188,23 +200,14 @@ def _asked_in(project: ProjectStore) -> Form:
     return project.record().questions.asked_with(models.current(project))
 
 
-class Draft(Spec):
-    name: str
-    values: list[str] = Field(max_length=10_000)
-    group: str | None = None
-    ordered: bool = False
-    definition: str = ""
-
-    def as_question(self) -> Question:
-        bare = form.question(self.name, self.values, self.group)
-        return replace(bare, ordered=self.ordered, definition=self.definition)
-
-
 class ShownDraft(TypedDict):
     draft: Draft
+    readings: Sequence[Draft]  # if there are any, the person must pick one
+    conditions: Sequence[dict[str, Sequence[str]]]  # the same, or none of them
+    line: str
     label: str
     examples: int
-    taken: str  # why it can't be added
+    taken: str  # why it can't be added under this name
 
 
 class ShownDrafts(TypedDict):
@@ -215,26 +218,28 @@ class ShownDrafts(TypedDict):
     notes: list[str]
 
 
-def _shown(found: Drafts, project: ProjectStore) -> ShownDrafts:
-    present = [question for question in project.record().questions if not question.is_lent]
+def _shown(found: Drafts, project: ProjectStore, source: Form | None = None) -> ShownDrafts:
+    questions = several.questions_in(project.record().questions)
+    present = [question for question in questions if not question_edits.is_lent(question)]
+    examples = {
+        question.name or "class": sum(len(value.all_examples) for value in question.values)
+        for question in several.questions_in(source or Form())
+    }
     listed: list[ShownDraft] = [
         {
-            "draft": Draft.model_construct(  # its limits apply once it is added
-                name=question.name,
-                values=list(question.value_names),
-                group=question.group,
-                ordered=question.ordered,
-                definition=question.definition,
+            "draft": draft,
+            "readings": readings,
+            "conditions": [dict(each) for each in conditions],
+            "line": line,
+            "label": sentence_case(readable(draft.name)),
+            "examples": examples.get(draft.name, 0),
+            "taken": question_edits.why_taken(
+                CLASS if draft.name == "class" else draft.name, present
             ),
-            "label": question.label,
-            "examples": sum(len(value.all_examples) for value in question.values),
-            "taken": question_edits.why_taken(question.name, present),
         }
-        for question in found.questions
+        for draft, readings, conditions, line in found.questions
     ]
-    has_class = any(question.name == CLASS for question in (*present, *found.questions))
-    notes = [_NO_CLASS] if listed and not has_class else []
-    return {"questions": listed, "problems": found.problems, "notes": notes + found.notes}
+    return {"questions": listed, "problems": found.problems, "notes": found.notes}
 
 
 class Source(InProject):
@@ -249,14 +254,30 @@ class Source(InProject):
 def draft_questions(body: Source) -> ShownDrafts:
     project = service.project(body.project)
     if body.model:
-        found = Drafts(list(form.of_schema(_model(body.model).schema)))
-    elif body.other_project:
-        found = Drafts(list(_asked_in(service.store().get(body.other_project))))
-    elif any(len(line) > _LONGEST_LINE for line in body.text.splitlines()):
+        return _shown(drafts.from_form(form.of_schema(_model(body.model).schema)), project)
+    if body.other_project:
+        other = service.store().get(body.other_project)
+        theirs = _asked_in(other)
+        return _shown(drafts.from_form(theirs, positive_class(other)), project, theirs)
+    if any(len(line) > _LONGEST_LINE for line in body.text.splitlines()):
         raise SchemaError("One line is too long. Give each question a line of its own.")
-    else:
-        found = drafts.from_text(body.text)
-    return _shown(found, project)
+    return _shown(drafts.from_text(body.text, form_specs.specs_of(_asked_in(project))), project)
+
+
+@router.post("/draft-form-file")
+async def draft_form_file(about: Annotated[WithFile, Query()], request: Request) -> ShownDrafts:
+    def read(content: bytes) -> ShownDrafts:
+        found = drafts.from_specs(form_specs.parse(content, about.name))
+        return _shown(found, service.project(about.project))
+
+    return await run_in_threadpool(read, await file_in(request, about.name))
+
+
+@router.post("/form-file")
+def form_file(body: InProject) -> Response:
+    project = service.project(body.project)
+    specs = form_specs.specs_of(_asked_in(project), positive_class(project))
+    return Response(form_specs.as_file(specs), media_type="application/octet-stream")
 
 
 class Adding(InProject):
@@ -271,9 +292,11 @@ def add_questions(body: Adding) -> QuestionList:
     project = service.project(body.project)
     model = _model(body.model) if body.model else None
     other = service.store().get(body.examples_from) if body.examples_from else None
-    new = [draft.as_question() for draft in body.drafts]
+    new = [question for draft in body.drafts for question in draft.questions()]
     with project.transaction():
         question_edits.add(project, guides.with_examples_of(other, new, project) if other else new)
+        if positive := form_specs.positive_in({draft.name: draft for draft in body.drafts}):
+            name_positive_class(project, positive)
         if model:
             Project(project).use_model(model)
     return _listed(project)

@@ -1,5 +1,7 @@
 """Starting a project with images and no labels, and editing its questions later."""
 
+import json
+
 from playwright.sync_api import expect
 
 from ecbm_core import Project
@@ -9,6 +11,7 @@ from tests.app.steps import (
     answer,
     bird,
     choose,
+    download,
     edit_question,
     expect_no_error,
     hold_back,
@@ -18,6 +21,7 @@ from tests.app.steps import (
     until,
 )
 from tests.app.test_accessibility import check
+from tests.support.forms import questions_of
 
 PASTED = "class: finch, wren\n- size: small < medium < large -- Against a sparrow\n- crest"
 
@@ -50,12 +54,14 @@ def test_a_newcomer_pastes_questions_and_is_led_on_to_images_and_labelling(new_p
     project = Project.open("Garden birds")
     page.goto(f"{server.url}/questions?project=Garden birds")
     expect(page.locator("#typed")).to_be_focused()
-    page.keyboard.type("shape: oval")
-    expect(page.locator(".problem", has_text="at least two values")).to_be_visible()
+    page.keyboard.type("shape: oval, oval")
+    expect(page.locator(".problem", has_text="differ from each other")).to_be_visible()
     with outage(page):
         page.locator("#typed").fill(PASTED)
         expect(page.locator(".problem")).to_contain_text("can't be reached")
     expect(page.get_by_text("3 questions understood")).to_be_visible()
+    expect(page.get_by_role("button", name="Add 3 questions")).to_be_disabled()
+    press(page, "Yes or no")
     page.reload()
     expect(page.get_by_text("3 questions understood")).to_be_visible()
     check(page)
@@ -154,3 +160,74 @@ def test_questions_are_explained_edited_and_lent_to_another_project(visit, new_p
     press(page, "Add 1 question")
     expect(page.locator("#definition")).to_have_value("Seen <b>from the side</b>")
     expect(page.get_by_alt_text("Example 1 of hooked")).to_be_visible()
+
+
+CLINICS = """Diagnosis: benign, malignant
+Margin: circumscribed, not circumscribed
+Margin (select all that apply, only if not circumscribed): angular, spiculated
+Largest diameter (mm)
+Network - typical or atypical
+Halo
+Skin thickening"""
+
+
+def test_a_clinics_form_is_pasted_edited_and_carried_over_as_a_file(visit, new_project):
+    page = visit(project := new_project(allow_empty=True), "questions")
+    page.locator("#typed").fill(CLINICS)
+    expect(page.locator("#choices-left")).to_have_text("7 choices to make")
+    expect(page.locator("#save-questions")).to_be_disabled()
+    edge, network = page.locator(".draft").nth(2), page.locator(".draft").nth(4)
+    press(edge, "Several answers")
+    press(edge, "Only if Margin is not circumscribed")
+    press(page, "A number in mm")
+    press(network, "One answer")
+    press(page, "Make the 2 lines without answers yes or no")
+    page.get_by_label("Which is the class").select_option("Diagnosis")
+    page.locator(".draft").first.get_by_label("It is an outcome").check()
+    page.locator(".draft").first.get_by_label("The class to find").select_option("malignant")
+    press(page, "Change: Margin 2")
+    edge.get_by_label("Name").fill("Edge")
+    check(page)
+    press(page, "Add 7 questions")
+
+    press(page, "Edge")
+    expect(page.locator(".value-row b")).to_have_text(["angular", "spiculated"])
+    page.locator("#value-name").fill("indistinct")
+    press_keys(page, "Enter")
+    press(page, "Move up: indistinct")
+    expect(page.locator(".value-row b").last).to_have_text("spiculated")
+    check(page)
+    press(page, "Margin")
+    press(page, "Retire")
+    expect(page.locator("#refusal")).to_contain_text("“Edge” could never be asked")
+    press(page, "Largest diameter")
+    page.locator("#unit").fill("cm")
+    page.locator("#editor").get_by_label("When it applies").select_option("Edge")
+    page.locator("#unit").blur()
+    page.get_by_role("radio", name="angular").check()
+    until(page, lambda: questions_of(project)["Largest diameter"].get("only_if"))
+    yes_no = {"values": ["no", "yes"]}
+    written = download(page, page.get_by_role("button", name="Download the form"))
+    assert json.loads(written) == {
+        "class": {"values": ["benign", "malignant"], "outcome": True, "positive": "malignant"},
+        "Margin": {"values": ["circumscribed", "not circumscribed"]},
+        "Edge": {
+            "kind": "several",
+            "values": ["angular", "indistinct", "spiculated"],
+            "only_if": {"Margin": ["not circumscribed"]},
+            "definition": "select all that apply, only if not circumscribed",
+        },
+        "Largest diameter": {"kind": "number", "unit": "cm", "only_if": {"Edge": ["angular"]}},
+        "Network": {"values": ["typical", "atypical"]},
+        "Halo": yes_no,
+        "Skin thickening": yes_no,
+    }
+
+    later = new_project(allow_empty=True)
+    page.goto(page.url.replace(project.name, later.name))
+    press(page, "From a file")
+    page.get_by_label("Form file").set_input_files(
+        {"name": "f.json", "mimeType": "", "buffer": written}
+    )
+    press(page, "Add 7 questions")
+    until(page, lambda: questions_of(later) == json.loads(written))

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 from urllib.parse import parse_qs, urlparse
 from xml.etree import ElementTree
@@ -10,8 +11,12 @@ import pytest
 from PIL import Image
 
 from ecbm_core import Project
+from ecbm_core.data.choices import Choices
 from ecbm_core.data.sources import open_dataset
+from ecbm_core.exchange.label_studio import importing
 from ecbm_core.records.form import Form
+from ecbm_core.store.home import Store
+from tests.support.forms import LESIONS
 from tests.support.label_studio import annotation, chose, task
 from tests.support.leaves import as_csv
 from tests.support.projects import Work, save_photos
@@ -224,3 +229,49 @@ def test_an_annotator_is_one_reviewer_in_any_spelling(study, send):
     send([by("ANN@example.org", "photo3.png")])
     assert study.project.reviews.reviewers() == ["Ann@example.org"]
     assert len(everything(study)) == 3
+
+
+def measured(name, number):
+    return {"from_name": name, "type": "number", "value": {"number": number}, "origin": "manual"}
+
+
+def test_every_kind_of_question_goes_there_and_back_but_no_outcome(ecbm, send, folder, tmp_path):
+    margins = {"values": ["sharp", "soft, or lost"]}
+    edge = LESIONS["edge"] | {"only_if": {"margin": ["soft, or lost"]}}
+    size = LESIONS["size"] | {"only_if": {"edge": ["angular"]}}
+    project = Project.create(
+        "study", form=LESIONS | {"margin": margins, "edge": edge, "size": size}
+    )
+    (folder / "t.csv").write_text("image,class\nphoto1.png,malignant")
+    project.add([folder, folder / "t.csv"])
+    ecbm("project", "tasks", "study", "--out", tmp_path / "tasks.zip")
+    with zipfile.ZipFile(tmp_path / "tasks.zip") as archive:
+        text, config = (archive.read(f"ecbm-study/{name}") for name in ("tasks.json", "config.xml"))
+    assert not re.search(b"malignant|photo1", text + config)
+    outer, inner = ElementTree.fromstring(config).iterfind(".//View[@visibleWhen]")
+    (soft,) = outer.get("whenChoiceValue").split(",")
+    assert f'<Choice value="{soft}"'.encode() in config
+    assert (outer.get("whenTagName"), outer.find("Choices").get("choice")) == ("margin", "multiple")
+    assert inner in list(outer) and inner.find("Number").get("name") == "size"
+    assert (inner.get("whenTagName"), inner.get("whenChoiceValue")) == ("edge", "angular")
+
+    said = [
+        [chose("margin", soft), chose("edge", "angular"), measured("size", 12.5)],
+        [chose("margin", "sharp"), chose("edge", "angular"), chose("class", "benign")],
+        [chose("margin", soft), chose("edge", "none of these"), measured("size", 3)],
+    ]
+    tasks = json.loads(text)
+    for each, results in zip(tasks, said, strict=True):
+        each["annotations"] = [annotation({"email": "bo"}, *results)]
+    assert send(tasks) == "Imported 6 answers.\n"
+    assert "Imported 0 answers; 6 were already there" in send(tasks)
+    labels = project.labels().astype(object).fillna("")
+    assert labels[["class", "edge::angular", "edge::spiculated", "size"]].values.tolist() == [
+        ["malignant", "yes", "no", 12.5],
+        ["", "", "", ""],
+        ["", "no", "no", ""],
+    ]
+    plan, _ = importing.plan_from_file(Store().get("study"), folder / "export.json", Choices())
+    notes = " ".join(map(str, plan.problems))
+    assert "'edge' is left out: it applies only if margin is soft" in notes
+    assert "nobody is asked for an outcome: 'class'" in notes

@@ -8,7 +8,7 @@ YES_NO = ("no", "yes")
 
 def values_in(found):
     assert found.problems == []
-    return {question.name: question.value_names for question in found.questions}
+    return {each.draft.name: each.draft.values for each in found.questions}
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,7 @@ def values_in(found):
         ("My list\n- shape: oval, round\n- calcified", SHAPE | {"calcified": YES_NO}),
         ("Criteria:\n- calcified\n- size < 5 mm", {"calcified": YES_NO, "size < 5 mm": YES_NO}),
         ("Is it raised? Yes / No", {"Is it raised?": YES_NO}),
-        ("Classes: benign, malignant", {"": ("benign", "malignant")}),
+        ("Classes: benign, malignant", {"class": ("benign", "malignant")}),
         ("size: <0,5 mm, 0,5-1 mm, >1 mm", {"size": ("<0,5 mm", "0,5-1 mm", ">1 mm")}),
         ("edge: sharp, other (say, lobed)", {"edge": ("sharp", "other (say, lobed)")}),
         ("grade:1,2,3\nwing::red", {"grade": ("1", "2", "3"), "wing::red": YES_NO}),
@@ -42,20 +42,70 @@ def test_pasted_questions_are_understood(text, expected):
 @pytest.mark.parametrize("values", ["low < mid < high", "low<mid<high", "high > mid > low"])
 def test_a_scale_with_a_definition(values):
     (found,) = drafts.from_text(f"grade: {values} -- By the worst part: see p. 3").questions
-    assert (found.value_names, found.ordered) == (("low", "mid", "high"), True)
-    assert found.definition == "By the worst part: see p. 3"
+    assert (found.draft.values, found.draft.kind) == (("low", "mid", "high"), "ordered")
+    assert not found.readings
+    assert found.draft.definition == "By the worst part: see p. 3"
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("ok\n\nshape: oval", "Line 3: “Shape” needs at least two values"),
-        ("shape: oval, Oval", "is here already"),
+        ("ok\n\nshape: oval, Oval", "Line 3: The values of shape need names that"),
         ("shape\nShape: a, b", "given twice"),
-        ("shape:", "write a name, a colon"),
         ("a < b < c", "write a name, a colon"),
     ],
 )
 def test_what_cant_be_understood_is_named(text, message):
     (problem,) = drafts.from_text(text).problems
     assert message in problem
+
+
+def readings_of(text):
+    *_, last = drafts.from_text(text).questions
+    return {(each.kind, each.unit or each.values) for each in last.readings}
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("Edge (select all that apply): angular, lobed", ("several", ("angular", "lobed"))),
+        ("Edge: angular, lobed (mehrere möglich)", ("several", ("angular", "lobed"))),
+        ("Edge (tick all, if any)\n- angular\n- lobed", ("several", ("angular", "lobed"))),
+        ("Edge: ☐ angular ☐ lobed", ("several", ("angular", "lobed"))),
+        ("形状（多选）：圆形，椭圆形", ("several", ("圆形", "椭圆形"))),
+        ("Largest diameter (mm)", ("number", "mm")),
+        ("Breslow thickness: ____ mm", ("number", "mm")),
+        ("Cup-to-disc ratio", ("number", ())),
+        ("Calcified", ("one", YES_NO)),
+        ("Network - typical or atypical", ("one", ("typical", "atypical"))),
+        ("Netzwerk — typisch oder atypisch", ("one", ("typisch", "atypisch"))),
+        ("Veil - a blue area, with no structure", ("one", YES_NO)),
+        ("Grade (1-3)", ("ordered", ("1", "2", "3"))),
+        ("BI-RADS: 2, 3, 4a", ("ordered", ("2", "3", "4a"))),
+        ("edge: sharp, other (say, lobed)", ("one", ("sharp", "other (say, lobed)"))),
+    ],
+)
+def test_a_line_that_could_mean_several_things_offers_the_one_that_is_meant(text, meant):
+    offered = readings_of(text)
+    assert meant in offered and len(offered) > 1
+
+
+@pytest.mark.parametrize("text", ["shape: oval, round", "Raised? Yes / No", "shape:\n- a\n- b"])
+def test_a_plain_line_needs_no_choice(text):
+    assert not readings_of(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("margin: sharp, not sharp\nMargin (only if not sharp): a, b", {"margin": ("not sharp",)}),
+        ("margin: sharp, soft, lost\nedge (unless sharp): a, b", {"margin": ("soft", "lost")}),
+        ("Kalk: yes, no\nMuster: fein, grob -- nur wenn Kalk", {"Kalk": ("yes",)}),
+        ("bleeding\n- none\n- present\n  - dot\n  - flame", {"bleeding": ("present",)}),
+        ("bleeding\n- none\n- present\n  - shape: dot, flame", {"bleeding": ("present",)}),
+    ],
+)
+def test_a_line_that_mentions_another_is_offered_a_condition_and_given_none(text, meant):
+    parent, child = drafts.from_text(text).questions
+    assert meant in child.conditions and not child.draft.only_if and not parent.conditions
+    assert child.draft.name.casefold() != parent.draft.name.casefold()

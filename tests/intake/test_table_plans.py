@@ -17,7 +17,7 @@ from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.tables.sheets import parse_sheet
 from ecbm_core.exchange import packing
 from ecbm_core.forms import question_edits
-from ecbm_core.intake import importing, table_plans, table_questions, waiting_tables
+from ecbm_core.intake import importing, table_plans, waiting_tables
 from ecbm_core.labelling.learning.dataset import Selection, project_dataset
 from ecbm_core.labelling.learning.new_model import learnable
 from ecbm_core.model import library
@@ -41,7 +41,7 @@ def project(store, tmp_path):
 def apply(project, rows, **choices):
     content = rows if isinstance(rows, bytes) else as_csv(rows).encode()
     plan = table_plans.plan(project, parse_sheet(content, "t.csv"), Choices(**choices))
-    table_questions.add_lacking(project, plan.labels)
+    table_plans.add_lacking(project, plan)
     if plan.rows:
         table_plans.apply(project, plan)
     return plan
@@ -71,7 +71,6 @@ def test_a_project_teaches_what_its_table_would(project, tmp_path):
     columns = {
         "Q7": cycled("big", "small", "8", "large", ""),
         "edge": cycled("cut", "cut_wavy", "wavy", "", "lobed"),
-        "margin": cycled("smooth", "rough - angular&lobed", "rough - lobed"),
         "hairy": cycled("x", "", ""),
     }
     rows = table_of(SPECIES | columns)[:21]  # four images have no row, and so no tick

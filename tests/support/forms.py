@@ -1,5 +1,11 @@
 """A clinical form with every kind of question."""
 
+import json
+
+from ecbm_core.forms.positive_class import positive_class
+from ecbm_core.records import form_specs
+from ecbm_core.store.home import Store
+
 LESIONS = {
     "class": {"values": ["benign", "malignant"], "positive": "malignant", "outcome": True},
     "margin": {"values": ["circumscribed", "not circumscribed"]},
@@ -11,3 +17,11 @@ LESIONS = {
     "category": {"kind": "ordered", "values": ["2", "3", "4a", "4b", "4c", "5"]},
     "size": {"kind": "number", "unit": "mm"},
 }
+
+
+def questions_of(project):
+    """Return the questions that a project asks, as its form file would give them."""
+    with Store() as store:
+        stored = store.get(project.name)
+        asked = stored.record().questions.asked_with(None)
+        return json.loads(form_specs.as_file(form_specs.specs_of(asked, positive_class(stored))))

@@ -76,5 +76,6 @@ class ChoicesDraft:
         guessed is often a concept."""
         choices = self.as_shown(shown)
         while role in _SINGLE_ROLES and (former := choices.column_with(role)):
-            choices = choices.with_column(former, role=None if role == "class" else "ignored")
+            then = None if role == "class" else "ignored"
+            choices = choices.with_column(former, role=then, outcome=None)
         self.set(choices.with_column(column, role=role))

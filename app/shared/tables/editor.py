@@ -17,9 +17,11 @@ from ecbm_core.data.choices import Role
 from ecbm_core.data.dataset import Problem, first_few
 from ecbm_core.data.tables import cells
 from ecbm_core.data.tables.guesses import one_hot
-from ecbm_core.data.tables.sheets import Sheet
+from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import DataError
+from ecbm_core.intake.table_columns import questions_for
+from ecbm_core.records.form import Form
 from ecbm_core.schema import UNKNOWN
 
 _PER_PAGE = 30  # columns
@@ -59,13 +61,15 @@ def read(
     return shown
 
 
-def show_columns(draft: ChoicesDraft, shown: Understanding, role_names: Mapping[Role, str]) -> None:
+def show_columns(
+    draft: ChoicesDraft, shown: Understanding, role_names: Mapping[Role, str], form: Form
+) -> None:
     names = list(shown.sheet.columns)
     if len(names) > _PER_PAGE:
         names = _one_page(names, draft.key)
     with st.container(gap="xsmall"):
         for name in names:
-            _show_column(draft, shown, name, role_names)
+            _show_column(draft, shown, name, role_names, form)
 
 
 def _one_page(names: list[str], key: str) -> list[str]:
@@ -83,7 +87,7 @@ def _one_page(names: list[str], key: str) -> list[str]:
 
 
 def _show_column(
-    draft: ChoicesDraft, shown: Understanding, name: str, role_names: Mapping[Role, str]
+    draft: ChoicesDraft, shown: Understanding, name: str, role_names: Mapping[Role, str], form: Form
 ) -> None:
     opened = f"open column {draft.key}"
     is_open = st.session_state.get(opened) == name
@@ -91,7 +95,8 @@ def _show_column(
     with st.container(key=f"column {draft.key} {name.encode().hex()}", border=is_open):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             summary = plain(_summary(shown, name))
-            st.markdown(f"**{plain(name)}**  \n:small[:gray[{summary}]]", width="stretch")
+            title = f"**{plain(name)}**{plain(_question_of(shown, name, form))}"
+            st.markdown(f"{title}  \n:small[:gray[{summary}]]", width="stretch")
             st.selectbox(
                 plain(f"Role of {name}"),
                 list(role_names),
@@ -107,7 +112,18 @@ def _show_column(
                 width=80,
             )
         if is_open:
-            values.show(draft, shown, name)
+            values.show(draft, shown, name, form)
+
+
+def _question_of(shown: Understanding, name: str, form: Form) -> str:
+    """Return which question a column is read as, where its header does not say so."""
+    column = shown.sheet.columns[name]
+    if shown.roles.role_of(name) not in ("concept", "number"):
+        return ""
+    asked = questions_for(name, column, form)
+    title = asked[0].name if len(asked) == 1 else column.choices.name or name
+    is_outcome = column.choices.outcome or any(each.is_outcome for each in asked)
+    return f" → {title}" * (loose(title) != loose(name)) + " (outcome)" * bool(is_outcome)
 
 
 def _summary(shown: Understanding, name: str) -> str:
@@ -133,7 +149,7 @@ def _summary(shown: Understanding, name: str) -> str:
         start = ""
     most = (
         2
-        if role in ("image", "group", "region", "ignored") and len(counts) > _IN_A_SUMMARY
+        if role in ("image", "group", "region", "number", "ignored") and len(counts) > _IN_A_SUMMARY
         else _IN_A_SUMMARY
     )
     parts = [

@@ -1,4 +1,4 @@
-"""One column's values: what each is read as, their order, and what separates several."""
+"""One column's question, and its values: what each is read as, their order, and their separator."""
 
 from collections import Counter
 from functools import partial
@@ -9,9 +9,14 @@ from app.shared.tables.controls import showing
 from app.shared.tables.draft import ChoicesDraft
 from app.shared.text import plain
 from ecbm_core.data.choices import Role
+from ecbm_core.data.dataset import first_few
 from ecbm_core.data.tables import cells
 from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.understanding import Understanding
+from ecbm_core.forms import several
+from ecbm_core.intake.table_columns import questions_for
+from ecbm_core.intake.table_numbers import unit_of
+from ecbm_core.records.form import Form
 from ecbm_core.schema import UNKNOWN, YES_NO
 
 EMPTY = "(empty)"
@@ -21,14 +26,16 @@ _MOST_VALUES = 40  # on the screen
 _MOST_OPTIONS = 1000  # in each value's list
 
 
-def show(draft: ChoicesDraft, shown: Understanding, name: str) -> None:
+def show(draft: ChoicesDraft, shown: Understanding, name: str, form: Form) -> None:
     role = shown.roles.role_of(name)
     meant = shown.sheet.columns[name]
     written = shown.prepared.written.columns[name]
     key = f"{draft.key} {name}"
     separator = cells.separator_of(meant) if role == "concept" else None
-    if role == "concept":
-        _name_and_separator(draft, name, meant, separator, key)
+    if role in ("concept", "number", "ignored"):
+        _question(draft, name, meant, role, form, key)
+    if role == "number":
+        return
     counts = _counts(written, separator)
     readings = {value: _reading(value, written, meant, role) for value, _ in counts.most_common()}
     values = list(readings)
@@ -40,27 +47,63 @@ def show(draft: ChoicesDraft, shown: Understanding, name: str) -> None:
     for value in values:
         _one_value(draft, name, written, value, counts[value], readings, role)
     if role in ("class", "concept") and (role == "class" or not cells.yes_or_no(meant)):
-        _order(draft, name, cells.parts_of(meant, separator), key)
+        _order(draft, name, meant, separator, key)
 
 
-def _name_and_separator(
-    draft: ChoicesDraft, name: str, meant: TextColumn, separator: str | None, key: str
+def _question(
+    draft: ChoicesDraft, name: str, meant: TextColumn, role: Role, form: Form, key: str
 ) -> None:
-    def rename(typed: str) -> None:
-        draft.change_column(name, name=" ".join(typed.split()) or name)
+    """Let the person say which question a column is about, and describe a new one."""
+    change = partial(draft.change_column, name)
+    offered = [each.name for each in several.questions_in(form) if each.name and not each.retired]
+    asked = questions_for(name, meant, form) if role != "ignored" else []
 
     def separate(typed: str) -> None:
         sign = typed.strip()
-        draft.change_column(name, separator=f" {sign} " if sign.isalpha() else sign or typed)
+        change(separator=f" {sign} " if sign.isalpha() else sign or typed)
 
     with st.container(horizontal=True):
-        st.text_input(
-            "Name of the concept", **showing(f"name {key}", meant.choices.name or name, rename)
-        )
-        st.text_input(
-            "Between several values in a cell",
-            placeholder="Nothing: a cell is one value",
-            **showing(f"separator {key}", separator or "", separate),
+        if offered:
+            own = asked[0].asked_as if asked and asked[0].asked_as in offered else None
+            st.selectbox(
+                "The project's question that it answers",
+                offered,
+                index=None,
+                placeholder="None of them",
+                **showing(
+                    f"question {key}",
+                    own,
+                    lambda chosen: change(name=chosen or name, role="concept"),
+                ),
+            )
+        if role != "ignored" and not asked:
+            st.text_input(
+                "Name of the new question",
+                **showing(
+                    f"name {key}",
+                    meant.choices.name or name,
+                    lambda typed: change(name=" ".join(typed.split()) or name),
+                ),
+            )
+        if role == "number":
+            st.text_input(
+                "Unit of its numbers",
+                **showing(
+                    f"unit {key}", unit_of(name, meant), lambda typed: change(unit=typed.strip())
+                ),
+            )
+        elif role == "concept":
+            st.text_input(
+                "Between several values in a cell",
+                placeholder="Nothing: a cell is one value",
+                **showing(f"separator {key}", cells.separator_of(meant) or "", separate),
+            )
+    if role != "ignored" and not any(each.is_outcome for each in asked):
+        st.checkbox(
+            "It is an outcome, such as a biopsy's result: final, and never asked",
+            **showing(
+                f"outcome {key}", bool(meant.choices.outcome), lambda yes: change(outcome=yes)
+            ),
         )
 
 
@@ -150,12 +193,24 @@ def _read_as(
     draft.change_column(name, values=meant, exclude=exclude, order=order)
 
 
-def _order(draft: ChoicesDraft, name: str, parts: TextColumn, key: str) -> None:
+def _order(
+    draft: ChoicesDraft, name: str, meant: TextColumn, separator: str | None, key: str
+) -> None:
+    parts = cells.parts_of(meant, separator)
     values = cells.categories(parts).values
     if not 1 < len(values) <= _MOST_VALUES:
         return
     spelled = {cells.folded(value): value for value in values}
     chosen = [spelled[v] for v in map(cells.folded, parts.choices.order or ()) if v in spelled]
+    if not separator:
+        st.checkbox(
+            plain(f"They are steps of a scale: {first_few(values, 12)}"),
+            **showing(
+                f"scale {key}",
+                bool(chosen),
+                lambda yes: draft.change_column(name, order=values if yes else ()),
+            ),
+        )
     st.multiselect(
         "Their order: pick them from first to last",
         sorted(values),

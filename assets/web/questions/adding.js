@@ -1,22 +1,16 @@
-// Adding questions: from text, a model or another project. They are shown before saving.
-import { element, holding, setPressed } from "../dom.js";
+// Adding questions: from text, a form file, a model or another project. They are shown before saving.
+import { setPressed } from "../dom.js";
 import { pageWanted } from "../shared/connection.js";
 import { counted, optionsFor, setText } from "../shared/parts.js";
-import { asServerError, call } from "../shared/server.js";
+import { asServerError, call, sendFile } from "../shared/server.js";
 import { recall, remember } from "../shared/tab.js";
+import { Preview } from "./preview.js";
 
 /** @import { Drafts, Source } from "../types.js" */
 
 const TYPING_PAUSE = 200; // ms
 /** @type {Drafts} */
 const NOTHING = { questions: [], problems: [], notes: [] };
-
-/** @param {Drafts["questions"][number]["draft"]} draft */
-function chipsOf({ values, ordered }) {
-  const chips = values.map((value) => element("span", "chip", value));
-  const between = ordered ? "<" : " ";
-  return holding(element("span"), ...chips.flatMap((chip, i) => (i ? [between, chip] : [chip])));
-}
 
 /**
  * @param {HTMLSelectElement} select
@@ -31,9 +25,6 @@ function fill(select, prompt, names) {
 
 export class Adding {
   #way = "text";
-  #drafts = NOTHING;
-  /** @type {Set<string>} the names that have been unticked */
-  #leftOut = new Set();
   #timer = 0;
   #readings = 0; // started so far; only the latest is drawn
   /** @type {Promise<void> | null} */
@@ -45,6 +36,7 @@ export class Adding {
   constructor(owner) {
     const { $ } = owner;
     this.owner = owner;
+    this.preview = new Preview(owner, () => this.draw());
     for (const way of $("ways").querySelectorAll("button")) {
       way.onclick = () => this.#choose(way.value);
     }
@@ -54,8 +46,8 @@ export class Adding {
       clearTimeout(this.#timer);
       this.#timer = setTimeout(() => this.#read(), TYPING_PAUSE);
     };
-    for (const id of ["model", "other"]) $(id).onchange = () => this.#read();
-    $("helps").onchange = () => this.#draw();
+    for (const id of ["model", "other", "form-file"]) $(id).onchange = () => this.#read();
+    $("helps").onchange = () => this.draw();
     $("save-questions").onclick = () => this.#save();
   }
 
@@ -78,7 +70,6 @@ export class Adding {
   #choose(way) {
     const { $ } = this.owner;
     this.#way = way;
-    this.#leftOut.clear();
     for (const node of $("ways").querySelectorAll("button")) {
       setPressed(node, node.value === way);
       $(`from-${node.value}`).hidden = node.value !== way;
@@ -94,6 +85,10 @@ export class Adding {
   /** @returns {Promise<Drafts>} */
   async #ask() {
     const { $, project } = this.owner;
+    if (this.#way === "file") {
+      const file = $.input("form-file").files?.[0];
+      return file ? sendFile("draft-form-file", { project, name: file.name }, file) : NOTHING;
+    }
     /** @type {Record<string, Omit<Source, "project">>} */
     const sources = {
       text: { text: $.input("typed").value },
@@ -120,52 +115,27 @@ export class Adding {
       })
       .then((drafts) => {
         if (reading !== this.#readings) return;
-        this.#drafts = drafts;
+        this.preview.take(drafts, this.#way === "text");
         this.#reading = null;
-        this.#draw();
+        this.draw();
       });
   }
 
-  get #ticked() {
-    const isWanted = (/** @type {string} */ name) => this.#modelToUse || !this.#leftOut.has(name);
-    return this.#drafts.questions.filter(({ draft, taken }) => !taken && isWanted(draft.name));
+  get #isReady() {
+    return !this.preview.problems.length && !this.preview.choicesLeft;
   }
 
-  #draw() {
+  draw() {
     const { $ } = this.owner;
-    const { questions, problems, notes } = this.#drafts;
-    const heading = `${counted(questions.length, "question")} understood`;
-    setText($("understood"), questions.length ? heading : "Your questions will appear here");
-    $("drafts").replaceChildren(
-      ...problems.map((text) => element("p", "problem", text)),
-      ...questions.map((question) => this.#row(question)),
-      ...notes.map((text) => element("p", "note", text)),
+    this.preview.draw(Boolean(this.#modelToUse));
+    const { drafts, choicesLeft } = this.preview;
+    const hasSomething = drafts.length || this.#modelToUse;
+    setText($("choices-left"), choicesLeft ? `${counted(choicesLeft, "choice")} to make` : "");
+    setText(
+      $("save-questions"),
+      drafts.length ? `Add ${counted(drafts.length, "question")}` : "Add",
     );
-    this.drawButton();
-  }
-
-  /** @param {Drafts["questions"][number]} question */
-  #row({ draft, label, examples, taken }) {
-    const tick = element("input", "", "", { type: "checkbox" });
-    tick.checked = !taken && (Boolean(this.#modelToUse) || !this.#leftOut.has(draft.name));
-    tick.disabled = Boolean(taken || this.#modelToUse);
-    tick.onchange = () => {
-      if (!this.#leftOut.delete(draft.name)) this.#leftOut.add(draft.name);
-      this.drawButton();
-    };
-    const details = [taken, draft.definition, examples ? counted(examples, "example") : ""];
-    const lines = details.filter(Boolean).map((text) => element("span", "small", text));
-    const parts = [tick, element("b", "", label), chipsOf(draft), ...lines];
-    return holding(element("label", "draft"), ...parts);
-  }
-
-  drawButton() {
-    const { $ } = this.owner;
-    const count = this.#ticked.length;
-    const hasSomething = count || this.#modelToUse;
-    setText($("save-questions"), count ? `Add ${counted(count, "question")}` : "Add");
-    $.button("save-questions").disabled =
-      this.#isSaving || !hasSomething || this.#drafts.problems.length > 0;
+    $.button("save-questions").disabled = this.#isSaving || !hasSomething || !this.#isReady;
   }
 
   async #save() {
@@ -173,19 +143,21 @@ export class Adding {
     const { $, project } = owner;
     const isFirst = !owner.list.questions.length;
     this.#isSaving = true;
-    this.drawButton();
+    this.draw();
     if (this.#timer) this.#read(); // the last keys must not be left out
     await this.#reading;
-    const drafts = this.#ticked.map(({ draft }) => draft);
+    const { drafts } = this.preview;
     const other = this.#way === "project" ? $.select("other").value : "";
     const request = { project, drafts, model: this.#modelToUse, examples_from: other };
-    const isSaved =
-      !this.#drafts.problems.length && (await owner.change(() => call("add-questions", request)));
+    const isSaved = this.#isReady && (await owner.change(() => call("add-questions", request)));
     this.#isSaving = false;
     if (!isSaved) return this.#read();
     if (this.#way === "text") remember(`typed.${project}`, "");
     if (isFirst) $("saved").hidden = false;
+    $.input("form-file").value = "";
+    this.preview.forget();
     this.restore();
-    owner.choose(owner.list.questions.find(({ name }) => name === drafts[0]?.name)?.id ?? null);
+    const first = owner.list.questions.find(({ name }) => (name || "class") === drafts[0]?.name);
+    owner.choose(first?.id ?? null);
   }
 }

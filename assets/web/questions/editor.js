@@ -1,12 +1,20 @@
-// One question: its name, its definition, and its values with their example pictures.
+// One question: its name, its definition, when it applies, and its values with their examples.
 import { element, holding } from "../dom.js";
 import { examplePicture } from "../shared/guide.js";
-import { asked, button, needsDrawing, setText } from "../shared/parts.js";
+import { asked, button, needsDrawing, optionsFor, setText } from "../shared/parts.js";
 import { call, sendFile } from "../shared/server.js";
 import { recall, remember } from "../shared/tab.js";
+import { ConditionControls } from "./condition.js";
+import { KINDS, OUTCOME } from "./draft-row.js";
 
 /** @import { Edit, EditedQuestion, Named } from "../types.js" */
+/** @import { OnlyIf } from "./condition.js" */
 /** @typedef {{ question: string, value?: string, edition: number }} Subject */
+
+/** @param {EditedQuestion} question */
+function hasOneValue({ kind }) {
+  return kind === "one" || kind === "ordered";
+}
 
 export class Editor {
   /** @type {EditedQuestion} */
@@ -16,7 +24,10 @@ export class Editor {
     name: "",
     label: "",
     definition: "",
-    ordered: false,
+    kind: "one",
+    unit: "",
+    only_if: {},
+    outcome: false,
     retired: false,
     former: [],
     merged: [],
@@ -24,6 +35,9 @@ export class Editor {
   };
   /** @type {Map<number, { text: string, replaces: string }>} by question id: unsaved definitions */
   #typed = new Map();
+  #condition = new ConditionControls((onlyIf) => this.#setCondition(onlyIf));
+  /** @type {OnlyIf | null} what the controls show while that is incomplete, or being saved */
+  #unsavedCondition = null;
 
   /** @param {import("./questions.js").QuestionsPage} owner */
   constructor(owner) {
@@ -37,6 +51,14 @@ export class Editor {
       event.detail > 1 || this.#toggle(this.#subject, this.#question);
     $("ordered").onchange = () =>
       this.#edit("order", { ...this.#subject, ordered: $.input("ordered").checked });
+    $("condition").append(this.#condition.node);
+    $("outcome").after(` ${OUTCOME}`);
+    $("outcome").onchange = () =>
+      this.#edit("outcome", { ...this.#subject, outcome: $.input("outcome").checked });
+    $("positive").onchange = () =>
+      this.#edit("positive", { ...this.#subject, value: $.select("positive").value });
+    $("unit").onchange = () =>
+      this.#edit("unit", { ...this.#subject, unit: $.input("unit").value });
     $("definition").oninput = () => this.#keepTyped();
     $("definition").onblur = () => this.#saveDefinition();
     $("save-definition").onclick = () => this.#saveDefinition();
@@ -74,6 +96,23 @@ export class Editor {
    */
   #toggle(subject, { retired }) {
     return this.#edit(retired ? "bring_back" : "retire", subject);
+  }
+
+  /** @param {OnlyIf} onlyIf */
+  async #setCondition(onlyIf) {
+    this.#unsavedCondition = onlyIf;
+    this.#drawCondition();
+    if (Object.values(onlyIf).some((values) => !values.length)) return;
+    await this.#edit("condition", { ...this.#subject, only_if: onlyIf });
+    if (this.#unsavedCondition === onlyIf) this.#unsavedCondition = null;
+    this.#drawCondition();
+  }
+
+  #drawCondition() {
+    const { name, only_if: saved } = this.#question;
+    const parents = this.owner.parents.filter((each) => each.name !== name);
+    this.owner.$("condition").hidden = !name || !parents.length;
+    this.#condition.draw(this.#unsavedCondition ?? saved, parents);
   }
 
   #keepTyped() {
@@ -146,7 +185,12 @@ export class Editor {
     const { $, list } = this.owner;
     const subject = this.#subject;
     const explanation = "Where someone answered both questions, their later answer counts.";
-    const target = await this.#askForTarget(source, list.questions, explanation, matches);
+    const target = await this.#askForTarget(
+      source,
+      list.questions.filter(hasOneValue),
+      explanation,
+      matches,
+    );
     if (!target) return;
     const chosen = Array.from($("matches").querySelectorAll("select")).filter((s) => s.value);
     const countsAs = Object.fromEntries(chosen.map(({ name, value }) => [name, value]));
@@ -180,12 +224,15 @@ export class Editor {
   /** @param {EditedQuestion} question */
   draw(question) {
     const { $, list } = this.owner;
+    const isAnother = question.id !== this.#question.id;
+    if (isAnother) this.#unsavedCondition = null;
     this.#question = question;
     setText($("title"), question.retired ? `${question.label} (retired)` : question.label);
     setText($("retire"), question.retired ? "Bring back" : "Retire");
     $("rename").hidden = !question.name;
-    $("merge").hidden = !question.name || list.questions.length < 2;
-    $.input("ordered").checked = question.ordered;
+    $("merge").hidden = !question.name || !hasOneValue(question) || list.questions.length < 2;
+    this.#drawKind(isAnother);
+    this.#drawCondition();
     this.#drawDefinition();
     const { id, name, former, merged, values } = question;
     if (!needsDrawing($("values"), [this.owner.project, id, name, former, merged, values])) return;
@@ -194,6 +241,26 @@ export class Editor {
     $("values").replaceChildren(...values.map((value, place) => this.#row(value, place)));
     const buttons = Array.from($("values").querySelectorAll("button"));
     if (focused) buttons.find((node) => node.getAttribute("aria-label") === focused)?.focus();
+  }
+
+  /** @param {boolean} isAnother than the question that was drawn last */
+  #drawKind(isAnother) {
+    const { $, list } = this.owner;
+    const { name, kind, unit, outcome, values } = this.#question;
+    setText($("kind"), KINDS[kind]);
+    $("scale-field").hidden = !hasOneValue(this.#question);
+    $("unit-field").hidden = kind !== "number";
+    $("new-value").hidden = kind === "number";
+    $("positive-field").hidden = Boolean(name);
+    $.input("ordered").checked = kind === "ordered";
+    $.input("outcome").checked = outcome;
+    if (isAnother || !$("unit").matches(":focus")) $.input("unit").value = unit;
+    const classes = name ? [] : values.filter((each) => !each.retired).map((each) => each.name);
+    if (needsDrawing($("positive"), classes)) {
+      $("positive").replaceChildren(...optionsFor("Not named", classes));
+      $.select("positive").options[0].disabled = true;
+    }
+    $.select("positive").value = list.positive ?? "";
   }
 
   #drawDefinition() {
@@ -222,7 +289,7 @@ export class Editor {
    * @param {number} place
    */
   #row(value, place) {
-    const { values } = this.#question;
+    const { values, kind } = this.#question;
     const subject = { ...this.#subject, value: value.name };
     /**
      * @param {string} text
@@ -248,7 +315,7 @@ export class Editor {
       holding(element("span", "bar small grow"), ...this.#history(subject, value)),
       tool("Add examples", () => this.#addExamples(subject)),
       tool("Rename", () => this.#rename(subject, value.name)),
-      tool("Merge into…", () => this.#mergeValue(subject, value)),
+      ...(kind === "several" ? [] : [tool("Merge into…", () => this.#mergeValue(subject, value))]),
       tool(value.retired ? "Bring back" : "Retire", () => this.#toggle(subject, value)),
     );
     const pictures = value.examples.map((number, i) => {

@@ -1,6 +1,7 @@
 // The Questions page: the list of a project's questions, beside the editor or the adding of new ones.
 import { setPressed } from "../dom.js";
 import { builtOnce, heard, pageWanted } from "../shared/connection.js";
+import { download } from "../shared/downloads.js";
 import { takeFocus } from "../shared/keyboard.js";
 import { button, needsDrawing, partsOf, setText } from "../shared/parts.js";
 import { asServerError, call, page } from "../shared/server.js";
@@ -12,7 +13,7 @@ import { Editor } from "./editor.js";
 /** @typedef {{ models: string[], projects: string[] }} Data */
 
 /** @type {QuestionList} */
-const NOT_LOADED = { revision: -1, edition: 0, questions: [] };
+const NOT_LOADED = { revision: -1, edition: 0, questions: [], positive: null };
 
 export class QuestionsPage {
   project = 0;
@@ -33,8 +34,24 @@ export class QuestionsPage {
     $("add-more").onclick = () => this.choose(null);
     $("way-on").onclick = (event) =>
       event.detail > 1 || pageWanted.emit(this.#cases ? "label" : "data");
+    $("download-form").onclick = async () => {
+      const name = `${page.projectName}-form.json`;
+      setText($("refusal"), (await download("form-file", { project: this.project }, name)).problem);
+    };
     $("refusal").onclick = () => setText($("refusal"), "");
     heard.listen(root, (state) => this.#hear(state));
+  }
+
+  /** The saved questions that another can depend on. */
+  get parents() {
+    return this.list.questions
+      .filter(({ retired, kind }) => !retired && kind !== "number")
+      .map(({ name, label, kind, values }) => ({
+        name: name || "class",
+        label,
+        values: values.filter((value) => !value.retired).map((value) => value.name),
+        isSeveral: kind === "several",
+      }));
   }
 
   /** @param {Data} data */
@@ -107,7 +124,7 @@ export class QuestionsPage {
     setPressed($("add-more"), !question);
     this.#drawIndex();
     if (question) this.editor.draw(question);
-    else this.adding.drawButton();
+    else this.adding.draw();
   }
 
   #drawIndex() {

@@ -25,10 +25,15 @@ function valueWithPictures({ name, examples }) {
 }
 
 /** @param {Guide} guide */
-function contentOf({ label, definition, ordered, values }) {
+function contentOf({ label, definition, kind, unit, values }) {
   const asked = values.filter((value) => !value.retired);
   const names = asked.map((value) => value.name);
-  const scale = ordered ? `In order: ${names.join(" < ")}` : `Values: ${names.join(", ")}`;
+  const scale = {
+    one: `Values: ${names.join(", ")}`,
+    ordered: `In order: ${names.join(" < ")}`,
+    several: `Any of: ${names.join(", ")}`,
+    number: unit ? `A number in ${unit}` : "A number",
+  }[kind];
   const hasPictures = asked.some((value) => value.examples.length);
   const explanation = definition || (hasPictures ? "" : "This question has no definition yet.");
   return [

@@ -7,7 +7,7 @@ case. The key of a cell that says "unknown" is empty.
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
@@ -103,7 +103,7 @@ def distinct_keys(cells: Sequence[str]) -> set[str]:
     return set(keys_by_cell(cells).values()) - {""}
 
 
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell) or _WITH_EXPONENT.fullmatch(cell.lower()))
 
 
@@ -122,7 +122,7 @@ def categories(cells: Sequence[str]) -> Categories:
     spelling: dict[str, str] = {}
     for cell in by_preference:
         if key_of[cell]:
-            spelling.setdefault(key_of[cell], key_of[cell] if _is_number(cell) else cell)
+            spelling.setdefault(key_of[cell], key_of[cell] if is_number(cell) else cell)
     place = {folded(value): i for i, value in enumerate(column.choices.order or ())}
     ordered = sorted(spelling, key=lambda word: (place.get(word, len(place)), _natural_order(word)))
     index_of = {word: i for i, word in enumerate(ordered)}
@@ -206,24 +206,34 @@ def parts_of(cells: Sequence[str], separator: str | None) -> TextColumn:
     return TextColumn.of(parts).under(column.choices)
 
 
-def _with_headings_apart(lists: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Split a heading from the first value under it, as in `irregular - angular&lobed`.
+def heading_and_rest(cell: str) -> tuple[str, str]:
+    """Split `irregular - angular&lobed` at its first dash or colon. The rest may be empty."""
+    match = _HEADED.fullmatch(cell)
+    return (match[1], match[2]) if match else (cell, "")
+
+
+def headings_among(lists: Iterable[list[str]]) -> set[str]:
+    """Return the keys of the words that head a whole list, as in `irregular - angular&lobed`.
 
     Otherwise `lobed` there and `irregular - lobed` in another cell would be two values. Only such a
     pair shows that the words before the dash or colon are a heading for the whole list.
     """
-    headed = {
-        text: [*match.groups(), *values[1:]]
-        for text, values in lists.items()
-        if (match := _HEADED.fullmatch(values[0]))
+    headed = [[*heading_and_rest(first), *rest] for first, *rest in lists]
+    firsts = {(key(heading), key(first)) for heading, first, *_ in headed if first}
+    others = {
+        (key(values[0]), key(other)) for values in headed if values[1] for other in values[2:]
     }
-    firsts = {(key(heading), key(first)) for heading, first, *_ in headed.values()}
-    others = {(key(values[0]), key(other)) for values in headed.values() for other in values[2:]}
-    headings = {heading for heading, _ in firsts & others}
-    return lists | {text: values for text, values in headed.items() if key(values[0]) in headings}
+    return {heading for heading, _ in firsts & others}
 
 
-def _concept_per_value(name: str, column: TextColumn, separator: str) -> list[LabelledConcept]:
+def _with_headings_apart(lists: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Make each heading a value of its own, before those that are listed under it."""
+    headings = headings_among(lists.values())
+    headed = {text: [*heading_and_rest(first), *rest] for text, (first, *rest) in lists.items()}
+    return lists | {text: v for text, v in headed.items() if v[1] and key(v[0]) in headings}
+
+
+def concept_per_value(name: str, column: TextColumn, separator: str) -> list[LabelledConcept]:
     """A yes/no concept for each value that the cells list. An empty list leaves all unknown."""
     lists = _with_headings_apart({text: split(text, separator) for text in column.texts})
     parts = TextColumn.of([part for each in lists.values() for part in each]).under(column.choices)
@@ -255,7 +265,7 @@ def concepts_in(name: str, cells: Sequence[str]) -> list[LabelledConcept]:
         concept = Concept(name=name, values=YES_NO, group=group)
         return [LabelledConcept(concept, column.each(label_of.__getitem__))]
     if separator := separator_of(column):
-        return _concept_per_value(name, column, separator)
+        return concept_per_value(name, column, separator)
     values, labels = categories(column)
     if len(values) < 2:
         return []

@@ -8,7 +8,7 @@ import numpy as np
 from ecbm_core.data.dataset import Problem
 from ecbm_core.data.tables import cells
 from ecbm_core.data.tables.columns import TextColumn
-from ecbm_core.data.tables.headers import EXPORT_COLUMNS, MODEL_SUFFIX, SOURCE_SUFFIX
+from ecbm_core.data.tables.headers import EXPORT_COLUMNS, MODEL_SUFFIX, SOURCE_SUFFIX, UNIT_SUFFIX
 from ecbm_core.data.tables.sheets import Sheet, loose
 
 BOX_COLUMNS = ("review_crop", "region")  # a reviewer's crop comes before the case's region
@@ -16,7 +16,10 @@ TABLE_PREFIX = "table"  # of a column from a table that was added, if its own na
 MODEL_VALUES = "model's values"  # a kind of problem
 # An accepted value is still the model's. Beside "can't tell" there may be the model's estimate.
 _MODEL_SOURCES = {"model", "predicted", "propagated", "accepted", "bulk accepted", "cant tell"}
-_OTHER_SOURCES = {"answered", "confirmed", "adjudicated", "disputed", "none", ""}
+_REFERENCE = "reference"  # the source of an outcome that a table gave
+_OTHER_SOURCES = {
+    "answered", "confirmed", "adjudicated", "disputed", "not applicable", _REFERENCE, "none", "",
+}  # fmt: skip
 _GROUP_COLUMNS = ("group", "review group")
 _MARKS = ("review_status", "review_crop", "model_version")
 LEFT_OUT = "?"  # in place of a model's value; a blank could be read as no
@@ -38,6 +41,22 @@ def is_group(sheet: Sheet, name: str) -> bool:
 def is_question(sheet: Sheet, name: str) -> bool:
     """Whether a column of an export holds one of its project's questions."""
     return bool(sheet.spelling_of(name + SOURCE_SUFFIX)) and not _is_from_a_table(name)
+
+
+def is_number(sheet: Sheet, name: str) -> bool:
+    """Whether a question's column in an export holds measurements. They have a column for their
+    unit, if they have one, and none for the model's value."""
+    if name + MODEL_SUFFIX in sheet.columns:
+        return False
+    has_model = any(each.endswith(MODEL_SUFFIX) for each in sheet.columns)
+    are_numbers = all(map(cells.is_number, cells.distinct_keys(sheet.columns[name])))
+    return name + UNIT_SUFFIX in sheet.columns or (has_model and are_numbers)
+
+
+def references_in(sheet: Sheet, name: str) -> TextColumn:
+    """Return a question's column in an export, with only the outcomes that a table gave."""
+    sources = sheet.columns[name + SOURCE_SUFFIX]
+    return _unknown_where(sheet.columns[name], sources.each(lambda s: loose(s) != _REFERENCE, bool))
 
 
 def _is_from_a_table(name: str) -> bool:

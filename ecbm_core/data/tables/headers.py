@@ -4,6 +4,7 @@ import re
 
 SOURCE_SUFFIX = "_source"  # of the columns in which an export says who chose each value
 PROBABILITY_SUFFIX = "_probability"  # and how likely it is to be right
+UNIT_SUFFIX = "_unit"  # and what a number is in
 MODEL_SUFFIX = "_model"  # and what the model said before any answer
 EXPORT_COLUMNS = {"image", "image_id", "review_status"}  # mark an export of reviews
 

@@ -73,6 +73,7 @@ class Roles:
     ignored: dict[str, str] = field(default_factory=dict)  # with the reason
     patient: str | None = None  # among the groups
     regions: RegionColumns = RegionColumns()  # noqa: RUF009  # it is a tuple
+    numbers: tuple[str, ...] = ()  # only a project has questions that ask for one
 
     def role_of(self, column: str) -> Role:
         single: dict[str | None, Role] = {self.image: "image", self.split: "split"}
@@ -84,6 +85,8 @@ class Roles:
             return "group"
         if column in self.regions.names:
             return "region"
+        if column in self.numbers:
+            return "number"
         return "concept" if column in self.concepts else "ignored"
 
     def by_column(self) -> dict[str, str]:

@@ -17,7 +17,7 @@ from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import DataError
 from ecbm_core.intake import tables
-from ecbm_core.intake.table_questions import questions_for
+from ecbm_core.intake.table_columns import questions_for
 from ecbm_core.records.form import CLASS, Form
 from ecbm_core.store.project import ProjectStore
 
@@ -25,7 +25,7 @@ from ecbm_core.store.project import ProjectStore
 _OF_A_MODEL = re.compile(
     r"(^|[^a-z])(pred(s|icted|ictions?)?|model|suggest\w*|pre.?label\w*|score)($|[^a-z])"
 )
-_NO_QUESTION = "the project has no such question"
+_OUTCOME = "it is an outcome, which comes from a table"
 
 Told = list[Row] | None  # what only the full JSON export tells of each row
 
@@ -71,14 +71,26 @@ def understand(
         if name not in (class_, *concepts):
             is_chosen = sheet.columns[name].choices.role == "concept"
             unlike = None if is_chosen else why_no_concept(sheet, name)
-            why = _NO_QUESTION if questions else unlike
+            why = tables.NO_QUESTION if questions.everything else unlike
             if why:
                 ignored[name] = why
             else:
                 concepts.append(name)
-    if unasked := [name for name, why in ignored.items() if why == _NO_QUESTION]:
-        note = f"Not imported, since {_NO_QUESTION}: {quoted(unasked)}. Add the question first."
-        problems.append(Problem("no such question", note))
+    if unasked := [name for name, why in ignored.items() if why == tables.NO_QUESTION]:
+        note = f"Not imported, since {tables.NO_QUESTION}: {quoted(unasked)}."
+        problems.append(Problem("no such question", f"{note} Add the question first."))
+    outcomes = [
+        n
+        for n in concepts
+        if any(q.is_outcome for q in questions_for(n, sheet.columns[n], questions))
+    ]
+    if class_ and CLASS in questions and questions.by_name[CLASS].is_outcome:
+        outcomes, class_ = [class_, *outcomes], None
+    if outcomes:
+        ignored |= dict.fromkeys(outcomes, _OUTCOME)
+        concepts = [name for name in concepts if name not in outcomes]
+        note = f"Not imported, since nobody is asked for an outcome: {quoted(outcomes)}."
+        problems.append(Problem("outcome", note))
     roles = Roles(
         image, ClassColumn(class_) if class_ else None, None, (), tuple(concepts), ignored
     )
@@ -106,7 +118,7 @@ def _class_among(
 ) -> str | None:
     """Return the one column that holds the project's classes; without any questions, one by its
     name."""
-    if not questions:
+    if not questions.everything:
         guessed = guess_class(sheet, free, by_name=True)
         return guessed.name if guessed else None
     if CLASS not in questions:

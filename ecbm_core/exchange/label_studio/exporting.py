@@ -1,6 +1,7 @@
 """A project as a ZIP for Label Studio: tasks with predictions, a labelling setup, and the images.
 
-The formats are at https://labelstud.io/guide/predictions and https://labelstud.io/tags/choices.
+The formats are at https://labelstud.io/guide/predictions and https://labelstud.io/tags. An outcome
+is in none of the files.
 """
 
 import json
@@ -12,18 +13,21 @@ from xml.etree import ElementTree
 import numpy as np
 
 from ecbm_core.errors import DataError, ImageError
+from ecbm_core.forms import several
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.cutout import cut_out
 from ecbm_core.images.encode import to_png
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import CaseRecord
-from ecbm_core.records.form import Form
+from ecbm_core.records.conditions import dependences_of, switched_off
+from ecbm_core.records.form import YES, Form, Question
 from ecbm_core.store.project import ProjectStore
 
 # Keys of a task's data, so that answers find their way back.
 IMAGE_ID, REGION = "ecbm_image", "ecbm_region"
 CANT_TELL = "can't tell"
+NONE_OF_THESE = "none of these"  # since an empty list of choices is no answer there
 _PICTURE = "ecbm_picture"  # the Image tag's name, which no question may share
 _PNG = b"\x89PNG"
 _SIDES = 256, 2048  # the least and the most pixels of a region's picture
@@ -36,8 +40,9 @@ def region_text(box: Box | None) -> str:
 def write(project: ProjectStore, file: IO[bytes], progress: Progress = silent) -> int:
     """Write a task for each case. Return how many were left out, since their image is missing."""
     predictions = Predictions(project)
-    if not predictions.questions:
-        raise DataError("The project has no questions yet, so there is nothing to ask.")
+    asked = [each for each in several.questions_in(predictions.questions) if not each.is_outcome]
+    if not asked:
+        raise DataError("The project has no questions for people yet, so there is nothing to ask.")
     predictions.refresh(progress)
     folder = re.sub(r"[^A-Za-z0-9]+", "-", f"ecbm {project.name}").strip("-")
     total = project.cases.count()
@@ -51,9 +56,9 @@ def write(project: ProjectStore, file: IO[bytes], progress: Progress = silent) -
                 continue
             path = f"{folder}/images/{case.number}.{'png' if content.startswith(_PNG) else 'jpg'}"
             archive.writestr(path, content)
-            tasks.append(_task(case, path, predictions))
+            tasks.append(_task(case, path, predictions, asked))
         archive.writestr(f"{folder}/tasks.json", json.dumps(tasks, ensure_ascii=False, indent=1))
-        archive.writestr(f"{folder}/config.xml", _config(predictions.questions))
+        archive.writestr(f"{folder}/config.xml", _config(asked, predictions.questions))
     return total - len(tasks)
 
 
@@ -64,30 +69,46 @@ def _picture(project: ProjectStore, case: CaseRecord) -> bytes:
         return to_png(cut_out(image, case.box, *_SIDES))
 
 
-def _task(case: CaseRecord, path: str, predictions: Predictions) -> dict[str, Any]:
+def _task(
+    case: CaseRecord, path: str, predictions: Predictions, asked: list[Question]
+) -> dict[str, Any]:
+    form = predictions.questions
     data = {
         "image": f"/data/local-files/?d={path}",
-        "ecbm_name": case.name,
+        # A file's name or its folder often tells the outcome.
+        "ecbm_name": f"Case {case.number}" if form.is_outcome.any() else case.name,
         IMAGE_ID: case.image,
         REGION: region_text(case.box),
     }
-    numbers, form = np.array([case.number]), predictions.questions.whole
-    (values,), (probabilities,) = predictions.values(numbers, unaided=True)
-    predicted = zip(form.by_name, form.value_names[values], probabilities.tolist(), strict=True)
-    known = [(name, value, probability) for name, value, probability in predicted if value]
-    if not (known and predictions.model):
+    numbers, whole = np.array([case.number]), form.whole
+    (ids,), (chances,) = predictions.values(numbers, unaided=True)
+    values = dict(zip(whole.by_name, whole.value_names[ids], strict=True))
+    probabilities = dict(zip(whole.by_name, chances.tolist(), strict=True))
+    values |= dict.fromkeys(switched_off(form, values))
+    results = []
+    for question in asked:
+        parts = form.ticks.get(question.name, [question])
+        if not all(values.get(each.name) for each in parts):
+            continue
+        chosen = (
+            [values[question.name]]
+            if not question.is_tick
+            else [each.name_in_group for each in parts if values[each.name] == YES]
+        )
+        results.append(
+            {
+                "id": f"q{len(results) + 1}",
+                "from_name": question.name or "class",
+                "to_name": _PICTURE,
+                "type": "choices",
+                "value": {
+                    "choices": [_choice(form, question, each) for each in chosen] or [NONE_OF_THESE]
+                },
+                "score": min(probabilities[each.name] for each in parts),
+            }
+        )
+    if not (results and predictions.model):
         return {"data": data}
-    results = [
-        {
-            "id": f"q{number}",
-            "from_name": name or "class",
-            "to_name": _PICTURE,
-            "type": "choices",
-            "value": {"choices": [value]},
-            "score": probability,
-        }
-        for number, (name, value, probability) in enumerate(known, 1)
-    ]
     (confidence,) = predictions.predicted(numbers, "confidence")
     prediction = {
         "model_version": f"{predictions.model.name} {predictions.version}",
@@ -97,20 +118,50 @@ def _task(case: CaseRecord, path: str, predictions: Predictions) -> dict[str, An
     return {"data": data, "predictions": [prediction]}
 
 
-def _config(questions: Form) -> str:
+def _choice(form: Form, question: Question, value: str) -> str:
+    """Return a value as a choice. A condition lists choices with commas between them, so a value
+    that one may name has its own commas in their wide form, which an import reads alike."""
+    is_parent = any(each.parent.asked_as == question.name for each in dependences_of(form).values())
+    return value.replace(",", "\N{FULLWIDTH COMMA}") if is_parent else value
+
+
+def _config(asked: list[Question], form: Form) -> str:
+    """Return the labelling setup. A question with a condition lies within the view of its parent,
+    so that it is hidden along with that."""
+    root = ElementTree.Element("View")
+    ElementTree.SubElement(root, "Image", name=_PICTURE, value="$image", zoomControl="true")
+    by_name = {question.name: question for question in asked}
+    views = {question.name: _view_of(question, form) for question in asked}
+    conditions = {each.child.asked_as: each for each in dependences_of(form).values()}
+    for name, view in views.items():
+        condition = conditions.get(name)
+        parent = condition and by_name.get(condition.parent.asked_as)
+        if not (condition and parent):
+            root.append(view)
+            continue
+        values, when = condition.values, "choice-selected"
+        if parent.is_tick:
+            values = (condition.parent.name_in_group,)
+            when = when if YES in condition.values else "choice-unselected"
+        view.set("visibleWhen", when)
+        view.set("whenTagName", parent.name or "class")
+        view.set("whenChoiceValue", ",".join(_choice(form, parent, each) for each in values))
+        views[parent.name].append(view)
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def _view_of(question: Question, form: Form) -> ElementTree.Element:
     view = ElementTree.Element("View")
-    ElementTree.SubElement(view, "Image", name=_PICTURE, value="$image", zoomControl="true")
-    for question in questions:
-        ElementTree.SubElement(view, "Header", value=question.label, size="6")
-        choices = ElementTree.SubElement(
-            view,
-            "Choices",
-            name=question.name or "class",
-            toName=_PICTURE,
-            choice="single",
-            showInline="true",
-        )
-        for value in dict.fromkeys([*question.value_names, CANT_TELL]):
-            ElementTree.SubElement(choices, "Choice", value=value)
-    ElementTree.indent(view)
-    return ElementTree.tostring(view, encoding="unicode") + "\n"
+    title = f"{question.label} ({question.unit})" if question.unit else question.label
+    ElementTree.SubElement(view, "Header", value=title, size="6")
+    names = {"name": question.name or "class", "toName": _PICTURE}
+    if question.kind == "number":
+        ElementTree.SubElement(view, "Number", names, step="0.01")
+        return view
+    how_many = "multiple" if question.is_tick else "single"
+    choices = ElementTree.SubElement(view, "Choices", names, choice=how_many, showInline="true")
+    further = [NONE_OF_THESE, CANT_TELL] if question.is_tick else [CANT_TELL]
+    for value in dict.fromkeys([*question.value_names, *further]):
+        ElementTree.SubElement(choices, "Choice", value=_choice(form, question, value))
+    return view

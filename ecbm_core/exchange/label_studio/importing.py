@@ -6,7 +6,7 @@ acceptance, where the export shows that.
 
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -21,16 +21,23 @@ from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import DataError, SchemaError
 from ecbm_core.exchange.label_studio import columns
-from ecbm_core.exchange.label_studio.exporting import CANT_TELL, IMAGE_ID, REGION, region_text
+from ecbm_core.exchange.label_studio.exporting import (
+    CANT_TELL,
+    IMAGE_ID,
+    NONE_OF_THESE,
+    REGION,
+    region_text,
+)
 from ecbm_core.forms import question_edits
-from ecbm_core.intake import tables
+from ecbm_core.intake import table_numbers, table_questions, tables
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.importing import named_beside
-from ecbm_core.intake.table_questions import questions_for
+from ecbm_core.intake.table_columns import questions_for
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.clock import now
-from ecbm_core.records.form import CLASS, Form, Question, question
+from ecbm_core.records.conditions import dependences_of, switched_off
+from ecbm_core.records.form import CLASS, NO, YES, Form, Question, every_name, question
 from ecbm_core.records.names import person_key, reviewer_name
 from ecbm_core.records.reviews import Label
 from ecbm_core.review.editing import Editor
@@ -42,7 +49,7 @@ _BATCH = 100  # annotations to a transaction
 _MODEL = "Label Studio"  # as the version of whatever model made an accepted prediction
 _DOUBT = {CANT_TELL, "can’t tell", "cannot tell", "unknown", "unsure", "not sure", "uncertain"}
 
-Values = dict[str, str | None]  # by question; None is "can't tell"
+Values = dict[str, str | float | None]  # by question or by tick; None is "can't tell"
 
 
 @dataclass(frozen=True)
@@ -68,8 +75,17 @@ class Plan:
     def by_annotator(self) -> Counter[str]:
         counts = Counter[str]()
         for each in self.annotations:
-            counts[each.annotator] += len(each.answers)
+            counts[each.annotator] += _count(self.questions, each.answers)
         return counts
+
+
+def _asked_as(form: Form, name: str) -> str:
+    return form.by_name[name].asked_as if name in form else name
+
+
+def _count(form: Form, names: Iterable[str]) -> int:
+    """Count questions as people do: all the ticks of one are one answer."""
+    return len({_asked_as(form, name) for name in names})
 
 
 @dataclass
@@ -77,6 +93,7 @@ class Imported:
     answers: int = 0
     accepted: int = 0
     already: int = 0  # there as they are, or changed here since
+    switched_off: Counter[str] = field(default_factory=Counter)  # by an answer that was given here
 
     def __str__(self) -> str:
         parts = ["Imported 1 answer" if self.answers == 1 else f"Imported {self.answers:,} answers"]
@@ -86,6 +103,10 @@ class Imported:
             )
         if self.already:
             parts.append(f"{self.already:,} were already there, or have been changed here since")
+        parts += [
+            f"{count:,} to '{name}' are left out, since an answer given here switches it off"
+            for name, count in self.switched_off.items()
+        ]
         return "; ".join(parts) + "."
 
 
@@ -112,7 +133,8 @@ def _check_no_study(project: ProjectStore) -> None:
 def plan(project: ProjectStore, understood: Understanding, told: columns.Told) -> Plan:
     _check_no_study(project)
     sheet, roles = understood.sheet, understood.roles
-    questions = project.record().questions or _questions_in(understood)
+    own = project.record().questions
+    questions = own if own.everything else _questions_in(understood)
     asked = {name: questions_for(name, sheet.columns[name], questions) for name in roles.concepts}
     if roles.class_ and CLASS in questions:
         asked[roles.class_.name] = [questions.by_name[CLASS]]
@@ -130,9 +152,11 @@ def plan(project: ProjectStore, understood: Understanding, told: columns.Told) -
         for name in [name for name in asked if name in row.answered]:
             values = readers[name].values(sheet.columns[name][index], troubles, number)
             if name in row.prefilled:
-                accepted |= {q: value for q, value in values.items() if value}
+                accepted |= {q: value for q, value in values.items() if isinstance(value, str)}
             else:
                 answers |= values
+        for why in _drop_impossible(questions, answers, accepted):
+            troubles.add_problem(why, number)
         if not (answers or accepted):
             continue
         annotator = sheet.columns[ANNOTATOR][index]
@@ -163,6 +187,20 @@ def plan(project: ProjectStore, understood: Understanding, told: columns.Told) -
     return result
 
 
+def _drop_impossible(form: Form, answers: Values, accepted: dict[str, str]) -> list[str]:
+    """Take out what an annotation's other values switch off, and return why."""
+    values = {name: each for name, each in (accepted | answers).items() if isinstance(each, str)}
+    reasons = []
+    for name in sorted(switched_off(form, values) & {*answers, *accepted}):
+        answers.pop(name, None)
+        accepted.pop(name, None)
+        each = dependences_of(form)[name]
+        reasons.append(
+            f"'{each.child.asked_as}' is left out: it applies only if {each.in_words()}."
+        )
+    return reasons
+
+
 def _questions_in(understood: Understanding) -> Form:
     """Return an export's questions, with the values that were chosen. Those that nobody chose are
     not in it."""
@@ -171,9 +209,10 @@ def _questions_in(understood: Understanding) -> Form:
     classes = cells.categories(sheet.columns[roles.class_.name]).values if roles.class_ else ()
     if len(classes) > 1:
         found.append(question(CLASS, classes))
-    for name in roles.concepts:
-        for concept, _ in cells.concepts_in(name, _as_chosen(sheet.columns[name])):
-            found.append(question(concept.name, concept.values, concept.group))
+    chosen = sheet.with_columns({name: _as_chosen(sheet.columns[name]) for name in roles.concepts})
+    found += [
+        each.question for each in table_questions.labels_in(chosen, None, roles.concepts, Form())
+    ]
     return Form(map(question_edits.checked, found))
 
 
@@ -192,11 +231,15 @@ class _Reader:
         self._name = name
         self._questions = questions
         self._separator = column.choices.separator
+        self._unit = table_numbers.unit_of(name, column)
         has_members = any("::" in q.name for q in questions)
         self._is_group = has_members and "::" not in (column.choices.name or name)
         # An unticked box says no only if it could have been ticked beside the others.
         parts = cells.parts_of(column, self._separator).texts
         self._offered = set(map(cells.folded, parts)) if self._separator else set()
+        self._offered |= {
+            cells.folded(q.name_in_group) for q in questions if q.is_tick and not q.retired
+        }
 
     def values(self, cell: str, troubles: tables.Applied, row: int) -> Values:
         chosen = [value for value in cells.split(cell, self._separator) if value not in ("", "?")]
@@ -217,6 +260,9 @@ class _Reader:
     def _one(self, text: str) -> tuple[Values, list[str]]:
         (asked,) = self._questions
         word = cells.folded(text)
+        if asked.kind == "number" and word not in _DOUBT:
+            number = table_numbers.number_in(text, self._unit, asked.unit or "")
+            return ({}, [text]) if number is None else ({asked.name: number}, [])
         with suppress(SchemaError):
             return {asked.name: asked.find_value(text)}, []
         for value, today in asked.spellings.items():
@@ -230,19 +276,22 @@ class _Reader:
 
     def _ticks(self, chosen: list[str]) -> tuple[Values, list[str]]:
         boxes = {
-            cells.folded(q.name.partition("::")[2]): q.name
+            cells.folded(name.partition("::")[2]): q.name
+            for names_of in (every_name, lambda question: [question.name])  # the present ones win
             for q in self._questions
+            for name in names_of(q)
             if q.value_names == YES_NO
         }
+        if list(map(cells.folded, chosen)) == [NONE_OF_THESE] and NONE_OF_THESE not in boxes:
+            return {boxes[word]: NO for word in self._offered & boxes.keys()}, []
         ticked = set(map(cells.folded, chosen))
         if ticked <= _DOUBT - boxes.keys():
             return dict.fromkeys(boxes.values()), []
         strangers = [value for value in chosen if cells.folded(value) not in boxes]
         # Beside a choice such as "cannot assess", an empty box says nothing.
         said = ticked if strangers else ticked | self._offered
-        values: Values = {
-            name: YES_NO[word in ticked] for word, name in boxes.items() if word in said
-        }
+        values: Values = {boxes[word]: NO for word in boxes if word in said}
+        values |= {boxes[word]: YES for word in boxes if word in ticked}
         return values, strangers
 
 
@@ -277,7 +326,7 @@ def _time(sheet: sheets.Sheet, index: int) -> str | None:
 def apply(project: ProjectStore, planned: Plan, progress: Progress = silent) -> Imported:
     """Record the planned answers. Doing it again changes nothing, and no answer replaces a later
     one of the same person."""
-    if planned.annotations and not project.record().questions:
+    if planned.annotations and not project.record().questions.everything:
         question_edits.add(project, list(planned.questions))
     predictions = Predictions(project)
     predictions.warm_up()
@@ -304,17 +353,25 @@ def _write(predictions: Predictions, annotation: Annotation, imported: Imported)
     editor = Editor(predictions, case, reviewer, key, at, reading=reading)
     review = editor.review
 
-    def is_news(name: str, value: str | None) -> bool:
+    def is_news(name: str, value: str | float | None) -> bool:
+        if name in review.measurements:
+            return review.measurements[name] != value and review.at < (annotation.at or "")
         earlier = review.answers.get(name)
         return earlier is None or (earlier.value != value and earlier.at < (annotation.at or ""))
 
     answers = {name: value for name, value in annotation.answers.items() if is_news(name, value)}
     stood = {name: Label(value, "predicted") for name, value in annotation.accepted.items()}
     accepted = {} if review.acceptance else stood
+    form = predictions.questions.whole
+    values = review.values | {name: v for name, v in answers.items() if not isinstance(v, float)}
+    off = switched_off(form, values) & answers.keys()
+    answers = {name: value for name, value in answers.items() if name not in off}
+    imported.switched_off.update({_asked_as(form, name) for name in off})
     try:
         editor.import_answers(answers, accepted, saw_model=annotation.saw_model, version=_MODEL)
     except DataError:  # they have changed the same thing here since
         answers, accepted = {}, {}
-    imported.answers += len(answers)
-    imported.accepted += len(accepted)
-    imported.already += len(annotation.answers) + len(stood) - len(answers) - len(accepted)
+    imported.answers += _count(form, answers)
+    imported.accepted += _count(form, accepted)
+    offered = _count(form, {*annotation.answers, *stood} - off)
+    imported.already += offered - _count(form, [*answers, *accepted])

@@ -7,9 +7,12 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from starlette.exceptions import HTTPException
 
 from ecbm_core.exchange.export import ExportLayout
+from ecbm_core.forms import question_edits
+from ecbm_core.forms.positive_class import positive_class
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
+from ecbm_core.records import form_specs
 from ecbm_core.server.api import shapes
 from ecbm_core.server.api.gate import TOKEN_SETTING
 from ecbm_core.server.requests import as_download, picture_reply
@@ -76,15 +79,18 @@ def case_image(project: Named, case: int) -> Response:
 
 @router.get("/{name}/questions")
 def list_questions(project: Named) -> list[shapes.QuestionCard]:
+    specs = form_specs.specs_of(Predictions(project).questions, positive_class(project))
     return [
-        shapes.QuestionCard(
-            question=question.name or "class",
-            values=question.value_names,
-            ordered=question.ordered,
-            definition=question.definition,
-        )
-        for question in Predictions(project).questions
+        shapes.QuestionCard(question=name, ordered=spec.kind == "ordered", **vars(spec))
+        for name, spec in specs.items()
     ]
+
+
+@router.post("/{name}/questions")
+def add_questions(project: Named, body: form_specs.Specs) -> list[shapes.QuestionCard]:
+    """Add those of a form's questions that the project lacks. The others stay as they are."""
+    question_edits.add_form(project, form_specs.read(body))
+    return list_questions(project)
 
 
 @router.post("/{name}/next-questions")

@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StrictFloat
 
+from ecbm_core.records.form import Kind
 from ecbm_core.records.names import LONGEST_REVIEWER
 from ecbm_core.schema import Concept, Spec
 
@@ -86,6 +87,11 @@ class QuestionCard(BaseModel):
     values: tuple[str, ...]
     ordered: bool
     definition: str
+    kind: Kind
+    unit: str = Field(description="Of a number")
+    only_if: dict[str, tuple[str, ...]] = Field(description="The values that it applies under")
+    outcome: bool = Field(description="It comes from a table, and is never asked")
+    positive: str | None = Field(description="The class to find")
 
 
 class Asking(Spec):
@@ -98,12 +104,15 @@ class AskedQuestion(BaseModel):
     image: str
     question: str
     values: tuple[str, ...]
+    kind: Kind
 
 
 class GivenAnswer(Spec):
     case: int = Field(ge=1, lt=2**53)
     question: str = Field(min_length=1, description="`class`, or a concept")
-    value: str | None = Field(description="null is “can't tell”")
+    value: str | list[str] | StrictFloat | None = Field(
+        description="A list for several values, and a number for a number; null is “can't tell”"
+    )
     reviewer: str = Field(min_length=1, max_length=LONGEST_REVIEWER)
     saw_model: bool | None = Field(None, description="Whether the model's value was shown")
     key: str | None = Field(None, min_length=1, max_length=70, description="Makes a retry harmless")

@@ -16,11 +16,13 @@ from ecbm_core.data.tables.sheets import Sheet
 
 MAX_VALUES = 30  # of a concept
 TOO_FEW_VALUES = "it has fewer than two values"
+MEASUREMENTS = "it holds numbers that vary freely"
 _FEW_VALUES = 6  # so few make a concept, however short the table
 _LONGEST_SCALE = 12  # steps; more whole numbers are counts or measurements
 _SOURCES = {
     "predicted", "confirmed", "propagated", "cant_tell",
     "adjudicated", "answered", "accepted", "bulk accepted", "model", "disputed", "none",
+    "not applicable", "reference",
 }  # fmt: skip
 _FORM_STATUSES = {"0", "1", "2", "incomplete", "unverified", "complete"}
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}")
@@ -47,6 +49,8 @@ def is_measurement(name: str, column: TextColumn) -> bool:
 def why_no_concept(sheet: Sheet, name: str) -> str | None:
     """Why a column is left out, or None if it looks like a concept."""
     if exports.is_export(sheet) and exports.is_question(sheet, name):
+        if exports.is_number(sheet, name):
+            return MEASUREMENTS
         return None if varies(sheet.columns[name]) else TOO_FEW_VALUES
     return _why_by_name(sheet, name) or _why_by_cells(name, sheet.columns[name])
 
@@ -101,7 +105,7 @@ def _why_by_cells(name: str, column: TextColumn) -> str | None:
     n_values = len(cells.distinct_keys(cells.parts_of(column, cells.separator_of(column))))
     n_filled = len(column) - column.counts.get("", 0)
     if is_measurement(name, column):
-        return "it holds numbers that vary freely"
+        return MEASUREMENTS
     if n_values > _FEW_VALUES and n_values > n_filled / 2:
         return "nearly every row differs"
     if n_values > MAX_VALUES:
