@@ -23,7 +23,7 @@ from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.intake import table_plans, table_questions, tables, waiting_tables
 from ecbm_core.intake.table_plans import TablePlan
-from ecbm_core.records.form import CLASS, Form
+from ecbm_core.records.form import CLASS, Form, label_of
 from ecbm_core.reports.sentences import counted
 from ecbm_core.store.project import ProjectStore
 
@@ -147,7 +147,8 @@ def _offer_questions(plan: TablePlan, form: Form, draft: ChoicesDraft) -> bool:
     if not names:
         return False
     is_meant = plan.is_per_class or not (plan.rows and form.everything) or names != ["class"]
-    label = plain(f"Add these questions to the project: {first_few(names, 20)}")
+    st.caption(plain(f"New questions: {first_few(names, 20)}"))
+    label = "Add them to the project's questions"
     return st.checkbox(label, is_meant, key=f"questions {draft.key} {is_meant}")
 
 
@@ -184,7 +185,8 @@ def _offer_values(plan: TablePlan, form: Form, key: str) -> list[str]:
     for name, values in table_questions.new_values(plan.labels, form).items():
         listed = first_few([f"“{value}”" for value in values], 12)
         is_needed = name in outcomes or plan.is_per_class or not plan.rows
-        label = plain(f"Add {listed} to the values of {name or 'the class'}")
+        st.write(plain(f"{label_of(name)} lacks {listed}, which the table has."))
+        label = plain(f"Add to the values of {name or 'the class'}")
         if st.checkbox(label, is_needed, key=f"values of {key} {name} {is_needed}"):
             gaining.append(name)
         else:

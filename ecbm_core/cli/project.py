@@ -91,10 +91,8 @@ def questions(name: Name, form: FormFile = None) -> None:
         project = store.get(name)
         if form and (present := question_edits.add_form(project, form_specs.read(form))):
             common.note(f"Already there, and left as they are: {', '.join(present)}.")
-        asked = Predictions(project).questions
-        print(
-            form_specs.as_file(form_specs.specs_of(asked, positive_class(project))).decode(), end=""
-        )
+        specs = form_specs.specs_of(Predictions(project).questions, positive_class(project))
+    typer.echo(form_specs.as_file(specs), nl=False)  # as bytes, so that it is UTF-8 everywhere
 
 
 def _summary(name: str, project: ProjectStore) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from pydantic import Field
@@ -26,6 +27,7 @@ _RANGE = re.compile(r"(\d{1,2})\s*[-–]\s*(\d{1,2})")
 _MOST_STEPS = 12  # of a scale that is given by its ends
 _LONGEST_UNIT = 12  # characters; anything longer is a remark
 _MOST_CONDITIONS = 4  # that are offered for a line
+_loose = lru_cache(maxsize=20_000)(loose)  # each line is compared with every other
 
 Condition = dict[str, tuple[str, ...]]  # as `only_if` in a form file
 
@@ -232,12 +234,13 @@ def _conditions(line: Line, draft: Draft, others: Mapping[str, QuestionSpec]) ->
     said = loose(f"{line.name} ; {draft.definition}")
 
     def is_said(words: str, text: str = said) -> bool:
-        pattern = rf"(?<![a-z\d]){re.escape(loose(words))}(?![a-z\d])"
-        return loose(words) in text and bool(re.search(pattern, text))
+        if _loose(words) not in text:
+            return False
+        return bool(re.search(rf"(?<![a-z\d]){re.escape(_loose(words))}(?![a-z\d])", text))
 
     found: list[Condition] = []
     for name, spec in others.items():
-        is_named = is_said(name, said.removeprefix(loose(draft.name)))
+        is_named = is_said(name, said.removeprefix(_loose(name)))
         telling = [v for v in spec.values if is_named or (len(v) > 2 and v not in YES_NO)]
         named = [value for value in telling if is_said(value)]
         named = [v for v in named if not any(v != w and is_said(v, loose(w)) for w in named)]

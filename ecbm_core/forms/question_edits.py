@@ -77,14 +77,14 @@ def add(project: ProjectStore, new: Sequence[Question]) -> None:
     """Add all of these questions, or none. One that a model merely lends becomes the project's."""
     with project.transaction():
         form = project.record().questions
-        lent = {each.name: each for each in form if each.is_lent}
+        listing = {each.name for each in new if each.kind != "number"}
+        lent = {each.name: each for each in form if each.is_lent and each.name in listing}
         taken = [each for each in several.questions_in(form) if not is_lent(each)]
         new = [_in_place_of(lent.get(each.name), each) for each in map(checked, new)]
         for question in {each.asked_as: each for each in new if each.is_tick}.values():
-            _check_free(question.asked_as, taken)
+            _check_free(question.asked_as, [*taken, *form])
             taken.append(Question(question.asked_as, ()))
-        replaced = lent.keys() & {each.name for each in new}
-        questions = [each for each in form.everything if each.name not in replaced]
+        questions = [each for each in form.everything if each.name not in lent]
         for question in new:
             _check_free(question.name, [*questions, *taken])
             questions.append(question)

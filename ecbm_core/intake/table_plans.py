@@ -83,7 +83,7 @@ def _possible_scales(labels: list[ColumnLabels]) -> list[Problem]:
     """Point out the new questions whose values look like steps, and have been given no order."""
     return [
         Problem(
-            "possible scale", f"'{each.column}' may be a scale, and is read as none. {CHANGE_IT}"
+            "possible scale", f"'{each.column}' may be a scale, but has no order yet. {CHANGE_IT}"
         )
         for each in labels
         if not (each.question.id or each.question.ordered) and look_like_steps(each.found.values)

@@ -51,7 +51,7 @@ def parse(content: bytes, name: str) -> Specs:
     """Return the questions in the content of the form file called `name`."""
     try:
         return _validated(json.loads(content, object_pairs_hook=_without_repeats), name)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise SchemaError(f"{name} is not a form in JSON: {error}.") from error
 
 

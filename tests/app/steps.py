@@ -264,5 +264,13 @@ def give_table(page, name, content):
     page.locator("#picked-files").set_input_files(file)
 
 
+def apply_table(page, *, is_outcome=False):
+    """Say whether the waiting table's class column is an outcome, and apply the table."""
+    page.get_by_text("Yes. It is the final" if is_outcome else "No. People answer").click()
+    expect(page.get_by_role("button", name="Apply the table")).to_be_enabled()
+    idle(page)
+    page.get_by_role("button", name="Apply the table").click()
+
+
 def filter_by(page, field, option):
     page.locator(f"#by-{field}").select_option(json.dumps(option, separators=(",", ":")))

@@ -8,6 +8,7 @@ import zipfile
 from playwright.sync_api import expect
 
 from tests.app.steps import (
+    apply_table,
     choose,
     download,
     expect_no_error,
@@ -102,7 +103,7 @@ def test_a_tables_reading_is_put_right_and_kept(visit, new_project, tmp_path):
     give_file(page, "Use choices", "c.json", json.dumps(saved).encode())
     expect(summary).to_be_visible()
     page.keyboard.press("Escape")
-    page.get_by_role("button", name="Apply the table").click()
+    apply_table(page)
     page.get_by_role("button", name="Train a model").click()
     expect(page.get_by_text(re.compile(r"22 cases .* 3 classes, 4 concepts"))).to_be_visible()
     expect(page.get_by_text("Of 24 cases, left out because they have no label: 2")).to_be_visible()
@@ -117,10 +118,11 @@ def test_a_table_that_is_given_on_another_page_is_shown_first(visit, new_project
     expect(page.get_by_text("1 of 2 rows, which name no image here")).to_be_in_viewport()
     expect(page.get_by_text("Images with no row: 1")).to_be_in_viewport()
     assert project.labels()["reference"].isna().all()
-    page.get_by_role("button", name="Apply the table").click()
+    expect(page.get_by_role("button", name="Apply the table")).to_be_disabled()
+    apply_table(page, is_outcome=True)
     expect(page.get_by_text("Applied 1 row")).to_be_visible()
-    described = project.labels().loc[0, ["group", "reference", "ward"]]
-    assert described.tolist() == ["P1", "Ash finch", "east"]
+    described = project.labels().loc[0, ["group", "reference", "ward", "class_source"]]
+    assert described.tolist() == ["P1", "Ash finch", "east", "reference"]
     assert "ward_source" not in project.labels()  # it had its questions, so none was added
 
 

@@ -9,7 +9,16 @@ from playwright.sync_api import expect
 import ecbm_core
 from ecbm_core import Project
 from ecbm_core.store.home import Store
-from tests.app.steps import bird, choose, download, go_to, idle, open_upload, visit_every_page
+from tests.app.steps import (
+    apply_table,
+    bird,
+    choose,
+    download,
+    go_to,
+    idle,
+    open_upload,
+    visit_every_page,
+)
 from tests.support.browser import settle, upload
 
 
@@ -28,7 +37,7 @@ def test_a_table_and_a_zip_become_a_model_in_review(visit, server, birds, tmp_pa
     page.locator("#picked-files").set_input_files(
         shutil.make_archive(tmp_path / "photos", "zip", birds)
     )
-    page.get_by_role("button", name="Apply the table").click()
+    apply_table(page)
     page.get_by_role("button", name="Train a model").click()
     expect(page.get_by_text("4 classes, 3 concepts")).to_be_visible()
     choose(page, "Concepts to leave out", "tail")

@@ -95,7 +95,7 @@ def _show_column(
     with st.container(key=f"column {draft.key} {name.encode().hex()}", border=is_open):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             summary = plain(_summary(shown, name))
-            title = f"**{plain(name)}**{plain(_question_of(shown, name, form))}"
+            title = f"**{plain(name)}** {plain(_question_of(shown, name, form))}"
             st.markdown(f"{title}  \n:small[:gray[{summary}]]", width="stretch")
             st.selectbox(
                 plain(f"Role of {name}"),
@@ -123,7 +123,7 @@ def _question_of(shown: Understanding, name: str, form: Form) -> str:
     asked = questions_for(name, column, form)
     title = asked[0].name if len(asked) == 1 else column.choices.name or name
     is_outcome = column.choices.outcome or any(each.is_outcome for each in asked)
-    return f" → {title}" * (loose(title) != loose(name)) + " (outcome)" * bool(is_outcome)
+    return f"→ {title}" * (loose(title) != loose(name)) + " (outcome)" * bool(is_outcome)
 
 
 def _summary(shown: Understanding, name: str) -> str:

@@ -9,7 +9,6 @@ from app.shared.tables.controls import showing
 from app.shared.tables.draft import ChoicesDraft
 from app.shared.text import plain
 from ecbm_core.data.choices import Role
-from ecbm_core.data.dataset import first_few
 from ecbm_core.data.tables import cells
 from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.understanding import Understanding
@@ -204,7 +203,7 @@ def _order(
     chosen = [spelled[v] for v in map(cells.folded, parts.choices.order or ()) if v in spelled]
     if not separator:
         st.checkbox(
-            plain(f"They are steps of a scale: {first_few(values, 12)}"),
+            "They are steps of a scale, in the order below",
             **showing(
                 f"scale {key}",
                 bool(chosen),

@@ -130,7 +130,8 @@ export class Adding {
     this.preview.draw(Boolean(this.#modelToUse));
     const { drafts, choicesLeft } = this.preview;
     const hasSomething = drafts.length || this.#modelToUse;
-    setText($("choices-left"), choicesLeft ? `${counted(choicesLeft, "choice")} to make` : "");
+    setText($("choices-left"), `${counted(choicesLeft, "choice")} to make`);
+    $("choices-left").hidden = !choicesLeft;
     setText(
       $("save-questions"),
       drafts.length ? `Add ${counted(drafts.length, "question")}` : "Add",

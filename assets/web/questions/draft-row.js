@@ -162,9 +162,10 @@ export class DraftRow {
     return isUnpicked || Object.values(draft.only_if).some((values) => !values.length);
   }
 
-  /** Whether it has no list of its own, and may well be a yes/no question. */
+  /** Whether its line is only a name, and no reading has been picked yet. */
   get isBare() {
-    return this.lacksReading && kindOf(this.shown.draft) === "yes-no";
+    const { draft } = this.shown;
+    return this.lacksReading && kindOf(draft) === "yes-no" && !draft.definition;
   }
 
   /** Why it can't be added under its present name, if that is so. */
@@ -236,7 +237,7 @@ export class DraftRow {
       !isClass && this.taken,
       !isClass && Object.keys(onlyIf).length > 0 && conditionInWords(onlyIf, parents),
       outcome && this.#outcomeField.hidden && "An outcome",
-      this.lacksReading ? `You wrote: ${this.shown.line}` : definition,
+      this.lacksReading && !this.isBare ? `You wrote: ${this.shown.line}` : definition,
       this.shown.examples && counted(this.shown.examples, "example"),
     ];
     setText(this.#about, facts.filter(Boolean).join(" · "));

@@ -31,6 +31,14 @@ export class Preview {
       this.#picked = $.select("which-class").value;
       this.#keep();
     };
+    $("choices-left").onclick = () => {
+      const wanted = $("preview").querySelectorAll(
+        ".wanted :is(button, select), :has(> .wanted) > select",
+      );
+      /** @type {HTMLElement | undefined} */ (
+        [...wanted].find((each) => each.checkVisibility())
+      )?.focus();
+    };
     $("all-yes-no").onclick = () => {
       for (const row of this.#added.filter((each) => each.isBare)) row.pickReading(0);
     };
