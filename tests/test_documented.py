@@ -334,6 +334,10 @@ def run_python(run, monkeypatch):
 def run_projects(run):
     run("project create study --model mine")
     run("project create plain --classes finch,wren --concept crest=no,yes")
+    (form,) = [code for code in blocks(DOCS["projects.md"], "json") if "only_if" in code]
+    Path("form.json").write_text(form)
+    run("project create lesions --form form.json")
+    assert json.loads(run("project questions lesions --form form.json")) == json.loads(form)
     columns = "--image-column photo --group-column nest --reference-column family"
     assert "Added 24" in run(f"project add study images labels.csv {columns}")
     tasks = [
@@ -414,6 +418,8 @@ def run_routes(run):
         reviews = map(json.loads, call("GET /projects/{name}/answers").text.splitlines())
         assert [each["reviewer"] for each in reviews].count("cy") == 1
         assert "class_source" in call("GET /projects/{name}/labels", {"format": "csv"}).text
+        added = call("POST /projects/{name}/questions", json={"class": {"values": ["a", "b"]}})
+        assert "wren" in added.json()[0]["values"]  # it is there already
         accuracy = call("GET /projects/{name}/accuracy").json()
         assert names_beside("serving.md", "GET /projects/{name}/accuracy") <= accuracy.keys()
         assert client.get(f"{server.url}/api/v1/models/absent").json().keys() == {"error"}

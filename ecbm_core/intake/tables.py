@@ -365,10 +365,11 @@ class _Row:
             try:
                 reference = classes.find_value(reference)
             except SchemaError:
-                fate = ", and the case's class stays empty until you add it" * classes.is_outcome
                 self.problem(
-                    f"the reference label “{reference}” is none of the project's classes. "
-                    f"It was kept{fate}."
+                    f"the outcome “{reference}” is none of the project's classes, so the class is "
+                    "left empty. Add it under Project > Questions."
+                    if classes.is_outcome
+                    else "the reference label is none of the project's classes. It was kept."
                 )
         given = {"group": self._cell(columns.group), "reference": reference, "split": self._split()}
         return {name: value for name, value in given.items() if value}

@@ -21,6 +21,7 @@ from ecbm_core.store.settings import Design
 from tests.server.caller import bird
 from tests.support.bird_images import bird_image
 from tests.support.browser import ROOT
+from tests.support.forms import LESIONS
 from tests.support.projects import csv_rows, encoded, json_lines
 from tests.support.serving import served
 
@@ -182,6 +183,22 @@ def test_a_program_labels_a_project(client, project):
     answers = csv_rows(client.get("/projects/study/answers", params={"format": "csv"}).content)
     assert [row["reviewer"] for row in answers] == ["ann", "ann"]
     assert client.get("/projects/study/accuracy").json()["estimate"] == 1
+
+
+def test_a_program_adds_and_answers_every_kind_of_question(client, project):
+    listed = client.post("/projects/study/questions", json=LESIONS).json()
+    cards = {each["question"]: each for each in listed}
+    assert list(cards) == ["class", "crest", "margin", "edge", "category", "size"]
+    assert LESIONS["edge"].items() <= cards["edge"].items() and cards["size"]["unit"] == "mm"
+    assert cards["category"]["ordered"] and not cards["class"]["outcome"]
+    said = {"edge": ["angular"], "size": 12, "category": 3}
+    for question, value in said.items():
+        body = {"case": 1, "question": question, "value": value, "reviewer": "ann"}
+        assert client.post("/projects/study/answers", json=body).json() == {"saved": True}
+    row = json_lines(client.get("/projects/study/labels").content)[0]
+    assert [row[name] for name in ("edge::angular", "size", "category")] == ["yes", 12, "3"]
+    refused = client.post("/projects/study/questions", json={"rim": {"values": ["thin"]}})
+    assert "at least 2" in refused.json()["error"]
 
 
 def test_a_running_study_is_closed_without_a_token(client, project, monkeypatch):
