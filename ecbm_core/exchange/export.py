@@ -16,6 +16,7 @@ from ecbm_core.data.tables.headers import (
     SOURCE_SUFFIX,
     UNIT_SUFFIX,
 )
+from ecbm_core.data.tables.sheets import loose
 from ecbm_core.errors import EcbmError, ModelError, StorageError
 from ecbm_core.exchange import first_answers
 from ecbm_core.exchange.export_columns import CASE_COLUMNS, REVIEW_COLUMNS, CaseBatch, ReviewRow
@@ -156,8 +157,12 @@ class _Moment:
         header += [f"class{_OF_THE_MODEL[1]}: {name}" for name in classes]
         for name in CASE_COLUMNS:
             header.append(_unused(name, header, "case"))
+        alike = set(map(loose, header))  # a table's reader can't tell `Margin` from `margin`
         for name in others:
-            header.append(_unused(name, header, TABLE_PREFIX))
+            while loose(name) in alike:
+                name = f"{TABLE_PREFIX}: {name}"
+            header.append(name)
+            alike.add(loose(name))
 
         def rows(batch: CaseBatch) -> Iterator[Sequence[object]]:
             final = batch.final

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from ecbm_core.errors import SchemaError
 from ecbm_core.records.conditions import Dependence, check_conditions, dependences_of
-from ecbm_core.records.form import Form, OnlyIf, Question
-from ecbm_core.schema import readable, sentence_case
+from ecbm_core.records.form import Form, OnlyIf, Question, label_of
 
 
 def condition_from(only_if: Mapping[str, Sequence[str]]) -> OnlyIf | None:
@@ -71,4 +70,4 @@ def check_alike(form: Form, source: Question, target: Question) -> None:
 
 
 def _title(question: Question) -> str:
-    return sentence_case(readable(question.asked_as or "class"))
+    return label_of(question.asked_as)

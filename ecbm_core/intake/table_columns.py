@@ -63,7 +63,7 @@ def with_details_apart(sheet: Sheet, form: Form, choices: Choices) -> Sheet:
             continue
         parts = {text: cells.heading_and_rest(text) for text in column.texts}
         parts = {text: pair for text, pair in parts.items() if pair[0] in headings}
-        said = ColumnChoices(separator=cells.separator_of(column), only_if={name: tuple(headings)})
+        said = ColumnChoices(only_if={name: tuple(headings)})
         columns[name] = column.rewritten(lambda text: parts.get(text, (text, ""))[0])  # noqa: B023
         columns[details] = column.rewritten(lambda text: parts.get(text, ("", ""))[1]).under(said)  # noqa: B023
     return replace(sheet, columns=columns)
@@ -79,8 +79,8 @@ def _headings(name: str, column: TextColumn, form: Form) -> list[str]:
     known = {cells.key(value) for question in asked for value in question.spellings}
     if not known.isdisjoint(map(cells.key, headed)):
         return []
-    separator = cells.separator_of(column)
-    known |= cells.headings_among(cells.split(text, separator) for text in headed)
+    for separator in [column.choices.separator] if column.choices.separator else ";|,&+":
+        known |= cells.headings_among(cells.split(text, separator) for text in headed)
     return sorted({heading for heading in headed.values() if cells.key(heading) in known})
 
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field, StrictFloat
+from pydantic import BaseModel, Field, StrictFloat, StrictInt
 
 from ecbm_core.records.form import Kind
 from ecbm_core.records.names import LONGEST_REVIEWER
@@ -110,7 +110,7 @@ class AskedQuestion(BaseModel):
 class GivenAnswer(Spec):
     case: int = Field(ge=1, lt=2**53)
     question: str = Field(min_length=1, description="`class`, or a concept")
-    value: str | list[str] | StrictFloat | None = Field(
+    value: str | list[str] | StrictInt | StrictFloat | None = Field(
         description="A list for several values, and a number for a number; null is “can't tell”"
     )
     reviewer: str = Field(min_length=1, max_length=LONGEST_REVIEWER)
