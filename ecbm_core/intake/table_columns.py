@@ -1,19 +1,23 @@
 """Which column of a table is about which of a project's questions."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from ecbm_core.data.choices import CHANGE_IT, Choices, ColumnChoices
 from ecbm_core.data.dataset import Problem
-from ecbm_core.data.tables import cells
+from ecbm_core.data.tables import cells, exports
 from ecbm_core.data.tables.columns import TextColumn
+from ecbm_core.data.tables.guesses.concept_guess import why_no_concept
+from ecbm_core.data.tables.headers import SOURCE_SUFFIX
 from ecbm_core.data.tables.preparing import Prepared
+from ecbm_core.data.tables.roles import Roles
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.forms import several
 from ecbm_core.records.form import CLASS, Form, Question, every_name
 from ecbm_core.schema import YES_NO
 
+NO_QUESTION = "the project has no such question"
 _WITH_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]")
 
 
@@ -130,3 +134,31 @@ def named_as(prepared: Prepared, questions: Mapping[str, str]) -> Prepared:
             problems=[*prepared.problems, Problem("guessed column", note)],
         )
     return prepared
+
+
+def with_questions(
+    sheet: Sheet, roles: Roles, form: Form, aside: Collection[str]
+) -> tuple[Sheet, Roles]:
+    """Sort the columns that have no role yet into concepts, numbers and others. Those of an export
+    and those set `aside` are others unless chosen, except for the outcomes that tables gave."""
+    concepts: list[str] = []
+    numbers: list[str] = []
+    ignored, is_export = {}, exports.is_export(sheet)
+    for name, column in sheet.columns.items():
+        chosen = column.choices.role
+        if roles.role_of(name) != "ignored" or chosen == "ignored":
+            continue
+        asked, why = questions_for(name, column, form), None
+        if asked and asked[0].is_outcome and name + SOURCE_SUFFIX in sheet.columns:
+            sheet = sheet.with_columns({name: exports.references_in(sheet, name)})
+        elif chosen not in ("concept", "number"):
+            if name in aside or is_export:
+                why = "it is from an export of ECBM"
+            elif not asked:
+                why = why_no_concept(sheet, name) or (NO_QUESTION if form.everything else None)
+        if why:
+            ignored[name] = why
+        else:
+            is_number = asked[0].kind == "number" if asked else chosen == "number"
+            (numbers if is_number else concepts).append(name)
+    return sheet, replace(roles, concepts=tuple(concepts), numbers=tuple(numbers), ignored=ignored)

@@ -16,6 +16,7 @@ from ecbm_core.data.tables.understanding import Understanding, doubts_of
 from ecbm_core.forms import question_edits
 from ecbm_core.forms.drafts import look_like_steps
 from ecbm_core.intake import class_tables, table_numbers, table_questions, tables
+from ecbm_core.intake.table_columns import NO_QUESTION
 from ecbm_core.intake.table_numbers import ColumnNumbers
 from ecbm_core.intake.table_questions import ColumnLabels
 from ecbm_core.records.form import Form, Question
@@ -92,7 +93,7 @@ def _possible_scales(labels: list[ColumnLabels]) -> list[Problem]:
 
 def unasked_columns(understood: Understanding) -> list[str]:
     """Return the columns that look like concepts, but are about none of the project's questions."""
-    return [name for name, why in understood.roles.ignored.items() if why == tables.NO_QUESTION]
+    return [name for name, why in understood.roles.ignored.items() if why == NO_QUESTION]
 
 
 def left_out(understood: Understanding, form: Form) -> list[str]:

@@ -10,7 +10,6 @@ from ecbm_core.data.choices import Choices, ColumnChoices
 from ecbm_core.data.tables import cells, exports, roles
 from ecbm_core.data.tables.finder import ImageFinder
 from ecbm_core.data.tables.guesses.class_guess import name_rank
-from ecbm_core.data.tables.guesses.concept_guess import why_no_concept
 from ecbm_core.data.tables.guesses.groups import group_names
 from ecbm_core.data.tables.headers import SOURCE_SUFFIX
 from ecbm_core.data.tables.regions.box_columns import BAD_BOX, BoxColumns, number
@@ -34,7 +33,6 @@ from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.form import CLASS, Form
 from ecbm_core.store.project import ProjectStore
 
-NO_QUESTION = "the project has no such question"
 _SETTINGS = "table"
 _BATCH = 200  # rows to a transaction
 _LISTED = 8  # rows in a note
@@ -155,25 +153,7 @@ def understand(
     class_ = frame.class_ if wants_reference else None
     frame = replace(frame, class_=class_, groups=groups, regions=marked)
     doubts = [each for name, each in prepared.doubts.items() if frame.role_of(name) != "ignored"]
-    concepts, numbers, ignored, is_export = [], [], {}, exports.is_export(sheet)
-    for name, column in sheet.columns.items():
-        role, found = column.choices.role, asked[name]
-        if frame.role_of(name) != "ignored" or role == "ignored":
-            continue
-        if found and found[0].is_outcome and name + SOURCE_SUFFIX in sheet.columns:
-            sheet = sheet.with_columns({name: exports.references_in(sheet, name)})
-        elif role in ("concept", "number"):
-            pass
-        elif name in aside or is_export:
-            ignored[name] = "it is from an export of ECBM"
-        elif not found and (
-            why := why_no_concept(sheet, name) or (form.everything and NO_QUESTION)
-        ):
-            ignored[name] = why
-        if name not in ignored:
-            is_number = found[0].kind == "number" if found else role == "number"
-            (numbers if is_number else concepts).append(name)
-    frame = replace(frame, concepts=tuple(concepts), numbers=tuple(numbers), ignored=ignored)
+    sheet, frame = table_columns.with_questions(sheet, frame, form, aside)
     return Understanding(prepared, sheet, frame, [], [*prepared.problems, *doubts])
 
 

@@ -13,13 +13,17 @@ from PIL import Image
 from ecbm_core import Project
 from ecbm_core.data.choices import Choices
 from ecbm_core.data.sources import open_dataset
-from ecbm_core.exchange.label_studio import importing
+from ecbm_core.exchange.label_studio import exporting, importing
+from ecbm_core.networks.specs import EnergySpec
+from ecbm_core.records import form_specs
 from ecbm_core.records.form import Form
+from ecbm_core.schema import Concept, Schema
 from ecbm_core.store.home import Store
 from tests.support.forms import LESIONS
 from tests.support.label_studio import annotation, chose, task
 from tests.support.leaves import as_csv
-from tests.support.projects import Work, save_photos
+from tests.support.projects import TINY_MODEL, Work, save_photos
+from tests.support.random_models import random_model
 
 QUESTIONS = {"crest": ["no", "yes"], **{f"marks::{m}": ["no", "yes"] for m in ("a", "b", "c")}}
 
@@ -275,3 +279,29 @@ def test_every_kind_of_question_goes_there_and_back_but_no_outcome(ecbm, send, f
     notes = " ".join(map(str, plan.problems))
     assert "'edge' is left out: it applies only if margin is soft" in notes
     assert "nobody is asked for an outcome: 'class'" in notes
+
+
+def test_a_prediction_lists_its_ticks_and_is_possible_under_the_form(store, folder, home):
+    form = {name: LESIONS[name] for name in ("class", "margin", "edge")}
+    concepts = tuple(
+        Concept(name=each.name, values=each.value_names)
+        for each in form_specs.form_of(form_specs.read(form)).concepts
+    )
+    schema = Schema(classes=("benign", "malignant"), concepts=concepts)
+    Project.create("study", form=form).add(folder)
+    project, seen = store.get("study"), set()
+    for seed in range(6):
+        spec = EnergySpec(features=1)
+        model = random_model(
+            home / "models" / f"m{seed}", schema, spec, seed=seed, sees_like=TINY_MODEL
+        )
+        Project(project).use_model(model)
+        exporting.write(project, file := io.BytesIO())
+        tasks = json.loads(zipfile.ZipFile(file).read("ecbm-study/tasks.json"))
+        for each, (_, row) in zip(tasks, Project(project).labels().iterrows(), strict=True):
+            said = {r["from_name"]: r["value"]["choices"] for r in each["predictions"][0]["result"]}
+            ticked = [v for v in form["edge"]["values"] if row[f"edge::{v}"] == "yes"]
+            edge = {"edge": ticked or ["none of these"]} if row["margin"] != "circumscribed" else {}
+            assert said == {"margin": [row["margin"]], **edge}
+            seen.add(row["margin"])
+    assert len(seen) == 2

@@ -17,7 +17,7 @@ from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import DataError
 from ecbm_core.intake import tables
-from ecbm_core.intake.table_columns import questions_for
+from ecbm_core.intake.table_columns import NO_QUESTION, questions_for
 from ecbm_core.records.form import CLASS, Form
 from ecbm_core.store.project import ProjectStore
 
@@ -71,13 +71,13 @@ def understand(
         if name not in (class_, *concepts):
             is_chosen = sheet.columns[name].choices.role == "concept"
             unlike = None if is_chosen else why_no_concept(sheet, name)
-            why = tables.NO_QUESTION if questions.everything else unlike
+            why = NO_QUESTION if questions.everything else unlike
             if why:
                 ignored[name] = why
             else:
                 concepts.append(name)
-    if unasked := [name for name, why in ignored.items() if why == tables.NO_QUESTION]:
-        note = f"Not imported, since {tables.NO_QUESTION}: {quoted(unasked)}."
+    if unasked := [name for name, why in ignored.items() if why == NO_QUESTION]:
+        note = f"Not imported, since {NO_QUESTION}: {quoted(unasked)}."
         problems.append(Problem("no such question", f"{note} Add the question first."))
     outcomes = [
         n

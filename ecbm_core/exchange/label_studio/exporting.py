@@ -85,7 +85,7 @@ def _task(
     values = dict(zip(whole.by_name, whole.value_names[ids], strict=True))
     probabilities = dict(zip(whole.by_name, chances.tolist(), strict=True))
     values |= dict.fromkeys(switched_off(form, values))
-    results = []
+    results: list[dict[str, Any]] = []
     for question in asked:
         parts = form.ticks.get(question.name, [question])
         if not all(values.get(each.name) for each in parts):
