@@ -149,7 +149,7 @@ def with_questions(
         if roles.role_of(name) != "ignored" or chosen == "ignored":
             continue
         asked, why = questions_for(name, column, form), None
-        if asked and asked[0].is_outcome and name + SOURCE_SUFFIX in sheet.columns:
+        if is_export and asked and asked[0].is_outcome and name + SOURCE_SUFFIX in sheet.columns:
             sheet = sheet.with_columns({name: exports.references_in(sheet, name)})
         elif chosen not in ("concept", "number"):
             if name in aside or is_export:
