@@ -23,8 +23,9 @@ from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.final_labels import LabelSource, peoples_labels
 from ecbm_core.records.form import CLASS, Form
 from ecbm_core.records.labels import seen_boxes
+from ecbm_core.records.model_schemas import schema_of
 from ecbm_core.records.statements import NO_VALUE, Statements
-from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Concept, Schema, Spec
+from ecbm_core.schema import UNKNOWN, Array, Spec
 from ecbm_core.store.project import ProjectStore
 
 _FEWEST = 10  # cases to train on
@@ -46,24 +47,25 @@ class Selection(Spec):
 
 
 def project_dataset(project: ProjectStore, selection: Selection | None = None) -> Dataset:
-    """Return the cases that have a label; by default, an answer. Every other label is UNKNOWN.
-    Its problems say what was left out, and what could flatter a model's figures."""
+    """Return the cases that have a label; by default, an answer or an outcome. Every other label is
+    UNKNOWN. Its problems say what was left out, and what could flatter a model's figures."""
     selection = selection or Selection()
     asked = _questions(project, selection.left_out)
     with project.snapshot() as snapshot:
-        numbers = snapshot.cases.numbers() if selection.uses_table else snapshot.reviews.cases()
+        is_listed = asked.is_outcome | selection.uses_table
+        numbers = snapshot.cases.numbers() if is_listed.any() else snapshot.reviews.cases()
         said = snapshot.bulk.statements(numbers, asked.whole, details=False)
         cases = snapshot.cases.among(said.numbers)
     unknown = np.full((len(cases), len(asked)), UNKNOWN)
     answered = _from_answers(said, asked) if selection.uses_answers else unknown
-    listed = _from_table(cases, asked) if selection.uses_table else unknown
+    listed = np.where(is_listed, _from_table(cases, asked), UNKNOWN) if is_listed.any() else unknown
     labels = np.where(listed != UNKNOWN, listed, answered)
     is_labelled, is_answered = (labels != UNKNOWN).any(1), (labels != listed).any(1)
     boxes = _boxes_seen(said, cases, is_answered)
     rows = [row for row in boxes if is_labelled[row]]
     _check_enough_labels(len(rows), selection, project.name)
 
-    has_table = bool((listed != UNKNOWN).any())
+    has_table = selection.uses_table and bool((listed != UNKNOWN).any())
     name = f"the {'answers' if is_answered.any() else 'table'} in {project.name}"
     data = _dataset(project, [cases[row] for row in rows], asked, labels[rows], name, has_table)
     if selection.uses_regions:
@@ -87,7 +89,7 @@ def project_dataset(project: ProjectStore, selection: Selection | None = None) -
 
 def _questions(project: ProjectStore, left_out: tuple[str, ...]) -> Form:
     asked = Predictions(project).questions
-    kept = [q for q in asked if {q.name, q.group}.isdisjoint(left_out)]
+    kept = [q for q in asked if {q.name, q.group}.isdisjoint(left_out) and len(q.values) > 1]
     if not kept:
         raise DataError(f"The project '{project.name}' has no questions to learn.")
     return Form(kept, asked.edition, asked.whole)
@@ -159,7 +161,7 @@ def _dataset(
     check_enough_left(split_of, marks, project.name)
     data = Dataset(
         name=name,
-        schema=_schema(asked),
+        schema=schema_of(asked),
         concepts=labels[:, has_class:].astype(int),
         classes=classes,
         splits=split_of,
@@ -167,9 +169,13 @@ def _dataset(
         patients=groups,
         cautions=() if has_table else (_CAUTION,),
     )
+    possible = data.possible()
+    at_odds = {row for problem in possible.problems for row in problem.rows}
+    data = replace(possible, problems=())
     moved = "Cases marked for training that are held out with the rest of their patient or image"
     problems = (
-        *_leaks_in_concepts(data, provenance.of(project).per_class),
+        *leaks_in_concepts(data, provenance.of(project).per_class),
+        *_left_out({"Cases left out because their labels break a condition": len(at_odds)}),
         *_left_out({moved: ((marks == "train") & (split_of != "train")).sum()}),
         *_leaks_in_other_columns(cases, asked, split_of),
     )
@@ -180,12 +186,12 @@ def _left_out(counts: dict[str, int]) -> list[Problem]:
     return [Problem("left out", f"{what}: {n:,}.") for what, n in counts.items() if n]
 
 
-def _leaks_in_concepts(data: Dataset, per_class: tuple[str, ...]) -> list[Problem]:
+def leaks_in_concepts(data: Dataset, per_class: tuple[str, ...] = ()) -> list[Problem]:
     """Return a warning for each concept that gives the class away, or that no image can show.
     Those that were given `per_class` follow the class on purpose."""
     by_title = defaultdict(list)
     for concept, labels in zip(data.schema.concepts, data.concepts.T, strict=True):
-        if concept.name not in per_class and (labels != UNKNOWN).any():
+        if concept.name not in per_class and not concept.is_outcome and (labels != UNKNOWN).any():
             by_title[concept.group or concept.name].append(LabelledConcept(concept, labels))
     problems = list(doubts.about_leaks(by_title, data.classes))
     for title, (first, *_) in by_title.items():
@@ -221,13 +227,6 @@ def check_enough_left(split_of: Array, marks: Array, project_name: str) -> None:
             f"{held_out} of these {len(marks)} cases are marked held out in the project "
             f"'{project_name}', which leaves fewer than {_FEWEST} to train on. Answer some others."
         )
-
-
-def _schema(questions: Form) -> Schema:
-    concepts = [
-        Concept(name=q.name, values=q.value_names, group=q.group) for q in questions.concepts
-    ]
-    return Schema(concepts=tuple(concepts), classes=questions.classes or NO_CLASSES)
 
 
 def _groups(cases: Sequence[CaseRecord]) -> Array:
