@@ -212,13 +212,8 @@ def heading_and_rest(cell: str) -> tuple[str, str]:
     return (match[1], match[2]) if match else (cell, "")
 
 
-<<<<<<< HEAD
 def headings_among(lists: Iterable[list[str]]) -> set[str]:
     """Return the keys of the words that head a whole list, as in `irregular - angular&lobed`.
-=======
-def _with_headings_apart(lists: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Split a heading from the first value under it, as in `irregular - angular&lobed`.
->>>>>>> main
 
     Otherwise `lobed` there and `irregular - lobed` in another cell would be two values. Only such a
     pair shows that the words before the dash or colon are a heading for the whole list.
