@@ -386,7 +386,7 @@ class Schema(Spec):
         ):
             return
         is_involved |= tree.ancestors[is_involved, 1:].any(0) & (tree.gate_of >= 0)
-        reasons = dict.fromkeys(map(self.condition_in_words, np.flatnonzero(is_involved)))
+        reasons = dict.fromkeys(map(self.condition_in_words, np.flatnonzero(is_involved).tolist()))
         raise SchemaError(f"The answers contradict each other: {', and '.join(reasons)}.")
 
     def condition_in_words(self, concept: int) -> str:

@@ -188,7 +188,7 @@ class Dataset:
             Problem("impossible row", f"Not used, since {why}.", tuple(sorted(numbers)))
             for why, numbers in rows.items()
         ]
-        is_out = is_impossible.any(1)
+        is_out = np.asarray(is_impossible.any(1))
         concepts, classes = tree.completed(
             np.where(is_out[:, None], UNKNOWN, concepts), np.where(is_out, UNKNOWN, self.classes)
         )

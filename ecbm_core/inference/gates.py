@@ -111,7 +111,7 @@ class Gates:
             return split.transpose(2, 1, 0, 3).reshape(parts, x.shape[1], -1)
 
         for gates in itertools.combinations_with_replacement(range(count), 2):
-            shut = tree.shuts[list(gates)].any(0)
+            shut = tree.shuts[gates[0]] | tree.shuts[gates[1]]
             firsts, seconds = (np.flatnonzero(gate_of == gate) for gate in gates)
             (weights, left), (_, right) = (
                 self._unless(shut, w, items[events[:-1]]) for events in (firsts, seconds)

@@ -109,12 +109,12 @@ class Mixture(Joint):
     @cached_property
     def _gates(self) -> Gates | None:
         tree = self.schema.conditions
-        return tree and Gates(self.schema, tree, self.q, self.prior.log_pi.shape[1])
+        return Gates(self.schema, tree, self.q, self.prior.log_pi.shape[1]) if tree else None
 
     def _log_weights(self, values: Array, chosen: Array) -> Array:
         """[B, Y, H] log p(values, y, h | x)."""
         if len(self) == 1:
-            (used,) = chosen.any(0).nonzero() if len(chosen) > 1 else chosen[0].nonzero()
+            (used,) = (chosen.sum(0) if len(chosen) > 1 else chosen[0]).nonzero()
             log_w = self.log_w + chosen.take(used, 1) @ self._log_q.take(used, 0)
         else:
             log_w = self.log_w + chosen @ self.prior.log_theta

@@ -57,7 +57,7 @@ class ClosedFormEnergies(Energies):
             )
         self.pi_logits = nn.Parameter(torch.zeros(n_classes, spec.components))
         self.theta_logits = nn.Parameter(torch.zeros(n_classes, spec.components, n_values))
-        rules_out = schema.conditions and torch.tensor(schema.conditions.rules_out)
+        rules_out = torch.tensor(schema.conditions.rules_out) if schema.conditions else None
         self.register_buffer("rules_out", rules_out, persistent=False)
 
     def log_pi(self) -> Tensor:

@@ -177,9 +177,9 @@ class OutputMap:
             values = self.models_values(question, answers[question])
             told[self.source[question]] = values[0] if len(values) == 1 else None
         if self.schema.conditions:
-            values = self.schema.encode({name: told[name] for name in told.keys() - {CLASS}})
+            places = self.schema.encode({name: told[name] for name in told.keys() - {CLASS}})
             known = self.schema.class_index(name) if (name := told.get(CLASS)) else UNKNOWN
-            for g in np.flatnonzero(self.schema.possible(values, known) != values):
+            for g in np.flatnonzero(self.schema.possible(places, known) != places):
                 told[self.schema.names[g]] = None
         return told
 

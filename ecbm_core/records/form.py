@@ -519,7 +519,7 @@ def of_schema(schema: Schema) -> Form:
             question(each.name, each.values, each.group),
             ordered=each.ordered,
             is_tick=each.is_tick,
-            only_if=each.only_if and OnlyIf(each.only_if.question, each.only_if.values),
+            only_if=OnlyIf(each.only_if.question, each.only_if.values) if each.only_if else None,
             is_outcome=each.is_outcome,
         )
         for each in schema.concepts

@@ -54,8 +54,8 @@ class ProjectTables(ImageSet):
         self._results = results
         questions, truth = results.cases.questions, results.truth
         asked = schema_of(questions)
-        classes = asked.classes if KINDS[kind].is_by_class else NO_CLASSES
-        self.schema = with_kinds(asked.concepts, classes, like=asked)
+        rows = asked.classes if KINDS[kind].is_by_class else NO_CLASSES
+        self.schema = with_kinds(asked.concepts, rows, like=asked)
         unknown = np.full(len(results.cases), UNKNOWN)
         self._labels = {q.name: unknown if model_only else truth.of(q) for q in questions}
         is_labelled = np.any([self._labels[name] >= 0 for name in self.schema.names], axis=0)

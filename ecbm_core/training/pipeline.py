@@ -94,7 +94,7 @@ def train(
         backbone=trained.backbone,
         tables=finish.doubt_tables(trained.train, trained.novelty_features, trained.unseen)
         | remembered
-        | decided.tables,
+        | dict(decided.tables),
         sets=sets,
         progress=progress,
     )
