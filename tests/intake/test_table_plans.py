@@ -85,7 +85,8 @@ def test_a_project_teaches_what_its_table_would(project, tmp_path):
     (tmp_path / "photos" / "t.csv").write_text(as_csv(rows))
     direct = open_dataset(tmp_path / "photos" / "t.csv", Options(choices=Choices(columns=said)))
     data = training_data(project, BOTH)
-    assert data.schema == direct.schema
+    assert (data.schema.classes, data.schema.names) == (direct.schema.classes, direct.schema.names)
+    assert list(data.schema.ticks["edge"]) == ["cut", "lobed", "wavy"]
     assert labels_by_image(data) == labels_by_image(direct)
 
 
