@@ -5,10 +5,13 @@ import json
 import pytest
 
 from ecbm_core import Project
+from ecbm_core.forms import guides
 from ecbm_core.networks.specs import EnergySpec
 from ecbm_core.predictions import models
 from ecbm_core.schema import Concept, Schema
+from ecbm_core.server.service import service
 from tests.server.caller import bird
+from tests.support.forms import LESIONS, questions_of
 from tests.support.projects import TINY_MODEL, tiny_model
 from tests.support.random_models import random_model
 
@@ -80,3 +83,16 @@ def test_guides_and_merges_mean_the_names_that_were_on_the_screen(tab, project):
     merge = {"kind": "merge", "name": "tuft", "counts_as": {"no": "flat", "yes": "raised"}}
     tab.ask("/edit-question", edit=shown | merge)
     assert Project(project).labels()["crest"][0] == "raised"
+
+
+def test_questions_of_every_kind_are_copied_from_another_project(tab):
+    source = Project.create("source", form=LESIONS)
+    copy = Project.create("copy", allow_empty=True)
+    theirs, ours = (service.store().get(each.name) for each in (source, copy))
+    guides.add_example(theirs, "edge", "angular", bird(1), "bird.png")
+    shown = tab.ask("/draft-questions", project=ours.id, other_project="source")["questions"]
+    drafts = [each["draft"] for each in shown]
+    tab.ask("/add-questions", project=ours.id, drafts=drafts, examples_from="source")
+    assert questions_of(copy) == LESIONS
+    guide = tab.ask("/guide", project=ours.id, question="edge")
+    assert [len(value["examples"]) for value in guide["values"]] == [1, 0]
