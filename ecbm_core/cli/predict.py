@@ -1,16 +1,18 @@
 """`ecbm predict`."""
 
+import itertools
 import json
 import os
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import typer
 
 from ecbm_core.cli import common
 from ecbm_core.errors import EcbmError, ImageError
 from ecbm_core.images.boxes import Box, around, parse_box
-from ecbm_core.images.decode import open_image
+from ecbm_core.images.decode import open_frames, open_image
 from ecbm_core.images.files import regions_in
 from ecbm_core.images.levels import is_flat
 from ecbm_core.inference.posterior import Posterior
@@ -78,11 +80,17 @@ def predict(
         list[str] | None,
         typer.Option("--set", metavar="CONCEPT=VALUE", help="An answer; repeatable."),
     ] = None,
-    frame: Annotated[int, typer.Option(min=1, help="Of a DICOM or TIFF with several.")] = 1,
+    frame: Annotated[
+        int | None, typer.Option(min=1, help="Only this one of a file's frames, and not all.")
+    ] = None,
+    one_case: Annotated[
+        bool, typer.Option("--one-case", help="The images are the views of one case.")
+    ] = False,
     region: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
-            metavar="BOX_OR_MASK", help="LEFT,TOP,RIGHT,BOTTOM in pixels, or a mask file."
+            metavar="BOX_OR_MASK",
+            help="LEFT,TOP,RIGHT,BOTTOM in pixels, or a mask file; once, or once for each image.",
         ),
     ] = None,
     solver: common.SolverOption = None,
@@ -93,24 +101,32 @@ def predict(
     answers = dict(_parse_answer(text, model.schema) for text in set_ or [])
     model.schema.encode(answers)  # so that a bad answer fails before any image is read
 
-    marked = _parse_region(region) if region is not None else None
+    regions: list[Box | Path | None] = [_parse_region(text) for text in region or []] or [None]
+    if len(regions) not in (1, len(images)):
+        raise EcbmError(f"Give --region once, or once for each of the {len(images)} images.")
+    files = list(zip(images, itertools.cycle(regions)))
+    cases = [tuple(files)] if one_case else [(file,) for file in files]
     flat = set()
 
-    def pixels_of(path: str) -> Array:
-        image = open_image(path, frame=frame - 1)
-        if is_flat(image):
-            flat.add(path)
-        box = _box_of(marked, image.size) if isinstance(marked, Path) else marked
-        return preprocessing.pixels(image, box)
+    def pixels_of(views: tuple[tuple[str, Box | Path | None], ...]) -> Array:
+        pixels = []
+        for path, marked in views:
+            for image in [open_image(path, frame=frame - 1)] if frame else open_frames(path):
+                if not pixels and is_flat(image):
+                    flat.add(path)
+                box = _box_of(marked, image.size) if isinstance(marked, Path) else marked
+                pixels.append(preprocessing.pixels(image, box))
+        return np.stack(pixels)
 
     preprocessing = model.preprocessing
     status = 0
-    for path, result in features_of(lambda: model.extractor, images, pixels_of):
+    for views, result in features_of(lambda: model.extractor, cases, pixels_of):
         if isinstance(result, ImageError):
             common.to_stderr(f"Error: {result}")
             status = common.BAD_INPUT
             continue
-        case = Case(model, result, is_flat=path in flat, is_whole=marked is None)
+        path = " + ".join(path for path, _ in views)
+        case = Case(model, result, is_flat=views[0][0] in flat, is_whole=not region)
         posterior = case.posterior(answers, solver=solver)
         if as_json:
             print(json.dumps({"image": path} | posterior.to_dict()))

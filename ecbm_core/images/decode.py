@@ -1,6 +1,7 @@
 """Any image file -> upright 8-bit RGB without metadata. Upload, training and display share this."""
 
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 from PIL import Image, ImageOps
@@ -20,7 +21,7 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 def open_image(source: ImageSource, *, name: str | None = None, frame: int = 0) -> Image.Image:
     """Decode a path, bytes or a PIL image. The format is known by content.
 
-    `frame` picks one of a DICOM's or a TIFF's, counting from 0.
+    `frame` picks one of a file's frames, counting from 0.
     """
     if isinstance(source, str | Path):
         name = name or readable_name(Path(source).name)
@@ -41,6 +42,15 @@ def open_image(source: ImageSource, *, name: str | None = None, frame: int = 0) 
         raise _unknown_format(name) from error
     except Exception as error:  # decoders raise nearly anything on damaged input
         raise ImageError(f"{name} is truncated or damaged. Copy or export it again.") from error
+
+
+def open_frames(source: ImageSource, *, name: str | None = None) -> Iterator[Image.Image]:
+    """Decode each frame of a file in turn. A PIL image is one frame."""
+    if isinstance(source, str | Path):
+        name = name or readable_name(Path(source).name)
+        source = read_bytes(source)
+    for frame in range(count_frames(source) if isinstance(source, bytes) else 1):
+        yield open_image(source, name=name, frame=frame)
 
 
 def with_opacity(content: bytes) -> Image.Image | None:
@@ -66,7 +76,7 @@ def count_frames(content: bytes) -> int:
     """How many frames there are to pick from; 1 for a file that can't be read."""
     file_format = format_of(content)
     try:
-        return file_format.count_frames(content) if file_format else 1
+        return max(1, file_format.count_frames(content)) if file_format else 1
     except Exception:
         return 1
 

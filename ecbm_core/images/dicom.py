@@ -1,10 +1,12 @@
-"""DICOM pixels as a viewer would show them. No tag leaves this module but their size."""
+"""DICOM pixels as a viewer would show them. No tag leaves this module but their size, and the
+`Identity`, which is never stored as it is."""
 
+import copy
 import io
 import logging
 import warnings
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pydicom
@@ -22,6 +24,7 @@ from ecbm_core.errors import ImageError
 from ecbm_core.images.levels import is_flat, range_of, to_8_bits, to_bytes_range
 from ecbm_core.images.limits import check_pixels
 from ecbm_core.schema import Array
+from ecbm_core.storage.recent import Recent
 
 # pydicom's warnings and log lines quote the tags that they are about.
 logging.getLogger("pydicom").disabled = True
@@ -32,30 +35,80 @@ _CENTIMETRES = 3  # PS3.3 C.8.5.5.1.15
 _SPACINGS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "PixelAspectRatio")
 _SQUARE_WITHIN = 0.01
 _MOST_OBLONG = 20  # a pixel's height over its width; more is a faulty tag
+_PROJECTIONS = ("CR", "DX", "MG", "XA", "RF", "IO", "PX", "RG")  # modalities that magnify
+_HEADERS = Recent[pydicom.Dataset](2)
 
 
-def _read(content: bytes, name: str) -> pydicom.Dataset:
+class Identity(NamedTuple):
+    """Whose a file is, and where it stands among others. A tag that is missing is blank."""
+
+    patient: str = ""  # the patient's id, or else the study's
+    series: str = ""
+    instance: int = 0
+
+
+def _read(content: bytes, name: str, *, with_pixels: bool = True) -> pydicom.Dataset:
     if pydicom.uid.DeflatedExplicitVRLittleEndian.encode() in content[:1024]:
         raise ImageError(
             f"{name} is a deflated DICOM, whose size can't be checked. Export it plain."
         )
-    data = pydicom.dcmread(io.BytesIO(content), force=True)
+    data = pydicom.dcmread(io.BytesIO(content), force=True, stop_before_pixels=not with_pixels)
     if "TransferSyntaxUID" not in data.file_meta:
         data.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
     return data
 
 
+def _header(content: bytes, name: str = "") -> pydicom.Dataset:
+    """Return a file's tags without its pixels. They are parsed once for all of its frames."""
+    key = len(content), hash(content)
+    return _HEADERS.get(key) or _HEADERS.put(key, _read(content, name, with_pixels=False))
+
+
 def count_frames(content: bytes) -> int:
-    return int(_read(content, "").get("NumberOfFrames") or 1)
+    return int(_header(content).get("NumberOfFrames") or 1)
+
+
+def identity(content: bytes) -> Identity:
+    found = Identity()
+    with suppress(Exception):  # a tag that can't be read is no reason to refuse the image
+        data = _header(content)
+        patient = str(data.get("PatientID") or "").strip() or data.get("StudyInstanceUID")
+        found = Identity(str(patient or ""), str(data.get("SeriesInstanceUID") or ""))
+        found = found._replace(instance=int(data.get("InstanceNumber") or 0))
+    return found
+
+
+def _in_patient(data: pydicom.Dataset) -> list[float] | None:
+    """Return the spacing between rows and between columns in the patient, if that is known.
+
+    X-rays spread, so a projection is larger at the detector. Its Pixel Spacing has been corrected
+    for that only if it differs from the detector's, or names a calibration (PS3.3 10.7.1.1).
+    """
+    spacing = [float(side) for side in data.get("PixelSpacing") or ()]
+    at_detector = data.get("ImagerPixelSpacing") or data.get("NominalScannedPixelSpacing") or ()
+    at_detector = [float(side) for side in at_detector]
+    if not at_detector and data.get("Modality") not in _PROJECTIONS:
+        return spacing
+    if spacing and at_detector and not np.allclose(spacing, at_detector, rtol=1e-3, atol=0):
+        return spacing
+    factor = _magnification(data)
+    if at_detector and factor:
+        return [side / factor for side in at_detector]
+    return spacing if data.get("PixelSpacingCalibrationType") or factor == 1 else None
+
+
+def _magnification(data: pydicom.Dataset) -> float | None:
+    if factor := data.get("EstimatedRadiographicMagnificationFactor"):
+        return float(factor)
+    detector, patient = data.get("DistanceSourceToDetector"), data.get("DistanceSourceToPatient")
+    return float(detector) / float(patient) if detector and patient else None
 
 
 def pixel_spacing(content: bytes, frame: int) -> tuple[float, float] | None:
-    """Width and height of a decoded pixel in millimetres, in the patient. The spacing at the
-    detector is not used, since a projection magnifies."""
-    data = _read(content, "")
-    spacing = _for_frame(data, frame, "PixelMeasuresSequence").get("PixelSpacing")
-    if spacing:
-        between_rows, between_columns = map(float, spacing)
+    """Width and height of a decoded pixel in millimetres, in the patient."""
+    data = _header(content)
+    if spacing := _in_patient(_for_frame(data, frame, "PixelMeasuresSequence")):
+        between_rows, between_columns = spacing
         across, down = _stretch(data, frame)
         return between_columns / across, between_rows / down
     ultrasound = {
@@ -81,7 +134,7 @@ def _stretch(data: pydicom.Dataset, frame: int) -> tuple[float, float]:
 
 def decode(content: bytes, name: str, frame: int) -> Image.Image:
     try:
-        data = _read(content, name)
+        data = _header(content, name) if frame else _read(content, name)
         if "Rows" not in data:
             raise ImageError(f"{name} is a DICOM without an image, or is damaged.")
         across, down = _stretch(data, frame)
@@ -92,7 +145,11 @@ def decode(content: bytes, name: str, frame: int) -> Image.Image:
             raise ImageError(
                 f"{name} is compressed in a way that ECBM can't read. Export it plain."
             )
-        image = _render(data, pixel_array(data, index=frame), frame)
+        if frame:  # straight from the file, so that the other frames are not copied
+            pixels = pixel_array(io.BytesIO(content), index=frame, transfer_syntax_uid=syntax)
+        else:
+            pixels = pixel_array(data, index=0)
+        image = _render(data, pixels, frame)
         image.info["icc_profile"] = data.get("ICCProfile")
         return image if image.size == size else image.resize(size, Image.Resampling.BICUBIC)
     except ImageError:
@@ -120,7 +177,7 @@ def _for_frame(data: pydicom.Dataset, frame: int, sequence: str) -> pydicom.Data
 
 def _render(data: pydicom.Dataset, pixels: Array, frame: int) -> Image.Image:
     if data.PhotometricInterpretation == "PALETTE COLOR":
-        return _through_palette(data, pixels)
+        return _through_palette(copy.deepcopy(data), pixels)  # which changes the tags
     if pixels.ndim == 3:
         return to_8_bits(pixels)
     padding = _padding(data, pixels)

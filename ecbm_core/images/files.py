@@ -11,7 +11,8 @@ from typing import NamedTuple
 from ecbm_core.errors import ImageError
 from ecbm_core.images import masks
 from ecbm_core.images.boxes import Box
-from ecbm_core.images.decode import open_image
+from ecbm_core.images.decode import count_frames, open_image
+from ecbm_core.images.formats import is_dicom
 from ecbm_core.images.limits import read_bytes
 from ecbm_core.images.matching import is_named_as_mask
 
@@ -20,6 +21,16 @@ class ImageFile(NamedTuple):
     size: tuple[int, int]  # as it is decoded: upright, and with square pixels
     is_mask: bool
     is_certain: bool  # that it is a mask; see `Mask`
+
+
+class Contents(NamedTuple):
+    frames: int = 1
+    patient: str = ""  # a DICOM's own id, which must not be stored
+
+
+def contents(path: Path) -> Contents:
+    """Return what a file's header says. One that can't be read is reported when it is decoded."""
+    return _contents(path, _stamp(path))
 
 
 def describe(path: Path) -> ImageFile | None:
@@ -44,6 +55,19 @@ def _stamp(path: Path) -> tuple[int, int]:
     except OSError:
         return 0, 0
     return status.st_mtime_ns, status.st_size
+
+
+@lru_cache(maxsize=250_000)
+def _contents(path: Path, stamp: tuple[int, int]) -> Contents:
+    try:
+        content = read_bytes(path)
+    except ImageError:
+        return Contents()
+    if not is_dicom(content):
+        return Contents(count_frames(content))
+    from ecbm_core.images import dicom
+
+    return Contents(count_frames(content), dicom.identity(content).patient)
 
 
 @lru_cache(maxsize=250_000)

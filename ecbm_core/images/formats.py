@@ -42,6 +42,16 @@ def _read_with_pillow(plugin: str, content: bytes, name: str, frame: int) -> Ima
     return image
 
 
+def _count_with_pillow(plugin: str, content: bytes) -> int:
+    return getattr(Image.open(io.BytesIO(content), formats=[plugin]), "n_frames", 1)
+
+
+def _animated(name: str, matches: Callable[[bytes], bool]) -> Format:
+    """Return a format that Pillow reads, and whose files may have several frames."""
+    read, count = (partial(each, name.upper()) for each in (_read_with_pillow, _count_with_pillow))
+    return Format(name, (name.lower(),), matches, read, count)
+
+
 def _is_deep_colour_png(content: bytes) -> bool:
     """By the depth and the colour type in its header."""
     return content[24:25] == b"\x10" and content[25:26] != b"\x00"
@@ -49,7 +59,7 @@ def _is_deep_colour_png(content: bytes) -> bool:
 
 def _read_png(content: bytes, name: str, frame: int) -> Image.Image:
     image = _read_with_pillow("PNG", content, name, frame)
-    if not _is_deep_colour_png(content):
+    if frame or not _is_deep_colour_png(content):
         return image
     import imagecodecs  # Pillow would keep only the top 8 bits
 
@@ -109,10 +119,11 @@ FORMATS = (
     Format(
         "JPEG", ("jpg", "jpeg"), _starts_with(b"\xff\xd8\xff"), partial(_read_with_pillow, "JPEG")
     ),
-    Format("PNG", ("png",), _starts_with(b"\x89PNG"), _read_png),
+    Format("PNG", ("png",), _starts_with(b"\x89PNG"), _read_png, partial(_count_with_pillow, "PNG")),
     Format("TIFF", ("tif", "tiff"), _starts_with(b"II", b"MM"), _read_tiff, _count_tiff_frames),
     Format("BMP", ("bmp",), _starts_with(b"BM"), partial(_read_with_pillow, "BMP")),
-    Format("WebP", ("webp",), _is_webp, partial(_read_with_pillow, "WEBP")),
+    _animated("WebP", _is_webp),
+    _animated("GIF", _starts_with(b"GIF87a", b"GIF89a")),
     Format("HEIC", ("heic", "heif"), _is_heic, _read_heic),
 )
 SUFFIXES = tuple(suffix for each in FORMATS for suffix in each.suffixes)

@@ -13,6 +13,7 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC
 from ecbm_core.images.colours import from_samples
 from ecbm_core.images.levels import to_8_bits
 from ecbm_core.images.limits import check_pixels, check_samples
+from ecbm_core.storage.recent import Recent
 
 logging.getLogger("tifffile").disabled = True  # it logs what it finds in a damaged file
 
@@ -21,13 +22,16 @@ _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 # ImageJ's colours for the channels of a composite
 _CHANNEL_COLOURS = ((1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 1), (0, 1, 1), (1, 0, 1), (1, 1, 0))
 _SURELY_CHANNELS = 4  # more may be slices, unless the file calls itself a composite
+_FRAMES = Recent[NDArray[np.int_]](2)
 
 
 def _frames(file: tifffile.TiffFile) -> NDArray[np.int_]:
     """[frames, channels] the pages that make each frame. ImageJ and OME give a channel a page."""
     pages = np.arange(len(file.pages))
-    if len(pages) == 1 or not (file.is_imagej or file.is_ome):
+    if len(pages) == 1:
         return pages[:, None]
+    if not (file.is_imagej or file.is_ome):
+        return pages[:, None][[0, *_full_sized(file)]]
     series = file.series[0]
     outer = series.shape[: -len(series.keyframe.shape)]
     axis = series.axes[: len(outer)].find("C")
@@ -40,14 +44,26 @@ def _frames(file: tifffile.TiffFile) -> NDArray[np.int_]:
     return np.moveaxis(stacked, axis, -1).reshape(-1, outer[axis])
 
 
+def _frames_in(content: bytes, file: tifffile.TiffFile) -> NDArray[np.int_]:
+    """Return `_frames`, which reads every page's tags, once for all the frames of a file."""
+    key = len(content), hash(content)
+    known = _FRAMES.get(key)
+    return _FRAMES.put(key, _frames(file)) if known is None else known
+
+
+def _full_sized(file: tifffile.TiffFile) -> list[int]:
+    """Return the pages after the first, less thumbnails and the lower levels of a pyramid."""
+    return [n for n, page in enumerate(file.pages) if n and not page.aspage().is_reduced]
+
+
 def count_frames(content: bytes) -> int:
     with tifffile.TiffFile(io.BytesIO(content)) as file:
-        return len(_frames(file))
+        return len(_frames_in(content, file))
 
 
 def decode(content: bytes, name: str, frame: int) -> Image.Image:
     with tifffile.TiffFile(io.BytesIO(content)) as file:
-        numbers = _frames(file)[frame].tolist()
+        numbers = _frames_in(content, file)[frame].tolist()
         pages = [file.pages[number].aspage() for number in numbers]
         first = pages[0]
         check_pixels(first.imagewidth, first.imagelength, name)

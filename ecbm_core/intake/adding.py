@@ -1,7 +1,7 @@
 """Adding files to a project. A model may find their cases here, but its predictions follow."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from PIL import Image
@@ -11,14 +11,18 @@ from ecbm_core.errors import ImageError
 from ecbm_core.images import levels, masks
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.decode import count_frames, decoding_of, open_image
+from ecbm_core.images.formats import is_dicom
 from ecbm_core.images.matching import is_named_as_mask
 from ecbm_core.images.scale import PixelSize, pixel_size
-from ecbm_core.intake import redrawing, regions, scans
+from ecbm_core.intake import patients, redrawing, regions, scans
 from ecbm_core.intake.sources import Incoming
+from ecbm_core.intake.views import CasesOf, SeriesFile
 from ecbm_core.networks.specs import Finder
 from ecbm_core.predictions import models
 from ecbm_core.progress import Progress, Step, silent
-from ecbm_core.store.pictures import Staging, image_id
+from ecbm_core.records.cases import ViewRecord
+from ecbm_core.store.images import frame_name
+from ecbm_core.store.pictures import Staging, frame_ids, image_id
 from ecbm_core.store.project import ProjectStore
 
 _BATCH = 32  # images to a transaction
@@ -41,6 +45,9 @@ class Added:
     notes: list[str] = field(default_factory=list)
     images: dict[Incoming, str] = field(default_factory=dict, repr=False)  # a mask's is its scan's
     put_off: list[str] = field(default_factory=list, repr=False)  # masks whose scan is yet to come
+    # What could be one case or several: files with frames, by their first, and those of a series.
+    with_frames: list[str] = field(default_factory=list, repr=False)
+    in_series: list[SeriesFile] = field(default_factory=list, repr=False)
 
     def __str__(self) -> str:
         parts = [f"Added {self.new:,}", f"{self.known:,} already there"]
@@ -55,15 +62,23 @@ class Added:
 
 @dataclass(frozen=True)
 class _Ready:
-    """An image whose picture is stored or staged, and whose rows are yet to be written."""
+    """A frame whose picture is stored or staged, and whose rows are yet to be written."""
 
-    file: Incoming
+    name: str
     image: str
     pixel_size: PixelSize | None
     was_staged: bool
     was_misread: bool  # by an earlier decoding, whose picture is stored
     found: list[Box] | None  # None takes the image whole
     checksum: int | None  # of the staged picture
+
+
+@dataclass(frozen=True)
+class _ReadyFile:
+    file: Incoming
+    frames: list[_Ready]
+    patient: str = ""  # DICOM's own id
+    in_series: SeriesFile | None = None
 
 
 def add_files(
@@ -74,9 +89,11 @@ def add_files(
     more_to_come: bool = False,
     find_masks: bool = True,
     find_cells: bool = True,
+    frames: CasesOf | None = None,
 ) -> Added:
     """Add images and masks. Each new image becomes a case, or one for each cell that the model
-    finds in it. Each mask becomes an overlay with its regions.
+    finds in it. Each mask becomes an overlay with its regions. A file's frames become the views of
+    one case, unless they are fields in which the model finds cells, and `frames` is not "one".
 
     With `more_to_come`, what looks like a mask is put off, since its scan may be among them.
     """
@@ -86,7 +103,7 @@ def add_files(
     possible_masks: dict[Incoming, bool] = {}  # whether each is certainly one
     for start in range(0, len(files), _BATCH):
         with project.staging() as staging:
-            batch = _Batch(project, staging, added, finder, find_masks=find_masks)
+            batch = _Batch(project, staging, added, finder, find_masks=find_masks, frames=frames)
             for file in files[start : start + _BATCH]:
                 batch.take(file)
             batch.write()
@@ -126,20 +143,40 @@ def _takes_as_mask(
     project: ProjectStore, masking: scans.Masking, file: Incoming, added: Added
 ) -> bool:
     """Put a possible mask on its scan, or keep it for one. Return False if it is a picture."""
-    content, frame = file.read(), file.frame or 0
-    picture = image_id(content, frame)
-    mask = _mask_in(file, content, open_image(content, name=file.name, frame=frame))
+    content = file.read()
+    picture = image_id(content)
+    mask = _mask_in(file, content, open_image(content, name=file.name))
     if mask is None:
         return False
     if used := masking.use(file.name, picture, mask):
         _count(added, used)
         added.images[file] = used.scan
+        _mask_later_frames(project, masking, file, content, used.scan, added)
         return True
     if not mask.is_certain or project.images.find(picture):
         return False
     masking.keep_for_later(file.name, picture, mask)
     added.skipped.append(scans.waiting_message(file.name))
     return True
+
+
+def _mask_later_frames(
+    project: ProjectStore,
+    masking: scans.Masking,
+    file: Incoming,
+    content: bytes,
+    scan: str,
+    added: Added,
+) -> None:
+    """Put each further frame of a mask on the same frame of its scan."""
+    pictures, scans_frames = frame_ids(content, count_frames(content)), project.images.frames(scan)
+    if len(pictures) != len(scans_frames):
+        counts = f"has {len(pictures)} and its image {len(scans_frames)}"
+        added.notes.append(f"The mask {file.name} marks only the first frame, since it {counts}.")
+        return
+    for frame in range(1, len(pictures)):
+        mask = masks.Mask(open_image(content, name=file.name, frame=frame), is_certain=True)
+        masking.put_on(scans_frames[frame], frame_name(file.name, frame), pictures[frame], mask)
 
 
 def _add_as_picture(
@@ -165,13 +202,15 @@ class _Batch:
         finder: Finder | None,
         *,
         find_masks: bool,
+        frames: CasesOf | None = None,
     ) -> None:
         self._project = project
         self._staging = staging
         self._added = added
         self._find_masks = find_masks
         self._finder = finder
-        self._ready: list[_Ready] = []
+        self._frames = frames
+        self._ready: list[_ReadyFile] = []
         self._to_restore: set[str] = set()  # known images whose pictures are missing or damaged
         self.put_off: dict[Incoming, bool] = {}  # possible masks, and whether each is certain
 
@@ -182,76 +221,134 @@ class _Batch:
             self._added.skipped.append(str(error))
 
     def _take(self, file: Incoming) -> None:
-        content, frame = file.read(), file.frame or 0
-        picture = file.stored_as or image_id(content, frame)
+        content = file.read()
+        pictures = [file.stored_as] if file.stored_as else frame_ids(content, count_frames(content))
+        finder = None if len(pictures) > 1 and self._frames == "one" else self._finder
+        is_plain = decoding_of(content) == 1
+        frames: list[_Ready] = []
+        for frame, picture in enumerate(pictures):
+            try:
+                ready = self._stage(file, content, frame, picture, finder, is_plain=is_plain)
+            except ImageError as error:
+                if not frame:
+                    raise
+                self._added.notes.append(f"Only {frame} of {len(pictures)} frames were added. {error}")
+                break
+            if ready is None:
+                return
+            frames.append(ready)
+        if not is_dicom(content):
+            self._ready.append(_ReadyFile(file, frames))
+            return
+        from ecbm_core.images import dicom  # pydicom is slow to import
+
+        patient, series, instance = dicom.identity(content)
+        place = SeriesFile.of(series, instance, file.name, pictures[0]) if series else None
+        self._ready.append(_ReadyFile(file, frames, patient, place))
+
+    def _stage(
+        self,
+        file: Incoming,
+        content: bytes,
+        frame: int,
+        picture: str,
+        finder: Finder | None,
+        *,
+        is_plain: bool,
+    ) -> _Ready | None:
+        """Stage a frame's picture, unless it is stored. Return None if the file may be a mask."""
         is_known = self._project.images.find(picture) is not None
         is_stored = self._project.pictures.holds(picture, content)
         found = checksum = None
-        may_be_misread = is_stored and decoding_of(content) > 1
+        may_be_misread = is_stored and not is_plain
         was_misread = False
         if not (is_known and is_stored) or may_be_misread:
             image = open_image(content, name=file.name, frame=frame)
-            if self._find_masks and (mask := _mask_in(file, content, image)):
+            if self._find_masks and not frame and (mask := _mask_in(file, content, image)):
                 self.put_off[file] = mask.is_certain
-                return
+                return None
             was_misread = may_be_misread and not self._project.pictures.shows(picture, image)
             if was_misread:
                 self._added.notes.append(f"{file.name} {redrawing.NOTE}")
             if was_misread or not is_stored:
                 checksum = self._staging.put(picture, content, image)
-            if self._finder and not is_known and not self._finder.is_of_one_cell(image):
-                found = self._finder.cells_of(image)
-            if levels.is_flat(image):
+            if finder and not is_known and not finder.is_of_one_cell(image):
+                found = finder.cells_of(image)
+            if not frame and levels.is_flat(image):
                 self._added.notes.append(f"{file.name} {levels.FLAT}")
-            if file.frame is None and (frames := count_frames(content)) > 1:
-                self._added.notes.append(f"{file.name} has {frames} frames. The first was added.")
         if is_known and not is_stored:
             self._to_restore.add(picture)
+        name, size = frame_name(file.name, frame), pixel_size(content, frame)
         was_staged = was_misread or not is_stored
-        size = pixel_size(content, frame)
-        self._ready.append(_Ready(file, picture, size, was_staged, was_misread, found, checksum))
+        return _Ready(name, picture, size, was_staged, was_misread, found, checksum)
 
     def write(self) -> None:
         """Store the batch. What is new is decided within the transaction, so two adds at once count
         each once."""
-        if not self._ready:
-            return
-        project, added = self._project, self._added
-        with project.transaction():
-            for ready in self._ready:
-                is_known = project.images.find(ready.image) is not None
-                is_restored = is_known and ready.image in self._to_restore
-                size_before = project.pictures.size(ready.image) if ready.was_misread else None
-                if ready.was_staged:
-                    self._staging.publish(ready.image, repairs=is_restored)
-                    project.images.save_checksum(ready.image, ready.checksum)
-                if size_before:
-                    redrawing.follow(project, ready.image, size_before)
-                project.images.save(ready.image, ready.pixel_size)
-                project.images.add_name(ready.image, ready.file.name)
-                added.images[ready.file] = ready.image
-                if is_restored:
-                    self._to_restore.remove(ready.image)
-                    added.restored += 1
-                    for case in project.cases.of_image(ready.image):
-                        project.cases.save(case)
-                elif is_known:
-                    added.known += 1
-                    self._note_other_group(ready)
-                else:
-                    added.new += 1
-                    added.found += len(ready.found or ())
-                    group = self._group_of(ready.file)
-                    regions.new_cases(project, ready.image, ready.file.name, ready.found, group)
+        if self._ready:
+            with self._project.transaction():
+                for ready in self._ready:
+                    self._write_file(ready)
+
+    def _write_file(self, ready: _ReadyFile) -> None:
+        project, added, (first, *later) = self._project, self._added, ready.frames
+        new = [frame for frame in ready.frames if project.images.find(frame.image) is None]
+        restored = self._to_restore.intersection(frame.image for frame in ready.frames)
+        for frame in ready.frames:
+            self._write_frame(frame, is_restored=frame.image in restored and frame not in new)
+        added.images[ready.file] = first.image
+        if new:
+            added.new += 1
+        elif restored:
+            added.restored += 1
+        else:
+            added.known += 1
+            self._note_other_group(ready.file, first.image)
+
+        pseudonym = patients.pseudonym(project, ready.patient) if ready.patient else None
+        group = self._group_of(ready.file) or pseudonym
+        has_cells = any(frame.found for frame in ready.frames)
+        is_divided = has_cells or any(project.cases.of_image(frame.image) for frame in later)
+        for frame in new:
+            if frame is first or is_divided:
+                added.found += len(frame.found or ())
+                regions.new_cases(project, frame.image, frame.name, frame.found, group)
+        if not is_divided and (further := [ViewRecord(f.image) for f in new if f is not first]):
+            case = project.cases.showing(first.image)[0]
+            project.cases.save_views(case.number, [*case.further_views, *further])
+        for case in project.cases.of_image(first.image) if pseudonym else ():
+            if not case.group:  # it was added by an earlier release
+                project.cases.save(replace(case, group=pseudonym))
+
+        if later and has_cells:
+            added.notes.append(f"Each of the {len(ready.frames)} frames of {first.name} is a field.")
+        elif later:
+            added.with_frames.append(first.image)
+        if ready.in_series and not has_cells:
+            added.in_series.append(ready.in_series)
+
+    def _write_frame(self, frame: _Ready, *, is_restored: bool) -> None:
+        project = self._project
+        size_before = project.pictures.size(frame.image) if frame.was_misread else None
+        if frame.was_staged:
+            self._staging.publish(frame.image, repairs=is_restored)
+            project.images.save_checksum(frame.image, frame.checksum)
+        if size_before:
+            redrawing.follow(project, frame.image, size_before)
+        project.images.save(frame.image, frame.pixel_size)
+        project.images.add_name(frame.image, frame.name)
+        self._to_restore.discard(frame.image)
+        for case in project.cases.showing(frame.image) if is_restored else ():
+            project.cases.save(case)
 
     def _group_of(self, file: Incoming) -> str | None:
         """Return a file's group. Where cells are found, a folder is a patient or a slide."""
         folder = "/".join(PurePosixPath(file.name).parts[:-1]) or file.folder
         return folder if self._finder and folder else None
 
-    def _note_other_group(self, ready: _Ready) -> None:
-        group = self._group_of(ready.file)
-        cases = self._project.cases.of_image(ready.image) if group else []
+    def _note_other_group(self, file: Incoming, image: str) -> None:
+        group = self._group_of(file)
+        cases = self._project.cases.showing(image) if group else []
         if group and all(folded(case.group or "") != folded(group) for case in cases):
             note = f"is already here under another name, so it is not counted for “{group}”."
-            self._added.notes.append(f"{ready.file.name} {note}")
+            self._added.notes.append(f"{file.name} {note}")

@@ -13,7 +13,7 @@ from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.images.boxes import Box, around, overlap
 from ecbm_core.images.formats import IMAGE_NAME
 from ecbm_core.images.matching import is_same_file
-from ecbm_core.intake import regions
+from ecbm_core.intake import regions, views
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.store.project import ProjectStore
 
@@ -104,6 +104,8 @@ def follow(
     A mask that is not new brings back no region that somebody has moved or deleted. A new one
     under a name that is known is a redrawing, so its cases move and keep their answers.
     """
+    if is_new and boxes and views.mark(project, scan, boxes):
+        return ""
     if is_new and boxes:
         boxes = _move_to_redrawn(project, scan, boxes, mask)
     cases = project.cases.of_image(scan)
@@ -139,6 +141,8 @@ def cases_of_row(
     """Return the cases that a row with the masks `own` is about; none if those are yet to come and
     cannot be awaited. `named` are all the masks that its table names for this image."""
     cases = project.cases.of_image(image)
+    if not cases:  # it is a further view
+        return project.cases.showing(image)
     if marked := [case for case in cases if any(_is_among(m, own) for m in _masks_of(case))]:
         return marked
     free = [case for case in cases if not any(_is_among(m, named) for m in _masks_of(case))]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ecbm_core.errors import DataError
 from ecbm_core.images.boxes import Box, around, holds_middle_of, overlap
-from ecbm_core.records.cases import CaseRecord, RegionOrigin
+from ecbm_core.records.cases import NO_LABEL, PSEUDONYM_COLUMN, CaseRecord, RegionOrigin
 from ecbm_core.records.clock import now
 from ecbm_core.store.project import ProjectStore
 
@@ -83,7 +83,15 @@ def region_beside(
         return existing
     number = project.cases.new_number()
     new = replace(beside, number=number, added=now(), reference=None, columns={})
+    if beside.pseudonym and beside.pseudonym != beside.group:
+        new = keeping_pseudonym(new, beside.pseudonym)
     return _put_at(project, new, box, origin)
+
+
+def keeping_pseudonym(case: CaseRecord, pseudonym: str) -> CaseRecord:
+    """Return a case with its DICOM patient in a column, so that it holds under any group."""
+    columns, editions = {PSEUDONYM_COLUMN: pseudonym}, {PSEUDONYM_COLUMN: NO_LABEL}
+    return replace(case, columns=case.columns | columns, editions=case.editions | editions)
 
 
 def frame(project: ProjectStore, whole: CaseRecord, boxes: Sequence[Box]) -> CaseRecord:
@@ -119,17 +127,23 @@ def _given(project: ProjectStore, image: str, box: Box, origin: RegionOrigin) ->
         )
         if is_in_its_place and is_untouched(project, case):
             return _put_at(project, case, box, origin)
-    return region_beside(project, cases[0], box, origin)
+    if cases:
+        return region_beside(project, cases[0], box, origin)
+    holder, names = project.cases.showing(image)[0], project.images.names_of([image])
+    return region_beside(project, replace(holder, image=image, name=names[image]), box, origin)
 
 
 def delete_case(project: ProjectStore, case: CaseRecord) -> list[str]:
-    """Delete a case, and with an image's last case the image and its masks.
+    """Delete a case, and those of its images, with their masks, that no other case shows.
 
     Return the pictures that the project no longer needs.
     """
     project.cases.delete(case.number)
-    if project.cases.of_image(case.image):
-        return []
-    pictures = [case.image, *project.images.masks(case.image)]
-    project.images.delete(case.image)
+    pictures = []
+    for image in dict.fromkeys(view.image for view in case.views):
+        if not project.cases.showing(image):
+            pictures += [image, *project.images.masks(image)]
+            project.images.delete(image)
+    if pictures and case.image not in pictures:  # its pooled features hold some of theirs
+        project.erase_features([case.image])
     return pictures

@@ -174,8 +174,9 @@ class Masking:
         """Return whether no person, table or mask has said anything about a picture's cases."""
         project = self._project
         return not project.images.masks(picture) and all(
-            regions.is_untouched(project, case) and not (case.reference or case.columns)
-            for case in project.cases.of_image(picture)
+            regions.is_untouched(project, case)
+            and not (case.reference or case.columns or case.further_views)
+            for case in project.cases.showing(picture)
         )
 
     def _opened(self, early: _Early) -> Mask:
@@ -229,7 +230,7 @@ class Masking:
         better = matching.scan_of(name, project.images.with_stem, fits, namesakes)
         if better is None or better == scan:
             return ""
-        old, new = cases[0].name, project.cases.of_image(better)[0].name
+        old, new = cases[0].name, project.cases.showing(better)[0].name
         if not all(regions.is_untouched(project, case) for case in cases):
             return (
                 f"{name} seems to belong to {new}, but stays on {old}, where somebody has worked "

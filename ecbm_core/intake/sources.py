@@ -17,7 +17,6 @@ from ecbm_core.storage.folders import files_under, readable_name
 class Incoming(NamedTuple):
     name: str
     read: Callable[[], bytes]
-    frame: int | None = None  # None takes the first, and says so if there are more
     stored_as: str | None = None  # its id, if it is one of ECBM's own stored pictures
     folder: str = ""  # the name of the folder that was added, which `name` leaves out
 

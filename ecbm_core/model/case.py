@@ -52,9 +52,10 @@ class Case:
         crop: Box | None = None,
         is_flat: bool = False,
         is_whole: bool = False,
+        views: int = 1,
     ) -> None:
         """`is_flat` and `is_whole`, which means that no region was marked, speak for an image that
-        is not given."""
+        is not given. Of several `views`, `image` and `crop` are the first."""
         is_whole = crop is None if image else is_whole
         self.lacks_region = is_whole and model.manifest.data.on_regions
         self._is_flat = levels.is_flat(image) if image else is_flat
@@ -62,10 +63,13 @@ class Case:
         self.features = features
         self.image = image
         self.crop = crop
+        self.views = views
         self._predictions: dict[str | None, InitialPrediction] = {}  # by solver
         self._unanswered: dict[str | None, Posterior] = {}
 
     def __repr__(self) -> str:
+        if self.views > 1:
+            return f"<Case for {self.model.name!r}: {self.views} views>"
         if self.image is None:
             content = f"{len(self.features)} features"
         else:

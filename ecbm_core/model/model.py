@@ -2,16 +2,18 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from functools import cached_property, partial
+from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ecbm_core.errors import ModelError, choices
+from ecbm_core.errors import ImageError, ModelError, choices
 from ecbm_core.images.boxes import Box
-from ecbm_core.images.decode import ImageSource, open_image
+from ecbm_core.images.decode import ImageSource, open_frames
 from ecbm_core.inference.doubts import CoOccurrence, Novelty
 from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.case import Case
@@ -20,7 +22,7 @@ from ecbm_core.model.manifest import Manifest
 from ecbm_core.model.tables import SOURCES, Tables
 from ecbm_core.networks.extractor import Extractor
 from ecbm_core.networks.solver import Solver
-from ecbm_core.networks.specs import Finder, Preprocessing
+from ecbm_core.networks.specs import Finder, Preprocessing, pooled
 from ecbm_core.networks.stored_solver import StoredSolver, shapes_of
 from ecbm_core.schema import Schema
 
@@ -97,19 +99,38 @@ class Model:
         """
         return self.manifest.vocabulary
 
-    def observe(self, image: ImageSource, *, crop: Box | None = None) -> Case:
-        """Run the backbone on a path, bytes or a PIL image.
+    def observe(
+        self,
+        image: ImageSource | Sequence[ImageSource],
+        *,
+        crop: Box | Sequence[Box | None] | None = None,
+    ) -> Case:
+        """Run the backbone on a path, bytes or a PIL image, or on a list of these that are the
+        views of one case. Each frame of a file is a view too.
 
         `crop` (left, top, right, bottom, in pixels) replaces the model's own framing. To
-        a model that finds cells, it only says which cell is meant.
+        a model that finds cells, it only says which cell is meant. With a list of images, give
+        a list of crops.
 
         >>> model.observe("bird.jpg", crop=(10, 10, 110, 110))
         <Case for 'drawn-birds': a ... image, cropped to (10, 10, 110, 110)>
+        >>> model.observe(["bird.jpg", "bird.jpg"], crop=[None, (10, 10, 110, 110)])
+        <Case for 'drawn-birds': 2 views>
         """
-        picture = open_image(image)
-        pixels = self.preprocessing.pixels(picture, crop)
-        (features,) = self.extractor(pixels[None])
-        return Case(self, features, image=picture, crop=crop)
+        sources: list[Any] = [image]
+        crops: list[Any] = [crop]
+        if isinstance(image, list | tuple):
+            sources, crops = list(image), list(crop or [None] * len(image))
+            are_boxes = not any(isinstance(each, Real) for each in crops)
+            if not sources or len(crops) != len(sources) or not are_boxes:
+                raise ImageError("Give at least one image, and a crop or None for each, or no crop.")
+        first, pixels = None, []
+        for source, box in zip(sources, crops, strict=True):
+            for picture in open_frames(source):
+                first = first or picture
+                pixels.append(self.preprocessing.pixels(picture, box))
+        features = pooled(self.extractor(np.stack(pixels)), self.preprocessing.pooling)
+        return Case(self, features, image=first, crop=crops[0], views=len(pixels))
 
     def observe_features(self, features: ArrayLike) -> Case:
         """A case from features that were computed elsewhere.

@@ -12,6 +12,7 @@ import numpy as np
 
 from ecbm_core.errors import ImageError
 from ecbm_core.networks.extractor import Extractor
+from ecbm_core.networks.specs import pooled
 from ecbm_core.schema import Array
 
 T = TypeVar("T")
@@ -22,7 +23,10 @@ def features_of(
     get_extractor: Callable[[], Extractor], items: Iterable[T], pixels_of: Callable[[T], Array]
 ) -> Iterator[tuple[T, Array | ImageError]]:
     """Each item, in order, with its features or with the reason why it could not be read. The
-    backbone is not asked for until an image has been read, so a bad file is refused at once."""
+    backbone is not asked for until an image has been read, so a bad file is refused at once.
+
+    `pixels_of` gives [S, S, 3] for an image, or [V, S, S, 3] for views that are to be pooled.
+    """
     remaining = iter(items)
     decoding: deque[tuple[T, Future[Array | ImageError]]] = deque()
 
@@ -59,10 +63,15 @@ def _run_backbone(
     extractor: Extractor, decoded: list[tuple[T, Array | ImageError]]
 ) -> Iterator[tuple[T, Array | ImageError]]:
     """Features in place of pixels. An error stays where it is."""
-    readable = [pixels for _, pixels in decoded if not isinstance(pixels, ImageError)]
-    features = iter(extractor(np.stack(readable)) if readable else ())
+    views = [
+        pixels.reshape(-1, *pixels.shape[-3:])
+        for _, pixels in decoded
+        if not isinstance(pixels, ImageError)
+    ]
+    ends = np.cumsum([len(each) for each in views])
+    features = iter(np.split(extractor(np.concatenate(views)), ends) if views else ())
     for item, pixels in decoded:
         if isinstance(pixels, ImageError):
             yield item, pixels
         else:
-            yield item, next(features)
+            yield item, pooled(next(features), extractor.preprocessing.pooling)

@@ -20,6 +20,19 @@ FEATURES_RECIPE = 1
 SURROUNDINGS = 0.35
 
 FinderName = Literal["blood-smear"]
+Pooling = Literal["mean", "max"]
+
+
+def pooled(features: Array, pooling: Pooling) -> Array:
+    """Return a case's features [..., D] from those of its views [..., V, D].
+
+    Either way gives a single view's own features. A mean suits a model that has learned from single
+    images, but under a linear head each view then adds to the result apart from the others, and one
+    frame in 200 counts for nothing. So a model that learns from views takes each feature's maximum.
+    """
+    if pooling == "max":
+        return features.max(-2)
+    return features.mean(-2, dtype=np.float32).astype(features.dtype)
 
 
 class Finder(Protocol):
@@ -41,6 +54,7 @@ class Preprocessing(Spec):
     finder: FinderName | None = None  # it frames the image, in place of `centre`
     # The margin that is added on each side of a region, as a share of the region's longer side.
     surroundings: float = Field(default=0.0, ge=0, le=4)
+    pooling: Pooling = "mean"  # of a case's views
 
     @property
     def finding(self) -> Finder | None:
@@ -125,5 +139,7 @@ def features_key(
         framing += preprocessing.finder or ""
         if preprocessing.surroundings and not preprocessing.finder:
             framing += f" surroundings={preprocessing.surroundings}"
+        if preprocessing.pooling != "mean":
+            framing += f" pooling={preprocessing.pooling}"
     text = f"({FEATURES_RECIPE}, {network}, {framing}, {weights!r})"
     return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -14,11 +14,12 @@ from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.case import Case, of_another_class
 from ecbm_core.networks.batch import features_of
+from ecbm_core.networks.specs import pooled
 from ecbm_core.predictions import models
 from ecbm_core.predictions.output_map import OutputMap
 from ecbm_core.predictions.table import PredictionTable, blank_table, infer, table_of
 from ecbm_core.progress import Progress, Step, silent
-from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.cases import CaseRecord, ViewRecord
 from ecbm_core.records.final_labels import FinalLabels, peoples_labels
 from ecbm_core.records.form import CLASS
 from ecbm_core.records.labels import seen_boxes
@@ -31,6 +32,7 @@ from ecbm_core.store.features import as_stored, view_key
 from ecbm_core.store.project import ProjectStore
 
 _BATCH = 32  # cases whose features are stored at a time
+_WHILE_WAITING = 4  # views that the backbone may run on before a case is shown
 _RETRY_SECONDS = 30  # before a model that could not be loaded is tried again
 _MOST_INFERRED, _MOST_NUMBERS = 2500, 10_000_000  # cases, and their joints' size, in one request
 
@@ -76,6 +78,7 @@ _BACKBONE = threading.Lock()  # so that two requests for one case share one pass
 _FAILURES: dict[str, tuple[float, ModelError]] = {}  # by the key of a backbone's features
 # By project: the cases whose picture is gone, each with its revision when that was found.
 _UNREADABLE: dict[int, dict[int, int]] = {}
+_AWAITED: dict[int, set[int]] = {}  # by project: open cases of many views, which go first
 
 
 def _load_backbone(backbone: Backbone) -> None:
@@ -89,12 +92,38 @@ def _load_backbone(backbone: Backbone) -> None:
         raise
 
 
-def _pixels(
-    project: ProjectStore, backbone: Backbone, view: tuple[CaseRecord, Box | None]
-) -> Array:
-    case, box = view
-    with project.pictures.opened(case.image, case.name) as image:
-        return backbone.preprocessing.pixels(image, box)
+def _pixels(project: ProjectStore, backbone: Backbone, view: ViewRecord, name: str = "a view") -> Array:
+    with project.pictures.opened(view.image, name) as image:
+        return backbone.preprocessing.pixels(image, view.box)
+
+
+def features_of_views(
+    project: ProjectStore, backbone: Backbone, case: CaseRecord, box: Box | None
+) -> Array | None:
+    """Return [V, D] the stored features of each view, with `box` on the first; or None."""
+    views = [(case.image, box), *case.further_views]
+    keys = np.array([view_key(*view) for view in views], np.uint64)
+    _, features = project.features(backbone.features_key).read(keys)
+    return features if len(features) == len(views) else None
+
+
+def _lacking(
+    project: ProjectStore, backbone: Backbone, case: CaseRecord, box: Box | None
+) -> list[ViewRecord]:
+    """Return the views whose features are not stored, with `box` on the first."""
+    views = [ViewRecord(case.image, box), *case.further_views]
+    keys = np.array([view_key(*view) for view in views], np.uint64)
+    is_stored = project.features(backbone.features_key).has(keys)
+    return [view for view, has_it in zip(views, is_stored, strict=True) if not has_it]
+
+
+def _store_pooled(
+    project: ProjectStore, backbone: Backbone, case: CaseRecord, box: Box | None
+) -> None:
+    """Store a case's one vector, if it has several views and the features of each."""
+    if case.further_views and (each := features_of_views(project, backbone, case, box)) is not None:
+        features = pooled(each, backbone.preprocessing.pooling)[None]
+        project.features(backbone.features_key).add([(case.image, box, case.further_views)], features)
 
 
 @contextmanager
@@ -116,24 +145,33 @@ def ensure_features(
     stored, unreadable = project.features(backbone.features_key), []
     pixels_of = partial(_pixels, project, backbone)
     for start in range(0, len(numbers), _BATCH):
-        progress(Step("Looking at the images", start, len(numbers)))
         missing = [
             (case, box)
             for case in project.cases.among(numbers[start : start + _BATCH])
             for box in {case.box, *seen_boxes(case, project.reviews.stored(case.number))}
-            if stored.get(case.image, box) is None
+            if stored.get(case.image, box, case.further_views) is None
         ]
-        if missing:
+        step = Step("Looking at the images", start, len(numbers))
+        progress(step)
+        views = list(dict.fromkeys(v for each in missing for v in _lacking(project, backbone, *each)))
+        if views:
             _load_backbone(backbone)
-        computed = {}
-        with _erasing_outdated(project, (case.image for case, _ in missing)):
-            for (case, box), found in features_of(lambda: backbone.extractor, missing, pixels_of):
-                if isinstance(found, ImageError):
-                    unreadable.append(case.number)
-                else:
-                    computed[case.image, box] = found
-            if computed:
-                stored.add(list(computed), np.stack(list(computed.values())))
+        broken = set()
+        with _erasing_outdated(project, (v.image for case, _ in missing for v in case.views)):
+            for first in range(0, len(views), _BATCH):
+                if first:
+                    progress(step)  # at which background work gives way to people
+                some = views[first : first + _BATCH]
+                results = dict(features_of(lambda: backbone.extractor, some, pixels_of))
+                computed = {v: found for v, found in results.items() if isinstance(found, np.ndarray)}
+                broken |= results.keys() - computed.keys()
+                if computed:
+                    stored.add(list(computed), np.stack(list(computed.values())))
+            for case, box in missing:
+                _store_pooled(project, backbone, case, box)
+        unreadable += [
+            case.number for case, box in missing if broken & {ViewRecord(case.image, box), *case.further_views}
+        ]
     return unreadable
 
 
@@ -167,7 +205,7 @@ class Predictions:
 
     def _key(self, case: CaseRecord, box: Box | None) -> Hashable:
         stamp = self.project.pictures.stamp(case.image)
-        return self.project.id, self.version, case.image, stamp, box
+        return self.project.id, self.version, case.image, stamp, box, case.further_views
 
     def stored(self, case: CaseRecord, box: Box | None) -> Observed | None:
         """Return a view of a case, if its features are known. The backbone does not run."""
@@ -175,25 +213,47 @@ class Predictions:
             return None
         if observed := _ON_SCREEN.get(self._key(case, box)):
             return observed
-        features = self.project.features(self.model.features_key).get(case.image, box)
+        features = self.project.features(self.model.features_key).get(case.image, box, case.further_views)
         return None if features is None else Observed(Case(self.model, features, is_whole=not box))
 
     def observe(self, case: CaseRecord, box: Box | None) -> Observed | None:
-        """Return a view of a case that somebody has open. The backbone runs if it must."""
+        """Return a view of a case that somebody has open. The backbone runs if it must.
+
+        If it would have to run on many views, raise a ModelError that says so. `refresh` then
+        takes that case first.
+        """
         model, key = self.model, self._key(case, box)
         if model is None:
             return None
         if observed := self.stored(case, box):
             return _ON_SCREEN.put(key, observed)
         _load_backbone(model.backbone)
+        if case.further_views:
+            return _ON_SCREEN.put(key, self._observe_views(model.backbone, case, box))
         with _BACKBONE, _erasing_outdated(self.project, [case.image]):
             if observed := _ON_SCREEN.get(key):
                 return observed
-            features = model.extractor(_pixels(self.project, model.backbone, (case, box))[None])
+            view = ViewRecord(case.image, box)
+            features = model.extractor(_pixels(self.project, model.backbone, view, case.name)[None])
             with suppress(StorageError):  # they can be computed again
-                self.project.features(model.features_key).add([(case.image, box)], features)
+                self.project.features(model.features_key).add([view], features)
             seen = Case(model, as_stored(features)[0], is_whole=not box)
             return _ON_SCREEN.put(key, Observed(seen))
+
+    def _observe_views(self, backbone: Backbone, case: CaseRecord, box: Box | None) -> Observed:
+        project = self.project
+        lacking = _lacking(project, backbone, case, box)
+        if 0 < len(lacking) <= _WHILE_WAITING:
+            with _BACKBONE, _erasing_outdated(project, (view.image for view in lacking)):
+                pixels = np.stack([_pixels(project, backbone, view) for view in lacking])
+                project.features(backbone.features_key).add(lacking, backbone.extractor(pixels))
+        _store_pooled(project, backbone, case, box)
+        if observed := self.stored(case, box):
+            return observed
+        _AWAITED.setdefault(project.id, set()).add(case.number)
+        raise ModelError(
+            f"The model is still looking at the {len(case.views):,} views. You can answer meanwhile."
+        )
 
     @cached_property
     def matrix(self) -> AnswerMatrix:
@@ -247,7 +307,7 @@ class Predictions:
         asked, found = self.questions, [Labels() for _ in reviews]
         if self.model is None:
             return found
-        views = [view_key(case.image, review.crop or case.box) for case, review in reviews]
+        views = [view_key(c.image, review.crop or c.box, c.further_views) for c, review in reviews]
         evidence = np.full((len(reviews), len(asked)), UNKNOWN)
         for row, (_, review) in enumerate(reviews):
             for name, value in review.values.items():
@@ -286,6 +346,8 @@ class Predictions:
         if models.take_up_successor(project, model):
             self.questions = project.record().questions.asked_with(model)
             vars(self).pop("outputs", None)
+        if awaited := _AWAITED.pop(project.id, None):
+            ensure_features(project, model.backbone, np.array(sorted(awaited)), progress)
         matrix = self.matrix = matrix_of(project, self.questions, progress)
         vars(self).pop("table", None)
         waiting = self.waiting_rows()

@@ -1,7 +1,8 @@
-"""A case, and the image that it is a part of."""
+"""A case, and the images that show it."""
 
+import re
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.scale import PixelSize
@@ -10,6 +11,8 @@ from ecbm_core.images.scale import PixelSize
 # found nothing.
 RegionOrigin = Literal["image", "drawn", "mask", "box", "found", "empty"]
 NO_LABEL = -1  # in place of an edition: the cell is only kept for the export
+PSEUDONYM = re.compile(r"DICOM patient [0-9a-f]{10}")  # a group that DICOM's patient id gave
+PSEUDONYM_COLUMN = "dicom_patient_id"  # keeps the pseudonym of a case that has another group now
 
 
 @dataclass(frozen=True)
@@ -18,10 +21,17 @@ class ImageRecord:
     pixel_size: PixelSize | None = None
 
 
+class ViewRecord(NamedTuple):
+    """A picture of a case: an image, a file's frame, or a region of either."""
+
+    image: str
+    box: Box | None = None
+
+
 @dataclass(frozen=True)
 class CaseRecord:
     number: int  # within its project; never used again
-    image: str
+    image: str  # this and `box` are its first view
     name: str
     added: str
     box: Box | None = None  # None is the whole image
@@ -34,6 +44,17 @@ class CaseRecord:
     # By column: the edition of the form whose names its cell uses, if not the first; or NO_LABEL.
     editions: dict[str, int] = field(default_factory=dict)
     model_split: str | None = None  # in the training of the model that is in use
+    further_views: tuple[ViewRecord, ...] = ()
+
+    @property
+    def views(self) -> tuple[ViewRecord, ...]:
+        return ViewRecord(self.image, self.box), *self.further_views
+
+    @property
+    def pseudonym(self) -> str:
+        """What stands for the patient id of its DICOM file; blank if it had none."""
+        is_group = self.group and PSEUDONYM.fullmatch(self.group)
+        return (is_group and self.group) or self.columns.get(PSEUDONYM_COLUMN, "")
 
     @property
     def split_in_use(self) -> str | None:

@@ -52,6 +52,7 @@ class CaseRef(Spec):
     stamp: int | None = None  # of the labels that its card showed
     whole: bool = False  # it was shown as a whole image; a mask or a box may make it a region
     box: Box | None = None  # as it was shown; a region may be moved onto something else
+    views: int = 1  # how many it has
 
 
 class BaseAction(Spec):
@@ -158,7 +159,7 @@ class Result:
 def ref_of(case: CaseRecord, stamp: int | None = None) -> CaseRef:
     """Return the reference by which a page that shows this case will name it."""
     image, is_whole = case.image[:16], case.box is None
-    return CaseRef(number=case.number, image=image, stamp=stamp, whole=is_whole, box=case.box)
+    return CaseRef(number=case.number, image=image, stamp=stamp, whole=is_whole, box=case.box, views=len(case.views))
 
 
 def perform(predictions: Predictions, action: Action, person: Person | None = None) -> Result:
@@ -248,8 +249,9 @@ def _change(
         raise DataError("Your reading for the study has been closed.")
     case = _case(project, ref)
     if action.kind == "delete":
-        if len(project.cases.of_image(case.image)) == 1:
-            scans.forget_waiting_masks(project, case.image)
+        for view in case.views:
+            if len(project.cases.showing(view.image)) == 1:
+                scans.forget_waiting_masks(project, view.image)
         result.to_erase += regions.delete_case(project, case)
     elif action.kind == "region":
         case = regions.draw(project, case, action.box)

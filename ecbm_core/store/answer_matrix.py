@@ -267,10 +267,10 @@ def _derive(
     """Return these cases' rows of each array in `_blank`."""
     final = peoples_labels(said)
     boxes = [said.crops.get(row, case.box) for row, case in enumerate(cases)]
-    own_views = np.array([view_key(case.image, case.box) for case in cases], np.uint64)
+    own_views = np.array([view_key(c.image, c.box, c.further_views) for c in cases], np.uint64)
     views = own_views.copy()
     for row, crop in said.crops.items():
-        views[row] = view_key(cases[row].image, crop)
+        views[row] = view_key(cases[row].image, crop, cases[row].further_views)
 
     # An answer about another crop than the model's can't teach it.
     saw_the_same = [(each.crop or cases[each.row].box) == boxes[each.row] for each in said.reviews]

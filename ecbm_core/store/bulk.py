@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ecbm_core.images.boxes import Box
+from ecbm_core.records.cases import ViewRecord
 from ecbm_core.records.form import Form
 from ecbm_core.records.statements import (
     ACCEPTED,
@@ -17,6 +18,7 @@ from ecbm_core.records.statements import (
     Statements,
 )
 from ecbm_core.schema import Array
+from ecbm_core.store.cases import FURTHER_VIEWS, views_from
 from ecbm_core.store.database import Rows, box_from, from_json, to_json
 
 _WANTED = "json_each(:numbers) AS wanted"
@@ -48,6 +50,7 @@ class CaseState(NamedTuple):
     image: str
     box: Box | None
     split: str | None  # that is in use
+    further_views: tuple[ViewRecord, ...]
 
 
 class Bulk(Rows):
@@ -67,11 +70,11 @@ class Bulk(Rows):
         """Return one for each number. That of a deleted case is blank, with the revision 0."""
         sql = (
             "SELECT wanted.value, coalesce(revision, 0), coalesce(image, ''), "
-            "coalesce(box, 'null'), coalesce(model_split, split) "
+            f"coalesce(box, 'null'), coalesce(model_split, split), {FURTHER_VIEWS} "
             f"FROM {_WANTED} LEFT JOIN cases ON number = wanted.value"
         )
         rows = self._run(sql, numbers=to_json(numbers.tolist()))
-        return [CaseState(n, at, image, box_from(box), split) for n, at, image, box, split in rows]
+        return [CaseState(*row[:3], box_from(row[3]), row[4], views_from(row[5])) for row in rows]
 
     def statements(
         self, numbers: Sequence[int] | Array, form: Form, *, details: bool = True

@@ -3,21 +3,33 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from ecbm_core.data.tables.cells import folded
 from ecbm_core.errors import MissingError
 from ecbm_core.images.boxes import Box
-from ecbm_core.records.cases import NO_LABEL, CaseRecord
+from ecbm_core.records.cases import NO_LABEL, CaseRecord, ViewRecord
 from ecbm_core.records.form import CLASS
 from ecbm_core.schema import Array
 from ecbm_core.store.database import Rows, box_from, from_json, to_json
 
 _BATCH = 200
+# A case's views after its first, for `views_from`. The primary key gives their order.
+FURTHER_VIEWS = (
+    "(SELECT group_concat(views.image || views.box, ' ') FROM views WHERE case_number = number)"
+)
+_ID_LENGTH = 64
 _FIELDS = (
     "number, image, name, added, box, origin, group_name, split, reference, columns, editions, "
-    "model_split"
+    f"model_split, {FURTHER_VIEWS}"
 )
+
+
+@lru_cache(maxsize=64)  # a click reads its case several times
+def views_from(text: str | None) -> tuple[ViewRecord, ...]:
+    views = text.split() if text else ()
+    return tuple(ViewRecord(each[:_ID_LENGTH], box_from(each[_ID_LENGTH:])) for each in views)
 
 
 class Extent(NamedTuple):
@@ -50,10 +62,11 @@ class Cases(Rows):
 
         def case_from(row: sqlite3.Row) -> CaseRecord:
             number, image, name, added, box, origin, group, split, reference, *rest = row
-            cells, editions, model_split = rest
+            cells, editions, model_split, further = rest
             described = group, split, references[reference], from_json(cells), from_json(editions)
             place = box_from(box), origin
-            return CaseRecord(number, image, name, added, *place, *described, model_split)
+            views = views_from(further)
+            return CaseRecord(number, image, name, added, *place, *described, model_split, views)
 
         return list(map(case_from, rows))
 
@@ -94,6 +107,15 @@ class Cases(Rows):
 
     def of_image(self, image: str) -> list[CaseRecord]:
         return self._select("image = :image ORDER BY number", image=image)
+
+    def showing(self, image: str) -> list[CaseRecord]:
+        """Return an image's own cases, and then those that have it as a further view."""
+        where = "number IN (SELECT case_number FROM views WHERE image = :image) AND image != :image"
+        return [*self.of_image(image), *self._select(f"{where} ORDER BY number", image=image)]
+
+    def have_views(self) -> bool:
+        """Return whether any case has several views."""
+        return bool(self._run("SELECT 1 FROM views LIMIT 1"))
 
     def extents(self, image: str) -> list[Extent]:
         """Return where each of an image's cases lies."""
@@ -191,9 +213,16 @@ class Cases(Rows):
         )
 
     def save_model_split(self, number: int, split: str | None) -> None:
-        """Set the one field that `save` leaves alone."""
+        """Set a field that `save` leaves alone."""
         sql = "UPDATE cases SET model_split = :split, revision = (SELECT revision FROM project)"
         self._run(f"{sql} WHERE number = :number", number=number, split=split)
+
+    def save_views(self, number: int, further: Sequence[ViewRecord]) -> None:
+        """Replace a case's views after its first, which `save` leaves alone."""
+        self._run("DELETE FROM views WHERE case_number = :number", number=number)
+        for position, (image, box) in enumerate(further, 1):
+            self._put("views", case_number=number, position=position, image=image, box=to_json(box))
+        self._database.touch(number)
 
     def _reference_to_store(self, case: CaseRecord) -> int | str | None:
         """Return the id of a case's reference class, or its text. One that is unchanged keeps its

@@ -2,7 +2,8 @@
 
 `vectors` holds the numbers, and `index` an ENTRY for each vector. Both are only appended to. A
 vector is known by the image and the box that it is of, so it never goes stale, and one that fails
-its checksum counts as missing.
+its checksum counts as missing. A case of several views has a vector for each, and one that pools
+them, which is erased with its first image.
 
 A vector is stored as little-endian float32. A wide one takes half of that: it is a float32 step,
 and each number as an int16 multiple of it, which is off by at most 1/65,534 of the largest number.
@@ -20,6 +21,7 @@ from filelock import FileLock
 
 from ecbm_core.errors import StorageError
 from ecbm_core.images.boxes import Box
+from ecbm_core.records.cases import ViewRecord
 from ecbm_core.schema import Array
 from ecbm_core.storage.database import explained
 
@@ -30,10 +32,15 @@ _WIDEST_EXACT = 1536
 _READ = 256  # vectors at a time
 _BACKBONES_KEPT = 2
 
+Seen = tuple[str, Box | None] | tuple[str, Box | None, tuple[ViewRecord, ...]]
 
-def view_key(image: str, box: Box | None) -> int:
-    """Return the number that an image, or a box on it, is known by."""
+
+def view_key(image: str, box: Box | None, further: Sequence[ViewRecord] = ()) -> int:
+    """Return the number that an image, or a box on it, is known by; or, with a case's `further`
+    views, the number of them all."""
     text = f"{image} {','.join(map(str, box))}" if box else image
+    if further:
+        text += "".join(f" + {view.image} {view.box}" for view in further)
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little")
 
 
@@ -142,8 +149,8 @@ class FeatureStore:
         places, vectors = zip(*parts, strict=True)
         return np.concatenate(places), np.concatenate(vectors)
 
-    def get(self, image: str, box: Box | None) -> Array | None:
-        _, vectors = self.read(np.array([view_key(image, box)], np.uint64))
+    def get(self, image: str, box: Box | None, further: Sequence[ViewRecord] = ()) -> Array | None:
+        _, vectors = self.read(np.array([view_key(image, box, further)], np.uint64))
         return vectors[0] if len(vectors) else None
 
     @contextmanager
@@ -154,13 +161,13 @@ class FeatureStore:
             with FileLock(self._folder / "lock"):
                 yield
 
-    def add(self, views: Sequence[tuple[str, Box | None]], vectors: Array) -> None:
-        """Store the features [B, D] of some images, each with its box."""
+    def add(self, views: Sequence[Seen], vectors: Array) -> None:
+        """Store the features [B, D] of some images, each with the arguments of `view_key`."""
         is_first = not self.version
         words = _encoded(vectors)
         entries = np.zeros(len(views), ENTRY)
         entries["view"] = np.array([view_key(*view) for view in views], np.uint64)
-        entries["image"] = np.array([view_key(image, None) for image, _ in views], np.uint64)
+        entries["image"] = np.array([view_key(view[0], None) for view in views], np.uint64)
         entries["width"] = vectors.shape[1]
         entries["checksum"] = _checksums(entries["view"], words)
         with self._locked():

@@ -1,11 +1,23 @@
 """Which images a project holds, under which names, and with which masks."""
 
+import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ecbm_core.images.matching import stem_of
 from ecbm_core.images.scale import PixelSize
 from ecbm_core.records.cases import ImageRecord
-from ecbm_core.store.database import Rows
+from ecbm_core.store.database import Rows, to_json
+
+
+def frame_name(file_name: str, frame: int) -> str:
+    """Return the name of a file's frame, counting from 0. The first has the file's own."""
+    return f"{file_name} (frame {frame + 1})" if frame else file_name
+
+
+def file_of(name: str) -> str:
+    """Return the name of the file that an image, or a frame, came from."""
+    return re.sub(r" \(frame \d+\)$", "", name)
 
 
 class NamedImage(NamedTuple):
@@ -44,6 +56,25 @@ class Images(Rows):
     def names(self) -> list[NamedImage]:
         rows = self._run("SELECT name, image FROM names")
         return [NamedImage(row["name"], row["image"]) for row in rows]
+
+    def names_of(self, images: Iterable[str]) -> dict[str, str]:
+        """Return a name for each of these images."""
+        wanted = "image IN (SELECT value FROM json_each(:images))"
+        sql = f"SELECT image, min(name) FROM names WHERE {wanted} GROUP BY image"
+        return dict(map(tuple, self._run(sql, images=to_json(list(images)))))
+
+    def frames(self, image: str) -> list[str]:
+        """Return an image, and the later frames that the project has of the same file."""
+        later = {}
+        for (name,) in self._run("SELECT name FROM names WHERE image = :image", image=image):
+            if len(self._run("SELECT 1 FROM names WHERE stem = :stem AND name = :name",
+                             stem=stem_of(name), name=name)) > 1:
+                continue  # two files have had this name, and their frames can't be told apart
+            start = stem_of(f"{name} (frame ")
+            sql = "SELECT name, image FROM names WHERE stem > :start AND stem < :start || ':'"
+            rows = self._run(sql, start=start)
+            later |= {frame: (len(n), n) for n, frame in rows if file_of(n) == name}
+        return [image, *sorted(later, key=later.__getitem__)]
 
     def stems_of(self, image: str) -> set[str]:
         sql = "SELECT stem FROM names WHERE image = :image"

@@ -42,11 +42,19 @@ _ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of a whole JPEG and a whole PNG
 Image.core.set_block_size(64 * 1024**2)
 
 
-def image_id(content: bytes, frame: int = 0) -> str:
+def image_id(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def frame_ids(content: bytes, frames: int) -> list[str]:
+    """Return the id of each frame of a file. The first is the file's `image_id`."""
     digest = hashlib.sha256(content)
-    if frame:
-        digest.update(f"frame {frame}".encode())
-    return digest.hexdigest()
+    ids = [digest.hexdigest()]
+    for frame in range(1, frames):
+        of_frame = digest.copy()
+        of_frame.update(f"frame {frame}".encode())
+        ids.append(of_frame.hexdigest())
+    return ids
 
 
 def _stored_form(content: bytes, image: Image.Image) -> bytes:

@@ -31,6 +31,7 @@ class Turn:
             number=case.number,
             image=case.image,
             box=case.box,
+            further_views=case.further_views,
             added="",
             name=f"Case {self.place}" if is_hidden else case.name,
             group=None if is_hidden else case.group,

@@ -46,6 +46,8 @@ def train(
     settings = settings.sized_for(len(data))
     if not (start or data.has_region.any()):  # a crop then stands in for a whole image
         settings = settings.model_copy(update={"surroundings": 0.0})
+    if not start and data.further_views is not None:
+        settings = settings.model_copy(update={"pooling": "max"})
     if not fabric.is_global_zero:
         progress = silent
         notify = _ignore

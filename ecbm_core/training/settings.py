@@ -10,7 +10,7 @@ from ecbm_core.networks.specs import (
     SURROUNDINGS,
     BackboneSpec,
     EnergyKind,
-    FinderName,
+    FinderName, Pooling,
     Preprocessing,
     is_dino,
 )
@@ -36,6 +36,7 @@ class Settings(Spec):
     size: int = Field(default=168, ge=16, le=2048)
     centre: float | None = Field(default=None, gt=0, le=1)
     surroundings: float = Field(default=SURROUNDINGS, ge=0, le=4)
+    pooling: Pooling = "mean"  # a new model of cases with several views takes "max"
     turns: bool = False
     finder: FinderName | None = None  # only from a model to start from
     hidden: int = Field(default=256, ge=0, le=8192)

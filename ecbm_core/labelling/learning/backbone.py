@@ -6,7 +6,7 @@ from functools import lru_cache
 from ecbm_core.errors import ModelError
 from ecbm_core.model import finding, library
 from ecbm_core.model.backbone import Backbone
-from ecbm_core.networks.specs import SURROUNDINGS, Preprocessing
+from ecbm_core.networks.specs import SURROUNDINGS, Pooling, Preprocessing
 from ecbm_core.predictions import learned, models
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.training.settings import Settings, size_for
@@ -16,18 +16,23 @@ _STAND_IN_SIZE = 224
 
 
 @lru_cache(maxsize=2)
-def published(size: int) -> Backbone:
+def published(size: int, pooling: Pooling = "mean") -> Backbone:
     """Return the default backbone, for images of so many pixels a side."""
-    return Backbone(Settings().backbone_spec, Preprocessing(size=size, surroundings=SURROUNDINGS))
+    framing = Preprocessing(size=size, surroundings=SURROUNDINGS, pooling=pooling)
+    return Backbone(Settings().backbone_spec, framing)
+
+
+def _pooling(project: ProjectStore) -> Pooling:
+    return "max" if project.cases.have_views() else "mean"
 
 
 def _general(project: ProjectStore) -> Backbone:
-    return published(size_for(project.cases.count()))
+    return published(size_for(project.cases.count()), _pooling(project))
 
 
-@lru_cache(maxsize=1)
-def _stand_in() -> Backbone:
-    framing = Preprocessing(size=_STAND_IN_SIZE, surroundings=SURROUNDINGS)
+@lru_cache(maxsize=2)
+def _stand_in(pooling: Pooling) -> Backbone:
+    framing = Preprocessing(size=_STAND_IN_SIZE, surroundings=SURROUNDINGS, pooling=pooling)
     return replace(finding.shared(library.bundled()[_LENDER]).backbone, framing=framing)
 
 
@@ -35,7 +40,8 @@ def backbone_for(project: ProjectStore) -> Backbone:
     """Return the backbone that the project will use, without loading it."""
     if model := models.current(project):
         return model.backbone
-    return _stand_in() if project.learning.settings().is_offline else _general(project)
+    is_offline = project.learning.settings().is_offline
+    return _stand_in(_pooling(project)) if is_offline else _general(project)
 
 
 def load_backbone(project: ProjectStore) -> Backbone:

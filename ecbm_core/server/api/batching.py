@@ -1,11 +1,12 @@
 """Images that arrive together go through the backbone together."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import numpy as np
 from PIL import Image
 from starlette.exceptions import HTTPException
 
@@ -18,20 +19,24 @@ from ecbm_core.networks.batch import features_of
 from ecbm_core.schema import Array
 
 MOST_WAITING = 64  # requests, from their first byte to their reply
+Views = Iterable[tuple[Image.Image, Box | None]]  # of one case, each with its region
 
 
 @dataclass(eq=False)
 class _Job:
     model: Model
-    read: Callable[[], Image.Image]
-    region: Box | None
+    read: Callable[[], Views]
     case: Future[Case] = field(default_factory=Future)
     is_flat: bool = False
+    is_whole: bool = False
 
     def pixels(self) -> Array:
-        image = self.read()
-        self.is_flat = is_flat(image)
-        return self.model.preprocessing.pixels(image, self.region)
+        pixels: list[Array] = []
+        for image, region in self.read():
+            if not pixels:
+                self.is_flat, self.is_whole = is_flat(image), region is None
+            pixels.append(self.model.preprocessing.pixels(image, region))
+        return np.stack(pixels)
 
 
 class Batcher:
@@ -54,10 +59,8 @@ class Batcher:
         finally:
             self._places.release()
 
-    def observe(
-        self, model: Model, read: Callable[[], Image.Image], region: Box | None = None
-    ) -> Future[Case]:
-        job = _Job(model, read, region)
+    def observe(self, model: Model, read: Callable[[], Views]) -> Future[Case]:
+        job = _Job(model, read)
         with self._lock:
             self._waiting.append(job)
         self._worker.submit(self._work)
@@ -77,7 +80,7 @@ def _run(model: Model, jobs: list[_Job]) -> None:
             if isinstance(result, ImageError):
                 job.case.set_exception(result)
             else:
-                case = Case(model, result, is_flat=job.is_flat, is_whole=job.region is None)
+                case = Case(model, result, is_flat=job.is_flat, is_whole=job.is_whole)
                 job.case.set_result(case)
     except Exception as error:  # such as a backbone that can't be loaded
         for job in jobs:

@@ -16,12 +16,12 @@ from ecbm_core.errors import DataError, MissingError, ModelError, choices
 from ecbm_core.explain import heatmaps, plots
 from ecbm_core.explain.image_sets import Comparison, StoredImages
 from ecbm_core.images.boxes import Box, parse_box
-from ecbm_core.images.decode import open_image
+from ecbm_core.images.decode import open_frames
 from ecbm_core.model import finding, library
 from ecbm_core.model.case import Case
 from ecbm_core.model.model import Model
 from ecbm_core.model.tables import SOURCES
-from ecbm_core.server.api.batching import Batcher
+from ecbm_core.server.api.batching import Batcher, Views
 from ecbm_core.server.api.shapes import SEND_JSON, Answers, HeatmapData, ModelCard, Prediction
 from ecbm_core.server.requests import quick_reply
 from ecbm_core.storage.recent import Recent
@@ -29,12 +29,13 @@ from ecbm_core.storage.recent import Recent
 router = APIRouter(tags=["Models"])
 corrections = APIRouter(tags=["Models"])  # tried first, since each route that is passed takes time
 REMEMBERED = 256  # predictions that can be corrected
+_MOST_FILES = 200  # of one case
 _FORM = {
     "type": "object",
     "required": ["image"],
     "properties": {
-        "image": {"type": "string", "format": "binary"},
-        "region": {"type": "string", "description": "left,top,right,bottom, in pixels"},
+        "image": {"type": "string", "format": "binary", "description": "Once for each view"},
+        "region": {"type": "string", "description": "left,top,right,bottom, for each image"},
         "answers": {"type": "string", "description": 'JSON, such as {"crest": "yes"}'},
         "known_class": {"type": "string"},
     },
@@ -102,8 +103,8 @@ async def _known_in(form: FormData, model: Model) -> Answers:
         raise DataError(
             f"There is no field '{unknown[0]}'. Send image, region, answers or known_class."
         )
-    if len(form.multi_items()) > len(form):
-        raise DataError("A field was sent twice. Send one image in each request.")
+    if any(len(form.getlist(name)) > 1 for name in ("answers", "known_class")):
+        raise DataError("A field was sent twice. Only image and region repeat, for a case's views.")
     given = form.get("answers") or "{}"
     try:
         text = await given.read() if isinstance(given, UploadFile) else given
@@ -118,12 +119,28 @@ async def _known_in(form: FormData, model: Model) -> Answers:
     return known
 
 
-def _region_in(form: FormData) -> Box | None:
-    given = form.get("region") or None
+def _region_in(given: str | UploadFile) -> Box | None:
     box = parse_box(given) if isinstance(given, str) else None
     if given and box is None:
         raise DataError("region must be left,top,right,bottom in whole pixels, as in 10,20,90,80.")
     return box
+
+
+def _files_in(form: FormData) -> list[tuple[UploadFile, Box | None]]:
+    """Return the views of the case, each with its region."""
+    images = [each for each in form.getlist("image") if isinstance(each, UploadFile)]
+    if not images or len(images) < len(form.getlist("image")):
+        raise DataError("Send the picture as a file, in the multipart field 'image'.")
+    regions = list(map(_region_in, form.getlist("region") or [""] * len(images)))
+    if len(regions) != len(images):
+        raise DataError("Send a region for each image, or none. An empty one is the whole image.")
+    return list(zip(images, regions, strict=True))
+
+
+def _decoded(files: list[tuple[UploadFile, Box | None]]) -> Views:
+    for file, region in files:
+        for frame in open_frames(file.file.read(), name=file.filename or "image"):
+            yield frame, region
 
 
 @router.post(
@@ -134,17 +151,15 @@ def _region_in(form: FormData) -> Box | None:
     },
 )
 async def predict(name: str, request: Request) -> Response:
-    """The `Location` header has the address at which to correct this prediction."""
+    """Several images, and a file's frames, are the views of one case.
+
+    The `Location` header has the address at which to correct this prediction."""
     with _BATCHER.place():
         model = await run_in_threadpool(_model, name)
-        async with request.form(max_files=2, max_fields=5) as form:
-            known, image = await _known_in(form, model), form.get("image")
-            if not isinstance(image, UploadFile):
-                raise DataError("Send the picture as a file, in the multipart field 'image'.")
-            file_name = image.filename or "image"
-            waiting = _BATCHER.observe(
-                model, lambda: open_image(image.file.read(), name=file_name), _region_in(form)
-            )
+        async with request.form(max_files=_MOST_FILES + 1, max_fields=_MOST_FILES + 4) as form:
+            known, files = await _known_in(form, model), _files_in(form)
+            file_name = " + ".join(file.filename or "image" for file, _ in files)
+            waiting = _BATCHER.observe(model, lambda: _decoded(files))
             seen = _Seen(file_name, await asyncio.wrap_future(waiting))
         response = await run_in_threadpool(seen.given, known)
     prediction = uuid.uuid4().hex

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Query, Request, Response
 from starlette.exceptions import HTTPException
 
+from ecbm_core.errors import MissingError
 from ecbm_core.exchange.export import ExportLayout
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
@@ -57,7 +58,7 @@ def list_cases(
 ) -> shapes.CasePage:
     """In the order in which they were added."""
     cases = [
-        shapes.CaseCard(case=case.number, image=case.name, box=case.box, group=case.group)
+        shapes.CaseCard(case=case.number, image=case.name, box=case.box, group=case.group, views=len(case.views))
         for case in project.cases.page(limit=limit, offset=offset)
     ]
     return shapes.CasePage(total=project.cases.count(), cases=cases)
@@ -68,10 +69,12 @@ def list_cases(
     response_class=Response,
     responses={200: {"content": {"image/jpeg": {}, "image/png": {}}}},
 )
-def case_image(project: Named, case: int) -> Response:
-    """The whole stored picture, to which a case's box refers."""
+def case_image(project: Named, case: int, view: Annotated[int, Query(ge=1)] = 1) -> Response:
+    """The whole stored picture of one view. A case's box refers to that of its first."""
     record = project.cases.get(case)
-    return picture_reply(project.pictures.as_plain_file(record.image, record.name))
+    if view > len(record.views):
+        raise MissingError(f"Case {case} has no view {view}: it has {len(record.views)}.")
+    return picture_reply(project.pictures.as_plain_file(record.views[view - 1].image, record.name))
 
 
 @router.get("/{name}/questions")

@@ -74,6 +74,7 @@ class CaseCard(BaseModel):
     image: str = Field(description="The file's name")
     box: tuple[int, int, int, int] | None = Field(description="Left, top, right and bottom")
     group: str | None
+    views: int = Field(description="How many it has. The name and the box are those of the first.")
 
 
 class CasePage(BaseModel):
