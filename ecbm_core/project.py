@@ -3,7 +3,7 @@
 import os
 import uuid
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -16,6 +16,7 @@ from ecbm_core.forms.positive_class import name_positive_class
 from ecbm_core.intake import importing
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.sources import Incoming
+from ecbm_core.intake.views import CasesOf
 from ecbm_core.model import library
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
@@ -142,7 +143,11 @@ class Project:
         image_column: str | None = None,
         group_column: str | None = None,
         reference_column: str | None = None,
+        case_column: str | None = None,
         choices: Choices | None = None,
+        frames: CasesOf | None = None,
+        series: CasesOf | None = None,
+        ask: Callable[[str], CasesOf] | None = None,
         progress: Progress = silent,
     ) -> Added:
         """Add a folder, a ZIP, an image, a table, or a list of these.
@@ -151,6 +156,11 @@ class Project:
         reference labels, boxes and other columns; those that are not named here are guessed. A bad
         file is listed in the result's `skipped`, and the rest go on. `choices` say how to read a
         table, and `progress` is called with each step.
+
+        Rows that share a value of `case_column` become the views of one case. So do a file's
+        frames, unless `frames` is "each", and the files of a DICOM series, if `series` is "one".
+        Where one of these two is needed and not given, `ask` is called with the question, and
+        returns "one" or "each". Without it, the result's `notes` say what was done.
 
         >>> print(project.add(["bird.jpg"]))
         Added 0; 1 already there; 0 skipped.
@@ -163,7 +173,11 @@ class Project:
             image_column=image_column,
             group_column=group_column,
             reference_column=reference_column,
+            case_column=case_column,
             choices=choices,
+            frames=frames,
+            series=series,
+            ask=ask,
         )
         self._rows.backups.make_if_due()
         return added

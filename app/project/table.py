@@ -16,7 +16,7 @@ from app.shared.tables.draft import ChoicesDraft
 from app.shared.text import plain
 from ecbm_core.data.choices import Role
 from ecbm_core.data.dataset import first_few
-from ecbm_core.data.tables import sheets
+from ecbm_core.data.tables import sheets, views
 from ecbm_core.data.tables.formats.label_studio import is_exported
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
@@ -27,6 +27,8 @@ from ecbm_core.store.project import ProjectStore
 
 _ROLES: dict[Role, str] = {
     "image": "Image",
+    "view": "Further view",
+    "case": "Case, of several rows",
     "group": "Patient or group",
     "class": "Class",
     "concept": "Concept",
@@ -83,10 +85,24 @@ def show(project: ProjectStore, waiting: Sequence[Path]) -> None:
         if is_answers:
             is_done = label_studio.offer_import(project, content, shown)
         else:
+            _ask_about_rows(draft, shown)
             is_done = _offer_applying(project, plan_for(read()), draft.key)
         if is_done:
             waiting_tables.discard(table)
             st.rerun()
+
+
+def _ask_about_rows(draft: ChoicesDraft, shown: Understanding) -> None:
+    """Where rows share an id and all their labels, ask whether they are one case."""
+    name = views.possible_case_column(shown.sheet, shown.roles)
+    if name is None or draft.choices.of(name).role:
+        return
+    with st.container(border=True):
+        st.write(plain(f"Rows with the same “{name}” have the same labels. What are they?"))
+        answers: dict[Role, str] = {"case": "Views of one case", "group": "A case each"}
+        with st.container(horizontal=True):
+            for role, label in answers.items():
+                st.button(label, on_click=draft.change_column, args=(name,), kwargs={"role": role})
 
 
 def _offer_applying(project: ProjectStore, plan: TablePlan, key: str) -> bool:

@@ -1,5 +1,6 @@
 """Our own components. Streamlit only places them: they talk to the routes of ecbm_core/server."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -30,7 +31,9 @@ def routes_base() -> str:
 
 
 def _source(name: str) -> str:
-    return (product_root() / "assets" / "web" / name).read_text("utf-8")
+    """Return a file of assets/web. In markup, a comment that names another stands for that one."""
+    text = (product_root() / "assets" / "web" / name).read_text("utf-8")
+    return re.sub(r"<!-- (\S+\.html) -->", lambda found: _source(found[1]), text)
 
 
 @cache
@@ -104,12 +107,12 @@ def review_panel(current: Current) -> bool:
         "expects": model.manifest.data.expects if model else "",
         "canDownload": bool(model and examples.needs_download(model)),
     }
-    show = _component("panel", "review/panel.html", "review/panel.css")
+    show = _component("panel", "review/panel.html", "review/viewer.css", "review/panel.css")
     return bool(show(key="panel", data=data, on_download_change=lambda: None).download)
 
 
 def adjudication(current: Current) -> None:
-    styles = "review/panel.css", "adjudicate/adjudicate.css"
+    styles = "review/viewer.css", "review/panel.css", "adjudicate/adjudicate.css"
     _place(current, "adjudicate", "adjudicate/adjudicate.js", "adjudicate/adjudicate.html", *styles)
 
 

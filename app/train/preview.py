@@ -120,7 +120,7 @@ def _show_samples(data: Dataset) -> None:
     evenly_spaced = by_class[:: max(1, len(data) // _SAMPLES)].tolist()
     for column, i in zip(st.columns(_SAMPLES, gap="xsmall"), evenly_spaced, strict=False):
         try:
-            column.image(_thumbnail(*views[i]), alt="A case to learn from")
+            column.image(_thumbnail(views[i].path, views[i].crop), alt="A case to learn from")
         except ImageError:
             column.caption("Can't be read")
         if data.schema.has_classes:

@@ -29,6 +29,7 @@ const KEYS = [
   ["m", "Write a note", ["m"], focus("note")],
   ["w", "Where the model looked", ["w"], click("look")],
   ["e", "Why this class", ["e"], click("why-toggle")],
+  ["PgDn, PgUp or . ,", "The next or the previous view of the case", [], null],
   ["x", "Full screen", ["x"], click("full-screen")],
   ["/", "Search", ["/"], focus("search")],
   ["Esc", "Leave a field", [], null],

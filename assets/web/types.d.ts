@@ -59,3 +59,6 @@ export type Exact<Given, Wanted> = Given extends readonly unknown[]
           : never;
       }
     : Given;
+
+/** One view of a case, as the viewer draws it. */
+export type ShownView = server.ImageFacts & { box: Box | null };

@@ -49,7 +49,7 @@ def _for_another_table(trained: Choices) -> Choices:
     columns = {
         name: each.model_copy(
             update={
-                "role": "group" if each.role == "group" else None,
+                "role": each.role if each.role in ("group", "view", "case") else None,
                 "exclude": each.exclude or None,
             }
         )

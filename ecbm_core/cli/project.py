@@ -18,6 +18,7 @@ from ecbm_core.exchange.export import check_format
 from ecbm_core.exchange.label_studio import exporting
 from ecbm_core.exchange.label_studio import importing as answers
 from ecbm_core.intake.adding import Added
+from ecbm_core.intake.views import CasesOf
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import Search
 from ecbm_core.project import Project
@@ -107,6 +108,12 @@ def list_projects(as_json: common.Json = False) -> None:
         common.note("There is no project yet. Start one with `ecbm project create`.")
 
 
+def _one_or_each(question: str) -> CasesOf:
+    while (answer := typer.prompt(f"\n{question} (one/each)", err=True)) not in ("one", "each"):
+        common.note("Type one or each.")
+    return answer
+
+
 @commands.command()
 def add(
     name: Name,
@@ -114,6 +121,15 @@ def add(
     image_column: Annotated[str | None, typer.Option(help="Names the images.")] = None,
     group_column: Annotated[str | None, typer.Option(help="A patient or slide; or 'none'.")] = None,
     reference_column: Annotated[str | None, typer.Option(help="The true class; or 'none'.")] = None,
+    case_column: Annotated[
+        str | None, typer.Option(help="Rows that share it are views of one case.")
+    ] = None,
+    frames: Annotated[
+        CasesOf | None, typer.Option(help="A file's frames: one case, or a case each.")
+    ] = None,
+    series: Annotated[
+        CasesOf | None, typer.Option(help="A DICOM series' files: one case, or a case each.")
+    ] = None,
     choices: ChoicesFile = None,
     encoding: Encoding = None,
 ) -> None:
@@ -127,6 +143,10 @@ def add(
                 image_column=image_column,
                 group_column=group_column,
                 reference_column=reference_column,
+                case_column=case_column,
+                frames=frames,
+                series=series,
+                ask=_one_or_each if sys.stdin.isatty() and sys.stderr.isatty() else None,
                 choices=choices_from(choices, encoding),
             )
         _print_added(added)

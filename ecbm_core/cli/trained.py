@@ -17,7 +17,7 @@ from ecbm_core.predictions.search import Filter, Search
 from ecbm_core.progress import Progress
 from ecbm_core.storage.paths import home
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.training.features import cached_features
+from ecbm_core.training.features import cached_features, every_view
 
 
 def give_project(model: Model, table: Path | None, data: Dataset, progress: Progress) -> None:
@@ -34,7 +34,7 @@ def give_project(model: Model, table: Path | None, data: Dataset, progress: Prog
         if table is None:
             return
         images = importing.add_training_table(project, table, data, progress)
-        _reuse_features(project, model, dict(zip(data.views, images, strict=True)), progress)
+        _reuse_features(project, model, images, progress)
         predictions = Predictions(project)
         predictions.refresh(progress)
         held_out = Search(predictions).count(Filter(split="held out"))
@@ -48,7 +48,9 @@ def keep_features(name: str, model: Model, data: Dataset, progress: Progress) ->
     it is chosen. The project's record does not change."""
     with opened_store() as store, suppress(MissingError):  # it may have been deleted meanwhile
         project = store.get(name)
-        _reuse_features(project, model, {view: view.path.name for view in data.views}, progress)
+        _reuse_features(
+            project, model, {view: view.path.name for view in every_view(data)}, progress
+        )
 
 
 def _reuse_features(
@@ -61,7 +63,7 @@ def _reuse_features(
         (image, view.crop): features
         for (view, image), features in zip(images.items(), found, strict=True)
         if image and not isinstance(features, ImageError)
-        if project.cases.at(image, view.crop) and stored.get(image, view.crop) is None
+        if project.images.find(image) and stored.get(image, view.crop) is None
     }
     if new:
         stored.add(list(new), np.stack(list(new.values())))

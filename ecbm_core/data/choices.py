@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from ecbm_core.errors import DataError
 from ecbm_core.schema import Spec
 
-Role = Literal["image", "class", "split", "group", "region", "concept", "ignored"]
+Role = Literal["image", "view", "case", "class", "split", "group", "region", "concept", "ignored"]
 CHANGE_IT = "Change that with --choices."  # ends a message about a guess
 
 

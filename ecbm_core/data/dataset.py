@@ -54,6 +54,7 @@ class View(NamedTuple):
 
     path: Path
     crop: Box | None = None  # None leaves the framing to the model
+    frame: int = 0
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class Dataset:
     splits: Array  # [N] of SPLITS
     images: Array | None = None  # [N] of Path
     crops: Array | None = None  # [N] of Box or None
+    further_views: Array | None = None  # [N] of each row's Views after its first; None if none has
     masks: Array | None = None  # [N] of the Paths of the masks that each crop was taken from
     box_reading: str = ""  # a sentence on how a table's box columns were read
     features: Array | None = None  # [N, D]
@@ -100,9 +102,20 @@ class Dataset:
 
     @property
     def views(self) -> list[View]:
-        """What the backbone is shown of each image."""
+        """What the backbone is shown of each image: a row's first view."""
         crops = [None] * len(self) if self.crops is None else self.crops
         return [View(path, crop) for path, crop in zip(self.paths, crops, strict=True)]
+
+    @property
+    def cases(self) -> list[tuple[View, ...]]:
+        """All the views of each row."""
+        further = [()] * len(self) if self.further_views is None else self.further_views
+        return [(first, *rest) for first, rest in zip(self.views, further, strict=True)]
+
+    def with_further_views(self, further: Sequence[Sequence[View]]) -> "Dataset":
+        """Return the data with these views after each row's first."""
+        views = np.fromiter(map(tuple, further), dtype=object) if any(further) else None
+        return replace(self, further_views=views)
 
     @property
     def has_region(self) -> Array:

@@ -29,7 +29,7 @@ def with_features(data: Dataset, path: Path) -> Dataset:
             f"{path.name} must hold a row of finite numbers for each of {len(data)} images, but "
             f"its shape is {features.shape}, or it holds NaN."
         )
-    return replace(data, features=features, images=None)
+    return replace(data, features=features, images=None, further_views=None)
 
 
 def _are_ids(ids: Array, n_images: int) -> bool:

@@ -53,7 +53,7 @@ def check(data: Dataset, progress: Progress = silent, known: Looks | None = None
     is not worked out again, and is added to."""
     of_images: list[Problem] = []
     if data.images is not None:
-        looks = _look_at(data.paths, {} if known is None else known, progress)
+        looks = look_at_cases(data, {} if known is None else known, progress)
         data = without_broken(data, looks)
         decoded = [look for look in looks if isinstance(look, Decoded)]
         of_images = [*_flat(data, decoded), *_duplicates(data, decoded)]
@@ -114,10 +114,14 @@ def decode_all(paths: Sequence[Path], progress: Progress = silent) -> list[Decod
     return results
 
 
-def _look_at(paths: list[Path], known: Looks, progress: Progress) -> list[Decoded | ImageError]:
-    new = [path for path in dict.fromkeys(paths) if path not in known]
+def look_at_cases(data: Dataset, known: Looks, progress: Progress) -> list[Decoded | ImageError]:
+    """Return what each row's first image is like, or why any of its files can't be read."""
+    cases = data.cases
+    paths = dict.fromkeys(view.path for case in cases for view in case)
+    new = [path for path in paths if path not in known]
     known.update(zip(new, decode_all(new, progress), strict=True))
-    return [known[path] for path in paths]
+    looks = ([known[view.path] for view in case] for case in cases)
+    return [max(some, key=lambda look: isinstance(look, ImageError)) for some in looks]
 
 
 def without_broken(data: Dataset, results: Sequence[object]) -> Dataset:
@@ -171,8 +175,8 @@ def _flat(data: Dataset, decoded: list[Decoded]) -> Iterator[Problem]:
 def _duplicates(data: Dataset, decoded: list[Decoded]) -> Iterator[Problem]:
     paths = data.paths
     by_content = defaultdict(list)
-    for i, (each, view) in enumerate(zip(decoded, data.views, strict=True)):
-        by_content[each.digest, view.crop].append(i)
+    for i, (each, (view, *further)) in enumerate(zip(decoded, data.cases, strict=True)):
+        by_content[each.digest, view.crop, *further].append(i)
     for copies in by_content.values():
         if len(copies) == 1:
             continue

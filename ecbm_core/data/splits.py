@@ -8,10 +8,15 @@ from ecbm_core.data.dataset import SPLITS, Dataset
 from ecbm_core.schema import Array
 
 _ENOUGH_FOR_VALIDATION = 3000  # below this, training cross-validates instead
+ONE_PATIENT = (
+    "All the files have the same DICOM patient id, as anonymised ones may, so it can't keep "
+    "patients apart. If some files are of one patient, give a column of patients."
+)
 
 
-def linked_groups(*columns: Sequence[str]) -> Array:
-    """[N] group numbers: rows that share a non-empty key in any column belong together."""
+def linked_groups(*columns: Sequence[str | Sequence[str]]) -> Array:
+    """[N] group numbers: rows that share a non-empty key in any column belong together. A cell may
+    list several keys."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -19,8 +24,8 @@ def linked_groups(*columns: Sequence[str]) -> Array:
     edges = [(row, row) for row in range(n)]
     for column in columns:
         first_row_with: dict[str, int] = {}
-        for row, key in enumerate(column):
-            if key:
+        for row, cell in enumerate(column):
+            for key in filter(None, [cell] if isinstance(cell, str) else cell):
                 edges.append((row, first_row_with.setdefault(key, row)))
     starts, ends = np.array(edges).T
     graph = coo_array((np.ones(len(edges)), (starts, ends)), shape=(n, n))

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import IO, Any, Literal, NamedTuple
@@ -13,7 +13,13 @@ from ecbm_core.data.tables.exports import TABLE_PREFIX
 from ecbm_core.data.tables.headers import MODEL_SUFFIX, PROBABILITY_SUFFIX, SOURCE_SUFFIX
 from ecbm_core.errors import EcbmError, ModelError, StorageError
 from ecbm_core.exchange import first_answers
-from ecbm_core.exchange.export_columns import CASE_COLUMNS, REVIEW_COLUMNS, CaseBatch, ReviewRow
+from ecbm_core.exchange.export_columns import (
+    CASE_COLUMNS,
+    REVIEW_COLUMNS,
+    CaseBatch,
+    ReviewRow,
+    in_use,
+)
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions, ensure_features
 from ecbm_core.predictions.search import Filter, Search
@@ -102,6 +108,8 @@ class _Moment:
     def __init__(self, project: ProjectStore, only: Filter) -> None:
         self._predictions = predictions = Predictions(project)
         self._form = predictions.questions.whole
+        self._case_columns = in_use(CASE_COLUMNS, project)
+        self._review_columns = in_use(REVIEW_COLUMNS, project)
         self._numbers = np.array(Search(predictions).numbers(only), int)
 
     def table(self, layout: ExportLayout) -> ExportTable:
@@ -109,7 +117,7 @@ class _Moment:
 
     def records(self, layout: ExportLayout) -> Iterator[dict[str, Any]]:
         if layout == "reviews":
-            return itertools.starmap(_review_record, self._review_rows())
+            return (_review_record(self._review_columns, *row) for row in self._review_rows())
         header, rows = self._final_labels()
         return (dict(zip(header, row, strict=True)) for row in rows)
 
@@ -141,7 +149,7 @@ class _Moment:
             header += [name, name + SOURCE_SUFFIX]
         header += _model_header(names)
         header += [f"class{_OF_THE_MODEL[1]}: {name}" for name in classes]
-        for name in CASE_COLUMNS:
+        for name in self._case_columns:
             header.append(_unused(name, header, "case"))
         for name in others:
             header.append(_unused(name, header, TABLE_PREFIX))
@@ -161,14 +169,14 @@ class _Moment:
                     bool(predictions.outputs.models_values(CLASS, name)) for name in classes
                 ]
                 cells += map(_numbers, np.where(is_known, chances.round(4), np.nan).T)
-            cells += [column(batch) for column in CASE_COLUMNS.values()]
+            cells += [column(batch) for column in self._case_columns.values()]
             cells += [[case.columns.get(name) for case in batch.cases] for name in others]
             return zip(*cells, strict=True)
 
         return ExportTable(header, itertools.chain.from_iterable(map(rows, self._batches())))
 
     def _reviews(self) -> ExportTable:
-        names = self._question_columns(["image", *REVIEW_COLUMNS], always_class=True)
+        names = self._question_columns(["image", *self._review_columns], always_class=True)
         header = ["image", *names.values(), *(name + SOURCE_SUFFIX for name in names.values())]
 
         def cells(row: ReviewRow, own: Labels) -> list[object]:
@@ -180,9 +188,9 @@ class _Moment:
             line += [each.probability for each in found]
             for label in (first.get(name, NO_LABEL) for name in names):
                 line += [label.value, label.probability]
-            return line + [column(row) for column in REVIEW_COLUMNS.values()]
+            return line + [column(row) for column in self._review_columns.values()]
 
-        header += [*_model_header(names), *REVIEW_COLUMNS]
+        header += [*_model_header(names), *self._review_columns]
         return ExportTable(header, itertools.starmap(cells, self._review_rows()))
 
     def _review_rows(self) -> Iterator[tuple[ReviewRow, Labels]]:
@@ -233,7 +241,9 @@ def _exported_labels(row: ReviewRow, inferred: Labels) -> Labels:
     return {name: label for name, label in own.items() if name in seen}
 
 
-def _review_record(row: ReviewRow, own: Labels) -> dict[str, object]:
+def _review_record(
+    columns: dict[str, Callable[[ReviewRow], object]], row: ReviewRow, own: Labels
+) -> dict[str, object]:
     review = row.review
     given = {
         name: (review.acceptance.given_as[name], each.value)
@@ -258,7 +268,7 @@ def _review_record(row: ReviewRow, own: Labels) -> dict[str, object]:
             for name, label in own.items()
             if name != CLASS
         },
-        **{name: column(row) for name, column in REVIEW_COLUMNS.items()},
+        **{name: column(row) for name, column in columns.items()},
         "model": {
             name or "class": {"value": label.value, "probability": label.probability}
             for name, label in first_answers.of_review(review).items()

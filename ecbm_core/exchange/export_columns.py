@@ -6,9 +6,11 @@ To add one to the final labels, add it to `CASE_COLUMNS`; to the reviews, to `RE
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
+from ecbm_core.data.tables.exports import VIEW_IDS
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.final_labels import FinalLabels, status_names, statuses
@@ -17,6 +19,10 @@ from ecbm_core.records.reviews import Assignment, Review
 from ecbm_core.records.statements import ReviewSummary, Statements
 from ecbm_core.schema import Array
 from ecbm_core.storage.recent import cached_property
+from ecbm_core.store.images import file_of
+from ecbm_core.store.project import ProjectStore
+
+Column = TypeVar("Column")
 
 
 class CaseBatch:
@@ -111,6 +117,26 @@ def _model_versions(batch: CaseBatch) -> list[str]:
     return [batch.predictions.version if each else "" for each in is_seen.tolist()]
 
 
+def _view_files(batch: CaseBatch) -> list[str]:
+    further = (view.image for case in batch.cases for view in case.further_views)
+    names = batch.predictions.project.images.names_of(further)
+    return batch.joined(
+        "; ",
+        (
+            (row, file_of(names.get(view.image, case.name) if place else case.name))
+            for row, case in enumerate(batch.cases)
+            for place, view in enumerate(case.views)
+        ),
+    )
+
+
+def _view_ids(case: CaseRecord) -> str:
+    """Return the views after the first, by which training on the export finds them."""
+    return " ".join(
+        image + (f":{','.join(map(str, box))}" if box else "") for image, box in case.further_views
+    )
+
+
 # These follow `case`, `image`, and the columns about each question.
 CASE_COLUMNS: dict[str, Callable[[CaseBatch], Iterable[object]]] = {
     "region": lambda batch: [_box(case.box) for case in batch.cases],
@@ -138,7 +164,17 @@ CASE_COLUMNS: dict[str, Callable[[CaseBatch], Iterable[object]]] = {
     "review_crop": _latest_crops,
     "model_version": _model_versions,
     "image_id": lambda batch: [case.image for case in batch.cases],
+    "views": lambda batch: [len(case.views) for case in batch.cases],
+    "view_files": _view_files,
+    VIEW_IDS: lambda batch: [_view_ids(case) for case in batch.cases],
 }
+_OF_VIEWS = ("views", "view_files", VIEW_IDS)
+
+
+def in_use(columns: dict[str, Column], project: ProjectStore) -> dict[str, Column]:
+    """Return these columns, less those about views where no case has several."""
+    unused = () if project.cases.have_views() else _OF_VIEWS
+    return {name: column for name, column in columns.items() if name not in unused}
 
 
 @dataclass(frozen=True)
@@ -183,4 +219,6 @@ REVIEW_COLUMNS: dict[str, Callable[[ReviewRow], object]] = {
     "review_seconds": lambda row: row.seconds,
     "reference": lambda row: row.case.reference,
     "split": lambda row: row.case.split_in_use,
+    "views": lambda row: len(row.case.views),
+    VIEW_IDS: lambda row: _view_ids(row.case),
 }

@@ -119,7 +119,9 @@ FORMATS = (
     Format(
         "JPEG", ("jpg", "jpeg"), _starts_with(b"\xff\xd8\xff"), partial(_read_with_pillow, "JPEG")
     ),
-    Format("PNG", ("png",), _starts_with(b"\x89PNG"), _read_png, partial(_count_with_pillow, "PNG")),
+    Format(
+        "PNG", ("png",), _starts_with(b"\x89PNG"), _read_png, partial(_count_with_pillow, "PNG")
+    ),
     Format("TIFF", ("tif", "tiff"), _starts_with(b"II", b"MM"), _read_tiff, _count_tiff_frames),
     Format("BMP", ("bmp",), _starts_with(b"BM"), partial(_read_with_pillow, "BMP")),
     _animated("WebP", _is_webp),

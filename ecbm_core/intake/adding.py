@@ -232,7 +232,9 @@ class _Batch:
             except ImageError as error:
                 if not frame:
                     raise
-                self._added.notes.append(f"Only {frame} of {len(pictures)} frames were added. {error}")
+                self._added.notes.append(
+                    f"Only {frame} of {len(pictures)} frames were added. {error}"
+                )
                 break
             if ready is None:
                 return
@@ -321,7 +323,9 @@ class _Batch:
                 project.cases.save(replace(case, group=pseudonym))
 
         if later and has_cells:
-            added.notes.append(f"Each of the {len(ready.frames)} frames of {first.name} is a field.")
+            added.notes.append(
+                f"Each of the {len(ready.frames)} frames of {first.name} is a field."
+            )
         elif later:
             added.with_frames.append(first.image)
         if ready.in_series and not has_cells:

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from ecbm_core.data.choices import Choices
-from ecbm_core.data.dataset import Dataset
+from ecbm_core.data.dataset import Dataset, View
 from ecbm_core.data.sources import open_dataset
 from ecbm_core.data.tables import exports, roles
 from ecbm_core.data.tables.finder import ImageFinder
@@ -22,10 +22,12 @@ from ecbm_core.errors import DataError
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.limits import read_bytes
 from ecbm_core.images.masks import as_mask
-from ecbm_core.intake import provenance, scans, sources, tables, waiting_tables
+from ecbm_core.intake import provenance, scans, sources, tables, views, waiting_tables
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.sources import Incoming
+from ecbm_core.intake.views import CasesOf
 from ecbm_core.progress import Progress, Step, silent
+from ecbm_core.records.cases import PSEUDONYM, ViewRecord
 from ecbm_core.records.form import CLASS, Form
 from ecbm_core.storage.folders import is_clutter, readable_name
 from ecbm_core.storage.paths import stored_picture
@@ -44,16 +46,28 @@ def add_paths(
     image_column: str | None = None,
     group_column: str | None = None,
     reference_column: str | None = None,
+    case_column: str | None = None,
     choices: Choices | None = None,
+    frames: CasesOf | None = None,
+    series: CasesOf | None = None,
+    ask: Callable[[str], CasesOf] | None = None,
 ) -> Added:
     """Add folders, ZIPs, images and tables. A table among the paths describes the images. If
     nothing but tables is given, the images that they name are added too, where they lie in or below
-    the table's folder."""
+    the table's folder.
+
+    `frames` and `series` say whether a file's frames, and the files of a DICOM series, are one case
+    or a case each. Where they don't, `ask` is given the question, if there is one.
+    """
+    for name, how in {"frames": frames, "series": series}.items():
+        if how not in (None, "one", "each"):
+            raise DataError(f"{name} must be 'one' or 'each', not {how!r}.")
     table_paths = [path for path in paths if sources.is_table(path.name) and not path.is_dir()]
     options = Options(
         image_column=image_column,
         class_column=reference_column,
         patient_column=group_column,
+        case_column=case_column,
         choices=choices or Choices(),
     )
     sheets = {path: read_sheet(path, options.choices) for path in table_paths}
@@ -66,12 +80,13 @@ def add_paths(
             for path, sheet in sheets.items():
                 files += named_beside(path, sheet, options)
         sizes = project.cases.groups()
-        added = add_files(project, files, progress)
+        added = add_files(project, files, progress, frames=frames)
     added.notes += [
         f"“{group}” had images already, and the new ones are counted with those."
         for group, size in project.cases.groups().items()
-        if size > sizes.get(group, size)
+        if size > sizes.get(group, size) and not PSEUDONYM.fullmatch(group)
     ]
+    added.notes += _arrange(project, added, frames, series, ask)
     waiting = project.waiting_masks.listed()
     for sheet in sheets.values():
         added.notes += describe_cases(project, sheet, options)
@@ -84,9 +99,46 @@ def add_paths(
     return added
 
 
+def _arrange(
+    project: ProjectStore,
+    added: Added,
+    frames: CasesOf | None,
+    series: CasesOf | None,
+    ask: Callable[[str], CasesOf] | None,
+) -> list[str]:
+    """Make cases of the frames and the series as the user says. Where nobody does, a file stays
+    one case. Return what to tell them."""
+    notes = []
+    if count := len(added.with_frames):
+        found = f"{count:,} files have" if count > 1 else "1 file has"
+        question = f"{found} several frames. Is a file one case, or is each frame?"
+        if how := frames or (ask and ask(question)):
+            notes += views.arrange_frames(project, added.with_frames, how)
+        elif added.new:
+            notes.append(
+                f"{found} several frames, which were all kept as the views of one case. For a "
+                "case of each frame, add the same files again with frames set to 'each'."
+            )
+    if in_series := views.in_series(added.in_series):
+        found = f"{sum(map(len, in_series)):,} DICOM files make up {len(in_series):,} series"
+        if how := series or (ask and ask(f"{found}. Is a series one case, or is each file?")):
+            notes += views.arrange_series(project, in_series, how)
+        elif added.new:
+            notes.append(
+                f"{found}, and were added as a case each. For one case of each series, add the "
+                "same files again with series set to 'one'."
+            )
+    return notes
+
+
 def _check_columns(sheets: list[Sheet], options: Options) -> None:
     """Raise if a table lacks a column that the user has named."""
-    for column in (options.image_column, options.patient_column, options.class_column):
+    for column in (
+        options.image_column,
+        options.patient_column,
+        options.class_column,
+        options.case_column,
+    ):
         if column and column != roles.NO_COLUMN:
             if not sheets:
                 raise DataError(f"The column '{column}' needs a table. Add the table's path too.")
@@ -112,7 +164,7 @@ def named_beside(path: Path, sheet: Sheet, options: Options) -> list[Incoming]:
     columns, found_roles = understood.sheet.columns, understood.roles
     if found_roles.image is None:  # its images may be in the project already
         return []
-    names = columns[found_roles.image].texts
+    names = [cell for n in (found_roles.image, *found_roles.views) for cell in columns[n].texts]
     found = list(zip(names, finder.find_all(names), strict=True))
     mask_cells = (cell for name in found_roles.regions.masks for cell in columns[name].texts)
     found += [(name, finder.find_masks(name)) for cell in mask_cells for name in files_in(cell)]
@@ -168,10 +220,10 @@ def add_known_data_set(project: ProjectStore, folder: Path, progress: Progress =
 
 def add_training_table(
     project: ProjectStore, table: Path, data: Dataset, progress: Progress = silent
-) -> list[str | None]:
+) -> dict[View, str | None]:
     """Add the images that a model was trained and measured on, with the regions that it saw.
 
-    The table's classes and concepts become labels, unless it is an export. Returns each row's
+    The table's classes and concepts become labels, unless it is an export. Returns each view's
     image id; None if the image could not be added.
     """
     assert data.rows is not None and data.choices is not None
@@ -187,7 +239,12 @@ def add_training_table(
     is_export = exports.is_export(sheet)
     # An export's crops are reviewers' own, so they add no case to an image that is here already.
     is_settled = [is_export and bool(project.images.find(path.name)) for path in data.paths]
-    added = add_files(project, files, progress, find_masks=False, find_cells=False)
+    file_of = dict(zip(data.paths, files, strict=True))
+    paths = dict.fromkeys(view.path for case in data.cases for view in case)
+    others = {p: _from_training(p, "/".join(p.parts[-2:])) for p in paths if p not in file_of}
+    added = add_files(
+        project, [*files, *others.values()], progress, find_masks=False, find_cells=False
+    )
     images = [added.images.get(file) for file in files]
     masks = [()] * len(data) if data.masks is None else data.masks
     _add_masks(project, images, masks, progress)
@@ -205,11 +262,33 @@ def add_training_table(
         concepts=tuple(name for name in columns.concepts if not tables.is_reviewed(sheet, name)),
         split=split,
         box=BoxColumns((_BOX,), "listed"),
+        views=(),
+        case=None,
     )
     tables.apply_table(project, sheet, columns, [{image} if image else set() for image in images])
     tables.save_choices(project, data.choices)
     _keep_orders(project, data.choices)
-    return images
+    return _join_views(
+        project, data, {p: added.images.get(f) for p, f in (file_of | others).items()}
+    )
+
+
+def _join_views(
+    project: ProjectStore, data: Dataset, images: dict[Path, str | None]
+) -> dict[View, str | None]:
+    """Give each row's case the views that it was trained with. Return the image of each view."""
+    found: dict[View, str | None] = {}
+    for case in data.cases:
+        frames = {
+            path: project.images.frames(i) for path in {v.path for v in case} if (i := images[path])
+        }
+        for view in case:
+            found[view] = next(iter(frames.get(view.path, [])[view.frame :]), None)
+        if len(case) > 1:
+            shown = [ViewRecord(image, view.crop) for view in case if (image := found[view])]
+            with suppress(DataError), project.transaction():  # people have worked on them apart
+                views.join(project, shown)
+    return found
 
 
 def _add_masks(

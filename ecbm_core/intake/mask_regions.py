@@ -12,13 +12,14 @@ from itertools import product
 from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.images.boxes import Box, around, overlap
 from ecbm_core.images.formats import IMAGE_NAME
-from ecbm_core.images.matching import is_same_file
+from ecbm_core.images.matching import is_same_file, stem_of
 from ecbm_core.intake import regions, views
-from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.cases import PSEUDONYM_COLUMN, CaseRecord
 from ecbm_core.store.project import ProjectStore
 
 MASK_COLUMN = "region_mask"
 _OTHERS_COLUMN = "other_masks"  # those that further rows have named for the image
+_NEIGHBOURS = 25  # cases on either side, from which it is learned how a scan's own mask is named
 
 
 def _masks_of(case: CaseRecord, column: str = MASK_COLUMN) -> list[str]:
@@ -44,6 +45,39 @@ def _is_described_with(case: CaseRecord, mask: str) -> bool:
     if case.origin == "image":
         return not _is_among(mask, listed)
     return case.origin == "mask" and not any(_is_among(own, listed) for own in _masks_of(case))
+
+
+def _namings(case: CaseRecord) -> set[str]:
+    """Return what a case's masks are called besides their scan's name, such as `_tumor`."""
+    return {stem_of(mask).replace(stem_of(case.name), "") for mask in _masks_of(case)}
+
+
+def _further_lesions(project: ProjectStore, cases: Sequence[CaseRecord]) -> list[CaseRecord]:
+    """Return those of a scan's cases that a row which names no mask is not about.
+
+    The scan's own mask is the one that is named as the masks of scans with only one are. If that
+    does not tell them apart, the row is about them all.
+    """
+    if len({mask for case in cases for mask in _masks_of(case)}) < 2:
+        return []
+    around_it = range(cases[0].number - _NEIGHBOURS, cases[0].number + _NEIGHBOURS)
+    alone = [c for c in project.cases.among(around_it) if len(project.images.masks(c.image)) == 1]
+    usual = {naming for case in alone for naming in _namings(case)}
+    further = [case for case in cases if _masks_of(case) and usual.isdisjoint(_namings(case))]
+    return further if any(usual & _namings(case) for case in cases) else []
+
+
+def _take_back_labels(project: ProjectStore, scan: str, model: CaseRecord) -> None:
+    """Take from a scan's further lesions what they have only because it was said of the scan."""
+    cases = project.cases.of_image(scan)
+    if any(is_tied_by_table(case, mask) for case in cases for mask in _masks_of(case)):
+        return
+    for case in _further_lesions(project, cases):
+        if case.reference == model.reference:
+            kept = {
+                n: case.columns[n] for n in (MASK_COLUMN, PSEUDONYM_COLUMN) if n in case.columns
+            }
+            project.cases.save(replace(case, reference=None, columns=kept))
 
 
 def cases_from(project: ProjectStore, scan: str, mask: str) -> list[CaseRecord]:
@@ -132,6 +166,8 @@ def follow(
             said = {name: cell for name, cell in model.columns.items() if name != MASK_COLUMN}
             case = replace(case, reference=model.reference, columns=said, editions=model.editions)
         project.cases.save(_naming(case, [mask]))
+    if model and any(case.number not in numbers for case in marked):
+        _take_back_labels(project, scan, model)
     return note
 
 
@@ -151,4 +187,5 @@ def cases_of_row(
         return [_naming(whole, own)]
     if own and whole and not free:
         project.cases.save(_naming(whole, own, _OTHERS_COLUMN))
-    return free
+    further = [] if named else _further_lesions(project, cases)
+    return [case for case in free if case not in further]

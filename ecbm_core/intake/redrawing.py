@@ -29,7 +29,9 @@ def follow(project: ProjectStore, image: str, size_before: tuple[int, int]) -> N
     showing = project.cases.showing(image)
     project.erase_features([image, *(case.image for case in showing)])
     for case in (case for case in showing if case.further_views):
-        further = [v._replace(box=moved(v.box)) if v.image == image else v for v in case.further_views]
+        further = [
+            v._replace(box=moved(v.box)) if v.image == image else v for v in case.further_views
+        ]
         project.cases.save_views(case.number, further)
     # A picture only grows, so from the last box on none lands on another's place.
     for case in sorted(project.cases.of_image(image), key=lambda c: c.box or ())[::-1]:

@@ -82,16 +82,21 @@ def region_beside(
     if existing := project.cases.at(beside.image, box):
         return existing
     number = project.cases.new_number()
-    new = replace(beside, number=number, added=now(), reference=None, columns={})
-    if beside.pseudonym and beside.pseudonym != beside.group:
-        new = keeping_pseudonym(new, beside.pseudonym)
+    patient = {name: cell for name, cell in beside.columns.items() if name == PSEUDONYM_COLUMN}
+    new = replace(
+        beside, number=number, added=now(), reference=None, columns=patient, further_views=()
+    )
     return _put_at(project, new, box, origin)
 
 
-def keeping_pseudonym(case: CaseRecord, pseudonym: str) -> CaseRecord:
-    """Return a case with its DICOM patient in a column, so that it holds under any group."""
-    columns, editions = {PSEUDONYM_COLUMN: pseudonym}, {PSEUDONYM_COLUMN: NO_LABEL}
-    return replace(case, columns=case.columns | columns, editions=case.editions | editions)
+def in_group(case: CaseRecord, group: str | None) -> CaseRecord:
+    """Return a case in another group. Its DICOM patient is kept in a column, so that it still
+    holds that patient's cases in one split."""
+    if not case.pseudonym or group == case.pseudonym:
+        return replace(case, group=group)
+    columns = case.columns | {PSEUDONYM_COLUMN: case.pseudonym}
+    editions = case.editions | {PSEUDONYM_COLUMN: NO_LABEL}
+    return replace(case, group=group, columns=columns, editions=editions)
 
 
 def frame(project: ProjectStore, whole: CaseRecord, boxes: Sequence[Box]) -> CaseRecord:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ecbm_core.data.choices import Choices
 from ecbm_core.data.dataset import Problem, first_few
-from ecbm_core.data.tables import cells
+from ecbm_core.data.tables import cells, views
 from ecbm_core.data.tables.guesses import doubts
 from ecbm_core.data.tables.guesses.class_guess import guess_class
 from ecbm_core.data.tables.roles import NO_COLUMN, Options
@@ -15,6 +15,7 @@ from ecbm_core.data.tables.understanding import Understanding, doubts_of
 from ecbm_core.intake import class_tables, table_questions, tables
 from ecbm_core.intake.table_questions import ColumnLabels
 from ecbm_core.records.form import Form
+from ecbm_core.store.images import file_of
 from ecbm_core.store.project import ProjectStore
 
 
@@ -48,7 +49,8 @@ def plan(project: ProjectStore, as_saved: Sheet, choices: Choices) -> TablePlan:
         class_ = guess_class(found.sheet, free)
         concepts = tuple(n for n in found.roles.concepts if not class_ or n != class_.name)
         found = replace(found, roles=replace(found.roles, class_=class_, concepts=concepts))
-    problems = [*found.prepared.problems, *_doubts(found)]
+    of_cases = [each for each in found.problems if each.kind == views.VIEWS and each.rows]
+    problems = [*found.prepared.problems, *of_cases, *_doubts(found)]
     return _per_image(project, replace(found, problems=problems))
 
 
@@ -84,10 +86,16 @@ def _per_image(project: ProjectStore, understood: Understanding) -> TablePlan:
                 f"Left out: {len(rows):,} of {len(counts):,} rows, which name {cause}. One is "
                 f"“{names[int(is_so.argmax())]}”. Rows: {first_few(rows, 8)}"
             )
+    for name in understood.roles.views:
+        fitting += tables.images_named(project, sheet.columns[name])
     described = set().union(*(images for images in fitting if len(images) == 1))
-    if others := {e.image: e.name for e in project.images.names() if e.image not in described}:
+    files = [each for each in project.images.names() if each.name == file_of(each.name)]
+    if others := {e.image: e.name for e in files if e.image not in described}:
         gaps.append(f"Images with no row: {len(others):,}, such as “{min(others.values())}”.")
     summary = f"{n_fitting:,} of {len(counts):,} rows name an image here."
+    if understood.roles.case or understood.roles.views:
+        n_cases = len(views.rows_by_case(sheet, understood.roles.case))
+        summary += f" Their images become the views of {n_cases:,} cases."
     return TablePlan(understood, labels, n_fitting, summary, gaps)
 
 

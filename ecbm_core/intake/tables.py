@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ecbm_core.data.choices import Choices, ColumnChoices
-from ecbm_core.data.tables import cells, exports, roles
+from ecbm_core.data.tables import cells, exports, roles, views
 from ecbm_core.data.tables.finder import ImageFinder
 from ecbm_core.data.tables.guesses.concept_guess import why_no_concept
 from ecbm_core.data.tables.guesses.groups import group_names
@@ -20,10 +20,10 @@ from ecbm_core.data.tables.understanding import Understanding, prepared_for
 from ecbm_core.errors import DataError, ImageError, SchemaError
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.scale import MILLIMETRES, PixelSize
-from ecbm_core.intake import mask_regions, provenance, regions, scans, table_questions
+from ecbm_core.intake import mask_regions, provenance, regions, scans, table_questions, table_views
 from ecbm_core.intake.table_labels import TableCells
 from ecbm_core.intake.table_questions import questions_for
-from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.cases import CaseRecord, ViewRecord
 from ecbm_core.records.form import CLASS, Form
 from ecbm_core.store.project import ProjectStore
 
@@ -49,6 +49,8 @@ class Columns:
     box: BoxColumns | None = None
     masks: tuple[str, ...] = ()  # the first names the row's own, and the others further lesions'
     concepts: tuple[str, ...] = ()
+    views: tuple[str, ...] = ()  # further images of the row's case
+    case: str | None = None  # an id that the rows of one case share
 
     @property
     def box_names(self) -> tuple[str, ...]:
@@ -57,6 +59,8 @@ class Columns:
     def __str__(self) -> str:
         used = {
             "image": self.image,
+            "further views": ", ".join(self.views),
+            "case": self.case,
             "group": self.group,
             "reference label": self.reference,
             "split": self.split,
@@ -114,6 +118,7 @@ def understand(
     sheet = prepared.sheet
     options = options.with_roles_chosen(sheet)
     image = roles.guess_image(sheet, options, finder)
+    sheet = views.with_views(sheet, image, finder, options)
     marked = find_regions(sheet, image, finder, options.named_columns)
     aside = {*marked.names, *(name for name in sheet.columns if is_reviewed(sheet, name))}
     free = {loose(n): n for n, c in sheet.columns.items() if not (c.choices.role or n in aside)}
@@ -149,6 +154,8 @@ def understand(
         else:
             concepts.append(name)
     frame = replace(frame, concepts=tuple(concepts), ignored=ignored)
+    sheet = views.with_one_label_per_case(sheet, frame, doubts)
+    doubts += views.doubts_about_cases(sheet, frame)
     return Understanding(prepared, sheet, frame, [], [*prepared.problems, *doubts])
 
 
@@ -173,6 +180,8 @@ def columns_of(sheet: Sheet, found: Roles) -> tuple[Sheet, Columns]:
         box=box,
         masks=found.regions.masks,
         concepts=found.concepts,
+        views=found.views,
+        case=found.case,
     )
 
 
@@ -210,6 +219,7 @@ def apply_table(
     but an empty cell overrides nothing."""
     applied = Applied(columns=columns)
     with_role = {columns.image, columns.group, columns.reference, columns.split, *columns.box_names}
+    with_role |= set(columns.views)
     stored = TableCells(project, sheet, columns.concepts, {*with_role, mask_regions.MASK_COLUMN})
     if per_class := provenance.of(project).per_class:
         provenance.change(project, per_class=tuple(set(per_class) - stored.labels))
@@ -218,23 +228,53 @@ def apply_table(
             sheet = sheet.with_columns({each.column: each.in_words(sheet)})
     if columns.group:
         sheet = _with_groups_spelled_alike(project, sheet, columns.group)
+    images, files = _with_views(project, sheet, columns, images, applied)
     about_image = _about_images(sheet, columns, images)
     if columns.masks:
         named = {image: about.masks for image, about in about_image.items()}
         scans.Masking(project).use_as_named(named)
     seen: _Seen = {}
+    described: dict[int, ViewRecord] = {}
     for start in range(0, len(sheet.rows), _BATCH):
         with project.transaction():
             for index in range(start, min(start + _BATCH, len(sheet.rows))):
                 row = _Row(sheet, index, columns, stored, applied)
                 if len(images[index]) == 1:
                     (image,) = images[index]
-                    row.apply(project, image, about_image[image], seen)
+                    if view := row.apply(project, image, about_image[image], seen):
+                        described[index] = view
                 elif images[index]:
                     row.problem("the name fits several images. Give its folder too.")
                 else:
                     row.problem("no image here has that name.")
+    if columns.views or columns.case:
+        cases = views.rows_by_case(sheet, columns.case)
+        for index, why in table_views.join_rows(project, cases, described, files):
+            applied.add_problem(why, sheet.rows[index])
     return applied
+
+
+def _with_views(
+    project: ProjectStore,
+    sheet: Sheet,
+    columns: Columns,
+    images: Sequence[set[str]],
+    applied: Applied,
+) -> tuple[Sequence[set[str]], list[list[str]]]:
+    """Return the images that each row's labels go to, and all of each row's images."""
+    files = [list(fitting) if len(fitting) == 1 else [] for fitting in images]
+    for name in columns.views:
+        for index, fitting in enumerate(images_named(project, sheet.columns[name])):
+            if len(fitting) == 1:
+                files[index] += fitting
+            elif cells.key(sheet.columns[name][index]):
+                problem = f"“{name}” names no one image here, so the case lacks that view."
+                applied.add_problem(problem, sheet.rows[index])
+    if not columns.views:
+        return images, files
+    if not (columns.box or columns.masks):  # which would be on the first image
+        files = table_views.own_first(files)
+    return [set(own[:1]) or fitting for own, fitting in zip(files, images, strict=True)], files
 
 
 def _with_groups_spelled_alike(project: ProjectStore, sheet: Sheet, column: str) -> Sheet:
@@ -287,28 +327,37 @@ class _Row:
         is_chosen = column and cell in self._sheet.columns[column].choices.values.values()
         return cell if cells.key(cell) or is_chosen else None
 
-    def apply(self, project: ProjectStore, image: str, about: _AboutImage, seen: _Seen) -> None:
+    def apply(
+        self, project: ProjectStore, image: str, about: _AboutImage, seen: _Seen
+    ) -> ViewRecord | None:
+        """Return the view that this row is about; None if it could not be used."""
         if project.images.find(image) is None:
             self.problem("its image has been deleted.")
-            return
+            return None
         try:
             box = self._box(project, image)
         except (ValueError, ImageError):
             self.problem(BAD_BOX)
-            return
+            return None
         cases = self._cases(project, image, box, about)
         if not cases:
             self.problem("its mask is not here. Add the mask, and then this table again.")
-            return
-        project.images.save(image, self._pixel_size())
+            return None
+        frames, pixel_size = project.images.frames(image), self._pixel_size()
+        for frame in frames:
+            project.images.save(frame, pixel_size)
+        if box is None:  # a row that names a file speaks of all its frames
+            cases += [case for frame in frames[1:] for case in project.cases.of_image(frame)]
         facts = self._facts(project)
         for case in cases:
             project.cases.save(self._described(case, facts, seen.setdefault(case.number, {})))
-        for other in project.cases.of_image(image) if about.masks else ():
+        for other in project.cases.of_image(image) if about.masks or not box else ():
             group, split = facts.get("group", other.group), facts.get("split", other.split)
             if other.number not in seen and (group, split) != (other.group, other.split):
-                project.cases.save(replace(other, group=group, split=split))  # a further lesion
+                lesion = regions.in_group(other, group)  # a further one, with no labels
+                project.cases.save(replace(lesion, split=split))
         self._applied.rows += 1
+        return next(view for view in cases[0].views if view.image == image)
 
     def _cases(
         self, project: ProjectStore, image: str, box: Box | None, about: _AboutImage
@@ -317,6 +366,8 @@ class _Row:
         if box is None:
             own = files_in(self._cells[self._columns.masks[0]]) if self._columns.masks else []
             return mask_regions.cases_of_row(project, image, own, about.masks)
+        if holder := table_views.holding(project, image, box):
+            return [holder]
         whole = project.cases.at(image, None)
         is_only_region = about.rows == 1 and not project.cases.at(image, box)
         is_worked_on = whole and not regions.is_untouched(project, whole)
@@ -354,8 +405,7 @@ class _Row:
         if was_trained_on:
             earlier["split"] = "train"
         return replace(
-            case,
-            group=earlier.get("group", case.group),
+            regions.in_group(case, earlier.get("group", case.group)),
             reference=earlier.get("reference", case.reference),
             split=earlier.get("split", case.split),
         )

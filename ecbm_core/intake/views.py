@@ -58,30 +58,48 @@ def _is_in_use(project: ProjectStore, case: CaseRecord) -> bool:
     return bool(is_dealt) or not regions.is_untouched(project, case)
 
 
+def _whole(project: ProjectStore, view: ViewRecord) -> CaseRecord | None:
+    """Return the case of the whole image, which gives way to a region unless it is in use."""
+    case = project.cases.at(view.image, None)
+    return case if case and not _is_in_use(project, case) else None
+
+
 def join(project: ProjectStore, views: Sequence[ViewRecord]) -> None:
     """Within a transaction: make these views one case, in place of those that they have been.
 
     Raise a DataError, and change nothing, if that would lose something that is known of one.
     """
     views = list(dict.fromkeys(views))
-    cases = [case for view in views if (case := project.cases.at(*view))]
+    standing = {
+        view: case for view in views if (case := project.cases.at(*view) or _whole(project, view))
+    }
+    cases = list({case.number: case for case in standing.values()}.values())
     if not cases:
         return
     in_use = [case for case in cases if _is_in_use(project, case)]
     causes = {
         "people have worked on them separately": len(in_use) > 1,
         "their reference labels differ": len({c.reference for c in cases} - {None}) > 1,
-        "their groups differ": len({folded(c.group or "") for c in cases} - {""}) > 1,
+        "their groups differ": len(
+            {folded(c.group) for c in cases if c.group and c.group != c.pseudonym}
+        )
+        > 1,
+        "their DICOM patient ids differ": len({c.pseudonym for c in cases} - {""}) > 1,
     }
     if cause := next(filter(causes.get, causes), None):
         raise DataError(f"{cases[0].name} and {cases[1].name} stay apart, since {cause}.")
     kept, *_ = in_use or cases
+    marked = {view.image for view in views if view.box}
+    held = {view: (view, *case.further_views) for view, case in standing.items()}
+    views = [each for view in views for each in held.get(view, [view])]
+    views = [view for view in views if view.box or view.image not in marked]
     for other in cases:
-        views += other.further_views
         if other.number != kept.number:
             project.cases.delete(other.number)
             kept = _with_facts_of(kept, other)
-    further = tuple(view for view in dict.fromkeys(views) if view != kept.views[0])
+    own = next(view for view, case in standing.items() if case.number == kept.number)
+    kept = replace(kept, box=own.box)
+    further = tuple(view for view in dict.fromkeys(views) if view != own)
     if len(cases) > 1 or further != kept.further_views:
         project.cases.save(kept)
         project.cases.save_views(kept.number, further)
@@ -89,11 +107,12 @@ def join(project: ProjectStore, views: Sequence[ViewRecord]) -> None:
 
 def _with_facts_of(case: CaseRecord, other: CaseRecord) -> CaseRecord:
     """Fill a case's gaps from another. If either is held out, so is the case."""
+    is_named = case.group and case.group != case.pseudonym
+    case = regions.in_group(case, case.group if is_named else other.group or case.group)
     splits = [split for split in ("test", "val", "train") if split in (case.split, other.split)]
     editions = {name: n for name, n in other.editions.items() if name not in case.columns}
     return replace(
         case,
-        group=case.group or other.group,
         reference=case.reference or other.reference,
         split=splits[0] if splits else None,
         columns=other.columns | case.columns,

@@ -123,7 +123,9 @@ class Model:
             sources, crops = list(image), list(crop or [None] * len(image))
             are_boxes = not any(isinstance(each, Real) for each in crops)
             if not sources or len(crops) != len(sources) or not are_boxes:
-                raise ImageError("Give at least one image, and a crop or None for each, or no crop.")
+                raise ImageError(
+                    "Give at least one image, and a crop or None for each, or no crop."
+                )
         first, pixels = None, []
         for source, box in zip(sources, crops, strict=True):
             for picture in open_frames(source):

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from ecbm_core.errors import ImageError, ModelError, StorageError
+from ecbm_core.errors import ModelError, StorageError
 from ecbm_core.images.boxes import Box
 from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model.backbone import Backbone
@@ -92,7 +92,9 @@ def _load_backbone(backbone: Backbone) -> None:
         raise
 
 
-def _pixels(project: ProjectStore, backbone: Backbone, view: ViewRecord, name: str = "a view") -> Array:
+def _pixels(
+    project: ProjectStore, backbone: Backbone, view: ViewRecord, name: str = "a view"
+) -> Array:
     with project.pictures.opened(view.image, name) as image:
         return backbone.preprocessing.pixels(image, view.box)
 
@@ -123,7 +125,9 @@ def _store_pooled(
     """Store a case's one vector, if it has several views and the features of each."""
     if case.further_views and (each := features_of_views(project, backbone, case, box)) is not None:
         features = pooled(each, backbone.preprocessing.pooling)[None]
-        project.features(backbone.features_key).add([(case.image, box, case.further_views)], features)
+        project.features(backbone.features_key).add(
+            [(case.image, box, case.further_views)], features
+        )
 
 
 @contextmanager
@@ -153,7 +157,9 @@ def ensure_features(
         ]
         step = Step("Looking at the images", start, len(numbers))
         progress(step)
-        views = list(dict.fromkeys(v for each in missing for v in _lacking(project, backbone, *each)))
+        views = list(
+            dict.fromkeys(v for each in missing for v in _lacking(project, backbone, *each))
+        )
         if views:
             _load_backbone(backbone)
         broken = set()
@@ -163,14 +169,18 @@ def ensure_features(
                     progress(step)  # at which background work gives way to people
                 some = views[first : first + _BATCH]
                 results = dict(features_of(lambda: backbone.extractor, some, pixels_of))
-                computed = {v: found for v, found in results.items() if isinstance(found, np.ndarray)}
+                computed = {
+                    v: found for v, found in results.items() if isinstance(found, np.ndarray)
+                }
                 broken |= results.keys() - computed.keys()
                 if computed:
                     stored.add(list(computed), np.stack(list(computed.values())))
             for case, box in missing:
                 _store_pooled(project, backbone, case, box)
         unreadable += [
-            case.number for case, box in missing if broken & {ViewRecord(case.image, box), *case.further_views}
+            case.number
+            for case, box in missing
+            if broken & {ViewRecord(case.image, box), *case.further_views}
         ]
     return unreadable
 
@@ -213,7 +223,9 @@ class Predictions:
             return None
         if observed := _ON_SCREEN.get(self._key(case, box)):
             return observed
-        features = self.project.features(self.model.features_key).get(case.image, box, case.further_views)
+        features = self.project.features(self.model.features_key).get(
+            case.image, box, case.further_views
+        )
         return None if features is None else Observed(Case(self.model, features, is_whole=not box))
 
     def observe(self, case: CaseRecord, box: Box | None) -> Observed | None:
@@ -252,7 +264,7 @@ class Predictions:
             return observed
         _AWAITED.setdefault(project.id, set()).add(case.number)
         raise ModelError(
-            f"The model is still looking at the {len(case.views):,} views. You can answer meanwhile."
+            f"The model is still looking at the {len(case.views):,} views. You can go on."
         )
 
     @cached_property

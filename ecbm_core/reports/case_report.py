@@ -20,6 +20,7 @@ from ecbm_core.review.reading import Reading
 from ecbm_core.review.where import EvidenceMap
 
 _PIXELS = 1400  # of a picture's longer side
+_MOST_VIEWS = 9
 _AROUND_EVIDENCE = 0.5  # the margin that is shown round what the model saw, as a share of its side
 
 
@@ -35,6 +36,8 @@ def case_report(
         size = reading.project.pictures.size(reading.case.image, reading.case.name)
         description = describe(reading, size)
         pictures: list[Block] = [_whole_image(reading, size, description.framing)]
+        if reading.case.further_views:
+            pictures.append(_views(reading))
         if evidence:
             pictures += [Heading("Where it looked"), _evidence(reading, evidence)]
     except ImageError as error:
@@ -80,17 +83,25 @@ def _whole_image(reading: Reading, size: tuple[int, int], caption: str) -> Pictu
     )
 
 
+def _views(reading: Reading) -> Picture:
+    views = reading.case.views
+    sheet = reading.project.pictures.side_by_side(views, _PIXELS, _MOST_VIEWS)
+    some = f"{_MOST_VIEWS} of the" if len(views) > _MOST_VIEWS else "The"
+    content, caption = to_jpeg(sheet, longest=_PIXELS), f"{some} {len(views):,} views of this case."
+    return Picture(content, aspect=sheet.width / sheet.height, caption=caption)
+
+
 def _evidence(reading: Reading, evidence: EvidenceMap) -> Picture:
     """Enlarge the part that the model saw, with its surroundings, and lay the map over it.
 
     The image is turned grey, so that only the map has colour.
     """
-    whole = reading.project.pictures.size(reading.case.image, reading.case.name)
-    seen = reading.seen_box(whole)
+    image_id, seen = reading.case.views[evidence.view].image, evidence.seen
+    whole = reading.project.pictures.size(image_id, reading.case.name)
     shown = left, top, right, bottom = widened(seen, _AROUND_EVIDENCE, whole)
     zoom = _PIXELS / max(right - left, bottom - top)
     size = max(1, round((right - left) * zoom)), max(1, round((bottom - top) * zoom))
-    with reading.project.pictures.opened(reading.case.image, reading.case.name) as image:
+    with reading.project.pictures.opened(image_id, reading.case.name) as image:
         picture = image.resize(size, Image.Resampling.BICUBIC, shown).convert("L").convert("RGB")
     x, y, far_x, far_y = (round((edge - shown[i % 2]) * zoom) for i, edge in enumerate(seen))
     wash_size = max(1, far_x - x), max(1, far_y - y)
@@ -98,16 +109,16 @@ def _evidence(reading: Reading, evidence: EvidenceMap) -> Picture:
     picture.paste(wash, (x, y), wash)
     return Picture(
         to_jpeg(picture, longest=_PIXELS),
-        aspect=_aspect(reading, size),
+        aspect=_aspect(reading, size, evidence.view),
         outline=_within(seen, shown),
         caption=evidence.caption,
         scale=evidence.scale,
     )
 
 
-def _aspect(reading: Reading, size: tuple[int, int]) -> float:
+def _aspect(reading: Reading, size: tuple[int, int], view: int = 0) -> float:
     """Return width over height in the patient, where pixels need not be square."""
-    record = reading.project.images.find(reading.case.image)
+    record = reading.project.images.find(reading.case.views[view].image)
     across, down = (record and record.pixel_size) or (1, 1)
     return size[0] * across / (size[1] * down)
 

@@ -3,7 +3,7 @@ was meant, and counts once however often it is sent."""
 
 from collections import Counter
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter
@@ -159,7 +159,14 @@ class Result:
 def ref_of(case: CaseRecord, stamp: int | None = None) -> CaseRef:
     """Return the reference by which a page that shows this case will name it."""
     image, is_whole = case.image[:16], case.box is None
-    return CaseRef(number=case.number, image=image, stamp=stamp, whole=is_whole, box=case.box, views=len(case.views))
+    return CaseRef(
+        number=case.number,
+        image=image,
+        stamp=stamp,
+        whole=is_whole,
+        box=case.box,
+        views=len(case.views),
+    )
 
 
 def perform(predictions: Predictions, action: Action, person: Person | None = None) -> Result:
@@ -258,7 +265,7 @@ def _change(
     elif action.kind == "move":
         regions.move(project, case, action.box, action.reviewer)
     elif action.kind == "group":
-        project.cases.save(replace(case, group=_group_name(action.value)))
+        project.cases.save(regions.in_group(case, _group_name(action.value)))
     elif action.kind == "adjudicate":
         settlement = Adjudication(
             action.question, action.value, action.reviewer, now(action.waited), action.note

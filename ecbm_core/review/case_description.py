@@ -121,7 +121,11 @@ def _framing(reading: Reading, image_size: tuple[int, int] | None) -> str:
         return ""
     side = model.preprocessing.size
     text = f"What the model saw: {side} × {side} pixels."
-    if reading.review.crop and not model.finder:
+    if reading.case.further_views and not reading.review.crop:
+        text = (
+            f"The model saw all {len(reading.case.views):,} views, each at {side} × {side} pixels."
+        )
+    elif reading.review.crop and not model.finder:
         text = f"What the model saw, from your crop: {side} × {side} pixels."
     elif reading.review.crop:
         is_same = reading.seen_box(image_size) == reading.seen_box(image_size, cropped=False)

@@ -182,25 +182,27 @@ class Reading:
         unanswered = self.inferred.keys() - {CLASS, *self.review.answers}
         return min(unanswered, key=lambda n: (self.inferred[n].probability, n), default=None)
 
-    def seen_box(self, size: tuple[int, int], *, cropped: bool = True) -> Box:
+    def seen_box(self, size: tuple[int, int], *, cropped: bool = True, view: int = 0) -> Box:
         """Return the part of the image that the model is shown. Round a cell, it may reach beyond
         it.
 
-        With `cropped` False, it is the part that the model would be shown without the crop.
+        With `cropped` False, it is the part that the model would be shown without the crop. A
+        crop is of the first `view`.
         """
-        box = (self.review.crop if cropped else None) or self.case.box
+        image, box = self.case.views[view]
+        box = (self.review.crop if cropped and not view else None) or box
         if self.model and self.model.finder:
-            return self._frame(self.model.finder, box)
+            return self._frame(self.model.finder, image, box)
         framing = self.model.manifest.preprocessing if self.model else None
         return framing.box_in(*size, box) if framing else box or (0, 0, *size)
 
-    def _frame(self, finder: Finder, box: Box | None) -> Box:
+    def _frame(self, finder: Finder, image_id: str, box: Box | None) -> Box:
         case, pictures = self.case, self.project.pictures
-        key = case.image, pictures.stamp(case.image), box
+        key = image_id, pictures.stamp(image_id), box
         if known := _FRAMES.get(key):
             return known
         try:
-            with pictures.opened(case.image, case.name) as image:
+            with pictures.opened(image_id, case.name) as image:
                 return _FRAMES.put(key, finder.frame(image, box))
         except ImageError:  # `problem` says so
             return box or (0, 0, 1, 1)

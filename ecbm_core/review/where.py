@@ -3,12 +3,15 @@ case's PDF all draw this one."""
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from PIL import Image
 
 from ecbm_core.errors import DataError
-from ecbm_core.explain.saliency import Saliency
+from ecbm_core.explain.saliency import MANY_VIEWS, Losses, Saliency, without_each_view
+from ecbm_core.images.boxes import Box
+from ecbm_core.predictions.predictor import features_of_views
 from ecbm_core.printing.blocks import ColourScale
 from ecbm_core.records.form import CLASS
 from ecbm_core.review.reading import Reading
@@ -18,6 +21,7 @@ from ecbm_core.storage.recent import Recent
 
 _LEAST_PEAK = 0.5  # log-odds; below it, the strongest part is not drawn at full strength
 _SCALE_STOPS = 9
+_ABOUT_AS_MUCH = 0.25  # of the range of the views' losses
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SALIENCY = Recent[Saliency](8)
 
@@ -27,14 +31,18 @@ class EvidenceMap:
     """How much each part of what the model saw speaks for a class or a concept's value."""
 
     label: str  # that class or value
-    weights: Array  # [GRID, GRID] from 0 to 1, over `Reading.seen_box`
+    weights: Array  # [GRID, GRID] from 0 to 1, over `seen`
     peak: float  # the log-odds that are lost by covering a part of weight 1
+    seen: Box  # the part of the view that the model saw
+    view: int = 0  # its place among the case's
+    about_views: str = ""  # a sentence on which view mattered, if there are several
 
     @property
     def caption(self) -> str:
         is_blank = self.weights.max() * self.peak < math.log(1.05)
         finding = "No single part speaks" if is_blank else "Coloured parts speak"
-        return f"{finding} for “{self.label}”. The map is of the image alone and ignores answers."
+        text = f"{finding} for “{self.label}”. The map is of the image alone and ignores answers."
+        return f"{self.about_views} {text}".strip()
 
     @property
     def scale(self) -> ColourScale:
@@ -70,35 +78,81 @@ def _colours(weights: Array) -> Array:
 
 
 def evidence_map(
-    reading: Reading, *, concept: str | None = None, class_name: str | None = None
+    reading: Reading,
+    *,
+    concept: str | None = None,
+    class_name: str | None = None,
+    view: int | None = None,
 ) -> EvidenceMap:
     """Map the evidence for a concept's value, or for a class: by default the leading one.
 
-    The first map of a case runs the backbone on a hundred covered copies.
+    Of several views it maps this `view`, or else the one without which most would be lost. The
+    first map of a view runs the backbone on a hundred covered copies.
     """
     _, after = reading.predicted()
-    saliency = _saliency_of(reading)
     concepts = [name for name in reading.inferred if name != CLASS]
     if concepts and (concept in concepts or not reading.classes):
         question = concept if concept in concepts else concepts[0]
         source = reading.outputs.source[question]
         value = after.values[source]
         assert value is not None  # or it would not be among the inferred
-        label, grid = named(reading, source, value) or "", saliency.of_concept(source, value)
+        label = named(reading, source, value) or ""
+        lost = partial(Losses.of_concept, name=source, value=value)
     elif reading.classes:
         models_class = class_in_model(reading, class_name) or after.top_class
-        label, grid = class_today(reading, models_class), saliency.of_class(models_class)
+        label, lost = (
+            class_today(reading, models_class),
+            partial(Losses.of_class, name=models_class),
+        )
     else:
         raise DataError("The model predicts nothing that is asked here.")
-    peak = max(float(grid.max()), _LEAST_PEAK)
-    return EvidenceMap(label, grid.clip(0) / peak, peak)
-
-
-def _saliency_of(reading: Reading) -> Saliency:
     assert reading.model is not None
     case, box = reading.case, reading.review.crop or reading.case.box
-    key = reading.model.version, case.image, reading.project.pictures.stamp(case.image), box
+    if view is not None and view >= len(case.views):
+        raise DataError(f"This case has no view {view + 1}.")
+    features, about_views = None, ""
+    if case.further_views:
+        features = features_of_views(reading.project, reading.model.backbone, case, box)
+        if features is None:
+            raise DataError("The model has not looked at every view yet. Try again in a moment.")
+        by_view = lost(without_each_view(reading.model, features))
+        best = _middle_of_peak(by_view)
+        view, about_views = best if view is None else view, _which_mattered(by_view, best)
+    view = view or 0
+    grid = lost(_saliency_of(reading, view, features))
+    peak = max(float(grid.max()), _LEAST_PEAK)
+    size = reading.project.pictures.size(case.views[view].image, case.name)
+    seen = reading.seen_box(size, view=view)
+    return EvidenceMap(label, grid.clip(0) / peak, peak, seen, view, about_views)
+
+
+def _middle_of_peak(by_view: Array) -> int:
+    """Return the view whose loss is greatest. A frame is left out with its neighbours, so these
+    lose about as much, and the one in their middle is meant."""
+    is_high = by_view >= by_view.max() - _ABOUT_AS_MUCH * np.ptp(by_view)
+    runs = np.cumsum(np.diff(is_high, prepend=False))
+    peak = np.flatnonzero(runs == runs[by_view.argmax()])
+    return int(peak[len(peak) // 2] if len(by_view) >= MANY_VIEWS else by_view.argmax())
+
+
+def _which_mattered(by_view: Array, best: int) -> str:
+    if by_view[best] < math.log(1.05):
+        return "No one view is needed."
+    subject = "it and its neighbours" if len(by_view) >= MANY_VIEWS else "it"
+    return (
+        f"View {best + 1} of {len(by_view)} mattered most: leaving {subject} out divides the odds "
+        f"by {_factor(by_view[best])}."
+    )
+
+
+def _saliency_of(reading: Reading, view: int, features: Array | None) -> Saliency:
+    """`features` [V, D] are those of each view, if there are several."""
+    assert reading.model is not None
+    case, crop = reading.case, reading.review.crop
+    image_id, box = case.views[view] if view else (case.image, crop or case.box)
+    key = reading.model.version, case.views, crop, view, reading.project.pictures.stamp(image_id)
     if known := _SALIENCY.get(key):
         return known
-    with reading.project.pictures.opened(case.image, case.name) as image:
-        return _SALIENCY.put(key, Saliency(reading.model, image, box))
+    others = None if features is None else np.delete(features, view, axis=0)
+    with reading.project.pictures.opened(image_id, case.name) as image:
+        return _SALIENCY.put(key, Saliency(reading.model, image, box, others))

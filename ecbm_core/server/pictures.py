@@ -6,6 +6,7 @@ the files, or depend on the model, so they are closed to readers.
 """
 
 import secrets
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from fastapi import Request, Response
@@ -29,6 +30,7 @@ from ecbm_core.server.requests import (
 )
 from ecbm_core.server.rights import CLOSED_TO_READERS, for_readers
 from ecbm_core.server.service import service
+from ecbm_core.server.views import ImageFacts, Scan, about_image, facts_of
 from ecbm_core.store.project import ProjectStore
 
 router = PageRouter()
@@ -53,7 +55,8 @@ class ValueExample(Spec):
 
 class CasePicture(Spec):
     """A `card` is a thumbnail of what a case's reviewers look at, and a `tile` a square one with
-    some surroundings. A `region` is the case outlined, at up to `side` pixels."""
+    some surroundings. A `region` is the case outlined, or its views side by side, at up to
+    `side` pixels."""
 
     kind: Literal["card", "tile", "region"]
     case: int  # for a blind reader, its position among their cases
@@ -102,6 +105,32 @@ def pictures(body: PicturesRequest, request: Request) -> FormDataResponse:
     )
 
 
+class CaseWanted(InProject):
+    case: int
+    image: str  # the start of its id
+
+
+@router.post("/case-views")
+def case_views(body: CaseWanted) -> Scan:
+    """Return what the viewer needs to draw a case, less its names, which may hold a label."""
+    project = service.project(body.project)
+    case = project.cases.find(body.case)
+    if case is None or not case.image.startswith(body.image):
+        raise MissingError("The case has been deleted.")
+    return about_image(project, replace(case, group=None), "this image")
+
+
+class ImageWanted(InProject):
+    image: str
+
+
+@router.post("/image-facts")
+@for_readers
+def image_facts(body: ImageWanted) -> ImageFacts:
+    """Describe the image of a further view, once the viewer turns to it."""
+    return facts_of(service.project(body.project), body.image, "this view")
+
+
 def _crops(project: ProjectStore, cases: list[int]) -> dict[int, Box]:
     """Return, by case, the latest crop that a reviewer made."""
     said = Predictions(project).statements([case.number for case in project.cases.among(cases)])
@@ -141,6 +170,10 @@ def _whole_image(project: ProjectStore, wanted: WholeImage) -> bytes:
 
 
 def _region(project: ProjectStore, case: CaseRecord, size: tuple[int, int], side: int) -> bytes:
+    if case.further_views:
+        with service.background.held_back():
+            longest = min(2 * side, 2 * _LARGEST_REGION)
+            return to_jpeg(project.pictures.side_by_side(case.views, longest), longest=longest)
     if case.box is None and max(size) <= side:
         return project.pictures.for_display(case.image)
     with service.background.held_back(), project.pictures.opened(case.image) as image:

@@ -137,7 +137,9 @@ class Reader:
         review = project.reviews.of_case(case.number).get(self._name) or Review(self._name)
         own_class = review.values.get(CLASS)
         return {
-            "ref": CaseRef(number=assignment.position, image=case.image[:16], views=len(case.views)),
+            "ref": CaseRef(
+                number=assignment.position, image=case.image[:16], views=len(case.views)
+            ),
             "name": case.name,
             "isRegion": case.box is not None,
             "group": case.group,

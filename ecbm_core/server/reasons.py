@@ -3,13 +3,17 @@ model looked, a case's files, and handing an unfamiliar image to another model."
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
 from fastapi import Request, Response
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from ecbm_core.errors import DataError, ModelError
+from ecbm_core.images.boxes import Box
+from ecbm_core.intake import views
 from ecbm_core.intake.adding import add_files
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.model import finding, library
@@ -72,9 +76,12 @@ class Subject(Spec):
 
     concept: str | None = None
     class_name: str | None = None
+    view: int | None = Field(default=None, ge=0)  # by default, the one that matters most
 
     def map_of(self, reading: Reading) -> EvidenceMap:
-        return evidence_map(reading, concept=self.concept, class_name=self.class_name)
+        return evidence_map(
+            reading, concept=self.concept, class_name=self.class_name, view=self.view
+        )
 
 
 class EvidenceRequest(AtCase, Subject):
@@ -91,6 +98,8 @@ class EvidenceView(TypedDict):
     caption: str
     grid: list[list[list[int]]]
     scale: Legend
+    view: int  # that the grid lies over, counting from 0
+    seen: Box  # the part of it that the model saw
 
 
 @router.post("/evidence")
@@ -100,7 +109,13 @@ def evidence(body: EvidenceRequest, request: Request) -> EvidenceView:
     found = body.map_of(_reading(body, request))
     grid, scale = np.asarray(found.overlay).tolist(), found.scale
     legend = Legend(title=scale.title, colours=scale.colours, ticks=scale.ticks)
-    return {"caption": found.caption, "grid": grid, "scale": legend}
+    return {
+        "caption": found.caption,
+        "grid": grid,
+        "scale": legend,
+        "view": found.view,
+        "seen": found.seen,
+    }
 
 
 @router.post("/better-model")
@@ -137,7 +152,8 @@ def hand_over(body: Handover) -> HandedOver:
         raise DataError(f"There is no bundled model named '{body.model}'.")
     source = service.project(body.project)
     case = source.cases.get(body.case)
-    content = source.pictures.read(case.image, case.name)
+    names = source.images.names_of(view.image for view in case.views) | {case.image: case.name}
+    source.pictures.check(case.image, case.name)
     model = finding.shared(library.bundled()[body.model])
     try:
         _ = model.extractor  # this may download its backbone
@@ -146,9 +162,15 @@ def hand_over(body: Handover) -> HandedOver:
             f"“{model.name}” can't run yet. {error} Your image and answers are still here."
         ) from error
     target = models.helped_by(service.store(), model)
-    file = Incoming(case.name, lambda: content, stored_as=case.image)
-    add_files(target, [file], find_masks=False)
-    return {"project": target.name, "case": target.cases.of_image(case.image)[0].number}
+    files = [
+        Incoming(name, partial(source.pictures.read, image, name), stored_as=image)
+        for image, name in names.items()
+    ]
+    add_files(target, files, find_masks=False, find_cells=len(files) == 1)
+    if len(files) > 1:
+        with target.transaction():
+            views.join(target, case.views)
+    return {"project": target.name, "case": target.cases.showing(case.image)[0].number}
 
 
 class Download(AtCase):

@@ -5,7 +5,7 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import IO, Annotated, cast
 
-from fastapi import BackgroundTasks, Query, Request, Response
+from fastapi import BackgroundTasks, Query, Request
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from typing_extensions import TypedDict
@@ -13,9 +13,7 @@ from typing_extensions import TypedDict
 from ecbm_core.data.sources import is_known_layout
 from ecbm_core.errors import DataError, EcbmError, ImageError, storage_error
 from ecbm_core.images import limits
-from ecbm_core.images.decode import count_frames, open_image
-from ecbm_core.images.encode import to_jpeg
-from ecbm_core.intake import importing, sources, waiting_tables
+from ecbm_core.intake import importing, sources, views, waiting_tables
 from ecbm_core.intake.adding import Added
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.predictions import models
@@ -24,11 +22,10 @@ from ecbm_core.progress import Step
 from ecbm_core.project import Project
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.server.requests import (
+    InProject,
     PageRouter,
     Viewer,
-    file_in,
     person_at,
-    picture_reply,
 )
 from ecbm_core.server.service import service
 from ecbm_core.server.views import ReviewView, view_of
@@ -48,7 +45,6 @@ class Upload(Viewer):
     is_folder: bool = False  # `name` is one in the server's data folder, and there is no body
     more_to_come: bool = False  # so a mask is to be sent again after the rest
     then_view: bool = False
-    frame: int | None = Field(default=None, ge=0)
 
 
 class Uploaded(TypedDict, total=False):
@@ -64,7 +60,8 @@ class Uploaded(TypedDict, total=False):
     notes: list[str]
     case: int | None
     putOff: bool  # it is to be sent again after the rest
-    frames: int  # it is to be sent again with one of these chosen
+    withFrames: list[str]  # this and the next are for `ArrangeRequest`
+    inSeries: list[tuple[str, int, str, str]]
     view: ReviewView
     isStoredAsSent: bool
 
@@ -120,8 +117,9 @@ def _is_as_sent(project: ProjectStore, case: CaseRecord, file: IO[bytes]) -> boo
 def _save_receipt(project: ProjectStore, key: str, result: Uploaded) -> None:
     """Without its messages, which hold file names and would outlive a deleted case."""
     if "added" in result and not result["skipped"]:
+        nameless = [(s, n, "", image) for s, n, _, image in result["inSeries"]]
         with suppress(EcbmError), project.transaction():
-            project.save_receipt(key, {**result, "notes": []})
+            project.save_receipt(key, {**result, "notes": [], "inSeries": nameless})
 
 
 def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) -> Uploaded:
@@ -134,16 +132,13 @@ def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) 
     if sources.is_table(about.name) or (is_alone and about.name.lower().endswith(_ALSO_TABLES)):
         table = Incoming(about.name, lambda: content)
         return _keep_tables(project, person, [table], Added(), is_alone=is_alone)
-    if about.then_view and about.frame is None and (frames := count_frames(content)) > 1:
-        return {"frames": frames}
-    name = about.name if about.frame is None else f"{about.name} (frame {about.frame + 1})"
-    incoming = Incoming(name, lambda: content, about.frame)
+    incoming = Incoming(about.name, lambda: content)
     added = Project(project).add_files([incoming], more_to_come=about.more_to_come)
     if added.put_off:
         return {"putOff": True}
     image = added.images.get(incoming)
-    extents = project.cases.extents(image) if image else []
-    return _counted(added) | {"case": extents[0].number if extents else None}
+    cases = project.cases.showing(image) if image else []
+    return _counted(added) | {"case": cases[0].number if cases else None}
 
 
 def _counted(added: Added, tables: int = 0) -> Uploaded:
@@ -156,6 +151,8 @@ def _counted(added: Added, tables: int = 0) -> Uploaded:
         "tables": tables,
         "skipped": added.skipped,
         "notes": added.notes,
+        "withFrames": added.with_frames,
+        "inSeries": list(added.in_series),
     }
 
 
@@ -199,16 +196,18 @@ def _keep_tables(
     return _counted(added, tables=n_kept)
 
 
-class Preview(Viewer):
-    name: str
-    frame: int = Field(ge=0)
+class ArrangeRequest(InProject):
+    """A person's answer to whether files' frames, or the files of DICOM series, are one case."""
+
+    how: views.CasesOf
+    with_frames: tuple[str, ...] = ()
+    in_series: tuple[tuple[str, int, str, str], ...] = ()
 
 
-@router.post("/frame")
-async def frame(about: Annotated[Preview, Query()], request: Request) -> Response:
-    """One frame of a file that has not been added yet."""
-
-    def preview(content: bytes) -> bytes:
-        return to_jpeg(open_image(content, name=about.name, frame=about.frame), longest=600)
-
-    return picture_reply(await run_in_threadpool(preview, await file_in(request, about.name)))
+@router.post("/arrange")
+def arrange(body: ArrangeRequest) -> list[str]:
+    """Return a note on each case that had to stay as it was."""
+    project = service.project(body.project)
+    series = views.in_series([views.SeriesFile(*file) for file in body.in_series])
+    notes = views.arrange_frames(project, body.with_frames, body.how)
+    return notes + views.arrange_series(project, series, body.how)

@@ -203,38 +203,51 @@ def _class(reading: Reading, description: CaseDescription) -> _ClassFields:
     }
 
 
-class Scan(TypedDict):
-    """What the viewer needs to draw a case."""
+class ImageFacts(TypedDict):
+    """What the viewer needs to draw an image."""
 
-    number: int  # for a study's reader, its position in their order
     image: str
-    name: str
-    box: Box | None
-    group: str | None
     size: tuple[int, int] | None
     missing: str  # why the image can't be shown
     pixelSize: tuple[float, float] | None
     masks: Sequence[str]
 
 
-def about_image(project: ProjectStore, case: CaseRecord, name: str) -> Scan:
-    image = project.images.find(case.image)
+def facts_of(project: ProjectStore, image: str, name: str) -> ImageFacts:
+    record = project.images.find(image)
     try:
-        project.pictures.check(case.image, name)
-        size = project.pictures.size(case.image, name)
+        project.pictures.check(image, name)
+        size = project.pictures.size(image, name)
         missing = ""
     except ImageError as error:
         size, missing = None, str(error)
     return {
+        "image": image,
+        "size": size,
+        "missing": missing,
+        "pixelSize": record.pixel_size if record else None,
+        "masks": project.images.masks(image),
+    }
+
+
+class Scan(ImageFacts):
+    """What the viewer needs to draw a case. Its image and its box are those of its first view."""
+
+    number: int  # for a study's reader, its position in their order
+    name: str
+    box: Box | None
+    group: str | None
+    furtherViews: Sequence[tuple[str, Box | None]]  # each an image and a box
+
+
+def about_image(project: ProjectStore, case: CaseRecord, name: str) -> Scan:
+    return {
+        **facts_of(project, case.image, name),
         "number": case.number,
-        "image": case.image,
         "name": name,
         "box": case.box,
         "group": case.group,
-        "size": size,
-        "missing": missing,
-        "pixelSize": image.pixel_size if image else None,
-        "masks": project.images.masks(case.image),
+        "furtherViews": case.further_views,
     }
 
 

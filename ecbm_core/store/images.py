@@ -9,6 +9,10 @@ from ecbm_core.images.scale import PixelSize
 from ecbm_core.records.cases import ImageRecord
 from ecbm_core.store.database import Rows, to_json
 
+_BESIDE = (
+    "SELECT views.image FROM views JOIN cases ON number = case_number WHERE cases.image = :image"
+)
+
 
 def frame_name(file_name: str, frame: int) -> str:
     """Return the name of a file's frame, counting from 0. The first has the file's own."""
@@ -67,12 +71,10 @@ class Images(Rows):
         """Return an image, and the later frames that the project has of the same file."""
         later = {}
         for (name,) in self._run("SELECT name FROM names WHERE image = :image", image=image):
-            if len(self._run("SELECT 1 FROM names WHERE stem = :stem AND name = :name",
-                             stem=stem_of(name), name=name)) > 1:
-                continue  # two files have had this name, and their frames can't be told apart
-            start = stem_of(f"{name} (frame ")
             sql = "SELECT name, image FROM names WHERE stem > :start AND stem < :start || ':'"
-            rows = self._run(sql, start=start)
+            if sum(each.name == name for each in self.with_stem(stem_of(name))) > 1:
+                sql += f" AND image IN ({_BESIDE})"  # another file has had this name too
+            rows = self._run(sql, start=stem_of(f"{name} (frame "), image=image)
             later |= {frame: (len(n), n) for n, frame in rows if file_of(n) == name}
         return [image, *sorted(later, key=later.__getitem__)]
 

@@ -11,18 +11,19 @@ import os
 import shutil
 import threading
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
 
-from PIL import Image, ImageChops
+from PIL import Image, ImageChops, ImageOps
 
 from ecbm_core.errors import EcbmError, ImageError
-from ecbm_core.images import jpeg, levels
+from ecbm_core.images import cutout, jpeg, levels
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import to_jpeg, to_png
+from ecbm_core.records.cases import ViewRecord
 from ecbm_core.storage import scratch
 from ecbm_core.storage.files import write_file
 from ecbm_core.storage.paths import picture_path
@@ -270,6 +271,22 @@ class Pictures:
         with suppress(EcbmError):  # it can be made again
             write_file(path, content)
         return content
+
+    def side_by_side(self, views: Sequence[ViewRecord], longest: int, most: int = 4) -> Image.Image:
+        """Return one picture of a case's views, or of the `most` that are evenly spread over them.
+        A region is outlined, and has some surroundings."""
+        count, shown = min(most, len(views)), []
+        for picture, box in (
+            views[i * (len(views) - 1) // max(1, count - 1)] for i in range(count)
+        ):
+            with self.opened(picture, "one of its views") as image:
+                side = longest // 2
+                shown.append(
+                    cutout.cut_out(image, box, side, side)
+                    if box
+                    else ImageOps.contain(image, (side, side))
+                )
+        return cutout.side_by_side(shown, longest)
 
     def discard(self, picture: str) -> None:
         path = self.path(picture)

@@ -14,22 +14,43 @@ from ecbm_core.schema import Array
 _SHIFT = 0.05  # of the frame. There is no change of scale, since size may be a concept.
 _BRIGHTNESS = 0.06
 _TINT = 0.02  # small, since colour may be a concept
+_MOST_VIEWS = 4  # of a case in one step, which bounds the memory that a batch takes
 
 
 class AugmentedImages(torch.utils.data.Dataset[torch.Tensor]):
-    """[S, S, 3] bytes for each key (epoch, index of the image)."""
+    """[V, S, S, 3] bytes for each key (epoch, index of the case). Of a case with more than V views
+    some are drawn, and those of one with fewer are repeated."""
 
-    def __init__(self, views: list[View], preprocessing: Preprocessing, seed: int) -> None:
-        self.views = views
+    def __init__(
+        self, cases: list[tuple[View, ...]], preprocessing: Preprocessing, seed: int
+    ) -> None:
+        self.cases = cases
         self.preprocessing = preprocessing
         self.seed = seed
+        self._count = _views_in_a_step(cases)
 
     def __getitem__(self, key: tuple[int, int]) -> torch.Tensor:
         epoch, index = key
         rng = np.random.default_rng([self.seed, epoch, index])
-        view = self.views[index]
-        pixels = _moved(open_image(view.path), view.crop, self.preprocessing, rng)
-        return torch.from_numpy(_recoloured(pixels, rng))
+        case = self.cases[index]
+        drawn = [case[i] for i in rng.permutation(len(case))[: self._count]]
+        pixels = [
+            _recoloured(_moved(open_image(path, frame=frame), crop, self.preprocessing, rng), rng)
+            for path, crop, frame in drawn
+        ]
+        return torch.from_numpy(np.stack([pixels[i % len(pixels)] for i in range(self._count)]))
+
+
+def _views_in_a_step(cases: list[tuple[View, ...]]) -> int:
+    return min(_MOST_VIEWS, max(map(len, cases)))
+
+
+def unchanged_pixels(cases: list[tuple[View, ...]], preprocessing: Preprocessing) -> Array:
+    """Return [B, V, S, S, 3] evenly spaced views of each case, for validation."""
+    count = _views_in_a_step(cases)
+    views = (case[i * len(case) // count] for case in cases for i in range(count))
+    pixels = [preprocessing.pixels(open_image(v.path, frame=v.frame), v.crop) for v in views]
+    return np.stack(pixels).reshape(len(cases), count, *pixels[0].shape)
 
 
 def _moved(

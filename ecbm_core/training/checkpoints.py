@@ -23,6 +23,8 @@ def checkpoint_path(data: Dataset, settings: Settings, start: str = "") -> Path:
     digest.update(start.encode())
     if data.crops is not None:
         digest.update(repr(data.crops.tolist()).encode())
+    if data.further_views is not None:
+        digest.update(repr(data.further_views.tolist()).encode())
     digest.update(data.concepts.tobytes())
     digest.update(data.classes.tobytes())
     if data.features is None:

@@ -6,6 +6,8 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,9 +19,11 @@ from ecbm_core.images.decode import decoding_of, open_image
 from ecbm_core.images.limits import read_bytes
 from ecbm_core.model.model import Model
 from ecbm_core.networks.batch import features_of
+from ecbm_core.networks.specs import Pooling, pooled
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import Array
 from ecbm_core.storage.database import connect, explained
+from ecbm_core.storage.folders import readable_name
 from ecbm_core.storage.paths import cache_for
 
 if TYPE_CHECKING:
@@ -33,7 +37,7 @@ def cached_features(
 ) -> list[Array | ImageError]:
     """float16 features, or the reason, for each view. The backbone is built only if needed."""
     with _cache(key, views) as db:
-        digests = [_digest(view) for view in views]
+        digests = _digests(views)
         found: dict[int, Array | ImageError] = {}
         found.update(_stored(db, digests))
         missing = [i for i in range(len(views)) if i not in found]
@@ -67,7 +71,7 @@ def shared_features(
     found: dict[int, Array | ImageError] = {}
     if fabric.is_global_zero:
         with _cache(key, views) as db:
-            found.update(_stored(db, [_digest(view) for view in views]))
+            found.update(_stored(db, _digests(views)))
     found = fabric.broadcast(found)
     missing = [i for i in range(len(views)) if i not in found]
     places = missing[fabric.global_rank :: fabric.world_size]
@@ -91,7 +95,7 @@ def remember_features(key: str, known: Iterable[tuple[View, Array]]) -> None:
     first = list(itertools.islice(rest, 1))
     with _cache(key, [view for view, _ in first]) as db:
         for view, features in itertools.chain(first, rest):
-            _store(db, _digest(view), features.astype(np.float16))
+            _store(db, _digests([view])[0], features.astype(np.float16))
 
 
 @contextmanager
@@ -103,15 +107,25 @@ def _cache(key: str, views: Sequence[View]) -> Iterator[sqlite3.Connection]:
         yield db
 
 
-def _digest(view: View) -> str:
+def _digests(views: Sequence[View]) -> list[str]:
+    of_file = {path: _digest(path) for path in {view.path for view in views}}
+    return [
+        of_file[path]
+        and of_file[path]
+        + "".join(f" {edge}" for edge in crop or ())
+        + f" frame {frame}" * (frame > 0)
+        for path, crop, frame in views
+    ]
+
+
+def _digest(path: Path) -> str:
     """Features from an earlier decoding of the file have another, and so are not found."""
     try:
-        content = read_bytes(view.path)
+        content = read_bytes(path)
     except ImageError:  # which is reported when it is decoded
         return ""
     decoding = decoding_of(content)
-    digest = hashlib.sha256(content).hexdigest() + (f" decoding {decoding}" if decoding > 1 else "")
-    return digest + "".join(f" {edge}" for edge in view.crop or ())
+    return hashlib.sha256(content).hexdigest() + (f" decoding {decoding}" if decoding > 1 else "")
 
 
 def _stored(db: sqlite3.Connection, digests: Sequence[str]) -> dict[int, Array]:
@@ -135,14 +149,36 @@ def _computed(
 ) -> Iterator[tuple[int, Array | ImageError]]:
     """The features of the views at these places, rounded as the cache keeps them."""
 
+    read = lru_cache(maxsize=2)(read_bytes)  # a file's frames follow each other
+
     def pixels_of(i: int) -> Array:
-        return extractor.preprocessing.pixels(open_image(views[i].path), views[i].crop)
+        path, crop, frame = views[i]
+        image = open_image(read(path), name=readable_name(path.name), frame=frame)
+        return extractor.preprocessing.pixels(image, crop)
 
     for i, result in features_of(lambda: extractor, places, pixels_of):
         if isinstance(result, ImageError):
             yield i, result
         else:
             yield i, result.astype(np.float16)
+
+
+def every_view(data: Dataset) -> list[View]:
+    """Return the views of all rows, end to end."""
+    return [view for case in data.cases for view in case]
+
+
+def by_case(
+    data: Dataset, results: Sequence[Array | ImageError], pooling: Pooling
+) -> list[Array | ImageError]:
+    """Pool the results of `every_view` into one for each row. A row fails if any view does."""
+    remaining = iter(results)
+    found: list[Array | ImageError] = []
+    for case in data.cases:
+        own = list(itertools.islice(remaining, len(case)))
+        errors = [each for each in own if isinstance(each, ImageError)]
+        found.append(errors[0] if errors else pooled(np.array(own), pooling))
+    return found
 
 
 def attach(data: Dataset, results: Sequence[Array | ImageError]) -> Dataset:
@@ -157,5 +193,7 @@ def as_seen_by(model: Model, data: Dataset, progress: Progress = silent) -> Data
     if data.features is not None:
         model.observe_features(data.features[0])  # fails if they are not as many as it takes
         return data
-    results = cached_features(data.views, model.features_key, lambda: model.extractor, progress)
-    return attach(data, results)
+    results = cached_features(
+        every_view(data), model.features_key, lambda: model.extractor, progress
+    )
+    return attach(data, by_case(data, results, model.preprocessing.pooling))

@@ -11,7 +11,7 @@ from lightning.fabric import Fabric
 
 from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset
-from ecbm_core.data.inspect import decode_all, too_few, without_broken
+from ecbm_core.data.inspect import look_at_cases, too_few, without_broken
 from ecbm_core.errors import DataError
 from ecbm_core.model.folder import ENERGIES, Arrays, read_arrays, serialise
 from ecbm_core.model.loading import load_network
@@ -184,7 +184,7 @@ class Run:
     def fine_tuned(self, data: Dataset) -> Trained | None:
         """Train the backbone and the energies together. Only the first process gets a result."""
         settings = self.settings
-        readable = without_broken(data, decode_all(data.paths, self.progress))
+        readable = without_broken(data, look_at_cases(data, {}, self.progress))
         self._note_left_out(data, readable)
         parts = _split(readable, need_validation=True, needs_classes=not self.start)
         assert parts.val is not None
@@ -193,7 +193,7 @@ class Run:
             energies, spec = self._energies_on_frozen(parts.train)
         else:
             energies, spec = new_energies(parts.train, backbone.width(settings.size), settings)
-        self._fit(Learner(energies, backbone), parts)
+        self._fit(Learner(energies, backbone, settings.pooling), parts)
         if not self.fabric.is_global_zero:
             return None
         weights = to_arrays(backbone, half=True)
@@ -203,8 +203,9 @@ class Run:
         key = features_key(settings.backbone_spec, settings.preprocessing, digest)
 
         def with_features(part: Dataset) -> Dataset:
-            results = features.cached_features(part.views, key, lambda: extractor, self.progress)
-            return features.attach(part, results)
+            views = features.every_view(part)
+            results = features.cached_features(views, key, lambda: extractor, self.progress)
+            return features.attach(part, features.by_case(part, results, settings.pooling))
 
         return Trained(
             energies=energies,
@@ -269,8 +270,9 @@ class Run:
         key = features_key(spec, self.settings.preprocessing, seed)
         if self.start:
             key = self.start.features_key
-        results = features.shared_features(self.fabric, data.views, key, extractor, self.progress)
-        readable = features.attach(data, results)
+        views = features.every_view(data)
+        results = features.shared_features(self.fabric, views, key, extractor, self.progress)
+        readable = features.attach(data, features.by_case(data, results, self.settings.pooling))
         self._note_left_out(data, readable)
         return readable, weights
 

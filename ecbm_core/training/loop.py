@@ -14,12 +14,12 @@ from torch import Tensor, nn
 
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.errors import ModelError
-from ecbm_core.images.decode import open_image
 from ecbm_core.networks.backbones import BackboneNetwork, mixed_precision
 from ecbm_core.networks.energies import Energies
+from ecbm_core.networks.specs import Pooling
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import Array
-from ecbm_core.training.augment import AugmentedImages
+from ecbm_core.training.augment import AugmentedImages, unchanged_pixels
 from ecbm_core.training.checkpoints import TrainingState
 from ecbm_core.training.settings import Settings
 
@@ -31,16 +31,20 @@ _CHECKPOINT_SECONDS = 5  # at the end of an epoch, but not more often than this
 class Learner(nn.Module):
     """The energies, and the backbone if it is being fine-tuned. The energies stay in float32."""
 
-    def __init__(self, energies: Energies, backbone: BackboneNetwork | None = None) -> None:
+    def __init__(
+        self, energies: Energies, backbone: BackboneNetwork | None = None, pooling: Pooling = "mean"
+    ) -> None:
         super().__init__()
         self.energies = energies
         self.backbone = backbone
+        self.pooling = pooling
 
     def forward(self, inputs: Tensor, concepts: Tensor, classes: Tensor) -> Tensor:
-        """[B] the loss, from pixels if there is a backbone and else from features."""
+        """[B] the loss, from pixels [B, V, S, S, 3] if there is a backbone, else from features."""
         if self.backbone is not None:
             with mixed_precision(inputs.device):
-                inputs = self.backbone(inputs)
+                views = self.backbone(inputs.flatten(0, 1)).unflatten(0, inputs.shape[:2])
+            inputs = views.amax(1) if self.pooling == "max" else views.mean(1)
         return self.energies.loss(inputs.float(), concepts, classes)
 
 
@@ -158,7 +162,7 @@ def _inputs(
     on_cpu = fabric.device.type == "cpu"  # where loader processes would only take cores away
     keys = [[(epoch, row) for row in rows.tolist()] for rows in batches]
     return torch.utils.data.DataLoader(
-        AugmentedImages(data.views, settings.preprocessing, settings.seed),
+        AugmentedImages(data.cases, settings.preprocessing, settings.seed),
         batch_sampler=keys,  # type: ignore
         num_workers=0 if on_cpu else min(8, os.cpu_count() or 1),
         pin_memory=fabric.device.type == "cuda",
@@ -185,7 +189,6 @@ def _validate(fabric: Fabric, learner: Learner, val: Dataset, settings: Settings
         if learner.backbone is None:
             x = part.vectors
         else:
-            pixels = settings.preprocessing.pixels
-            x = np.stack([pixels(open_image(view.path), view.crop) for view in part.views])
+            x = unchanged_pixels(part.cases, settings.preprocessing)
         total += learner(*_on_device(fabric, x, part.concepts, part.classes)).sum()
     return _mean_over_processes(fabric, total) * fabric.world_size / len(val)

@@ -42,9 +42,11 @@ def to_remember(data: Dataset, start: Model | None) -> dict[str, Array]:
     if start:
         keys["train"] = {key for key, split in known_to(start).items() if split == "train"}
     if data.images is not None:
-        ids = {path: _image_id(path) for path in set(data.paths)}
-        for view, split in zip(data.views, data.splits, strict=True):
-            keys[split].update(_keys(ids[view.path], view.crop))
+        cases = data.cases
+        ids = {path: _image_id(path) for path in {view.path for case in cases for view in case}}
+        for case, split in zip(cases, data.splits, strict=True):
+            for view in case:
+                keys[split].update(_keys(ids[view.path], view.crop))
     return {_STORED_AS + name: np.array(sorted(k), np.uint64) for name, k in keys.items() if k}
 
 

@@ -10,7 +10,8 @@ from ecbm_core.networks.specs import (
     SURROUNDINGS,
     BackboneSpec,
     EnergyKind,
-    FinderName, Pooling,
+    FinderName,
+    Pooling,
     Preprocessing,
     is_dino,
 )

@@ -1,6 +1,5 @@
 """Typing is never taken for shortcuts, and a download waits for what has been typed."""
 
-import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -12,9 +11,7 @@ from tests.app.steps import (
     review_of,
     until,
 )
-from tests.support.bird_images import bird_image
-from tests.support.browser import settle, upload
-from tests.support.dicoms import dicom
+from tests.support.browser import settle
 from tests.support.documents import text_in
 
 # As shortcuts, these letters would accept, flag, skip, answer and move on.
@@ -87,11 +84,10 @@ def test_no_key_acts_in_or_after_a_dialog_that_opens_in_mid_sentence(visit, new_
     page = visit(project, case=1)
     page.locator("#note").click()
     page.keyboard.type("There is ")
-    frames = np.stack([np.asarray(bird_image(seed)) for seed in (4, 5)])
-    upload(page, "two.dcm", dicom(frames, "RGB"))
-    expect(page.locator("#frames")).to_be_visible()
+    page.locator("#help").evaluate("button => button.click()")
+    expect(page.locator("#keys")).to_be_visible()
     page.keyboard.type(f"{SENTENCE}\n")
-    page.get_by_role("button", name="Cancel").click()
+    page.get_by_role("button", name="Close").click()
     page.locator("#note").blur()  # as when the field has gone meanwhile
     page.keyboard.type(SENTENCE)
     settle(page)

@@ -13,7 +13,6 @@ from tests.app.steps import (
     case_json,
     choose_files,
     drag,
-    expect_case,
     go_to,
     open_upload,
     review_of,
@@ -21,7 +20,7 @@ from tests.app.steps import (
     until,
 )
 from tests.support.bird_images import bird_image
-from tests.support.browser import LAPTOP, settle, upload
+from tests.support.browser import LAPTOP, settle
 from tests.support.dicoms import dicom
 
 GREY = np.tile(np.linspace(40, 200, 400).astype(np.uint8), (400, 1))
@@ -172,13 +171,3 @@ def test_a_drawn_region_is_a_case_of_its_own(visit, new_project):
     for key in ("+", "ArrowLeft", "Enter"):
         page.keyboard.press(key)
     expect(page.locator(".region")).to_have_count(2)
-
-
-def test_a_dicom_frame_can_be_picked(visit, new_project):
-    frames = np.stack([np.asarray(bird_image(seed)) for seed in (4, 5)])
-    page = visit(new_project())
-    settle(page)
-    upload(page, "two.dcm", dicom(frames, "RGB"))
-    page.get_by_role("slider", name="Frame").press("ArrowRight")
-    page.get_by_role("button", name="Review this frame").click()
-    expect_case(page, "two.dcm (frame 2)")

@@ -32,7 +32,30 @@ def ome(unit):
     return tiff(f'<OME><Pixels PhysicalSizeX="0.5" PhysicalSizeY="0.25" {units}/></OME>')
 
 
+def mammogram(**tags):
+    return dicom(GREY, Modality="MG", **tags)
+
+
+AT_DETECTOR = {"PixelSpacing": [0.09, 0.09], "ImagerPixelSpacing": [0.09, 0.09]}
+MAGNIFIED = {"EstimatedRadiographicMagnificationFactor": 1.8}
 KNOWN = {
+    "magnified": (mammogram(**AT_DETECTOR, **MAGNIFIED), (0.05, 0.05)),
+    "magnified, with only the detector's": (
+        mammogram(ImagerPixelSpacing=[0.09, 0.09], **MAGNIFIED),
+        (0.05, 0.05),
+    ),
+    "magnified, and corrected already": (
+        mammogram(PixelSpacing=[0.05, 0.05], ImagerPixelSpacing=[0.09, 0.09], **MAGNIFIED),
+        (0.05, 0.05),
+    ),
+    "by its distances": (
+        mammogram(**AT_DETECTOR, DistanceSourceToDetector=660, DistanceSourceToPatient=440),
+        (0.06, 0.06),
+    ),
+    "calibrated": (
+        mammogram(PixelSpacing=[0.07, 0.07], PixelSpacingCalibrationType="FIDUCIAL"),
+        (0.07, 0.07),
+    ),
     "DICOM": (dicom(GREY, PixelSpacing=[0.5, 0.5]), (0.5, 0.5)),
     "DICOM, made square": (dicom(GREY, PixelSpacing=[0.25, 0.5]), (0.25, 0.25)),
     "ultrasound": (ultrasound(0.007, 0.007), (0.07, 0.07)),
@@ -47,6 +70,10 @@ UNKNOWN = {
     "DICOM without": dicom(GREY),
     "DICOM with zeros": dicom(GREY, PixelSpacing=[0, 0]),
     "at the detector": dicom(GREY, ImagerPixelSpacing=[0.1, 0.1]),
+    "a copy of the detector's": mammogram(**AT_DETECTOR),
+    "a projection that may or may not be corrected": mammogram(
+        PixelSpacing=[0.09, 0.09], **MAGNIFIED
+    ),
     "two scales": ultrasound(0.007, 0.01),
     "ImageJ in pixels": imagej("pixel"),
     "a print resolution": encoded(photo(1), "TIFF", dpi=(300, 300)),

@@ -16,7 +16,7 @@ from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import EcbmError
 from ecbm_core.storage.files import write_file
 
-_SINGLE_ROLES = ("image", "class", "split")
+_SINGLE_ROLES = ("image", "case", "class", "split")
 
 
 class ChoicesDraft:

@@ -133,7 +133,8 @@ def _summary(shown: Understanding, name: str) -> str:
         start = ""
     most = (
         2
-        if role in ("image", "group", "region", "ignored") and len(counts) > _IN_A_SUMMARY
+        if role in ("image", "view", "case", "group", "region", "ignored")
+        and len(counts) > _IN_A_SUMMARY
         else _IN_A_SUMMARY
     )
     parts = [

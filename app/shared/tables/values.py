@@ -35,7 +35,7 @@ def show(draft: ChoicesDraft, shown: Understanding, name: str) -> None:
     if len(values) > _MOST_VALUES:
         wanted = st.text_input(f"Find among {len(values):,} values", key=f"find {key}").casefold()
         values = [value for value in values if wanted in value.casefold()][:_MOST_VALUES]
-    if role not in ("image", "group", "region"):
+    if role not in ("image", "view", "case", "group", "region"):
         st.caption("To merge two values, read one as the other. To rename one, type its new name.")
     for value in values:
         _one_value(draft, name, written, value, counts[value], readings, role)
@@ -98,7 +98,7 @@ def _one_value(
     role: Role,
 ) -> None:
     """A name is typed into a text field, since a list that takes new options drops keystrokes."""
-    is_a_name = role in ("image", "group", "region")
+    is_a_name = role in ("image", "view", "case", "group", "region")
     reading, key = readings[value], f"{draft.key} {name}\n{value}"
     others = [] if is_a_name else [_UNKNOWN, *readings.values(), *(YES_NO if not value else ())]
     is_a_value = reading not in (_UNKNOWN, _EXCLUDE)

@@ -1,8 +1,6 @@
 // The Adjudicate page: one disputed case at a time. Choices stay in the tab until they are saved.
 import { element } from "../dom.js";
-import { drawScan, setUpDisplay } from "../review/display.js";
-import { Stage } from "../review/stage.js";
-import { Tools } from "../review/tools.js";
+import { PlainViewer } from "../review/plain-viewer.js";
 import { caseInUrl, showCaseInUrl } from "../shared/address.js";
 import { builtOnce, heard } from "../shared/connection.js";
 import { showGuide } from "../shared/guide.js";
@@ -34,10 +32,7 @@ class Adjudication {
     this.root = root;
     this.$ = $;
     this.path = location.pathname;
-    this.stage = new Stage($);
-    const changed = () => setText($("image-hint"), this.tools.hint);
-    this.tools = new Tools($, this.stage, { drawn() {}, changed });
-    setUpDisplay($);
+    this.viewer = new PlainViewer($);
     $("back").onclick = () => this.#move("previous");
     $("next").onclick = () => this.#move("next");
     $("look-back").onclick = () => this.#move("next");
@@ -129,11 +124,7 @@ class Adjudication {
     this.#active = Math.max(0, this.#firstUndecided());
     this.#news = "";
     setText($("name"), [scan.name, scan.group].filter(Boolean).join(" · "));
-    this.stage.show(scan);
-    this.tools.choose(null);
-    drawScan($, page.project, scan, picture);
-    $("extent").hidden = !scan.box;
-    if (scan.box) this.stage.place($("extent"), scan.box);
+    this.viewer.show(page.project, scan, picture);
   }
 
   get #draftName() {

@@ -1,10 +1,11 @@
 // The cases in rows by class: choosing them, and moving them with a key or a drag.
 import { element, holding, percent } from "../dom.js";
 import { openInReview } from "../shared/address.js";
+import { enlarge } from "../shared/enlarged.js";
 import { listenForKeys } from "../shared/keyboard.js";
 import { button, needsDrawing, optionsFor } from "../shared/parts.js";
 import { ofCase, showPicture } from "../shared/pictures.js";
-import { enlarge, Tiles } from "../shared/tiles.js";
+import { Tiles } from "../shared/tiles.js";
 
 /** @import { TileRow as Row, Tile } from "../types.js" */
 

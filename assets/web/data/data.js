@@ -24,6 +24,7 @@ class Chooser {
       this.onServer.value = "";
     };
     uploader.finished.listen(root, () => this.rerun());
+    uploader.arranged.listen(root, () => this.rerun());
     root.hidden = false; // its buttons work from now on
   }
 

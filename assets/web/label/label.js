@@ -1,5 +1,6 @@
 // The Label page: goes from round to round, and from screen to screen within a round.
 import { builtOnce, heard, pageWanted } from "../shared/connection.js";
+import { enlarge } from "../shared/enlarged.js";
 import { showGuide } from "../shared/guide.js";
 import { listenForKeys, takeFocus } from "../shared/keyboard.js";
 import { outbox } from "../shared/outbox.js";
@@ -7,7 +8,7 @@ import { needsDrawing, partsOf, setText } from "../shared/parts.js";
 import { loadPicture, ofCase } from "../shared/pictures.js";
 import { nameChanged, nameNeeded, noteWork, reviewer } from "../shared/reviewer.js";
 import { asServerError, call, page, ServerError } from "../shared/server.js";
-import { enlarge, Tiles } from "../shared/tiles.js";
+import { Tiles } from "../shared/tiles.js";
 import { Grid } from "./grid.js";
 import { noticeFor } from "./idle.js";
 import { roomIn, SIDE } from "./layout.js";

@@ -27,8 +27,8 @@ function setUpLight($) {
   const apply = () => {
     const [brightness, contrast] = sliders.map((slider) => 2 ** slider.valueAsNumber);
     const isChanged = brightness !== 1 || contrast !== 1;
-    const filter = `var(--grey,) brightness(${brightness}) contrast(${contrast})`;
-    $("picture").style.filter = isChanged ? filter : "";
+    const filter = `brightness(${brightness}) contrast(${contrast})`;
+    $("image-side").style.setProperty("--light", isChanged ? filter : "");
     $("light").textContent = isChanged ? "Light •" : "Light";
   };
   for (const slider of sliders) slider.oninput = apply;
@@ -46,7 +46,7 @@ function setUpLight($) {
  * Draws the picture and its masks, or says why there is none.
  * @param {Parts} $
  * @param {number} project
- * @param {import("../types.js").Scan} shown
+ * @param {import("../types.js").ImageFacts} shown
  * @param {string | null} picture its URL
  */
 export function drawScan($, project, shown, picture) {

@@ -8,20 +8,30 @@ import { asServerError, call } from "../shared/server.js";
 export class Evidence {
   hint = "";
   #asked = "";
+  /** @type {EvidenceMap | null} the one that has been drawn */
+  #map = null;
+  /** @type {number | null} the view that the person has turned to; else the one that matters most */
+  #view = null;
 
   /**
    * @param {import("./review-panel.js").Panel} panel
+   * @param {import("./views.js").Views} views
+   * @param {import("./stage.js").Stage} stage
    * @param {() => void} hintChanged
    */
-  constructor(panel, hintChanged) {
+  constructor(panel, views, stage, hintChanged) {
     const { $ } = panel;
     this.panel = panel;
+    this.views = views;
+    this.stage = stage;
     this.hintChanged = hintChanged;
     $("look").onclick = () => {
       setPressed($("look"), !isPressed($("look")));
+      this.#view = null;
       this.#ask();
     };
     $("look-at").onchange = () => {
+      this.#view = null;
       this.#ask();
       $("look").focus(); // gives the keys back to the shortcuts
     };
@@ -30,7 +40,8 @@ export class Evidence {
   /** @returns {Subject | null} what the map is about; null while none is wanted */
   get subject() {
     const { $ } = this.panel;
-    return isPressed($("look")) ? JSON.parse($.select("look-at").value || "{}") : null;
+    if (!isPressed($("look"))) return null;
+    return { ...JSON.parse($.select("look-at").value || "{}"), view: this.#view };
   }
 
   /** @param {Schema} schema */
@@ -52,7 +63,24 @@ export class Evidence {
   follow(concept) {
     if (!isPressed(this.panel.$("look"))) return;
     this.panel.$.select("look-at").value = JSON.stringify({ concept });
+    this.#view = null;
     this.#ask();
+  }
+
+  /** Each of a few views gets its map. That would be too slow while scrolling through many. */
+  followView() {
+    const { index, areMany } = this.views;
+    if (areMany || !this.#map || index === this.#map.view) return;
+    this.#view = index;
+    this.#ask();
+  }
+
+  /** Lays the map over its own view, and over no other. */
+  place() {
+    const { $ } = this.panel;
+    const map = this.#map?.view === this.views.index ? this.#map : null;
+    $("overlay").hidden = !map;
+    if (map) this.stage.place($("frame"), map.seen);
   }
 
   /**
@@ -60,7 +88,7 @@ export class Evidence {
    * @param {boolean} isNewCase
    */
   update(view, isNewCase) {
-    if (isNewCase) this.panel.$("overlay").hidden = true;
+    if (isNewCase) this.#view = null;
     if (!view.model) setPressed(this.panel.$("look"), false);
     this.#ask();
   }
@@ -75,13 +103,14 @@ export class Evidence {
       live.shown,
       live.shownClass.value,
     ];
-    const question = target && JSON.stringify([target, depends]);
+    const question = target && JSON.stringify([target, this.#view, depends]);
     if (question === this.#asked) return;
     this.#asked = question;
     $("look-at").hidden = !target;
     $("picture").classList.toggle("grey", Boolean(target)); // so that only the map has colour
     $("legend").hidden = !target;
     $("legend").classList.add("stale"); // it keeps its room, so that the image keeps its size
+    this.#map = null;
     for (const id of ["overlay", "png"]) $(id).hidden = true;
     this.#say(target && "Covering each part in turn…");
     const atCase = this.panel.atCase();
@@ -94,7 +123,8 @@ export class Evidence {
   }
 
   /** @param {EvidenceMap} map */
-  #draw({ caption, grid, scale }) {
+  #draw(map) {
+    const { caption, grid, scale } = map;
     const { $ } = this.panel;
     const canvas = $.canvas("overlay");
     const side = grid.length;
@@ -105,7 +135,9 @@ export class Evidence {
     $("legend-bar").style.backgroundImage = `linear-gradient(to right, ${scale.colours})`;
     $("legend-ticks").replaceChildren(...scale.ticks.map((tick) => element("span", "", tick)));
     $("legend").classList.remove("stale");
-    canvas.hidden = false;
+    this.#map = map;
+    this.place();
+    this.views.turnTo(map.view);
     $("png").hidden = Boolean(this.panel.live?.study); // a file would name the case
     this.#say(caption);
   }

@@ -7,7 +7,6 @@ import { decoded, pictureOf } from "../shared/pictures.js";
 import { asServerError, call, page } from "../shared/server.js";
 import { filterOf, recall, remember } from "../shared/tab.js";
 import { uploader } from "../shared/uploader.js";
-import { chooseFrame } from "./frames.js";
 
 /** @import { Opening, Uploaded, View } from "../types.js" */
 /** @import { Alert } from "./alerts.js" */
@@ -232,16 +231,15 @@ export class Navigator {
   /**
    * Clicks go on to the case that is on the screen until the new one has taken its place.
    * @param {File} file
-   * @param {number} [frame]
    * @returns {Promise<void>}
    */
-  async upload(file, frame) {
+  async upload(file) {
     const { panel } = this;
     const turn = this.#newTurn();
     this.isUploading = true;
     this.uploadBegan = Date.now();
     this.setMoving(false);
-    const sending = uploader.open(file, panel.asking(), frame);
+    const sending = uploader.open(file, panel.asking());
     const ownCopy = file.size < SMALL_FILE ? decoded(file) : null; // while the server predicts
     const result = await sending;
     if (result.view && result.isStoredAsSent) {
@@ -254,10 +252,6 @@ export class Navigator {
     else if (result.skipped?.length) panel.alerts.tell({ kind: "error", text: result.skipped[0] });
     this.isUploading = uploader.items.some((item) => item.viewer);
     panel.status.draw();
-    if (result.frames && isWanted) {
-      const chosen = await chooseFrame(panel.$, file, result.frames);
-      if (chosen !== null) return this.upload(file, chosen);
-    }
     const hasCutStartShort = turn === this.#turn && !panel.$("starting").hidden;
     if (hasCutStartShort) await this.goOn("start", panel.alerts.news);
   }

@@ -5,8 +5,9 @@ import { drawScan, setUpDisplay } from "./display.js";
 import { Evidence } from "./evidence.js";
 import { Stage } from "./stage.js";
 import { Tools } from "./tools.js";
+import { Views } from "./views.js";
 
-/** @import { View } from "../types.js" */
+/** @import { ShownView, View } from "../types.js" */
 /** @import { Panel } from "./review-panel.js" */
 
 export class ScanViewer {
@@ -15,8 +16,9 @@ export class ScanViewer {
     const { $ } = panel;
     this.panel = panel;
     this.$ = $;
+    this.views = new Views($, () => this.#turned());
     this.stage = new Stage($);
-    this.evidence = new Evidence(panel, () => this.#drawHint());
+    this.evidence = new Evidence(panel, this.views, this.stage, () => this.#drawHint());
     this.tools = new Tools($, this.stage, {
       drawn: (tool, box) => {
         if (tool === "draw-region") panel.actions.addRegion(box);
@@ -34,6 +36,11 @@ export class ScanViewer {
     setUpDisplay($);
   }
 
+  /** What the ruler reads, in millimetres in the patient; null until it has been drawn. */
+  get length() {
+    return this.tools.length;
+  }
+
   /** @param {string} concept the one that the keyboard has moved to */
   lookAt(concept) {
     this.evidence.follow(concept);
@@ -47,19 +54,54 @@ export class ScanViewer {
   update(view, picture, isNewCase) {
     const { $ } = this;
     if (needsDrawing($("sheet"), [view.case, view.model?.version, picture])) {
+      const hasNewViews = this.views.show(view.project, view.case, picture);
+      const shown = this.views.current?.view ?? view.case;
       const hasNewShape =
-        String([view.case.size, view.case.pixelSize]) !==
-        String([this.stage.size, this.stage.pixelSize]);
-      if (isNewCase || hasNewShape) {
-        this.stage.show(view.case);
+        String([shown.size, shown.pixelSize]) !== String([this.stage.size, this.stage.pixelSize]);
+      if (isNewCase || hasNewViews || hasNewShape) {
+        this.stage.show(shown);
         this.tools.choose(null);
       }
-      drawScan($, view.project, view.case, picture);
-      this.#drawOver(view);
-      this.#drawSeen();
+      this.#draw(view);
     }
     this.evidence.update(view, isNewCase);
     this.#drawHint();
+  }
+
+  #turned() {
+    const { current, areMany } = this.views;
+    if (!current || !this.panel.live) return;
+    if (!this.views.index) this.panel.picture = current.picture; // the cache may have dropped it
+    this.stage.show(current.view, areMany);
+    this.tools.leaveView();
+    this.#draw(this.panel.live);
+    this.evidence.followView();
+  }
+
+  /** @param {View} view */
+  #draw(view) {
+    const { current, index } = this.views;
+    if (!current) return;
+    drawScan(this.$, view.project, current.view, current.picture);
+    this.#drawOver(view);
+    if (index) this.#drawOverFurther(current.view);
+    this.evidence.place();
+    this.#drawSeen();
+  }
+
+  /**
+   * Crops and regions are drawn on the first view, so a further one has only its outline.
+   * @param {ShownView} shown
+   */
+  #drawOverFurther({ box }) {
+    const { $ } = this;
+    for (const id of ["draw-region", "move-region", "crop", "cropped", "region", "seen"]) {
+      $(id).hidden = true;
+    }
+    $("frame").className = "";
+    const outline = element("div", "region current");
+    if (box) this.stage.place(outline, box);
+    $("regions").replaceChildren(...(box ? [outline] : []));
   }
 
   /** @param {View} view */

@@ -1,6 +1,6 @@
 // Where the image lies in its frame: zoom, pan, and the scale bar.
 
-/** @import { Box, Scan } from "../types.js" */
+/** @import { Box, ShownView } from "../types.js" */
 /** @typedef {[number, number]} Point in the image's pixels */
 
 const MOST_ZOOM = 24;
@@ -32,10 +32,15 @@ export class Stage {
     }).observe($("stage"));
   }
 
-  /** @param {Scan} shown */
-  show({ size, pixelSize, box }) {
+  /**
+   * @param {ShownView} shown
+   * @param {boolean} [keepsPlace] whether the zoom stays, as it does from one frame to the next
+   */
+  show({ size, pixelSize, box }, keepsPlace = false) {
+    const staysPut = keepsPlace && String(size) === String(this.size);
     this.size = size ?? [1, 1];
     this.pixelSize = pixelSize;
+    if (staysPut) return this.#lay();
     const [left, top, right, bottom] = this.shares(box ?? [0, 0, ...this.size]);
     this.#zoom = Math.min(6, Math.max(1, REGION_FILLS / Math.max(right - left, bottom - top)));
     this.#centre = [(left + right) / 2, (top + bottom) / 2];

@@ -26,6 +26,8 @@ export class Tools {
   /** @type {Tool | null} */
   active = null;
   hint = "";
+  /** @type {number | null} what the ruler reads, in millimetres in the patient */
+  length = null;
   /** Whether a crop only says which cell the model is to frame. */
   picksCell = false;
   /** @type {Box | null} the open case's, which the keys move */
@@ -54,18 +56,28 @@ export class Tools {
     $("stage").onkeydown = (event) => this.#key(event);
   }
 
-  /** @param {Tool | null} tool */
-  choose(tool) {
+  /**
+   * @param {Tool | null} tool
+   * @param {boolean} [takesFocus]
+   */
+  choose(tool, takesFocus = true) {
     const { $ } = this;
     this.active = tool;
     this.hint = tool ? HINTS[tool === "crop" && this.picksCell ? "pick-cell" : tool] : "";
     this.#draft = null;
+    this.length = null;
     $("draft").hidden = true;
     for (const path of $("line").children) path.removeAttribute("d");
     for (const each of this.offered) setPressed($(each), each === tool);
     $("stage").classList.toggle("drawing", tool !== null);
-    if (tool) $("stage").focus();
+    if (tool && takesFocus) $("stage").focus();
     this.listener.changed();
+  }
+
+  /** Drops what was drawn on the view before. The ruler stays in hand, without the focus. */
+  leaveView() {
+    const keepsRuler = this.active === "measure" && Boolean(this.stage.pixelSize);
+    this.choose(keepsRuler ? "measure" : null, false);
   }
 
   /** @param {Tool} tool */
@@ -101,8 +113,8 @@ export class Tools {
     const [across, down] = this.stage.pixelSize ?? [0, 0];
     const [x0, y0, x1, y1] = this.stage.shares([...from, ...to]);
     for (const path of this.$("line").children) path.setAttribute("d", `M${x0} ${y0}L${x1} ${y1}`);
-    const length = Math.hypot((to[0] - from[0]) * across, (to[1] - from[1]) * down);
-    this.hint = `Length: ${inUnits(length)}`;
+    this.length = Math.hypot((to[0] - from[0]) * across, (to[1] - from[1]) * down);
+    this.hint = `Length: ${inUnits(this.length)}`;
     this.listener.changed();
   }
 

@@ -1,6 +1,7 @@
 // The bar at the top of every page: adding images, what is still being saved, and who is reviewing.
 import { element, holding } from "../dom.js";
 import { drawAdapting } from "./adapting.js";
+import { askAboutViews } from "./arranging.js";
 import { filesWanted, takeDropped, takeFrom } from "./choosing.js";
 import { ask, askingFailed, builtOnce, heard, pageWanted } from "./connection.js";
 import { askForName } from "./naming.js";
@@ -57,6 +58,7 @@ class Bar {
     nameChanged.listen(root, () => this.tellName());
     outbox.refused.listen(root, (text) => this.tell("error", [text]));
     uploader.finished.listen(root, (tally) => this.report(tally));
+    uploader.undecided.listen(root, (files) => askAboutViews(files, this.tell.bind(this)));
     tokenRefused.listen(root, () => this.runPageAgain());
     heard.listen(root, (state) => this.hear(state));
     askingFailed.listen(root, (error) => this.hearOfFailure(error));

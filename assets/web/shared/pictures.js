@@ -5,13 +5,15 @@ import { asServerError, fetchParts, page, ServerError } from "./server.js";
 
 /** @import { CaseRef, PicturesRequest } from "../types.js" */
 /**
- * `box` is not sent; when it changes, the picture is fetched again.
- * @typedef {PicturesRequest["wanted"][number] & { box?: unknown }} Wanted
+ * `box` and `views` are not sent; when they change, the picture is fetched again. Nor is `pixels`,
+ * by which a loop's small frames take less of the cache than other images.
+ * @typedef {PicturesRequest["wanted"][number] & { box?: unknown, views?: number, pixels?: number }} Wanted
  */
 
 const CACHE_SIZE = 1500;
 /** How much of the cache a picture of each kind takes. Those that take 1 share requests. */
 const WEIGHT = { image: 150, region: 25, example: 1, card: 1, tile: 1 };
+const PIXELS_PER_WEIGHT = 100_000;
 const PER_REQUEST = 24;
 const RETRY = 1500; // ms
 
@@ -27,7 +29,10 @@ let lastBatch = Promise.resolve();
  * @param {Wanted[]} all
  */
 function request(project, all) {
-  return fetchParts("pictures", { project, wanted: all.map(({ box, ...sent }) => sent) });
+  return fetchParts("pictures", {
+    project,
+    wanted: all.map(({ box, views, pixels, ...sent }) => sent),
+  });
 }
 
 /**
@@ -87,10 +92,11 @@ export function loadPicture(wanted, project = page.project, atHand = undefined) 
   const key = JSON.stringify([project, wanted]);
   const url = atHand ?? cache.get(key)?.url ?? fetchPicture(project, wanted);
   cache.delete(key);
-  cache.set(key, { url, weight: WEIGHT[wanted.kind] });
+  const weight = Math.min(WEIGHT[wanted.kind], (wanted.pixels ?? Infinity) / PIXELS_PER_WEIGHT);
+  cache.set(key, { url, weight });
   url.catch(() => cache.delete(key));
   let size = 0;
-  for (const { weight } of cache.values()) size += weight;
+  for (const entry of cache.values()) size += entry.weight;
   for (const [oldest, entry] of cache) {
     if (size <= CACHE_SIZE) break;
     size -= entry.weight;
@@ -117,8 +123,8 @@ export function pictureOf(project, image, mask, atHand) {
  * @param {number} [side] the longest that a region may have, in pixels
  * @returns {Wanted}
  */
-export function ofCase(kind, { number, image, box }, side) {
-  return { kind, case: number, image, box, side };
+export function ofCase(kind, { number, image, box, views }, side) {
+  return { kind, case: number, image, box, views, side };
 }
 
 /**
@@ -133,6 +139,8 @@ export async function showPicture(stage, wanted, alt = "") {
   const { project } = page;
   const status = element("span", "small", "Loading…");
   stage.replaceChildren(status);
+  if ((wanted.views ?? 1) > 1) stage.dataset.views = String(wanted.views);
+  else delete stage.dataset.views;
   while (true) {
     const url = await loadPicture(wanted, project).catch(asServerError);
     if (status.parentNode !== stage) return "replaced";

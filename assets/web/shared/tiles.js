@@ -1,9 +1,8 @@
-// Cases as tiles, on Label, Count and Cases: their pictures, the one that is outlined, those that
-// are selected, and the enlarged view. The style is in tiles.css.
+// Cases as tiles, on Label, Count and Cases: their pictures, the one that is outlined, and those
+// that are selected. The style is in tiles.css.
 import { element } from "../dom.js";
-import { showDialog } from "./dialogs.js";
 import { takeFocus } from "./keyboard.js";
-import { ofCase, showPicture } from "./pictures.js";
+import { showPicture } from "./pictures.js";
 
 /** @import { CaseRef } from "../types.js" */
 /**
@@ -147,22 +146,4 @@ function nextLine(from, ahead) {
   const first = ahead.find((tile) => at(tile).top !== top);
   const line = ahead.filter((tile) => first && at(tile).top === at(first).top);
   return line.sort((a, b) => Math.abs(at(a).left - left) - Math.abs(at(b).left - left));
-}
-
-/**
- * Shows a case over the whole window. A click zooms, and the point that was clicked stays put.
- * @param {HTMLElement} root
- * @param {CaseRef | undefined} ref
- * @param {"region" | "card"} [kind]
- */
-export function enlarge(root, ref, kind = "region") {
-  if (!ref) return;
-  const stage = element("div", "stage", "", { title: "Click to zoom in or out" });
-  stage.onclick = ({ offsetX, offsetY }) => {
-    if (!stage.classList.toggle("zoomed")) return;
-    const growth = stage.scrollWidth / stage.clientWidth - 1;
-    stage.scrollTo(offsetX * growth, offsetY * growth);
-  };
-  showDialog(root, "The image, enlarged", "enlarged", stage);
-  showPicture(stage, ofCase(kind, ref, 4096), "The image");
 }

@@ -17,6 +17,8 @@ import * as waitingFiles from "./waiting-files.js";
  * @property {(result: Uploaded) => void} [settle]
  */
 
+/** @typedef {Required<Pick<Uploaded, "withFrames" | "inSeries">>} Undecided one case, or several */
+
 const RETRY = 1000; // ms
 const BEFORE_KEEPING = 400; // ms
 const MEGABYTE = 2 ** 20;
@@ -28,7 +30,9 @@ function emptyTally() {
   /** @type {{ skipped: string[], notes: string[] }} */
   const messages = { skipped: [], notes: [] };
   const counts = { added: 0, known: 0, restored: 0, masks: 0, found: 0, tables: 0 };
-  return { done: 0, ...counts, lastKey: "", ...messages };
+  /** @type {Undecided} */
+  const undecided = { withFrames: [], inSeries: [] };
+  return { done: 0, ...counts, lastKey: "", ...messages, ...undecided };
 }
 
 /** @typedef {ReturnType<typeof emptyTally>} Tally */
@@ -41,6 +45,10 @@ class Uploader {
   changed = new Signal();
   /** @type {Signal<Tally>} */
   finished = new Signal();
+  /** @type {Signal<Undecided>} */
+  undecided = new Signal();
+  /** When the person has said which it is. */
+  arranged = new Signal();
   #isRunning = false;
   /** @type {WeakSet<WaitingFile>} those that are in the browser's storage */
   #kept = new WeakSet();
@@ -82,11 +90,10 @@ class Uploader {
    * One image, ahead of any others, with the view of its case.
    * @param {File} content
    * @param {Viewer} viewer
-   * @param {number} [frame]
    * @returns {Promise<Uploaded>}
    */
-  open(content, viewer, frame) {
-    const file = this.#file(content.name, content, { frame });
+  open(content, viewer) {
+    const file = this.#file(content.name, content);
     return new Promise((settle) => {
       const place = this.items.findLastIndex((item) => item.viewer) + 1;
       const item = { file, viewer, settle, isOnlyInMemory: true };
@@ -113,7 +120,7 @@ class Uploader {
     const left = await waitingFiles.all();
     const own = new Set(this.items.map(({ file }) => file.key));
     const adopted = left.filter((file) => file.identity === page.identity && !own.has(file.key));
-    if (adopted.length && !this.tally.done) this.tally = recall("tally", this.tally);
+    if (adopted.length && !this.tally.done) this.tally = { ...this.tally, ...recall("tally", {}) };
     this.items.push(...adopted.map((file) => ({ file, isAdopted: true })));
     this.#run();
   }
@@ -149,6 +156,7 @@ class Uploader {
     this.problem = "";
     this.changed.emit();
     if (tally.done) this.finished.emit(tally);
+    this.undecided.emit(tally);
   }
 
   /**
@@ -165,7 +173,6 @@ class Uploader {
       project: file.project,
       key: file.key,
       name: file.name,
-      frame: file.frame,
       is_folder: file.isFolder,
       then_view: Boolean(viewer),
       more_to_come: !isPutOff && !viewer && this.items.length > 1,
@@ -208,6 +215,7 @@ class Uploader {
     if (!item.isOnlyInMemory) waitingFiles.drop([item.file.key]);
     if (item.settle) {
       item.settle(result);
+      this.undecided.emit({ withFrames: result.withFrames ?? [], inSeries: [] });
       return;
     }
     const tally = this.tally;
@@ -217,6 +225,8 @@ class Uploader {
     for (const count of COUNTS) tally[count] += result[count] ?? 0;
     tally.skipped = tally.skipped.concat(result.skipped ?? []);
     tally.notes = tally.notes.concat(result.notes ?? []);
+    tally.withFrames = tally.withFrames.concat(result.withFrames ?? []);
+    tally.inSeries = tally.inSeries.concat(result.inSeries ?? []);
     remember("tally", tally);
   }
 }

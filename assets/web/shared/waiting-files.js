@@ -10,7 +10,6 @@
  * @property {string | null} identity of the login that chose it
  * @property {string} tab
  * @property {boolean} [isFolder] on the server
- * @property {number} [frame]
  */
 
 const FILES = "files";

@@ -12,6 +12,7 @@ from ecbm_core.data.tables.headers import EXPORT_COLUMNS, MODEL_SUFFIX, SOURCE_S
 from ecbm_core.data.tables.sheets import Sheet, loose
 
 BOX_COLUMNS = ("review_crop", "region")  # a reviewer's crop comes before the case's region
+VIEW_IDS = "view_ids"  # the column of a case's further views, each as ID or ID:BOX
 TABLE_PREFIX = "table"  # of a column from a table that was added, if its own name was taken
 MODEL_VALUES = "model's values"  # a kind of problem
 # An accepted value is still the model's. Beside "can't tell" there may be the model's estimate.

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from ecbm_core.data import splits
-from ecbm_core.data.dataset import Dataset, Problem
-from ecbm_core.data.tables import cells, exports, matching
+from ecbm_core.data.dataset import Dataset, Problem, View
+from ecbm_core.data.tables import cells, exports, matching, row_views, views
 from ecbm_core.data.tables.cells import Categories, LabelledConcept
 from ecbm_core.data.tables.finder import ImageFinder
 from ecbm_core.data.tables.guesses import doubts, groups
@@ -20,6 +20,7 @@ from ecbm_core.data.tables.row_regions import RowRegion, regions_of_rows
 from ecbm_core.data.tables.sheets import Sheet, read_sheet
 from ecbm_core.data.tables.understanding import Understanding, finder_for, understand
 from ecbm_core.errors import DataError
+from ecbm_core.images import files
 from ecbm_core.schema import LONGEST_NAME, NO_CLASSES, UNKNOWN, Array, Schema
 from ecbm_core.storage.files import digest_or_blank
 
@@ -50,7 +51,7 @@ def dataset_of(understood: Understanding, options: Options, finder: ImageFinder 
     if finder and options.choices.regions is not False:
         regions = regions_of_rows(sheet, roles, paths, finder, problems)
     kept = np.array(list(regions))
-    sheet = sheet.take(kept)
+    sheet = views.with_one_label_per_case(sheet.take(kept), roles, problems)
     schema, classes, concepts = _labels(sheet, understood, options, problems)
     if finder and exports.is_export(sheet):  # with features, every row must keep its place
         is_answered = _has_label(sheet, schema, classes, concepts, problems)
@@ -59,11 +60,18 @@ def dataset_of(understood: Understanding, options: Options, finder: ImageFinder 
     paths = [paths[index] for index in kept] if paths else []
     crops = [regions[index].box for index in kept.tolist()]
     masks = [regions[index].masks for index in kept.tolist()]
-    together = _groups(sheet, roles, paths)
+    further: list[list[View]] = []
+    if finder:
+        first = list(map(View, paths, crops))
+        further = row_views.further_views(sheet, roles, first, finder, problems)
+    patients = _dicom_patients(paths, problems) if options.patient_column != NO_COLUMN else []
+    together = _groups(sheet, roles, paths, further, patients)
     if roles.split:
         split_of = _given_splits(sheet, roles.split, problems)
         if roles.groups and not options.keeps_split:
             split_of = _undivided(sheet, roles, split_of, problems)
+        if any(patients) and not options.keeps_split:
+            split_of = _with_patients_whole(sheet, roles, patients, split_of, problems)
         if any(crops):
             split_of = _with_images_whole(sheet, roles, together, split_of, problems)
     else:
@@ -76,7 +84,7 @@ def dataset_of(understood: Understanding, options: Options, finder: ImageFinder 
             ]
         problems += groups.possible_leaks(sheet, unused, split_of)
     choices = understood.settled()
-    return Dataset(
+    data = Dataset(
         name=sheet.name,
         schema=schema,
         concepts=concepts,
@@ -92,7 +100,8 @@ def dataset_of(understood: Understanding, options: Options, finder: ImageFinder 
         choices=choices.but(regions=True) if any(crops) else choices,
         encoding=sheet.encoding,
         problems=tuple(sorted(problems, key=lambda problem: problem.kind not in _WEIGHTY)),
-    )
+    ).with_further_views(further)
+    return row_views.as_cases(data, sheet, roles.case) if roles.case and paths else data
 
 
 def _labels(
@@ -210,12 +219,43 @@ def _concepts(
     return concepts
 
 
-def _groups(sheet: Sheet, roles: Roles, paths: list[Path]) -> Array | None:
-    """[N] a number that the images of one group share, as do copies of one image."""
-    links = [cells.keys(sheet.columns[name]) for name in roles.groups]
-    if paths:
-        links.append([digest_or_blank(path) for path in paths])
-    return splits.linked_groups(*links) if links else None
+def _dicom_patients(paths: list[Path], problems: list[Problem]) -> list[str]:
+    """Return each file's DICOM patient id, or a blank; or nothing, if all have the same."""
+    patients = [files.contents(path).patient for path in paths]
+    if any(patients) and len(set(patients)) == 1:
+        problems.append(Problem("no group", splits.ONE_PATIENT))
+        return []
+    return patients
+
+
+def _groups(
+    sheet: Sheet, roles: Roles, paths: list[Path], further: list[list[View]], patients: list[str]
+) -> Array | None:
+    """[N] a number that the images of one group, case or DICOM patient share, as do copies of one
+    image, and rows that have a view in common."""
+    links = [cells.keys(sheet.columns[name]) for name in (*roles.groups, roles.case) if name]
+    if not paths:
+        return splits.linked_groups(*links) if links else None
+    shown = [
+        {path, *(view.path for view in rest)} for path, rest in zip(paths, further, strict=True)
+    ]
+    digests = [[digest_or_blank(path) for path in some] for some in shown]
+    return splits.linked_groups(*links, *filter(None, [patients]), digests)
+
+
+def _with_patients_whole(
+    sheet: Sheet, roles: Roles, patients: list[str], given: Array, problems: list[Problem]
+) -> Array:
+    """[N] a DICOM patient whom the table divides is held out with all their groups."""
+    links = (cells.keys(sheet.columns[name]) for name in roles.groups)
+    whole = splits.following_marks(given, given, splits.linked_groups(patients, *links))
+    if (whole != given).any():
+        note = (
+            f"'{roles.split}' puts files with the same DICOM patient id in more than one split, "
+            "which would flatter the figures. These rows were moved to the held-out ones."
+        )
+        problems.append(Problem("patient across splits", note, sheet.rows_where(whole != given)))
+    return whole
 
 
 def _given_splits(sheet: Sheet, column: str, problems: list[Problem]) -> Array:

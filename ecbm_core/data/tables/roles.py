@@ -31,6 +31,7 @@ class Options:
     class_column: str | None = None
     split_column: str | None = None
     patient_column: str | None = None
+    case_column: str | None = None  # rows that share a value are the views of one case
     concepts: Sequence[str] | None = None
     images: Path | None = None
     class_table: Path | None = None  # concepts given per class
@@ -44,7 +45,7 @@ class Options:
     def named_columns(self) -> list[str]:
         """Those that the user has given a role by name."""
         single = self.image_column, self.class_column, self.split_column, self.patient_column
-        return [name for name in (*single, *(self.concepts or ())) if name]
+        return [name for name in (*single, self.case_column, *(self.concepts or ())) if name]
 
     def with_roles_chosen(self, sheet: Sheet) -> "Options":
         """For a prepared sheet, whose columns carry the choices."""
@@ -73,9 +74,12 @@ class Roles:
     ignored: dict[str, str] = field(default_factory=dict)  # with the reason
     patient: str | None = None  # among the groups
     regions: RegionColumns = RegionColumns()  # noqa: RUF009  # it is a tuple
+    views: tuple[str, ...] = ()  # each names a further picture of the row's case
+    case: str | None = None  # an id that the rows of one case share
 
     def role_of(self, column: str) -> Role:
         single: dict[str | None, Role] = {self.image: "image", self.split: "split"}
+        single |= {self.case: "case", **dict.fromkeys(self.views, "view")}
         if self.class_:
             single[self.class_.name] = "class"
         if column in single:
@@ -92,9 +96,11 @@ class Roles:
             "image": self.image,
             "class": self.class_ and self.class_.name,
             "split": self.split,
+            "case": self.case,
         }
         roles = {column: role for role, column in single.items() if column}
         roles |= {name: "patient" if name == self.patient else "group" for name in self.groups}
+        roles |= dict.fromkeys(self.views, "view")
         roles |= dict.fromkeys(self.regions.names, "region")
         roles |= dict.fromkeys(self.concepts, "concept")
         roles |= {column: f"ignored: {why}" for column, why in self.ignored.items()}
@@ -185,7 +191,10 @@ def frame_of(sheet: Sheet, options: Options, image: str | None, *, by_name: bool
         )
     patient = patient or next(filter(groups.is_patient, grouping), None)
     grouping.sort(key=lambda name: name != patient)
-    return Roles(image, class_ or None, split, tuple(grouping), patient=patient)
+    views = tuple(name for name in _given(sheet, "view") if name not in taken)
+    case = next(iter(_given(sheet, "case")), None)
+    groups_ = tuple(grouping)
+    return Roles(image, class_ or None, split, groups_, patient=patient, views=views, case=case)
 
 
 def guess_roles(sheet: Sheet, options: Options, image: str | None) -> Roles:

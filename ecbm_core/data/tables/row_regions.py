@@ -42,7 +42,7 @@ def regions_of_rows(
     problems += _unused_columns(sheet, roles)
     beside = {}
     if not (columns.box or columns.masks or _has_no_masks_beside(sheet, roles, finder)):
-        beside = _masks_beside(paths, finder, problems)
+        beside = masks_beside(paths, finder, problems)
     if not (columns.box or columns.masks or beside):
         return dict.fromkeys(range(len(paths)), RowRegion())
 
@@ -149,7 +149,7 @@ def _unused_columns(sheet: Sheet, roles: Roles) -> Iterable[Problem]:
             yield Problem("unused region", note)
 
 
-def _masks_beside(
+def masks_beside(
     images: Sequence[Path], finder: ImageFinder, problems: list[Problem]
 ) -> dict[Path, list[Path]]:
     """Match the files that no row names to the rows' images, as a project would."""

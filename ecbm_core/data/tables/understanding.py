@@ -10,7 +10,7 @@ import numpy as np
 
 from ecbm_core.data.choices import CHANGE_IT, Choices, ColumnChoices
 from ecbm_core.data.dataset import Problem
-from ecbm_core.data.tables import cells, exports, matching
+from ecbm_core.data.tables import cells, exports, matching, views
 from ecbm_core.data.tables.class_table import with_class_concepts
 from ecbm_core.data.tables.finder import ImageFinder
 from ecbm_core.data.tables.guesses.concept_guess import TOO_FEW_VALUES
@@ -40,7 +40,7 @@ class Understanding:
         for name, column in self.sheet.columns.items():
             role = self.roles.role_of(name)
             written = prepared.written.columns.get(name)
-            if role in ("image", "group", "region"):
+            if role in ("image", "view", "case", "group", "region"):
                 columns[name] = ColumnChoices(role=role)
                 if written and written.choices.exclude:
                     excluded.update(prepared.written.rows_where(rows_to_exclude(written)))
@@ -78,6 +78,7 @@ def understand(as_saved: Sheet, options: Options, finder: ImageFinder | None) ->
     sheet, problems = prepared.sheet, list(prepared.problems)
     options = options.with_roles_chosen(sheet)
     image = guess_image(sheet, options, finder) if finder else None
+    sheet = views.with_views(sheet, image, finder, options)
     paths: list[Path] = []
     if finder and image:
         missing: list[Problem] = []
@@ -181,4 +182,4 @@ def doubts_of(prepared: Prepared, sheet: Sheet, roles: Roles) -> list[Problem]:
                 "row above is meant."
             )
             doubts.append(Problem("no group", note, sheet.rows_where(alone)))
-    return doubts
+    return doubts + views.doubts_about_cases(sheet, roles)

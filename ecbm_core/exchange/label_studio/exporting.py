@@ -27,6 +27,7 @@ CANT_TELL = "can't tell"
 _PICTURE = "ecbm_picture"  # the Image tag's name, which no question may share
 _PNG = b"\x89PNG"
 _SIDES = 256, 2048  # the least and the most pixels of a region's picture
+_MOST_VIEWS = 16  # in a task's one picture
 
 
 def region_text(box: Box | None) -> str:
@@ -58,6 +59,8 @@ def write(project: ProjectStore, file: IO[bytes], progress: Progress = silent) -
 
 
 def _picture(project: ProjectStore, case: CaseRecord) -> bytes:
+    if case.further_views:
+        return to_png(project.pictures.side_by_side(case.views, _SIDES[1], _MOST_VIEWS))
     if case.box is None:
         return project.pictures.as_plain_file(case.image, case.name)
     with project.pictures.opened(case.image, case.name) as image:

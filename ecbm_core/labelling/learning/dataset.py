@@ -82,7 +82,14 @@ def project_dataset(project: ProjectStore, selection: Selection | None = None) -
         choices = tables.saved_choices(project).but(regions=selection.uses_regions)
         roles = {column: str(each.role) for column, each in choices.columns.items()}
         data = replace(data, choices=choices, columns=roles, credit=provenance.of(project).credit)
-    return replace(data, problems=(*_left_out(counts), *data.problems))
+    further = [
+        [
+            View(project.pictures.path(image), box if selection.uses_regions else None)
+            for image, box in cases[row].further_views
+        ]
+        for row in rows
+    ]
+    return replace(data.with_further_views(further), problems=(*_left_out(counts), *data.problems))
 
 
 def _questions(project: ProjectStore, left_out: tuple[str, ...]) -> Form:
@@ -172,6 +179,7 @@ def _dataset(
         *_leaks_in_concepts(data, provenance.of(project).per_class),
         *_left_out({moved: ((marks == "train") & (split_of != "train")).sum()}),
         *_leaks_in_other_columns(cases, asked, split_of),
+        *[Problem("no group", splits.ONE_PATIENT)] * _have_one_pseudonym(cases),
     )
     return replace(data, problems=problems)
 
@@ -208,9 +216,10 @@ def stored_features(project: ProjectStore, key: str) -> Iterator[tuple[View, Arr
     """Yield the features that a project has of its reviewed cases, so that no backbone need run."""
     stored = project.features(key)
     for case in project.cases.among(project.reviews.cases()):
-        for box in seen_boxes(case, project.reviews.stored(case.number)):
-            if (features := stored.get(case.image, box)) is not None:
-                yield View(project.pictures.path(case.image), box), features
+        boxes = seen_boxes(case, project.reviews.stored(case.number))
+        for image, box in (*((case.image, box) for box in boxes), *case.further_views):
+            if (features := stored.get(image, box)) is not None:
+                yield View(project.pictures.path(image), box), features
 
 
 def check_enough_left(split_of: Array, marks: Array, project_name: str) -> None:
@@ -230,11 +239,19 @@ def _schema(questions: Form) -> Schema:
     return Schema(concepts=tuple(concepts), classes=questions.classes or NO_CLASSES)
 
 
+def _have_one_pseudonym(cases: Sequence[CaseRecord]) -> bool:
+    return bool(cases[0].pseudonym) and all(c.pseudonym == cases[0].pseudonym for c in cases)
+
+
 def _groups(cases: Sequence[CaseRecord]) -> Array:
-    """Return [N] a number that a group's cases share. So do an image's regions, unless the images
-    are too few to hold any out."""
-    named = [folded(case.group or "") for case in cases]
-    groups = splits.linked_groups(named, [case.image for case in cases])
+    """Return [N] a number that the cases of a group or of a DICOM patient share. So do those that
+    show the same image, unless the images are too few to hold any out."""
+    unusable = cases[0].pseudonym if _have_one_pseudonym(cases) else ""
+    named = [
+        [folded(name) for name in (case.group, case.pseudonym) if name and name != unusable]
+        for case in cases
+    ]
+    groups = splits.linked_groups(named, [[view.image for view in case.views] for case in cases])
     return groups if groups.max() + 1 >= _FEWEST_GROUPS else splits.linked_groups(named)
 
 

@@ -58,7 +58,9 @@ def list_cases(
 ) -> shapes.CasePage:
     """In the order in which they were added."""
     cases = [
-        shapes.CaseCard(case=case.number, image=case.name, box=case.box, group=case.group, views=len(case.views))
+        shapes.CaseCard(
+            case=case.number, image=case.name, box=case.box, group=case.group, views=len(case.views)
+        )
         for case in project.cases.page(limit=limit, offset=offset)
     ]
     return shapes.CasePage(total=project.cases.count(), cases=cases)
