@@ -36,6 +36,7 @@ NAMES = (
     "final_table",
     "wide_refit",
     "clicks",
+    "views",
     "tabs",
     "memory",
     "large_queue",

@@ -14,7 +14,7 @@ def test_training_learns_a_class_that_neither_view_shows(ecbm, tmp_path):
     table = write_cases(tmp_path / "data", 160)
     ecbm("train", table, "--out", "paired", *SMALL)
     model = ecbm_core.load("paired")
-    assert model.manifest.reports["test"].class_accuracy >= 0.9
+    assert model.manifest.reports["test"].class_accuracy.value >= 0.9
 
     views = [table.parent / f"1_{name}.png" for name in ("front", "side")]
     printed = json.loads(ecbm("predict", "paired", *views, "--one-case", "--json"))
