@@ -74,7 +74,8 @@ def _learning(scratch: Path) -> list[Measurement]:
     measured = []
     for what, data in {"both views": both, "the first alone": both.with_further_views([])}.items():
         model = train(data, scratch / what, Settings(size=112))
-        assert model and (accuracy := model.manifest.reports["test"].class_accuracy)
+        accuracy = model and model.manifest.reports["test"].class_accuracy
+        assert accuracy
         detail = f"{accuracy.low:.0%} to {accuracy.high:.0%}"
         target = at_least(0.9) if data is both else None
         name = f"Class accuracy from {what}"

@@ -109,7 +109,7 @@ def predict(
     flat = set()
 
     def pixels_of(views: tuple[tuple[str, Box | Path | None], ...]) -> Array:
-        pixels = []
+        pixels: list[Array] = []
         for path, marked in views:
             for image in [open_image(path, frame=frame - 1)] if frame else open_frames(path):
                 if not pixels and is_flat(image):

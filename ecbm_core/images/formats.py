@@ -48,7 +48,8 @@ def _count_with_pillow(plugin: str, content: bytes) -> int:
 
 def _animated(name: str, matches: Callable[[bytes], bool]) -> Format:
     """Return a format that Pillow reads, and whose files may have several frames."""
-    read, count = (partial(each, name.upper()) for each in (_read_with_pillow, _count_with_pillow))
+    read = partial(_read_with_pillow, name.upper())
+    count = partial(_count_with_pillow, name.upper())
     return Format(name, (name.lower(),), matches, read, count)
 
 

@@ -49,8 +49,10 @@ def plan(project: ProjectStore, as_saved: Sheet, choices: Choices) -> TablePlan:
         class_ = guess_class(found.sheet, free)
         concepts = tuple(n for n in found.roles.concepts if not class_ or n != class_.name)
         found = replace(found, roles=replace(found.roles, class_=class_, concepts=concepts))
-    of_cases = [each for each in found.problems if each.kind == views.VIEWS and each.rows]
-    problems = [*found.prepared.problems, *of_cases, *_doubts(found)]
+    # The page asks whether rows are one case, so only what is said of some rows is listed.
+    of_rows = [each for each in found.problems if each.kind == views.VIEWS and each.rows]
+    others = [each for each in _doubts(found) if each.kind != views.VIEWS]
+    problems = [*found.prepared.problems, *of_rows, *others]
     return _per_image(project, replace(found, problems=problems))
 
 

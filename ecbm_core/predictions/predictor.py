@@ -37,6 +37,10 @@ _RETRY_SECONDS = 30  # before a model that could not be loaded is tried again
 _MOST_INFERRED, _MOST_NUMBERS = 2500, 10_000_000  # cases, and their joints' size, in one request
 
 
+class StillLookingError(ModelError):
+    """The backbone has yet to run on a case's many views."""
+
+
 class Observed:
     """A case as one model sees it, with the posteriors that were last asked of it."""
 
@@ -231,8 +235,8 @@ class Predictions:
     def observe(self, case: CaseRecord, box: Box | None) -> Observed | None:
         """Return a view of a case that somebody has open. The backbone runs if it must.
 
-        If it would have to run on many views, raise a ModelError that says so. `refresh` then
-        takes that case first.
+        If it would have to run on many views, raise a StillLookingError. `refresh` then takes that
+        case first.
         """
         model, key = self.model, self._key(case, box)
         if model is None:
@@ -263,7 +267,7 @@ class Predictions:
         if observed := self.stored(case, box):
             return observed
         _AWAITED.setdefault(project.id, set()).add(case.number)
-        raise ModelError(
+        raise StillLookingError(
             f"The model is still looking at the {len(case.views):,} views. You can go on."
         )
 

@@ -88,7 +88,9 @@ def _views(reading: Reading) -> Picture:
     sheet = reading.project.pictures.side_by_side(views, _PIXELS, _MOST_VIEWS)
     some = f"{_MOST_VIEWS} of the" if len(views) > _MOST_VIEWS else "The"
     content, caption = to_jpeg(sheet, longest=_PIXELS), f"{some} {len(views):,} views of this case."
-    return Picture(content, aspect=sheet.width / sheet.height, caption=caption)
+    return Picture(
+        content, aspect=sheet.width / sheet.height, outline=(0, 0, 1, 1), caption=caption
+    )
 
 
 def _evidence(reading: Reading, evidence: EvidenceMap) -> Picture:

@@ -107,7 +107,9 @@ def _notices(reading: Reading, *, has_image: bool) -> list[Notice]:
         values = "1 value" if count == 1 else f"{count} values"
         text = f"What you accepted stands. The model now differs on {values}."
         notices.append(Notice("notice", text, "acceptance"))
-    if reading.problem and has_image:
+    if reading.is_waiting:
+        notices.append(Notice("notice", reading.problem))
+    elif reading.problem and has_image:
         notices.append(Notice("error", f"The model can't help here. {reading.problem}"))
     for text in reading.warnings:
         can_mark = text == LACKS_REGION and not reading.turn  # a study's reader has no such button
@@ -122,9 +124,7 @@ def _framing(reading: Reading, image_size: tuple[int, int] | None) -> str:
     side = model.preprocessing.size
     text = f"What the model saw: {side} × {side} pixels."
     if reading.case.further_views and not reading.review.crop:
-        text = (
-            f"The model saw all {len(reading.case.views):,} views, each at {side} × {side} pixels."
-        )
+        text = f"The model saw {len(reading.case.views):,} views, each at {side} × {side} pixels."
     elif reading.review.crop and not model.finder:
         text = f"What the model saw, from your crop: {side} × {side} pixels."
     elif reading.review.crop:

@@ -11,7 +11,7 @@ from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model.case import Case
 from ecbm_core.networks.specs import Finder
 from ecbm_core.predictions.output_map import OutputMap
-from ecbm_core.predictions.predictor import Observed, Predictions, labels_of
+from ecbm_core.predictions.predictor import Observed, Predictions, StillLookingError, labels_of
 from ecbm_core.records import labels
 from ecbm_core.records.final_labels import FinalLabels, peoples_labels
 from ecbm_core.records.form import CLASS
@@ -59,6 +59,7 @@ class Reading:
         self.before: Posterior | None = None
         self.after: Posterior | None = None
         self.problem = ""  # why the model says nothing
+        self.is_waiting = False  # and that it will soon
         if self.model is None:
             return
         try:
@@ -68,7 +69,7 @@ class Reading:
                 self.after = observed.after(self._answers_for_model, self.outputs, solver)
                 self.observed = observed
         except (ImageError, ModelError) as error:
-            self.problem = str(error)
+            self.problem, self.is_waiting = str(error), isinstance(error, StillLookingError)
 
     def _restrict(self, turn: Turn) -> None:
         self.case = turn.as_shown(self.case)

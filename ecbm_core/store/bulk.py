@@ -74,7 +74,10 @@ class Bulk(Rows):
             f"FROM {_WANTED} LEFT JOIN cases ON number = wanted.value"
         )
         rows = self._run(sql, numbers=to_json(numbers.tolist()))
-        return [CaseState(*row[:3], box_from(row[3]), row[4], views_from(row[5])) for row in rows]
+        return [
+            CaseState(n, at, image, box_from(box), split, views_from(further))
+            for n, at, image, box, split, further in rows
+        ]
 
     def statements(
         self, numbers: Sequence[int] | Array, form: Form, *, details: bool = True

@@ -69,7 +69,7 @@ class Images(Rows):
 
     def frames(self, image: str) -> list[str]:
         """Return an image, and the later frames that the project has of the same file."""
-        later = {}
+        later: dict[str, tuple[int, str]] = {}
         for (name,) in self._run("SELECT name FROM names WHERE image = :image", image=image):
             sql = "SELECT name, image FROM names WHERE stem > :start AND stem < :start || ':'"
             if sum(each.name == name for each in self.with_stem(stem_of(name))) > 1:

@@ -15,6 +15,7 @@ from ecbm_core.exchange import packing
 from ecbm_core.intake import importing
 from ecbm_core.labelling.learning.dataset import Selection, project_dataset
 from ecbm_core.predictions.predictor import features_of_views
+from ecbm_core.reports.case_report import case_report
 from ecbm_core.review.where import evidence_map
 from tests.support.dicoms import dicom
 from tests.support.projects import Work, encoded, photo, stored_bytes
@@ -267,7 +268,8 @@ def test_where_it_looked_names_the_view_without_which_most_is_lost(work, add, fi
     for name in first.schema.classes:
         without = [first.observe_features(np.delete(each, v, 0).mean(0)) for v in range(3)]
         expected = np.argmin([case.posterior().classes[name] for case in without])
-        assert evidence_map(reading, class_name=name, view=None).view == expected
+        assert evidence_map(reading, class_name=name).view == expected
+    assert case_report(reading, evidence=evidence_map(reading, view=2)).startswith(b"%PDF")
 
 
 def test_a_long_loop_opens_before_the_model_has_seen_it(work, add):

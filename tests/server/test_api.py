@@ -54,6 +54,20 @@ def test_a_region_is_predicted_as_the_command_does(client, ecbm, tmp_path, monke
         assert refused.status_code == 422 and cause in refused.json()["error"]
 
 
+def test_views_are_predicted_as_the_command_does(client, ecbm, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed in (1, 2):
+        (tmp_path / f"{seed}.png").write_bytes(bird(seed))
+    regions = ["5,5,40,50", "9,9,60,60"]
+    flags = ["--one-case", "--json", *(f"--region={each}" for each in regions)]
+    files = {"image": ("1.png", bird(1)), "view": ("2.png", bird(2))}
+    reply = client.post(PREDICT, files=files, data={"region": regions}).json()
+    assert reply == json.loads(ecbm("predict", "drawn-birds", "1.png", "2.png", *flags))
+    assert reply["concepts"] != predict(client, region=regions[0]).json()["concepts"]
+    refused = client.post(PREDICT, files=files, data={"region": regions[0]})
+    assert "a region for each view" in refused.json()["error"]
+
+
 def test_a_prediction_is_what_the_command_prints_and_a_correction_runs_no_backbone(
     client, ecbm, tmp_path, monkeypatch
 ):

@@ -7,7 +7,6 @@ from ecbm_core.storage.paths import data_home, home
 
 _CONTROLS = {
     r"give (another with )?--class-column": "make another column the Class",
-    r"give --case-column": "make that column the Case",
     r"ame (its encoding|another) with --encoding": r"ame \1 under Encoding",
     rf"(Of the sheets .*){re.escape(CHANGE_IT)}": r"\1You can change that under Sheets.",
     rf"(one-hot columns .*){re.escape(CHANGE_IT)}": r"\1You can part them under Join columns.",

@@ -15,7 +15,7 @@ export class PlainViewer {
   constructor($, { isWhole = false } = {}) {
     this.$ = $;
     this.isWhole = isWhole;
-    this.views = new Views($, () => this.#draw(this.views.areMany));
+    this.views = new Views($, () => this.#draw(this.views.areMany), isWhole);
     this.stage = new Stage($);
     const changed = () => setText($("image-hint"), this.tools.hint);
     this.tools = new Tools($, this.stage, { drawn() {}, changed });

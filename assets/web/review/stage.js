@@ -13,6 +13,16 @@ export function inUnits(millimetres) {
   return `${Number(value.toPrecision(3))} ${unit}`;
 }
 
+/**
+ * Returns the zoom at which an image is opened, so that a small region can be seen.
+ * @param {[number, number]} size
+ * @param {Box | null} box
+ */
+export function zoomFor([width, height], box) {
+  const share = box ? Math.max((box[2] - box[0]) / width, (box[3] - box[1]) / height) : 1;
+  return Math.min(6, Math.max(1, REGION_FILLS / share));
+}
+
 export class Stage {
   /** @type {[number, number]} */
   size = [1, 1];
@@ -42,7 +52,7 @@ export class Stage {
     this.pixelSize = pixelSize;
     if (staysPut) return this.#lay();
     const [left, top, right, bottom] = this.shares(box ?? [0, 0, ...this.size]);
-    this.#zoom = Math.min(6, Math.max(1, REGION_FILLS / Math.max(right - left, bottom - top)));
+    this.#zoom = zoomFor(this.size, box);
     this.#centre = [(left + right) / 2, (top + bottom) / 2];
     this.#lay();
   }

@@ -4,6 +4,7 @@ import { element, holding } from "../dom.js";
 import { needsDrawing, setText } from "../shared/parts.js";
 import { loadPicture } from "../shared/pictures.js";
 import { asServerError, call } from "../shared/server.js";
+import { zoomFor } from "./stage.js";
 
 /** @import { Box, ImageFacts, Scan, ShownView } from "../types.js" */
 /** @typedef {{ view: ShownView, picture: string | null }} Loaded */
@@ -41,8 +42,10 @@ export class Views {
   /**
    * @param {import("../shared/parts.js").Parts} $
    * @param {() => void} turned called when another view has come onto the stage
+   * @param {boolean} [isWhole] whether a small region is shown with all of its image
    */
-  constructor($, turned) {
+  constructor($, turned, isWhole = false) {
+    this.isWhole = isWhole;
     this.stage = $("stage");
     this.turned = turned;
     this.stage.replaceWith(this.#area, holding(this.#bar, this.#place, this.#slider));
@@ -155,7 +158,8 @@ export class Views {
     pane.style.order = String(index);
     pane.onclick = () => this.turnTo(index);
     this.#load(index).then(({ view: { size, box, missing }, picture }) => {
-      if (size && picture) pane.append(outlined(picture, size, box));
+      if (size && picture)
+        pane.append(outlined(picture, size, box, this.isWhole ? 1 : zoomFor(size, box)));
       else pane.textContent = missing || "The image could not be loaded.";
     });
     return pane;
@@ -200,15 +204,22 @@ export class Views {
  * @param {string} picture its URL
  * @param {[number, number]} size
  * @param {Box | null} box
+ * @param {number} zoom towards the region
  */
-function outlined(picture, [width, height], box) {
+function outlined(picture, size, box, zoom) {
+  const [width, height] = size;
+  const corner = size.map((side, i) => {
+    const middle = box ? (box[i] + box[i + 2]) / 2 : 0;
+    return Math.max(0, Math.min(side - side / zoom, middle - side / zoom / 2));
+  });
+  const viewBox = [...corner, width / zoom, height / zoom].join(" ");
   /** @type {(tag: string, attributes: object) => Element} */
   const shape = (tag, attributes) => {
     const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
     for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
     return node;
   };
-  const svg = shape("svg", { viewBox: `0 0 ${width} ${height}`, "aria-hidden": true });
+  const svg = shape("svg", { viewBox, "aria-hidden": true });
   svg.append(shape("image", { href: picture, width, height }));
   if (box) {
     const [x, y, right, bottom] = box;

@@ -79,11 +79,13 @@ class Roles:
 
     def role_of(self, column: str) -> Role:
         single: dict[str | None, Role] = {self.image: "image", self.split: "split"}
-        single |= {self.case: "case", **dict.fromkeys(self.views, "view")}
+        single[self.case] = "case"
         if self.class_:
             single[self.class_.name] = "class"
         if column in single:
             return single[column]
+        if column in self.views:
+            return "view"
         if column in self.groups:
             return "group"
         if column in self.regions.names:

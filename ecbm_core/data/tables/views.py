@@ -83,7 +83,7 @@ def with_one_label_per_case(sheet: Sheet, roles: Roles, problems: list[Problem])
         return sheet
     class_ = [roles.class_.name] if roles.class_ else []
     new = {name: list(sheet.columns[name]) for name in (roles.case, *class_, *roles.concepts)}
-    at_odds = defaultdict(list)
+    at_odds: dict[str, list[int]] = defaultdict(list)
     for rows in (rows for rows in rows_by_case(sheet, roles.case) if len(rows) > 1):
         for name in (*class_, *roles.concepts):
             said = list(_said(sheet.columns[name], rows))

@@ -261,6 +261,9 @@ def _cases(project: ProjectStore, understood: Understanding) -> Iterator[int | s
             yield "Its name fits several images." if images else "Its image is not in the project."
             continue
         extents = project.cases.extents(next(iter(images)))
+        if not extents:
+            yield "Its image is a further view of a case, whose answers are about all its views."
+            continue
         whole = [number for number, box in extents if box is None or len(extents) == 1]
         yield whole[0] if whole else "Its image has several regions here, and it names none."
 

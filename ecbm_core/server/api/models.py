@@ -34,8 +34,9 @@ _FORM = {
     "type": "object",
     "required": ["image"],
     "properties": {
-        "image": {"type": "string", "format": "binary", "description": "Once for each view"},
-        "region": {"type": "string", "description": "left,top,right,bottom, for each image"},
+        "image": {"type": "string", "format": "binary"},
+        "view": {"type": "array", "items": {"type": "string", "format": "binary"}},
+        "region": {"type": "string", "description": "left,top,right,bottom, for each view"},
         "answers": {"type": "string", "description": 'JSON, such as {"crest": "yes"}'},
         "known_class": {"type": "string"},
     },
@@ -101,10 +102,12 @@ async def _known_in(form: FormData, model: Model) -> Answers:
     unknown = sorted(form.keys() - _FORM["properties"])
     if unknown:
         raise DataError(
-            f"There is no field '{unknown[0]}'. Send image, region, answers or known_class."
+            f"There is no field '{unknown[0]}'. Send image, view, region, answers or known_class."
         )
-    if any(len(form.getlist(name)) > 1 for name in ("answers", "known_class")):
-        raise DataError("A field was sent twice. Only image and region repeat, for a case's views.")
+    if any(len(form.getlist(name)) > 1 for name in ("image", "answers", "known_class")):
+        raise DataError(
+            "A field was sent twice. Send one image in each request, and its case's others as view."
+        )
     given = form.get("answers") or "{}"
     try:
         text = await given.read() if isinstance(given, UploadFile) else given
@@ -128,12 +131,13 @@ def _region_in(given: str | UploadFile) -> Box | None:
 
 def _files_in(form: FormData) -> list[tuple[UploadFile, Box | None]]:
     """Return the views of the case, each with its region."""
-    images = [each for each in form.getlist("image") if isinstance(each, UploadFile)]
-    if not images or len(images) < len(form.getlist("image")):
-        raise DataError("Send the picture as a file, in the multipart field 'image'.")
+    sent = [form.get("image"), *form.getlist("view")]
+    images = [each for each in sent if isinstance(each, UploadFile)]
+    if len(images) < len(sent):
+        raise DataError("Send the picture as a file, in the multipart field 'image' or 'view'.")
     regions = list(map(_region_in, form.getlist("region") or [""] * len(images)))
     if len(regions) != len(images):
-        raise DataError("Send a region for each image, or none. An empty one is the whole image.")
+        raise DataError("Send a region for each view, or none. An empty one is the whole image.")
     return list(zip(images, regions, strict=True))
 
 
@@ -151,7 +155,7 @@ def _decoded(files: list[tuple[UploadFile, Box | None]]) -> Views:
     },
 )
 async def predict(name: str, request: Request) -> Response:
-    """Several images, and a file's frames, are the views of one case.
+    """Each `view`, and each frame of a file, is a further view of the `image`'s case.
 
     The `Location` header has the address at which to correct this prediction."""
     with _BATCHER.place():
