@@ -36,11 +36,6 @@ export class ScanViewer {
     setUpDisplay($);
   }
 
-  /** What the ruler reads, in millimetres in the patient; null until it has been drawn. */
-  get length() {
-    return this.tools.length;
-  }
-
   /** @param {string} concept the one that the keyboard has moved to */
   lookAt(concept) {
     this.evidence.follow(concept);

@@ -26,14 +26,15 @@ export class Tools {
   /** @type {Tool | null} */
   active = null;
   hint = "";
-  /** @type {number | null} what the ruler reads, in millimetres in the patient */
-  length = null;
   /** Whether a crop only says which cell the model is to frame. */
   picksCell = false;
   /** @type {Box | null} the open case's, which the keys move */
   region = null;
   /** @type {Box | null} */
   #draft = null;
+  /** @type {((millimetres: number) => void) | null} takes the next length that is measured */
+  #takeLength = null;
+  #length = 0;
 
   /**
    * @param {import("../shared/parts.js").Parts} $
@@ -65,7 +66,7 @@ export class Tools {
     this.active = tool;
     this.hint = tool ? HINTS[tool === "crop" && this.picksCell ? "pick-cell" : tool] : "";
     this.#draft = null;
-    this.length = null;
+    this.#takeLength = null;
     $("draft").hidden = true;
     for (const path of $("line").children) path.removeAttribute("d");
     for (const each of this.offered) setPressed($(each), each === tool);
@@ -74,10 +75,24 @@ export class Tools {
     this.listener.changed();
   }
 
-  /** Drops what was drawn on the view before. The ruler stays in hand, without the focus. */
+  /** Drops what was drawn on the view before. The ruler stays in hand, for the same question. */
   leaveView() {
     const keepsRuler = this.active === "measure" && Boolean(this.stage.pixelSize);
+    const take = this.#takeLength;
     this.choose(keepsRuler ? "measure" : null, false);
+    if (keepsRuler) this.#takeLength = take;
+  }
+
+  /**
+   * Takes up the ruler, and hands over each length until another tool is chosen.
+   * @param {string} what is to be measured
+   * @param {(millimetres: number) => void} take
+   */
+  measureFor(what, take) {
+    this.choose("measure");
+    this.#takeLength = take;
+    this.hint = `${what}: drag from one end to the other.`;
+    this.listener.changed();
   }
 
   /** @param {Tool} tool */
@@ -113,8 +128,9 @@ export class Tools {
     const [across, down] = this.stage.pixelSize ?? [0, 0];
     const [x0, y0, x1, y1] = this.stage.shares([...from, ...to]);
     for (const path of this.$("line").children) path.setAttribute("d", `M${x0} ${y0}L${x1} ${y1}`);
-    this.length = Math.hypot((to[0] - from[0]) * across, (to[1] - from[1]) * down);
-    this.hint = `Length: ${inUnits(this.length)}`;
+    const length = Math.hypot((to[0] - from[0]) * across, (to[1] - from[1]) * down);
+    this.#length = length;
+    this.hint = `Length: ${inUnits(length)}`;
     this.listener.changed();
   }
 
@@ -125,6 +141,7 @@ export class Tools {
     if (isOnControl || start.button !== 0) return;
     const from = this.stage.pointAt(start);
     let last = start;
+    this.#length = 0;
     stage.onpointermove = (event) => {
       if (!event.buttons) return;
       const hasMoved = Math.hypot(event.clientX - start.clientX, event.clientY - start.clientY) > 3;
@@ -145,6 +162,8 @@ export class Tools {
       stage.onpointermove = null;
       stage.onpointerup = null;
       if (this.#draft) this.#finish();
+      else if (this.#length && stage.hasPointerCapture(start.pointerId))
+        this.#takeLength?.(this.#length);
     };
   }
 
