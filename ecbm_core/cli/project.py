@@ -3,7 +3,8 @@
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -108,8 +109,9 @@ def list_projects(as_json: common.Json = False) -> None:
         common.note("There is no project yet. Start one with `ecbm project create`.")
 
 
-def _one_or_each(question: str) -> CasesOf:
-    while (answer := typer.prompt(f"\n{question} (one/each)", err=True)) not in ("one", "each"):
+def _one_or_each(bar: ExitStack, question: str) -> CasesOf:
+    bar.close()  # or the progress bar would draw over the question
+    while (answer := typer.prompt(f"{question} (one/each)", err=True)) not in ("one", "each"):
         common.note("Type one or each.")
     return answer
 
@@ -136,17 +138,18 @@ def add(
     """Add images and masks, and what a table says of them. Bad files are listed and skipped."""
     with opened_store() as store:
         project = Project(store.get(name))
-        with common.shown_progress() as progress:
+        with ExitStack() as bar:
+            can_ask = sys.stdin.isatty() and sys.stderr.isatty()
             added = project.add(
                 sources,
-                progress=progress,
+                progress=bar.enter_context(common.shown_progress()),
                 image_column=image_column,
                 group_column=group_column,
                 reference_column=reference_column,
                 case_column=case_column,
                 frames=frames,
                 series=series,
-                ask=_one_or_each if sys.stdin.isatty() and sys.stderr.isatty() else None,
+                ask=partial(_one_or_each, bar) if can_ask else None,
                 choices=choices_from(choices, encoding),
             )
         _print_added(added)

@@ -117,7 +117,7 @@ def _arrange(
         elif added.new:
             notes.append(
                 f"{found} several frames, which were all kept as the views of one case. For a "
-                "case of each frame, add the same files again with frames set to 'each'."
+                "case of each frame, add the files again with --frames each, or frames='each'."
             )
     if in_series := views.in_series(added.in_series):
         found = f"{sum(map(len, in_series)):,} DICOM files make up {len(in_series):,} series"
@@ -126,7 +126,7 @@ def _arrange(
         elif added.new:
             notes.append(
                 f"{found}, and were added as a case each. For one case of each series, add the "
-                "same files again with series set to 'one'."
+                "files again with --series one, or series='one'."
             )
     return notes
 

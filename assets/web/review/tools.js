@@ -89,9 +89,10 @@ export class Tools {
    * @param {(millimetres: number) => void} take
    */
   measureFor(what, take) {
-    this.choose("measure");
-    this.#takeLength = take;
-    this.hint = `${what}: drag from one end to the other.`;
+    const hasScale = Boolean(this.stage.pixelSize);
+    this.choose(hasScale ? "measure" : null);
+    this.#takeLength = hasScale ? take : null;
+    this.hint = hasScale ? `${what}: drag from one end to the other.` : "This view has no scale.";
     this.listener.changed();
   }
 
