@@ -3,18 +3,42 @@
 exp(-E_global(c, y)) = sum_h pi[y,h] * prod_g theta[y,h,g,c_g]
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import parametrize
 
 from ecbm_core.inference.mixture import THETA_FLOOR, MixturePrior
+from ecbm_core.inference.order import along_outputs
 from ecbm_core.networks.energies import Energies, RelaxedEnergy, keep_label
 from ecbm_core.networks.specs import EnergySpec
 from ecbm_core.schema import Schema
 
 
+class _AlongOrder(nn.Module):
+    """Smooths the rows of a last layer's weights, as inference/order.py describes."""
+
+    matrix: Tensor
+
+    def __init__(self, schema: Schema, like: Tensor) -> None:
+        super().__init__()
+        matrix = along_outputs(schema, np.eye(len(like)))
+        self.register_buffer("matrix", torch.tensor(matrix).to(like), persistent=False)
+
+    def forward(self, weight: Tensor) -> Tensor:
+        return self.matrix @ weight
+
+    def right_inverse(self, weight: Tensor) -> Tensor:
+        return torch.linalg.solve(self.matrix.cpu(), weight.cpu()).to(weight)
+
+
 class ClosedFormEnergies(Energies):
+    rules_out: Tensor | None  # that of the schema's conditions, on the device
+
     def __init__(self, schema: Schema, spec: EnergySpec, *, dropout: float = 0.0) -> None:
         super().__init__(schema, spec.features)
         n_classes = len(schema.classes)
@@ -33,6 +57,8 @@ class ClosedFormEnergies(Energies):
             )
         self.pi_logits = nn.Parameter(torch.zeros(n_classes, spec.components))
         self.theta_logits = nn.Parameter(torch.zeros(n_classes, spec.components, n_values))
+        rules_out = schema.conditions and torch.tensor(schema.conditions.rules_out)
+        self.register_buffer("rules_out", rules_out, persistent=False)
 
     def log_pi(self) -> Tensor:
         """[Y, H]"""
@@ -47,6 +73,19 @@ class ClosedFormEnergies(Energies):
         if self.deep_head is None:
             return [self.head]
         return [self.head, cast(nn.Linear, self.deep_head[0])]
+
+    @contextmanager
+    def being_fitted(self) -> Iterator[None]:
+        last_layers = [self.head, self.deep_head[-1]] if self.deep_head else [self.head]
+        last_layers *= self.schema.has_order
+        for layer in last_layers:
+            smoothing = _AlongOrder(self.schema, cast(Tensor, layer.weight))
+            parametrize.register_parametrization(layer, "weight", smoothing)
+        try:
+            yield
+        finally:
+            for layer in last_layers:
+                parametrize.remove_parametrizations(layer, "weight")
 
     def image_energies(self, features: Tensor) -> tuple[Tensor, Tensor]:
         z = self.dropout(self.standardise(features))
@@ -72,12 +111,18 @@ class ClosedFormEnergies(Energies):
     def joint_loss(
         self, e_class: Tensor, e_concept: Tensor, concepts: Tensor, classes: Tensor
     ) -> Tensor:
-        """[B] the exact -log p(c, y | x), summed over whatever the labels leave unknown."""
+        """[B] the exact -log p(c, y | x), summed over whatever the labels leave unknown. A label
+        for a conditional concept rules out the values of its ancestors that would switch it off."""
         theta = self.theta()
         # Normalising keeps both sums small, so that float32 can subtract them.
         logits = self.padded(-e_concept).log_softmax(-1)
-        labelled = self._log_sum(keep_label(-e_class, classes), keep_label(logits, concepts), theta)
-        return self._log_sum(-e_class, logits, theta) - labelled
+        of_class, of_values = keep_label(-e_class, classes), keep_label(logits, concepts)
+        if self.rules_out is not None:
+            is_out = (concepts >= 0).to(self.rules_out.dtype) @ self.rules_out > 0
+            n_classes = e_class.shape[1]
+            of_class = of_class.masked_fill(is_out[:, :n_classes], -torch.inf)
+            of_values = of_values.masked_fill(is_out[:, n_classes:][:, self.slots], -torch.inf)
+        return self._log_sum(-e_class, logits, theta) - self._log_sum(of_class, of_values, theta)
 
     def loss(self, features: Tensor, concepts: Tensor, classes: Tensor) -> Tensor:
         e_class, e_concept = self.weighted_energies(features)

@@ -38,6 +38,7 @@ class Options:
     features: Path | None = None  # ready-made, in place of the images
     confined: bool = False  # never look for an image outside the image folder
     asked: Schema | None = None  # read only labels for these questions, however few
+    is_form: bool = False  # a row that does not fit those is then named, and no error
     choices: Choices = field(default_factory=Choices)
     keeps_split: bool = False  # a split column holds even where it divides a group
 
@@ -74,6 +75,7 @@ class Roles:
     ignored: dict[str, str] = field(default_factory=dict)  # with the reason
     patient: str | None = None  # among the groups
     regions: RegionColumns = RegionColumns()  # noqa: RUF009  # it is a tuple
+    numbers: tuple[str, ...] = ()  # only a project has questions that ask for one
     views: tuple[str, ...] = ()  # each names a further picture of the row's case
     case: str | None = None  # an id that the rows of one case share
 
@@ -90,6 +92,8 @@ class Roles:
             return "group"
         if column in self.regions.names:
             return "region"
+        if column in self.numbers:
+            return "number"
         return "concept" if column in self.concepts else "ignored"
 
     def by_column(self) -> dict[str, str]:

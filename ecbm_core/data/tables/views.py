@@ -82,10 +82,11 @@ def with_one_label_per_case(sheet: Sheet, roles: Roles, problems: list[Problem])
     if roles.case is None:
         return sheet
     class_ = [roles.class_.name] if roles.class_ else []
-    new = {name: list(sheet.columns[name]) for name in (roles.case, *class_, *roles.concepts)}
+    labels = (*class_, *roles.concepts, *roles.numbers)
+    new = {name: list(sheet.columns[name]) for name in (roles.case, *labels)}
     at_odds: dict[str, list[int]] = defaultdict(list)
     for rows in (rows for rows in rows_by_case(sheet, roles.case) if len(rows) > 1):
-        for name in (*class_, *roles.concepts):
+        for name in labels:
             said = list(_said(sheet.columns[name], rows))
             if len(said) > 1:
                 at_odds[name] += [sheet.rows[i] for i in rows]

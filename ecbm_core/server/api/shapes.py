@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StrictFloat, StrictInt
 
+from ecbm_core.records.form import Kind
 from ecbm_core.records.names import LONGEST_REVIEWER
 from ecbm_core.schema import Concept, Spec
 
@@ -24,7 +25,9 @@ class ModelCard(BaseModel):
 class Answers(Spec):
     """All that is known of the image. They replace those of any earlier request."""
 
-    answers: dict[str, str | None] = Field({}, description="By concept; null is “can't tell”")
+    answers: dict[str, str | list[str] | None] = Field(
+        {}, description="By concept; a list for several values, and null for “can't tell”"
+    )
     known_class: str | None = None
 
 
@@ -41,6 +44,8 @@ class Prediction(BaseModel):
     class_: str | None = Field(alias="class")
     class_source: str | None
     class_probabilities: dict[str, float]
+    risk: float | None = Field(None, description="Of the positive class, if the model names one")
+    threshold: float | None = Field(None, description="The risk from which it gives that class")
     uncertain: bool
     confidence: float
     next_question: str | None
@@ -87,6 +92,11 @@ class QuestionCard(BaseModel):
     values: tuple[str, ...]
     ordered: bool
     definition: str
+    kind: Kind
+    unit: str = Field(description="Of a number")
+    only_if: dict[str, tuple[str, ...]] = Field(description="The values that it applies under")
+    outcome: bool = Field(description="It comes from a table, and is never asked")
+    positive: str | None = Field(description="The class to find")
 
 
 class Asking(Spec):
@@ -99,12 +109,15 @@ class AskedQuestion(BaseModel):
     image: str
     question: str
     values: tuple[str, ...]
+    kind: Kind
 
 
 class GivenAnswer(Spec):
     case: int = Field(ge=1, lt=2**53)
     question: str = Field(min_length=1, description="`class`, or a concept")
-    value: str | None = Field(description="null is “can't tell”")
+    value: str | list[str] | StrictInt | StrictFloat | None = Field(
+        description="A list for several values, and a number for a number; null is “can't tell”"
+    )
     reviewer: str = Field(min_length=1, max_length=LONGEST_REVIEWER)
     saw_model: bool | None = Field(None, description="Whether the model's value was shown")
     key: str | None = Field(None, min_length=1, max_length=70, description="Makes a retry harmless")
