@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ecbm_core.errors import ImageError
-from ecbm_core.images import masks
+from ecbm_core.images import jpeg, masks
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.decode import count_frames, open_image
 from ecbm_core.images.formats import is_dicom
@@ -60,8 +60,12 @@ def _stamp(path: Path) -> tuple[int, int]:
 @lru_cache(maxsize=250_000)
 def _contents(path: Path, stamp: tuple[int, int]) -> Contents:
     try:
+        with path.open("rb") as file:
+            head = file.read(132)
+        if jpeg.is_jpeg(head) and not is_dicom(head):  # which spares most files a second reading
+            return Contents()
         content = read_bytes(path)
-    except ImageError:
+    except (ImageError, OSError):
         return Contents()
     if not is_dicom(content):
         return Contents(count_frames(content))

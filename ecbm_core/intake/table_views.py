@@ -51,3 +51,14 @@ def holding(project: ProjectStore, image: str, box: Box) -> CaseRecord | None:
     """Return the case that an earlier table has given this box as a further view."""
     cases = project.cases.showing(image)
     return next((case for case in cases if (image, box) in case.further_views), None)
+
+
+def mark_every_frame(project: ProjectStore, frames: Sequence[str], box: Box) -> None:
+    """Give the case of a box on a file's first frame that box on the others, as training does,
+    unless they are cases of their own."""
+    later = frames[1:]
+    if later and not any(map(project.cases.of_image, later)):
+        size = project.pictures.size(frames[0])
+        views.join(
+            project, [ViewRecord(f, box) for f in frames if project.pictures.size(f) == size]
+        )

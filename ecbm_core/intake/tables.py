@@ -367,6 +367,8 @@ class _Row:
             if other.number not in seen and (group, split) != (other.group, other.split):
                 lesion = regions.in_group(other, group)  # a further one, with no labels
                 project.cases.save(replace(lesion, split=split))
+        if box:
+            table_views.mark_every_frame(project, frames, box)
         self._applied.rows += 1
         return next(view for view in cases[0].views if view.image == image)
 

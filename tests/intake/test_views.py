@@ -227,6 +227,13 @@ def test_each_view_has_the_region_of_its_own_mask(work, add, tmp_path, are_masks
     assert [[view.box for view in case.views] for case in work.project.cases] == [[BOX, OTHER_BOX]]
 
 
+def test_each_box_on_a_loop_is_a_case_of_every_frame(work, add):
+    rows = [f"a.tif,{','.join(map(str, box))}" for box in (BOX, OTHER_BOX)]
+    add({"a.tif": loop("TIFF"), "t.csv": ["image,left,top,right,bottom", *rows]})
+    found = [[view.box for view in case.views] for case in work.project.cases]
+    assert found == [[BOX] * 3, [OTHER_BOX] * 3]
+
+
 def test_a_mask_with_frames_marks_each_frame(work, add):
     masks = encoded(mask(BOX), "TIFF", save_all=True, append_images=[mask(OTHER_BOX)])
     add({"a.tif": loop("TIFF", (1, 2)), "a_mask.tif": masks})
