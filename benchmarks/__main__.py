@@ -38,6 +38,7 @@ NAMES = (
     "final_table",
     "wide_refit",
     "clicks",
+    "views",
     "tabs",
     "memory",
     "large_queue",

@@ -11,18 +11,19 @@ import os
 import shutil
 import threading
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
 
-from PIL import Image, ImageChops
+from PIL import Image, ImageChops, ImageOps
 
 from ecbm_core.errors import EcbmError, ImageError
-from ecbm_core.images import jpeg, levels
+from ecbm_core.images import cutout, jpeg, levels
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import to_jpeg, to_png
+from ecbm_core.records.cases import ViewRecord
 from ecbm_core.storage import scratch
 from ecbm_core.storage.files import write_file
 from ecbm_core.storage.paths import picture_path
@@ -42,11 +43,19 @@ _ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of a whole JPEG and a whole PNG
 Image.core.set_block_size(64 * 1024**2)
 
 
-def image_id(content: bytes, frame: int = 0) -> str:
+def image_id(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def frame_ids(content: bytes, frames: int) -> list[str]:
+    """Return the id of each frame of a file. The first is the file's `image_id`."""
     digest = hashlib.sha256(content)
-    if frame:
-        digest.update(f"frame {frame}".encode())
-    return digest.hexdigest()
+    ids = [digest.hexdigest()]
+    for frame in range(1, frames):
+        of_frame = digest.copy()
+        of_frame.update(f"frame {frame}".encode())
+        ids.append(of_frame.hexdigest())
+    return ids
 
 
 def _stored_form(content: bytes, image: Image.Image) -> bytes:
@@ -262,6 +271,22 @@ class Pictures:
         with suppress(EcbmError):  # it can be made again
             write_file(path, content)
         return content
+
+    def side_by_side(self, views: Sequence[ViewRecord], longest: int, most: int = 4) -> Image.Image:
+        """Return one picture of a case's views, or of the `most` that are evenly spread over them.
+        A region is outlined, and has some surroundings."""
+        count, shown = min(most, len(views)), []
+        for picture, box in (
+            views[i * (len(views) - 1) // max(1, count - 1)] for i in range(count)
+        ):
+            with self.opened(picture, "one of its views") as image:
+                side = longest // 2
+                shown.append(
+                    cutout.cut_out(image, box, side, side)
+                    if box
+                    else ImageOps.contain(image, (side, side))
+                )
+        return cutout.side_by_side(shown, longest)
 
     def discard(self, picture: str) -> None:
         path = self.path(picture)

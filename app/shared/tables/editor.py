@@ -149,7 +149,8 @@ def _summary(shown: Understanding, name: str) -> str:
         start = ""
     most = (
         2
-        if role in ("image", "group", "region", "number", "ignored") and len(counts) > _IN_A_SUMMARY
+        if role in ("image", "view", "case", "group", "region", "number", "ignored")
+        and len(counts) > _IN_A_SUMMARY
         else _IN_A_SUMMARY
     )
     parts = [

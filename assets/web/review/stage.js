@@ -1,6 +1,6 @@
 // Where the image lies in its frame: zoom, pan, and the scale bar.
 
-/** @import { Box, Scan } from "../types.js" */
+/** @import { Box, ShownView } from "../types.js" */
 /** @typedef {[number, number]} Point in the image's pixels */
 
 const MOST_ZOOM = 24;
@@ -11,6 +11,16 @@ const SCALE_BAR = 110; // pixels at most
 export function inUnits(millimetres) {
   const [value, unit] = millimetres < 1 ? [millimetres * 1000, "µm"] : [millimetres, "mm"];
   return `${Number(value.toPrecision(3))} ${unit}`;
+}
+
+/**
+ * Returns the zoom at which an image is opened, so that a small region can be seen.
+ * @param {[number, number]} size
+ * @param {Box | null} box
+ */
+export function zoomFor([width, height], box) {
+  const share = box ? Math.max((box[2] - box[0]) / width, (box[3] - box[1]) / height) : 1;
+  return Math.min(6, Math.max(1, REGION_FILLS / share));
 }
 
 export class Stage {
@@ -32,12 +42,17 @@ export class Stage {
     }).observe($("stage"));
   }
 
-  /** @param {Scan} shown */
-  show({ size, pixelSize, box }) {
+  /**
+   * @param {ShownView} shown
+   * @param {boolean} [keepsPlace] whether the zoom stays, as it does from one frame to the next
+   */
+  show({ size, pixelSize, box }, keepsPlace = false) {
+    const staysPut = keepsPlace && String(size) === String(this.size);
     this.size = size ?? [1, 1];
     this.pixelSize = pixelSize;
+    if (staysPut) return this.#lay();
     const [left, top, right, bottom] = this.shares(box ?? [0, 0, ...this.size]);
-    this.#zoom = Math.min(6, Math.max(1, REGION_FILLS / Math.max(right - left, bottom - top)));
+    this.#zoom = zoomFor(this.size, box);
     this.#centre = [(left + right) / 2, (top + bottom) / 2];
     this.#lay();
   }
