@@ -95,6 +95,7 @@ def show(project: ProjectStore, waiting: Sequence[Path]) -> None:
             is_done = label_studio.offer_import(project, content, shown)
         else:
             _ask_about_rows(draft, shown)
+            _ask_about_pixel_size(draft, shown.sheet)
             is_done = _offer_applying(project, plan_for(read()), draft)
         if is_done:
             waiting_tables.discard(table)
@@ -112,6 +113,23 @@ def _ask_about_rows(draft: ChoicesDraft, shown: Understanding) -> None:
         with st.container(horizontal=True):
             for role, label in answers.items():
                 st.button(label, on_click=draft.change_column, args=(name,), kwargs={"role": role})
+
+
+def _ask_about_pixel_size(draft: ChoicesDraft, sheet: Sheet) -> None:
+    """Ask for the unit of a pixel size that has none, since the ruler can't do without it."""
+    name = tables.pixel_size_column(sheet)
+    if name and (draft.choices.of(name).unit or tables.lacks_unit(sheet, name)):
+        st.radio(
+            plain(f"Which unit is “{name}” in? Without it there is no ruler."),
+            ["µm", "mm", "cm"],
+            index=None,
+            horizontal=True,
+            **showing(
+                f"pixel unit {draft.key}",
+                draft.choices.of(name).unit,
+                lambda unit: draft.change_column(name, unit=unit),
+            ),
+        )
 
 
 def _offer_applying(project: ProjectStore, plan: TablePlan, draft: ChoicesDraft) -> bool:

@@ -182,7 +182,7 @@ def columns_of(sheet: Sheet, found: Roles) -> tuple[Sheet, Columns]:
         group=group,
         reference=found.class_.name if found.class_ else None,
         split=found.split,
-        pixel_size=next((n for n in sheet.columns if _PIXEL_SIZE.fullmatch(loose(n))), None),
+        pixel_size=pixel_size_column(sheet),
         box=box,
         masks=found.regions.masks,
         concepts=found.concepts,
@@ -317,6 +317,22 @@ def _about_images(
     return found
 
 
+def _units_of_length(sheet: Sheet, column: str, cell: str) -> list[float]:
+    """Return in millimetres each unit that a column's header, its choices and a cell name."""
+    said = f"{column} {sheet.columns[column].choices.unit or ''} {cell}"
+    return [MILLIMETRES[w] for w in re.findall(r"[^\W\d_]+", said.lower()) if w in MILLIMETRES]
+
+
+def pixel_size_column(sheet: Sheet) -> str | None:
+    return next((name for name in sheet.columns if _PIXEL_SIZE.fullmatch(loose(name))), None)
+
+
+def lacks_unit(sheet: Sheet, column: str) -> bool:
+    """Return whether some of a column's lengths are in no unit that is named anywhere."""
+    filled = filter(cells.key, sheet.columns[column].texts)
+    return not all(_units_of_length(sheet, column, cell) for cell in filled)
+
+
 class _Row:
     def __init__(
         self, sheet: Sheet, index: int, columns: Columns, stored: TableCells, applied: Applied
@@ -445,8 +461,7 @@ class _Row:
         cell = self._cell(self._columns.pixel_size)
         if cell is None:
             return None
-        words = re.findall(r"[^\W\d_]+", f"{self._columns.pixel_size} {cell}".lower())
-        units = [MILLIMETRES[word] for word in words if word in MILLIMETRES]
+        units = _units_of_length(self._sheet, self._columns.pixel_size or "", cell)
         try:
             size = number(re.sub(r"\s*[^\W\d_]+$", "", cell)) * units[-1]
         except (ValueError, IndexError):

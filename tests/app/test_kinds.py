@@ -108,6 +108,20 @@ def test_label_asks_a_conditional_question_only_once_it_applies(visit, lesions):
     assert sorted(rows, key=str) == [[off, "2", 10], [off] * 3, ["yes", "4a", 7.5]]
 
 
+def test_label_opens_the_ruler_for_a_number(visit, lesions):
+    page = visit(lesions, "label")
+    ready(page, "whole")
+    page.locator("#picker").select_option(label="Size")
+    ready(page, "measure")
+    page.keyboard.press("r")
+    expect(page.locator("#image-hint")).to_contain_text("Size: drag")
+    expect(page.locator("#picture")).to_be_visible()
+    drag(page, (0.1, 0.5), (0.85, 0.5))
+    expect(page.locator("#why")).to_contain_text("Image 2 of 3")
+    until(page, lambda: lesions.labels()["size"].count())
+    assert final(lesions, 1, "size") == [pytest.approx(15, abs=0.2)]
+
+
 def test_a_grid_takes_ticks_and_nothing_to_describe(visit, lesions):
     for case in (1, 2, 3):
         lesions.answer(case, "margin", ROUGH, reviewer="ann")

@@ -13,7 +13,7 @@ _COLUMNS = {
     "skin thickening": "Skin_thickening",
     "category": "BIRADS",
 }
-FORM = {
+FORM: dict[str, dict] = {
     "class": {
         "values": ["benign", "malignant", "normal"],
         "positive": "malignant",

@@ -84,14 +84,16 @@ export class NumberChooser {
   /**
    * @param {Question} question
    * @param {(value: Given) => void} choose
+   * @param {ConstructorParameters<typeof NumberField>[2]} measure
    */
-  constructor(question, choose) {
+  constructor(question, choose, measure) {
     this.choose = choose;
-    this.field = new NumberField(question, (value) => {
+    const give = (/** @type {number | undefined} */ value) => {
       if (value === undefined) return;
       this.field.input.blur();
       choose(value);
-    });
+    };
+    this.field = new NumberField(question, give, measure);
     const { input } = this.field;
     input.onkeydown = (event) => {
       if (event.key === "Enter") this.field.submit();
@@ -103,11 +105,7 @@ export class NumberChooser {
       "toggle cant-tell",
     );
     this.cantTell.prepend(element("kbd", "", "/"));
-    const hint = element(
-      "p",
-      "small definition",
-      "Type the number, then Enter. m takes the mask's.",
-    );
+    const hint = element("p", "small definition", "Type the number, then Enter.");
     const controls = holding(element("div", "values"), this.field.node, this.cantTell);
     this.node = holding(
       element("div", "", "", { role: "group", "aria-label": question.label }),
@@ -124,8 +122,9 @@ export class NumberChooser {
 
   /** @param {KeyboardEvent} event */
   press({ key }) {
-    const { input, fromMask } = this.field;
+    const { input, fromMask, ruler } = this.field;
     if (key === "/") this.choose(null);
+    else if (key === "r" && !ruler.hidden) ruler.click();
     else if (key === "m" && !fromMask.hidden) fromMask.click();
     else if (/^[\d.,-]$/.test(key)) {
       input.focus();
@@ -145,7 +144,6 @@ export class NumberChooser {
  * @param {{ waits: boolean }} how
  */
 export function chooserFor(question, choose, { waits }) {
-  if (question.kind === "number") return new NumberChooser(question, choose);
   if (question.kind === "several") return new Ticks(question, choose, waits);
   return new Chooser(question, choose);
 }

@@ -77,6 +77,7 @@ export class Labelling {
     const commands = {
       value: ["Give that answer, for the image that is shown or outlined"],
       cantTell: ["Can't tell"],
+      measure: ["For a number: use the ruler, or take the mask's"],
       nothing: ["Nothing to describe on this image", () => this.view?.markEmpty()],
       move: ["Go to another image, or another question", (event) => this.view?.move(event)],
       enlarge: ["Enlarge the image", () => this.enlarge()],

@@ -1,5 +1,6 @@
 // One large image and its questions, with the prediction hidden.
 import { element, holding } from "../dom.js";
+import { enlarge } from "../shared/enlarged.js";
 import { ofCase, showPicture } from "../shared/pictures.js";
 import { asServerError, call } from "../shared/server.js";
 import { chooserFor, isSame, NumberChooser } from "./fields.js";
@@ -64,7 +65,13 @@ export class Single {
    * @param {number} place
    */
   #row(question, place) {
-    const chooser = chooserFor(question, (value) => this.#answer(place, value), { waits: true });
+    const answer = (/** @type {Given} */ value) => this.#answer(place, value);
+    const measure = (/** @type {(millimetres: number) => void} */ take) =>
+      enlarge(this.labelling.root, this.ref, "region", { what: question.label, take });
+    const chooser =
+      question.kind === "number"
+        ? new NumberChooser(question, answer, measure)
+        : chooserFor(question, answer, { waits: true });
     chooser.highlight(this.given.get(question.name));
     const heading = element("h3", "", question.label);
     heading.onclick = () => this.#goTo(place);

@@ -15,19 +15,16 @@ class NumberRow {
    * @param {Schema["numbers"][number]} question
    */
   constructor(panel, question) {
-    const { name, label, definition, millimetres } = question;
+    const { name, label, definition } = question;
     this.panel = panel;
     this.question = question;
-    this.field = new NumberField(question, (value) => this.#give(value));
+    this.field = new NumberField(
+      question,
+      (value) => this.#give(value),
+      (take) => panel.viewer.tools.measureFor(label, take),
+    );
     this.field.input.onchange = () => this.field.submit();
     this.field.input.onkeydown = ({ key }) => key === "Enter" && this.field.input.blur();
-    this.ruler = button("Ruler", () => {
-      const scale = millimetres ?? 1;
-      panel.viewer.tools.measureFor(label, (length) =>
-        this.#give(Number((length / scale).toPrecision(3))),
-      );
-    });
-    this.field.fromMask.before(this.ruler);
     const cantTell = () => this.#give(this.#value === null ? undefined : null);
     const about = { title: "Can't tell", "aria-label": `${label}: can't tell` };
     this.unsure = button("?", cantTell, "unsure toggle", about);
@@ -54,7 +51,7 @@ class NumberRow {
     this.#value = origin === "confirmed" ? value : undefined;
     if (isNewCase || !this.field.input.matches(":focus")) this.field.show(value);
     this.node.dataset.source = origin;
-    this.ruler.hidden = !(this.question.millimetres && view.case.pixelSize);
+    this.field.ruler.hidden = !(this.question.millimetres && view.case.pixelSize);
     setText(this.state, remark);
     setPressed(this.unsure, this.#value === null);
   }

@@ -3,11 +3,12 @@
 import { element } from "../dom.js";
 import { PlainViewer } from "../review/plain-viewer.js";
 import { showDialog } from "./dialogs.js";
-import { partsOf } from "./parts.js";
+import { partsOf, setText } from "./parts.js";
 import { ofCase, pictureOf, showPicture } from "./pictures.js";
 import { asServerError, call, page } from "./server.js";
 
 const SOURCES = ["../review/plain-viewer.html", "../base.css", "../review/viewer.css"];
+const NO_SCALE = "The size of this image's pixels is not known, so there is no ruler.";
 const LABEL = "The image, enlarged";
 
 /** @type {Promise<string[]> | undefined} */
@@ -28,8 +29,10 @@ function viewerSources() {
  * @param {HTMLElement} root
  * @param {import("../types.js").CaseRef | undefined} ref
  * @param {"region" | "card"} [kind] a study's reader may have only the card
+ * @param {{ what: string, take(millimetres: number): void }} [measuring] takes up the ruler; the
+ *   dialog closes with the first length
  */
-export async function enlarge(root, ref, kind = "region") {
+export async function enlarge(root, ref, kind = "region", measuring = undefined) {
   if (!ref) return;
   if (kind === "card") {
     const stage = element("div", "stage");
@@ -52,7 +55,14 @@ export async function enlarge(root, ref, kind = "region") {
     const picture = await pictureOf(project, scan.image).catch(() => null);
     style.textContent = styles.join("");
     side.innerHTML = markup;
-    new PlainViewer(partsOf(inner), { isWhole: true }).show(project, scan, picture);
+    const viewer = new PlainViewer(partsOf(inner), { isWhole: true });
+    viewer.show(project, scan, picture);
+    if (!measuring) return;
+    if (!scan.pixelSize) return setText(viewer.$("image-hint"), NO_SCALE);
+    viewer.tools.measureFor(measuring.what, (length) => {
+      inner.querySelector("dialog")?.close();
+      measuring.take(length);
+    });
   } catch (error) {
     style.textContent = "";
     side.textContent = asServerError(error).message;

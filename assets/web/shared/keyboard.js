@@ -9,6 +9,7 @@ const BUSY = "dialog, [role=dialog], [role=menu], input:not([type=checkbox]), te
 const KEYS = {
   value: ["1 to 9", ..."123456789"],
   cantTell: ["0"], // the Label page takes it first, with the other values
+  measure: ["r, m"], // the Label page takes these first too
   nothing: ["d", "d"],
   move: ["Arrow keys", "ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"],
   enlarge: ["Space", " "],

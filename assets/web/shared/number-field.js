@@ -1,4 +1,4 @@
-// A field for a number with a unit, and a button that takes the number from the case's mask.
+// A field for a number with a unit, and buttons that take it from the ruler or from the mask.
 import { element, holding } from "../dom.js";
 import { button } from "./parts.js";
 
@@ -21,19 +21,24 @@ function numberIn(text, unit) {
 
 export class NumberField {
   /**
-   * @param {{ label: string, unit: string }} question
+   * @param {{ label: string, unit: string, millimetres: number | null }} question
    * @param {(value: number | undefined) => void} give undefined when the field was emptied
+   * @param {(take: (millimetres: number) => void) => void} measure lets the person use the ruler
    */
-  constructor({ label, unit }, give) {
+  constructor({ label, unit, millimetres }, give, measure) {
     const named = unit ? `${label} in ${unit}` : label;
     const attributes = { type: "text", inputmode: "decimal", size: 7, "aria-label": named };
     this.input = element("input", "", "", attributes);
     this.unit = unit;
     this.give = give;
     this.input.oninput = () => this.input.setCustomValidity("");
+    const take = (/** @type {number} */ length) =>
+      give(Number((length / (millimetres ?? 1)).toPrecision(3)));
+    this.ruler = button("Ruler", () => measure(take));
+    this.ruler.hidden = !millimetres;
     this.fromMask = button("", () => {});
     this.fromMask.hidden = true;
-    const parts = [this.input, element("span", "", unit), this.fromMask];
+    const parts = [this.input, element("span", "", unit), this.ruler, this.fromMask];
     this.node = holding(element("div", "number-field"), ...parts);
   }
 
