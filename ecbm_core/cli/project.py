@@ -3,7 +3,8 @@
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,6 +21,7 @@ from ecbm_core.exchange.label_studio import importing as answers
 from ecbm_core.forms import question_edits
 from ecbm_core.forms.positive_class import positive_class
 from ecbm_core.intake.adding import Added
+from ecbm_core.intake.views import CasesOf
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import Search
 from ecbm_core.project import Project
@@ -127,6 +129,13 @@ def list_projects(as_json: common.Json = False) -> None:
         common.note("There is no project yet. Start one with `ecbm project create`.")
 
 
+def _one_or_each(bar: ExitStack, question: str) -> CasesOf:
+    bar.close()  # or the progress bar would draw over the question
+    while (answer := typer.prompt(f"{question} (one/each)", err=True)) not in ("one", "each"):
+        common.note("Type one or each.")
+    return answer
+
+
 @commands.command()
 def add(
     name: Name,
@@ -134,19 +143,33 @@ def add(
     image_column: Annotated[str | None, typer.Option(help="Names the images.")] = None,
     group_column: Annotated[str | None, typer.Option(help="A patient or slide; or 'none'.")] = None,
     reference_column: Annotated[str | None, typer.Option(help="The true class; or 'none'.")] = None,
+    case_column: Annotated[
+        str | None, typer.Option(help="Rows that share it are views of one case.")
+    ] = None,
+    frames: Annotated[
+        CasesOf | None, typer.Option(help="A file's frames: one case, or a case each.")
+    ] = None,
+    series: Annotated[
+        CasesOf | None, typer.Option(help="A DICOM series' files: one case, or a case each.")
+    ] = None,
     choices: ChoicesFile = None,
     encoding: Encoding = None,
 ) -> None:
     """Add images and masks, and what a table says of them. Bad files are listed and skipped."""
     with opened_store() as store:
         project = Project(store.get(name))
-        with common.shown_progress() as progress:
+        with ExitStack() as bar:
+            can_ask = sys.stdin.isatty() and sys.stderr.isatty()
             added = project.add(
                 sources,
-                progress=progress,
+                progress=bar.enter_context(common.shown_progress()),
                 image_column=image_column,
                 group_column=group_column,
                 reference_column=reference_column,
+                case_column=case_column,
+                frames=frames,
+                series=series,
+                ask=partial(_one_or_each, bar) if can_ask else None,
                 choices=choices_from(choices, encoding),
             )
         _print_added(added)

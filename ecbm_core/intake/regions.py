@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ecbm_core.errors import DataError
 from ecbm_core.images.boxes import Box, around, holds_middle_of, overlap
-from ecbm_core.records.cases import CaseRecord, RegionOrigin
+from ecbm_core.records.cases import NO_LABEL, PSEUDONYM_COLUMN, CaseRecord, RegionOrigin
 from ecbm_core.records.clock import now
 from ecbm_core.store.project import ProjectStore
 
@@ -82,8 +82,21 @@ def region_beside(
     if existing := project.cases.at(beside.image, box):
         return existing
     number = project.cases.new_number()
-    new = replace(beside, number=number, added=now(), reference=None, columns={})
+    patient = {name: cell for name, cell in beside.columns.items() if name == PSEUDONYM_COLUMN}
+    new = replace(
+        beside, number=number, added=now(), reference=None, columns=patient, further_views=()
+    )
     return _put_at(project, new, box, origin)
+
+
+def in_group(case: CaseRecord, group: str | None) -> CaseRecord:
+    """Return a case in another group. Its DICOM patient is kept in a column, so that it still
+    holds that patient's cases in one split."""
+    if not case.pseudonym or group == case.pseudonym:
+        return replace(case, group=group)
+    columns = case.columns | {PSEUDONYM_COLUMN: case.pseudonym}
+    editions = case.editions | {PSEUDONYM_COLUMN: NO_LABEL}
+    return replace(case, group=group, columns=columns, editions=editions)
 
 
 def frame(project: ProjectStore, whole: CaseRecord, boxes: Sequence[Box]) -> CaseRecord:
@@ -119,17 +132,23 @@ def _given(project: ProjectStore, image: str, box: Box, origin: RegionOrigin) ->
         )
         if is_in_its_place and is_untouched(project, case):
             return _put_at(project, case, box, origin)
-    return region_beside(project, cases[0], box, origin)
+    if cases:
+        return region_beside(project, cases[0], box, origin)
+    holder, names = project.cases.showing(image)[0], project.images.names_of([image])
+    return region_beside(project, replace(holder, image=image, name=names[image]), box, origin)
 
 
 def delete_case(project: ProjectStore, case: CaseRecord) -> list[str]:
-    """Delete a case, and with an image's last case the image and its masks.
+    """Delete a case, and those of its images, with their masks, that no other case shows.
 
     Return the pictures that the project no longer needs.
     """
     project.cases.delete(case.number)
-    if project.cases.of_image(case.image):
-        return []
-    pictures = [case.image, *project.images.masks(case.image)]
-    project.images.delete(case.image)
+    pictures = []
+    for image in dict.fromkeys(view.image for view in case.views):
+        if not project.cases.showing(image):
+            pictures += [image, *project.images.masks(image)]
+            project.images.delete(image)
+    if pictures and case.image not in pictures:  # its pooled features hold some of theirs
+        project.erase_features([case.image])
     return pictures

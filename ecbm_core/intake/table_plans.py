@@ -7,7 +7,7 @@ import numpy as np
 
 from ecbm_core.data.choices import CHANGE_IT, Choices
 from ecbm_core.data.dataset import Problem, first_few
-from ecbm_core.data.tables import cells
+from ecbm_core.data.tables import cells, views
 from ecbm_core.data.tables.guesses import doubts
 from ecbm_core.data.tables.guesses.class_guess import guess_class
 from ecbm_core.data.tables.roles import NO_COLUMN, Options
@@ -20,6 +20,7 @@ from ecbm_core.intake.table_columns import NO_QUESTION
 from ecbm_core.intake.table_numbers import ColumnNumbers
 from ecbm_core.intake.table_questions import ColumnLabels
 from ecbm_core.records.form import Form, Question
+from ecbm_core.store.images import file_of
 from ecbm_core.store.project import ProjectStore
 
 
@@ -73,7 +74,9 @@ def plan(project: ProjectStore, as_saved: Sheet, choices: Choices) -> TablePlan:
     problems = [
         *found.prepared.problems,
         *(p for n in numbers for p in n.problems),
-        *_doubts(found),
+        # The page asks whether rows are one case, so only what is said of some rows is listed.
+        *(each for each in found.problems if each.kind == views.VIEWS and each.rows),
+        *(each for each in _doubts(found) if each.kind != views.VIEWS),
     ]
     planned = _per_image(project, replace(found, problems=problems))
     problems += _possible_scales(planned.labels)
@@ -158,10 +161,16 @@ def _per_image(project: ProjectStore, understood: Understanding) -> TablePlan:
                 f"Left out: {len(rows):,} of {len(counts):,} rows, which name {cause}. One is "
                 f"“{names[int(is_so.argmax())]}”. Rows: {first_few(rows, 8)}"
             )
+    for name in understood.roles.views:
+        fitting += tables.images_named(project, sheet.columns[name])
     described = set().union(*(images for images in fitting if len(images) == 1))
-    if others := {e.image: e.name for e in project.images.names() if e.image not in described}:
+    files = [each for each in project.images.names() if each.name == file_of(each.name)]
+    if others := {e.image: e.name for e in files if e.image not in described}:
         gaps.append(f"Images with no row: {len(others):,}, such as “{min(others.values())}”.")
     summary = f"{n_fitting:,} of {len(counts):,} rows name an image here."
+    if understood.roles.case or understood.roles.views:
+        n_cases = len(views.rows_by_case(sheet, understood.roles.case))
+        summary += f" Their images become the views of {n_cases:,} cases."
     return TablePlan(understood, labels, n_fitting, summary, gaps)
 
 

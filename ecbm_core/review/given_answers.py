@@ -20,7 +20,7 @@ class AnswerPart(NamedTuple):
     number: float | None = None
 
 
-class GivenAnswer(NamedTuple):
+class ReadAnswer(NamedTuple):
     question: str  # as the person had it
     label: str  # the question's present one
     words: str | None  # for the log; None is "can't tell"
@@ -37,7 +37,7 @@ def part_meant(form: Form, question: str, value: str | None, edition: int | None
     )
 
 
-def read_answer(form: Form, question: str, value: Given, edition: int | None) -> GivenAnswer:
+def read_answer(form: Form, question: str, value: Given, edition: int | None) -> ReadAnswer:
     """Read an answer in the names of an edition of the form, or raise a SchemaError."""
     first, *others = form.find_asked(question, edition)
     if first.kind == "number":
@@ -48,10 +48,10 @@ def read_answer(form: Form, question: str, value: Given, edition: int | None) ->
         raise SchemaError(f"“{first.label}” takes one value, not a list.")
     words = value if value is None or isinstance(value, str) else f"{value:g}"
     part = part_meant(form, question, words, edition)
-    return GivenAnswer(part.given_as[0], first.label, part.given_as[1], [part])
+    return ReadAnswer(part.given_as[0], first.label, part.given_as[1], [part])
 
 
-def _number(question: Question, value: Given) -> GivenAnswer:
+def _number(question: Question, value: Given) -> ReadAnswer:
     try:
         number = None if value is None else float(value)  # type: ignore[arg-type]
     except (TypeError, ValueError):
@@ -61,12 +61,12 @@ def _number(question: Question, value: Given) -> GivenAnswer:
         raise SchemaError(f"“{question.label}” takes a number{in_unit}, not {value!r}.")
     words = None if number is None else f"{number:.12g} {question.unit}".strip()
     part = AnswerPart(question.id, None, (question.name, words), number)
-    return GivenAnswer(question.name, question.label, words, [part])
+    return ReadAnswer(question.name, question.label, words, [part])
 
 
 def _several(
     form: Form, question: str, ticks: list[Question], value: Given, edition: int | None
-) -> GivenAnswer:
+) -> ReadAnswer:
     """Answer every tick: yes for those that are listed, and no for the others."""
     name = ticks[0].asked_as
     if not (value is None or isinstance(value, list)):
@@ -81,7 +81,7 @@ def _several(
         part_meant(form, each.name, said, None) for each, said in zip(asked, values, strict=True)
     ]
     words = ", ".join(each.name_in_group for each in asked if each.id in ticked) or "none"
-    return GivenAnswer(name, label_of(name), None if value is None else words, parts)
+    return ReadAnswer(name, label_of(name), None if value is None else words, parts)
 
 
 def _tick_named(

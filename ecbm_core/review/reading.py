@@ -11,7 +11,7 @@ from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model.case import Case
 from ecbm_core.networks.specs import Finder
 from ecbm_core.predictions.output_map import OutputMap
-from ecbm_core.predictions.predictor import Observed, Predictions, labels_of
+from ecbm_core.predictions.predictor import Observed, Predictions, StillLookingError, labels_of
 from ecbm_core.records import labels
 from ecbm_core.records.final_labels import FinalLabels, peoples_labels
 from ecbm_core.records.form import CLASS
@@ -59,6 +59,7 @@ class Reading:
         self.before: Posterior | None = None
         self.after: Posterior | None = None
         self.problem = ""  # why the model says nothing
+        self.is_waiting = False  # and that it will soon
         if self.model is None:
             return
         try:
@@ -68,7 +69,7 @@ class Reading:
                 self.after = observed.after(self._answers_for_model, self.outputs, solver)
                 self.observed = observed
         except (ImageError, ModelError) as error:
-            self.problem = str(error)
+            self.problem, self.is_waiting = str(error), isinstance(error, StillLookingError)
 
     def _restrict(self, turn: Turn) -> None:
         self.case = turn.as_shown(self.case)
@@ -192,25 +193,27 @@ class Reading:
         is_off = self.labels.get(name) == labels.NOT_APPLICABLE
         return not (is_off or self.questions.by_name[name].is_outcome)
 
-    def seen_box(self, size: tuple[int, int], *, cropped: bool = True) -> Box:
+    def seen_box(self, size: tuple[int, int], *, cropped: bool = True, view: int = 0) -> Box:
         """Return the part of the image that the model is shown. Round a cell, it may reach beyond
         it.
 
-        With `cropped` False, it is the part that the model would be shown without the crop.
+        With `cropped` False, it is the part that the model would be shown without the crop. A
+        crop is of the first `view`.
         """
-        box = (self.review.crop if cropped else None) or self.case.box
+        image, box = self.case.views[view]
+        box = (self.review.crop if cropped and not view else None) or box
         if self.model and self.model.finder:
-            return self._frame(self.model.finder, box)
+            return self._frame(self.model.finder, image, box)
         framing = self.model.manifest.preprocessing if self.model else None
         return framing.box_in(*size, box) if framing else box or (0, 0, *size)
 
-    def _frame(self, finder: Finder, box: Box | None) -> Box:
+    def _frame(self, finder: Finder, image_id: str, box: Box | None) -> Box:
         case, pictures = self.case, self.project.pictures
-        key = case.image, pictures.stamp(case.image), box
+        key = image_id, pictures.stamp(image_id), box
         if known := _FRAMES.get(key):
             return known
         try:
-            with pictures.opened(case.image, case.name) as image:
+            with pictures.opened(image_id, case.name) as image:
                 return _FRAMES.put(key, finder.frame(image, box))
         except ImageError:  # `problem` says so
             return box or (0, 0, 1, 1)

@@ -57,8 +57,11 @@ export class Tools {
     $("stage").onkeydown = (event) => this.#key(event);
   }
 
-  /** @param {Tool | null} tool */
-  choose(tool) {
+  /**
+   * @param {Tool | null} tool
+   * @param {boolean} [takesFocus]
+   */
+  choose(tool, takesFocus = true) {
     const { $ } = this;
     this.active = tool;
     this.hint = tool ? HINTS[tool === "crop" && this.picksCell ? "pick-cell" : tool] : "";
@@ -68,8 +71,16 @@ export class Tools {
     for (const path of $("line").children) path.removeAttribute("d");
     for (const each of this.offered) setPressed($(each), each === tool);
     $("stage").classList.toggle("drawing", tool !== null);
-    if (tool) $("stage").focus();
+    if (tool && takesFocus) $("stage").focus();
     this.listener.changed();
+  }
+
+  /** Drops what was drawn on the view before. The ruler stays in hand, for the same question. */
+  leaveView() {
+    const keepsRuler = this.active === "measure" && Boolean(this.stage.pixelSize);
+    const take = this.#takeLength;
+    this.choose(keepsRuler ? "measure" : null, false);
+    if (keepsRuler) this.#takeLength = take;
   }
 
   /**
@@ -78,9 +89,10 @@ export class Tools {
    * @param {(millimetres: number) => void} take
    */
   measureFor(what, take) {
-    this.choose("measure");
-    this.#takeLength = take;
-    this.hint = `${what}: drag from one end to the other.`;
+    const hasScale = Boolean(this.stage.pixelSize);
+    this.choose(hasScale ? "measure" : null);
+    this.#takeLength = hasScale ? take : null;
+    this.hint = hasScale ? `${what}: drag from one end to the other.` : "This view has no scale.";
     this.listener.changed();
   }
 
