@@ -62,7 +62,7 @@ def _contents(path: Path, stamp: tuple[int, int]) -> Contents:
     try:
         with path.open("rb") as file:
             head = file.read(132)
-        if jpeg.is_jpeg(head) and not is_dicom(head):  # which spares most files a second reading
+        if jpeg.is_jpeg(head):  # which spares most files a second reading
             return Contents()
         content = read_bytes(path)
     except (ImageError, OSError):
