@@ -131,6 +131,7 @@ def understand(
     options = options.with_roles_chosen(sheet)
     image = roles.guess_image(sheet, options, finder)
     sheet = views.with_views(sheet, image, finder, options)
+    prepared = replace(prepared, sheet=sheet)
     marked = find_regions(sheet, image, finder, options.named_columns)
     aside = {*marked.names, *(name for name in sheet.columns if is_reviewed(sheet, name))}
     free = {loose(n): n for n, c in sheet.columns.items() if not (c.choices.role or n in aside)}
