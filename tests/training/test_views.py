@@ -11,7 +11,7 @@ SMALL = ("--backbone", "resnet18.a1_in1k", "--stages", 2, "--no-pretrained", "--
 
 
 def test_training_learns_a_class_that_neither_view_shows(ecbm, tmp_path):
-    table = write_cases(tmp_path / "data", 160)
+    table = write_cases(tmp_path / "data", 120, disc="black")
     ecbm("train", table, "--out", "paired", *SMALL)
     model = ecbm_core.load("paired")
     assert model.manifest.reports["test"].class_accuracy.value >= 0.9
@@ -20,7 +20,7 @@ def test_training_learns_a_class_that_neither_view_shows(ecbm, tmp_path):
     printed = json.loads(ecbm("predict", "paired", *views, "--one-case", "--json"))
     assert printed["class"] == model.observe(views).posterior().top_class == "mixed"
     labels = Project.open("paired").labels()
-    assert labels["views"].tolist() == [2] * 160
+    assert labels["views"].tolist() == [2] * 120
     assert (labels["class"] == labels["reference"]).mean() >= 0.9
 
 

@@ -50,6 +50,7 @@ export async function enlarge(root, ref, kind = "region") {
       call("case-views", about),
     ]);
     const picture = await pictureOf(project, scan.image).catch(() => null);
+    if (!side.isConnected) return; // it has been closed meanwhile
     style.textContent = styles.join("");
     side.innerHTML = markup;
     new PlainViewer(partsOf(inner), { isWhole: true }).show(project, scan, picture);
