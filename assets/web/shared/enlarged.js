@@ -53,6 +53,7 @@ export async function enlarge(root, ref, kind = "region", measuring = undefined)
       call("case-views", about),
     ]);
     const picture = await pictureOf(project, scan.image).catch(() => null);
+    if (!side.isConnected) return; // it has been closed meanwhile
     style.textContent = styles.join("");
     side.innerHTML = markup;
     const viewer = new PlainViewer(partsOf(inner), { isWhole: true });
