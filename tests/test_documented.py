@@ -237,6 +237,12 @@ def run_training(run):
     for key in ("class_accuracy", "concept_accuracy", "overall_concept_accuracy", "macro_f1"):
         assert report[key].keys() >= {"value", "low", "high"}
     assert report.keys() >= {"concepts", "confusion", "class_calibration", "effort", "curves"}
+    form = {"class": {"values": ["finch", "wren"]}, "crest": {"values": ["no", "yes"]}}
+    Path("birds.json").write_text(json.dumps(form))
+    wish = "--form birds.json --positive wren --sensitivity 0.5"
+    assert "says wren from" in run(
+        f"train {table} --features features.npy {wish} --out wrens {QUICK}"
+    )
     assert run.json(f"evaluate numbers {table} --features features.npy")["images"] == 6
 
 
@@ -292,6 +298,7 @@ def run_python(run, monkeypatch):
     assert (post.top_class, post.classes[known], post.uncertain) == (known, pytest.approx(1), False)
     assert (post.values["crest"], post.sources["crest"]) == ("yes", "confirmed")
     assert post.concepts["crest"]["yes"] == pytest.approx(1)
+    assert post.risk is None
     assert post.probability({"crest": "yes"}, known) == pytest.approx(1)
     as_json = post.to_dict()
     assert as_json["confidence"] == pytest.approx(post.confidence, abs=1e-3)
@@ -324,6 +331,7 @@ def run_python(run, monkeypatch):
     assert accuracy.low <= accuracy.estimate <= accuracy.high
     assert all(hasattr(accuracy, name) for name in names_beside("commands.md", "Project.accuracy"))
     accuracy.more_answers(0.99)
+    assert "wren" in project.find("wren", sensitivity=0.5).in_words()
 
     monkeypatch.setattr("builtins.input", lambda prompt: None)  # "can't tell"
     for text in DOCS.values():
@@ -353,6 +361,7 @@ def run_projects(run):
     assert {row["reviewer"] for row in rows_of("readers.csv")} == {"ann", "bob"}
     run("project tasks study --out tasks.zip")
 
+    assert "sensitivity of 50%" in run("project find study --positive wren --sensitivity 0.5")
     report = run.json("project report study --positive wren --accepted --weights linear --out r")
     assert Path("r/report.pdf").exists()
     rows = table_after("statistics.md", "## JSON")

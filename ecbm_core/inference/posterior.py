@@ -288,11 +288,8 @@ class Posterior:
             "class": self.top_class if has_classes else None,
             "class_source": self.class_source if has_classes else None,
             "class_probabilities": self.classes if has_classes else {},
-            **(
-                {"risk": self.risk, "threshold": self._schema.threshold}
-                if self._schema.decision
-                else {}
-            ),
+            "risk": self.risk,
+            "threshold": self._schema.threshold,
             "uncertain": self.uncertain,
             "confidence": self.confidence,
             "next_question": self.next_question,

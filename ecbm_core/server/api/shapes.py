@@ -44,8 +44,8 @@ class Prediction(BaseModel):
     class_: str | None = Field(alias="class")
     class_source: str | None
     class_probabilities: dict[str, float]
-    risk: float | None = Field(None, description="Of the positive class, if the model names one")
-    threshold: float | None = Field(None, description="The risk from which it gives that class")
+    risk: float | None = Field(description="Of the positive class, if the model names one")
+    threshold: float | None = Field(description="The risk from which it gives that class")
     uncertain: bool
     confidence: float
     next_question: str | None
