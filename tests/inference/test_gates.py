@@ -7,7 +7,9 @@ import pytest
 import torch
 
 from ecbm_core.errors import ModelError, SchemaError
+from ecbm_core.explain import reasons
 from ecbm_core.labelling.learning import head
+from ecbm_core.model.case import Case
 from ecbm_core.networks.solver import Solver
 from ecbm_core.networks.specs import EnergySpec
 from ecbm_core.predictions.output_map import output_map
@@ -133,6 +135,26 @@ def test_a_posterior_shows_only_what_is_possible(form, solver, tmp_path):
         for name, value in post.values.items():
             assert (value is None) == (post.sources[name] == "not applicable")
         assert post.next_question is None or post.values[post.next_question] is not None
+
+
+@pytest.mark.parametrize("kind", ["closed-form", "neural"])
+def test_a_flat_model_follows_conditions_and_gives_reasons(form, kind, tmp_path):
+    schema = form.schema
+    plain = [Concept(name=each.name, values=each.values) for each in schema.concepts]
+    spec = EnergySpec(kind=kind, features=WIDTH, hidden=4)
+    model = random_model(tmp_path / "model", Schema(concepts=plain, classes=schema.classes), spec)
+    case = Case(model, form.features[0], schema=schema)
+    for _ in range(3):
+        answers = form.some_answers()[0]
+        post = case.posterior(schema.decode(answers))
+        assert ((form.values == post.shown).all(1) & (form.classes == post.shown_class)).any()
+        weighed = reasons.evidence(case, post)
+        assert list(weighed.concepts) == list(schema.decode(post.shown))
+        assert np.isfinite([weighed.total, *weighed.concepts.values()]).all()
+        if flip := reasons.fewest_changes(case, post):
+            changes = schema.encode(flip.changes)
+            changed = schema.possible(np.where(changes == UNKNOWN, answers, changes), UNKNOWN)
+            assert case.posterior(schema.decode(changed)).top_class == flip.new_class
 
 
 def test_labels_are_impossible_exactly_if_no_outcome_has_them(form):
