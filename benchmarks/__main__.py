@@ -29,7 +29,7 @@ NAMES = (
     "calibration",
     "paper_energies",
     "labelling",
-    "real_form",
+    "form_effort",
     "coverage",
     "adapting",
     "blocks",
