@@ -34,7 +34,7 @@ def test_a_project_may_have_only_concepts(folder):
     project.answer(project.labels()["case"][1], "shape", "oval", reviewer="ann")
     labels = project.labels()
     assert list(labels.columns[:4]) == ["case", "image", "shape", "shape_source"]
-    assert labels["shape_source"].tolist() == ["none", "answered", "none"]
+    assert labels["shape_source"].tolist() == ["none", "answered", "cant_tell"]
     with pytest.raises(SchemaError, match="'class' is not a question"):
         project.answer(1, "class", "benign", reviewer="ann")
 

@@ -19,7 +19,7 @@ from tests.support.studies import cases_of, finish, position_of, read, start_stu
 
 FOR_READERS = {
     "/actions", "/cards", "/evidence", "/examples", "/first-unfinished", "/guide", "/open",
-    "/image-facts", "/pictures", "/reviewers", "/state", "/view", "/why",
+    "/image-facts", "/mask-numbers", "/pictures", "/reviewers", "/state", "/view", "/why",
 }  # fmt: skip
 CLOSED = {"error": "That is closed to readers while the study is running."}
 SECRET = "a secret of this test"
