@@ -25,7 +25,7 @@ def test_a_project_may_have_only_a_class(folder):
     labels = Project.open("study").labels()
     assert list(labels.columns[:4]) == ["case", "image", "class", "class_source"]
     assert labels["class"].fillna("").tolist() == ["benign", "", ""]
-    assert labels["class_source"].tolist() == ["answered", "disputed", "none"]
+    assert labels["class_source"].tolist() == ["answered", "disputed", "cant_tell"]
 
 
 def test_a_project_may_have_only_concepts(folder):
@@ -34,7 +34,7 @@ def test_a_project_may_have_only_concepts(folder):
     project.answer(project.labels()["case"][1], "shape", "oval", reviewer="ann")
     labels = project.labels()
     assert list(labels.columns[:4]) == ["case", "image", "shape", "shape_source"]
-    assert labels["shape_source"].tolist() == ["none", "answered", "cant_tell"]
+    assert labels["shape_source"].tolist() == ["none", "answered", "none"]
     with pytest.raises(SchemaError, match="'class' is not a question"):
         project.answer(1, "class", "benign", reviewer="ann")
 
