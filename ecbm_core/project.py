@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from ecbm_core.data.choices import Choices
 from ecbm_core.errors import DataError, ModelError, SchemaError
+from ecbm_core.exchange.answers import from_tables, saving, undoing
 from ecbm_core.exchange.export import Export
 from ecbm_core.forms.positive_class import ask_for_sensitivity, name_positive_class
 from ecbm_core.intake import importing
@@ -229,6 +230,41 @@ class Project:
         )
         self.perform(action)
         self._rows.backups.make_if_due()
+
+    def import_answers(
+        self,
+        table: PathLike,
+        *,
+        reviewer: str,
+        choices: Choices | None = None,
+        progress: Progress = silent,
+    ) -> saving.Imported:
+        """Record a table's cells as one person's answers. One column names images of the project,
+        and the others are named as questions. A blank is no answer. Of an export of ECBM, only the
+        cells that were edited count. The result's `notes` name what was left out.
+
+        >>> from pathlib import Path
+        >>> _ = Path("answers.csv").write_text("image,crest\\nbird.jpg,no")
+        >>> print(project.import_answers("answers.csv", reviewer="cleo"))
+        Imported 1 answer...
+        """
+        path = Path(table).expanduser()
+        planned = from_tables.plan_from_file(self._rows, path, reviewer, choices or Choices())
+        imported = saving.apply(self._rows, planned, progress)
+        self._rows.backups.make_if_due()
+        return imported
+
+    def undo_import(self, number: int | None = None, *, progress: Progress = silent) -> str:
+        """Undo the latest import of answers, or the one of this `number`, and return its file's
+        name. What it replaced comes back, and what people have changed since stays.
+
+        >>> from pathlib import Path
+        >>> _ = Path("answers.csv").write_text("image,crest\\nbird.jpg,yes")
+        >>> imported = project.import_answers("answers.csv", reviewer="cleo")
+        >>> project.undo_import(imported.number)
+        'answers.csv'
+        """
+        return undoing.undo(self._rows, number, progress).file
 
     def nothing_to_describe(self, case: int, *, reviewer: str) -> None:
         """Record that no question applies to a case, as on a normal scan. It replaces this person's

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from app.project import holdings, table
+from app.project import answers, holdings, table
 from app.shared import blinding, components, folders, login, widgets
 from ecbm_core.intake import waiting_tables
 
@@ -17,3 +17,4 @@ if waiting:
     table.show(project, waiting)
 elif blinding.is_owner(project, "add a table"):
     holdings.show(current)
+    answers.show_imports(project)

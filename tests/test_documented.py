@@ -37,7 +37,7 @@ DOCS = {
 RUN_ELSEWHERE = {"doctor --json": "tests/cli/test_doctor.py"}
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 OPTION = re.compile(r"(?<![\w-])--[a-z][\w.-]*")
-COMMAND = re.compile(r"ecbm ((?:data|project) [a-z]+|[a-z]+)")
+COMMAND = re.compile(r"ecbm ((?:data|project) [a-z-]+|[a-z]+)")
 QUICK = "--hidden 8 --epochs 1"
 
 
@@ -354,6 +354,9 @@ def run_projects(run):
     ]
     Path("export.json").write_text(json.dumps(tasks))
     run("project import study export.json --annotator 1=ann --annotator 2=bob")
+    Path("answers.csv").write_text("image,class\n0.jpg,wren")
+    assert "1 answer" in run("project import study answers.csv --reviewer dee")
+    assert "answers.csv" in run("project undo-import study --number 2")
     for suffix in ("csv", "jsonl", "xlsx"):
         run(f"project export study --out final.{suffix}")
     run("project export study --per-reviewer --out readers.csv")

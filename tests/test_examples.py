@@ -19,7 +19,8 @@ MEMBERS = {
     ecbm_core.Model: "observe observe_features name version schema",
     ecbm_core.Case: "posterior",
     ecbm_core.Project: (
-        "create open name model use_model add answer next_questions learn accuracy labels"
+        "create open name model use_model add answer next_questions learn accuracy labels "
+        "import_answers undo_import"
     ),
     ecbm_core.Posterior: (
         "classes concepts top_class values sources uncertain confidence next_question warnings "

@@ -12,6 +12,7 @@ from app.shared.text import plain
 from ecbm_core.data.choices import Role
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
+from ecbm_core.exchange.answers import saving
 from ecbm_core.exchange.label_studio import columns, exporting, importing
 from ecbm_core.reports.sentences import counted
 from ecbm_core.store.project import ProjectStore
@@ -42,7 +43,7 @@ def offer_import(project: ProjectStore, content: bytes, shown: Understanding) ->
     if not st.button("Import the answers", type="primary", disabled=not plan.annotations):
         return False
     with widgets.progress_bar() as progress:
-        imported = importing.apply(project, plan, progress)
+        imported = saving.apply(project, plan, progress)
     widgets.remember("success", str(imported))
     st.toast(plain(str(imported)))  # the message is at the top of a long page
     return True

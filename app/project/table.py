@@ -9,7 +9,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from app.project import label_studio
+from app.project import answers, label_studio
 from app.shared import session, widgets
 from app.shared.tables import editor
 from app.shared.tables.controls import showing
@@ -96,7 +96,7 @@ def show(project: ProjectStore, waiting: Sequence[Path]) -> None:
         else:
             _ask_about_rows(draft, shown)
             _ask_about_pixel_size(draft, shown.sheet)
-            is_done = _offer_applying(project, plan_for(read()), draft)
+            is_done = _offer_applying(project, read(), plan_for(read()), draft)
         if is_done:
             waiting_tables.discard(table)
             st.rerun()
@@ -132,7 +132,9 @@ def _ask_about_pixel_size(draft: ChoicesDraft, sheet: Sheet) -> None:
         )
 
 
-def _offer_applying(project: ProjectStore, plan: TablePlan, draft: ChoicesDraft) -> bool:
+def _offer_applying(
+    project: ProjectStore, as_saved: Sheet, plan: TablePlan, draft: ChoicesDraft
+) -> bool:
     """Return whether the table has been applied."""
     st.subheader("What it would do", anchor=False)
     if plan.rows:
@@ -146,7 +148,8 @@ def _offer_applying(project: ProjectStore, plan: TablePlan, draft: ChoicesDraft)
     gaining = _offer_values(plan, form, draft.key)
     is_adding = adds_questions or bool(gaining)
     label = "Add only its questions" if is_adding and not plan.rows else "Apply the table"
-    is_ready = is_settled and bool(plan.rows or is_adding)
+    whose = answers.ask_whose(project, as_saved, plan, draft.key, adds_questions=adds_questions)
+    is_ready = is_settled and bool(plan.rows or is_adding) and whose != ""
     is_pressed = st.button(label, type="primary", disabled=not is_ready)
     with st.container():
         editor.show_problems(plan.understood.problems)
@@ -157,6 +160,9 @@ def _offer_applying(project: ProjectStore, plan: TablePlan, draft: ChoicesDraft)
         if not plan.rows:
             widgets.remember("success", "The questions were added. The table waits for its images.")
             st.rerun()
+        if whose:
+            answers.save(project, as_saved, plan, whose)
+            return True
         applied = table_plans.apply(project, plan)
         widgets.remember("success", f"Applied {counted(applied.rows, 'row')}.")
         for note in applied.notes():

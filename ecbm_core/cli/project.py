@@ -15,6 +15,7 @@ from ecbm_core.cli.table_options import ChoicesFile, Encoding, choices_from, nam
 from ecbm_core.data.tables.formats.label_studio import ANNOTATOR
 from ecbm_core.errors import DamagedError, EcbmError, StorageError
 from ecbm_core.exchange import packing
+from ecbm_core.exchange.answers import saving
 from ecbm_core.exchange.export import check_format
 from ecbm_core.exchange.label_studio import exporting
 from ecbm_core.exchange.label_studio import importing as answers
@@ -200,7 +201,8 @@ def export(
 @commands.command("import")
 def import_answers(
     name: Name,
-    file: Annotated[Path, typer.Argument(help="Label Studio's JSON or CSV export.")],
+    file: Annotated[Path, typer.Argument(help="A table, or Label Studio's JSON or CSV export.")],
+    reviewer: Annotated[str | None, typer.Option(help="Whose answers a table holds.")] = None,
     annotator: Annotated[
         list[str] | None,
         typer.Option(metavar="ID=NAME", help="An annotator's name here; repeatable."),
@@ -208,8 +210,19 @@ def import_answers(
     choices: ChoicesFile = None,
     encoding: Encoding = None,
 ) -> None:
-    """Import answers from Label Studio, each under its annotator's name."""
+    """Import a table's columns as one person's answers, or Label Studio's as its annotators'."""
     chosen = choices_from(choices, encoding)
+    if reviewer is not None:
+        if annotator:
+            raise EcbmError("Give --reviewer for a table, or --annotator for Label Studio's file.")
+        with opened_store() as store, common.shown_progress() as progress:
+            imported = Project(store.get(name)).import_answers(
+                file, reviewer=reviewer, choices=chosen, progress=progress
+            )
+        for message in imported.notes:
+            common.note(message)
+        print(imported)
+        return
     names = dict(chosen.of(ANNOTATOR).values)
     for text in annotator or []:
         there, _, here = text.partition("=")
@@ -226,10 +239,21 @@ def import_answers(
             common.note(problem)
         if not plan.annotations:
             raise EcbmError(f"{file.name} holds no answer to this project's questions and images.")
-        imported = answers.apply(project, plan, progress)
+        imported = saving.apply(project, plan, progress)
     common.note(f"Columns with answers: {', '.join(plan.columns)}.")
     common.note(f"Annotators: {', '.join(plan.by_annotator())}.")
     print(imported)
+
+
+@commands.command()
+def undo_import(
+    name: Name,
+    number: Annotated[int | None, typer.Option(help="From 1; by default the latest.")] = None,
+) -> None:
+    """Undo an import of answers. What people have changed since stays."""
+    with opened_store() as store, common.shown_progress() as progress:
+        file = Project(store.get(name)).undo_import(number, progress=progress)
+    print(f"Undid the import of {file}")
 
 
 @commands.command()

@@ -18,7 +18,7 @@ from ecbm_core.data.tables.headers import (
 )
 from ecbm_core.data.tables.sheets import loose
 from ecbm_core.errors import EcbmError, ModelError, StorageError
-from ecbm_core.exchange import first_answers
+from ecbm_core.exchange import checksums, first_answers
 from ecbm_core.exchange.export_columns import (
     CASE_COLUMNS,
     REVIEW_COLUMNS,
@@ -214,9 +214,10 @@ class _Moment:
             line += [*units.values(), *(own.get(name, _ABSENT).probability for name in predicted)]
             for label in (first.get(name, NO_LABEL) for name in predicted):
                 line += [label.value, label.probability]
-            return line + [column(row) for column in self._review_columns.values()]
+            line += [column(row) for column in self._review_columns.values()]
+            return [*line, checksums.of_row((name, each.value) for name, each in own.items())]
 
-        header += [*units, *_model_header(predicted), *self._review_columns]
+        header += [*units, *_model_header(predicted), *self._review_columns, checksums.COLUMN]
         return ExportTable(header, itertools.starmap(cells, self._review_rows()))
 
     def _review_rows(self) -> Iterator[tuple[ReviewRow, Labels]]:

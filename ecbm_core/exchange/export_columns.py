@@ -11,9 +11,10 @@ from typing import TypeVar
 import numpy as np
 
 from ecbm_core.data.tables.exports import VIEW_IDS
+from ecbm_core.exchange import checksums
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
-from ecbm_core.records.final_labels import FinalLabels
+from ecbm_core.records.final_labels import FinalLabels, final_numbers
 from ecbm_core.records.labels import acceptance_of, status_of
 from ecbm_core.records.reviews import Assignment, Review
 from ecbm_core.records.statements import ReviewSummary, Statements
@@ -141,6 +142,15 @@ def _view_ids(case: CaseRecord) -> str:
     )
 
 
+def _checksums(batch: CaseBatch) -> list[str]:
+    form, measured = batch.final.form, final_numbers(batch.said, batch.final)
+    columns = [*form.value_names[batch.final.value].T]
+    columns += [np.where(np.isnan(each), np.array(None), each) for each, _ in measured.values()]
+    names = [*form.by_name, *measured]
+    rows = zip(batch.cases, *columns, strict=True)
+    return [checksums.of_row(zip(names, values, strict=True)) for _, *values in rows]
+
+
 # These follow `case`, `image`, and the columns about each question.
 CASE_COLUMNS: dict[str, Callable[[CaseBatch], Iterable[object]]] = {
     "region": lambda batch: [_box(case.box) for case in batch.cases],
@@ -167,6 +177,7 @@ CASE_COLUMNS: dict[str, Callable[[CaseBatch], Iterable[object]]] = {
     "review_seconds": _total_seconds,
     "review_crop": _latest_crops,
     "model_version": _model_versions,
+    checksums.COLUMN: _checksums,
     "image_id": lambda batch: [case.image for case in batch.cases],
     "views": lambda batch: [len(case.views) for case in batch.cases],
     "view_files": _view_files,

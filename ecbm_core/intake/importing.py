@@ -196,6 +196,12 @@ def describe_cases(
     applied = tables.apply_understood(project, understood)
     share = f"{applied.rows:,} of {len(as_saved.rows):,}"
     used = f"{as_saved.name}: {share} rows were used ({applied.columns})."
+    if exports.is_export(as_saved):
+        used = (
+            f"{as_saved.name} is an export of ECBM. Its labels were not used, edited or not: to "
+            f"save the edited ones, import it as somebody's answers. {share} rows gave their other "
+            f"columns ({applied.columns})."
+        )
     left_out = table_plans.left_out(understood, form)
     return [used, *map(str, understood.problems), *left_out, *applied.notes()]
 

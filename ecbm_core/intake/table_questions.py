@@ -18,7 +18,7 @@ from ecbm_core.records.form import CLASS, Form, OnlyIf, Question, Value, every_n
 from ecbm_core.schema import UNKNOWN, YES_NO
 from ecbm_core.store.project import ProjectStore
 
-_NOTHING = {*cells.NO, "none"}  # alone in a column of lists, each of these is an empty list
+NOTHING_LISTED = {*cells.NO, "none"}  # alone in a column of lists, each is an empty list
 
 
 class ColumnLabels(NamedTuple):
@@ -82,24 +82,31 @@ def _of_concept(name: str, column: TextColumn, form: Form) -> list[ColumnLabels]
 
 def _is_empty_list(value: ColumnLabels, listed: Sequence[ColumnLabels]) -> bool:
     """Return whether a value of a column of lists says that there is nothing to list."""
-    if cells.key(value.question.name_in_group) not in _NOTHING:
+    if cells.key(value.question.name_in_group) not in NOTHING_LISTED:
         return False
     rows = value.found.labels == 1
     return not any((each.found.labels[rows] == 1).any() for each in listed if each is not value)
 
 
-def _of_group(name: str, column: TextColumn, members: list[Question]) -> Iterator[ColumnLabels]:
-    """Read a column of lists for the yes/no questions that stand for its values."""
-    group = members[0].name.partition("::")[0]
-    known = {loose(n.partition("::")[2]): q for q in members for n in reversed(every_name(q))}
+def _by_listed_name(members: list[Question]) -> dict[str, Question]:
+    return {loose(n.partition("::")[2]): q for q in members for n in reversed(every_name(q))}
+
+
+def separator_for(column: TextColumn, members: list[Question]) -> str:
+    """Return what stands between the values in a column that lists these yes/no questions."""
+    known = _by_listed_name(members)
 
     def lists_known_values(sign: str) -> bool:
         lists = (cells.split(text, sign) for text in column.texts if loose(text) not in known)
         return any(len(each) > 1 and known.keys() >= set(map(loose, each)) for each in lists)
 
-    separator = cells.separator_of(column) or next(
-        filter(lists_known_values, cells.SEPARATORS), ";"
-    )
+    return cells.separator_of(column) or next(filter(lists_known_values, cells.SEPARATORS), ";")
+
+
+def _of_group(name: str, column: TextColumn, members: list[Question]) -> Iterator[ColumnLabels]:
+    """Read a column of lists for the yes/no questions that stand for its values."""
+    group = members[0].name.partition("::")[0]
+    known, separator = _by_listed_name(members), separator_for(column, members)
     found = [
         ColumnLabels(name, question(c.name, c.values, c.group), Categories(c.values, labels))
         for c, labels in cells.concept_per_value(group, column, separator)

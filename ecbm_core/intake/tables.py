@@ -241,7 +241,7 @@ def apply_table(
     if columns.group:
         sheet = _with_groups_spelled_alike(project, sheet, columns.group)
     images, files = _with_views(project, sheet, columns, images, applied)
-    about_image = _about_images(sheet, columns, images)
+    about_image = about_images(sheet, columns, images)
     if columns.masks:
         named = {image: about.masks for image, about in about_image.items()}
         scans.Masking(project).use_as_named(named)
@@ -299,20 +299,20 @@ def _with_groups_spelled_alike(project: ProjectStore, sheet: Sheet, column: str)
 
 
 @dataclass
-class _AboutImage:
+class AboutImage:
     """What a whole table says about one image."""
 
     rows: int = 0
     masks: list[str] = field(default_factory=list)
 
 
-def _about_images(
+def about_images(
     sheet: Sheet, columns: Columns, images: Sequence[set[str]]
-) -> dict[str, _AboutImage]:
-    found: dict[str, _AboutImage] = {}
+) -> dict[str, AboutImage]:
+    found: dict[str, AboutImage] = {}
     for index, fitting in enumerate(images):
         if len(fitting) == 1:
-            about = found.setdefault(next(iter(fitting)), _AboutImage())
+            about = found.setdefault(next(iter(fitting)), AboutImage())
             about.rows += 1
             about.masks += [n for c in columns.masks for n in files_in(sheet.columns[c][index])]
     return found
@@ -356,7 +356,7 @@ class _Row:
         return cell if cells.key(cell) or is_chosen else None
 
     def apply(
-        self, project: ProjectStore, image: str, about: _AboutImage, seen: _Seen
+        self, project: ProjectStore, image: str, about: AboutImage, seen: _Seen
     ) -> ViewRecord | None:
         """Return the view that this row is about; None if it could not be used."""
         if project.images.find(image) is None:
@@ -390,7 +390,7 @@ class _Row:
         return next(view for view in cases[0].views if view.image == image)
 
     def _cases(
-        self, project: ProjectStore, image: str, box: Box | None, about: _AboutImage
+        self, project: ProjectStore, image: str, box: Box | None, about: AboutImage
     ) -> list[CaseRecord]:
         """Return the cases that this row is about, after making the region of its box."""
         if box is None:

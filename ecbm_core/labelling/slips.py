@@ -18,7 +18,7 @@ def suspects(snapshot: Snapshot) -> Array:
     trusted, guesses = snapshot.matrix.trusted, snapshot.guesses
     is_surprising = (guesses["of_answer"] < _SURPRISING) & (guesses["value"] != trusted["value"])
     # A correction on the Review page, made against the model's value, is meant.
-    was_asked = ~has_reason(trusted, "own", "bulk")
+    was_asked = ~has_reason(trusted, "own", "bulk", "imported")
     is_once = trusted["is_single"] & (trusted["earlier"] == UNKNOWN)
     found = np.flatnonzero(is_once & is_surprising & was_asked)
     return trusted[found[np.argsort(guesses["of_answer"][found])]]

@@ -27,7 +27,10 @@ Key = TypeVar("Key", int, str, default=str)  # of a question or a value: its id,
 # again  their earlier answer looked like a slip
 # kept   it is from their earlier reading, and they let it stand in this one
 # measure  it asks for a number, which no model gives
-Reason = Literal["own", "bulk", "model", "grid", "whole", "check", "again", "kept", "measure"]
+# imported  it is from a table or from another program
+Reason = Literal[
+    "own", "bulk", "model", "grid", "whole", "check", "again", "kept", "measure", "imported"
+]
 # An answer as a person gives it: a value, the ticked ones of several, a number, or "can't tell".
 Given = str | list[str] | float | None
 
@@ -63,6 +66,7 @@ class Answer(Generic[Key]):
     earlier: Key | None = None  # their first value, if they were asked again
     given_as: Names = ("", None)  # the names that were on their screen
     number: float | None = None  # in place of `value`, where the question asks for one
+    import_number: int | None = None  # of the import that brought it
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """One person's change to one case: written to their review, to the log, and as a step to undo."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import takewhile
 from typing import Any
 
 from ecbm_core.errors import DataError, EcbmError
@@ -161,7 +162,7 @@ class Editor:
         before = self._review.answers.get(own)
         asked = self._form.question_by_id.get(own) or self._form.number_by_id[own]
         held = self._project.holds.find(self._case.number, asked.id)
-        if answer.reason in _HIDDEN:
+        if answer.reason in (*_HIDDEN, "imported"):
             answer = replace(answer, reason="own")
         if before:  # a check stays one when it is put right, or only mistakes would drop out
             answer = replace(answer, chance=before.chance, earlier=before.earlier)
@@ -201,20 +202,62 @@ class Editor:
         *,
         saw_model: bool | None,
         version: str,
+        number: int,
     ) -> None:
-        """Record what this person answered in another program, and accepted of a model there."""
+        """Record what this person answered in a table or in another program, and accepted of a
+        model there. `number` is that of the import."""
+        shared = Answer[int](None, self._at, None, saw_model, "imported", import_number=number)
         meant = (read_answer(self._form, *pair, self._edition) for pair in answers.items())
         given = self._with_consequences(
             {
-                own: Answer(value, self._at, saw_model=saw_model, given_as=names, number=number)
+                own: replace(shared, value=value, given_as=names, number=measured)
                 for each in meant
-                for own, value, names, number in each.parts
+                for own, value, names, measured in each.parts
             }
         )
         acceptance = self._acceptance(accepted, version)
         change = Change(answers=given, acceptance=acceptance) if accepted else Change(answers=given)
         self._keep_questions([*given, *acceptance.labels])
         self._do("import", "importing your answers", change)
+
+    def undo_import(self, number: int, undone: Collection[int]) -> None:
+        """Bring back what an import replaced, except where the person has changed it since. No
+        answer comes back that is from an import which has been `undone` itself."""
+        imports, case, review = self._project.imports, self._case.number, self._review
+        replaced = imports.replaced(number, case, review)
+        answers: dict[int, Answer[int] | None] = {}
+        for own, earlier in replaced.answers.items():
+            present = review.answers.get(own)
+            is_imported = present and present.reason == "imported"
+            if present and not (is_imported and present.import_number == number):
+                continue
+            if not present and self._was_taken_back(own):
+                continue
+            while earlier and earlier.import_number and earlier.import_number in undone:
+                earlier = imports.replaced(earlier.import_number, case, review).answers.get(own)
+            answers[own] = earlier
+        if len(review.after(Change(answers=answers)).answers) > 1:
+            answers.pop(WHOLE_CASE, None)  # they have described something since
+        change = Change(answers=answers)
+        if "acceptance" in replaced.model_fields_set and not self._has_accepted_here():
+            change = Change(answers=answers, acceptance=replaced.acceptance)
+        self._do("undo_import", "undoing an import", change)
+
+    def _own_entries(self) -> list[LogEntry]:
+        log = self._project.reviews.log(self._case.number)
+        return [entry for entry in log if entry.reviewer == self._reviewer and entry.change]
+
+    def _was_taken_back(self, own: int) -> bool:
+        """Return whether the last change to a question's answer was the person's, not an
+        import's."""
+        for entry in reversed(self._own_entries()):
+            if own in Change.model_validate_json(entry.change or "").answers:
+                return entry.action != "import"
+        return False
+
+    def _has_accepted_here(self) -> bool:
+        since = takewhile(lambda entry: entry.action != "import", reversed(self._own_entries()))
+        return any(entry.action in ("accept", "bulk_accept") for entry in since)
 
     def artefact(self, saw_model: bool | None, shown_version: str) -> None:
         """Answer that the case is an artefact. The project gains that class when it is first

@@ -34,6 +34,7 @@ from ecbm_core.store.settings import Learning, ProjectSettings, Study
 from ecbm_core.store.upkeep import trash
 from ecbm_core.store.upkeep.backups import Backups
 from ecbm_core.store.upkeep.erasures import Erasure, Erasures
+from ecbm_core.store.upkeep.imports import Imports
 from ecbm_core.store.waiting_masks import WaitingMasks
 
 _ESTIMATES = "estimates.json"
@@ -57,6 +58,7 @@ class ProjectStore:
         self.pictures = Pictures(folder / "pictures", self.images.checksum)
         self.cases = Cases(database)
         self.reviews = Reviews(database)
+        self.imports = Imports(database)
         self.bulk = Bulk(database)
         self.holds = Holds(database)
         self.history = ModelHistory(database)

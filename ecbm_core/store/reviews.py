@@ -15,7 +15,7 @@ from ecbm_core.store.database import Rows, box_from, from_json, to_json
 _ONE_CASE = "case_number = :case"
 _ONE_REVIEW = "case_number = :case_number AND reviewer = :reviewer AND reading = :reading"
 _ANSWERS = "reviews CROSS JOIN answers ON review = reviews.id"
-_ANSWER_FIELDS = [field.name for field in fields(Answer) if field.name != "number"]
+_ANSWER_FIELDS = [field.name for field in fields(Answer) if "number" not in field.name]
 _LOG_FIELDS = ", ".join(field.name for field in fields(LogEntry))
 _ACCEPTANCE = TypeAdapter(Acceptance[int])
 
@@ -28,7 +28,7 @@ def _answer_from(row: sqlite3.Row) -> Answer[int]:
         stored["number"] = stored.pop("value")
         stored["value"] = None
     stored["given_as"] = tuple(from_json(row["given_as"]))
-    return Answer(**stored)
+    return Answer(**stored, import_number=row["import"])
 
 
 def _key(case: int, review: Review[Any]) -> dict[str, object]:
@@ -92,6 +92,7 @@ class Reviews(Rows):
         for question, answer in review.answers.items():
             if stored.get(question) != answer:
                 columns = vars(answer) | {"given_as": to_json(answer.given_as)}
+                columns["import"] = columns.pop("import_number")
                 if (number := columns.pop("number")) is not None:
                     columns["value"] = float(number)
                 self._put("answers", review=row, question=question, **columns)

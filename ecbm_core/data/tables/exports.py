@@ -22,7 +22,7 @@ _OTHER_SOURCES = {
     "answered", "confirmed", "adjudicated", "disputed", "not applicable", _REFERENCE, "none", "",
 }  # fmt: skip
 _GROUP_COLUMNS = ("group", "review group")
-_MARKS = ("review_status", "review_crop", "model_version")
+_MARKS = ("review_status", "review_crop", "model_version", "review_checksum")
 LEFT_OUT = "?"  # in place of a model's value; a blank could be read as no
 
 

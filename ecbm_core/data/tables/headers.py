@@ -43,7 +43,7 @@ NO_GROUP_COLUMN = re.compile(
 BOOKKEEPING = re.compile(
     r"(.* )?(u?id|notes?|comments?|remarks?|date|time|timestamp|annotator|reviewer|rater|by|url)"
     r"|(review|model) (status|version|crop)|review (case|group|flag|acceptance)"
-    r"|review (reading|saw model|cant tell|disputes|place|seconds)"
+    r"|review (reading|saw model|cant tell|disputes|place|seconds|checksum)"
     r"|(created|updated) at|redcap .*|agreement|sheet|index|row|#|nr|no|unnamed.*"
 )
 FORM_STATUS = re.compile(r".+_complete|Complete\?")  # REDCap's; for the name as it is written

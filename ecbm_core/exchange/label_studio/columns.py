@@ -45,7 +45,8 @@ def understand(
     if not label_studio.is_exported(as_saved.columns):
         raise DataError(
             f"{as_saved.name} has no columns '{ANNOTATOR}' and '{ANNOTATION}', so it is no export "
-            "of Label Studio. Export its project as JSON or CSV."
+            "of Label Studio. Export its project as JSON or CSV. For any other table, say whose "
+            "answers it holds, with --reviewer."
         )
     prepared = prepare(as_saved, choices, guesses=False)
     sheet = prepared.sheet

@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from ecbm_core.errors import DataError, ImageError
+from ecbm_core.exchange.answers.cell_reader import CANT_TELL, NONE_OF_THESE
 from ecbm_core.forms import several
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.cutout import cut_out
@@ -26,8 +27,6 @@ from ecbm_core.store.project import ProjectStore
 
 # Keys of a task's data, so that answers find their way back.
 IMAGE_ID, REGION = "ecbm_image", "ecbm_region"
-CANT_TELL = "can't tell"
-NONE_OF_THESE = "none of these"  # since an empty list of choices is no answer there
 _PICTURE = "ecbm_picture"  # the Image tag's name, which no question may share
 _PNG = b"\x89PNG"
 _SIDES = 256, 2048  # the least and the most pixels of a region's picture

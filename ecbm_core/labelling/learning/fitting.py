@@ -177,7 +177,7 @@ def _fair_labels(matrix: AnswerMatrix) -> Array:
     case, or it is an outcome."""
     trusted = matrix.trusted
     is_fair = np.zeros(matrix.state.shape, bool)
-    was_asked = trusted["is_check"] | ~has_reason(trusted, "own", "bulk")
+    was_asked = trusted["is_check"] | ~has_reason(trusted, "own", "bulk", "imported")
     is_fair[matrix.rows(trusted["case"]), trusted["column"]] = was_asked
     is_fair[:, matrix.asked.is_outcome] = True
     if len(matrix.questions) > 2:

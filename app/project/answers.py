@@ -1,0 +1,99 @@
+"""Saving a table's columns as somebody's answers, and undoing an import."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from app.shared import login, session, widgets
+from app.shared.tables import editor
+from app.shared.text import plain
+from ecbm_core.data.tables.sheets import Sheet
+from ecbm_core.exchange.answers import from_tables, saving, undoing
+from ecbm_core.intake import table_plans, tables
+from ecbm_core.intake.table_plans import TablePlan
+from ecbm_core.records.form import Form
+from ecbm_core.reports.sentences import counted
+from ecbm_core.store.project import ProjectStore
+
+
+def ask_whose(
+    project: ProjectStore, as_saved: Sheet, plan: TablePlan, key: str, *, adds_questions: bool
+) -> str | None:
+    """Offer to save a table's labels as answers, and preview them. Return whose they are to be:
+    None if nobody's, and an empty text while the name is missing."""
+    is_export = from_tables.is_export(as_saved)
+    has_labels = is_export or plan.labels or plan.numbers
+    if plan.is_per_class or not (plan.rows and has_labels) or project.study.design().is_running:
+        return None
+    what = "the cells that were edited" if is_export else "its labels"
+    if not st.checkbox(f"Save {what} as somebody's answers", is_export, key=f"answers {key}"):
+        st.caption("Otherwise its labels are nobody's answers, and don't become final labels.")
+        return None
+    name = st.text_input("Whose answers are they?", login.person().name, key=f"whose {key}").strip()
+    if not name:
+        return ""
+    form = project.record().questions
+    if adds_questions:
+        form = Form([*form.everything, *plan.new_questions(form)], form.edition)
+    made_for = (
+        key,
+        plan.understood.prepared.choices,
+        project.record().revision,
+        adds_questions,
+        name,
+    )
+    planned = session.kept(
+        "answers",
+        made_for,
+        lambda: from_tables.plan(project, as_saved, plan.understood, name, form),
+    )
+    answers, cases = planned.by_annotator().total(), len(planned.annotations)
+    st.write(
+        plain(
+            f"{counted(answers, 'answer')} on {counted(cases, 'case')}, as those of {name}. They "
+            "replace this person's earlier ones, and a blank is no answer. You can undo this."
+        )
+    )
+    with st.container():  # applying the table makes the regions of its boxes
+        is_about_boxes = plan.understood.roles.regions.box and not is_export
+        hidden = from_tables.NO_REGION if is_about_boxes else ""
+        editor.show_problems([each for each in planned.problems if each.message != hidden])
+    return name
+
+
+def save(project: ProjectStore, as_saved: Sheet, plan: TablePlan, name: str) -> None:
+    """Save a table's labels as this person's answers, and apply the rest of it. An export has
+    nothing else to give."""
+    form, understood = project.record().questions, plan.understood
+    planned = from_tables.plan(project, as_saved, understood, name, form)
+    if not from_tables.is_export(as_saved):
+        rest = from_tables.without_answers(understood, planned)
+        for note in table_plans.apply(project, replace(plan, understood=rest)).notes():
+            widgets.remember("warning", note)
+        tables.save_choices(project, understood.settled())
+        planned = from_tables.plan(project, as_saved, understood, name, project.record().questions)
+    with widgets.progress_bar() as progress:
+        imported = saving.apply(project, planned, progress)
+    widgets.remember("success", str(imported))
+    for note in imported.notes:
+        widgets.remember("warning", note)
+
+
+def show_imports(project: ProjectStore) -> None:
+    """List the imports of answers, each with a way to undo it."""
+    standing = [each for each in project.imports.listed() if not each.is_undone]
+    if not standing:
+        return
+    st.subheader("Imported answers", anchor=False)
+    for each in reversed(standing):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            about = f"{each.file}: {counted(each.answers, 'answer')} of {each.people}"
+            st.markdown(plain(f"{about}, on {each.at[:10]}"), width="content")
+            with st.popover("Undo this import", key=f"undo import {each.number}"):
+                st.write("What it replaced comes back. What people have changed since stays.")
+                is_pressed = st.button("Undo it", type="primary", key=f"undo {each.number}")
+        if is_pressed:
+            with widgets.explained_errors(), widgets.progress_bar() as progress:
+                undoing.undo(project, each.number, progress)
+                widgets.remember("success", f"The import of {each.file} was undone.")
+                st.rerun()

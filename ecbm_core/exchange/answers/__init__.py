@@ -1,0 +1,1 @@
+"""Importing people's answers from tables and other programs, and undoing an import."""
