@@ -31,6 +31,7 @@ NAMES = (
     "labelling",
     "form_effort",
     "coverage",
+    "likely_errors",
     "adapting",
     "blocks",
     "refits",

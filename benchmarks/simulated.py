@@ -194,6 +194,7 @@ def _fill(project: ProjectStore, features: Array) -> None:
         for image in images:
             number = project.cases.new_number()
             project.images.save(image)
+            project.images.add_name(image, f"{number}.jpg")
             project.cases.save(CaseRecord(number, image, f"{number}.jpg", now()))
     views = [(image, None) for image in images]
     stored = project.features(backbone_for(project).features_key)

@@ -361,6 +361,33 @@ class Project:
             self._predict_waiting()
         return measure_and_note(self._rows)
 
+    def likely_errors(self, n: int, *, progress: Progress = silent) -> "pd.DataFrame":
+        """The `n` answered labels that are likeliest to be wrong, the likeliest first: `case`,
+        `image`, `question`, `value`, the `suggested` one, and the `probability` that it is wrong.
+
+        Each is judged from its image and the case's other labels, by a model that was fitted
+        without that case. That takes about as long as `learn`. Settled labels are left out.
+
+        >>> list(project.likely_errors(100).columns)
+        ['case', 'image', 'question', 'value', 'suggested', 'probability']
+        """
+        import pandas as pd
+
+        from ecbm_core.labelling.likely_errors.listing import ErrorList
+        from ecbm_core.labelling.likely_errors.scoring import score
+
+        if isinstance(n, bool) or not isinstance(n, Integral) or n < 0:
+            raise DataError(f"The number of labels must be a whole number from 0, not {n!r}.")
+        scores = score(self._rows, progress)
+        errors = ErrorList(self._rows, Predictions(self._rows).matrix, scores).first(int(n))
+        names = {each: self._rows.cases.get(each).name for each in {e.case for e in errors}}
+        rows = [
+            (e.case, names[e.case], e.question.name or "class", e.value, e.suggested, e.probability)
+            for e in errors
+        ]
+        columns = ["case", "image", "question", "value", "suggested", "probability"]
+        return pd.DataFrame(rows, columns=columns)
+
     def _predict_waiting(self) -> None:
         try:
             Predictions(self._rows).refresh()

@@ -16,5 +16,5 @@ components.show(current, "data", folders=folders.offered(), isCompact=bool(waiti
 if waiting:
     table.show(project, waiting)
 elif blinding.is_owner(project, "add a table"):
-    holdings.show(current)
     answers.show_imports(project)
+    holdings.show(current)

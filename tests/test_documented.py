@@ -331,6 +331,11 @@ def run_python(run, monkeypatch):
     assert accuracy.low <= accuracy.estimate <= accuracy.high
     assert all(hasattr(accuracy, name) for name in names_beside("commands.md", "Project.accuracy"))
     accuracy.more_answers(0.99)
+    Path("answers.csv").write_text("photo,crest\n0.jpg,yes")
+    imported = project.import_answers("answers.csv", reviewer="dee")
+    assert all(hasattr(imported, name) for name in names_beside("commands.md", "Project.import_"))
+    assert project.undo_import(number=imported.number) == "answers.csv"
+    assert set(project.likely_errors(3)) == names_beside("commands.md", "Project.likely_errors")
     assert "wren" in project.find("wren", sensitivity=0.5).in_words()
 
     monkeypatch.setattr("builtins.input", lambda prompt: None)  # "can't tell"

@@ -29,7 +29,8 @@ def ask_whose(
     if not st.checkbox(f"Save {what} as somebody's answers", is_export, key=f"answers {key}"):
         st.caption("Otherwise its labels are nobody's answers, and don't become final labels.")
         return None
-    name = st.text_input("Whose answers are they?", login.person().name, key=f"whose {key}").strip()
+    label, hint = "Whose answers are they?", "A name, then Enter"
+    name = st.text_input(label, login.person().name, key=f"whose {key}", placeholder=hint).strip()
     if not name:
         return ""
     form = project.record().questions
@@ -54,10 +55,10 @@ def ask_whose(
             "replace this person's earlier ones, and a blank is no answer. You can undo this."
         )
     )
-    with st.container():  # applying the table makes the regions of its boxes
-        is_about_boxes = plan.understood.roles.regions.box and not is_export
-        hidden = from_tables.NO_REGION if is_about_boxes else ""
-        editor.show_problems([each for each in planned.problems if each.message != hidden])
+    with st.container():  # of any other table, the preview names the rest already
+        editor.show_problems(
+            [p for p in planned.problems if is_export or p.kind == from_tables.AT_ODDS]
+        )
     return name
 
 
@@ -68,10 +69,17 @@ def save(project: ProjectStore, as_saved: Sheet, plan: TablePlan, name: str) -> 
     planned = from_tables.plan(project, as_saved, understood, name, form)
     if not from_tables.is_export(as_saved):
         rest = from_tables.without_answers(understood, planned)
-        for note in table_plans.apply(project, replace(plan, understood=rest)).notes():
+        applied = table_plans.apply(project, replace(plan, understood=rest))
+        for note in applied.notes():
             widgets.remember("warning", note)
         tables.save_choices(project, understood.settled())
         planned = from_tables.plan(project, as_saved, understood, name, project.record().questions)
+        named = set(map(tuple, applied.problems.values()))  # such as rows without an image
+        planned.problems = [
+            each
+            for each in planned.problems
+            if each.kind != from_tables.OUTCOME and each.rows not in named
+        ]
     with widgets.progress_bar() as progress:
         imported = saving.apply(project, planned, progress)
     widgets.remember("success", str(imported))
@@ -85,6 +93,8 @@ def show_imports(project: ProjectStore) -> None:
     if not standing:
         return
     st.subheader("Imported answers", anchor=False)
+    if st.button("Look for likely errors"):
+        session.go_to("likely_errors")
     for each in reversed(standing):
         with st.container(horizontal=True, vertical_alignment="center"):
             about = f"{each.file}: {counted(each.answers, 'answer')} of {each.people}"

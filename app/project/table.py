@@ -41,7 +41,7 @@ _ROLES: dict[Role, str] = {
 }
 _IS_OUTCOME = {
     True: "Yes. It is the final label, and nobody is asked for it.",
-    False: "No. People answer the class, and this is only compared with them.",
+    False: "No. People answer the class. This is compared with them, or saved as answers.",
 }
 _MEANINGS = (
     "The **class** is the conclusion, such as the diagnosis. A **concept** is something that can "

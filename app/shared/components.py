@@ -92,7 +92,8 @@ def keep_linked_project() -> None:
 
 def show(current: Current, name: str, **data: object) -> None:
     """Place the component whose script, markup and style are in the folder `name`."""
-    styles = ["shared/tiles.css"] * (name in ("count", "label", "queue")) + [f"{name}/{name}.css"]
+    styles = ["shared/tiles.css"] * (name in ("count", "errors", "label", "queue"))
+    styles += ["label/label.css"] * (name == "errors") + [f"{name}/{name}.css"]
     _place(current, name, f"{name}/{name}.js", f"{name}/{name}.html", *styles, **data)
 
 

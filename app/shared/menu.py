@@ -17,7 +17,7 @@ from ecbm_core.store.project import ProjectStore
 ENTRIES = {
     "Review": {"review": "Review"},
     "Label": {"label": "Label", "progress": "Progress"},
-    "Cases": {"queue": "All cases", "count": "Count"},
+    "Cases": {"queue": "All cases", "likely_errors": "Likely errors", "count": "Count"},
     "Heatmaps": {
         "class_concepts": "Concepts by class",
         "within_class": "Within a class",
@@ -59,7 +59,7 @@ def _applicable_pages() -> set[str]:
             "class_concepts": not (form and why_absent(form, "class-concept")),
             "within_class": not (form and why_absent(form, "within-class")),
             "concept_pairs": not (form and why_absent(form, "concept-concept")),
-            "adjudicate": len(people) > 1,
+            "adjudicate": len(people) > 1 or project.adjudications.cases(),
             "agreement": people,
             "train": is_owner,
             "questions": is_owner,

@@ -5,6 +5,8 @@ import type * as server from "./routes.js";
 export type * from "./routes.js";
 export type {
   DisputeView as Dispute,
+  DoubtedLabel,
+  ErrorsView,
   EvidenceView as EvidenceMap,
   FormView as Schema,
   QuestionView as Concept,

@@ -17,6 +17,7 @@ from ecbm_core.records.clock import now
 from ecbm_core.records.form import CLASS
 from ecbm_core.records.names import LONGEST_REVIEWER
 from ecbm_core.records.reviews import Adjudication, Given, Label, Labels, Reason
+from ecbm_core.review import verdicts
 from ecbm_core.review.editing import Editor
 from ecbm_core.schema import Spec
 from ecbm_core.store.project import ProjectStore
@@ -137,6 +138,22 @@ class AdjudicateAction(BaseAction):
     note: str = Field(default="", max_length=LONGEST_NOTE)
 
 
+class VerdictAction(BaseAction):
+    """Keeps or changes a label that was shown as a likely error."""
+
+    kind: Literal["verdict"]
+    question: str = CLASS
+    value: str | None
+    was: str
+    suggested: str = Field(max_length=LONGEST_NOTE)
+    doubt: float = Field(ge=0, le=1)
+
+
+class UndoVerdictAction(BaseAction):
+    kind: Literal["undo_verdict"]
+    undoes: str  # the verdict's key
+
+
 Action = Annotated[
     PlainAction
     | AnswerAction
@@ -149,7 +166,9 @@ Action = Annotated[
     | PeopleAction
     | UndoAction
     | GroupAction
-    | AdjudicateAction,
+    | AdjudicateAction
+    | VerdictAction
+    | UndoVerdictAction,
     Field(discriminator="kind"),
 ]
 parse_action = TypeAdapter[Action](Action).validate_python
@@ -278,6 +297,13 @@ def _change(
             action.question, action.value, action.reviewer, now(action.waited), action.note
         )
         adjudication.settle(project, case.number, settlement, action.key, action.edition)
+    elif action.kind == "verdict":
+        verdict = Adjudication(action.question, action.value, action.reviewer, now(action.waited))
+        label = verdicts.ShownLabel(action.was, action.suggested, action.doubt, action.edition)
+        verdicts.give(predictions, case.number, verdict, label, action.key)
+    elif action.kind == "undo_verdict":
+        at = now(action.waited)
+        verdicts.undo(project, case.number, action.reviewer, action.undoes, action.key, at)
     else:
         reading = turns.reading_outside(project, action.reviewer, case.number)
         editor = _editor(predictions, action, case, reading)

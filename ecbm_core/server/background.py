@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from ecbm_core.errors import EcbmError, MissingError, StorageError
 from ecbm_core.labelling.accuracy import measure_and_note
 from ecbm_core.labelling.learning.refit import compute_missing_features, refit
+from ecbm_core.labelling.likely_errors import scoring
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Step
 from ecbm_core.store.home import Store
@@ -44,6 +45,12 @@ class Watch:
     changed: float = 0.0  # when that was new
     learned: tuple[str, str] = ("", "")  # the digest and the model after the last refit
     answers: int = 0  # at the last refit
+    wants_scores: bool = (
+        False  # somebody is looking for likely errors, and the answers have changed
+    )
+    score_after: float = 0.0
+    scoring_step: str = ""
+    scoring_problem: str = ""
 
 
 class Background:
@@ -117,7 +124,21 @@ class Background:
                 if problem:
                     watch.learn_after = time.monotonic() + 2 * _RETRY_SECONDS
                 has_more |= is_busy
+            if watch.wants_scores and (started := time.monotonic()) >= watch.score_after:
+                _, watch.scoring_problem = self._attempt(self._score, project, watch)
+                gap = _RETRY_SECONDS if watch.scoring_problem else 3 * (time.monotonic() - started)
+                watch.score_after = time.monotonic() + gap
         return has_more
+
+    def _score(self, project: ProjectStore, watch: Watch) -> bool:
+        def report(step: Step) -> None:
+            count = f": {step.done:,} of {step.total:,}" if step.total > 1 else ""
+            watch.scoring_step = f"{step.stage}{count}."
+            self._give_way()
+
+        watch.wants_scores = False
+        scoring.score(project, report)
+        return False
 
     def _attempt(
         self, job: Callable[[ProjectStore, Watch], bool], project: int, watch: Watch

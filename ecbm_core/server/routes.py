@@ -24,6 +24,7 @@ from ecbm_core.server import (
     rights,
     uploads,
 )
+from ecbm_core.server.checking import likely_errors
 from ecbm_core.server.guard import Access, Guard
 from ecbm_core.server.requests import explain, status_of
 from ecbm_core.storage.paths import product_root
@@ -38,6 +39,7 @@ _MODULES = (
     questioning,
     labelling,
     adjudicating,
+    likely_errors,
     pictures,
 )
 ROUTERS = [module.router for module in _MODULES]

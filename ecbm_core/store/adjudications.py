@@ -1,8 +1,10 @@
 """How disputes were settled. A change of mind is a further row, and the latest counts."""
 
-from ecbm_core.records.form import ANYTHING
+from ecbm_core.records.form import ANYTHING, Question
 from ecbm_core.records.reviews import WHOLE_CASE, Adjudication
-from ecbm_core.store.database import Rows
+from ecbm_core.store.database import Rows, to_json
+
+KEPT, CHANGED = "keep_label", "change_label"  # in the log: verdicts on likely errors
 
 
 class Adjudications(Rows):
@@ -24,6 +26,27 @@ class Adjudications(Rows):
     def add(self, case: int, adjudication: Adjudication[int]) -> None:
         self._put("adjudications", case_number=case, **vars(adjudication))
         self._database.touch(case)
+
+    def remove_latest(self, case: int, question: Question, at: str) -> bool:
+        """Delete a question's latest settlement if it was made `at` this time. Return whether it
+        was."""
+        ids = to_json([part.id for part in question.parts])
+        own = "case_number = :case AND question IN (SELECT value FROM json_each(:ids))"
+        if self._value(f"SELECT max(at) FROM adjudications WHERE {own}", case=case, ids=ids) != at:
+            return False
+        self._run(f"DELETE FROM adjudications WHERE {own} AND at = :at", case=case, ids=ids, at=at)
+        self._database.touch(case)
+        return True
+
+    def verdicts(self) -> list[tuple[float, bool]]:
+        """Return, for each verdict on a likely error, how much the model doubted the label and
+        whether it was changed. The latest comes last."""
+        sql = (
+            f"SELECT predicted_probability, action = '{CHANGED}' FROM log "
+            "WHERE (case_number, at, reviewer) IN (SELECT case_number, at, adjudicator "
+            f"FROM adjudications) AND action IN ('{KEPT}', '{CHANGED}') ORDER BY at"
+        )
+        return [(doubt, bool(is_changed)) for doubt, is_changed in self._run(sql)]
 
     def cases(self) -> list[int]:
         return [row[0] for row in self._run("SELECT DISTINCT case_number FROM adjudications")]

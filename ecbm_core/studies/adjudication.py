@@ -1,6 +1,7 @@
 """Settling a dispute. What the readers said stays as it is."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from ecbm_core.errors import DataError
 from ecbm_core.records.form import ANYTHING
@@ -11,7 +12,14 @@ _JITTER = timedelta(seconds=2)  # by which the times of two actions in a row can
 
 
 def settle(
-    project: ProjectStore, case: int, given: Adjudication, key: str, edition: int | None = None
+    project: ProjectStore,
+    case: int,
+    given: Adjudication,
+    key: str,
+    edition: int | None = None,
+    *,
+    action: str = "adjudicate",
+    **for_log: Any,
 ) -> None:
     """Within a transaction: record a settlement whose names are of this edition of the form. It
     raises before it writes anything."""
@@ -26,7 +34,7 @@ def settle(
     project.adjudications.add(
         case, Adjudication(question, value, given.adjudicator, at, given.note)
     )
-    entry = LogEntry(given.adjudicator, at, "adjudicate", name or "class", value_name, key=key)
+    entry = LogEntry(given.adjudicator, at, action, name or "class", value_name, key=key, **for_log)
     project.reviews.append_to_log(case, entry)
 
 

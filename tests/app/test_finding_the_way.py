@@ -72,7 +72,7 @@ def test_the_app_opens_on_a_correction_and_leads_on_in_three_ways(new_page, fres
     answer(page, "cell_size", "small")
     expect(row(page, "cell_size")).to_have_attribute("data-source", "confirmed")
     go_to(page, "Cases")
-    expect(pages_of_entry(page)).to_have_text(["All cases", "Count"])
+    expect(pages_of_entry(page)).to_have_text(["All cases", "Likely errors", "Count"])
 
 
 def test_a_new_project_lists_its_steps_and_its_empty_pages_lead_on(new_page, server):

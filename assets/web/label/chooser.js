@@ -27,7 +27,7 @@ export class Chooser {
   #match = 0;
 
   /**
-   * @param {Question} question
+   * @param {Pick<Question, "label" | "values">} question
    * @param {(value: string | null) => void} choose
    */
   constructor({ label: asked, values }, choose) {

@@ -33,7 +33,8 @@ from ecbm_core.records.form import CLASS, Form, Question, every_name
 from ecbm_core.records.names import reviewer_name
 from ecbm_core.store.project import ProjectStore
 
-NO_REGION = "Its region is not in the project."
+# The kinds of problem: an outcome; a row or a cell that fits nothing; and answers at odds.
+OUTCOME, UNMATCHED, AT_ODDS = "outcome", "unmatched", "at odds"
 _NOT_ASKED = {"case", "image", *CASE_COLUMNS, *REVIEW_COLUMNS}  # an export's own columns
 _BATCH = 2000  # cases that are read at once
 
@@ -78,14 +79,18 @@ def plan(
     if is_own:  # whose cells were hidden wherever their source is the model, edited or not
         sheet = prepare(as_saved, understood.prepared.choices, guesses=False).sheet
     asked = _questions_by_column(sheet, understood, form, is_own=is_own)
-    outcomes = [column for column, questions in asked.items() if questions[0].is_outcome]
+    outcomes = [
+        column
+        for column, questions in asked.items()
+        if questions[0].is_outcome or sheet.columns[column].choices.outcome
+    ]
     planned = Plan(
         sheet.name, form, [each for each in asked if each not in outcomes], replaces=True
     )
     cases = list(_cases(project, sheet, understood))
     exported = _checksums(project, sheet, cases) if is_own else None
     readers = {each: _reader(sheet, each, asked[each]) for each in asked}
-    troubles = tables.Applied()
+    troubles, of_outcomes, at_odds = tables.Applied(), tables.Applied(), tables.Applied()
     said: dict[int, list[tuple[int, Values]]] = defaultdict(list)  # by case: rows and their answers
     for index, (row, fitting) in enumerate(zip(sheet.rows, cases, strict=True)):
         answers: Values = {}
@@ -96,8 +101,8 @@ def plan(
             if exported and _was_exported(cell, questions[0], readers[column], exported[index]):
                 continue
             if column in outcomes:
-                problem = f"'{column}' is an outcome, which is nobody's answer. Add a table for it."
-                troubles.add_problem(problem, row)
+                why = f"'{column}' is an outcome, so it is no answer. It comes from an added table."
+                of_outcomes.add_problem(why, row)
             else:
                 answers |= readers[column].values(cell, troubles, row)
         if answers and isinstance(fitting, str):
@@ -112,14 +117,15 @@ def plan(
             for case in fitting:
                 said[case.number].append((row, answers))
     for number, rows in said.items():
-        if answers := _agreed(rows, form, troubles):
+        if answers := _agreed(rows, form, at_odds):
             planned.annotations.append(Annotation(number, name, None, answers, {}, is_own or None))
     if is_own:
         note = f"{sheet.name} is an export of ECBM, so only the cells that were edited are answers."
         planned.problems.append(Problem("export", note))
-    planned.problems += [
-        Problem("not imported", text, tuple(rows)) for text, rows in troubles.problems.items()
-    ]
+    for kind, found in {OUTCOME: of_outcomes, UNMATCHED: troubles, AT_ODDS: at_odds}.items():
+        planned.problems += [
+            Problem(kind, why, tuple(rows)) for why, rows in found.problems.items()
+        ]
     return planned
 
 
@@ -273,4 +279,4 @@ def _cases(
             found = [each for each in own if str(each.number) == numbers[index]]
         if not found and len(own) == about.rows == 1 and not columns.masks:
             found = own
-        yield found or NO_REGION
+        yield found or "Its region is not in the project."

@@ -1,0 +1,1 @@
+"""The routes with which people check labels that they already have."""

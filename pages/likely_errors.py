@@ -1,0 +1,7 @@
+"""Likely errors: the labels that the image and the case's other labels support least."""
+
+from app.shared import components, widgets
+
+current = widgets.project_header()
+widgets.warn_if_unsaved(current, "Until then nothing here is saved.")
+components.show(current, "errors")
