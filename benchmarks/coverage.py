@@ -9,12 +9,14 @@ import numpy as np
 from benchmarks.results import Measurement, Result, at_least, below
 from benchmarks.simulated import Simulation, cells, with_concepts
 from ecbm_core.data.dataset import Dataset
+from ecbm_core.labelling.accuracy import Accuracy
 
 _RUNS = 100
 _IMAGES = 250
 _STAGES = {"early": 150, "late": 500}  # answers, of 1,000 labels
 _EASY = ["granule_type", "granule_colour", "cytoplasm_colour"]
 _HARD = ["nucleus_shape", "cell_size", "cell_shape"]
+_RARE = 0.15  # of the cases
 _NOISE = 2.5  # on the hard task's features, in their standard deviations
 
 
@@ -22,6 +24,18 @@ class _Moment(NamedTuple):
     truth: float
     is_covered: bool
     width: float
+    rare_covered: float  # the share of the rare values whose missed cases are in their interval
+
+
+def _rare_covered(simulation: Simulation, accuracy: Accuracy) -> float:
+    final, covered = simulation.final_labels(), []
+    form = simulation.rows.record().questions
+    for each in accuracy.values:
+        column, place = form.column_of[each.question.name], form.places[each.value.id]
+        has_it = simulation.truth[:, column] == place
+        if has_it.mean() < _RARE:
+            covered.append(each.low <= (has_it & (final[:, column] != place)).sum() <= each.high)
+    return float(np.mean(covered))
 
 
 def _run(pool: Dataset, seed: int) -> list[_Moment]:
@@ -32,7 +46,11 @@ def _run(pool: Dataset, seed: int) -> list[_Moment]:
         simulation.work_until(answers, growth=0.4, fewest=125)
         accuracy, truth = simulation.project.accuracy(), simulation.share_right()
         is_covered = accuracy.low - 1e-9 <= truth <= accuracy.high + 1e-9
-        moments.append(_Moment(truth, is_covered, accuracy.high - accuracy.low))
+        moments.append(
+            _Moment(
+                truth, is_covered, accuracy.high - accuracy.low, _rare_covered(simulation, accuracy)
+            )
+        )
     simulation.close()
     return moments
 
@@ -49,10 +67,12 @@ def measured(task: str, pool: Dataset, runs: int) -> list[Measurement]:
     by_stage = zip(*(_run(pool, seed) for seed in range(runs)), strict=True)
     found = []
     for stage, moments in zip(_STAGES, by_stage, strict=True):
-        truth, covered, width = np.mean(moments, axis=0)
+        truth, covered, width, rare = np.mean(moments, axis=0)
         what = f"{task} task, {stage}: intervals that hold the truth"
         detail = f"{truth:.1%} of labels right; {100 * width:.1f} points wide"
         found.append(Measurement(what, covered, form=".0%", detail=detail, target=at_least(0.9)))
+        what = f"{task} task, {stage}: rare values whose interval holds the missed cases"
+        found.append(Measurement(what, rare, form=".0%", target=at_least(0.9)))
     if task == "Hard":
         widest = 100 * max(moment.width for moment in moments)
         what = "Hard task, late: the widest interval, in points"

@@ -161,12 +161,14 @@ class Simulation:
             if not asks:
                 return
 
-    def share_right(self) -> float:
-        """Of the final labels, without writing the model's to the store."""
+    def final_labels(self) -> Array:
+        """[N, Q] as places, without writing the model's to the store."""
         snapshot = Snapshot(self.rows)
         stated = snapshot.matrix.stated
-        final = np.where(stated == UNKNOWN, snapshot.table["value"], stated)
-        return float((final == self.truth).mean())
+        return np.where(stated == UNKNOWN, snapshot.table["value"], stated)
+
+    def share_right(self) -> float:
+        return float((self.final_labels() == self.truth).mean())
 
     def exported_share_right(self) -> float:
         """The same, from the table that a user gets."""

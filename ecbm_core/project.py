@@ -54,6 +54,11 @@ def _as_given(value: object) -> Given:
     return None if value is None else str(value)
 
 
+def _check_count(n: object, of: str) -> None:
+    if isinstance(n, bool) or not isinstance(n, Integral) or int(n) < 0:
+        raise DataError(f"The number of {of} must be a whole number from 0, not {n!r}.")
+
+
 class Project:
     """Get one from `Project.create` or `Project.open`. It is the project that the app shows, and
     both can work on it at once. No change of model alters what a person said.
@@ -253,8 +258,7 @@ class Project:
         """
         from ecbm_core.labelling.asking import next_questions
 
-        if isinstance(n, bool) or not isinstance(n, Integral) or n < 0:
-            raise DataError(f"The number of questions must be a whole number from 0, not {n!r}.")
+        _check_count(n, "questions")
         name = reviewer_name(reviewer)
         self._predict_waiting()
         asks = next_questions(self._rows, name, int(n))
@@ -325,6 +329,24 @@ class Project:
             self._predict_waiting()
         return measure_and_note(self._rows)
 
+    def similar(self, case: int, n: int = 10) -> "pd.DataFrame":
+        """The `n` other cases that look most like this one, the nearest first: `case`, `image`, and
+        `distance`, which is 0 for the same picture. The backbone first looks at any new image.
+
+        >>> list(project.similar(1).columns)
+        ['case', 'image', 'distance']
+        """
+        import pandas as pd
+
+        from ecbm_core.labelling.learning.refit import compute_missing_features
+        from ecbm_core.labelling.similar import nearest
+
+        _check_count(n, "cases")
+        compute_missing_features(self._rows)
+        found = nearest(self._rows, Predictions(self._rows).matrix, int(case), int(n))
+        rows = [(each.case, self._rows.cases.get(each.case).name, each.distance) for each in found]
+        return pd.DataFrame(rows, columns=["case", "image", "distance"])
+
     def _predict_waiting(self) -> None:
         try:
             Predictions(self._rows).refresh()
@@ -369,6 +391,7 @@ class Project:
         *,
         reviewer: str,
         question: str | None,
+        value: int | None = None,
         size: int = 24,
         left_out: Sequence[tuple[int, str]] = (),
     ) -> "Round":
@@ -376,7 +399,9 @@ class Project:
         from ecbm_core.labelling.asking import next_round
 
         name = reviewer_name(reviewer)
-        return next_round(self._rows, name, question=question, size=size, left_out=left_out)
+        return next_round(
+            self._rows, name, question=question, value=value, size=size, left_out=left_out
+        )
 
     def export(self, only: Filter | None = None, progress: Progress = silent) -> Export:
         """As `labels`, ready to be written to a file in either layout."""

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from app.progress import figures, learning, target
+from app.progress import figures, learning, target, time_taken, values
 from app.shared import components, session, widgets
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
@@ -21,10 +21,12 @@ with left:
     if has_more and st.button("Go on labelling" if accuracy.answers else "Start labelling"):
         session.go_to("label")
     figures.curve(project, accuracy)
+    values.show(project, accuracy)
     figures.by_question(project, accuracy)
 with right:
     with widgets.explained_errors():
         target.show(project, accuracy)
+    time_taken.show(project, accuracy)
     st.subheader("The final table", anchor=False)
     st.caption("One row per case. Each label comes with its source, and the model's probability.")
     components.download_buttons(current, "export")

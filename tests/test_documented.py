@@ -331,6 +331,7 @@ def run_python(run, monkeypatch):
     assert accuracy.low <= accuracy.estimate <= accuracy.high
     assert all(hasattr(accuracy, name) for name in names_beside("commands.md", "Project.accuracy"))
     accuracy.more_answers(0.99)
+    assert len(project.similar(1, 3)) == 3
     assert "wren" in project.find("wren", sensitivity=0.5).in_words()
 
     monkeypatch.setattr("builtins.input", lambda prompt: None)  # "can't tell"

@@ -3,9 +3,11 @@
 import streamlit as st
 
 from app.shared import widgets
+from app.shared.text import plain
 from ecbm_core.labelling.accuracy import Accuracy
+from ecbm_core.labelling.stopping import WhatIsLeft, what_is_left
 from ecbm_core.predictions.predictor import Predictions
-from ecbm_core.reports.sentences import counted, percent_down
+from ecbm_core.reports.sentences import counted
 from ecbm_core.store.project import ProjectStore
 
 
@@ -28,24 +30,21 @@ def show(project: ProjectStore, accuracy: Accuracy) -> None:
         key=key,
         on_change=save,
     )
-    _outlook(accuracy, target, is_finished=Predictions(project).matrix.is_finished)
+    left = what_is_left(accuracy, project.learning.settings())
+    _outlook(accuracy, left, target, is_finished=Predictions(project).matrix.is_finished)
 
 
-def _outlook(accuracy: Accuracy, target: float, *, is_finished: bool) -> None:
+def _outlook(accuracy: Accuracy, left: WhatIsLeft, target: float, *, is_finished: bool) -> None:
     more = accuracy.more_answers(target)
     if more is None:
         st.write("How many answers that takes can be said once the labels have been measured.")
-    elif accuracy.low >= target and accuracy.to_measure:
-        left = counted(accuracy.to_measure, "number")
-        st.info(f"The target is reached. Still to measure, since no model does that: {left}.")
-    elif accuracy.low >= target:
-        st.success("The target is reached: the whole interval is at or above it. You can stop.")
+    elif left.is_at_target:
+        say = st.success if left.can_stop else st.info
+        say(
+            plain(f"The target is reached: the whole interval is at or above it. {left.in_words()}")
+        )
     elif is_finished:
         st.info("Every question has been answered. The interval allows for slips and disputes.")
-    elif accuracy.estimate >= target:
-        st.info(
-            f"The target is probably reached, but as few as {percent_down(accuracy.low)} may be "
-            "right. Further answers will settle it."
-        )
     else:
-        st.write(f"That needs about **{counted(more, 'more answer')}**. This is a rough forecast.")
+        answers = counted(more, "more answer")
+        st.write(f"Being sure of that needs about **{answers}**. This is a rough forecast.")

@@ -72,7 +72,7 @@ def on_the_project(current: Current) -> None:
     if waiting := Predictions(current.project).waiting():
         cautions.append(f"The model has yet to look at {sentences.counted(waiting, 'case')}.")
     if results.model and not results.model.is_independent:
-        cautions.append(sentences.NOT_INDEPENDENT)
+        cautions.append(sentences.what_it_learned(results.model))
     blocks.show(Paragraph(caution, "warning") for caution in cautions if caution)
     if not measured:
         st.info("No case has such a label yet. Answer some, or add a table under Project.")

@@ -44,6 +44,7 @@ ExportLayout = Literal["labels", "reviews"]
 
 _SHEETS: dict[ExportLayout, str] = {"labels": "Final labels", "reviews": "Readers"}
 _OF_THE_MODEL = MODEL_SUFFIX, MODEL_SUFFIX + PROBABILITY_SUFFIX
+_SPREAD = "_spread"  # of the column that says how far apart people's numbers are
 _ABSENT: Label = Label(None, "")
 _CELLS_PER_BATCH = 24_000  # cases times questions
 
@@ -136,7 +137,7 @@ class _Moment:
         """Return each exported question's column, which is its name unless that is taken."""
         questions = self._form.kept_with(self._predictions.model)
         names = {CLASS: "class"} if always_class or CLASS in questions else {}
-        suffixes = UNIT_SUFFIX, SOURCE_SUFFIX, PROBABILITY_SUFFIX, *_OF_THE_MODEL
+        suffixes = UNIT_SUFFIX, _SPREAD, SOURCE_SUFFIX, PROBABILITY_SUFFIX, *_OF_THE_MODEL
         beside = [(q.name or "class") + end for q in questions.everything for end in suffixes]
         for question in (each for each in questions.everything if each.name != CLASS):
             names[question.name] = _unused(question.name, [*taken, "class", *beside], "concept")
@@ -160,7 +161,7 @@ class _Moment:
         for name in every.values():
             header += [name, name + SOURCE_SUFFIX]
         units = self._units(every)
-        header += units
+        header += [*units, *(every[name] + _SPREAD for name in self._form.numbers)]
         header += _model_header(names)
         header += [f"class{_OF_THE_MODEL[1]}: {name}" for name in classes]
         for name in self._case_columns:
@@ -184,6 +185,7 @@ class _Moment:
                     q = self._form.column_of[name]
                     cells += [value_names[final.value[:, q]], SOURCE_NAMES[final.source[:, q]]]
             cells += [[unit] * len(batch.cases) for unit in units.values()]
+            cells += [_numbers(batch.said.spread_of(name).round(9)) for name in measured]
             cells += [_numbers(final.probability[:, q]) for q in columns]
             for q in columns:
                 cells += [value_names[first_value[:, q]], _numbers(first_probability[:, q])]

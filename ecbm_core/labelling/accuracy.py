@@ -2,6 +2,7 @@
 
 "Right" is what its reviewers would answer. A label without a value is not right. Left out are one
 that a person could not tell, one that does not apply, and an outcome, which nobody is asked.
+The labels of a case that has nothing to describe are wrong until somebody has said so.
 """
 
 from contextlib import suppress
@@ -13,6 +14,7 @@ from ecbm_core.errors import StorageError
 from ecbm_core.labelling import slips
 from ecbm_core.labelling.calibration import DRAWS, ErrorRates, calibrate, log_odds
 from ecbm_core.labelling.learning.guesses import known_cases
+from ecbm_core.labelling.rare_values import ValueCount, count_values
 from ecbm_core.labelling.snapshot import (
     ANSWERED,
     BIN_LOG_ODDS,
@@ -63,20 +65,23 @@ class Accuracy:
     waiting: int = field(repr=False)  # cases that the model must see before there is a figure
     to_measure: int = field(repr=False)  # numbers that are missing; no model gives those
     by_question: dict[str, Share] = field(repr=False)
+    values: list[ValueCount] = field(repr=False)  # empty until it is measured
     _outlook: "_Outlook" = field(repr=False)
 
     def more_answers(self, target: float) -> int | None:
-        """Return about how many answers it takes until this share is right; None until it is
-        measured.
+        """Return about how many answers it takes until the whole interval is at this share; None
+        until it is measured.
 
         >>> project.accuracy().more_answers(0.99) is None
         True
         """
         if not self.is_measured:
             return None
-        if self.estimate >= target:
+        if self.low >= target:
             return 0
-        return self._outlook.answers_to_gain((target - self.estimate) * self.labels, self.answers)
+        # The interval's reach shrinks about as the wrong labels do.
+        gain = (1 - self.estimate) * (1 - (1 - target) / (1 - self.low))
+        return self._outlook.answers_to_gain(max(1, gain * self.labels), self.answers)
 
 
 @dataclass(frozen=True)
@@ -165,6 +170,14 @@ def measure(project: ProjectStore) -> Accuracy:
     calibration = _calibration(snapshot)
     chances = calibration.chance_wrong(groups.x, groups.is_known, groups.columns)
     right = labelled - _wrong_open(groups, chances, calibration.clustering, count)
+    wrong = labelled - right
+    further = [(kinds[:, BLANK].sum(), 1.0)]  # how many answers gain so many labels each
+    if empty := snapshot.unseen_empty:
+        filled_in = (snapshot.doubts["kind"][empty.is_unseen] < BLANK).sum(0)
+        right -= empty.draws(DRAWS)[:, None] * filled_in * right / np.maximum(1, labelled)
+        cases = int(empty.is_unseen.sum())
+        further.append((cases, empty.share * filled_in.sum() / max(1, cases)))
+    before_slips = right.copy()
     right -= slips.remaining_share(snapshot, DRAWS)[:, None] * answered
     right = np.maximum(0, right - slips.overlooked(snapshot, DRAWS))
 
@@ -176,9 +189,13 @@ def measure(project: ProjectStore) -> Accuracy:
     whole = _share(right.sum(1), labels.sum(), round((answers / ticks).sum()), checks.sum())
     is_settled = bool(labels.sum()) and not kinds[:, : BLANK + 1].any()
     waiting = _waiting(snapshot)
+    is_measured = is_settled or (whole.checks >= FEWEST_CHECKS and not waiting)
     return Accuracy(
         **vars(whole),
-        is_measured=is_settled or (whole.checks >= FEWEST_CHECKS and not waiting),
+        is_measured=is_measured,
+        values=count_values(snapshot, wrong + before_slips - right, kinds[:, BLANK])
+        if is_measured
+        else [],
         waiting=waiting,
         to_measure=int(snapshot.numbers_due.sum()),
         labels=int(labels.sum()),
@@ -188,7 +205,7 @@ def measure(project: ProjectStore) -> Accuracy:
             for q, question in enumerate(matrix.questions)
             if not question.is_outcome
         },
-        _outlook=_outlook(project, groups, chances, kinds[:, BLANK].sum()),
+        _outlook=_outlook(project, groups, chances, further),
     )
 
 
@@ -201,13 +218,16 @@ def _waiting(snapshot: Snapshot) -> int:
     return min(unseen, snapshot.predictions.waiting())
 
 
-def _outlook(project: ProjectStore, groups: _Groups, chances: Array, blank: int) -> _Outlook:
-    """Return what further answers can gain. `blank` open labels have no value, and each takes
-    one."""
-    typical = np.median(chances, axis=0)
-    order = np.argsort(-typical)
+def _outlook(
+    project: ProjectStore, groups: _Groups, chances: Array, further: list[tuple[int, float]]
+) -> _Outlook:
+    """Return what answers can gain: those to the `groups`, and so many `further` ones that each
+    gain so many labels."""
+    counts = np.append(groups.counts, [count for count, _ in further])
+    gains = np.append(np.median(chances, axis=0), [gain for _, gain in further])
+    order = np.argsort(-gains)
     learns = project.learning.settings().learns and not project.study.design().is_frozen
-    return _Outlook(np.append(blank, groups.counts[order]), np.append(1, typical[order]), learns)
+    return _Outlook(counts[order], gains[order], learns)
 
 
 def measure_and_note(project: ProjectStore) -> Accuracy:

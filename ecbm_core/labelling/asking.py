@@ -10,11 +10,12 @@ from typing import Literal
 import numpy as np
 
 from ecbm_core.labelling.choosing import Chooser, Pick
+from ecbm_core.labelling.rare_values import search_for
 from ecbm_core.labelling.snapshot import Snapshot
 from ecbm_core.records.form import YES, Kind, Question
 from ecbm_core.records.reviews import WHOLE_CASE, Hold, Reason
 from ecbm_core.records.statements import REASONS
-from ecbm_core.schema import UNKNOWN
+from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.answer_matrix import LabelState, person_key
 from ecbm_core.store.project import ProjectStore
 
@@ -228,11 +229,16 @@ def next_round(
     reviewer: str,
     *,
     question: str | None = None,
+    value: int | None = None,
     size: int = 24,
     left_out: Collection[tuple[int, str]] = (),
 ) -> Round:
-    """Return questions of one kind; with a `question`, a grid of that. Until they are answered or
-    given back, they come again. Those that are `left_out` come only when nothing else is open."""
+    """Return questions of one kind; with a `question`, a grid of that; and with the id of a
+    `value`, a grid of the cases that are likeliest to have it. Until they are answered or given
+    back, they come again. Those that are `left_out` come only when nothing else is open."""
+    likeliest = None
+    if value is not None:
+        question, likeliest = search_for(Snapshot(project), value)
     with _turn(project, reviewer) as turn:
         wanted = next((each for each in turn.questions if each.asked_as == question), None)
         holds = _unfinished(turn, wanted, size)
@@ -241,10 +247,10 @@ def next_round(
             for (case, name), each in itertools.product(left_out, turn.questions):
                 if each.asked_as == name:
                     turn.set_free(case, each.id, is_free=False)
-            picks = _new_round(turn, wanted, size)
+            picks = _new_round(turn, wanted, size, likeliest)
             if not picks and left_out:
                 turn.chooser.is_free = is_free
-                picks = _new_round(turn, wanted, size)
+                picks = _new_round(turn, wanted, size, likeliest)
             holds = turn.holds_for(picks)
         if not holds:
             return Round("held" if turn.open_to_others(wanted) else "done", [])
@@ -286,8 +292,12 @@ def _unfinished(turn: _Asking, question: Question | None, size: int) -> list[Hol
     return holds
 
 
-def _new_round(turn: _Asking, question: Question | None, size: int) -> list[Pick]:
+def _new_round(
+    turn: _Asking, question: Question | None, size: int, likeliest: Array | None
+) -> list[Pick]:
     chooser, matrix = turn.chooser, turn.snapshot.matrix
+    if question is not None and likeliest is not None:
+        return chooser.grid_of(likeliest, size, question)
     if question is not None and question.kind == "number":
         return chooser.measurements(size, list(matrix.asked.numbers).index(question.name))
     if question is not None:

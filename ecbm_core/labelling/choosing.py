@@ -10,7 +10,7 @@ from ecbm_core.labelling import slips
 from ecbm_core.labelling.learning.backbone import backbone_for
 from ecbm_core.labelling.snapshot import Snapshot
 from ecbm_core.predictions import familiarity, models
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.form import CLASS, Question
 from ecbm_core.records.reviews import Reason
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import cached_property
@@ -48,7 +48,7 @@ class Chooser:
 
     @property
     def _worth(self) -> Array:
-        return self.snapshot.doubts["worth"]
+        return self.snapshot.worth
 
     @cached_property
     def _asks_class_first(self) -> bool:
@@ -228,6 +228,15 @@ class Chooser:
         return self._take(
             [Pick(int(row), column, "grid") for row in _highest(worth[column], count)]
         )
+
+    def grid_of(self, cases: Array, count: int, question: Question) -> list[Pick]:
+        """Pick one question on the first so many of some cases on which it can be asked."""
+        matrix = self.snapshot.matrix
+        ticks = matrix.asked.ticks.get(question.asked_as, [question])
+        columns, rows = [matrix.asked.column_of[each.name] for each in ticks], matrix.find(cases)
+        rows = rows[rows != UNKNOWN]
+        rows = rows[self._applies_and_is_free[rows][:, columns].any(1)][:count]
+        return self._take([Pick(int(row), columns[0], "grid") for row in rows])
 
     def measurements(self, count: int, place: int | None = None) -> list[Pick]:
         """Pick the missing numbers of the first so many cases: all, or one of the form's."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ecbm_core.labelling.calibration import LEAST_DOUBT, log_odds
+from ecbm_core.labelling.empty_cases import UnseenEmpty, unseen_empty
 from ecbm_core.labelling.learning.guesses import fair_checks, guesses_of
 from ecbm_core.model.model import Model
 from ecbm_core.predictions.predictor import Predictions
@@ -113,6 +114,16 @@ class Snapshot:
             changed = _doubts(self.predictions, rows, self.model)
             arrays = arrays.patched(rows, changed | {"stamps": stamps[rows]})
         return _CACHE.put(self.project, name, Doubts(arrays)).arrays
+
+    @cached_property
+    def unseen_empty(self) -> UnseenEmpty | None:
+        return unseen_empty(self.matrix)
+
+    @cached_property
+    def worth(self) -> Array:
+        """[N, Q] the doubts' `worth`, with the chance that a case has nothing to describe."""
+        worth, empty = self.doubts["worth"], self.unseen_empty
+        return worth + np.float32(empty.share) * empty.is_unseen[:, None] if empty else worth
 
     @cached_property
     def numbers_due(self) -> Array:

@@ -178,10 +178,10 @@ def _clear(final: FinalLabels, cells: Array | tuple[Array, int], source: LabelSo
 
 
 def _apply_empty(final: FinalLabels, said: Statements) -> None:
-    """Where somebody found nothing to describe, no question applies. Another person's value is
-    then in dispute, until somebody settles whether there is anything."""
+    """Where somebody found nothing to describe, no question applies, and no outcome is predicted.
+    Another person's value is then in dispute, until somebody settles whether there is anything."""
     if final.is_empty.any():
-        cells = final.is_empty[:, None] & ~final.form.is_outcome
+        cells = final.is_empty[:, None] & ~(final.form.is_outcome & final.is_answered)
         is_opposed = final.differ | (final.source >= LabelSource.ACCEPTED)
         is_opposed[list(said.settled_empty)] = False
         _clear(final, cells & ~is_opposed, LabelSource.NOT_APPLICABLE)
@@ -207,8 +207,9 @@ def _apply_settlements(final: FinalLabels, said: Statements) -> None:
 def _apply_conditions(final: FinalLabels, said: Statements) -> None:
     """Leave no value where its question is switched off.
 
-    Whoever answers a question says that it applies. If another person's value switches it off, that
-    value is in dispute. A question below one without a value shares its source.
+    Whoever answers a question says that it applies, and so does a table that gives an outcome. If a
+    person's value switches it off, that value is in dispute. A question below one without a value
+    shares its source.
     """
     form, value, source = final.form, final.value, final.source
     conditions = list(enumerate(dependences_of(form).values()))
@@ -222,7 +223,7 @@ def _apply_conditions(final: FinalLabels, said: Statements) -> None:
         final.is_backed[:, place] = has_word[child.name]
         is_peoples = (source[:, column] >= LabelSource.BULK_ACCEPTED) & ~is_on[value[:, column]]
         is_opposed = is_given[child.name] & is_peoples & (source[:, column] <= LabelSource.ANSWERED)
-        _clear(final, (is_opposed & (not child.is_outcome), column), LabelSource.DISPUTED)
+        _clear(final, (is_opposed, column), LabelSource.DISPUTED)
         if parent.name in is_given:
             is_given[parent.name] = is_given[parent.name] | is_given[child.name]
             has_word[parent.name] = has_word[parent.name] | has_word[child.name]
@@ -257,6 +258,9 @@ def final_numbers(said: Statements, final: FinalLabels) -> dict[str, tuple[Array
         number, counts = said.measurements_of(name)
         source = np.zeros(len(number), np.int8)
         source[said.cells(latest[latest["column"] == place])[0]] = LabelSource.CANT_TELL
+        if each := dependences_of(final.form).get(name):
+            above = final.source[:, final.form.column_of[each.parent.name]]
+            source[above == LabelSource.CANT_TELL] = LabelSource.CANT_TELL
         source[counts > 0] = LabelSource.ANSWERED
         if question.is_outcome:
             is_listed = ~np.isnan(said.outcomes[name])

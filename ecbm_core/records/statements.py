@@ -27,6 +27,7 @@ ANSWER = np.dtype(
         ("column", np.int32),
         ("value", np.int32),
         ("saw_model", np.int8),  # -1 where that is not known
+        ("was_suggested", bool),  # it only confirms the value that a grid showed
         ("time", np.float64),  # in seconds since 1970
         ("reason", np.int8),  # its place among REASONS
         ("is_check", bool),  # drawn at random, and answered without the model's value
@@ -79,8 +80,7 @@ class Statements:
     accepted: Array  # of ACCEPTED; the same, and none where the review has an answer
     settlements: list[Settlement]
     measured: Array  # of MEASURED
-    is_empty: Array  # [R] whether each review found nothing to describe
-    saw_model_if_empty: Array  # [R] as an answer's `saw_model`
+    empty_marks: Array  # of ANSWER: one for each review that found nothing to describe
     # By row: the adjudication of whether there is anything to describe. Its value is one of
     # ANYTHING's ids, or NO_VALUE.
     settled_empty: dict[int, Settlement]
@@ -92,6 +92,11 @@ class Statements:
     def rows(self) -> Array:
         """The row of each review."""
         return np.array([review.row for review in self.reviews], int)
+
+    @cached_property
+    def is_empty(self) -> Array:
+        """Whether each review found nothing to describe."""
+        return np.isin(np.arange(len(self.reviews)), self.empty_marks["review"])
 
     @cached_property
     def is_latest(self) -> Array:
@@ -110,10 +115,14 @@ class Statements:
 
     @cached_property
     def own_values(self) -> Array:
-        """[R, Q] the value that each review answered or accepted, or NO_VALUE."""
+        """[R, Q] the value that each review answered or accepted, or NO_VALUE. An outcome is its
+        table's."""
         values = np.full((len(self.reviews), len(self.form)), NO_VALUE, np.int32)
         for entries in (self.accepted, self.answers):
             values[entries["review"], entries["column"]] = entries["value"]
+        for name in self.outcomes.keys() & self.form.by_name.keys():
+            listed = self.outcomes[name][self.rows]
+            values[listed > NO_VALUE, self.form.column_of[name]] = listed[listed > NO_VALUE]
         return values
 
     def applicable(self) -> "Statements":
@@ -140,13 +149,25 @@ class Statements:
         """Return the row and the column of each of `answers` or `accepted`."""
         return self.rows[entries["review"]], entries["column"]
 
-    def measurements_of(self, question: str) -> tuple[Array, Array]:
-        """Return [B] the mean of people's latest numbers for a question, or NaN; and how many."""
+    def spread_of(self, question: str) -> Array:
+        """Return [B] how far apart people's latest numbers for a question are; NaN for under
+        two."""
+        rows, numbers = self._latest_numbers(question)
+        lowest, highest = np.full((2, len(self.numbers)), np.nan)
+        np.fmin.at(lowest, rows, numbers)
+        np.fmax.at(highest, rows, numbers)
+        return np.where(np.bincount(rows, minlength=len(lowest)) > 1, highest - lowest, np.nan)
+
+    def _latest_numbers(self, question: str) -> tuple[Array, Array]:
         found = self.measured[self.measured["column"] == list(self.form.numbers).index(question)]
         found = found[self.is_latest[found["review"]] & ~np.isnan(found["value"])]
-        rows, size = self.rows[found["review"]], len(self.numbers)
+        return self.rows[found["review"]], found["value"]
+
+    def measurements_of(self, question: str) -> tuple[Array, Array]:
+        """Return [B] the mean of people's latest numbers for a question, or NaN; and how many."""
+        (rows, numbers), size = self._latest_numbers(question), len(self.numbers)
         counts = np.bincount(rows, minlength=size)
-        return np.bincount(rows, found["value"], size) / np.where(counts, counts, np.nan), counts
+        return np.bincount(rows, numbers, size) / np.where(counts, counts, np.nan), counts
 
     @cached_property
     def crops(self) -> dict[int, Box]:

@@ -125,6 +125,8 @@ def _reader_arms(said: ReaderRatings) -> list[Arm]:
 def _model_arms(cases: ReportCases, model: ModelAnswers, was_read: Array) -> Iterator[Arm]:
     classes = model.values(CLASS)
     who = "The model" if model.is_independent else "The model (not independent)"
+    if model.is_cross_validated:
+        who = "The model (cross-validated)"
     is_counted = (classes >= 0) & (cases.references >= 0)
     is_held_out = is_counted & (cases.splits != "train")
     parts = {"": is_held_out}

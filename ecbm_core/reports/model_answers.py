@@ -3,12 +3,21 @@
 from collections.abc import Iterator
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ecbm_core.inference.joint import Joint
+from ecbm_core.labelling.learning.fitting import Fitting
+from ecbm_core.labelling.learning.guesses import carried_by
+from ecbm_core.labelling.learning.refit import prepare
+from ecbm_core.labelling.learning.risks import Folds
+from ecbm_core.labelling.learning.strengths import strengths_of
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
+from ecbm_core.predictions.learned import origin_of
+from ecbm_core.predictions.output_map import Shown, output_map
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.table import chunks_of
+from ecbm_core.progress import silent
 from ecbm_core.reports.ratings import ReportCases
 from ecbm_core.schema import UNKNOWN, Array, median
 from ecbm_core.storage.recent import cached_property
@@ -49,7 +58,44 @@ class ModelAnswers:
         summed = np.zeros((len(self._cases), self.outputs.sizes.sum()))
         for places, joint in self.joints():
             values[places], summed[places], _ = self.outputs.unaided(joint.prediction())
+        for places, shown in self._cross_validated():
+            values[places], summed[places], _ = shown
         return values, summed
+
+    @cached_property
+    def _fitting(self) -> Fitting | None:
+        """What the model learned from in this project, if it can be fitted to that again."""
+        project, model = self._project, self.model
+        if not models.was_learned_here(project, model):
+            return None
+        matrix = Predictions(project).matrix
+        matrix = matrix.trusting_only(carried_by(project, model, matrix)["value"] != UNKNOWN)
+        prepared = prepare(project, matrix, model, silent)
+        return prepared and prepared[1]
+
+    @property
+    def is_cross_validated(self) -> bool:
+        """Whether the cases that the model learned from are predicted by fits that left them
+        out."""
+        return self._fitting is not None
+
+    def _cross_validated(self) -> Iterator[tuple[Array, Shown]]:
+        project, fitting, origin = self._project, self._fitting, origin_of(self.model)
+        if not (fitting and origin):
+            return
+        matrix, questions = fitting.matrix, self._cases.questions
+        rows = fitting.rows[np.isin(matrix.numbers[fitting.rows], self._cases.numbers)]
+        places = np.searchsorted(self._cases.numbers, matrix.numbers[rows])
+        strata = np.maximum(matrix.truth[fitting.rows, 0], 0)
+        folds = Folds(project, fitting, strengths_of(origin), fitting.rows, strata)
+        decision = models.decision_of(models.threshold_of(project, self.model), questions)
+        outputs = output_map(fitting.start.schema, questions, None, decision)
+        with threadpool_limits(1, "blas"):
+            for found, features in project.features(self.model.features_key).batches(
+                self._views[places]
+            ):
+                for some, joint in folds.joints(rows[found], features, outputs.schema):
+                    yield places[found[some]], outputs.unaided(joint.prediction())
 
     @cached_property
     def probabilities(self) -> dict[str, Array]:

@@ -163,7 +163,7 @@ def values_in_use(question: Question, *given: Array) -> Array:
 
 def read_ratings(project: ProjectStore, cases: ReportCases, *, accepted_too: bool) -> ReaderRatings:
     """Return the answers of the first and second readings; with `accepted_too`, also the values
-    that were accepted with the case open."""
+    that were accepted with the case open, or only confirmed in a grid."""
     form, last = cases.questions, len(cases.questions.whole)  # the last row is for ANYTHING
     shape, measured = (last + 1, len(cases)), (len(form.whole.numbers), len(cases))
     numbers: dict[ReaderPass, Array] = defaultdict(lambda: np.full(measured, np.nan))
@@ -176,9 +176,12 @@ def read_ratings(project: ProjectStore, cases: ReportCases, *, accepted_too: boo
             whose = np.array([passes[key] for key in keys], int)
             was_open = np.array([each.acceptance == "accepted" for each in said.reviews], bool)
             accepted = said.accepted[was_open[said.accepted["review"]] & accepted_too]
+            is_suggested = said.answers["was_suggested"]
+            own, confirmed = said.answers[~is_suggested], said.answers[is_suggested & accepted_too]
             for entries, mode in (
                 (accepted, np.full(len(accepted), AnswerMode.ACCEPTED)),
-                (said.answers, _MODES[said.answers["saw_model"]]),
+                (confirmed, np.full(len(confirmed), AnswerMode.ACCEPTED)),
+                (own, _MODES[own["saw_model"]]),
             ):
                 ids, (rows, columns) = entries["value"], said.cells(entries)
                 places = np.where(ids == NO_VALUE, CANT_TELL, form.places[ids])
@@ -190,13 +193,10 @@ def read_ratings(project: ProjectStore, cases: ReportCases, *, accepted_too: boo
                     cells = last, start + rows[is_described]
                     values[key][cells], modes[key][cells] = 0, mode[is_described]
             for key in (each for each in passes if each.reading <= SECOND):
-                is_empty = said.is_empty & (whose == passes[key])
-                if is_empty.any():
-                    cells = last, start + said.rows[is_empty]
-                    values[key][cells], modes[key][cells] = (
-                        1,
-                        _MODES[said.saw_model_if_empty[is_empty]],
-                    )
+                marks = said.empty_marks[whose[said.empty_marks["review"]] == passes[key]]
+                if len(marks):
+                    cells = last, start + said.rows[marks["review"]]
+                    values[key][cells], modes[key][cells] = 1, _MODES[marks["saw_model"]]
                 own = said.measured[whose[said.measured["review"]] == passes[key]]
                 if len(own):
                     numbers[key][own["column"], start + said.rows[own["review"]]] = own["value"]

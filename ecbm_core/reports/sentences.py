@@ -12,6 +12,7 @@ from ecbm_core.printing.blocks import percentage
 from ecbm_core.records.form import ANYTHING, CLASS, label_of
 from ecbm_core.reports.accuracy import ReferenceAccuracy
 from ecbm_core.reports.agreement import AgreementOptions, QuestionAgreement
+from ecbm_core.reports.model_answers import ModelAnswers
 from ecbm_core.reports.ratings import FIRST, AnswerMode, ReaderRatings
 from ecbm_core.reports.results import Results
 
@@ -22,6 +23,11 @@ NO_POSITIVE = (
 NOT_INDEPENDENT = (
     "The model learned from people's answers, which may include these readers' answers on these "
     "very cases. It is not independent of them, and may do worse on new cases."
+)
+CROSS_VALIDATED = (
+    "The model learned from this project's labels. Each case that it learned from is predicted "
+    "here by a fit that left out its patient, in five folds. Its settings, and any threshold, were "
+    "chosen on these cases, so it may do a little worse on new ones."
 )
 _FEW_PATIENTS = 20
 _MOST_NAMED = 12
@@ -56,7 +62,10 @@ def what_counts(counting: AgreementOptions) -> str:
             "This counts answers and accepted values. Accepted values come from the model, which "
             "flatters the agreement."
         )
-    return "This counts only the answers that people gave, and no value that they merely accepted."
+    return (
+        "This counts only the answers that people gave, and no value that they merely accepted, or "
+        "confirmed in a grid."
+    )
 
 
 def agreement_cautions(
@@ -77,13 +86,18 @@ def agreement_cautions(
         )
 
 
+def what_it_learned(model: ModelAnswers | None) -> str:
+    """Say what the figures are worth of a model that has learned from a project's labels."""
+    return CROSS_VALIDATED if model and model.is_cross_validated else NOT_INDEPENDENT
+
+
 def accuracy_cautions(results: Results, found: ReferenceAccuracy) -> Iterator[str]:
     cases, model = results.cases, results.model
     if results.model_problem:
         yield f"The model is left out. {results.model_problem}"
     if model and found.model:
         if not model.is_independent:
-            yield NOT_INDEPENDENT
+            yield what_it_learned(model)
         best = found.model[0]
         if not best.guessing.is_beaten:
             verdict = best.guessing.compared_with("always guessing the commonest class")
@@ -201,7 +215,7 @@ def _model(results: Results) -> Iterator[str]:
         if project.study.design().is_frozen:
             yield "The study was set to keep the model unchanged."
         if learned_from_answers(project, model):
-            yield NOT_INDEPENDENT
+            yield what_it_learned(results.model)
     present = (model.version, model.weights_version) if model else ()
     if others := [each for each in project.reviews.models_shown() if each not in present]:
         yield f"Readers were shown the predictions of {counted(len(others), 'earlier model')}."

@@ -17,6 +17,7 @@ from ecbm_core.records.form import CLASS
 from ecbm_core.review.case_findings import ShownNumber, ShownValue, findings_of, numbers_of
 from ecbm_core.review.case_summary import summary
 from ecbm_core.review.reading import Reading
+from ecbm_core.studies import turns
 
 _TOP_CLASSES = 5
 _HOW_TO_MARK = "Press “Add region” under the image, and drag round it."
@@ -167,9 +168,17 @@ def _verdict(reading: Reading) -> Verdict:
 
 
 def _outcome(reading: Reading) -> str | None:
-    """Return the class that a table gave, if the class is an outcome. A reader's case has none."""
+    """Return the class that a table gave as an outcome, once this person is done with the case, so
+    that it can't sway their answers. A study's reader is never shown it."""
     question = reading.questions.by_name.get(CLASS)
-    return reading.case.reference if question and question.is_outcome else None
+    if not (question and question.is_outcome):
+        return None
+    is_done = reading.review.acceptance or not turns.unanswered(
+        [each for each in reading.questions.everything if not each.is_outcome],
+        reading.questions,
+        reading.review,
+    )
+    return reading.case.reference if is_done else None
 
 
 def _class_and_origin(reading: Reading) -> Verdict:
@@ -177,7 +186,7 @@ def _class_and_origin(reading: Reading) -> Verdict:
     first = reading.first_class
     if listed := _outcome(reading):
         return Verdict(listed, "From the table" + f". The model says {value}." * bool(value))
-    if source == labels.NOT_APPLICABLE.source:
+    if reading.review.is_empty:
         return Verdict("Nothing to describe", "Set by you")
     if value is None or CLASS not in reading.questions:
         return Verdict("No class yet", "You can't tell" if source == "cant_tell" else "", True)

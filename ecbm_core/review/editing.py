@@ -151,6 +151,10 @@ class Editor:
             self._do("release", "taking back “nothing to describe”", change)
             return
         mark = Answer[int](None, self._at, saw_model=saw_model)
+        for held in self._project.holds.questions():  # in place of a random check, it is one
+            is_own = (held.case_number, held.reviewer) == (self._case.number, self._reviewer)
+            if is_own and held.chance and not saw_model:
+                mark = replace(mark, reason=held.reason, chance=held.chance)
         answers = dict.fromkeys(self._review.answers) | {WHOLE_CASE: mark}
         change = Change(answers=answers, acceptance=None, skipped=False)
         self._do("nothing_to_describe", "“nothing to describe”", change)

@@ -13,6 +13,7 @@ from typing_extensions import TypedDict
 from ecbm_core.labelling import asking
 from ecbm_core.labelling.accuracy import Accuracy
 from ecbm_core.labelling.status import status
+from ecbm_core.labelling.stopping import WhatIsLeft, what_is_left
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
 from ecbm_core.records.conditions import dependences_of
@@ -42,6 +43,7 @@ class RoundQuestion(TypedDict):
     definition: str
     kind: Kind
     values: Sequence[str]
+    valueIds: list[int]  # of its values, or of its ticks' `yes`
     unit: str
     millimetres: float | None  # in its unit, if that is one of length
     onlyIf: RoundCondition | None
@@ -69,6 +71,7 @@ def _described(questions: Form) -> list[RoundQuestion]:
             "definition": question.definition,
             "kind": question.kind,
             "values": [each.name_in_group for each in ticks] or question.value_names,
+            "valueIds": [each.values[-1].id for each in ticks] or [v.id for v in question.values],
             "unit": question.unit or "",
             "millimetres": millimetres_in(question.unit or ""),
             "onlyIf": _condition(questions, question),
@@ -78,6 +81,7 @@ def _described(questions: Form) -> list[RoundQuestion]:
 
 class RoundWanted(Viewer):
     question: int | None = None  # its id; None leaves it to the model
+    value: int | None = None  # the id of one to find more of, in place of `question`
     size: int = Field(default=24, ge=1, le=100)
     left_out: list[tuple[int, int]] = Field(default=[], max_length=1000)  # case and question id
 
@@ -119,6 +123,7 @@ def next_round(body: RoundWanted, request: Request) -> RoundView:
             drawn = Project(project).round_for_page(
                 reviewer=reviewer,
                 question=names.get(body.question or 0),
+                value=body.value,
                 size=body.size,
                 left_out=[(case, names[id_]) for case, id_ in body.left_out if id_ in names],
             )
@@ -151,7 +156,7 @@ def give_back(body: GivingBack, request: Request) -> None:
     asking.give_back(project, reviewer_name(body.as_known(request, project).reviewer), body.cases)
 
 
-def _share_right(accuracy: Accuracy, target: float, *, is_finished: bool) -> str:
+def _share_right(accuracy: Accuracy, left: WhatIsLeft, target: float, *, is_finished: bool) -> str:
     """Say how many labels are right, and how far that is from the target."""
     if accuracy.waiting:
         return "The figure follows once the model has seen the images."
@@ -159,17 +164,10 @@ def _share_right(accuracy: Accuracy, target: float, *, is_finished: bool) -> str
         return "Too few random checks yet to say how many labels are right."
     estimate, low, high = map(percent_down, (accuracy.estimate, accuracy.low, accuracy.high))
     share, aim = f"{estimate} of labels right ({low} to {high})", f"{round(100 * target, 1):g}%"
-    if accuracy.low >= target and accuracy.to_measure:
-        left = counted(accuracy.to_measure, "number")
-        return f"{share} · Your target of {aim} is reached. Still to measure: {left}."
-    if accuracy.low >= target:
-        return f"{share} · Your target of {aim} is reached. You can stop."
-    if is_finished:
-        return share
-    if accuracy.estimate >= target:
-        return f"{share} · Probably at your target of {aim}; not certain yet."
-    more = accuracy.more_answers(target)
-    return f"{share} · about {more:,} more answers to reach {aim}" if more else share
+    if left.is_at_target:
+        return f"{share} · Your target of {aim} is reached. {left.in_words()}"
+    more = 0 if is_finished else accuracy.more_answers(target)
+    return f"{share} · about {counted(more, 'more answer')} to be sure of {aim}" if more else share
 
 
 class LabellingProgress(TypedDict):
@@ -184,18 +182,19 @@ class LabellingProgress(TypedDict):
 def progress(body: InProject) -> LabellingProgress:
     project = service.project(body.project)
     accuracy, learning = Project(project).accuracy(wait=False), status(project)
-    target = project.learning.settings().target
+    settings = project.learning.settings()
+    left = what_is_left(accuracy, settings)
     predictions = Predictions(project)
     matrix = predictions.matrix
     parts = [
         counted(accuracy.answers, "answer"),
         f"{matrix.finished:,} of {counted(len(matrix.numbers), 'case')} fully answered",
-        _share_right(accuracy, target, is_finished=matrix.is_finished),
+        _share_right(accuracy, left, settings.target, is_finished=matrix.is_finished),
     ]
     return {
         "questions": _described(predictions.questions),
         "right": " · ".join(parts) if accuracy.labels and accuracy.answers else "",
-        "isReached": bool(accuracy.is_measured and accuracy.low >= target),
+        "isReached": left.can_stop,
         "sentence": learning.sentence,
         "advice": service.background.watch(project.id).learning_problem or learning.advice,
     }

@@ -16,10 +16,15 @@ from ecbm_core.images.boxes import Box
 from ecbm_core.intake import views
 from ecbm_core.intake.adding import add_files
 from ecbm_core.intake.sources import Incoming
+from ecbm_core.labelling.similar import nearest
 from ecbm_core.model import finding, library
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.records.checklists import checklists_of, title_and_value
+from ecbm_core.records.final_labels import FinalLabels, peoples_labels
+from ecbm_core.records.form import NO
 from ecbm_core.reports.case_report import case_report, evidence_png
+from ecbm_core.review.actions import CaseRef, ref_of
 from ecbm_core.review.measures import from_mask
 from ecbm_core.review.reading import Reading
 from ecbm_core.review.where import EvidenceMap, evidence_map
@@ -31,6 +36,7 @@ from ecbm_core.server.service import service
 from ecbm_core.server.views import reading_of
 
 router = PageRouter()
+_SIMILAR_CASES = 4
 
 
 def _reading(body: AtCase, request: Request) -> Reading:
@@ -53,6 +59,38 @@ def mask_numbers(body: AtCase, request: Request) -> dict[str, MaskNumber]:
     number = project.assignments.case_at(name, body.case) if is_blind else body.case
     found = from_mask(project, project.cases.get(number or 0), Predictions(project).questions)
     return {name: {"what": what, "number": number} for name, (what, number) in found.items()}
+
+
+class SimilarCase(TypedDict):
+    ref: CaseRef
+    name: str
+    said: list[str]  # such as `Shape: oval`
+
+
+@router.post("/similar")
+def similar(body: AtCase) -> list[SimilarCase]:
+    """The nearest cases that people have answered. No outcome is among what is said of them."""
+    project = service.project(body.project)
+    predictions = Predictions(project)
+    matrix = predictions.matrix
+    is_answered = np.isin(matrix.numbers, matrix.answers["case"], kind="table")
+    found = nearest(project, matrix, body.case, _SIMILAR_CASES, among=is_answered)
+    cases = project.cases.among([each.case for each in found])
+    final = peoples_labels(predictions.statements([case.number for case in cases]))
+    return [
+        {"ref": ref_of(case), "name": case.name, "said": _answers_in_words(final, row)}
+        for row, case in enumerate(cases)
+    ]
+
+
+def _answers_in_words(final: FinalLabels, row: int) -> list[str]:
+    values: dict[str, list[str]] = {}
+    for name, (value, source, _) in final.of_row(row).items():
+        if value and source in ("answered", "adjudicated"):
+            title, word = title_and_value(final.form, name, value) if name else ("Class", value)
+            is_absent = value == NO and name in checklists_of(final.form)
+            values.setdefault(title, []).extend([] if is_absent else [word])
+    return [f"{title}: {' + '.join(words) or 'none'}" for title, words in values.items()]
 
 
 class WhyRequest(AtCase):

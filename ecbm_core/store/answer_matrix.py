@@ -270,7 +270,7 @@ def _layout(asked: Form, needed: frozenset[str]) -> str:
     whole = asked.whole
     tables = whole.columns, whole.remaining, whole.is_retired, asked.columns, asked.places
     rules = [(q.id, q.name in needed, q.only_if, q.is_outcome, q.retired) for q in whole.everything]
-    content = b"".join([*map(bytes, tables), repr(rules).encode()])
+    content = b"".join([*map(bytes, tables), repr([*rules, *_blank(asked).blank_rows(0)]).encode()])
     return hashlib.blake2b(content, digest_size=8).hexdigest()
 
 
@@ -284,6 +284,8 @@ def _blank(asked: Form) -> CaseArrays:
             "lacks_number": np.zeros((1, len(asked.numbers)), bool),
             "is_waiting": np.zeros((1, len(asked.everything)), bool),
             "stated": np.full((1, len(asked)), UNKNOWN, np.int16),
+            "is_empty": np.zeros(1, bool),  # somebody found nothing to describe
+            "is_empty_check": np.zeros(1, bool),  # and that on a case which was drawn at random
             "status": np.zeros(1, np.int8),
             "is_disputed": np.zeros(1, bool),
             "split": np.zeros(1, np.int8),  # its place among SPLITS
@@ -313,6 +315,7 @@ def _derive(
     is_of_view = np.zeros(final.value.shape, bool)
     is_of_view[said.cells(answers[fits])] = True
 
+    checks = said.empty_marks[said.empty_marks["is_check"]]
     state, stated = _states(final, is_of_view, asked)
     return {
         "stamps": np.array([case.revision for case in cases]),
@@ -320,9 +323,12 @@ def _derive(
         "source": final.source,
         "is_backed": final.is_backed,
         "state": state,
-        "lacks_number": _lacks_number(said, final, asked),
+        "lacks_number": _lacks_number(said, final, asked, state),
         "is_waiting": _is_waiting(final, asked),
         "stated": stated,
+        "is_empty": final.is_empty,
+        "is_empty_check": final.is_empty
+        & np.isin(np.arange(len(cases)), said.rows[checks["review"]]),
         "status": statuses(said, needed),
         "is_disputed": np.asarray(final.is_unsettled.any(1)),
         "split": np.array([bool(case.split) + (case.split in ("val", "test")) for case in cases]),
@@ -351,16 +357,22 @@ def _states(final: FinalLabels, is_of_view: Array, asked: Form) -> tuple[Array, 
     )
     is_listed = final.source == LabelSource.REFERENCE
     state[is_listed] = np.where(stated[is_listed] < 0, LabelState.NOT_ASKED, LabelState.TRUSTED)
+    for name, each in dependences_of(final.form).items():  # below an outcome that no table gave
+        if name in final.form:
+            own, above = (state[:, final.form.column_of[n]] for n in (name, each.parent.name))
+            own[(own == LabelState.OPEN) & (above == LabelState.NOT_ASKED)] = LabelState.NOT_ASKED
     return state[:, asked.in_whole], stated[:, asked.in_whole]
 
 
-def _lacks_number(said: Statements, final: FinalLabels, asked: Form) -> Array:
+def _lacks_number(said: Statements, final: FinalLabels, asked: Form, state: Array) -> Array:
     lacks, numbers = (
         np.zeros((len(said.numbers), len(asked.numbers)), bool),
         final_numbers(said, final),
     )
     for place, (name, question) in enumerate(asked.numbers.items()):
         lacks[:, place] = (numbers[name][1] == LabelSource.NONE) & (not question.is_outcome)
+        if each := dependences_of(asked).get(name):
+            lacks[:, place] &= state[:, asked.column_of[each.parent.name]] != LabelState.NOT_ASKED
     return lacks
 
 

@@ -33,6 +33,7 @@ _BASICS = {
     "value": f"iif(typeof(answers.value) = 'integer', answers.value, {NO_VALUE})",
     # Where no prediction existed, none was seen.
     "saw_model": "coalesce(saw_model, iif(model_version = '', 0, -1))",
+    "was_suggested": "coalesce(reason = 'grid' AND saw_model AND answers.value = predicted, 0)",
 }
 _TIME = {"time": "CAST(round((julianday(answers.at) - 2440587.5) * 86400000) AS INTEGER)"}
 _DETAILS = {
@@ -87,8 +88,9 @@ class Bulk(Rows):
     ) -> Statements:
         """Read all that was said about these cases, for a project's whole `form`.
 
-        Without `details`, an answer has only its review, column, value and `saw_model`. That takes
-        a third of the time. Whatever was said of a later form's questions is left out.
+        Without `details`, an answer has only its review, column, value, `saw_model` and
+        `was_suggested`. That takes a third of the time. Whatever was said of a later form's
+        questions is left out.
         """
         numbers = np.asarray(numbers, np.int64)
         wanted = to_json(numbers.tolist())
@@ -138,8 +140,6 @@ class Bulk(Rows):
         for entries in (answers, measured):
             entries["review"] = order[np.searchsorted(ids, entries["review"], sorter=order)]
         marks = answers[answers["column"] == WHOLE_CASE]
-        is_empty, saw_model = np.zeros(len(reviews), bool), np.zeros(len(reviews), np.int8)
-        is_empty[marks["review"]], saw_model[marks["review"]] = True, marks["saw_model"]
 
         answers, let_stand = _in_form(answers, form), _in_form(np.array(accepted, ACCEPTED), form)
         if len(let_stand):
@@ -154,8 +154,7 @@ class Bulk(Rows):
                 column, meant = form.column_of[names[0]], int(form.remaining[value or NO_VALUE])
                 settled[row, column] = Settlement(row, column, meant, *about)
         said = summaries, answers, let_stand, list(settled.values()), measured
-        of_empty = is_empty, saw_model, settled_empty
-        return Statements(form, numbers, *said, *of_empty, outcomes).applicable()
+        return Statements(form, numbers, *said, marks, settled_empty, outcomes).applicable()
 
     def _outcomes(self, wanted: str, form: Form) -> dict[str, Array]:
         questions = [question for question in form.everything if question.is_outcome]

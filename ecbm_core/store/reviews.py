@@ -142,6 +142,16 @@ class Reviews(Rows):
         first, last = self._run(sql)[0]
         return (first[:10], last[:10]) if first else None
 
+    def times(self, *, longest: float) -> list[tuple[str, int, float, float | None]]:
+        """Return for each person their timed answers, the seconds that those took, and the mean of
+        those outside a grid. No answer counts as more than the `longest`."""
+        sql = (
+            "SELECT reviewer, count(*), sum(min(seconds, :longest)), "
+            "avg(iif(reason = 'grid', NULL, min(seconds, :longest))) "
+            f"FROM {_ANSWERS} WHERE seconds NOTNULL AND reason != 'bulk' GROUP BY reviewer"
+        )
+        return list(map(tuple, self._run(sql, longest=longest)))
+
     def models_shown(self) -> list[str]:
         """Return the versions of the models that somebody saw while answering or accepting."""
         sql = (

@@ -1,10 +1,11 @@
 """A project's settings: one JSON object, with a section for each feature."""
 
-from typing import Any, Literal, TypeVar
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field
 
-from ecbm_core.records.form import Form, Question
+from ecbm_core.records.form import Form, Question, Value
 from ecbm_core.records.names import spellings_of
 from ecbm_core.schema import Spec
 from ecbm_core.store.database import Rows
@@ -17,6 +18,12 @@ class LearningSettings(Spec):
     learns: bool = True
     target: float = Field(default=0.99, ge=0.5, lt=1)  # the share of labels that should be right
     is_offline: bool = False  # the general backbone could not be downloaded
+    # By a value's id: the share of its cases that should be found, where somebody has set that.
+    finding: dict[int, Annotated[float, Field(ge=0, le=1)]] = {}  # noqa: RUF012
+
+    def to_find(self, value: Value) -> float:
+        """Return the share of a value's cases that should be found. 0 waives it."""
+        return self.finding.get(value.id, 0.5)
 
 
 class Design(Spec):
@@ -100,3 +107,7 @@ class Learning(ProjectSettings):
     def change(self, **changes: Any) -> None:
         with self._database.transaction():
             self.put("learning", LearningSettings(**self.settings().model_dump() | changes))
+
+    def aim_to_find(self, values: Iterable[int], share: float) -> None:
+        with self._database.transaction():
+            self.change(finding=self.settings().finding | dict.fromkeys(values, share))

@@ -40,16 +40,24 @@ class Turn:
 
     def required(self, asked: Form) -> list[Question]:
         listed = self.design.required_among(asked) or asked.everything
-        return [question for question in listed if not question.is_outcome]
+        names = {question.asked_as for question in listed}
+        for each in reversed(dependences_of(asked).values()):  # or nothing would say if it applies
+            if each.child.asked_as in names:
+                names.add(each.parent.asked_as)
+        return [q for q in asked.everything if q.asked_as in names and not q.is_outcome]
 
     def unanswered(self, asked: Form, review: Review) -> list[Question]:
-        """Return the required questions that apply, going by their answers, and have none."""
-        done = {*review.answers, *review.measurements}
-        for name, each in dependences_of(asked).items():
-            is_hidden = each.parent.is_outcome  # from a reader, who must not infer it
-            if not is_hidden and review.values.get(each.parent.name) not in each.values:
-                done.add(name)
-        return [] if review.is_empty else [q for q in self.required(asked) if q.name not in done]
+        return unanswered(self.required(asked), asked, review)
+
+
+def unanswered(required: list[Question], asked: Form, review: Review) -> list[Question]:
+    """Return those of some questions that apply, going by a person's answers, and have none."""
+    done = {*review.answers, *review.measurements}
+    for name, each in dependences_of(asked).items():
+        is_hidden = each.parent.is_outcome  # from a reader, who must not infer it
+        if not is_hidden and review.values.get(each.parent.name) not in each.values:
+            done.add(name)
+    return [] if review.is_empty else [each for each in required if each.name not in done]
 
 
 def own(project: ProjectStore, case: int, person: str) -> list[Assignment]:

@@ -224,3 +224,30 @@ def test_a_grid_by_mouse_and_typing_while_another_tab_answers_too(visit, new_pro
     page.locator("#confirm").click()
     expect(page.locator("#empty-title")).to_have_text("Nothing is open for this question")
     assert project.labels()["hue"].count() == 4
+
+
+def test_progress_leads_to_more_of_a_value_and_review_to_similar_cases(visit, new_project):
+    project = new_project(*SEEDS, concepts=CONCEPTS)
+    with Store() as store:
+        store.get(project.name).learning.change(is_offline=True)
+    for _ in range(2):
+        for ask in project.next_questions(20, reviewer="bob"):
+            truth = drawn_birds.sample(SEEDS[ask.case - 1]).concepts[ask.question]
+            project.answer(ask.case, ask.question, truth, reviewer="bob")
+        project.learn()
+    page = visit(project, "progress")
+    expect(page.get_by_text("Each value, and what may be missed")).to_be_visible()
+    check(page)
+    page.get_by_role("button", name="Find more of this").click()
+    ready(page, "grid")
+    expect(page.locator("#why")).to_contain_text("The likeliest to have")
+    assert "find=" not in page.url
+
+    page = visit(project, case=1)
+    page.get_by_role("button", name="Similar").click()
+    cards = page.locator("#similar button")
+    expect(cards.locator("img")).to_have_count(4)
+    check(page)
+    name = cards.first.locator("b").inner_text()
+    cards.first.click()
+    expect(page.locator("#name")).to_have_text(name)

@@ -17,6 +17,7 @@ from ecbm_core.records.form import ANYTHING, NOTHING, SOMETHING
 from ecbm_core.reports.agreement import AgreementOptions
 from ecbm_core.reports.document import StudyReport
 from ecbm_core.reports.results import Results
+from ecbm_core.review.case_description import describe
 from tests.support.forms import LESIONS
 from tests.support.projects import Work, as_file, photo
 
@@ -264,4 +265,67 @@ def test_the_report_compares_numbers_and_only_what_applied_for_both(few):
     assert (size["difference"], size["unit"]) == (2, "mm")
     assert size["icc"]["value"] == pytest.approx(250 / 252)
     assert few.row(2, "size") == [(21, "answered")]
+    assert few.work.records("labels")[1]["size_spread"] == 2
     assert b"ICC(2,1)" in report.files()["numbers.csv"]
+
+
+def test_unseen_cases_with_nothing_to_describe_count_as_wrong_labels(store):
+    lesions = Lesions(store, 200, {name: LESIONS[name] for name in ("margin", "category")})
+    normal = set(range(4, 201, 4))
+    for _ in range(8):
+        for ask in lesions.project.next_round(reviewer="ann"):
+            if ask.case in normal:
+                lesions.project.nothing_to_describe(ask.case, reviewer="ann")
+            else:
+                lesions.answer(ask.case, **{ask.question: lesions.truth[ask.case][ask.question]})
+        lesions.project.learn()
+    right = [
+        row["case"] not in normal and row[name] == lesions.truth[row["case"]][name]
+        for row in lesions.work.records("labels")
+        for name in ("margin", "category")
+        if row[f"{name}_source"] != "not applicable"
+    ]
+    accuracy = lesions.project.accuracy()
+    assert accuracy.low <= np.mean(right) <= accuracy.high
+    assert accuracy.estimate < 0.93
+
+
+def test_a_report_does_not_score_a_model_on_outcomes_that_it_learned(store):
+    lesions, rng = Lesions(store, 80), np.random.default_rng(0)
+    lesions.give_outcomes(
+        {case: str(rng.choice(["benign", "malignant"])) for case in lesions.truth}
+    )
+    stored = lesions.work.project.features(backbone.backbone_for(lesions.work.project).features_key)
+    views = [(case.image, None) for case in lesions.work.project.cases]
+    stored.add(views, rng.normal(size=(80, len(stored.get(*views[0])))))
+    assert lesions.project.learn()
+    report = StudyReport(Results(lesions.work.project), AgreementOptions())
+    (row,) = (each for each in report.to_dict()["accuracy"] if "model" in each["who"])
+    assert row["who"] == "The model (cross-validated)"
+    assert row["auc"]["low"] < 0.5 < row["auc"]["high"]
+
+
+def test_a_reader_cannot_switch_off_a_biopsy(store):
+    biopsy = {"values": ["no", "yes"], "outcome": True, "only_if": {"margin": [ROUGH]}}
+    lesions = Lesions(store, 1, {"margin": LESIONS["margin"], "cancer": biopsy})
+    with lesions.work.project.transaction():
+        lesions.work.project.cases.save(replace(lesions.work.case(1), columns={"cancer": "yes"}))
+    lesions.answer(1, margin=SMOOTH)
+    assert lesions.row(1, "cancer", "margin") == [("yes", "reference"), (None, "disputed")]
+
+
+def test_what_waits_for_a_missing_outcome_or_a_cant_tell_holds_nothing_up(store):
+    grade = {"values": ["1", "2"], "only_if": {"class": ["malignant"]}}
+    size = LESIONS["size"] | {"only_if": {"margin": [ROUGH]}}
+    form = {"class": LESIONS["class"], "margin": LESIONS["margin"], "grade": grade, "size": size}
+    lesions = Lesions(store, 1, form)
+    lesions.answer(1, margin=None)
+    assert lesions.work.predictions.matrix.is_finished
+    assert lesions.row(1, "size") == [(None, "cant_tell")]
+
+
+def test_review_shows_the_outcome_only_to_somebody_who_is_done(taught):
+    taught.give_outcomes({50: "proven"})
+    assert describe(taught.work.reading(50), (16, 16)).verdict.heading != "proven"
+    taught.work.accept(50)
+    assert describe(taught.work.reading(50), (16, 16)).verdict.heading == "proven"

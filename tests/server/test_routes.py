@@ -92,14 +92,15 @@ def test_reasons_need_a_model(tab, route):
         (
             0.9499,
             0.9,
-            "94.9% of labels right (90.0% to 99.0%) · about 1,200 more answers to reach 95%",
+            "94.9% of labels right (90.0% to 99.0%) · about 1,200 more answers to be sure of 95%",
         ),
-        (0.96, 0.94, "Probably at your target of 95%; not certain yet."),
+        (0.96, 0.94, "about 1,200 more answers to be sure of 95%"),
         (0.97, 0.95, "Your target of 95% is reached. You can stop."),
     ],
 )
 def test_the_progress_line_claims_no_target_too_early(tab, monkeypatch, estimate, low, ending):
     figures = {"estimate": estimate, "low": low, "high": 0.99, "answers": 1, "labels": 9}
+    figures |= {"values": [], "to_measure": 0}
     accuracy = SimpleNamespace(**figures, waiting=0, is_measured=True, more_answers=lambda _: 1200)
     monkeypatch.setattr(Project, "accuracy", lambda *_, **__: accuracy)
     tab.project.learning.change(target=0.95)

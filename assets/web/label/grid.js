@@ -46,6 +46,8 @@ export class Grid {
     this.why = asks.some((ask) => ask.predicted)
       ? "The model has suggested these. Click a wrong one and correct it, then confirm them as your answers."
       : "Answer for each image in turn, then confirm.";
+    if (labelling.sought)
+      this.why = `The likeliest to have “${labelling.sought}”. Correct the wrong ones, then confirm.`;
     this.chooser = chooserFor(question, (value) => this.fix({ value }), { waits: false });
     const definition = element("p", "definition", question.definition);
     $("grid-values").replaceChildren(this.chooser.node, definition);

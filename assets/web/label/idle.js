@@ -41,7 +41,7 @@ export function noticeFor(labelling, kind) {
  * @returns {Notice}
  */
 function nothingLeft(labelling, kind) {
-  if (labelling.kept.picked !== null) {
+  if (labelling.kept.picked !== null || labelling.sought) {
     const text = "Each image has an answer to it, or is with someone else just now.";
     const free = () => labelling.pick(null);
     return {

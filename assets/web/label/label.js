@@ -97,11 +97,31 @@ export class Labelling {
     const { project, reviewer: earlier } = this.kept;
     if (earlier) this.#toGiveBack.push({ project, reviewer: earlier });
     this.kept = new Kept(page.project, reviewer());
+    this.#takeSoughtFromAddress();
     this.#ahead = [];
     this.#behind = [];
     this.#close();
     this.#reveal(null);
     this.#askForRound();
+  }
+
+  /** Progress sends people here with a value to find more of. A reload must not start that again. */
+  #takeSoughtFromAddress() {
+    const url = new URL(location.href);
+    if (!url.searchParams.has("find") || !this.kept.reviewer) return;
+    this.kept.sought = Number(url.searchParams.get("find")) || null;
+    this.#toGiveBack.push({ project: this.kept.project, reviewer: this.kept.reviewer });
+    url.searchParams.delete("find");
+    history.replaceState(history.state, "", url);
+  }
+
+  /** The value that this person is looking for, in words; undefined if there is none. */
+  get sought() {
+    const { sought } = this.kept;
+    const question = this.#questions.find(({ valueIds }) => valueIds.includes(sought ?? 0));
+    return (
+      question && `${question.label}: ${question.values[question.valueIds.indexOf(sought ?? 0)]}`
+    );
   }
 
   /**
@@ -150,9 +170,16 @@ export class Labelling {
       });
       this.#toGiveBack = this.#toGiveBack.filter((other) => other !== held);
     }
-    const { project, reviewer, picked, leftOut } = this.kept;
+    const { project, reviewer, picked, sought, leftOut } = this.kept;
     const size = roomIn(this.root);
-    return call("round", { project, reviewer, question: picked, size, left_out: leftOut });
+    return call("round", {
+      project,
+      reviewer,
+      question: picked,
+      value: sought,
+      size,
+      left_out: leftOut,
+    });
   }
 
   /**
@@ -162,12 +189,15 @@ export class Labelling {
   #hearQuestions(questions) {
     const picker = this.$.select("picker");
     this.#questions = questions;
-    if (needsDrawing(picker, questions)) {
+    if (!this.sought) this.kept.sought = null;
+    if (needsDrawing(picker, [questions, this.sought])) {
       const options = questions.map(({ id, label }) => new Option(label, String(id)));
+      if (this.sought) options.unshift(new Option(`Find ${this.sought}`, "0"));
       picker.replaceChildren(new Option("All questions", "null"), ...options);
     }
     this.kept.picked = this.#askedAs(this.kept.picked)?.id ?? null;
-    if (!picker.matches(":focus")) picker.value = JSON.stringify(this.kept.picked);
+    if (!picker.matches(":focus"))
+      picker.value = JSON.stringify(this.sought ? 0 : this.kept.picked);
   }
 
   /**
@@ -356,6 +386,7 @@ export class Labelling {
   pick(question) {
     const { project, reviewer } = this.kept;
     this.kept.picked = question;
+    this.kept.sought = null;
     this.#toGiveBack.push({ project, reviewer });
     this.#ahead = this.#ahead.filter((screen) => screen.kind === "grid" && screen.fixes.length);
     this.$("picker").blur();

@@ -62,6 +62,15 @@ export class Kept {
     remember(this.#name("picked-id"), question);
   }
 
+  /** @returns {number | null} the id of the value that they want to find more of */
+  get sought() {
+    return recall(this.#name("sought-id"), null);
+  }
+
+  set sought(value) {
+    remember(this.#name("sought-id"), value);
+  }
+
   /** @returns {number} by how many steps a grid's images are magnified */
   get closer() {
     return recall(this.#name("closer"), 0);

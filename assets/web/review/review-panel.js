@@ -21,6 +21,7 @@ import { Navigator } from "./navigator.js";
 import { Note } from "./note.js";
 import { Numbers } from "./numbers.js";
 import { ScanViewer } from "./scan-viewer.js";
+import { SimilarCases } from "./similar.js";
 import { Status } from "./status.js";
 import { briefing } from "./study.js";
 import { Updates } from "./updates.js";
@@ -80,6 +81,7 @@ export class Panel {
     this.instead = new InsteadOffer(this);
     this.classCard = new ClassCard(this);
     this.why = new WhyThisClass(this);
+    this.similar = new SimilarCases(this);
     this.note = new Note(this, (note) => this.actions.saveNote(note));
     this.examples = new Examples(this);
     this.status = new Status(this);
@@ -245,6 +247,7 @@ export class Panel {
     this.classCard.update(view);
     this.viewer.update(view, view.case.missing ? null : this.picture, isNewCase);
     this.why.update();
+    this.similar.update();
     this.alerts.draw();
     setText($("name"), view.case.name);
     $("name").title = view.case.name;

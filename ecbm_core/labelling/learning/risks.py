@@ -1,5 +1,7 @@
-"""The threshold of a model that a project has learned, by cross-validation over whole patients."""
+"""Cross-validation of a project's learned model over whole patients: for its threshold, and for
+the reports' figures on the cases that it learned from."""
 
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -7,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from ecbm_core.data import splits
 from ecbm_core.evaluation.threshold import operating_point
+from ecbm_core.inference.joint import Joint
 from ecbm_core.labelling.learning.fitting import Fitting
 from ecbm_core.labelling.learning.start import Strengths
 from ecbm_core.model.model import Model
@@ -14,11 +17,45 @@ from ecbm_core.predictions import models, thresholds
 from ecbm_core.predictions.table import chunks_of
 from ecbm_core.records.decisions import ChosenThreshold
 from ecbm_core.records.form import CLASS
-from ecbm_core.schema import Array
+from ecbm_core.schema import Array, Schema
 from ecbm_core.store.project import ProjectStore
 
 _FOLDS = 5
 _ORIGIN = "of this project, by cross-validation with each patient's cases kept together"
+
+
+class Folds:
+    """Heads that each leave out a fifth of the patients of some `rows` of the matrix, which rise
+    and include all that are learned from. Each of the `strata` is spread evenly over the folds."""
+
+    def __init__(
+        self,
+        project: ProjectStore,
+        fitting: Fitting,
+        strengths: Strengths,
+        rows: Array,
+        strata: Array,
+    ) -> None:
+        self._fitting, self._rows = fitting, rows
+        patients = thresholds.patients_of(project, fitting.matrix.numbers[rows])
+        self._fold = splits.assign_parts(strata, patients, [1 / _FOLDS] * _FOLDS)
+        learned = self._fold[np.searchsorted(rows, fitting.rows)]
+        self._head = cache(lambda each: fitting.without(learned == each, strengths))
+
+    def joints(
+        self, rows: Array, features: Array, schema: Schema | None = None
+    ) -> Iterator[tuple[Array, Joint]]:
+        """Yield places among some of the rows, with their joint from a head that never saw them.
+        `schema` is the fitted one with a project's rules."""
+        fitting, fold = self._fitting, self._fold[np.searchsorted(self._rows, rows)]
+        schema = schema or fitting.start.schema
+        inputs, offsets = fitting.basis.reduce(features), fitting.start.offsets(features)
+        for each in np.unique(fold):
+            head, own = self._head(each), np.flatnonzero(fold == each)
+            prior = head.prior(schema)
+            for some in (own[chunk] for chunk in chunks_of(len(own), prior)):
+                energies = -head.logits(schema, inputs[some], offsets[some]).astype(float)
+                yield some, prior.joint(schema, *np.hsplit(energies, [len(schema.classes)]))
 
 
 def cross_validated(
@@ -31,26 +68,13 @@ def cross_validated(
         return None
     known = thresholds.known_cases(project, matrix, positive, is_trained=bool(start.base))
     rows = np.union1d(known.rows, fitting.rows)
-    patients = thresholds.patients_of(project, matrix.numbers[rows])
-    is_positive = np.isin(rows, known.rows[known.is_positive])
-    fold = splits.assign_parts(is_positive, patients, [1 / _FOLDS] * _FOLDS)
-    fold_of_known = fold[np.searchsorted(rows, known.rows)]
-    fold_of_learned = fold[np.searchsorted(rows, fitting.rows)]
-    heads = cache(lambda each: fitting.without(fold_of_learned == each, strengths))
+    folds = Folds(project, fitting, strengths, rows, np.isin(rows, known.rows[known.is_positive]))
 
     def risks(places: Array, features: Array) -> Array:
-        found = np.full((2, len(places)), np.nan)
-        inputs, offsets = fitting.basis.reduce(features), start.offsets(features)
-        evidence = matrix.evidence(known.rows[places])
-        for each in np.unique(fold_of_known[places]) if CLASS in fitting.outputs.source else ():
-            head, own = heads(each), np.flatnonzero(fold_of_known[places] == each)
-            prior = head.prior(start.schema)
-            for some in (own[chunk] for chunk in chunks_of(len(own), prior)):
-                energies = -head.logits(start.schema, inputs[some], offsets[some]).astype(float)
-                joint = prior.joint(start.schema, *np.hsplit(energies, [len(start.schema.classes)]))
-                found[:, some] = thresholds.risks_of(
-                    joint, fitting.outputs, evidence[some], positive
-                )
+        found, evidence = np.full((2, len(places)), np.nan), matrix.evidence(known.rows[places])
+        has_class = CLASS in fitting.outputs.source
+        for some, joint in folds.joints(known.rows[places], features) if has_class else ():
+            found[:, some] = thresholds.risks_of(joint, fitting.outputs, evidence[some], positive)
         return found
 
     with threadpool_limits(1, "blas"):
