@@ -256,6 +256,7 @@ def run_predictions(run):
     said = {run(f"predict drawn-birds stack.tiff {each} --json") for each in variants}
     assert len(said) == len(variants)
     assert run.json("predict drawn-birds images/0.jpg --region mask.png")["class"]
+    assert run.json("predict drawn-birds images/0.jpg images/1.jpg --one-case")["class"]
 
     assert len(run.json("count smears --out count.pdf")["cells"]) == 3
     counted = run.json("count images --model mine")
@@ -310,7 +311,9 @@ def run_python(run, monkeypatch):
         assert issubclass(getattr(core, name), core.EcbmError)
 
     projects = run.watch(core.Project, "Project")
-    projects.create("own", classes=["finch", "wren"], concepts={"crest": ["no", "yes"]}, model=None)
+    projects.create(
+        "own", classes=["finch", "wren"], concepts={"crest": ["no", "yes"]}, form=None, model=None
+    )
     project = run.watch(projects.open("own"), "Project")
     assert (project.name, project.model) == ("own", None)
     project.use_model("mine")
@@ -319,6 +322,9 @@ def run_python(run, monkeypatch):
         image_column="photo",
         group_column="nest",
         reference_column="family",
+        frames="one",
+        series="each",
+        case_column=None,
     )
     assert added.new == 24
     assert all(hasattr(added, name) for name in names_beside("commands.md", "Project.add"))
@@ -331,6 +337,8 @@ def run_python(run, monkeypatch):
     assert accuracy.low <= accuracy.estimate <= accuracy.high
     assert all(hasattr(accuracy, name) for name in names_beside("commands.md", "Project.accuracy"))
     accuracy.more_answers(0.99)
+    assert project.next_round(reviewer="bob", question="crest")[0].kind == "one"
+    project.nothing_to_describe(1, reviewer="bob")
     assert len(project.similar(1, 3)) == 3
     assert "wren" in project.find("wren", sensitivity=0.5).in_words()
 
@@ -346,6 +354,8 @@ def run_projects(run):
     (form,) = [code for code in blocks(DOCS["projects.md"], "json") if "only_if" in code]
     Path("form.json").write_text(form)
     run("project create lesions --form form.json")
+    assert "Added 1" in run("project add lesions stack.tiff --frames each --series one")
+    run("project add lesions images labels.csv --case-column nest")
     assert json.loads(run("project questions lesions --form form.json")) == json.loads(form)
     columns = "--image-column photo --group-column nest --reference-column family"
     assert "Added 24" in run(f"project add study images labels.csv {columns}")

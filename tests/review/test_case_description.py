@@ -161,7 +161,7 @@ def test_the_scale_gives_the_odds_that_covering_a_part_loses(bird, birds_model):
         == "#" + bytes(np.asarray(found.overlay)[lost == lost.max()][0]).hex()
     )
     for peak, ticks in ((100, ["1", "10", "100"]), (1e10, ["1", "100,000", "10¹⁰"])):
-        assert EvidenceMap("", found.weights, math.log(peak)).scale.ticks == ticks
+        assert EvidenceMap("", found.weights, math.log(peak), found.seen).scale.ticks == ticks
 
 
 def test_only_the_map_has_colour_over_a_region_with_its_surroundings(store, home, monkeypatch):
@@ -173,7 +173,7 @@ def test_only_the_map_has_colour_over_a_region_with_its_surroundings(store, home
     work = Work.start(store, ecbm_core.load(folder), [as_file("red.png", red)])
     work.do("region", 1, box=(150, 150, 250, 250))
     reading = work.reading(2)
-    everywhere = EvidenceMap("finch", np.ones((10, 10)), 1.0)
+    everywhere = EvidenceMap("finch", np.ones((10, 10)), 1.0, reading.seen_box((400, 400)))
     assert Image.open(io.BytesIO(evidence_png(reading, everywhere))).width > 1000
     monkeypatch.setattr(reports, "document", lambda title, subtitle, blocks, kind: blocks[0].jpeg)
     picture = np.asarray(Image.open(io.BytesIO(evidence_png(reading, everywhere)))).astype(int)
