@@ -35,7 +35,7 @@ from tests.support import breast
 
 _CHANGED = 0.05
 _SEEDS = 3
-_PENALTIES = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2)  # scikit-learn's C
+_PENALTIES = (1e-4, 4e-4, 1.6e-3, 6.4e-3)  # scikit-learn's C
 _KINDS = ("At random", "To the look-alike", "Borderline cases")
 _METHODS = ("self_confidence", "normalized_margin")  # cleanlab's default, and its best here
 
@@ -163,7 +163,7 @@ def run(scratch: Path) -> Result:
     sets = {
         "200 cells": cells("test", 200),
         "252 scans": _scans(),
-        "1,000 cells": cells("test", 1000),
+        "500 cells": cells("test", 500),
     }
     ranking, stopping, faults = [], [], []
     for name, data in sets.items():

@@ -4,8 +4,11 @@ A doubted label is often right, since the model errs too. So the chance is calib
 
     logit chance = shift + slope * logit doubt
 
-The prior puts the share of wrong labels near a first estimate, give or take a factor of 2.5. Each
+The prior puts the share of wrong labels near a first estimate, give or take a factor of 2. Each
 label that somebody keeps or changes then updates it, on a grid of shares and slopes.
+
+That curve misses the errors which the model shares, since those are never shown. They are added
+to the count: a share of all errors up to twice that of the labels which the model disagrees with.
 """
 
 from dataclasses import dataclass
@@ -16,9 +19,10 @@ from scipy.special import expit, logit
 from ecbm_core.schema import Array
 
 _SHARES = np.geomspace(0.0002, 0.4, 60)
-_SLOPES = np.geomspace(0.4, 2.5, 13)
-_USUAL_SHARE = 0.03  # which the first estimate is averaged with: it misses plausible errors
-_SPREAD_OF_SHARE, _SPREAD_OF_SLOPE = 0.9, 0.35  # of their logarithms
+_SLOPES = np.geomspace(0.5, 3, 13)
+_USUAL_SLOPE = 1.3  # a model that learned from some wrong labels hedges
+_PLAUSIBLE = 0.015  # added to the first estimate, which misses the errors that look right
+_SPREAD_OF_SHARE, _SPREAD_OF_SLOPE = 0.65, 0.35  # of their logarithms
 _BINS = np.linspace(-7, 7, 141)  # of logit doubt
 _DRAWS = 4000
 
@@ -65,6 +69,8 @@ class ErrorChances:
             for each in (doubts, decided[was_wrong], decided[~was_wrong])
         )
         every = self._open + wrong + right + 1e-9
+        self._found, self._share_open = wrong.sum(), self._open.sum() / every.sum()
+        self._share_doubted = every[_BINS > 0].sum() / every.sum()
         shifts, logits = np.linspace(-25, 10, 141), []
         for slope in _SLOPES:  # find the shift that gives each share
             shares = expit(shifts[:, None] + slope * _BINS) @ every / every.sum()
@@ -72,9 +78,12 @@ class ErrorChances:
                 np.interp(np.log(_SHARES), np.log(shares), shifts)[:, None] + slope * _BINS
             )
         log_odds = np.concatenate(logits)  # [slopes x shares, bins]
-        off_centre = np.log(_SHARES / ((share + _USUAL_SHARE) / 2)) / _SPREAD_OF_SHARE
+        off_centre = np.log(_SHARES / (share + _PLAUSIBLE)) / _SPREAD_OF_SHARE
         log_weights = (
-            -(off_centre**2 + (np.log(_SLOPES)[:, None] / _SPREAD_OF_SLOPE) ** 2).ravel() / 2
+            -(
+                off_centre**2 + (np.log(_SLOPES / _USUAL_SLOPE)[:, None] / _SPREAD_OF_SLOPE) ** 2
+            ).ravel()
+            / 2
         )
         log_weights -= np.logaddexp(0, -log_odds) @ wrong + np.logaddexp(0, log_odds) @ right
         weights = np.exp(log_weights - log_weights.max())
@@ -89,5 +98,7 @@ class ErrorChances:
     def left(self) -> ErrorsLeft:
         rng = np.random.default_rng(0)
         expected = rng.choice(self._chances @ self._open, _DRAWS, p=self._weights)
+        shared = rng.uniform(0, 2 * self._share_doubted, _DRAWS) * self._share_open
+        expected += shared * (expected + self._found)
         counts = np.minimum(rng.poisson(expected), self._open.sum())
         return ErrorsLeft(*np.quantile(counts, [0.5, 0.05, 0.95]).round().astype(int).tolist())
