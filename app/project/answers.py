@@ -1,6 +1,7 @@
 """Saving a table's columns as somebody's answers, and undoing an import."""
 
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
@@ -25,34 +26,29 @@ def ask_whose(
     has_labels = is_export or plan.labels or plan.numbers
     if plan.is_per_class or not (plan.rows and has_labels) or project.study.design().is_running:
         return None
+    form, understood = project.record().questions, plan.understood
+    if adds_questions:
+        form = Form([*form.everything, *plan.new_questions(form)], form.edition)
+
+    def preview() -> saving.Plan:
+        made_for = key, understood.prepared.choices, project.record().revision, adds_questions
+        make = partial(from_tables.plan, project, as_saved, understood, "anybody", form)
+        return session.kept("answers", made_for, make)
+
     what = "the cells that were edited" if is_export else "its labels"
-    if not st.checkbox(f"Save {what} as somebody's answers", is_export, key=f"answers {key}"):
-        st.caption("Otherwise its labels are nobody's answers, and don't become final labels.")
+    is_edited = is_export and bool(preview().annotations)
+    if not st.checkbox(f"Save {what} as somebody's answers", is_edited, key=f"answers {key}"):
+        st.caption("Otherwise its labels are nobody's answers.")
         return None
     label, hint = "Whose answers are they?", "A name, then Enter"
     name = st.text_input(label, login.person().name, key=f"whose {key}", placeholder=hint).strip()
-    if not name:
-        return ""
-    form = project.record().questions
-    if adds_questions:
-        form = Form([*form.everything, *plan.new_questions(form)], form.edition)
-    made_for = (
-        key,
-        plan.understood.prepared.choices,
-        project.record().revision,
-        adds_questions,
-        name,
-    )
-    planned = session.kept(
-        "answers",
-        made_for,
-        lambda: from_tables.plan(project, as_saved, plan.understood, name, form),
-    )
+    planned = preview()
     answers, cases = planned.by_annotator().total(), len(planned.annotations)
     st.write(
         plain(
-            f"{counted(answers, 'answer')} on {counted(cases, 'case')}, as those of {name}. They "
-            "replace this person's earlier ones, and a blank is no answer. You can undo this."
+            f"{counted(answers, 'answer')} on {counted(cases, 'case')}, as those of "
+            f"{name or 'that person'}. They replace this person's earlier ones, and a blank is no "
+            f"answer. You can undo this.{' Nothing else of the export is used.' * is_export}"
         )
     )
     with st.container():  # of any other table, the preview names the rest already

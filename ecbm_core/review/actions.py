@@ -299,7 +299,7 @@ def _change(
         adjudication.settle(project, case.number, settlement, action.key, action.edition)
     elif action.kind == "verdict":
         verdict = Adjudication(action.question, action.value, action.reviewer, now(action.waited))
-        label = verdicts.ShownLabel(action.was, action.suggested, action.doubt, action.edition)
+        label = verdicts.LabelInDoubt(action.was, action.suggested, action.doubt, action.edition)
         verdicts.give(predictions, case.number, verdict, label, action.key)
     elif action.kind == "undo_verdict":
         at = now(action.waited)

@@ -18,7 +18,7 @@ DURING_A_STUDY = "A reader study is running. Its labels can be checked once it h
 
 
 @dataclass(frozen=True)
-class ShownLabel:
+class LabelInDoubt:
     """What was on the screen."""
 
     value: str
@@ -28,7 +28,7 @@ class ShownLabel:
 
 
 def give(
-    predictions: Predictions, case: int, verdict: Adjudication, shown: ShownLabel, key: str
+    predictions: Predictions, case: int, verdict: Adjudication, shown: LabelInDoubt, key: str
 ) -> None:
     """Within a transaction: settle a label, unless it is no longer the one that was shown."""
     project = predictions.project

@@ -76,8 +76,9 @@ def plan(
     check_no_study(project)
     name, is_own = project.spelling(reviewer_name(reviewer)), is_export(as_saved)
     sheet = understood.sheet
-    if is_own:  # whose cells were hidden wherever their source is the model, edited or not
-        sheet = prepare(as_saved, understood.prepared.choices, guesses=False).sheet
+    if is_own:  # as it is written, since a model's value that is read as another would seem edited
+        prepared = prepare(as_saved, understood.prepared.choices.but(joined={}), guesses=False)
+        sheet = prepared.written.take(np.flatnonzero(np.isin(as_saved.rows, prepared.sheet.rows)))
     asked = _questions_by_column(sheet, understood, form, is_own=is_own)
     outcomes = [
         column
