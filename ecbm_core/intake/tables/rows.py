@@ -1,0 +1,205 @@
+"""Applying one row of a table to the cases that it is about."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from ecbm_core.data.tables import cells
+from ecbm_core.data.tables.regions.box_columns import BAD_BOX, number
+from ecbm_core.data.tables.regions.region_columns import files_in
+from ecbm_core.data.tables.sheets import Sheet
+from ecbm_core.errors import ImageError, SchemaError
+from ecbm_core.images.boxes import Box
+from ecbm_core.images.scale import PixelSize
+from ecbm_core.intake import (
+    mask_regions,
+    regions,
+    table_views,
+)
+from ecbm_core.intake.table_labels import TableCells
+from ecbm_core.intake.tables.columns import Columns, units_of_length
+from ecbm_core.records.cases import CaseRecord, ViewRecord
+from ecbm_core.records.form import CLASS
+from ecbm_core.store.project import ProjectStore
+
+_LISTED = 8  # rows in a note
+
+Seen = dict[int, dict[str, str]]  # by case: the group, reference and split of earlier rows
+
+
+@dataclass
+class Applied:
+    rows: int = 0
+    columns: Columns | None = None
+    problems: dict[str, list[int]] = field(default_factory=dict)  # the rows that have each
+
+    def add_problem(self, problem: str, row: int) -> None:
+        rows = self.problems.setdefault(problem, [])
+        if row not in rows[-1:]:  # it may have the problem with each of its image's cases
+            rows.append(row)
+
+    def notes(self) -> Iterator[str]:
+        for problem, rows in self.problems.items():
+            listed = ", ".join(map(str, rows[:_LISTED]))
+            if len(rows) > _LISTED:
+                listed += f" and {len(rows) - _LISTED:,} more"
+            yield f"{'Rows' if len(rows) > 1 else 'Row'} {listed}: {problem}"
+
+
+@dataclass
+class AboutImage:
+    """What a whole table says about one image."""
+
+    rows: int = 0
+    masks: list[str] = field(default_factory=list)
+
+
+def about_images(
+    sheet: Sheet, columns: Columns, images: Sequence[set[str]]
+) -> dict[str, AboutImage]:
+    found: dict[str, AboutImage] = {}
+    for index, fitting in enumerate(images):
+        if len(fitting) == 1:
+            about = found.setdefault(next(iter(fitting)), AboutImage())
+            about.rows += 1
+            about.masks += [n for c in columns.masks for n in files_in(sheet.columns[c][index])]
+    return found
+
+
+class Row:
+    def __init__(
+        self, sheet: Sheet, index: int, columns: Columns, stored: TableCells, applied: Applied
+    ) -> None:
+        self._stored = stored
+        self._sheet = sheet
+        self._index = index
+        self._number = sheet.rows[index]
+        self._cells = {name: column[index] for name, column in sheet.columns.items()}
+        self._columns = columns
+        self._applied = applied
+
+    def problem(self, text: str) -> None:
+        self._applied.add_problem(text, self._number)
+
+    def _cell(self, column: str | None) -> str | None:
+        """Return a cell's text; None if it is empty or says "unknown"."""
+        cell = self._cells[column] if column else ""
+        is_chosen = column and cell in self._sheet.columns[column].choices.values.values()
+        return cell if cells.key(cell) or is_chosen else None
+
+    def apply(
+        self, project: ProjectStore, image: str, about: AboutImage, seen: Seen
+    ) -> ViewRecord | None:
+        """Return the view that this row is about; None if it could not be used."""
+        if project.images.find(image) is None:
+            self.problem("its image has been deleted.")
+            return None
+        try:
+            box = self._box(project, image)
+        except (ValueError, ImageError):
+            self.problem(BAD_BOX)
+            return None
+        cases = self._cases(project, image, box, about)
+        if not cases:
+            self.problem("its mask is not here. Add the mask, and then this table again.")
+            return None
+        frames, pixel_size = project.images.frames(image), self._pixel_size()
+        for frame in frames:
+            project.images.save(frame, pixel_size)
+        if box is None:  # a row that names a file speaks of all its frames
+            cases += [case for frame in frames[1:] for case in project.cases.of_image(frame)]
+        facts = self._facts(project)
+        for case in cases:
+            project.cases.save(self._described(case, facts, seen.setdefault(case.number, {})))
+        for other in project.cases.of_image(image) if about.masks or not box else ():
+            group, split = facts.get("group", other.group), facts.get("split", other.split)
+            if other.number not in seen and (group, split) != (other.group, other.split):
+                lesion = regions.in_group(other, group)  # a further one, with no labels
+                project.cases.save(replace(lesion, split=split))
+        if box:
+            table_views.mark_every_frame(project, frames, box)
+        self._applied.rows += 1
+        return next(view for view in cases[0].views if view.image == image)
+
+    def _cases(
+        self, project: ProjectStore, image: str, box: Box | None, about: AboutImage
+    ) -> list[CaseRecord]:
+        """Return the cases that this row is about, after making the region of its box."""
+        if box is None:
+            own = files_in(self._cells[self._columns.masks[0]]) if self._columns.masks else []
+            return mask_regions.cases_of_row(project, image, own, about.masks)
+        if holder := table_views.holding(project, image, box):
+            return [holder]
+        whole = project.cases.at(image, None)
+        is_only_region = about.rows == 1 and not project.cases.at(image, box)
+        is_worked_on = whole and not regions.is_untouched(project, whole)
+        if whole and whole.origin == "image" and is_only_region and is_worked_on:
+            return [regions.frame(project, whole, [box])]
+        return regions.given_with_image(project, image, [box], "box")
+
+    def _split(self) -> str | None:
+        return cells.SPLIT_NAMES.get(cells.key(self._cell(self._columns.split) or ""))
+
+    def _facts(self, project: ProjectStore) -> dict[str, str]:
+        """Return whichever of the group, the reference label and the split this row gives."""
+        columns = self._columns
+        reference = self._cell(columns.reference)
+        if reference and (classes := project.record().questions.by_name.get(CLASS)):
+            try:
+                reference = classes.find_value(reference)
+            except SchemaError:
+                self.problem(
+                    f"the outcome “{reference}” is none of the project's classes, so the class is "
+                    "left empty. Add it under Project > Questions."
+                    if classes.is_outcome
+                    else "the reference label is none of the project's classes. It was kept."
+                )
+        given = {"group": self._cell(columns.group), "reference": reference, "split": self._split()}
+        return {name: value for name, value in given.items() if value}
+
+    def _described(
+        self, case: CaseRecord, facts: dict[str, str], earlier: dict[str, str]
+    ) -> CaseRecord:
+        """Return a case with this row's facts. `earlier` is what this table has said of the case so
+        far, and is brought up to date."""
+        shared = facts.keys() & earlier.keys() & {"group", "reference"}
+        was_trained_on = "train" in (earlier.get("split"), facts.get("split"))  # or a copy of it
+        if any(facts[name] != earlier[name] for name in shared):
+            self.problem("an earlier row says otherwise of the same image, and was kept.")
+        else:
+            earlier.update(facts)
+            case = self._stored.put_on(case, self._stored.row(self._index))
+        if was_trained_on:
+            earlier["split"] = "train"
+        return replace(
+            regions.in_group(case, earlier.get("group", case.group)),
+            reference=earlier.get("reference", case.reference),
+            split=earlier.get("split", case.split),
+        )
+
+    def _box(self, project: ProjectStore, image: str) -> Box | None:
+        columns = self._columns.box
+        given = columns.cells_of(self._sheet, self._index) if columns else []
+        if not (columns and given):
+            return None
+        size = project.pictures.size(image)
+        box = columns.box(given, size)
+        if columns.overhangs(given, size):
+            self.problem("the box reaches beyond its image, and was cut to the image's size.")
+        return box
+
+    def _pixel_size(self) -> PixelSize | None:
+        """Return the row's pixel size. A ruler in the wrong unit is worse than none, so the unit
+        must be given."""
+        cell = self._cell(self._columns.pixel_size)
+        if cell is None:
+            return None
+        units = units_of_length(self._sheet, self._columns.pixel_size or "", cell)
+        try:
+            size = number(re.sub(r"\s*[^\W\d_]+$", "", cell)) * units[-1]
+        except (ValueError, IndexError):
+            size = 0
+        if size <= 0:
+            self.problem("the pixel size needs a number and a unit, as under “pixel size (mm)”.")
+            return None
+        return PixelSize(size, size)
