@@ -7,8 +7,9 @@ from app.shared.session import Current
 from app.shared.text import plain
 from ecbm_core.data.choices import Choices
 from ecbm_core.data.dataset import first_few
+from ecbm_core.data.splits import ONE_PATIENT
 from ecbm_core.intake import tables
-from ecbm_core.intake.mask_regions import MASK_COLUMN
+from ecbm_core.records.cases import MASK_COLUMN
 from ecbm_core.reports.sentences import counted
 
 
@@ -27,13 +28,15 @@ def show(current: Current) -> None:
     lines = {
         f"{counted(len(cases.numbers), 'case')} in {counted(len(images), 'image')}": True,
         counted(n_masks, "mask"): n_masks,
-        f"Patients or groups: {len(project.cases.groups()):,}": cases.grouped,
+        f"Patients or groups: {len(project.cases.groups()):,}": cases.patients.grouped,
         f"A table's class for {counted(n_references, 'case')}": n_references,
         f"A table's labels for {counted(len(concepts), 'concept')}": concepts,
         f"Other columns: {first_few(others, 12)}": others,
     }
     st.subheader("This project holds", anchor=False)
     st.markdown("\n".join(f"- {plain(line)}" for line, applies in lines.items() if applies))
+    if cases.patients.has_one_id and not cases.patients.grouped:
+        st.warning(ONE_PATIENT)
 
     ways = {"Label the images": "label"} if questions else {"Write the questions": "questions"}
     if questions and (n_references or concepts):

@@ -193,13 +193,10 @@ class Dataset:
         if tree is None:
             return self
         concepts, is_impossible = kinds.following_conditions(schema, self.concepts, self.classes)
-        rows: dict[str, set[int]] = {}
-        for row, g in np.argwhere(is_impossible).tolist():
-            number = row + 1 if self.rows is None else int(self.rows[row])
-            rows.setdefault(schema.condition_in_words(g), set()).add(number)
+        numbers = range(1, len(self) + 1) if self.rows is None else self.rows
         problems = [
-            Problem("impossible row", f"Not used, since {why}.", tuple(sorted(numbers)))
-            for why, numbers in rows.items()
+            Problem("impossible row", f"Not used, since {why}.", rows)
+            for why, rows in kinds.rows_by_broken_condition(schema, is_impossible, numbers).items()
         ]
         is_out = np.asarray(is_impossible.any(1))
         concepts, classes = tree.completed(

@@ -89,3 +89,13 @@ def following_conditions(schema: Schema, concepts: Array, classes: Array) -> tup
     is_no = (concepts == 0) & [concept.values == YES_NO for concept in schema.concepts]
     concepts = np.where(is_no & tree.is_off(concepts, classes), UNKNOWN, concepts)
     return concepts, tree.is_impossible(concepts, classes)
+
+
+def rows_by_broken_condition(
+    schema: Schema, is_impossible: Array, numbers: Sequence[int] | Array
+) -> dict[str, tuple[int, ...]]:
+    """Return, for each condition in words, the `numbers` of the rows whose labels break it."""
+    rows: dict[str, set[int]] = {}
+    for row, g in np.argwhere(is_impossible).tolist():
+        rows.setdefault(schema.condition_in_words(g), set()).add(int(numbers[row]))
+    return {why: tuple(sorted(found)) for why, found in rows.items()}

@@ -14,6 +14,13 @@ ONE_PATIENT = (
 )
 
 
+def is_one_patient(ids: Sequence[str]) -> bool:
+    """Return whether most of these files have a DICOM patient id, and it is the same for all of
+    them, so that it can't keep patients apart. A blank is no id."""
+    given = list(filter(None, ids))
+    return len(set(given)) == 1 and len(given) > max(1, len(ids) / 2)
+
+
 def linked_groups(*columns: Sequence[str | Sequence[str]]) -> Array:
     """[N] group numbers: rows that share a non-empty key in any column belong together. A cell may
     list several keys."""

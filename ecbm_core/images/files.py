@@ -4,6 +4,7 @@ Reading a table asks this of the same files again and again, so the answers are 
 file changes.
 """
 
+import hashlib
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +32,17 @@ class Contents(NamedTuple):
 def contents(path: Path) -> Contents:
     """Return what a file's header says. One that can't be read is reported when it is decoded."""
     return _contents(path, _stamp(path))
+
+
+def frame_ids(content: bytes, frames: int) -> list[str]:
+    """Return the id of each frame of a file. The first is the hash of the file."""
+    digest = hashlib.sha256(content)
+    ids = [digest.hexdigest()]
+    for frame in range(1, frames):
+        of_frame = digest.copy()
+        of_frame.update(f"frame {frame}".encode())
+        ids.append(of_frame.hexdigest())
+    return ids
 
 
 def describe(path: Path) -> ImageFile | None:

@@ -11,6 +11,7 @@ from ecbm_core.errors import ImageError
 from ecbm_core.images import levels, masks
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.decode import count_frames, decoding_of, open_image
+from ecbm_core.images.files import frame_ids
 from ecbm_core.images.formats import is_dicom
 from ecbm_core.images.matching import is_named_as_mask
 from ecbm_core.images.scale import PixelSize, pixel_size
@@ -22,7 +23,7 @@ from ecbm_core.predictions import models
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import ViewRecord
 from ecbm_core.store.images import frame_name
-from ecbm_core.store.pictures import Staging, frame_ids, image_id
+from ecbm_core.store.pictures import Staging, image_id
 from ecbm_core.store.project import ProjectStore
 
 _BATCH = 32  # images to a transaction

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from ecbm_core.data.choices import Choices
 from ecbm_core.data.dataset import Dataset, View
 from ecbm_core.data.sources import open_dataset
+from ecbm_core.data.splits import ONE_PATIENT
 from ecbm_core.data.tables import exports, roles
 from ecbm_core.data.tables.finder import ImageFinder
 from ecbm_core.data.tables.formats.label_studio import is_exported
@@ -94,6 +95,9 @@ def add_paths(
     waited -= {scans.waiting_message(mask.name) for mask in project.waiting_masks.listed()}
     added.masks += len(waited)  # a table has named their scans
     added.skipped = [message for message in added.skipped if message not in waited]
+    patients = project.cases.as_columns().patients if added.new else None
+    if patients and patients.has_one_id and not patients.grouped:
+        added.notes.append(ONE_PATIENT)
     if not sheets:
         added.notes += _unused_tables(paths)
     return added

@@ -2,7 +2,8 @@
 
 A case names the masks that its region is from, or is to come from, in a column of its own. So a
 row's reference label goes to the lesion that the row names, whether the masks or the table came
-first. All of this runs within a transaction.
+first. A row that names none of a scan's several lesions labels none of them. All of this runs
+within a transaction.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -11,15 +12,16 @@ from itertools import product
 
 from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.images.boxes import Box, around, overlap
-from ecbm_core.images.formats import IMAGE_NAME
-from ecbm_core.images.matching import is_same_file, stem_of
+from ecbm_core.images.matching import is_same_file
 from ecbm_core.intake import regions, views
-from ecbm_core.records.cases import PSEUDONYM_COLUMN, CaseRecord
+from ecbm_core.records.cases import MASK_COLUMN, NO_LABEL, CaseRecord
 from ecbm_core.store.project import ProjectStore
 
-MASK_COLUMN = "region_mask"
+UNSAID = (
+    "does not say which one its labels are about, so none has them. Name each region's mask, or "
+    "give its box, in a row of its own."
+)
 _OTHERS_COLUMN = "other_masks"  # those that further rows have named for the image
-_NEIGHBOURS = 25  # cases on either side, from which it is learned how a scan's own mask is named
 
 
 def _masks_of(case: CaseRecord, column: str = MASK_COLUMN) -> list[str]:
@@ -36,48 +38,32 @@ def _naming(case: CaseRecord, names: Iterable[str], column: str = MASK_COLUMN) -
     return replace(case, columns=case.columns | {column: "; ".join([*known, *new])})
 
 
-def _is_described_with(case: CaseRecord, mask: str) -> bool:
-    """Return whether what a table has said of a case also holds for this mask's regions."""
-    if _is_among(mask, _masks_of(case)):
-        return True
-    cells = (cell for name, cell in case.columns.items() if name != MASK_COLUMN)
-    listed = [file for cell in cells for file in files_in(cell) if IMAGE_NAME.search(file)]
-    if case.origin == "image":
-        return not _is_among(mask, listed)
-    return case.origin == "mask" and not any(_is_among(own, listed) for own in _masks_of(case))
+def _has_named_mask(case: CaseRecord) -> bool:
+    """Return whether a table has said which mask a case's labels are about."""
+    own = _masks_of(case)
+    return bool(own and case.box is None) or any(is_tied_by_table(case, mask) for mask in own)
 
 
-def _namings(case: CaseRecord) -> set[str]:
-    """Return what a case's masks are called besides their scan's name, such as `_tumor`."""
-    return {stem_of(mask).replace(stem_of(case.name), "") for mask in _masks_of(case)}
+def _is_about_other_mask(case: CaseRecord, mask: str) -> bool:
+    """Return whether a table has said that this mask is not a case's own."""
+    is_said = _has_named_mask(case) or is_tied_by_table(case, mask)
+    return is_said and not _is_among(mask, _masks_of(case))
 
 
-def _further_lesions(project: ProjectStore, cases: Sequence[CaseRecord]) -> list[CaseRecord]:
-    """Return those of a scan's cases that a row which names no mask is not about.
-
-    The scan's own mask is the one that is named as the masks of scans with only one are. If that
-    does not tell them apart, the row is about them all.
-    """
-    if len({mask for case in cases for mask in _masks_of(case)}) < 2:
-        return []
-    around_it = range(cases[0].number - _NEIGHBOURS, cases[0].number + _NEIGHBOURS)
-    alone = [c for c in project.cases.among(around_it) if len(project.images.masks(c.image)) == 1]
-    usual = {naming for case in alone for naming in _namings(case)}
-    further = [case for case in cases if _masks_of(case) and usual.isdisjoint(_namings(case))]
-    return further if any(usual & _namings(case) for case in cases) else []
-
-
-def _take_back_labels(project: ProjectStore, scan: str, model: CaseRecord) -> None:
-    """Take from a scan's further lesions what they have only because it was said of the scan."""
-    cases = project.cases.of_image(scan)
-    if any(is_tied_by_table(case, mask) for case in cases for mask in _masks_of(case)):
-        return
-    for case in _further_lesions(project, cases):
-        if case.reference == model.reference:
-            kept = {
-                n: case.columns[n] for n in (MASK_COLUMN, PSEUDONYM_COLUMN) if n in case.columns
-            }
-            project.cases.save(replace(case, reference=None, columns=kept))
+def _part_lesions(project: ProjectStore, scan: str, unnamed: Collection[int]) -> str:
+    """A scan has gained a lesion. Take from its `unnamed` cases the labels, and the regions on
+    further views, that may as well be the new one's. Return a note, or nothing."""
+    cases, notes = project.cases.of_image(scan), []
+    earlier = [case for case in cases if case.number in unnamed]
+    if labelled := list(filter(regions.has_labels, earlier)):
+        notes.append(f"{cases[0].name} has several regions, and a table {UNSAID}")
+    for case in labelled:
+        project.cases.save(regions.without_labels(case))
+    if holder := next((case for case in cases if case.further_views), None):
+        lesions = [case for case in cases if case in earlier or not case.further_views]
+        views.share_whole(project, lesions, holder)
+        notes.append(views.unpaired_note(holder.name))
+    return " ".join(notes)
 
 
 def cases_from(project: ProjectStore, scan: str, mask: str) -> list[CaseRecord]:
@@ -138,17 +124,17 @@ def follow(
     A mask that is not new brings back no region that somebody has moved or deleted. A new one
     under a name that is known is a redrawing, so its cases move and keep their answers.
     """
-    if is_new and boxes and views.mark(project, scan, boxes):
-        return ""
+    on_view = views.mark(project, scan, boxes) if is_new and boxes else None
+    if on_view is not None and not project.cases.of_image(scan):
+        return on_view
     if is_new and boxes:
         boxes = _move_to_redrawn(project, scan, boxes, mask)
     cases = project.cases.of_image(scan)
-    described = [case for case in cases if _is_described_with(case, mask)]
     whole = next((case for case in cases if case.origin == "image"), None)
-    note = ""
+    note = on_view or ""
     if not (is_new and boxes):
         marked = [case for case in cases if case.box in boxes]
-    elif whole and whole not in described:  # a further lesion, beside the one that a row is about
+    elif whole and _is_about_other_mask(whole, mask):  # a further lesion
         marked = [regions.region_beside(project, whole, box, "mask") for box in boxes]
     elif whole and not regions.is_untouched(project, whole):
         marked = [regions.frame(project, whole, boxes)]
@@ -159,33 +145,48 @@ def follow(
             )
     else:
         marked = regions.given_with_image(project, scan, boxes, "mask")
-    model = next((c for c in described if c.reference or c.columns.keys() - {MASK_COLUMN}), None)
+    named = list(filter(_has_named_mask, cases))
+    model = next((case for case in named if _is_among(mask, _masks_of(case))), None)
     numbers = {case.number for case in cases}
     for case in marked:
-        if model and case.number not in numbers:
+        if model and case.number not in numbers:  # a row is about all the parts of its own mask
             said = {name: cell for name, cell in model.columns.items() if name != MASK_COLUMN}
             case = replace(case, reference=model.reference, columns=said, editions=model.editions)
+        elif case.number not in numbers and whole and not named:  # what else is known of the scan
+            kept = {n: c for n, c in whole.columns.items() if whole.editions.get(n) == NO_LABEL}
+            case = replace(
+                case, columns=case.columns | kept, editions=dict.fromkeys(kept, NO_LABEL)
+            )
         project.cases.save(_naming(case, [mask]))
-    if model and any(case.number not in numbers for case in marked):
-        _take_back_labels(project, scan, model)
+    if any(case.number not in numbers for case in marked) and not regions.is_field(cases):
+        unnamed = [c.number for c in cases if c.origin in ("image", "mask") and c not in named]
+        if whole and not whole.box and project.cases.at(scan, None):  # it still is the whole scan
+            unnamed = [number for number in unnamed if number != whole.number]
+        note = _part_lesions(project, scan, unnamed) or note
     return note
 
 
 def cases_of_row(
     project: ProjectStore, image: str, own: Sequence[str], named: Collection[str]
 ) -> list[CaseRecord]:
-    """Return the cases that a row with the masks `own` is about; none if those are yet to come and
-    cannot be awaited. `named` are all the masks that its table names for this image."""
+    """Return the cases that a row with the masks `own` may be about; none if those are yet to come
+    and cannot be awaited. `named` are all the masks that its table names for this image."""
     cases = project.cases.of_image(image)
     if not cases:  # it is a further view
         return project.cases.showing(image)
-    if marked := [case for case in cases if any(_is_among(m, own) for m in _masks_of(case))]:
+    if marked := [case for case in cases if is_named_by(case, own)]:
         return marked
-    free = [case for case in cases if not any(_is_among(m, named) for m in _masks_of(case))]
+    free = [case for case in cases if not is_named_by(case, named)]
     whole = next((case for case in cases if case.box is None), None)
     if own and whole in free:
         return [_naming(whole, own)]
     if own and whole and not free:
         project.cases.save(_naming(whole, own, _OTHERS_COLUMN))
-    further = [] if named else _further_lesions(project, cases)
-    return [case for case in free if case not in further]
+    if regions.is_field(cases):
+        return free
+    return [case for case in free if case.origin == "image" or not case.box] or free
+
+
+def is_named_by(case: CaseRecord, masks: Collection[str]) -> bool:
+    """Return whether a case's region is from one of these masks."""
+    return any(_is_among(mask, masks) for mask in _masks_of(case))

@@ -5,7 +5,13 @@ from dataclasses import replace
 
 from ecbm_core.errors import DataError
 from ecbm_core.images.boxes import Box, around, holds_middle_of, overlap
-from ecbm_core.records.cases import NO_LABEL, PSEUDONYM_COLUMN, CaseRecord, RegionOrigin
+from ecbm_core.records.cases import (
+    MASK_COLUMN,
+    NO_LABEL,
+    PSEUDONYM_COLUMN,
+    CaseRecord,
+    RegionOrigin,
+)
 from ecbm_core.records.clock import now
 from ecbm_core.store.project import ProjectStore
 
@@ -97,6 +103,23 @@ def in_group(case: CaseRecord, group: str | None) -> CaseRecord:
     columns = case.columns | {PSEUDONYM_COLUMN: case.pseudonym}
     editions = case.editions | {PSEUDONYM_COLUMN: NO_LABEL}
     return replace(case, group=group, columns=columns, editions=editions)
+
+
+def is_field(cases: Sequence[CaseRecord]) -> bool:
+    """Return whether an image's cases are cells that a model has found. A label of such an image
+    is about them all, whereas a scan's may be about any one of its lesions."""
+    return any(case.origin == "found" for case in cases)
+
+
+def without_labels(case: CaseRecord) -> CaseRecord:
+    """Return a case without the reference label and the concepts that tables have given it."""
+    editions = {name: n for name, n in case.editions.items() if n == NO_LABEL}
+    columns = {n: cell for n, cell in case.columns.items() if n in editions or n == MASK_COLUMN}
+    return replace(case, reference=None, columns=columns, editions=editions)
+
+
+def has_labels(case: CaseRecord) -> bool:
+    return bool(case.reference or case.labels.keys() - {MASK_COLUMN})
 
 
 def frame(project: ProjectStore, whole: CaseRecord, boxes: Sequence[Box]) -> CaseRecord:

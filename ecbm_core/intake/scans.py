@@ -19,6 +19,7 @@ from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import to_png
 from ecbm_core.images.masks import Mask
 from ecbm_core.intake import mask_regions, regions
+from ecbm_core.records.cases import MASK_COLUMN
 from ecbm_core.storage.recent import cached_property
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.waiting_masks import WaitingMask
@@ -49,7 +50,7 @@ def waiting_message(name: str) -> str:
 
 def mask_names(project: ProjectStore) -> set[str]:
     """Return the names of the masks that a project has used, awaits, or holds for a later scan."""
-    named = project.cases.column_values(mask_regions.MASK_COLUMN)
+    named = project.cases.column_values(MASK_COLUMN)
     on_cases = {name for each in named for name in files_in(each.value)}
     return on_cases | {early.file.name for early in _early_masks(project)}
 
@@ -114,7 +115,7 @@ class Masking:
     def _awaited(self) -> dict[str, list[tuple[str, str]]]:
         """By stem, the masks that a table has named before they came, each with its scan."""
         found = defaultdict(list)
-        for each in self._project.cases.column_values(mask_regions.MASK_COLUMN):
+        for each in self._project.cases.column_values(MASK_COLUMN):
             for name in files_in(each.value) if each.origin == "image" else ():
                 found[matching.stem_of(name)].append((name, each.image))
         return found
@@ -200,7 +201,7 @@ class Masking:
         Yield a note for the user about each, whether it could be moved or not.
         """
         stems = set(map(matching.stem_of, new_scans))
-        named = self._project.cases.column_values(mask_regions.MASK_COLUMN) if stems else []
+        named = self._project.cases.column_values(MASK_COLUMN) if stems else []
         in_use = sorted({(name, each.image) for each in named for name in files_in(each.value)})
         namesakes = _by_stem(name for name, _ in in_use)
         for name, scan in in_use:

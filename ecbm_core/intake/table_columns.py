@@ -65,11 +65,8 @@ def with_details_apart(sheet: Sheet, form: Form, choices: Choices) -> Sheet:
         details = f"{name} ({next(iter(headings)) if len(headings) == 1 else 'details'})"
         if not headings or sheet.spelling_of(details):
             continue
-        parts = {text: cells.heading_and_rest(text) for text in column.texts}
-        parts = {text: pair for text, pair in parts.items() if pair[0] in headings}
-        said = ColumnChoices(only_if={name: tuple(headings)})
-        columns[name] = column.rewritten(lambda text: parts.get(text, (text, ""))[0])  # noqa: B023
-        columns[details] = column.rewritten(lambda text: parts.get(text, ("", ""))[1]).under(said)  # noqa: B023
+        columns[name], lists = cells.under_headings(column, headings)
+        columns[details] = lists.under(ColumnChoices(only_if={name: tuple(headings)}))
     return replace(sheet, columns=columns)
 
 

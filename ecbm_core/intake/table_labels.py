@@ -15,10 +15,9 @@ from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.headers import MODEL_SUFFIX, SOURCE_SUFFIX
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.intake import table_columns, table_numbers, table_questions
-from ecbm_core.intake.mask_regions import MASK_COLUMN
-from ecbm_core.records.cases import NO_LABEL, CaseRecord
+from ecbm_core.records.cases import MASK_COLUMN, NO_LABEL, CaseRecord
 from ecbm_core.records.form import Form, Question, every_name
-from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.schema import UNKNOWN, YES_NO, Array
 from ecbm_core.store.project import ProjectStore
 
 
@@ -107,7 +106,8 @@ class TableLabels:
     def __init__(self, cases: Iterable[CaseRecord], numbers: Sequence[int], form: Form) -> None:
         self._form, n = form, len(numbers)
         self._editions: dict[str, Array] = defaultdict(lambda: np.zeros(n, int))
-        self._has_row = np.zeros(n, bool)  # without one, a blank among ticks is not "no"
+        self._has_row = np.zeros(n, bool)  # in any table
+        self._is_blank: dict[str, Array] = defaultdict(lambda: np.zeros(n, bool))  # in its row
         rows = {}
         place_of = {number: place for place, number in enumerate(numbers)}
         for case in (case for case in cases if case.number in place_of):
@@ -117,14 +117,25 @@ class TableLabels:
             self._has_row[place] = bool(case.reference or has_cell or has_blank)
             for column, edition in case.editions.items():
                 self._editions[column][place] = edition
+                if edition != NO_LABEL and column not in case.columns:
+                    self._is_blank[column][place] = True
         # Earlier releases stored an export whole.
         self._columns = exports.without_model_values(as_sheet(rows, numbers)).columns
 
     def of(self, concept: Question) -> Array:
         """Return [N] each case's place among a concept's values, or UNKNOWN."""
         editions = {0}.union(*(set(each.tolist()) for each in self._editions.values())) - {NO_LABEL}
-        labels = np.max([self._in_edition(concept, edition) for edition in editions], axis=0)
-        return np.where(self._has_row, labels, UNKNOWN)
+        return np.max([self._in_edition(concept, edition) for edition in editions], axis=0)
+
+    def _is_in_table(self, name: str) -> Array:
+        """Return [N] whether a case had a row in a table with this column. Only then can its blank
+        among ticks mean "no"."""
+        column = self._columns[name]
+        if name in self._is_blank:
+            return column.each(bool, bool) | self._is_blank[name]
+        if set(column.texts) <= {*YES_NO, "", exports.LEFT_OUT}:  # stored in its question's words
+            return column.each(bool, bool)
+        return self._has_row  # earlier releases stored ticks as written, and no blanks
 
     def _in_edition(self, question: Question, edition: int) -> Array:
         """Return a concept's labels from the cells that use one edition's names."""
@@ -141,6 +152,6 @@ class TableLabels:
                     w: question.value_names.index(m[1]) for w, m in meant.items() if m and m[1]
                 }
                 found = matching.matched(name, list(places), column, columns[column]).labels
-                is_known = (found >= 0) & is_of_edition
+                is_known = (found >= 0) & is_of_edition & self._is_in_table(column)
                 return np.where(is_known, np.array(list(places.values()))[found], UNKNOWN)
         return np.full(len(self._has_row), UNKNOWN)

@@ -1,10 +1,11 @@
 """What a table would do to a project, worked out so that it can be shown before it is applied."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ecbm_core.data import kinds
 from ecbm_core.data.choices import CHANGE_IT, Choices
 from ecbm_core.data.dataset import Problem, first_few
 from ecbm_core.data.tables import cells, views
@@ -19,7 +20,9 @@ from ecbm_core.intake import class_tables, table_numbers, table_questions, table
 from ecbm_core.intake.table_columns import NO_QUESTION
 from ecbm_core.intake.table_numbers import ColumnNumbers
 from ecbm_core.intake.table_questions import ColumnLabels
-from ecbm_core.records.form import Form, Question
+from ecbm_core.records.form import CLASS, Form, Question
+from ecbm_core.records.model_schemas import schema_of
+from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.images import file_of
 from ecbm_core.store.project import ProjectStore
 
@@ -62,7 +65,9 @@ def plan(project: ProjectStore, as_saved: Sheet, choices: Choices) -> TablePlan:
         concepts = *found.roles.concepts, *unasked_columns(found)  # it is there to supply them
         ignored = {name: why for name, why in found.roles.ignored.items() if name not in concepts}
         roles = replace(found.roles, concepts=concepts, ignored=ignored)
-        return _per_class(project, replace(found, roles=roles), named)
+        found = replace(found, roles=roles)
+        problems = [*found.problems, *_impossible_rows(found, form)]
+        return _per_class(project, replace(found, problems=problems), named)
     if not (
         form.everything or found.roles.class_
     ):  # the table is to supply the questions, a class among them
@@ -72,6 +77,7 @@ def plan(project: ProjectStore, as_saved: Sheet, choices: Choices) -> TablePlan:
         found = replace(found, roles=replace(found.roles, class_=class_, concepts=concepts))
     numbers = [table_numbers.numbers_in(found.sheet, name, form) for name in found.roles.numbers]
     problems = [
+        *_impossible_rows(found, form),
         *found.prepared.problems,
         *(p for n in numbers for p in n.problems),
         # The page asks whether rows are one case, so only what is said of some rows is listed.
@@ -81,6 +87,30 @@ def plan(project: ProjectStore, as_saved: Sheet, choices: Choices) -> TablePlan:
     planned = _per_image(project, replace(found, problems=problems))
     problems += _possible_scales(planned.labels)
     return replace(planned, understood=replace(found, problems=problems), numbers=numbers)
+
+
+def _impossible_rows(understood: Understanding, form: Form) -> list[Problem]:
+    """Name the rows whose labels break one of the form's conditions."""
+    if not any(question.only_if for question in form):
+        return []
+    schema, rows = schema_of(form), understood.sheet.rows
+    if schema.conditions is None:
+        return []
+    given = {e.question.name: e.found for e in _labels(understood, form) if e.question.id}
+
+    def places(name: str, values: Sequence[str]) -> Array:
+        if name not in given:
+            return np.full(len(rows), UNKNOWN)
+        known = [values.index(v) if v in values else UNKNOWN for v in given[name].values]
+        return np.array([*known, UNKNOWN])[given[name].labels]
+
+    concepts = np.column_stack([places(each.name, each.values) for each in schema.concepts])
+    _, is_impossible = kinds.following_conditions(schema, concepts, places(CLASS, schema.classes))
+    result = "Training leaves such a row out until a later table corrects it."
+    return [
+        Problem("impossible row", f"The form rules this out, since {why}. {result}", numbers)
+        for why, numbers in kinds.rows_by_broken_condition(schema, is_impossible, rows).items()
+    ]
 
 
 def _possible_scales(labels: list[ColumnLabels]) -> list[Problem]:
@@ -108,6 +138,7 @@ def left_out(understood: Understanding, form: Form) -> list[str]:
         for name, values in table_questions.new_values(labels, form).items()
     ]
     numbers = (table_numbers.numbers_in(sheet, name, form) for name in roles.numbers)
+    notes += map(str, _impossible_rows(understood, form))
     return notes + [str(problem) for each in numbers for problem in each.problems]
 
 

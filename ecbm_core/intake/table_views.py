@@ -24,27 +24,39 @@ def own_first(rows: Sequence[Sequence[str]]) -> list[list[str]]:
 def join_rows(
     project: ProjectStore,
     cases: Sequence[Sequence[int]],
-    described: Mapping[int, ViewRecord],
+    described: Mapping[int, Sequence[ViewRecord]],
     images: Sequence[Sequence[str]],
 ) -> Iterator[tuple[int, str]]:
-    """Make one case of each list of rows. Yield a row and the reason, where that can't be done.
+    """Make one case of each list of rows. Yield a row and a note, where there is one.
 
-    `described` has the view that each row's labels went to, and `images` each row's files.
+    `described` has the regions of each row's first image, and `images` each row's files.
     """
     for start in range(0, len(cases), _BATCH):
         with project.transaction():
             for rows in cases[start : start + _BATCH]:
-                found: list[ViewRecord] = []
-                for row in filter(described.__contains__, rows):
-                    found.append(described[row])
-                    found += [
-                        v for image in images[row][1:] for v in views.views_on(project, image)
-                    ]
+                used = list(filter(described.__contains__, rows))
                 try:
-                    if len(found) > 1:
-                        views.join(project, found)
+                    notes = _join(project, [(described[row], images[row][1:]) for row in used])
                 except DataError as error:
-                    yield rows[0], str(error)
+                    notes = [str(error)]
+                yield from ((rows[0], note) for note in notes)
+
+
+def _join(
+    project: ProjectStore, rows: Sequence[tuple[Sequence[ViewRecord], Sequence[str]]]
+) -> list[str]:
+    """Join some rows' own regions and further images. Where a row has several regions, none is
+    paired with a region elsewhere: each stays a case, and shows the row's further images whole."""
+    found, notes = [], []
+    for own, further in rows:
+        if len(own) == 1:
+            found += [*own, *(v for image in further for v in views.views_on(project, image))]
+        elif further or len(rows) > 1:
+            whole = [ViewRecord(f) for image in further for f in project.images.frames(image)]
+            for view in own if whole else ():
+                notes += views.join(project, [view, *whole])
+            notes.append(views.unpaired_note(project.images.names_of([own[0].image])[own[0].image]))
+    return notes + (views.join(project, found) if len(found) > 1 else [])
 
 
 def holding(project: ProjectStore, image: str, box: Box) -> CaseRecord | None:

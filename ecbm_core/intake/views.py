@@ -5,15 +5,17 @@ divided here.
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from ecbm_core.data.tables.cells import folded
+from ecbm_core.data.dataset import SPLITS, first_few
+from ecbm_core.data.tables.cells import folded, key
+from ecbm_core.data.tables.exports import LEFT_OUT
 from ecbm_core.errors import DataError
-from ecbm_core.images.boxes import Box, around, overlap
+from ecbm_core.images.boxes import Box, overlap
 from ecbm_core.intake import regions
-from ecbm_core.records.cases import CaseRecord, ViewRecord
+from ecbm_core.records.cases import MASK_COLUMN, CaseRecord, ViewRecord
 from ecbm_core.records.clock import now
 from ecbm_core.store.project import ProjectStore
 
@@ -64,8 +66,9 @@ def _whole(project: ProjectStore, view: ViewRecord) -> CaseRecord | None:
     return case if case and not _is_in_use(project, case) else None
 
 
-def join(project: ProjectStore, views: Sequence[ViewRecord]) -> None:
+def join(project: ProjectStore, views: Sequence[ViewRecord]) -> list[str]:
     """Within a transaction: make these views one case, in place of those that they have been.
+    Return notes on the labels and answers whose meaning that changes.
 
     Raise a DataError, and change nothing, if that would lose something that is known of one.
     """
@@ -75,7 +78,7 @@ def join(project: ProjectStore, views: Sequence[ViewRecord]) -> None:
     }
     cases = list({case.number: case for case in standing.values()}.values())
     if not cases:
-        return
+        return []
     in_use = [case for case in cases if _is_in_use(project, case)]
     causes = {
         "people have worked on them separately": len(in_use) > 1,
@@ -89,20 +92,68 @@ def join(project: ProjectStore, views: Sequence[ViewRecord]) -> None:
     if cause := next(filter(causes.get, causes), None):
         raise DataError(f"{cases[0].name} and {cases[1].name} stay apart, since {cause}.")
     kept, *_ = in_use or cases
-    marked = {view.image for view in views if view.box}
-    held = {view: (view, *case.further_views) for view, case in standing.items()}
-    views = [each for view in views for each in held.get(view, [view])]
-    views = [view for view in views if view.box or view.image not in marked]
+    # A crop lies on its case's first view, which therefore stays first.
+    is_cropped = any(entry.action == "crop" for entry in project.reviews.log(kept.number))
+    first = kept if is_cropped else cases[0]
+    own = next(view for view, case in standing.items() if case == first)
+    further = tuple(view for view in _with_held(views, standing) if view != own)
+    if len(cases) == 1 and further == kept.further_views:
+        return []
+    joined = replace(first, number=kept.number, box=own.box)
     for other in cases:
+        joined = _with_facts_of(joined, other)
         if other.number != kept.number:
             project.cases.delete(other.number)
-            kept = _with_facts_of(kept, other)
-    own = next(view for view, case in standing.items() if case.number == kept.number)
-    kept = replace(kept, box=own.box)
-    further = tuple(view for view in dict.fromkeys(views) if view != own)
-    if len(cases) > 1 or further != kept.further_views:
-        project.cases.save(kept)
-        project.cases.save_views(kept.number, further)
+    joined, differing = _with_labels_of(joined, cases)
+    project.cases.save(joined)
+    project.cases.save_views(kept.number, further)
+    seen_in = {case.model_split for case in cases}
+    project.cases.save_model_split(kept.number, next((s for s in SPLITS if s in seen_in), None))
+
+    notes = []
+    if differing:
+        names = first_few([f"“{name}”" for name in differing], 8)
+        notes.append(f"The views of {joined.name} differ in {names}, which is now unknown for it.")
+    if in_use and len(further) > len(kept.further_views):
+        notes.append(
+            f"{kept.name} had been worked on, and its answers are now about a case of "
+            f"{len(further) + 1} views. Check that they still hold."
+            + " It stays the first view, since it has been cropped."
+            * (first != cases[0])
+        )
+    return notes
+
+
+def _with_held(
+    views: Sequence[ViewRecord], standing: Mapping[ViewRecord, CaseRecord]
+) -> list[ViewRecord]:
+    """Return these views in their order, each followed by the others that its case has. A region
+    takes the place of its whole image."""
+    wanted, marked = set(views), {view.image for view in views if view.box}
+    found = []
+    for view in views:
+        held = standing[view].further_views if view in standing else ()
+        found += [view, *(each for each in held if each not in wanted)]
+    return [view for view in dict.fromkeys(found) if view.box or view.image not in marked]
+
+
+def _with_labels_of(case: CaseRecord, parts: Sequence[CaseRecord]) -> tuple[CaseRecord, list[str]]:
+    """Return a case with the tables' labels of its `parts`, and the columns in which those differ.
+    Nobody has said which of two holds for the whole, so it is unknown."""
+    said: dict[str, dict[str, CaseRecord]] = {}
+    for part in parts:
+        for name, cell in part.labels.items():
+            if name != MASK_COLUMN and cell != LEFT_OUT:
+                said.setdefault(name, {}).setdefault(key(cell), part)
+    columns, editions = dict(case.columns), dict(case.editions)
+    differing = [name for name, by_value in said.items() if len(by_value.keys() - {""}) > 1]
+    for name, by_value in said.items():
+        part = by_value[max(by_value)]  # a value comes before a word for "unknown"
+        columns[name] = LEFT_OUT if name in differing else part.columns[name]
+        editions.pop(name, None)
+        if name in part.editions:
+            editions[name] = part.editions[name]
+    return replace(case, columns=columns, editions=editions), differing
 
 
 def _with_facts_of(case: CaseRecord, other: CaseRecord) -> CaseRecord:
@@ -153,13 +204,13 @@ def divide(project: ProjectStore, parts: Sequence[Sequence[str]], group: str | N
 
 
 def arrange_frames(project: ProjectStore, images: Sequence[str], how: CasesOf) -> list[str]:
-    """Make one case of each of these files, or one of each frame. Return notes on the refusals."""
+    """Make one case of each of these files, or one of each frame. Return notes for the user."""
     notes = []
     for image in images:
         try:
             with project.transaction():
                 if how == "one":
-                    join(project, views_on(project, image))
+                    notes += join(project, views_on(project, image))
                 else:  # in one group, so that one file's frames stay in one split
                     frames = [[frame] for frame in project.images.frames(image)]
                     divide(project, frames, project.images.names_of([image]).get(image))
@@ -171,13 +222,14 @@ def arrange_frames(project: ProjectStore, images: Sequence[str], how: CasesOf) -
 def arrange_series(
     project: ProjectStore, series: Sequence[Sequence[str]], how: CasesOf
 ) -> list[str]:
-    """Make one case of each series, or one of each file. Return notes on the refusals."""
+    """Make one case of each series, or one of each file. Return notes for the user."""
     notes = []
     for images in series:
         try:
             with project.transaction():
                 if how == "one":
-                    join(project, [view for image in images for view in views_on(project, image)])
+                    shown = [view for image in images for view in views_on(project, image)]
+                    notes += join(project, shown)
                 else:
                     divide(project, [project.images.frames(image) for image in images])
         except DataError as error:
@@ -185,16 +237,44 @@ def arrange_series(
     return notes
 
 
-def mark(project: ProjectStore, image: str, boxes: Sequence[Box]) -> bool:
-    """Within a transaction: narrow an image that is a further view to these boxes, unless it has a
-    region elsewhere. Return whether there was such a view."""
-    box, is_marked = around(boxes), False
-    for case in project.cases.showing(image):
-        further = []
-        for view in case.further_views:
-            is_meant = view.image == image and (view.box is None or overlap(view.box, box) > 0)
-            further.append(ViewRecord(image, box) if is_meant else view)
-            is_marked |= is_meant
+def mark(project: ProjectStore, image: str, boxes: Sequence[Box]) -> str | None:
+    """Within a transaction: give a new mask's region to the case that has this image as a further
+    view. With several regions or several cases, nothing says which belong together, so the view is
+    the whole image. Return a note, which may be empty; or None if the mask is about no such view.
+    """
+    holders = [c for c in project.cases.showing(image) if image in dict(c.further_views)]
+    is_only_one = len(holders) == len(boxes) == len(project.images.masks(image)) == 1
+    is_marked = is_unsure = False
+    for case in holders:
+        further = list(case.further_views)
+        for place, view in enumerate(further):
+            if view.image != image:
+                continue
+            met = [box for box in boxes if view.box and overlap(view.box, box)]
+            if is_only_one and (met or not view.box):
+                further[place], is_marked = ViewRecord(image, boxes[0]), True
+            elif len(met) == 1:  # the same lesion, drawn again
+                further[place], is_marked = ViewRecord(image, met[0]), True
+            elif not view.box or (case.origin != "box" and not _is_in_use(project, case)):
+                further[place], is_unsure = ViewRecord(image), True
         if tuple(further) != case.further_views:
             project.cases.save_views(case.number, further)
-    return is_marked
+    if is_unsure:
+        return unpaired_note(project.images.names_of([image])[image])
+    return "" if is_marked else None
+
+
+def unpaired_note(name: str) -> str:
+    return (
+        f"Nothing says which region of {name} belongs with which on the other views, so further "
+        "views are shown whole. To pair them, give each region a row, and a lesion's rows one id."
+    )
+
+
+def share_whole(project: ProjectStore, lesions: Sequence[CaseRecord], of: CaseRecord) -> None:
+    """Within a transaction: give the `lesions` of one image the further views `of` a case on it,
+    each as a whole image. A lesion that somebody has worked on stays as it is."""
+    whole = [ViewRecord(image) for image in dict(of.further_views)]
+    for case in lesions:
+        if not _is_in_use(project, case):
+            project.cases.save_views(case.number, whole)

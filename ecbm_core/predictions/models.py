@@ -198,7 +198,7 @@ def mark_splits(project: ProjectStore) -> None:
         marked, numbers = project.settings.get(_MARKED, _Marked), project.cases.numbers()
         is_new = numbers > (marked.last_case if marked.version == version else 0)
         for case in project.cases.among(numbers[is_new]):
-            if (split := seen_splits.split_of(known, case.image, case.box)) != case.model_split:
+            if (split := seen_splits.split_of(known, case.views)) != case.model_split:
                 project.cases.save_model_split(case.number, split)
         project.settings.put(_MARKED, wanted)
 

@@ -47,10 +47,15 @@ def _by_row(columns: CaseColumns, numbers: Array, field: Sequence[str | None]) -
     return np.array([by_number.get(number) or "" for number in numbers.tolist()], str)
 
 
+def _renumbered(patients: Array) -> Array:
+    """Return the patients numbered from 0 in a shuffled order, since folds go by these numbers."""
+    distinct, places = np.unique(patients, return_inverse=True)
+    return np.random.default_rng(0).permutation(len(distinct))[places]
+
+
 def patients_of(project: ProjectStore, numbers: Array) -> Array:
-    """Return [N] a number that the cases of one patient share, or else those of one image."""
-    columns = project.cases.as_columns()
-    return np.unique(_by_row(columns, numbers, columns.patients), return_inverse=True)[1]
+    """Return [N] a number from 0 that the cases of one patient share."""
+    return _renumbered(project.cases.as_columns().patients_of(numbers))
 
 
 def known_cases(
@@ -59,9 +64,9 @@ def known_cases(
     """Return the cases with a reference label, or else a class that nobody disputes. For a model
     that `is_trained` already, a patient is left out who is marked for training or validation."""
     columns, classes = project.cases.as_columns(), matrix.asked.classes
-    patients, references, splits = (
-        _by_row(columns, matrix.numbers, each)
-        for each in (columns.patients, columns.references, columns.splits)
+    patients = columns.patients_of(matrix.numbers)
+    references, splits = (
+        _by_row(columns, matrix.numbers, each) for each in (columns.references, columns.splits)
     )
     answered = np.array([*classes, ""])[matrix.truth[:, 0]]
     truth = np.where(references == "", answered, references)
@@ -70,7 +75,7 @@ def known_cases(
     is_positive = truth == positive
     some = [fair[is_positive[fair] == kind][:_MOST_CASES] for kind in (True, False)]
     rows = np.sort(np.concatenate(some))
-    numbered = np.unique(patients[rows], return_inverse=True)[1]
+    numbered = _renumbered(patients[rows])
     return KnownCases(rows, is_positive[rows], numbered, bool(is_seen.any()))
 
 

@@ -13,6 +13,7 @@ RegionOrigin = Literal["image", "drawn", "mask", "box", "found", "empty"]
 NO_LABEL = -1  # in place of an edition: the cell is only kept for the export
 PSEUDONYM = re.compile(r"DICOM patient [0-9a-f]{10}")  # a group that DICOM's patient id gave
 PSEUDONYM_COLUMN = "dicom_patient_id"  # keeps the pseudonym of a case that has another group now
+MASK_COLUMN = "region_mask"  # names the masks that a case's region is from, or is to come from
 
 
 @dataclass(frozen=True)

@@ -67,10 +67,8 @@ class ReportCases:
         self.questions = Form(kept, stored.edition, stored)
         self._columns = project.cases.as_columns()
         self.numbers = np.array(self._columns.numbers, dtype=int)
-        self.grouped = self._columns.grouped
-        seen: dict[str, int] = {}
-        self.patients = np.array([seen.setdefault(p, len(seen)) for p in self._columns.patients])
-        self.patient_count = len(seen)
+        self.patients, self.grouped, _ = self._columns.patients
+        self.patient_count = int(self.patients.max(initial=-1)) + 1
 
     def __len__(self) -> int:
         return len(self.numbers)

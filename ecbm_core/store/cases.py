@@ -4,13 +4,17 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import compress
 from typing import NamedTuple
+
+import numpy as np
 
 from ecbm_core.data.tables.cells import folded
 from ecbm_core.errors import MissingError
 from ecbm_core.images.boxes import Box
-from ecbm_core.records.cases import NO_LABEL, CaseRecord, ViewRecord
+from ecbm_core.records.cases import NO_LABEL, PSEUDONYM_COLUMN, CaseRecord, ViewRecord
 from ecbm_core.records.form import CLASS
+from ecbm_core.records.patients import Patients, patients_among
 from ecbm_core.schema import Array
 from ecbm_core.store.database import Rows, box_from, from_json, to_json
 
@@ -49,10 +53,15 @@ class CaseColumns(NamedTuple):
     """What statistics need of every case, by rising number."""
 
     numbers: list[int]
-    patients: list[str]  # its group, or else its image
     references: list[str | None]
     splits: list[str | None]
-    grouped: int  # how many of them have a group
+    patients: Patients
+
+    def patients_of(self, numbers: Sequence[int] | Array) -> Array:
+        """Return the patient of each of these cases. One that has been deleted is by itself."""
+        by_number = -1 - np.arange(max(np.max(numbers, initial=0), *self.numbers[-1:], 0) + 1)
+        by_number[self.numbers] = self.patients.of_case
+        return by_number[np.asarray(numbers, int)]
 
 
 class Cases(Rows):
@@ -159,18 +168,26 @@ class Cases(Rows):
             counts[first.setdefault(folded(name), name)] += count
         return dict(counts)
 
-    def as_columns(self) -> CaseColumns:
+    def as_columns(self, *, links_pictures: bool = True) -> CaseColumns:
+        """Without `links_pictures`, showing the same picture makes no cases one patient's."""
+        image = "substr(image, 1, 16)"
+        pseudonym = (
+            f"CASE WHEN instr(columns, '{PSEUDONYM_COLUMN}') "
+            f"THEN json_extract(columns, '$.{PSEUDONYM_COLUMN}') END"
+        )
         split_in_use = "coalesce(model_split, split)"
-        fields = ["number", "group_name", "substr(image, 1, 16)", "reference", split_in_use]
-        numbers, groups, images, references, splits = self._database.columns(
-            fields, "cases NOT INDEXED"
+        numbers, groups, pseudonyms, images, references, splits = self._database.columns(
+            ["number", "group_name", pseudonym, image, "reference", split_in_use],
+            "cases NOT INDEXED",
         )
-        keys = {group: f"group {folded(group)}" for group in set(groups) if group}
-        patients = [keys.get(group, image) for group, image in zip(groups, images, strict=True)]
+        holders, further = self._database.columns(["case_number", image], "views")
+        is_there = np.isin(holders, numbers)  # a case may have come between the two readings
+        rows = np.r_[np.arange(len(numbers)), np.searchsorted(numbers, holders)[is_there]]
+        images += compress(further, is_there)
+        shown = (rows, images) if links_pictures else (rows[:0], [])
+        patients = patients_among(groups, pseudonyms, *shown)
         names = self._class_names(set(references))
-        return CaseColumns(
-            numbers, patients, [names[r] for r in references], splits, sum(map(bool, groups))
-        )
+        return CaseColumns(numbers, [names[r] for r in references], splits, patients)
 
     def column_names(self) -> list[str]:
         """Return the other columns that tables have given, in the order that they first appear."""

@@ -47,17 +47,6 @@ def image_id(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def frame_ids(content: bytes, frames: int) -> list[str]:
-    """Return the id of each frame of a file. The first is the file's `image_id`."""
-    digest = hashlib.sha256(content)
-    ids = [digest.hexdigest()]
-    for frame in range(1, frames):
-        of_frame = digest.copy()
-        of_frame.update(f"frame {frame}".encode())
-        ids.append(of_frame.hexdigest())
-    return ids
-
-
 def _stored_form(content: bytes, image: Image.Image) -> bytes:
     """Return what is stored of a file whose pixels are `image`. No pixel is lost."""
     bare = jpeg.without_metadata(content)

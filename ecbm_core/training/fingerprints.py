@@ -7,13 +7,13 @@ one that was saved again without loss, but not for a resized or recompressed cop
 import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
-from ecbm_core.data.dataset import Dataset
+from ecbm_core.data.dataset import Dataset, View
 from ecbm_core.errors import ImageError
 from ecbm_core.images.decode import open_image
+from ecbm_core.images.levels import is_flat
 from ecbm_core.model.folder import TABLES, read_arrays
 from ecbm_core.model.model import Model
 from ecbm_core.schema import Array
@@ -26,27 +26,32 @@ def _fingerprint(content: bytes) -> int:
     return int.from_bytes(hashlib.sha256(content).digest()[:8])
 
 
-def _of_image(path: Path) -> int:
+def _of_view(view: View) -> int:
     try:
-        image = open_image(path)
+        image = open_image(view.path, frame=view.frame)
     except ImageError:
+        return _UNREADABLE
+    if view.frame and is_flat(image):  # unrelated loops may each have a blank frame
         return _UNREADABLE
     return _fingerprint(repr(image.size).encode() + image.tobytes())
 
 
-def of_images(paths: Sequence[Path]) -> Array:
-    distinct = list(dict.fromkeys(paths))
+def of_views(views: Sequence[View]) -> Array:
+    """Return the fingerprint of each view's whole picture."""
+    whole = [view._replace(crop=None) for view in views]
+    distinct = list(dict.fromkeys(whole))
     with ThreadPoolExecutor(4) as pool:
-        of_path = dict(zip(distinct, pool.map(_of_image, distinct), strict=True))
-    return np.array([of_path[path] for path in paths], dtype=np.uint64)
+        found = dict(zip(distinct, pool.map(_of_view, distinct), strict=True))
+    return np.array([found[view] for view in whole], dtype=np.uint64)
 
 
 def of_each(data: Dataset) -> Array:
-    """[N] of the images; or of ready-made features, if those stand in their place."""
+    """Return the fingerprints of all the views, row after row; or of ready-made features, if those
+    stand in their place."""
     if data.images is None:
         found = [_fingerprint(vector.astype("<f4").tobytes()) for vector in data.vectors]
         return np.array(found, dtype=np.uint64)
-    return of_images(data.paths)
+    return of_views([view for case in data.cases for view in case])
 
 
 def _known_to(model: Model | None) -> Array:
@@ -61,6 +66,10 @@ def to_remember(fingerprints: Array, start: Model | None) -> dict[str, Array]:
 
 
 def trained_on(model: Model, data: Dataset) -> Array:
-    """[N] whether the model is known to have learned from each image, or been tuned on it."""
+    """[N] whether the model is known to have learned from, or been tuned on, any view of a row."""
     known = _known_to(model)
-    return np.isin(of_each(data), known) if len(known) else np.zeros(len(data), dtype=bool)
+    if not len(known):
+        return np.zeros(len(data), dtype=bool)
+    sizes = 1 if data.images is None else np.array([len(case) for case in data.cases], int)
+    rows = np.repeat(np.arange(len(data)), sizes)
+    return np.isin(np.arange(len(data)), rows[np.isin(of_each(data), known)])

@@ -5,6 +5,7 @@ content, as a project's ids of images do, and so a project can look them up at o
 """
 
 import hashlib
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -13,6 +14,7 @@ import numpy as np
 
 from ecbm_core.data.dataset import SPLITS, Dataset
 from ecbm_core.images.boxes import Box
+from ecbm_core.images.files import frame_ids
 from ecbm_core.model.folder import TABLES, read_arrays
 from ecbm_core.model.model import Model
 from ecbm_core.schema import Array
@@ -27,12 +29,13 @@ def _keys(image: str, box: Box | None) -> list[int]:
     return [int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]) for text in texts]
 
 
-def _image_id(path: Path) -> str:
+def _image_ids(path: Path, frames: int) -> list[str]:
+    """Return the ids that a project gives to the first frames of a file."""
     if path == picture_path(path.name, path.parent.parent):  # a project's own, named by its id
-        return path.name
+        return [path.name] * frames
     with suppress(OSError):
-        return hashlib.sha256(path.read_bytes()).hexdigest()
-    return ""
+        return frame_ids(path.read_bytes(), frames)
+    return [""] * frames
 
 
 def to_remember(data: Dataset, start: Model | None) -> dict[str, Array]:
@@ -43,10 +46,13 @@ def to_remember(data: Dataset, start: Model | None) -> dict[str, Array]:
         keys["train"] = {key for key, split in known_to(start).items() if split == "train"}
     if data.images is not None:
         cases = data.cases
-        ids = {path: _image_id(path) for path in {view.path for case in cases for view in case}}
+        frames: dict[Path, int] = {}
+        for view in (view for case in cases for view in case):
+            frames[view.path] = max(frames.get(view.path, 0), view.frame + 1)
+        ids = {path: _image_ids(path, count) for path, count in frames.items()}
         for case, split in zip(cases, data.splits, strict=True):
             for view in case:
-                keys[split].update(_keys(ids[view.path], view.crop))
+                keys[split].update(_keys(ids[view.path][view.frame], view.crop))
     return {_STORED_AS + name: np.array(sorted(k), np.uint64) for name, k in keys.items() if k}
 
 
@@ -62,6 +68,8 @@ def known_to(model: Model) -> dict[int, str]:
     return _read(model.folder, model.version)
 
 
-def split_of(known: dict[int, str], image: str, box: Box | None) -> str | None:
-    """Return a region's split, or else its image's; None if the model has seen neither."""
-    return next((known[key] for key in _keys(image, box) if key in known), None)
+def split_of(known: dict[int, str], views: Iterable[tuple[str, Box | None]]) -> str | None:
+    """Return the split of a case with these images and regions; None if the model has seen none.
+    A region that it has not seen goes by its image, and one view that it learned from is enough."""
+    found = {next((known[k] for k in _keys(*view) if k in known), None) for view in views}
+    return next((split for split in SPLITS if split in found), None)

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 
 from ecbm_core import Project
 from ecbm_core.data.tables.sheets import parse_sheet
+from ecbm_core.intake import regions
 from ecbm_core.intake.adding import add_files
 from ecbm_core.intake.importing import describe_cases
 from ecbm_core.intake.sources import incoming
@@ -300,15 +301,40 @@ def test_a_reference_goes_to_the_lesion_that_its_row_names(work, order):
     assert references(work) == {BOX: "wren", SMALLER: None}
 
 
+@pytest.mark.parametrize("order", ["12T", "1T2", "T12", "bT", "Tb", "TB", "BT"])
+def test_a_row_that_names_none_of_several_lesions_labels_none(work, order):
+    """1 and 2 are a mask each, b one mask of both, B a table of boxes, and T that of labels."""
+    work.add([as_file("a.png", photo(1))])
+    boxes = [f"a.png,{','.join(map(str, box))}" for box in (BOX, SMALLER)]
+    steps = {
+        "1": lambda: work.add([as_file("a_mask.png", mask(SMALLER))]).notes,
+        "2": lambda: work.add([as_file("a_mask_1.png", mask(BOX))]).notes,
+        "b": lambda: work.add([as_file("a_mask.png", mask(BOX, SMALLER))]).notes,
+        "B": lambda: describe(work, "image,left,top,right,bottom", *boxes),
+        "T": lambda: describe(work, "image,patient,class,crest", "a.png,P1,wren,yes"),
+    }
+    notes = [steps[step]() for step in order]
+    assert references(work) == {BOX: None, SMALLER: None} and "several" in notes[-1][-1]
+    assert {(c.group, c.columns.get("crest")) for c in work.project.cases} == {("P1", None)}
+
+
 @pytest.mark.parametrize("is_table_first", [False, True])
-def test_a_row_that_names_no_mask_speaks_of_every_region(work, is_table_first):
+def test_a_row_that_names_a_mask_labels_all_its_parts(work, is_table_first):
     work.add([as_file("a.png", photo(1))])
     steps = [
-        lambda: work.add([as_file("a_1.png", mask(SMALLER)), as_file("a_2.png", mask(BOX))]),
-        lambda: describe(work, "image,class", "a.png,wren"),
+        lambda: work.add([as_file("a_mask.png", mask(BOX, SMALLER))]),
+        lambda: describe(work, "image,mask,class", "a.png,a_mask.png,wren"),
     ]
     for step in steps[:: -1 if is_table_first else 1]:
         step()
+    assert references(work) == {BOX: "wren", SMALLER: "wren"}
+
+
+def test_a_row_about_a_field_labels_all_the_cells_that_were_found(work):
+    work.add([as_file("a.png", photo(1))])
+    with work.project.transaction():
+        regions.given_with_image(work.project, work.case(1).image, [BOX, SMALLER], "found")
+    describe(work, "image,class", "a.png,wren")
     assert references(work) == {BOX: "wren", SMALLER: "wren"}
 
 

@@ -5,7 +5,13 @@ from dataclasses import replace
 import pytest
 
 from ecbm_core import DataError, Project
-from tests.support.projects import save_photos
+from ecbm_core.data.choices import Choices
+from ecbm_core.data.tables.sheets import parse_sheet
+from ecbm_core.intake import table_plans
+from ecbm_core.intake.importing import describe_cases
+from ecbm_core.intake.table_labels import TableLabels
+from tests.support.forms import LESIONS
+from tests.support.projects import Work, as_file, photo, save_photos
 
 
 @pytest.fixture
@@ -159,4 +165,38 @@ def test_a_patient_is_one_in_any_letter_case(project, apply, store):
         stored.cases.save(replace(stored.cases.get(2), group="p01"))
     assert stored.cases.groups() == {"P01": 3}
     assert sorted(stored.cases.in_group("p01")) == [1, 2, 3]
-    assert len(set(stored.cases.as_columns().patients)) == 1
+    assert len(set(stored.cases.as_columns().patients.of_case)) == 1
+
+
+@pytest.fixture
+def lesions(store):
+    Project.create("lesions", form=LESIONS)
+    work = Work.open(store, "lesions")
+    work.add([as_file(f"{n}.png", photo(n)) for n in (1, 2, 3)])
+    return work.project
+
+
+def table_of(*lines):
+    return parse_sheet("\n".join(lines).encode(), "table.csv")
+
+
+def test_a_row_that_the_form_rules_out_is_named(lesions):
+    table = table_of(
+        "image,margin,edge",
+        "1.png,not circumscribed,angular",
+        "2.png,circumscribed,angular",
+        "3.png,circumscribed,not applicable",
+    )
+    problems = table_plans.plan(lesions, table, Choices()).understood.problems
+    (problem,) = [each for each in problems if each.kind == "impossible row"]
+    assert problem.rows == (3,) and "'edge' applies only if" in problem.message
+    assert str(problem) in describe_cases(lesions, table)
+
+
+def test_a_case_that_a_table_lacks_has_no_ticks_from_it(lesions):
+    describe_cases(lesions, table_of("image,class", "1.png,benign", "2.png,benign", "3.png,benign"))
+    describe_cases(lesions, table_of("image,edge", "1.png,angular&spiculated", "2.png,angular"))
+    form = lesions.record().questions
+    labels = TableLabels(lesions.cases, [1, 2, 3], form)
+    assert labels.of(form.by_name["edge::angular"]).tolist() == [1, 1, -1]
+    assert labels.of(form.by_name["edge::spiculated"]).tolist() == [1, 0, -1]

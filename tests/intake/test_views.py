@@ -6,17 +6,21 @@ import re
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
+from ecbm_core.data.dataset import View
 from ecbm_core.data.sources import open_dataset
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.errors import DataError
 from ecbm_core.exchange import packing
 from ecbm_core.intake import importing
 from ecbm_core.labelling.learning.dataset import Selection, project_dataset
+from ecbm_core.predictions import thresholds
 from ecbm_core.predictions.predictor import features_of_views
 from ecbm_core.reports.case_report import case_report
+from ecbm_core.reports.ratings import ReportCases
 from ecbm_core.review.where import evidence_map
+from ecbm_core.training import fingerprints, seen_splits
 from tests.support.dicoms import dicom
 from tests.support.projects import Work, encoded, photo, stored_bytes
 
@@ -252,7 +256,8 @@ def test_a_second_lesion_takes_no_label_though_the_table_names_no_mask(work, add
         for c in work.project.cases
         if c.name == "b.png"
     }
-    assert found == {BOX: ("P2", "finch", "yes"), OTHER_BOX: ("P2", None, None)}
+    assert found == {BOX: ("P2", None, None), OTHER_BOX: ("P2", None, None)}
+    assert work.case(1).reference == "wren"
 
 
 def test_a_project_predicts_a_case_as_the_saved_model_does(work, add, first, tmp_path):
@@ -309,3 +314,81 @@ def test_exports_packs_and_deleting_know_views(work, add, store, home, tmp_path)
         work.do("delete", number)
         assert len(work.project.pictures.listed()) == len(work.project.images.pictures()) == left
     assert all(map(copy.project.pictures.is_whole, copy.project.images.pictures()))
+
+
+def patients_everywhere(work):
+    """Count the patients of the threshold, of the reports and of training."""
+    project = work.project
+    in_training = project_dataset(project, Selection(uses_table=True)).patients
+    for_threshold = thresholds.patients_of(project, project.cases.numbers())
+    return len(set(for_threshold)), ReportCases(project).patient_count, len(set(in_training))
+
+
+def test_a_patient_is_the_same_everywhere(work, add):
+    add(patients_files(table_has_lesions=True))
+    assert patients_everywhere(work) == (10, 10, 10)
+    with work.project.transaction():
+        for number, view in ((1, work.case(40).views[0]), (5, work.case(40).views[0])):
+            work.project.cases.save_views(number, [view])
+    assert patients_everywhere(work) == (8, 8, 8)
+
+
+def test_one_patient_id_for_all_files_is_used_nowhere_in_a_project(work, add):
+    files = patients_files(False) | {f"{n}.dcm": slice_of(n, PatientID="ANON") for n in range(40)}
+    assert any("same DICOM patient id" in note for note in add(files).notes)
+    assert patients_everywhere(work) == (40, 40, 40)
+
+
+SERIES = {f"{n}.dcm": slice_of(n, SeriesInstanceUID="1.2.3", InstanceNumber=n) for n in range(3)}
+
+
+@pytest.mark.parametrize("is_joined_first", [False, True])
+def test_labels_that_differ_within_a_series_become_unknown(work, add, is_joined_first):
+    table = {"t.csv": ["image,crest,bill", "0.dcm,yes,?", "1.dcm,no,cone", "2.dcm,yes,"]}
+    add(SERIES)
+    steps = [lambda: add(table), lambda: add(SERIES, series="one")]
+    notes = [step().notes for step in steps[:: -1 if is_joined_first else 1]]
+    assert any("“crest”" in note and "unknown" in note for note in notes[-1])
+    assert [case.labels for case in work.project.cases] == [{"crest": "?", "bill": "cone"}]
+
+
+def test_a_joined_series_whose_rows_differ_in_class_has_none(work, add):
+    add(SERIES, series="one")
+    notes = add({"t.csv": ["image,class", "0.dcm,wren", "1.dcm,finch", "2.dcm,wren"]}).notes
+    assert work.case(1).reference is None and "differs in “class”" in notes[-1]
+
+
+def test_an_answered_file_takes_its_place_in_its_series(work, add):
+    add(SERIES)
+    work.answer(3, "crest", "yes")
+    (note,) = [note for note in add(SERIES, series="one").notes if "worked on" in note]
+    assert note.startswith("2.dcm") and "3 views" in note
+    assert views(work) == [list(SERIES)] and work.review(3).values == {"crest": "yes"}
+
+
+@pytest.mark.parametrize("order", ["abT", "Tab", "Tba", "aTb"])
+def test_regions_on_two_views_are_not_paired_by_a_guess(work, add, order):
+    both = Image.fromarray(np.asarray(mask(BOX)) | np.asarray(mask(OTHER_BOX)))
+    steps = {"a": {"a_mask.png": both}, "b": {"b_mask.png": ImageOps.mirror(both)}}
+    add({name: PHOTOS[name] for name in ("a.png", "b.png")})
+    for step in order:
+        files = steps.get(step, {"t.csv": WIDE[:2]})
+        notes = add(files, image_column="photo" if step == "T" else None).notes
+    assert any("which region" in note for note in notes)
+    on_a = [case for case in work.project.cases if case.name == "a.png"]
+    found = {case.box: (case.reference, [v.box for v in case.further_views]) for case in on_a}
+    assert found == {BOX: (None, [None]), OTHER_BOX: (None, [None])}
+
+
+def test_a_model_remembers_every_frame(work, add, tmp_path):
+    loops = {f"{n}.tif": loop("TIFF", (2 * n, 2 * n + 1)) for n in range(10)}
+    rows = [f"{n}.tif,{('wren', 'finch')[n % 2]},{('no', 'yes')[n % 3 > 0]}" for n in range(10)]
+    add(loops | {"t.csv": ["image,class,crest", *rows]}, frames="each")
+    data = open_dataset(tmp_path / "t.csv")
+    remembered = seen_splits.to_remember(data, None)
+    known = {k: name.split("/")[1] for name, keys in remembered.items() for k in keys.tolist()}
+    for case in work.project.cases:
+        assert seen_splits.split_of(known, case.views) == data.splits[int(case.name[0])]
+    stored = [View(work.project.pictures.path(case.image)) for case in work.project.cases]
+    assert set(fingerprints.of_each(data)) == set(fingerprints.of_views(stored))
+    assert len(set(fingerprints.of_each(data))) == 20

@@ -7,7 +7,7 @@ case. The key of a cell that says "unknown" is empty.
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
@@ -210,6 +210,21 @@ def heading_and_rest(cell: str) -> tuple[str, str]:
     """Split `irregular - angular&lobed` at its first dash or colon. The rest may be empty."""
     match = _HEADED.fullmatch(cell)
     return (match[1], match[2]) if match else (cell, "")
+
+
+def under_headings(
+    column: TextColumn, headings: Collection[str], *, otherwise: str = ""
+) -> tuple[TextColumn, TextColumn]:
+    """Split the cells like `irregular - angular&lobed` that start with one of these `headings`.
+    Return a column of the headings, in which other cells stay whole, and a column of the lists, in
+    which those say `otherwise`."""
+    known = set(map(key, headings))
+    parts = {text: heading_and_rest(text) for text in column.texts if key(text) not in known}
+    parts = {text: pair for text, pair in parts.items() if key(pair[0]) in known}
+    return (
+        column.rewritten(lambda text: parts.get(text, (text, ""))[0]),
+        column.rewritten(lambda text: parts.get(text, ("", otherwise))[1]),
+    )
 
 
 def headings_among(lists: Iterable[list[str]]) -> set[str]:

@@ -113,14 +113,11 @@ def _with_details_apart(
     question that depends on the heading and has no column. `column_of` gains that question."""
     children = [c for c in schema.concepts if c.only_if and c.only_if.question == parent.name]
     lacking = [child for child in children if child.name not in column_of]
-    header, known = column_of[parent.name], set(map(cells.key, parent.values))
-    column = sheet.columns[header]
-    parts = {t: cells.heading_and_rest(t) for t in column.texts if cells.key(t) not in known}
-    parts = {text: pair for text, pair in parts.items() if cells.key(pair[0]) in known}
-    if not parts:
+    header = column_of[parent.name]
+    headings, details = cells.under_headings(sheet.columns[header], parent.values, otherwise="?")
+    if set(headings.texts) == set(sheet.columns[header].texts):
         return sheet
-    columns = {header: column.rewritten(lambda text: parts.get(text, (text, ""))[0])}
-    details = column.rewritten(lambda text: parts.get(text, ("", "?"))[1])
+    columns = {header: headings}
     listed = cells.distinct_keys(cells.parts_of(details, cells.separator_of(details)))
     for child in lacking:
         name = child.group if child.is_tick and child.group else child.name

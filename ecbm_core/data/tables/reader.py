@@ -224,7 +224,7 @@ def _concepts(
 def _dicom_patients(paths: list[Path], problems: list[Problem]) -> list[str]:
     """Return each file's DICOM patient id, or a blank; or nothing, if all have the same."""
     patients = [files.contents(path).patient for path in paths]
-    if any(patients) and len(set(patients)) == 1:
+    if splits.is_one_patient(patients):
         problems.append(Problem("no group", splits.ONE_PATIENT))
         return []
     return patients

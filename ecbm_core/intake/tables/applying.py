@@ -7,7 +7,6 @@ from ecbm_core.data.tables import cells, views
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.intake import (
-    mask_regions,
     provenance,
     scans,
     table_questions,
@@ -17,7 +16,7 @@ from ecbm_core.intake.table_labels import TableCells
 from ecbm_core.intake.tables.columns import Columns, columns_of
 from ecbm_core.intake.tables.names import images_named
 from ecbm_core.intake.tables.rows import Applied, Row, Seen, about_images
-from ecbm_core.records.cases import ViewRecord
+from ecbm_core.records.cases import MASK_COLUMN, ViewRecord
 from ecbm_core.records.form import CLASS
 from ecbm_core.store.project import ProjectStore
 
@@ -48,13 +47,13 @@ def apply_table(
     project: ProjectStore, sheet: Sheet, columns: Columns, images: Sequence[set[str]]
 ) -> Applied:
     """Give the cases what a table says of them. `images` are those that each row fits. A row
-    without a box or a mask speaks of all its image's cases. A later table overrides an earlier one,
-    but an empty cell overrides nothing."""
+    without a box or a mask gives all its image's cases their group, but labels none of several
+    lesions. A later table overrides an earlier one, but an empty cell overrides nothing."""
     applied = Applied(columns=columns)
     with_role = {columns.image, columns.group, columns.reference, columns.split, *columns.box_names}
     with_role |= set(columns.views)
     stored = TableCells(
-        project, sheet, columns.concepts, {*with_role, mask_regions.MASK_COLUMN}, columns.numbers
+        project, sheet, columns.concepts, {*with_role, MASK_COLUMN}, columns.numbers
     )
     if per_class := provenance.of(project).per_class:
         provenance.change(project, per_class=tuple(set(per_class) - stored.labels))
@@ -71,15 +70,15 @@ def apply_table(
         named = {image: about.masks for image, about in about_image.items()}
         scans.Masking(project).use_as_named(named)
     seen: Seen = {}
-    described: dict[int, ViewRecord] = {}
+    described: dict[int, list[ViewRecord]] = {}
     for start in range(0, len(sheet.rows), _BATCH):
         with project.transaction():
             for index in range(start, min(start + _BATCH, len(sheet.rows))):
                 row = Row(sheet, index, columns, stored, applied)
                 if len(images[index]) == 1:
                     (image,) = images[index]
-                    if view := row.apply(project, image, about_image[image], seen):
-                        described[index] = view
+                    if shown := row.apply(project, image, about_image[image], seen):
+                        described[index] = shown
                 elif images[index]:
                     row.problem("the name fits several images. Give its folder too.")
                 else:

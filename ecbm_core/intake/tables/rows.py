@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ecbm_core.data.tables import cells
+from ecbm_core.data.tables.exports import LEFT_OUT
 from ecbm_core.data.tables.regions.box_columns import BAD_BOX, number
 from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.data.tables.sheets import Sheet
@@ -24,7 +25,17 @@ from ecbm_core.store.project import ProjectStore
 
 _LISTED = 8  # rows in a note
 
-Seen = dict[int, dict[str, str]]  # by case: the group, reference and split of earlier rows
+
+@dataclass
+class _Said:
+    """What a table's rows have said of one case so far."""
+
+    images: set[str] = field(default_factory=set)
+    facts: dict[str, str] = field(default_factory=dict)  # a blank reference: they differ in it
+    labels: dict[str, str] = field(default_factory=dict)  # LEFT_OUT where they differ
+
+
+Seen = dict[int, _Said]  # by case
 
 
 @dataclass
@@ -89,28 +100,32 @@ class Row:
 
     def apply(
         self, project: ProjectStore, image: str, about: AboutImage, seen: Seen
-    ) -> ViewRecord | None:
-        """Return the view that this row is about; None if it could not be used."""
+    ) -> list[ViewRecord]:
+        """Return the views of its image that this row may be about; none if it is not used."""
         if project.images.find(image) is None:
             self.problem("its image has been deleted.")
-            return None
+            return []
         try:
             box = self._box(project, image)
         except (ValueError, ImageError):
             self.problem(BAD_BOX)
-            return None
+            return []
         cases = self._cases(project, image, box, about)
         if not cases:
             self.problem("its mask is not here. Add the mask, and then this table again.")
-            return None
+            return []
         frames, pixel_size = project.images.frames(image), self._pixel_size()
         for frame in frames:
             project.images.save(frame, pixel_size)
-        if box is None:  # a row that names a file speaks of all its frames
-            cases += [case for frame in frames[1:] for case in project.cases.of_image(frame)]
+        shown = [next(view for view in case.views if view.image == image) for case in cases]
+        # A row that names a file speaks of all its frames.
+        by_frame = [cases, *map(project.cases.of_image, frames[1:] if box is None else ())]
         facts = self._facts(project)
-        for case in cases:
-            project.cases.save(self._described(case, facts, seen.setdefault(case.number, {})))
+        for some in by_frame:
+            is_labelled = self._is_about_each(some)
+            for case in some:
+                said = seen.setdefault(case.number, _Said())
+                project.cases.save(self._described(case, image, facts, said, is_labelled))
         for other in project.cases.of_image(image) if about.masks or not box else ():
             group, split = facts.get("group", other.group), facts.get("split", other.split)
             if other.number not in seen and (group, split) != (other.group, other.split):
@@ -119,15 +134,22 @@ class Row:
         if box:
             table_views.mark_every_frame(project, frames, box)
         self._applied.rows += 1
-        return next(view for view in cases[0].views if view.image == image)
+        return list(dict.fromkeys(shown))
+
+    def _own_masks(self) -> list[str]:
+        return files_in(self._cells[self._columns.masks[0]]) if self._columns.masks else []
+
+    def _is_about_each(self, cases: Sequence[CaseRecord]) -> bool:
+        """Return whether this row's labels hold for each of an image's cases that it may mean."""
+        is_named = all(mask_regions.is_named_by(case, self._own_masks()) for case in cases)
+        return len(cases) < 2 or is_named or regions.is_field(cases)
 
     def _cases(
         self, project: ProjectStore, image: str, box: Box | None, about: AboutImage
     ) -> list[CaseRecord]:
         """Return the cases that this row is about, after making the region of its box."""
         if box is None:
-            own = files_in(self._cells[self._columns.masks[0]]) if self._columns.masks else []
-            return mask_regions.cases_of_row(project, image, own, about.masks)
+            return mask_regions.cases_of_row(project, image, self._own_masks(), about.masks)
         if holder := table_views.holding(project, image, box):
             return [holder]
         whole = project.cases.at(image, None)
@@ -135,6 +157,12 @@ class Row:
         is_worked_on = whole and not regions.is_untouched(project, whole)
         if whole and whole.origin == "image" and is_only_region and is_worked_on:
             return [regions.frame(project, whole, [box])]
+        if whole and about.rows > 1 and not is_worked_on and regions.has_labels(whole):
+            project.cases.save(regions.without_labels(whole))  # its first box takes it over
+            self.problem(
+                "its image has several boxes, so the labels that an earlier table gave the whole "
+                "image go to none of them."
+            )
         return regions.given_with_image(project, image, [box], "box")
 
     def _split(self) -> str | None:
@@ -158,24 +186,50 @@ class Row:
         return {name: value for name, value in given.items() if value}
 
     def _described(
-        self, case: CaseRecord, facts: dict[str, str], earlier: dict[str, str]
+        self, case: CaseRecord, image: str, facts: dict[str, str], said: _Said, is_labelled: bool
     ) -> CaseRecord:
-        """Return a case with this row's facts. `earlier` is what this table has said of the case so
-        far, and is brought up to date."""
+        """Return a case with this row's facts and cells; with its labels only if it `is_labelled`.
+        What the table has `said` of the case is brought up to date."""
+        row, earlier = self._stored.row(self._index), said.facts
+        if not is_labelled:
+            if "reference" in facts or any(cells.key(row.get(n, "")) for n in self._stored.labels):
+                self.problem(f"its image shows several cases, and the row {mask_regions.UNSAID}")
+            facts = {name: fact for name, fact in facts.items() if name != "reference"}
+            row = {name: cell for name, cell in row.items() if name not in self._stored.labels}
+        said.images.add(image)
         shared = facts.keys() & earlier.keys() & {"group", "reference"}
+        differing = {name for name in shared if facts[name] != earlier[name]}
         was_trained_on = "train" in (earlier.get("split"), facts.get("split"))  # or a copy of it
-        if any(facts[name] != earlier[name] for name in shared):
+        if differing and len(said.images) == 1:
             self.problem("an earlier row says otherwise of the same image, and was kept.")
         else:
-            earlier.update(facts)
-            case = self._stored.put_on(case, self._stored.row(self._index))
+            earlier.update({name: fact for name, fact in facts.items() if name not in differing})
+            if "group" in differing:
+                self.problem("an earlier row gives its case another group, which was kept.")
+            if "reference" in differing:
+                earlier["reference"] = ""
+                self._note_difference(self._columns.reference)
+            case = self._stored.put_on(case, self._agreed(row, said.labels))
         if was_trained_on:
             earlier["split"] = "train"
         return replace(
             regions.in_group(case, earlier.get("group", case.group)),
-            reference=earlier.get("reference", case.reference),
+            reference=earlier.get("reference", case.reference) or None,
             split=earlier.get("split", case.split),
         )
+
+    def _agreed(self, row: dict[str, str], earlier: dict[str, str]) -> dict[str, str]:
+        """Return a row's cells, with the labels that it and the `earlier` rows of its case give
+        together. Those are brought up to date."""
+        for name in filter(self._stored.labels.__contains__, row):
+            value = cells.key(row[name])
+            if value and value != cells.key(earlier.setdefault(name, row[name])):
+                earlier[name] = LEFT_OUT
+                self._note_difference(name.partition("::")[0])
+        return row | {name: cell for name, cell in earlier.items() if name in row}
+
+    def _note_difference(self, column: str | None) -> None:
+        self.problem(f"an earlier row of the same case differs in “{column}”, so that is unknown.")
 
     def _box(self, project: ProjectStore, image: str) -> Box | None:
         columns = self._columns.box

@@ -10,7 +10,7 @@ import numpy as np
 from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset, Problem, View
 from ecbm_core.data.tables import exports
-from ecbm_core.data.tables.cells import LabelledConcept, folded
+from ecbm_core.data.tables.cells import LabelledConcept
 from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.guesses import doubts
 from ecbm_core.data.tables.guesses.groups import possible_leaks
@@ -158,7 +158,11 @@ def _dataset(
     """Return labelled cases as whole images, in splits that follow their groups and marks."""
     has_class = CLASS in asked
     classes = labels[:, 0].astype(int) if has_class else np.full(len(cases), UNKNOWN)
-    groups = _groups(cases)
+    columns, numbers = project.cases.as_columns(), [case.number for case in cases]
+    groups = columns.patients_of(numbers)
+    if len(set(groups)) < _FEWEST_GROUPS:  # too few pictures to hold any out, so regions part
+        groups = project.cases.as_columns(links_pictures=False).patients_of(numbers)
+    groups = np.unique(groups, return_inverse=True)[1]
     marks = np.array([case.split or case.model_split or "" for case in cases])
     if has_table:
         proposed = splits.default_splits(classes, groups)
@@ -185,7 +189,7 @@ def _dataset(
         *_left_out({"Cases left out because their labels break a condition": len(at_odds)}),
         *_left_out({moved: ((marks == "train") & (split_of != "train")).sum()}),
         *_leaks_in_other_columns(cases, asked, split_of),
-        *[Problem("no group", splits.ONE_PATIENT)] * _have_one_pseudonym(cases),
+        *[Problem("no group", splits.ONE_PATIENT)] * columns.patients.has_one_id,
     )
     return replace(data, problems=problems)
 
@@ -236,22 +240,6 @@ def check_enough_left(split_of: Array, marks: Array, project_name: str) -> None:
             f"{held_out} of these {len(marks)} cases are marked held out in the project "
             f"'{project_name}', which leaves fewer than {_FEWEST} to train on. Answer some others."
         )
-
-
-def _have_one_pseudonym(cases: Sequence[CaseRecord]) -> bool:
-    return bool(cases[0].pseudonym) and all(c.pseudonym == cases[0].pseudonym for c in cases)
-
-
-def _groups(cases: Sequence[CaseRecord]) -> Array:
-    """Return [N] a number that the cases of a group or of a DICOM patient share. So do those that
-    show the same image, unless the images are too few to hold any out."""
-    unusable = cases[0].pseudonym if _have_one_pseudonym(cases) else ""
-    named = [
-        [folded(name) for name in (case.group, case.pseudonym) if name and name != unusable]
-        for case in cases
-    ]
-    groups = splits.linked_groups(named, [[view.image for view in case.views] for case in cases])
-    return groups if groups.max() + 1 >= _FEWEST_GROUPS else splits.linked_groups(named)
 
 
 def _lasting_splits(cases: Sequence[CaseRecord], classes: Array, groups: Array) -> Array:

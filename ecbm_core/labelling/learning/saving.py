@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ecbm_core.data.dataset import Dataset
+from ecbm_core.data.dataset import Dataset, View
 from ecbm_core.errors import ModelError
 from ecbm_core.evaluation.evaluate import HeldOut, Part
 from ecbm_core.labelling.learning import folding, guesses
@@ -80,7 +80,9 @@ def save_to_library(project: ProjectStore, name: str, progress: Progress = silen
     base = fitting.start.base
     card = {"counts": counts, "knows_its_images": not base or base.manifest.data.knows_its_images}
     cases = project.cases.among(matrix.numbers[fitting.rows])
-    seen = fingerprints.of_images([project.pictures.path(case.image) for case in cases])
+    seen = fingerprints.of_views(
+        [View(project.pictures.path(view.image)) for case in cases for view in case.views]
+    )
     described = {
         "training": {"cross_validated": True, "answers": len(matrix.trusted)},
         "vocabulary": held_out.schema,
