@@ -428,7 +428,9 @@ def run_routes(run):
         assert {"name": "study", "model": "mine", "cases": 24} in call("GET /projects").json()
         page = call("GET /projects/{name}/cases", {"offset": 2, "limit": 3}).json()
         assert [each["case"] for each in page["cases"]] == [3, 4, 5]
-        assert Image.open(io.BytesIO(call("GET /projects/{name}/cases/{case}/image").content))
+        assert Image.open(
+            io.BytesIO(call("GET /projects/{name}/cases/{case}/image", {"view": 1}).content)
+        )
         assert call("GET /projects/{name}/questions").json()[0].keys() >= {"values", "definition"}
         asking = {"reviewer": "cy", "count": 2}
         assert len(call("POST /projects/{name}/next-questions", json=asking).json()) == 2

@@ -94,7 +94,7 @@ def _offer_ending(current: Current, design: Design) -> None:
     project, person = current.project, login.person()
     with widgets.explained_errors(), st.container(horizontal=True):
         if design.is_running and project.assignments.has_begun():
-            with st.popover("End the study"):
+            with st.popover("End the study", key="end the study"):
                 st.write(
                     "Reading stops, and everybody can see the model, the reference labels and "
                     "each other's answers. This can't be undone."
@@ -103,7 +103,7 @@ def _offer_ending(current: Current, design: Design) -> None:
                     lifecycle.end(project, person)
                     st.rerun()
         elif design.is_running:
-            with st.popover("Call the study off"):
+            with st.popover("Call the study off", key="call the study off"):
                 st.write("Nobody has begun to read. The readers lose their cases.")
                 if st.button("Call it off"):
                     lifecycle.call_off(project, person)

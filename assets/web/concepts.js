@@ -4,6 +4,7 @@ import { element, holding, isPressed, setPressed } from "./dom.js";
 import { Checklist } from "./review/checklist.js";
 import { SeveralLine } from "./review/several.js";
 import { setText } from "./shared/parts.js";
+import { placeForDigit } from "./shared/value-keys.js";
 
 const ALWAYS_DRAWN = 40; // concepts
 
@@ -112,6 +113,12 @@ export class ConceptList {
     if (this.intended(row) === v) this.panel.send("release", { concept });
     else if (v === null) this.panel.send("cant_tell", { concept });
     else if (v < row.values.length) this.panel.send("answer", { concept, value: row.values[v] });
+  }
+
+  chooseByDigit(digit) {
+    const row = this.active;
+    const place = row.members ? placeForDigit(row.members.map(({ tick }) => tick), digit, null) : placeForDigit(row.values, digit, this.intended(row));
+    if (place !== undefined || digit === "0") this.choose(row, place ?? null);
   }
 
   confirm(row) {

@@ -11,7 +11,7 @@ from ecbm_core.inference.factorised import Factorised
 from ecbm_core.inference.joint import Joint, logsumexp
 from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model.case import Case
-from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Schema
+from ecbm_core.schema import UNKNOWN, Array, Schema
 
 _NUMBERS = 4_000_000  # the budget for averaging over orders
 _MAX_ORDER_PAIRS = 16
@@ -88,14 +88,17 @@ def _orders(case: Case) -> list[Array]:
     return orders
 
 
+_RIVALS = ("\0leader", "\0runner-up")  # names that no class has
+
+
 def _exact_log_odds(
     case: Case, post: Posterior, added: Array, leader: int, runner_up: int
 ) -> Array:
     """[S] the log-odds with the evidence of only the concepts in each row of `added` [S, G]."""
     solver = case.model.solver
     schema = post.joint.schema
-    if schema.conditions and schema.conditions.uses_class:
-        schema = with_kinds(schema.concepts, NO_CLASSES, like=schema)
+    if schema.conditions:  # for these two classes alone, and less any condition on the class
+        schema = with_kinds(schema.concepts, _RIVALS, like=schema)
     assert solver.prior is not None
     rivals = [leader, runner_up]
     e_class, e_concept = solver.image_energies(case.features[None])

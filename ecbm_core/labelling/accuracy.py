@@ -186,7 +186,9 @@ def measure(project: ProjectStore) -> Accuracy:
     checks = np.bincount(matrix.trusted["column"][snapshot.checks], minlength=count)
     # The ticks of one question are one answer.
     ticks = np.array([len(matrix.asked.ticks.get(q.asked_as, [q])) for q in matrix.questions])
-    whole = _share(right.sum(1), labels.sum(), round((answers / ticks).sum()), checks.sum())
+    whole = _share(
+        right.sum(1), labels.sum(), *(round((each / ticks).sum()) for each in (answers, checks))
+    )
     is_settled = bool(labels.sum()) and not kinds[:, : BLANK + 1].any()
     waiting = _waiting(snapshot)
     is_measured = is_settled or (whole.checks >= FEWEST_CHECKS and not waiting)

@@ -85,7 +85,9 @@ class Rates(Spec):
 
     def __str__(self) -> str:
         specificity = f", and the specificity {self.specificity}" if self.specificity else ""
-        return f"the sensitivity is {self.sensitivity}{specificity}"
+        alarms = round(100 * (1 - self.specificity.value)) if self.specificity else None
+        in_words = "" if alarms is None else f", or {alarms} false alarms in 100 of the others"
+        return f"the sensitivity is {self.sensitivity}{specificity}{in_words}"
 
 
 def as_risk(probability: float) -> str:
@@ -125,9 +127,11 @@ class OperatingPoint(Spec):
         )
         return (
             f"For {wanted}, the model says {self.positive} from a risk of "
-            f"{as_risk(self.threshold.value)} (95% interval {low} to {high}). That was chosen on "
-            f"{self.cases:,} cases {self.origin}; {self.positives:,} of them are {self.positive}. "
-            f"On those, {self.unaided}."
+            f"{as_risk(self.threshold.value)}. That threshold was chosen on {self.cases:,} cases "
+            f"{self.origin}; {self.positives:,} of them are {self.positive}. Other such cases "
+            f"could have given one from {low} to {high} (95% interval), and it moves as the model "
+            f"learns. On new cases, expect about the sensitivity that was asked for. "
+            f"On the cases that chose it, {self.unaided}."
             + f" With their concepts answered, {self.answered}."
             * bool(self.answered)
         )

@@ -86,7 +86,7 @@ class ModelAnswers:
         matrix, questions = fitting.matrix, self._cases.questions
         rows = fitting.rows[np.isin(matrix.numbers[fitting.rows], self._cases.numbers)]
         places = np.searchsorted(self._cases.numbers, matrix.numbers[rows])
-        strata = np.maximum(matrix.truth[fitting.rows, 0], 0)
+        strata = matrix.truth[fitting.rows, 0]
         folds = Folds(project, fitting, strengths_of(origin), fitting.rows, strata)
         decision = models.decision_of(models.threshold_of(project, self.model), questions)
         outputs = output_map(fitting.start.schema, questions, None, decision)

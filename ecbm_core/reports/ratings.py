@@ -110,6 +110,7 @@ class ReaderRatings:
     cases: ReportCases
     ratings: dict[str, dict[ReaderPass, Ratings]]  # by question; only where something was said
     numbers: dict[str, dict[ReaderPass, Array]]  # the same for numbers, with NaN for none
+    unblinded: int  # how many answers are left out, as given by an owner or after a study
 
     def classes_in_reading(self, reading: int) -> dict[str, Ratings]:
         """As `in_reading`, for the class. "Nothing to describe" comes as one more class, after the
@@ -167,11 +168,14 @@ def read_ratings(project: ProjectStore, cases: ReportCases, *, accepted_too: boo
     numbers: dict[ReaderPass, Array] = defaultdict(lambda: np.full(measured, np.nan))
     values: dict[ReaderPass, Array] = defaultdict(lambda: np.full(shape, UNKNOWN, np.int16))
     modes: dict[ReaderPass, Array] = defaultdict(lambda: np.zeros(shape, np.int8))
+    unblinded = 0
     with project.snapshot() as snapshot:
         for start, said in cases.statements(snapshot):
             keys = [ReaderPass(review.reviewer, review.reading) for review in said.reviews]
             passes = {key: place for place, key in enumerate(dict.fromkeys(keys))}
             whose = np.array([passes[key] for key in keys], int)
+            is_after = np.array([key.reading > SECOND for key in keys], bool)
+            unblinded += int(is_after[said.answers["review"]].sum())
             was_open = np.array([each.acceptance == "accepted" for each in said.reviews], bool)
             accepted = said.accepted[was_open[said.accepted["review"]] & accepted_too]
             is_suggested = said.answers["was_suggested"]
@@ -217,4 +221,4 @@ def read_ratings(project: ProjectStore, cases: ReportCases, *, accepted_too: boo
         for place, name in enumerate(form.whole.numbers)
         if name in form.numbers and any(np.isfinite(each[place]).any() for each in numbers.values())
     }
-    return ReaderRatings(cases, dict(ratings), by_number)
+    return ReaderRatings(cases, dict(ratings), by_number, unblinded)

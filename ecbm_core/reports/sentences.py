@@ -76,6 +76,11 @@ def agreement_cautions(
             f"The model's prediction was in view for {counted(seen, 'answer')}. Readers who see "
             "the same suggestion tend to agree more."
         )
+    if reading == FIRST and said.unblinded:
+        yield (
+            f"Left out: {counted(said.unblinded, 'answer')} from an owner of the study or from "
+            "after its end, when other people's answers could be seen."
+        )
     if found and not any(each.weights for each in found) and weights != "linear":
         yield f"No question that was compared is ordered, so kappa has no {weights} weights."
     few = [each.question.label for each in found if each.figures.patients < _FEW_PATIENTS]

@@ -45,6 +45,12 @@ def final(project: Project, case, *questions):
 def test_review_takes_ticks_at_once_and_follows_the_condition(visit, lesions):
     page = visit(lesions, case=1)
     edge = page.get_by_role("group", name="Edge", exact=True)
+    for row in page.locator(".row").all():
+        expect(row).to_be_in_viewport(ratio=0.9)
+    page.locator('.row[data-concept="category"]').focus()
+    for keys, category in (("5", "5"), ("4", "4a"), ("4", "4b")):
+        page.keyboard.press(keys)
+        until(page, lambda wanted=category: final(lesions, 1, "category") == [wanted])
     answer(page, "margin", ROUGH)
     edge.get_by_role("button", name="spiculated").click()
     edge.get_by_role("button", name="angular").click()
@@ -92,11 +98,12 @@ def test_label_asks_a_conditional_question_only_once_it_applies(visit, lesions):
     page.keyboard.press("2")
     expect(edge).to_be_visible()
     check(page)
-    press_keys(page, "1", "2", "Enter", "3")
+    press_keys(page, "1", "2", "Enter", "4", "a", "Enter")
+    expect(page.locator(".asked.active h3")).to_have_text("Size")
     page.keyboard.type("7.5\n")
     expect(page.locator("#why")).to_contain_text("Image 2 of")
     ready(page, "whole")
-    press_keys(page, "1", "1")
+    press_keys(page, "1", "2")
     expect(page.get_by_role("button", name="Mask's longest diameter")).to_be_visible()
     page.keyboard.press("m")
     until(page, lambda: lesions.labels()["size"].count() == 2)

@@ -17,6 +17,7 @@ from ecbm_core.records.form import ANYTHING, NOTHING, SOMETHING
 from ecbm_core.reports.agreement import AgreementOptions
 from ecbm_core.reports.document import StudyReport
 from ecbm_core.reports.results import Results
+from ecbm_core.review import why
 from ecbm_core.review.case_description import describe
 from tests.support.forms import LESIONS
 from tests.support.projects import Work, as_file, photo
@@ -329,3 +330,16 @@ def test_review_shows_the_outcome_only_to_somebody_who_is_done(taught):
     assert describe(taught.work.reading(50), (16, 16)).verdict.heading != "proven"
     taught.work.accept(50)
     assert describe(taught.work.reading(50), (16, 16)).verdict.heading == "proven"
+
+
+@pytest.mark.parametrize("classes", [["benign", "malignant"], ["benign", "malignant", "normal"]])
+@pytest.mark.parametrize("condition", [{}, {"only_if": {"class": ["benign", "malignant"]}}])
+def test_a_case_is_explained_whatever_the_classes(store, classes, condition):
+    form = LESIONS | {"class": {"values": classes}, "margin": LESIONS["margin"] | condition}
+    lesions = Lesions(store, 20, form)
+    for case in range(1, 16):
+        lesions.answer(case, **lesions.truth[case])
+    assert lesions.project.learn()
+    lesions.answer(20, edge=["angular"])
+    found = why.explain(lesions.work.reading(20), None)
+    assert sum(part.weight for part in found.parts) == pytest.approx(found.total.weight)

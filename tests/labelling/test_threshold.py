@@ -46,7 +46,8 @@ def assert_decided_by(threshold, labelling):
     is_called = risks >= threshold
     assert (is_called != (results.model.probabilities[CLASS].argmax(1) == 2)).any()
     assert ((results.model.values(CLASS) == 2) == is_called).all()
-    assert ((work.predictions.table["first_value"][:, 0] == 2) == is_called).all()
+    risks = work.predictions.table["first_classes"][:, 2]  # the report's may be cross-validated
+    assert ((work.predictions.table["first_value"][:, 0] == 2) == (risks >= threshold)).all()
     for row in np.argsort(abs(risks - threshold))[:6]:
         reading = work.reading(int(results.cases.numbers[row]))
         is_above = reading.classes["jay"].now >= threshold

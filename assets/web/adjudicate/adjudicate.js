@@ -10,6 +10,7 @@ import { pictureOf } from "../shared/pictures.js";
 import { nameNeeded, reviewer } from "../shared/reviewer.js";
 import { asServerError, call, page } from "../shared/server.js";
 import { recall, remember } from "../shared/tab.js";
+import { placeForDigit } from "../shared/value-keys.js";
 import { chosenFor, isContested, tableOf } from "./table.js";
 
 /** @import { Dispute, DisputedQuestion, Disputes } from "../types.js" */
@@ -221,7 +222,11 @@ class Adjudication {
       this.#active = Math.min(this.#contested.length - 1, Math.max(0, this.#active + step));
       this.#draw();
     };
-    if (/^[1-9]$/.test(key)) return () => this.#choose(question, question?.values[Number(key) - 1]);
+    if (question && /^\d$/.test(key)) {
+      const present = question.values.indexOf(chosenFor(question, this.#choices) ?? "");
+      const place = placeForDigit(question.values, key, present);
+      if (place !== undefined) return () => this.#choose(question, question.values[place]);
+    }
     /** @type {Record<string, () => unknown>} */
     const actions = {
       0: () => this.#choose(question, null),

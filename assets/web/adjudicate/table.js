@@ -1,6 +1,7 @@
 // The readers' answers side by side: a column for each reader, and a row for each question.
 import { element, holding, setPressed } from "../dom.js";
 import { button } from "../shared/parts.js";
+import { digitsOf } from "../shared/value-keys.js";
 
 /** @import { Dispute, DisputedQuestion } from "../types.js" */
 /** @typedef {Map<string, string | null>} Choices by question; null is "can't tell" */
@@ -41,9 +42,10 @@ function answerRow({ label, said }) {
 function settlementRow(question, choices, choose) {
   const { settled, values, said } = question;
   const chosen = chosenFor(question, choices);
+  const digits = digitsOf(values);
   const offered = [...values, null].map((value, index) => {
     const node = button(value ?? "Can't tell", () => choose(value), "toggle");
-    const key = value === null ? "0" : index < 9 ? String(index + 1) : "";
+    const key = value === null ? !digits.includes("0") && "0" : digits[index];
     if (key) node.prepend(element("b", "", key, { "aria-hidden": true }));
     setPressed(node, value === chosen);
     return node;

@@ -1,22 +1,21 @@
 // A question's values as buttons, with the keys that choose them.
 import { element, holding, setPressed } from "../dom.js";
 import { button } from "../shared/parts.js";
+import { digitsOf } from "../shared/value-keys.js";
 
 /** @import { Given, Question } from "./types.js" */
 
 export const CANT_TELL = "can't tell";
-const DIGITS = [..."123456789"];
 
 /**
- * Values that are numbered, such as grades, have their own digits: 2 must never mean "grade 1".
+ * The digits that answer at once. Values that share one are typed instead.
  * @param {string[]} values
  */
 function keysOf(values) {
-  const own = values.map((value) => value.replace(/\D/g, ""));
-  const isNumbered = own.every((key) => key.length === 1) && new Set(own).size === own.length;
-  if (isNumbered) return own;
-  const hasBareNumber = values.some((value, i) => /^\d+$/.test(value) && value !== DIGITS[i]);
-  return hasBareNumber && values.length > DIGITS.length ? [] : DIGITS.slice(0, values.length);
+  const digits = digitsOf(values);
+  return digits.map((each) =>
+    digits.indexOf(each) === digits.lastIndexOf(each) ? each : undefined,
+  );
 }
 
 export class Chooser {
@@ -34,7 +33,7 @@ export class Chooser {
     const keys = keysOf(values);
     const offered = [
       ...values.map((value, i) => ({ value, label: value, key: keys[i] })),
-      { value: null, label: CANT_TELL, key: keys.includes("0") ? "." : "0" },
+      { value: null, label: CANT_TELL, key: digitsOf(values).includes("0") ? "." : "0" },
     ];
     this.#options = offered.map((option) => {
       const node = button(option.label, (event) => {
@@ -48,8 +47,10 @@ export class Chooser {
     });
     const buttons = holding(element("div", "values"), ...this.#options.map(({ node }) => node));
     this.node = holding(element("div", "", "", { role: "group", "aria-label": asked }), buttons);
-    this.isTypedFor = keys.length < values.length;
-    if (this.isTypedFor) this.#addFinder(keys);
+    const typed = values.filter((_, i) => !keys[i]);
+    /** Whether letters go to the search, and so are no shortcuts. */
+    this.isTypedFor = typed.some((value) => !/^\d/.test(value));
+    if (typed.length) this.#addFinder();
   }
 
   /** @param {Given | undefined} chosen */
@@ -70,7 +71,7 @@ export class Chooser {
     const option = this.#options.find(({ key }) => key === event.key);
     if (option) {
       option.node.click();
-    } else if (this.#finder && /^[\p{L}\p{N}/]$/u.test(event.key)) {
+    } else if (this.#finder && (this.isTypedFor ? /^[\p{L}\p{N}/]$/u : /^\d$/).test(event.key)) {
       this.#finder.focus();
       this.#finder.value = event.key === "/" ? "" : event.key;
       this.#find();
@@ -80,9 +81,8 @@ export class Chooser {
     return true;
   }
 
-  /** @param {string[]} keys */
-  #addFinder(keys) {
-    const placeholder = `${keys.length ? "Type" : "Press /, type"} an answer, then Enter`;
+  #addFinder() {
+    const placeholder = "Type an answer, then Enter";
     const attributes = { type: "text", placeholder, "aria-label": "Find an answer" };
     const finder = element("input", "finder", "", attributes);
     finder.oninput = () => this.#find();

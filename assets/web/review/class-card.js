@@ -1,6 +1,7 @@
 // The class: who chose it, its probabilities before and after, and the next question.
 import { element, holding, setPressed } from "../dom.js";
 import { button, needsDrawing, optionsFor, setText } from "../shared/parts.js";
+import { placeForDigit } from "../shared/value-keys.js";
 
 /** @import { Schema, View } from "../types.js" */
 
@@ -59,6 +60,12 @@ export class ClassCard {
   chooseAt(index) {
     const name = this.#classes[index];
     if (name && !this.#isOutcome) this.#choose(name === this.panel.live?.knownClass ? "" : name);
+  }
+
+  /** @param {string} digit */
+  chooseByDigit(digit) {
+    const present = this.#classes.indexOf(this.panel.live?.knownClass ?? "");
+    this.chooseAt(placeForDigit(this.#classes, digit, present) ?? -1);
   }
 
   /** @param {Schema} schema */

@@ -7,7 +7,6 @@ from functools import cache
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ecbm_core.data import splits
 from ecbm_core.evaluation.threshold import operating_point
 from ecbm_core.inference.joint import Joint
 from ecbm_core.labelling.learning.fitting import Fitting
@@ -24,6 +23,17 @@ _FOLDS = 5
 _ORIGIN = "of this project, by cross-validation with each patient's cases kept together"
 
 
+def _dealt(patients: Array, strata: Array) -> Array:
+    """Return each case's fold. Within a stratum, patients are dealt in the order of their first
+    cases, so that a new answer moves nobody, and with that the threshold, for no reason."""
+    _, first, whose = np.unique(patients, return_index=True, return_inverse=True)
+    stratum = np.full(len(first), strata.min())
+    np.maximum.at(stratum, whose, strata)
+    fold = np.empty(len(first), int)
+    fold[np.lexsort((first, -stratum))] = np.arange(len(first)) % _FOLDS
+    return fold[whose]
+
+
 class Folds:
     """Heads that each leave out a fifth of the patients of some `rows` of the matrix, which rise
     and include all that are learned from. Each of the `strata` is spread evenly over the folds."""
@@ -38,7 +48,7 @@ class Folds:
     ) -> None:
         self._fitting, self._rows = fitting, rows
         patients = thresholds.patients_of(project, fitting.matrix.numbers[rows])
-        self._fold = splits.assign_parts(strata, patients, [1 / _FOLDS] * _FOLDS)
+        self._fold = _dealt(patients, strata)
         learned = self._fold[np.searchsorted(rows, fitting.rows)]
         self._head = cache(lambda each: fitting.without(learned == each, strengths))
 
@@ -68,7 +78,8 @@ def cross_validated(
         return None
     known = thresholds.known_cases(project, matrix, positive, is_trained=bool(start.base))
     rows = np.union1d(known.rows, fitting.rows)
-    folds = Folds(project, fitting, strengths, rows, np.isin(rows, known.rows[known.is_positive]))
+    strata = np.isin(rows, known.rows).astype(int) + np.isin(rows, known.rows[known.is_positive])
+    folds = Folds(project, fitting, strengths, rows, strata)
 
     def risks(places: Array, features: Array) -> Array:
         found, evidence = np.full((2, len(places)), np.nan), matrix.evidence(known.rows[places])
