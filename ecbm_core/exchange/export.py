@@ -35,6 +35,7 @@ from ecbm_core.records.final_labels import SOURCE_NAMES, final_numbers
 from ecbm_core.records.form import CLASS, Form
 from ecbm_core.records.labels import NO_LABEL
 from ecbm_core.records.reviews import Label, Labels
+from ecbm_core.records.statements import NO_VALUE
 from ecbm_core.schema import Array
 from ecbm_core.storage.spreadsheet import write_csv, write_xlsx
 from ecbm_core.store.project import ProjectStore
@@ -194,6 +195,7 @@ class _Moment:
                 is_known = [
                     bool(predictions.outputs.models_values(CLASS, name)) for name in classes
                 ]
+                chances[first_value[:, 0] == NO_VALUE] = np.nan  # it has learned this case's class
                 cells += map(_numbers, np.where(is_known, chances.round(4), np.nan).T)
             cells += [column(batch) for column in self._case_columns.values()]
             cells += [[case.columns.get(name) for case in batch.cases] for name in others]

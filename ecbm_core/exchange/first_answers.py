@@ -14,11 +14,14 @@ from ecbm_core.schema import Array
 def of_cases(predictions: Predictions, said: Statements) -> tuple[Array, Array]:
     """Return [B, Q] the ids and the probabilities of the prediction that was recorded with each
     question's earliest answer, or else of the present model's without any answer. A model that has
-    learned from an answer does not stand in for the record."""
+    learned from an answer or an outcome does not stand in for the record."""
     value, probability = predictions.values(said.numbers, unaided=True)
     if predictions.model and models.learned_from_answers(predictions.project, predictions.model):
         cells = said.cells(said.answers)
         value[cells], probability[cells] = NO_VALUE, np.nan
+        for name in said.outcomes.keys() & said.form.by_name.keys():
+            is_learned, column = said.outcomes[name] > NO_VALUE, said.form.column_of[name]
+            value[is_learned, column], probability[is_learned, column] = NO_VALUE, np.nan
     recorded = said.answers[said.answers["predicted"] != NO_VALUE]
     recorded = recorded[np.argsort(-recorded["time"], kind="stable")]
     cells = said.cells(recorded)

@@ -177,6 +177,9 @@ def test_an_outcome_is_learned_and_never_overruled(taught):
     taught.work.do("withdraw", 41)
     assert taught.row(41, "class", "margin", "category") == [(wrong, "reference"), *before]
     assert taught.row(42, "class") == [(None, "reference")]
+    learned, unseen = (taught.work.records("labels")[case - 1] for case in (35, 50))
+    for column in ("class_model", "class_model_probability: benign"):
+        assert learned[column] is None is not unseen[column]
     for case in range(43, 61):
         assert taught.row(case, "class") == [(taught.truth[case]["class"], "model")]
 
