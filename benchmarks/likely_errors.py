@@ -37,7 +37,7 @@ _CHANGED = 0.05
 _SEEDS = 3
 _PENALTIES = (1e-4, 4e-4, 1.6e-3, 6.4e-3)  # scikit-learn's C
 _KINDS = ("At random", "To the look-alike", "Borderline cases")
-_METHODS = ("self_confidence", "normalized_margin")  # cleanlab's default, and its best here
+_METHODS = ("self_confidence", "normalized_margin")  # cleanlab's default, and a stronger one
 
 
 def _scans() -> Dataset:
