@@ -5,7 +5,7 @@ import streamlit as st
 from app.shared import blocks, confusion
 from app.shared.session import Current
 from ecbm_core.evaluation import diagnostic
-from ecbm_core.records.form import NOTHING
+from ecbm_core.records.questions import NOTHING
 from ecbm_core.reports.document import StudyReport
 
 

@@ -24,7 +24,7 @@ from ecbm_core.explain.image_sets import StoredImages
 from ecbm_core.inference.joint import Joint
 from ecbm_core.model.tables import count_tables
 from ecbm_core.progress import Progress
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from ecbm_core.reports.results import Results
 from ecbm_core.schema import UNKNOWN, Array
 

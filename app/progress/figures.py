@@ -49,6 +49,12 @@ def headline(project: ProjectStore, accuracy: Accuracy) -> None:
     if accuracy.to_measure:
         effort += f" Numbers still to measure: {accuracy.to_measure:,}."
     st.write(effort)
+    if accuracy.imported:
+        st.write(
+            f"Imported, and checked by nobody here: {counted(accuracy.imported, 'label')}. The "
+            "interval allows for none of them being wrong, up to all that the model disagrees "
+            "with. Cases > Likely errors finds the wrong ones."
+        )
     outcomes = [each.label for each in Predictions(project).questions if each.is_outcome]
     if outcomes:
         st.write(

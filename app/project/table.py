@@ -23,7 +23,8 @@ from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.intake import table_plans, table_questions, tables, waiting_tables
 from ecbm_core.intake.table_plans import TablePlan
-from ecbm_core.records.form import CLASS, Form, label_of
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import CLASS, label_of
 from ecbm_core.reports.sentences import counted
 from ecbm_core.store.project import ProjectStore
 

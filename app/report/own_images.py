@@ -8,7 +8,7 @@ from ecbm_core.data.dataset import Dataset
 from ecbm_core.inference.outcomes import Outcomes
 from ecbm_core.model.model import Model
 from ecbm_core.progress import Progress
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 
 
 def in_cell(

@@ -25,7 +25,8 @@ from ecbm_core.printing.blocks import (
     points,
     rounded,
 )
-from ecbm_core.records.form import CLASS, YES, Question, of_schema
+from ecbm_core.records.form import of_schema
+from ecbm_core.records.questions import CLASS, YES, Question
 from ecbm_core.reports import sentences, tables
 from ecbm_core.reports.results import Results
 from ecbm_core.schema import YES_NO, Array, Schema

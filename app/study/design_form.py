@@ -5,7 +5,8 @@ import streamlit as st
 from app.shared import login, widgets
 from app.shared.session import Current
 from app.shared.text import plain
-from ecbm_core.records.form import Form, label_of
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import label_of
 from ecbm_core.store.settings import Design, Mode
 from ecbm_core.studies import lifecycle
 

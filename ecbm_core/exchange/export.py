@@ -32,8 +32,9 @@ from ecbm_core.predictions.search import Filter, Search
 from ecbm_core.progress import Progress, silent
 from ecbm_core.records import labels
 from ecbm_core.records.final_labels import SOURCE_NAMES, final_numbers
-from ecbm_core.records.form import CLASS, Form
+from ecbm_core.records.form import Form
 from ecbm_core.records.labels import NO_LABEL
+from ecbm_core.records.questions import CLASS
 from ecbm_core.records.reviews import Label, Labels
 from ecbm_core.records.statements import NO_VALUE
 from ecbm_core.schema import Array

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from ecbm_core.errors import SchemaError
 from ecbm_core.records.conditions import Dependence, check_conditions, dependences_of
-from ecbm_core.records.form import Form, OnlyIf, Question, label_of
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import OnlyIf, Question, label_of
 
 
 def condition_from(only_if: Mapping[str, Sequence[str]]) -> OnlyIf | None:

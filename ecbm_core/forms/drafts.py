@@ -18,8 +18,9 @@ from ecbm_core.errors import SchemaError
 from ecbm_core.forms import pasted_lines, question_edits
 from ecbm_core.forms.pasted_lines import Line
 from ecbm_core.records import form_specs
-from ecbm_core.records.form import Form, Kind, Question
+from ecbm_core.records.form import Form
 from ecbm_core.records.form_specs import QuestionSpec
+from ecbm_core.records.questions import Kind, Question
 from ecbm_core.schema import YES_NO
 
 _TITLES = {"question", "questions", "criterion", "criteria", "concept", "concepts", "name"}

@@ -9,7 +9,7 @@ from ecbm_core.errors import DataError
 from ecbm_core.forms import question_edits
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import to_jpeg
-from ecbm_core.records.form import Question, Value
+from ecbm_core.records.questions import Question, Value
 from ecbm_core.store.project import ProjectStore
 
 MOST_EXAMPLES = 8  # of one value

@@ -14,9 +14,9 @@ from ecbm_core.errors import SchemaError
 from ecbm_core.forms import condition_edits, several
 from ecbm_core.forms.positive_class import name_positive_class
 from ecbm_core.records import form_specs
-from ecbm_core.records.form import (
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import (
     CLASS,
-    Form,
     FormerName,
     Named,
     Question,

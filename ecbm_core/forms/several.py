@@ -7,7 +7,8 @@ like any other, and `parted` turns the result back into ticks with the ids that 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ecbm_core.records.form import Form, FormerName, Question, Value, tick
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import FormerName, Question, Value, tick
 
 
 def questions_in(form: Form) -> list[Question]:

@@ -29,7 +29,8 @@ from ecbm_core.intake.sources import Incoming
 from ecbm_core.intake.views import CasesOf
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import PSEUDONYM, ViewRecord
-from ecbm_core.records.form import CLASS, Form
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import CLASS
 from ecbm_core.storage.folders import is_clutter, readable_name
 from ecbm_core.storage.paths import stored_picture
 from ecbm_core.storage.spreadsheet import to_csv

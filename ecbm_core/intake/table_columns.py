@@ -14,7 +14,8 @@ from ecbm_core.data.tables.preparing import Prepared
 from ecbm_core.data.tables.roles import Roles
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.forms import several
-from ecbm_core.records.form import CLASS, Form, Question, every_name
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import CLASS, Question, every_name
 from ecbm_core.schema import YES_NO
 
 NO_QUESTION = "the project has no such question"

@@ -16,7 +16,8 @@ from ecbm_core.data.tables.headers import MODEL_SUFFIX, SOURCE_SUFFIX
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.intake import table_columns, table_numbers, table_questions
 from ecbm_core.records.cases import MASK_COLUMN, NO_LABEL, CaseRecord
-from ecbm_core.records.form import Form, Question, every_name
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import Question, every_name
 from ecbm_core.schema import UNKNOWN, YES_NO, Array
 from ecbm_core.store.project import ProjectStore
 

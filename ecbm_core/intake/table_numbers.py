@@ -13,7 +13,8 @@ from ecbm_core.data.tables.regions.box_columns import number
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.images.scale import MILLIMETRES
 from ecbm_core.intake.table_columns import name_and_unit, questions_for
-from ecbm_core.records.form import Form, Question
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import Question
 
 _QUANTITY = re.compile(r"([-+−]?[\d.,]+(?:[eE][-+]?\d+)?)\s*(\D*)")
 

@@ -20,8 +20,9 @@ from ecbm_core.intake import class_tables, table_numbers, table_questions, table
 from ecbm_core.intake.table_columns import NO_QUESTION
 from ecbm_core.intake.table_numbers import ColumnNumbers
 from ecbm_core.intake.table_questions import ColumnLabels
-from ecbm_core.records.form import CLASS, Form, Question
+from ecbm_core.records.form import Form
 from ecbm_core.records.model_schemas import schema_of
+from ecbm_core.records.questions import CLASS, Question
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.images import file_of
 from ecbm_core.store.project import ProjectStore

@@ -14,7 +14,8 @@ from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.forms import question_edits
 from ecbm_core.intake.table_columns import by_name, questions_for
-from ecbm_core.records.form import CLASS, Form, OnlyIf, Question, Value, every_name, question
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import CLASS, OnlyIf, Question, Value, every_name, question
 from ecbm_core.schema import UNKNOWN, YES_NO
 from ecbm_core.store.project import ProjectStore
 

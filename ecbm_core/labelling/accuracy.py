@@ -63,6 +63,7 @@ class Accuracy:
     labels: int = field(repr=False)
     unlabelled: int = field(repr=False)  # without a value, or disputed
     waiting: int = field(repr=False)  # cases that the model must see before there is a figure
+    imported: int = field(repr=False)  # labels from a file that nobody has checked here
     to_measure: int = field(repr=False)  # numbers that are missing; no model gives those
     by_question: dict[str, Share] = field(repr=False)
     values: list[ValueCount] = field(repr=False)  # empty until it is measured
@@ -179,6 +180,7 @@ def measure(project: ProjectStore) -> Accuracy:
         further.append((cases, empty.share * filled_in.sum() / max(1, cases)))
     before_slips = right.copy()
     right -= slips.remaining_share(snapshot, DRAWS)[:, None] * answered
+    right -= slips.wrong_imports(snapshot, DRAWS)
     right = np.maximum(0, right - slips.overlooked(snapshot, DRAWS))
 
     times_asked = 1 + (matrix.answers["earlier"] != UNKNOWN)
@@ -199,6 +201,7 @@ def measure(project: ProjectStore) -> Accuracy:
         if is_measured
         else [],
         waiting=waiting,
+        imported=int(slips.unchecked_imports(snapshot).sum()),
         to_measure=int(snapshot.numbers_due.sum()),
         labels=int(labels.sum()),
         unlabelled=int((labels - labelled).sum()),

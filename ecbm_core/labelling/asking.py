@@ -12,7 +12,7 @@ import numpy as np
 from ecbm_core.labelling.choosing import Chooser, Pick
 from ecbm_core.labelling.rare_values import search_for
 from ecbm_core.labelling.snapshot import Snapshot
-from ecbm_core.records.form import YES, Kind, Question
+from ecbm_core.records.questions import YES, Kind, Question
 from ecbm_core.records.reviews import WHOLE_CASE, Hold, Reason
 from ecbm_core.records.statements import REASONS
 from ecbm_core.schema import UNKNOWN, Array

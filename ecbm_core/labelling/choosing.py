@@ -10,7 +10,7 @@ from ecbm_core.labelling import slips
 from ecbm_core.labelling.learning.backbone import backbone_for
 from ecbm_core.labelling.snapshot import Snapshot
 from ecbm_core.predictions import familiarity, models
-from ecbm_core.records.form import CLASS, Question
+from ecbm_core.records.questions import CLASS, Question
 from ecbm_core.records.reviews import Reason
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import cached_property

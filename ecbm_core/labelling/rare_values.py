@@ -12,7 +12,7 @@ import numpy as np
 from ecbm_core.labelling.snapshot import Snapshot
 from ecbm_core.predictions.table import infer
 from ecbm_core.records.conditions import dependences_of
-from ecbm_core.records.form import NO, Question, Value
+from ecbm_core.records.questions import NO, Question, Value
 from ecbm_core.schema import UNKNOWN, Array
 
 _PRIOR = 0.5  # mistakes, for each value

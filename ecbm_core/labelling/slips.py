@@ -10,6 +10,7 @@ _SURPRISING = 0.15  # a model that had not seen the answer gave it less than thi
 _CONFIDENT = 0.9
 _AUDITED = 0.04  # the share of the values left standing in a grid that are asked again, at random
 _OVERLOOKED = (0.2, 10.0)  # a Beta prior on the share of those that are wrong
+_UNCOMPARED = 0.3  # the share of imported labels that may be wrong, until a model has a view
 _RECENT = 30  # second looks, by which the worth of another is judged
 
 
@@ -84,3 +85,27 @@ def overlooked(snapshot: Snapshot, draws: int) -> Array:
     wrong, right = _OVERLOOKED
     shares = np.random.default_rng(2).beta(wrong + found, right + len(again) - found, draws)
     return shares[:, None] * np.bincount(once["column"], minlength=len(snapshot.matrix.questions))
+
+
+def unchecked_imports(snapshot: Snapshot) -> Array:
+    """Return which of `matrix.trusted` are imported labels that nobody else has given or
+    settled."""
+    trusted = snapshot.matrix.trusted
+    return has_reason(trusted, "imported") & trusted["is_single"]
+
+
+def wrong_imports(snapshot: Snapshot, draws: int) -> Array:
+    """Return [draws, Q] how many imported labels are wrong. Nothing measures that, so it is any
+    share from none up to that at which a model that did not see them disagrees with them."""
+    trusted, guessed, is_imported = (
+        snapshot.matrix.trusted,
+        snapshot.guesses["value"],
+        unchecked_imports(snapshot),
+    )
+    size, is_guessed = len(snapshot.matrix.questions), is_imported & (guessed != UNKNOWN)
+    imported, compared, differing = (
+        np.bincount(trusted["column"][each], minlength=size)
+        for each in (is_imported, is_guessed, is_guessed & (guessed != trusted["value"]))
+    )
+    shares = np.random.default_rng(5).uniform(-0.1, 1, draws).clip(0)  # so that none is plausible
+    return shares[:, None] * imported * (differing + _UNCOMPARED) / (compared + 1)

@@ -12,7 +12,7 @@ from ecbm_core.networks.specs import Finder
 from ecbm_core.predictions import learned
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from ecbm_core.schema import Array, Spec
 from ecbm_core.storage.recent import Recent
 from ecbm_core.store.project import ProjectStore

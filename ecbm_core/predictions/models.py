@@ -17,6 +17,7 @@ from ecbm_core.records.decisions import THRESHOLDS, WISH, ChosenThreshold, Chose
 from ecbm_core.records.form import Form
 from ecbm_core.records.names import free_name
 from ecbm_core.records.projects import ModelUse
+from ecbm_core.records.questions import CLASS
 from ecbm_core.schema import Decision, Spec
 from ecbm_core.storage.paths import home
 from ecbm_core.store.home import Store
@@ -118,7 +119,7 @@ def _take_up_decision(project: ProjectStore, model: Model) -> None:
     """Adopt a model's positive class and threshold, unless the project has its own."""
     decision, point, wish = model.schema.decision, model.manifest.operating_point, wish_of(project)
     edition, questions = edition_of(project, model), project.record().questions
-    ids = decision and questions.known_ids(form.CLASS, decision.positive[0], edition)
+    ids = decision and questions.known_ids(CLASS, decision.positive[0], edition)
     if not (ids and ids[1]) or wish.positive not in (0, ids[1]):
         return
     wish = Wish(positive=ids[1], sensitivity=wish.sensitivity or (point and point.wanted) or None)
@@ -132,7 +133,7 @@ def counting_rules(project: ProjectStore, model: Model, questions: Form) -> Coun
     rules, edition = model.manifest.advice.counting, edition_of(project, model)
 
     def today(classes: tuple[str, ...]) -> tuple[str, ...]:
-        found = (questions.today(form.CLASS, name, edition) or ("", name) for name in classes)
+        found = (questions.today(CLASS, name, edition) or ("", name) for name in classes)
         return tuple(name for _, name in found if name)
 
     return rules.model_copy(
@@ -308,7 +309,7 @@ def _new_for(store: Store, model: Model) -> ProjectStore:
 def _has_same_classes(project: ProjectStore, model: Model) -> bool:
     """Return whether a model is plainly about the same thing as a project."""
     own = project.record().questions
-    return any(own.today(form.CLASS, name) for name in model.schema.classes)
+    return any(own.today(CLASS, name) for name in model.schema.classes)
 
 
 def for_model(store: Store, name: str) -> ProjectStore:

@@ -17,8 +17,9 @@ from ecbm_core.data.kinds import with_kinds
 from ecbm_core.inference.joint import Joint, Marginals
 from ecbm_core.inference.policies import shown_values
 from ecbm_core.inference.posterior import Posterior
-from ecbm_core.records.form import CLASS, Form
+from ecbm_core.records.form import Form
 from ecbm_core.records.model_schemas import schema_of
+from ecbm_core.records.questions import CLASS
 from ecbm_core.records.reviews import Label, Labels
 from ecbm_core.schema import UNKNOWN, Array, Decision, Schema, median
 from ecbm_core.storage.recent import cached_property

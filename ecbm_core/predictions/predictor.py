@@ -21,8 +21,8 @@ from ecbm_core.predictions.table import PredictionTable, blank_table, infer, tab
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import CaseRecord, ViewRecord
 from ecbm_core.records.final_labels import FinalLabels, filled_in, peoples_labels
-from ecbm_core.records.form import CLASS
 from ecbm_core.records.labels import seen_boxes
+from ecbm_core.records.questions import CLASS
 from ecbm_core.records.reviews import Labels, Review
 from ecbm_core.records.statements import NO_VALUE, Statements
 from ecbm_core.schema import UNKNOWN, Array

@@ -8,7 +8,7 @@ from ecbm_core.inference.posterior import UNCERTAIN_BELOW
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.conditions import dependences_of
 from ecbm_core.records.final_labels import LabelSource, falls_to_model
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from ecbm_core.records.statements import NO_VALUE
 from ecbm_core.records.statuses import STATUS_BITS
 from ecbm_core.schema import UNKNOWN, Array, Spec

@@ -21,7 +21,7 @@ from ecbm_core.predictions import models
 from ecbm_core.predictions.output_map import OutputMap
 from ecbm_core.predictions.table import chunks_of
 from ecbm_core.records.decisions import ChosenThreshold
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import Recent
 from ecbm_core.store.answer_matrix import AnswerMatrix

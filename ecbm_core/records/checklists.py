@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from ecbm_core.records.form import YES, Form, Question
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import YES, Question
 from ecbm_core.schema import YES_NO, readable, sentence_case
 
 _SHORT_FORM = 16  # concepts; so many fit on a laptop's screen with a row each

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ecbm_core.errors import SchemaError
-from ecbm_core.records.form import CLASS, YES, Form, Question, label_of
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import CLASS, YES, Question, label_of
 from ecbm_core.schema import Array, readable
 
 

@@ -13,7 +13,8 @@ from enum import IntEnum
 import numpy as np
 
 from ecbm_core.records.conditions import dependences_of, switched_off_where
-from ecbm_core.records.form import ANYTHING, Form, Question
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import ANYTHING, Question
 from ecbm_core.records.reviews import Label, Labels
 from ecbm_core.records.statements import FOREIGN, NO_VALUE, Statements
 from ecbm_core.schema import Array

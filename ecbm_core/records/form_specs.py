@@ -17,7 +17,8 @@ from pydantic import ConfigDict, ValidationError
 
 from ecbm_core.errors import SchemaError
 from ecbm_core.records.conditions import check_conditions, dependences_of
-from ecbm_core.records.form import CLASS, YES, Form, Kind, OnlyIf, Question, question, tick
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import CLASS, YES, Kind, OnlyIf, Question, question, tick
 from ecbm_core.schema import LONGEST_NAME, Spec, find_name
 
 

@@ -5,7 +5,8 @@ from functools import lru_cache
 from ecbm_core.data.kinds import condition_among
 from ecbm_core.errors import SchemaError
 from ecbm_core.records.conditions import dependences_of
-from ecbm_core.records.form import CLASS, Form
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import CLASS
 from ecbm_core.schema import NO_CLASSES, YES_NO, Concept, Condition, Schema
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ecbm_core.records.cases import NO_LABEL
-from ecbm_core.records.form import CLASS, Form, Question, every_name, holder_of
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import CLASS, Question, every_name, holder_of
 from ecbm_core.records.statements import FOREIGN, NO_VALUE
 from ecbm_core.schema import Array
 

@@ -12,7 +12,8 @@ from typing_extensions import TypeVar
 
 from ecbm_core.images.boxes import Box
 from ecbm_core.records.conditions import dependences_of, switched_off
-from ecbm_core.records.form import Form, Names
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import Names
 from ecbm_core.schema import Spec
 
 Key = TypeVar("Key", int, str, default=str)  # of a question or a value: its id, or its name

@@ -10,7 +10,7 @@ from ecbm_core.evaluation import diagnostic
 from ecbm_core.evaluation.diagnostic import Difference
 from ecbm_core.evaluation.intervals import share
 from ecbm_core.model.report import Diagnostic, Figure, Guessing
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from ecbm_core.reports.model_answers import ModelAnswers
 from ecbm_core.reports.ratings import (
     CANT_TELL,

@@ -11,7 +11,7 @@ from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import DISPUTED, Filter, Search
 from ecbm_core.records import labels
 from ecbm_core.records.final_labels import peoples_labels
-from ecbm_core.records.form import ANYTHING, NOTHING, Question
+from ecbm_core.records.questions import ANYTHING, NOTHING, Question
 from ecbm_core.reports.ratings import CANT_TELL, FIRST, ReaderRatings, values_in_use
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.project import ProjectStore

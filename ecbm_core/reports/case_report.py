@@ -12,8 +12,8 @@ from ecbm_core.printing.blocks import Block, Cell, Column, Heading, Paragraph, P
 from ecbm_core.printing.typeset import document
 from ecbm_core.records.checklists import Checklist, checklists_of, name_within_group
 from ecbm_core.records.clock import now
-from ecbm_core.records.form import CLASS
 from ecbm_core.records.labels import status_of
+from ecbm_core.records.questions import CLASS
 from ecbm_core.review import why
 from ecbm_core.review.case_description import CaseDescription, describe
 from ecbm_core.review.reading import Reading

@@ -9,7 +9,7 @@ from ecbm_core.evaluation.counts import Differential, differential
 from ecbm_core.model.manifest import Counting
 from ecbm_core.printing.blocks import Block, Cell, Column, Paragraph, Table, percentage, rounded
 from ecbm_core.records.clock import now
-from ecbm_core.records.form import ARTEFACT
+from ecbm_core.records.questions import ARTEFACT
 from ecbm_core.storage.recent import cached_property
 
 _USUAL_TOTAL = 100  # for a differential count

@@ -12,8 +12,8 @@ from ecbm_core.predictions import familiarity, models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.final_labels import ADJUDICATED
-from ecbm_core.records.form import ARTEFACT, CLASS
 from ecbm_core.records.labels import NO_LABEL
+from ecbm_core.records.questions import ARTEFACT, CLASS
 from ecbm_core.records.reviews import Label
 from ecbm_core.reports.count_report import UNFAMILIAR, Count, Counted
 

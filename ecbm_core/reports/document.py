@@ -9,7 +9,7 @@ from ecbm_core.model.report import Diagnostic, Figure
 from ecbm_core.printing.blocks import Block, Heading, Paragraph, Table
 from ecbm_core.printing.typeset import document
 from ecbm_core.records.clock import now
-from ecbm_core.records.form import ANYTHING, CLASS
+from ecbm_core.records.questions import ANYTHING, CLASS
 from ecbm_core.reports import sentences, tables
 from ecbm_core.reports.accuracy import EVERYONE, Performance, ReferenceAccuracy
 from ecbm_core.reports.agreement import AgreementOptions, QuestionAgreement

@@ -20,8 +20,9 @@ from ecbm_core.explain.typical import commonest_combinations
 from ecbm_core.model.manifest import Combination
 from ecbm_core.model.tables import EnergySums, Tables, count_tables, heatmap_items
 from ecbm_core.predictions import models
-from ecbm_core.records.form import CLASS, Form
+from ecbm_core.records.form import Form
 from ecbm_core.records.model_schemas import schema_of
+from ecbm_core.records.questions import CLASS
 from ecbm_core.reports.model_answers import ModelAnswers
 from ecbm_core.reports.results import Results
 from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Schema

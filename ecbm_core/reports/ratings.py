@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ecbm_core.predictions import models
-from ecbm_core.records.form import ANYTHING, CLASS, Form, Question
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import ANYTHING, CLASS, Question
 from ecbm_core.records.statements import NO_VALUE, Statements
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import cached_property

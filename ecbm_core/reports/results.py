@@ -8,7 +8,7 @@ from ecbm_core.evaluation.intraclass import NumberAgreement
 from ecbm_core.forms.positive_class import positive_class
 from ecbm_core.model.report import QuestionFigures
 from ecbm_core.predictions import models
-from ecbm_core.records.form import Question
+from ecbm_core.records.questions import Question
 from ecbm_core.reports import accuracy, agreement
 from ecbm_core.reports.accuracy import ReferenceAccuracy
 from ecbm_core.reports.agreement import AgreementOptions, QuestionAgreement

@@ -9,7 +9,7 @@ from ecbm_core.evaluation.intervals import MOST_UNITS, RESAMPLES
 from ecbm_core.predictions.models import learned_from_answers
 from ecbm_core.predictions.search import count_disputed
 from ecbm_core.printing.blocks import percentage
-from ecbm_core.records.form import ANYTHING, CLASS, label_of
+from ecbm_core.records.questions import ANYTHING, CLASS, label_of
 from ecbm_core.reports.accuracy import ReferenceAccuracy
 from ecbm_core.reports.agreement import AgreementOptions, QuestionAgreement
 from ecbm_core.reports.model_answers import ModelAnswers

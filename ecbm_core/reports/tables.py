@@ -17,7 +17,7 @@ from ecbm_core.printing.blocks import (
     points,
     rounded,
 )
-from ecbm_core.records.form import Question
+from ecbm_core.records.questions import Question
 from ecbm_core.reports.accuracy import EVERYONE, ReferenceAccuracy
 from ecbm_core.reports.agreement import QuestionAgreement
 from ecbm_core.reports.ratings import FIRST, SECOND, AnswerMode, ReaderPass, ReaderRatings

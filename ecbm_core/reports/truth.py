@@ -7,7 +7,7 @@ import numpy as np
 from ecbm_core.intake.table_labels import TableLabels
 from ecbm_core.records.conditions import dependences_of
 from ecbm_core.records.final_labels import LabelSource, peoples_labels
-from ecbm_core.records.form import CLASS, Question
+from ecbm_core.records.questions import CLASS, Question
 from ecbm_core.reports.ratings import ReportCases
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.project import ProjectStore

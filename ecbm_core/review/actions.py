@@ -14,8 +14,8 @@ from ecbm_core.intake import regions, scans
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.clock import now
-from ecbm_core.records.form import CLASS
 from ecbm_core.records.names import LONGEST_REVIEWER
+from ecbm_core.records.questions import CLASS
 from ecbm_core.records.reviews import Adjudication, Given, Label, Labels, Reason
 from ecbm_core.review import verdicts
 from ecbm_core.review.editing import Editor

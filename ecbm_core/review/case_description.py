@@ -13,7 +13,7 @@ from ecbm_core.predictions import models
 from ecbm_core.printing.blocks import percent
 from ecbm_core.records import labels
 from ecbm_core.records.checklists import checklists_of, name_within_group
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from ecbm_core.review.case_findings import ShownNumber, ShownValue, findings_of, numbers_of
 from ecbm_core.review.case_summary import summary
 from ecbm_core.review.reading import Reading

@@ -10,7 +10,7 @@ from ecbm_core.printing.blocks import percent
 from ecbm_core.records import labels
 from ecbm_core.records.checklists import checklists_of
 from ecbm_core.records.conditions import dependences_of
-from ecbm_core.records.form import YES, Question
+from ecbm_core.records.questions import YES, Question
 from ecbm_core.review.case_summary import NOTABLE_SHIFT
 from ecbm_core.review.reading import Reading
 

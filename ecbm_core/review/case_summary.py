@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from ecbm_core.printing.blocks import percent
 from ecbm_core.records.checklists import checklists_of, name_within_group, title_and_value
-from ecbm_core.records.form import CLASS, YES, label_of
 from ecbm_core.records.labels import NO_LABEL, answered
+from ecbm_core.records.questions import CLASS, YES, label_of
 from ecbm_core.review.reading import Reading
 from ecbm_core.schema import sentence_case
 

@@ -13,8 +13,9 @@ from ecbm_core.intake import regions
 from ecbm_core.predictions.predictor import Predictions, labels_of
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.conditions import dependences_of, why_not_applicable
-from ecbm_core.records.form import ARTEFACT, CLASS, Form, label_of, question
+from ecbm_core.records.form import Form
 from ecbm_core.records.labels import ruled_out
+from ecbm_core.records.questions import ARTEFACT, CLASS, label_of, question
 from ecbm_core.records.reviews import (
     WHOLE_CASE,
     Acceptance,

@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from ecbm_core.errors import SchemaError
-from ecbm_core.records.form import CLASS, NO, YES, Form, Names, Question, label_of
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import CLASS, NO, YES, Names, Question, label_of
 from ecbm_core.records.reviews import Given
 from ecbm_core.schema import find_name
 

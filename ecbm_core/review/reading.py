@@ -14,8 +14,8 @@ from ecbm_core.predictions.output_map import OutputMap
 from ecbm_core.predictions.predictor import Observed, Predictions, StillLookingError, labels_of
 from ecbm_core.records import labels
 from ecbm_core.records.final_labels import FinalLabels, peoples_labels
-from ecbm_core.records.form import CLASS
 from ecbm_core.records.labels import status_of
+from ecbm_core.records.questions import CLASS
 from ecbm_core.records.reviews import Labels, Review
 from ecbm_core.storage.recent import Recent, cached_property
 from ecbm_core.studies.turns import Turn

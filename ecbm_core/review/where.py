@@ -13,7 +13,7 @@ from ecbm_core.explain.saliency import MANY_VIEWS, Losses, Saliency, without_eac
 from ecbm_core.images.boxes import Box
 from ecbm_core.predictions.predictor import features_of_views
 from ecbm_core.printing.blocks import ColourScale
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from ecbm_core.review.reading import Reading
 from ecbm_core.review.why import class_in_model, class_today, named
 from ecbm_core.schema import Array

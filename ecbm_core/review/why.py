@@ -8,7 +8,7 @@ from ecbm_core.explain import reasons
 from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model.case import Case
 from ecbm_core.records.checklists import title_and_value
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from ecbm_core.review.reading import Reading
 
 _TOP_EVIDENCE = 5

@@ -12,7 +12,7 @@ from ecbm_core.predictions.search import DISPUTED, Filter, Search
 from ecbm_core.records import labels
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.final_labels import peoples_labels
-from ecbm_core.records.form import ANYTHING, NOTHING, SOMETHING, Question
+from ecbm_core.records.questions import ANYTHING, NOTHING, SOMETHING, Question
 from ecbm_core.records.reviews import Adjudication, Review
 from ecbm_core.server.requests import InProject, PageRouter
 from ecbm_core.server.service import service

@@ -10,7 +10,7 @@ from ecbm_core.predictions import familiarity
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.printing.blocks import interval_of, text_of
 from ecbm_core.records.final_labels import ADJUDICATED
-from ecbm_core.records.form import ARTEFACT
+from ecbm_core.records.questions import ARTEFACT
 from ecbm_core.reports.counting import Entry, Gallery
 from ecbm_core.review.actions import CaseRef, ref_of
 from ecbm_core.server.requests import InProject, PageRouter, Viewer

@@ -17,8 +17,9 @@ from ecbm_core.labelling.stopping import WhatIsLeft, what_is_left
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
 from ecbm_core.records.conditions import dependences_of
-from ecbm_core.records.form import Form, Kind, Question, label_of
+from ecbm_core.records.form import Form
 from ecbm_core.records.names import reviewer_name
+from ecbm_core.records.questions import Kind, Question, label_of
 from ecbm_core.reports.sentences import counted, percent_down
 from ecbm_core.review.actions import CaseRef, ref_of
 from ecbm_core.review.measures import millimetres_in

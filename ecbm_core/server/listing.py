@@ -11,8 +11,8 @@ from ecbm_core.exchange.export import ExportLayout
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import UNCERTAIN, WARNINGS, Filter, Search
 from ecbm_core.project import Project
-from ecbm_core.records.form import CLASS
 from ecbm_core.records.labels import NO_LABEL
+from ecbm_core.records.questions import CLASS
 from ecbm_core.records.statuses import status_names
 from ecbm_core.review.actions import CaseRef, ref_of
 from ecbm_core.server.readers import Card, Cards, shown_label

@@ -18,7 +18,8 @@ from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
 from ecbm_core.project import Project
 from ecbm_core.records import form, form_specs
-from ecbm_core.records.form import CLASS, Form, Kind, Question, Value, every_name
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import CLASS, Kind, Question, Value, every_name, label_of
 from ecbm_core.server.requests import InProject, PageRouter, file_in
 from ecbm_core.server.rights import for_owners, for_readers
 from ecbm_core.server.service import service
@@ -230,7 +231,7 @@ def _shown(found: Drafts, project: ProjectStore, source: Form | None = None) -> 
             "readings": readings,
             "conditions": [dict(each) for each in conditions],
             "line": line,
-            "label": form.label_of(draft.name),
+            "label": label_of(draft.name),
             "examples": examples.get(draft.name, 0),
             "taken": question_edits.why_taken(
                 CLASS if draft.name == "class" else draft.name, present

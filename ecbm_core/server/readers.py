@@ -8,8 +8,8 @@ from typing import NamedTuple, NotRequired
 from typing_extensions import TypedDict
 
 from ecbm_core.images.boxes import Box
-from ecbm_core.records.form import CLASS
 from ecbm_core.records.labels import NO_LABEL
+from ecbm_core.records.questions import CLASS
 from ecbm_core.records.reviews import Assignment, Label, Review
 from ecbm_core.review.actions import CaseRef
 from ecbm_core.store.project import ProjectStore

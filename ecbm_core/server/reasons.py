@@ -22,7 +22,7 @@ from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.checklists import checklists_of, title_and_value
 from ecbm_core.records.final_labels import FinalLabels, peoples_labels
-from ecbm_core.records.form import NO
+from ecbm_core.records.questions import NO
 from ecbm_core.reports.case_report import case_report, evidence_png
 from ecbm_core.review.actions import CaseRef, ref_of
 from ecbm_core.review.measures import from_mask

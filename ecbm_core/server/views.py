@@ -19,8 +19,9 @@ from ecbm_core.predictions.predictor import Predictions, labels_of
 from ecbm_core.records import labels
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.checklists import checklists_of, group_label, name_within_group
-from ecbm_core.records.form import CLASS, Form, Question
+from ecbm_core.records.form import Form
 from ecbm_core.records.labels import NO_LABEL
+from ecbm_core.records.questions import CLASS, Question
 from ecbm_core.review.case_description import (
     CaseDescription,
     ClassChance,

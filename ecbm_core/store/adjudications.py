@@ -1,6 +1,6 @@
 """How disputes were settled. A change of mind is a further row, and the latest counts."""
 
-from ecbm_core.records.form import ANYTHING, Question
+from ecbm_core.records.questions import ANYTHING, Question
 from ecbm_core.records.reviews import WHOLE_CASE, Adjudication
 from ecbm_core.store.database import Rows, to_json
 

@@ -17,7 +17,8 @@ import numpy as np
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.conditions import dependences_of
 from ecbm_core.records.final_labels import FinalLabels, LabelSource, final_numbers, peoples_labels
-from ecbm_core.records.form import Form, Question
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import Question
 from ecbm_core.records.reviews import Reason
 from ecbm_core.records.statements import NO_VALUE, REASONS, Statements
 from ecbm_core.records.statuses import statuses

@@ -13,8 +13,8 @@ from ecbm_core.data.tables.cells import folded
 from ecbm_core.errors import MissingError
 from ecbm_core.images.boxes import Box
 from ecbm_core.records.cases import NO_LABEL, PSEUDONYM_COLUMN, CaseRecord, ViewRecord
-from ecbm_core.records.form import CLASS
 from ecbm_core.records.patients import Patients, patients_among
+from ecbm_core.records.questions import CLASS
 from ecbm_core.schema import Array
 from ecbm_core.store.database import Rows, box_from, from_json, to_json
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from ecbm_core.records.form import Question
+from ecbm_core.records.questions import Question
 from ecbm_core.records.reviews import Acceptance, Answer, Change, LogEntry, Review, UndoStep
 from ecbm_core.schema import Array
 from ecbm_core.store.database import Rows, box_from, from_json, to_json

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field
 
-from ecbm_core.records.form import Form, Question, Value
+from ecbm_core.records.form import Form
 from ecbm_core.records.names import spellings_of
+from ecbm_core.records.questions import Question, Value
 from ecbm_core.schema import Spec
 from ecbm_core.store.database import Rows
 

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from ecbm_core.errors import DataError
-from ecbm_core.records.form import ANYTHING
+from ecbm_core.records.questions import ANYTHING
 from ecbm_core.records.reviews import WHOLE_CASE, Adjudication, LogEntry
 from ecbm_core.store.project import ProjectStore
 

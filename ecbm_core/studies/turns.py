@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from ecbm_core.errors import DataError, MissingError
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.conditions import dependences_of
-from ecbm_core.records.form import Form, Question, label_of
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import Question, label_of
 from ecbm_core.records.reviews import AFTER_THE_STUDY, Assignment, Review
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.settings import Design

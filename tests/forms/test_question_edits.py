@@ -10,7 +10,7 @@ from ecbm_core import Project, SchemaError
 from ecbm_core.forms import guides, question_edits
 from ecbm_core.forms.question_edits import Edit
 from ecbm_core.predictions import models
-from ecbm_core.records.form import CLASS, question
+from ecbm_core.records.questions import CLASS, question
 from ecbm_core.reports.case_report import case_report
 from ecbm_core.reports.results import Results
 from ecbm_core.schema import UNKNOWN

@@ -22,7 +22,7 @@ from ecbm_core.labelling.learning.dataset import Selection, project_dataset
 from ecbm_core.labelling.learning.new_model import learnable
 from ecbm_core.model import library
 from ecbm_core.predictions.predictor import Predictions
-from ecbm_core.records.form import question
+from ecbm_core.records.questions import question
 from ecbm_core.training import fingerprints
 from tests.support.leaves import as_csv, cycled, in_runs, table_of, write_photos
 from tests.support.projects import Work

@@ -7,7 +7,8 @@ from scipy.special import expit
 from ecbm_core.labelling import asking
 from ecbm_core.labelling.accuracy import measure
 from ecbm_core.labelling.calibration import calibrate
-from tests.support.projects import photo_files
+from tests.labelling.support import QUESTIONS
+from tests.support.projects import other_value, photo_files
 
 
 @pytest.mark.parametrize("shift", [-1.5, 0, 2])
@@ -79,3 +80,17 @@ def test_grids_that_are_confirmed_unseen_are_found_out_by_second_looks(start):
     accuracy = measure(work.project)
     assert accuracy.high < 1
     assert accuracy.low < 0.9
+
+
+def test_imported_labels_are_not_taken_to_be_right(labelling, tmp_path):
+    rows = [["image", *QUESTIONS]]
+    for case, true in labelling.truth.items():
+        said = {q: other_value(q, value) if case % 10 == 0 else value for q, value in true.items()}
+        rows.append([f"{case - 1}.png", *(said[name] for name in QUESTIONS)])
+    (tmp_path / "labels.csv").write_text("\n".join(map(",".join, rows)))
+    labelling.project.import_answers(tmp_path / "labels.csv", reviewer="ann")
+    for _ in range(2):
+        accuracy = labelling.project.accuracy()
+        assert accuracy.imported == 480
+        assert accuracy.low <= labelling.share_right() + 0.005 <= accuracy.high
+        labelling.project.learn()

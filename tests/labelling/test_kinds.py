@@ -13,7 +13,7 @@ from ecbm_core.forms import question_edits
 from ecbm_core.forms.question_edits import Edit
 from ecbm_core.labelling.learning import backbone
 from ecbm_core.predictions.search import Filter
-from ecbm_core.records.form import ANYTHING, NOTHING, SOMETHING
+from ecbm_core.records.questions import ANYTHING, NOTHING, SOMETHING
 from ecbm_core.reports.agreement import AgreementOptions
 from ecbm_core.reports.document import StudyReport
 from ecbm_core.reports.results import Results

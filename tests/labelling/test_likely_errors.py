@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 from ecbm_core import DataError, Project
 from ecbm_core.labelling.likely_errors.remaining import ErrorChances
 from ecbm_core.labelling.likely_errors.scoring import score
-from ecbm_core.records.form import label_of
+from ecbm_core.records.questions import label_of
 from ecbm_core.server.guard import Access
 from ecbm_core.server.service import service
 from tests.labelling.support import QUESTIONS

@@ -11,7 +11,7 @@ from ecbm_core.explain import heatmaps
 from ecbm_core.labelling.learning.dataset import project_dataset
 from ecbm_core.labelling.learning.saving import save_to_library
 from ecbm_core.predictions import models
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from ecbm_core.reports.heatmap_tables import ProjectTables
 from ecbm_core.reports.results import Results
 from ecbm_core.review.case_description import describe

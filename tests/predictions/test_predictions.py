@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ecbm_core.predictions import models, predictor
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from tests.support.projects import as_file, forget_arrays, photo, photo_files, tiny_model, values_of
 
 

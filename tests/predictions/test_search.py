@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from ecbm_core.predictions.search import DISPUTED, Filter
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from tests.support.projects import as_file, photo, values_of
 
 STATUSES = {

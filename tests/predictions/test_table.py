@@ -13,7 +13,7 @@ from ecbm_core.forms import question_edits
 from ecbm_core.forms.question_edits import Edit
 from ecbm_core.predictions import predictor
 from ecbm_core.predictions.predictor import Predictions
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from tests.support.projects import Work, as_file, forget_arrays, photo, photo_files, values_of
 
 

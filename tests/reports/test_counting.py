@@ -14,9 +14,9 @@ from ecbm_core.evaluation.counts import differential
 from ecbm_core.model.manifest import Counting
 from ecbm_core.predictions import familiarity
 from ecbm_core.predictions.predictor import Predictions
-from ecbm_core.records import form
 from ecbm_core.records.clock import now
 from ecbm_core.records.projects import ModelUse
+from ecbm_core.records.questions import CLASS
 from ecbm_core.reports.count_report import UNFAMILIAR, Count, Counted
 from ecbm_core.reports.counting import EMPTY, Gallery
 from ecbm_core.review.actions import AnswerAction, perform, ref_of
@@ -242,7 +242,7 @@ def test_a_project_of_the_released_model_goes_on_with_the_new_one(store, tmp_pat
     assert (first["class"], first["class_source"]) == ("Monocyte", "answered")
     assert first["cell_size_source"] == "model"
     asked = Predictions(rows).questions
-    assert asked.by_name[form.CLASS].value_names == model.schema.classes
+    assert asked.by_name[CLASS].value_names == model.schema.classes
     assert all(question.definition for question in asked.concepts)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from ecbm_core import DataError, EcbmError, StorageError
 from ecbm_core.predictions.search import DISPUTED
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from ecbm_core.review.actions import CaseRef, PlainAction
 from ecbm_core.store.home import Store
 from tests.support.projects import Work, action, other_value, values_of

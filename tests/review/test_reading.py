@@ -1,4 +1,4 @@
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from ecbm_core.review.case_summary import summary
 from tests.support.bird_images import bird_image
 from tests.support.projects import Work, as_file

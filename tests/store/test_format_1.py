@@ -11,7 +11,7 @@ import ecbm_core
 from ecbm_core.explain import heatmaps
 from ecbm_core.model import library
 from ecbm_core.predictions import models
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from ecbm_core.store.home import Store
 from tests.support import processes
 from tests.support.projects import (

@@ -7,7 +7,8 @@ from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.errors import SchemaError
 from ecbm_core.intake import table_numbers, table_questions, tables
 from ecbm_core.records.conditions import dependences_of, switched_off
-from ecbm_core.records.form import NO, YES, Form, Question, every_name
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import NO, YES, Question, every_name
 from ecbm_core.schema import YES_NO
 
 CANT_TELL = "can't tell"

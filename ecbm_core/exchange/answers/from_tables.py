@@ -29,8 +29,9 @@ from ecbm_core.intake import mask_regions, table_plans, table_questions, table_v
 from ecbm_core.intake.table_columns import by_name, questions_for
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
-from ecbm_core.records.form import CLASS, Form, Question, every_name
+from ecbm_core.records.form import Form
 from ecbm_core.records.names import reviewer_name
+from ecbm_core.records.questions import CLASS, Question, every_name
 from ecbm_core.store.project import ProjectStore
 
 # The kinds of problem: an outcome; a row or a cell that fits nothing; and answers at odds.

@@ -18,7 +18,8 @@ from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import DataError
 from ecbm_core.intake import tables
 from ecbm_core.intake.table_columns import NO_QUESTION, questions_for
-from ecbm_core.records.form import CLASS, Form
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import CLASS
 from ecbm_core.store.project import ProjectStore
 
 # In a CSV, only its name or its cells can show that a column came with the tasks.

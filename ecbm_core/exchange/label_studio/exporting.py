@@ -22,7 +22,8 @@ from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.conditions import dependences_of, switched_off
-from ecbm_core.records.form import YES, Form, Question
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import YES, Question
 from ecbm_core.store.project import ProjectStore
 
 # Keys of a task's data, so that answers find their way back.

@@ -32,8 +32,9 @@ from ecbm_core.intake.importing import named_beside
 from ecbm_core.intake.table_columns import questions_for
 from ecbm_core.progress import Progress, silent
 from ecbm_core.records.clock import now
-from ecbm_core.records.form import CLASS, Form, question
+from ecbm_core.records.form import Form
 from ecbm_core.records.names import person_key, reviewer_name
+from ecbm_core.records.questions import CLASS, question
 from ecbm_core.store.project import ProjectStore
 
 

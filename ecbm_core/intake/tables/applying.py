@@ -15,9 +15,9 @@ from ecbm_core.intake import (
 from ecbm_core.intake.table_labels import TableCells
 from ecbm_core.intake.tables.columns import Columns, columns_of
 from ecbm_core.intake.tables.names import images_named
-from ecbm_core.intake.tables.rows import Applied, Row, Seen, about_images
+from ecbm_core.intake.tables.rows import Applied, RowToApply, Seen, about_images
 from ecbm_core.records.cases import MASK_COLUMN, ViewRecord
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from ecbm_core.store.project import ProjectStore
 
 _SETTINGS = "table"
@@ -74,7 +74,7 @@ def apply_table(
     for start in range(0, len(sheet.rows), _BATCH):
         with project.transaction():
             for index in range(start, min(start + _BATCH, len(sheet.rows))):
-                row = Row(sheet, index, columns, stored, applied)
+                row = RowToApply(sheet, index, columns, stored, applied)
                 if len(images[index]) == 1:
                     (image,) = images[index]
                     if shown := row.apply(project, image, about_image[image], seen):

@@ -20,7 +20,7 @@ from ecbm_core.intake import (
 from ecbm_core.intake.table_labels import TableCells
 from ecbm_core.intake.tables.columns import Columns, units_of_length
 from ecbm_core.records.cases import CaseRecord, ViewRecord
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from ecbm_core.store.project import ProjectStore
 
 _LISTED = 8  # rows in a note
@@ -77,7 +77,7 @@ def about_images(
     return found
 
 
-class Row:
+class RowToApply:
     def __init__(
         self, sheet: Sheet, index: int, columns: Columns, stored: TableCells, applied: Applied
     ) -> None:

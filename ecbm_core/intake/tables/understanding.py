@@ -16,7 +16,8 @@ from ecbm_core.data.tables.understanding import Understanding, prepared_for
 from ecbm_core.intake import (
     table_columns,
 )
-from ecbm_core.records.form import CLASS, Form
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import CLASS
 
 _GROUP = re.compile(r"(group|slide|lesion|study)( ?(id|no\.?|number|code|name))?")
 _REFERENCE = ("reference", "reference label", "ground truth", "truth", "gold standard")

@@ -21,9 +21,10 @@ from ecbm_core.intake.table_labels import TableLabels, as_sheet
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.final_labels import LabelSource, peoples_labels
-from ecbm_core.records.form import CLASS, Form
+from ecbm_core.records.form import Form
 from ecbm_core.records.labels import seen_boxes
 from ecbm_core.records.model_schemas import schema_of
+from ecbm_core.records.questions import CLASS
 from ecbm_core.records.statements import NO_VALUE, Statements
 from ecbm_core.schema import UNKNOWN, Array, Spec
 from ecbm_core.store.project import ProjectStore

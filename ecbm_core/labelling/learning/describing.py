@@ -15,7 +15,7 @@ from ecbm_core.model.folder import BACKBONE, TABLES, read_arrays
 from ecbm_core.model.manifest import EXPECTS_A_REGION, Advice, DataCard, Manifest, Rules
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.project import ProjectStore
 

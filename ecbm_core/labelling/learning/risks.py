@@ -15,7 +15,7 @@ from ecbm_core.model.model import Model
 from ecbm_core.predictions import models, thresholds
 from ecbm_core.predictions.table import chunks_of
 from ecbm_core.records.decisions import ChosenThreshold
-from ecbm_core.records.form import CLASS
+from ecbm_core.records.questions import CLASS
 from ecbm_core.schema import Array, Schema
 from ecbm_core.store.project import ProjectStore
 

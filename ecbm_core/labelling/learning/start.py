@@ -12,7 +12,8 @@ from ecbm_core.labelling.learning.head import Examples, Head, Penalties
 from ecbm_core.model.folder import ENERGIES, read_arrays
 from ecbm_core.model.model import Model
 from ecbm_core.predictions.output_map import OutputMap, outputs_of, owners_of
-from ecbm_core.records.form import CLASS, Form, Question
+from ecbm_core.records.form import Form
+from ecbm_core.records.questions import CLASS, Question
 from ecbm_core.schema import NO_CLASSES, UNKNOWN, Array, Concept, Schema
 from ecbm_core.store.answer_matrix import AnswerMatrix
 

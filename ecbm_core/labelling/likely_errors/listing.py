@@ -7,7 +7,7 @@ import numpy as np
 
 from ecbm_core.labelling.likely_errors.remaining import ErrorChances
 from ecbm_core.labelling.likely_errors.scoring import Scores, gives_away, is_checkable
-from ecbm_core.records.form import Question
+from ecbm_core.records.questions import Question
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.answer_matrix import AnswerMatrix, select
 from ecbm_core.store.project import ProjectStore

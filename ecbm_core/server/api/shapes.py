@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, StrictFloat, StrictInt
 
-from ecbm_core.records.form import Kind
 from ecbm_core.records.names import LONGEST_REVIEWER
+from ecbm_core.records.questions import Kind
 from ecbm_core.schema import Concept, Spec
 
 SEND_JSON = "Send a JSON object as the body, with 'Content-Type: application/json'."

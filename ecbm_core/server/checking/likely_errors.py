@@ -10,7 +10,7 @@ from ecbm_core.labelling.likely_errors import scoring
 from ecbm_core.labelling.likely_errors.listing import RECENT, ErrorList, LikelyError
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
-from ecbm_core.records.form import Question, label_of
+from ecbm_core.records.questions import Question, label_of
 from ecbm_core.reports.sentences import counted
 from ecbm_core.review.actions import CaseRef, ref_of
 from ecbm_core.server.requests import InProject, PageRouter
