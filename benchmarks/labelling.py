@@ -25,7 +25,7 @@ _WHOLE = np.array([0.12, 0.24, 0.5, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11])
 class _Run(NamedTuple):
     right: Array  # the share of labels, at each effort
     width: float = 0  # of the interval, at the end
-    forecast: float = 0  # answers per image for the goal, as it was forecast at one per image
+    forecast: float = 0  # answers per image to be sure of the goal, as forecast at one per image
 
 
 def _asked(data: Dataset, seed: int, efforts: Array, slips: float) -> _Run:
@@ -116,7 +116,9 @@ def run(scratch: Path) -> Result:
     return Result(
         [
             Measurement("Answers per image for 99%, in the worst seed", needed, target=at_most(3)),
-            Measurement("The same, as forecast after one per image", forecast, form=".1f"),
+            Measurement(
+                "Until “You can stop”, as forecast after one per image", forecast, form=".1f"
+            ),
             Measurement("The widest interval at the end, in points", width, target=below(1.5)),
         ],
         [Table(header, [_row(name, *curve) for name, curve in curves.items()])],

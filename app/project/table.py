@@ -46,7 +46,7 @@ _IS_OUTCOME = {
 }
 _MEANINGS = (
     "The **class** is the conclusion, such as the diagnosis. A **concept** is something that can "
-    "be seen in the image. Reviewers are not shown what the table says of them."
+    "be seen in the image. Nobody is shown what the table says of a case while they answer it."
 )
 
 

@@ -117,7 +117,7 @@ export class ConceptList {
 
   chooseByDigit(digit) {
     const row = this.active;
-    const place = row.members ? placeForDigit(row.members.map(({ tick }) => tick), digit, null) : placeForDigit(row.values, digit, this.intended(row));
+    const place = row.members ? row.placeFor(digit) : placeForDigit(row.values, digit, this.intended(row));
     if (place !== undefined || digit === "0") this.choose(row, place ?? null);
   }
 

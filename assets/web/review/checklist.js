@@ -59,6 +59,15 @@ export class Checklist {
   }
 
   /**
+   * The place of the member that a digit stands for, if any.
+   * @param {string} digit
+   * @returns {number | undefined}
+   */
+  placeFor(digit) {
+    return digit === "0" ? undefined : Number(digit) - 1;
+  }
+
+  /**
    * Ticks or unticks one value, or gives an answered one back to the model.
    * @param {number | null} place among the members; null is "can't tell" for the open ones
    */

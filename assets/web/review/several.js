@@ -1,4 +1,5 @@
 // A question of several values as one line of ticks. Any click answers the whole question.
+import { placeForDigit } from "../shared/value-keys.js";
 import { Checklist, YES } from "./checklist.js";
 
 /** @import { Row } from "../concepts.js" */
@@ -8,6 +9,12 @@ export class SeveralLine extends Checklist {
   constructor(...parts) {
     super(...parts);
     this.node.classList.add("several");
+  }
+
+  /** @param {string} digit */
+  placeFor(digit) {
+    const values = this.members.map(({ tick }) => tick ?? "");
+    return placeForDigit(values, digit, null);
   }
 
   /** @param {Row} member */
