@@ -65,7 +65,7 @@ def _share_right(project: Project, truth: dict[int, Answers]) -> float:
 
 
 def _label(project: Project, truth: dict[int, Answers], *, is_flat: bool) -> list[_Effort]:
-    """Return the effort until the table is at the target, and until the app says so."""
+    """Return the effort until the table is at the target, and until its whole interval is."""
     answers = keys = learned = 0
     at_target = None
     while asks := project.next_round(reviewer="simulated"):
@@ -126,7 +126,7 @@ def run(scratch: Path) -> Result:
             )
             for seed in range(_ORDERS)
         ]
-        for place, until in enumerate(("99% are right", "“You can stop”")):
+        for place, until in enumerate(("99% are right", "The interval is at 99%")):
             answers, keys, right = map(
                 statistics.mean, zip(*(each[place] for each in runs), strict=True)
             )

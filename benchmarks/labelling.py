@@ -117,7 +117,9 @@ def run(scratch: Path) -> Result:
         [
             Measurement("Answers per image for 99%, in the worst seed", needed, target=at_most(3)),
             Measurement(
-                "Until “You can stop”, as forecast after one per image", forecast, form=".1f"
+                "Until the interval is at 99%, as forecast after one per image",
+                forecast,
+                form=".1f",
             ),
             Measurement("The widest interval at the end, in points", width, target=below(1.5)),
         ],

@@ -196,7 +196,8 @@ class _Moment:
                 is_known = [
                     bool(predictions.outputs.models_values(CLASS, name)) for name in classes
                 ]
-                chances[first_value[:, 0] == NO_VALUE] = np.nan  # it has learned this case's class
+                if CLASS in batch.said.outcomes:  # and the model has learned this case's
+                    chances[first_value[:, 0] == NO_VALUE] = np.nan
                 cells += map(_numbers, np.where(is_known, chances.round(4), np.nan).T)
             cells += [column(batch) for column in self._case_columns.values()]
             cells += [[case.columns.get(name) for case in batch.cases] for name in others]
