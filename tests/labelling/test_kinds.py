@@ -346,3 +346,18 @@ def test_a_case_is_explained_whatever_the_classes(store, classes, condition):
     lesions.answer(20, edge=["angular"])
     found = why.explain(lesions.work.reading(20), None)
     assert sum(part.weight for part in found.parts) == pytest.approx(found.total.weight)
+
+
+def test_weights_apply_to_a_forms_scale_and_the_report_says_when_it_has_none(few):
+    def report():
+        options = AgreementOptions(weights="quadratic")
+        return StudyReport(Results(few.work.project), options).to_dict()
+
+    caution = "No question that was compared is ordered, so kappa has no quadratic weights."
+    for by in ("ann", "bob"):
+        few.answer(1, by, margin=ROUGH)
+    assert caution in report()["cautions"]
+    for by in ("ann", "bob"):
+        few.answer(1, by, category="3")
+    assert report()["agreement"]["category"]["weights"] == "quadratic"
+    assert caution not in report()["cautions"]
