@@ -182,6 +182,7 @@ def test_312_concepts_stay_usable_and_no_quick_click_is_lost(visit, new_project,
         "all => all.slice(0, 25).forEach(b => b.click())"
     )
     page.reload()
+    page.locator(".row").first.scroll_into_view_if_needed()  # only lines in sight are redrawn
     expect(page.locator(".value.confirmed")).to_have_count(25)
     expect(page.locator(".row")).to_have_count(312 // 4)
     page.locator("#search").fill("concept 31")
