@@ -36,6 +36,8 @@ NAMES = (
     "blocks",
     "refits",
     "scale",
+    "similar_cases",
+    "near_copies",
     "final_table",
     "wide_refit",
     "clicks",

@@ -6,6 +6,7 @@ from app.progress import charts
 from app.shared.charts import show_chart
 from app.shared.text import plain
 from ecbm_core.labelling.accuracy import Accuracy
+from ecbm_core.labelling.status import about_unseen
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.reports.sentences import counted, percent_down
 from ecbm_core.store.project import ProjectStore
@@ -28,6 +29,7 @@ def _until_predicted(project: ProjectStore) -> None:
 
 def headline(project: ProjectStore, accuracy: Accuracy) -> None:
     checks = counted(accuracy.checks, "random check")
+    unseen = about_unseen(Predictions(project))
     if accuracy.is_measured:
         st.header(f"{percent_down(accuracy.estimate)} of the labels are right", anchor=False)
         interval = f"{percent_down(accuracy.low)} to {percent_down(accuracy.high)}"
@@ -35,6 +37,9 @@ def headline(project: ProjectStore, accuracy: Accuracy) -> None:
     elif accuracy.waiting:
         st.header("Not measured yet", anchor=False)
         _until_predicted(project)
+    elif unseen:
+        st.header("Not measured yet", anchor=False)
+        st.write(f"The model has been compared with {checks}, too few for an honest figure.")
     else:
         st.header("Not measured yet", anchor=False)
         st.write(
@@ -49,6 +54,8 @@ def headline(project: ProjectStore, accuracy: Accuracy) -> None:
     if accuracy.to_measure:
         effort += f" Numbers still to measure: {accuracy.to_measure:,}."
     st.write(effort)
+    if unseen:
+        st.warning(plain(unseen))
     if accuracy.imported:
         st.write(
             f"Imported, and checked by nobody here: {counted(accuracy.imported, 'label')}. The "

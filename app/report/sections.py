@@ -10,6 +10,7 @@ from app.shared.charts import show_chart
 from app.shared.results import results_of
 from app.shared.session import Current
 from app.shared.text import plain
+from ecbm_core.labelling.status import about_unseen
 from ecbm_core.model.manifest import Manifest
 from ecbm_core.model.model import Model
 from ecbm_core.model.report import Curve, Report, as_risk
@@ -68,7 +69,7 @@ def on_the_project(current: Current) -> None:
         "This compares the model's first answer with the labels of a table that you added, or "
         "else with what people answered. Cases marked for training are left out."
     )
-    cautions = [results.model_problem]
+    cautions = [results.model_problem, about_unseen(Predictions(current.project))]
     if waiting := Predictions(current.project).waiting():
         cautions.append(f"The model has yet to look at {sentences.counted(waiting, 'case')}.")
     if results.model and not results.model.is_independent:

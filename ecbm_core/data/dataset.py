@@ -74,6 +74,8 @@ class Dataset:
     box_reading: str = ""  # a sentence on how a table's box columns were read
     features: Array | None = None  # [N, D]
     patients: Array | None = None  # [N] ids; images that share one stay in one split or fold
+    # [N] sets of the concepts, and "" for the class, whose labels only confirm a model's values
+    confirmed: Array | None = None
     rows: Array | None = None  # [N] where each image stands in its table
     credit: str = ""
     expects: str = ""  # the kind of image, in words
@@ -149,6 +151,19 @@ class Dataset:
         arrays = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
         taken: dict[str, Any] = {name: array[rows] for name, array in arrays.items()}
         return replace(self, **taken)
+
+    def as_evidence(self) -> "Dataset":
+        """Return the data without the labels that only confirm a model's values. Those may be
+        learned from, but say nothing of how good a model is."""
+        if self.confirmed is None:
+            return self
+        names = "", *self.schema.names
+        is_out = np.array([[name in some for name in names] for some in self.confirmed], bool)
+        labels = np.column_stack([self.classes, self.concepts])
+        labels[is_out.reshape(labels.shape)] = UNKNOWN
+        return replace(
+            self, classes=labels[:, 0], concepts=labels[:, 1:], confirmed=None
+        ).possible()
 
     def split(self, name: str) -> "Dataset":
         """One of SPLITS, or `all`."""

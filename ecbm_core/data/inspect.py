@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ecbm_core.data.copies import originals_of
 from ecbm_core.data.dataset import Dataset, Problem
 from ecbm_core.errors import DataError, ImageError
+from ecbm_core.images.copies import signature_of, sketch_of
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.levels import FLAT, is_flat
 from ecbm_core.images.limits import read_bytes
@@ -43,6 +45,7 @@ class Findings:
 class Decoded(NamedTuple):
     digest: str
     is_flat: bool
+    signature: Array  # to find near copies by
 
 
 Looks = dict[Path, Decoded | ImageError]
@@ -56,7 +59,11 @@ def check(data: Dataset, progress: Progress = silent, known: Looks | None = None
         looks = look_at_cases(data, {} if known is None else known, progress)
         data = without_broken(data, looks)
         decoded = [look for look in looks if isinstance(look, Decoded)]
-        of_images = [*_flat(data, decoded), *_duplicates(data, decoded)]
+        of_images = [
+            *_flat(data, decoded),
+            *_duplicates(data, decoded),
+            *_near_copies(data, decoded),
+        ]
     counts = _concept_counts(data)
     problems = (
         too_few(data),
@@ -103,7 +110,8 @@ def decode_all(paths: Sequence[Path], progress: Progress = silent) -> list[Decod
             image = open_image(content, name=readable_name(path.name))
         except ImageError as error:
             return ImageError(str(error))  # without its traceback, which holds the file
-        return Decoded(hashlib.sha256(content).hexdigest(), is_flat(image))
+        signature = signature_of(sketch_of(image))
+        return Decoded(hashlib.sha256(content).hexdigest(), is_flat(image), signature)
 
     results: list[Decoded | ImageError] = []
     with ThreadPoolExecutor(4) as pool:
@@ -173,25 +181,42 @@ def _flat(data: Dataset, decoded: list[Decoded]) -> Iterator[Problem]:
 
 
 def _duplicates(data: Dataset, decoded: list[Decoded]) -> Iterator[Problem]:
-    paths = data.paths
     by_content = defaultdict(list)
     for i, (each, (view, *further)) in enumerate(zip(decoded, data.cases, strict=True)):
         by_content[each.digest, view.crop, *further].append(i)
-    for copies in by_content.values():
-        if len(copies) == 1:
-            continue
+    paths = data.paths
+    for copies in (some for some in by_content.values() if len(some) > 1):
         names = " and ".join(readable_name(paths[i].name) for i in copies[:3])
-        rows = _rows(data, copies)
-        splits = sorted(set(data.splits[copies]))
         conflicts = _labelled_differently(data, copies)
-        if len(splits) > 1:
-            note = f"{names} are the same image, in {' and '.join(splits)}. Keep it in one split."
-            yield Problem("duplicate across splits", note, rows)
-        if conflicts:
-            note = f"{names} are the same image, but differ in {', '.join(conflicts)}."
-            yield Problem("conflicting labels", note, rows)
-        if len(splits) == 1 and not conflicts:
-            yield Problem("duplicate", f"{names} are the same image.", rows)
+        yield from _about(data, copies, f"{names} are the same image", "duplicate", conflicts)
+
+
+def _near_copies(data: Dataset, decoded: list[Decoded]) -> Iterator[Problem]:
+    paths, has_region = data.paths, data.has_region
+    signatures = {path: each.signature for path, each in zip(paths, decoded, strict=True)}
+    original = originals_of(list(signatures), np.array(list(signatures.values())))
+    by_original = defaultdict(list)
+    for i, path in enumerate(paths):
+        by_original[original[path]].append(i)
+    for copies in by_original.values():
+        files = list({decoded[i].digest: paths[i] for i in copies}.values())
+        if len(files) > 1:
+            names = " and ".join(readable_name(path.name) for path in files[:3])
+            conflicts = [] if has_region[copies].any() else _labelled_differently(data, copies)
+            yield from _about(data, copies, f"{names} are near copies", "near copy", conflicts)
+
+
+def _about(
+    data: Dataset, copies: list[int], fact: str, kind: str, conflicts: list[str]
+) -> Iterator[Problem]:
+    rows, splits = _rows(data, copies), sorted(set(data.splits[copies]))
+    if len(splits) > 1:
+        note = f"{fact}, in {' and '.join(splits)}. Keep them in one split."
+        yield Problem(f"{kind} across splits", note, rows)
+    if conflicts:
+        yield Problem("conflicting labels", f"{fact}, but differ in {', '.join(conflicts)}.", rows)
+    if len(splits) == 1 and not conflicts:
+        yield Problem(kind, f"{fact}.", rows)
 
 
 def _labelled_differently(data: Dataset, images: list[int]) -> list[str]:

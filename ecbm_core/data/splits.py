@@ -40,6 +40,19 @@ def linked_groups(*columns: Sequence[str | Sequence[str]]) -> Array:
     return groups
 
 
+def joined(groups: Array, rows: Array, keys: Array) -> Array:
+    """Return the `groups` [N] with those made one whose `rows` [M] share one of the `keys` [M]. A
+    group that is joined to no other keeps its number."""
+    if not len(rows):
+        return groups
+    distinct, place = np.unique(groups, return_inverse=True)
+    keys_of: list[list[str]] = [[] for _ in distinct]
+    for group, key in zip(place[rows].tolist(), keys.tolist(), strict=True):
+        keys_of[group].append(str(key))
+    _, first, part = np.unique(linked_groups(keys_of), return_index=True, return_inverse=True)
+    return distinct[first[part[place]]]
+
+
 def assign_parts(classes: Array, groups: Array | None, shares: Sequence[float]) -> Array:
     """[N] the part that each image goes to, as an index into `shares`.
 

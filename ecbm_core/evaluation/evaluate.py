@@ -34,7 +34,7 @@ class HeldOut:
     """
 
     def __init__(self, parts: Iterable[Part], solver: str | None = None) -> None:
-        self.parts = list(parts)
+        self.parts = [Part(each.solver, each.data.as_evidence()) for each in parts]
         self.solver = solver
 
     def __len__(self) -> int:

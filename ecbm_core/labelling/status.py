@@ -15,6 +15,7 @@ _STAND_IN = (
     "Labelling works, but the model will need more answers. Connect the server to the internet "
     "once, and try the download again on the Progress page."
 )
+_LOST = "Their stored images are missing or damaged. Add the files again to restore them."
 _ONLY_CORRECTIONS = (
     "Learning from corrections alone would make it worse, since they show only its mistakes. "
     "Answer some of its own questions on the Label page."
@@ -50,6 +51,21 @@ def status(project: ProjectStore) -> Status:
     if model and (unseen := predictions.waiting()) > 1:
         sentence += f" It has {unseen:,} cases still to look at."
     return Status(sentence, advice, advice == _STAND_IN and not is_frozen, origin is not None)
+
+
+def about_unseen(predictions: Predictions) -> str:
+    """Say how many cases the model can't look at, and why; nothing if there are none."""
+    if not predictions.model:
+        return ""
+    stuck, why = predictions.stuck()
+    lost = int((~predictions.table.is_seen).sum()) - len(predictions.waiting_rows())
+    reasons = {why: stuck, _LOST: lost}
+    return " ".join(
+        f"The model can't look at {count:,} of the cases, so they have no labels until somebody "
+        f"answers them. {reason}"
+        for reason, count in reasons.items()
+        if count
+    )
 
 
 def _about(model: Model | None) -> str:

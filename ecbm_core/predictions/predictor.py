@@ -95,6 +95,7 @@ def _load_backbone(backbone: Backbone) -> None:
     except ModelError as failure:
         _FAILURES[backbone.features_key] = time.monotonic(), failure
         raise
+    _FAILURES.pop(backbone.features_key, None)
 
 
 def _pixels(
@@ -366,8 +367,16 @@ class Predictions:
         return rows
 
     def waiting(self) -> int:
-        """Count the cases that the model has yet to predict."""
-        return len(self.waiting_rows())
+        """Count the cases that the model has yet to predict, and can."""
+        return len(self.waiting_rows()) - self.stuck()[0]
+
+    def stuck(self) -> tuple[int, str]:
+        """Count the cases that need a backbone which could not be loaded, and say why it wasn't."""
+        model = self.model
+        if not (model and (failure := _FAILURES.get(model.features_key))):
+            return 0, ""
+        stored = self.project.features(model.features_key)
+        return int((~self.matrix.have_features(self.waiting_rows(), stored)).sum()), str(failure[1])
 
     def refresh(self, progress: Progress = silent, *, most: int | None = None) -> int:
         """Predict the cases that are waiting, and run the backbone on at `most` so many of them.
@@ -406,4 +415,4 @@ class Predictions:
             self.table = table_of(project, matrix, model, self.outputs, progress)
         revisions = matrix.arrays["stamps"][matrix.rows(np.array(gone, int))].tolist()
         _UNREADABLE.setdefault(project.id, {}).update(zip(gone, revisions, strict=True))
-        return len(waiting) - self.waiting()
+        return len(waiting) - len(self.waiting_rows())

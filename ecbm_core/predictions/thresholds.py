@@ -18,6 +18,8 @@ from ecbm_core.model.folder import TABLES, read_arrays
 from ecbm_core.model.model import Model
 from ecbm_core.model.report import OperatingPoint
 from ecbm_core.predictions import models
+from ecbm_core.predictions.confirmed import only_confirmed
+from ecbm_core.predictions.copies import with_copies_joined
 from ecbm_core.predictions.output_map import OutputMap
 from ecbm_core.predictions.table import chunks_of
 from ecbm_core.records.decisions import ChosenThreshold
@@ -53,24 +55,31 @@ def _renumbered(patients: Array) -> Array:
     return np.random.default_rng(0).permutation(len(distinct))[places]
 
 
-def patients_of(project: ProjectStore, numbers: Array) -> Array:
-    """Return [N] a number from 0 that the cases of one patient share."""
-    return _renumbered(project.cases.as_columns().patients_of(numbers))
+def patients_of(project: ProjectStore, matrix: AnswerMatrix, numbers: Array) -> Array:
+    """Return [N] a number from 0 that the cases of one patient share, and their near copies."""
+    patients = project.cases.as_columns().patients_of(numbers)
+    return _renumbered(with_copies_joined(project, matrix, numbers, patients))
 
 
 def known_cases(
     project: ProjectStore, matrix: AnswerMatrix, positive: str, *, is_trained: bool
 ) -> KnownCases:
-    """Return the cases with a reference label, or else a class that nobody disputes. For a model
-    that `is_trained` already, a patient is left out who is marked for training or validation."""
+    """Return the cases with a reference label, or else a class that nobody disputes and that was
+    not only confirmed in a grid. For a model that `is_trained` already, a patient is left out who
+    is marked for training or validation. Near copies are of one patient."""
     columns, classes = project.cases.as_columns(), matrix.asked.classes
     patients = columns.patients_of(matrix.numbers)
     references, splits = (
         _by_row(columns, matrix.numbers, each) for each in (columns.references, columns.splits)
     )
-    answered = np.array([*classes, ""])[matrix.truth[:, 0]]
+    answered = np.array([*classes, ""])[
+        np.where(only_confirmed(matrix), UNKNOWN, matrix.truth)[:, 0]
+    ]
     truth = np.where(references == "", answered, references)
-    is_seen = np.isin(patients, patients[np.isin(splits, ["train", "val"])]) & is_trained
+    is_marked = np.isin(splits, ["train", "val"]) & is_trained
+    used = np.flatnonzero(np.isin(truth, classes) | np.isin(patients, patients[is_marked]))
+    patients[used] = with_copies_joined(project, matrix, matrix.numbers[used], patients[used])
+    is_seen = np.isin(patients, patients[is_marked])
     fair = np.random.default_rng(0).permutation(np.flatnonzero(np.isin(truth, classes) & ~is_seen))
     is_positive = truth == positive
     some = [fair[is_positive[fair] == kind][:_MOST_CASES] for kind in (True, False)]

@@ -7,8 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from ecbm_core.inference.joint import Joint
 from ecbm_core.labelling.learning.fitting import Fitting
-from ecbm_core.labelling.learning.guesses import carried_by
-from ecbm_core.labelling.learning.refit import prepare
+from ecbm_core.labelling.learning.refit import prepare_again
 from ecbm_core.labelling.learning.risks import Folds
 from ecbm_core.labelling.learning.strengths import strengths_of
 from ecbm_core.model.model import Model
@@ -17,7 +16,6 @@ from ecbm_core.predictions.learned import origin_of
 from ecbm_core.predictions.output_map import Shown, output_map
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.table import chunks_of
-from ecbm_core.progress import silent
 from ecbm_core.reports.ratings import ReportCases
 from ecbm_core.schema import UNKNOWN, Array, median
 from ecbm_core.storage.recent import cached_property
@@ -65,13 +63,8 @@ class ModelAnswers:
     @cached_property
     def _fitting(self) -> Fitting | None:
         """What the model learned from in this project, if it can be fitted to that again."""
-        project, model = self._project, self.model
-        if not models.was_learned_here(project, model):
-            return None
-        matrix = Predictions(project).matrix
-        matrix = matrix.trusting_only(carried_by(project, model, matrix)["value"] != UNKNOWN)
-        prepared = prepare(project, matrix, model, silent)
-        return prepared and prepared[1]
+        was_learned_here = models.was_learned_here(self._project, self.model)
+        return prepare_again(self._project, self.model) if was_learned_here else None
 
     @property
     def is_cross_validated(self) -> bool:
@@ -86,8 +79,7 @@ class ModelAnswers:
         matrix, questions = fitting.matrix, self._cases.questions
         rows = fitting.rows[np.isin(matrix.numbers[fitting.rows], self._cases.numbers)]
         places = np.searchsorted(self._cases.numbers, matrix.numbers[rows])
-        strata = matrix.truth[fitting.rows, 0]
-        folds = Folds(project, fitting, strengths_of(origin), fitting.rows, strata)
+        folds = Folds.of_learned(project, fitting, strengths_of(origin))
         decision = models.decision_of(models.threshold_of(project, self.model), questions)
         outputs = output_map(fitting.start.schema, questions, None, decision)
         with threadpool_limits(1, "blas"):

@@ -14,6 +14,7 @@ from ecbm_core.errors import EcbmError, MissingError, StorageError
 from ecbm_core.labelling.accuracy import measure_and_note
 from ecbm_core.labelling.learning.refit import compute_missing_features, refit
 from ecbm_core.labelling.likely_errors import scoring
+from ecbm_core.predictions import copies
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Step
 from ecbm_core.store.home import Store
@@ -168,7 +169,7 @@ class Background:
         project.backups.make_if_due()
         if not waiting:
             project.sweep_abandoned()
-        return waiting > 0
+        return waiting > 0 or copies.sign_some(project, predictions.matrix)
 
     def _learn(self, project: ProjectStore, watch: Watch) -> bool:
         revision = project.record().revision

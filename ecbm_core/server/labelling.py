@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from ecbm_core.labelling import asking
 from ecbm_core.labelling.accuracy import Accuracy
-from ecbm_core.labelling.status import status
+from ecbm_core.labelling.status import about_unseen, status
 from ecbm_core.labelling.stopping import WhatIsLeft, what_is_left
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
@@ -192,10 +192,11 @@ def progress(body: InProject) -> LabellingProgress:
         f"{matrix.finished:,} of {counted(len(matrix.numbers), 'case')} fully answered",
         _share_right(accuracy, left, settings.target, is_finished=matrix.is_finished),
     ]
+    problem = service.background.watch(project.id).learning_problem
     return {
         "questions": _described(predictions.questions),
         "right": " · ".join(parts) if accuracy.labels and accuracy.answers else "",
         "isReached": left.can_stop,
         "sentence": learning.sentence,
-        "advice": service.background.watch(project.id).learning_problem or learning.advice,
+        "advice": about_unseen(predictions) or problem or learning.advice,
     }

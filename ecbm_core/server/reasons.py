@@ -19,6 +19,7 @@ from ecbm_core.intake.sources import Incoming
 from ecbm_core.labelling.similar import nearest
 from ecbm_core.model import finding, library
 from ecbm_core.predictions import models
+from ecbm_core.predictions.copies import copies_of
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.checklists import checklists_of, title_and_value
 from ecbm_core.records.final_labels import FinalLabels, peoples_labels
@@ -65,20 +66,29 @@ class SimilarCase(TypedDict):
     ref: CaseRef
     name: str
     said: list[str]  # such as `Shape: oval`
+    isCopy: bool
 
 
 @router.post("/similar")
 def similar(body: AtCase) -> list[SimilarCase]:
-    """The nearest cases that people have answered. No outcome is among what is said of them."""
+    """The case's near copies, and then the nearest cases that people have answered. No outcome is
+    among what is said of them."""
     project = service.project(body.project)
     predictions = Predictions(project)
     matrix = predictions.matrix
     is_answered = np.isin(matrix.numbers, matrix.answers["case"], kind="table")
     found = nearest(project, matrix, body.case, _SIMILAR_CASES, among=is_answered)
-    cases = project.cases.among([each.case for each in found])
+    near = [each.case for each in found]
+    copies = copies_of(project, matrix, body.case, likely=near)
+    cases = project.cases.among(list(dict.fromkeys([*copies, *near]))[:_SIMILAR_CASES])
     final = peoples_labels(predictions.statements([case.number for case in cases]))
     return [
-        {"ref": ref_of(case), "name": case.name, "said": _answers_in_words(final, row)}
+        {
+            "ref": ref_of(case),
+            "name": case.name,
+            "said": _answers_in_words(final, row),
+            "isCopy": case.number in copies,
+        }
         for row, case in enumerate(cases)
     ]
 

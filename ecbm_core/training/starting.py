@@ -70,6 +70,7 @@ def crediting(start: Model, manifest: Manifest) -> Manifest:
 
 def figures_before(start: Model, test: Dataset, progress: Progress) -> str:
     """A sentence, by which to judge whether training has helped."""
-    report = measure(start.schema, start.solver.chunks(as_seen_by(start, test, progress)))
+    seen = as_seen_by(start, test.as_evidence(), progress)
+    report = measure(start.schema, start.solver.chunks(seen))
     figures = [f"{name.lower()} {figure.value:.1%}" for name, figure in report.headline().items()]
     return f"Before training, on the same {report.images:,} test images: {', '.join(figures)}."

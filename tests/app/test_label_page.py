@@ -247,6 +247,7 @@ def test_progress_leads_to_more_of_a_value_and_review_to_similar_cases(visit, ne
     page.get_by_role("button", name="Similar").click()
     cards = page.locator("#similar button")
     expect(cards.locator("img")).to_have_count(4)
+    assert len({round(each.bounding_box()["height"]) for each in cards.locator("img").all()}) == 1
     check(page)
     name = cards.first.locator("b").inner_text()
     cards.first.click()

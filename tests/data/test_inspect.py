@@ -3,7 +3,8 @@
 import json
 import shutil
 
-from tests.support.leaves import HEADER, ROWS, as_csv, read
+from tests.support.leaves import HEADER, ROWS, as_csv, leaves_with, read
+from tests.support.projects import texture
 
 
 def test_check_reports_problems_by_row(folder, ecbm):
@@ -25,10 +26,27 @@ def test_check_reports_problems_by_row(folder, ecbm):
         "missing image": [3],
         "broken image": [4],
         "rare value": [5],
-        "duplicate across splits": [7, 8],
+        "duplicate across splits": [7],
         "conflicting labels": [7, 8],
     }
     assert "Row 5: colour = 'gren'" in ecbm("data", "check", folder)
+
+
+def test_near_copies_are_pointed_out_and_kept_in_one_split(folder, ecbm):
+    for i in range(12):  # leaves 0 and 12 are copies, and have the same labels
+        texture(i).save(folder / "photos" / f"leaf{i}.png")
+        texture(i).resize((90, 70)).save(folder / "photos" / f"leaf{i + 12}.png", "JPEG")
+    seeded = read(folder, leaves_with({})).splits.tolist()
+    assert seeded[:12] == seeded[12:] and set(seeded) == {"train", "test"}
+
+    given = leaves_with({"split": ["train"] * 23 + ["test"]})
+    assert (read(folder, given, keeps_split=True).splits == "test").sum() == 1
+    assert read(folder, given).splits.tolist() == (["train"] * 11 + ["test"]) * 2
+    moved, *pairs = json.loads(ecbm("data", "check", folder, "--json"))["problems"]
+    assert (moved["kind"], moved["rows"]) == ("duplicate across splits", [13])
+    assert [(each["kind"], each["rows"]) for each in pairs] == [
+        ("near copy", [row, row + 12]) for row in range(2, 14)
+    ]
 
 
 def test_check_says_when_there_is_too_little_to_train(folder, ecbm):

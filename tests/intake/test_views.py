@@ -16,7 +16,7 @@ from ecbm_core.exchange import packing
 from ecbm_core.intake import importing
 from ecbm_core.labelling.learning.dataset import Selection, project_dataset
 from ecbm_core.predictions import thresholds
-from ecbm_core.predictions.predictor import features_of_views
+from ecbm_core.predictions.predictor import Predictions, features_of_views
 from ecbm_core.reports.case_report import case_report
 from ecbm_core.reports.ratings import ReportCases
 from ecbm_core.review.where import evidence_map
@@ -320,7 +320,9 @@ def patients_everywhere(work):
     """Count the patients of the threshold, of the reports and of training."""
     project = work.project
     in_training = project_dataset(project, Selection(uses_table=True)).patients
-    for_threshold = thresholds.patients_of(project, project.cases.numbers())
+    for_threshold = thresholds.patients_of(
+        project, Predictions(project).matrix, project.cases.numbers()
+    )
     return len(set(for_threshold)), ReportCases(project).patient_count, len(set(in_training))
 
 

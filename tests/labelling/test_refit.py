@@ -13,10 +13,12 @@ from ecbm_core.labelling.learning import backbone, refit
 from ecbm_core.labelling.learning.saving import save_to_library
 from ecbm_core.labelling.learning.start import DEFAULT_STRENGTHS
 from ecbm_core.labelling.learning.strengths import strengths_of
-from ecbm_core.labelling.status import status
+from ecbm_core.labelling.status import about_unseen, status
+from ecbm_core.model.backbone import Backbone
+from ecbm_core.predictions import predictor
 from ecbm_core.progress import silent
 from ecbm_core.store.home import Store
-from tests.support.projects import CLASSES, CONCEPTS, save_photos, tiny_model
+from tests.support.projects import CLASSES, CONCEPTS, as_file, photo, save_photos, tiny_model
 
 
 def edit(labelling, **fields):
@@ -159,6 +161,29 @@ def test_offline_a_stand_in_looks_and_the_page_says_what_would_be_better(
     assert project.learn()
     assert project.labels()["crest_source"].tolist()[-2:] == ["model", "model"]
     assert "Connect the server to the internet" in status(rows).advice
+
+
+def test_cases_that_a_model_cant_see_offline_count_as_unlabelled(learned, monkeypatch):
+    def unreachable(backbone):
+        raise ModelError("It could not be downloaded.")
+
+    work, before = learned.work, learned.project.accuracy()
+    work.add([as_file(f"new {seed}.png", photo(seed)) for seed in (500, 501, 502)])
+    monkeypatch.setattr(predictor, "_FAILURES", {})
+    with monkeypatch.context() as offline, pytest.warns(match="could not be downloaded"):
+        offline.setattr(Backbone, "extractor", property(unreachable))
+        accuracy = learned.project.accuracy()
+    assert accuracy.is_measured and (accuracy.waiting, accuracy.unlabelled) == (0, 3 * 4)
+    assert accuracy.high <= 120 / 123 and accuracy.estimate < before.estimate
+    assert "still to look at" not in status(work.project).sentence
+    note = about_unseen(work.predictions)
+    assert "can't look at 3 of the cases" in note and "could not be downloaded" in note
+
+    monkeypatch.setattr(predictor, "_RETRY_SECONDS", 0)
+    work.project.pictures.discard(work.case(123).image)
+    assert learned.project.accuracy().unlabelled == 4
+    note = about_unseen(work.predictions)
+    assert "can't look at 1 of the cases" in note and "missing" in note and "download" not in note
 
 
 def swap_names(labelling, question, one, other):

@@ -1,10 +1,13 @@
-"""Handing an unfamiliar image to another bundled model."""
+"""Similar cases, and handing an unfamiliar image to another bundled model."""
 
 import pytest
 
+from ecbm_core import Project
 from ecbm_core.errors import ModelError
+from ecbm_core.images.decode import open_image
 from ecbm_core.model.backbone import Backbone
 from ecbm_core.server.service import service
+from tests.server.caller import bird
 
 
 @pytest.fixture
@@ -20,6 +23,21 @@ def offline(monkeypatch):
 
     monkeypatch.setattr(Backbone, "extractor", property(extractor))
     return tried
+
+
+def test_a_near_copy_comes_first_among_similar_cases(helped_tab, helped_project, tmp_path):
+    image = open_image(bird(1))
+    image.resize((image.width * 2, image.height * 2)).save(tmp_path / "large.jpg")
+    Project.open("helped").add(tmp_path / "large.jpg")
+    Project.open("helped").answer(2, "crest", "no", reviewer="ann")
+    service.background.watch(helped_project.id)
+    while service.background.work():
+        pass
+    cards = helped_tab.ask("/similar", case=1)
+    assert [(each["name"], each["isCopy"]) for each in cards] == [
+        ("large.jpg", True),
+        ("bird2.png", False),
+    ]
 
 
 def test_looking_for_a_better_model_downloads_nothing(helped_tab, offline):

@@ -44,6 +44,13 @@ def photo(seed, size=(64, 48)):
     return Image.fromarray(corners).resize(size, Image.Resampling.BILINEAR)
 
 
+def texture(seed, size=(160, 120)):
+    """Random blotches, with detail enough to have a near copy."""
+    rng = np.random.default_rng(seed)
+    blotches = rng.integers(30, 190, (15, 20, 1)) + rng.integers(0, 20, (15, 20, 3))
+    return Image.fromarray(blotches.astype(np.uint8)).resize(size, Image.Resampling.BICUBIC)
+
+
 def encoded(image, file_format="PNG", **options):
     file = io.BytesIO()
     image.save(file, file_format, **options)

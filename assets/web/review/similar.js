@@ -1,4 +1,4 @@
-// "Similar cases": the labelled cases that look most like the open one, and what people said of them.
+// "Similar cases": the open one's near copies, the labelled cases most like it, and what people said of them.
 import { element, holding, isPressed, setPressed } from "../dom.js";
 import { button } from "../shared/parts.js";
 import { ofCase, showPicture } from "../shared/pictures.js";
@@ -43,10 +43,11 @@ export class SimilarCases {
   }
 
   /** @param {SimilarCase} similar */
-  #card({ ref, name, said }) {
+  #card({ ref, name, said, isCopy }) {
     const card = button("", () => this.panel.navigator.openCase(ref.number));
-    card.title = [name, ...said].join("\n");
     const lines = said.map((line) => element("span", "", line));
+    if (isCopy) lines.unshift(element("mark", "", "Near copy of this image"));
+    card.title = [name, ...lines.map((line) => line.textContent)].join("\n");
     return holding(card, element("div", "stage"), element("b", "clip", name), ...lines);
   }
 }

@@ -6,10 +6,12 @@ The steps that take a list of `problems` add to it what the user should know.
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ecbm_core.data import splits
+from ecbm_core.data.copies import originals_of
 from ecbm_core.data.dataset import Dataset, Problem, View
 from ecbm_core.data.tables import cells, exports, matching, row_views, views
 from ecbm_core.data.tables.cells import Categories, LabelledConcept
@@ -31,6 +33,7 @@ _WEIGHTY = (
     "guessed column",
     "patient across splits",
     "group across splits",
+    "duplicate across splits",
     "gives the class away",
     "not in the image",
 )
@@ -66,15 +69,15 @@ def dataset_of(understood: Understanding, options: Options, finder: ImageFinder 
         first = list(map(View, paths, crops))
         further = row_views.further_views(sheet, roles, first, finder, problems)
     patients = _dicom_patients(paths, problems) if options.patient_column != NO_COLUMN else []
-    together = _groups(sheet, roles, paths, further, patients)
+    links = _links(sheet, roles, paths, further, patients)
+    together = (
+        splits.linked_groups(*(key for each in links for key in each.keys)) if links else None
+    )
     if roles.split:
         split_of = _given_splits(sheet, roles.split, problems)
-        if roles.groups and not options.keeps_split:
-            split_of = _undivided(sheet, roles, split_of, problems)
-        if any(patients) and not options.keeps_split:
-            split_of = _with_patients_whole(sheet, roles, patients, split_of, problems)
-        if any(crops):
-            split_of = _with_images_whole(sheet, roles, together, split_of, problems)
+        if options.keeps_split:
+            links = [each for each in links if each.binds_regions and any(crops)]
+        split_of = _undivided(sheet, roles.split, links, split_of, problems)
     else:
         split_of = splits.default_splits(classes, together)
     if options.patient_column != NO_COLUMN:
@@ -230,34 +233,44 @@ def _dicom_patients(paths: list[Path], problems: list[Problem]) -> list[str]:
     return patients
 
 
-def _groups(
+class _Link(NamedTuple):
+    """One reason for rows to stay in one split."""
+
+    keys: Sequence[Sequence[str | Sequence[str]]]  # columns, as `linked_groups` takes them
+    what: str  # the rows that it links
+    problem: str  # the kind, where a table's split divides them
+    binds_regions: bool = False  # even in a split that is to be kept as it is
+
+
+def _links(
     sheet: Sheet, roles: Roles, paths: list[Path], further: list[list[View]], patients: list[str]
-) -> Array | None:
-    """[N] a number that the images of one group, case or DICOM patient share, as do copies of one
-    image, and rows that have a view in common."""
-    links = [cells.keys(sheet.columns[name]) for name in (*roles.groups, roles.case) if name]
+) -> list[_Link]:
+    """Return what links rows: a group, a DICOM patient, a case, a picture or a near copy of one."""
+    links = []
+    if roles.groups:
+        keys = [cells.keys(sheet.columns[name]) for name in roles.groups]
+        what = f"images with the same '{roles.groups[0]}'"
+        links.append(_Link(keys, what, "patient across splits"))
+    if any(patients):
+        what = "files with the same DICOM patient id"
+        links.append(_Link([patients], what, "patient across splits"))
+    if roles.case:
+        keys = [cells.keys(sheet.columns[roles.case])]
+        links.append(_Link(keys, "views of one case", "group across splits"))
     if not paths:
-        return splits.linked_groups(*links) if links else None
+        return links
     shown = [
-        {path, *(view.path for view in rest)} for path, rest in zip(paths, further, strict=True)
+        [path, *(view.path for view in rest)] for path, rest in zip(paths, further, strict=True)
     ]
+    original = originals_of(list(dict.fromkeys(path for some in shown for path in some)))
+    names = [[str(path) for path in some] for some in shown]
     digests = [[digest_or_blank(path) for path in some] for some in shown]
-    return splits.linked_groups(*links, *filter(None, [patients]), digests)
-
-
-def _with_patients_whole(
-    sheet: Sheet, roles: Roles, patients: list[str], given: Array, problems: list[Problem]
-) -> Array:
-    """[N] a DICOM patient whom the table divides is held out with all their groups."""
-    links = (cells.keys(sheet.columns[name]) for name in roles.groups)
-    whole = splits.following_marks(given, given, splits.linked_groups(patients, *links))
-    if (whole != given).any():
-        note = (
-            f"'{roles.split}' puts files with the same DICOM patient id in more than one split, "
-            "which would flatter the figures. These rows were moved to the held-out ones."
-        )
-        problems.append(Problem("patient across splits", note, sheet.rows_where(whole != given)))
-    return whole
+    originals = [[str(original[path]) for path in some] for some in shown]
+    return [
+        *links,
+        _Link([names], "rows or regions of one image", "group across splits", binds_regions=True),
+        _Link([digests, originals], "copies of one image", "duplicate across splits"),
+    ]
 
 
 def _given_splits(sheet: Sheet, column: str, problems: list[Problem]) -> Array:
@@ -276,28 +289,20 @@ def _given_splits(sheet: Sheet, column: str, problems: list[Problem]) -> Array:
     return np.array([cells.SPLIT_NAMES.get(name, "train") for name in names])
 
 
-def _undivided(sheet: Sheet, roles: Roles, given: Array, problems: list[Problem]) -> Array:
-    """[N] a group that the table divides is held out whole, so nothing held out is trained on."""
-    whole = splits.following_marks(given, given, groups.linked(sheet, roles.groups))
-    if (whole != given).any():
-        note = (
-            f"'{roles.split}' puts images with the same '{roles.groups[0]}' in more than one "
-            "split, which would flatter the figures. These rows were moved to the held-out ones. "
-            "For a new split, give --split-column none."
-        )
-        problems.append(Problem("patient across splits", note, sheet.rows_where(whole != given)))
-    return whole
-
-
-def _with_images_whole(
-    sheet: Sheet, roles: Roles, together: Array | None, given: Array, problems: list[Problem]
+def _undivided(
+    sheet: Sheet, column: str, links: list[_Link], given: Array, problems: list[Problem]
 ) -> Array:
-    """[N] an image whose regions the table divides is held out with all of them."""
-    whole = splits.following_marks(given, given, together)
-    if (whole != given).any():
-        note = (
-            f"'{roles.split}' puts regions of one image in more than one split, which would "
-            "flatter the figures. These rows were moved to the held-out ones."
-        )
-        problems.append(Problem("group across splits", note, sheet.rows_where(whole != given)))
-    return whole
+    """Return [N] the splits, with linked rows that the table divides held out together."""
+    keys: list[Sequence[str | Sequence[str]]] = []
+    for link in links:
+        keys += link.keys
+        whole = splits.following_marks(given, given, splits.linked_groups(*keys))
+        if (whole != given).any():
+            note = (
+                f"'{column}' puts {link.what} in more than one split, which would flatter the "
+                "figures. These rows were moved to the held-out ones. For a new split, give "
+                "--split-column none."
+            )
+            problems.append(Problem(link.problem, note, sheet.rows_where(whole != given)))
+        given = whole
+    return given

@@ -18,6 +18,8 @@ from ecbm_core.errors import DataError
 from ecbm_core.images.boxes import Box
 from ecbm_core.intake import provenance, tables
 from ecbm_core.intake.table_labels import TableLabels, as_sheet
+from ecbm_core.predictions.confirmed import only_confirmed
+from ecbm_core.predictions.copies import with_copies_joined
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.final_labels import LabelSource, peoples_labels
@@ -69,6 +71,8 @@ def project_dataset(project: ProjectStore, selection: Selection | None = None) -
     has_table = selection.uses_table and bool((listed != UNKNOWN).any())
     name = f"the {'answers' if is_answered.any() else 'table'} in {project.name}"
     data = _dataset(project, [cases[row] for row in rows], asked, labels[rows], name, has_table)
+    is_own = (listed == UNKNOWN) & (answered != UNKNOWN)
+    data = _with_confirmed(data, project, said.numbers[rows], asked, is_own[rows])
     if selection.uses_regions:
         data = replace(data, crops=np.fromiter((boxes[row] for row in rows), dtype=object))
     n_overruled = ((answered != UNKNOWN) & (answered != labels)).sum()
@@ -108,6 +112,21 @@ def _from_answers(said: Statements, asked: Form) -> Array:
     final = peoples_labels(said)
     is_answer = (final.source >= LabelSource.ANSWERED) & ~final.is_unsettled
     return np.where(is_answer, asked.places[final.value], UNKNOWN)[:, asked.in_whole]
+
+
+def _with_confirmed(
+    data: Dataset, project: ProjectStore, numbers: Array, asked: Form, is_answer: Array
+) -> Dataset:
+    """Mark those of the answers [N, Q] that were only confirmed in a grid."""
+    matrix, names = Predictions(project).matrix, np.array(list(asked.by_name), object)
+    columns = [matrix.asked.column_of[name] for name in names]
+    is_confirmed = is_answer & only_confirmed(matrix)[np.ix_(matrix.find(numbers), columns)]
+    if not is_confirmed.any():
+        return data
+    count = is_confirmed.sum()
+    caution = f"No figure counts the values that were only confirmed in a grid ({count:,} in all)."
+    confirmed = np.fromiter((frozenset(names[row]) for row in is_confirmed), object)
+    return replace(data, confirmed=confirmed, cautions=(*data.cautions, caution))
 
 
 def _from_table(cases: Sequence[CaseRecord], asked: Form) -> Array:
@@ -163,6 +182,7 @@ def _dataset(
     groups = columns.patients_of(numbers)
     if len(set(groups)) < _FEWEST_GROUPS:  # too few pictures to hold any out, so regions part
         groups = project.cases.as_columns(links_pictures=False).patients_of(numbers)
+    groups = with_copies_joined(project, Predictions(project).matrix, np.array(numbers), groups)
     groups = np.unique(groups, return_inverse=True)[1]
     marks = np.array([case.split or case.model_split or "" for case in cases])
     if has_table:
@@ -184,7 +204,7 @@ def _dataset(
     possible = data.possible()
     at_odds = {row for problem in possible.problems for row in problem.rows}
     data = replace(possible, problems=())
-    moved = "Cases marked for training that are held out with the rest of their patient or image"
+    moved = "Cases marked for training that are held out with their patient, image or near copy"
     problems = (
         *leaks_in_concepts(data, provenance.of(project).per_class),
         *_left_out({"Cases left out because their labels break a condition": len(at_odds)}),

@@ -145,6 +145,16 @@ def prepare(
         return backbone, Fitting(project, matrix, backbone, first, basis, progress)
 
 
+def prepare_again(
+    project: ProjectStore, model: Model, progress: Progress = silent
+) -> Fitting | None:
+    """Return what a model learned from in this project. None if too little of that is left."""
+    matrix = matrix_of(project, Predictions(project).questions, progress)
+    was_learned = guesses.carried_by(project, model, matrix)["value"] != UNKNOWN
+    prepared = prepare(project, matrix.trusting_only(was_learned), model, progress)
+    return prepared and prepared[1]
+
+
 def _judges_alike(one: Model, other: Model) -> bool:
     """Return whether two models find the same images unusual."""
     kinds = [(each.features_key, each.manifest.data.on_regions) for each in (one, other)]

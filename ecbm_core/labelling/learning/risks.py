@@ -1,5 +1,5 @@
-"""Cross-validation of a project's learned model over whole patients: for its threshold, and for
-the reports' figures on the cases that it learned from."""
+"""Cross-validation of a project's learned model over whole patients: for its threshold, for
+the reports' figures on the cases that it learned from, and for its own report once it is saved."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -13,6 +13,7 @@ from ecbm_core.labelling.learning.fitting import Fitting
 from ecbm_core.labelling.learning.start import Strengths
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models, thresholds
+from ecbm_core.predictions.copies import cases_or_copies
 from ecbm_core.predictions.table import chunks_of
 from ecbm_core.records.decisions import ChosenThreshold
 from ecbm_core.records.questions import CLASS
@@ -36,7 +37,8 @@ def _dealt(patients: Array, strata: Array) -> Array:
 
 class Folds:
     """Heads that each leave out a fifth of the patients of some `rows` of the matrix, which rise
-    and include all that are learned from. Each of the `strata` is spread evenly over the folds."""
+    and include all that are learned from. Each of the `strata` is spread evenly over the folds.
+    Near copies are of one patient. If there is only one patient, cases are dealt instead."""
 
     def __init__(
         self,
@@ -47,21 +49,34 @@ class Folds:
         strata: Array,
     ) -> None:
         self._fitting, self._rows = fitting, rows
-        patients = thresholds.patients_of(project, fitting.matrix.numbers[rows])
-        self._fold = _dealt(patients, strata)
-        learned = self._fold[np.searchsorted(rows, fitting.rows)]
-        self._head = cache(lambda each: fitting.without(learned == each, strengths))
+        matrix, numbers = fitting.matrix, fitting.matrix.numbers[rows]
+        self.patients = thresholds.patients_of(project, matrix, numbers)
+        if not self.patients.any():
+            self.patients = cases_or_copies(project, matrix, numbers)
+        self._fold = _dealt(self.patients, strata)
+        learned = self.of(fitting.rows)
+        self.head = cache(lambda each: fitting.without(learned == each, strengths))
+
+    @classmethod
+    def of_learned(cls, project: ProjectStore, fitting: Fitting, strengths: Strengths) -> "Folds":
+        """Return folds of the cases that are learned from, with each class spread evenly."""
+        rows = fitting.rows
+        return cls(project, fitting, strengths, rows, fitting.matrix.truth[rows, 0])
+
+    def of(self, rows: Array) -> Array:
+        """Return the fold of each of some of the rows."""
+        return self._fold[np.searchsorted(self._rows, rows)]
 
     def joints(
         self, rows: Array, features: Array, schema: Schema | None = None
     ) -> Iterator[tuple[Array, Joint]]:
         """Yield places among some of the rows, with their joint from a head that never saw them.
         `schema` is the fitted one with a project's rules."""
-        fitting, fold = self._fitting, self._fold[np.searchsorted(self._rows, rows)]
+        fitting, fold = self._fitting, self.of(rows)
         schema = schema or fitting.start.schema
         inputs, offsets = fitting.basis.reduce(features), fitting.start.offsets(features)
         for each in np.unique(fold):
-            head, own = self._head(each), np.flatnonzero(fold == each)
+            head, own = self.head(each), np.flatnonzero(fold == each)
             prior = head.prior(schema)
             for some in (own[chunk] for chunk in chunks_of(len(own), prior)):
                 energies = -head.logits(schema, inputs[some], offsets[some]).astype(float)

@@ -14,21 +14,22 @@ from ecbm_core.labelling.learning import folding, guesses
 from ecbm_core.labelling.learning.describing import doubt_tables, manifest_of
 from ecbm_core.labelling.learning.fitting import Fitting
 from ecbm_core.labelling.learning.head import Head
-from ecbm_core.labelling.learning.refit import prepare
-from ecbm_core.labelling.learning.strengths import FOLDS, strengths_of
+from ecbm_core.labelling.learning.refit import prepare_again
+from ecbm_core.labelling.learning.risks import Folds
+from ecbm_core.labelling.learning.strengths import strengths_of
 from ecbm_core.model import library
 from ecbm_core.model.folder import BACKBONE, read_arrays
 from ecbm_core.model.model import Model
 from ecbm_core.networks.closed_form import ClosedFormEnergies
 from ecbm_core.networks.solver import Solver
 from ecbm_core.networks.weights import from_arrays
-from ecbm_core.predictions import learned, models, thresholds
+from ecbm_core.predictions import learned, models
+from ecbm_core.predictions.confirmed import only_confirmed
 from ecbm_core.predictions.output_map import output_map
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Progress, silent
 from ecbm_core.records.decisions import ChosenThreshold
 from ecbm_core.schema import UNKNOWN, Array, Decision
-from ecbm_core.store.answer_matrix import matrix_of
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.training import fingerprints, finish
 
@@ -38,8 +39,9 @@ _DRAWN = (
     "were drawn more often, so they are not a sample of all images."
 )
 _ALL = (
-    "The figures are cross-validated on all the answers, since few were drawn at random. Where "
-    "people or the model chose the questions, those are the hard ones."
+    "The figures are cross-validated on all the answers, since few were drawn at random. Values "
+    "that were only confirmed in a grid are left out. Where people or the model chose the "
+    "questions, those are the hard ones."
 )
 
 
@@ -52,26 +54,22 @@ def save_to_library(project: ProjectStore, name: str, progress: Progress = silen
     origin = learned.origin_of(model) if model else None
     if model is None or origin is None:
         raise ModelError("This project has not learned a model yet. Answer some questions first.")
-    matrix = matrix_of(project, predictions.questions, progress)
-    matrix = matrix.trusting_only(guesses.carried_by(project, model, matrix)["value"] != UNKNOWN)
-    prepared = prepare(project, matrix, model, progress)
-    if prepared is None:
+    fitting = prepare_again(project, model, progress)
+    if fitting is None:
         raise ModelError("Too few of the answers that it learned from are left to measure it.")
-    fitting = prepared[1]
+    matrix = fitting.matrix
     if origin.is_adapted and fitting.start.base is None:
         raise ModelError("It can't be measured without the model that it adapts. Restore that one.")
     fitted = fitting.run(strengths_of(origin))
     data, caution = _to_measure(project, model, fitting)
     assert data.rows is not None
-    patients = thresholds.patients_of(project, matrix.numbers[fitting.rows])
-    if len(np.unique(patients)) < FOLDS:  # too few to keep each one's cases together
-        patients = np.arange(len(patients))
-    places = np.searchsorted(fitting.rows, data.rows)
-    data, fold = replace(data, patients=patients[places]), patients % FOLDS
-    parts = []
-    for each in np.unique(fold[places]):
-        head = fitting.without(fold == each, strengths_of(origin))
-        parts.append(Part(Solver(_energies(head, fitting)), data.take(fold[places] == each)))
+    folds = Folds.of_learned(project, fitting, strengths_of(origin))
+    fold = folds.of(data.rows)
+    data = replace(data, patients=folds.patients[np.searchsorted(fitting.rows, data.rows)])
+    parts = [
+        Part(Solver(_energies(folds.head(each), fitting)), data.take(fold == each))
+        for each in np.unique(fold)
+    ]
     held_out, chosen = HeldOut(parts), models.threshold_of(project, model)
     held_out.decide_by(_decision(project, fitting, chosen))
     manifest = manifest_of(project, model.backbone, model, fitting, fitted)
@@ -129,8 +127,16 @@ def _to_measure(project: ProjectStore, model: Model, fitting: Fitting) -> tuple[
     drawn = matrix.trusting_only(guesses.fair_checks(project, matrix, model)).truth
     is_asked = ~matrix.asked.is_outcome
     has_enough = (drawn[:, is_asked] != UNKNOWN).any(1).sum() >= _FEWEST_DRAWN
-    truth = drawn if has_enough else matrix.truth
+    # `matrix` has lost the answers that repeat a label, which may be somebody's own.
+    everybodys = Predictions(project).matrix
+    is_confirmed = only_confirmed(everybodys)[everybodys.find(matrix.numbers)]
+    truth = drawn if has_enough else np.where(is_confirmed, UNKNOWN, matrix.truth)
     rows = fitting.rows[(truth[fitting.rows] != UNKNOWN).any(1)]
+    if not len(rows):
+        raise ModelError(
+            "It can't be measured by values that were only confirmed in grids. Answer some of its "
+            "own questions on the Label page first."
+        )
     found, features = project.features(model.features_key).read(matrix.views[rows])
     rows = rows[found]
     return _labelled(fitting, truth, rows, features), _DRAWN if has_enough else _ALL

@@ -1,4 +1,4 @@
-"""Scores each answered label by a model that was fitted without its case.
+"""Scores each answered label by a model that was fitted without its case, or a near copy.
 
 With p the model's probabilities, given the image and the case's other labels:
 
@@ -20,6 +20,7 @@ from ecbm_core.labelling.learning.head import Head
 from ecbm_core.labelling.learning.refit import prepare
 from ecbm_core.labelling.likely_errors.remaining import share_of_flips
 from ecbm_core.predictions import models
+from ecbm_core.predictions.copies import cases_or_copies
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.conditions import dependences_of
@@ -95,8 +96,11 @@ def score(project: ProjectStore, progress: Progress = silent) -> Scores:
         wanted = np.unique(matrix.rows(matrix.trusted["case"]))
         stored = project.features(backbone.features_key)
         fold_of = np.zeros(len(matrix.numbers), int)
-        shuffled = np.random.default_rng(0).permutation(np.union1d(wanted, fitting.rows))
-        fold_of[shuffled] = np.arange(len(shuffled)) % _FOLDS
+        dealt = np.union1d(wanted, fitting.rows)
+        groups = cases_or_copies(project, matrix, matrix.numbers[dealt], progress)
+        shuffled = np.random.default_rng(0).permutation(np.unique(groups))
+        fold_of[dealt[shuffled]] = np.arange(len(shuffled)) % _FOLDS
+        fold_of[dealt] = fold_of[dealt[groups]]
         with threadpool_limits(1, "blas"):  # the other cores are for people's clicks
             strengths = fitting.best_strengths()
             for fold in range(_FOLDS):

@@ -1,0 +1,91 @@
+"""Review's Similar against a click, over HTTP, in a project of 200,000 cases.
+
+Each case that is opened has its cell's picture, and another case has a copy of that at half the
+size. The other cases have no files, so their signatures are made from random sketches.
+"""
+
+import statistics
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from benchmarks.results import Measurement, Result, at_least, at_most
+from benchmarks.scale import SIZES, Page, project_of
+from benchmarks.simulated import Simulation
+from ecbm_core.images.decode import open_image
+from ecbm_core.images.encode import to_jpeg
+from ecbm_core.predictions import copies
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.storage.files import write_file
+from ecbm_core.storage.paths import home
+from tests.support.browser import Server
+
+_OPENED = 31  # cases; the first is timed by itself
+
+
+def _add_pictures(simulation: Simulation) -> list[int]:
+    """Return the cases to open. The case after each is its copy."""
+    project, paths = simulation.rows, simulation.data.paths
+    by_cell = {paths[case - 1]: case for case in range(1, 8 * _OPENED, 2)}
+    opened = list(by_cell.values())[:_OPENED]
+    for case in opened:
+        cell = open_image(paths[case - 1])
+        for number, longest in ((case, max(cell.size)), (case + 1, max(cell.size) // 2)):
+            path = project.pictures.path(project.cases.get(number).image)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_file(path, to_jpeg(cell, longest=longest, quality=90))
+    matrix, usual, stored = Predictions(project).matrix, copies._sketch, project.pictures.listed()
+
+    def sketch(_: object, picture: str) -> object:
+        if picture in stored:
+            return usual(project, picture)
+        return simulation.rng.integers(0, 256, (32, 32, 3), "uint8")
+
+    with patch.object(copies, "_sketch", sketch):
+        while copies.sign_some(project, matrix):
+            pass
+    return opened
+
+
+def _timed(page: Page, route: str, **fields: object) -> tuple[float, Any]:
+    started = time.perf_counter()
+    reply = page.post(route, **fields)
+    return 1000 * (time.perf_counter() - started), reply
+
+
+def run(scratch: Path) -> Result:
+    simulation = project_of(SIZES[-1])
+    project, opened = simulation.rows, _add_pictures(simulation)
+    project.learning.change(learns=False)
+    clicks, similar, found = [], [], 0
+    with Server(home()) as server:
+        page, sender = Page(server, simulation), {"project": project.id, "reviewer": "ann"}
+        for case in opened:
+            at_case = {**sender, "case": case}
+            page.post("open", **at_case)
+            taken, cards = _timed(page, "similar", **at_case)
+            similar.append(taken)
+            found += [card["ref"]["number"] for card in cards if card["isCopy"]] == [case + 1]
+            value = simulation.data.schema.classes[simulation.truth[case - 1, 0]]
+            action = {"kind": "answer", "cases": [{"number": case}], "key": uuid.uuid4().hex}
+            action |= {**sender, "question": "", "value": value}
+            taken, acted = _timed(page, "actions", actions=[action], then_view=at_case)
+            assert acted["results"][0]["outcome"] == "saved" and acted["view"]
+            clicks.append(taken)
+    usual, click = statistics.median(similar[1:]), statistics.median(clicks[1:])
+    return Result(
+        [
+            Measurement(
+                "Similar cases against a click",
+                usual / click,
+                detail=f"{usual:.0f} ms against {click:.0f}",
+                target=at_most(5),
+            ),
+            Measurement("The first time after a start (s)", similar[0] / 1000, form=".1f"),
+            Measurement(
+                f"Of {_OPENED} copies, those pointed out", found, form="d", target=at_least(_OPENED)
+            ),
+        ]
+    )
