@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
+
 from benchmarks.results import Measurement, Result, at_least, at_most
-from benchmarks.scale import SIZES, Page, project_of
-from benchmarks.simulated import Simulation
+from benchmarks.scale import Page
+from benchmarks.simulated import Simulation, cells, repeated
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import to_jpeg
 from ecbm_core.predictions import copies
@@ -22,7 +24,18 @@ from ecbm_core.storage.files import write_file
 from ecbm_core.storage.paths import home
 from tests.support.browser import Server
 
+_CASES, _CELLS, _ANSWERED = 200_000, 2000, 5000
 _OPENED = 31  # cases; the first is timed by itself
+
+
+def _project() -> Simulation:
+    """Return a project that has learned from the cases that are answered."""
+    simulation = Simulation.of(repeated(cells("train", _CELLS), _CASES), seed=0)
+    wanted = np.zeros(simulation.truth.shape, bool)
+    wanted[-_ANSWERED:] = True
+    simulation.answer_at_once(wanted, checks=0.12)
+    simulation.project.learn()
+    return simulation
 
 
 def _add_pictures(simulation: Simulation) -> list[int]:
@@ -56,7 +69,7 @@ def _timed(page: Page, route: str, **fields: object) -> tuple[float, Any]:
 
 
 def run(scratch: Path) -> Result:
-    simulation = project_of(SIZES[-1])
+    simulation = _project()
     project, opened = simulation.rows, _add_pictures(simulation)
     project.learning.change(learns=False)
     clicks, similar, found = [], [], 0

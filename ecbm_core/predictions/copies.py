@@ -151,7 +151,10 @@ def _is_same_part(project: ProjectStore, one: CaseRecord, other: CaseRecord) -> 
     """Return whether two cases on copies of a picture are about the same part of it."""
     if not (one.box and other.box):
         return True
-    scale = np.divide(project.pictures.size(one.image), project.pictures.size(other.image))
+    try:
+        scale = np.divide(project.pictures.size(one.image), project.pictures.size(other.image))
+    except ImageError:  # it was lost since they were compared
+        return False
     box: Box = tuple(np.ceil(np.tile(scale, 2) * other.box).astype(int).tolist())
     return overlap(one.box, box) > _SAME_REGION
 
