@@ -58,6 +58,16 @@ def _sketch(project: ProjectStore, picture: str) -> Array | None:
     return None
 
 
+def _stored(project: ProjectStore, matrix: AnswerMatrix) -> CaseArrays:
+    last, blank = _CACHE.last(project, _NAME), CaseArrays({"views": np.zeros(0, _VIEW)})
+    return (last.arrays if last else _CACHE.load(project, _NAME, blank)).over(matrix.numbers)
+
+
+def lacks_signature(project: ProjectStore, matrix: AnswerMatrix) -> Array:
+    """Return [N] the cases whose pictures have not been looked at yet."""
+    return _stored(project, matrix)["stamps"] == 0
+
+
 def _signed(
     project: ProjectStore,
     matrix: AnswerMatrix,
@@ -67,9 +77,7 @@ def _signed(
 ) -> tuple[Array, int]:
     """Make the signatures that some rows lack, for at most so long. Return a _VIEW for all that
     there are, and how many of the rows still lack theirs."""
-    last, give_up = _CACHE.last(project, _NAME), time.monotonic() + seconds
-    blank = CaseArrays({"views": np.zeros(0, _VIEW)})
-    arrays = (last.arrays if last else _CACHE.load(project, _NAME, blank)).over(matrix.numbers)
+    arrays, give_up = _stored(project, matrix), time.monotonic() + seconds
     known, numbers = arrays["stamps"][rows], matrix.numbers[rows]
     wanted = (matrix.arrays["own_view"][rows] >> np.uint64(2)).astype(np.int64) + 1
     if_unreadable = -1 - matrix.arrays["stamps"][rows]

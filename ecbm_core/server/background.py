@@ -1,5 +1,6 @@
 """The one thread that works for the projects which people have open: it computes features and
-predictions, refits the model, and makes backups. It gives way to people's requests."""
+predictions, refits the model, makes the signatures of near copies, and makes backups. It gives way
+to people's requests."""
 
 import logging
 import threading
@@ -119,6 +120,8 @@ class Background:
                 is_busy, watch.problem = self._attempt(self._predict, project, watch)
                 watch.predict_after = time.monotonic() + _RETRY_SECONDS * bool(watch.problem)
                 has_more |= is_busy
+            if not has_more:
+                has_more, _ = self._attempt(self._sign, project, watch)
             if not watch.learning_problem or time.monotonic() >= watch.learn_after:
                 is_busy, problem = self._attempt(self._learn, project, watch)
                 watch.learning_problem = problem and f"The model can't learn now. {problem}"
@@ -130,6 +133,9 @@ class Background:
                 gap = _RETRY_SECONDS if watch.scoring_problem else 3 * (time.monotonic() - started)
                 watch.score_after = time.monotonic() + gap
         return has_more
+
+    def _sign(self, project: ProjectStore, watch: Watch) -> bool:
+        return copies.sign_some(project, Predictions(project).matrix)
 
     def _score(self, project: ProjectStore, watch: Watch) -> bool:
         def report(step: Step) -> None:
@@ -169,7 +175,7 @@ class Background:
         project.backups.make_if_due()
         if not waiting:
             project.sweep_abandoned()
-        return waiting > 0 or copies.sign_some(project, predictions.matrix)
+        return waiting > 0
 
     def _learn(self, project: ProjectStore, watch: Watch) -> bool:
         revision = project.record().revision

@@ -19,7 +19,7 @@ from ecbm_core.intake.sources import Incoming
 from ecbm_core.labelling.similar import nearest
 from ecbm_core.model import finding, library
 from ecbm_core.predictions import models
-from ecbm_core.predictions.copies import copies_of
+from ecbm_core.predictions.copies import copies_of, lacks_signature
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.checklists import checklists_of, title_and_value
 from ecbm_core.records.final_labels import FinalLabels, peoples_labels
@@ -78,9 +78,11 @@ def similar(body: AtCase) -> list[SimilarCase]:
     matrix = predictions.matrix
     is_answered = np.isin(matrix.numbers, matrix.answers["case"], kind="table")
     found = nearest(project, matrix, body.case, _SIMILAR_CASES, among=is_answered)
-    near = [each.case for each in found]
-    copies = copies_of(project, matrix, body.case, likely=near)
-    cases = project.cases.among(list(dict.fromkeys([*copies, *near]))[:_SIMILAR_CASES])
+    is_new = lacks_signature(project, matrix)
+    likely = nearest(project, matrix, body.case, _SIMILAR_CASES, is_new) if is_new.any() else []
+    copies = copies_of(project, matrix, body.case, [each.case for each in likely])
+    shown = list(dict.fromkeys([*copies, *(each.case for each in found)]))
+    cases = project.cases.among(shown[:_SIMILAR_CASES])
     final = peoples_labels(predictions.statements([case.number for case in cases]))
     return [
         {

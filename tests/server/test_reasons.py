@@ -6,6 +6,8 @@ from ecbm_core import Project
 from ecbm_core.errors import ModelError
 from ecbm_core.images.decode import open_image
 from ecbm_core.model.backbone import Backbone
+from ecbm_core.predictions.copies import lacks_signature
+from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.server.service import service
 from tests.server.caller import bird
 
@@ -30,14 +32,19 @@ def test_a_near_copy_comes_first_among_similar_cases(helped_tab, helped_project,
     image.resize((image.width * 2, image.height * 2)).save(tmp_path / "large.jpg")
     Project.open("helped").add(tmp_path / "large.jpg")
     Project.open("helped").answer(2, "crest", "no", reviewer="ann")
+    Project.open("helped").labels()  # so that the model has looked
+
+    def cards():
+        return [(each["name"], each["isCopy"]) for each in helped_tab.ask("/similar", case=1)]
+
+    assert cards() == [("large.jpg", True), ("bird2.png", False)]
+    image.save(tmp_path / "again.webp")
+    Project.open("helped").add(tmp_path / "again.webp")
     service.background.watch(helped_project.id)
     while service.background.work():
         pass
-    cards = helped_tab.ask("/similar", case=1)
-    assert [(each["name"], each["isCopy"]) for each in cards] == [
-        ("large.jpg", True),
-        ("bird2.png", False),
-    ]
+    assert not lacks_signature(helped_project, Predictions(helped_project).matrix).any()
+    assert sorted(cards()) == [("again.webp", True), ("bird2.png", False), ("large.jpg", True)]
 
 
 def test_looking_for_a_better_model_downloads_nothing(helped_tab, offline):
