@@ -78,7 +78,10 @@ def _framed(scan: Image.Image) -> Image.Image:
 
 def _sets() -> Iterator[tuple[str, Iterator[Image.Image]]]:
     yield from ((name, _sample(folder)) for name, folder in _FOLDERS.items())
-    yield "Synthetic: drawn birds", (drawn_birds.sample(seed).image for seed in range(_PICTURES))
+    yield (
+        "Synthetic: drawn birds",
+        (drawn_birds.sample(seed).drawing.image for seed in range(_PICTURES)),
+    )
     yield "Synthetic: scans in one large frame", map(_framed, _sample(_FOLDERS["Breast scans"]))
     common, *others = (each.resize((256, 256)) for each in _sample(_FOLDERS["Breast scans"]))
     yield (

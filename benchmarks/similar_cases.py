@@ -1,7 +1,7 @@
 """Review's Similar against a click, over HTTP, in a project of 200,000 cases.
 
 Each case that is opened has its cell's picture, and another case has a copy of that at half the
-size. The other cases have no files, so their signatures are made from random sketches.
+size. The other cases have no files, so their signatures are random.
 """
 
 import statistics
@@ -16,6 +16,7 @@ import numpy as np
 from benchmarks.results import Measurement, Result, at_least, at_most
 from benchmarks.scale import Page
 from benchmarks.simulated import Simulation, cells, repeated
+from ecbm_core.images.copies import WORDS
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import to_jpeg
 from ecbm_core.predictions import copies
@@ -49,16 +50,18 @@ def _add_pictures(simulation: Simulation) -> list[int]:
             path = project.pictures.path(project.cases.get(number).image)
             path.parent.mkdir(parents=True, exist_ok=True)
             write_file(path, to_jpeg(cell, longest=longest, quality=90))
-    matrix, usual, stored = Predictions(project).matrix, copies._sketch, project.pictures.listed()
+    matrix = Predictions(project).matrix
+    for case in opened:
+        copies.copies_of(project, matrix, case, likely=[case + 1])
 
-    def sketch(_: object, picture: str) -> object:
-        if picture in stored:
-            return usual(project, picture)
-        return simulation.rng.integers(0, 256, (32, 32, 3), "uint8")
+    def at_random(sketch: object) -> object:
+        return np.frombuffer(simulation.rng.bytes(8 * WORDS), np.uint64)
 
-    with patch.object(copies, "_sketch", sketch):
-        while copies.sign_some(project, matrix):
-            pass
+    with (
+        patch.object(copies, "_sketch", lambda *_: "a sketch"),
+        patch("ecbm_core.images.copies.signature_of", at_random),
+    ):
+        copies.cases_or_copies(project, matrix, matrix.numbers)
     return opened
 
 

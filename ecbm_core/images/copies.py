@@ -94,7 +94,8 @@ def are_copies(one: Array | None, other: Array | None) -> bool:
 
 
 def _bits_apart(one: Array, other: Array) -> Array:
-    return sum(np.bitwise_count(one[..., w] ^ other[..., w]).astype(np.int16) for w in range(WORDS))
+    by_word = (np.bitwise_count(one[..., w] ^ other[..., w]) for w in range(WORDS))
+    return sum(by_word, np.zeros(1, np.int16))
 
 
 def candidates_for(signature: Array, signatures: Array) -> Array:

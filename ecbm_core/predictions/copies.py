@@ -6,6 +6,7 @@ and whoever needs one sooner makes it then.
 
 import math
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -68,6 +69,16 @@ def lacks_signature(project: ProjectStore, matrix: AnswerMatrix) -> Array:
     return _stored(project, matrix)["stamps"] == 0
 
 
+def _cases(
+    project: ProjectStore, numbers: Array, places: Array
+) -> Iterator[tuple[int, CaseRecord]]:
+    """Yield some places among `numbers`, each with its case, unless that has been deleted."""
+    for start in range(0, len(places), _BATCH):
+        some = places[start : start + _BATCH]
+        place_of = dict(zip(numbers[some].tolist(), some.tolist(), strict=True))
+        yield from ((place_of[case.number], case) for case in project.cases.among(numbers[some]))
+
+
 def _signed(
     project: ProjectStore,
     matrix: AnswerMatrix,
@@ -77,22 +88,21 @@ def _signed(
 ) -> tuple[Array, int]:
     """Make the signatures that some rows lack, for at most so long. Return a _VIEW for all that
     there are, and how many of the rows still lack theirs."""
-    arrays, give_up = _stored(project, matrix), time.monotonic() + seconds
+    arrays = _stored(project, matrix)
     known, numbers = arrays["stamps"][rows], matrix.numbers[rows]
     wanted = (matrix.arrays["own_view"][rows] >> np.uint64(2)).astype(np.int64) + 1
     if_unreadable = -1 - matrix.arrays["stamps"][rows]
     stale = np.flatnonzero((known != wanted) & (known != if_unreadable))
-    batches = (numbers[stale[start : start + _BATCH]] for start in range(0, len(stale), _BATCH))
-    place_of = dict(zip(numbers[stale].tolist(), stale.tolist(), strict=True))
     sketch_of = lru_cache(maxsize=1)(partial(_sketch, project))  # regions follow each other
     views: list[tuple[int, int, int, Array]] = []
     stamps: dict[int, int] = {}
-    for case in (case for some in batches for case in project.cases.among(some)):
+    give_up = time.monotonic() + seconds
+    for index, case in _cases(project, numbers, stale):
         progress(Step("Looking for copies", len(stamps), len(stale)))
-        stamps[case.number] = wanted[place_of[case.number]]
+        stamps[case.number] = wanted[index]
         for place, (picture, _) in enumerate(case.views):
             if (sketch := sketch_of(picture)) is None:
-                stamps[case.number] = if_unreadable[place_of[case.number]]
+                stamps[case.number] = if_unreadable[index]
             elif (signature := copies.signature_of(sketch)).any():
                 views.append((case.number, place, view_key(picture, None), signature))
         if time.monotonic() > give_up:

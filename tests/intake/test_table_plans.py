@@ -200,7 +200,11 @@ def test_leaks_are_named_and_a_patient_stays_in_one_split(project):
     data = training_data(project, BOTH)
     assert (data.splits == "test").sum() == 4
     said = " ".join(for_page(str(problem)) for problem in data.problems)
-    for words in ("'acorns' gives the class away", "'slide id' may group", "patient or image: 3"):
+    for words in (
+        "'acorns' gives the class away",
+        "'slide id' may group",
+        "patient, image or near copy: 3",
+    ):
         assert words in said
     assert "--" not in said
     assert not training_data(
