@@ -24,7 +24,7 @@ def _share_right(model: Model, data: Dataset) -> float:
 
 
 def _as_asked(simulation: Simulation) -> None:
-    simulation.work_until(_ANSWERS, fewest=25)
+    simulation.session(fewest=25).work_until(_ANSWERS)
 
 
 def _whole_cells(simulation: Simulation) -> None:

@@ -9,14 +9,12 @@ import numpy as np
 from benchmarks.results import Measurement, Result, at_least, below
 from benchmarks.simulated import Simulation, cells, with_concepts
 from ecbm_core.data.dataset import Dataset
-from ecbm_core.labelling.accuracy import Accuracy
 
 _RUNS = 100
 _IMAGES = 250
 _STAGES = {"early": 150, "late": 500}  # answers, of 1,000 labels
 _EASY = ["granule_type", "granule_colour", "cytoplasm_colour"]
 _HARD = ["nucleus_shape", "cell_size", "cell_shape"]
-_RARE = 0.15  # of the cases
 _NOISE = 2.5  # on the hard task's features, in their standard deviations
 
 
@@ -27,31 +25,16 @@ class _Moment(NamedTuple):
     rare_covered: float  # the share of the rare values whose missed cases are in their interval
 
 
-def _rare_covered(simulation: Simulation, accuracy: Accuracy) -> float:
-    final, covered = simulation.final_labels(), []
-    form = simulation.rows.record().questions
-    for each in accuracy.values:
-        column, place = form.column_of[each.question.name], form.places[each.value.id]
-        has_it = simulation.truth[:, column] == place
-        if has_it.mean() < _RARE:
-            covered.append(each.low <= (has_it & (final[:, column] != place)).sum() <= each.high)
-    return float(np.mean(covered))
-
-
 def _run(pool: Dataset, seed: int) -> list[_Moment]:
     images = np.random.default_rng(seed).permutation(len(pool))[:_IMAGES]
-    simulation = Simulation.of(pool.take(images), seed)
-    moments = []
+    session, moments = Simulation.of(pool.take(images), seed).session(fewest=125), []
     for answers in _STAGES.values():
-        simulation.work_until(answers, growth=0.4, fewest=125)
-        accuracy, truth = simulation.project.accuracy(), simulation.share_right()
+        session.work_until(answers)
+        accuracy, truth = session.project.accuracy(), session.share_right()
         is_covered = accuracy.low - 1e-9 <= truth <= accuracy.high + 1e-9
-        moments.append(
-            _Moment(
-                truth, is_covered, accuracy.high - accuracy.low, _rare_covered(simulation, accuracy)
-            )
-        )
-    simulation.close()
+        rare = float(np.mean(session.rare_values_covered(accuracy)))
+        moments.append(_Moment(truth, is_covered, accuracy.high - accuracy.low, rare))
+    session.close()
     return moments
 
 

@@ -1,127 +1,210 @@
-"""Labelling 2,000 blood cells from nothing, with a simulated reviewer."""
+"""Labelling from nothing until "You can stop", with three simulated reviewers.
 
+Each run goes through `Project.next_round` with default settings, and ends at the first round after
+which the Label page would say it. The runs share the processor's cores.
+"""
+
+import multiprocessing
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
+from threadpoolctl import threadpool_limits
 
-from benchmarks.results import DOCS, Measurement, Result, Table, at_most, below
+from benchmarks.results import DOCS, Measurement, Result, Table, at_least, at_most
+from benchmarks.reviewers import (
+    CAREFUL,
+    OVERLOOKING,
+    SLIPPING,
+    Effort,
+    Reviewer,
+    Session,
+    effort_alone,
+)
+from benchmarks.scans import Scans
 from benchmarks.simulated import Simulation, cells
 from ecbm_core.data.dataset import Dataset
-from ecbm_core.labelling.snapshot import Snapshot
-from ecbm_core.schema import Array
 
-_CELLS = 2000
-_SEEDS = (0, 1, 2)
-_GOAL = 0.99
-_SLIPS = 0.04
-# Answers per image, at which the labels are scored.
-_ASKED = np.array([0.1, 0.25, 0.5, 1, 1.5, 2, 2.25, 2.5, 2.75, 3])
-_WITH_SLIPS = np.array([0.1, 0.25, 0.5, 1, 2, 3, 4])
-_WHOLE = np.array([0.12, 0.24, 0.5, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11])
+_TARGET = 0.99
+_REVIEWERS = (CAREFUL, SLIPPING, OVERLOOKING)
+_GROWTH = 0.2  # of the answers between two refits, at 2,000 cases
+_NEAR = 200  # answers, as forecast, from which the page's line is read after every round
+_SCORED_EVERY = 1 / 8  # answers per image, in a run whose curve is drawn
 
 
-class _Run(NamedTuple):
-    right: Array  # the share of labels, at each effort
-    width: float = 0  # of the interval, at the end
-    forecast: float = 0  # answers per image to be sure of the goal, as forecast at one per image
+class _Task(NamedTuple):
+    kind: str
+    cases: int
+    runs: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.cases:,} {self.kind}"
 
 
-def _asked(data: Dataset, seed: int, efforts: Array, slips: float) -> _Run:
-    simulation = Simulation.of(data, seed, slips=slips)
-    right, forecast = [], 0.0
-    for effort in efforts:
-        simulation.work_until(round(effort * _CELLS), growth=0.1)
-        right.append(simulation.share_right())
-        if effort == 1:
-            forecast = 1 + (simulation.project.accuracy().more_answers(_GOAL) or 0) / _CELLS
-    right[-1] = simulation.exported_share_right()
-    accuracy = simulation.project.accuracy()
-    simulation.close()
-    return _Run(np.array(right), accuracy.high - accuracy.low, forecast)
+_LARGE = _Task("cells", 2000, 6)
+_TASKS = (_Task("cells", 200, 47), _Task("scans", 200, 47), _LARGE)
 
 
-def _whole(data: Dataset, seed: int, *, by_doubt: bool) -> _Run:
-    """The same learning, from whole images that are chosen here."""
-    simulation = Simulation.of(data, seed)
-    right = []
-    for effort in _WHOLE:
-        snapshot = Snapshot(simulation.rows)
-        worth = simulation.rng.random(_CELLS)
-        if by_doubt and snapshot.model:
-            worth = snapshot.doubts["worth"].sum(1)
-        worth[~snapshot.matrix.is_open.any(1)] = -1
-        count = round((effort * _CELLS - simulation.answers) / simulation.truth.shape[1])
-        wanted = np.zeros(simulation.truth.shape, bool)
-        wanted[np.argsort(-worth)[:count]] = True
-        simulation.answer_at_once(wanted)
-        simulation.project.learn()
-        right.append(simulation.share_right())
-    simulation.close()
-    return _Run(np.array(right))
+class _Point(NamedTuple):
+    effort: Effort
+    right: float
 
 
-def _effort_for_goal(efforts: Array, right: Array) -> float:
-    """Between the two efforts that the goal lies between; infinite if it is not reached."""
-    return float(np.interp(_GOAL, np.maximum.accumulate(right), efforts, right=np.inf))
+@dataclass(frozen=True)
+class _Run:
+    task: _Task
+    reviewer: Reviewer
+    was_told: bool  # that they can stop; otherwise nothing was left to ask
+    curve: list[_Point]  # the last is at the end
+    seconds_for_everything: float
+    rare_covered: list[bool]  # halfway, by the first forecast's count, and at the end
+    forecast: float  # of the answers left halfway, over those that it took
+
+    @property
+    def end(self) -> _Point:
+        return self.curve[-1]
+
+    @property
+    def at_target(self) -> Effort:
+        """The effort at the first point of the curve at which the table is at the target."""
+        return next((each for each in self.curve if each.right >= _TARGET), self.end).effort
 
 
-def _plot(curves: dict[str, tuple[Array, Array]]) -> None:
+def _work(session: Session, task: _Task) -> _Run:
+    curve, forecasts, covered, next_look = [], {}, [], 0.0
+    step = _SCORED_EVERY * task.cases if task == _LARGE else np.inf
+    while has_round := session.answer_round():
+        answers = session.effort.answers
+        if answers >= step * (len(curve) + 1):
+            curve.append(_Point(session.effort, session.share_right()))
+        if answers < next_look:
+            continue
+        accuracy = session.project.accuracy()
+        if accuracy.can_stop:
+            break
+        if accuracy.left.answers:
+            forecasts[answers] = accuracy.left.answers
+            next_look = answers + (accuracy.left.answers - _NEAR) / 4
+            if not covered and answers >= accuracy.left.answers:
+                covered += session.rare_values_covered(accuracy)
+    accuracy = session.project.accuracy()
+    curve.append(_Point(session.effort, session.share_right()))
+    total = session.effort.answers
+    halfway = min(forecasts, key=lambda each: abs(each - total / 2))
+    truths = (session.truth(case + 1) for case in range(task.cases))
+    everything = [effort_alone(each) for true in truths for each in true.values() or [None]]
+    return _Run(
+        task,
+        session.reviewer,
+        was_told=has_round,
+        curve=curve,
+        seconds_for_everything=sum(each.seconds for each in everything),
+        rare_covered=covered + session.rare_values_covered(accuracy),
+        forecast=forecasts[halfway] / (total - halfway),
+    )
+
+
+def _runs(
+    pool: Dataset, scans: Scans, scratch: Path, task: _Task, reviewer: Reviewer, seed: int
+) -> _Run:
+    if task.kind == "scans":
+        session = scans.session(task.cases, seed, reviewer, scratch)
+    else:
+        sample = pool.take(np.random.default_rng(seed).permutation(len(pool))[: task.cases])
+        session = Simulation.of(sample, seed).session(reviewer)
+    if task == _LARGE:
+        session.growth = _GROWTH
+    with threadpool_limits(1):
+        run = _work(session, task)
+    session.close()
+    return run
+
+
+def _plot(runs: Sequence[_Run]) -> None:
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
-    for name, (efforts, right) in curves.items():
-        (line,) = axes.plot(efforts, 100 * right.mean(0), label=name)
-        low, high = 100 * right.min(0), 100 * right.max(0)
-        axes.fill_between(efforts, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
-    axes.axhline(100 * _GOAL, color="grey", linestyle="--", linewidth=1)
+    for place, reviewer in enumerate(_REVIEWERS):
+        for number, run in enumerate(each for each in runs if each.reviewer == reviewer):
+            points = [(effort.answers / run.task.cases, 100 * right) for effort, right in run.curve]
+            label = None if number else reviewer.name
+            axes.plot(*zip(*points, strict=True), f"C{place}-o", markevery=[-1], lw=1, label=label)
+    axes.axhline(100 * _TARGET, color="grey", linestyle="--", linewidth=1)
     axes.set(xlabel="Answers per image, of 12", ylabel="Labels that are right (%)")
-    axes.set(xlim=(0, _WHOLE[-1]), ylim=(86, 100), title="2,000 cells, with a simulated reviewer")
-    axes.legend(loc="lower right", frameon=False)
+    axes.set(xlim=0, ylim=(88, 100), title="2,000 cells; each line ends at “You can stop”")
+    axes.legend(title="Simulated reviewer", loc="lower right", frameon=False)
     figure.savefig(DOCS / "labelling.png", dpi=110)
 
 
-def _row(name: str, efforts: Array, right: Array) -> list[str]:
-    shares = [f"{np.interp(effort, efforts, right.mean(0)):.1%}" for effort in (0.5, 1, 2, 3)]
-    needed = [_effort_for_goal(efforts, each) for each in right]
-    if np.isinf(needed).any():
-        return [name, *shares, f"not by {efforts[-1]:g}, where it is {right[:, -1].mean():.1%}"]
-    return [name, *shares, f"{np.mean(needed):.1f} ({min(needed):.1f} to {max(needed):.1f})"]
+def _row(runs: Sequence[_Run]) -> list[str]:
+    told = [each for each in runs if each.was_told]
+    answers, _, seconds = np.mean([each.end.effort for each in runs], axis=0)
+    everything = np.mean([each.seconds_for_everything for each in runs])
+    return [
+        runs[0].task.name,
+        runs[0].reviewer.name,
+        f"{len(told)} of {len(runs)}",
+        f"{sum(each.end.right >= _TARGET for each in told)}",
+        f"{np.mean([each.end.right for each in runs]):.2%}",
+        f"{answers / runs[0].task.cases:.1f}",
+        f"{seconds / 60:,.0f} of {everything / 60:,.0f}",
+        f"{np.median([each.forecast for each in runs]):.1f}",
+    ]
+
+
+def _measurements(runs: Sequence[_Run]) -> list[Measurement]:
+    found = []
+    for reviewer in _REVIEWERS:
+        own = [each for each in runs if each.reviewer == reviewer]
+        is_true = [each.end.right >= _TARGET for each in own if each.was_told]
+        covered = [one for each in own for one in each.rare_covered]
+        for what, shares, least in (
+            ("“You can stop” is true", is_true, 0.95),
+            ("a rare value's interval holds its missed cases", covered, 0.9),
+        ):
+            share, detail = float(np.mean(shares)), f"{sum(shares):,} of {len(shares):,}"
+            name = f"{reviewer.name}: {what}"
+            found.append(
+                Measurement(name, share, form=".0%", detail=detail, target=at_least(least))
+            )
+    large = [each for each in runs if (each.task, each.reviewer) == (_LARGE, CAREFUL)]
+    answers = [each.at_target.answers / _LARGE.cases for each in large]
+    seconds = np.mean([each.at_target.seconds for each in large])
+    everything = large[0].seconds_for_everything
+    return [
+        *found,
+        Measurement(
+            "Careful, 2,000 cells: answers per image until 99% are right, in the worst run",
+            max(answers),
+            detail=f"{np.mean(answers):.2f} on average",
+            target=at_most(3),
+        ),
+        Measurement(
+            "The time that this takes, over answering everything",
+            float(seconds / everything),
+            form=".3f",
+            detail=f"{seconds / 60:.0f} minutes against {everything / 60:.0f}",
+            target=at_most(1 / 8),
+        ),
+    ]
 
 
 def run(scratch: Path) -> Result:
-    data = cells("test", _CELLS)
-    asked = [_asked(data, seed, _ASKED, 0) for seed in _SEEDS]
-    runs = {
-        "What the project asks": (_ASKED, asked),
-        "The same, with 4% slips": (
-            _WITH_SLIPS,
-            [_asked(data, seed, _WITH_SLIPS, _SLIPS) for seed in _SEEDS],
-        ),
-        "Whole images, by doubt": (_WHOLE, [_whole(data, seed, by_doubt=True) for seed in _SEEDS]),
-        "Whole images, at random": (
-            _WHOLE,
-            [_whole(data, seed, by_doubt=False) for seed in _SEEDS],
-        ),
-    }
-    curves = {
-        name: (efforts, np.array([each.right for each in of_seeds]))
-        for name, (efforts, of_seeds) in runs.items()
-    }
-    _plot(curves)
-    needed = max(_effort_for_goal(_ASKED, each.right) for each in asked)
-    width = 100 * max(each.width for each in asked)
-    forecast = float(np.mean([each.forecast for each in asked]))
-    header = ["Right, at answers per image", "0.5", "1", "2", "3", "Answers per image for 99%"]
-    return Result(
-        [
-            Measurement("Answers per image for 99%, in the worst seed", needed, target=at_most(3)),
-            Measurement(
-                "Until the interval is at 99%, as forecast after one per image",
-                forecast,
-                form=".1f",
-            ),
-            Measurement("The widest interval at the end, in points", width, target=below(1.5)),
-        ],
-        [Table(header, [_row(name, *curve) for name, curve in curves.items()])],
-    )
+    one_run = partial(_runs, cells("test", _LARGE.cases), Scans.read(), scratch)
+    wanted = [(t, r, seed) for t in reversed(_TASKS) for r in _REVIEWERS for seed in range(t.runs)]
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as workers:
+        runs = list(workers.map(one_run, *zip(*wanted, strict=True)))
+    _plot([each for each in runs if each.task == _LARGE])
+    rows = [
+        _row([each for each in runs if (each.task, each.reviewer) == (task, reviewer)])
+        for task in _TASKS
+        for reviewer in _REVIEWERS
+    ]
+    header = ["Cases", "Reviewer", "Told to stop", "And at 99%", "Labels right"]
+    header += ["Answers per image", "Minutes", "Forecast over actual"]
+    return Result(_measurements(runs), [Table(header, rows)])

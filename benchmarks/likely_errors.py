@@ -19,7 +19,8 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import scale
 
 from benchmarks.results import Result, Table
-from benchmarks.simulated import REVIEWER, Simulation, cells, with_features
+from benchmarks.reviewers import REVIEWER
+from benchmarks.simulated import Simulation, cells, with_features
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.sources import open_dataset
 from ecbm_core.data.tables.roles import Options

@@ -135,7 +135,7 @@ def _kilobytes_per_case() -> float:
     """Of a project whose answers were given one by one, so that it has its log, its steps to undo
     and its backups."""
     simulation = Simulation.of(cells("test", SIZES[0]), seed=0)
-    simulation.work_until(SIZES[0], growth=0.5)
+    simulation.session().work_until(SIZES[0])
     simulation.project.labels()
     for _ in range(3):
         simulation.rows.backups.make()

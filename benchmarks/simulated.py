@@ -1,4 +1,4 @@
-"""Projects whose features are known already, and a simulated reviewer who works through them.
+"""Projects whose features and true labels are known already.
 
 All that follows the features is the product's own, through `Project`.
 """
@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from benchmarks.reviewers import CAREFUL, REVIEWER, Answers, Reviewer, Session
 from ecbm_core import Model, Project
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.sources import open_dataset
@@ -30,8 +31,6 @@ from ecbm_core.store.pictures import image_id
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.training.features import attach, cached_features
 from ecbm_core.training.settings import size_for
-
-REVIEWER = "simulated"
 
 
 @contextmanager
@@ -87,14 +86,11 @@ class Simulation:
     rows: ProjectStore
     data: Dataset  # in the order of the cases
     truth: Array  # [N, Q], with the class first
-    slips: float  # the share of answers that get another value, at random
     rng: np.random.Generator
     answers: int = 0
 
     @classmethod
-    def of(
-        cls, data: Dataset, seed: int, *, slips: float = 0, model: Model | None = None
-    ) -> "Simulation":
+    def of(cls, data: Dataset, seed: int, *, model: Model | None = None) -> "Simulation":
         """A new project with the cases in a seeded order, and nothing answered."""
         rng = np.random.default_rng(seed)
         data = data.take(rng.permutation(len(data)))
@@ -108,15 +104,13 @@ class Simulation:
             concepts = {concept.name: concept.values for concept in schema.concepts}
             project = Project.create(name, classes=schema.classes, concepts=concepts)
         rows = Store().get(name)
-        _fill(rows, data.vectors)
+        fill(rows, data.vectors)
         truth = np.column_stack([data.classes, data.concepts])
-        return cls(project, rows, data, truth, slips, rng)
+        return cls(project, rows, data, truth, rng)
 
     def answer(self, case: int, column: int) -> None:
         question = list(self.rows.record().questions)[column]
         value = self.truth[case - 1, column]
-        if self.rng.random() < self.slips:
-            value = (value + self.rng.integers(1, len(question.values))) % len(question.values)
         name = question.name or "class"
         self.project.answer(case, name, question.value_names[value], reviewer=REVIEWER)
         self.answers += 1
@@ -149,17 +143,14 @@ class Simulation:
         with Store() as store:
             store.delete(store.by_id(self.rows.id))
 
-    def work_until(self, answers: int, growth: float = 0.08, fewest: int = 24) -> None:
-        """Answer what the project asks, and let it learn whenever the answers have grown."""
-        names = [question.name or "class" for question in self.rows.record().questions]
-        while self.answers < answers:
-            count = min(answers - self.answers, max(fewest, round(growth * self.answers)))
-            asks = self.project.next_questions(count, reviewer=REVIEWER)
-            for ask in asks:
-                self.answer(ask.case, names.index(ask.question))
-            self.project.learn()
-            if not asks:
-                return
+    def session(self, reviewer: Reviewer = CAREFUL, fewest: int = 200) -> Session:
+        questions = list(self.rows.record().questions)
+
+        def truth(case: int) -> Answers:
+            pairs = zip(questions, self.truth[case - 1], strict=True)
+            return {each.name or "class": each.value_names[value] for each, value in pairs}
+
+        return Session(self.project, truth, reviewer, self.rng, fewest=fewest)
 
     def final_labels(self) -> Array:
         """[N, Q] as places, without writing the model's to the store."""
@@ -169,15 +160,6 @@ class Simulation:
 
     def share_right(self) -> float:
         return float((self.final_labels() == self.truth).mean())
-
-    def exported_share_right(self) -> float:
-        """The same, from the table that a user gets."""
-        table = self.project.labels()
-        right = [
-            table[question.name or "class"] == np.array(question.value_names)[self.truth[:, column]]
-            for column, question in enumerate(self.rows.record().questions)
-        ]
-        return float(np.mean(right))
 
 
 def learned_in_a_project(data: Dataset) -> Model:
@@ -190,7 +172,8 @@ def learned_in_a_project(data: Dataset) -> Model:
     return simulation.project.model
 
 
-def _fill(project: ProjectStore, features: Array) -> None:
+def fill(project: ProjectStore, features: Array) -> None:
+    """Add a case `N.jpg` for each row of features, with no picture."""
     images = [image_id(f"{project.id} {row}".encode()) for row in range(len(features))]
     with project.transaction():
         for image in images:

@@ -284,8 +284,8 @@ class Project:
         self.perform(EmptyAction(key=key, kind="empty", cases=cases, reviewer=name, is_empty=True))
 
     def next_questions(self, n: int, *, reviewer: str) -> "list[Ask]":
-        """The `n` questions that are most worth this person's answer; fewer only when no more are
-        open. Random checks are among them, so answer without looking at the model's values.
+        """The first `n` questions of this person's next rounds; fewer only when no more are open.
+        None has a suggestion. Random checks are among them, so don't look at the model's values.
 
         They are kept from other reviewers for ten minutes, and come again until they are answered.
 

@@ -17,7 +17,7 @@ accuracy = Project(project).accuracy(wait=False)
 left, right = st.columns([3, 2], gap="large")
 with left:
     figures.headline(project, accuracy)
-    has_more = not Predictions(project).matrix.is_finished
+    has_more = not Predictions(project).matrix.is_finished or accuracy.left.answers
     if has_more and st.button("Go on labelling" if accuracy.answers else "Start labelling"):
         session.go_to("label")
     figures.curve(project, accuracy)

@@ -442,6 +442,8 @@ def run_routes(run):
         assert call("GET /projects/{name}/questions").json()[0].keys() >= {"values", "definition"}
         asking = {"reviewer": "cy", "count": 2}
         assert len(call("POST /projects/{name}/next-questions", json=asking).json()) == 2
+        asked = call("POST /projects/{name}/next-round", json={"reviewer": "cy"}).json()
+        assert names_beside("serving.md", "POST /projects/{name}/next-round") <= asked[0].keys()
         answer = {"reviewer": "cy", "case": 1, "question": "class", "value": "wren", "key": "k"}
         for _ in range(2):
             call("POST /projects/{name}/answers", json=answer)

@@ -46,9 +46,17 @@ def headline(project: ProjectStore, accuracy: Accuracy) -> None:
     )
     if accuracy.unlabelled:
         effort += f" Without a value yet, or disputed: {accuracy.unlabelled:,}."
-    if accuracy.to_measure:
-        effort += f" Numbers still to measure: {accuracy.to_measure:,}."
+    if accuracy.cant_tell:
+        effort += f" Left empty and not counted, as nobody could tell: {accuracy.cant_tell:,}."
+    if accuracy.left.numbers:
+        effort += f" Numbers still to measure: {accuracy.left.numbers:,}."
     st.write(effort)
+    if accuracy.second_looks:
+        looked_at = counted(accuracy.second_looks, "label")
+        st.write(
+            f"Second looks changed {accuracy.changed:,} of {looked_at}. The figure allows for such "
+            "mistakes among the answers that had none."
+        )
     if accuracy.imported:
         st.write(
             f"Imported, and checked by nobody here: {counted(accuracy.imported, 'label')}. The "

@@ -5,7 +5,7 @@ import streamlit as st
 from app.shared import widgets
 from app.shared.text import plain
 from ecbm_core.labelling.accuracy import Accuracy
-from ecbm_core.labelling.stopping import WhatIsLeft, what_is_left
+from ecbm_core.labelling.stopping import WhatIsLeft
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.reports.sentences import counted
 from ecbm_core.store.project import ProjectStore
@@ -30,21 +30,31 @@ def show(project: ProjectStore, accuracy: Accuracy) -> None:
         key=key,
         on_change=save,
     )
-    left = what_is_left(accuracy, project.learning.settings())
-    _outlook(accuracy, left, target, is_finished=Predictions(project).matrix.is_finished)
+    _outlook(accuracy.left, is_finished=Predictions(project).matrix.is_finished)
 
 
-def _outlook(accuracy: Accuracy, left: WhatIsLeft, target: float, *, is_finished: bool) -> None:
-    more = accuracy.more_answers(target)
-    if more is None:
+def _outlook(left: WhatIsLeft, *, is_finished: bool) -> None:
+    if left.answers is None:
         st.write("How many answers that takes can be said once the labels have been measured.")
-    elif left.is_at_target:
+        return
+    if left.is_at_target:
         say = st.success if left.can_stop else st.info
         say(
             plain(f"The target is reached: the whole interval is at or above it. {left.in_words()}")
         )
-    elif is_finished:
-        st.info("Every question has been answered. The interval allows for slips and disputes.")
-    else:
-        answers = counted(more, "more answer")
-        st.write(f"Being sure of that needs about **{answers}**. This is a rough forecast.")
+    if left.answers:
+        answers = counted(left.answers, "more answer")
+        st.write(f"You can stop after about **{answers}**. This is a rough forecast.")
+        if is_finished:
+            st.caption(
+                "These are second looks, and Label asks each of whoever gave the answer. If they "
+                "have left, go through Cases > Likely errors."
+            )
+    elif not left.is_at_target:
+        st.info(
+            "Answers on Label can't make sure of that. Too many labels are imported, disputed, or "
+            "change from one look to the next. Go through Cases > Likely errors, settle disputes "
+            "under Study > Adjudicate, or lower the target."
+        )
+    elif not left.can_stop:
+        st.write("Label has nothing more to ask about that. An owner can waive the value.")

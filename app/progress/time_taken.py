@@ -15,7 +15,7 @@ def show(project: ProjectStore, accuracy: Accuracy) -> None:
     everybody = paces(project)
     if not everybody:
         return
-    more = accuracy.more_answers(project.learning.settings().target)
+    more = accuracy.left.answers
     st.subheader("Time", anchor=False)
     rows = [
         {"Who": each.reviewer, "Spent": _minutes(each.seconds / 60)}
@@ -31,7 +31,4 @@ def show(project: ProjectStore, accuracy: Accuracy) -> None:
     )
     saved = everything - spent / 60 * (1 + more / labels)
     saving = f", so this saves about {_minutes(saved)}" if saved >= 1 else ""
-    st.caption(
-        f"Answering everything one by one would take about {_minutes(everything)}{saving}. Numbers "
-        "still to measure and rare values still to find are not in the forecast."
-    )
+    st.caption(f"Answering everything one by one would take about {_minutes(everything)}{saving}.")

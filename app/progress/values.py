@@ -5,7 +5,6 @@ import streamlit as st
 from app.shared import login, session, widgets
 from ecbm_core.labelling.accuracy import Accuracy
 from ecbm_core.labelling.rare_values import ValueCount
-from ecbm_core.labelling.stopping import what_is_left
 from ecbm_core.store.project import ProjectStore
 
 _HOW = (
@@ -19,7 +18,7 @@ def show(project: ProjectStore, accuracy: Accuracy) -> None:
     if not (accuracy.is_measured and accuracy.values):
         return
     settings = project.learning.settings()
-    short = what_is_left(accuracy, settings).values
+    short = accuracy.left.values
     others = (each for each in accuracy.values if each not in short)
     counts = [*short, *sorted(others, key=lambda each: each.least_found)]
     st.subheader("Each value, and what may be missed", anchor=False)

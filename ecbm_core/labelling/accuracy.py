@@ -11,27 +11,27 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ecbm_core.errors import StorageError
-from ecbm_core.labelling import slips
-from ecbm_core.labelling.calibration import DRAWS, ErrorRates, calibrate, log_odds
-from ecbm_core.labelling.learning.guesses import known_cases
+from ecbm_core.labelling.calibration import DRAWS, UPPER
+from ecbm_core.labelling.forecast import Outlook, Work
+from ecbm_core.labelling.imported import unchecked_imports, wrong_imports
 from ecbm_core.labelling.rare_values import ValueCount, count_values
 from ecbm_core.labelling.snapshot import (
-    ANSWERED,
     BIN_LOG_ODDS,
     BLANK,
     DISPUTED,
     KINDS,
     UNCOUNTED,
     Snapshot,
+    links_of,
 )
+from ecbm_core.labelling.stopping import WhatIsLeft, what_is_left
 from ecbm_core.records.projects import Estimate
 from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.store.answer_matrix import LabelState, has_reason, select
 from ecbm_core.store.project import ProjectStore
 
 FEWEST_CHECKS = 20
 _FEW_UNSEEN = 0.002  # of the cases
-_CHECKS_AHEAD = 0.12  # the share of further answers that will be checks
-_LEARNING = 0.3  # the model's mistakes fall about as the answers to this power
 _CURVE_STEP = 1.03  # the growth of the answers between two points of the curve
 
 
@@ -62,12 +62,25 @@ class Accuracy:
     answers: int
     labels: int = field(repr=False)
     unlabelled: int = field(repr=False)  # without a value, or disputed
+    cant_tell: int = field(repr=False)  # labels that are left empty, and are not among `labels`
     waiting: int = field(repr=False)  # cases that the model must see before there is a figure
     imported: int = field(repr=False)  # labels from a file that nobody has checked here
-    to_measure: int = field(repr=False)  # numbers that are missing; no model gives those
     by_question: dict[str, Share] = field(repr=False)
     values: list[ValueCount] = field(repr=False)  # empty until it is measured
-    _outlook: "_Outlook" = field(repr=False)
+    second_looks: int = field(repr=False)  # labels that their person was asked again
+    changed: int = field(repr=False)  # of those
+    left: WhatIsLeft = field(repr=False)  # under the project's targets
+    _outlook: Outlook = field(repr=False)
+
+    @property
+    def can_stop(self) -> bool:
+        """Whether the Label page says "You can stop": the whole interval is at the project's
+        target, no rare value may be mostly missed, and every number is measured.
+
+        >>> project.accuracy().can_stop
+        False
+        """
+        return self.left.can_stop
 
     def more_answers(self, target: float) -> int | None:
         """Return about how many answers it takes until the whole interval is at this share; None
@@ -78,32 +91,7 @@ class Accuracy:
         """
         if not self.is_measured:
             return None
-        if self.low >= target:
-            return 0
-        # The interval's reach shrinks about as the wrong labels do.
-        gain = (1 - self.estimate) * (1 - (1 - target) / (1 - self.low))
-        return self._outlook.answers_to_gain(max(1, gain * self.labels), self.answers)
-
-
-@dataclass(frozen=True)
-class _Outlook:
-    """The open labels in groups, those most likely to be wrong first."""
-
-    counts: Array
-    chances: Array
-    learns: bool
-
-    def answers_to_gain(self, labels: float, so_far: int) -> int:
-        wrong = np.append(0, np.cumsum(self.counts * self.chances))
-        asked = np.append(0, np.cumsum(self.counts))
-        tried = np.linspace(0, asked[-1], 2000)
-        answers = np.minimum(tried / (1 - _CHECKS_AHEAD), asked[-1])
-        left = wrong[-1] - np.interp(tried, asked, wrong)
-        if self.learns:
-            left *= (1 + answers / max(1, so_far)) ** -_LEARNING
-        is_enough = wrong[-1] - left >= labels
-        needed = answers[is_enough.argmax()] if is_enough.any() else asked[-1]
-        return int(min(asked[-1], float(f"{np.ceil(needed):.2g}")))
+        return 0 if self.low >= target else self._outlook.answers(self.low, target)
 
 
 @dataclass(frozen=True)
@@ -120,25 +108,12 @@ def _tally(snapshot: Snapshot) -> Array:
     """Count the labels: [Q, 2, KINDS] by question, by whether the model has learned from other
     answers on their case, and by kind."""
     kind, count = snapshot.doubts["kind"], len(snapshot.matrix.asked)
-    known = np.flatnonzero(known_cases(snapshot.project, snapshot.model, snapshot.matrix))
+    known = np.flatnonzero(snapshot.is_known)
     tally = np.zeros((count, 2, KINDS), int)
     for q, kinds in enumerate(kind.T):
         of_known = np.bincount(kinds[known], minlength=KINDS)
         tally[q] = np.bincount(kinds, minlength=KINDS) - of_known, of_known
     return tally
-
-
-def _calibration(snapshot: Snapshot) -> ErrorRates:
-    places = np.flatnonzero(snapshot.checks)
-    checks, guesses = snapshot.matrix.trusted.take(places), snapshot.guesses.take(places)
-    return calibrate(
-        x=log_odds(1 - guesses["probability"].astype(float)),
-        is_known=guesses["knew_case"],
-        columns=checks["column"],
-        cases=checks["case"],
-        is_wrong=guesses["value"] != checks["value"],
-        questions=len(snapshot.matrix.questions),
-    )
 
 
 def _wrong_open(groups: _Groups, chances: Array, clustering: float, questions: int) -> Array:
@@ -151,6 +126,19 @@ def _wrong_open(groups: _Groups, chances: Array, clustering: float, questions: i
     )
 
 
+def _wrong(snapshot: Snapshot, of_open: Array, labels: Array) -> Array:
+    """Return [DRAWS, Q] the wrong labels: the model's `of_open`, and people's. A wrong value also
+    spoils the questions that it switches on or off. `labels` [Q] of each question apply."""
+    given, missing = wrong_imports(snapshot), np.zeros(of_open.shape)
+    given += sum(each.wrong(len(labels)) for each in snapshot.slips.values())
+    for child, parent in links_of(snapshot.matrix.asked):
+        given[:, child] += given[:, parent]
+        # What the model has wrongly switched on is in the child's own doubt already.
+        is_off = 1 - labels[child] / max(1, labels[parent])
+        missing[:, child] = is_off * of_open[:, parent] + missing[:, parent]
+    return of_open + given + missing
+
+
 def _share(right: Array, labels: int, answers: int, checks: int) -> Share:
     low, estimate, high = np.quantile(right / max(1, labels), [0.025, 0.5, 0.975]).tolist()
     return Share(estimate, low, high, int(answers), int(checks))
@@ -159,58 +147,62 @@ def _share(right: Array, labels: int, answers: int, checks: int) -> Share:
 def measure(project: ProjectStore) -> Accuracy:
     """Estimate the share with the predictions that there are. A case that the model has not seen
     has no labels."""
-    snapshot = Snapshot(project)
+    return measure_snapshot(Snapshot(project))
+
+
+def measure_snapshot(snapshot: Snapshot) -> Accuracy:
     matrix, count = snapshot.matrix, len(snapshot.matrix.questions)
     tally = _tally(snapshot)
     kinds = tally.sum(1)
     labels = kinds.sum(1) - kinds[:, UNCOUNTED]
-    labelled, answered = labels - kinds[:, BLANK] - kinds[:, DISPUTED], kinds[:, ANSWERED]
+    labelled = labels - kinds[:, BLANK] - kinds[:, DISPUTED]
 
     columns, is_known, bins = np.nonzero(tally[:, :, : len(BIN_LOG_ODDS)])
     groups = _Groups(columns, is_known == 1, BIN_LOG_ODDS[bins], tally[columns, is_known, bins])
-    calibration = _calibration(snapshot)
-    chances = calibration.chance_wrong(groups.x, groups.is_known, groups.columns)
-    right = labelled - _wrong_open(groups, chances, calibration.clustering, count)
-    wrong = labelled - right
-    further = [(kinds[:, BLANK].sum(), 1.0)]  # how many answers gain so many labels each
+    rates = snapshot.error_rates
+    chances = rates.chance_wrong(groups.x, groups.is_known, groups.columns)
+    wrong = _wrong(snapshot, _wrong_open(groups, chances, rates.clustering, count), labels)
+    right = np.maximum(0, labelled - wrong)
     if empty := snapshot.unseen_empty:
         filled_in = (snapshot.doubts["kind"][empty.is_unseen] < BLANK).sum(0)
         right -= empty.draws(DRAWS)[:, None] * filled_in * right / np.maximum(1, labelled)
-        cases = int(empty.is_unseen.sum())
-        further.append((cases, empty.share * filled_in.sum() / max(1, cases)))
-    before_slips = right.copy()
-    right -= slips.remaining_share(snapshot, DRAWS)[:, None] * answered
-    right -= slips.wrong_imports(snapshot, DRAWS)
-    right = np.maximum(0, right - slips.overlooked(snapshot, DRAWS))
 
-    times_asked = 1 + (matrix.answers["earlier"] != UNKNOWN)
+    times_asked = 1 + (matrix.answers["earlier"] != UNKNOWN) + has_reason(matrix.answers, "third")
     answers = np.bincount(matrix.answers["column"], times_asked, count)
     checks = np.bincount(matrix.trusted["column"][snapshot.checks], minlength=count)
-    # The ticks of one question are one answer.
-    ticks = np.array([len(matrix.asked.ticks.get(q.asked_as, [q])) for q in matrix.questions])
+    ticks = snapshot.ticks
     whole = _share(
         right.sum(1), labels.sum(), *(round((each / ticks).sum()) for each in (answers, checks))
     )
     is_settled = bool(labels.sum()) and not kinds[:, : BLANK + 1].any()
     waiting = _waiting(snapshot)
     is_measured = is_settled or (whole.checks >= FEWEST_CHECKS and not waiting)
+    work = Work.of(groups.columns, groups.counts, np.median(chances, axis=0), is_open=True)
+    outlook = _outlook(snapshot, work, whole.answers, kinds)
+    numbers, settings = int(snapshot.numbers_due.sum()), snapshot.project.learning.settings()
+    values, left = [], WhatIsLeft(is_at_target=False, values=[], numbers=numbers, answers=None)
+    if is_measured:
+        values = count_values(snapshot, wrong, kinds[:, BLANK])
+        left = what_is_left(whole.low, values, numbers, outlook, settings)
+    repeated = select(matrix.answers, matrix.answers["earlier"] != UNKNOWN)
     return Accuracy(
         **vars(whole),
         is_measured=is_measured,
-        values=count_values(snapshot, wrong + before_slips - right, kinds[:, BLANK])
-        if is_measured
-        else [],
+        values=values,
         waiting=waiting,
-        imported=int(slips.unchecked_imports(snapshot).sum()),
-        to_measure=int(snapshot.numbers_due.sum()),
+        imported=int(unchecked_imports(snapshot).sum()),
         labels=int(labels.sum()),
         unlabelled=int((labels - labelled).sum()),
+        cant_tell=int(np.count_nonzero(matrix.state == np.int8(LabelState.CANT_TELL))),
         by_question={
             question.name: _share(right[:, q], labels[q], answers[q], checks[q])
             for q, question in enumerate(matrix.questions)
             if not question.is_outcome
         },
-        _outlook=_outlook(project, groups, chances, further),
+        second_looks=len(repeated),
+        changed=int((repeated["earlier"] != repeated["value"]).sum()),
+        left=left,
+        _outlook=outlook,
     )
 
 
@@ -223,16 +215,26 @@ def _waiting(snapshot: Snapshot) -> int:
     return min(unseen, snapshot.predictions.waiting())
 
 
-def _outlook(
-    project: ProjectStore, groups: _Groups, chances: Array, further: list[tuple[int, float]]
-) -> _Outlook:
-    """Return what answers can gain: those to the `groups`, and so many `further` ones that each
-    gain so many labels."""
-    counts = np.append(groups.counts, [count for count, _ in further])
-    gains = np.append(np.median(chances, axis=0), [gain for _, gain in further])
-    order = np.argsort(-gains)
-    learns = project.learning.settings().learns and not project.study.design().is_frozen
-    return _Outlook(counts[order], gains[order], learns)
+def _outlook(snapshot: Snapshot, of_open: Work, so_far: int, kinds: Array) -> Outlook:
+    """Return what answers can gain: those to open labels, second looks, and a first look at each
+    case that may have nothing to describe. `kinds` [Q, KINDS] counts the labels."""
+    project, ticks, count = snapshot.project, snapshot.ticks, len(kinds)
+    settings = project.learning.settings()
+    work = [of_open, Work.of(np.arange(count), kinds[:, BLANK], 1.0, is_open=True)]
+    beyond_reach = wrong_imports(snapshot) + kinds[:, DISPUTED]
+    for slips in snapshot.slips.values():
+        is_asked = slips.is_worth_a_look(settings.target)
+        gains = slips.gains(0.5) * snapshot.stakes[slips.columns]
+        work.append(Work.of(slips.columns[is_asked], np.ones(1), gains[is_asked], is_open=False))
+        beyond_reach += slips.wrong(count, ~is_asked)
+    for place, (columns, counts, gains, is_open) in enumerate(work):
+        work[place] = Work(columns, counts / ticks[columns], gains * ticks[columns], is_open)
+    if empty := snapshot.unseen_empty:
+        cases = empty.is_unseen.sum(keepdims=True)
+        work.append(Work.of(np.array([UNKNOWN]), cases, empty.share * count, is_open=False))
+    learns = settings.learns and not project.study.design().is_frozen
+    share = np.quantile(beyond_reach.sum(1), UPPER) / max(1, kinds[:, :UNCOUNTED].sum())
+    return Outlook.of(work, so_far if learns else None, float(share))
 
 
 def measure_and_note(project: ProjectStore) -> Accuracy:

@@ -11,18 +11,19 @@ import numpy as np
 
 from ecbm_core.labelling.choosing import Chooser, Pick
 from ecbm_core.labelling.rare_values import search_for
+from ecbm_core.labelling.rounds import choose_round, left_if_near
 from ecbm_core.labelling.snapshot import Snapshot
+from ecbm_core.labelling.stopping import WhatIsLeft
 from ecbm_core.records.questions import YES, Kind, Question
 from ecbm_core.records.reviews import WHOLE_CASE, Hold, Reason
-from ecbm_core.records.statements import REASONS
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.answer_matrix import LabelState, person_key
 from ecbm_core.store.project import ProjectStore
 
-_FEWEST_CHECKS = 6  # that are worth a round of their own
+ROUND_SIZE = 24  # tiles, unless the screen has room for fewer
 
 # `held` says that others hold all that is open, and `done` that nothing is.
-RoundKind = Literal["whole", "check", "again", "grid", "measure", "held", "done"]
+RoundKind = Literal["whole", "check", "again", "grid", "model", "measure", "held", "done"]
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class Round:
 class _Asking:
     """One person's turn, within a transaction."""
 
-    def __init__(self, snapshot: Snapshot, reviewer: str) -> None:
+    def __init__(self, snapshot: Snapshot, reviewer: str, left: WhatIsLeft | None) -> None:
+        self.left = left
         self.project = snapshot.project
         self.snapshot = snapshot
         self.reviewer = reviewer
@@ -72,7 +74,9 @@ class _Asking:
         rng = np.random.default_rng(
             [len(matrix.numbers), len(matrix.answers), int(matrix.digest, 16)]
         )
-        self.chooser = Chooser(snapshot, reviewer, is_free, rng)
+        whole = [hold.case_number for hold in (*self.own, *self.others) if hold.reason == "whole"]
+        whole_rows = set(matrix.find(np.array(whole, int)).tolist())
+        self.chooser = Chooser(snapshot, person_key(reviewer), is_free, rng, whole_rows)
         for hold in (*self.own, *self.others):
             self.set_free(hold.case_number, hold.question, is_free=False)
 
@@ -132,16 +136,6 @@ class _Asking:
         for hold in holds:
             self.set_free(hold.case_number, hold.question, is_free=True)
 
-    def last_reason(self) -> str:
-        """Return why this person's latest answer was asked."""
-        answers = self.snapshot.matrix.answers
-        own = np.flatnonzero(answers["reviewer"] == person_key(self.reviewer))
-        return REASONS[answers["reason"][own[answers["time"][own].argmax()]]] if len(own) else ""
-
-    def wants_whole(self) -> bool:
-        held = {hold.case_number for hold in (*self.own, *self.others) if hold.reason == "whole"}
-        return self.chooser.wants_whole(len(held))
-
     def holds_for(self, picks: list[Pick]) -> list[Hold]:
         matrix, table, model = self.snapshot.matrix, self.snapshot.table, self.snapshot.model
         holds = []
@@ -161,12 +155,6 @@ class _Asking:
                 )
             holds.append(hold)
         return holds
-
-    def in_order(self, groups: Iterable[list[Hold]]) -> list[Hold]:
-        """Return new holds with their places in the order given."""
-        holds = [hold for group in groups for hold in group]
-        places = sorted(hold.place for hold in holds)
-        return [replace(hold, place=place) for hold, place in zip(holds, places, strict=True)]
 
     def ask(self, holds: list[Hold], *, suggests: bool = False) -> Ask:
         """Return the question behind one of the groups of `by_question`."""
@@ -193,35 +181,32 @@ class _Asking:
 @contextmanager
 def _turn(project: ProjectStore, reviewer: str) -> Iterator[_Asking]:
     revision, snapshot = project.record().revision, Snapshot(project)
-    _ = snapshot.doubts, snapshot.checks  # what is slow happens before others have to wait
+    # What is slow happens before others have to wait.
+    left, _ = left_if_near(snapshot), (snapshot.error_rates, snapshot.slips, snapshot.is_known)
     with project.transaction(notify=False):
-        is_current = project.record().revision == revision
-        yield _Asking(snapshot if is_current else Snapshot(project), project.spelling(reviewer))
+        if project.record().revision != revision:
+            snapshot = Snapshot(project)
+        yield _Asking(snapshot, project.spelling(reviewer), left)
 
 
 def next_questions(project: ProjectStore, reviewer: str, count: int) -> list[Ask]:
-    """Return the questions most worth this person's answer, beginning with those that they hold
-    already. Questions that others hold come only when nothing else is open, and stay theirs."""
+    """Return the first questions of this person's next rounds, to be asked without the model's
+    values. Questions that others hold come only when nothing else is open, and stay theirs."""
     with _turn(project, reviewer) as turn:
-        chooser, holds = turn.chooser, list(turn.own)
+        holds = list(turn.own)
 
-        def missing() -> int:
-            return count - len(turn.by_question(h for h in holds if not turn.is_waiting(h)))
+        def ready() -> list[list[Hold]]:
+            return turn.by_question(hold for hold in holds if not turn.is_waiting(hold))
 
-        while missing() > 0 and turn.wants_whole() and (picks := chooser.whole(1)):
-            turn.own += (new := turn.holds_for(picks))
-            holds += new
-        if (wanted := missing()) > 0 and turn.snapshot.matrix.state.size:
-            mixed = turn.by_question(turn.holds_for(chooser.checks(chooser.checks_due(wanted))))
-            mixed += turn.by_question(turn.holds_for(chooser.again(wanted)))[: wanted - len(mixed)]
-            while len(mixed) < wanted and (more := chooser.singles(wanted - len(mixed))):
-                mixed += turn.by_question(turn.holds_for(more))
-            holds += turn.in_order(mixed[i] for i in chooser.rng.permutation(len(mixed)))
-        holds += turn.holds_for(chooser.measurements(max(0, missing())))
+        while (missing := count - len(ready())) > 0:
+            picks = choose_round(turn.chooser, min(missing, ROUND_SIZE), turn.left)
+            if not picks:
+                break
+            holds += turn.holds_for(picks)
+        holds = [replace(hold, reason="model") if hold.reason == "grid" else hold for hold in holds]
         project.holds.keep(holds)
         holds += [hold for hold in turn.open_to_others(None) if hold.reason != "again"]
-        groups = turn.by_question(hold for hold in holds if not turn.is_waiting(hold))
-        return [turn.ask(group) for group in groups[:count]]
+        return [turn.ask(group) for group in ready()[:count]]
 
 
 def next_round(
@@ -230,7 +215,7 @@ def next_round(
     *,
     question: str | None = None,
     value: int | None = None,
-    size: int = 24,
+    size: int = ROUND_SIZE,
     left_out: Collection[tuple[int, str]] = (),
 ) -> Round:
     """Return questions of one kind; with a `question`, a grid of that; and with the id of a
@@ -256,7 +241,7 @@ def next_round(
             return Round("held" if turn.open_to_others(wanted) else "done", [])
         project.holds.keep(holds)
         kind = holds[0].reason
-        assert kind in ("whole", "check", "again", "grid", "measure")
+        assert kind in ("whole", "check", "again", "grid", "model", "measure")
         now = turn.by_question(hold for hold in holds if not turn.is_waiting(hold))
         if kind != "grid":
             later = turn.by_question(filter(turn.is_waiting, holds))
@@ -278,7 +263,7 @@ def _by_suggested_value(ask: Ask) -> list[int]:
 
 def _unfinished(turn: _Asking, question: Question | None, size: int) -> list[Hold]:
     """Return the round that this person has under way. What does not belong to it is freed."""
-    wanted = [hold for hold in turn.own if hold.reason != "model"]
+    wanted = turn.own
     if question is not None:
         of_one = [hold for hold in wanted if hold.reason in ("grid", "measure")]
         wanted = [hold for hold in of_one if turn.asked_as(hold) == question.asked_as]
@@ -288,6 +273,8 @@ def _unfinished(turn: _Asking, question: Question | None, size: int) -> list[Hol
     if holds and holds[0].reason == "grid":
         alike = (hold for hold in holds if turn.asked_as(hold) == turn.asked_as(holds[0]))
         holds = [hold for group in turn.by_question(alike)[:size] for hold in group]
+    elif holds and holds[0].reason == "model":  # as `next_questions` leaves them
+        holds = [hold for group in turn.by_question(holds)[:size] for hold in group]
     turn.free(set(turn.own) - set(holds))
     return holds
 
@@ -295,25 +282,12 @@ def _unfinished(turn: _Asking, question: Question | None, size: int) -> list[Hol
 def _new_round(
     turn: _Asking, question: Question | None, size: int, likeliest: Array | None
 ) -> list[Pick]:
-    chooser, matrix = turn.chooser, turn.snapshot.matrix
-    if question is not None and likeliest is not None:
-        return chooser.grid_of(likeliest, size, question)
-    if question is not None and question.kind == "number":
-        return chooser.measurements(size, list(matrix.asked.numbers).index(question.name))
-    if question is not None:
-        return chooser.grid(size, matrix.asked.column_of[question.name])
-    if not matrix.questions:
-        return chooser.measurements(size)
-    if turn.wants_whole() and (picks := chooser.whole(math.ceil(12 / len(matrix.questions)))):
-        return picks
-    last, due = turn.last_reason(), chooser.checks_due(size)
-    # Second looks go first, since in a small project checks are due after every grid.
-    if last == "grid" and (picks := [*chooser.again(size), *chooser.audits(size)]):
-        return picks
-    is_time_for_checks = last != "check" and due >= min(_FEWEST_CHECKS, size // 2)
-    if is_time_for_checks and (picks := chooser.checks(due)):
-        return picks
-    return chooser.grid(size) or chooser.again(size) or chooser.measurements(size)
+    chooser, numbers = turn.chooser, turn.snapshot.matrix.asked.numbers
+    if question is None:
+        return choose_round(chooser, size, turn.left)
+    if question.kind == "number":
+        return chooser.take(chooser.measurements(size, list(numbers).index(question.name)))
+    return chooser.take(chooser.grid_of(question, size, likeliest))
 
 
 def is_suggested_to(project: ProjectStore, reviewer: str, case: int, question: str) -> bool:

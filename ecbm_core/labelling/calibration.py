@@ -15,13 +15,14 @@ from scipy.special import expit, logit
 from ecbm_core.schema import Array
 
 DRAWS = 500
+UPPER = 0.975  # the quantile at a 95% interval's upper end
 _KNOTS = np.array([-6.0, -4.0, -2.0, -0.5])
 LEAST_DOUBT = 1e-4
 _LEVEL = 2.0  # prior standard deviations: of a,
 _KNOWN = 0.7  # of k,
 _TEMPERATURE = 0.7  # of t, since a model can be too modest or too sure all along,
 _SLOPE = 0.35  # of the slope beside each knot,
-_QUESTION = 0.35  # and of c
+_QUESTION = 0.5  # and of c
 # Of the log odds, between the cross-validated guesses and the final model's. With few answers, the
 # quarter that a fold leaves out changes a model more.
 _MISMATCH = 0.18

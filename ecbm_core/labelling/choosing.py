@@ -1,30 +1,34 @@
-"""Which questions are worth asking, across all cases. Nothing here is stored."""
+"""The questions that each kind of round would ask, across all cases. Nothing here is stored."""
 
 import math
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from ecbm_core.labelling import slips
 from ecbm_core.labelling.learning.backbone import backbone_for
+from ecbm_core.labelling.slips import Slips
 from ecbm_core.labelling.snapshot import Snapshot
 from ecbm_core.predictions import familiarity, models
+from ecbm_core.records.conditions import dependences_of
 from ecbm_core.records.questions import CLASS, Question
 from ecbm_core.records.reviews import Reason
+from ecbm_core.records.statements import REASONS
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import cached_property
-from ecbm_core.store.answer_matrix import has_reason, person_key
+from ecbm_core.store.answer_matrix import has_reason, latest, select
 
-_FEWEST_WHOLE, _MOST_WHOLE = 8, 60  # images that are answered whole at first
+_FEWEST_WHOLE, _MOST_WHOLE = 8, 30  # images that are answered whole at first
 _MOST_WHOLE_ANSWERS = 1500
 _WHOLE_AMONG = 600  # cases that a varied one is drawn from
 _FIRST_CHECKS = 40  # until there are so many, half of the questions are checks
 _WANTED_CHECKS = 500  # over all labels; a small project needs a larger share of checks
-_LEAST_SHARE, _MOST_SHARE = 0.12, 0.4
+_LEAST_SHARE, _MOST_SHARE = 0.08, 0.4
 _SAME_CASE = 0.7  # what a question is worth, for each other one asked of its case at that time
 _SOME = np.float32(1e-6)  # what any open question is worth
-_MOST_AGAIN = 0.25  # of the questions
+_AUDITED = 0.02  # the share of a grid's confirmed values that are asked again, at random
+_FRESH = 12  # a person's latest answers, which they would only repeat from memory
 _CHECKS_AMONG = 4000  # cases that the checks are drawn from, in a project of more
 
 
@@ -37,14 +41,25 @@ class Pick(NamedTuple):
 
 @dataclass
 class Chooser:
-    """Picks questions for one person. Each is taken out of `is_free` [N, Q + M], so none comes
-    twice. The form's M numbers follow its Q other questions. The ticks of a question of several
-    values are always picked together."""
+    """Picks questions for one person, from those in `is_free` [N, Q + M]. The form's M numbers
+    follow its Q other questions."""
 
     snapshot: Snapshot
-    reviewer: str
-    is_free: Array  # nobody else holds it
+    person: int  # see `person_key`
+    is_free: Array  # nobody holds it
     rng: np.random.Generator
+    whole_cases: set[int]  # the rows of those that somebody holds, to answer them whole
+    taken: Counter[Reason] = field(default_factory=Counter)  # questions, in this turn
+
+    def __post_init__(self) -> None:
+        own = self._own_answers
+        # Why this person's latest question was asked.
+        self.last_reason = REASONS[own["reason"][own["time"].argmax()]] if len(own) else None
+
+    @cached_property
+    def _own_answers(self) -> Array:
+        answers = self.snapshot.matrix.answers
+        return select(answers, answers["reviewer"] == self.person)
 
     @property
     def _worth(self) -> Array:
@@ -69,21 +84,33 @@ class Chooser:
             return of_class if of_class.any() else askable
         return askable
 
-    def _take(self, picks: list[Pick]) -> list[Pick]:
+    def take(self, picks: list[Pick]) -> list[Pick]:
+        """Take a round out of `is_free`, and return it with all the ticks of its questions."""
         taken, asked = [], self.snapshot.matrix.asked
         questions = [*asked, *asked.numbers.values()]
         for pick in picks:
             question = questions[pick.column]
-            ticks = asked.ticks[question.asked_as] if question.is_tick else ()
-            for column in [asked.column_of[each.name] for each in ticks] or [pick.column]:
+            for column in asked.columns_asked_with(question) if question.is_tick else [pick.column]:
                 if self.is_free[pick.row, column]:
                     self.is_free[pick.row, column] = False
                     taken.append(pick._replace(column=column))
+            if pick.reason == "again" and dependences_of(asked):  # it may switch others off
+                self.is_free[pick.row] &= ~self._is_conditional
+        self.whole_cases |= {pick.row for pick in taken if pick.reason == "whole"}
+        self.taken.update(pick.reason for pick in taken)
+        self.last_reason = taken[0].reason if taken else self.last_reason
         return taken
 
-    def wants_whole(self, held: int) -> bool:
-        """Return whether it is too early for single questions. `held` whole cases are being
-        answered."""
+    @cached_property
+    def _is_conditional(self) -> Array:
+        asked = self.snapshot.matrix.asked
+        return np.array([bool(each.only_if) for each in (*asked, *asked.numbers.values())])
+
+    def shuffled(self, picks: list[Pick]) -> list[Pick]:
+        return [picks[place] for place in self.rng.permutation(len(picks))]
+
+    def wants_whole(self) -> bool:
+        """Return whether it is too early for single questions."""
         snapshot, matrix = self.snapshot, self.snapshot.matrix
         is_seen, askable = snapshot.table.is_seen, self._is_askable
         if not askable.any():
@@ -96,7 +123,8 @@ class Chooser:
         wanted = max(_FEWEST_WHOLE, min(most, len(matrix.numbers) // 8))
         always = sum(not (each.only_if or each.is_outcome) for each in matrix.questions)
         answered = np.flatnonzero(np.bincount(matrix.answers["case"]) >= max(1, always))
-        return (~matrix.is_open[matrix.rows(answered)].any(1)).sum() + held < wanted
+        finished = (~matrix.is_open[matrix.rows(answered)].any(1)).sum()
+        return finished + len(self.whole_cases) < wanted
 
     def whole(self, cases: int) -> list[Pick]:
         """Pick every open question of some random cases: the further from those that have answers,
@@ -130,7 +158,7 @@ class Chooser:
             picks += [Pick(int(rows[drawn]), int(column), "whole", chance) for column in columns]
             askable[rows[drawn]] = False
             distances = np.fmin(distances, ((places[: len(rows)] - places[drawn]) ** 2).sum(1))
-        return self._take(picks)
+        return picks
 
     def _places(self, rows: Array) -> Array:
         """Return [B, D] standardised features; NaN for the cases whose features are not there
@@ -146,11 +174,14 @@ class Chooser:
     def checks_due(self, count: int) -> int:
         """Return how many of the next so many questions should be random checks."""
         snapshot, matrix = self.snapshot, self.snapshot.matrix
-        if snapshot.checks.sum() < _FIRST_CHECKS:
+        if snapshot.checks.sum() + self.taken["check"] + self.taken["whole"] < _FIRST_CHECKS:
             return math.ceil(count / 2)
-        asked = has_reason(matrix.answers, "model", "grid", "check", "again").sum()
+        reasons: tuple[Reason, ...] = "model", "grid", "check", "again", "third"
+        asked = has_reason(matrix.answers, *reasons).sum()
+        asked += sum(self.taken[each] for each in reasons)
         share = np.clip(_WANTED_CHECKS / matrix.state.size, _LEAST_SHARE, _MOST_SHARE)
         done = (matrix.answers["is_check"] & ~has_reason(matrix.answers, "whole")).sum()
+        done += self.taken["check"]
         return int(np.clip(round(share * (asked + count) - done), 0, math.ceil(count / 2)))
 
     def checks(self, count: int) -> list[Pick]:
@@ -171,72 +202,94 @@ class Chooser:
         drawn = self.rng.choice(len(rows), count, replace=False, p=weights)
         chances = np.minimum(1, among * count * weights[drawn]).tolist()
         places = zip(rows[drawn].tolist(), columns[drawn].tolist(), chances, strict=True)
-        return self._take([Pick(row, column, "check", chance) for row, column, chance in places])
+        return [Pick(row, column, "check", chance) for row, column, chance in places]
 
-    def again(self, count: int) -> list[Pick]:
-        """Pick this person's most surprising answers, while a second look is as likely to change a
-        label as one of the next so many open questions is."""
-        matrix = self.snapshot.matrix
-        chance, askable = slips.chance_of_change(self.snapshot), self._is_askable
-        if np.count_nonzero(askable) < count:
-            is_outdone = chance <= 0.2
-        else:
-            is_better = askable & (self._worth >= np.float32(chance))
-            is_outdone = int(np.count_nonzero(is_better)) >= count
-        if is_outdone:
+    def second_looks(self, count: int, among: Array, least_gain: float) -> tuple[list[Pick], float]:
+        """Pick this person's answers that are likeliest to be mistakes, of those to the questions
+        `among` [Q] on which a look gains over `least_gain`. Return their gain too."""
+        if (slips := self.snapshot.slips.get(self.person)) is None:
+            return [], 0
+        gains = slips.gains() * (among * self.snapshot.stakes)[slips.columns]
+        if (fresh := _FRESH - self.taken.total()) > 0:
+            gains[latest(self.snapshot.matrix.trusted["time"][slips.places], fresh)] = 0
+        return self._looks(slips, gains * (gains > least_gain), count)
+
+    def last_looks(self, size: int, among: Array) -> list[Pick]:
+        """Pick the second looks that are worth asking once nothing is open."""
+        if (slips := self.snapshot.slips.get(self.person)) is None:
             return []
-        found = slips.suspects(self.snapshot)
-        found = found[found["reviewer"] == person_key(self.reviewer)]
-        places = zip(matrix.rows(found["case"]).tolist(), found["column"].tolist(), strict=True)
-        picks = [Pick(row, column, "again") for row, column in places if self.is_free[row, column]]
-        most = min(math.ceil(_MOST_AGAIN * count), 3 + 2 * slips.changed(self.snapshot))
-        return self._take(picks[:most])
+        gains = slips.gains() * (among * self.snapshot.stakes)[slips.columns]
+        gains *= slips.is_worth_a_look(self.snapshot.project.learning.settings().target)
+        return self.shuffled(self._looks(slips, gains, math.ceil(size / 2))[0])
 
-    def audits(self, count: int) -> list[Pick]:
-        """Pick second looks at random, among the values that this person confirmed in grids."""
-        due = slips.audits_due(self.snapshot, self.reviewer, self.rng)[:count]
-        rows = self.snapshot.matrix.rows(due["case"])
-        places = zip(rows.tolist(), due["column"].tolist(), strict=True)
-        return self._take([Pick(*place, "again") for place in places if self.is_free[place]])
+    def _looks(self, slips: Slips, gains: Array, count: int) -> tuple[list[Pick], float]:
+        matrix = self.snapshot.matrix
+        found = np.flatnonzero(gains)
+        rows = matrix.rows(matrix.trusted["case"][slips.places[found]])
+        found = found[_highest(gains[found] * self.is_free[rows, slips.columns[found]], 8 * count)]
+        picks = self._one_on_each_case(matrix.trusted[slips.places[found]], count, [])
+        return picks, float(gains[found[: len(picks)]].sum())
 
-    def singles(self, count: int) -> list[Pick]:
-        """Pick the most doubtful questions. One answer may settle others of its case, so those
-        count for less."""
-        cells = _highest(np.where(self._is_askable, self._worth + _SOME, 0).ravel(), 5 * count)
+    def audits(self, count: int, besides: list[Pick]) -> list[Pick]:
+        """Pick second looks at random, among the values that this person confirmed in grids. A
+        mistake that they overlooked there may surprise no model."""
+        left = select(self._own_answers, self._own_answers["was_left"])
+        is_once = left["earlier"] == UNKNOWN
+        due = min(count, int(_AUDITED * len(left)) - (~is_once).sum() - self.taken["again"])
+        if due <= 0:
+            return []
+        once = select(left, is_once & left["is_trusted"])
+        drawn = self.rng.choice(len(once), min(len(once), 2 * due), replace=False)
+        return self._one_on_each_case(once[drawn], due, besides)
+
+    def _one_on_each_case(self, answers: Array, count: int, besides: list[Pick]) -> list[Pick]:
+        """Return the first so many answers as second looks. Two on a case might contradict."""
+        rows, picks = self.snapshot.matrix.rows(answers["case"]).tolist(), []
+        used = {pick.row for pick in besides}
+        for row, column in zip(rows, answers["column"].tolist(), strict=True):
+            if self.is_free[row, column] and row not in used:
+                used.add(row)
+                picks.append(Pick(row, column, "again"))
+        return picks[:count]
+
+    def singles(self, count: int, among: Array) -> list[Pick]:
+        """Pick the most doubtful labels of the questions `among` [Q]. One answer may settle others
+        of its case, so those count for less."""
+        cells = _highest(((self._worth + _SOME) * (self._is_askable & among)).ravel(), 5 * count)
         rows, columns = np.divmod(cells, self._worth.shape[1])
         worth, best = self._worth[rows, columns], np.arange(len(cells))
         by_case = best[np.argsort(rows[best], kind="stable")]
         rank = np.arange(len(by_case)) - np.searchsorted(rows[by_case], rows[by_case])
         chosen = by_case[np.argsort(-worth[by_case] * _SAME_CASE**rank, kind="stable")[:count]]
         places = zip(rows[chosen].tolist(), columns[chosen].tolist(), strict=True)
-        return self._take([Pick(row, column, "model") for row, column in places])
+        return [Pick(row, column, "model") for row, column in places]
 
-    def grid(self, count: int, column: int | None = None) -> list[Pick]:
-        """Pick one question's most doubtful cases; by default of the question with the most
-        doubt."""
-        askable = self._is_askable if column is None else self._applies_and_is_free
+    def grid(self, count: int, among: Array) -> list[Pick]:
+        """Pick the most doubtful cases of the question with the most doubt, `among` [Q]."""
+        return self._grid(count, self._is_askable & among)
+
+    def grid_of(self, question: Question, count: int, cases: Array | None) -> list[Pick]:
+        """Pick one question on its most doubtful cases, or on the first so many of some `cases`."""
+        matrix = self.snapshot.matrix
+        columns = matrix.asked.columns_asked_with(question)
+        askable = self._applies_and_is_free & np.isin(np.arange(len(matrix.asked)), columns)
+        if cases is None:
+            return self._grid(count, askable)
+        rows = matrix.find(cases)
+        rows = rows[rows != UNKNOWN]
+        return [Pick(int(row), columns[0], "grid") for row in rows[askable[rows].any(1)][:count]]
+
+    def _grid(self, count: int, askable: Array) -> list[Pick]:
         worth = np.ascontiguousarray(((self._worth + _SOME) * askable).T)
         asked = self.snapshot.matrix.asked
         for ticks in asked.ticks.values():  # any of them may be the first that is open
-            columns = [asked.column_of[each.name] for each in ticks]
+            columns = asked.columns_asked_with(ticks[0])
             worth[columns] = worth[columns].sum(0)
-        if not len(worth):
+        if not worth.size:
             return []
-        if column is None:
-            top = min(count, worth.shape[1])
-            column = int(np.partition(worth, -top)[:, -top:].sum(1).argmax())
-        return self._take(
-            [Pick(int(row), column, "grid") for row in _highest(worth[column], count)]
-        )
-
-    def grid_of(self, cases: Array, count: int, question: Question) -> list[Pick]:
-        """Pick one question on the first so many of some cases on which it can be asked."""
-        matrix = self.snapshot.matrix
-        ticks = matrix.asked.ticks.get(question.asked_as, [question])
-        columns, rows = [matrix.asked.column_of[each.name] for each in ticks], matrix.find(cases)
-        rows = rows[rows != UNKNOWN]
-        rows = rows[self._applies_and_is_free[rows][:, columns].any(1)][:count]
-        return self._take([Pick(int(row), columns[0], "grid") for row in rows])
+        top = min(count, worth.shape[1])
+        column = int(np.partition(worth, -top)[:, -top:].sum(1).argmax())
+        return [Pick(int(row), column, "grid") for row in _highest(worth[column], count)]
 
     def measurements(self, count: int, place: int | None = None) -> list[Pick]:
         """Pick the missing numbers of the first so many cases: all, or one of the form's."""
@@ -246,7 +299,7 @@ class Chooser:
             is_wanted &= np.arange(is_wanted.shape[1]) == place
         rows = np.flatnonzero(is_wanted.any(1))[:count]
         cells = np.argwhere(is_wanted[rows]).tolist()
-        return self._take([Pick(int(rows[at]), first + each, "measure") for at, each in cells])
+        return [Pick(int(rows[at]), first + each, "measure") for at, each in cells]
 
 
 def _highest(worth: Array, count: int) -> Array:

@@ -2,9 +2,16 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from ecbm_core.schema import UNKNOWN
+from ecbm_core.store.answer_matrix import LONGEST_SECONDS, AnswerMatrix, has_reason, select
 from ecbm_core.store.project import ProjectStore
 
-_LONGEST = 120  # seconds; an answer that took longer had a break in it
+SCREEN_SECONDS = 1.3  # to take in a new screen, and to confirm it
+# For a question alone and for a tile, with its share of the corrections. A person's own times take
+# over once they have so many answers.
+_USUAL_SECONDS, _USUAL_ANSWERS = (2.3, 0.9), 20
 
 
 @dataclass(frozen=True)
@@ -25,7 +32,7 @@ def paces(project: ProjectStore) -> list[Pace]:
     """Return the pace of everybody who has a timed answer, in alphabetical order."""
     return [
         Pace(name, labels, seconds, alone)
-        for name, labels, seconds, alone in project.reviews.times(longest=_LONGEST)
+        for name, labels, seconds, alone in project.reviews.times(longest=LONGEST_SECONDS)
     ]
 
 
@@ -33,3 +40,17 @@ def minutes_for_everything(everybody: list[Pace], labels: int) -> float | None:
     """Return how long it would take to answer so many labels one by one; None if nobody has."""
     known = [each.seconds_alone for each in everybody if each.seconds_alone]
     return labels * sum(known) / len(known) / 60 if known else None
+
+
+def seconds_for_answers(matrix: AnswerMatrix, person: int) -> tuple[float, float]:
+    """Return the seconds that a person takes for a question alone, and for a tile of a grid."""
+    answers = matrix.answers
+    own = select(answers, (answers["reviewer"] == person) & (answers["earlier"] == UNKNOWN))
+    own = select(own, ~np.isnan(own["seconds"]))
+    kinds = has_reason(own, "model", "check"), has_reason(own, "grid")
+    alone, as_tile = (
+        (own["seconds"][each].sum(dtype=float) + _USUAL_ANSWERS * usual)
+        / (each.sum() + _USUAL_ANSWERS)
+        for each, usual in zip(kinds, _USUAL_SECONDS, strict=True)
+    )
+    return float(alone), float(as_tile)

@@ -17,7 +17,7 @@ from ecbm_core.schema import UNKNOWN, Array
 
 _PRIOR = 0.5  # mistakes, for each value
 # The mistakes that remain are not quite like the known ones, so those count as at most so many.
-_MOST_MISTAKES = 12
+_MOST_MISTAKES = 4
 _MOST_SEARCHED = 20_000  # cases, the most doubtful first
 
 
@@ -27,6 +27,7 @@ class ValueCount:
     interval from `low` to `high`."""
 
     question: Question
+    column: int  # the question's, in the answer matrix
     value: Value
     cases: int
     missed: int
@@ -68,7 +69,7 @@ def count_values(snapshot: Snapshot, wrong: Array, blank: Array) -> list[ValueCo
         missed += rng.binomial(blank[column], rng.dirichlet(cases + _PRIOR, len(wrong)))
         ends = np.quantile(missed, [0.5, 0.025, 0.975], axis=0, method="nearest").T.tolist()
         found += [
-            ValueCount(question, value, count, *figures)
+            ValueCount(question, column, value, count, *figures)
             for value, count, figures in zip(question.values, cases.tolist(), ends, strict=True)
             if not (question.is_tick and value.name == NO)
         ]

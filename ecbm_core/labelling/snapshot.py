@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ecbm_core.labelling.calibration import LEAST_DOUBT, log_odds
+from ecbm_core.labelling.calibration import LEAST_DOUBT, ErrorRates, calibrate, log_odds
 from ecbm_core.labelling.empty_cases import UnseenEmpty, unseen_empty
-from ecbm_core.labelling.learning.guesses import fair_checks, guesses_of
+from ecbm_core.labelling.learning.guesses import fair_checks, guesses_of, known_cases
+from ecbm_core.labelling.slips import Slips, slips_by_person
 from ecbm_core.model.model import Model
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.conditions import dependences_of, switched_off_where
 from ecbm_core.records.final_labels import LabelSource
+from ecbm_core.records.form import Form
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import cached_property
 from ecbm_core.store.answer_matrix import LabelState
@@ -42,6 +44,16 @@ class Doubts:
 _CACHE = ArrayCache[Doubts](None, keep=1)
 
 
+def links_of(asked: Form) -> list[tuple[int, int]]:
+    """Return the column of each question that has a condition, and that of its parent. A parent
+    comes before its children."""
+    return [
+        (asked.column_of[name], asked.column_of[each.parent.name])
+        for name, each in dependences_of(asked).items()
+        if name in asked
+    ]
+
+
 def _doubts(predictions: Predictions, rows: Array, model: Model | None) -> dict[str, Array]:
     matrix, table, asked = predictions.matrix, predictions.table, predictions.questions
     state, stated, value = matrix.state[rows], matrix.stated[rows], table["value"][rows]
@@ -54,12 +66,7 @@ def _doubts(predictions: Predictions, rows: Array, model: Model | None) -> dict[
     is_open = state == LabelState.OPEN
     is_waiting = matrix.is_waiting[rows, : len(asked)]
     is_uncounted = (state >= LabelState.CANT_TELL) | asked.is_outcome
-    links = [
-        (asked.column_of[name], asked.column_of[each.parent.name])
-        for name, each in dependences_of(asked).items()
-        if name in asked
-    ]
-    if links:
+    if links := links_of(asked):
         source = predictions.final_in_rows(rows)[1][:, asked.in_whole]
         is_uncounted |= source == LabelSource.NOT_APPLICABLE
         value = np.where(source == LabelSource.NONE, UNKNOWN, value)
@@ -80,7 +87,7 @@ def _doubts(predictions: Predictions, rows: Array, model: Model | None) -> dict[
         is_held_up = is_waiting[:, child] & is_open[:, child] & ~is_uncounted[:, child]
         worth[:, parent] += _HELD_UP * is_held_up * worth[:, child]
     for ticks in asked.ticks.values():
-        columns = [asked.column_of[each.name] for each in ticks]
+        columns = asked.columns_asked_with(ticks[0])
         of_ticks = is_askable[:, columns]
         is_askable[:, columns] = of_ticks & (of_ticks.cumsum(1) == 1)
         worth[:, columns] = (worth[:, columns] * of_ticks).sum(1, keepdims=True)
@@ -126,6 +133,20 @@ class Snapshot:
         return worth + np.float32(empty.share) * empty.is_unseen[:, None] if empty else worth
 
     @cached_property
+    def ticks(self) -> Array:
+        """[Q] the labels that come with one answer: all the ticks of a question, and else 1."""
+        asked = self.matrix.asked
+        return np.array([len(asked.columns_asked_with(each)) for each in asked], int)
+
+    @cached_property
+    def stakes(self) -> Array:
+        """[Q] the labels that a wrong answer spoils: its own, and those that it switches."""
+        stakes = np.ones(len(self.matrix.asked))
+        for child, parent in reversed(links_of(self.matrix.asked)):
+            stakes[parent] += stakes[child]
+        return stakes
+
+    @cached_property
     def numbers_due(self) -> Array:
         """[N, M] the numbers that are missing, unless the final labels switch them off."""
         due, asked = self.matrix.lacks_number.copy(), self.matrix.asked
@@ -145,3 +166,27 @@ class Snapshot:
         """Which of `matrix.trusted` say how good the model is."""
         is_fair = fair_checks(self.project, self.matrix, self.model)
         return is_fair & (self.guesses["value"] != UNKNOWN)
+
+    @cached_property
+    def is_known(self) -> Array:
+        """[N] whether the model has learned from an answer on the case."""
+        return known_cases(self.project, self.model, self.matrix)
+
+    @cached_property
+    def error_rates(self) -> ErrorRates:
+        """How often the model is wrong, as the random checks show."""
+        places = np.flatnonzero(self.checks)
+        checks, guesses = self.matrix.trusted.take(places), self.guesses.take(places)
+        return calibrate(
+            x=log_odds(1 - guesses["probability"].astype(float)),
+            is_known=guesses["knew_case"],
+            columns=checks["column"],
+            cases=checks["case"],
+            is_wrong=guesses["value"] != checks["value"],
+            questions=len(self.matrix.questions),
+        )
+
+    @cached_property
+    def slips(self) -> dict[int, Slips]:
+        """How often people are wrong, as their second looks show; by `person_key`."""
+        return slips_by_person(self.matrix, self.guesses)

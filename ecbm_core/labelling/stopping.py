@@ -1,17 +1,24 @@
-"""When labelling can stop. The Label page and Progress both say what this says."""
+"""When labelling can stop. The rounds, the Label page and Progress all go by this."""
 
+import math
 from dataclasses import dataclass
 
-from ecbm_core.labelling.accuracy import Accuracy
+import numpy as np
+
+from ecbm_core.labelling.forecast import Outlook
 from ecbm_core.labelling.rare_values import ValueCount
 from ecbm_core.store.settings import LearningSettings
+
+_FEWEST_AHEAD = 20  # answers; the interval moves by chance as much as so many move it
 
 
 @dataclass(frozen=True)
 class WhatIsLeft:
     is_at_target: bool  # the whole interval of the share that is right
     values: list[ValueCount]  # of which too many cases may still be missed, the worst first
-    numbers: int  # that are still to be measured
+    numbers: int  # that are still to be measured; no model gives those
+    # About so many more until `can_stop`. None until there is a figure, and 0 if none can do it.
+    answers: int | None
 
     @property
     def can_stop(self) -> bool:
@@ -28,10 +35,22 @@ class WhatIsLeft:
         return f"But too many cases may still be missed of “{first.label}”{more}."
 
 
-def what_is_left(accuracy: Accuracy, settings: LearningSettings) -> WhatIsLeft:
-    short = [each for each in accuracy.values if each.least_found < settings.to_find(each.value)]
-    return WhatIsLeft(
-        is_at_target=accuracy.is_measured and accuracy.low >= settings.target,
-        values=sorted(short, key=lambda each: (each.least_found, -each.high)),
-        numbers=accuracy.to_measure,
-    )
+def what_is_left(
+    low: float, values: list[ValueCount], numbers: int, outlook: Outlook, settings: LearningSettings
+) -> WhatIsLeft:
+    """Compare a measured project with its targets. `low` is the lower end of its share that is
+    right, and `numbers` are missing."""
+    short = [each for each in values if each.least_found < settings.to_find(each.value)]
+    short.sort(key=lambda each: (each.least_found, -each.high))
+    is_at_target, answers = low >= settings.target, numbers
+    if not is_at_target and outlook.beyond_reach > 1 - settings.target:
+        answers = 0
+    elif short or not is_at_target:
+        kept: dict[int, float] = {}
+        for each in short:
+            may_be_missed = int(each.cases * (1 / settings.to_find(each.value) - 1)) + 0.5
+            kept[each.column] = min(kept.get(each.column, 1), may_be_missed / (each.high + 0.5))
+        ahead = max(_FEWEST_AHEAD, outlook.answers(low, settings.target, kept))
+        is_of_use = np.isin(outlook.work.columns, list(kept)) | (not is_at_target)
+        answers += min(ahead, math.ceil(outlook.work.counts[is_of_use].sum()))
+    return WhatIsLeft(is_at_target, short, numbers, answers)

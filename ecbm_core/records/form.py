@@ -87,6 +87,11 @@ class Form:
             found.setdefault(question.asked_as, []).append(question)
         return found
 
+    def columns_asked_with(self, question: Question) -> list[int]:
+        """Return a question's column; for a tick, those of all its question's ticks."""
+        ticks = self.ticks[question.asked_as] if question.is_tick else [question]
+        return [self.column_of[each.name] for each in ticks]
+
     @cached_property
     def number_by_id(self) -> dict[int, Question]:
         return {question.id: question for question in self.numbers.values()}

@@ -25,12 +25,23 @@ Key = TypeVar("Key", int, str, default=str)  # of a question or a value: its id,
 # grid   the same, over a grid of images that showed the model's values
 # whole  the case was drawn to be answered whole, with the prediction hidden
 # check  the question was drawn at random, with the prediction hidden
-# again  their earlier answer looked like a slip
+# again  a second look, to find mistakes and to measure how many there are
+# third  a third look, since their first two answers differed
 # kept   it is from their earlier reading, and they let it stand in this one
 # measure  it asks for a number, which no model gives
 # imported  it is from a table or from another program
 Reason = Literal[
-    "own", "bulk", "model", "grid", "whole", "check", "again", "kept", "measure", "imported"
+    "own",
+    "bulk",
+    "model",
+    "grid",
+    "whole",
+    "check",
+    "again",
+    "third",
+    "kept",
+    "measure",
+    "imported",
 ]
 # An answer as a person gives it: a value, the ticked ones of several, a number, or "can't tell".
 Given = str | list[str] | float | None

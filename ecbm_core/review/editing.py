@@ -33,7 +33,7 @@ from ecbm_core.review.given_answers import AnswerPart, part_meant, read_answer
 
 _NOTE = "your note"
 _CANT_TELL = "can't tell"
-_HIDDEN = ("whole", "check", "again")  # reasons for which the model's value is not shown
+_HIDDEN = ("whole", "check", "again", "third")  # reasons for which the model's value is not shown
 _PAUSE = timedelta(seconds=30)  # after which more typing is a step of its own
 
 
@@ -177,14 +177,15 @@ class Editor:
             return answer
         self._project.holds.release([held])
         if held.reason == "again" and before:
+            has_changed = before.earlier not in (None, before.value) or before.reason == "third"
             return replace(
                 before,  # which has the prediction that came first
                 value=answer.value,
                 given_as=answer.given_as,
                 at=answer.at,
-                seconds=answer.seconds,
+                seconds=answer.seconds and answer.seconds + (before.seconds or 0),
                 saw_model=before.saw_model or answer.saw_model,
-                reason="again",
+                reason="third" if has_changed else "again",
                 earlier=before.earlier or before.value,
             )
         is_from_another_page = held.reason == "grid" and answer.reason != "grid"

@@ -13,7 +13,6 @@ from typing_extensions import TypedDict
 from ecbm_core.labelling import asking
 from ecbm_core.labelling.accuracy import Accuracy
 from ecbm_core.labelling.status import status
-from ecbm_core.labelling.stopping import WhatIsLeft, what_is_left
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
 from ecbm_core.records.conditions import dependences_of
@@ -83,7 +82,7 @@ def _described(questions: Form) -> list[RoundQuestion]:
 class RoundWanted(Viewer):
     question: int | None = None  # its id; None leaves it to the model
     value: int | None = None  # the id of one to find more of, in place of `question`
-    size: int = Field(default=24, ge=1, le=100)
+    size: int = Field(default=asking.ROUND_SIZE, ge=1, le=100)
     left_out: list[tuple[int, int]] = Field(default=[], max_length=1000)  # case and question id
 
 
@@ -157,7 +156,7 @@ def give_back(body: GivingBack, request: Request) -> None:
     asking.give_back(project, reviewer_name(body.as_known(request, project).reviewer), body.cases)
 
 
-def _share_right(accuracy: Accuracy, left: WhatIsLeft, target: float, *, is_finished: bool) -> str:
+def _share_right(accuracy: Accuracy, target: float) -> str:
     """Say how many labels are right, and how far that is from the target."""
     if accuracy.waiting:
         return "The figure follows once the model has seen the images."
@@ -165,10 +164,12 @@ def _share_right(accuracy: Accuracy, left: WhatIsLeft, target: float, *, is_fini
         return "Too few random checks yet to say how many labels are right."
     estimate, low, high = map(percent_down, (accuracy.estimate, accuracy.low, accuracy.high))
     share, aim = f"{estimate} of labels right ({low} to {high})", f"{round(100 * target, 1):g}%"
+    left = accuracy.left
     if left.is_at_target:
         return f"{share} · Your target of {aim} is reached. {left.in_words()}"
-    more = 0 if is_finished else accuracy.more_answers(target)
-    return f"{share} · about {counted(more, 'more answer')} to be sure of {aim}" if more else share
+    if not left.answers:
+        return f"{share} · Answers here can't make sure of {aim}: see Progress"
+    return f"{share} · about {counted(left.answers, 'more answer')} until you can stop at {aim}"
 
 
 class LabellingProgress(TypedDict):
@@ -183,19 +184,17 @@ class LabellingProgress(TypedDict):
 def progress(body: InProject) -> LabellingProgress:
     project = service.project(body.project)
     accuracy, learning = Project(project).accuracy(wait=False), status(project)
-    settings = project.learning.settings()
-    left = what_is_left(accuracy, settings)
     predictions = Predictions(project)
     matrix = predictions.matrix
     parts = [
         counted(accuracy.answers, "answer"),
         f"{matrix.finished:,} of {counted(len(matrix.numbers), 'case')} fully answered",
-        _share_right(accuracy, left, settings.target, is_finished=matrix.is_finished),
+        _share_right(accuracy, project.learning.settings().target),
     ]
     return {
         "questions": _described(predictions.questions),
         "right": " · ".join(parts) if accuracy.labels and accuracy.answers else "",
-        "isReached": left.can_stop,
+        "isReached": accuracy.can_stop,
         "sentence": learning.sentence,
         "advice": service.background.watch(project.id).learning_problem or learning.advice,
     }

@@ -31,6 +31,7 @@ from ecbm_core.store.project import ProjectStore
 
 AT_ODDS = -2  # in place of a value, where people have given or accepted different ones
 SPLITS = ("", "trained on", "held out")
+LONGEST_SECONDS = 120  # an answer that took longer had a break in it
 _READ = 2000  # cases to a query; a click may wait for one
 _MOST_CHECKS = 3000  # beyond which more would hardly narrow an interval
 
@@ -49,6 +50,7 @@ ENTRY = np.dtype(
         ("time", np.float64),
         ("reviewer", np.int64),  # see `person_key`
         ("case", np.int32),
+        ("seconds", np.float16),  # NaN where that is not known
         ("column", np.int16),
         ("value", np.int16),  # UNKNOWN for "can't tell"
         ("earlier", np.int16),  # the first value, if it was asked again
@@ -271,7 +273,8 @@ def _layout(asked: Form, needed: frozenset[str]) -> str:
     whole = asked.whole
     tables = whole.columns, whole.remaining, whole.is_retired, asked.columns, asked.places
     rules = [(q.id, q.name in needed, q.only_if, q.is_outcome, q.retired) for q in whole.everything]
-    content = b"".join([*map(bytes, tables), repr([*rules, *_blank(asked).blank_rows(0)]).encode()])
+    shapes = [*rules, *_blank(asked).blank_rows(0), ENTRY, REASONS]
+    content = b"".join([*map(bytes, tables), repr(shapes).encode()])
     return hashlib.blake2b(content, digest_size=8).hexdigest()
 
 
@@ -390,12 +393,14 @@ def _entries(said: Statements, answers: Array, asked: Form, state: Array, stated
     """Return an ENTRY for each answer and adjudication to a question that is asked."""
     people = np.array([person_key(review.reviewer) for review in said.reviews], np.int64)
     first_value = np.where(answers["earlier"] != NO_VALUE, answers["earlier"], answers["value"])
-    is_from_grid = has_reason(answers, "grid", "again") & (answers["saw_model"] == 1)
+    is_from_grid = has_reason(answers, "grid", "again", "third") & (answers["saw_model"] == 1)
     entries = np.zeros(len(answers) + len(said.settlements), ENTRY)
     rows = np.append(said.rows[answers["review"]], [each.row for each in said.settlements])
     given = entries[: len(answers)]
     for name in ("time", "column", "reason", "is_check"):
         given[name] = answers[name]
+    entries["seconds"] = np.nan
+    given["seconds"] = np.minimum(answers["seconds"], LONGEST_SECONDS)
     given["reviewer"] = people[answers["review"]]
     given["value"], given["earlier"] = (asked.places[answers[n]] for n in ("value", "earlier"))
     given["was_left"] = (

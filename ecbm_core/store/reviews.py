@@ -145,10 +145,10 @@ class Reviews(Rows):
 
     def times(self, *, longest: float) -> list[tuple[str, int, float, float | None]]:
         """Return for each person their timed answers, the seconds that those took, and the mean of
-        those outside a grid. No answer counts as more than the `longest`."""
+        those that were asked alone and once. No answer counts as more than the `longest`."""
         sql = (
             "SELECT reviewer, count(*), sum(min(seconds, :longest)), "
-            "avg(iif(reason = 'grid', NULL, min(seconds, :longest))) "
+            "avg(iif(reason = 'grid' OR earlier NOTNULL, NULL, min(seconds, :longest))) "
             f"FROM {_ANSWERS} WHERE seconds NOTNULL AND reason != 'bulk' GROUP BY reviewer"
         )
         return list(map(tuple, self._run(sql, longest=longest)))

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from ecbm_core.labelling import asking
 from ecbm_core.labelling.accuracy import measure
 from ecbm_core.labelling.calibration import calibrate
 from tests.labelling.support import QUESTIONS
@@ -53,7 +52,7 @@ def test_the_interval_holds_the_truth_and_narrows_on_a_hard_task(start):
         assert accuracy.low <= labelling.share_right() <= accuracy.high < 1
         widths.append(accuracy.high - accuracy.low)
     assert widths[0] > widths[-1]
-    assert 0 == accuracy.more_answers(0.5) < accuracy.more_answers(0.999) <= 150
+    assert 0 == accuracy.more_answers(0.5) < accuracy.more_answers(0.999) <= 480
     assert sum(share.checks for share in accuracy.by_question.values()) == accuracy.checks
     assert [point.answers for point in labelling.work.project.curve()] == [110, 220, 330]
 
@@ -62,24 +61,6 @@ def test_there_is_no_figure_while_the_model_has_images_to_look_at(learned):
     learned.work.add(photo_files(3))
     assert not measure(learned.work.project).is_measured
     assert learned.project.accuracy().is_measured
-
-
-def test_grids_that_are_confirmed_unseen_are_found_out_by_second_looks(start):
-    labelling = start(noise=50)
-    labelling.answer_asked(60)
-    labelling.project.learn()
-    work, second_looks = labelling.work, 0
-    while asks := asking.next_round(work.project, "ann").asks:
-        for ask in asks:
-            value = ask.suggested or labelling.truth[ask.case][ask.question or "class"]
-            how = {"reason": ask.reason, "saw_model": ask.suggested is not None}
-            work.do("answer", ask.case, question=ask.question, value=value, **how)
-            answer = work.review(ask.case).answers[ask.question]
-            second_looks += bool(answer.reason == "again" and answer.saw_model)
-    assert second_looks >= 5
-    accuracy = measure(work.project)
-    assert accuracy.high < 1
-    assert accuracy.low < 0.9
 
 
 def test_imported_labels_are_not_taken_to_be_right(labelling, tmp_path):

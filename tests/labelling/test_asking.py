@@ -23,6 +23,28 @@ def test_whole_images_come_first_and_then_single_questions_among_checks(labellin
     assert all(ask.values == QUESTIONS[ask.question] for ask in later)
 
 
+def test_next_questions_are_the_next_round_without_its_suggestions(start):
+    twins = [start(noise=5, name=name) for name in ("one", "other")]
+    for each in twins:
+        each.answer_asked(160)
+        each.project.learn()
+    by_round, by_count = twins
+    kinds = set()
+    for _ in range(4):
+        asks = by_round.project.next_round(reviewer="ann")
+        plain = by_count.project.next_questions(24, reviewer="ann")[: len(asks)]
+        assert set(places(plain)) == set(places(asks))
+        assert {ask.suggested for ask in plain} == {None}
+        kinds.add(asks[0].reason)
+        for twin in twins:
+            for case, question in places(asks):
+                twin.project.answer(case, question, twin.truth[case][question], reviewer="ann")
+            asking.give_back(twin.work.project, "ann")
+        if "grid" in kinds:
+            break
+    assert "grid" in kinds
+
+
 def test_two_people_never_meet_the_same_question_and_each_gets_their_own_again(learned):
     anns = learned.project.next_questions(50, reviewer="ann")
     bobs = learned.project.next_questions(50, reviewer="bob")
@@ -48,10 +70,10 @@ def test_a_check_is_recorded_with_its_chance_and_the_hidden_prediction(learned):
 
 
 def test_a_slip_is_asked_again_and_the_first_answer_is_kept(learned):
-    (ask,) = learned.project.next_questions(1, reviewer="ann")
+    ask = next(each for each in learned.answer_asked(24) if each.reason != "again")
     right = learned.truth[ask.case][ask.question]
     slip = other_value(ask.question, right)
-    learned.project.answer(ask.case, ask.question, slip, reviewer="ann")
+    learned.project.answer(ask.case, ask.question, slip, reviewer="ann", saw_model=False)
     again = [each for each in learned.answer_asked(40) if each.reason == "again"]
     assert (ask.case, ask.question) in places(again)
     answer = learned.work.review(ask.case).answers[ask.question.replace("class", "")]

@@ -211,7 +211,7 @@ def test_rounds_ask_what_applies_once_and_never_the_outcome(store):
     accuracy = lesions.project.accuracy()
     assert accuracy.answers == sum(ask.kind != "number" for ask in asked)
     assert accuracy.labels == sum(2 + 2 * ("edge" in true) for true in lesions.truth.values())
-    assert (accuracy.unlabelled, accuracy.to_measure) == (0, 0)
+    assert (accuracy.unlabelled, accuracy.left.numbers) == (0, 0)
     assert lesions.work.predictions.matrix.is_finished
 
 

@@ -3,7 +3,6 @@
 import pytest
 
 from ecbm_core.labelling import asking
-from ecbm_core.labelling.stopping import what_is_left
 from ecbm_core.reports.agreement import AgreementOptions
 from ecbm_core.reports.ratings import FIRST
 from ecbm_core.reports.results import Results
@@ -40,17 +39,17 @@ def test_each_value_is_counted_with_an_interval_for_what_is_missed(with_unseen_v
 
 
 def test_stopping_waits_for_a_value_that_may_be_missed_until_it_is_waived(with_unseen_value):
-    learning, accuracy = (
-        with_unseen_value.work.project.learning,
-        with_unseen_value.project.accuracy(),
-    )
+    learning, project = with_unseen_value.work.project.learning, with_unseen_value.project
     learning.change(target=0.5)
-    left = what_is_left(accuracy, learning.settings())
+    left = project.accuracy().left
     assert left.in_words() == "But too many cases may still be missed of “Tail: stub”."
+    assert left.answers > project.accuracy().more_answers(0.5) == 0
+    asks = project.next_questions(40, reviewer="bob")
+    assert {ask.question for ask in asks if ask.reason != "check"} == {"tail"}
     learning.aim_to_find([left.values[0].value.id], 0)
-    assert what_is_left(accuracy, learning.settings()).in_words() == "You can stop."
-    learning.aim_to_find([accuracy.values[0].value.id], 1)
-    assert not what_is_left(accuracy, learning.settings()).can_stop
+    assert project.accuracy().left.in_words() == "You can stop."
+    learning.aim_to_find([project.accuracy().values[0].value.id], 1)
+    assert not project.accuracy().can_stop
 
 
 def test_finding_more_shows_the_likeliest_cases_that_lack_the_value(with_unseen_value):

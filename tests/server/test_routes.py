@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from ecbm_core import Project
+from ecbm_core.labelling.stopping import WhatIsLeft
 from tests.server.caller import ROUTES, bird
 
 HIDDEN = ("biopsy-result", "private-remark")
@@ -87,24 +88,24 @@ def test_reasons_need_a_model(tab, route):
 
 
 @pytest.mark.parametrize(
-    ("estimate", "low", "ending"),
+    ("estimate", "low", "more", "ending"),
     [
-        (
-            0.9499,
-            0.9,
-            "94.9% of labels right (90.0% to 99.0%) · about 1,200 more answers to be sure of 95%",
-        ),
-        (0.96, 0.94, "about 1,200 more answers to be sure of 95%"),
-        (0.97, 0.95, "Your target of 95% is reached. You can stop."),
+        (0.9499, 0.9, 1200, "94.9% of labels right (90.0% to 99.0%) · about 1,200 more answers"),
+        (0.96, 0.94, 1200, "about 1,200 more answers until you can stop at 95%"),
+        (0.96, 0.94, 0, "Answers here can't make sure of 95%"),
+        (0.97, 0.95, 0, "Your target of 95% is reached. You can stop."),
     ],
 )
-def test_the_progress_line_claims_no_target_too_early(tab, monkeypatch, estimate, low, ending):
+def test_the_progress_line_claims_no_target_too_early(
+    tab, monkeypatch, estimate, low, more, ending
+):
     figures = {"estimate": estimate, "low": low, "high": 0.99, "answers": 1, "labels": 9}
-    figures |= {"values": [], "to_measure": 0}
-    accuracy = SimpleNamespace(**figures, waiting=0, is_measured=True, more_answers=lambda _: 1200)
+    left = WhatIsLeft(is_at_target=low >= 0.95, values=[], numbers=0, answers=more)
+    accuracy = SimpleNamespace(**figures, waiting=0, is_measured=True, left=left)
+    accuracy.can_stop = left.can_stop
     monkeypatch.setattr(Project, "accuracy", lambda *_, **__: accuracy)
     tab.project.learning.change(target=0.95)
     progress = tab.ask("/progress")
     assert progress["right"].startswith("1 answer · ")
-    assert progress["right"].endswith(ending)
+    assert ending in progress["right"]
     assert progress["isReached"] == (low >= 0.95)

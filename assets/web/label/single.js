@@ -14,6 +14,7 @@ const WHY = {
   whole: ["Describe this image", "Click an answer, or press its number."],
   check: ["Random check", "Your answer measures how many of the labels are right."],
   again: ["A second look", "A few questions come twice, to catch slips. Answer afresh."],
+  model: ["One at a time", "The model is unsure of these."],
   measure: ["Measure", "No model gives these numbers, so each case needs yours."],
 };
 

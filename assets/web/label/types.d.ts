@@ -7,7 +7,7 @@ import type {
 } from "../types.js";
 
 export type { Ask, Question, Round };
-export type HiddenKind = Extract<Round["kind"], "whole" | "check" | "again" | "measure">;
+export type HiddenKind = Extract<Round["kind"], "whole" | "check" | "again" | "model" | "measure">;
 /** A value, the ticked ones of several, or a number. Null is "can't tell". */
 export type Given = string | string[] | number | null;
 export type IdleKind = Exclude<Round["kind"], HiddenKind | "grid">;

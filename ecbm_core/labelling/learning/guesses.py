@@ -30,7 +30,7 @@ GUESS = np.dtype(
     [
         ("value", np.int16),
         ("probability", np.float32),
-        ("of_answer", np.float32),  # the probability that it gave to the answer
+        ("of_answer", np.float32),  # the probability that it gave to the person's first answer
         ("knew_case", bool),  # the weights had learned from other answers on the case
     ]
 )
@@ -75,6 +75,7 @@ def guess(
         own = np.arange(len(rows)), answers["column"]
         guesses["value"][chunk] = shown.value[own]
         guesses["probability"][chunk] = outputs.probability_of(shown, shown.value)[own]
+        truth[own] = np.where(answers["earlier"] == UNKNOWN, answers["value"], answers["earlier"])
         guesses["of_answer"][chunk] = outputs.probability_of(shown, truth)[own]
     return guesses
 

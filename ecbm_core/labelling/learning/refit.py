@@ -31,7 +31,7 @@ from ecbm_core.store.answer_matrix import AnswerMatrix, matrix_of
 from ecbm_core.store.project import ProjectStore
 
 FEWEST_TO_ADAPT = 20  # answers
-_PENALTY_LASTS = 1.3  # until the answers have grown by this factor
+_PENALTY_LASTS = 2  # until the answers have grown by this factor
 
 RefitOutcome = Literal[
     "too few", "nothing new", "only corrections", "not better", "overtaken", "took over"

@@ -98,6 +98,14 @@ def add_questions(project: Named, body: form_specs.Specs) -> list[shapes.Questio
     return list_questions(project)
 
 
+@router.post("/{name}/next-round")
+def next_round(project: Named, body: shapes.ForReviewer) -> list[shapes.AskedQuestion]:
+    """What the Label page would show this person now. Show the model's value only where one is
+    `suggested`. They are kept from other people for ten minutes."""
+    asks = Project(project).next_round(reviewer=body.reviewer)
+    return [shapes.AskedQuestion.model_validate(vars(ask)) for ask in asks]
+
+
 @router.post("/{name}/next-questions")
 def next_questions(project: Named, body: shapes.Asking) -> list[shapes.AskedQuestion]:
     """Those most worth this person's answer. Random checks are among them, so ask them without
@@ -146,4 +154,4 @@ def list_labels(project: Named, file_format: FileFormat = "jsonl") -> Response:
 
 @router.get("/{name}/accuracy")
 def accuracy(project: Named) -> shapes.ShareRight:
-    return shapes.ShareRight.model_validate(vars(Project(project).accuracy()))
+    return shapes.ShareRight.model_validate(Project(project).accuracy(), from_attributes=True)

@@ -99,8 +99,11 @@ class QuestionCard(BaseModel):
     positive: str | None = Field(description="The class to find")
 
 
-class Asking(Spec):
+class ForReviewer(Spec):
     reviewer: str = Field(min_length=1, max_length=LONGEST_REVIEWER)
+
+
+class Asking(ForReviewer):
     count: int = Field(20, ge=0, le=1000)
 
 
@@ -110,6 +113,7 @@ class AskedQuestion(BaseModel):
     question: str
     values: tuple[str, ...]
     kind: Kind
+    suggested: str | list[str] | None = Field(description="The model's value, in a grid")
 
 
 class GivenAnswer(Spec):
@@ -134,4 +138,5 @@ class ShareRight(BaseModel):
     low: float
     high: float
     is_measured: bool
+    can_stop: bool
     checks: int

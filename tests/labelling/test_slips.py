@@ -1,0 +1,111 @@
+"""People's mistakes, as second looks measure them, and the rounds that follow from that."""
+
+import itertools
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from ecbm_core.labelling.learning.guesses import GUESS
+from ecbm_core.labelling.slips import slips_by_person
+from ecbm_core.records.statements import REASONS
+from ecbm_core.schema import UNKNOWN
+from ecbm_core.store.answer_matrix import ENTRY
+from tests.support.projects import other_value
+
+
+def drawn(count, slips, overlooks, looks, seed=0):
+    """One person's tiles of a yes/no question, under a calibrated model that suggests 0. Returns
+    their `Slips`, and how many of their answers are wrong in truth."""
+    rng = np.random.default_rng(seed)
+    of_one = rng.beta(0.6, 1.2, count)
+    truth = (rng.random(count) < of_one).astype(int)
+    first = np.where(rng.random(count) < overlooks, 0, truth) ^ (rng.random(count) < slips)
+    is_repeated = np.arange(count) < looks
+    answers, guesses = np.zeros(count, ENTRY), np.zeros(count, GUESS)
+    answers["value"] = np.where(is_repeated, truth ^ (rng.random(count) < slips), first)
+    answers["earlier"] = np.where(is_repeated, first, UNKNOWN)
+    answers["reason"] = np.where(is_repeated, REASONS.index("again"), REASONS.index("grid"))
+    answers["was_left"], answers["is_single"] = first == 0, True
+    guesses["of_answer"] = np.where(first, of_one, 1 - of_one)
+    matrix = SimpleNamespace(trusted=answers, questions=[SimpleNamespace(values="ny")])
+    return slips_by_person(matrix, guesses)[0], int((answers["value"] != truth).sum())
+
+
+@pytest.mark.parametrize(
+    ("slips", "overlooks"), [(0, 0), (0.04, 0), (0, 1 / 3), (0.04, 1 / 3), (0, 1)]
+)
+def test_the_interval_holds_the_true_number_of_wrong_answers(slips, overlooks):
+    covered = 0
+    for seed in range(20):
+        found, wrong = drawn(2000, slips, overlooks, looks=400, seed=seed)
+        low, high = np.quantile(found.wrong(1), [0.025, 0.975])
+        covered += low <= wrong <= high
+        assert high - low <= 0.8 * wrong + 25
+    assert covered >= 17
+
+
+def test_until_there_are_second_looks_mistakes_are_allowed_for_but_not_presumed():
+    found, _ = drawn(1000, 0, 0, looks=0)
+    none, high = np.quantile(found.wrong(1), [0.2, 0.975])
+    assert none == 0
+    assert high > 100
+
+
+def work(labelling, say):
+    """Answer rounds until one may stop. Return how often each label was asked, and why."""
+    project, asked = labelling.project, {}
+    for turn in itertools.count(1):
+        asks = project.next_round(reviewer="ann")
+        for ask in asks:
+            asked.setdefault((ask.case, ask.question), []).append(ask.reason)
+            value = say(ask, labelling.truth[ask.case][ask.question])
+            project.answer(ask.case, ask.question, value, reviewer="ann")
+        if turn == 4:
+            project.learn()
+        if not asks or project.accuracy().can_stop:
+            break
+    return asked
+
+
+def test_somebody_who_only_confirms_grids_is_found_out_before_they_are_told_to_stop(start):
+    labelling = start(40, noise=50)
+    work(labelling, lambda ask, true: ask.suggested or true)
+    accuracy = labelling.project.accuracy()
+    assert accuracy.changed >= 5
+    assert accuracy.can_stop
+    assert labelling.share_right() >= 0.99
+
+
+def test_slips_are_put_right_and_nothing_is_asked_more_than_three_times(start):
+    labelling, rng = start(40), np.random.default_rng(0)
+    asked = work(
+        labelling,
+        lambda ask, true: other_value(ask.question, true) if rng.random() < 0.1 else true,
+    )
+    thrice = [place for place, reasons in asked.items() if len(reasons) > 2]
+    assert {len(asked[place]) for place in thrice} == {3}
+    case, question = thrice[0]
+    assert labelling.work.review(case).answers[question.replace("class", "")].reason == "third"
+    assert 0.95 < labelling.share_right() >= labelling.project.accuracy().low
+
+
+def test_somebody_who_is_slow_at_grids_gets_single_questions(start):
+    labelling = start(noise=5)
+    labelling.answer_asked(160)
+    labelling.project.learn()
+
+    def next_open(name):
+        while (asks := labelling.project.next_round(reviewer=name))[0].reason in ("check", "again"):
+            for ask in asks:
+                true = labelling.truth[ask.case][ask.question]
+                labelling.project.answer(ask.case, ask.question, true, reviewer=name)
+        return asks
+
+    grid = next_open("bob")
+    assert grid[0].reason == "grid"
+    for ask in grid:
+        true = labelling.truth[ask.case][ask.question]
+        how = {"question": ask.question.replace("class", ""), "value": true, "reason": "grid"}
+        labelling.work.do("answer", ask.case, "bob", seconds=30, **how)
+    assert next_open("bob")[0].reason == "model"
