@@ -47,8 +47,8 @@ class _Task(NamedTuple):
         return f"{self.cases:,} {self.kind}"
 
 
-_LARGE = _Task("cells", 2000, 6)
-_TASKS = (_Task("cells", 200, 47), _Task("scans", 200, 47), _LARGE)
+_LARGE = _Task("cells", 2000, 4)
+_TASKS = (_Task("cells", 200, 48), _Task("scans", 200, 48), _LARGE)
 
 
 class _Point(NamedTuple):
@@ -110,7 +110,7 @@ def _work(session: Session, task: _Task) -> _Run:
     )
 
 
-def _runs(
+def _run(
     pool: Dataset, scans: Scans, scratch: Path, task: _Task, reviewer: Reviewer, seed: int
 ) -> _Run:
     if task.kind == "scans":
@@ -195,10 +195,14 @@ def _measurements(runs: Sequence[_Run]) -> list[Measurement]:
 
 
 def run(scratch: Path) -> Result:
-    one_run = partial(_runs, cells("test", _LARGE.cases), Scans.read(), scratch)
+    one_run = partial(_run, cells("test", _LARGE.cases), Scans.read(), scratch)
     wanted = [(t, r, seed) for t in reversed(_TASKS) for r in _REVIEWERS for seed in range(t.runs)]
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as workers:
         runs = list(workers.map(one_run, *zip(*wanted, strict=True)))
+    return _result(runs)
+
+
+def _result(runs: Sequence[_Run]) -> Result:
     _plot([each for each in runs if each.task == _LARGE])
     rows = [
         _row([each for each in runs if (each.task, each.reviewer) == (task, reviewer)])

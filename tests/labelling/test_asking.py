@@ -70,10 +70,11 @@ def test_a_check_is_recorded_with_its_chance_and_the_hidden_prediction(learned):
 
 
 def test_a_slip_is_asked_again_and_the_first_answer_is_kept(learned):
-    ask = next(each for each in learned.answer_asked(24) if each.reason != "again")
+    while (ask := learned.project.next_questions(1, reviewer="ann")[0]).reason == "again":
+        learned.answer_asked(1)
     right = learned.truth[ask.case][ask.question]
     slip = other_value(ask.question, right)
-    learned.project.answer(ask.case, ask.question, slip, reviewer="ann", saw_model=False)
+    learned.project.answer(ask.case, ask.question, slip, reviewer="ann")
     again = [each for each in learned.answer_asked(40) if each.reason == "again"]
     assert (ask.case, ask.question) in places(again)
     answer = learned.work.review(ask.case).answers[ask.question.replace("class", "")]
