@@ -191,6 +191,8 @@ def progress(body: InProject) -> LabellingProgress:
         f"{matrix.finished:,} of {counted(len(matrix.numbers), 'case')} fully answered",
         _share_right(accuracy, project.learning.settings().target),
     ]
+    if accuracy.cant_tell:
+        parts.insert(-1, f"{accuracy.cant_tell:,} left empty as “can't tell”")
     return {
         "questions": _described(predictions.questions),
         "right": " · ".join(parts) if accuracy.labels and accuracy.answers else "",

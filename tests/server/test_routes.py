@@ -101,7 +101,7 @@ def test_the_progress_line_claims_no_target_too_early(
 ):
     figures = {"estimate": estimate, "low": low, "high": 0.99, "answers": 1, "labels": 9}
     left = WhatIsLeft(is_at_target=low >= 0.95, values=[], numbers=0, answers=more)
-    accuracy = SimpleNamespace(**figures, waiting=0, is_measured=True, left=left)
+    accuracy = SimpleNamespace(**figures, waiting=0, cant_tell=0, is_measured=True, left=left)
     accuracy.can_stop = left.can_stop
     monkeypatch.setattr(Project, "accuracy", lambda *_, **__: accuracy)
     tab.project.learning.change(target=0.95)
