@@ -192,6 +192,8 @@ def progress(body: InProject) -> LabellingProgress:
         _share_right(accuracy, project.learning.settings().target),
     ]
     problem = service.background.watch(project.id).learning_problem
+    if accuracy.cant_tell:
+        parts.insert(-1, f"{accuracy.cant_tell:,} left empty as “can't tell”")
     return {
         "questions": _described(predictions.questions),
         "right": " · ".join(parts) if accuracy.labels and accuracy.answers else "",
