@@ -85,8 +85,8 @@ def run(scratch: Path) -> Result:
             similar.append(taken)
             found += [card["ref"]["number"] for card in cards if card["isCopy"]] == [case + 1]
             value = simulation.data.schema.classes[simulation.truth[case - 1, 0]]
-            action = {"kind": "answer", "cases": [{"number": case}], "key": uuid.uuid4().hex}
-            action |= {**sender, "question": "", "value": value}
+            action = {**sender, "kind": "answer", "cases": [{"number": case}]}
+            action |= {"key": uuid.uuid4().hex, "question": "", "value": value}
             taken, acted = _timed(page, "actions", actions=[action], then_view=at_case)
             assert acted["results"][0]["outcome"] == "saved" and acted["view"]
             clicks.append(taken)

@@ -119,7 +119,7 @@ def _with_confirmed(
 ) -> Dataset:
     """Mark those of the answers [N, Q] that were only confirmed in a grid."""
     matrix, names = Predictions(project).matrix, np.array(list(asked.by_name), object)
-    columns = [matrix.asked.column_of[name] for name in names]
+    columns = np.array([matrix.asked.column_of[name] for name in names])
     is_confirmed = is_answer & only_confirmed(matrix)[np.ix_(matrix.find(numbers), columns)]
     if not is_confirmed.any():
         return data
