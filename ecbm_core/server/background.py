@@ -2,6 +2,7 @@
 predictions, refits the model, and makes backups. It gives way to people's requests."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -21,6 +22,8 @@ from ecbm_core.store.project import ProjectStore
 
 _BATCH = 8  # images; a click may wait for this many
 _IDLE_SECONDS = 1.0
+# A project that nobody has asked about for a while, and that has no work, is looked at seldom.
+_LEFT_SECONDS, _REST_SECONDS = 30.0, 60.0
 _THROTTLE_SECONDS = 3.0  # since a click, within which the backbone takes only a third of the time
 _RETRY_SECONDS = 30.0
 _DRAWING_SECONDS = 0.03  # that a browser on this machine needs after a reply
@@ -35,6 +38,8 @@ _LEAST_GAP = 3.0  # seconds between two refits; it is longer only where a refit 
 class Watch:
     """What the thread remembers of a project."""
 
+    asked: float = 0.0  # when a page or a program last asked about it
+    found_idle: float = -math.inf  # when the last step was, if it left no work
     problem: str = ""  # why its cases can't be predicted
     learning_problem: str = ""  # why it can't learn
     predict_after: float = 0.0
@@ -64,7 +69,9 @@ class Background:
 
     def watch(self, project: int) -> Watch:
         """Work for this project from now on."""
-        return self._watches.setdefault(project, Watch())
+        watch = self._watches.setdefault(project, Watch())
+        watch.asked = time.monotonic()
+        return watch
 
     @contextmanager
     def held_back(self) -> Iterator[None]:
@@ -114,20 +121,29 @@ class Background:
         """Take one step for each project. Return whether there may be more to do at once."""
         has_more = False
         for project, watch in list(self._watches.items()):
-            if time.monotonic() >= watch.predict_after:
-                is_busy, watch.problem = self._attempt(self._predict, project, watch)
-                watch.predict_after = time.monotonic() + _RETRY_SECONDS * bool(watch.problem)
+            now = time.monotonic()
+            if now - watch.asked < _LEFT_SECONDS or now - watch.found_idle > _REST_SECONDS:
+                is_busy = self._step(project, watch)
+                watch.found_idle = -math.inf if is_busy else now
                 has_more |= is_busy
-            if not watch.learning_problem or time.monotonic() >= watch.learn_after:
-                is_busy, problem = self._attempt(self._learn, project, watch)
-                watch.learning_problem = problem and f"The model can't learn now. {problem}"
-                if problem:
-                    watch.learn_after = time.monotonic() + 2 * _RETRY_SECONDS
-                has_more |= is_busy
-            if watch.wants_scores and (started := time.monotonic()) >= watch.score_after:
-                _, watch.scoring_problem = self._attempt(self._score, project, watch)
-                gap = _RETRY_SECONDS if watch.scoring_problem else 3 * (time.monotonic() - started)
-                watch.score_after = time.monotonic() + gap
+        return has_more
+
+    def _step(self, project: int, watch: Watch) -> bool:
+        has_more = False
+        if time.monotonic() >= watch.predict_after:
+            is_busy, watch.problem = self._attempt(self._predict, project, watch)
+            watch.predict_after = time.monotonic() + _RETRY_SECONDS * bool(watch.problem)
+            has_more |= is_busy
+        if not watch.learning_problem or time.monotonic() >= watch.learn_after:
+            is_busy, problem = self._attempt(self._learn, project, watch)
+            watch.learning_problem = problem and f"The model can't learn now. {problem}"
+            if problem:
+                watch.learn_after = time.monotonic() + 2 * _RETRY_SECONDS
+            has_more |= is_busy
+        if watch.wants_scores and (started := time.monotonic()) >= watch.score_after:
+            _, watch.scoring_problem = self._attempt(self._score, project, watch)
+            gap = _RETRY_SECONDS if watch.scoring_problem else 3 * (time.monotonic() - started)
+            watch.score_after = time.monotonic() + gap
         return has_more
 
     def _score(self, project: ProjectStore, watch: Watch) -> bool:

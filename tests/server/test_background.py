@@ -1,6 +1,9 @@
 """The worker that predicts and learns for open projects, and what the pages are told of it."""
 
 import threading
+import time
+from itertools import islice
+from types import SimpleNamespace
 
 from ecbm_core import Project
 from ecbm_core.errors import ModelError
@@ -46,6 +49,31 @@ def test_the_pages_are_told_why_the_worker_cannot_predict_or_learn(helped_tab, m
     work_until_idle()
     assert helped_tab.ask("/state")["problem"] == "The model can't run. It is out of order."
     assert helped_tab.ask("/progress")["advice"] == "The model can't learn now. It is out of order."
+
+
+def test_a_project_that_was_left_is_looked_at_seldom_but_its_work_is_finished(
+    helped_tab, helped_project, monkeypatch
+):
+    helped_tab.ask("/state")
+    work_until_idle()
+    now = time.monotonic()
+    clock = SimpleNamespace(monotonic=lambda: now)
+    monkeypatch.setattr(background, "time", clock)
+    monkeypatch.setattr(background.Background, "_give_way", lambda *_: None)
+    photos = iter(photo_files(12))
+
+    def waiting_after(seconds, new_cases=0):
+        nonlocal now
+        now += seconds
+        Project(helped_project).add_files(list(islice(photos, new_cases)))
+        work_until_idle()
+        return background.Predictions(helped_project).waiting()
+
+    assert waiting_after(40, new_cases=10) == 10
+    assert waiting_after(40) == 0  # more than one step's worth
+    assert waiting_after(1, new_cases=2) == 2
+    helped_tab.ask("/state")
+    assert waiting_after(1) == 0
 
 
 def test_every_thread_that_was_started_ends_when_stopped():
