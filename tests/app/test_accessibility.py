@@ -11,6 +11,12 @@ _IS_AT_REST = "document.getAnimations().every(each => each.playState !== 'runnin
 _GO_TO = "url => { history.pushState({}, '', url); dispatchEvent(new PopStateEvent('popstate')); }"
 # Parts that are still on their way: our components, and Streamlit's charts.
 _LOADING = '.root[aria-busy="true"], [data-testid="stSkeleton"], [data-stale="true"]'
+# Only what is asserted leaves the page: the whole result takes longer to send than to compute.
+_RUN_AXE = """async () => {
+  const { passes, violations } = await axe.run({ resultTypes: ["violations"] });
+  const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+  return [passes.length, serious.map(({ id, nodes }) => [location.href, id, nodes[0].html])];
+}"""
 
 
 def check(page):
@@ -18,10 +24,11 @@ def check(page):
     expect(page.locator(_LOADING)).to_have_count(0)
     page.wait_for_function(_IS_AT_REST)  # Streamlit fades elements in
     expect_no_error(page)
-    result = Axe().run(page, options={}).response
-    assert len(result["passes"]) > 5
-    serious = [v for v in result["violations"] if v["impact"] in ("serious", "critical")]
-    assert [(page.url, v["id"], v["nodes"][0]["html"]) for v in serious] == []
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
+    rules_passed, serious = page.evaluate(_RUN_AXE)
+    assert rules_passed > 5
+    assert serious == []
     assert page.get_by_test_id("stMain").evaluate("e => e.scrollWidth <= e.clientWidth + 1")
 
 
