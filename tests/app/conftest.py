@@ -1,4 +1,5 @@
 import itertools
+from contextlib import contextmanager
 from urllib.parse import urlencode
 
 import pytest
@@ -27,6 +28,21 @@ def server(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("server") / "home") as server:
         yield server
     assert "Traceback" not in server.log.read_text()
+
+
+@pytest.fixture
+def running(browser):
+    """Runs a server of the test's own. The tabs close before it stops, since a script that they
+    are still fetching from it would raise an error."""
+
+    @contextmanager
+    def run(server):
+        with server:
+            yield server
+            for context in browser.contexts:
+                context.close()
+
+    return run
 
 
 @pytest.fixture

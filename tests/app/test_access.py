@@ -95,7 +95,7 @@ def check_downloads_need_the_login(logged_in, stranger):
     assert stranger.evaluate("async url => (await fetch(url)).status", event.value.url) == 401
 
 
-def test_with_a_login_nothing_is_shown_without_it(new_page, tmp_path, monkeypatch):
+def test_with_a_login_nothing_is_shown_without_it(new_page, running, tmp_path, monkeypatch):
     server = Server(tmp_path / "home", command=[script("ecbm"), "app"], cwd=tmp_path)
     monkeypatch.setenv("ECBM_HOME", str(server.home))
     project = Project.create("private-study", **OWN_QUESTIONS)
@@ -106,7 +106,7 @@ def test_with_a_login_nothing_is_shown_without_it(new_page, tmp_path, monkeypatc
             f'[auth]\nredirect_uri = "{server.url}/oauth2callback"\ncookie_secret = "{"x" * 40}"\n'
             f'client_id = "ecbm"\nclient_secret = "secret"\nserver_metadata_url = "{metadata}"\n'
         )
-        with server:
+        with running(server):
             page = new_page(server.url)
             for path in (*PAGES, "?case=1&reviewer=someone"):
                 page.goto(f"{server.url}/{path}")
@@ -128,14 +128,15 @@ def test_with_a_login_nothing_is_shown_without_it(new_page, tmp_path, monkeypatc
     assert project.labels()["reviewers"].tolist() == [USER]
 
 
-def test_secrets_that_cannot_be_read_keep_the_door_shut(new_page, tmp_path):
+def test_secrets_that_cannot_be_read_keep_the_door_shut(new_page, running, tmp_path):
     (tmp_path / ".streamlit").mkdir()
     (tmp_path / ".streamlit" / "secrets.toml").write_text("[auth]\nclient_id = oops")
-    with Server(tmp_path / "home", command=[script("ecbm"), "app"], cwd=tmp_path) as server:
+    with running(
+        Server(tmp_path / "home", command=[script("ecbm"), "app"], cwd=tmp_path)
+    ) as server:
         page = new_page(server.url)
         expect(page.get_by_text("nobody can log in")).to_be_visible()
         assert page.evaluate(_TRY_EACH_WAY, ["/ecbm/state", {"project": 1}]) == [403, 403, 401]
-        page.close()  # before the server goes, from which it may still be fetching a script
 
 
 def test_an_address_that_the_provider_calls_unverified_is_not_let_in():

@@ -47,9 +47,9 @@ def test_a_reload_keeps_each_tabs_own_project(visit, new_project, server):
     expect(page.locator(".card")).to_contain_text("bird11.png")
 
 
-def test_cases_keep_their_numbers_in_a_format_1_home_under_a_base_path(new_page, tmp_path):
+def test_cases_keep_their_numbers_in_a_format_1_home_under_a_base_path(new_page, running, tmp_path):
     shutil.copytree(ROOT / "tests" / "fixtures" / "format-1" / "home", tmp_path / "old")
-    with Server(tmp_path / "old", base_path="tools/ecbm") as server:
+    with running(Server(tmp_path / "old", base_path="tools/ecbm")) as server:
         page = new_page(f"{server.url}/?project=closed-form&case=1&reviewer=first")
         expect_case(page, "synthetic 1.png")
         expect(row(page, "crest")).to_have_attribute("data-source", "confirmed")
@@ -67,10 +67,10 @@ def test_cases_keep_their_numbers_in_a_format_1_home_under_a_base_path(new_page,
         expect(row(page, "crest")).to_have_attribute("data-source", "confirmed")
 
 
-def test_the_first_page_paints_before_torch_is_imported(new_page, tmp_path):
+def test_the_first_page_paints_before_torch_is_imported(new_page, running, tmp_path):
     (tmp_path / "torch.py").write_text("import time; time.sleep(600)")
     environment = {"PYTHONPATH": f"{tmp_path}{os.pathsep}{ROOT}"}
-    with Server(tmp_path / "home", environment=environment) as server:
+    with running(Server(tmp_path / "home", environment=environment)) as server:
         page = new_page(server.url)
         expect(page.get_by_text("not a medical device")).to_be_visible()
         expect(page.get_by_text("Running the model")).to_be_visible()

@@ -66,7 +66,7 @@ def test_a_tick_offers_to_replace_the_models_values_on_its_line(visit, project):
         settle(page)
         chips = page.locator(f'.checklist:has([data-concept="{added}"]) .value.shown').all()
         rivals = {chip.get_attribute("data-concept") for chip in chips} - {added}
-        assert offer.is_visible() == bool(rivals)
+        expect(offer).to_be_visible(visible=bool(rivals))
         if rivals:
             break
         page.locator("#reset").click()

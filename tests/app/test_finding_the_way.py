@@ -30,9 +30,9 @@ SEVEN = ["Review", "Label", "Cases", "Heatmaps", "Study", "Model", "Project"]
 
 
 @pytest.fixture
-def fresh(tmp_path):
+def fresh(running, tmp_path):
     """A server that nobody has used. Other tests add images to the shared one's examples."""
-    with Server(tmp_path / "home") as server:
+    with running(Server(tmp_path / "home")) as server:
         yield server
     assert "Traceback" not in server.log.read_text()
 

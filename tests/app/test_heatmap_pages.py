@@ -49,9 +49,11 @@ def open_cell(page, row, column):
 
 def expect_legible(page, rows, columns):
     """So many different names, none of them small, cut off or below the fold."""
-    for axis, count in (("y", rows), ("x", columns)):
+    counts = {"y": rows, "x": columns}
+    for axis, count in counts.items():  # one axis alone may be that of the figure before
         expect(names(page, axis).nth(count - 1)).to_be_visible()
-        idle(page)
+    idle(page)
+    for axis, count in counts.items():
         found = names(page, axis).evaluate_all(_NAMES)
         assert len({text for text, *_ in found}) == count
         for text, size, is_whole, bottom in found:

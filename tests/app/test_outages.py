@@ -97,9 +97,9 @@ def test_an_emptied_record_is_an_error_with_a_way_back(visit, new_project, serve
     assert f"project={name}" in page.url
 
 
-def test_a_home_that_cannot_be_written_still_predicts_and_says_so(new_page, tmp_path):
+def test_a_home_that_cannot_be_written_still_predicts_and_says_so(new_page, running, tmp_path):
     (tmp_path / "file").write_text("a file, so that even root can't write inside it")
-    with Server(tmp_path / "file") as server:
+    with running(Server(tmp_path / "file")) as server:
         page = new_page(server.url)
         expect(page.get_by_text("answers are not saved")).to_be_visible()
         open_upload(page, "unsaved.png", bird(9))

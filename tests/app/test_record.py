@@ -179,7 +179,7 @@ def test_a_note_outlasts_a_reload_and_is_called_saved_only_when_it_is(visit, new
     type_note(page, ", again")
     page.reload()
     settle(page)
-    assert page.locator("#note").input_value() == "in a hurry, again"
+    expect(page.locator("#note")).to_have_value("in a hurry, again")
     assert review_of(project, 1).note == "in a hurry, again"
 
 

@@ -1,5 +1,7 @@
 """A case's views in the viewer and on Label, and the question after an upload."""
 
+import re
+
 import numpy as np
 from playwright.sync_api import expect
 
@@ -18,13 +20,14 @@ def test_a_loop_is_scrolled_through_and_can_become_a_case_for_each_frame(visit, 
     open_upload(page, "loop.dcm", loop(6, PixelSpacing=[0.5, 0.5]))
     place, picture = page.locator("#view-place"), page.locator("#picture")
     expect(place).to_have_text("View 1 of 6")
+    expect(picture).to_have_attribute("src", re.compile("."))
     first = picture.get_attribute("src")
     page.locator("#stage").hover()
     page.mouse.wheel(0, 100)
     expect(place).to_have_text("View 2 of 6")
     page.keyboard.press("PageDown")
     expect(place).to_have_text("View 3 of 6")
-    assert picture.get_attribute("src") != first
+    expect(picture).not_to_have_attribute("src", first)
     page.locator("#measure").click()
     drag(page, (0.25, 0.5), (0.75, 0.5))
     expect(page.locator("#image-hint")).to_contain_text(" mm")
