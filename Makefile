@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-oldest lint types browser
+.PHONY: run test test-oldest lint types browser debian-browser
 
 run: .venv/installed
 	$(BIN)/streamlit run app/main.py
 
 test: .venv/installed-dev browser
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # The same tests with the oldest release of each dependency that pyproject.toml allows.
 test-oldest: .venv/installed-dev browser
@@ -28,11 +28,14 @@ types: .venv/installed-dev node_modules/.installed
 	$(BIN)/python -m tests.support.route_schema \
 	| node_modules/.bin/json2ts --no-additionalProperties > assets/web/routes.d.ts
 
-# A Chromium that is already there; else Debian's, for root; else Playwright's own.
-browser: .venv/installed-dev
+# Debian's Chromium, for root; else one that is already there; else Playwright's own.
+browser: .venv/installed-dev debian-browser
 	@$(BIN)/python -c "from tests.support.browser import find_chromium as f; raise SystemExit(not f())" \
-	|| { [ "$$(id -u)" = 0 ] && command -v apt-get && apt-get update && apt-get install -y chromium; } \
 	|| $(BIN)/playwright install chromium
+
+debian-browser:
+	-@[ -n "$$ECBM_BROWSER" ] || command -v chromium-headless-shell || [ "$$(id -u)" != 0 ] \
+	|| { apt-get update && apt-get install -y --no-install-recommends chromium-headless-shell fonts-liberation; }
 
 node_modules/.installed: package.json
 	npm install --no-package-lock --no-audit --no-fund
@@ -45,6 +48,8 @@ $(BIN)/python:
 	$(BIN)/python -m pip install -r requirements.txt
 	touch $@
 
+# pip would compile on one core. Like pip, this passes over files that are for a later Python.
 .venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -e ".[dev]"
+	$(BIN)/python -m pip install --no-compile -e ".[dev]"
+	$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
 	touch $@ .venv/installed

@@ -2,6 +2,11 @@ import csv
 import os
 from pathlib import Path
 
+# Spinning threads starve a server, a browser and a test that share two cores. torch and numpy
+# read these when they are imported.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -22,8 +27,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 REAL_DATA = data_home().resolve()  # read before any test moves ECBM_DATA
-# Spinning threads starve a server, a browser and a test that share two cores.
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# Started first, so that no worker is left with a long file while the other has nothing to do.
+LONGEST = (
+    "tests/app/",
+    "tests/training/",
+    "tests/review/",
+    "tests/test_documented.py",
+    "tests/test_table1.py",
+)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
 
 
 @pytest.fixture(autouse=True)

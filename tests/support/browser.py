@@ -79,8 +79,9 @@ class Server:
 
 
 def find_chromium() -> str | None:
-    """ECBM_BROWSER, or one on the PATH; None leaves it to Playwright's own."""
-    names = "chromium", "chromium-browser", "google-chrome"
+    """ECBM_BROWSER, or one on the PATH; None leaves it to Playwright's own. The headless shell
+    comes first, since it draws no toolbar for each new window."""
+    names = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
     return os.environ.get("ECBM_BROWSER") or next(filter(None, map(shutil.which, names)), None)
 
 
