@@ -21,7 +21,7 @@ from ecbm_core.schema import Array
 
 _FEWEST_CHECKS = 6  # or second looks that only measure, which are worth a round of their own
 _WHOLE_ANSWERS = 12  # in a round of whole images
-_FAR = 5  # times the wrong labels that the target allows, by the model's own doubts
+_FAR = 2  # times the wrong labels that the target allows, by the model's own doubts
 
 
 def left_if_near(snapshot: Snapshot) -> WhatIsLeft | None:

@@ -29,7 +29,7 @@ from ecbm_core.records.reviews import (
     Review,
     UndoStep,
 )
-from ecbm_core.review.given_answers import AnswerPart, part_meant, read_answer
+from ecbm_core.review.given_answers import part_meant, read_answer
 
 _NOTE = "your note"
 _CANT_TELL = "can't tell"
@@ -91,10 +91,14 @@ class Editor:
             None, self._at, seconds and seconds / len(given.parts), saw_model, reason
         )
         answers = {
-            part.question: self._recorded(part, shared, shown_version) for part in given.parts
+            own: replace(shared, value=value, given_as=names, number=number)
+            for own, value, names, number in given.parts
         }
         consequences = self._with_consequences(answers)  # first, since it may refuse them
-        answers = {own: self._as_asked(answer, own) for own, answer in answers.items()}
+        answers = {
+            own: self._with_prediction(self._as_asked(answer, own), own, shown_version)
+            for own, answer in answers.items()
+        }
         change = Change(answers=consequences | answers, skipped=False)
         first, *others = answers.values()
         self._keep_questions(answers)
@@ -109,15 +113,15 @@ class Editor:
             predicted_probability=None if others else first.predicted_probability,
         )
 
-    def _recorded(self, part: AnswerPart, shared: Answer[int], shown_version: str) -> Answer[int]:
-        """Return an answer with the prediction that it was given against."""
-        answer = replace(shared, value=part.value, number=part.number, given_as=part.given_as)
-        asked = self._form.question_by_id.get(part.question)
-        if asked is None:
+    def _with_prediction(self, answer: Answer[int], own: int, shown_version: str) -> Answer[int]:
+        """Return an answer with the prediction that it was given against. A grid's tile and a
+        second look have theirs already."""
+        asked = self._form.question_by_id.get(own)
+        if asked is None or answer.predicted or answer.reason in ("again", "third"):
             return answer
         if shown_version and not self._predictions.is_current(shown_version):
             return replace(answer, model_version=shown_version)
-        predicted = self._first_prediction(asked.name) if part.question == asked.id else None
+        predicted = self._first_prediction(asked.name) if own == asked.id else None
         if not (predicted and predicted.value):
             return answer
         return replace(
