@@ -77,7 +77,9 @@ class _Run:
 
 
 def _work(session: Session, task: _Task) -> _Run:
-    curve, forecasts, covered, next_look = [], {}, [], 0.0
+    curve: list[_Point] = []
+    covered: list[bool] = []
+    forecasts, next_look = {}, 0.0
     step = _SCORED_EVERY * task.cases if task == _LARGE else np.inf
     while has_round := session.answer_round():
         answers = session.effort.answers

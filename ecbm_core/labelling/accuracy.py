@@ -12,7 +12,7 @@ import numpy as np
 
 from ecbm_core.errors import StorageError
 from ecbm_core.labelling.calibration import DRAWS, UPPER
-from ecbm_core.labelling.forecast import Outlook, Work
+from ecbm_core.labelling.forecast import Forecast, Work
 from ecbm_core.labelling.imported import unchecked_imports, wrong_imports
 from ecbm_core.labelling.rare_values import ValueCount, count_values
 from ecbm_core.labelling.snapshot import (
@@ -70,7 +70,7 @@ class Accuracy:
     second_looks: int = field(repr=False)  # labels that their person was asked again
     changed: int = field(repr=False)  # of those
     left: WhatIsLeft = field(repr=False)  # under the project's targets
-    _outlook: Outlook = field(repr=False)
+    _forecast: Forecast = field(repr=False)
 
     @property
     def can_stop(self) -> bool:
@@ -91,7 +91,7 @@ class Accuracy:
         """
         if not self.is_measured:
             return None
-        return 0 if self.low >= target else self._outlook.answers(self.low, target)
+        return 0 if self.low >= target else self._forecast.answers(self.low, target)
 
 
 @dataclass(frozen=True)
@@ -178,12 +178,12 @@ def measure_snapshot(snapshot: Snapshot) -> Accuracy:
     waiting = _waiting(snapshot)
     is_measured = is_settled or (whole.checks >= FEWEST_CHECKS and not waiting)
     work = Work.of(groups.columns, groups.counts, np.median(chances, axis=0), is_open=True)
-    outlook = _outlook(snapshot, work, whole.answers, kinds)
+    forecast = _forecast(snapshot, work, whole.answers, kinds)
     numbers, settings = int(snapshot.numbers_due.sum()), snapshot.project.learning.settings()
     values, left = [], WhatIsLeft(is_at_target=False, values=[], numbers=numbers, answers=None)
     if is_measured:
         values = count_values(snapshot, wrong, kinds[:, BLANK])
-        left = what_is_left(whole.low, values, numbers, outlook, settings)
+        left = what_is_left(whole.low, values, numbers, forecast, settings)
     repeated = select(matrix.answers, matrix.answers["earlier"] != UNKNOWN)
     return Accuracy(
         **vars(whole),
@@ -202,7 +202,7 @@ def measure_snapshot(snapshot: Snapshot) -> Accuracy:
         second_looks=len(repeated),
         changed=int((repeated["earlier"] != repeated["value"]).sum()),
         left=left,
-        _outlook=outlook,
+        _forecast=forecast,
     )
 
 
@@ -215,7 +215,7 @@ def _waiting(snapshot: Snapshot) -> int:
     return min(unseen, snapshot.predictions.waiting())
 
 
-def _outlook(snapshot: Snapshot, of_open: Work, so_far: int, kinds: Array) -> Outlook:
+def _forecast(snapshot: Snapshot, of_open: Work, so_far: int, kinds: Array) -> Forecast:
     """Return what answers can gain: those to open labels, second looks, and a first look at each
     case that may have nothing to describe. `kinds` [Q, KINDS] counts the labels."""
     project, ticks, count = snapshot.project, snapshot.ticks, len(kinds)
@@ -234,7 +234,7 @@ def _outlook(snapshot: Snapshot, of_open: Work, so_far: int, kinds: Array) -> Ou
         work.append(Work.of(np.array([UNKNOWN]), cases, empty.share * count, is_open=False))
     learns = settings.learns and not project.study.design().is_frozen
     share = np.quantile(beyond_reach.sum(1), UPPER) / max(1, kinds[:, :UNCOUNTED].sum())
-    return Outlook.of(work, so_far if learns else None, float(share))
+    return Forecast.of(work, so_far if learns else None, float(share))
 
 
 def measure_and_note(project: ProjectStore) -> Accuracy:

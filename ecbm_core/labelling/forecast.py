@@ -26,7 +26,7 @@ class Work(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Forecast:
     """The work that is left, in the order of its gains. The answers `so_far` say how much the model
     can still learn; None if it does not. After all of it, the share `beyond_reach` of the labels
     may still be wrong."""
@@ -36,7 +36,7 @@ class Outlook:
     beyond_reach: float
 
     @classmethod
-    def of(cls, parts: list[Work], so_far: int | None, beyond_reach: float) -> "Outlook":
+    def of(cls, parts: list[Work], so_far: int | None, beyond_reach: float) -> "Forecast":
         joined = Work(*map(np.concatenate, zip(*parts, strict=True)))
         order = np.argsort(-joined.gains, kind="stable")
         return cls(Work(*(each[order] for each in joined)), so_far, beyond_reach)

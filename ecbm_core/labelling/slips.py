@@ -89,8 +89,8 @@ def _lattice() -> _Lattice:
     points, weights = np.array(list(itertools.product(*axes))).transpose(2, 1, 0)
     likelihood, is_wrong = _outcomes(*points[:, :, None])
     _, (least,) = _outcomes(*np.array([*_LEAST, 1, 0])[:, None, None])
-    tables = (each.astype(np.float32) for each in (np.log(likelihood), is_wrong))
-    return _Lattice(points[0], points[1], np.log(weights).sum(0), *tables, least)
+    log_likelihood, is_wrong = (each.astype(np.float32) for each in (np.log(likelihood), is_wrong))
+    return _Lattice(points[0], points[1], np.log(weights).sum(0), log_likelihood, is_wrong, least)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ecbm_core.labelling.forecast import Outlook
+from ecbm_core.labelling.forecast import Forecast
 from ecbm_core.labelling.rare_values import ValueCount
 from ecbm_core.store.settings import LearningSettings
 
@@ -36,21 +36,25 @@ class WhatIsLeft:
 
 
 def what_is_left(
-    low: float, values: list[ValueCount], numbers: int, outlook: Outlook, settings: LearningSettings
+    low: float,
+    values: list[ValueCount],
+    numbers: int,
+    forecast: Forecast,
+    settings: LearningSettings,
 ) -> WhatIsLeft:
     """Compare a measured project with its targets. `low` is the lower end of its share that is
     right, and `numbers` are missing."""
     short = [each for each in values if each.least_found < settings.to_find(each.value)]
     short.sort(key=lambda each: (each.least_found, -each.high))
     is_at_target, answers = low >= settings.target, numbers
-    if not is_at_target and outlook.beyond_reach > 1 - settings.target:
+    if not is_at_target and forecast.beyond_reach > 1 - settings.target:
         answers = 0
     elif short or not is_at_target:
         kept: dict[int, float] = {}
         for each in short:
             may_be_missed = int(each.cases * (1 / settings.to_find(each.value) - 1)) + 0.5
             kept[each.column] = min(kept.get(each.column, 1), may_be_missed / (each.high + 0.5))
-        ahead = max(_FEWEST_AHEAD, outlook.answers(low, settings.target, kept))
-        is_of_use = np.isin(outlook.work.columns, list(kept)) | (not is_at_target)
-        answers += min(ahead, math.ceil(outlook.work.counts[is_of_use].sum()))
+        ahead = max(_FEWEST_AHEAD, forecast.answers(low, settings.target, kept))
+        is_of_use = np.isin(forecast.work.columns, list(kept)) | (not is_at_target)
+        answers += min(ahead, math.ceil(forecast.work.counts[is_of_use].sum()))
     return WhatIsLeft(is_at_target, short, numbers, answers)
