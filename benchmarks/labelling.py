@@ -1,7 +1,7 @@
 """Labelling from nothing until "You can stop", with three simulated reviewers.
 
-Each run goes through `Project.next_round` with default settings, and ends at the first round after
-which the Label page would say it. The runs share the processor's cores.
+Each run goes through `Project.next_round` with default settings, and ends when the Label page would
+say it. The runs share the processor's cores.
 """
 
 import multiprocessing
@@ -63,7 +63,8 @@ class _Run:
     was_told: bool  # that they can stop; otherwise nothing was left to ask
     curve: list[_Point]  # the last is at the end
     seconds_for_everything: float
-    rare_covered: list[bool]  # halfway, by the first forecast's count, and at the end
+    rare_covered: list[bool]  # about halfway, and at the end
+    share_covered: bool  # by its interval, about halfway
     forecast: float  # of the answers left halfway, over those that it took
 
     @property
@@ -73,12 +74,13 @@ class _Run:
     @property
     def at_target(self) -> Effort:
         """The effort at the first point of the curve at which the table is at the target."""
-        return next((each for each in self.curve if each.right >= _TARGET), self.end).effort
+        return next(each for each in self.curve if each.right >= _TARGET).effort
 
 
 def _work(session: Session, task: _Task) -> _Run:
     curve: list[_Point] = []
     covered: list[bool] = []
+    halfway_covered: list[bool] = []
     forecasts, next_look = {}, 0.0
     step = _SCORED_EVERY * task.cases if task == _LARGE else np.inf
     while has_round := session.answer_round():
@@ -93,7 +95,8 @@ def _work(session: Session, task: _Task) -> _Run:
         if accuracy.left.answers:
             forecasts[answers] = accuracy.left.answers
             next_look = answers + (accuracy.left.answers - _NEAR) / 4
-            if not covered and answers >= accuracy.left.answers:
+            if not halfway_covered and answers >= accuracy.left.answers:
+                halfway_covered = [accuracy.low <= session.share_right() <= accuracy.high]
                 covered += session.rare_values_covered(accuracy)
     accuracy = session.project.accuracy()
     curve.append(_Point(session.effort, session.share_right()))
@@ -108,6 +111,7 @@ def _work(session: Session, task: _Task) -> _Run:
         curve=curve,
         seconds_for_everything=sum(each.seconds for each in everything),
         rare_covered=covered + session.rare_values_covered(accuracy),
+        share_covered=halfway_covered[0],
         forecast=forecasts[halfway] / (total - halfway),
     )
 
@@ -167,6 +171,7 @@ def _measurements(runs: Sequence[_Run]) -> list[Measurement]:
         covered = [one for each in own for one in each.rare_covered]
         for what, shares, least in (
             ("“You can stop” is true", is_true, 0.95),
+            ("halfway, the interval holds the share", [each.share_covered for each in own], 0.9),
             ("a rare value's interval holds its missed cases", covered, 0.9),
         ):
             share, detail = float(np.mean(shares)), f"{sum(shares):,} of {len(shares):,}"
@@ -192,6 +197,11 @@ def _measurements(runs: Sequence[_Run]) -> list[Measurement]:
             form=".3f",
             detail=f"{seconds / 60:.0f} minutes against {everything / 60:.0f}",
             target=at_most(1 / 8),
+        ),
+        Measurement(
+            "The same until “You can stop”",
+            float(np.mean([each.end.effort.seconds for each in large]) / everything),
+            form=".3f",
         ),
     ]
 

@@ -142,7 +142,7 @@ class Session:
         for each in accuracy.values:
             name = each.question.name or "class"
             has_it = truth[name] == each.value.name
-            if has_it.mean() < _RARE:
+            if 0 < has_it.mean() < _RARE:
                 missed = (has_it & (final[name] != each.value.name)).sum()
                 covered.append(bool(each.low <= missed <= each.high))
         return covered

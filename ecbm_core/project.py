@@ -287,7 +287,8 @@ class Project:
         """The first `n` questions of this person's next rounds; fewer only when no more are open.
         None has a suggestion. Random checks are among them, so don't look at the model's values.
 
-        They are kept from other reviewers for ten minutes, and come again until they are answered.
+        They come again until they are answered. For ten minutes, other reviewers get them only if
+        nothing else is open.
 
         >>> for ask in project.next_questions(2, reviewer="ann"):
         ...     project.answer(ask.case, ask.question, ask.values[0], reviewer="ann")

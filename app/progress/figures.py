@@ -64,6 +64,9 @@ def headline(project: ProjectStore, accuracy: Accuracy) -> None:
             f"Second looks changed {accuracy.changed:,} of {looked_at}. The figure allows for such "
             "mistakes among the answers that had none."
         )
+    if accuracy.taken_as_right:
+        unmeasured = counted(accuracy.taken_as_right, "answer")
+        st.write(f"Taken as right, with no second look to go by: {unmeasured}.")
     if accuracy.imported:
         st.write(
             f"Imported, and checked by nobody here: {counted(accuracy.imported, 'label')}. The "

@@ -48,7 +48,7 @@ def _outlook(left: WhatIsLeft, *, is_finished: bool) -> None:
         if is_finished:
             st.caption(
                 "These are second looks, and Label asks each of whoever gave the answer. If they "
-                "have left, go through Cases > Likely errors."
+                "have left, go through Cases > Likely errors: your decisions there count too."
             )
     elif not left.is_at_target:
         st.info(

@@ -4,6 +4,7 @@ import streamlit as st
 
 from ecbm_core.labelling.accuracy import Accuracy
 from ecbm_core.labelling.pace import minutes_for_everything, paces
+from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.store.project import ProjectStore
 
 
@@ -15,7 +16,9 @@ def show(project: ProjectStore, accuracy: Accuracy) -> None:
     everybody = paces(project)
     if not everybody:
         return
-    more = accuracy.left.answers
+    asked = Predictions(project).questions
+    per_answer = len(asked) / max(1, len({each.asked_as for each in asked}))  # ticks come together
+    more = accuracy.left.answers and round(accuracy.left.answers * max(1, per_answer))
     st.subheader("Time", anchor=False)
     rows = [
         {"Who": each.reviewer, "Spent": _minutes(each.seconds / 60)}

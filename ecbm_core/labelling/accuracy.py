@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ecbm_core.errors import StorageError
 from ecbm_core.labelling.calibration import DRAWS, UPPER
@@ -16,6 +17,7 @@ from ecbm_core.labelling.forecast import Forecast, Work
 from ecbm_core.labelling.imported import unchecked_imports, wrong_imports
 from ecbm_core.labelling.rare_values import ValueCount, count_values
 from ecbm_core.labelling.snapshot import (
+    ANSWERED,
     BIN_LOG_ODDS,
     BLANK,
     DISPUTED,
@@ -65,6 +67,7 @@ class Accuracy:
     cant_tell: int = field(repr=False)  # labels that are left empty, and are not among `labels`
     waiting: int = field(repr=False)  # cases that the model must see before there is a figure
     imported: int = field(repr=False)  # labels from a file that nobody has checked here
+    taken_as_right: int = field(repr=False)  # one person's answers, which nothing measures
     by_question: dict[str, Share] = field(repr=False)
     values: list[ValueCount] = field(repr=False)  # empty until it is measured
     second_looks: int = field(repr=False)  # labels that their person was asked again
@@ -118,7 +121,10 @@ def _tally(snapshot: Snapshot) -> Array:
 
 def _wrong_open(groups: _Groups, chances: Array, clustering: float, questions: int) -> Array:
     """Return [DRAWS, Q] how many of each question's open labels are wrong."""
-    of_question = np.eye(questions)[groups.columns] * groups.counts[:, None]
+    of_question = csr_array(
+        (groups.counts, (np.arange(len(groups.counts)), groups.columns)),
+        shape=(len(groups.counts), questions),
+    )
     variance = clustering * (chances * (1 - chances)) @ of_question
     noise = np.random.default_rng(1).standard_normal(variance.shape)
     return np.clip(
@@ -191,6 +197,7 @@ def measure_snapshot(snapshot: Snapshot) -> Accuracy:
         values=values,
         waiting=waiting,
         imported=int(unchecked_imports(snapshot).sum()),
+        taken_as_right=_taken_as_right(snapshot, int(kinds[:, ANSWERED].sum())),
         labels=int(labels.sum()),
         unlabelled=int((labels - labelled).sum()),
         cant_tell=int(np.count_nonzero(matrix.state == np.int8(LabelState.CANT_TELL))),
@@ -204,6 +211,16 @@ def measure_snapshot(snapshot: Snapshot) -> Accuracy:
         left=left,
         _forecast=forecast,
     )
+
+
+def _taken_as_right(snapshot: Snapshot, answered: int) -> int:
+    """Count those of the `answered` labels that neither a second person nor a model of mistakes
+    stands behind."""
+    matrix = snapshot.matrix
+    trusted = select(matrix.trusted, ~matrix.asked.is_outcome[matrix.trusted["column"]])
+    is_covered = trusted["is_seconded"] | has_reason(trusted, "imported")
+    measured = sum(len(each.places) for each in snapshot.slips.values())
+    return max(0, answered - int(is_covered.sum()) - measured)
 
 
 def _waiting(snapshot: Snapshot) -> int:

@@ -22,7 +22,7 @@ from ecbm_core.store.project import ProjectStore
 
 ROUND_SIZE = 24  # tiles, unless the screen has room for fewer
 
-# `held` says that others hold all that is open, and `done` that nothing is.
+# `held` says that others hold all that is open, and `done` that nothing is left for this person.
 RoundKind = Literal["whole", "check", "again", "grid", "model", "measure", "held", "done"]
 
 

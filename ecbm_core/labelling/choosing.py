@@ -211,7 +211,7 @@ class Chooser:
             return [], 0
         gains = slips.gains() * (among * self.snapshot.stakes)[slips.columns]
         if (fresh := _FRESH - self.taken.total()) > 0:
-            gains[latest(self.snapshot.matrix.trusted["time"][slips.places], fresh)] = 0
+            gains[latest(self.snapshot.matrix.answers["time"][slips.places], fresh)] = 0
         return self._looks(slips, gains * (gains > least_gain), count)
 
     def last_looks(self, size: int, among: Array) -> list[Pick]:
@@ -225,9 +225,9 @@ class Chooser:
     def _looks(self, slips: Slips, gains: Array, count: int) -> tuple[list[Pick], float]:
         matrix = self.snapshot.matrix
         found = np.flatnonzero(gains)
-        rows = matrix.rows(matrix.trusted["case"][slips.places[found]])
+        rows = matrix.rows(matrix.answers["case"][slips.places[found]])
         found = found[_highest(gains[found] * self.is_free[rows, slips.columns[found]], 8 * count)]
-        picks = self._one_on_each_case(matrix.trusted[slips.places[found]], count, [])
+        picks = self._one_on_each_case(matrix.answers[slips.places[found]], count, [])
         return picks, float(gains[found[: len(picks)]].sum())
 
     def audits(self, count: int, besides: list[Pick]) -> list[Pick]:
@@ -238,7 +238,7 @@ class Chooser:
         due = min(count, int(_AUDITED * len(left)) - (~is_once).sum() - self.taken["again"])
         if due <= 0:
             return []
-        once = select(left, is_once & left["is_trusted"])
+        once = select(left, is_once & left["is_trusted"] & ~left["is_seconded"])
         drawn = self.rng.choice(len(once), min(len(once), 2 * due), replace=False)
         return self._one_on_each_case(once[drawn], due, besides)
 

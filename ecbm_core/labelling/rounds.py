@@ -22,15 +22,19 @@ from ecbm_core.schema import Array
 _FEWEST_CHECKS = 6  # or second looks that only measure, which are worth a round of their own
 _WHOLE_ANSWERS = 12  # in a round of whole images
 _FAR = 2  # times the wrong labels that the target allows, by the model's own doubts
+_MUCH_QUICKER = 2  # a tile than a single question, beyond which no choice of those makes up for it
 
 
 def left_if_near(snapshot: Snapshot) -> WhatIsLeft | None:
     """Return what is left to do; None while the target is far, which saves measuring."""
-    settings, is_open = snapshot.project.learning.settings(), snapshot.matrix.is_open
-    doubt = np.einsum("nq,nq->", snapshot.worth, is_open)
-    if not is_open.size or doubt > _FAR * (1 - settings.target) * is_open.size:
-        return None
-    return measure_snapshot(snapshot).left
+    project, is_open = snapshot.project, snapshot.matrix.is_open
+    target, doubt = (
+        project.learning.settings().target,
+        np.einsum("nq,nq->", snapshot.worth, is_open),
+    )
+    was_near = any(point.estimate >= target for point in project.curve()[-1:])
+    is_near = was_near or doubt <= _FAR * (1 - target) * is_open.size
+    return measure_snapshot(snapshot).left if is_near and is_open.size else None
 
 
 def choose_round(chooser: Chooser, size: int, left: WhatIsLeft | None) -> list[Pick]:
@@ -74,13 +78,14 @@ def _best(chooser: Chooser, size: int, among: Array) -> list[Pick]:
     """Return the round that gains the most for each second, on the questions `among` [Q]; none if
     they have no open label."""
     snapshot, few = chooser.snapshot, math.ceil(size / 2)
-    grid, singles = chooser.grid(size, among), chooser.singles(few, among)
-    if not grid:
+    if not (grid := chooser.grid(size, among)):
         return []
     alone, as_tile = seconds_for_answers(snapshot.matrix, chooser.person)
     slips = snapshot.slips.get(chooser.person)
     noticed = 1 - slips.overlooks if slips else 1
     of_grid = noticed * _gain(snapshot, grid) / (SCREEN_SECONDS + len(grid) * as_tile)
+    is_grid_best = len(grid) == size and noticed * alone > _MUCH_QUICKER * as_tile
+    singles = [] if is_grid_best else chooser.singles(few, among)
     of_singles = _gain(snapshot, singles) / (SCREEN_SECONDS + len(singles) * alone)
     rate = max(of_grid, of_singles)
 
@@ -96,7 +101,7 @@ def _best(chooser: Chooser, size: int, among: Array) -> list[Pick]:
 
 def _gain(snapshot: Snapshot, picks: list[Pick]) -> float:
     """Return how many of these open labels may be wrong, going by the random checks."""
-    rows, columns = np.array([pick[:2] for pick in picks]).T
+    rows, columns = np.array([pick[:2] for pick in picks], int).reshape(-1, 2).T
     x, is_known = log_odds(snapshot.worth[rows, columns].astype(float)), snapshot.is_known[rows]
     chances = snapshot.error_rates.chance_wrong(x, is_known, columns)
     return float(np.quantile(chances.sum(1), UPPER))

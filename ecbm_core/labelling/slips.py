@@ -6,12 +6,11 @@ values stand. If a model that did not see an answer gives it the probability q, 
     odds(the answer is wrong) = exp(b x + c) (e + o [it confirmed a grid's value])
 
 where x = log((1 - q) / q), less log(K - 1) outside a grid. b and c allow for a model that is too
-sure or too modest. A second look is asked blind, so it only slips. The posterior of (e, o, b, c) is
-summed exactly over a lattice, for each person.
+sure or too modest. A second look is asked blind, so it only slips. Somebody else's answer or
+verdict counts as one too. The posterior of (e, o, b, c) is summed over a lattice, for each person.
 """
 
 import itertools
-import math
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
@@ -22,17 +21,17 @@ from scipy.special import logit, softmax
 
 from ecbm_core.labelling.calibration import DRAWS, UPPER
 from ecbm_core.schema import UNKNOWN, Array
-from ecbm_core.store.answer_matrix import AnswerMatrix, has_reason
+from ecbm_core.store.answer_matrix import AT_ODDS, AnswerMatrix, has_reason
 
 _STEP, _REACH = 0.5, 8  # of x
 _X = np.arange(-_REACH, _REACH + _STEP, _STEP)
 _UNJUDGED_TILE = 0.75  # q of a confirmed value on which the present model has no view
-# However careful somebody has been, a very surprising answer is worth a look, as if e and o were:
+# The least e and o that a look's gain is worked out with. So a very surprising answer is asked
+# again, however careful its person has been.
 _LEAST = (0.004, 0.02)
 _LAST_GAIN = 0.25  # of the share of labels that may be wrong
-# A small project can't show that mistakes are rare. So they count as none once second looks at
-# these shares of the answers have changed nothing: of those beyond the first few, and of tiles.
-_FIRST_FEW, _ENOUGH_LOOKS = 50, (0.1, 0.125)
+_LOOKS_AT_FIRST = 0.1  # of a person's answers, until the looks have shown how careful they are
+_FEWEST_ANSWERS = 50  # in a project. Fewer could only be measured by asking them all again.
 
 
 class _Looks(IntEnum):
@@ -42,7 +41,7 @@ class _Looks(IntEnum):
     REPEATED = 1
     CHANGED = 2
     CHANGED_BACK = 3  # by a third look
-    CHANGED_TWICE = 4  # the third look too differs from the first
+    CHANGED_TWICE = 4  # by a third look too, or by an adjudicator
 
 
 class _Lattice(NamedTuple):
@@ -95,13 +94,13 @@ def _lattice() -> _Lattice:
 
 @dataclass(frozen=True)
 class Slips:
-    """One person's answers that nobody else has given or settled, and how many are wrong."""
+    """One person's answers that nobody else has judged, and how many are wrong."""
 
-    places: Array  # [B] in `AnswerMatrix.trusted`
+    places: Array  # [B] in `AnswerMatrix.answers`
     columns: Array  # [B]
     cells: Array  # [B] of the lattice
     drawn: Array  # [DRAWS] points of the lattice, from the posterior
-    looks_due: int  # before they count as careful; 0 once they do, or a look has changed something
+    looks_due: int  # to measure this person; 0 once looks have changed an answer, or ruled that out
 
     def wrong(self, questions: int, among: Array | slice = slice(None)) -> Array:
         """Return [DRAWS, Q] the wrong answers to each question, of all or of those `among` [B]."""
@@ -126,8 +125,8 @@ class Slips:
         return by_cell[self.cells]
 
     def is_worth_a_look(self, target: float) -> Array:
-        """Return [B] where a look is, once nothing else is open. The others are too seldom wrong to
-        stand in a target's way."""
+        """Return [B] which answers are worth one more look once nothing else is open. The others
+        are too seldom wrong to stand in a target's way."""
         return self.gains() > _LAST_GAIN * (1 - target)
 
     @property
@@ -136,50 +135,83 @@ class Slips:
         return float(np.median(_lattice().o[self.drawn]))
 
 
-def _cells(matrix: AnswerMatrix, guesses: Array) -> Array:
-    answers = matrix.trusted
-    is_tile = answers["was_left"]
-    values = np.array([len(each.values) for each in matrix.questions], int)[answers["column"]]
-    unjudged = np.where(is_tile, _UNJUDGED_TILE, 1 / values)
-    q = np.where(np.isnan(guesses["of_answer"]), unjudged, guesses["of_answer"])
-    x = -logit(q.clip(1e-6, 1 - 1e-6)) - np.where(is_tile, 0, np.log(np.maximum(1, values - 1)))
-    bins = np.round((x.clip(-_REACH, _REACH) + _REACH) / _STEP).astype(int)
+def _first_values(answers: Array) -> Array:
+    return np.where(answers["earlier"] == UNKNOWN, answers["value"], answers["earlier"])
+
+
+def _probabilities(matrix: AnswerMatrix, guesses: Array, sizes: Array) -> Array:
+    """Return q for the first value of each of `matrix.answers`, whose questions have `sizes`."""
+    answers, trusted = matrix.answers, matrix.trusted
+    unjudged = np.where(answers["was_left"], _UNJUDGED_TILE, 1 / sizes)
+    if not len(trusted):
+        return unjudged
+    # A label's trusted answer is its first entry, and the guess is about that.
+    place = np.maximum(0, np.cumsum(answers["is_trusted"]) - 1)
+    first, own, guess = _first_values(answers), trusted.take(place), guesses.take(place)
+    of_other = (1 - guess["of_answer"]) / np.maximum(1, sizes - 1)
+    q = np.where(first == guess["value"], guess["probability"], of_other)
+    q = np.where(first == _first_values(own), guess["of_answer"], q)
+    is_same_label = (own["case"] == answers["case"]) & (own["column"] == answers["column"])
+    return np.where(is_same_label & ~np.isnan(q), q, unjudged)
+
+
+def _looks(matrix: AnswerMatrix) -> Array:
+    """Return the `_Looks` of each of `matrix.answers`."""
+    answers = matrix.answers
     # A change on the Review page after a second look settles it, as a third look does.
     looks = np.where(has_reason(answers, "again"), _Looks.REPEATED, _Looks.CHANGED_BACK)
     looks = (looks + (answers["earlier"] != answers["value"])) * (answers["earlier"] != UNKNOWN)
-    return (2 * looks + is_tile) * len(_X) + bins
+    by_others = np.flatnonzero(answers["is_seconded"] & (looks == _Looks.ONCE))
+    judged = answers.take(by_others)
+    final = matrix.stated[matrix.rows(judged["case"]), judged["column"]]
+    looks[by_others] = np.select(
+        [final == judged["value"], final == AT_ODDS],
+        [_Looks.REPEATED, _Looks.CHANGED],
+        _Looks.CHANGED_TWICE,
+    )
+    return looks
 
 
-def _posterior(counts: Array) -> tuple[Array, int]:
-    """Return the posterior [G] and `Slips.looks_due`, given a person's answers in each cell."""
-    lattice, by_looks = _lattice(), counts.reshape(len(_Looks), 2, -1).sum(2)
-    used, looks_due = np.flatnonzero(counts), 0
-    log_p = lattice.log_prior + lattice.log_likelihood[:, used] @ counts[used]
-    if not by_looks[_Looks.CHANGED :].any():
-        enough = (by_looks.sum(0) - [_FIRST_FEW, 0]) * _ENOUGH_LOOKS
-        for rate, due in zip(lattice[:2], enough - by_looks[_Looks.REPEATED], strict=True):
-            if due <= 0:
-                log_p[rate > 0] = -np.inf
-            elif softmax(log_p)[rate == 0].sum() < UPPER:
-                looks_due += math.ceil(due)
-    return softmax(log_p), looks_due
+def _cells(matrix: AnswerMatrix, guesses: Array) -> Array:
+    is_tile = matrix.answers["was_left"]
+    sizes = np.array([len(each.values) for each in matrix.questions], int)[matrix.answers["column"]]
+    x = -logit(_probabilities(matrix, guesses, sizes).clip(1e-6, 1 - 1e-6))
+    x -= np.where(is_tile, 0, np.log(np.maximum(1, sizes - 1)))
+    bins = np.round((x.clip(-_REACH, _REACH) + _REACH) / _STEP).astype(int)
+    return (2 * _looks(matrix) + is_tile) * len(_X) + bins
+
+
+def _slips(matrix: AnswerMatrix, cells: Array, is_own: Array, seed: int) -> Slips:
+    """Return the slips among the answers that are marked in `is_own`."""
+    lattice, answers = _lattice(), matrix.answers
+    counts = np.bincount(cells[is_own], minlength=len(lattice.least))
+    used, by_looks = np.flatnonzero(counts), counts.reshape(len(_Looks), 2, -1).sum(2)
+    posterior = softmax(lattice.log_prior + lattice.log_likelihood[:, used] @ counts[used])
+    is_unknown = [posterior[rate == 0].sum() < UPPER for rate in (lattice.e, lattice.o)]
+    due = (_LOOKS_AT_FIRST * by_looks.sum(0) - by_looks[_Looks.REPEATED]).clip(0) @ is_unknown
+    evenly = (np.random.default_rng(seed).permutation(DRAWS) + 0.5) / DRAWS
+    places = np.flatnonzero(is_own & answers["is_trusted"] & ~answers["is_seconded"])
+    return Slips(
+        places,
+        answers["column"][places],
+        cells[places],
+        drawn=np.searchsorted(np.cumsum(posterior), evenly),
+        looks_due=0 if by_looks[_Looks.CHANGED :].any() else int(due),
+    )
 
 
 def slips_by_person(matrix: AnswerMatrix, guesses: Array) -> dict[int, Slips]:
     """Return the slips of each person who has been asked questions, by `person_key`. An answer that
     they chose to give, as on Review, is taken as meant until a second look has changed another."""
-    answers, cells = matrix.trusted, _cells(matrix, guesses)
-    was_asked = has_reason(answers, "model", "grid", "whole", "check", "again", "third")
-    was_changed = (answers["earlier"] != UNKNOWN) & (answers["earlier"] != answers["value"])
-    is_given = ~has_reason(answers, "imported", "bulk")
-    found = {}
+    answers = matrix.answers
+    is_given = (answers["value"] != UNKNOWN) & ~has_reason(answers, "imported", "bulk")
+    was_asked = is_given & has_reason(answers, "model", "grid", "whole", "check", "again", "third")
+    if was_asked.sum() <= _FEWEST_ANSWERS:
+        return {}
+    was_changed = is_given & (_first_values(answers) != answers["value"])
+    cells, found = _cells(matrix, guesses), {}
     for person in np.unique(answers["reviewer"][was_asked]).tolist():
         is_own = answers["reviewer"] == person
         is_own &= is_given if (is_own & was_changed).any() else was_asked
-        counts = np.bincount(cells[is_own], minlength=len(_Looks) * 2 * len(_X))
-        evenly = (np.random.default_rng(person).permutation(DRAWS) + 0.5) / DRAWS
-        posterior, looks_due = _posterior(counts)
-        drawn = np.searchsorted(np.cumsum(posterior), evenly)
-        places = np.flatnonzero(is_own & answers["is_single"])
-        found[person] = Slips(places, answers["column"][places], cells[places], drawn, looks_due)
+        found[person] = _slips(matrix, cells, is_own, seed=person)
     return found

@@ -15,7 +15,7 @@ from ecbm_core.records.final_labels import LabelSource
 from ecbm_core.records.form import Form
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import cached_property
-from ecbm_core.store.answer_matrix import LabelState
+from ecbm_core.store.answer_matrix import LabelState, select
 from ecbm_core.store.case_arrays import ArrayCache, CaseArrays
 from ecbm_core.store.project import ProjectStore
 
@@ -174,17 +174,30 @@ class Snapshot:
 
     @cached_property
     def error_rates(self) -> ErrorRates:
-        """How often the model is wrong, as the random checks show."""
-        places = np.flatnonzero(self.checks)
-        checks, guesses = self.matrix.trusted.take(places), self.guesses.take(places)
+        """How often the model is wrong, as the random checks show. Where the answer is "can't
+        tell", the model's value is not what a reviewer would give, and counts as wrong."""
+        matrix, places = self.matrix, np.flatnonzero(self.checks)
+        checks, guesses = matrix.trusted.take(places), self.guesses.take(places)
+        untold, probability, is_known = self._untold_checks(checks["time"].min(initial=np.inf))
         return calibrate(
-            x=log_odds(1 - guesses["probability"].astype(float)),
-            is_known=guesses["knew_case"],
-            columns=checks["column"],
-            cases=checks["case"],
-            is_wrong=guesses["value"] != checks["value"],
-            questions=len(self.matrix.questions),
+            x=log_odds(1 - np.append(guesses["probability"], probability).astype(float)),
+            is_known=np.append(guesses["knew_case"], is_known),
+            columns=np.append(checks["column"], untold["column"]),
+            cases=np.append(checks["case"], untold["case"]),
+            is_wrong=np.append(guesses["value"] != checks["value"], np.ones(len(untold), bool)),
+            questions=len(matrix.questions),
         )
+
+    def _untold_checks(self, since: float) -> tuple[Array, Array, Array]:
+        """Return the checks that nobody could tell, the probability of the model's value on each,
+        and whether it knows their cases. It has not learned from them."""
+        matrix, answers = self.matrix, self.matrix.answers
+        found = select(answers, answers["is_check"] & (answers["value"] == UNKNOWN))
+        rows = matrix.rows(found["case"])
+        probability = self.table["probability"][rows, found["column"]]
+        is_kept = matrix.state[rows, found["column"]] == LabelState.CANT_TELL
+        is_kept &= (found["time"] >= since) & ~np.isnan(probability)
+        return found[is_kept], probability[is_kept], self.is_known[rows[is_kept]]
 
     @cached_property
     def slips(self) -> dict[int, Slips]:

@@ -83,6 +83,7 @@ class AnswerAction(BaseAction):
     value: Given
     reason: Reason = "own"
     model_version: str = ""  # of the model on the screen
+    was_suggested: bool = False  # it only confirms the value that a grid showed
 
 
 class EmptyAction(BaseAction):
@@ -383,6 +384,7 @@ def _edit(editor: Editor, action: Action) -> str:
                 saw_model=action.saw_model,
                 reason=action.reason,
                 shown_version=action.model_version,
+                was_suggested=action.was_suggested,
             )
         case "empty":
             editor.mark_empty(is_empty=action.is_empty, saw_model=action.saw_model)

@@ -14,7 +14,7 @@ from ecbm_core.predictions.predictor import Predictions, labels_of
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.conditions import dependences_of, why_not_applicable
 from ecbm_core.records.form import Form
-from ecbm_core.records.labels import ruled_out
+from ecbm_core.records.labels import accepted, ruled_out
 from ecbm_core.records.questions import ARTEFACT, CLASS, label_of, question
 from ecbm_core.records.reviews import (
     WHOLE_CASE,
@@ -82,10 +82,11 @@ class Editor:
         saw_model: bool | None = None,
         reason: Reason = "own",
         shown_version: str = "",
+        was_suggested: bool = False,
     ) -> None:
-        """Record an answer. `shown_version` is of the model on their screen, which may have been
-        changed since. So may the form: an answer to a question that has just been merged stays with
-        that question."""
+        """Record an answer, which `was_suggested` if it only confirms a grid's value.
+        `shown_version` is of the model on their screen, which may have been changed since. So may
+        the form: an answer to a question that has just been merged stays with that question."""
         given = read_answer(self._form, question, value, self._edition)
         shared = Answer[int](
             None, self._at, seconds and seconds / len(given.parts), saw_model, reason
@@ -94,12 +95,19 @@ class Editor:
             own: replace(shared, value=value, given_as=names, number=number)
             for own, value, names, number in given.parts
         }
-        consequences = self._with_consequences(answers)  # first, since it may refuse them
+        if was_suggested:
+            answers = {
+                own: replace(each, predicted=each.value, model_version=shown_version)
+                for own, each in answers.items()
+            }
+        way = self._way_for(answers)
+        consequences = self._with_consequences(answers, way)  # first, since it may refuse them
         answers = {
             own: self._with_prediction(self._as_asked(answer, own), own, shown_version)
             for own, answer in answers.items()
         }
-        change = Change(answers=consequences | answers, skipped=False)
+        fields = {"answers": way.answers | consequences | answers, "skipped": False}
+        change = way.model_copy(update=fields)
         first, *others = answers.values()
         self._keep_questions(answers)
         self._step(f"your answer “{given.label}: {given.words or _CANT_TELL}”", change)
@@ -131,15 +139,37 @@ class Editor:
             predicted_probability=predicted.probability,
         )
 
-    def _with_consequences(self, new: Mapping[int, Answer[int]]) -> dict[int, Answer[int] | None]:
+    def _way_for(self, new: Collection[int]) -> Change:
+        """Return the taking back of this person's values that switch off a question which a round
+        has put to them. A round goes by the final labels, so those values have been overruled."""
+        form, conditions = self._form, dependences_of(self._form)
+        asked = (form.question_by_id | form.number_by_id)[next(iter(new))]
+        held = self._project.holds.find(self._case.number, asked.id) if asked.only_if else None
+        if not held or held.reviewer != self._reviewer or held.reason in ("whole", "again"):
+            return Change()
+        seen = {name: label.value for name, label in accepted(self.review).items()}
+        seen, in_the_way = seen | self.review.values, set()
+        while condition := conditions.get(asked.name):
+            asked = condition.parent
+            if seen.get(asked.name) not in (None, *condition.values):
+                in_the_way |= {each.id for each in asked.parts}
+        change = Change(answers=dict.fromkeys(in_the_way & self._review.answers.keys()))
+        if (before := self._review.acceptance) and in_the_way & before.labels.keys():
+            labels = {own: each for own, each in before.labels.items() if own not in in_the_way}
+            return Change(answers=change.answers, acceptance=replace(before, labels=labels))
+        return change
+
+    def _with_consequences(
+        self, new: Mapping[int, Answer[int]], first: Change | None = None
+    ) -> dict[int, Answer[int] | None]:
         """Return new answers together with the taking back of any that they contradict. Raise if
-        one of them does not apply, going by this person's other values."""
+        one of them does not apply, going by this person's other values after a `first` change."""
         answers: dict[int, Answer[int] | None] = {**new}
         if new and WHOLE_CASE in self._review.answers:
             answers[WHOLE_CASE] = None
         if not dependences_of(self._form):
             return answers
-        after = self._review.after(Change(answers=answers))
+        after = self._review.after(first or Change()).after(Change(answers=answers))
         off = ruled_out(after.named(self._form), self._form)
         questions = self._form.question_by_id | self._form.number_by_id
         for own in (each for each in after.answers if each and questions[each].name in off):

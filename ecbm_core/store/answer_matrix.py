@@ -58,7 +58,7 @@ ENTRY = np.dtype(
         ("is_check", bool),  # drawn at random, and answered without the model's value
         ("was_left", bool),  # it began as the model's value, which a grid showed
         ("is_trusted", bool),  # the first answer that gave a trusted label, or the check that did
-        ("is_single", bool),  # nobody else has answered it
+        ("is_seconded", bool),  # it is an adjudication, or somebody else has judged the label
     ]
 )
 
@@ -413,6 +413,7 @@ def _entries(said: Statements, answers: Array, asked: Form, state: Array, stated
 
     columns = asked.columns[[question.id for question in said.form]][entries["column"]]
     entries["column"], rows = columns, rows.astype(int)
+    is_settlement = (np.arange(len(entries)) >= len(answers))[columns != UNKNOWN]
     entries, rows = entries[columns != UNKNOWN], rows[columns != UNKNOWN]
     entries["case"], cells = said.numbers[rows], (rows, entries["column"])
     gives_truth = (state[cells] == LabelState.TRUSTED) & (stated[cells] == entries["value"])
@@ -420,5 +421,10 @@ def _entries(said: Statements, answers: Array, asked: Form, state: Array, stated
     order = np.lexsort((entries["time"], ~entries["is_check"], ~gives_truth, keys))
     entries, is_first = entries[order], np.diff(keys[order], prepend=-1) != 0
     entries["is_trusted"] = is_first & gives_truth[order]
-    entries["is_single"] = is_first & np.append(is_first[1:], True)[: len(entries)]
+    # Neither an import, nor a bulk answer, nor a confirmed tile judges a label.
+    was_judged = ~has_reason(entries, "imported", "bulk")
+    was_judged &= ~entries["was_left"] | (entries["earlier"] != UNKNOWN)
+    label = np.cumsum(is_first) - 1
+    entries["is_seconded"] = np.bincount(label, was_judged)[label] > was_judged
+    entries["is_seconded"] |= is_settlement[order]
     return entries

@@ -75,3 +75,15 @@ def test_imported_labels_are_not_taken_to_be_right(labelling, tmp_path):
         assert accuracy.imported == 480
         assert accuracy.low <= labelling.share_right() + 0.005 <= accuracy.high
         labelling.project.learn()
+
+
+def test_a_models_value_is_not_right_where_nobody_could_tell(labelling):
+    project = labelling.project
+    for case in range(1, 121, 4):
+        labelling.truth[case] = dict.fromkeys(QUESTIONS)
+    labelling.answer_asked(150)
+    project.learn()
+    accuracy, table = project.accuracy(), project.labels().set_index("case")
+    guessed = sum((table.loc[1::4, f"{name}_source"] == "model").sum() for name in QUESTIONS)
+    assert accuracy.cant_tell == 120 - guessed > 0
+    assert accuracy.low <= 1 - guessed / accuracy.labels <= accuracy.high < 0.95

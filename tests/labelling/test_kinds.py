@@ -361,3 +361,13 @@ def test_weights_apply_to_a_forms_scale_and_the_report_says_when_it_has_none(few
         few.answer(1, by, category="3")
     assert report()["agreement"]["category"]["weights"] == "quadratic"
     assert caution not in report()["cautions"]
+
+
+def test_a_round_asks_what_an_adjudication_has_switched_on_against_ones_own_answer(few):
+    few.answer(1, margin=SMOOTH)
+    few.work.do("adjudicate", 1, "bob", question="margin", value=ROUGH)
+    (ask,) = few.project.next_round(reviewer="ann", question="edge")
+    few.answer(ask.case, edge=["angular"])
+    assert list(few.project.labels().loc[0, ["margin", *TICKS]]) == [ROUGH, "yes", "no"]
+    few.work.do("undo", 1)
+    assert few.work.review(1).values == {"margin": SMOOTH}

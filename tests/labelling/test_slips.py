@@ -6,11 +6,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from ecbm_core.labelling import asking
 from ecbm_core.labelling.learning.guesses import GUESS
 from ecbm_core.labelling.slips import slips_by_person
 from ecbm_core.records.statements import REASONS
 from ecbm_core.schema import UNKNOWN
 from ecbm_core.store.answer_matrix import ENTRY
+from tests.labelling.support import QUESTIONS
 from tests.support.projects import other_value
 
 
@@ -26,9 +28,10 @@ def drawn(count, slips, overlooks, looks, seed=0):
     answers["value"] = np.where(is_repeated, truth ^ (rng.random(count) < slips), first)
     answers["earlier"] = np.where(is_repeated, first, UNKNOWN)
     answers["reason"] = np.where(is_repeated, REASONS.index("again"), REASONS.index("grid"))
-    answers["was_left"], answers["is_single"] = first == 0, True
+    answers["was_left"], answers["is_trusted"], answers["case"] = first == 0, True, range(count)
     guesses["of_answer"] = np.where(first, of_one, 1 - of_one)
-    matrix = SimpleNamespace(trusted=answers, questions=[SimpleNamespace(values="ny")])
+    matrix = SimpleNamespace(answers=answers, trusted=answers, rows=np.asarray)
+    matrix.stated, matrix.questions = answers["value"][:, None], [SimpleNamespace(values="ny")]
     return slips_by_person(matrix, guesses)[0], int((answers["value"] != truth).sum())
 
 
@@ -87,7 +90,8 @@ def test_slips_are_put_right_and_nothing_is_asked_more_than_three_times(start):
     assert {len(asked[place]) for place in thrice} == {3}
     case, question = thrice[0]
     assert labelling.work.review(case).answers[question.replace("class", "")].reason == "third"
-    assert 0.95 < labelling.share_right() >= labelling.project.accuracy().low
+    assert labelling.share_right() > 0.95
+    assert labelling.share_right() >= labelling.project.accuracy().low
 
 
 def test_somebody_who_is_slow_at_grids_gets_single_questions(start):
@@ -109,3 +113,41 @@ def test_somebody_who_is_slow_at_grids_gets_single_questions(start):
         how = {"question": ask.question.replace("class", ""), "value": true, "reason": "grid"}
         labelling.work.do("answer", ask.case, "bob", seconds=30, **how)
     assert next_open("bob")[0].reason == "model"
+
+
+def test_many_people_with_few_answers_each_are_not_taken_to_be_careful(start):
+    labelling = start(20, noise=50)
+    for name in ("ann", "bob", "cleo", "dee"):
+        labelling.answer_asked(20, reviewer=name)
+    accuracy = labelling.project.accuracy()
+    assert labelling.matrix.is_finished
+    assert not accuracy.can_stop
+    assert accuracy.left.answers
+    assert {ask.reason for ask in labelling.project.next_round(reviewer="bob")} == {"again"}
+
+
+def test_verdicts_measure_somebody_who_has_left(start):
+    labelling = start(40, noise=7)
+    project = labelling.project
+    for question in QUESTIONS:
+        while asks := project.next_round(reviewer="ann", question=question):
+            for ask in asks:
+                true = labelling.truth[ask.case][question]
+                project.answer(ask.case, question, true, reviewer="ann")
+    project.learn()
+    assert not project.next_round(reviewer="bob")
+    assert not project.accuracy().can_stop
+    for each in project.likely_errors(50).itertuples():
+        kept = {"value": each.value, "was": each.value, "suggested": each.suggested, "doubt": 0.5}
+        question = each.question.replace("class", "")
+        labelling.work.do("verdict", each.case, "bob", question=question, **kept)
+    assert project.accuracy().can_stop
+
+
+def test_a_grid_that_is_confirmed_again_after_going_back_is_still_only_confirmed(learned):
+    how = {"reason": "grid", "saw_model": True, "model_version": "an earlier one"}
+    case = next(iter(learned.project.next_round(reviewer="bob", question="bill")))
+    asking.give_back(learned.work.project, "bob")
+    tile = {"question": "bill", "value": case.suggested, "was_suggested": True}
+    learned.work.do("answer", case.case, "bob", **tile, **how)
+    assert learned.matrix.answers["was_left"].sum() == 1

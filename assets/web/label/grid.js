@@ -270,12 +270,14 @@ export class Grid {
    */
   #send(places) {
     const { question, modelVersion, seconds } = this.screen;
-    /** @type {Map<string, { value: Given, saw_model: boolean, cases: CaseRef[] }>} */
+    /** @type {Map<string, { value: Given, saw_model: boolean, was_suggested: boolean, cases: CaseRef[] }>} */
     const alike = new Map();
     const empty = places.filter((place) => this.#fixOf(place)?.isEmpty);
     for (const place of places.filter((each) => !empty.includes(each))) {
       const { ref, predicted } = this.tiles[place];
-      const said = { value: this.#valueOf(place) ?? null, saw_model: predicted !== undefined };
+      const value = this.#valueOf(place) ?? null;
+      const saw_model = predicted !== undefined;
+      const said = { value, saw_model, was_suggested: saw_model && isSame(value, predicted) };
       const key = JSON.stringify(said);
       alike.set(key, { ...said, cases: [...(alike.get(key)?.cases ?? []), ref] });
     }
