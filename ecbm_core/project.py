@@ -16,6 +16,7 @@ from ecbm_core.exchange.export import Export
 from ecbm_core.forms.positive_class import ask_for_sensitivity, name_positive_class
 from ecbm_core.intake import importing
 from ecbm_core.intake.adding import Added, add_files
+from ecbm_core.intake.groups import Addition
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.intake.views import CasesOf
 from ecbm_core.model import library
@@ -155,6 +156,7 @@ class Project:
         self,
         source: PathLike | Iterable[PathLike],
         *,
+        group: str | None = None,
         image_column: str | None = None,
         group_column: str | None = None,
         reference_column: str | None = None,
@@ -170,7 +172,8 @@ class Project:
         A mask beside its scan gives an overlay and regions. A table gives its images groups,
         reference labels, boxes and other columns; those that are not named here are guessed. A bad
         file is listed in the result's `skipped`, and the rest go on. `choices` say how to read a
-        table, and `progress` is called with each step.
+        table, and `progress` is called with each step. `group` names the patient or slide of all
+        the images, and moves those that were under another.
 
         Rows that share a value of `case_column` become the views of one case. So do a file's
         frames, unless `frames` is "each", and the files of a DICOM series, if `series` is "one".
@@ -185,6 +188,7 @@ class Project:
             self._rows,
             [Path(path).expanduser() for path in listed],
             progress,
+            group=group,
             image_column=image_column,
             group_column=group_column,
             reference_column=reference_column,
@@ -439,10 +443,15 @@ class Project:
     # The rest serves the app and the commands. It takes and returns types that are not public.
 
     def add_files(
-        self, files: Sequence[Incoming], progress: Progress = silent, *, more_to_come: bool = False
+        self,
+        files: Sequence[Incoming],
+        progress: Progress = silent,
+        *,
+        more_to_come: bool = False,
+        addition: Addition | None = None,
     ) -> Added:
         """As `add`, for uploads. With `more_to_come`, a mask that lacks its image is put off."""
-        return add_files(self._rows, files, progress, more_to_come=more_to_come)
+        return add_files(self._rows, files, progress, more_to_come=more_to_come, addition=addition)
 
     def perform(self, action: Action, person: Person | None = None) -> Result:
         """As `answer`, for any action. `person` is whoever sent it from a page."""

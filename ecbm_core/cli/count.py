@@ -1,6 +1,7 @@
 """`ecbm count`: a differential count of one patient's or slide's images, with no project."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,17 +13,19 @@ from PIL import Image
 from ecbm_core.cli import common
 from ecbm_core.errors import DataError, ImageError, ModelError
 from ecbm_core.images.boxes import Box
-from ecbm_core.images.decode import open_image
+from ecbm_core.images.decode import open_frames
 from ecbm_core.inference.posterior import Posterior
 from ecbm_core.intake import sources
+from ecbm_core.intake.groups import UNREADABLE
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.model.case import Case
 from ecbm_core.model.library import load
 from ecbm_core.model.model import Model
 from ecbm_core.progress import Step
-from ecbm_core.reports.count_report import UNFAMILIAR, Count, Counted
+from ecbm_core.reports.count_report import EMPTY, UNFAMILIAR, Count, Counted, LeftOut
 from ecbm_core.storage.files import write_file
-from ecbm_core.store.pictures import image_id
+from ecbm_core.store.images import frame_name
+from ecbm_core.store.pictures import pixels_id
 
 
 class _Cell(NamedTuple):
@@ -47,6 +50,58 @@ def _cells(model: Model, name: str, image: Image.Image) -> Iterator[_Cell]:
         yield _Cell(name, box or (0, 0, *image.size), Case(model, features).posterior())
 
 
+class _Tally:
+    """The cells of some files, in which each frame is a field, and what was left out."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self.cells: list[_Cell] = []
+        self.skipped: list[str] = []
+        self._left_out: dict[str, list[str]] = defaultdict(list)
+        self._names: dict[str, str] = {}  # of the first image with these pixels
+        self._from_elsewhere = 0
+
+    def take(self, file: Incoming) -> None:
+        frames = 0
+        try:
+            for image in open_frames(file.read(), name=file.name):
+                self._take_image(frame_name(file.name, frames), image)
+                frames += 1
+        except ImageError as error:
+            common.to_stderr(f"Error: {error}")
+            self.skipped.append(str(error))
+            self._left_out[UNREADABLE].append(frame_name(file.name, frames))
+
+    def _take_image(self, name: str, image: Image.Image) -> None:
+        if (pixels := pixels_id(image)) in self._names:
+            common.note(f"{name} is the same as {self._names[pixels]}, and is counted once.")
+            self._left_out["Copies of another image"].append(name)
+            return
+        self._names[pixels], finder = name, self._model.finder
+        cells = list(_cells(self._model, name, image))
+        self.cells += cells
+        if not cells:
+            self._left_out[EMPTY].append(name)
+        self._from_elsewhere += bool(finder and not finder.is_from_home(image))
+
+    def count(self, title: str) -> Count:
+        model, images = self._model, len(self._names)
+        return Count(
+            title=title,
+            classes=model.schema.classes,
+            cases=[
+                Counted(c.image, c.posterior.top_class, False, bool(c.posterior.warnings))
+                for c in self.cells
+            ],
+            rules=model.manifest.advice.counting,
+            model=f"{model.name}, version {model.version}",
+            cautions=[UNFAMILIAR] if self._from_elsewhere > images / 2 else [],
+            images=images,
+            fields=[()] * images if model.finder else [],
+            left_out=[LeftOut(why, names) for why, names in self._left_out.items()],
+        )
+
+
 def _as_json(cells: list[_Cell], count: Count, skipped: list[str]) -> dict[str, Any]:
     figures = count.figures
     return {
@@ -65,6 +120,7 @@ def _as_json(cells: list[_Cell], count: Count, skipped: list[str]) -> dict[str, 
         "shares": {name: f and f.model_dump() for name, f in figures.shares.items()},
         "per_100": {name: f and f.model_dump() for name, f in figures.per_hundred.items()},
         "checked": 0,
+        "left_out": {each.why: each.names for each in count.left_out},
         "warnings": count.warnings(),
         "skipped": skipped,
     }
@@ -78,6 +134,8 @@ def _print(count: Count) -> None:
         print(f"  {name:<{width}}  {n:>5,}  {share or ''}".rstrip())
     print(table.note)
     print(count.checking())
+    for each in count.left_out:
+        print(f"Left out. {each.in_full()}")
     for warning in count.warnings():
         print(f"Warning: {warning}")
 
@@ -94,47 +152,19 @@ def count(
         raise ModelError(f"'{model.name}' has no classes to count. Choose another model.")
     if out and out.suffix.lower() != ".pdf":
         raise DataError(f"The report is a PDF, so end --out with .pdf, not '{out.suffix}'.")
-    cells: list[_Cell] = []
-    skipped: list[str] = []
-    first_copy: dict[str, str] = {}
-    from_elsewhere = 0
+    tally = _Tally(model)
     with ExitStack() as stack, common.shown_progress() as progress:
         files = list(_files(paths, stack))
         for done, file in enumerate(files, 1):
-            try:
-                content = file.read()
-                image = open_image(content, name=file.name)
-            except ImageError as error:
-                common.to_stderr(f"Error: {error}")
-                skipped.append(str(error))
-                continue
-            if (key := image_id(content)) in first_copy:
-                common.note(f"{file.name} is the same as {first_copy[key]}, and is counted once.")
-                continue
-            first_copy[key] = file.name
-            cells += _cells(model, file.name, image)
-            from_elsewhere += bool(model.finder and not model.finder.is_from_home(image))
+            tally.take(file)
             progress(Step("Counting", done, len(files)))
     if not files:
         raise DataError("There is no image to count. Check the path.")
-    cautions = [UNFAMILIAR] if from_elsewhere > len(first_copy) / 2 else []
-    if skipped:
-        cautions.append(f"Files that could not be read, and are left out: {len(skipped):,}.")
-    result = Count(
-        title=f"Count for {', '.join(path.resolve().name for path in paths[:3])}",
-        classes=model.schema.classes,
-        cases=[
-            Counted(c.image, c.posterior.top_class, False, bool(c.posterior.warnings))
-            for c in cells
-        ],
-        rules=model.manifest.advice.counting,
-        model=f"{model.name}, version {model.version}",
-        cautions=cautions,
-    )
+    result = tally.count(f"Count for {', '.join(path.resolve().name for path in paths[:3])}")
     if as_json:
-        print(json.dumps(_as_json(cells, result, skipped)))
+        print(json.dumps(_as_json(tally.cells, result, tally.skipped)))
     else:
         _print(result)
     if out:
         write_file(out, result.to_pdf())
-    return common.BAD_INPUT if skipped else 0
+    return common.BAD_INPUT if tally.skipped else 0

@@ -14,14 +14,15 @@ from ecbm_core.errors import EcbmError, ImageError
 from ecbm_core.images.boxes import Box, around, parse_box
 from ecbm_core.images.decode import open_frames, open_image
 from ecbm_core.images.files import regions_in
-from ecbm_core.images.levels import is_flat
 from ecbm_core.inference.posterior import Posterior
-from ecbm_core.model.case import Case
+from ecbm_core.model.case import Case, notes_on
 from ecbm_core.model.library import load
 from ecbm_core.model.report import as_risk
 from ecbm_core.networks.batch import features_of
 from ecbm_core.schema import Array, Schema
 from ecbm_core.storage.folders import readable_name
+
+_ELSEWHERE = "It seems to be from another laboratory, where the model is wrong more often."
 
 
 def _parse_answer(text: str, schema: Schema) -> tuple[str, str]:
@@ -130,19 +131,22 @@ def predict(
         raise EcbmError(f"Give --region once, or once for each of the {len(images)} images.")
     files = list(zip(images, itertools.cycle(regions)))
     cases = [tuple(files)] if one_case else [(file,) for file in files]
-    flat = set()
+    notes: dict[object, list[str]] = {}  # by case
+    from_elsewhere = set()
 
     def pixels_of(views: tuple[tuple[str, Box | Path | None], ...]) -> Array:
         pixels: list[Array] = []
         for path, marked in views:
             for image in [open_image(path, frame=frame - 1)] if frame else open_frames(path):
-                if not pixels and is_flat(image):
-                    flat.add(path)
                 box = _box_of(marked, image.size) if isinstance(marked, Path) else marked
+                if not pixels:
+                    notes[views] = notes_on(image, box, finder)
+                    if finder and not finder.is_from_home(image):
+                        from_elsewhere.add(views)
                 pixels.append(preprocessing.pixels(image, box))
         return np.stack(pixels)
 
-    preprocessing = model.preprocessing
+    preprocessing, finder = model.preprocessing, model.finder
     status = 0
     for views, result in features_of(lambda: model.extractor, cases, pixels_of):
         if isinstance(result, ImageError):
@@ -150,10 +154,13 @@ def predict(
             status = common.BAD_INPUT
             continue
         path = " + ".join(path for path, _ in views)
-        case = Case(model, result, is_flat=views[0][0] in flat, is_whole=not region)
+        case = Case(model, result, notes=notes[views], is_whole=not region)
         posterior = case.posterior(answers, solver=solver)
         if as_json:
-            print(json.dumps({"image": path} | posterior.to_dict()))
+            elsewhere = {"from_elsewhere": views in from_elsewhere} if finder else {}
+            print(json.dumps({"image": path} | posterior.to_dict() | elsewhere))
         else:
             _print_posterior(readable_name(path), posterior, model.schema)
+            if views in from_elsewhere:
+                print(f"  Note: {_ELSEWHERE}")
     return status

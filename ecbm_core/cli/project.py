@@ -141,6 +141,7 @@ def _one_or_each(bar: ExitStack, question: str) -> CasesOf:
 def add(
     name: Name,
     sources: Annotated[list[Path], typer.Argument(metavar="FOLDER_ZIP_IMAGE_OR_TABLE...")],
+    group: Annotated[str | None, typer.Option(help="The images' patient or slide.")] = None,
     image_column: Annotated[str | None, typer.Option(help="Names the images.")] = None,
     group_column: Annotated[str | None, typer.Option(help="A patient or slide; or 'none'.")] = None,
     reference_column: Annotated[str | None, typer.Option(help="The true class; or 'none'.")] = None,
@@ -164,6 +165,7 @@ def add(
             added = project.add(
                 sources,
                 progress=bar.enter_context(common.shown_progress()),
+                group=group,
                 image_column=image_column,
                 group_column=group_column,
                 reference_column=reference_column,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import PurePosixPath
 
 from PIL import Image
 
@@ -15,7 +14,8 @@ from ecbm_core.images.files import frame_ids
 from ecbm_core.images.formats import is_dicom
 from ecbm_core.images.matching import is_named_as_mask
 from ecbm_core.images.scale import PixelSize, pixel_size
-from ecbm_core.intake import patients, redrawing, regions, scans
+from ecbm_core.intake import groups, patients, redrawing, regions, scans
+from ecbm_core.intake.groups import Addition, Grouping
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.intake.views import CasesOf, SeriesFile
 from ecbm_core.networks.specs import Finder
@@ -23,7 +23,7 @@ from ecbm_core.predictions import models
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import ViewRecord
 from ecbm_core.store.images import frame_name
-from ecbm_core.store.pictures import Staging, image_id
+from ecbm_core.store.pictures import Staging, image_id, pixels_id
 from ecbm_core.store.project import ProjectStore
 
 _BATCH = 32  # images to a transaction
@@ -72,6 +72,7 @@ class _Ready:
     was_misread: bool  # by an earlier decoding, whose picture is stored
     found: list[Box] | None  # None takes the image whole
     checksum: int | None  # of the staged picture
+    pixels: str = ""  # their digest, for a new image of a project that counts cells
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,7 @@ def add_files(
     find_masks: bool = True,
     find_cells: bool = True,
     frames: CasesOf | None = None,
+    addition: Addition | None = None,
 ) -> Added:
     """Add images and masks. Each new image becomes a case, or one for each cell that the model
     finds in it. Each mask becomes an overlay with its regions. A file's frames become the views of
@@ -101,10 +103,13 @@ def add_files(
     model = models.current(project) if find_cells else None
     finder = model.finder if model else None
     added = Added()
+    grouping = Grouping(project, addition or Addition(), by_folder=finder is not None)
     possible_masks: dict[Incoming, bool] = {}  # whether each is certainly one
     for start in range(0, len(files), _BATCH):
         with project.staging() as staging:
-            batch = _Batch(project, staging, added, finder, find_masks=find_masks, frames=frames)
+            batch = _Batch(
+                project, staging, added, finder, grouping, find_masks=find_masks, frames=frames
+            )
             for file in files[start : start + _BATCH]:
                 batch.take(file)
             batch.write()
@@ -119,7 +124,7 @@ def add_files(
     for done, file in enumerate(sorted(possible_masks, key=possible_masks.__getitem__), 1):
         try:
             if not _takes_as_mask(project, masking, file, added):
-                _add_as_picture(project, file, added, finder)
+                _add_as_picture(project, file, added, finder, grouping)
                 scan_names.append(file.name)
         except ImageError as error:
             added.skipped.append(str(error))
@@ -181,10 +186,10 @@ def _mask_later_frames(
 
 
 def _add_as_picture(
-    project: ProjectStore, file: Incoming, added: Added, finder: Finder | None
+    project: ProjectStore, file: Incoming, added: Added, finder: Finder | None, grouping: Grouping
 ) -> None:
     with project.staging() as staging:
-        batch = _Batch(project, staging, added, finder, find_masks=False)
+        batch = _Batch(project, staging, added, finder, grouping, find_masks=False)
         batch.take(file)
         batch.write()
     if picture := added.images.get(file):
@@ -201,6 +206,7 @@ class _Batch:
         staging: Staging,
         added: Added,
         finder: Finder | None,
+        grouping: Grouping,
         *,
         find_masks: bool,
         frames: CasesOf | None = None,
@@ -210,7 +216,10 @@ class _Batch:
         self._added = added
         self._find_masks = find_masks
         self._finder = finder
+        self._grouping = grouping
         self._frames = frames
+        self._unreadable: list[Incoming] = []
+        self._by_pixels: dict[str, str] = {}  # the new images
         self._ready: list[_ReadyFile] = []
         self._to_restore: set[str] = set()  # known images whose pictures are missing or damaged
         self.put_off: dict[Incoming, bool] = {}  # possible masks, and whether each is certain
@@ -220,6 +229,7 @@ class _Batch:
             self._take(file)
         except ImageError as error:
             self._added.skipped.append(str(error))
+            self._unreadable.append(file)
 
     def _take(self, file: Incoming) -> None:
         content = file.read()
@@ -239,7 +249,8 @@ class _Batch:
                 break
             if ready is None:
                 return
-            frames.append(ready)
+            if all(ready.image != earlier.image for earlier in frames):
+                frames.append(ready)
         if not is_dicom(content):
             self._ready.append(_ReadyFile(file, frames))
             return
@@ -262,7 +273,9 @@ class _Batch:
         """Stage a frame's picture, unless it is stored. Return None if the file may be a mask."""
         is_known = self._project.images.find(picture) is not None
         is_stored = self._project.pictures.holds(picture, content)
+        name, size = frame_name(file.name, frame), pixel_size(content, frame)
         found = checksum = None
+        pixels = ""
         may_be_misread = is_stored and not is_plain
         was_misread = False
         if not (is_known and is_stored) or may_be_misread:
@@ -270,6 +283,11 @@ class _Batch:
             if self._find_masks and not frame and (mask := _mask_in(file, content, image)):
                 self.put_off[file] = mask.is_certain
                 return None
+            if finder and not is_known:
+                pixels = pixels_id(image)
+                if twin := self._with_pixels(pixels):
+                    return _Ready(name, twin, size, False, False, None, None)
+                self._by_pixels[pixels] = picture
             was_misread = may_be_misread and not self._project.pictures.shows(picture, image)
             if was_misread:
                 self._added.notes.append(f"{file.name} {redrawing.NOTE}")
@@ -281,17 +299,25 @@ class _Batch:
                 self._added.notes.append(f"{file.name} {levels.FLAT}")
         if is_known and not is_stored:
             self._to_restore.add(picture)
-        name, size = frame_name(file.name, frame), pixel_size(content, frame)
         was_staged = was_misread or not is_stored
-        return _Ready(name, picture, size, was_staged, was_misread, found, checksum)
+        return _Ready(name, picture, size, was_staged, was_misread, found, checksum, pixels)
+
+    def _with_pixels(self, digest: str) -> str | None:
+        """Return the image that another file has given the same pixels, so that they count once."""
+        stored = self._project.images.with_pixels(digest)
+        is_usable = stored and self._project.pictures.is_whole(stored)
+        return stored if is_usable else self._by_pixels.get(digest)
 
     def write(self) -> None:
         """Store the batch. What is new is decided within the transaction, so two adds at once count
         each once."""
-        if self._ready:
+        if self._ready or (self._unreadable and self._finder):
             with self._project.transaction():
                 for ready in self._ready:
                     self._write_file(ready)
+                for file in self._unreadable if self._finder else ():
+                    if group := self._grouping.of(file)[0]:
+                        self._grouping.note(file, group, groups.UNREADABLE)
 
     def _write_file(self, ready: _ReadyFile) -> None:
         project, added, (first, *later) = self._project, self._added, ready.frames
@@ -306,10 +332,9 @@ class _Batch:
             added.restored += 1
         else:
             added.known += 1
-            self._note_other_group(ready.file, first.image)
 
         pseudonym = patients.pseudonym(project, ready.patient) if ready.patient else None
-        group = self._group_of(ready.file) or pseudonym
+        group = self._group_for(ready, is_known=first not in new) or pseudonym
         has_cells = any(frame.found for frame in ready.frames)
         is_divided = has_cells or any(project.cases.of_image(frame.image) for frame in later)
         for frame in new:
@@ -341,19 +366,34 @@ class _Batch:
         if size_before:
             redrawing.follow(project, frame.image, size_before)
         project.images.save(frame.image, frame.pixel_size)
+        if frame.pixels:
+            project.images.note_pixels(frame.image, frame.pixels)
         project.images.add_name(frame.image, frame.name)
         self._to_restore.discard(frame.image)
         for case in project.cases.showing(frame.image) if is_restored else ():
             project.cases.save(case)
 
-    def _group_of(self, file: Incoming) -> str | None:
-        """Return a file's group. Where cells are found, a folder is a patient or a slide."""
-        folder = "/".join(PurePosixPath(file.name).parts[:-1]) or file.folder
-        return folder if self._finder and folder else None
-
-    def _note_other_group(self, file: Incoming, image: str) -> None:
-        group = self._group_of(file)
-        cases = self._project.cases.showing(image) if group else []
-        if group and all(folded(case.group or "") != folded(group) for case in cases):
-            note = f"is already here under another name, so it is not counted for “{group}”."
-            self._added.notes.append(f"{file.name} {note}")
+    def _group_for(self, ready: _ReadyFile, *, is_known: bool) -> str | None:
+        """Return a file's group. One that is here already moves only if a person named it."""
+        project, file, image = self._project, ready.file, ready.frames[0].image
+        if (is_known or ready.patient) and self._grouping.is_loose(file):
+            return None
+        held_by = groups.group_holding(project, image) if is_known else None
+        group, note = self._grouping.of(file, held_by)
+        if group is None:
+            return None
+        if is_known and folded(held_by or "") != folded(group):
+            where = f"under “{held_by}”" if held_by else "under no name"
+            if not self._grouping.named:
+                why = f"is already here {where}, so it is not counted for “{group}”."
+                self._added.notes.append(f"{file.name} {why} To move it, add it on Count.")
+                self._grouping.note(file, group, groups.ELSEWHERE)
+                return group
+            for frame in ready.frames:
+                groups.move(project, project.cases.showing(frame.image), group)
+            note = f"Images that were here already, {where}, have moved to “{group}”."
+        if note and note not in self._added.notes:
+            self._added.notes.append(note)
+        self._grouping.keep(file, group, image)
+        self._grouping.note(file, group)
+        return group

@@ -25,10 +25,11 @@ from ecbm_core.images.limits import read_bytes
 from ecbm_core.images.masks import as_mask
 from ecbm_core.intake import provenance, scans, sources, table_plans, tables, views, waiting_tables
 from ecbm_core.intake.adding import Added, add_files
+from ecbm_core.intake.groups import Addition
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.intake.views import CasesOf
 from ecbm_core.progress import Progress, Step, silent
-from ecbm_core.records.cases import PSEUDONYM, ViewRecord
+from ecbm_core.records.cases import ViewRecord
 from ecbm_core.records.form import Form
 from ecbm_core.records.questions import CLASS
 from ecbm_core.storage.folders import is_clutter, readable_name
@@ -45,6 +46,7 @@ def add_paths(
     paths: Sequence[Path],
     progress: Progress = silent,
     *,
+    group: str | None = None,
     image_column: str | None = None,
     group_column: str | None = None,
     reference_column: str | None = None,
@@ -81,13 +83,7 @@ def add_paths(
         if len(table_paths) == len(paths):
             for path, sheet in sheets.items():
                 files += named_beside(path, sheet, options)
-        sizes = project.cases.groups()
-        added = add_files(project, files, progress, frames=frames)
-    added.notes += [
-        f"“{group}” had images already, and the new ones are counted with those."
-        for group, size in project.cases.groups().items()
-        if size > sizes.get(group, size) and not PSEUDONYM.fullmatch(group)
-    ]
+        added = add_files(project, files, progress, frames=frames, addition=Addition(group=group))
     added.notes += _arrange(project, added, frames, series, ask)
     waiting = project.waiting_masks.listed()
     for sheet in sheets.values():

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ecbm_core.errors import DataError
 from ecbm_core.images.boxes import Box, around, holds_middle_of, overlap
+from ecbm_core.predictions import models
 from ecbm_core.records.cases import (
     MASK_COLUMN,
     NO_LABEL,
@@ -39,11 +40,15 @@ def new_cases(
 def draw(project: ProjectStore, beside: CaseRecord, box: Box | None) -> CaseRecord:
     """Make a case of a region that a person has drawn on the image of `beside`."""
     box = check_box(project, beside, box)
-    for case in project.cases.of_image(beside.image):
-        if case.origin == "found" and case.box and _SAME_THING < overlap(box, case.box) < 1:
-            raise DataError("That one has been found already. Use Move to draw its box again.")
-    if beside.origin == "empty" and is_untouched(project, beside):
-        return _put_at(project, beside, box, "drawn")
+    cases = project.cases.of_image(beside.image)
+    has_cells = bool((model := models.current(project)) and model.finder)
+    for case in (each for each in cases if has_cells or each.origin == "found"):
+        if case.box and _SAME_THING < overlap(box, case.box) < 1:
+            raise DataError("That one has been found already. Move its box, or give it a class.")
+    for case in cases:
+        reviews = project.reviews.stored(case.number) if case.origin == "empty" else None
+        if reviews is not None and not any(each.says_anything or each.crop for each in reviews):
+            return project.cases.at(case.image, box) or _put_at(project, case, box, "drawn")
     return region_beside(project, beside, box, "drawn")
 
 

@@ -1,5 +1,6 @@
 """The files in a folder or a ZIP, to be read one at a time."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -19,6 +20,7 @@ class Incoming(NamedTuple):
     read: Callable[[], bytes]
     stored_as: str | None = None  # its id, if it is one of ECBM's own stored pictures
     folder: str = ""  # the name of the folder that was added, which `name` leaves out
+    source: str = ""  # the whole path of that folder, or of its ZIP, as far as it is known
 
 
 def is_table(name: str) -> bool:
@@ -33,7 +35,12 @@ def from_path(path: Path, name: str | None = None) -> Incoming:
     """Return a file to add. `name` is its path within the folder that was added."""
     name = readable_name(name or path.name)
     outside = path.absolute().parts[: -len(PurePosixPath(name).parts)]
-    return Incoming(name, partial(read_bytes, path), folder=outside[-1] if outside else "")
+    folder, source = outside[-1] if outside else "", _source_of(Path(*outside))
+    return Incoming(name, partial(read_bytes, path), folder=folder, source=source)
+
+
+def _source_of(path: Path) -> str:
+    return readable_name("/".join(Path(os.path.normpath(path.absolute())).parts[1:]))
 
 
 def _unzip(archive: ZipFile, entry: ZipInfo) -> bytes:
@@ -45,8 +52,11 @@ def _unzip(archive: ZipFile, entry: ZipInfo) -> bytes:
 
 
 @contextmanager
-def incoming(source: Path | IO[bytes], *, tables: bool = False) -> Iterator[list[Incoming]]:
-    """Yield a folder's or a ZIP's files, with or without its `tables`; or a single file."""
+def incoming(
+    source: Path | IO[bytes], *, tables: bool = False, zip_name: str = ""
+) -> Iterator[list[Incoming]]:
+    """Yield a folder's or a ZIP's files, with or without its `tables`; or a single file. A ZIP that
+    is given without a path is known by `zip_name`."""
     if isinstance(source, Path) and not source.exists():
         raise DataError(f"There is no {source}. Check the path.")
     if isinstance(source, Path) and source.is_dir():
@@ -56,9 +66,10 @@ def incoming(source: Path | IO[bytes], *, tables: bool = False) -> Iterator[list
     elif isinstance(source, Path) and not is_zip(source.name):
         yield [] if is_table(source.name) else [from_path(source)]
     else:
+        zip_name = _source_of(source) if isinstance(source, Path) else zip_name
         with archives.opened(source) as (archive, members):
             yield [
-                Incoming(name, partial(_unzip, archive, entry))
+                Incoming(name, partial(_unzip, archive, entry), source=zip_name)
                 for name, entry in members.items()
                 if tables or not is_table(name)
             ]

@@ -1,6 +1,6 @@
 """One image whose features are known."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
@@ -12,10 +12,24 @@ from ecbm_core.images.boxes import Box
 from ecbm_core.inference.doubts import CoOccurrence, Novelty
 from ecbm_core.inference.posterior import InitialPrediction, Posterior
 from ecbm_core.model.manifest import Manifest
+from ecbm_core.networks.specs import Finder
 from ecbm_core.schema import Array, GivenAnswers, Schema
 
 if TYPE_CHECKING:
     from ecbm_core.networks.solver import Solver
+
+
+NO_CELL = "No cell was found in this image, so the class may be of nothing."
+
+
+def notes_on(image: Image.Image, region: Box | None, finder: Finder | None) -> list[str]:
+    """Return the warnings that an image's pixels call for, whatever the model says of them."""
+    if levels.is_flat(image):
+        return [f"This image {levels.FLAT}"]
+    cells = len(finder.cells_of(image)) if finder and region is None else 1
+    if cells > 1:
+        return [f"This image has {cells} cells, and this is only about the one nearest its middle."]
+    return [] if cells else [NO_CELL]
 
 
 class Predictor(Protocol):
@@ -50,17 +64,17 @@ class Case:
         *,
         image: Image.Image | None = None,
         crop: Box | None = None,
-        is_flat: bool = False,
+        notes: Sequence[str] = (),
         is_whole: bool = False,
         views: int = 1,
         schema: Schema | None = None,
     ) -> None:
-        """`is_flat` and `is_whole`, which means that no region was marked, speak for an image that
-        is not given. `schema` is the model's with a project's conditions, order and decision.
-        Of several `views`, `image` and `crop` are the first."""
+        """`notes` are warnings about the image. `is_whole`, which means that no region was marked,
+        speaks for an image that is not given. `schema` is the model's with a project's conditions,
+        order and decision. Of several `views`, `image` and `crop` are the first."""
         is_whole = crop is None if image else is_whole
         self.lacks_region = is_whole and model.manifest.data.on_regions
-        self._is_flat = levels.is_flat(image) if image else is_flat
+        self.notes = tuple(notes)
         self.model = model
         self.schema = schema or model.schema
         self.features = features
@@ -119,7 +133,6 @@ class Case:
         joint = self.model.solver.joint(self.features[None], solver, schema=self.schema)
         rules = self.model.manifest.rules
         advice = self.model.manifest.advice
-        notes = [f"This image {levels.FLAT}"] if self._is_flat else []
         return InitialPrediction(
             joint=joint,
             belief=joint.prediction(),
@@ -127,7 +140,7 @@ class Case:
             co_occurrence=self.model.co_occurrence,
             margin=rules.margin,
             stop=rules.stop,
-            image_notes=tuple(notes),
+            image_notes=self.notes,
             lacks_region=self.lacks_region,
             doubt=advice.doubt,
             undescribed=advice.undescribed,

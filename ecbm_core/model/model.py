@@ -16,7 +16,7 @@ from ecbm_core.images.boxes import Box
 from ecbm_core.images.decode import ImageSource, open_frames
 from ecbm_core.inference.doubts import CoOccurrence, Novelty
 from ecbm_core.model.backbone import Backbone
-from ecbm_core.model.case import Case
+from ecbm_core.model.case import Case, notes_on
 from ecbm_core.model.folder import BACKBONE, ENERGIES, TABLES, damaged, read_arrays, read_manifest
 from ecbm_core.model.manifest import Manifest
 from ecbm_core.model.tables import SOURCES, Tables
@@ -132,7 +132,8 @@ class Model:
                 first = first or picture
                 pixels.append(self.preprocessing.pixels(picture, box))
         features = pooled(self.extractor(np.stack(pixels)), self.preprocessing.pooling)
-        return Case(self, features, image=first, crop=crops[0], views=len(pixels))
+        notes = notes_on(first, crops[0], self.finder) if first else []
+        return Case(self, features, image=first, crop=crops[0], notes=notes, views=len(pixels))
 
     def observe_features(self, features: ArrayLike) -> Case:
         """A case from features that were computed elsewhere.

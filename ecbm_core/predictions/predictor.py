@@ -22,7 +22,7 @@ from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import CaseRecord, ViewRecord
 from ecbm_core.records.final_labels import FinalLabels, filled_in, peoples_labels
 from ecbm_core.records.labels import seen_boxes
-from ecbm_core.records.questions import CLASS
+from ecbm_core.records.questions import ARTEFACT, CLASS
 from ecbm_core.records.reviews import Labels, Review
 from ecbm_core.records.statements import NO_VALUE, Statements
 from ecbm_core.schema import UNKNOWN, Array
@@ -312,7 +312,20 @@ class Predictions:
         if self.model:
             value[:, columns] = self.outputs.ids_of(self.predicted(numbers, f"{prefix}value"))
             probability[:, columns] = self.predicted(numbers, f"{prefix}probability")
+            if self.model.finder:
+                is_withheld = self._withheld(numbers, value)
+                value[is_withheld], probability[is_withheld] = NO_VALUE, np.nan
         return value, probability.round(4)
+
+    def _withheld(self, numbers: Array, value: Array) -> Array:
+        """Return [B] where the model's values [B, Q] are no labels: on a field in which it found no
+        cell and nobody has described one, and on a drawn cell that it calls an artefact."""
+        form, origins = self.questions.whole, self.project.cases.origins(numbers)
+        is_withheld = (origins == "empty") & np.isnan(self.predicted(numbers, "of_stated")).all(1)
+        if CLASS in form and (artefact := form.today(CLASS, ARTEFACT)):
+            is_artefact = form.value_names[value[:, form.column_of[CLASS]]] == artefact[1]
+            is_withheld |= (origins == "drawn") & is_artefact
+        return is_withheld
 
     def statements(self, numbers: Sequence[int] | Array) -> Statements:
         return self.project.bulk.statements(numbers, self.questions.whole)

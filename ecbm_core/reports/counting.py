@@ -1,12 +1,17 @@
 """A group's cases, sorted into rows by their final class, and the count that follows from those."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ecbm_core.data.tables.cells import folded
+from ecbm_core.errors import ImageError
+from ecbm_core.images.boxes import Box, holds_middle_of
 from ecbm_core.inference.posterior import UNCERTAIN_BELOW
+from ecbm_core.intake import groups
 from ecbm_core.model.manifest import Advice, Counting
 from ecbm_core.predictions import familiarity, models
 from ecbm_core.predictions.predictor import Predictions
@@ -15,14 +20,16 @@ from ecbm_core.records.final_labels import ADJUDICATED
 from ecbm_core.records.labels import NO_LABEL
 from ecbm_core.records.questions import ARTEFACT, CLASS
 from ecbm_core.records.reviews import Label
-from ecbm_core.reports.count_report import UNFAMILIAR, Count, Counted
+from ecbm_core.reports.count_report import EMPTY, UNFAMILIAR, Count, Counted, LeftOut
+from ecbm_core.review.fields import checkers_of
 
 # Why a case is in no class, and so in no count.
 WAITING = "Not predicted yet"
 NO_CLASS = "No class yet"
 DISPUTED = "Reviewers differ"
 UNDECIDED = "The adjudicator can't tell"
-EMPTY = "No cell found"
+NO_MORE = "No cell, as a person confirmed"
+REPLACED = "Whole pictures whose cells have boxes"
 # Accepting in bulk is not checking: it can be done without seeing the case.
 _CHECKED = ("answered", "accepted", ADJUDICATED)
 
@@ -55,7 +62,13 @@ class Gallery:
             else [case for case in cases if group is None or not case.group]
         )
         self._said = predictions.statements([case.number for case in self._cases])
-        self._entries = list(self._in_order())
+        self.field_checkers = checkers_of(predictions.project, self._cases)
+        _, artefact = predictions.questions.today(CLASS, ARTEFACT) or (CLASS, ARTEFACT)
+        self._artefact = artefact or ARTEFACT
+        self._entries = self._counted_once(list(self._in_order()))
+        self.fields: dict[str, list[Entry]] = {}  # by image, where cells are found in the images
+        for entry in self._entries if predictions.model and predictions.model.finder else ():
+            self.fields.setdefault(entry.case.image, []).append(entry)
         self.entries = sorted(self._entries, key=_most_in_need_first)
 
     def _in_order(self) -> Iterator[Entry]:
@@ -76,11 +89,37 @@ class Gallery:
                 why_not = "" if label.value else UNDECIDED
                 yield replace(entry, label=label._replace(probability=None), why_not=why_not)
             elif case.origin == "empty":
-                yield replace(entry, label=NO_LABEL, why_not=EMPTY)
+                is_sure = case.image in self.field_checkers
+                yield replace(entry, label=NO_LABEL, why_not=NO_MORE if is_sure else EMPTY)
             elif label.value is None:
                 yield replace(entry, why_not=WAITING if is_waiting[row] else NO_CLASS)
             else:
                 yield replace(entry, is_doubtful=entry.is_unusual or is_unsure)
+
+    def _counted_once(self, entries: list[Entry]) -> list[Entry]:
+        """Leave out the case of a whole image where boxes on that image stand for its cells."""
+        boxes: dict[str, list[Box]] = defaultdict(list)
+        for entry in entries:
+            if entry.case.box and entry.label.value != self._artefact:
+                boxes[entry.case.image].append(entry.case.box)
+        return [
+            replace(entry, label=NO_LABEL, why_not=REPLACED, is_doubtful=False)
+            if self._is_replaced(entry.case, boxes[entry.case.image])
+            else entry
+            for entry in entries
+        ]
+
+    def _is_replaced(self, case: CaseRecord, boxes: list[Box]) -> bool:
+        """A picture of one cell still stands for that cell while no box is round it."""
+        if case.box or not boxes:
+            return False
+        project, model = self._predictions.project, self._predictions.model
+        if model and model.finder:
+            with suppress(ImageError), project.pictures.opened(case.image) as image:
+                if model.finder.is_of_one_cell(image):
+                    cell = model.finder.cells_of(image)[0]
+                    return any(holds_middle_of(box, cell) for box in boxes)
+        return True
 
     def _rules(self) -> Counting:
         predictions, rules = self._predictions, Counting()
@@ -88,15 +127,14 @@ class Gallery:
             rules = models.counting_rules(
                 predictions.project, predictions.model, predictions.questions
             )
-        _, artefact = predictions.questions.today(CLASS, ARTEFACT) or (CLASS, ARTEFACT)
-        return rules.model_copy(update={"left_out": (*rules.left_out, artefact)})
+        return rules.model_copy(update={"left_out": (*rules.left_out, self._artefact)})
 
     def count(self) -> Count:
         predictions = self._predictions
         project, model = predictions.project, predictions.model
         cases = [
-            Counted(entry.case.image, entry.label.value, entry.is_checked, entry.is_doubtful)
-            for entry in self.entries
+            Counted(entry.case.name, entry.label.value, entry.is_checked, entry.is_doubtful)
+            for entry in self._entries
             if entry.label.value
         ]
         return Count(
@@ -107,7 +145,25 @@ class Gallery:
             model=f"{model.name}, version {model.version}" if model else "",
             checkers=sorted(self._checkers()),
             cautions=self._cautions(has_unchecked=not all(case.is_checked for case in cases)),
+            images=len({case.image for case in self._cases}),
+            fields=[self.field_checkers.get(image, ()) for image in self.fields],
+            left_out=list(self._left_out()),
         )
+
+    def _left_out(self) -> Iterator[LeftOut]:
+        names: dict[str, list[str]] = defaultdict(list)
+        for entry in self._entries:
+            if entry.why_not:
+                names[entry.why_not].append(entry.case.name)
+        unnamed = 0
+        for group in dict.fromkeys(folded(case.group or "") for case in self._cases):
+            files = groups.not_added(self._predictions.project, group)
+            unnamed += files.unnamed
+            for name, why in files.reasons.items():
+                names[why].append(name)
+        yield from (LeftOut(why, each) for why, each in names.items())
+        if unnamed:
+            yield LeftOut("Further files that were not added", [], unnamed)
 
     def _checkers(self) -> set[str]:
         """Return the people who stand behind the classes that the cases are counted in."""
@@ -131,9 +187,8 @@ class Gallery:
         notes = []
         if len({folded(entry.case.group or "") for entry in self.entries}) > 1:
             notes.append("This count mixes several patients or slides.")
-        for why in (WAITING, NO_CLASS, DISPUTED, UNDECIDED):
-            if n := sum(entry.why_not == why for entry in self.entries):
-                notes.append(f"{why}, so left out: {n:,}.")
+        elif self.fields and not self._cases[0].group:
+            notes.append("These images have no patient's name, and may be several patients'.")
         if has_unchecked and familiarity.is_unfamiliar(self._predictions, self._said.numbers):
             notes.append(UNFAMILIAR)
         return notes

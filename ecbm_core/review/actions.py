@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, TypeAdapter
 
 from ecbm_core.errors import DataError, ImageError, MissingError, ModelError
 from ecbm_core.images.boxes import Box, holds_middle_of
-from ecbm_core.intake import regions, scans
+from ecbm_core.intake import groups, regions, scans
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.clock import now
@@ -19,6 +19,7 @@ from ecbm_core.records.questions import CLASS
 from ecbm_core.records.reviews import Adjudication, Given, Label, Labels, Reason
 from ecbm_core.review import verdicts
 from ecbm_core.review.editing import Editor
+from ecbm_core.review.fields import FieldEditor
 from ecbm_core.schema import Spec
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.settings import Design
@@ -40,7 +41,6 @@ _OF_READERS = {
     "time",
 }
 LONGEST_NOTE = 10_000
-_LONGEST_GROUP = 200
 _A_YEAR = 365 * 24 * 3600
 
 
@@ -108,6 +108,13 @@ class NoteAction(BaseAction):
 class BoxAction(BaseAction):
     kind: Literal["crop", "region", "move"]
     box: Box | None = None  # None clears a crop
+    is_pointed: bool = False  # a new region was only clicked on, so its size is a guess
+
+
+class FieldAction(BaseAction):
+    """Says that no box is missing in a case's image, or takes back that or a new region."""
+
+    kind: Literal["check_field", "uncheck_field", "remove_region"]
 
 
 class AcceptAction(BaseAction):
@@ -129,6 +136,7 @@ class UndoAction(BaseAction):
 class GroupAction(BaseAction):
     kind: Literal["group"]
     value: str | None  # the group's name
+    with_image: bool = False  # the other cases of each one's image go too
 
 
 class AdjudicateAction(BaseAction):
@@ -162,6 +170,7 @@ Action = Annotated[
     | ReleaseAction
     | NoteAction
     | BoxAction
+    | FieldAction
     | AcceptAction
     | PeopleAction
     | UndoAction
@@ -281,17 +290,24 @@ def _change(
     if action.reading is not None or action.kind == "finish":
         raise DataError("Your reading for the study has been closed.")
     case = _case(project, ref)
+    field_editor = FieldEditor(project, action.reviewer, action.key, now(action.waited))
     if action.kind == "delete":
         for view in case.views:
             if len(project.cases.showing(view.image)) == 1:
                 scans.forget_waiting_masks(project, view.image)
         result.to_erase += regions.delete_case(project, case)
+        groups.forget_if_gone(project, case.group)
     elif action.kind == "region":
-        case = regions.draw(project, case, action.box)
+        case = field_editor.add_box(case, action.box, is_pointed=action.is_pointed)
     elif action.kind == "move":
-        regions.move(project, case, action.box, action.reviewer)
+        field_editor.move_box(case, action.box)
+    elif action.kind == "remove_region":
+        field_editor.remove_box(case)
+    elif action.kind in ("check_field", "uncheck_field"):
+        field_editor.check(case.image, is_checked=action.kind == "check_field")
     elif action.kind == "group":
-        project.cases.save(regions.in_group(case, _group_name(action.value)))
+        cases = project.cases.of_image(case.image) if action.with_image else [case]
+        groups.move(project, cases, groups.tidied(action.value))
     elif action.kind == "adjudicate":
         settlement = Adjudication(
             action.question, action.value, action.reviewer, now(action.waited), action.note
@@ -343,10 +359,6 @@ def _read(
         result.what = _edit(editor, action)
     turns.record(project, turn, asked, seconds=action.seconds, finished=finished)
     result.done.append(ref.number)
-
-
-def _group_name(given: str | None) -> str | None:
-    return " ".join((given or "").split())[:_LONGEST_GROUP] or None
 
 
 def _case(project: ProjectStore, ref: CaseRef) -> CaseRecord:

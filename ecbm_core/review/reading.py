@@ -8,7 +8,7 @@ from ecbm_core.errors import DataError, ImageError, ModelError
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.levels import FLAT
 from ecbm_core.inference.posterior import Posterior
-from ecbm_core.model.case import Case
+from ecbm_core.model.case import NO_CELL, Case
 from ecbm_core.networks.specs import Finder
 from ecbm_core.predictions.output_map import OutputMap
 from ecbm_core.predictions.predictor import Observed, Predictions, StillLookingError, labels_of
@@ -174,6 +174,8 @@ class Reading:
     @property
     def warnings(self) -> list[str]:
         notes = [f"This image {FLAT}"] if self.project.pictures.is_flat(self.case.image) else []
+        if self.case.origin == "empty" and not (notes or self.turn):
+            notes.append(NO_CELL)
         if self.before and self.after:
             notes += (self.after if self.outputs.is_verbatim else self.before).warnings
         return notes

@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 from ecbm_core.data.sources import is_known_layout
 from ecbm_core.errors import DataError, EcbmError, ImageError, storage_error
 from ecbm_core.images import limits
-from ecbm_core.intake import importing, sources, views, waiting_tables
+from ecbm_core.intake import groups, importing, sources, views, waiting_tables
 from ecbm_core.intake.adding import Added
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.predictions import models
@@ -45,6 +45,8 @@ class Upload(Viewer):
     is_folder: bool = False  # `name` is one in the server's data folder, and there is no body
     more_to_come: bool = False  # so a mask is to be sent again after the rest
     then_view: bool = False
+    addition: str = Field(default="", max_length=80)  # shared by the files that were chosen at once
+    group: str = Field(default="", max_length=groups.LONGEST)  # the patient that was named
 
 
 class Uploaded(TypedDict, total=False):
@@ -125,15 +127,19 @@ def _save_receipt(project: ProjectStore, key: str, result: Uploaded) -> None:
 def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) -> Uploaded:
     if about.is_folder:
         person.check_reads_in_none(models.readable(service.store()).values())
+    addition = groups.Addition(about.addition, about.group)
     if about.is_folder or sources.is_zip(about.name):
-        return _add_many(project, person, _folder(about.name) if about.is_folder else file)
+        source = _folder(about.name) if about.is_folder else file
+        return _add_many(project, person, source, about.name, addition)
     content = file.read()
     is_alone = "/" not in about.name
     if sources.is_table(about.name) or (is_alone and about.name.lower().endswith(_ALSO_TABLES)):
         table = Incoming(about.name, lambda: content)
         return _keep_tables(project, person, [table], Added(), is_alone=is_alone)
     incoming = Incoming(about.name, lambda: content)
-    added = Project(project).add_files([incoming], more_to_come=about.more_to_come)
+    added = Project(project).add_files(
+        [incoming], more_to_come=about.more_to_come, addition=addition
+    )
     if added.put_off:
         return {"putOff": True}
     image = added.images.get(incoming)
@@ -164,7 +170,13 @@ def _folder(name: str) -> Path:
     return folder
 
 
-def _add_many(project: ProjectStore, person: Person, source: Path | IO[bytes]) -> Uploaded:
+def _add_many(
+    project: ProjectStore,
+    person: Person,
+    source: Path | IO[bytes],
+    name: str,
+    addition: groups.Addition,
+) -> Uploaded:
     def progress(step: Step) -> None:
         service.adding[project.id] = step
 
@@ -172,9 +184,9 @@ def _add_many(project: ProjectStore, person: Person, source: Path | IO[bytes]) -
         may_add_tables = person.manages(project.study.design())
         if may_add_tables and isinstance(source, Path) and is_known_layout(source):
             return _counted(importing.add_known_data_set(project, source, progress), tables=1)
-        with sources.incoming(source, tables=True) as files:
+        with sources.incoming(source, tables=True, zip_name=name) as files:
             images = [file for file in files if not sources.is_table(file.name)]
-            added = Project(project).add_files(images, progress)
+            added = Project(project).add_files(images, progress, addition=addition)
             tables = [file for file in files if sources.is_table(file.name)]
             return _keep_tables(project, person, tables, added, is_alone=False)
     finally:

@@ -126,6 +126,12 @@ class Cases(Rows):
         """Return whether any case has several views."""
         return bool(self._run("SELECT 1 FROM views LIMIT 1"))
 
+    def origins(self, numbers: Array) -> Array:
+        """Return the origin of each of these cases; an empty text for one that has been deleted."""
+        sql = "SELECT number, origin FROM cases WHERE number IN (SELECT value FROM json_each(:all))"
+        found = dict(map(tuple, self._run(sql, all=to_json(numbers.tolist()))))
+        return np.array([found.get(number, "") for number in numbers.tolist()], str)
+
     def extents(self, image: str) -> list[Extent]:
         """Return where each of an image's cases lies."""
         rows = self._run("SELECT number, box FROM cases WHERE image = :image", image=image)

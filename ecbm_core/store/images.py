@@ -51,6 +51,14 @@ class Images(Rows):
     def save_checksum(self, image: str, checksum: int | None) -> None:
         self._put("images", id=image, checksum=checksum)
 
+    def with_pixels(self, digest: str) -> str | None:
+        """Return the image that was noted with this digest of its pixels."""
+        return self._value("SELECT id FROM images WHERE instr(pixels, :digest)", digest=digest)
+
+    def note_pixels(self, image: str, digest: str) -> None:
+        sql = "UPDATE images SET pixels = json_set(coalesce(pixels, '{}'), '$.digest', :digest)"
+        self._run(f"{sql} WHERE id = :id", id=image, digest=digest)
+
     def delete(self, image: str) -> None:
         self._run("DELETE FROM images WHERE id = :id", id=image)
 

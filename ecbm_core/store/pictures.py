@@ -47,6 +47,14 @@ def image_id(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def pixels_id(image: Image.Image) -> str:
+    """Return what two files share if they hold the same pixels, whatever their formats."""
+    digest = hashlib.sha256(str(image.size).encode())
+    for top in range(0, image.height, 256):  # a copy of a large image is 300 MB
+        digest.update(image.crop((0, top, image.width, min(top + 256, image.height))).tobytes())
+    return digest.hexdigest()[:32]
+
+
 def _stored_form(content: bytes, image: Image.Image) -> bytes:
     """Return what is stored of a file whose pixels are `image`. No pixel is lost."""
     bare = jpeg.without_metadata(content)

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -189,6 +190,16 @@ class Reviews(Rows):
     def append_to_log(self, case: int, entry: LogEntry) -> None:
         last = self._value(f"SELECT max(number) FROM log WHERE {_ONE_CASE}", case=case)
         self._put("log", case_number=case, number=(last or 0) + 1, **vars(entry))
+
+    def logged(self, cases: Sequence[int], actions: Sequence[str]) -> list[tuple[int, LogEntry]]:
+        """Return some cases' entries of some kinds, each with its case, the earliest first."""
+        sql = (
+            f"SELECT case_number, {_LOG_FIELDS} FROM log "
+            "WHERE case_number IN (SELECT value FROM json_each(:cases)) "
+            "AND action IN (SELECT value FROM json_each(:actions)) ORDER BY at, number"
+        )
+        rows = self._run(sql, cases=to_json(cases), actions=to_json(actions))
+        return [(number, LogEntry(*entry)) for number, *entry in rows]
 
     def log(self, case: int) -> list[LogEntry]:
         sql = f"SELECT {_LOG_FIELDS} FROM log WHERE {_ONE_CASE} ORDER BY number"

@@ -1,18 +1,26 @@
-// The Count page: one patient's or slide's cases in rows by class, and the count that follows.
+// The Count page: one patient's or slide's cases in rows by class, its fields, and the count that follows.
 
-import { element, holding } from "../dom.js";
+import { element, holding, setPressed } from "../dom.js";
+import { openInReview } from "../shared/address.js";
 import { Changes } from "../shared/changes.js";
 import { builtOnce, heard } from "../shared/connection.js";
 import { download } from "../shared/downloads.js";
+import { enlarge } from "../shared/enlarged.js";
+import { listenForKeys } from "../shared/keyboard.js";
 import { outbox } from "../shared/outbox.js";
-import { asked, partsOf } from "../shared/parts.js";
+import { counted, needsDrawing, optionsFor, partsOf } from "../shared/parts.js";
+import { ofCase, showPicture } from "../shared/pictures.js";
 import { asServerError, call, page } from "../shared/server.js";
+import { recall, remember } from "../shared/tab.js";
 import { uploader } from "../shared/uploader.js";
-import { ARTEFACT, Gallery } from "./gallery.js";
+import { Fields } from "./fields.js";
+import { Gallery } from "./gallery.js";
 import { Groups } from "./groups.js";
+import { askForText } from "./naming.js";
 
-/** @import { CountView as Count, TileRow as Row, Tile } from "../types.js" */
+/** @import { CaseRef, CountView as Count, TileRow as Row } from "../types.js" */
 
+const ARTEFACT = "Artefact";
 const MORE = 120; // tiles
 
 export class CountPage {
@@ -23,6 +31,10 @@ export class CountPage {
   #isLoading = false;
   /** @type {Record<string, number>} how many tiles to show, by row */
   #shown = {};
+  /** @type {Set<number>} the cases that were answered since the count was last drawn */
+  #answered = new Set();
+  #findsCells = false;
+  #isAdding = false; // on the server, for any tab
 
   /** @param {HTMLElement} root */
   constructor(root) {
@@ -31,16 +43,105 @@ export class CountPage {
     this.$ = $;
     this.changes = new Changes($("news"));
     this.gallery = new Gallery(this);
+    this.fields = new Fields(this);
     this.groups = new Groups(this);
+    this.#listenForKeys();
+    $("show-cells").onclick = () => this.#turnTo("cells");
+    $("show-fields").onclick = () => this.#turnTo("fields");
+    $("its-field").onclick = () => {
+      this.fields.wanted = this.view.chosen[0]?.ref ?? null;
+      this.#turnTo("fields");
+    };
+    $("open").onclick = () => this.#open();
+    $("move-images").onclick = () => this.groups.moveImages(this.view.chosen);
+    $("chosen-picture").onclick = () => enlarge(root, this.view.chosen[0]?.ref);
+    $("move-to").onchange = () => {
+      this.view.moveChosen($.select("move-to").value);
+      $("move-to").blur(); // gives the keys back to the shortcuts
+    };
     $("report").onclick = () => this.#report();
     $("add-class").onclick = () => this.#addClass();
     outbox.changed.listen(root, () => this.#drawSaving());
+    uploader.changed.listen(root, () => this.#drawSaving());
     outbox.answered.listen(root, () => this.load());
     outbox.refused.listen(root, () => this.load());
     uploader.finished.listen(root, () => this.load());
     heard.listen(root, (state) => {
+      this.#isAdding = Boolean(state.adding);
+      this.#drawSaving();
       if (state.revision !== this.#revision && !this.#isLoading) this.load();
     });
+  }
+
+  #listenForKeys() {
+    /** @param {string} key */
+    const moveBy = (key) => {
+      const row = this.gallery.rows.find((each) => each.key === key);
+      if (row) this.view.moveChosen(row.name);
+    };
+    listenForKeys(this.root, {
+      value: ["Move the selected to that class", ({ key }) => moveBy(key)],
+      move: [
+        "Select another cell, with Shift as well; or turn to another field",
+        (event) => this.view.step(event),
+      ],
+      enlarge: ["Enlarge the image", () => this.view.enlarge()],
+      confirm: [
+        "Confirm the selected cells, or that the field lacks none",
+        () => this.view.confirm(),
+      ],
+      confirmSelected: ["The same", () => this.view.confirm()],
+      leaveOut: ["Leave the selected out, as an artefact", () => moveBy("x")],
+      undo: ["Undo", () => this.changes.undo()],
+      open: ["Open it in Review", () => this.#open()],
+      deselect: ["Select none", () => this.view.deselect()],
+    });
+  }
+
+  get #wantsFields() {
+    return recall(`count.fields.${page.project}`, false);
+  }
+
+  /** The one that is on the screen, and gets the keys. */
+  get view() {
+    return this.#wantsFields && this.#findsCells ? this.fields : this.gallery;
+  }
+
+  /** @param {"cells" | "fields"} name */
+  #turnTo(name) {
+    remember(`count.fields.${page.project}`, name === "fields");
+    this.changes.forget(); // or Undo would change something that is out of sight
+    this.fields.show([]);
+    this.#drawView();
+    this.load();
+  }
+
+  #drawView() {
+    const { $ } = this;
+    const isOnFields = this.view === this.fields;
+    $("views").hidden = !this.#findsCells;
+    $("its-field").hidden = isOnFields || !this.#findsCells;
+    for (const id of ["fields", "field-hint"]) $(id).hidden = !isOnFields;
+    for (const id of ["rows", "hint", "move-images"]) $(id).hidden = isOnFields;
+    setPressed($("show-fields"), isOnFields);
+    setPressed($("show-cells"), !isOnFields);
+    this.drawChosen();
+  }
+
+  drawChosen() {
+    const { $ } = this;
+    const { chosen } = this.view;
+    $("chosen").hidden = !chosen.length;
+    if (!chosen.length) return;
+    const picture = ofCase("tile", chosen[0].ref);
+    if (needsDrawing($("chosen-picture"), picture)) showPicture($("chosen-picture"), picture);
+    $("chosen-name").textContent = chosen.length > 1 ? `${chosen.length} selected` : chosen[0].name;
+    $.select("move-to").value = "";
+  }
+
+  #open() {
+    const [first] = this.view.chosen;
+    if (first) openInReview(first.ref.number);
   }
 
   /** @param {number} project */
@@ -56,7 +157,9 @@ export class CountPage {
     this.#shown = {};
     this.changes.forget();
     this.gallery.forget();
-    for (const id of ["total", "figures", "checking", "warnings"]) this.$(id).replaceChildren();
+    this.fields.forget();
+    for (const id of ["total", "figures", "checking", "field-checking", "warnings"])
+      this.$(id).replaceChildren();
     this.load();
   }
 
@@ -65,7 +168,12 @@ export class CountPage {
     this.#revision = -1;
     this.#drawSaving();
     if (outbox.items.length) return; // its rows would lack what has just been moved
-    const asking = { project: page.project, group: this.groups.chosen, shown: this.#shown };
+    const asking = {
+      project: page.project,
+      group: this.groups.chosen,
+      shown: this.#shown,
+      with_fields: this.#wantsFields,
+    };
     this.#isLoading = true;
     const count = await call("count", asking).catch(asServerError);
     this.#isLoading = false;
@@ -82,13 +190,25 @@ export class CountPage {
     this.#modelVersion = count.modelVersion;
     $("empty").hidden = count.cases > 0;
     $("counting").hidden = count.cases === 0;
+    this.#findsCells = count.findsCells;
+    this.#drawView();
     this.gallery.show(count.rows);
+    this.fields.show(count.fields);
+    const classes = count.rows.filter((row) => row.isClass).map(({ name }) => name);
+    if (needsDrawing($("move-to"), classes))
+      $("move-to").replaceChildren(...optionsFor("Move to…", classes));
+    $("show-fields").textContent = `Fields (${count.checkedFields} of ${count.fieldCount} checked)`;
+    /** @param {string} name */
+    const keyOf = (name) => {
+      const key = count.rows.find((row) => row.name === name)?.key;
+      return key ? element("kbd", "", key) : "";
+    };
     $("total").textContent = count.total;
     $("share-title").textContent = count.shareTitle;
     const rows = count.figures.map(({ name, count, share, interval }) =>
       holding(
         element("tr"),
-        element("th", "", name, { scope: "row" }),
+        holding(element("th", "", "", { scope: "row" }), keyOf(name), name),
         element("td", "", count.toLocaleString("en")),
         element("td", "", share),
         element("td", "small", interval),
@@ -96,14 +216,27 @@ export class CountPage {
     );
     $("figures").replaceChildren(...rows);
     $("checking").textContent = count.checking;
+    $("field-checking").textContent = count.fieldChecking;
     $("warnings").replaceChildren(...count.warnings.map((text) => element("p", "", text)));
     $("note").textContent = count.note;
     this.#drawSaving();
+    const disputed = count.disputed.filter((number) => this.#answered.has(number)).length;
+    this.#answered.clear();
+    if (disputed) {
+      const what = `Another reviewer gave ${counted(disputed, "case")} a different class.`;
+      this.changes.tell(
+        `${what} Such a case is not counted until you agree, or it is adjudicated.`,
+        true,
+      );
+    }
   }
 
-  /** A report must have every move in it. */
+  /** A report must have every image and every move in it. */
   #drawSaving() {
-    this.$.button("report").disabled = outbox.items.length > 0;
+    const isAdding =
+      this.#isAdding || uploader.items.some(({ file }) => file.project === page.project);
+    this.$.button("report").disabled = outbox.items.length > 0 || isAdding;
+    this.$("report").title = isAdding ? "Images are still being added." : "";
     this.root.setAttribute("aria-busy", String(outbox.items.length > 0 || this.#revision < 0));
   }
 
@@ -114,11 +247,12 @@ export class CountPage {
   }
 
   /**
-   * @param {Tile[]} tiles
+   * @param {{ ref: CaseRef }[]} tiles
    * @param {Row} row
    */
   answer(tiles, { name: value, edition }) {
     const cases = tiles.map(({ ref }) => ref);
+    for (const { number } of cases) this.#answered.add(number);
     const shown = {
       edition,
       saw_model: Boolean(this.#modelVersion),
@@ -132,22 +266,8 @@ export class CountPage {
     this.load();
   }
 
-  /**
-   * @param {string} title
-   * @param {string} yes
-   * @returns {Promise<string>} empty if it is cancelled
-   */
-  async ask(title, yes, start = "") {
-    const { $ } = this;
-    $("asking-title").textContent = title;
-    $("asking-yes").textContent = yes;
-    $.input("typed").value = start;
-    const isGiven = (await asked($.dialog("asking"))) === "yes";
-    return isGiven ? $.input("typed").value.trim().replace(/\s+/g, " ") : "";
-  }
-
   async #addClass() {
-    const name = await this.ask("Name the new class", "Add");
+    const { text: name } = await askForText(this.$, "Name the new class", "Add");
     if (!name) return;
     const edit = /** @type {const} */ ({ kind: "add_value", question: "", name });
     const result = await call("edit-question", { project: page.project, edit }).catch(

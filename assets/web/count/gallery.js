@@ -2,14 +2,12 @@
 import { element, holding, percent } from "../dom.js";
 import { openInReview } from "../shared/address.js";
 import { enlarge } from "../shared/enlarged.js";
-import { listenForKeys } from "../shared/keyboard.js";
-import { button, needsDrawing, optionsFor } from "../shared/parts.js";
-import { ofCase, showPicture } from "../shared/pictures.js";
+import { button, needsDrawing } from "../shared/parts.js";
+import { ofCase } from "../shared/pictures.js";
 import { Tiles } from "../shared/tiles.js";
 
 /** @import { TileRow as Row, Tile } from "../types.js" */
 
-export const ARTEFACT = "Artefact";
 const TO_LOOK = 1200; // ms for which a case can't be confirmed after the server has moved it
 
 export class Gallery {
@@ -19,39 +17,33 @@ export class Gallery {
   #places = new Map();
   /** @type {Map<number, number>} by case */
   #movedAt = new Map();
+  /** @type {Map<number, string>} by case: the row that the model has moved it from */
+  #movedFrom = new Map();
   #isPressed = false;
 
   /** @param {import("./count.js").CountPage} owner */
   constructor(owner) {
     this.owner = owner;
-    const { $, root, changes } = owner;
-    const grid = new Tiles($("rows"), "several", () => this.#drawChosen());
-    this.grid = grid;
-    const open = () => this.#chosenTiles[0] && openInReview(this.#chosenTiles[0].ref.number);
-    const look = () => enlarge(root, this.#chosenTiles[0]?.ref);
-    /** @param {string} key */
-    const moveBy = (key) => {
-      const row = this.rows.find((each) => this.#keyOf(each) === key);
-      if (row) this.#moveChosen(row.name);
-    };
-    listenForKeys(root, {
-      value: ["Move the selected to that row", ({ key }) => moveBy(key)],
-      move: ["Select another image; with Shift, as well", (event) => grid.move(event)],
-      enlarge: ["Enlarge the image", look],
-      confirm: ["Confirm the selected", () => this.#moveChosen()],
-      confirmSelected: ["The same", () => this.#moveChosen()],
-      leaveOut: ["Leave the selected out, as an artefact", () => moveBy("x")],
-      undo: ["Undo", () => changes.undo()],
-      open: ["Open it in Review", open],
-      deselect: ["Select none", () => grid.deselect()],
-    });
-    $("chosen-picture").onclick = look;
-    $("move-to").onchange = () => {
-      this.#moveChosen($.select("move-to").value);
-      $("move-to").blur(); // gives the keys back to the shortcuts
-    };
-    $("open").onclick = open;
+    const { $ } = owner;
+    this.grid = new Tiles($("rows"), "several", () => owner.drawChosen());
     $("rows").onmousedown = () => this.#keepStill();
+  }
+
+  /** @param {KeyboardEvent} event of an arrow key */
+  step(event) {
+    this.grid.move(event);
+  }
+
+  enlarge() {
+    enlarge(this.owner.root, this.chosen[0]?.ref);
+  }
+
+  confirm() {
+    this.moveChosen();
+  }
+
+  deselect() {
+    this.grid.deselect();
   }
 
   /** Until the click or the drag ends. New rows would break it off, or put another row under it. */
@@ -72,7 +64,7 @@ export class Gallery {
     return this.rows.flatMap((row) => row.tiles);
   }
 
-  get #chosenTiles() {
+  get chosen() {
     return this.#tiles.filter(({ ref }) => this.grid.selected.has(ref.number));
   }
 
@@ -81,17 +73,11 @@ export class Gallery {
     return /** @type {Row} */ (this.rows.find((row) => row.tiles.includes(tile)));
   }
 
-  /** @param {Row} row */
-  #keyOf(row) {
-    if (row.name === ARTEFACT) return "x";
-    const classes = this.rows.filter(({ isClass, name }) => isClass && name !== ARTEFACT);
-    return row.isClass ? ("123456789"[classes.indexOf(row)] ?? "") : "";
-  }
-
   forget() {
     this.rows = [];
     this.grid.deselect();
     this.#places.clear();
+    this.#movedFrom.clear();
     this.#draw();
   }
 
@@ -102,6 +88,7 @@ export class Gallery {
     const haveMoreCome = rows.some((row) => row.isClass && row.tiles.some(isNew));
     const isAtWork = this.grid.selected.size > 0 || this.#tiles.some((tile) => tile.isChecked);
     if (haveMoreCome && !isAtWork) this.#places.clear(); // so that the doubtful ones come first
+    this.#noteMoves(rows);
     for (const { name, tiles, isClass } of rows) {
       const before = this.rows.find((row) => row.name === name)?.tiles;
       const known = new Set(before?.map(({ ref }) => ref.number));
@@ -116,21 +103,38 @@ export class Gallery {
     this.#draw();
   }
 
+  /**
+   * The model learns while people check, and then changes its mind about cells that they have seen.
+   * @param {Row[]} rows
+   */
+  #noteMoves(rows) {
+    /** @param {Row[]} some */
+    const unchecked = (some) =>
+      some
+        .filter((row) => row.isClass)
+        .flatMap(({ name, tiles }) => tiles.map((tile) => ({ ...tile, row: name })))
+        .filter((tile) => !tile.isChecked);
+    const before = new Map(unchecked(this.rows).map(({ ref, row }) => [ref.number, row]));
+    for (const { ref, row } of unchecked(rows)) {
+      const from = this.#movedFrom.get(ref.number) ?? before.get(ref.number) ?? row;
+      const isRenamed = !rows.some(({ name }) => name === from);
+      if (from === row || isRenamed) this.#movedFrom.delete(ref.number);
+      else this.#movedFrom.set(ref.number, from);
+    }
+  }
+
   #draw() {
     const { $ } = this.owner;
     if (!this.#isPressed && needsDrawing($("rows"), this.rows)) {
       this.grid.redraw(() => this.rows.map((row) => this.#row(row)));
-      const classes = this.rows.filter((row) => row.isClass).map(({ name }) => name);
-      $("move-to").replaceChildren(...optionsFor("Move to…", classes));
     }
-    this.#drawChosen();
+    this.owner.drawChosen();
   }
 
   /** @param {Row} row */
   #row(row) {
-    const key = this.#keyOf(row);
     const title = holding(element("h3"), row.name, element("span", "small", String(row.size)));
-    if (key) title.prepend(element("kbd", "", key));
+    if (row.key) title.prepend(element("kbd", "", row.key));
     const header = holding(element("header"), title);
     const unchecked = row.tiles.filter((tile) => !tile.isChecked);
     if (row.isClass && unchecked.length) header.append(this.#confirmer(row, unchecked));
@@ -189,13 +193,16 @@ export class Gallery {
     const belief = tile.probability === null ? "" : `the model gives ${percent(tile.probability)}`;
     const doubt =
       tile.isDoubtful && tile.isUnusual ? ", but it is unlike what the model knows" : "";
-    const about = [tile.name, tile.isChecked ? "checked" : belief + doubt]
+    const from = !tile.isChecked && this.#movedFrom.get(number);
+    const moved = from && `moved here from ${from}`;
+    const about = [tile.name, tile.isChecked ? "checked" : belief + doubt, moved]
       .filter(Boolean)
       .join(": ");
     const { node } = this.grid.make(tile.ref, ofCase("tile", tile.ref));
     Object.assign(node, { draggable: true, title: about, ariaLabel: about });
     if (tile.isChecked) node.append(element("b", "tick", "✓"));
     else if (tile.isDoubtful) node.append(element("b", "doubt", "?"));
+    if (from) node.append(element("span", "was", `was ${from}`));
     node.ondblclick = () => openInReview(number);
     node.ondragstart = (event) => {
       if (!this.grid.selected.has(number)) this.grid.goTo(number);
@@ -221,19 +228,8 @@ export class Gallery {
       // Letting go in the row that it was shown in says nothing.
       const isFromElsewhere = (/** @type {Tile} */ { ref }) =>
         !node.contains(this.grid.all.get(ref.number)?.node ?? null);
-      this.#move(this.#chosenTiles.filter(isFromElsewhere), row);
+      this.#move(this.chosen.filter(isFromElsewhere), row);
     };
-  }
-
-  #drawChosen() {
-    const { $ } = this.owner;
-    const chosen = this.#chosenTiles;
-    $("chosen").hidden = !chosen.length;
-    if (!chosen.length) return;
-    const picture = ofCase("tile", chosen[0].ref);
-    if (needsDrawing($("chosen-picture"), picture)) showPicture($("chosen-picture"), picture);
-    $("chosen-name").textContent = chosen.length > 1 ? `${chosen.length} selected` : chosen[0].name;
-    $.select("move-to").value = "";
   }
 
   /**
@@ -268,8 +264,8 @@ export class Gallery {
    * Then the next one is chosen.
    * @param {string} [name] without one, each is confirmed where it is
    */
-  #moveChosen(name) {
-    const chosen = this.#chosenTiles;
+  moveChosen(name) {
+    const chosen = this.chosen;
     const last = chosen.at(-1);
     if (!last) return;
     const next = this.#tiles[this.#tiles.indexOf(last) + 1];

@@ -5,7 +5,7 @@ import { button, counted } from "./parts.js";
 /** @import { Action, Exact, Result } from "../types.js" */
 
 export class Changes {
-  /** @type {{ key: string, action: Action, done?: number[] }[][]} each in its parts, the latest last */
+  /** @type {({ key: string, action: Action, done?: number[] }[] | (() => void))[]} the latest last */
   #undoable = [];
 
   /** @param {HTMLElement} news */
@@ -43,10 +43,33 @@ export class Changes {
     this.#report(results, describe, this.#undoable.at(-1) === parts);
   }
 
+  /**
+   * For a change that is no step of a review, and so is undone by other actions.
+   * @param {Action} action
+   * @param {string} text says what was done
+   * @param {(done: number[]) => Action[]} inverse
+   * @returns {Promise<number[]>} the cases that it was done to
+   */
+  async sendWithInverse(action, text, inverse) {
+    const saving = outbox.addInParts(action).then((all) => all.flatMap(({ done }) => done ?? []));
+    const undo = async () => {
+      const done = await saving;
+      const sent = done.length ? inverse(done).map((each) => outbox.addInParts(each)) : [];
+      const results = (await Promise.all(sent)).flat();
+      this.tell(results.some(({ done }) => done?.length) ? "Undone." : "");
+    };
+    this.#undoable.push(undo);
+    const done = await saving;
+    if (!done.length) this.#undoable = this.#undoable.filter((other) => other !== undo);
+    else if (this.#undoable.at(-1) === undo) this.tell(text, true);
+    return done;
+  }
+
   /** It does not wait until the change is saved, so that it too outlasts an outage and a reload. */
   async undo() {
     const parts = this.#undoable.pop();
     if (!parts) return this.tell("There is nothing to undo here.");
+    if (typeof parts === "function") return parts();
     const sent = parts.flatMap(({ key, action, done }) => {
       const changed = action.cases.filter(({ number }) => done?.includes(number) ?? true);
       const cases = changed.map(({ number, image }) => ({ number, image }));

@@ -10,8 +10,12 @@ export const filesWanted = new Signal();
 /** The Review page sets this, to open a single image at once. It returns whether it took it. */
 export const single = { take: (/** @type {File} */ _file) => false };
 
+/** The Count page sets this, to ask whose images they are. It returns whether it took them. */
+export const ofPatient = { take: (/** @type {Chosen[]} */ _chosen) => false };
+
 /** @param {Chosen[]} chosen */
 export function take(chosen) {
+  if (ofPatient.take(chosen)) return;
   const isOneImage = chosen.length === 1 && !/\.(zip|csv|tsv|xlsx?|jsonl?)$/i.test(chosen[0].name);
   if (!(isOneImage && single.take(chosen[0].content))) uploader.addMany(chosen);
 }

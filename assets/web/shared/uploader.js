@@ -26,6 +26,17 @@ const COUNTS = /** @type {const} */ (["added", "known", "restored", "masks", "fo
 const TABLE = /\.(csv|tsv|xlsx)$/i;
 const CLUTTER = /(^|\/)(\.|__MACOSX\/|~\$|thumbs\.db$|desktop\.ini$)/i;
 
+/**
+ * A folder that was chosen by itself is meant, whatever its name.
+ * @template {{ name: string }} Named
+ * @param {Named[]} chosen
+ */
+export function withoutClutter(chosen) {
+  const top = chosen[0]?.name.match(/^[^/]*\//)?.[0] ?? "";
+  const start = chosen.every(({ name }) => name.startsWith(top)) ? top.length : 0;
+  return chosen.filter(({ name }) => !CLUTTER.test(name.slice(start)));
+}
+
 function emptyTally() {
   /** @type {{ skipped: string[], notes: string[] }} */
   const messages = { skipped: [], notes: [] };
@@ -69,19 +80,25 @@ class Uploader {
     return { key: newKey(), project, name, content, identity, tab: TAB, ...more };
   }
 
-  /** @param {{ name: string, content: Blob }[]} chosen */
-  addMany(chosen) {
-    const wanted = chosen.filter(({ name }) => !CLUTTER.test(name));
+  /**
+   * @param {{ name: string, content: Blob }[]} chosen
+   * @param {string} [group] their patient or slide, if the person named it
+   */
+  addMany(chosen, group) {
+    const wanted = withoutClutter(chosen);
+    const shared = { addition: newKey(), group };
     const images = wanted.filter(({ name }) => !TABLE.test(name));
     const tables = wanted.filter(({ name }) => TABLE.test(name));
-    const files = [...images, ...tables].map(({ name, content }) => this.#file(name, content));
+    const files = [...images, ...tables].map(({ name, content }) =>
+      this.#file(name, content, shared),
+    );
     this.items.push(...files.map((file) => ({ file })));
     this.#start(files);
   }
 
   /** @param {string} name of a folder on the server */
   addFolder(name) {
-    const file = this.#file(name, new Blob(), { isFolder: true });
+    const file = this.#file(name, new Blob(), { isFolder: true, addition: newKey() });
     this.items.push({ file });
     this.#start([file]);
   }
@@ -174,6 +191,8 @@ class Uploader {
       key: file.key,
       name: file.name,
       is_folder: file.isFolder,
+      addition: file.addition,
+      group: file.group,
       then_view: Boolean(viewer),
       more_to_come: !isPutOff && !viewer && this.items.length > 1,
     };

@@ -10,6 +10,8 @@
  * @property {string | null} identity of the login that chose it
  * @property {string} tab
  * @property {boolean} [isFolder] on the server
+ * @property {string} [addition] shared by the files that were chosen at once
+ * @property {string} [group] the patient or slide that was named for them
  */
 
 const FILES = "files";

@@ -12,8 +12,7 @@ from starlette.exceptions import HTTPException
 
 from ecbm_core.errors import ImageError
 from ecbm_core.images.boxes import Box
-from ecbm_core.images.levels import is_flat
-from ecbm_core.model.case import Case
+from ecbm_core.model.case import Case, notes_on
 from ecbm_core.model.model import Model
 from ecbm_core.networks.batch import features_of
 from ecbm_core.schema import Array
@@ -27,14 +26,15 @@ class _Job:
     model: Model
     read: Callable[[], Views]
     case: Future[Case] = field(default_factory=Future)
-    is_flat: bool = False
+    notes: list[str] = field(default_factory=list)
     is_whole: bool = False
 
     def pixels(self) -> Array:
         pixels: list[Array] = []
         for image, region in self.read():
             if not pixels:
-                self.is_flat, self.is_whole = is_flat(image), region is None
+                self.notes = notes_on(image, region, self.model.finder)
+                self.is_whole = region is None
             pixels.append(self.model.preprocessing.pixels(image, region))
         return np.stack(pixels)
 
@@ -80,7 +80,7 @@ def _run(model: Model, jobs: list[_Job]) -> None:
             if isinstance(result, ImageError):
                 job.case.set_exception(result)
             else:
-                case = Case(model, result, is_flat=job.is_flat, is_whole=job.is_whole)
+                case = Case(model, result, notes=job.notes, is_whole=job.is_whole)
                 job.case.set_result(case)
     except Exception as error:  # such as a backbone that can't be loaded
         for job in jobs:
