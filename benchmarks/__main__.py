@@ -21,6 +21,7 @@ NAMES = (
     "serving",
     "cells",
     "smears",
+    "counting",
     "birds",
     "bundled_birds",
     "cell_baselines",

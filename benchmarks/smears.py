@@ -26,7 +26,7 @@ _ANSWERS = 50
 _AT_A_TIME = 10
 
 
-class _Marked(NamedTuple):
+class Marked(NamedTuple):
     box: Box
     name: str  # of its class; empty if it has none
 
@@ -42,15 +42,15 @@ def _folder(source: str) -> Path:
     return data_home() / "smears" / source
 
 
-def _fields(source: str) -> dict[Path, list[_Marked]]:
+def marked_fields(source: str) -> dict[Path, list[Marked]]:
     """Each field's white cells."""
-    fields: dict[Path, list[_Marked]] = defaultdict(list)
+    fields: dict[Path, list[Marked]] = defaultdict(list)
     for row in read_rows(_folder(source) / "boxes.csv"):
         cells = fields[_folder(source) / row["path"]]
         if row["label"] not in ("rbc", "platelet"):
             left, top, right, bottom = (int(row[edge]) for edge in ("xmin", "ymin", "xmax", "ymax"))
             name = "" if row["label"] == "wbc" else row["label"].capitalize()
-            cells.append(_Marked((left, top, right, bottom), name))
+            cells.append(Marked((left, top, right, bottom), name))
     return fields
 
 
@@ -63,7 +63,7 @@ def _finding(model: ecbm_core.Model, source: str, scale: float) -> tuple[float, 
     """Recall and precision."""
     assert model.finder
     hits = marked = found = 0
-    for path, cells in _fields(source).items():
+    for path, cells in marked_fields(source).items():
         image = open_image(path)
         size = round(image.width * scale), round(image.height * scale)
         scaled = model.finder.cells_of(image.resize(size, Image.Resampling.LANCZOS))
@@ -133,7 +133,7 @@ def _size_kept(model: ecbm_core.Model) -> Iterator[Measurement]:
 
 
 def _bccd(model: ecbm_core.Model) -> Iterator[_Said]:
-    for path, cells in _fields("bccd").items():
+    for path, cells in marked_fields("bccd").items():
         for cell in (each for each in cells if each.name):
             post = model.observe(path, crop=cell.box).posterior()
             is_odd = int(path.stem[-1]) % 2 == 1
@@ -142,9 +142,11 @@ def _bccd(model: ecbm_core.Model) -> Iterator[_Said]:
 
 def _munich(model: ecbm_core.Model) -> Iterator[_Said]:
     for place, row in enumerate(read_rows(_folder("munich") / "labels.csv")):
-        post = model.observe(_folder("munich") / row["path"]).posterior()
+        case = model.observe(_folder("munich") / row["path"])
+        post = case.posterior()
+        is_warned = bool(set(post.warnings) - set(case.notes))  # about the class, not the finding
         truth = "Neutrophil" if row["label"] == "band" else row["label"].capitalize()
-        yield _Said(truth, post.top_class, bool(post.warnings), place % 2 == 1)
+        yield _Said(truth, post.top_class, is_warned, place % 2 == 1)
 
 
 def _travel(said: list[_Said]) -> dict[str, float]:
@@ -201,7 +203,9 @@ def _adapting() -> Measurement:
     found: dict[str, dict[Box, int]] = defaultdict(dict)
     for row in table.dropna(subset="region").itertuples():
         found[row.image][tuple(row.region)] = row.case
-    typed = [(path, cell) for path, cells in _fields("bccd").items() for cell in cells if cell.name]
+    typed = [
+        (path, cell) for path, cells in marked_fields("bccd").items() for cell in cells if cell.name
+    ]
     truth = {
         found[path.name][box]: cell.name
         for path, cell in typed

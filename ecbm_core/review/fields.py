@@ -60,9 +60,7 @@ class FieldEditor:
             raise DataError("Only whoever added a box can take it back. Mark it as an artefact.")
         reviews = project.reviews.stored(case.number)
         is_answered = any(each.says_anything for each in reviews)
-        if is_answered or project.adjudications.of_case(
-            case.number
-        ):
+        if is_answered or project.adjudications.of_case(case.number):
             raise DataError("It has been answered since. Mark it as an artefact.")
         if project.assignments.of_case(case.number):
             raise DataError("A study has given it to its readers. Mark it as an artefact.")

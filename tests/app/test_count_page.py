@@ -1,6 +1,7 @@
 """A laboratory scientist's whole job, on synthetic films."""
 
 import pypdfium2
+import pytest
 from playwright.sync_api import expect
 
 from tests.app.steps import download, expect_case, outage, press_keys, review_of, swap_names, until
@@ -49,10 +50,13 @@ def test_from_fields_to_a_checked_count(visit, new_project, tmp_path):
     page.locator("#move-to").select_option("Erythroblast")
     expect(page.locator("#checking")).to_have_text("A person checked 6 of 6 (ann).")
     page.locator("#new-group").click()
-    page.locator("#typed").fill("<b>Slide 7")
+    page.locator("#typed").fill("<b>slide 7")
     page.keyboard.press("Enter")
-    expect(page.locator("#asking-title")).to_contain_text("has images already")
+    expect(page.locator("#joining")).to_contain_text("has images already")
+    expect(page.locator("#joining")).to_be_visible()
     page.reload()
+    expect(row(page, "Erythroblast").locator("kbd")).to_have_text("7")
+    expect(row(page, "Blast").locator("kbd")).to_have_text("9")
     expect(page.locator("#total")).to_have_text("Total of white cells: 4")
     expect(page.get_by_role("row", name="Neutrophil")).to_contain_text("250.0%15.0 to 85.0")
     (sheet,) = pypdfium2.PdfDocument(download(page, page.locator("#report")))
@@ -74,6 +78,39 @@ def test_from_fields_to_a_checked_count(visit, new_project, tmp_path):
     expect(page.locator("#adapting")).to_be_hidden()
 
 
+def test_a_missed_cell_takes_one_click_and_a_field_can_change_patient(visit, new_project, tmp_path):
+    project = new_project(model="blood-cells")
+    page = visit(project, "count")
+    page.locator("#first-group").wait_for()
+    page.locator("#folder").set_input_files(write_fields(tmp_path / ".7", [0, 1], centres=[]))
+    page.locator("#asking-yes").click()
+    page.get_by_role("button", name="Fields (0 of 2 checked)").click()
+    expect(page.locator("#check-field")).to_be_enabled()
+    page.locator("#field").click(position={"x": 40, "y": 40})
+    page.keyboard.press("u")
+    expect(page.locator("#news")).to_contain_text("Undone")
+    page.locator("#field").dblclick()
+    page.keyboard.press("3")
+    expect(page.locator(".box")).to_have_text("✓ Lymphocyte")
+    expect(page.locator("#total")).to_have_text("Total of white cells: 1")
+    check(page)
+    page.locator("#check-field").click()
+    expect(page.locator("#field-checking")).to_contain_text("1 of 2 fields for missed cells (ann)")
+    page.locator("#move-field").click()
+    page.locator("#typed").fill("8")
+    page.keyboard.press("Enter")
+    expect(page.locator("#show-fields")).to_have_text("Fields (1 of 1 checked)")
+    assert project._rows.cases.groups() == {".7": 1, "8": 1}
+    assert project._rows.cases.get(project._rows.cases.in_group(".7")[0]).box == pytest.approx(
+        (236, 176, 324, 264), abs=3
+    )
+
+    project.answer(int(project._rows.cases.in_group(".7")[0]), "class", "Lymphocyte", reviewer="bo")
+    page.locator(".box button").click()
+    page.keyboard.press("4")
+    expect(page.locator("#news")).to_contain_text("Another reviewer gave 1 case a different class")
+
+
 def test_rows_that_arrive_during_a_drag_do_not_break_it_off(visit, new_project):
     project = new_project(1, 2, 3)
     first, second = project.model.schema.classes[:2]
@@ -89,6 +126,18 @@ def test_rows_that_arrive_during_a_drag_do_not_break_it_off(visit, new_project):
     expect(row(page, second).locator('[data-case="1"]')).to_be_visible()
     until(page, lambda: review_of(project, 1).answers[""].value == second)
     expect(row(page, first).locator('[data-case="2"] .tick')).to_be_visible()
+
+    def as_after_a_refit(route):
+        view = route.fetch().json()
+        old = next(r for r in view["rows"] if r["tiles"] and not r["tiles"][0]["isChecked"])
+        next(r for r in view["rows"] if not r["tiles"])["tiles"].append(old["tiles"].pop(0))
+        route.fulfill(json=view)
+
+    saved(page)
+    was = project.labels()["class"][2]
+    page.route("**/ecbm/count", as_after_a_refit, times=1)
+    project.answer(2, "class", first, reviewer="cy")
+    expect(tile(page, 3)).to_contain_text(f"was {was}")
 
 
 def test_nothing_is_saved_that_was_not_seen_or_not_meant(visit, new_project):

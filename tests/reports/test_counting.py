@@ -11,6 +11,7 @@ from scipy.stats import binomtest
 import ecbm_core
 from ecbm_core import DataError, Project
 from ecbm_core.evaluation.counts import differential
+from ecbm_core.model.case import NO_CELL
 from ecbm_core.model.manifest import Counting
 from ecbm_core.predictions import familiarity
 from ecbm_core.predictions.predictor import Predictions
@@ -23,7 +24,7 @@ from ecbm_core.review.actions import AnswerAction, perform, ref_of
 from ecbm_core.review.reading import Reading
 from ecbm_core.store.home import Store
 from tests.support.projects import action
-from tests.support.smears import field, write_fields
+from tests.support.smears import CENTRES, field, write_fields
 
 RELEASED = ["ac139b6be1f4", "b3ff82092cb2"]  # how review databases know the first blood-cells
 
@@ -102,7 +103,9 @@ def test_a_count_is_of_one_patient_and_says_who_checked_what(project, store, tmp
 def test_an_empty_field_is_one_case_that_counts_once_a_cell_is_drawn(store, tmp_path):
     project = Project.create("films", model="blood-cells")
     project.add(write_fields(tmp_path / "slide", [0], centres=[]))
-    assert len(project.labels()) == 1
+    (row,) = project.labels().to_dict("records")
+    assert (row["class_source"], row["cell_size_source"]) == ("none", "none")
+    assert NO_CELL in Reading(Predictions(store.get("films")), 1, "ann").warnings
     (entry,) = Gallery(Predictions(store.get("films")), "slide").entries
     assert (entry.why_not, count_of(store, "slide").cases) == (EMPTY, [])
     act(store, "region", 1, box=(10, 10, 90, 90))
@@ -160,8 +163,10 @@ def test_accepting_in_bulk_changes_nothing_in_a_count(project, store, tmp_path):
     project.add(write_fields(tmp_path / "empty", [2], centres=[]))
     project.labels()
     before = count_of(store, None)
-    for case in range(1, 8):
+    for case in range(1, 7):
         act(store, "bulk_accept", case)
+    with pytest.raises(DataError, match="no prediction"):
+        act(store, "bulk_accept", 7)
     after = count_of(store, None)
     assert (len(after.cases), after.warnings()) == (6, before.warnings())
 
@@ -169,13 +174,6 @@ def test_accepting_in_bulk_changes_nothing_in_a_count(project, store, tmp_path):
 def test_artefacts_are_in_no_total_whatever_the_models_rules():
     cases = [Counted("field", name) for name in ("Wren", "artefact", "artefact")]
     assert Count("", ["Wren", "artefact"], cases, Counting()).figures.total == 1
-
-
-def test_adding_says_when_patients_meet(project, tmp_path):
-    (note,) = project.add(write_fields(tmp_path / "ward 2" / "patient 7", [2])).notes
-    assert "“patient 7” had images already" in note
-    (note,) = project.add(write_fields(tmp_path / "patient 8", [0, 3])).notes
-    assert "not counted for “patient 8”" in note
 
 
 def test_one_patient_from_elsewhere_gets_the_caution(store, cells, tmp_path):
@@ -259,7 +257,29 @@ def test_the_command_counts_fields_and_goes_on_after_a_bad_file(ecbm, tmp_path):
     assert "broken.png" in ecbm("count", folder, "--out", tmp_path / "count.pdf", fails=True)
     text = pypdfium2.PdfDocument(tmp_path / "count.pdf")[0].get_textpage().get_text_range()
     assert "Nobody has checked this count" in text
-    assert "could not be read, and are left out: 1" in text
+    for words in ["could not be read, so left out: 1", "broken.png", "glass.png", "0 of 2 fields"]:
+        assert words in text.replace("\r\n", "") or words in " ".join(text.split())
+
+
+def test_the_command_counts_every_frame_and_the_same_pixels_once(ecbm, tmp_path):
+    field(seed=0).save(tmp_path / "a.png")
+    field(seed=0).save(tmp_path / "b.tif", save_all=True, append_images=[field(CENTRES[:1])])
+    found = json.loads(ecbm("count", tmp_path / "a.png", tmp_path / "b.tif", "--json"))
+    assert [cell["image"][-9:] for cell in found["cells"][3:]] == ["(frame 2)"]
+    assert found["left_out"] == {"Copies of another image": [str(tmp_path / "b.tif")]}
+
+
+def test_predict_says_when_a_field_has_several_cells_or_none(ecbm, tmp_path):
+    field().save(tmp_path / "three.png")
+    field([], palette="home").save(tmp_path / "none.png")
+    printed = ecbm(
+        "predict", "blood-cells", tmp_path / "three.png", tmp_path / "none.png", "--json"
+    )
+    three, none = map(json.loads, printed.splitlines())
+    assert any("has 3 cells" in warning for warning in three["warnings"])
+    assert NO_CELL in none["warnings"]
+    assert (three["from_elsewhere"], none["from_elsewhere"]) == (True, False)
+    assert ecbm_core.load("blood-cells").observe(field(), crop=(70, 60, 170, 160)).notes == ()
 
 
 def test_a_class_that_people_add_shows_no_concepts_before_or_after_learning(store, tmp_path):

@@ -8,6 +8,7 @@ import { FieldPointer, overlap, place, squareAt } from "./field-pointer.js";
 /** @import { Box, CaseRef, FieldCell as Cell, ShownField as Field } from "../types.js" */
 
 const SAME_CELL = 0.5; // the overlap of two boxes, as on the server
+const BY_NAME = new Intl.Collator("en", { numeric: true });
 const TO_LOOK = 300; // ms for which a field must have been in sight before it is confirmed
 
 export class Fields {
@@ -65,7 +66,7 @@ export class Fields {
   show(fields) {
     const before = this.#all.findIndex(({ image }) => image === this.#image);
     const { wanted } = this;
-    this.#all = fields;
+    this.#all = fields.sort((a, b) => BY_NAME.compare(a.name, b.name));
     if (wanted && fields.length) {
       this.wanted = null;
       this.#image = fields.find(({ image }) => image.startsWith(wanted.image))?.image ?? "";
@@ -212,7 +213,7 @@ export class Fields {
     if (!field) return;
     if (!cell) return this.#add(field, box, false);
     const [{ project }, before] = [page, cell.ref.box];
-    cell.ref = { ...cell.ref, box };
+    cell.ref.box = box;
     this.#select(cell.ref.number);
     const number = cell.ref.number > 0 ? cell.ref.number : await this.#saving.get(cell.ref.number);
     if (!number) return;
@@ -254,6 +255,8 @@ export class Fields {
     this.owner.load();
     const [number = ref.number] = await saving;
     if (this.#selected === ref.number) this.#selected = number;
+    // The case of an empty field becomes its first cell.
+    field.cells = field.cells.filter((cell) => cell.ref === ref || cell.ref.number !== number);
     ref.number = number;
   }
 

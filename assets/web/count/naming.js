@@ -1,6 +1,8 @@
 // The Count page's one dialog, which asks for the name of a patient, a slide or a class.
 import { asked } from "../shared/parts.js";
 
+const UNTICKED = "Tick this if they are the same patient's, or give another name.";
+
 /**
  * Returns the one of `names` that the server would take `name` for, if any.
  * @param {string} name
@@ -28,7 +30,9 @@ export async function askForText($, title, yes, options = {}) {
   const drawJoining = () => {
     const name = spelledAs(typed(), taken);
     $("joining").hidden = !name;
-    Object.assign(joins, { required: Boolean(name), checked: false });
+    joins.checked = false;
+    joins.onchange = () => joins.setCustomValidity(name && !joins.checked ? UNTICKED : "");
+    joins.setCustomValidity(name ? UNTICKED : "");
     $("joining-text").textContent = `“${name}” has images already. Count these with those.`;
   };
   $("asking-title").textContent = title;

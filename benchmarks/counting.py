@@ -1,0 +1,115 @@
+"""Whether a checked count is the true one. A simulated reviewer goes through BCCD's fields, as
+several patients, by the routes that the Count page uses."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import ecbm_core
+from benchmarks.results import Result, Table
+from benchmarks.smears import Marked, marked_fields
+from ecbm_core.images.boxes import holds_middle_of, overlap
+from ecbm_core.records.questions import ARTEFACT
+from ecbm_core.server.guard import Access
+from ecbm_core.server.service import service
+from ecbm_core.store.home import Store
+from tests.server.caller import Caller
+
+_PATIENTS = 4
+_UNTYPED = "No type given"  # a class for the white cells that BCCD gives none
+_Json = dict[str, Any]
+
+
+class _Reviewer:
+    """Sees only what the page is sent, and knows where each field's white cells are."""
+
+    def __init__(self, tab: Caller, patient: str, truth: dict[str, list[Marked]]) -> None:
+        self._tab, self._patient, self._truth = tab, patient, truth
+        self.deeds = Counter[str]()
+
+    def look(self) -> _Json:
+        shown = dict.fromkeys(self._tab.project.record().questions.classes, 10_000)
+        return self._tab.ask("/count", group=self._patient, shown=shown, with_fields=True)
+
+    def _act(self, kind: str, refs: list[_Json], **details: object) -> None:
+        (result,) = self._tab.send(self._tab.action(kind, cases=refs, **details))
+        assert result["outcome"] == "saved", result
+
+    def _cells_in(self, field: _Json) -> dict[int, Marked]:
+        """Return, by case, the cell that its box is round. A cell's further boxes are false."""
+        boxes = {c["ref"]["number"]: c["ref"]["box"] for c in field["cells"] if c["ref"]["box"]}
+        found = {}
+        for cell in self._truth[field["name"]]:
+            near = [n for n, box in boxes.items() if holds_middle_of(cell.box, box)]
+            if free := [number for number in near if number not in found]:
+                found[max(free, key=lambda number: overlap(cell.box, boxes[number]))] = cell
+        return found
+
+    def check_rows(self) -> None:
+        view = self.look()
+        cells = {n: cell for field in view["fields"] for n, cell in self._cells_in(field).items()}
+        for row in view["rows"]:
+            for tile in row["tiles"]:
+                if tile["isChecked"] or not tile["box"]:
+                    continue
+                if cell := cells.get(tile["ref"]["number"]):
+                    self._act("answer", [tile["ref"]], value=cell.name or _UNTYPED)
+                else:
+                    self._act("artefact", [tile["ref"]])
+                    self.deeds["rejected"] += 1
+
+    def check_fields(self) -> None:
+        for field in self.look()["fields"]:
+            first = field["cells"][0]["ref"]
+            beside = [{"number": first["number"], "image": first["image"]}]
+            boxed = self._cells_in(field).values()
+            for cell in (each for each in self._truth[field["name"]] if each not in boxed):
+                x, y = (cell.box[0] + cell.box[2]) // 2, (cell.box[1] + cell.box[3]) // 2
+                half, (width, height) = field["cellSize"] // 2, field["size"]
+                corner = max(0, x - half), max(0, y - half)
+                box = *corner, min(width, x + half), min(height, y + half)
+                self._act("region", beside, box=box, is_pointed=True)
+                self.deeds["added"] += 1
+            self._act("check_field", beside)
+
+    def error(self) -> int:
+        """Return by how many cells the count's classes differ from the true ones, in all."""
+        true = Counter(c.name or _UNTYPED for cells in self._truth.values() for c in cells)
+        true.subtract({f["name"]: f["count"] for f in self.look()["figures"]})
+        return sum(abs(n) for name, n in true.items() if name != ARTEFACT)
+
+
+def run(scratch: Path) -> Result:
+    with Store() as store, patch.object(service, "_store", store):
+        return _count_all()
+
+
+def _count_all() -> Result:
+    project = ecbm_core.Project.create("bccd", model="blood-cells")
+    tab = Caller(service.store().get("bccd"), Access())
+    tab.ask("/edit-question", edit={"kind": "add_value", "question": "", "name": _UNTYPED})
+    fields = list(marked_fields("bccd").items())
+    rows, faults = [], []
+    for number in range(_PATIENTS):
+        patient, own = f"Patient {number + 1}", fields[number::_PATIENTS]
+        for path, _ in own:
+            tab.upload(path.name, path.read_bytes(), group=patient).raise_for_status()
+        reviewer = _Reviewer(tab, patient, {path.name: cells for path, cells in own})
+        errors = []
+        for steps in [], [reviewer.check_rows], [reviewer.check_fields, reviewer.check_rows]:
+            for step in steps:
+                step()
+            project.labels()  # as the server does meanwhile
+            errors.append(reviewer.error())
+        view = reviewer.look()
+        tab.post("/count-report", group=patient).raise_for_status()
+        if errors[-1] or view["checkedFields"] != len(own):
+            faults.append(f"{patient} is off by {errors[-1]} cells. {view['fieldChecking']}")
+        deeds = [reviewer.deeds[each] for each in ("rejected", "added")]
+        figures = [len(own), sum(len(cells) for _, cells in own), *deeds, *errors]
+        rows.append([patient, *map(str, figures)])
+        project.learn()
+    header = ["", "Fields", "White cells", "Boxes rejected", "Cells added"]
+    header += ["Off by, unchecked", "After the rows", "After the fields too"]
+    return Result(tables=[Table(header, rows)], faults=faults)
