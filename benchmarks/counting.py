@@ -6,10 +6,14 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from PIL import Image
+
 import ecbm_core
 from benchmarks.results import Result, Table
 from benchmarks.smears import Marked, marked_fields
-from ecbm_core.images.boxes import holds_middle_of, overlap
+from ecbm_core.images.boxes import Box, holds_middle_of, overlap
+from ecbm_core.images.decode import open_image
+from ecbm_core.images.encode import to_png
 from ecbm_core.records.questions import ARTEFACT
 from ecbm_core.server.guard import Access
 from ecbm_core.server.service import service
@@ -17,8 +21,19 @@ from ecbm_core.store.home import Store
 from tests.server.caller import Caller
 
 _PATIENTS = 4
+_FADED = "Faded copies"
 _UNTYPED = "No type given"  # a class for the white cells that BCCD gives none
 _Json = dict[str, Any]
+
+
+def _is_round(box: Box, cell: Box) -> bool:
+    """A click's box is cut off at a field's edge, so its middle may lie beside a small cell."""
+    return holds_middle_of(cell, box) or holds_middle_of(box, cell)
+
+
+def _faded(path: Path) -> bytes:
+    image = open_image(path)
+    return to_png(Image.blend(image, Image.new("RGB", image.size, "white"), 0.7))
 
 
 class _Reviewer:
@@ -41,7 +56,7 @@ class _Reviewer:
         boxes = {c["ref"]["number"]: c["ref"]["box"] for c in field["cells"] if c["ref"]["box"]}
         found = {}
         for cell in self._truth[field["name"]]:
-            near = [n for n, box in boxes.items() if holds_middle_of(cell.box, box)]
+            near = [n for n, box in boxes.items() if _is_round(box, cell.box)]
             if free := [number for number in near if number not in found]:
                 found[max(free, key=lambda number: overlap(cell.box, boxes[number]))] = cell
         return found
@@ -91,10 +106,11 @@ def _count_all() -> Result:
     tab.ask("/edit-question", edit={"kind": "add_value", "question": "", "name": _UNTYPED})
     fields = list(marked_fields("bccd").items())
     rows, faults = [], []
-    for number in range(_PATIENTS):
-        patient, own = f"Patient {number + 1}", fields[number::_PATIENTS]
+    patients = {f"Patient {n + 1}": fields[n::_PATIENTS] for n in range(_PATIENTS)}
+    for patient, own in (patients | {_FADED: fields[::10]}).items():
         for path, _ in own:
-            tab.upload(path.name, path.read_bytes(), group=patient).raise_for_status()
+            content = _faded(path) if patient == _FADED else path.read_bytes()
+            tab.upload(path.name, content, group=patient).raise_for_status()
         reviewer = _Reviewer(tab, patient, {path.name: cells for path, cells in own})
         errors = []
         for steps in [], [reviewer.check_rows], [reviewer.check_fields, reviewer.check_rows]:

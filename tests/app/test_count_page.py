@@ -101,11 +101,10 @@ def test_a_missed_cell_takes_one_click_and_a_field_can_change_patient(visit, new
     page.keyboard.press("Enter")
     expect(page.locator("#show-fields")).to_have_text("Fields (1 of 1 checked)")
     assert project._rows.cases.groups() == {".7": 1, "8": 1}
-    assert project._rows.cases.get(project._rows.cases.in_group(".7")[0]).box == pytest.approx(
-        (236, 176, 324, 264), abs=3
-    )
+    (cell,) = project._rows.cases.among(project._rows.cases.in_group(".7"))
+    assert cell.box == pytest.approx((236, 176, 324, 264), abs=3)
 
-    project.answer(int(project._rows.cases.in_group(".7")[0]), "class", "Lymphocyte", reviewer="bo")
+    project.answer(cell.number, "class", "Lymphocyte", reviewer="bo")
     page.locator(".box button").click()
     page.keyboard.press("4")
     expect(page.locator("#news")).to_contain_text("Another reviewer gave 1 case a different class")
