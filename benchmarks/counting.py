@@ -1,12 +1,15 @@
 """Whether a checked count is the true one. A simulated reviewer goes through BCCD's fields, as
 several patients, by the routes that the Count page uses."""
 
+import json
+import uuid
 from collections import Counter
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 from PIL import Image
+from starlette.testclient import TestClient
 
 import ecbm_core
 from benchmarks.results import Result, Table
@@ -15,10 +18,11 @@ from ecbm_core.images.boxes import Box, holds_middle_of, overlap
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import to_png
 from ecbm_core.records.questions import ARTEFACT
-from ecbm_core.server.guard import Access
+from ecbm_core.server.guard import HEADER, Access
+from ecbm_core.server.routes import actions_app
 from ecbm_core.server.service import service
 from ecbm_core.store.home import Store
-from tests.server.caller import Caller
+from ecbm_core.store.project import ProjectStore
 
 _PATIENTS = 4
 _FADED = "Faded copies"
@@ -36,20 +40,41 @@ def _faded(path: Path) -> bytes:
     return to_png(Image.blend(image, Image.new("RGB", image.size, "white"), 0.7))
 
 
+class _Tab:
+    """Calls the routes as the page does."""
+
+    def __init__(self, project: ProjectStore) -> None:
+        self.project = project
+        self.client = TestClient(actions_app(Access), "http://localhost", headers={HEADER: "none"})
+
+    def ask(self, route: str, **fields: object) -> bytes:
+        reply = self.client.post(route, json={"project": self.project.id} | fields)
+        return reply.raise_for_status().content
+
+    def upload(self, name: str, content: bytes, group: str) -> None:
+        about = {"project": str(self.project.id), "key": uuid.uuid4().hex, "name": name}
+        reply = self.client.post("/upload", params=about | {"group": group}, content=content)
+        reply.raise_for_status()
+
+    def act(self, kind: str, refs: list[_Json], **details: object) -> None:
+        sender = {"project": self.project.id, "key": uuid.uuid4().hex, "reviewer": "simulated"}
+        action = sender | {"kind": kind, "cases": refs} | details
+        (result,) = self.client.post("/actions", json={"actions": [action]}).json()["results"]
+        assert result["outcome"] == "saved", result
+
+
 class _Reviewer:
     """Sees only what the page is sent, and knows where each field's white cells are."""
 
-    def __init__(self, tab: Caller, patient: str, truth: dict[str, list[Marked]]) -> None:
+    def __init__(self, tab: _Tab, patient: str, truth: dict[str, list[Marked]]) -> None:
         self._tab, self._patient, self._truth = tab, patient, truth
         self.deeds = Counter[str]()
 
     def look(self) -> _Json:
         shown = dict.fromkeys(self._tab.project.record().questions.classes, 10_000)
-        return self._tab.ask("/count", group=self._patient, shown=shown, with_fields=True)
-
-    def _act(self, kind: str, refs: list[_Json], **details: object) -> None:
-        (result,) = self._tab.send(self._tab.action(kind, cases=refs, **details))
-        assert result["outcome"] == "saved", result
+        return json.loads(
+            self._tab.ask("/count", group=self._patient, shown=shown, with_fields=True)
+        )
 
     def _cells_in(self, field: _Json) -> dict[int, Marked]:
         """Return, by case, the cell that its box is round. A cell's further boxes are false."""
@@ -69,9 +94,9 @@ class _Reviewer:
                 if tile["isChecked"] or not tile["box"]:
                     continue
                 if cell := cells.get(tile["ref"]["number"]):
-                    self._act("answer", [tile["ref"]], value=cell.name or _UNTYPED)
+                    self._tab.act("answer", [tile["ref"]], value=cell.name or _UNTYPED)
                 else:
-                    self._act("artefact", [tile["ref"]])
+                    self._tab.act("artefact", [tile["ref"]])
                     self.deeds["rejected"] += 1
 
     def check_fields(self) -> None:
@@ -84,9 +109,9 @@ class _Reviewer:
                 half, (width, height) = field["cellSize"] // 2, field["size"]
                 corner = max(0, x - half), max(0, y - half)
                 box = *corner, min(width, x + half), min(height, y + half)
-                self._act("region", beside, box=box, is_pointed=True)
+                self._tab.act("region", beside, box=box, is_pointed=True)
                 self.deeds["added"] += 1
-            self._act("check_field", beside)
+            self._tab.act("check_field", beside)
 
     def error(self) -> int:
         """Return by how many cells the count's classes differ from the true ones, in all."""
@@ -102,7 +127,7 @@ def run(scratch: Path) -> Result:
 
 def _count_all() -> Result:
     project = ecbm_core.Project.create("bccd", model="blood-cells")
-    tab = Caller(service.store().get("bccd"), Access())
+    tab = _Tab(service.store().get("bccd"))
     tab.ask("/edit-question", edit={"kind": "add_value", "question": "", "name": _UNTYPED})
     fields = list(marked_fields("bccd").items())
     rows, faults = [], []
@@ -110,7 +135,7 @@ def _count_all() -> Result:
     for patient, own in (patients | {_FADED: fields[::10]}).items():
         for path, _ in own:
             content = _faded(path) if patient == _FADED else path.read_bytes()
-            tab.upload(path.name, content, group=patient).raise_for_status()
+            tab.upload(path.name, content, patient)
         reviewer = _Reviewer(tab, patient, {path.name: cells for path, cells in own})
         errors = []
         for steps in [], [reviewer.check_rows], [reviewer.check_fields, reviewer.check_rows]:
@@ -119,7 +144,7 @@ def _count_all() -> Result:
             project.labels()  # as the server does meanwhile
             errors.append(reviewer.error())
         view = reviewer.look()
-        tab.post("/count-report", group=patient).raise_for_status()
+        tab.ask("/count-report", group=patient)
         if errors[-1] or view["checkedFields"] != len(own):
             faults.append(f"{patient} is off by {errors[-1]} cells. {view['fieldChecking']}")
         deeds = [reviewer.deeds[each] for each in ("rejected", "added")]

@@ -360,6 +360,8 @@ def run_projects(run):
     Path("form.json").write_text(form)
     run("project create lesions --form form.json")
     assert "Added 1" in run("project add lesions stack.tiff --frames each --series one")
+    run("project add lesions stack.tiff --group Lee")
+    assert "Lee" in set(ecbm_core.Project.open("lesions").labels()["group"])
     run("project add lesions images labels.csv --case-column nest")
     assert json.loads(run("project questions lesions --form form.json")) == json.loads(form)
     columns = "--image-column photo --group-column nest --reference-column family"

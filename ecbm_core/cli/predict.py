@@ -132,7 +132,7 @@ def predict(
     files = list(zip(images, itertools.cycle(regions)))
     cases = [tuple(files)] if one_case else [(file,) for file in files]
     notes: dict[object, list[str]] = {}  # by case
-    from_elsewhere = set()
+    from_elsewhere: set[object] = set()
 
     def pixels_of(views: tuple[tuple[str, Box | Path | None], ...]) -> Array:
         pixels: list[Array] = []

@@ -155,7 +155,7 @@ def _cell_size(entries: list[Entry], size: tuple[int, int] | None) -> int:
 
 def _fields(project: ProjectStore, gallery: Gallery) -> list[ShownField]:
     sizes: dict[str, tuple[int, int] | None] = dict.fromkeys(gallery.fields)
-    of_size = defaultdict(list)
+    of_size: dict[tuple[int, int] | None, list[Entry]] = defaultdict(list)
     for image, entries in gallery.fields.items():
         with suppress(ImageError):
             sizes[image] = project.pictures.size(image)
