@@ -319,6 +319,7 @@ def run_python(run, monkeypatch):
     project.use_model("mine")
     added = project.add(
         ["images", "labels.csv"],
+        group="ward 2",
         image_column="photo",
         group_column="nest",
         reference_column="family",
