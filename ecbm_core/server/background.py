@@ -1,5 +1,6 @@
 """The one thread that works for the projects which people have open: it computes features and
-predictions, refits the model, and makes backups. It gives way to people's requests."""
+predictions, refits the model, makes the signatures of near copies, and makes backups. It gives way
+to people's requests."""
 
 import logging
 import math
@@ -15,6 +16,7 @@ from ecbm_core.errors import EcbmError, MissingError, StorageError
 from ecbm_core.labelling.accuracy import measure_and_note
 from ecbm_core.labelling.learning.refit import compute_missing_features, refit
 from ecbm_core.labelling.likely_errors import scoring
+from ecbm_core.predictions import copies
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Step
 from ecbm_core.store.home import Store
@@ -140,11 +142,16 @@ class Background:
             if problem:
                 watch.learn_after = time.monotonic() + 2 * _RETRY_SECONDS
             has_more |= is_busy
+        if not has_more:
+            has_more, _ = self._attempt(self._sign, project, watch)
         if watch.wants_scores and (started := time.monotonic()) >= watch.score_after:
             _, watch.scoring_problem = self._attempt(self._score, project, watch)
             gap = _RETRY_SECONDS if watch.scoring_problem else 3 * (time.monotonic() - started)
             watch.score_after = time.monotonic() + gap
         return has_more
+
+    def _sign(self, project: ProjectStore, watch: Watch) -> bool:
+        return copies.sign_some(project, Predictions(project).matrix)
 
     def _score(self, project: ProjectStore, watch: Watch) -> bool:
         def report(step: Step) -> None:

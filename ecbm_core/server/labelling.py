@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from ecbm_core.labelling import asking
 from ecbm_core.labelling.accuracy import Accuracy
-from ecbm_core.labelling.status import status
+from ecbm_core.labelling.status import about_unseen, status
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
 from ecbm_core.records.conditions import dependences_of
@@ -191,6 +191,7 @@ def progress(body: InProject) -> LabellingProgress:
         f"{matrix.finished:,} of {counted(len(matrix.numbers), 'case')} fully answered",
         _share_right(accuracy, project.learning.settings().target),
     ]
+    problem = service.background.watch(project.id).learning_problem
     if accuracy.cant_tell:
         parts.insert(-1, f"{accuracy.cant_tell:,} left empty as “can't tell”")
     return {
@@ -198,5 +199,5 @@ def progress(body: InProject) -> LabellingProgress:
         "right": " · ".join(parts) if accuracy.labels and accuracy.answers else "",
         "isReached": accuracy.can_stop,
         "sentence": learning.sentence,
-        "advice": service.background.watch(project.id).learning_problem or learning.advice,
+        "advice": about_unseen(predictions) or problem or learning.advice,
     }
