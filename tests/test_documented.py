@@ -319,6 +319,7 @@ def run_python(run, monkeypatch):
     project.use_model("mine")
     added = project.add(
         ["images", "labels.csv"],
+        group="ward 2",
         image_column="photo",
         group_column="nest",
         reference_column="family",
@@ -360,6 +361,8 @@ def run_projects(run):
     Path("form.json").write_text(form)
     run("project create lesions --form form.json")
     assert "Added 1" in run("project add lesions stack.tiff --frames each --series one")
+    run("project add lesions stack.tiff --group Lee")
+    assert "Lee" in set(ecbm_core.Project.open("lesions").labels()["group"])
     run("project add lesions images labels.csv --case-column nest")
     assert json.loads(run("project questions lesions --form form.json")) == json.loads(form)
     columns = "--image-column photo --group-column nest --reference-column family"
