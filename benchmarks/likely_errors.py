@@ -35,7 +35,6 @@ from ecbm_core.schema import UNKNOWN, Array
 from tests.support import breast
 
 _CHANGED = 0.05
-_SEEDS = 3
 _PENALTIES = (1e-4, 4e-4, 1.6e-3, 6.4e-3)  # scikit-learn's C
 _KINDS = ("At random", "To the look-alike", "Borderline cases")
 _METHODS = ("self_confidence", "normalized_margin")  # cleanlab's default, and a stronger one
@@ -110,7 +109,9 @@ def _work_through(simulation: Simulation) -> list[float]:
     return [seen, errors.was_wrong.sum(), wrong, left.estimate, left.low <= wrong <= left.high]
 
 
-def _trials(data: Dataset, has_class: bool, scratch: Path) -> Iterator[tuple[str, Array]]:
+def _trials(
+    data: Dataset, has_class: bool, seeds: int, scratch: Path
+) -> Iterator[tuple[str, Array]]:
     """Yield each kind of change with its figures, as means over the seeds."""
     inputs = PCA(random_state=0).fit_transform(scale(data.vectors)).astype(np.float32)  # lossless
     truth = np.column_stack(
@@ -123,7 +124,7 @@ def _trials(data: Dataset, has_class: bool, scratch: Path) -> Iterator[tuple[str
     }
     for kind in _KINDS:
         figures = []
-        for seed in range(_SEEDS):
+        for seed in range(seeds):
             rng, labels = np.random.default_rng(seed), truth.copy()
             for q in columns:
                 labels[has_label[:, q], q] = _changed(
@@ -164,14 +165,15 @@ def run(scratch: Path) -> Result:
     sets = {
         "200 cells": cells("test", 200),
         "252 scans": _scans(),
-        "500 cells": cells("test", 500),
+        "2,000 cells": cells("test", 2000),
     }
     ranking, stopping, faults = [], [], []
     for name, data in sets.items():
-        for kind, figures in _trials(data, "cells" in name, scratch):
+        seeds = 3 if len(data) < 1000 else 1
+        for kind, figures in _trials(data, "cells" in name, seeds, scratch):
             ours, *theirs = figures[:3]
             ranking.append([name, kind, *(f"{each:.3f}" for each in figures[:3])])
-            covered = f"{figures[-1] * _SEEDS:.0f} of {_SEEDS}"
+            covered = f"{figures[-1] * seeds:.0f} of {seeds}"
             stopping.append([name, kind, *(f"{each:.0f}" for each in figures[3:-1]), covered])
             if ours <= max(theirs):
                 faults.append(f"{name}, {kind.lower()}: cleanlab's ranking is as good or better.")

@@ -127,7 +127,7 @@ def test_many_people_with_few_answers_each_are_not_taken_to_be_careful(start):
 
 
 def test_verdicts_measure_somebody_who_has_left(start):
-    labelling = start(40, noise=7)
+    labelling = start(30, noise=50)
     project = labelling.project
     for question in QUESTIONS:
         while asks := project.next_round(reviewer="ann", question=question):
@@ -136,12 +136,12 @@ def test_verdicts_measure_somebody_who_has_left(start):
                 project.answer(ask.case, question, true, reviewer="ann")
     project.learn()
     assert not project.next_round(reviewer="bob")
-    assert not project.accuracy().can_stop
+    assert project.accuracy().low < 0.92
     for each in project.likely_errors(50).itertuples():
         kept = {"value": each.value, "was": each.value, "suggested": each.suggested, "doubt": 0.5}
         question = each.question.replace("class", "")
         labelling.work.do("verdict", each.case, "bob", question=question, **kept)
-    assert project.accuracy().can_stop
+    assert project.accuracy().low > 0.975
 
 
 def test_a_grid_that_is_confirmed_again_after_going_back_is_still_only_confirmed(learned):

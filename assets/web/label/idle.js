@@ -59,7 +59,8 @@ function nothingLeft(labelling, kind) {
       button: ["See the progress", see],
     };
   }
-  const text = "Progress says whether anything else is left. If you add images or questions, labelling goes on here.";
+  const text =
+    "Progress says whether anything else is left. If you add images or questions, labelling goes on here.";
   const next = () => pageWanted.emit("project");
   return { title: "Every question has been answered", text, button: ["See what is next", next] };
 }
