@@ -73,8 +73,11 @@ class _Run:
 
     @property
     def at_target(self) -> Effort:
-        """The effort at the first point of the curve at which the table is at the target."""
-        return next(each for each in self.curve if each.right >= _TARGET).effort
+        """The effort at which the table reaches the target, between two points of the curve."""
+        right = np.maximum.accumulate([each.right for each in self.curve])
+        efforts = np.transpose([each.effort for each in self.curve])
+        answers, keys, seconds = (np.interp(_TARGET, right, each) for each in efforts)
+        return Effort(round(answers), round(keys), float(seconds))
 
 
 def _work(session: Session, task: _Task) -> _Run:

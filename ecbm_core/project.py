@@ -223,14 +223,14 @@ class Project:
 
         >>> project.answer(1, "crest", "yes", reviewer="ann")
         """
-        from ecbm_core.labelling.asking import is_suggested_to
+        from ecbm_core.labelling.asking import tile_held
 
         number = self._rows.cases.get(int(case)).number
-        is_in_grid = is_suggested_to(self._rows, reviewer_name(reviewer), number, str(question))
+        tile = tile_held(self._rows, reviewer_name(reviewer), number, str(question))
         action = AnswerAction(
             key=key or uuid.uuid4().hex,
-            saw_model=True if is_in_grid and saw_model is None else saw_model,
-            reason="grid" if is_in_grid else "own",
+            saw_model=bool(tile.predicted) if tile and saw_model is None else saw_model,
+            reason="grid" if tile else "own",
             kind="answer",
             cases=[CaseRef(number=number)],
             reviewer=reviewer_name(reviewer),

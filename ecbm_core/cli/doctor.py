@@ -35,6 +35,7 @@ def _installation() -> dict[str, str]:
         "ECBM_HOME": str(home()),
         "ECBM_DATA": str(data_home()),
         "Devices": ", ".join(devices.present_devices()),
+        **{f"Unusable {card}": cause for card, cause in devices.unusable_cards().items()},
         "Chosen device": _chosen(),
     }
 
@@ -47,7 +48,7 @@ def doctor(as_json: common.Json = False) -> int:
     installation = _installation()
     if not as_json:
         for name, value in installation.items():
-            print(f"{name:<15}{value}", flush=True)
+            print(f"{name:<17}{value}", flush=True)
         print()
 
     from ecbm_core.cli.trials import run_trials  # loads torch

@@ -290,12 +290,12 @@ def _new_round(
     return chooser.take(chooser.grid_of(question, size, likeliest))
 
 
-def is_suggested_to(project: ProjectStore, reviewer: str, case: int, question: str) -> bool:
-    """Return whether this person holds a case's question in a grid, with the model's value."""
+def tile_held(project: ProjectStore, reviewer: str, case: int, question: str) -> Hold | None:
+    """Return the hold by which this person has a case's question in a grid, if they do."""
     first, *_ = project.record().questions.find_asked(question)
     hold = project.holds.find(case, first.id)
-    is_theirs = hold and hold.reviewer == project.spelling(reviewer)
-    return bool(hold and is_theirs and hold.reason == "grid" and hold.predicted)
+    is_tile = hold and hold.reason == "grid" and hold.reviewer == project.spelling(reviewer)
+    return hold if is_tile else None
 
 
 def give_back(project: ProjectStore, reviewer: str, cases: Collection[int] | None = None) -> None:

@@ -1,6 +1,6 @@
 """Networks that turn pixels into features. timm and transformers are imported only when used."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import torch
@@ -113,10 +113,17 @@ def build_backbone(spec: BackboneSpec, size: int, *, pretrained: bool) -> Backbo
     except Exception as error:  # hub clients raise many unrelated types
         raise ModelError(
             f"The backbone {spec.name} is not on this computer and could not be downloaded "
-            f"({type(error).__name__}). Connect to the internet once, or copy it into the "
+            f"({_first_cause(error)}). Connect to the internet once, or copy it into the "
             "Hugging Face cache (HF_HOME)."
         ) from error
     return backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def _first_cause(error: BaseException) -> str:
+    """Return the error that began a chain, such as a proxy's certificate, in one line."""
+    while cause := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
+        error = cause
+    return f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(": .")
 
 
 def _dino(spec: BackboneSpec, pretrained: bool) -> BackboneNetwork:
@@ -137,10 +144,9 @@ def _dino(spec: BackboneSpec, pretrained: bool) -> BackboneNetwork:
 def _published_dino(name: str) -> Any:
     from transformers import AutoModel
 
-    try:  # no request leaves the machine once the weights are on it
+    with suppress(OSError):  # no request leaves the machine once the weights are on it
         return AutoModel.from_pretrained(name, local_files_only=True)
-    except OSError:
-        return AutoModel.from_pretrained(name, use_safetensors=True)
+    return AutoModel.from_pretrained(name, use_safetensors=True)
 
 
 def _random_dino(name: str) -> Any:

@@ -29,14 +29,31 @@ def _may_have_gpu() -> bool:
 
 
 @cache
+def unusable_cards() -> dict[str, str]:
+    """Return why each card can't be used that the driver counts. Nothing is put on any card."""
+    if not _may_have_gpu():
+        return {}
+    import torch
+
+    cards = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+    if cards and not torch.cuda.is_available():
+        return dict.fromkeys(cards, "CUDA does not start. The driver may be too old for torch.")
+    built_for = [int(each) for each in re.findall(r"sm_(\d+)", str(torch.cuda.get_arch_list()))]
+    oldest = divmod(min(built_for, default=0), 10)
+    cause = f"This build of torch needs a compute capability of {oldest[0]}.{oldest[1]} or more."
+    return {card: cause for card in cards if torch.cuda.get_device_capability(card) < oldest}
+
+
+@cache
 def present_devices() -> tuple[str, ...]:
-    """The fastest first."""
+    """Return those that can be used, the fastest first."""
     if not _may_have_gpu():
         return ("cpu",)
     import torch
 
     cards = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
-    return (*cards, *(["mps"] if torch.backends.mps.is_available() else []), "cpu")
+    usable = [card for card in cards if card not in unusable_cards()]
+    return (*usable, *(["mps"] if torch.backends.mps.is_available() else []), "cpu")
 
 
 def chosen_device() -> str:
@@ -48,6 +65,8 @@ def chosen_device() -> str:
         return wanted
     present = present_devices()
     name = {"auto": present[0], "cuda": "cuda:0"}.get(wanted, wanted)
+    if cause := unusable_cards().get(name):
+        raise EcbmError(f"{SETTING} is '{wanted}', but that card can't be used. {cause}")
     if name not in present:
         raise EcbmError(f"{SETTING} is '{wanted}', but this computer has {', '.join(present)}.")
     return name

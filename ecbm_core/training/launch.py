@@ -7,10 +7,11 @@ from typing import NamedTuple
 import torch
 from lightning.fabric import Fabric
 from lightning.fabric.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
+from lightning.fabric.strategies import DDPStrategy
 
 from ecbm_core.errors import EcbmError
 from ecbm_core.networks.backbones import pick_device
-from ecbm_core.networks.devices import is_one_card_named
+from ecbm_core.networks.devices import is_one_card_named, present_devices
 
 
 class ProcessLayout(NamedTuple):
@@ -46,15 +47,20 @@ def start_fabric(devices: int | None = 1, nodes: int = 1) -> Fabric:
     Several processes run under DDP, each by running the same command again."""
     logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
     device = pick_device()
-    present = torch.cuda.device_count() if device.type == "cuda" and not is_one_card_named() else 1
+    cards = [device.index]
+    if device.type == "cuda" and not is_one_card_named():
+        cards = [torch.device(each).index for each in present_devices() if each != "cpu"]
+    present = len(cards)
     layout = _layout(devices, nodes, by_default=present)
     if device.type != "cpu" and layout.devices > present:
         raise EcbmError(f"There are {present} GPUs here, not {layout.devices}. Lower --devices.")
+    is_several = layout.devices * layout.nodes > 1
+    backend = None if torch.distributed.is_nccl_available() else "gloo"  # Windows has no NCCL
     fabric = Fabric(
         accelerator=device.type,
-        devices=[device.index] if is_one_card_named() else layout.devices,
+        devices=cards[: layout.devices] if device.type == "cuda" else layout.devices,
         num_nodes=layout.nodes,
-        strategy="ddp" if layout.devices * layout.nodes > 1 else "auto",
+        strategy=DDPStrategy(process_group_backend=backend) if is_several else "auto",
     )
     fabric.launch()
     return fabric

@@ -1,5 +1,7 @@
 import json
 
+import numpy as np
+
 from ecbm_core import cli
 from ecbm_core.cli import trials
 
@@ -17,3 +19,12 @@ def test_a_trial_that_fails_is_named_and_sets_the_status(monkeypatch, capsys):
     monkeypatch.setattr(trials, "_TRIALS", {"prediction": lambda model, birds: 1 / 0})
     assert cli.run(["doctor"]) == 1
     assert "FAILED  ZeroDivisionError" in capsys.readouterr().out
+
+
+def test_a_device_whose_figures_differ_from_the_cpus_fails(monkeypatch):
+    figures = iter([np.zeros(3), np.full(3, 0.5)])
+    trial = {"prediction": lambda model, birds: trials._Result(next(figures), "quick")}
+    monkeypatch.setattr(trials, "_TRIALS", trial)
+    on_cpu, on_other = trials.run_trials(("cpu", "cpu"))
+    assert (on_cpu.passed, on_other.passed) == (True, False)
+    assert "0.5000 from the CPU's" in on_other.detail

@@ -1,3 +1,4 @@
+import ssl
 import subprocess
 import sys
 import threading
@@ -5,7 +6,8 @@ import threading
 import pytest
 
 from ecbm_core import EcbmError
-from ecbm_core.networks import devices
+from ecbm_core.networks import backbones, devices
+from ecbm_core.networks.specs import BackboneSpec
 from tests.support.bird_images import bird_image
 
 LOADED_BY_PREDICT = """
@@ -31,6 +33,35 @@ def test_a_device_that_is_not_there_is_refused(monkeypatch, setting, cause):
     monkeypatch.setenv("ECBM_DEVICE", setting)
     with pytest.raises(EcbmError, match=cause):
         devices.chosen_device()
+
+
+@pytest.mark.parametrize(
+    ("starts", "chosen", "cause"), [(True, "cuda:1", "of 7.5 or more"), (False, "cpu", "driver")]
+)
+def test_a_card_that_is_counted_but_unusable_is_passed_over(monkeypatch, starts, chosen, cause):
+    monkeypatch.setattr(devices, "_may_have_gpu", lambda: True)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: starts)
+    monkeypatch.setattr("torch.cuda.get_arch_list", lambda: ["sm_75", "sm_120", "compute_120"])
+    monkeypatch.setattr(
+        "torch.cuda.get_device_capability", {"cuda:0": (6, 1), "cuda:1": (8, 6)}.get
+    )
+    for name in ("unusable_cards", "present_devices"):  # without their caches
+        monkeypatch.setattr(devices, name, getattr(devices, name).__wrapped__)
+    monkeypatch.setenv("ECBM_DEVICE", "auto")
+    assert devices.chosen_device() == chosen
+    monkeypatch.setenv("ECBM_DEVICE", "cuda:0")
+    with pytest.raises(EcbmError, match=cause):
+        devices.chosen_device()
+
+
+def test_a_failed_download_names_its_first_cause(monkeypatch):
+    def download(spec, pretrained):
+        raise OSError("We couldn't connect.") from ssl.SSLError(1, "certificate verify failed")
+
+    monkeypatch.setattr(backbones, "_dino", download)
+    with pytest.raises(EcbmError, match="SSLError: certificate verify failed"):
+        backbones.build_backbone(BackboneSpec(name="facebook/dinov2-small"), 56, pretrained=True)
 
 
 def test_threads_take_turns_on_mps():
