@@ -62,16 +62,16 @@ def headline(project: ProjectStore, accuracy: Accuracy) -> None:
         looked_at = counted(accuracy.second_looks, "label")
         st.write(
             f"Second looks changed {accuracy.changed:,} of {looked_at}. The figure allows for such "
-            "mistakes among the answers that had none."
+            "mistakes among the answers that were given only once."
         )
     if accuracy.taken_as_right:
         unmeasured = counted(accuracy.taken_as_right, "answer")
         st.write(f"Taken as right, with no second look to go by: {unmeasured}.")
     if accuracy.imported:
         st.write(
-            f"Imported, and checked by nobody here: {counted(accuracy.imported, 'label')}. The "
-            "interval allows for none of them being wrong, up to all that the model disagrees "
-            "with. Cases > Likely errors finds the wrong ones."
+            f"Imported, and checked by nobody here: {counted(accuracy.imported, 'label')}. "
+            "Cases > Likely errors finds the wrong ones quickest. Label then checks some of the "
+            "others, to measure the mistakes that no model notices."
         )
     outcomes = [each.label for each in Predictions(project).questions if each.is_outcome]
     if outcomes:

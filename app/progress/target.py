@@ -5,7 +5,6 @@ import streamlit as st
 from app.shared import widgets
 from app.shared.text import plain
 from ecbm_core.labelling.accuracy import Accuracy
-from ecbm_core.labelling.stopping import WhatIsLeft
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.reports.sentences import counted
 from ecbm_core.store.project import ProjectStore
@@ -30,10 +29,11 @@ def show(project: ProjectStore, accuracy: Accuracy) -> None:
         key=key,
         on_change=save,
     )
-    _outlook(accuracy.left, is_finished=Predictions(project).matrix.is_finished)
+    _outlook(accuracy, is_finished=Predictions(project).matrix.is_finished)
 
 
-def _outlook(left: WhatIsLeft, *, is_finished: bool) -> None:
+def _outlook(accuracy: Accuracy, *, is_finished: bool) -> None:
+    left = accuracy.left
     if left.answers is None:
         st.write("How many answers that takes can be said once the labels have been measured.")
         return
@@ -42,19 +42,20 @@ def _outlook(left: WhatIsLeft, *, is_finished: bool) -> None:
         say(
             plain(f"The target is reached: the whole interval is at or above it. {left.in_words()}")
         )
+    elif accuracy.disputed:
+        st.info(f"To settle under Study > Adjudicate: {counted(accuracy.disputed, 'label')}.")
     if left.answers:
         answers = counted(left.answers, "more answer")
         st.write(f"You can stop after about **{answers}**. This is a rough forecast.")
         if is_finished:
             st.caption(
-                "These are second looks, and Label asks each of whoever gave the answer. If they "
-                "have left, go through Cases > Likely errors: your decisions there count too."
+                "These are second looks. Label asks them of whoever gave the answer, and those of "
+                "imported labels of anybody. Decisions under Cases > Likely errors count as well."
             )
-    elif not left.is_at_target:
+    elif left.is_at_target and not left.can_stop:
+        st.write("Label has nothing more to ask about that. An owner can lower the value's target.")
+    elif not (left.is_at_target or accuracy.disputed):
         st.info(
-            "Answers on Label can't make sure of that. Too many labels are imported, disputed, or "
-            "change from one look to the next. Go through Cases > Likely errors, settle disputes "
-            "under Study > Adjudicate, or lower the target."
+            "Label has nothing more to ask. Too many answers changed from one look to the next to "
+            "be sure of this target. Settle them under Cases > Likely errors, or lower the target."
         )
-    elif not left.can_stop:
-        st.write("Label has nothing more to ask about that. An owner can waive the value.")

@@ -32,6 +32,7 @@ def show(project: ProjectStore, accuracy: Accuracy) -> None:
     spent, labels = (
         sum(getattr(each, name) for each in everybody) for name in ("seconds", "labels")
     )
-    saved = everything - spent / 60 * (1 + more / labels)
+    given = max(labels, (accuracy.answers - accuracy.imported) * max(1, per_answer))
+    saved = everything - spent / labels * (given + more) / 60
     saving = f", so this saves about {_minutes(saved)}" if saved >= 1 else ""
     st.caption(f"Answering everything one by one would take about {_minutes(everything)}{saving}.")

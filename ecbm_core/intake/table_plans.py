@@ -191,7 +191,7 @@ def _per_image(project: ProjectStore, understood: Understanding) -> TablePlan:
         if rows := sheet.rows_where(is_so):
             gaps.append(
                 f"Left out: {len(rows):,} of {len(counts):,} rows, which name {cause}. One is "
-                f"“{names[int(is_so.argmax())]}”. Rows: {first_few(rows, 8)}"
+                f"“{names[int(is_so.argmax())]}”. Row numbers: {first_few(rows, 8)}"
             )
     for name in understood.roles.views:
         fitting += tables.images_named(project, sheet.columns[name])

@@ -13,8 +13,7 @@ from scipy.sparse import csr_array
 
 from ecbm_core.errors import StorageError
 from ecbm_core.labelling.calibration import DRAWS, UPPER
-from ecbm_core.labelling.forecast import Forecast, Work
-from ecbm_core.labelling.imported import unchecked_imports, wrong_imports
+from ecbm_core.labelling.forecast import Forecast, Work, in_order
 from ecbm_core.labelling.rare_values import ValueCount, count_values
 from ecbm_core.labelling.snapshot import (
     ANSWERED,
@@ -64,6 +63,7 @@ class Accuracy:
     answers: int
     labels: int = field(repr=False)
     unlabelled: int = field(repr=False)  # without a value, or disputed
+    disputed: int = field(repr=False)
     cant_tell: int = field(repr=False)  # labels that are left empty, and are not among `labels`
     waiting: int = field(repr=False)  # cases that the model must see before there is a figure
     imported: int = field(repr=False)  # labels from a file that nobody has checked here
@@ -135,8 +135,8 @@ def _wrong_open(groups: _Groups, chances: Array, clustering: float, questions: i
 def _wrong(snapshot: Snapshot, of_open: Array, labels: Array) -> Array:
     """Return [DRAWS, Q] the wrong labels: the model's `of_open`, and people's. A wrong value also
     spoils the questions that it switches on or off. `labels` [Q] of each question apply."""
-    given, missing = wrong_imports(snapshot), np.zeros(of_open.shape)
-    given += sum(each.wrong(len(labels)) for each in snapshot.slips.values())
+    given, missing = np.zeros((2, *of_open.shape))
+    given += sum(each.wrong(len(labels)) for each in snapshot.slips.every)
     for child, parent in links_of(snapshot.matrix.asked):
         given[:, child] += given[:, parent]
         # What the model has wrongly switched on is in the child's own doubt already.
@@ -190,15 +190,17 @@ def measure_snapshot(snapshot: Snapshot) -> Accuracy:
     if is_measured:
         values = count_values(snapshot, wrong, kinds[:, BLANK])
         left = what_is_left(whole.low, values, numbers, forecast, settings)
+    trusted = matrix.trusted
     repeated = select(matrix.answers, matrix.answers["earlier"] != UNKNOWN)
     return Accuracy(
         **vars(whole),
         is_measured=is_measured,
         values=values,
         waiting=waiting,
-        imported=int(unchecked_imports(snapshot).sum()),
+        imported=int((has_reason(trusted, "imported") & ~trusted["is_seconded"]).sum()),
         taken_as_right=_taken_as_right(snapshot, int(kinds[:, ANSWERED].sum())),
         labels=int(labels.sum()),
+        disputed=int(kinds[:, DISPUTED].sum()),
         unlabelled=int((labels - labelled).sum()),
         cant_tell=int(np.count_nonzero(matrix.state == np.int8(LabelState.CANT_TELL))),
         by_question={
@@ -218,9 +220,8 @@ def _taken_as_right(snapshot: Snapshot, answered: int) -> int:
     stands behind."""
     matrix = snapshot.matrix
     trusted = select(matrix.trusted, ~matrix.asked.is_outcome[matrix.trusted["column"]])
-    is_covered = trusted["is_seconded"] | has_reason(trusted, "imported")
-    measured = sum(len(each.places) for each in snapshot.slips.values())
-    return max(0, answered - int(is_covered.sum()) - measured)
+    measured = sum(len(each.places) for each in snapshot.slips.every)
+    return max(0, answered - int(trusted["is_seconded"].sum()) - measured)
 
 
 def _waiting(snapshot: Snapshot) -> int:
@@ -238,8 +239,8 @@ def _forecast(snapshot: Snapshot, of_open: Work, so_far: int, kinds: Array) -> F
     project, ticks, count = snapshot.project, snapshot.ticks, len(kinds)
     settings = project.learning.settings()
     work = [of_open, Work.of(np.arange(count), kinds[:, BLANK], 1.0, is_open=True)]
-    beyond_reach = wrong_imports(snapshot) + kinds[:, DISPUTED]
-    for slips in snapshot.slips.values():
+    beyond_reach = np.zeros((DRAWS, count))
+    for slips in snapshot.slips.every:
         is_asked = slips.is_worth_a_look(settings.target)
         gains = slips.gains(0.5) * snapshot.stakes[slips.columns]
         work.append(Work.of(slips.columns[is_asked], np.ones(1), gains[is_asked], is_open=False))
@@ -250,8 +251,10 @@ def _forecast(snapshot: Snapshot, of_open: Work, so_far: int, kinds: Array) -> F
         cases = empty.is_unseen.sum(keepdims=True)
         work.append(Work.of(np.array([UNKNOWN]), cases, empty.share * count, is_open=False))
     learns = settings.learns and not project.study.design().is_frozen
-    share = np.quantile(beyond_reach.sum(1), UPPER) / max(1, kinds[:, :UNCOUNTED].sum())
-    return Forecast.of(work, so_far if learns else None, float(share))
+    labels = max(1, int(kinds[:, :UNCOUNTED].sum()))
+    share = np.quantile(beyond_reach.sum(1), UPPER) / labels
+    disputed = int(kinds[:, DISPUTED].sum()) / labels
+    return Forecast(in_order(work), so_far if learns else None, float(share), disputed)
 
 
 def measure_and_note(project: ProjectStore) -> Accuracy:

@@ -207,7 +207,7 @@ class Chooser:
     def second_looks(self, count: int, among: Array, least_gain: float) -> tuple[list[Pick], float]:
         """Pick this person's answers that are likeliest to be mistakes, of those to the questions
         `among` [Q] on which a look gains over `least_gain`. Return their gain too."""
-        if (slips := self.snapshot.slips.get(self.person)) is None:
+        if (slips := self.snapshot.slips.by_person.get(self.person)) is None:
             return [], 0
         gains = slips.gains() * (among * self.snapshot.stakes)[slips.columns]
         if (fresh := _FRESH - self.taken.total()) > 0:
@@ -215,12 +215,19 @@ class Chooser:
         return self._looks(slips, gains * (gains > least_gain), count)
 
     def last_looks(self, size: int, among: Array) -> list[Pick]:
-        """Pick the second looks that are worth asking once nothing is open."""
-        if (slips := self.snapshot.slips.get(self.person)) is None:
-            return []
-        gains = slips.gains() * (among * self.snapshot.stakes)[slips.columns]
-        gains *= slips.is_worth_a_look(self.snapshot.project.learning.settings().target)
-        return self.shuffled(self._looks(slips, gains, math.ceil(size / 2))[0])
+        """Pick the second looks that are worth asking once nothing is open: at this person's
+        answers, or at imported labels, which anybody may check. Those are drawn partly at random,
+        since a model can't tell the mistakes that it shares with a table."""
+        snapshot, offers = self.snapshot, []
+        own = snapshot.slips.by_person.get(self.person)
+        target = snapshot.project.learning.settings().target
+        for slips in filter(None, (own, *snapshot.slips.imported)):
+            gains = slips.gains() * (among * snapshot.stakes)[slips.columns]
+            gains *= slips.is_worth_a_look(target)
+            if slips is not own:
+                gains *= self.rng.uniform(0.5, 1.5, len(gains))
+            offers.append(self._looks(slips, gains, math.ceil(size / 2)))
+        return self.shuffled(max(offers, key=lambda offer: offer[1])[0]) if offers else []
 
     def _looks(self, slips: Slips, gains: Array, count: int) -> tuple[list[Pick], float]:
         matrix = self.snapshot.matrix

@@ -25,26 +25,27 @@ class Work(NamedTuple):
         return cls(*np.broadcast_arrays(columns, counts, gains, is_open))
 
 
+def in_order(parts: list[Work]) -> Work:
+    """Return the parts as one, with the highest gains first."""
+    joined = Work(*map(np.concatenate, zip(*parts, strict=True)))
+    order = np.argsort(-joined.gains, kind="stable")
+    return Work(*(each[order] for each in joined))
+
+
 @dataclass(frozen=True)
 class Forecast:
-    """The work that is left, in the order of its gains. The answers `so_far` say how much the model
-    can still learn; None if it does not. After all of it, the share `beyond_reach` of the labels
-    may still be wrong."""
+    """The work that is left. It takes for granted that disputes get settled."""
 
-    work: Work
-    so_far: int | None
-    beyond_reach: float
-
-    @classmethod
-    def of(cls, parts: list[Work], so_far: int | None, beyond_reach: float) -> "Forecast":
-        joined = Work(*map(np.concatenate, zip(*parts, strict=True)))
-        order = np.argsort(-joined.gains, kind="stable")
-        return cls(Work(*(each[order] for each in joined)), so_far, beyond_reach)
+    work: Work  # in the order of its gains
+    so_far: int | None  # answers, which say how much the model can still learn; None if it does not
+    beyond_reach: float  # the share of the labels that may be wrong after all the work
+    disputed: float  # the share of the labels
 
     def answers(self, low: float, target: float, by_column: dict[int, float] | None = None) -> int:
         """Return the answers, to two digits, that bring the interval's `low` end to a target. They
         also leave no more of some questions' wrong labels than the shares in `by_column`."""
         # The interval's reach shrinks about as the wrong labels do.
+        low += self.disputed
         allowed, wrong = (max(0, 1 - each - self.beyond_reach) for each in (target, low))
         work, kept = self.work, allowed / wrong if allowed < wrong else 1
         needed = self._needed(np.ones(len(work.counts), bool), kept)

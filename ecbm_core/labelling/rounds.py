@@ -60,7 +60,8 @@ def choose_round(chooser: Chooser, size: int, left: WhatIsLeft | None) -> list[P
                 return chooser.take(picks)
     among = np.ones(len(questions), bool)
     picks = _best(chooser, size, among) or chooser.measurements(size)
-    return chooser.take(picks if picks or is_at_target else chooser.last_looks(size, among))
+    is_done = is_at_target or (left and left.answers == 0)
+    return chooser.take(picks if picks or is_done else chooser.last_looks(size, among))
 
 
 def _columns_for(snapshot: Snapshot, column: int) -> Array:
@@ -81,7 +82,7 @@ def _best(chooser: Chooser, size: int, among: Array) -> list[Pick]:
     if not (grid := chooser.grid(size, among)):
         return []
     alone, as_tile = seconds_for_answers(snapshot.matrix, chooser.person)
-    slips = snapshot.slips.get(chooser.person)
+    slips = snapshot.slips.by_person.get(chooser.person)
     noticed = 1 - slips.overlooks if slips else 1
     of_grid = noticed * _gain(snapshot, grid) / (SCREEN_SECONDS + len(grid) * as_tile)
     is_grid_best = len(grid) == size and noticed * alone > _MUCH_QUICKER * as_tile

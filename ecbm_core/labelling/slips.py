@@ -8,6 +8,11 @@ values stand. If a model that did not see an answer gives it the probability q, 
 where x = log((1 - q) / q), less log(K - 1) outside a grid. b and c allow for a model that is too
 sure or too modest. A second look is asked blind, so it only slips. Somebody else's answer or
 verdict counts as one too. The posterior of (e, o, b, c) is summed over a lattice, for each person.
+
+What was imported under a name has rates of its own. A table can be wrong in just the way that a
+model is, as where a finding was overlooked, so there o stands for mistakes that x does not show:
+
+    odds(an imported label is wrong) = exp(b x + c) e + o / 10
 """
 
 import itertools
@@ -25,7 +30,9 @@ from ecbm_core.store.answer_matrix import AT_ODDS, AnswerMatrix, has_reason
 
 _STEP, _REACH = 0.5, 8  # of x
 _X = np.arange(-_REACH, _REACH + _STEP, _STEP)
+_KINDS = 3  # of answer: alone or corrected, a confirmed tile, and imported
 _UNJUDGED_TILE = 0.75  # q of a confirmed value on which the present model has no view
+_DISPUTED_IMPORT = 0.99  # q, which is not known then; at worst, no model would have noticed
 # The least e and o that a look's gain is worked out with. So a very surprising answer is asked
 # again, however careful its person has been.
 _LEAST = (0.004, 0.02)
@@ -45,26 +52,27 @@ class _Looks(IntEnum):
 
 
 class _Lattice(NamedTuple):
-    """G sets of parameters. A cell is an answer's `_Looks`, whether it was a tile, and its x."""
+    """G sets of parameters. A cell is an answer's `_Looks`, its kind and its x."""
 
     e: Array  # [G]
     o: Array  # [G]
-    log_prior: Array  # [G]
+    log_prior: Array  # [2, G] for a person's answers, and for imported ones
     log_likelihood: Array  # [G, cells] of the later looks
     is_wrong: Array  # [G, cells] the chance that the value which stands is wrong
     least: Array  # [cells] the same under `_LEAST`
 
 
-def _rates(none: float, usual: float, lowest: float, highest: float) -> list[tuple[float, float]]:
-    """Return rates with their prior weights: 0, and a log-normal spread about the usual one."""
-    rates = np.geomspace(lowest, highest, 14)
-    weights = softmax(-0.5 * (np.log(rates / usual) / 1.2) ** 2)
-    return [(0, none), *zip(rates, (1 - none) * weights, strict=True)]
+def _rates(lowest: float, highest: float, none: Array, usual: Array) -> Array:
+    """Return rows of a rate and its two prior weights: 0, and a log-normal spread about `usual`."""
+    rates = np.geomspace(lowest, highest, 14)[:, None]
+    weights = softmax(-0.5 * (np.log(rates / usual) / 1.2) ** 2, axis=0)
+    return np.vstack([[0, *none], np.hstack([rates, (1 - none) * weights])])
 
 
 def _outcomes(e: Array, o: Array, b: Array, c: Array) -> tuple[Array, Array]:
     """Return [G, cells] the likelihood, and the chance of being wrong. Each argument is [G, 1]."""
-    odds = np.hstack([np.exp(b * _X + c) * rate for rate in (e, e + o)])
+    against = np.exp(b * _X + c)
+    odds = np.hstack([against * e, against * (e + o), against * e + o / 10])
     one, same = np.ones_like(e), e / 2  # `same`: a slip to one particular value
     # For each of `_Looks`: its chance if the first answer was wrong, and if it was right.
     if_wrong = [one, same, 1 - same, (1 - same) * same, (1 - same) * (1 - same)]
@@ -80,16 +88,16 @@ def _outcomes(e: Array, o: Array, b: Array, c: Array) -> tuple[Array, Array]:
 @cache
 def _lattice() -> _Lattice:
     axes = (
-        _rates(none=0.6, usual=0.02, lowest=0.002, highest=0.3),
-        _rates(none=0.55, usual=0.15, lowest=0.01, highest=1),
-        [(0.25, 0.1), (0.5, 0.25), (0.75, 0.3), (1, 0.25), (1.3, 0.1)],
-        [(-0.7, 0.25), (0, 0.45), (0.7, 0.25), (1.5, 0.05)],
+        _rates(0.002, 0.3, none=np.array([0.6, 0.1]), usual=np.array([0.02, 0.04])),
+        _rates(0.01, 1, none=np.array([0.55, 0.3]), usual=np.array([0.15, 0.15])),
+        np.array([(0.25, 0.1), (0.5, 0.25), (0.75, 0.3), (1, 0.25), (1.3, 0.1)])[:, [0, 1, 1]],
+        np.array([(-0.7, 0.25), (0, 0.45), (0.7, 0.25), (1.5, 0.05)])[:, [0, 1, 1]],
     )
-    points, weights = np.array(list(itertools.product(*axes))).transpose(2, 1, 0)
+    points, *weights = np.array(list(itertools.product(*axes))).transpose(2, 1, 0)
     likelihood, is_wrong = _outcomes(*points[:, :, None])
     _, (least,) = _outcomes(*np.array([*_LEAST, 1, 0])[:, None, None])
     log_likelihood, is_wrong = (each.astype(np.float32) for each in (np.log(likelihood), is_wrong))
-    return _Lattice(points[0], points[1], np.log(weights).sum(0), log_likelihood, is_wrong, least)
+    return _Lattice(points[0], points[1], np.log(weights).sum(1), log_likelihood, is_wrong, least)
 
 
 @dataclass(frozen=True)
@@ -116,7 +124,7 @@ class Slips:
         is 0 where two looks agree, and after three."""
         lattice = _lattice()
         cells = np.flatnonzero(np.bincount(self.cells))
-        looks, gain = cells // (2 * len(_X)), lattice.is_wrong[np.ix_(self.drawn, cells)]
+        looks, gain = cells // (_KINDS * len(_X)), lattice.is_wrong[np.ix_(self.drawn, cells)]
         gain -= (looks == _Looks.CHANGED) * lattice.e[self.drawn, None]  # a third may slip too
         least = (looks == _Looks.ONCE) * lattice.least[cells]
         by_cell = np.zeros(len(lattice.least))
@@ -152,6 +160,7 @@ def _probabilities(matrix: AnswerMatrix, guesses: Array, sizes: Array) -> Array:
     q = np.where(first == guess["value"], guess["probability"], of_other)
     q = np.where(first == _first_values(own), guess["of_answer"], q)
     is_same_label = (own["case"] == answers["case"]) & (own["column"] == answers["column"])
+    unjudged[answers["is_imported"] & ~is_same_label] = _DISPUTED_IMPORT
     return np.where(is_same_label & ~np.isnan(q), q, unjudged)
 
 
@@ -178,17 +187,21 @@ def _cells(matrix: AnswerMatrix, guesses: Array) -> Array:
     x = -logit(_probabilities(matrix, guesses, sizes).clip(1e-6, 1 - 1e-6))
     x -= np.where(is_tile, 0, np.log(np.maximum(1, sizes - 1)))
     bins = np.round((x.clip(-_REACH, _REACH) + _REACH) / _STEP).astype(int)
-    return (2 * _looks(matrix) + is_tile) * len(_X) + bins
+    kind = np.where(matrix.answers["is_imported"], 2, is_tile)
+    return (_KINDS * _looks(matrix) + kind) * len(_X) + bins
 
 
-def _slips(matrix: AnswerMatrix, cells: Array, is_own: Array, seed: int) -> Slips:
+def _slips(
+    matrix: AnswerMatrix, cells: Array, is_own: Array, seed: int, *, is_imported: bool = False
+) -> Slips:
     """Return the slips among the answers that are marked in `is_own`."""
     lattice, answers = _lattice(), matrix.answers
     counts = np.bincount(cells[is_own], minlength=len(lattice.least))
-    used, by_looks = np.flatnonzero(counts), counts.reshape(len(_Looks), 2, -1).sum(2)
-    posterior = softmax(lattice.log_prior + lattice.log_likelihood[:, used] @ counts[used])
+    used, by_looks = np.flatnonzero(counts), counts.reshape(len(_Looks), _KINDS, -1).sum(2)
+    prior = lattice.log_prior[int(is_imported)]
+    posterior = softmax(prior + lattice.log_likelihood[:, used] @ counts[used])
     is_unknown = [posterior[rate == 0].sum() < UPPER for rate in (lattice.e, lattice.o)]
-    due = (_LOOKS_AT_FIRST * by_looks.sum(0) - by_looks[_Looks.REPEATED]).clip(0) @ is_unknown
+    due = (_LOOKS_AT_FIRST * by_looks.sum(0) - by_looks[_Looks.REPEATED]).clip(0)[:2] @ is_unknown
     evenly = (np.random.default_rng(seed).permutation(DRAWS) + 0.5) / DRAWS
     places = np.flatnonzero(is_own & answers["is_trusted"] & ~answers["is_seconded"])
     return Slips(
@@ -200,18 +213,32 @@ def _slips(matrix: AnswerMatrix, cells: Array, is_own: Array, seed: int) -> Slip
     )
 
 
-def slips_by_person(matrix: AnswerMatrix, guesses: Array) -> dict[int, Slips]:
-    """Return the slips of each person who has been asked questions, by `person_key`. An answer that
-    they chose to give, as on Review, is taken as meant until a second look has changed another."""
-    answers = matrix.answers
-    is_given = (answers["value"] != UNKNOWN) & ~has_reason(answers, "imported", "bulk")
+class AllSlips(NamedTuple):
+    by_person: dict[int, Slips]  # by `person_key`
+    imported: list[Slips]  # for each name that labels were imported under
+
+    @property
+    def every(self) -> list[Slips]:
+        return [*self.by_person.values(), *self.imported]
+
+
+def slips_in(matrix: AnswerMatrix, guesses: Array) -> AllSlips:
+    """Return the slips of those who have been asked questions, and of imports. An answer that
+    somebody chose to give, as on Review, is taken as meant until a second look has changed another
+    of theirs."""
+    answers, found = matrix.answers, AllSlips({}, [])
+    has_value, people = answers["value"] != UNKNOWN, answers["reviewer"]
+    is_imported = has_value & answers["is_imported"]
+    is_given = has_value & ~is_imported & ~has_reason(answers, "bulk")
     was_asked = is_given & has_reason(answers, "model", "grid", "whole", "check", "again", "third")
-    if was_asked.sum() <= _FEWEST_ANSWERS:
-        return {}
-    was_changed = is_given & (_first_values(answers) != answers["value"])
-    cells, found = _cells(matrix, guesses), {}
-    for person in np.unique(answers["reviewer"][was_asked]).tolist():
-        is_own = answers["reviewer"] == person
-        is_own &= is_given if (is_own & was_changed).any() else was_asked
-        found[person] = _slips(matrix, cells, is_own, seed=person)
+    if was_asked.sum() + is_imported.sum() <= _FEWEST_ANSWERS:
+        return found
+    cells, was_changed = _cells(matrix, guesses), _first_values(answers) != answers["value"]
+    for person in np.unique(people[was_asked]).tolist():
+        is_own = is_given & (people == person)
+        is_own &= was_asked | (is_own & was_changed).any()
+        found.by_person[person] = _slips(matrix, cells, is_own, person)
+    for person in np.unique(people[is_imported]).tolist():
+        is_own = is_imported & (people == person)
+        found.imported.append(_slips(matrix, cells, is_own, person + 1, is_imported=True))
     return found

@@ -7,7 +7,7 @@ import numpy as np
 from ecbm_core.labelling.calibration import LEAST_DOUBT, ErrorRates, calibrate, log_odds
 from ecbm_core.labelling.empty_cases import UnseenEmpty, unseen_empty
 from ecbm_core.labelling.learning.guesses import fair_checks, guesses_of, known_cases
-from ecbm_core.labelling.slips import Slips, slips_by_person
+from ecbm_core.labelling.slips import AllSlips, slips_in
 from ecbm_core.model.model import Model
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.conditions import dependences_of, switched_off_where
@@ -200,6 +200,6 @@ class Snapshot:
         return found[is_kept], probability[is_kept], self.is_known[rows[is_kept]]
 
     @cached_property
-    def slips(self) -> dict[int, Slips]:
-        """How often people are wrong, as their second looks show; by `person_key`."""
-        return slips_by_person(self.matrix, self.guesses)
+    def slips(self) -> AllSlips:
+        """How often people are wrong, as their second looks show."""
+        return slips_in(self.matrix, self.guesses)

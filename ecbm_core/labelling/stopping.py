@@ -17,7 +17,7 @@ class WhatIsLeft:
     is_at_target: bool  # the whole interval of the share that is right
     values: list[ValueCount]  # of which too many cases may still be missed, the worst first
     numbers: int  # that are still to be measured; no model gives those
-    # About so many more until `can_stop`. None until there is a figure, and 0 if none can do it.
+    # About so many more until `can_stop`. None until there is a figure, and 0 if none is of use.
     answers: int | None
 
     @property
@@ -47,14 +47,13 @@ def what_is_left(
     short = [each for each in values if each.least_found < settings.to_find(each.value)]
     short.sort(key=lambda each: (each.least_found, -each.high))
     is_at_target, answers = low >= settings.target, numbers
-    if not is_at_target and forecast.beyond_reach > 1 - settings.target:
-        answers = 0
-    elif short or not is_at_target:
+    lacks_answers = low + forecast.disputed < settings.target
+    if lacks_answers or (short and is_at_target):
         kept: dict[int, float] = {}
         for each in short:
             may_be_missed = int(each.cases * (1 / settings.to_find(each.value) - 1)) + 0.5
             kept[each.column] = min(kept.get(each.column, 1), may_be_missed / (each.high + 0.5))
         ahead = max(_FEWEST_AHEAD, forecast.answers(low, settings.target, kept))
-        is_of_use = np.isin(forecast.work.columns, list(kept)) | (not is_at_target)
+        is_of_use = np.isin(forecast.work.columns, list(kept)) | lacks_answers
         answers += min(ahead, math.ceil(forecast.work.counts[is_of_use].sum()))
     return WhatIsLeft(is_at_target, short, numbers, answers)

@@ -31,6 +31,7 @@ ANSWER = np.dtype(
         ("time", np.float64),  # in seconds since 1970
         ("reason", np.int8),  # its place among REASONS
         ("is_check", bool),  # drawn at random, and answered without the model's value
+        ("is_imported", bool),  # at first, though a second look may have changed it
         ("predicted", np.int32),
         ("predicted_probability", np.float64),  # NaN where these two are not known
         ("seconds", np.float64),

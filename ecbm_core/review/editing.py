@@ -145,7 +145,7 @@ class Editor:
         form, conditions = self._form, dependences_of(self._form)
         asked = (form.question_by_id | form.number_by_id)[next(iter(new))]
         held = self._project.holds.find(self._case.number, asked.id) if asked.only_if else None
-        if not held or held.reviewer != self._reviewer or held.reason in ("whole", "again"):
+        if not held or held.reviewer != self._reviewer or held.reason == "whole":
             return Change()
         seen = {name: label.value for name, label in accepted(self.review).items()}
         seen, in_the_way = seen | self.review.values, set()
@@ -217,7 +217,7 @@ class Editor:
                 value=answer.value,
                 given_as=answer.given_as,
                 at=answer.at,
-                seconds=answer.seconds and answer.seconds + (before.seconds or 0),
+                seconds=(answer.seconds or 0) + (before.seconds or 0) or None,
                 saw_model=before.saw_model or answer.saw_model,
                 reason="third" if has_changed else "again",
                 earlier=before.earlier or before.value,

@@ -168,7 +168,8 @@ def _share_right(accuracy: Accuracy, target: float) -> str:
     if left.is_at_target:
         return f"{share} · Your target of {aim} is reached. {left.in_words()}"
     if not left.answers:
-        return f"{share} · Answers here can't make sure of {aim}: see Progress"
+        hindrance = "disputes are settled" if accuracy.disputed else "more is done: see Progress"
+        return f"{share} · Not sure of {aim} until {hindrance}"
     return f"{share} · about {counted(left.answers, 'more answer')} until you can stop at {aim}"
 
 

@@ -56,6 +56,7 @@ ENTRY = np.dtype(
         ("earlier", np.int16),  # the first value, if it was asked again
         ("reason", np.int8),  # see `has_reason`
         ("is_check", bool),  # drawn at random, and answered without the model's value
+        ("is_imported", bool),  # at first, though a second look may have changed it
         ("was_left", bool),  # it began as the model's value, which a grid showed
         ("is_trusted", bool),  # the first answer that gave a trusted label, or the check that did
         ("is_seconded", bool),  # it is an adjudication, or somebody else has judged the label
@@ -397,7 +398,7 @@ def _entries(said: Statements, answers: Array, asked: Form, state: Array, stated
     entries = np.zeros(len(answers) + len(said.settlements), ENTRY)
     rows = np.append(said.rows[answers["review"]], [each.row for each in said.settlements])
     given = entries[: len(answers)]
-    for name in ("time", "column", "reason", "is_check"):
+    for name in ("time", "column", "reason", "is_check", "is_imported"):
         given[name] = answers[name]
     entries["seconds"] = np.nan
     given["seconds"] = np.minimum(answers["seconds"], LONGEST_SECONDS)

@@ -39,6 +39,7 @@ _TIME = {"time": "CAST(round((julianday(answers.at) - 2440587.5) * 86400000) AS 
 _DETAILS = {
     "reason": f"CASE reason {_REASON} END",
     "is_check": "chance NOTNULL",
+    "is_imported": "reason = 'imported' OR import NOTNULL",
     "predicted": f"coalesce(predicted, {NO_VALUE})",
     "predicted_probability": "predicted_probability",
     "seconds": "seconds",

@@ -77,6 +77,26 @@ def test_imported_labels_are_not_taken_to_be_right(labelling, tmp_path):
         labelling.project.learn()
 
 
+@pytest.mark.parametrize("checker", ["ann", "bob"])
+def test_imported_mistakes_that_the_model_shares_are_found_by_checks(start, tmp_path, checker):
+    labelling = start(50)
+    project, rows = labelling.project, [["image", *QUESTIONS]]
+    for case, true in labelling.truth.items():
+        rows.append([f"{case - 1}.png", *true.values()])
+        if case % 4 == 0:  # which the features don't show
+            true["crest"] = other_value("crest", true["crest"])
+    (tmp_path / "labels.csv").write_text("\n".join(map(",".join, rows)))
+    project.import_answers(tmp_path / "labels.csv", reviewer="ann")
+    project.learn()
+    assert labelling.share_right() == 0.94
+    assert not project.accuracy().can_stop
+    while labelling.answer_asked(24, reviewer=checker):
+        assert project.accuracy().low <= labelling.share_right()
+    accuracy = project.accuracy()
+    assert accuracy.left.answers == 0
+    assert accuracy.disputed + accuracy.changed == 12
+
+
 def test_a_models_value_is_not_right_where_nobody_could_tell(labelling):
     project = labelling.project
     for case in range(1, 121, 4):

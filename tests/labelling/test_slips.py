@@ -8,7 +8,7 @@ import pytest
 
 from ecbm_core.labelling import asking
 from ecbm_core.labelling.learning.guesses import GUESS
-from ecbm_core.labelling.slips import slips_by_person
+from ecbm_core.labelling.slips import slips_in
 from ecbm_core.records.statements import REASONS
 from ecbm_core.schema import UNKNOWN
 from ecbm_core.store.answer_matrix import ENTRY
@@ -32,7 +32,7 @@ def drawn(count, slips, overlooks, looks, seed=0):
     guesses["of_answer"] = np.where(first, of_one, 1 - of_one)
     matrix = SimpleNamespace(answers=answers, trusted=answers, rows=np.asarray)
     matrix.stated, matrix.questions = answers["value"][:, None], [SimpleNamespace(values="ny")]
-    return slips_by_person(matrix, guesses)[0], int((answers["value"] != truth).sum())
+    return slips_in(matrix, guesses).by_person[0], int((answers["value"] != truth).sum())
 
 
 @pytest.mark.parametrize(

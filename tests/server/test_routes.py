@@ -92,7 +92,7 @@ def test_reasons_need_a_model(tab, route):
     [
         (0.9499, 0.9, 1200, "94.9% of labels right (90.0% to 99.0%) · about 1,200 more answers"),
         (0.96, 0.94, 1200, "about 1,200 more answers until you can stop at 95%"),
-        (0.96, 0.94, 0, "Answers here can't make sure of 95%"),
+        (0.96, 0.94, 0, "Not sure of 95% until disputes are settled"),
         (0.97, 0.95, 0, "Your target of 95% is reached. You can stop."),
     ],
 )
@@ -100,6 +100,7 @@ def test_the_progress_line_claims_no_target_too_early(
     tab, monkeypatch, estimate, low, more, ending
 ):
     figures = {"estimate": estimate, "low": low, "high": 0.99, "answers": 1, "labels": 9}
+    figures["disputed"] = 2
     left = WhatIsLeft(is_at_target=low >= 0.95, values=[], numbers=0, answers=more)
     accuracy = SimpleNamespace(**figures, waiting=0, cant_tell=0, is_measured=True, left=left)
     accuracy.can_stop = left.can_stop

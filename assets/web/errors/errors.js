@@ -30,7 +30,7 @@ const IDLE = {
   "too few": ["Too few labels to check", "A label is compared with those of other cases."],
   rare: [
     "New errors have become rare",
-    "You can stop here. The final labels are under Project > Export.",
+    "Label > Progress says whether the table is at its target. It is under Project > Export.",
     "Go on anyway",
   ],
   done: ["No label is left to check", "The final labels are under Project > Export."],

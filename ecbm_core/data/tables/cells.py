@@ -74,7 +74,8 @@ def folded(cell: str) -> str:
 def key(cell: str) -> str:
     """A cell's key, whatever else its column holds."""
     text = folded(cell)
-    return "" if text in _UNKNOWN or _SPREADSHEET_ERROR.fullmatch(text) else text
+    is_unknown = text.replace("’", "'") in _UNKNOWN  # as a spreadsheet curls it
+    return "" if is_unknown or _SPREADSHEET_ERROR.fullmatch(text) else text
 
 
 def keys_by_cell(cells: Sequence[str]) -> dict[str, str]:
