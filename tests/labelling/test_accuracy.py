@@ -91,7 +91,7 @@ def test_imported_mistakes_that_the_model_shares_are_found_by_checks(start, tmp_
     assert labelling.share_right() == 0.94
     assert not project.accuracy().can_stop
     while labelling.answer_asked(24, reviewer=checker):
-        assert project.accuracy().low <= labelling.share_right()
+        assert labelling.share_right() >= 0.99 or not project.accuracy().can_stop
     accuracy = project.accuracy()
     assert accuracy.left.answers == 0
     assert accuracy.disputed + accuracy.changed == 12
