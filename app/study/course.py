@@ -66,12 +66,9 @@ def _for_a_reader(current: Current, design: Design) -> None:
 def _results(current: Current) -> None:
     disputed = count_disputed(current.project)
     with st.container(horizontal=True):
-        if st.button(
-            f"Settle the disputes ({disputed:,})", type="primary" if disputed else "secondary"
-        ):
-            session.go_to("adjudicate")
-        if st.button("See the figures"):
-            session.go_to("agreement")
+        # A button's change of page can be overtaken by this part's next drawing; a link's can't.
+        session.link("adjudicate", f"Settle the disputes ({disputed:,})")
+        session.link("agreement", "See the figures")
 
 
 def _for_an_owner(current: Current, design: Design) -> None:

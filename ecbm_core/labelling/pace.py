@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from ecbm_core.schema import UNKNOWN
 from ecbm_core.store.answer_matrix import LONGEST_SECONDS, AnswerMatrix, has_reason, select
 from ecbm_core.store.project import ProjectStore
@@ -46,7 +44,7 @@ def seconds_for_answers(matrix: AnswerMatrix, person: int) -> tuple[float, float
     """Return the seconds that a person takes for a question alone, and for a tile of a grid."""
     answers = matrix.answers
     own = select(answers, (answers["reviewer"] == person) & (answers["earlier"] == UNKNOWN))
-    own = select(own, ~np.isnan(own["seconds"]))
+    own = select(own, own["seconds"] > 0)
     kinds = has_reason(own, "model", "check"), has_reason(own, "grid")
     alone, as_tile = (
         (own["seconds"][each].sum(dtype=float) + _USUAL_ANSWERS * usual)

@@ -234,11 +234,13 @@ def hand_over(body: Handover) -> HandedOver:
         Incoming(name, partial(source.pictures.read, image, name), stored_as=image)
         for image, name in names.items()
     ]
-    add_files(target, files, find_masks=False, find_cells=len(files) == 1)
+    added = add_files(target, files, find_masks=False, find_cells=len(files) == 1)
+    # The target may have the same pixels already, from another file.
+    there = {image: added.images.get(file, image) for image, file in zip(names, files, strict=True)}
     if len(files) > 1:
         with target.transaction():
-            views.join(target, case.views)
-    return {"project": target.name, "case": target.cases.showing(case.image)[0].number}
+            views.join(target, [view._replace(image=there[view.image]) for view in case.views])
+    return {"project": target.name, "case": target.cases.showing(there[case.image])[0].number}
 
 
 class Download(AtCase):

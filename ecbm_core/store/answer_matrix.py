@@ -50,7 +50,7 @@ ENTRY = np.dtype(
         ("time", np.float64),
         ("reviewer", np.int64),  # see `person_key`
         ("case", np.int32),
-        ("seconds", np.float16),  # NaN where that is not known
+        ("seconds", np.float16),  # 0 where that is not known
         ("column", np.int16),
         ("value", np.int16),  # UNKNOWN for "can't tell"
         ("earlier", np.int16),  # the first value, if it was asked again
@@ -400,8 +400,7 @@ def _entries(said: Statements, answers: Array, asked: Form, state: Array, stated
     given = entries[: len(answers)]
     for name in ("time", "column", "reason", "is_check", "is_imported"):
         given[name] = answers[name]
-    entries["seconds"] = np.nan
-    given["seconds"] = np.minimum(answers["seconds"], LONGEST_SECONDS)
+    given["seconds"] = np.nan_to_num(answers["seconds"]).clip(0, LONGEST_SECONDS)
     given["reviewer"] = people[answers["review"]]
     given["value"], given["earlier"] = (asked.places[answers[n]] for n in ("value", "earlier"))
     given["was_left"] = (

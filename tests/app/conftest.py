@@ -27,7 +27,8 @@ def server(tmp_path_factory):
     """No data sets, as on a fresh machine."""
     with Server(tmp_path_factory.mktemp("server") / "home") as server:
         yield server
-    assert "Traceback" not in server.log.read_text()
+    log = server.log.read_text()
+    assert "Traceback" not in log, log
 
 
 @pytest.fixture

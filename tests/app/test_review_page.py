@@ -4,7 +4,7 @@ import io
 import re
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 from playwright.sync_api import expect
 
 from ecbm_core.model import library
@@ -150,7 +150,9 @@ def test_a_bad_file_before_the_first_case_does_not_stop_it_from_opening(visit, n
 
 def test_a_cell_under_the_bird_model_points_to_the_blood_model(visit, new_project, cells):
     page = visit(new_project())
-    open_upload(page, "cell.jpg", neutrophil(cells).read_bytes() + b"\0")
+    mirrored = io.BytesIO()  # another test has corrected the cell itself
+    ImageOps.mirror(Image.open(neutrophil(cells))).save(mirrored, "PNG")
+    open_upload(page, "cell.png", mirrored.getvalue())
     expect(page.locator("#verdict")).to_have_text("Unfamiliar image")
     expect(page.locator("#alerts")).to_contain_text("“blood-cells” knows images like this")
     page.get_by_role("button", name="Review it with that").click()

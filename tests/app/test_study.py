@@ -175,7 +175,7 @@ def test_a_blind_study_with_three_readers(project, visit, new_page):
             page.close()
 
     expect(owner.get_by_text("6 of 6 readings are finished")).to_be_visible()
-    owner.get_by_role("button", name="Settle the disputes (2)").click()
+    owner.get_by_role("link", name="Settle the disputes (2)").click()
     expect(owner.locator("#status")).to_have_text("Dispute 1 of 2 · 2 to settle")
     expect(owner.locator('[data-question=""] .given')).to_have_text(list(CLASSES))
     owner.keyboard.type("21mThe halo decides")

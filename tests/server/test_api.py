@@ -219,7 +219,7 @@ def test_a_running_study_is_closed_without_a_token(client, project, monkeypatch)
     monkeypatch.setattr(Design, "is_running", True)
     paths = [path for path in client.get("/openapi.json").json()["paths"] if "/projects/" in path]
     for path in paths:
-        method = "POST" if path.endswith("next-questions") else "GET"
+        method = "POST" if "/next-" in path else "GET"
         assert client.request(method, path.format(name="study", case=1)).status_code == 403
     owner = client_of(Policy("secret"), authorization="Bearer secret")
     assert owner.get("/projects/study/labels").status_code == 200

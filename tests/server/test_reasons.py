@@ -1,6 +1,9 @@
 """Similar cases, and handing an unfamiliar image to another bundled model."""
 
+import io
+
 import pytest
+from PIL import Image
 
 from ecbm_core import Project
 from ecbm_core.errors import ModelError
@@ -10,6 +13,7 @@ from ecbm_core.predictions.copies import lacks_signature
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.server.service import service
 from tests.server.caller import bird
+from tests.support.projects import as_file
 
 
 @pytest.fixture
@@ -59,3 +63,14 @@ def test_a_failed_download_is_explained_and_changes_nothing(helped_tab, helped_p
     assert "“birds” can't run yet. The backbone could not be" in response.json()["error"]
     assert list(service.store().projects()) == ["helped"]
     assert helped_project.reviews.of_case(1)["ann"].note == "kept"
+
+
+def test_the_same_pixels_are_handed_over_to_the_same_case(helped_tab, helped_project):
+    cases = []
+    for name, kind in (("one.png", "PNG"), ("other.tif", "TIFF")):
+        content = io.BytesIO()
+        Image.effect_mandelbrot((96, 96), (-2, -1, 1, 1), 40).save(content, kind)
+        Project(helped_project).add_files([as_file(name, content.getvalue())])
+        number = helped_project.cases.count()
+        cases.append(helped_tab.ask("/hand-over", case=number, model="blood-cells")["case"])
+    assert cases == [1, 1]
