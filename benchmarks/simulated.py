@@ -87,7 +87,6 @@ class Simulation:
     data: Dataset  # in the order of the cases
     truth: Array  # [N, Q], with the class first
     rng: np.random.Generator
-    answers: int = 0
 
     @classmethod
     def of(cls, data: Dataset, seed: int, *, model: Model | None = None) -> "Simulation":
@@ -113,7 +112,6 @@ class Simulation:
         value = self.truth[case - 1, column]
         name = question.name or "class"
         self.project.answer(case, name, question.value_names[value], reviewer=REVIEWER)
-        self.answers += 1
 
     def answer_at_once(self, wanted: Array, checks: float = 0) -> None:
         """Write the true answers to the questions `wanted` [N, Q] straight to the store. A share
@@ -137,7 +135,6 @@ class Simulation:
                     answers[questions[column].id] = answer
                 self.rows.reviews.save(row + 1, Review(REVIEWER, at, answers), before)
                 self.rows.reviews.append_to_log(row + 1, LogEntry(REVIEWER, at, "answer"))
-        self.answers += int(wanted.sum())
 
     def close(self) -> None:
         with Store() as store:

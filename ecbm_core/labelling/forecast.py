@@ -39,7 +39,7 @@ class Forecast:
     work: Work  # in the order of its gains
     so_far: int | None  # answers, which say how much the model can still learn; None if it does not
     beyond_reach: float  # the share of the labels that may be wrong after all the work
-    disputed: float  # the share of the labels
+    disputed: float  # the share of the labels on which people differ
 
     def answers(self, low: float, target: float, by_column: dict[int, float] | None = None) -> int:
         """Return the answers, to two digits, that bring the interval's `low` end to a target. They

@@ -19,19 +19,17 @@ from ecbm_core.labelling.stopping import WhatIsLeft
 from ecbm_core.records.conditions import dependences_of
 from ecbm_core.schema import Array
 
-_FEWEST_CHECKS = 6  # or second looks that only measure, which are worth a round of their own
+_FEWEST_CHECKS = 6  # random checks or second looks that must be due to get a round of their own
 _WHOLE_ANSWERS = 12  # in a round of whole images
 _FAR = 2  # times the wrong labels that the target allows, by the model's own doubts
-_MUCH_QUICKER = 2  # a tile than a single question, beyond which no choice of those makes up for it
+_MUCH_QUICKER = 2  # if a tile is so many times as quick, single questions are not considered
 
 
 def left_if_near(snapshot: Snapshot) -> WhatIsLeft | None:
     """Return what is left to do; None while the target is far, which saves measuring."""
     project, is_open = snapshot.project, snapshot.matrix.is_open
-    target, doubt = (
-        project.learning.settings().target,
-        np.einsum("nq,nq->", snapshot.worth, is_open),
-    )
+    target = project.learning.settings().target
+    doubt = np.einsum("nq,nq->", snapshot.worth, is_open)
     was_near = any(point.estimate >= target for point in project.curve()[-1:])
     is_near = was_near or doubt <= _FAR * (1 - target) * is_open.size
     return measure_snapshot(snapshot).left if is_near and is_open.size else None

@@ -26,7 +26,7 @@ from scipy.special import logit, softmax
 
 from ecbm_core.labelling.calibration import DRAWS, UPPER
 from ecbm_core.schema import UNKNOWN, Array
-from ecbm_core.store.answer_matrix import AT_ODDS, AnswerMatrix, has_reason
+from ecbm_core.store.answer_matrix import AT_ODDS, AnswerMatrix, first_values, has_reason
 
 _STEP, _REACH = 0.5, 8  # of x
 _X = np.arange(-_REACH, _REACH + _STEP, _STEP)
@@ -143,10 +143,6 @@ class Slips:
         return float(np.median(_lattice().o[self.drawn]))
 
 
-def _first_values(answers: Array) -> Array:
-    return np.where(answers["earlier"] == UNKNOWN, answers["value"], answers["earlier"])
-
-
 def _probabilities(matrix: AnswerMatrix, guesses: Array, sizes: Array) -> Array:
     """Return q for the first value of each of `matrix.answers`, whose questions have `sizes`."""
     answers, trusted = matrix.answers, matrix.trusted
@@ -155,10 +151,10 @@ def _probabilities(matrix: AnswerMatrix, guesses: Array, sizes: Array) -> Array:
         return unjudged
     # A label's trusted answer is its first entry, and the guess is about that.
     place = np.maximum(0, np.cumsum(answers["is_trusted"]) - 1)
-    first, own, guess = _first_values(answers), trusted.take(place), guesses.take(place)
+    first, own, guess = first_values(answers), trusted.take(place), guesses.take(place)
     of_other = (1 - guess["of_answer"]) / np.maximum(1, sizes - 1)
     q = np.where(first == guess["value"], guess["probability"], of_other)
-    q = np.where(first == _first_values(own), guess["of_answer"], q)
+    q = np.where(first == first_values(own), guess["of_answer"], q)
     is_same_label = (own["case"] == answers["case"]) & (own["column"] == answers["column"])
     unjudged[answers["is_imported"] & ~is_same_label] = _DISPUTED_IMPORT
     return np.where(is_same_label & ~np.isnan(q), q, unjudged)
@@ -233,7 +229,7 @@ def slips_in(matrix: AnswerMatrix, guesses: Array) -> AllSlips:
     was_asked = is_given & has_reason(answers, "model", "grid", "whole", "check", "again", "third")
     if was_asked.sum() + is_imported.sum() <= _FEWEST_ANSWERS:
         return found
-    cells, was_changed = _cells(matrix, guesses), _first_values(answers) != answers["value"]
+    cells, was_changed = _cells(matrix, guesses), first_values(answers) != answers["value"]
     for person in np.unique(people[was_asked]).tolist():
         is_own = is_given & (people == person)
         is_own &= was_asked | (is_own & was_changed).any()

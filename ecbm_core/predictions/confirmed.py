@@ -3,14 +3,14 @@
 import numpy as np
 
 from ecbm_core.schema import UNKNOWN, Array
-from ecbm_core.store.answer_matrix import AnswerMatrix, has_reason, select
+from ecbm_core.store.answer_matrix import AnswerMatrix, first_values, has_reason, select
 
 
 def only_confirmed(matrix: AnswerMatrix) -> Array:
     """Return [N, Q] the labels that a grid showed and people left, and that nobody also gave by
     themselves. They may be learned from, but no figure may rest on them."""
     answers = matrix.answers
-    is_unchanged = (answers["earlier"] == UNKNOWN) | (answers["earlier"] == answers["value"])
+    is_unchanged = first_values(answers) == answers["value"]
     is_confirmed = answers["was_left"] & is_unchanged & has_reason(answers, "grid")
     found = np.zeros(matrix.state.shape, bool)
     for is_among, value in ((is_confirmed, True), (~is_confirmed, False)):

@@ -143,6 +143,8 @@ class Editor:
         """Return the taking back of this person's values that switch off a question which a round
         has put to them. A round goes by the final labels, so those values have been overruled."""
         form, conditions = self._form, dependences_of(self._form)
+        if not conditions:
+            return Change()
         asked = (form.question_by_id | form.number_by_id)[next(iter(new))]
         held = self._project.holds.find(self._case.number, asked.id) if asked.only_if else None
         if not held or held.reviewer != self._reviewer or held.reason == "whole":

@@ -75,6 +75,11 @@ def has_reason(answers: Array, *reasons: Reason) -> Array:
     return np.array([each in reasons for each in REASONS])[answers["reason"]]
 
 
+def first_values(answers: Array) -> Array:
+    """Return each answer's value before any second look."""
+    return np.where(answers["earlier"] == UNKNOWN, answers["value"], answers["earlier"])
+
+
 @dataclass(frozen=True, eq=False)
 class AnswerMatrix:
     """A project's answers at one moment. An object never changes, so threads share it."""

@@ -21,7 +21,7 @@ from ecbm_core.predictions.table import chunks_of
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import Recent
-from ecbm_core.store.answer_matrix import AnswerMatrix, select
+from ecbm_core.store.answer_matrix import AnswerMatrix, first_values, select
 from ecbm_core.store.project import ProjectStore
 
 PREFIX = "guesses"  # of their arrays in a model's tables
@@ -75,7 +75,7 @@ def guess(
         own = np.arange(len(rows)), answers["column"]
         guesses["value"][chunk] = shown.value[own]
         guesses["probability"][chunk] = outputs.probability_of(shown, shown.value)[own]
-        truth[own] = np.where(answers["earlier"] == UNKNOWN, answers["value"], answers["earlier"])
+        truth[own] = first_values(answers)
         guesses["of_answer"][chunk] = outputs.probability_of(shown, truth)[own]
     return guesses
 
