@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ecbm_core.data.choices import Choices
+from ecbm_core.data.tables.roles import Options
 from ecbm_core.errors import DataError, ModelError, SchemaError
 from ecbm_core.exchange.answers import from_tables, saving, undoing
 from ecbm_core.exchange.export import Export
@@ -17,6 +18,8 @@ from ecbm_core.forms.positive_class import ask_for_sensitivity, name_positive_cl
 from ecbm_core.intake import importing
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.groups import Addition
+from ecbm_core.intake.plans.planning import AdditionPlan
+from ecbm_core.intake.plans.undoing import undo as undo_addition
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.intake.views import CasesOf
 from ecbm_core.model import library
@@ -47,6 +50,25 @@ def _loaded(model: PathLike | Model | None) -> Model | None:
     if model is None or isinstance(model, Model):
         return model
     return library.load(model if isinstance(model, str) else Path(model))
+
+
+def _as_paths(source: PathLike | Iterable[PathLike]) -> list[Path]:
+    listed = [source] if isinstance(source, str | os.PathLike) else source
+    return [Path(path).expanduser() for path in listed]
+
+
+def _table_options(
+    image: str | None,
+    group: str | None,
+    reference: str | None,
+    case: str | None,
+    keep: Sequence[str],
+    choices: Choices | None,
+) -> Options:
+    choices = choices or Choices()
+    for name in [keep] if isinstance(keep, str) else keep:
+        choices = choices.with_column(name, keep=True)
+    return Options(image, reference, patient_column=group, case_column=case, choices=choices)
 
 
 def _as_given(value: object) -> Given:
@@ -161,10 +183,12 @@ class Project:
         group_column: str | None = None,
         reference_column: str | None = None,
         case_column: str | None = None,
+        keep_columns: Sequence[str] = (),
         choices: Choices | None = None,
         frames: CasesOf | None = None,
         series: CasesOf | None = None,
         ask: Callable[[str], CasesOf] | None = None,
+        show: Callable[[AdditionPlan], None] | None = None,
         progress: Progress = silent,
     ) -> Added:
         """Add a folder, a ZIP, an image, a table, or a list of these.
@@ -173,7 +197,9 @@ class Project:
         reference labels, boxes and other columns; those that are not named here are guessed. A bad
         file is listed in the result's `skipped`, and the rest go on. `choices` say how to read a
         table, and `progress` is called with each step. `group` names the patient or slide of all
-        the images, and moves those that were under another.
+        the images, and moves those that were under another. A column that looks like names or
+        dates of birth is stored only if it is among the `keep_columns`. Boxes as COCO, YOLO or VOC,
+        and folders that are named after classes, are read as tables. `show` is given the plan.
 
         Rows that share a value of `case_column` become the views of one case. So do a file's
         frames, unless `frames` is "each", and the files of a DICOM series, if `series` is "one".
@@ -183,23 +209,53 @@ class Project:
         >>> print(project.add(["bird.jpg"]))
         Added 0; 1 already there; 0 skipped.
         """
-        listed = [source] if isinstance(source, str | os.PathLike) else source
+        columns = image_column, group_column, reference_column, case_column
         added = importing.add_paths(
             self._rows,
-            [Path(path).expanduser() for path in listed],
+            _as_paths(source),
+            _table_options(*columns, keep_columns, choices),
             progress,
             group=group,
-            image_column=image_column,
-            group_column=group_column,
-            reference_column=reference_column,
-            case_column=case_column,
-            choices=choices,
             frames=frames,
             series=series,
             ask=ask,
+            show=show,
         )
         self._rows.backups.make_if_due()
         return added
+
+    def plan(
+        self,
+        source: PathLike | Iterable[PathLike],
+        *,
+        image_column: str | None = None,
+        group_column: str | None = None,
+        reference_column: str | None = None,
+        case_column: str | None = None,
+        keep_columns: Sequence[str] = (),
+        choices: Choices | None = None,
+        progress: Progress = silent,
+    ) -> AdditionPlan:
+        """What `add` would do, without doing it. The result has the lists `matched` and `gaps`.
+
+        >>> project.plan("bird.jpg").matched
+        ['1 image, of which 1 already here.']
+        """
+        columns = image_column, group_column, reference_column, case_column
+        options = _table_options(*columns, keep_columns, choices)
+        return importing.plan_paths(self._rows, _as_paths(source), options, progress)
+
+    def undo_add(self, *, progress: Progress = silent) -> str:
+        """Undo the latest `add`, or the latest addition in the app, and return what was undone. A
+        case that somebody has worked on since stays, with its answers.
+
+        >>> from pathlib import Path
+        >>> _ = Path("patients.csv").write_text("image,patient\\nbird.jpg,P1")
+        >>> _ = project.add("patients.csv")
+        >>> project.undo_add()
+        'Undid the addition: 1 case changed.'
+        """
+        return undo_addition(self._rows, progress)
 
     def answer(
         self,
@@ -451,7 +507,7 @@ class Project:
         more_to_come: bool = False,
         addition: Addition | None = None,
     ) -> Added:
-        """As `add`, for uploads. With `more_to_come`, a mask that lacks its image is put off."""
+        """As `add`, for uploads. With `more_to_come`, what may be a mask is put off."""
         return add_files(self._rows, files, progress, more_to_come=more_to_come, addition=addition)
 
     def perform(self, action: Action, person: Person | None = None) -> Result:

@@ -2,19 +2,25 @@
 
 import streamlit as st
 
-from app.project import answers, holdings, table
+from app.project import answers, holdings, plan, table
 from app.shared import blinding, components, folders, login, widgets
 from ecbm_core.intake import waiting_tables
+from ecbm_core.intake.plans import waiting_files
 
 current = widgets.project_header(takes_images=True, needs_questions=False)
 project = current.project
 if widgets.warn_if_unsaved(current):
     st.stop()
 
-waiting = waiting_tables.listed(project) if login.person().manages(project.study.design()) else []
-components.show(current, "data", folders=folders.offered(), isCompact=bool(waiting))
+manages = login.person().manages(project.study.design())
+waiting = waiting_tables.listed(project) if manages else []
+masks = waiting_files.listed(project) if manages else {}
+components.show(current, "data", folders=folders.offered(), isCompact=bool(waiting or masks))
 if waiting:
-    table.show(project, waiting)
+    table.show(project, waiting, masks)
+elif masks:
+    plan.show_masks(project, masks)
 elif blinding.is_owner(project, "add a table"):
     answers.show_imports(project)
     holdings.show(current)
+    plan.offer_undoing(project)

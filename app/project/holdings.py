@@ -8,9 +8,12 @@ from app.shared.text import plain
 from ecbm_core.data.choices import Choices
 from ecbm_core.data.dataset import first_few
 from ecbm_core.data.splits import ONE_PATIENT
+from ecbm_core.data.tables.layouts import FOLDER
 from ecbm_core.intake import tables
+from ecbm_core.intake.plans import waiting_files
 from ecbm_core.records.cases import MASK_COLUMN
 from ecbm_core.reports.sentences import counted
+from ecbm_core.store.project import ProjectStore
 
 
 def show(current: Current) -> None:
@@ -38,6 +41,9 @@ def show(current: Current) -> None:
     if cases.patients.has_one_id and not cases.patients.grouped:
         st.warning(ONE_PATIENT)
 
+    if not (n_references and cases.patients.grouped):
+        _offer_folders(project, len(images))
+
     ways = {"Label the images": "label"} if questions else {"Write the questions": "questions"}
     if questions and (n_references or concepts):
         ways = {"Train a model": "train"} | ways
@@ -48,6 +54,14 @@ def show(current: Current) -> None:
         if (saved := tables.saved_choices(project)) != Choices():
             label, name = "How the last table was read", "table-choices.json"
             st.download_button(label, saved.as_file(), name, on_click="ignore", type="tertiary")
+
+
+def _offer_folders(project: ProjectStore, n_images: int) -> None:
+    key = project.id, n_images
+    if folders := session.kept("folders", key, lambda: waiting_files.folders_of(project)):
+        names = first_few(sorted(filter(None, folders.columns[FOLDER].texts)), 4)
+        label = plain(f"Use the folders as classes or patients: {names}")
+        st.button(label, on_click=waiting_files.keep_as_table, args=(project, folders))
 
 
 def _is_listed(column: str, concepts: list[str]) -> bool:

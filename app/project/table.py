@@ -5,11 +5,13 @@ answers from Label Studio, or can only supply questions.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
 from app.project import answers, label_studio
+from app.project import plan as plans
 from app.shared import session, widgets
 from app.shared.tables import editor
 from app.shared.tables.controls import showing
@@ -22,6 +24,7 @@ from ecbm_core.data.tables.formats.label_studio import is_exported
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.intake import table_plans, table_questions, tables, waiting_tables
+from ecbm_core.intake.plans.waiting_files import Waiting
 from ecbm_core.intake.table_plans import TablePlan
 from ecbm_core.records.form import Form
 from ecbm_core.records.questions import CLASS, label_of
@@ -44,14 +47,16 @@ _IS_OUTCOME = {
     True: "Yes. It is the final label, and nobody is asked for it.",
     False: "No. People answer the class. This is compared with them, or saved as answers.",
 }
+_BOX_UNITS = {"pixels": "Pixels", "percent": "Percent of the image"}
 _MEANINGS = (
     "The **class** is the conclusion, such as the diagnosis. A **concept** is something that can "
     "be seen in the image. Nobody is shown what the table says of a case while they answer it."
 )
 
 
-def show(project: ProjectStore, waiting: Sequence[Path]) -> None:
-    """Show one of the waiting tables, until it is applied or discarded."""
+def show(project: ProjectStore, waiting: Sequence[Path], masks: Waiting) -> None:
+    """Show one of the waiting tables, until it is applied or discarded. The waiting `masks`
+    are planned and applied with it."""
     left, right = st.columns([6, 5], gap="large")
     with left, st.container(horizontal=True, vertical_alignment="center"):
         table = waiting[0]
@@ -73,8 +78,9 @@ def show(project: ProjectStore, waiting: Sequence[Path]) -> None:
         return session.kept("sheet", key, lambda: sheets.parse_sheet(content, table.name, choices))
 
     def plan_for(sheet: Sheet) -> TablePlan:
-        key = table, choices, project.record().revision
-        return session.kept("plan", key, lambda: table_plans.plan(project, sheet, choices))
+        finder = plans.survey_of(project, masks).finder
+        key = table, choices, finder
+        return session.kept("plan", key, lambda: table_plans.plan(project, sheet, choices, finder))
 
     def understand(sheet: Sheet) -> Understanding:
         if is_exported(sheet.columns):
@@ -97,7 +103,8 @@ def show(project: ProjectStore, waiting: Sequence[Path]) -> None:
         else:
             _ask_about_rows(draft, shown)
             _ask_about_pixel_size(draft, shown.sheet)
-            is_done = _offer_applying(project, read(), plan_for(read()), draft)
+            _ask_about_box_unit(draft, shown)
+            is_done = _offer_applying(project, read(), plan_for(read()), draft, masks)
         if is_done:
             waiting_tables.discard(table)
             st.rerun()
@@ -133,15 +140,50 @@ def _ask_about_pixel_size(draft: ChoicesDraft, sheet: Sheet) -> None:
         )
 
 
+def _ask_about_box_unit(draft: ChoicesDraft, shown: Understanding) -> None:
+    box = shown.roles.regions.box
+    if box and (box.unit is None or draft.choices.box_unit):
+        st.radio(
+            "What are the numbers of the boxes?",
+            list(_BOX_UNITS),
+            format_func=_BOX_UNITS.__getitem__,
+            index=None,
+            horizontal=True,
+            **showing(
+                f"box unit {draft.key}",
+                draft.choices.box_unit,
+                lambda unit: draft.change(box_unit=unit),
+            ),
+        )
+
+
+def _offer_keeping(draft: ChoicesDraft, shown: Understanding) -> None:
+    """A column that may tell who a patient is is stored only once it has been ticked."""
+    for name, why in tables.identifying(shown.sheet, shown.roles).items():
+        st.checkbox(
+            plain(f"Store “{name}”, though {why}"),
+            help="Otherwise it is left out. If it names the patients, they get codes instead.",
+            **showing(
+                f"keep {draft.key} {name}",
+                bool(draft.choices.of(name).keep),
+                partial(_keep, draft, name),
+            ),
+        )
+
+
+def _keep(draft: ChoicesDraft, name: str, is_kept: bool) -> None:
+    draft.change_column(name, keep=is_kept or None)
+
+
 def _offer_applying(
-    project: ProjectStore, as_saved: Sheet, plan: TablePlan, draft: ChoicesDraft
+    project: ProjectStore, as_saved: Sheet, plan: TablePlan, draft: ChoicesDraft, masks: Waiting
 ) -> bool:
     """Return whether the table has been applied."""
     st.subheader("What it would do", anchor=False)
     if plan.rows:
         st.write(plain(plan.summary))
-    for gap in plan.gaps:
-        st.warning(plain(gap), icon=":material/warning:")
+    plans.show(project, masks, plan, (draft.key, draft.choices))
+    _offer_keeping(draft, plan.understood)
     form = project.record().questions
     adds_questions = _offer_questions(plan, form, draft)
     has_class = CLASS in form or adds_questions
@@ -156,11 +198,12 @@ def _offer_applying(
         editor.show_problems(plan.understood.problems)
     if not (is_pressed and is_ready):
         return False
-    with st.spinner("Applying..."):
+    with st.spinner("Applying..."), project.additions.recording():
         table_plans.add_lacking(project, plan, questions=adds_questions, values_of=gaining)
         if not plan.rows:
             widgets.remember("success", "The questions were added. The table waits for its images.")
             st.rerun()
+        plans.use_masks(project, masks)
         if whose:
             answers.save(project, as_saved, plan, whose)
             return True

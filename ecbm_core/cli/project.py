@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,6 +23,7 @@ from ecbm_core.exchange.label_studio import importing as answers
 from ecbm_core.forms import question_edits
 from ecbm_core.forms.positive_class import positive_class
 from ecbm_core.intake.adding import Added
+from ecbm_core.intake.plans.planning import AdditionPlan
 from ecbm_core.intake.views import CasesOf
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import Search
@@ -130,6 +132,12 @@ def list_projects(as_json: common.Json = False) -> None:
         common.note("There is no project yet. Start one with `ecbm project create`.")
 
 
+def _print_plan(plan: AdditionPlan) -> None:
+    """Without its gaps, which the notes name once it has been applied."""
+    if plan.matched:
+        common.note(str(replace(plan, gaps=[])))
+
+
 def _one_or_each(bar: ExitStack, question: str) -> CasesOf:
     bar.close()  # or the progress bar would draw over the question
     while (answer := typer.prompt(f"{question} (one/each)", err=True)) not in ("one", "each"):
@@ -154,28 +162,52 @@ def add(
     series: Annotated[
         CasesOf | None, typer.Option(help="A DICOM series' files: one case, or a case each.")
     ] = None,
+    keep_columns: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Store these names or dates of birth.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the plan, and change nothing.")
+    ] = False,
     choices: ChoicesFile = None,
     encoding: Encoding = None,
 ) -> None:
-    """Add images and masks, and what a table says of them. Bad files are listed and skipped."""
+    """Add images, masks and boxes, and what a table says of them. Bad files are listed and skipped."""
+    reading: dict[str, Any] = {
+        "image_column": image_column,
+        "group_column": group_column,
+        "reference_column": reference_column,
+        "case_column": case_column,
+        "keep_columns": names_in(keep_columns) or (),
+        "choices": choices_from(choices, encoding),
+    }
     with opened_store() as store:
         project = Project(store.get(name))
+        if dry_run:
+            with common.shown_progress() as progress:
+                plan = project.plan(sources, progress=progress, **reading)
+            print(plan)
+            return
         with ExitStack() as bar:
             can_ask = sys.stdin.isatty() and sys.stderr.isatty()
             added = project.add(
                 sources,
                 progress=bar.enter_context(common.shown_progress()),
                 group=group,
-                image_column=image_column,
-                group_column=group_column,
-                reference_column=reference_column,
-                case_column=case_column,
                 frames=frames,
                 series=series,
                 ask=partial(_one_or_each, bar) if can_ask else None,
-                choices=choices_from(choices, encoding),
+                show=_print_plan,
+                **reading,
             )
         _print_added(added)
+
+
+@commands.command()
+def undo_add(name: Name) -> None:
+    """Undo the latest addition of images, masks or a table. No answer is lost."""
+    with opened_store() as store, common.shown_progress() as progress:
+        undone = Project(store.get(name)).undo_add(progress=progress)
+    print(undone)
 
 
 @commands.command()

@@ -14,6 +14,7 @@ from ecbm_core.schema import Spec
 Role = Literal[
     "image", "view", "case", "class", "split", "group", "region", "concept", "number", "ignored"
 ]
+BoxUnit = Literal["pixels", "shares", "percent"]
 CHANGE_IT = "Change that with --choices."  # ends a message about a guess
 
 
@@ -25,7 +26,8 @@ class ColumnChoices(Spec):
     values: dict[str, str | None] = {}  # noqa: RUF012
     order: tuple[str, ...] | None = None  # of the values as they are read, from the lowest
     exclude: tuple[str, ...] | None = None  # rows with these values are left out
-    # These three matter only in a project.
+    # These four matter only in a project.
+    keep: bool | None = None  # store it, though it looks like names or dates of birth
     unit: str | None = None  # of its numbers
     outcome: bool | None = None  # it is a fact, such as a biopsy's result, that nobody is asked
     only_if: dict[str, tuple[str, ...]] | None = None  # another column, and some of its values
@@ -42,6 +44,7 @@ class Choices(Spec):
     columns: dict[str, ColumnChoices] = {}  # noqa: RUF012  # by header, or by a name in `joined`
     exclude_rows: tuple[int, ...] = ()  # as a spreadsheet numbers them
     regions: bool | None = None  # False takes whole images, whatever boxes and masks there are
+    box_unit: BoxUnit | None = None
 
     def of(self, column: str) -> ColumnChoices:
         return self.columns.get(column, ColumnChoices())

@@ -2,8 +2,29 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom, in pixels
+
+
+class Geometry(NamedTuple):
+    """What it takes to place a box on an image's file."""
+
+    size: tuple[int, int]  # as it is decoded: upright, and with square pixels
+    orientation: int = 1  # EXIF's, by which it was turned
+    frames: int = 1
+
+
+def upright(shares: tuple[float, ...], orientation: int) -> tuple[float, ...]:
+    """Turn a box, in shares of a file's stored pixels, as its EXIF orientation turns those."""
+    left, top, right, bottom = shares
+    if orientation >= 5:
+        left, top, right, bottom = top, left, bottom, right
+    if orientation in (2, 3, 6, 7):
+        left, right = 1 - right, 1 - left
+    if orientation in (3, 4, 7, 8):
+        top, bottom = 1 - bottom, 1 - top
+    return left, top, right, bottom
 
 
 def parse_box(text: str) -> Box | None:

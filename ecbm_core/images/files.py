@@ -11,17 +11,34 @@ from typing import NamedTuple
 
 from ecbm_core.errors import ImageError
 from ecbm_core.images import jpeg, masks
-from ecbm_core.images.boxes import Box
+from ecbm_core.images.boxes import Box, Geometry
 from ecbm_core.images.decode import count_frames, open_image
 from ecbm_core.images.formats import is_dicom
 from ecbm_core.images.limits import read_bytes
-from ecbm_core.images.matching import is_named_as_mask
+from ecbm_core.images.paths import is_named_as_mask, shown_name
 
 
 class ImageFile(NamedTuple):
-    size: tuple[int, int]  # as it is decoded: upright, and with square pixels
+    geometry: Geometry
     is_mask: bool
     is_certain: bool  # that it is a mask; see `Mask`
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.geometry.size
+
+    def fits(self, scan: "ImageFile") -> bool:
+        """Whether this mask can be that scan's. Of two that may be pictures, neither is a scan."""
+        is_scan = self.is_certain or not scan.is_mask
+        return is_scan and masks.fits(self.size, scan.size, may_be_scaled=self.is_certain)
+
+
+def look_at(content: bytes, path: str) -> ImageFile:
+    """Decode a file that has this relative path, or raise an ImageError."""
+    image = open_image(content, name=shown_name(path))
+    mask = masks.as_mask(image, content, named_so=is_named_as_mask(path))
+    geometry = Geometry(image.size, jpeg.orientation_of(content), count_frames(content))
+    return ImageFile(geometry, mask is not None, bool(mask and mask.is_certain))
 
 
 class Contents(NamedTuple):
@@ -89,12 +106,9 @@ def _contents(path: Path, stamp: tuple[int, int]) -> Contents:
 @lru_cache(maxsize=250_000)
 def _describe(path: Path, stamp: tuple[int, int]) -> ImageFile | None:
     try:
-        content = read_bytes(path)
-        image = open_image(content)
+        return look_at(read_bytes(path), "/".join(path.parts[-2:]))
     except ImageError:
         return None
-    mask = masks.as_mask(image, content, named_so=is_named_as_mask("/".join(path.parts[-2:])))
-    return ImageFile(image.size, mask is not None, bool(mask and mask.is_certain))
 
 
 @lru_cache(maxsize=250_000)

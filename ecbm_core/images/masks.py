@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ from PIL import Image
 
 from ecbm_core.images.boxes import Box, overlap
 from ecbm_core.images.decode import with_opacity
+from ecbm_core.images.jpeg import is_jpeg
+from ecbm_core.images.label_images import as_label_image, border_of, is_numbered
 
 _SAMPLE = 256  # pixels a side at which an image is judged
 _WORKING = 2048  # and at which regions are found
@@ -18,7 +20,7 @@ _MOSTLY = 0.5  # of the pixels of any mask are as their neighbour, unlike a phot
 _FLAT_SHARE = 0.7  # of the marked pixels of a mask in many colours are as their neighbour
 _ONE_INK = 16  # of 255, the most that one colour varies where it is half transparent
 _SPECK = 0.02  # of the largest region's area
-_MOST_REGIONS = 500
+MOST_REGIONS = 5000
 _WHITE = 0xFFFFFF
 _OUTLINE = (255, 214, 10, 255)
 
@@ -26,6 +28,7 @@ _OUTLINE = (255, 214, 10, 255)
 class Mask(NamedTuple):
     image: Image.Image  # RGB
     is_certain: bool  # if not, it is a picture in its own right unless a scan fits it
+    note: str = ""  # for the user, to follow its name
 
 
 def fits(mask_size: tuple[int, int], scan_size: tuple[int, int], *, may_be_scaled: bool) -> bool:
@@ -50,13 +53,9 @@ def _is_black_and_white(colours: NDArray[np.int32]) -> bool:
     return bool(bright and colours.size - dark - bright <= 0.25 * min(dark, bright))
 
 
-def _border(pixels: NDArray[Any]) -> NDArray[Any]:
-    return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
-
-
 def _background(colours: NDArray[np.int32]) -> int:
     """The colour that marks nothing: black or white, or else the commonest along the edge."""
-    border = _border(colours)
+    border = border_of(colours)
     if colours.min() == colours.max():
         return 0
     if colours.min() == 0:
@@ -86,7 +85,7 @@ def looks_like_mask(image: Image.Image, *, named_so: bool = False) -> bool:
         return False
     if named_so and len(found) <= 256 and is_flat.mean() > 0.85:
         return True
-    is_on_ground = np.isin(_border(colours), (0, _WHITE)).mean() > _MOSTLY
+    is_on_ground = np.isin(border_of(colours), (0, _WHITE)).mean() > _MOSTLY
     if not (is_on_ground or named_so):  # a drawing has flat patches too, but no empty ground
         return False
     return bool(is_flat[colours != _background(colours)].mean() > _FLAT_SHARE)
@@ -104,8 +103,8 @@ def _silhouette(content: bytes) -> Mask | None:
     is_marked = opacity > opacity.max() // 2
     inks = np.asarray(image)[is_marked, :3]
     if len(inks) and np.ptp(inks, axis=0).max() > _ONE_INK:
-        return None
-    if _border(is_marked).all():
+        return _in_several_inks(image, is_marked)
+    if border_of(is_marked).all():
         is_marked = ~is_marked
     shape = Image.fromarray(is_marked)
     is_white = not len(inks) or inks[0].min() >= 255 - _ONE_INK
@@ -115,21 +114,50 @@ def _silhouette(content: bytes) -> Mask | None:
     return Mask(mask, is_certain=bool(is_white))
 
 
-def as_mask(image: Image.Image, content: bytes, *, named_so: bool = False) -> Mask | None:
+def _in_several_inks(image: Image.Image, is_marked: NDArray[np.bool_]) -> Mask | None:
+    """Read flat patches on a transparent ground. Black or white may be among their colours, so
+    each is moved off those."""
+    if border_of(is_marked).mean() > _MOSTLY:
+        return None
+    shifted = np.where(is_marked[..., None], np.asarray(image)[..., :3] // 2 + 64, 0)
+    mask = Image.fromarray(shifted.astype(np.uint8))
+    return Mask(mask, is_certain=False) if looks_like_mask(mask) else None
+
+
+def _has_flat_rows(image: Image.Image) -> bool:
+    """Whether most pixels are as their neighbour: in a small copy, or else in some whole rows, as
+    where a large field is full of small cells."""
+    if _is_as_next(_colours(image, _SAMPLE)).mean() >= _MOSTLY:
+        return True
+    rows = image.resize((image.width, min(image.height, 16)), Image.Resampling.NEAREST)
+    return bool(_is_as_next(_colours(rows, max(rows.size))).mean() > _FLAT_SHARE)
+
+
+def as_mask(
+    image: Image.Image, content: bytes, *, named_so: bool = False, frame: int = 0
+) -> Mask | None:
     """Return the mask that a file holds, or None if its pixels are those of a picture.
 
-    `image` is the file's `content`, as `open_image` decodes it.
+    `image` is that `frame` of the file's `content`, as `open_image` decodes it.
     """
-    if not named_so and _is_as_next(_colours(image, _SAMPLE)).mean() < _MOSTLY:
+    if is_jpeg(content):  # which can hold neither numbers nor transparency
+        return Mask(image, named_so) if looks_like_mask(image, named_so=named_so) else None
+    if not (named_so or _has_flat_rows(image)):
         return None  # which spares a photograph a second decoding
-    if silhouette := _silhouette(content):
+    if not frame and (silhouette := _silhouette(content)):
         return silhouette._replace(is_certain=silhouette.is_certain or named_so)
+    if labels := as_label_image(image, content, frame):
+        note = f"A mask's value {labels.ignored} means “ignore” beside class numbers, and is no region."
+        is_certain = named_so or labels.is_invisible
+        return Mask(labels.image, is_certain, "" if labels.ignored is None else note)
     return Mask(image, named_so) if looks_like_mask(image, named_so=named_so) else None
 
 
 def _marked(mask: Image.Image) -> NDArray[np.int32]:
     """[H, W] 0 for the background, and one number for each other colour."""
     colours = _colours(mask, _WORKING)
+    if is_numbered(colours):
+        return colours
     if _is_black_and_white(colours):
         colours = np.where(colours >> 8 & 255 > 127, _WHITE, 0)
     return np.where(colours == _background(colours), 0, colours + 1)
@@ -143,29 +171,39 @@ class MarkedPart(NamedTuple):
     corners: NDArray[np.float64]  # [N, 2] across and down, of the pixels along its edge
 
 
-def _parts(mask: Image.Image, size: tuple[int, int]) -> Iterator[tuple[Box, NDArray[np.bool_]]]:
-    """Yield the box round each connected part of one colour, in an image of this size, and which of
-    the mask's pixels within that belong to it."""
+class _Part(NamedTuple):
+    box: Box
+    inside: NDArray[np.bool_]  # which of the mask's pixels within the box belong to it
+    kind: int  # a speck is small beside the largest part of its kind
+
+
+def _parts(mask: Image.Image, size: tuple[int, int]) -> Iterator[_Part]:
+    """Yield each connected part of one colour, with its box in an image of this size."""
     from scipy import ndimage
 
     marked = _marked(mask)
+    has_numbers = is_numbered(marked)
     across, down = size[0] / marked.shape[1], size[1] / marked.shape[0]
-    for colour in np.unique(marked[marked > 0]):
-        numbered, _ = ndimage.label(marked == colour, np.ones((3, 3)))
+    ranks = np.searchsorted(np.union1d(0, marked[marked > 0]), marked)
+    for rank, extent in enumerate(ndimage.find_objects(ranks), 1):
+        numbered, _ = ndimage.label(ranks[extent] == rank, np.ones((3, 3)))
+        y, x = extent[0].start, extent[1].start
         for number, (rows, columns) in enumerate(ndimage.find_objects(numbered), 1):
-            left, top = int(columns.start * across), int(rows.start * down)
-            right = max(left + 1, round(columns.stop * across))
-            bottom = max(top + 1, round(rows.stop * down))
-            yield (left, top, right, bottom), numbered[rows, columns] == number
+            left, top = int((x + columns.start) * across), int((y + rows.start) * down)
+            right = max(left + 1, round((x + columns.stop) * across))
+            bottom = max(top + 1, round((y + rows.stop) * down))
+            inside = numbered[rows, columns] == number
+            yield _Part((left, top, right, bottom), inside, rank if has_numbers else 0)
 
 
 def regions(mask: Image.Image, size: tuple[int, int]) -> list[Box]:
     """The box round each connected part of one colour, in an image of this size. Specks are left
-    out. The largest comes first."""
-    parts = [(int(inside.sum()), box) for box, inside in _parts(mask, size)]
-    parts.sort(key=lambda part: -part[0])
-    boxes = [box for area, box in parts[:_MOST_REGIONS] if area >= _SPECK * parts[0][0]]
-    return list(dict.fromkeys(boxes))
+    out, but no numbered object is. The largest comes first."""
+    parts = [(int(part.inside.sum()), part) for part in _parts(mask, size)]
+    parts.sort(key=lambda pair: -pair[0])
+    largest = {part.kind: area for area, part in reversed(parts)}
+    boxes = [part.box for area, part in parts if area >= _SPECK * largest[part.kind]]
+    return list(dict.fromkeys(boxes))[:MOST_REGIONS]
 
 
 def part_at(mask: Image.Image, size: tuple[int, int], box: Box) -> MarkedPart:
@@ -175,7 +213,7 @@ def part_at(mask: Image.Image, size: tuple[int, int], box: Box) -> MarkedPart:
     found = max(_parts(mask, size), key=lambda part: overlap(part[0], box), default=None)
     if found is None:
         return MarkedPart(0, 0, np.zeros((0, 2)))
-    (left, top, right, bottom), inside = found
+    (left, top, right, bottom), inside, _ = found
     scale = np.array([right - left, bottom - top]) / inside.shape[::-1]
     edge = np.argwhere(inside & ~ndimage.binary_erosion(inside))[:, ::-1]
     corners = (edge[:, None] + [(0, 0), (0, 1), (1, 0), (1, 1)]).reshape(-1, 2)

@@ -1,104 +1,329 @@
-"""Which scan a mask belongs to, by their paths. Projects and training both match with this."""
+"""The one matcher: which image a table's row, a task, a mask or a file of boxes belongs to.
+
+It goes by whole relative paths, for projects and for training. What is not one to one is never
+guessed: the caller gets all that fit, or none, with the reason.
+"""
 
 import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import lru_cache
-from pathlib import PurePosixPath
-from typing import TypeVar
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cache, cached_property
+from typing import Generic, NamedTuple, TypeVar
+from urllib.parse import unquote
 
 from ecbm_core.errors import ImageError
-from ecbm_core.images.formats import IMAGE_NAME
+from ecbm_core.images.paths import (
+    SCAN_WORDS,
+    FilePath,
+    folders_agree,
+    is_named_as_mask,
+    key_of,
+    lie_apart,
+    scan_stems,
+    shown_name,
+    stem_of,
+)
 
-Scan = TypeVar("Scan", bound=Hashable)  # whatever the caller knows an image by
+Item = TypeVar("Item", bound=Hashable)  # whatever the caller knows a file by
 
-_MASK_WORD = r"(?<![a-z])(masks?|seg|segs|segmentations?|gt|ground[ _-]?truth)(?![a-z])"
-_SCAN_WORDS = ("image", "img", "scan", "bus", "")  # in its place; BUS is breast ultrasound
-_SEPARATORS = " ._-"
-
-
-def stem_of(file_name: str) -> str:
-    """Return a file's name without its folders, its extension or its letter case."""
-    folded = unicodedata.normalize("NFC", file_name).casefold().replace("\\", "/")
-    return IMAGE_NAME.sub("", PurePosixPath(folded).name)
-
-
-def _folders_of(file_name: str) -> list[str]:
-    return [part for part in re.split(r"[/\\]", file_name.casefold())[:-1] if part not in ("", ".")]
-
-
-def is_same_file(one: str, other: str) -> bool:
-    """Whether two paths can mean one file, if either may lack folders or have another extension."""
-    folders = zip(reversed(_folders_of(one)), reversed(_folders_of(other)), strict=False)
-    return stem_of(one) == stem_of(other) and all(a == b for a, b in folders)
+_UPLOAD = re.compile(r"(.*/)?upload/(\d+/)?(?P<name>[^/]+)")  # a file that Label Studio has renamed
+_UPLOAD_MARKS = (re.compile(r"^[0-9a-f]{8}-"), re.compile(r"_[A-Za-z0-9]{7}(?=\.\w+$)"))
+_FEW_NAMESAKES = 8  # more files of one name are not compared one by one
+_STRAY_REPEATS = 0.1  # of a table's names may repeat, without showing that its folders matter
+_MASKS_PER_SCAN = 4  # a folder with more masks to a picture is a folder of masks
 
 
-def is_named_as_mask(name: str, added_folder: str = "") -> bool:
-    """Whether a path or a header has a word such as "mask". Pixels decide what a mask is; such a
-    word only makes that test more lenient. `added_folder` must be called nothing else."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    in_name = re.search(_MASK_WORD, spaced.casefold())
-    return bool(in_name or re.fullmatch(_MASK_WORD, added_folder.casefold()))
+class _File(NamedTuple, Generic[Item]):
+    path: FilePath
+    written: str
+    item: Item
 
 
-@lru_cache(maxsize=65536)
-def scan_stems(mask_name: str) -> tuple[str, ...]:
-    """Return the stems that a mask's scan may have, the likeliest first."""
-    return tuple(dict.fromkeys(_scan_stems(stem_of(mask_name))))
+class Match(NamedTuple, Generic[Item]):
+    """What a name leads to."""
+
+    items: Sequence[Item] = ()  # none, one, or several if the name is ambiguous
+    # The path of a file of that name in other folders: the one that was taken, or else refused.
+    elsewhere: str = ""
 
 
-def _scan_stems(stem: str) -> Iterator[str]:
-    yield stem
-    for word in _SCAN_WORDS:
-        yield re.sub(_MASK_WORD, word, stem).strip(_SEPARATORS)
-    ends = [
-        m.start() for m in re.finditer(rf"[{_SEPARATORS}]|mask|seg|(?<=\d)(?=[a-z]{{2}})", stem)
-    ]
-    yield from (stem[:end] for end in reversed(ends) if end)
-    for own_word in (r"[^\W\d_]{2,}$", r"^[^\W\d_]{2,}"):  # as in 07_lesion and in lesion_07
-        for word in _SCAN_WORDS:
-            yield re.sub(own_word, word, stem).strip(_SEPARATORS)
+class _Claim(NamedTuple, Generic[Item]):
+    wanted: FilePath
+    files: list[_File[Item]]
+    fit: tuple[int, ...] = ()  # more is better, and an earlier number outweighs the later
+    elsewhere: str = ""
 
 
-def _shared_folders(one: str, other: str) -> int:
-    return len(set(_folders_of(one)).intersection(_folders_of(other)))
+class Matcher(Generic[Item]):
+    """Files by their paths. A search looks at few of them, however many share a name."""
+
+    def __init__(self, files: Iterable[tuple[str, Item]] = ()) -> None:
+        self._by_ending: dict[tuple[str, ...], list[_File[Item]]] = defaultdict(list)
+        self._by_path: dict[tuple[str, ...], list[_File[Item]]] = defaultdict(list)
+        self._by_folder: dict[tuple[str, str], list[_File[Item]]] = defaultdict(list)
+        self._n_in_folder = Counter[str]()
+        self.paths: dict[str, Item] = {}
+        for path, item in files:
+            self.add(path, item)
+
+    def add(self, written: str, item: Item, *, may_be_mask: bool = False) -> None:
+        """One that `may_be_mask` does not show that its folder is one of pictures."""
+        path = FilePath.of(written)
+        file, key = _File(path, written, item), path.key
+        self.paths[written] = item
+        for start in range(len(path.folders) + 1):
+            self._by_ending[*path.folders[start:], key].append(file)
+        self._by_path[*path.folders, key].append(file)
+        for folder in set(path.folders):
+            self._by_folder[folder, key].append(file)
+            self._n_in_folder[folder] += not may_be_mask
+
+    def has_folder(self, name: str) -> bool:
+        return any(map(self._n_in_folder.get, FilePath.of(f"{name}/-").folders[-1:]))
+
+    def count_with_stem(self, stem: str) -> int:
+        return len(self._by_ending.get((key_of(stem),), ()))
+
+    # Rows and tasks
+
+    def match(
+        self, names: Sequence[str], is_mask: Callable[[Item], bool] | None = None
+    ) -> list[Match[Item]]:
+        """Match all of a table's names at once, since one row may show that another is not meant.
+
+        A name and a file agree if the folders of one are the end of the other's. A name in other
+        folders is taken only where folders tell nothing: see `_is_only_moved`. Files for which
+        `is_mask` holds give way to their namesakes.
+        """
+        wanted = {name: self._path_in(name) for name in dict.fromkeys(names)}
+        paths = set(wanted.values())
+        table_folders = {folder for path in paths for folder in path.folders}
+
+        @cache
+        def folders_matter(depth: int) -> bool:
+            n_paths = len({(*path.folders, path.key) for path in paths})
+            return len({path.ending(depth) for path in paths}) < (1 - _STRAY_REPEATS) * n_paths
+
+        def claim(path: FilePath) -> _Claim[Item]:
+            depth, nearest = self._longest_ending(path)
+            if agreeing := nearest if depth == len(path.folders) else self._agreeing(path, depth):
+                return _best(path, agreeing, is_mask)
+            found = _best(path, nearest[: _FEW_NAMESAKES + 1], is_mask)
+            is_moved = 0 < len(nearest) <= _FEW_NAMESAKES and not folders_matter(depth)
+            if is_moved and all(self._is_only_moved(path, f, table_folders) for f in found.files):
+                return found._replace(elsewhere=found.files[0].written)
+            return _Claim(path, [], elsewhere=nearest[0].written if nearest else "")
+
+        matches = _one_to_one(list(map(claim, paths)))
+        return [matches[wanted[name]] for name in names]
+
+    def find(self, name: str) -> Sequence[Item]:
+        return self.match([name])[0].items
+
+    def _path_in(self, cell: str) -> FilePath:
+        """Return the path that a cell holds: as it is written, or within an address."""
+        path = FilePath.of(cell)
+        if (path.key,) in self._by_ending and "?" not in cell:
+            return path
+        within = _without_address(cell)
+        unquoted = FilePath.of(within)
+        if (unquoted.key,) in self._by_ending:
+            return unquoted
+        if upload := _UPLOAD.fullmatch(within):
+            for marks in _UPLOAD_MARKS:
+                names = self._by_uploaded_name.get(_as_uploaded(marks.sub("", upload["name"])), ())
+                if len(names) == 1:
+                    return FilePath.of(next(iter(names)))
+        return path
+
+    @cached_property
+    def _by_uploaded_name(self) -> dict[str, set[str]]:
+        index = defaultdict(set)
+        for path in self.paths:
+            name = path.replace("\\", "/").rpartition("/")[2]
+            index[_as_uploaded(name)].add(name)
+        return index
+
+    def _longest_ending(self, path: FilePath) -> tuple[int, list[_File[Item]]]:
+        """Return how many of a path's last folders some files of its name share, and those."""
+        for depth in range(len(path.folders), -1, -1):
+            if files := self._by_ending.get(path.ending(depth)):
+                return depth, files
+        return 0, []
+
+    def _agreeing(self, path: FilePath, depth: int) -> list[_File[Item]]:
+        """Return the files that lie in all of a path's folders, with others between; or else
+        those whose whole path is its end."""
+        within = min((self._by_folder.get((f, path.key), []) for f in path.folders), key=len)
+        if inside := [file for file in within if set(path.folders) <= set(file.path.folders)]:
+            return inside
+        shorter = (self._by_path.get(path.ending(n)) for n in range(depth, -1, -1))
+        return next(filter(None, shorter), [])
+
+    def _is_only_moved(self, wanted: FilePath, file: _File[Item], table_folders: set[str]) -> bool:
+        """Whether a file in other folders than a row says is the row's all the same, as after a
+        folder was renamed. It is not if the row's folder is here too, if other rows name the file's
+        folder, or if the two are of one kind."""
+        pairs = zip(reversed(wanted.folders), reversed(file.path.folders), strict=False)
+        said, actual = next((a, b) for a, b in pairs if a != b)
+        is_other_folder = self._n_in_folder[said] and said not in file.path.folders
+        is_named = actual in table_folders and actual not in wanted.folders
+        return not (is_other_folder or is_named or lie_apart(wanted, file.path))
+
+    # Masks and files of boxes
+
+    def scan_of(
+        self, mask: str, fits: Callable[[Item], bool], masks: "Matcher[str]"
+    ) -> Item | None:
+        """Return the one scan that a mask belongs to, or None. Raise an ImageError if several fit.
+
+        `fits` tests a scan's size. `masks` are all that came with this one: a scan goes to those of
+        one name that lie nearest to it.
+        """
+        found = self._beside(mask, scan_stems(mask), fits, masks)
+        if (count := len({file.item for file in found})) > 1:
+            many = count if count <= _FEW_NAMESAKES else "many"
+            raise ImageError(
+                f"{shown_name(mask)} is a mask that fits {many} images, so it was not used."
+            )
+        return found[0].item if found else None
+
+    def path_beside(self, file: str, others: "Matcher[str]") -> str | None:
+        """Return the path of the one image that has the name of a file of boxes. `file` and the
+        `others` of its kind are given without their extensions."""
+        found = self._beside(file, [stem_of(file)], lambda _: True, others)
+        return found[0].written if len({each.item for each in found}) == 1 else None
+
+    def _beside(
+        self,
+        written: str,
+        stems: Iterable[str],
+        fits: Callable[[Item], bool],
+        others: "Matcher[str]",
+    ) -> list[_File[Item]]:
+        path = FilePath.of(written)
+        # Where a folder has pictures of its own, what lies in it is about those.
+        binding = {
+            folder
+            for folder in path.folders
+            if _MASKS_PER_SCAN * self._n_in_folder[folder] >= max(1, others._n_in_folder[folder])
+        }
+        for stem in stems:
+            for shared, files in self._by_nearness(path, stem):
+                near = (f for f in files if binding <= set(f.path.folders))
+                allowed = (f for f in near if _may_belong(path, f.path) and fits(f.item))
+                found = [f for _, f in zip(range(_FEW_NAMESAKES + 1), allowed, strict=False)]
+                found = [file for file in found if file.path.stem == stem] or found
+                if len({file.item for file in found}) == 1:
+                    nearest, _ = next(
+                        others._by_nearness(found[0].path, path.stem, others_only=True), (0, [])
+                    )
+                    return [] if nearest > shared else found
+                if found:
+                    return found
+        return []
+
+    def _by_nearness(
+        self, path: FilePath, stem: str, *, others_only: bool = False
+    ) -> Iterator[tuple[int, list[_File[Item]]]]:
+        """Yield the files of a stem by how many folders they share with a path, the most first.
+        With `others_only`, a file of that very path is left out."""
+        key = key_of(stem)
+        files = self._by_ending.get((key,), [])
+        if len(files) > _FEW_NAMESAKES:
+            _, ending = self._longest_ending(path._replace(stem=stem))
+            within = filter(None, (self._by_folder.get((f, key)) for f in path.folders))
+            files = min([ending, *within], key=len)
+        by_shared, folders = defaultdict(list), set(path.folders)
+        for file in files:
+            if not (others_only and file.path == path):
+                by_shared[len(folders.intersection(file.path.folders))].append(file)
+        return iter(sorted(by_shared.items(), key=lambda pair: -pair[0]))
+
+    def named_for(self, name: str, image: str) -> list[Item]:
+        """Return the files that a row's cell can mean as the mask of its image, which has this
+        path. Of several, those that lie nearest to it."""
+        wanted, scan = FilePath.of(name), FilePath.of(image)
+        if wanted.folders and len(found := self.find(name)) < 2:
+            return list(found)
+        for _, files in self._by_nearness(scan, wanted.stem, others_only=True):
+            files = [f for f in files if folders_agree(wanted.folders, f.path.folders)]
+            if files := [f for f in files if not lie_apart(scan, f.path)]:
+                return list(dict.fromkeys(f.item for f in _best(wanted, files, None).files))
+        return []
 
 
-def lie_apart(one: str, other: str) -> bool:
-    """Whether two files are in folders that differ only by a number, as two patients' do."""
-    ours, theirs = set(_folders_of(one)), set(_folders_of(other))
-    only_ours = {re.sub(r"\d+", "#", folder) for folder in ours - theirs}
-    return any(re.sub(r"\d+", "#", folder) in only_ours for folder in theirs - ours)
+def _may_belong(mask: FilePath, scan: FilePath) -> bool:
+    """A name such as `image.png` tells nothing, so its mask must lie with it, or in a folder that
+    is called so."""
+    if scan.stem in SCAN_WORDS and scan.stem != mask.stem:
+        apart = set(mask.folders[mask.outer :] or mask.folders) - set(scan.folders)
+        if scan.folders and not all(map(is_named_as_mask, apart)):
+            return False
+    return not lie_apart(mask, scan)
 
 
-def scan_of(
-    mask_name: str,
-    scans_with_stem: Callable[[str], Iterable[tuple[str, Scan]]],
-    fits: Callable[[Scan], bool],
-    namesakes: Iterable[str] = (),
-) -> Scan | None:
-    """Return the one scan that a mask belongs to, or None. Raise an ImageError if several fit.
+def _best(
+    wanted: FilePath, files: list[_File[Item]], is_mask: Callable[[Item], bool] | None
+) -> _Claim[Item]:
+    """Return those of some files that fit a name best: by their folders, then by its spelling."""
+    roots = {file.path.folders[: file.path.outer] for file in files}
 
-    `scans_with_stem` gives paths, each with its scan, and `fits` tests a scan's size. `namesakes`
-    are the paths of masks with the same file name: a scan goes to those that lie nearest to it.
-    """
-    for stem in scan_stems(mask_name):
-        by_nearness = defaultdict(list)
-        for name, scan in scans_with_stem(stem):
-            by_nearness[_shared_folders(mask_name, name)].append((name, scan))
-        for shared in sorted(by_nearness, reverse=True):
-            fitting = {
-                scan: name
-                for name, scan in by_nearness[shared]
-                if not lie_apart(mask_name, name) and fits(scan)
-            }
-            if len(fitting) > 1:
-                raise ImageError(
-                    f"{mask_name} is a mask that fits {len(fitting)} images, so it was not used."
-                )
-            for scan, name in fitting.items():
-                rivals = (other for other in namesakes if other != name)
-                is_taken = any(_shared_folders(other, name) > shared for other in rivals)
-                return None if is_taken else scan
-    return None
+    def is_same_path(path: FilePath) -> bool:
+        inner = path.folders[path.outer :] if len(roots) == 1 else path.folders
+        return wanted.folders in (path.folders, inner) and path.suffix == wanted.suffix
+
+    if (
+        is_mask
+        and 1 < len(files) <= _FEW_NAMESAKES
+        and not any(is_same_path(f.path) for f in files)
+    ):
+        files = [file for file in files if not is_mask(file.item)] or files
+
+    def fit(path: FilePath) -> tuple[int, ...]:
+        agrees = folders_agree(wanted.folders, path.folders)
+        is_within = agrees and len(path.folders) >= len(wanted.folders)
+        spelling = path.stem == wanted.stem, path.suffix == wanted.suffix
+        return is_within, agrees, *spelling, is_same_path(path)
+
+    fits = [fit(file.path) for file in files]
+    best = max(fits, default=())
+    return _Claim(wanted, [f for f, each in zip(files, fits, strict=True) if each == best], best)
+
+
+def _one_to_one(claims: list[_Claim[Item]]) -> dict[FilePath, Match[Item]]:
+    """Where names that can't mean one file lead to the same, it goes to the one that fits it best,
+    or else to none."""
+    matches, rivals = {}, defaultdict(list)
+    for claim in claims:
+        items = list(dict.fromkeys(file.item for file in claim.files))
+        matches[claim.wanted] = Match(items, claim.elsewhere)
+        if len(items) == 1:
+            rivals[items[0], claim.wanted.key].append(claim)
+    for some in (some for some in rivals.values() if len(some) > 1):
+        some.sort(key=lambda claim: claim.fit[:4], reverse=True)
+        for claim in some:
+            is_exact = all(claim.fit[:4])
+            as_good = (other for other in some if other.fit[:4] >= claim.fit[:4])
+            if not is_exact and any(_exclude(claim.wanted, other.wanted) for other in as_good):
+                matches[claim.wanted] = Match((), claim.files[0].written)
+    return matches
+
+
+def _exclude(one: FilePath, other: FilePath) -> bool:
+    """Whether two rows' names are those of two files."""
+    differ = one.stem != other.stem or len({one.suffix, other.suffix} - {""}) > 1
+    return differ or not folders_agree(one.folders, other.folders)
+
+
+def _without_address(cell: str) -> str:
+    """Return the path in a URL, such as Label Studio's `/data/local-files/?d=caf%C3%A9.png`."""
+    path, _, query = cell.partition("?")
+    local_file = re.search(r"(?:^|&)d=([^&]*)", query)
+    return unquote(local_file[1] if local_file else path)
+
+
+def _as_uploaded(name: str) -> str:
+    """Label Studio turns spaces into underscores, and drops other punctuation."""
+    path = FilePath.of(name)
+    return re.sub(r"[^-\w.]", "", (path.stem + path.suffix).replace(" ", "_"))

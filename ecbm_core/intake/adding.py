@@ -1,6 +1,7 @@
 """Adding files to a project. A model may find their cases here, but its predictions follow."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from PIL import Image
@@ -12,7 +13,7 @@ from ecbm_core.images.boxes import Box
 from ecbm_core.images.decode import count_frames, decoding_of, open_image
 from ecbm_core.images.files import frame_ids
 from ecbm_core.images.formats import is_dicom
-from ecbm_core.images.matching import is_named_as_mask
+from ecbm_core.images.paths import is_named_as_mask, whole_path
 from ecbm_core.images.scale import PixelSize, pixel_size
 from ecbm_core.intake import groups, patients, redrawing, regions, scans
 from ecbm_core.intake.groups import Addition, Grouping
@@ -22,7 +23,7 @@ from ecbm_core.networks.specs import Finder
 from ecbm_core.predictions import models
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import ViewRecord
-from ecbm_core.store.images import frame_name
+from ecbm_core.store.images import file_of, frame_name
 from ecbm_core.store.pictures import Staging, image_id, pixels_id
 from ecbm_core.store.project import ProjectStore
 
@@ -45,7 +46,7 @@ class Added:
     skipped: list[str] = field(default_factory=list)  # a message for each bad file
     notes: list[str] = field(default_factory=list)
     images: dict[Incoming, str] = field(default_factory=dict, repr=False)  # a mask's is its scan's
-    put_off: list[str] = field(default_factory=list, repr=False)  # masks whose scan is yet to come
+    put_off: list[Incoming] = field(default_factory=list, repr=False)  # what may be masks
     # What could be one case or several: files with frames, by their first, and those of a series.
     with_frames: list[str] = field(default_factory=list, repr=False)
     in_series: list[SeriesFile] = field(default_factory=list, repr=False)
@@ -93,16 +94,18 @@ def add_files(
     find_cells: bool = True,
     frames: CasesOf | None = None,
     addition: Addition | None = None,
+    before_masks: Callable[[Added], None] | None = None,
 ) -> Added:
     """Add images and masks. Each new image becomes a case, or one for each cell that the model
     finds in it. Each mask becomes an overlay with its regions. A file's frames become the views of
     one case, unless they are fields in which the model finds cells, and `frames` is not "one".
 
     With `more_to_come`, what looks like a mask is put off, since its scan may be among them.
+    `before_masks` is called once the images are stored, with the masks put off.
     """
     model = models.current(project) if find_cells else None
     finder = model.finder if model else None
-    added = Added()
+    added, newer_than = Added(), project.cases.last_number()
     grouping = Grouping(project, addition or Addition(), by_folder=finder is not None)
     possible_masks: dict[Incoming, bool] = {}  # whether each is certainly one
     for start in range(0, len(files), _BATCH):
@@ -115,10 +118,15 @@ def add_files(
             batch.write()
             possible_masks |= batch.put_off
         progress(Step("Adding images", min(start + _BATCH, len(files)), len(files)))
+    _tell_namesakes_apart(project, added, newer_than)
+    added.put_off = list(possible_masks)
+    if before_masks:
+        before_masks(added)
     if more_to_come:
-        added.put_off = [file.name for file in possible_masks]
         possible_masks = {}
-    masking = scans.Masking(project, [file.name for file in possible_masks])
+    else:
+        added.put_off = []
+    masking = scans.Masking(project, [file.path for file in possible_masks])
     scan_names = [file.name for file in added.images]
     # One that may be a picture goes first, since it may be the black-and-white scan of another.
     for done, file in enumerate(sorted(possible_masks, key=possible_masks.__getitem__), 1):
@@ -126,6 +134,7 @@ def add_files(
             if not _takes_as_mask(project, masking, file, added):
                 _add_as_picture(project, file, added, finder, grouping)
                 scan_names.append(file.name)
+                masking.note_picture(file.path, added.images.get(file))
         except ImageError as error:
             added.skipped.append(str(error))
         progress(Step("Adding masks", done, len(possible_masks)))
@@ -135,14 +144,28 @@ def add_files(
     return added
 
 
+def _tell_namesakes_apart(project: ProjectStore, added: Added, newer_than: int) -> None:
+    """Name a new case by its whole path if another image has its name, as `P1/IM1.png` and
+    `P2/IM1.png` have when their folders are added apart."""
+    files = [file for file in added.images if file.outer]
+    n_images = Counter(each.name for each in project.images.names()) if files else Counter()
+    files = [file for file in files if n_images[file.name] > 1]
+    for start in range(0, len(files), _BATCH):
+        with project.transaction():
+            for file in files[start : start + _BATCH]:
+                frames = project.images.frames(added.images[file])
+                for case in (case for frame in frames for case in project.cases.of_image(frame)):
+                    if case.number > newer_than and file_of(case.name) == file.name:
+                        project.cases.save(replace(case, name=f"{file.outer}/{case.name}"))
+
+
 def _count(added: Added, used: scans.Used) -> None:
     added.masks += 1
-    if used.note and used.note not in added.notes:
-        added.notes.append(used.note)
+    added.notes += [note for note in used.notes if note and note not in added.notes]
 
 
 def _mask_in(file: Incoming, content: bytes, image: Image.Image) -> masks.Mask | None:
-    return masks.as_mask(image, content, named_so=is_named_as_mask(file.name, file.folder))
+    return masks.as_mask(image, content, named_so=is_named_as_mask(file.path))
 
 
 def _takes_as_mask(
@@ -154,14 +177,14 @@ def _takes_as_mask(
     mask = _mask_in(file, content, open_image(content, name=file.name))
     if mask is None:
         return False
-    if used := masking.use(file.name, picture, mask):
+    if used := masking.use(file.path, picture, mask):
         _count(added, used)
         added.images[file] = used.scan
         _mask_later_frames(project, masking, file, content, used.scan, added)
         return True
     if not mask.is_certain or project.images.find(picture):
         return False
-    masking.keep_for_later(file.name, picture, mask)
+    masking.keep_for_later(file.path, picture, mask)
     added.skipped.append(scans.waiting_message(file.name))
     return True
 
@@ -181,7 +204,8 @@ def _mask_later_frames(
         added.notes.append(f"The mask {file.name} marks only the first frame, since it {counts}.")
         return
     for frame in range(1, len(pictures)):
-        mask = masks.Mask(open_image(content, name=file.name, frame=frame), is_certain=True)
+        image = open_image(content, name=file.name, frame=frame)
+        mask = masks.as_mask(image, content, named_so=True, frame=frame) or masks.Mask(image, True)
         masking.put_on(scans_frames[frame], frame_name(file.name, frame), pictures[frame], mask)
 
 
@@ -325,6 +349,7 @@ class _Batch:
         restored = self._to_restore.intersection(frame.image for frame in ready.frames)
         for frame in ready.frames:
             self._write_frame(frame, is_restored=frame.image in restored and frame not in new)
+            project.images.add_name(frame.image, whole_path(ready.file.outer, frame.name))
         added.images[ready.file] = first.image
         if new:
             added.new += 1
@@ -368,7 +393,6 @@ class _Batch:
         project.images.save(frame.image, frame.pixel_size)
         if frame.pixels:
             project.images.note_pixels(frame.image, frame.pixels)
-        project.images.add_name(frame.image, frame.name)
         self._to_restore.discard(frame.image)
         for case in project.cases.showing(frame.image) if is_restored else ():
             project.cases.save(case)

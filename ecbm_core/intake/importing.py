@@ -1,38 +1,39 @@
 """Filling a project from the disk: folders, ZIPs, files and tables."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from ecbm_core.data.choices import Choices
 from ecbm_core.data.dataset import Dataset, View
 from ecbm_core.data.sources import open_dataset
 from ecbm_core.data.splits import ONE_PATIENT
-from ecbm_core.data.tables import exports, roles
-from ecbm_core.data.tables.finder import ImageFinder
+from ecbm_core.data.tables import exports
 from ecbm_core.data.tables.formats.label_studio import is_exported
+from ecbm_core.data.tables.image_column import WhichColumnError
 from ecbm_core.data.tables.regions.box_columns import BoxColumns
-from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.tables.sheets import Sheet, read_sheet
-from ecbm_core.data.tables.understanding import prepared_for
 from ecbm_core.errors import DataError
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.limits import read_bytes
 from ecbm_core.images.masks import as_mask
+from ecbm_core.images.matching import Matcher
 from ecbm_core.intake import provenance, scans, sources, table_plans, tables, views, waiting_tables
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.groups import Addition
+from ecbm_core.intake.plans.gathering import Gathered, gathered
+from ecbm_core.intake.plans.planning import AdditionPlan, plan_gathered
+from ecbm_core.intake.plans.survey import Survey
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.intake.views import CasesOf
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import ViewRecord
 from ecbm_core.records.form import Form
 from ecbm_core.records.questions import CLASS
-from ecbm_core.storage.folders import is_clutter, readable_name
+from ecbm_core.storage.folders import readable_name
 from ecbm_core.storage.paths import stored_picture
 from ecbm_core.storage.spreadsheet import to_csv
 from ecbm_core.store.pictures import image_id
@@ -41,63 +42,76 @@ from ecbm_core.store.project import ProjectStore
 _SPLIT, _BOX = "ECBM's split", "ECBM's box"  # columns that are added to a training table
 
 
+def plan_paths(
+    project: ProjectStore, paths: Sequence[Path], options: Options, progress: Progress = silent
+) -> AdditionPlan:
+    """Return what `add_paths` would do. Nothing is changed."""
+    with gathered(paths, options) as found:
+        return plan_gathered(project, found, Survey(project, found.files, progress))
+
+
 def add_paths(
     project: ProjectStore,
     paths: Sequence[Path],
+    options: Options,
     progress: Progress = silent,
     *,
     group: str | None = None,
-    image_column: str | None = None,
-    group_column: str | None = None,
-    reference_column: str | None = None,
-    case_column: str | None = None,
-    choices: Choices | None = None,
     frames: CasesOf | None = None,
     series: CasesOf | None = None,
     ask: Callable[[str], CasesOf] | None = None,
+    show: Callable[[AdditionPlan], None] | None = None,
 ) -> Added:
-    """Add folders, ZIPs, images and tables. A table among the paths describes the images. If
-    nothing but tables is given, the images that they name are added too, where they lie in or below
-    the table's folder.
+    """Add folders, ZIPs, images, masks, boxes and tables, as one step that can be undone.
 
     `frames` and `series` say whether a file's frames, and the files of a DICOM series, are one case
-    or a case each. Where they don't, `ask` is given the question, if there is one.
+    or a case each. Where they don't, `ask` is given the question, if there is one. `show` is given
+    the plan for all but the images, before that is applied.
     """
     for name, how in {"frames": frames, "series": series}.items():
         if how not in (None, "one", "each"):
             raise DataError(f"{name} must be 'one' or 'each', not {how!r}.")
-    table_paths = [path for path in paths if sources.is_table(path.name) and not path.is_dir()]
-    options = Options(
-        image_column=image_column,
-        class_column=reference_column,
-        patient_column=group_column,
-        case_column=case_column,
-        choices=choices or Choices(),
-    )
-    sheets = {path: read_sheet(path, options.choices) for path in table_paths}
-    _check_columns(list(sheets.values()), options)
-    files: list[Incoming] = []
-    with ExitStack() as stack:
-        for path in paths:
-            files += stack.enter_context(sources.incoming(path))
-        if len(table_paths) == len(paths):
-            for path, sheet in sheets.items():
-                files += named_beside(path, sheet, options)
-        added = add_files(project, files, progress, frames=frames, addition=Addition(group=group))
-    added.notes += _arrange(project, added, frames, series, ask)
+    with gathered(paths, options) as found, project.additions.recording():
+
+        def before_masks(added: Added) -> None:
+            if show and (added.put_off or found.tables or found.box_files):
+                stored = [file.path for file in added.images]
+                show(plan_gathered(project, found, Survey(project, added.put_off), stored))
+
+        added = add_files(
+            project,
+            found.files,
+            progress,
+            frames=frames,
+            addition=Addition(group=group),
+            before_masks=before_masks,
+        )
+        added.notes += [*_arrange(project, added, frames, series, ask), *found.notes]
+        _apply_tables(project, found, added)
+    patients = project.cases.as_columns().patients if added.new else None
+    if patients and patients.has_one_id and not patients.grouped:
+        added.notes.append(ONE_PATIENT)
+    return added
+
+
+def _apply_tables(project: ProjectStore, found: Gathered, added: Added) -> None:
+    own = {each.name for each in project.images.paths(added.images.values())}
+    paths = [file.path for file in added.images if file.path in own]  # and no mask's
+    matcher = scans.matcher_of(project) if found.box_files else Matcher[str]()
+    to_add, skipped = found.all_tables(project.record().questions, matcher, paths)
+    added.skipped += skipped
     waiting = project.waiting_masks.listed()
-    for sheet in sheets.values():
-        added.notes += describe_cases(project, sheet, options)
+    for sheet, options, is_named in to_add:
+        try:
+            added.notes += describe_cases(project, sheet, options)
+        except DataError as error:
+            if is_named and not (isinstance(error, WhichColumnError) or is_exported(sheet.columns)):
+                raise
+            added.notes.append(f"{sheet.name} was not used. {error}")
     waited = {scans.waiting_message(mask.name) for mask in waiting}
     waited -= {scans.waiting_message(mask.name) for mask in project.waiting_masks.listed()}
     added.masks += len(waited)  # a table has named their scans
     added.skipped = [message for message in added.skipped if message not in waited]
-    patients = project.cases.as_columns().patients if added.new else None
-    if patients and patients.has_one_id and not patients.grouped:
-        added.notes.append(ONE_PATIENT)
-    if not sheets:
-        added.notes += _unused_tables(paths)
-    return added
 
 
 def _arrange(
@@ -132,68 +146,14 @@ def _arrange(
     return notes
 
 
-def _check_columns(sheets: list[Sheet], options: Options) -> None:
-    """Raise if a table lacks a column that the user has named."""
-    for column in (
-        options.image_column,
-        options.patient_column,
-        options.class_column,
-        options.case_column,
-    ):
-        if column and column != roles.NO_COLUMN:
-            if not sheets:
-                raise DataError(f"The column '{column}' needs a table. Add the table's path too.")
-            for sheet in sheets:
-                roles.column_named(prepared_for(sheet, options).sheet, column)
-
-
-def _unused_tables(paths: Sequence[Path]) -> list[str]:
-    """Return a note for each table that lies in an added folder. A table in a folder may be about
-    anything, so it counts only when it is named."""
-    files = [file for path in paths if path.is_dir() for file in sorted(path.iterdir())]
-    return [
-        f"{file.name} was not used. To use it, add it by its own path."
-        for file in files
-        if sources.is_table(file.name) and not is_clutter(PurePosixPath(file.name))
-    ]
-
-
-def named_beside(path: Path, sheet: Sheet, options: Options) -> list[Incoming]:
-    """Return the images that a table names, in or below its folder, and the masks that it names."""
-    finder = ImageFinder(path.absolute().parent, confined=False)
-    understood = tables.understand(sheet, finder, options)
-    columns, found_roles = understood.sheet.columns, understood.roles
-    if found_roles.image is None:  # its images may be in the project already
-        return []
-    names = [cell for n in (found_roles.image, *found_roles.views) for cell in columns[n].texts]
-    found = list(zip(names, finder.find_all(names), strict=True))
-    mask_cells = (cell for name in found_roles.regions.masks for cell in columns[name].texts)
-    found += [(name, finder.find_masks(name)) for cell in mask_cells for name in files_in(cell)]
-    return [
-        sources.from_path(paths[0], _name_of(paths[0], name))
-        for name, paths in found
-        if len(paths) == 1
-    ]
-
-
-def _name_of(path: Path, cell: str) -> str:
-    """Return an image's name as a table gives it, unless that is an address of Label Studio's."""
-    return path.name if re.search(r"\?d=|/upload/", cell) else cell
-
-
 def describe_cases(
     project: ProjectStore, as_saved: Sheet, options: Options | None = None
 ) -> list[str]:
     """Apply a table to the images that are there. Returns what to tell the user."""
-    if is_exported(as_saved.columns):
-        return [
-            f"{as_saved.name} holds answers from Label Studio, and was not used. Import them on "
-            "the page Images and tables, or with `ecbm project import`."
-        ]
-    finder, _ = tables.finder_of(project)
     form = project.record().questions
-    asked = form if form.everything else None
-    understood = tables.understand(as_saved, finder, options or Options(), asked)
+    understood = tables.understand_to_add(
+        as_saved, tables.finder_of(project), options or Options(), form
+    )
     applied = tables.apply_understood(project, understood)
     share = f"{applied.rows:,} of {len(as_saved.rows):,}"
     used = f"{as_saved.name}: {share} rows were used ({applied.columns})."
@@ -235,7 +195,7 @@ def add_training_table(
     image id; None if the image could not be added.
     """
     assert data.rows is not None and data.choices is not None
-    finder, _ = tables.finder_of(project)
+    finder = tables.finder_of(project)
     understood = tables.understand(
         read_sheet(table, data.choices), finder, Options(choices=data.choices)
     )
@@ -243,7 +203,7 @@ def add_training_table(
     sheet = understood.sheet.take([place[row] for row in data.rows.tolist()])
     sheet, columns = tables.columns_of(sheet, understood.roles)
     named = zip(sheet.columns[columns.image], data.paths, strict=True)
-    files = [_from_training(path, _name_of(path, name)) for name, path in named]
+    files = [_from_training(path, name) for name, path in named]
     is_export = exports.is_export(sheet)
     # An export's crops are reviewers' own, so they add no case to an image that is here already.
     is_settled = [is_export and bool(project.images.find(path.name)) for path in data.paths]
@@ -335,4 +295,4 @@ def _from_training(path: Path, name: str) -> Incoming:
     """Return a training image as a file to add. An export of reviews is trained on from ECBM's own
     stored pictures, which are named by id."""
     is_stored = path == stored_picture(path.name)
-    return sources.from_path(path, name)._replace(stored_as=path.name if is_stored else None)
+    return tables.as_named(path, name)._replace(stored_as=path.name if is_stored else None)

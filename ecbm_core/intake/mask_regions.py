@@ -12,7 +12,7 @@ from itertools import product
 
 from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.images.boxes import Box, around, overlap
-from ecbm_core.images.matching import is_same_file
+from ecbm_core.images.paths import is_same_file
 from ecbm_core.intake import regions, views
 from ecbm_core.records.cases import MASK_COLUMN, NO_LABEL, CaseRecord
 from ecbm_core.store.project import ProjectStore

@@ -1,4 +1,4 @@
-"""DICOM's patient ids as pseudonyms, by which a project groups one patient's cases.
+"""Patients' names and DICOM ids as pseudonyms, by which a project groups one patient's cases.
 
 A pseudonym is a keyed hash. The key is random, lies in the project's record, and is in no export,
 so an exported table can't be matched against a list of ids, nor against another project's.
@@ -17,11 +17,12 @@ class _Key(Spec):
     salt: str = ""
 
 
-def pseudonym(project: ProjectStore, patient_id: str) -> str:
-    """Within a transaction: return the name of a patient's group, in the form of `PSEUDONYM`."""
+def pseudonym(project: ProjectStore, patient_id: str, kind: str = "DICOM patient") -> str:
+    """Within a transaction: return the name of a patient's group; by default in the form of
+    `PSEUDONYM`."""
     key = project.settings.get(_SECTION, _Key)
     if not key.salt:
         key = _Key(salt=secrets.token_hex(16))
         project.settings.put(_SECTION, key)
     digest = hmac.digest(key.salt.encode(), patient_id.encode(errors="replace"), "sha256")
-    return f"DICOM patient {digest.hex()[:10]}"
+    return f"{kind} {digest.hex()[:10]}"

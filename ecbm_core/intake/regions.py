@@ -147,23 +147,28 @@ def given_with_image(
     A box takes over the case of the whole image, or of a found region that it is round. If
     somebody has worked on that case, the box becomes a new case beside it.
     """
-    return [_given(project, image, box, origin) for box in boxes]
-
-
-def _given(project: ProjectStore, image: str, box: Box, origin: RegionOrigin) -> CaseRecord:
-    if existing := project.cases.at(image, box):
-        return existing
     cases = project.cases.of_image(image)
-    for case in cases:
-        is_in_its_place = not case.box or (
-            case.origin == "found" and holds_middle_of(box, case.box)
-        )
-        if is_in_its_place and is_untouched(project, case):
-            return _put_at(project, case, box, origin)
+    free = [case for case in cases if not case.box or case.origin == "found"]
     if cases:
-        return region_beside(project, cases[0], box, origin)
-    holder, names = project.cases.showing(image)[0], project.images.names_of([image])
-    return region_beside(project, replace(holder, image=image, name=names[image]), box, origin)
+        beside = cases[0]
+    else:  # it is a further view
+        name = project.images.names_of([image])[image]
+        beside = replace(project.cases.showing(image)[0], image=image, name=name)
+    given = []
+    for box in boxes:
+        if existing := project.cases.at(image, box):
+            free = [case for case in free if case.number != existing.number]
+            given.append(existing)
+            continue
+        in_its_place = (case for case in free if not case.box or holds_middle_of(box, case.box))
+        if taken := next((case for case in in_its_place if is_untouched(project, case)), None):
+            free.remove(taken)
+        given.append(
+            _put_at(project, taken, box, origin)
+            if taken
+            else region_beside(project, beside, box, origin)
+        )
+    return given
 
 
 def delete_case(project: ProjectStore, case: CaseRecord) -> list[str]:

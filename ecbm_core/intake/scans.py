@@ -13,11 +13,13 @@ from typing import NamedTuple
 
 from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.errors import ImageError
-from ecbm_core.images import masks, matching
+from ecbm_core.images import masks
 from ecbm_core.images.boxes import around
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import to_png
 from ecbm_core.images.masks import Mask
+from ecbm_core.images.matching import Matcher
+from ecbm_core.images.paths import scan_stems, shown_name, stem_of
 from ecbm_core.intake import mask_regions, regions
 from ecbm_core.records.cases import MASK_COLUMN
 from ecbm_core.storage.recent import cached_property
@@ -30,7 +32,7 @@ class Used(NamedTuple):
 
     name: str
     scan: str
-    note: str  # for the user; mostly empty
+    notes: tuple[str, ...]  # for the user; mostly empty
 
 
 class _Early(NamedTuple):
@@ -43,9 +45,32 @@ class _Early(NamedTuple):
 
 def waiting_message(name: str) -> str:
     return (
-        f"{name} is a mask, but no image here has its name and shape. It will be used when its "
+        f"{shown_name(name)} is a mask, but no image here has its name and shape. It will be used when its "
         "image is added."
     )
+
+
+def matcher_of(project: ProjectStore) -> Matcher[str]:
+    """Return a matcher of the ids of the project's images."""
+    matcher, noted = Matcher[str](), project.waiting_masks.noted_cases()
+    for path, image in project.images.paths():
+        matcher.add(path, image, may_be_mask=image in noted)
+    return matcher
+
+
+def fits(
+    project: ProjectStore, picture: str, size: tuple[int, int], scan: str, *, is_certain: bool
+) -> bool:
+    """Whether a mask, which has this id and size, can be that of one of the project's images."""
+    if scan == picture or project.images.find(scan) is None:
+        return False
+    with suppress(ImageError):
+        if masks.fits(size, project.pictures.size(scan), may_be_scaled=is_certain):
+            if is_certain:
+                return True
+            with project.pictures.opened(scan) as image:
+                return not masks.looks_like_mask(image)
+    return False
 
 
 def mask_names(project: ProjectStore) -> set[str]:
@@ -61,8 +86,7 @@ def _early_masks(project: ProjectStore) -> list[_Early]:
     if noted := waiting.noted_cases():
         found += [
             _Early(WaitingMask(name=name, picture=image), project.pictures.path(image), False)
-            for name, image in project.images.names()
-            if image in noted
+            for name, image in project.images.paths(noted)
         ]
     return found
 
@@ -71,9 +95,12 @@ def forget_waiting_masks(project: ProjectStore, image: str) -> None:
     """Delete the waiting masks that are named after an image, which is about to be deleted."""
     stems = project.images.stems_of(image)
     for mask in project.waiting_masks.listed():
-        if not stems.isdisjoint(matching.scan_stems(mask.name)):
+        if not stems.isdisjoint(scan_stems(mask.name)):
+            named = (
+                each for stem in scan_stems(mask.name) for each in project.images.with_stem(stem)
+            )
             with suppress(ImageError):  # it may be for another image of that name
-                if matching.scan_of(mask.name, project.images.with_stem, lambda _: True) == image:
+                if Matcher(named).scan_of(mask.name, lambda _: True, Matcher()) == image:
                     project.waiting_masks.drop(mask)
 
 
@@ -89,15 +116,8 @@ def _stored_mask(project: ProjectStore, scan: str, name: str) -> str | None:
     return None
 
 
-def _by_stem(names: Iterable[str]) -> dict[str, list[str]]:
-    found = defaultdict(list)
-    for name in names:
-        found[matching.stem_of(name)].append(name)
-    return found
-
-
 class Masking:
-    """The masks of one add. `arriving` are the names of all of them."""
+    """The masks of one add. `arriving` are the paths of all of them."""
 
     def __init__(self, project: ProjectStore, arriving: Collection[str] = ()) -> None:
         self._project = project
@@ -108,47 +128,60 @@ class Masking:
         return _early_masks(self._project)
 
     @cached_property
-    def _namesakes(self) -> dict[str, list[str]]:
-        return _by_stem([*self._arriving, *(early.file.name for early in self._early)])
+    def _scans(self) -> Matcher[str]:
+        return matcher_of(self._project)
 
     @cached_property
-    def _awaited(self) -> dict[str, list[tuple[str, str]]]:
-        """By stem, the masks that a table has named before they came, each with its scan."""
-        found = defaultdict(list)
-        for each in self._project.cases.column_values(MASK_COLUMN):
-            for name in files_in(each.value) if each.origin == "image" else ():
-                found[matching.stem_of(name)].append((name, each.image))
+    def _together(self) -> Matcher[str]:
+        paths = {*self._arriving, *(early.file.name for early in self._early)}
+        return Matcher((path, path) for path in paths)
+
+    @cached_property
+    def _awaited(self) -> dict[str, set[str]]:
+        """The scans that await each mask, since a table has named it for them before it came."""
+        named = self._project.cases.column_values(MASK_COLUMN)
+        wanted = [(e.image, n) for e in named if e.origin == "image" for n in files_in(e.value)]
+        found = defaultdict(set)
+        for scan, mask in self._named(wanted, self._together):
+            found[mask].add(scan)
         return found
 
-    def use(self, name: str, picture: str, mask: Mask) -> Used | None:
+    def _named(
+        self, wanted: Collection[tuple[str, str]], among: Matcher[str]
+    ) -> Iterator[tuple[str, str]]:
+        """For each scan and the name that a table gives its mask, yield it with that mask's path."""
+        scans = self._project.images.paths({scan for scan, _ in wanted})
+        path_of = {image: path for path, image in scans}
+        for scan, name in wanted:
+            if len(found := among.named_for(name, path_of.get(scan, ""))) == 1:
+                yield scan, found[0]
+
+    def note_picture(self, path: str, image: str | None) -> None:
+        """Take note that one of the masks has turned out to be a picture."""
+        if image:
+            self._scans.add(path, image, may_be_mask=True)
+
+    def use(self, path: str, picture: str, mask: Mask) -> Used | None:
         """Put a mask on the one scan that it fits. Return None if there is none."""
-        fits = partial(self._fits, picture, mask)
-        stem = matching.stem_of(name)
-        awaiting = {s for n, s in self._awaited.get(stem, ()) if matching.is_same_file(n, name)}
-        scan: str | None = awaiting.pop() if len(awaiting) == 1 else None
-        if scan is None or not fits(scan):
-            with_stem = self._project.images.with_stem
-            scan = matching.scan_of(name, with_stem, fits, self._namesakes.get(stem, ()))
-        return self.put_on(scan, name, picture, mask) if scan else None
+        fitting = partial(self._fits, picture, mask)
+        awaiting = list(filter(fitting, self._awaited.get(path, ())))
+        scan = (
+            awaiting[0]
+            if len(awaiting) == 1
+            else self._scans.scan_of(path, fitting, self._together)
+        )
+        return self.put_on(scan, path, picture, mask) if scan else None
 
     def _fits(self, picture: str, mask: Mask, scan: str) -> bool:
-        pictures = self._project.pictures
-        with suppress(ImageError):
-            size = pictures.size(scan)
-            if scan != picture and masks.fits(mask.image.size, size, may_be_scaled=mask.is_certain):
-                if mask.is_certain:
-                    return True
-                with pictures.opened(scan) as image:
-                    return not masks.looks_like_mask(image)
-        return False
+        return fits(self._project, picture, mask.image.size, scan, is_certain=mask.is_certain)
 
     def keep_for_later(self, name: str, picture: str, mask: Mask) -> None:
         file = WaitingMask(name=name, picture=picture)
         self._project.waiting_masks.keep(file, to_png(mask.image))
 
-    def put_on(self, scan: str, name: str, picture: str, mask: Mask) -> Used:
+    def put_on(self, scan: str, path: str, picture: str, mask: Mask) -> Used:
         """Store a mask, and make its regions. If it has been a case so far, that case goes."""
-        project = self._project
+        project, name = self._project, shown_name(path)
         boxes = masks.regions(mask.image, project.pictures.size(scan))
         is_redrawn = boxes and picture not in project.images.masks(scan)
         replaced = _stored_mask(project, scan, name) if is_redrawn else None
@@ -159,6 +192,7 @@ class Masking:
                     raise ImageError(f"The image of the mask {name} has been deleted.")
                 is_new = picture not in project.images.masks(scan)
                 if replaced:
+                    project.database.before_changing("file", project.pictures.path(replaced))
                     project.images.remove_mask(scan, replaced)
                 project.images.add_mask(scan, picture)
                 if self._is_only_a_stray_case(picture):
@@ -168,8 +202,9 @@ class Masking:
                 note = mask_regions.follow(project, scan, boxes, name, is_new=is_new)
         if replaced:
             project.discard_unused([replaced])
-        project.waiting_masks.drop(WaitingMask(name=name, picture=picture))
-        return Used(name, scan, note)
+        project.waiting_masks.drop(WaitingMask(name=path, picture=picture))
+        too_many = f"Of the regions of {name}, only the {len(boxes):,} largest are cases."
+        return Used(name, scan, (note, mask.note, too_many * (len(boxes) == masks.MOST_REGIONS)))
 
     def _is_only_a_stray_case(self, picture: str) -> bool:
         """Return whether no person, table or mask has said anything about a picture's cases."""
@@ -185,10 +220,10 @@ class Masking:
 
     def use_early_ones(self, new_scans: Iterable[str]) -> Iterator[Used]:
         """Use the masks that have waited for scans of these names."""
-        stems = set(map(matching.stem_of, new_scans))
+        stems = set(map(stem_of, new_scans))
         for early in self._early if stems else ():
             name, picture = early.file.name, early.file.picture
-            if stems.isdisjoint(matching.scan_stems(name)):
+            if stems.isdisjoint(scan_stems(name)):
                 continue
             if early.is_certain or self._is_only_a_stray_case(picture):
                 with suppress(ImageError):  # it fits several scans, so it goes on waiting
@@ -200,23 +235,21 @@ class Masking:
 
         Yield a note for the user about each, whether it could be moved or not.
         """
-        stems = set(map(matching.stem_of, new_scans))
+        stems = set(map(stem_of, new_scans))
         named = self._project.cases.column_values(MASK_COLUMN) if stems else []
         in_use = sorted({(name, each.image) for each in named for name in files_in(each.value)})
-        namesakes = _by_stem(name for name, _ in in_use)
+        together = Matcher((name, name) for name, _ in in_use)
         for name, scan in in_use:
-            if stems.isdisjoint(matching.scan_stems(name)):
+            if stems.isdisjoint(scan_stems(name)):
                 continue
             own = self._project.images.stems_of(scan)
-            likeliest = next(
-                stem for stem in matching.scan_stems(name) if stem in stems or stem in own
-            )
+            likeliest = next(stem for stem in scan_stems(name) if stem in stems or stem in own)
             if likeliest not in own:
                 with suppress(ImageError):  # it fits several scans, so it stays
-                    if note := self._move(name, scan, namesakes[matching.stem_of(name)]):
+                    if note := self._move(name, scan, together):
                         yield note
 
-    def _move(self, name: str, scan: str, namesakes: Iterable[str]) -> str:
+    def _move(self, name: str, scan: str, together: Matcher[str]) -> str:
         """Move a mask from `scan` if another fits it better. Return a note, or nothing."""
         project = self._project
         cases = mask_regions.cases_from(project, scan, name)
@@ -227,8 +260,7 @@ class Masking:
             return ""
         image = open_image(project.pictures.path(picture), name=name)
         mask = Mask(image, is_certain=image.size != project.pictures.size(scan))
-        fits = partial(self._fits, picture, mask)
-        better = matching.scan_of(name, project.images.with_stem, fits, namesakes)
+        better = self._scans.scan_of(name, partial(self._fits, picture, mask), together)
         if better is None or better == scan:
             return ""
         old, new = cases[0].name, project.cases.showing(better)[0].name
@@ -247,18 +279,12 @@ class Masking:
 
     def use_as_named(self, masks_by_scan: Mapping[str, Collection[str]]) -> list[Used]:
         """Use the waiting masks that a table names for these scans, whatever they are called."""
-        by_stem = defaultdict(list)
-        for early in self._early:
-            by_stem[matching.stem_of(early.file.name)].append(early)
+        early = {each.file.name: each for each in self._early}
+        wanted = [(scan, name) for scan, names in masks_by_scan.items() for name in names]
         used = []
-        for scan, names in masks_by_scan.items():
-            for name in names:
-                alike = by_stem.get(matching.stem_of(name), [])
-                found = [each for each in alike if matching.is_same_file(each.file.name, name)]
-                if len(found) != 1:
-                    continue
-                with suppress(ImageError):  # the row is then reported as lacking its mask
-                    file, mask = found[0].file, self._opened(found[0])._replace(is_certain=True)
-                    if self._fits(file.picture, mask, scan):
-                        used.append(self.put_on(scan, file.name, file.picture, mask))
+        for scan, path in self._named(wanted, self._together) if early else ():
+            with suppress(ImageError):  # the row is then reported as lacking its mask
+                file, mask = early[path].file, self._opened(early[path])._replace(is_certain=True)
+                if self._fits(file.picture, mask, scan):
+                    used.append(self.put_on(scan, path, file.picture, mask))
         return used

@@ -11,16 +11,22 @@ from zipfile import ZipFile, ZipInfo
 from ecbm_core.data.tables import sheets
 from ecbm_core.errors import DataError, ImageError
 from ecbm_core.images.limits import check_bytes, read_bytes
+from ecbm_core.images.paths import is_named_as_mask, whole_path
 from ecbm_core.storage import archives
-from ecbm_core.storage.folders import files_under, readable_name
+from ecbm_core.storage.folders import files_under, readable_name, system_folder_in
 
 
 class Incoming(NamedTuple):
     name: str
     read: Callable[[], bytes]
     stored_as: str | None = None  # its id, if it is one of ECBM's own stored pictures
-    folder: str = ""  # the name of the folder that was added, which `name` leaves out
+    outer: str = ""  # the folder or the ZIP that was added, which `name` leaves out
     source: str = ""  # the whole path of that folder, or of its ZIP, as far as it is known
+
+    @property
+    def path(self) -> str:
+        """Its whole relative path, by which it is matched."""
+        return whole_path(self.outer, self.name)
 
 
 def is_table(name: str) -> bool:
@@ -31,12 +37,15 @@ def is_zip(name: str) -> bool:
     return name.lower().endswith(".zip")
 
 
-def from_path(path: Path, name: str | None = None) -> Incoming:
+def from_path(path: Path, name: str | None = None, outer: str = "") -> Incoming:
     """Return a file to add. `name` is its path within the folder that was added."""
     name = readable_name(name or path.name)
     outside = path.absolute().parts[: -len(PurePosixPath(name).parts)]
-    folder, source = outside[-1] if outside else "", _source_of(Path(*outside))
-    return Incoming(name, partial(read_bytes, path), folder=folder, source=source)
+    if not outer and outside and is_named_as_mask(whole_path(outside[-1], "")):
+        outer = outside[-1]
+    return Incoming(
+        name, partial(read_bytes, path), None, readable_name(outer), _source_of(Path(*outside))
+    )
 
 
 def _source_of(path: Path) -> str:
@@ -53,23 +62,47 @@ def _unzip(archive: ZipFile, entry: ZipInfo) -> bytes:
 
 @contextmanager
 def incoming(
-    source: Path | IO[bytes], *, tables: bool = False, zip_name: str = ""
+    source: Path | IO[bytes],
+    *,
+    tables: bool = False,
+    zip_name: str = "",
+    outer: str = "",
+    clutter: list[str] | None = None,
 ) -> Iterator[list[Incoming]]:
     """Yield a folder's or a ZIP's files, with or without its `tables`; or a single file. A ZIP that
-    is given without a path is known by `zip_name`."""
+    is given without a path is known by `zip_name`. `outer` is what to keep before the names, and `clutter` gains the folders that
+    are left out."""
     if isinstance(source, Path) and not source.exists():
         raise DataError(f"There is no {source}. Check the path.")
     if isinstance(source, Path) and source.is_dir():
         root = source.resolve()
-        files = [from_path(path, path.relative_to(root).as_posix()) for path in files_under(root)]
+        depth, origin = len(root.parts), _source_of(root)
+        files = [
+            Incoming(
+                readable_name("/".join(path.parts[depth:])),
+                partial(read_bytes, path),
+                None,
+                outer or readable_name(root.name),
+                origin,
+            )
+            for path in files_under(root, clutter=clutter)
+        ]
         yield [file for file in files if tables or not is_table(file.name)]
     elif isinstance(source, Path) and not is_zip(source.name):
-        yield [] if is_table(source.name) else [from_path(source)]
+        yield [] if is_table(source.name) else [from_path(source, outer=outer)]
     else:
         zip_name = _source_of(source) if isinstance(source, Path) else zip_name
         with archives.opened(source) as (archive, members):
+            outer = outer or PurePosixPath(zip_name).stem
+            above, _, own = outer.rpartition("/")
+            if all(name.startswith(f"{own}/") for name in members):  # a folder that was zipped
+                outer = above
+            if clutter is not None:
+                clutter += filter(
+                    None, map(system_folder_in, map(PurePosixPath, archive.namelist()))
+                )
             yield [
-                Incoming(name, partial(_unzip, archive, entry), source=zip_name)
+                Incoming(name, partial(_unzip, archive, entry), None, outer, zip_name)
                 for name, entry in members.items()
                 if tables or not is_table(name)
             ]

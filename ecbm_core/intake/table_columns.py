@@ -9,6 +9,7 @@ from ecbm_core.data.dataset import Problem
 from ecbm_core.data.tables import cells, exports
 from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.guesses.concept_guess import why_no_concept
+from ecbm_core.data.tables.guesses.identifying import is_named_so
 from ecbm_core.data.tables.headers import SOURCE_SUFFIX
 from ecbm_core.data.tables.preparing import Prepared
 from ecbm_core.data.tables.roles import Roles
@@ -81,7 +82,8 @@ def _headings(name: str, column: TextColumn, form: Form) -> list[str]:
     known = {cells.key(value) for question in asked for value in question.spellings}
     if not known.isdisjoint(map(cells.key, headed)):
         return []
-    for separator in [column.choices.separator] if column.choices.separator else ";|,&+":
+    signs = [sign for sign in cells.signs_in(headed) if sign not in ("-", "/", " and ")]
+    for separator in [column.choices.separator] if column.choices.separator else signs:
         known |= cells.headings_among(cells.split(text, separator) for text in headed)
     return sorted({heading for heading in headed.values() if cells.key(heading) in known})
 
@@ -153,7 +155,8 @@ def with_questions(
             if name in aside or is_export:
                 why = "it is from an export of ECBM"
             elif not asked:
-                why = why_no_concept(sheet, name) or (NO_QUESTION if form.everything else None)
+                why = is_named_so(name) or why_no_concept(sheet, name)
+                why = why or (NO_QUESTION if form.everything else None)
         if why:
             ignored[name] = why
         else:

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ecbm_core.data.tables import exports, matching
+from ecbm_core.data.tables import asked_labels, exports
 from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.headers import MODEL_SUFFIX, SOURCE_SUFFIX
 from ecbm_core.data.tables.sheets import Sheet
@@ -143,7 +143,7 @@ class TableLabels:
         form, columns = self._form, self._columns
         for name in (name for part in question.parts for name in every_name(part)):
             part = form.part_named(name, edition)
-            column = matching.column_for(name, list(columns))
+            column = asked_labels.column_for(name, list(columns))
             is_of_edition = self._editions.get(column or "", 0) == edition
             if not (column and part and np.any(is_of_edition)):
                 continue
@@ -152,7 +152,7 @@ class TableLabels:
                 places = {
                     w: question.value_names.index(m[1]) for w, m in meant.items() if m and m[1]
                 }
-                found = matching.matched(name, list(places), column, columns[column]).labels
+                found = asked_labels.matched(name, list(places), column, columns[column]).labels
                 is_known = (found >= 0) & is_of_edition & self._is_in_table(column)
                 return np.where(is_known, np.array(list(places.values()))[found], UNKNOWN)
         return np.full(len(self._has_row), UNKNOWN)

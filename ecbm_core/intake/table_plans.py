@@ -9,6 +9,7 @@ from ecbm_core.data import kinds
 from ecbm_core.data.choices import CHANGE_IT, Choices
 from ecbm_core.data.dataset import Problem, first_few
 from ecbm_core.data.tables import cells, views
+from ecbm_core.data.tables.finder import ImageFinder
 from ecbm_core.data.tables.guesses import doubts
 from ecbm_core.data.tables.guesses.class_guess import guess_class
 from ecbm_core.data.tables.roles import NO_COLUMN, Options
@@ -16,6 +17,7 @@ from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding, doubts_of
 from ecbm_core.forms import question_edits
 from ecbm_core.forms.drafts import look_like_steps
+from ecbm_core.images.paths import shown_name
 from ecbm_core.intake import class_tables, table_numbers, table_questions, tables
 from ecbm_core.intake.table_columns import NO_QUESTION
 from ecbm_core.intake.table_numbers import ColumnNumbers
@@ -54,9 +56,12 @@ def _labels(understood: Understanding, form: Form) -> list[ColumnLabels]:
     return table_questions.labels_in(understood.sheet, class_column, roles.concepts, form)
 
 
-def plan(project: ProjectStore, as_saved: Sheet, choices: Choices) -> TablePlan:
-    """Work out what a table is for, under a person's choices. Nothing is changed."""
-    (finder, _), form = tables.finder_of(project), project.record().questions
+def plan(
+    project: ProjectStore, as_saved: Sheet, choices: Choices, finder: ImageFinder[str] | None = None
+) -> TablePlan:
+    """Work out what a table is for, under a person's choices. Nothing is changed. A `finder` may
+    know of masks that are yet to be added."""
+    finder, form = finder or tables.finder_of(project), project.record().questions
     found = tables.understand(as_saved, finder, Options(choices=choices), form)
     if found.roles.image is None and (column := class_tables.class_column(project, found.sheet)):
         choices = choices.but(joined=choices.joined or {})  # few rows look one-hot by chance
@@ -85,7 +90,7 @@ def plan(project: ProjectStore, as_saved: Sheet, choices: Choices) -> TablePlan:
         *(each for each in found.problems if each.kind == views.VIEWS and each.rows),
         *(each for each in _doubts(found) if each.kind != views.VIEWS),
     ]
-    planned = _per_image(project, replace(found, problems=problems))
+    planned = TablePlan(found, _labels(found, form), *rows_matched(found, finder))
     problems += _possible_scales(planned.labels)
     return replace(planned, understood=replace(found, problems=problems), numbers=numbers)
 
@@ -176,15 +181,16 @@ def _doubts(understood: Understanding) -> list[Problem]:
     return problems
 
 
-def _per_image(project: ProjectStore, understood: Understanding) -> TablePlan:
-    sheet, labels = understood.sheet, _labels(understood, project.record().questions)
+def rows_matched(understood: Understanding, finder: ImageFinder[str]) -> tuple[int, str, list[str]]:
+    """Return how many rows name one image, a sentence on that, and the gaps on either side."""
+    sheet = understood.sheet
     names = sheet.columns.get(understood.roles.image or "")
-    fitting = tables.images_named(project, names or [])
+    fitting = tables.images_among(finder, names or [])
     counts = np.array([len(images) for images in fitting])
     n_fitting = int((counts == 1).sum())
     if names is None or not counts.any():
         gap = "No row names an image that is here. Add the images, or make a column the Image."
-        return TablePlan(understood, labels, 0, "", [gap])
+        return 0, "", [gap]
     gaps = []
     causes = {"no image here": counts == 0, "several images. Give their folders too": counts > 1}
     for cause, is_so in causes.items():
@@ -194,16 +200,16 @@ def _per_image(project: ProjectStore, understood: Understanding) -> TablePlan:
                 f"“{names[int(is_so.argmax())]}”. Row numbers: {first_few(rows, 8)}"
             )
     for name in understood.roles.views:
-        fitting += tables.images_named(project, sheet.columns[name])
+        fitting += tables.images_among(finder, sheet.columns[name])
     described = set().union(*(images for images in fitting if len(images) == 1))
-    files = [each for each in project.images.names() if each.name == file_of(each.name)]
-    if others := {e.image: e.name for e in files if e.image not in described}:
+    files = {image: path for path, image in finder.images.paths.items() if path == file_of(path)}
+    if others := {image: shown_name(files[image]) for image in files.keys() - described}:
         gaps.append(f"Images with no row: {len(others):,}, such as “{min(others.values())}”.")
     summary = f"{n_fitting:,} of {len(counts):,} rows name an image here."
     if understood.roles.case or understood.roles.views:
         n_cases = len(views.rows_by_case(sheet, understood.roles.case))
         summary += f" Their images become the views of {n_cases:,} cases."
-    return TablePlan(understood, labels, n_fitting, summary, gaps)
+    return n_fitting, summary, gaps
 
 
 def _per_class(project: ProjectStore, understood: Understanding, column: str) -> TablePlan:

@@ -101,7 +101,9 @@ def separator_for(column: TextColumn, members: list[Question]) -> str:
         lists = (cells.split(text, sign) for text in column.texts if loose(text) not in known)
         return any(len(each) > 1 and known.keys() >= set(map(loose, each)) for each in lists)
 
-    return cells.separator_of(column) or next(filter(lists_known_values, cells.SEPARATORS), ";")
+    return cells.separator_of(column) or next(
+        filter(lists_known_values, cells.signs_in(column.texts)), ";"
+    )
 
 
 def _of_group(name: str, column: TextColumn, members: list[Question]) -> Iterator[ColumnLabels]:

@@ -1,6 +1,7 @@
 """The route by which files arrive: one per request, as its body."""
 
 import tempfile
+from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import IO, Annotated, cast
@@ -11,14 +12,17 @@ from starlette.concurrency import run_in_threadpool
 from typing_extensions import TypedDict
 
 from ecbm_core.data.sources import is_known_layout
+from ecbm_core.data.tables.formats.box_files import is_coco
+from ecbm_core.data.tables.layouts import may_hold_boxes
 from ecbm_core.errors import DataError, EcbmError, ImageError, storage_error
 from ecbm_core.images import limits
 from ecbm_core.intake import groups, importing, sources, views, waiting_tables
 from ecbm_core.intake.adding import Added
+from ecbm_core.intake.plans import waiting_files
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
-from ecbm_core.progress import Step
+from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.project import Project
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.server.requests import (
@@ -43,7 +47,7 @@ class Upload(Viewer):
     key: str = Field(min_length=1, max_length=80)
     name: str = Field(min_length=1, max_length=1000)
     is_folder: bool = False  # `name` is one in the server's data folder, and there is no body
-    more_to_come: bool = False  # so a mask is to be sent again after the rest
+    more_to_come: bool = False  # of this addition
     then_view: bool = False
     addition: str = Field(default="", max_length=80)  # shared by the files that were chosen at once
     group: str = Field(default="", max_length=groups.LONGEST)  # the patient that was named
@@ -58,10 +62,10 @@ class Uploaded(TypedDict, total=False):
     masks: int
     found: int
     tables: int  # that now wait to be looked at
+    waiting: int  # masks that wait likewise
     skipped: list[str]
     notes: list[str]
     case: int | None
-    putOff: bool  # it is to be sent again after the rest
     withFrames: list[str]  # this and the next are for `ArrangeRequest`
     inSeries: list[tuple[str, int, str, str]]
     view: ReviewView
@@ -125,26 +129,64 @@ def _save_receipt(project: ProjectStore, key: str, result: Uploaded) -> None:
 
 
 def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) -> Uploaded:
+    """Images are added at once. Masks, boxes and tables wait until an owner has seen their plan."""
     if about.is_folder:
         person.check_reads_in_none(models.readable(service.store()).values())
     addition = groups.Addition(about.addition, about.group)
-    if about.is_folder or sources.is_zip(about.name):
-        source = _folder(about.name) if about.is_folder else file
-        return _add_many(project, person, source, about.name, addition)
-    content = file.read()
-    is_alone = "/" not in about.name
-    if sources.is_table(about.name) or (is_alone and about.name.lower().endswith(_ALSO_TABLES)):
-        table = Incoming(about.name, lambda: content)
-        return _keep_tables(project, person, [table], Added(), is_alone=is_alone)
-    incoming = Incoming(about.name, lambda: content)
-    added = Project(project).add_files(
-        [incoming], more_to_come=about.more_to_come, addition=addition
-    )
-    if added.put_off:
-        return {"putOff": True}
+    key = about.addition or about.key
+    with project.additions.recording(key):
+        if about.is_folder or sources.is_zip(about.name):
+            source = _folder(about.name) if about.is_folder else file
+            result = _add_many(project, person, source, about.name, addition, key)
+        else:
+            result = _add_one(project, person, about, file.read(), addition, key)
+    if about.more_to_come or about.then_view:
+        return result
+    may_wait = person.manages(project.study.design())
+    with project.additions.recording(key):
+        added, masks, tables = waiting_files.settle(project, addition, key, may_wait=may_wait)
+    rest = _counted(added, tables) | {"waiting": masks}
+    summed = {name: each + rest.get(name) for name, each in result.items() if name in rest}  # type: ignore[operator]
+    return cast("Uploaded", rest | result | summed)
+
+
+def _add_one(
+    project: ProjectStore,
+    person: Person,
+    about: Upload,
+    content: bytes,
+    addition: groups.Addition,
+    key: str,
+) -> Uploaded:
+    incoming, is_alone = Incoming(about.name, lambda: content), "/" not in about.name
+    is_also_table = is_alone and about.name.lower().endswith(_ALSO_TABLES)
+    if sources.is_table(about.name) or (is_also_table and not is_coco(content)):
+        return _keep_tables(project, person, [incoming], Added(), is_alone=is_alone)
+    if about.then_view:  # a mask is then seen on its scan at once
+        added = Project(project).add_files([incoming], addition=addition)
+    else:
+        added = _add_images(project, [incoming], addition, key)
     image = added.images.get(incoming)
     cases = project.cases.showing(image) if image else []
     return _counted(added) | {"case": cases[0].number if cases else None}
+
+
+def _add_images(
+    project: ProjectStore,
+    files: Sequence[Incoming],
+    addition: groups.Addition,
+    key: str,
+    progress: Progress = silent,
+) -> Added:
+    """Add the images among these files, and keep what may be masks or boxes."""
+    images = [file for file in files if not may_hold_boxes(file.name)]
+    added = Project(project).add_files(images, progress, more_to_come=True, addition=addition)
+    for file in (*added.put_off, *(file for file in files if may_hold_boxes(file.name))):
+        try:
+            waiting_files.keep(project, key, file)
+        except ImageError as error:
+            added.skipped.append(str(error))
+    return added
 
 
 def _counted(added: Added, tables: int = 0) -> Uploaded:
@@ -176,6 +218,7 @@ def _add_many(
     source: Path | IO[bytes],
     name: str,
     addition: groups.Addition,
+    key: str,
 ) -> Uploaded:
     def progress(step: Step) -> None:
         service.adding[project.id] = step
@@ -186,7 +229,7 @@ def _add_many(
             return _counted(importing.add_known_data_set(project, source, progress), tables=1)
         with sources.incoming(source, tables=True, zip_name=name) as files:
             images = [file for file in files if not sources.is_table(file.name)]
-            added = Project(project).add_files(images, progress, addition=addition)
+            added = _add_images(project, images, addition, key, progress)
             tables = [file for file in files if sources.is_table(file.name)]
             return _keep_tables(project, person, tables, added, is_alone=False)
     finally:

@@ -218,6 +218,7 @@ class Cases(Rows):
         return self._value("UPDATE project SET last_case = last_case + 1 RETURNING last_case")
 
     def save(self, case: CaseRecord) -> None:
+        self._database.before_changing("case", case.number)
         self._put(
             "cases",
             number=case.number,
@@ -242,6 +243,7 @@ class Cases(Rows):
 
     def save_views(self, number: int, further: Sequence[ViewRecord]) -> None:
         """Replace a case's views after its first, which `save` leaves alone."""
+        self._database.before_changing("case", number)
         self._run("DELETE FROM views WHERE case_number = :number", number=number)
         for position, (image, box) in enumerate(further, 1):
             self._put("views", case_number=number, position=position, image=image, box=to_json(box))
@@ -258,4 +260,5 @@ class Cases(Rows):
 
     def delete(self, number: int) -> None:
         """Delete a case with everything that was said about it."""
+        self._database.before_changing("case", number)
         self._run("DELETE FROM cases WHERE number = :number", number=number)

@@ -3,11 +3,11 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pydantic_core
@@ -44,6 +44,7 @@ class Database:
         self.has_written = False
         self._writer: int | None = None  # the thread that is within a writing transaction
         self._lock = threading.RLock()
+        self._noting: dict[int, Callable[[str, Any], None]] = {}  # by thread
 
     def create(self, questions: form.Form) -> None:
         with explained(self.path), closing(connect(self.path)) as connection:
@@ -201,6 +202,22 @@ class Database:
         """Note that something about a case has changed, so that derived arrays read it again."""
         sql = "UPDATE cases SET revision = (SELECT revision FROM project) WHERE number = :case"
         self.run(sql, case=case)
+
+    @contextmanager
+    def noting_changes(self, note: Callable[[str, Any], None]) -> Iterator[None]:
+        """Within the block, pass on what this thread tells `before_changing`."""
+        self._noting[threading.get_ident()] = note
+        try:
+            yield
+        finally:
+            del self._noting[threading.get_ident()]
+
+    def before_changing(
+        self, kind: Literal["case", "image", "file"], thing: int | str | Path
+    ) -> None:
+        """Let an addition note how something is now, so that it can be undone."""
+        if note := self._noting.get(threading.get_ident()):
+            note(kind, thing)
 
     def forget_deleted(self) -> bool:
         """Empty the write-ahead log, which still holds the pages of deleted rows. Return False if a

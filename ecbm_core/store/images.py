@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ecbm_core.images.matching import stem_of
+from ecbm_core.images.paths import shown_name, stem_of
 from ecbm_core.images.scale import PixelSize
 from ecbm_core.records.cases import ImageRecord
 from ecbm_core.store.database import Rows, to_json
@@ -39,6 +39,7 @@ class Images(Rows):
 
     def save(self, image: str, pixel_size: PixelSize | None = None) -> None:
         """Record an image. A pixel size that is known stays, unless another is given."""
+        self._database.before_changing("image", image)
         if pixel_size is None:
             self._run("INSERT OR IGNORE INTO images (id) VALUES (:id)", id=image)
         else:
@@ -49,6 +50,7 @@ class Images(Rows):
         return self._value("SELECT checksum FROM images WHERE id = :id", id=image)
 
     def save_checksum(self, image: str, checksum: int | None) -> None:
+        self._database.before_changing("image", image)
         self._put("images", id=image, checksum=checksum)
 
     def with_pixels(self, digest: str) -> str | None:
@@ -60,30 +62,50 @@ class Images(Rows):
         self._run(f"{sql} WHERE id = :id", id=image, digest=digest)
 
     def delete(self, image: str) -> None:
+        self._database.before_changing("image", image)
         self._run("DELETE FROM images WHERE id = :id", id=image)
 
-    def add_name(self, image: str, name: str) -> None:
-        self._put("names", image=image, name=name, stem=stem_of(name))
+    def add_name(self, image: str, path: str) -> None:
+        """`path` may say which folder was added, as `whole_path` writes it."""
+        self._database.before_changing("image", image)
+        self._put("names", image=image, name=path, stem=stem_of(path))
+
+    def paths(self, images: Iterable[str] | None = None) -> list[NamedImage]:
+        """Return every path that these images, or all, have been added under."""
+        if images is None:
+            rows = self._run("SELECT name, image FROM names")
+        else:
+            wanted = "image IN (SELECT value FROM json_each(:images))"
+            rows = self._run(
+                f"SELECT name, image FROM names WHERE {wanted}", images=to_json(list(images))
+            )
+        return [NamedImage(name, image) for name, image in rows]
 
     def names(self) -> list[NamedImage]:
-        rows = self._run("SELECT name, image FROM names")
-        return [NamedImage(row["name"], row["image"]) for row in rows]
+        return list(dict.fromkeys(NamedImage(shown_name(p), image) for p, image in self.paths()))
 
     def names_of(self, images: Iterable[str]) -> dict[str, str]:
         """Return a name for each of these images."""
-        wanted = "image IN (SELECT value FROM json_each(:images))"
-        sql = f"SELECT image, min(name) FROM names WHERE {wanted} GROUP BY image"
-        return dict(map(tuple, self._run(sql, images=to_json(list(images)))))
+        named = sorted(
+            ((shown_name(path), image) for path, image in self.paths(images)), reverse=True
+        )
+        return {image: name for name, image in named}
 
     def frames(self, image: str) -> list[str]:
         """Return an image, and the later frames that the project has of the same file."""
         later: dict[str, tuple[int, str]] = {}
         for (name,) in self._run("SELECT name FROM names WHERE image = :image", image=image):
             sql = "SELECT name, image FROM names WHERE stem > :start AND stem < :start || ':'"
-            if sum(each.name == name for each in self.with_stem(stem_of(name))) > 1:
-                sql += f" AND image IN ({_BESIDE})"  # another file has had this name too
-            rows = self._run(sql, start=stem_of(f"{name} (frame "), image=image)
-            later |= {frame: (len(n), n) for n, frame in rows if file_of(n) == name}
+            start = stem_of(f"{name} (frame ")
+            rows = self._run(sql, start=start)
+            if rows and sum(each.name == name for each in self.with_stem(stem_of(name))) > 1:
+                # Another file has had this name too.
+                rows = self._run(f"{sql} AND image IN ({_BESIDE})", start=start, image=image)
+            later |= {
+                frame: (len(shown_name(n)), shown_name(n))
+                for n, frame in rows
+                if file_of(n) == name
+            }
         return [image, *sorted(later, key=later.__getitem__)]
 
     def stems_of(self, image: str) -> set[str]:
@@ -95,9 +117,11 @@ class Images(Rows):
         return [NamedImage(row["name"], row["image"]) for row in self._run(sql, stem=stem)]
 
     def add_mask(self, image: str, mask: str) -> None:
+        self._database.before_changing("image", image)
         self._put("masks", image=image, mask=mask)
 
     def remove_mask(self, image: str, mask: str) -> None:
+        self._database.before_changing("image", image)
         sql = "DELETE FROM masks WHERE image = :image AND mask = :mask"
         self._run(sql, image=image, mask=mask)
 

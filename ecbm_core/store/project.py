@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ from ecbm_core.store.pictures import Pictures, Staging
 from ecbm_core.store.reviews import Reviews
 from ecbm_core.store.settings import Learning, ProjectSettings, Study
 from ecbm_core.store.upkeep import trash
+from ecbm_core.store.upkeep.additions import ADDITIONS, Additions
 from ecbm_core.store.upkeep.backups import Backups
 from ecbm_core.store.upkeep.erasures import Erasure, Erasures
 from ecbm_core.store.upkeep.imports import Imports
@@ -49,7 +51,7 @@ class ProjectStore:
         self.folder = folder
         self.derived = folder / "derived"
         self.database = database = Database(folder / RECORD)
-        self.waiting_masks = WaitingMasks(folder)
+        self.waiting_masks = WaitingMasks(folder, partial(database.before_changing, "file"))
         self.waiting_tables = folder / "waiting-tables"
         self.backups = Backups(database)
         self.erasures = Erasures(folder)
@@ -59,6 +61,7 @@ class ProjectStore:
         self.cases = Cases(database)
         self.reviews = Reviews(database)
         self.imports = Imports(database)
+        self.additions = Additions(database, folder)
         self.bulk = Bulk(database)
         self.holds = Holds(database)
         self.history = ModelHistory(database)
@@ -225,7 +228,7 @@ class ProjectStore:
         if not erasure.has_copies:
             return
         self.sweep_abandoned()
-        for kind in ("answers", "predictions", "signatures", "cache"):
+        for kind in ("answers", "predictions", "signatures", "cache", ADDITIONS):
             shutil.rmtree(self.derived / kind, ignore_errors=True)
         for folder in self.waiting_tables.glob("*"):
             if not any(folder.glob("[!.]*")):  # only choices are left, and may quote the case's row
@@ -242,6 +245,7 @@ class ProjectStore:
         if self.database.is_sound():
             raise StorageError("The project's record is not damaged, so it was left as it is.")
         when = self.backups.restore()
+        shutil.rmtree(self.derived / ADDITIONS, ignore_errors=True)
         strays = set(self.pictures.listed()).difference(self.images.pictures())
         self.erasures.add(Erasure(pictures=tuple(strays)))
         self.finish_erasing()

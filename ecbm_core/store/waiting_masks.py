@@ -1,6 +1,7 @@
 """Masks that arrived before their scans. They lie beside the record until a scan takes them."""
 
 import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -25,7 +26,8 @@ def _read(path: Path) -> WaitingMask:
 
 
 class WaitingMasks:
-    def __init__(self, project_folder: Path) -> None:
+    def __init__(self, project_folder: Path, before_changing: Callable[[Path], None]) -> None:
+        self._before_changing = before_changing
         self._folder = project_folder / _FOLDER
 
     def _path(self, mask: WaitingMask, suffix: str) -> Path:
@@ -33,8 +35,9 @@ class WaitingMasks:
         return self._folder / f"{key}.{suffix}"
 
     def keep(self, mask: WaitingMask, png: bytes) -> None:
-        write_file(self._path(mask, "png"), png)
-        write_file(self._path(mask, "json"), mask.model_dump_json().encode())
+        for suffix, content in {"png": png, "json": mask.model_dump_json().encode()}.items():
+            self._before_changing(self._path(mask, suffix))
+            write_file(self._path(mask, suffix), content)
 
     def listed(self) -> list[WaitingMask]:
         found = []
@@ -48,7 +51,9 @@ class WaitingMasks:
 
     def drop(self, mask: WaitingMask) -> None:
         for suffix in ("json", "png"):
-            self._path(mask, suffix).unlink(missing_ok=True)
+            if (path := self._path(mask, suffix)).exists():
+                self._before_changing(path)
+                path.unlink(missing_ok=True)
 
     def note_case(self, picture: str) -> None:
         """Remember an image that became a case, though it will be a mask if a scan fits it."""

@@ -17,6 +17,7 @@ from ecbm_core.data.choices import Role
 from ecbm_core.data.dataset import Problem, first_few
 from ecbm_core.data.tables import cells
 from ecbm_core.data.tables.guesses import one_hot
+from ecbm_core.data.tables.image_column import WhichColumnError
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import DataError
@@ -38,9 +39,12 @@ def read(
 ) -> Understanding | None:
     """None if there is nothing to show but the reason, and the controls that may mend it."""
     sheet, shown, error = None, None, None
+    rivals: list[str] = []
     try:
         sheet = read_sheet()
         shown = understand(sheet)
+    except WhichColumnError as question:
+        rivals = question.columns
     except DataError as refusal:
         error = str(refusal)
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
@@ -56,6 +60,12 @@ def read(
             f"Nearly every row ticks just one of {plain(first_few(ticks, 6))}. If these are one "
             "question's values, use **Join columns**."
         )
+    if rivals:
+        st.write("Each of these columns could name the images. Which one does?")
+        for name in rivals:
+            st.button(
+                plain(name), on_click=draft.change_column, args=(name,), kwargs={"role": "image"}
+            )
     if error:
         st.error(plain(for_page(error)), icon=":material/error:")
     return shown

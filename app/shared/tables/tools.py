@@ -16,8 +16,9 @@ from ecbm_core.errors import DataError
 
 _ENCODINGS = {
     "ascii": "Plain English letters",
-    "utf_8": "Unicode (UTF-8)",
-    "utf_16": "Unicode (UTF-16)",
+    "utf-8": "Unicode (UTF-8)",
+    "utf-8-sig": "Unicode (UTF-8, as Excel saves it)",
+    "utf-16": "Unicode (UTF-16)",
     "cp1252": "Western European",
     "cp1250": "Central European",
     "cp1251": "Cyrillic",
@@ -31,7 +32,7 @@ _ENCODINGS = {
     "big5": "Traditional Chinese",
     "cp932": "Japanese",
     "cp949": "Korean",
-    "mac_roman": "Western, from an old Mac",
+    "mac-roman": "Western, from an old Mac",
 }
 _ROWS = re.compile(r"(\d{1,7})(?:[-–](\d{1,7}))?")
 
@@ -49,7 +50,7 @@ def undo_buttons(draft: ChoicesDraft) -> None:
 def encoding(draft: ChoicesDraft, used: str | None) -> None:
     st.selectbox(
         "Encoding",
-        list(dict.fromkeys([*_ENCODINGS, used or "utf_8"])),
+        list(dict.fromkeys([*_ENCODINGS, used or "utf-8"])),
         format_func=lambda name: _ENCODINGS.get(name, name),
         index=None,
         help="How the file stores its letters. Change it if they look wrong.",

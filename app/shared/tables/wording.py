@@ -7,6 +7,8 @@ from ecbm_core.storage.paths import data_home, home
 
 _CONTROLS = {
     r"give (another with )?--class-column": "make another column the Class",
+    r"give --image-column": "make that column the Image",
+    r'Say which, with "box_unit" in --choices': "Say which above",
     r"ame (its encoding|another) with --encoding": r"ame \1 under Encoding",
     rf"(Of the sheets .*){re.escape(CHANGE_IT)}": r"\1You can change that under Sheets.",
     rf"(one-hot columns .*){re.escape(CHANGE_IT)}": r"\1You can part them under Join columns.",

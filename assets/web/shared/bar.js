@@ -148,9 +148,9 @@ class Bar {
   }
 
   /** @param {import("./uploader.js").Tally} tally */
-  report({ added, known, restored, masks, found, tables, skipped, notes }) {
-    const isElsewhere = tables > 0 && !isOnDataPage();
-    if (tables && !(added || known || masks || skipped.length)) {
+  report({ added, known, restored, masks, found, tables, waiting, skipped, notes }) {
+    const isElsewhere = tables + waiting > 0 && !isOnDataPage();
+    if (tables + waiting && !(added || known || masks || skipped.length)) {
       if (isElsewhere) pageWanted.emit("data");
       return;
     }
@@ -170,7 +170,10 @@ class Bar {
     // After a long upload the person may be at work, so the page is not changed for them.
     if (isElsewhere) {
       const look = button("Look at it", () => pageWanted.emit("data"), "primary");
-      this.tell("warning", ["A table came too. It is not used until you have seen it."], look);
+      const line = waiting
+        ? "Masks came too. They are not used until you have seen them."
+        : "A table came too. It is not used until you have seen it.";
+      this.tell("warning", [line], look);
     }
     ask();
   }

@@ -11,7 +11,6 @@ import * as waitingFiles from "./waiting-files.js";
  * @typedef {object} Item
  * @property {WaitingFile} file
  * @property {boolean} [isAdopted]
- * @property {boolean} [isPutOff] a mask, which follows the images
  * @property {boolean} [isOnlyInMemory] nothing has asked the browser to keep it
  * @property {Viewer} [viewer] for a file that is to be opened at once
  * @property {(result: Uploaded) => void} [settle]
@@ -22,9 +21,9 @@ import * as waitingFiles from "./waiting-files.js";
 const RETRY = 1000; // ms
 const BEFORE_KEEPING = 400; // ms
 const MEGABYTE = 2 ** 20;
-const COUNTS = /** @type {const} */ (["added", "known", "restored", "masks", "found", "tables"]);
+const COUNTS = /** @type {const} */ (["added", "known", "restored", "masks", "found", "tables", "waiting"]);
 const TABLE = /\.(csv|tsv|xlsx)$/i;
-const CLUTTER = /(^|\/)(\.|__MACOSX\/|~\$|thumbs\.db$|desktop\.ini$)/i;
+const CLUTTER = /(^|\/)(\.|(__MACOSX|[@#$]\p{L}{3}[^\d/]*)\/|~\$|thumbs\.db$|desktop\.ini$)/iu;
 
 /**
  * A folder that was chosen by itself is meant, whatever its name.
@@ -40,7 +39,7 @@ export function withoutClutter(chosen) {
 function emptyTally() {
   /** @type {{ skipped: string[], notes: string[] }} */
   const messages = { skipped: [], notes: [] };
-  const counts = { added: 0, known: 0, restored: 0, masks: 0, found: 0, tables: 0 };
+  const counts = { added: 0, known: 0, restored: 0, masks: 0, found: 0, tables: 0, waiting: 0 };
   /** @type {Undecided} */
   const undecided = { withFrames: [], inSeries: [] };
   return { done: 0, ...counts, lastKey: "", ...messages, ...undecided };
@@ -180,7 +179,7 @@ class Uploader {
    * @param {Item} item
    * @returns {Promise<Uploaded>}
    */
-  async #send({ file, viewer, isPutOff }) {
+  async #send({ file, viewer }) {
     const limit = /\.zip$/i.test(file.name) ? 2000 : 200;
     if (file.content.size > limit * MEGABYTE) {
       throw new ServerError(`${file.name} is over the limit of ${limit} MB.`, 413);
@@ -194,7 +193,9 @@ class Uploader {
       addition: file.addition,
       group: file.group,
       then_view: Boolean(viewer),
-      more_to_come: !isPutOff && !viewer && this.items.length > 1,
+      more_to_come: this.items.some(
+        (other) => file.addition && other.file !== file && other.file.addition === file.addition,
+      ),
     };
     return sendFile("upload", about, file.content);
   }
@@ -227,10 +228,6 @@ class Uploader {
    */
   #settle(item, result) {
     this.items = this.items.filter((other) => other !== item);
-    if (result.putOff) {
-      this.items.push({ ...item, isPutOff: true });
-      return;
-    }
     if (!item.isOnlyInMemory) waitingFiles.drop([item.file.key]);
     if (item.settle) {
       item.settle(result);

@@ -35,7 +35,9 @@ _DASHES = ("-", "–", "−")
 SURE_SEPARATORS = (";", "|")  # between several values in one cell
 _LIKELY_SEPARATORS = (",", "&")
 _POSSIBLE_SEPARATORS = ("+", "/", " and ", "-")  # which are more often part of a value
-SEPARATORS = (*SURE_SEPARATORS, *_LIKELY_SEPARATORS, *_POSSIBLE_SEPARATORS)
+_SEPARATORS = (*SURE_SEPARATORS, *_LIKELY_SEPARATORS, *_POSSIBLE_SEPARATORS)
+# Any other sign between two words is as likely a separator as a comma, unless words are made of it.
+_OTHER_SIGN = re.compile(r"[^\W\d_] ?([^\w\s.:'’\"“”()\[\]{}<>=≤≥%°?!–—]) ?(?=[^\W\d_])")
 
 _HEADED = re.compile(r"(.+?)(?: [-–] |: ?)(.+)")
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)([.,]0{1,2})?")  # such as 3, +3, 3.0 or 3,00
@@ -175,7 +177,14 @@ def separator_of(cells: Sequence[str]) -> str | None:
     column = TextColumn.of(cells)
     if column.choices.separator is not None:
         return column.choices.separator or None
-    return next((each for each in SEPARATORS if _separates(each, column.texts)), None)
+    return next((s for s in signs_in(column.texts) if _separates(s, column.texts)), None)
+
+
+def signs_in(texts: Iterable[str]) -> list[str]:
+    """Return what may stand between several values in these cells, the likeliest first."""
+    found = {sign for text in texts for sign in _OTHER_SIGN.findall(text)}
+    others = sorted(sign for sign in found if unicodedata.category(sign)[0] in "PS")
+    return list(dict.fromkeys([*_SEPARATORS, *others]))
 
 
 def _separates(separator: str, texts: list[str]) -> bool:
@@ -190,7 +199,7 @@ def _separates(separator: str, texts: list[str]) -> bool:
         return False
     if separator in SURE_SEPARATORS:
         return max(Counter(value for values in lists for value in values).values()) > 1
-    if separator in _LIKELY_SEPARATORS:  # "ridged, fine" and "ridged, coarse" are two values
+    if separator not in _POSSIBLE_SEPARATORS:  # "ridged, fine" and "ridged, coarse" are two values
         places = defaultdict(set)
         for values in several:
             for place, value in enumerate(values):

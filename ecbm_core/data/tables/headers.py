@@ -47,13 +47,15 @@ BOOKKEEPING = re.compile(
     r"|(created|updated) at|redcap .*|agreement|sheet|index|row|#|nr|no|unnamed.*"
 )
 FORM_STATUS = re.compile(r".+_complete|Complete\?")  # REDCap's; for the name as it is written
+_THE_ROW = r"((this|the) \w+|row|image|case)"
 # Not "removed" or "drop", which may as well be findings.
 EXCLUDING = re.compile(
     r"(to |is )?(exclu(ded?|sion)|omit(ted)?|skip(ped)?|discard(ed)?|ignored?|reject(ed)?"
-    r"|unusable|do not use|withdrawn)( (flag|reason|row|image|case|from .*))?"
+    rf"|unusable|withdrawn)( (flag|reason|from .*|{_THE_ROW}))?"
+    r"|(do not|don t|dont|not to be|should not be|not for) \w+( .*)?"  # an order, and no finding
     r"|to (remove|drop|delete)|(removed?|drop|deleted?) (flag|row|image|case|from .*)"
 )
-INCLUDING = re.compile(r"(to |is )?(included?|use|keep|usable)( (flag|row|image|case|in .*))?")
+INCLUDING = re.compile(rf"(to |is )?(included?|use|keep|usable)( (flag|in .*|{_THE_ROW}))?")
 MEASUREMENT = re.compile(
     r"\b(pixel|spacing|resolution|magnification|dpi|mpp|thickness|age|bmi|weight|width|height"
     r"|years?|mm|cm|µm|μm|um|px|kg|ml|[xy] ?(min|max))\b"

@@ -13,13 +13,13 @@ import numpy as np
 from ecbm_core.data import splits
 from ecbm_core.data.copies import originals_of
 from ecbm_core.data.dataset import Dataset, Problem, View
-from ecbm_core.data.tables import cells, exports, matching, row_views, views
+from ecbm_core.data.tables import asked_labels, cells, exports, row_views, views
 from ecbm_core.data.tables.cells import Categories, LabelledConcept
-from ecbm_core.data.tables.finder import ImageFinder
+from ecbm_core.data.tables.finder import FolderFinder
 from ecbm_core.data.tables.guesses import doubts, groups
 from ecbm_core.data.tables.roles import NO_COLUMN, Options, Roles
 from ecbm_core.data.tables.row_regions import RowRegion, regions_of_rows
-from ecbm_core.data.tables.sheets import Sheet, read_sheet
+from ecbm_core.data.tables.sheets import NO_VALUE, Sheet, read_sheet
 from ecbm_core.data.tables.understanding import Understanding, finder_for, understand
 from ecbm_core.errors import DataError
 from ecbm_core.images import files
@@ -43,10 +43,15 @@ _MOST_VALUES = 1000  # of a column that the user has chosen as a concept
 def read_table(path: Path, options: Options) -> Dataset:
     sheet = read_sheet(path, options.choices)
     finder = finder_for(path, options)
-    return dataset_of(understand(sheet, options, finder), options, finder)
+    try:
+        return dataset_of(understand(sheet, options, finder), options, finder)
+    except DataError as error:  # which may be only a symptom
+        if causes := [str(each) for each in sheet.problems if each.kind == NO_VALUE]:
+            raise DataError(f"{error} {' '.join(causes)}") from error
+        raise
 
 
-def dataset_of(understood: Understanding, options: Options, finder: ImageFinder | None) -> Dataset:
+def dataset_of(understood: Understanding, options: Options, finder: FolderFinder | None) -> Dataset:
     sheet, roles, paths = understood.sheet, understood.roles, understood.paths
     problems = list(understood.problems)
     if finder and not paths:
@@ -115,7 +120,7 @@ def _labels(
     roles = understood.roles
     if options.asked:
         noted = problems if options.is_form else None
-        return options.asked, *matching.labels_for(options.asked, sheet, roles, noted)
+        return options.asked, *asked_labels.labels_for(options.asked, sheet, roles, noted)
     # People may have answered only the class, or only concepts, and left the rest to the model.
     is_export = exports.is_export(sheet)
     names: tuple[str, ...]
@@ -165,7 +170,7 @@ def _has_label(
     return has_label
 
 
-def _no_images(sheet: Sheet, column: str | None, finder: ImageFinder) -> DataError:
+def _no_images(sheet: Sheet, column: str | None, finder: FolderFinder) -> DataError:
     causes = (
         " A link that leads out of that folder is not followed." if finder.has_barred_link else ""
     )

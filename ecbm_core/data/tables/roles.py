@@ -3,24 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from ecbm_core.data.choices import Choices, Role
 from ecbm_core.data.tables import cells, exports, headers
-from ecbm_core.data.tables.finder import ImageFinder
-from ecbm_core.data.tables.formats.grids import names_an_image
 from ecbm_core.data.tables.guesses import groups
 from ecbm_core.data.tables.guesses.class_guess import ClassColumn, guess_class
 from ecbm_core.data.tables.guesses.concept_guess import why_no_concept
 from ecbm_core.data.tables.regions.region_columns import RegionColumns
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.errors import DataError, choices
-from ecbm_core.images.formats import IMAGE_NAME
 from ecbm_core.schema import Schema
 
 NO_COLUMN = "none"  # as a split or patient column: do without one
 NOT_CHOSEN = "it was not chosen"
-_ROWS_TO_TRY = 40  # about how many cells of a column are looked up as images
 
 
 @dataclass(frozen=True)
@@ -113,16 +108,6 @@ class Roles:
         return roles
 
 
-class _ImageEvidence(NamedTuple):
-    """That a column names the images. An earlier field outweighs the later."""
-
-    is_mostly_found: bool
-    is_no_mask: bool
-    with_suffix: int  # cells that end as an image's name does
-    found: int  # cells that lead to exactly one file
-    telling_name: bool
-
-
 def _given(sheet: Sheet, role: Role | None) -> list[str]:
     """The columns that were chosen for a role; with None, those that are left to a guess."""
     return [name for name, column in sheet.columns.items() if column.choices.role == role]
@@ -134,39 +119,6 @@ def column_named(sheet: Sheet, name: str) -> str:
         if loose(column) == loose(name):
             return column
     raise DataError(f"{sheet.name} has no column '{name}'. {choices(name, sheet.columns)}")
-
-
-def guess_image(sheet: Sheet, options: Options, finder: ImageFinder) -> str | None:
-    if options.image_column:
-        return column_named(sheet, options.image_column)
-    free = _given(sheet, None)
-    if all(sheet.spelling_of(name) in free for name in headers.EXPORT_COLUMNS):
-        return sheet.spelling_of("image")
-
-    def evidence_for(name: str) -> _ImageEvidence:
-        step = max(1, len(sheet.rows) // _ROWS_TO_TRY)
-        rows = sheet.columns[name][::step]
-        sample = set(rows)
-        found = sum(1 for cell in sample if len(finder.find(cell)) == 1)
-        return _ImageEvidence(
-            is_mostly_found=found > max(len(sample) / 2, len(rows) / 4),
-            is_no_mask="mask" not in name.lower(),
-            with_suffix=sum(1 for cell in sample if IMAGE_NAME.search(cell)),
-            found=found,
-            telling_name="im" in name.lower(),
-        )
-
-    evidence = {n: evidence_for(n) for n in free if names_an_image(sheet.columns[n].texts)}
-    if not any(each.is_mostly_found for each in evidence.values()):  # they may be their sources
-        others = {name: evidence_for(name) for name in free if name not in evidence}
-        evidence |= {n: each for n, each in others.items() if each.is_mostly_found or not evidence}
-    named = [name for name, each in evidence.items() if each.with_suffix or each.found]
-    rivals = [name for name in named if evidence[name].is_mostly_found]
-    for name in rivals if len(rivals) > 1 else ():  # a column of masks leads to files as well
-        sample = [cell for cell in sheet.columns[name].texts[:5] if cell]
-        if all(finder.find(cell) == finder.find_masks(cell) for cell in sample):
-            evidence[name] = evidence[name]._replace(is_no_mask=False)
-    return max(named, key=lambda name: evidence[name], default=None)
 
 
 def frame_of(sheet: Sheet, options: Options, image: str | None, *, by_name: bool = False) -> Roles:

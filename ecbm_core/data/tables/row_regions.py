@@ -14,16 +14,18 @@ from typing import NamedTuple
 from ecbm_core.data.choices import CHANGE_IT
 from ecbm_core.data.dataset import Problem
 from ecbm_core.data.tables import exports
-from ecbm_core.data.tables.finder import ImageFinder
+from ecbm_core.data.tables.finder import FolderFinder
 from ecbm_core.data.tables.formats.grids import names_an_image
 from ecbm_core.data.tables.guesses.value_guess import quoted
-from ecbm_core.data.tables.regions.box_columns import BAD_BOX, lists_boxes
+from ecbm_core.data.tables.regions.box_columns import lists_boxes
 from ecbm_core.data.tables.regions.region_columns import RegionColumns, files_in, names_masks
 from ecbm_core.data.tables.roles import Roles
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.errors import DataError, ImageError
-from ecbm_core.images import files, masks, matching
+from ecbm_core.images import files
 from ecbm_core.images.boxes import Box, around
+from ecbm_core.images.matching import Matcher
+from ecbm_core.images.paths import is_named_as_mask, scan_stems, stem_of
 
 BAD_REGION = "bad region"  # a kind of problem
 _OVERHANGS = "The box reaches beyond its image."
@@ -35,7 +37,7 @@ class RowRegion(NamedTuple):
 
 
 def regions_of_rows(
-    sheet: Sheet, roles: Roles, paths: Sequence[Path], finder: ImageFinder, problems: list[Problem]
+    sheet: Sheet, roles: Roles, paths: Sequence[Path], finder: FolderFinder, problems: list[Problem]
 ) -> dict[int, RowRegion]:
     """Return each row's region by its index. A row whose region can't be read is left out."""
     columns = roles.regions
@@ -50,7 +52,7 @@ def regions_of_rows(
         try:
             return _region(sheet, index, columns, paths[index], finder, beside)
         except (DataError, ImageError) as error:
-            return str(error)
+            return str(error)[0].upper() + str(error)[1:]
 
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(attempt, range(len(paths))))
@@ -81,7 +83,7 @@ def _region(
     index: int,
     columns: RegionColumns,
     image: Path,
-    finder: ImageFinder,
+    finder: FolderFinder,
     beside: dict[Path, list[Path]],
 ) -> RowRegion:
     given = columns.box.cells_of(sheet, index) if columns.box else []
@@ -90,19 +92,20 @@ def _region(
     if described is None:  # if it is broken, that is reported when it is decoded
         return RowRegion()
     if columns.box and given:
-        try:
-            box = columns.box.box(given, described.size)
-        except ValueError:
-            raise DataError(BAD_BOX.capitalize()) from None
-        if columns.box.overhangs(given, described.size):
+        placed = columns.box.place(sheet, index, described.geometry)
+        if placed.is_cut:
             raise DataError(_OVERHANGS)
-        return RowRegion(box)
+        if placed.frame is not None:
+            raise DataError(
+                "The box is on one frame of several. Add the table to a project, and train on that."
+            )
+        return RowRegion(placed.box)
     found = [_named_mask(name, image, finder) for name in names] or beside[image]
     boxes = [box for mask in found for box in files.regions_in(mask, described.size)]
     return RowRegion(around(boxes) if boxes else None, tuple(found))
 
 
-def _named_mask(name: str, image: Path, finder: ImageFinder) -> Path:
+def _named_mask(name: str, image: Path, finder: FolderFinder) -> Path:
     found = finder.masks_for(name, image)
     if len(found) > 1:
         raise DataError(f"The mask '{name}' fits {len(found)} files. Give its folder too.")
@@ -111,7 +114,7 @@ def _named_mask(name: str, image: Path, finder: ImageFinder) -> Path:
     return found[0]
 
 
-def _has_no_masks_beside(sheet: Sheet, roles: Roles, finder: ImageFinder) -> bool:
+def _has_no_masks_beside(sheet: Sheet, roles: Roles, finder: FolderFinder) -> bool:
     """An export gives every region itself, and a user who sets a mask column aside wants none."""
     set_aside = [name for name, column in sheet.columns.items() if column.choices.role == "ignored"]
     return exports.is_export(sheet) or any(
@@ -139,7 +142,7 @@ def _unused_columns(sheet: Sheet, roles: Roles) -> Iterable[Problem]:
                 "not used. Split it into four columns, such as x, y, width and height."
             )
             yield Problem("unused region", note)
-        elif matching.is_named_as_mask(name) and names_an_image(column.texts):
+        elif is_named_as_mask(name) and names_an_image(column.texts):
             masks_used = roles.regions.masks
             note = (
                 f"A row's region is from '{masks_used[0]}', and not from '{name}'. {CHANGE_IT}"
@@ -150,33 +153,28 @@ def _unused_columns(sheet: Sheet, roles: Roles) -> Iterable[Problem]:
 
 
 def masks_beside(
-    images: Sequence[Path], finder: ImageFinder, problems: list[Problem]
+    images: Sequence[Path], finder: FolderFinder, problems: list[Problem]
 ) -> dict[Path, list[Path]]:
     """Match the files that no row names to the rows' images, as a project would."""
     listed = set(images)
     name_of = finder.files_around(listed)
-    by_stem = defaultdict(list)
-    for path, name in name_of.items():
-        by_stem[matching.stem_of(name)].append((name, path))
-    stems = {matching.stem_of(name_of[path]) for path in listed}
+    stems = {stem_of(name_of[path]) for path in listed}
     candidates = [
         path
         for path, name in name_of.items()
-        if path not in listed and not stems.isdisjoint(matching.scan_stems(name))
+        if path not in listed and not stems.isdisjoint(scan_stems(name))
     ]
     with ThreadPoolExecutor(4) as pool:
         are_masks = list(pool.map(files.is_mask, candidates))
     found = dict.fromkeys(path for path, ok in zip(candidates, are_masks, strict=True) if ok)
-
-    def scans_with_stem(stem: str) -> list[tuple[str, Path]]:
-        return [(name, path) for name, path in by_stem.get(stem, []) if path not in found]
-
+    masks, scans = Matcher((name_of[path], name_of[path]) for path in found), Matcher[Path]()
+    for path, name in name_of.items() if found else ():
+        if path not in found:
+            scans.add(name, path, may_be_mask=path not in listed)
     masks_of = defaultdict(list)
     for mask in found:
-        name = name_of[mask]
-        namesakes = [other for other, path in by_stem[matching.stem_of(name)] if path in found]
         try:
-            scan = matching.scan_of(name, scans_with_stem, partial(_fits, mask), namesakes)
+            scan = scans.scan_of(name_of[mask], partial(_fits, mask), masks)
         except ImageError as error:
             problems.append(Problem("ambiguous mask", str(error)))
             continue
@@ -187,6 +185,4 @@ def masks_beside(
 
 def _fits(mask_path: Path, scan_path: Path) -> bool:
     mask, scan = files.describe(mask_path), files.describe(scan_path)
-    if mask is None or scan is None or (scan.is_mask and not mask.is_certain):
-        return False
-    return masks.fits(mask.size, scan.size, may_be_scaled=mask.is_certain)
+    return bool(mask and scan and mask.fits(scan))

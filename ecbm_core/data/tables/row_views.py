@@ -9,7 +9,7 @@ import numpy as np
 from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset, Problem, View
 from ecbm_core.data.tables import cells, exports
-from ecbm_core.data.tables.finder import ImageFinder
+from ecbm_core.data.tables.finder import FolderFinder
 from ecbm_core.data.tables.roles import Roles
 from ecbm_core.data.tables.row_regions import masks_beside
 from ecbm_core.data.tables.sheets import Sheet
@@ -24,7 +24,7 @@ def further_views(
     sheet: Sheet,
     roles: Roles,
     first: Sequence[View],
-    finder: ImageFinder,
+    finder: FolderFinder,
     problems: list[Problem],
 ) -> list[list[View]]:
     """Return each row's views after its `first`: its further images, and every file's frames."""
@@ -33,7 +33,7 @@ def further_views(
     named: list[list[Path]] = [[] for _ in first]
     for name in roles.views:
         column, lost = sheet.columns[name], []
-        for index, found in enumerate(finder.find_all(list(column))):
+        for index, (found, _) in enumerate(finder.match(list(column))):
             if len(found) == 1:
                 named[index] += found
             elif cells.key(column[index]):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import numpy as np
 from ecbm_core.data.choices import CHANGE_IT, Choices
 from ecbm_core.data.dataset import Problem, first_few
 from ecbm_core.data.tables.columns import TextColumn
-from ecbm_core.data.tables.formats import delimited, label_studio, workbooks
+from ecbm_core.data.tables.formats import box_files, delimited, label_studio, workbooks
 from ecbm_core.data.tables.formats.grids import Grid, grid_of, names_an_image
 from ecbm_core.data.tables.headers import EXPORT_COLUMNS
 from ecbm_core.errors import DataError, choices
@@ -22,6 +22,7 @@ from ecbm_core.schema import Array
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 MAX_BYTES = 200 * 1024**2
 SHEET_COLUMN = "sheet"  # says where each row is from, when several sheets are read
+NO_VALUE = "formula without a value"  # a kind of problem
 _HEADER_WITHIN = 200  # rows from the top
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _ZIP = b"PK\x03\x04"
@@ -39,6 +40,7 @@ class Sheet:
     titles: tuple[str, ...] = ()  # of a workbook's sheets that hold a table
     titles_read: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
+    headings: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the columns under each
 
     @cached_property
     def _by_loose_name(self) -> dict[str, str]:
@@ -99,14 +101,19 @@ def parse_sheet(content: bytes, name: str, chosen: Choices | None = None) -> She
     if name.lower().endswith(".jsonl") and b'"image_id"' in content.partition(b"\n")[0]:
         raise DataError(f"{name} is in JSON Lines. Export the project as CSV or xlsx instead.")
     if label_studio.is_json(content, name):
+        if rows := box_files.coco_rows(content, name):
+            return of_rows(rows, name)
         return of_annotations(label_studio.read_rows(content, name), name)
     encoding = chosen.encoding or delimited.encoding_of(content, name)
-    sheet = replace(_of_grid(delimited.read_grid(content, name, encoding), name), encoding=encoding)
-    return sheet if chosen.encoding else replace(sheet, problems=_doubt_of_encoding(sheet))
+    sheet = _of_grid(delimited.read_grid(content, name, encoding), name)
+    sheet = replace(
+        sheet, encoding="ascii" if content.isascii() and b"\0" not in content else encoding
+    )
+    return sheet if chosen.encoding else sheet.noting(_doubt_of_encoding(sheet))
 
 
 def _doubt_of_encoding(sheet: Sheet) -> tuple[Problem, ...]:
-    if sheet.encoding is None or sheet.encoding.startswith(("ascii", "utf")):
+    if sheet.encoding is None or sheet.encoding.startswith("utf"):
         return ()
     texts = [*sheet.columns, *(text for column in sheet.columns.values() for text in column.texts)]
     examples = [f"'{text[:40]}'" for text in texts if not text.isascii()]
@@ -118,11 +125,15 @@ def _doubt_of_encoding(sheet: Sheet) -> tuple[Problem, ...]:
 
 
 def of_annotations(rows: list[label_studio.Row], name: str) -> Sheet:
-    """Its rows count from 1."""
     if not rows:
         raise DataError(f"{name} holds no tasks. Export it again.")
-    header = list(dict.fromkeys(title for row in rows for title in row.cells))
-    grid = grid_of(([row.cells.get(title, "") for title in header] for row in rows), name)
+    return of_rows([row.cells for row in rows], name)
+
+
+def of_rows(rows: Sequence[Mapping[str, str]], name: str) -> Sheet:
+    """Its rows count from 1."""
+    header = list(dict.fromkeys(title for row in rows for title in row))
+    grid = grid_of(([row.get(title, "") for title in header] for row in rows), name)
     columns = {
         title: TextColumn.among(grid.texts, grid.codes[:, i]) for i, title in enumerate(header)
     }
@@ -149,6 +160,12 @@ def _of_workbook(grids: list[Grid], name: str, wanted: Sequence[str] | None) -> 
             _of_grid(by_title[title], f"{name}, sheet '{title}'")  # says what is wrong with it
     titles = list(dict.fromkeys(wanted or _alike(tables, main.title)))
     sheet = _stacked({title: tables[title] for title in titles})
+    if uncalculated := [cell for title in titles for cell in by_title[title].uncalculated]:
+        note = (
+            f"In {name}, {len(uncalculated):,} formulas have no saved value, and are read as "
+            f"unknown: {first_few(uncalculated, 4)}. Open it in a spreadsheet, and save it again."
+        )
+        sheet = sheet.noting([Problem(NO_VALUE, note)])
     unused = [f"'{title}'" for title in tables if title not in titles]
     if not wanted and len(tables) > 1:
         note = f"Of the sheets of {name}, {' and '.join(map(repr, titles))} was read"
@@ -222,7 +239,9 @@ def _of_grid(grid: Grid, name: str) -> Sheet:
     header = _titles(grid, top)
     is_repeat = (grid.codes == grid.codes[top]).all(1)
     body = filled[(filled > top) & ~is_repeat[filled]]
-    if _n_filled(header) < 2 or not len(body):
+    if _has_row_names(grid, header, body):
+        header = ["", *header]
+    if _n_filled(header) < 2 - (len(header) > 1 and not header[0]) or not len(body):
         raise DataError(f"{name} needs a header and rows, split by commas, semicolons or tabs.")
     for index in body[grid.codes[body, len(header) :].any(1)]:
         if names_an_image(grid.row(index)):
@@ -230,7 +249,30 @@ def _of_grid(grid: Grid, name: str) -> Sheet:
                 f"{name}, row {index + 1} has more cells than the header. Name the extra column, "
                 "or put quotes around a value that contains the separator."
             )
-    return Sheet(name, _columns(header, grid, body, name), rows=(body + 1).tolist())
+    columns = _columns(header, grid, body, name)
+    return Sheet(name, columns, (body + 1).tolist(), headings=_headings(grid, top, header))
+
+
+def _has_row_names(grid: Grid, header: list[str], body: Array) -> bool:
+    """Whether each row starts with a name of its own, for which R writes no title."""
+    if len(body) < 2 or (grid.widths[body] != len(header) + 1).any():
+        return False
+    first = grid.codes[body, 0]
+    is_image = names_an_image(grid.texts[code] for code in first[:10])
+    return grid.codes[body, len(header)].any() and len(set(first)) == len(body) and not is_image
+
+
+def _headings(grid: Grid, top: int, header: list[str]) -> dict[str, tuple[str, ...]]:
+    """Return the titles under each cell of the row above. In a CSV file, a merged cell is followed
+    by blanks. A table's own title stands over its first column, and is none."""
+    found: dict[str, list[str]] = {}
+    above, heading = grid.row(top - 1) if top else [], ""
+    for place, title in enumerate(header if above else ()):
+        cell = above[place] if place < len(above) else ""
+        heading = cell if cell or grid.merged else heading
+        if title and heading not in ("", title, above[0]):
+            found.setdefault(heading, []).append(title)
+    return {heading: tuple(titles) for heading, titles in found.items() if len(titles) > 1}
 
 
 def _header_goes_on(grid: Grid, top: int) -> bool:
@@ -270,7 +312,18 @@ def _header_index(top: list[list[str]], name: str) -> int:
             return filled.index(max(filled[:index]))
     usual = sorted(filled)[len(filled) * 3 // 4]
     enough = usual - 1 if usual > 3 else usual  # a wide table may leave one column unnamed
-    return next(index for index, n in enumerate(filled) if n >= enough)
+    first = next(index for index, n in enumerate(filled) if n >= enough)
+    return first - 1 if first and _lacks_first_titles(top[first - 1], top[first:]) else first
+
+
+def _lacks_first_titles(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row is a header with no title for the rows' own numbers, as pandas and R write it.
+    Under a heading for some columns stands a header, whose cells no later row repeats."""
+    n_unnamed = len(below[0]) - _n_filled(row)
+    is_flush_right = n_unnamed > 0 and all(row[-_n_filled(row) :]) and len(row) <= len(below[0])
+    has_numbers = all(each[0].isdigit() for each in below[:2])
+    repeats = any(set(below[0]) & set(each) - {""} for each in below[1:])
+    return is_flush_right and (has_numbers or (repeats and _n_filled(row) > 1))
 
 
 def _columns(header: list[str], grid: Grid, body: Array, name: str) -> dict[str, TextColumn]:

@@ -10,15 +10,16 @@ import numpy as np
 
 from ecbm_core.data.choices import CHANGE_IT, Choices, ColumnChoices
 from ecbm_core.data.dataset import Problem
-from ecbm_core.data.tables import cells, exports, matching, views
+from ecbm_core.data.tables import asked_labels, cells, exports, views
 from ecbm_core.data.tables.class_table import with_class_concepts
-from ecbm_core.data.tables.finder import ImageFinder
+from ecbm_core.data.tables.finder import FolderFinder, about_other_folders
 from ecbm_core.data.tables.guesses.concept_guess import TOO_FEW_VALUES
 from ecbm_core.data.tables.guesses.groups import is_named_as_group
 from ecbm_core.data.tables.guesses.value_guess import quoted
+from ecbm_core.data.tables.image_column import guess_image, with_folders
 from ecbm_core.data.tables.preparing import Prepared, prepare, rows_to_exclude
 from ecbm_core.data.tables.regions.region_columns import find_regions, with_role
-from ecbm_core.data.tables.roles import Options, Roles, frame_of, guess_image, guess_roles
+from ecbm_core.data.tables.roles import Options, Roles, frame_of, guess_roles
 from ecbm_core.data.tables.sheets import Sheet, read_sheet
 from ecbm_core.errors import DataError
 from ecbm_core.storage.paths import stored_picture
@@ -55,11 +56,11 @@ class Understanding:
         )
 
 
-def finder_for(table: Path, options: Options) -> ImageFinder | None:
+def finder_for(table: Path, options: Options) -> FolderFinder | None:
     """None if features take the images' place."""
     if options.features is not None:
         return None
-    finder = ImageFinder(options.images or table.parent, confined=options.confined)
+    finder = FolderFinder(options.images or table.parent, confined=options.confined)
     if not finder.root.is_dir():
         raise DataError(f"There is no folder {finder.root}. Check --images.")
     return finder
@@ -73,21 +74,25 @@ def prepared_for(sheet: Sheet, options: Options) -> Prepared:
     return prepare(sheet, options.choices, keep=named, class_column=options.class_column)
 
 
-def understand(as_saved: Sheet, options: Options, finder: ImageFinder | None) -> Understanding:
+def understand(as_saved: Sheet, options: Options, finder: FolderFinder | None) -> Understanding:
     prepared = prepared_for(exports.without_model_values(as_saved), options)
     sheet, problems = prepared.sheet, list(prepared.problems)
     options = options.with_roles_chosen(sheet)
-    image = guess_image(sheet, options, finder) if finder else None
+    image = guess_image(sheet, options, finder, problems) if finder else None
     sheet = views.with_views(sheet, image, finder, options)
     paths: list[Path] = []
     if finder and image:
+        if not exports.is_export(sheet):
+            sheet = with_folders(sheet, image, finder, problems)
         missing: list[Problem] = []
         found = _find_images(sheet, image, finder, missing)
         if found:
             sheet, paths = sheet.take(list(found)), list(found.values())
             problems += missing
     asked = options.asked.names if options.asked else ()
-    regions = find_regions(sheet, image, finder, [*options.named_columns, *asked])
+    regions = find_regions(
+        sheet, image, finder, [*options.named_columns, *asked], options.choices.box_unit
+    )
     regions = regions.without_further_lesions(sheet)
     sheet = with_role(sheet, regions)
     if options.class_table and (
@@ -104,7 +109,7 @@ def understand(as_saved: Sheet, options: Options, finder: ImageFinder | None) ->
         choices = prepared.choices.but(columns=prepared.choices.columns | per_class_only)
         prepared = replace(prepared, choices=choices)
     if options.asked:
-        roles = matching.roles_for(options.asked, sheet, options, image)
+        roles = asked_labels.roles_for(options.asked, sheet, options, image)
     else:
         roles = guess_roles(sheet, options, image)
         problems += _absent_columns(sheet, options.choices)
@@ -120,17 +125,19 @@ def _without_absent_concepts(sheet: Sheet, options: Options) -> Options:
 
 
 def _find_images(
-    sheet: Sheet, column: str, finder: ImageFinder, problems: list[Problem]
+    sheet: Sheet, column: str, finder: FolderFinder, problems: list[Problem]
 ) -> dict[int, Path]:
     """The images that are there, each by the index of its row."""
     names = list(sheet.columns[column])
-    by_name = finder.find_all(names)
+    matches = finder.match(names)
     # An export's images are kept.
     image_ids = sheet.columns.get(sheet.spelling_of("image_id") or "")
+    if image_ids is None:
+        problems += about_other_folders(names, matches, sheet.rows)
     found = {}
     for i, (row, name) in enumerate(zip(sheet.rows, names, strict=True)):
         kept = stored_picture(image_ids[i]) if image_ids and len(image_ids[i]) == 64 else None
-        candidates = [kept] if kept else by_name[i]
+        candidates = [kept] if kept else matches[i].items
         if len(candidates) == 1:
             found[i] = candidates[0]
         elif candidates:

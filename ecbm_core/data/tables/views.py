@@ -3,6 +3,7 @@ share."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -16,14 +17,14 @@ from ecbm_core.data.tables.guesses import groups
 from ecbm_core.data.tables.regions.region_columns import names_masks
 from ecbm_core.data.tables.roles import NO_COLUMN, Options, Roles, column_named
 from ecbm_core.data.tables.sheets import Sheet, loose
-from ecbm_core.images.matching import is_named_as_mask
+from ecbm_core.images.paths import is_named_as_mask
 
 VIEWS = "views"  # a kind of problem
 _ROWS_TO_TRY = 12
 
 
 def with_views(
-    sheet: Sheet, image: str | None, finder: ImageFinder | None, options: Options
+    sheet: Sheet, image: str | None, finder: ImageFinder[Any] | None, options: Options
 ) -> Sheet:
     """Give the roles `case` and `view` to their columns. Only a column of further pictures is
     guessed. A row that lacks its first picture has its next in that place."""
@@ -48,7 +49,7 @@ def with_views(
     return sheet.with_columns({image: first.under(sheet.columns[image].choices)})
 
 
-def _names_other_pictures(sheet: Sheet, name: str, image: str, finder: ImageFinder) -> bool:
+def _names_other_pictures(sheet: Sheet, name: str, image: str, finder: ImageFinder[Any]) -> bool:
     column = sheet.columns[name]
     if is_named_as_mask(name) or not names_an_image(column.texts):
         return False

@@ -15,7 +15,6 @@ from ecbm_core.data.tables.formats.label_studio import is_exported
 from ecbm_core.data.tables.guesses.value_guess import quoted
 from ecbm_core.data.tables.headers import UNIT_SUFFIX
 from ecbm_core.data.tables.preparing import prepare
-from ecbm_core.data.tables.regions.box_columns import BAD_BOX
 from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.tables.sheets import Sheet, loose, read_sheet
@@ -54,9 +53,7 @@ def plan_from_file(project: ProjectStore, path: Path, reviewer: str, choices: Ch
         )
     if not form.everything:
         raise DataError("This project has no questions yet. Add them, and then their answers.")
-    found = tables.understand(
-        as_saved, tables.finder_of(project)[0], Options(choices=choices), form
-    )
+    found = tables.understand(as_saved, tables.finder_of(project), Options(choices=choices), form)
     planned = plan(project, as_saved, found, reviewer, form)
     if not planned.columns:
         asked = dict.fromkeys(q.asked_as or "class" for q in form.everything if not q.is_outcome)
@@ -261,14 +258,13 @@ def _cases(
             yield "Its name fits several images." if fitting else "Its image is not in the project."
             continue
         (image,) = fitting
-        about, own = about_image[image], project.cases.of_image(image)
-        box = None
+        about = about_image[image]
         try:
-            if columns.box and (given := columns.box.cells_of(sheet, index)):
-                box = columns.box.box(given, project.pictures.size(image))
-        except (ValueError, ImageError):
-            yield BAD_BOX
+            image, placed = tables.place_box(project, sheet, index, columns, image)
+        except ImageError as error:
+            yield str(error)[0].upper() + str(error)[1:]
             continue
+        box, own = placed.box, project.cases.of_image(image)
         if box:
             found = [each for each in own if each.box == box]
             found = found or list(filter(None, [table_views.holding(project, image, box)]))

@@ -11,8 +11,9 @@ from ecbm_core.data.tables.formats.label_studio import ANNOTATION, ANNOTATOR, BO
 from ecbm_core.data.tables.guesses.class_guess import ClassColumn, guess_class
 from ecbm_core.data.tables.guesses.concept_guess import why_no_concept
 from ecbm_core.data.tables.guesses.value_guess import quoted
+from ecbm_core.data.tables.image_column import guess_image
 from ecbm_core.data.tables.preparing import prepare
-from ecbm_core.data.tables.roles import NOT_CHOSEN, Options, Roles, guess_image
+from ecbm_core.data.tables.roles import NOT_CHOSEN, Options, Roles
 from ecbm_core.data.tables.sheets import Sheet, loose
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import DataError
@@ -52,7 +53,7 @@ def understand(
     prepared = prepare(as_saved, choices, guesses=False)
     sheet = prepared.sheet
     options = Options().with_roles_chosen(sheet)
-    image = guess_image(sheet, options, tables.finder_of(project)[0])
+    image = guess_image(sheet, options, tables.finder_of(project))
     ignored = {
         name: why
         for name in sheet.columns

@@ -28,7 +28,6 @@ from ecbm_core.exchange.label_studio.exporting import (
 from ecbm_core.forms import question_edits
 from ecbm_core.intake import table_questions, tables
 from ecbm_core.intake.adding import Added, add_files
-from ecbm_core.intake.importing import named_beside
 from ecbm_core.intake.table_columns import questions_for
 from ecbm_core.progress import Progress, silent
 from ecbm_core.records.clock import now
@@ -48,7 +47,11 @@ def plan_from_file(
     told = columns.told_by(content, sheet)
     columns.understand(project, sheet, told, choices)  # so that a wrong file adds nothing
     check_no_study(project)
-    files = [] if IMAGE_ID in sheet.columns else named_beside(path, sheet, Options(choices=choices))
+    files = (
+        []
+        if IMAGE_ID in sheet.columns
+        else tables.named_beside(path, sheet, Options(choices=choices))
+    )
     added = add_files(project, files, progress, find_masks=False, find_cells=False)
     return plan(project, columns.understand(project, sheet, told, choices), told), added
 

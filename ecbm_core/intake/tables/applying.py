@@ -1,12 +1,13 @@
 """Applying a whole table to a project, and keeping the choices that it was read with."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ecbm_core.data.choices import Choices
 from ecbm_core.data.tables import cells, views
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.intake import (
+    patients,
     provenance,
     scans,
     table_questions,
@@ -15,7 +16,14 @@ from ecbm_core.intake import (
 from ecbm_core.intake.table_labels import TableCells
 from ecbm_core.intake.tables.columns import Columns, columns_of
 from ecbm_core.intake.tables.names import images_named
-from ecbm_core.intake.tables.rows import Applied, RowToApply, Seen, about_images
+from ecbm_core.intake.tables.rows import (
+    SEVERAL_PATIENTS,
+    Applied,
+    RowToApply,
+    Seen,
+    about_images,
+    of_several_patients,
+)
 from ecbm_core.records.cases import MASK_COLUMN, ViewRecord
 from ecbm_core.records.questions import CLASS
 from ecbm_core.store.project import ProjectStore
@@ -51,7 +59,7 @@ def apply_table(
     lesions. A later table overrides an earlier one, but an empty cell overrides nothing."""
     applied = Applied(columns=columns)
     with_role = {columns.image, columns.group, columns.reference, columns.split, *columns.box_names}
-    with_role |= set(columns.views)
+    with_role |= {*columns.views, *columns.withheld, *(columns.box.size if columns.box else ())}
     stored = TableCells(
         project, sheet, columns.concepts, {*with_role, MASK_COLUMN}, columns.numbers
     )
@@ -63,19 +71,22 @@ def apply_table(
             stored.outcomes += [CLASS] * each.question.is_outcome
     table_questions.mark_outcomes(project, stored.outcomes)
     if columns.group:
-        sheet = _with_groups_spelled_alike(project, sheet, columns.group)
+        sheet = _with_groups_spelled_alike(project, sheet, columns.group, columns.names_of_people)
     images, files = _with_views(project, sheet, columns, images, applied)
     about_image = about_images(sheet, columns, images)
     if columns.masks:
         named = {image: about.masks for image, about in about_image.items()}
         scans.Masking(project).use_as_named(named)
+    at_odds = of_several_patients(sheet, columns, images)
     seen: Seen = {}
     described: dict[int, list[ViewRecord]] = {}
     for start in range(0, len(sheet.rows), _BATCH):
         with project.transaction():
             for index in range(start, min(start + _BATCH, len(sheet.rows))):
                 row = RowToApply(sheet, index, columns, stored, applied)
-                if len(images[index]) == 1:
+                if images[index] & at_odds:
+                    row.problem(f"left out, since {SEVERAL_PATIENTS}")
+                elif len(images[index]) == 1:
                     (image,) = images[index]
                     if shown := row.apply(project, image, about_image[image], seen):
                         described[index] = shown
@@ -113,8 +124,17 @@ def _with_views(
     return [set(own[:1]) or fitting for own, fitting in zip(files, images, strict=True)], files
 
 
-def _with_groups_spelled_alike(project: ProjectStore, sheet: Sheet, column: str) -> Sheet:
-    """Return the table with one spelling for each group: the project's, or else its first."""
+def _with_groups_spelled_alike(
+    project: ProjectStore, sheet: Sheet, column: str, people: Collection[str]
+) -> Sheet:
+    """Return the table with one spelling for each group: the project's, or else its first. The
+    names of `people` become pseudonyms."""
+    if people:
+        with project.transaction():
+            hidden = {n: patients.pseudonym(project, cells.folded(n), "Patient") for n in people}
+        sheet = sheet.with_columns(
+            {column: sheet.columns[column].rewritten(lambda c: hidden.get(c, c))}
+        )
     spellings = {cells.folded(name): name for name in project.cases.groups()}
     alike = sheet.columns[column].rewritten(
         lambda cell: spellings.setdefault(cells.folded(cell), cell)

@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass
 
 from ecbm_core.data.tables import cells
+from ecbm_core.data.tables.exports import is_question
 from ecbm_core.data.tables.guesses.groups import group_names
+from ecbm_core.data.tables.guesses.identifying import why_identifying
 from ecbm_core.data.tables.regions.box_columns import BoxColumns
 from ecbm_core.data.tables.roles import Roles
 from ecbm_core.data.tables.sheets import Sheet, loose
@@ -23,12 +25,15 @@ class Columns:
     reference: str | None = None
     split: str | None = None
     pixel_size: str | None = None
+    has_unit: bool = True  # without which the pixel size is not used
     box: BoxColumns | None = None
     masks: tuple[str, ...] = ()  # the first names the row's own, and the others further lesions'
     concepts: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
     views: tuple[str, ...] = ()  # further images of the row's case
     case: str | None = None  # an id that the rows of one case share
+    withheld: tuple[str, ...] = ()  # are not stored, since they may tell who a patient is
+    names_of_people: frozenset[str] = frozenset()  # groups that are stored as pseudonyms
 
     @property
     def box_names(self) -> tuple[str, ...]:
@@ -42,11 +47,22 @@ class Columns:
             "group": self.group,
             "reference label": self.reference,
             "split": self.split,
-            "pixel size": self.pixel_size,
+            "pixel size": self.pixel_size if self.has_unit else None,
             "region": ", ".join(self.box_names),
             "mask": self.masks[0] if self.masks else None,
         }
         return "; ".join(f"{role}: {column}" for role, column in used.items() if column)
+
+
+def identifying(sheet: Sheet, roles: Roles) -> dict[str, str]:
+    """Return, with the reason, the columns that would be stored as they are written, and that look
+    like names or dates of birth."""
+    found = {
+        name: why_identifying(name, column)
+        for name, column in sheet.columns.items()
+        if roles.role_of(name) in ("ignored", "group", "case") and not is_question(sheet, name)
+    }
+    return {name: why for name, why in found.items() if why}
 
 
 def columns_of(sheet: Sheet, found: Roles) -> tuple[Sheet, Columns]:
@@ -54,10 +70,15 @@ def columns_of(sheet: Sheet, found: Roles) -> tuple[Sheet, Columns]:
     are joined into one more."""
     if found.image is None:
         raise DataError(f"No column of {sheet.name} names images that are here.")
-    group = " and ".join(found.groups) or None
-    if group and len(found.groups) > 1:
-        sheet = sheet.with_columns({group: group_names(sheet, found.groups)})
-    box = found.regions.box
+    withheld = tuple(n for n in identifying(sheet, found) if not sheet.columns[n].choices.keep)
+    groups = sorted(found.groups, key=withheld.__contains__)
+    people = {
+        c for n in groups if n in withheld for t in sheet.columns[n].texts for c in (t, f"{n} {t}")
+    }
+    group = " and ".join(groups) or None
+    if group and len(groups) > 1:
+        sheet = sheet.with_columns({group: group_names(sheet, groups)})
+    box, pixel_size = found.regions.box, pixel_size_column(sheet)
     if box and box.form == "listed":  # a reviewer's crop is no case of its own
         names = tuple(name for name in box.names if loose(name) == "region")
         box = box._replace(names=names) if names else None
@@ -66,13 +87,16 @@ def columns_of(sheet: Sheet, found: Roles) -> tuple[Sheet, Columns]:
         group=group,
         reference=found.class_.name if found.class_ else None,
         split=found.split,
-        pixel_size=pixel_size_column(sheet),
+        pixel_size=pixel_size,
+        has_unit=not (pixel_size and lacks_unit(sheet, pixel_size)),
         box=box,
         masks=found.regions.masks,
         concepts=found.concepts,
         numbers=found.numbers,
         views=found.views,
         case=found.case,
+        withheld=withheld,
+        names_of_people=frozenset(filter(cells.key, people)),
     )
 
 

@@ -1,16 +1,18 @@
 """Applying one row of a table to the cases that it is about."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ecbm_core.data.tables import cells
 from ecbm_core.data.tables.exports import LEFT_OUT
-from ecbm_core.data.tables.regions.box_columns import BAD_BOX, number
+from ecbm_core.data.tables.regions.box_columns import Placed, number
 from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.errors import ImageError, SchemaError
-from ecbm_core.images.boxes import Box
+from ecbm_core.images.boxes import Box, Geometry
+from ecbm_core.images.jpeg import orientation_of
 from ecbm_core.images.scale import PixelSize
 from ecbm_core.intake import (
     mask_regions,
@@ -23,6 +25,8 @@ from ecbm_core.records.cases import CaseRecord, ViewRecord
 from ecbm_core.records.questions import CLASS
 from ecbm_core.store.project import ProjectStore
 
+CUT = "the box reaches beyond its image, and was cut to the image's size."
+SEVERAL_PATIENTS = "the table gives its image to several patients. Give each file's folder too."
 _LISTED = 8  # rows in a note
 
 
@@ -30,7 +34,6 @@ _LISTED = 8  # rows in a note
 class _Said:
     """What a table's rows have said of one case so far."""
 
-    images: set[str] = field(default_factory=set)
     facts: dict[str, str] = field(default_factory=dict)  # a blank reference: they differ in it
     labels: dict[str, str] = field(default_factory=dict)  # LEFT_OUT where they differ
 
@@ -77,6 +80,35 @@ def about_images(
     return found
 
 
+def of_several_patients(sheet: Sheet, columns: Columns, images: Sequence[set[str]]) -> set[str]:
+    """Return the images that rows give to different groups. Some of those rows are about other
+    files of the same name, and nothing says which."""
+    groups = defaultdict(set)
+    for fitting, key in (
+        zip(images, cells.keys(sheet.columns[columns.group]), strict=True) if columns.group else ()
+    ):
+        if key and len(fitting) == 1:
+            groups[next(iter(fitting))].add(key)
+    return {image for image, keys in groups.items() if len(keys) > 1}
+
+
+def geometry_of(project: ProjectStore, image: str) -> Geometry:
+    """A stored JPEG keeps its orientation. Raise an ImageError if the picture is missing."""
+    orientation = orientation_of(project.pictures.read(image))
+    return Geometry(project.pictures.size(image), orientation, len(project.images.frames(image)))
+
+
+def place_box(
+    project: ProjectStore, sheet: Sheet, index: int, columns: Columns, image: str
+) -> tuple[str, Placed]:
+    """Return the image, or its frame, that a row's box is on, and the box. Raise an ImageError if
+    it can't be placed."""
+    if not (columns.box and columns.box.cells_of(sheet, index)):
+        return image, Placed()
+    placed = columns.box.place(sheet, index, geometry_of(project, image))
+    return project.images.frames(image)[placed.frame or 0], placed
+
+
 class RowToApply:
     def __init__(
         self, sheet: Sheet, index: int, columns: Columns, stored: TableCells, applied: Applied
@@ -106,11 +138,17 @@ class RowToApply:
             self.problem("its image has been deleted.")
             return []
         try:
-            box = self._box(project, image)
-        except (ValueError, ImageError):
-            self.problem(BAD_BOX)
+            image, placed = place_box(project, self._sheet, self._index, self._columns, image)
+        except ImageError as error:
+            self.problem(str(error))
             return []
-        cases = self._cases(project, image, box, about)
+        for note in (*placed.notes, *[CUT] * placed.is_cut):
+            self.problem(note)
+        box, whole = placed.box, project.cases.at(image, None) if placed.frame == 0 else None
+        if box and whole and whole.further_views:  # which stays, for the other frames
+            cases = [regions.region_beside(project, whole, box, "box")]
+        else:
+            cases = self._cases(project, image, box, about)
         if not cases:
             self.problem("its mask is not here. Add the mask, and then this table again.")
             return []
@@ -125,13 +163,13 @@ class RowToApply:
             is_labelled = self._is_about_each(some)
             for case in some:
                 said = seen.setdefault(case.number, _Said())
-                project.cases.save(self._described(case, image, facts, said, is_labelled))
+                project.cases.save(self._described(case, facts, said, is_labelled))
         for other in project.cases.of_image(image) if about.masks or not box else ():
             group, split = facts.get("group", other.group), facts.get("split", other.split)
             if other.number not in seen and (group, split) != (other.group, other.split):
                 lesion = regions.in_group(other, group)  # a further one, with no labels
                 project.cases.save(replace(lesion, split=split))
-        if box:
+        if box and placed.frame is None:
             table_views.mark_every_frame(project, frames, box)
         self._applied.rows += 1
         return list(dict.fromkeys(shown))
@@ -186,7 +224,7 @@ class RowToApply:
         return {name: value for name, value in given.items() if value}
 
     def _described(
-        self, case: CaseRecord, image: str, facts: dict[str, str], said: _Said, is_labelled: bool
+        self, case: CaseRecord, facts: dict[str, str], said: _Said, is_labelled: bool
     ) -> CaseRecord:
         """Return a case with this row's facts and cells; with its labels only if it `is_labelled`.
         What the table has `said` of the case is brought up to date."""
@@ -196,20 +234,16 @@ class RowToApply:
                 self.problem(f"its image shows several cases, and the row {mask_regions.UNSAID}")
             facts = {name: fact for name, fact in facts.items() if name != "reference"}
             row = {name: cell for name, cell in row.items() if name not in self._stored.labels}
-        said.images.add(image)
         shared = facts.keys() & earlier.keys() & {"group", "reference"}
         differing = {name for name in shared if facts[name] != earlier[name]}
         was_trained_on = "train" in (earlier.get("split"), facts.get("split"))  # or a copy of it
-        if differing and len(said.images) == 1:
-            self.problem("an earlier row says otherwise of the same image, and was kept.")
-        else:
-            earlier.update({name: fact for name, fact in facts.items() if name not in differing})
-            if "group" in differing:
-                self.problem("an earlier row gives its case another group, which was kept.")
-            if "reference" in differing:
-                earlier["reference"] = ""
-                self._note_difference(self._columns.reference)
-            case = self._stored.put_on(case, self._agreed(row, said.labels))
+        earlier.update({name: fact for name, fact in facts.items() if name not in differing})
+        if "group" in differing:
+            self.problem("an earlier row gives its case another group, which was kept.")
+        if "reference" in differing:
+            earlier["reference"] = ""
+            self._note_difference(self._columns.reference)
+        case = self._stored.put_on(case, self._agreed(row, said.labels))
         if was_trained_on:
             earlier["split"] = "train"
         return replace(
@@ -230,17 +264,6 @@ class RowToApply:
 
     def _note_difference(self, column: str | None) -> None:
         self.problem(f"an earlier row of the same case differs in “{column}”, so that is unknown.")
-
-    def _box(self, project: ProjectStore, image: str) -> Box | None:
-        columns = self._columns.box
-        given = columns.cells_of(self._sheet, self._index) if columns else []
-        if not (columns and given):
-            return None
-        size = project.pictures.size(image)
-        box = columns.box(given, size)
-        if columns.overhangs(given, size):
-            self.problem("the box reaches beyond its image, and was cut to the image's size.")
-        return box
 
     def _pixel_size(self) -> PixelSize | None:
         """Return the row's pixel size. A ruler in the wrong unit is worse than none, so the unit

@@ -7,17 +7,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import charset_normalizer
+import chardet
 
 from ecbm_core.data.tables.formats.grids import Grid, grid_of, names_an_image
 from ecbm_core.errors import DataError
 from ecbm_core.images import formats
 
-# Those that a few words can tell apart. Any other can be named.
-_ENCODINGS = [
-    "ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be",
-    "cp1252", "cp1251",
-]  # fmt: skip
 _SEPARATORS = ",;\t|"
 _START = 100_000  # characters from which the separator is told
 _START_OF_A_ROW = re.compile(rf"[^ ]*\.({'|'.join(formats.SUFFIXES)})[,;\t|]", re.IGNORECASE)
@@ -32,13 +27,15 @@ class _Regularity(NamedTuple):
 
 
 def encoding_of(content: bytes, name: str) -> str:
-    best = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=0.5).best()
-    if best is None:
+    found = chardet.detect(
+        content, max_bytes=len(content) + 1, prefer_superset=True, compat_names=False
+    )
+    if found["encoding"] is None:
         raise DataError(
             f"{name} is not a table of text, or its encoding can't be told. Save it as CSV (UTF-8) "
             "or .xlsx, or name its encoding with --encoding."
         )
-    return best.encoding
+    return found["encoding"]
 
 
 def read_grid(content: bytes, name: str, encoding: str) -> Grid:

@@ -34,6 +34,7 @@ class Grid:
     with_line_breaks: dict[str, int]  # those cells as they were written, each with its code
     title: str = ""  # of a workbook's sheet
     merged: list[Merged] = field(default_factory=list)
+    uncalculated: list[str] = field(default_factory=list)  # formulas with no value, as C2
 
     def row(self, index: int) -> list[str]:
         return [self.texts[code] for code in self.codes[index, : self.widths[index]].tolist()]

@@ -77,12 +77,19 @@ def _runs(sheet: Sheet, keep: Collection[str]) -> Iterator[list[str]]:
 
 
 def guess_joins(sheet: Sheet, keep: Collection[str], *, needs_class: bool) -> Joins:
-    """Columns with a shared prefix are joined under it. Others are joined only to make the class,
+    """Columns with a shared heading or prefix are joined under it. Others are joined only to make the class,
     where no column is named as one. Those to `keep` stay as they are."""
-    runs = sorted(_runs(sheet, keep), key=len, reverse=True)
-    members = {name for run in runs for name in run}
     taken = {loose(name) for name in sheet.columns}
     joins: Joins = {}
+    for heading, titles in sheet.headings.items():
+        under = replace(sheet, columns={n: sheet.columns[n] for n in titles if n in sheet.columns})
+        run = next(_runs(under, keep), [])
+        if run[:1] == [titles[0]] and loose(heading) not in taken:
+            joins[heading] = tuple(run)
+            taken.add(loose(heading))
+    members = {name for run in joins.values() for name in run}
+    runs = sorted(_runs(sheet, {*keep, *members}), key=len, reverse=True)
+    members |= {name for run in runs for name in run}
     nameless = []
     for run in runs:
         name = _prefix(run).strip(" _.:-=")

@@ -1,0 +1,124 @@
+"""Files' paths in the form in which they are compared, whatever their slashes or letter case.
+
+A path may be written `P2/./IM1.png`, as rsync does it: the file is called `IM1.png`, and the folder
+or the ZIP that was added is `P2`. The whole of it is compared, and only the end is shown.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from ecbm_core.images.formats import IMAGE_NAME
+from ecbm_core.storage.folders import readable_name
+
+_ROOT_MARK = "/./"
+_MASK_WORD = r"(?<![a-z])(masks?|seg|segs|segmentations?|gt|ground[ _-]?truth)(?![a-z])"
+SCAN_WORDS = ("image", "img", "scan", "bus", "")  # in its place; BUS is breast ultrasound
+_SEPARATORS = " ._-"
+# What tells the folders of one kind apart: a number, a split, or a letter other than X and y.
+_SERIAL = re.compile(
+    r"(\d+)|(?<![a-z])(?:(train(?:ing)?|val(?:id(?:ation)?)?|test(?:ing)?)|([a-wz]))(?![a-z\d])"
+)
+
+
+class FilePath(NamedTuple):
+    folders: tuple[str, ...]  # from the top down
+    stem: str
+    suffix: str  # an image's extension, or nothing
+    outer: int  # how many of the folders stand before the mark
+
+    @classmethod
+    def of(cls, path: str) -> "FilePath":
+        folded = readable_name(path).casefold().replace("\\", "/")
+        outer, _, inner = folded.rpartition(_ROOT_MARK)
+        above, (*folders, name) = _parts(outer), _parts(inner) or [""]
+        stem = IMAGE_NAME.sub("", name)
+        return cls((*above, *folders), stem, name[len(stem) :], len(above))
+
+    @property
+    def key(self) -> str:
+        """The stem, less what spreadsheets do to a number: `007` becomes `7` or `7.0`."""
+        return key_of(self.stem)
+
+    def ending(self, depth: int) -> tuple[str, ...]:
+        """Return the last `depth` folders, and the key."""
+        return *self.folders[max(0, len(self.folders) - depth) :], self.key
+
+
+def _parts(text: str) -> list[str]:
+    return [" ".join(part.split()) for part in text.split("/") if part not in ("", ".")]
+
+
+def key_of(stem: str) -> str:
+    number = stem.removesuffix(".0")
+    return number.lstrip("0") or "0" if number.isdigit() else stem
+
+
+def whole_path(outer: str, name: str) -> str:
+    return f"{outer}{_ROOT_MARK}{name}" if outer else name
+
+
+def shown_name(path: str) -> str:
+    return path.rpartition(_ROOT_MARK)[2]
+
+
+def without_mark(path: str) -> str:
+    return path.replace(_ROOT_MARK, "/")
+
+
+def stem_of(file_name: str) -> str:
+    """Return a file's name without its folders, its extension or its letter case."""
+    folded = readable_name(file_name).casefold().replace("\\", "/")
+    return IMAGE_NAME.sub("", folded.rpartition("/")[2])
+
+
+def folders_agree(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    """Whether one list of folders is the end of the other."""
+    return all(a == b for a, b in zip(reversed(one), reversed(other), strict=False))
+
+
+@lru_cache(maxsize=4096)
+def _kind_of(folder: str) -> str:
+    return _SERIAL.sub(lambda match: f"<{match.lastindex}>", folder)
+
+
+def lie_apart(one: FilePath, other: FilePath) -> bool:
+    """Whether two files are in different folders of one kind, such as two patients'."""
+    ours, theirs = set(one.folders), set(other.folders)
+    kinds = {_kind_of(folder) for folder in ours - theirs}
+    return bool(kinds) and any(_kind_of(folder) in kinds for folder in theirs - ours)
+
+
+def is_same_file(one: str, other: str) -> bool:
+    """Whether two paths can mean one file, if either may lack folders or have another extension."""
+    a, b = FilePath.of(one), FilePath.of(other)
+    is_alike = a.stem == b.stem and folders_agree(a.folders[a.outer :], b.folders[b.outer :])
+    return is_alike and not lie_apart(a, b)
+
+
+def is_named_as_mask(path: str) -> bool:
+    """Whether a path or a header has a word such as "mask". Pixels decide what a mask is; such a
+    word only makes that test more lenient. The folder that was added must be called nothing else."""
+    outer, _, name = path.rpartition(_ROOT_MARK)
+    in_name = re.search(_MASK_WORD, re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    return bool(in_name or re.fullmatch(_MASK_WORD, outer.rpartition("/")[2].casefold()))
+
+
+@lru_cache(maxsize=65536)
+def scan_stems(mask_name: str) -> tuple[str, ...]:
+    """Return the stems that a mask's scan may have, the likeliest first."""
+    return tuple(filter(None, dict.fromkeys(_scan_stems(stem_of(mask_name)))))
+
+
+def _scan_stems(stem: str) -> Iterator[str]:
+    yield stem
+    for word in SCAN_WORDS:
+        yield re.sub(_MASK_WORD, word, stem).strip(_SEPARATORS)
+    ends = [
+        m.start() for m in re.finditer(rf"[{_SEPARATORS}]|mask|seg|(?<=\d)(?=[a-z]{{2}})", stem)
+    ]
+    yield from (stem[:end] for end in reversed(ends) if end)
+    for own_word in (r"[^\W\d_]{2,}$", r"^[^\W\d_]{2,}"):  # as in 07_lesion and in lesion_07
+        for word in SCAN_WORDS:
+            yield re.sub(own_word, word, stem).strip(_SEPARATORS)

@@ -1,0 +1,169 @@
+"""What adding some files would do: counts of what matches and what does not, and a few cases."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ecbm_core.data.dataset import Problem, first_few
+from ecbm_core.data.tables import cells
+from ecbm_core.data.tables.regions.region_columns import files_in
+from ecbm_core.data.tables.sheets import Sheet
+from ecbm_core.data.tables.understanding import Understanding
+from ecbm_core.errors import DataError, ImageError
+from ecbm_core.images.paths import shown_name
+from ecbm_core.intake import table_plans, tables
+from ecbm_core.intake.plans.examples import PlannedImage, spread
+from ecbm_core.intake.plans.gathering import Gathered
+from ecbm_core.intake.plans.survey import Survey
+from ecbm_core.store.project import ProjectStore
+
+_EXAMPLES = 3
+
+
+@dataclass
+class AdditionPlan:
+    """What `Project.add` would do."""
+
+    matched: list[str] = field(default_factory=list)  # sentences with counts
+    gaps: list[str] = field(default_factory=list)  # what is left out, or was assumed
+    examples: list[PlannedImage] = field(default_factory=list, repr=False)
+
+    def __str__(self) -> str:
+        sections = {
+            "Plan": self.matched or ["Nothing would be added."],
+            "For example": [f"{each.name}: {'; '.join(each.lines())}" for each in self.examples],
+            "To check": self.gaps,
+        }
+        return "\n".join("\n  ".join([f"{t}:", *lines]) for t, lines in sections.items() if lines)
+
+
+def _counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def plan_gathered(
+    project: ProjectStore, found: Gathered, survey: Survey, stored: Sequence[str] = ()
+) -> AdditionPlan:
+    """Plan all that has been gathered. `stored` are the paths of its images that the survey lacks,
+    since they are in the project by now."""
+    planner, form = Planner(survey), project.record().questions
+    paths = [*stored, *(file.path for file in survey.pictures)]
+    to_add, skipped = found.all_tables(form, survey.finder.images, paths)
+    planner.gaps += [*found.notes, *skipped]
+    for table in to_add:
+        name = table.sheet.name
+        try:
+            understood = tables.understand_to_add(table.sheet, survey.finder, table.options, form)
+            _, columns = tables.columns_of(understood.sheet, understood.roles)
+        except DataError as error:
+            planner.gaps.append(f"{name} is not used. {error}")
+            continue
+        _, summary, gaps = table_plans.rows_matched(understood, survey.finder)
+        planner.matched.append(f"{name}: {summary} ({columns})")
+        problems = [*map(str, understood.problems), *table_plans.left_out(understood, form)]
+        planner.gaps += (f"{name}: {gap}" for gap in (*gaps, *problems))
+        planner.take(understood)
+    return planner.plan()
+
+
+class Planner:
+    """Puts a survey's masks, and the rows of some tables, on its images."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self.matched: list[str] = []
+        self.gaps: list[str] = []
+        self._paths = {image: path for path, image in survey.finder.images.paths.items()}
+        self._images: dict[str, PlannedImage] = {}
+        self._unplaced = {file.path: file for file in (*survey.lone_masks, *survey.may_be_masks)}
+        for scan, masks in survey.masks_of.items():
+            self._planned(scan).masks += masks
+
+    def _planned(self, image: str) -> PlannedImage:
+        if image not in self._images:
+            self._images[image] = PlannedImage(image, shown_name(self._paths[image]))
+        return self._images[image]
+
+    def take(self, understood: Understanding) -> None:
+        """Add what a table says, if it names images."""
+        if understood.roles.image is None:
+            return
+        sheet, columns = tables.columns_of(understood.sheet, understood.roles)
+        images = tables.images_among(self._survey.finder, sheet.columns[columns.image])
+        problems: dict[str, list[int]] = defaultdict(list)
+        at_odds = tables.of_several_patients(sheet, columns, images)
+        groups, n_boxes, n_classes = set(), 0, 0
+        for index, fitting in enumerate(images):
+            if len(fitting) != 1:
+                continue
+            (image,) = fitting
+            try:
+                if image in at_odds:
+                    raise ImageError(tables.SEVERAL_PATIENTS)
+                has_box, notes = self._take_row(sheet, index, columns, self._planned(image))
+            except ImageError as error:
+                problems[f"left out, since {error}"].append(sheet.rows[index])
+                continue
+            for note in notes:
+                problems[note].append(sheet.rows[index])
+            n_boxes += has_box
+            n_classes += bool(_cell(sheet, columns.reference, index))
+            groups.add(cells.folded(_cell(sheet, columns.group, index)))
+        counts = {
+            _counted(n_boxes, "box", "boxes"): n_boxes,
+            f"a class in {_counted(n_classes, 'row')}": n_classes,
+            _counted(len(groups - {""}), "patient or group", "patients or groups"): groups - {""},
+        }
+        if any(counts.values()):
+            self.matched.append(f"They give {', '.join(filter(counts.get, counts))}.")
+        self.gaps += (str(Problem("row", text, tuple(rows))) for text, rows in problems.items())
+
+    def _take_row(
+        self, sheet: Sheet, index: int, columns: tables.Columns, planned: PlannedImage
+    ) -> tuple[bool, Sequence[str]]:
+        """Return whether a row has a box, and the notes on that."""
+        survey, class_ = self._survey, _cell(sheet, columns.reference, index)
+        placed = None
+        if columns.box and columns.box.cells_of(sheet, index):
+            placed = columns.box.place(sheet, index, survey.geometry(planned.image))
+        if placed and placed.box:
+            planned.frame = planned.frame if planned.boxes else placed.frame or 0
+            if planned.frame == (placed.frame or 0):
+                planned.boxes.append((placed.box, class_))
+        elif class_:
+            planned.facts["class"] = class_
+        if (group := _cell(sheet, columns.group, index)) and group not in columns.names_of_people:
+            planned.facts["patient or group"] = group
+        for name in (n for column in columns.masks for n in files_in(sheet.columns[column][index])):
+            named = survey.finder.masks.named_for(name, self._paths[planned.image])
+            if len(named) == 1 and named[0] in self._unplaced:
+                planned.masks.append(self._unplaced.pop(named[0]))
+        if placed is None:
+            return False, ()
+        return True, [*placed.notes, *[tables.CUT] * placed.is_cut]
+
+    def plan(self) -> AdditionPlan:
+        survey, matched, gaps = self._survey, [], []
+        as_masks = sum(file.path not in self._unplaced for file in survey.may_be_masks)
+        if n_images := len(survey.pictures) - as_masks:
+            n_known = len(survey.pictures) - len(survey.new)
+            known = f", of which {n_known:,} already here" if n_known else ""
+            matched.append(f"{_counted(n_images, 'image')}{known}.")
+        marked = [len(each.masks) for each in self._images.values() if each.masks]
+        lone = [file.name for file in survey.lone_masks if file.path in self._unplaced]
+        if marked:
+            share = f"{sum(marked):,} of {_counted(sum(marked) + len(lone), 'mask')}"
+            matched.append(f"{share} lie on {_counted(len(marked), 'image')}.")
+        if lone:
+            gaps.append(
+                f"Masks that fit no image here, and wait for one: {len(lone):,} ({first_few(lone, 4)})"
+            )
+        told = sorted((e for e in self._images.values() if e.lines()), key=lambda e: e.name)
+        gaps = [*gaps, *self.gaps, *survey.skipped]
+        return AdditionPlan([*matched, *self.matched], gaps, spread(told, _EXAMPLES))
+
+
+def _cell(sheet: Sheet, column: str | None, index: int) -> str:
+    cell = sheet.columns[column][index] if column else ""
+    is_chosen = column and cell in sheet.columns[column].choices.values.values()
+    return cell if cells.key(cell) or is_chosen else ""

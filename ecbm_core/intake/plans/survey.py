@@ -1,0 +1,125 @@
+"""A project's images as they would be with some more files, none of which is stored."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from PIL import Image
+
+from ecbm_core.data.tables.finder import ImageFinder
+from ecbm_core.errors import ImageError
+from ecbm_core.images import files, masks
+from ecbm_core.images.boxes import Geometry
+from ecbm_core.images.decode import open_image
+from ecbm_core.images.files import ImageFile
+from ecbm_core.images.matching import Matcher
+from ecbm_core.images.paths import is_named_as_mask
+from ecbm_core.intake import scans, tables
+from ecbm_core.intake.sources import Incoming
+from ecbm_core.progress import Progress, Step, silent
+from ecbm_core.storage.recent import Recent
+from ecbm_core.store.pictures import image_id
+from ecbm_core.store.project import ProjectStore
+
+_LOOKS = Recent[ImageFile](50_000)  # since a page plans the same files again and again
+
+
+class Survey:
+    """Which of the `incoming` files are images and which masks, and each mask's scan."""
+
+    def __init__(
+        self, project: ProjectStore, incoming: Sequence[Incoming], progress: Progress = silent
+    ) -> None:
+        self._project = project
+        self._matcher = scans.matcher_of(project)
+        self._stored = set(self._matcher.paths.values())
+        self._files: dict[str, Incoming] = {}  # by their ids
+        self._looks: dict[str, ImageFile] = {}
+        self._geometries: dict[str, Geometry] = {}
+        self.pictures: list[Incoming] = []
+        self.new: set[str] = set()  # the ids of those that the project lacks
+        self.masks_of: dict[str, list[Incoming]] = defaultdict(list)  # by the scan's id
+        self.lone_masks: list[Incoming] = []  # whose scans are not here
+        self.may_be_masks: list[Incoming] = []  # pictures, unless a table names them as masks
+        self.skipped: list[str] = []  # a message for each file that can't be used
+
+        possible: dict[Incoming, tuple[str, ImageFile]] = {}
+        for done, file in enumerate(incoming, 1):
+            try:
+                picture, look = self._look_at(file)
+            except ImageError as error:
+                self.skipped.append(str(error))
+                continue
+            if look.is_mask and picture not in self._stored:
+                possible[file] = picture, look
+            else:
+                self._add_picture(file, picture, look)
+            if done % 32 == 0:
+                progress(Step("Looking at the files", done, len(incoming)))
+        self._match(possible)
+        unused = [file.path for file in possible]
+        self.finder = ImageFinder(self._matcher, [*scans.mask_names(project), *unused])
+
+    def _look_at(self, file: Incoming) -> tuple[str, ImageFile]:
+        content = file.read()
+        key = image_id(content), is_named_as_mask(file.path)
+        return key[0], _LOOKS.get(key) or _LOOKS.put(key, files.look_at(content, file.path))
+
+    def _add_picture(self, file: Incoming, picture: str, look: ImageFile) -> None:
+        self.pictures.append(file)
+        self._matcher.add(file.path, picture, may_be_mask=look.is_mask)
+        if picture not in self._stored:
+            self.new.add(picture)
+            self._files[picture], self._looks[picture] = file, look
+
+    def _match(self, possible: dict[Incoming, tuple[str, ImageFile]]) -> None:
+        """As `add_files` does, take first those that may be pictures, and so the scans of others."""
+        together = Matcher((file.path, file.path) for file in possible)
+        for file in sorted(possible, key=lambda file: possible[file][1].is_certain):
+            picture, look = possible[file]
+            try:
+                scan = self._matcher.scan_of(
+                    file.path, partial(self._fits, picture, look), together
+                )
+            except ImageError as error:
+                self.skipped.append(str(error))
+                continue
+            if scan:
+                self.masks_of[scan].append(file)
+            elif look.is_certain:
+                self.lone_masks.append(file)
+            else:
+                self.may_be_masks.append(file)
+                self._add_picture(file, picture, look)
+
+    def _fits(self, picture: str, mask: ImageFile, scan: str) -> bool:
+        if scan in self._looks:
+            return scan != picture and mask.fits(self._looks[scan])
+        return scans.fits(self._project, picture, mask.size, scan, is_certain=mask.is_certain)
+
+    def geometry(self, image: str) -> Geometry:
+        if image in self._looks:
+            return self._looks[image].geometry
+        if image not in self._geometries:
+            self._geometries[image] = tables.geometry_of(self._project, image)
+        return self._geometries[image]
+
+    def picture(self, image: str, frame: int = 0) -> Image.Image:
+        if file := self._files.get(image):
+            return open_image(file.read(), name=file.name, frame=frame)
+        with self._project.pictures.opened(self._project.images.frames(image)[frame]) as stored:
+            return stored
+
+    def stored_masks(self, image: str) -> list[Image.Image]:
+        found = []
+        for picture in self._project.images.masks(image):
+            with suppress(ImageError), self._project.pictures.opened(picture) as mask:
+                found.append(mask)
+        return found
+
+
+def mask_in(file: Incoming) -> Image.Image | None:
+    content = file.read()
+    mask = masks.as_mask(open_image(content, name=file.name), content, named_so=True)
+    return mask.image if mask else None

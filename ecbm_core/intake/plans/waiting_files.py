@@ -1,0 +1,120 @@
+"""Masks and files of boxes that came through a page, kept until somebody has seen their plan.
+
+Images are no guess, and are added as they arrive. Each addition has a folder here, and each file in
+it starts with a line that holds its path.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from ecbm_core.data.tables import layouts
+from ecbm_core.data.tables.sheets import Sheet
+from ecbm_core.errors import ImageError
+from ecbm_core.intake import scans, waiting_tables
+from ecbm_core.intake.adding import Added, add_files
+from ecbm_core.intake.groups import Addition
+from ecbm_core.intake.plans.gathering import Gathered
+from ecbm_core.intake.plans.survey import Survey
+from ecbm_core.intake.sources import Incoming
+from ecbm_core.progress import Progress, silent
+from ecbm_core.storage.files import write_file
+from ecbm_core.storage.spreadsheet import to_csv
+from ecbm_core.store.project import ProjectStore
+
+_FOLDER = "waiting-files"
+Waiting = dict[Incoming, Path]  # each file, and where it is kept
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
+
+
+def keep(project: ProjectStore, addition: str, file: Incoming) -> None:
+    head = json.dumps([file.name, file.outer, file.source]).encode()
+    path = project.folder / _FOLDER / _hashed(addition) / _hashed(file.path)
+    write_file(path, head + b"\n" + file.read())
+
+
+def _content(path: Path, name: str) -> bytes:
+    try:
+        return path.read_bytes().partition(b"\n")[2]
+    except OSError as error:
+        raise ImageError(f"{name} has just been used or discarded.") from error
+
+
+def listed(project: ProjectStore, addition: str | None = None) -> Waiting:
+    """Return the waiting files of one addition, or of all, in the order of their names."""
+    found = {}
+    for path in (project.folder / _FOLDER).glob(f"{_hashed(addition) if addition else '*'}/[!.]*"):
+        with suppress(OSError, ValueError), path.open("rb") as file:
+            name, outer, source = json.loads(file.readline())
+            found[Incoming(name, partial(_content, path, name), outer=outer, source=source)] = path
+    return dict(sorted(found.items(), key=lambda pair: pair[0].path))
+
+
+def discard(paths: Iterable[Path]) -> None:
+    for path in paths:
+        path.unlink(missing_ok=True)
+        with suppress(OSError):  # it holds more
+            path.parent.rmdir()
+
+
+def apply(project: ProjectStore, waiting: Waiting, progress: Progress = silent) -> Added:
+    """Use the masks among these files. Files of boxes are left only by an upload that was cut
+    short, and become tables now."""
+    found = Gathered()
+    found.take(waiting)
+    added = add_files(project, found.files, progress) if found.files else Added()
+    if found.box_files:
+        _keep_tables(project, found, [], added)
+    discard(waiting.values())
+    return added
+
+
+def settle(
+    project: ProjectStore, addition: Addition, key: str, *, may_wait: bool
+) -> tuple[Added, int, int]:
+    """Once the last file of the addition with this `key` has come:
+    add what has turned out to be a picture, and make
+    tables of its boxes and its class folders. Return what was added, and how many masks and tables
+    now wait. Unless they `may_wait`, masks are used at once, and there are no tables."""
+    waiting, found = listed(project, key), Gathered()
+    found.take(waiting)
+    now = Survey(project, found.files).pictures if may_wait and found.files else found.files
+    added = add_files(project, now, addition=addition) if now else Added()
+    n_tables = 0
+    if may_wait:
+        journal = project.additions.read(project.additions.path_of(key))
+        paths = [each.name for each in project.images.paths(journal.images)]
+        n_tables = _keep_tables(project, found, paths, added)
+    else:
+        added.skipped += (
+            f"{f.name} was not used. Only an owner can add boxes." for f in found.box_files
+        )
+    discard(waiting[file] for file in (*now, *found.box_files))
+    return added, len(found.files) - len(now), n_tables
+
+
+def _keep_tables(project: ProjectStore, found: Gathered, paths: list[str], added: Added) -> int:
+    if not (found.box_files or any("/" in path for path in paths)):
+        return 0
+    made, skipped = found.all_tables(project.record().questions, scans.matcher_of(project), paths)
+    added.skipped += skipped
+    for table in reversed(made):  # the latest is shown first
+        keep_as_table(project, table.sheet)
+    return len(made)
+
+
+def keep_as_table(project: ProjectStore, sheet: Sheet) -> None:
+    rows = [list(sheet.columns), *map(list, zip(*sheet.columns.values(), strict=True))]
+    waiting_tables.keep(project, f"{sheet.name}.csv", to_csv(rows))
+
+
+def folders_of(project: ProjectStore) -> Sheet | None:
+    """Return a table of the folders that the project's images lie in, if there are several."""
+    sheet = layouts.folder_table(each.name for each in project.images.paths())
+    return sheet if sheet and len(set(sheet.columns[layouts.FOLDER].texts) - {""}) > 1 else None
