@@ -49,6 +49,7 @@ NAMES = (
     "agreement",
     "neighbours",
     "adding",
+    "planning",
     "large_table",
     "crashes",
     "training",

@@ -317,8 +317,13 @@ def run_python(run, monkeypatch):
     project = run.watch(projects.open("own"), "Project")
     assert (project.name, project.model) == ("own", None)
     project.use_model("mine")
+    plan = project.plan("images")
+    assert all(hasattr(plan, name) for name in names_beside("commands.md", "Project.plan"))
+    project.add("images")
+    assert "24 cases" in project.undo_add()
     added = project.add(
         ["images", "labels.csv"],
+        keep_columns=["nest"],
         group="ward 2",
         image_column="photo",
         group_column="nest",
@@ -363,6 +368,9 @@ def run_projects(run):
     assert "Added 1" in run("project add lesions stack.tiff --frames each --series one")
     run("project add lesions stack.tiff --group Lee")
     assert "Lee" in set(ecbm_core.Project.open("lesions").labels()["group"])
+    assert "24 images" in run("project add lesions images labels.csv --dry-run --keep-columns nest")
+    run("project add lesions images")
+    assert "24 cases added" in run("project undo-add lesions")
     run("project add lesions images labels.csv --case-column nest")
     assert json.loads(run("project questions lesions --form form.json")) == json.loads(form)
     columns = "--image-column photo --group-column nest --reference-column family"

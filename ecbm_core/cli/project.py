@@ -171,7 +171,7 @@ def add(
     choices: ChoicesFile = None,
     encoding: Encoding = None,
 ) -> None:
-    """Add images, masks and boxes, and what a table says of them. Bad files are listed and skipped."""
+    """Add images, masks, boxes and tables. Bad files are listed and skipped."""
     reading: dict[str, Any] = {
         "image_column": image_column,
         "group_column": group_column,

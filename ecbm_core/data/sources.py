@@ -58,7 +58,10 @@ def locate(source: str | Path, options: Options) -> Path:
         tables = [table for table in tables if table.resolve() != options.class_table.resolve()]
     if len(tables) != 1:
         found = f"{len(tables)} tables" if tables else "no table and no known data set"
-        raise DataError(f"{path} holds {found}. Give the path of a CSV, TSV or xlsx file.")
+        raise DataError(
+            f"{path} holds {found}. Give the path of a CSV, TSV or xlsx file. "
+            "Class folders and files of boxes are added to a project, and trained on there."
+        )
     return tables[0]
 
 

@@ -28,7 +28,7 @@ _OUTLINE = (255, 214, 10, 255)
 class Mask(NamedTuple):
     image: Image.Image  # RGB
     is_certain: bool  # if not, it is a picture in its own right unless a scan fits it
-    note: str = ""  # for the user, to follow its name
+    note: str = ""  # for the user
 
 
 def fits(mask_size: tuple[int, int], scan_size: tuple[int, int], *, may_be_scaled: bool) -> bool:
@@ -147,7 +147,7 @@ def as_mask(
     if not frame and (silhouette := _silhouette(content)):
         return silhouette._replace(is_certain=silhouette.is_certain or named_so)
     if labels := as_label_image(image, content, frame):
-        note = f"A mask's value {labels.ignored} means “ignore” beside class numbers, and is no region."
+        note = f"Among a mask's class numbers, {labels.ignored} means “ignore”, and is no region."
         is_certain = named_so or labels.is_invisible
         return Mask(labels.image, is_certain, "" if labels.ignored is None else note)
     return Mask(image, named_so) if looks_like_mask(image, named_so=named_so) else None

@@ -45,8 +45,8 @@ class _Early(NamedTuple):
 
 def waiting_message(name: str) -> str:
     return (
-        f"{shown_name(name)} is a mask, but no image here has its name and shape. It will be used when its "
-        "image is added."
+        f"{shown_name(name)} is a mask, but no image here has its name and shape. It will be "
+        "used when its image is added."
     )
 
 
@@ -149,7 +149,7 @@ class Masking:
     def _named(
         self, wanted: Collection[tuple[str, str]], among: Matcher[str]
     ) -> Iterator[tuple[str, str]]:
-        """For each scan and the name that a table gives its mask, yield it with that mask's path."""
+        """Given scans and the names that a table gives their masks, yield each with that path."""
         scans = self._project.images.paths({scan for scan, _ in wanted})
         path_of = {image: path for path, image in scans}
         for scan, name in wanted:

@@ -70,8 +70,8 @@ def incoming(
     clutter: list[str] | None = None,
 ) -> Iterator[list[Incoming]]:
     """Yield a folder's or a ZIP's files, with or without its `tables`; or a single file. A ZIP that
-    is given without a path is known by `zip_name`. `outer` is what to keep before the names, and `clutter` gains the folders that
-    are left out."""
+    is given without a path is known by `zip_name`. `outer` is what to keep before the names, and
+    `clutter` gains the folders that are left out."""
     if isinstance(source, Path) and not source.exists():
         raise DataError(f"There is no {source}. Check the path.")
     if isinstance(source, Path) and source.is_dir():

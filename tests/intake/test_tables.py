@@ -78,10 +78,12 @@ def test_rows_about_one_image_add_up_unless_they_differ(project, apply):
         "photo1.png,,benign,test",
         "photo1.png,a,malignant,test",
     )
-    assert notes == ["Row 4: an earlier row says otherwise of the same image, and was kept."]
-    assert project.labels().loc[0, ["group", "reference", "split"]].tolist() == [
+    assert notes == [
+        "Row 4: an earlier row of the same case differs in “label”, so that is unknown."
+    ]
+    assert [column(project, name)[0] for name in ("group", "reference", "split")] == [
         "a",
-        "benign",
+        None,
         "train",
     ]
 

@@ -8,12 +8,12 @@ import pytest
 import tifffile
 from PIL import Image, ImageDraw, ImageOps
 
+from ecbm_core import Project
 from ecbm_core.data.dataset import View
 from ecbm_core.data.sources import open_dataset
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.errors import DataError
 from ecbm_core.exchange import packing
-from ecbm_core.intake import importing
 from ecbm_core.labelling.learning.dataset import Selection, project_dataset
 from ecbm_core.predictions import thresholds
 from ecbm_core.predictions.predictor import Predictions, features_of_views
@@ -43,7 +43,7 @@ def add(work, tmp_path):
             (tmp_path / name).write_bytes(
                 content if isinstance(content, bytes) else encoded(content)
             )
-        return importing.add_paths(work.project, [tmp_path / name for name in files], **options)
+        return Project(work.project).add([tmp_path / name for name in files], **options)
 
     return run
 
@@ -164,7 +164,7 @@ def test_a_dicom_patient_stays_in_one_split(work, add, tmp_path, home, table_has
 def test_a_pseudonym_differs_between_projects(work, add, store, first, tmp_path):
     add({"a.dcm": slice_of(1)})
     other = Work.start(store, first, [], name="other")
-    importing.add_paths(other.project, [tmp_path / "a.dcm"])
+    Project(other.project).add([tmp_path / "a.dcm"])
     assert work.case(1).group != other.case(1).group
 
 

@@ -2,11 +2,14 @@ import io
 import zipfile
 
 import pytest
+from PIL import Image
 
 from ecbm_core.images import limits
 from ecbm_core.intake import waiting_tables
+from ecbm_core.intake.plans import waiting_files
 from ecbm_core.server.service import service
 from tests.server.caller import bird
+from tests.support.projects import encoded, photo
 
 
 def test_an_upload_that_is_sent_again_counts_once(tab, project):
@@ -98,3 +101,22 @@ def test_of_a_folders_many_tables_only_a_few_wait(tab, project):
     assert "add it by itself" in replies[-1]["skipped"][0]
     assert tab.upload("20.csv", b"x,y\n1,20").json()["tables"] == 1
     assert len(waiting_tables.listed(project)) == 21
+
+
+def test_masks_and_boxes_wait_until_they_have_been_seen(tab, project):
+    mask, drawing = Image.new("L", (64, 48)), Image.new("L", (64, 48))
+    mask.paste(255, (8, 6, 24, 18))
+    drawing.paste(255, (1, 1, 9, 9))
+    files = {
+        "s/a_x.png": encoded(mask),
+        "s/shape.png": encoded(drawing),
+        "s/a.txt": b"0 .5 .5 .2 .2",
+    }
+    for name, content in files.items():
+        assert tab.upload(name, content, addition="one", more_to_come=True).json()["added"] == 0
+    last = tab.upload("s/a.png", encoded(photo(1)), addition="one").json()
+    assert (last["added"], last["waiting"], last["tables"]) == (2, 1, 1)
+    assert project.cases.get(3).box is None
+    assert b"s/a.png,0,40,40,60,60" in waiting_tables.listed(project)[0].read_bytes()
+    waiting_files.apply(project, waiting_files.listed(project))
+    assert (project.cases.get(3).box, waiting_files.listed(project)) == ((8, 6, 24, 18), {})

@@ -1,4 +1,4 @@
-"""The tables that a folder holds without having one: files of boxes, and a folder for each class."""
+"""Tables that are made from a layout: files of boxes, or a folder for each class."""
 
 import re
 from collections import defaultdict
@@ -75,7 +75,7 @@ def _rows_of(
     stems: Matcher[str],
     settings: Mapping[str, tuple[dict[str, str], bool]],
 ) -> tuple[str, list[Row] | None]:
-    """Return a file's format and its rows, each with the path of its image as far as it is known."""
+    """Return a file's format and its rows, each with its image's path, if that is known."""
     stem, _, suffix = path.rpartition(".")
     folder = without_mark(path).rpartition("/")[0]
     if suffix.lower() == "json":

@@ -115,7 +115,7 @@ class Planner:
             _counted(len(groups - {""}), "patient or group", "patients or groups"): groups - {""},
         }
         if any(counts.values()):
-            self.matched.append(f"They give {', '.join(filter(counts.get, counts))}.")
+            self.matched.append(f"The rows give {', '.join(filter(counts.get, counts))}.")
         self.gaps += (str(Problem("row", text, tuple(rows))) for text, rows in problems.items())
 
     def _take_row(
@@ -152,11 +152,13 @@ class Planner:
         marked = [len(each.masks) for each in self._images.values() if each.masks]
         lone = [file.name for file in survey.lone_masks if file.path in self._unplaced]
         if marked:
-            share = f"{sum(marked):,} of {_counted(sum(marked) + len(lone), 'mask')}"
-            matched.append(f"{share} lie on {_counted(len(marked), 'image')}.")
+            share = f"{sum(marked):,} of {sum(marked) + len(lone):,}"
+            matched.append(
+                f"Masks that fit an image: {share}, on {_counted(len(marked), 'image')}."
+            )
         if lone:
             gaps.append(
-                f"Masks that fit no image here, and wait for one: {len(lone):,} ({first_few(lone, 4)})"
+                f"Masks that wait, since no image fits: {len(lone):,} ({first_few(lone, 4)})"
             )
         told = sorted((e for e in self._images.values() if e.lines()), key=lambda e: e.name)
         gaps = [*gaps, *self.gaps, *survey.skipped]

@@ -74,7 +74,7 @@ class Survey:
             self._files[picture], self._looks[picture] = file, look
 
     def _match(self, possible: dict[Incoming, tuple[str, ImageFile]]) -> None:
-        """As `add_files` does, take first those that may be pictures, and so the scans of others."""
+        """As `add_files` does, start with those that may be pictures, and so others' scans."""
         together = Matcher((file.path, file.path) for file in possible)
         for file in sorted(possible, key=lambda file: possible[file][1].is_certain):
             picture, look = possible[file]

@@ -42,5 +42,5 @@ def undo(project: ProjectStore, progress: Progress = silent) -> str:
             project.erasures.add(Erasure(pictures=tuple(pictures)))
     project.finish_erasing()
     latest.unlink(missing_ok=True)
-    staying = f" {n_staying:,} of them stay, since people have worked on them." if n_staying else ""
+    staying = f" Left in place, since people have worked on them: {n_staying:,}." * bool(n_staying)
     return f"Undid the addition: {summary(journal)}.{staying}"

@@ -83,7 +83,7 @@ class Additions(Rows):
 
     @contextmanager
     def recording(self, key: str = "") -> Iterator[None]:
-        """Note what this thread changes within the block. Blocks with one `key` are one addition."""
+        """Note what this thread changes within the block. Those of one `key` are one addition."""
         journal = Journal(now())
 
         def note(kind: str, thing: Any) -> None:
@@ -183,7 +183,8 @@ class Additions(Rows):
         before, present = journal.images[image], self._image(image)
         if present is None:
             return []
-        sql = "SELECT origin FROM cases WHERE image = :id UNION SELECT '' FROM views WHERE image = :id"
+        sql = "SELECT origin FROM cases WHERE image = :id "
+        sql += "UNION SELECT '' FROM views WHERE image = :id"
         origins = {origin for (origin,) in self._run(sql, id=image)}
         if not origins:
             self._run("DELETE FROM images WHERE id = :id", id=image)

@@ -12,6 +12,7 @@ def test_a_namesake_in_another_folder_is_not_taken(folder):
     Image.new("RGB", (8, 8)).save(folder / "more" / "leaf1.png")
     data = read(folder, as_csv(with_rows_for("more/leaf1.png", "more/leaf2.png")))
     assert [(problem.kind, problem.rows) for problem in data.problems] == [
+        ("other folder", (27,)),
         ("ambiguous image", (3,)),
         ("missing image", (27,)),
     ]

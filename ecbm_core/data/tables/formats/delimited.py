@@ -28,7 +28,11 @@ class _Regularity(NamedTuple):
 
 def encoding_of(content: bytes, name: str) -> str:
     found = chardet.detect(
-        content, max_bytes=len(content) + 1, prefer_superset=True, compat_names=False
+        content,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(content) + 1,
+        prefer_superset=True,
+        compat_names=False,
     )
     if found["encoding"] is None:
         raise DataError(

@@ -14,7 +14,8 @@ from ecbm_core.storage import archives
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
 # A formula whose value is missing, or is the 0 that some programs write in its place
 _FORMULA = re.compile(
-    rb"""<c r="([A-Z]+\d+)"((?: \w+="\w+")*)><f\b(?:[^>]*/>|[^>]*>[^<]*</f>)(<v ?/>|<v>0?</v>)?</c>"""
+    rb"""<c r="([A-Z]+\d+)"((?: \w+="\w+")*)>"""
+    rb"""<f\b(?:[^>]*/>|[^>]*>[^<]*</f>)(<v ?/>|<v>0?</v>)?</c>"""
 )
 _CHUNK = 1024**2
 _LONGEST_TAG = 10_000

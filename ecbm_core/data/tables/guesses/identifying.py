@@ -1,4 +1,4 @@
-"""Whether a column looks like people's names or their dates of birth, by its header or its cells."""
+"""Whether a column looks like people's names or dates of birth, by its header or its cells."""
 
 import re
 from datetime import date

@@ -77,8 +77,8 @@ def _runs(sheet: Sheet, keep: Collection[str]) -> Iterator[list[str]]:
 
 
 def guess_joins(sheet: Sheet, keep: Collection[str], *, needs_class: bool) -> Joins:
-    """Columns with a shared heading or prefix are joined under it. Others are joined only to make the class,
-    where no column is named as one. Those to `keep` stay as they are."""
+    """Columns with a shared heading or prefix are joined under it. Others are joined only to make
+    the class, where no column is named as one. Those to `keep` stay as they are."""
     taken = {loose(name) for name in sheet.columns}
     joins: Joins = {}
     for heading, titles in sheet.headings.items():

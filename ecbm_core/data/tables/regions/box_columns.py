@@ -125,13 +125,14 @@ class BoxColumns(NamedTuple):
         whole = drawn_on if is_in_pixels else (100, 100) if self.unit == "percent" else (1, 1)
         shares = tuple(edge / side for edge, side in zip(edges, whole * 2, strict=True))
         notes = []
-        if is_in_pixels and not _is_same_shape(drawn_on, image.size):
-            if image.orientation < 5 or not _is_same_shape(drawn_on[::-1], image.size):
-                raise ImageError(
-                    f"'{self.size[0]}' and '{self.size[1]}' give a size of another shape than the "
-                    "image has, so the box can't be placed. It may have been cropped or turned."
-                )
-        if image.orientation >= 5 and not _is_same_shape(drawn_on, image.size):
+        is_same_shape = _is_same_shape(drawn_on, image.size)
+        is_on_its_side = image.orientation >= 5 and _is_same_shape(drawn_on[::-1], image.size)
+        if is_in_pixels and not (is_same_shape or is_on_its_side):
+            raise ImageError(
+                f"'{self.size[0]}' and '{self.size[1]}' give a size of another shape than the "
+                "image has, so the box can't be placed. It may have been cropped or turned."
+            )
+        if is_on_its_side and not is_same_shape:
             shares = upright(shares, image.orientation)
             notes.append("the photograph has an EXIF rotation, and its box was turned with it.")
         elif image.orientation > 1 and (image.orientation < 5 or not width or width == height):

@@ -1,0 +1,61 @@
+"""Which file a name or a mask belongs to. `A/./b.png` is the file b.png of the added folder A."""
+
+import pytest
+
+from ecbm_core.images.matching import Matcher
+
+
+def matcher(paths):
+    return Matcher((path, path) for path in paths.split())
+
+
+@pytest.mark.parametrize(
+    ("files", "rows", "expected"),
+    [
+        # Another patient's file of the same name
+        ("P2/./1.png", "P1/1.png P2/1.png", "- P2/./1.png"),
+        ("jones/./1.png", "smith/1.png jones/1.png", "- jones/./1.png"),
+        ("1.png", "smith/1.png jones/1.png", "- -"),
+        ("P4/./1.png", "P1/1.png", "-"),
+        ("lee/./3.png", "kim/1.png kim/3.png ito/1.png", "- - -"),
+        ("P1/S1/1.png P2/S1/1.png", "P2/S1/1.png P3/S1/1.png", "P2/S1/1.png -"),
+        ("test/4.png", "train/4.png", "-"),
+        ("left/1.png right/4.png", "left/1.png left/4.png", "left/1.png -"),
+        # Another file of nearly the same name
+        ("a.jpg", "a.png a.jpg", "- a.jpg"),
+        ("007.png", "7 007", "- 007.png"),
+        ("7.png 007.png", "007 7", "007.png 7.png"),
+        # The same file, written otherwise
+        ("007.png a.jpg", "7.0 A.PNG a", "007.png a.jpg a.jpg"),
+        ("scans/./a.png", "C:\\old\\export\\a.png", "scans/./a.png"),
+        ("all/./a.png all/./b.png", "benign/a.png malignant/b.png", "all/./a.png all/./b.png"),
+        ("new/P1/1.png new/P2/1.png", "old/P2/1.png old/P1/1.png", "new/P2/1.png new/P1/1.png"),
+        ("P1/S1/1.png P2/S1/1.png", "P2/1.png", "P2/S1/1.png"),
+        ("set/./a.png set/./more/a.png", "a.png", "set/./a.png"),
+        # Either
+        ("P1/./1.png P2/./1.png", "1.png", "P1/./1.png|P2/./1.png"),
+    ],
+)
+def test_rows_match_one_to_one(files, rows, expected):
+    matches = matcher(files).match(rows.split())
+    assert ["|".join(match.items) or "-" for match in matches] == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("scans", "masks", "expected"),
+    [
+        ("smith/image.png", "jones/mask.png", "-"),
+        ("smith/./image.png", "jones/./mask.png", "-"),
+        ("p/images/image.png", "p/masks/mask.png", "p/images/image.png"),
+        ("smith/1.png jones/2.png", "jones/1_mask.png jones/2_mask.png", "- jones/2.png"),
+        ("east/images/1.png west/images/2.png", "west/masks/1.png", "-"),
+        ("images/smith/1.png images/jones/2.png", "masks/jones/1.png", "-"),
+        ("images/P1/1.png", "masks/P2/1.png", "-"),
+        ("X/1.png", "y/1.png", "X/1.png"),
+        ("scans/./1.jpg", "drawn/./1.png", "scans/./1.jpg"),
+        ("images/kim/1.png images/lee/1.png", "masks/lee/1.png", "images/lee/1.png"),
+    ],
+)
+def test_a_mask_keeps_to_its_own_folders(scans, masks, expected):
+    found = [matcher(scans).scan_of(mask, lambda _: True, matcher(masks)) for mask in masks.split()]
+    assert [scan or "-" for scan in found] == expected.split()

@@ -1,0 +1,312 @@
+"""Planning an addition, the layouts that it knows, and undoing it."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image, ImageOps
+
+from ecbm_core import DataError, Project
+from ecbm_core.data.choices import Choices
+from ecbm_core.images import masks
+from ecbm_core.images.decode import open_image
+from tests.support.projects import encoded, photo, stored_bytes, stored_pictures
+
+ONE, OTHER = [8, 6, 24, 18], [32, 24, 56, 42]
+
+
+@pytest.fixture
+def project():
+    return Project.create("study", classes=["benign", "malignant", "unknown"])
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write files, of which a number is a photograph. Return the folder that holds them."""
+
+    def run(files):
+        for name, content in files.items():
+            content = photo(content) if isinstance(content, int) else content
+            if isinstance(content, Image.Image):
+                content = encoded(content)
+            (path := tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / "in"
+
+    return run
+
+
+def found(project, *columns):
+    labels = project.labels()[list(columns)].astype(object)
+    return labels.where(labels.notna(), None).to_numpy().tolist()
+
+
+def painted(boxes, dtype=np.uint8, size=(64, 48)):
+    values = np.zeros(size[::-1], dtype)
+    for value, (left, top, right, bottom) in boxes.items():
+        values[top:bottom, left:right] = value
+    return values
+
+
+def mask_of(*boxes):
+    return Image.fromarray(sum(painted({255: box}) for box in boxes))
+
+
+@pytest.mark.parametrize("rows", ["{0}/IM1.png,{0},{1}", "IM1.png,{0},{1}"])
+@pytest.mark.parametrize("added", [["kim"], ["lee"], ["kim", "lee"]])
+def test_each_patient_gets_their_own_row(project, write, rows, added):
+    kinds = {"kim": "benign", "lee": "malignant"}
+    table = "\n".join(["image,patient,class", *(rows.format(*pair) for pair in kinds.items())])
+    folder = write({"scans/kim/IM1.png": 1, "scans/lee/IM1.png": 2, "t.csv": table})
+    project.add([*(folder / "scans" / name for name in added), folder / "t.csv"])
+    names = [f"scans/{name}/" * (len(added) > 1) + "IM1.png" for name in added]
+    assert found(project, "image", "group", "reference") == [
+        [image, name, kinds[name]] for image, name in zip(names, added, strict=True)
+    ]
+
+
+def test_an_image_that_rows_give_to_two_patients_gets_neither(project, write):
+    folder = write({"IM1.png": 1, "t.csv": "image,patient,class\nIM1.png,a,benign\nIM1.png,b,"})
+    assert "several patients" in project.add([folder, folder / "t.csv"]).notes[-1]
+    assert found(project, "group", "reference") == [[None, None]]
+
+
+def test_of_two_columns_of_numbers_only_a_counter_gives_way(project, write):
+    rows = ["1,3,2,benign", "2,1,3,malignant", "3,2,1,malignant"]
+    folder = write(
+        {f"s/00{n}.png": n for n in (1, 2, 3)} | {"t.csv": "\n".join(["n,a,b,class", *rows])}
+    )
+    assert "'a' and 'b' could each" in project.add([folder / "s", folder / "t.csv"]).notes[0]
+    assert found(project, "reference") == [[None]] * 3
+    choices = Choices(columns={"b": {"role": "ignored"}})
+    assert "not 'n', which counts" in project.add(folder / "t.csv", choices=choices).notes[1]
+    assert found(project, "reference") == [["malignant"], ["malignant"], ["benign"]]
+
+
+def test_a_folder_for_each_class(project, write):
+    names = ["train/Benign/1.png", "test/malignant/1.png", "train/to sort/2.png"]
+    junk = {"train/Benign/@eaDir/1.png/THUMB.png": 9}
+    added = project.add(write(dict(zip(names, (1, 2, 3), strict=True)) | junk))
+    assert "@eaDir" in added.notes[0]
+    assert found(project, "reference", "split") == [
+        ["malignant", "test"],
+        ["benign", "train"],
+        [None, None],
+    ]
+
+
+def test_numbered_folders_may_be_patients(write):
+    project = Project.create("grades", classes=["0", "1", "2"])
+    project.add(folder := write({f"{n}/a.png": n for n in (1, 2, 3)}))
+    assert found(project, "reference") == [[None]] * 3
+    project.add(folder, group_column="folder")
+    assert found(project, "group") == [["1"], ["2"], ["3"]]
+
+
+def coco(class_id, left, top, right, bottom):
+    images = [{"id": n, "file_name": f"{n}.png", "width": 64, "height": 48} for n in (1, 2)]
+    box = {"image_id": 1, "category_id": class_id, "bbox": [left, top, right - left, bottom - top]}
+    classes = [{"id": 7, "name": "benign"}, {"id": 3, "name": "malignant"}]
+    return json.dumps({"images": images, "annotations": [box], "categories": classes})
+
+
+def voc(name, *box):
+    ends = "".join(
+        f"<{k}>{2 * n}</{k}>" for k, n in zip(("xmin", "ymin", "xmax", "ymax"), box, strict=True)
+    )
+    return (
+        "<annotation><filename>stale.jpg</filename><size><width>128</width><height>96</height>"
+        f"</size><object><name>{name}</name><bndbox>{ends}</bndbox></object></annotation>"
+    )
+
+
+LAYOUTS = {
+    "COCO": {
+        "annotations/instances_train.json": coco(7, *ONE),
+        "images/val/_all.json": coco(3, *OTHER),
+    },
+    "VOC": {"xml/train/1.xml": voc("benign", *ONE), "xml/val/1.xml": voc("malignant", *OTHER)},
+    "YOLO": {
+        "data.yaml": "names:\n  0: malignant\n  1: benign",
+        "labels/train/1.txt": "1 0.25 0.25 0.25 0.25\r\n",
+        "labels/train/2.txt": "",
+        "labels/val/1.txt": "0 0.5 0.5 0.875 0.6 0.6 0.875",
+    },
+}
+
+
+@pytest.mark.parametrize("kinds", [["COCO"], ["VOC"], ["YOLO"], list(LAYOUTS)], ids="+".join)
+def test_boxes_in_their_usual_files(project, write, kinds):
+    files = {"images/train/1.png": 1, "images/train/2.png": 2, "images/val/1.png": 3}
+    folder = write(files | {n: text for kind in kinds for n, text in LAYOUTS[kind].items()})
+    plan = project.plan(folder)
+    assert [each.boxes for each in plan.examples] == [
+        [(tuple(ONE), "benign")],
+        [(tuple(OTHER), "malignant")],
+    ]
+    assert project.labels().empty
+    assert project.add(folder).skipped == []
+    assert found(project, "region", "reference") == [
+        [ONE, "benign"],
+        [None, None],
+        [OTHER, "malignant"],
+    ]
+
+
+def test_a_damaged_file_of_boxes_is_named(project, write):
+    files = {
+        "1.png": 1,
+        "1.xml": "<annotation><object>",
+        "a.json": coco(7, *ONE)[:-9],
+        "9.txt": "0 .5 .5 .1 .1",
+    }
+    skipped = " ".join(project.add(write(files)).skipped)
+    assert all(
+        cause in skipped for cause in ("damaged Pascal", "damaged COCO", "9.txt holds boxes")
+    )
+
+
+@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
+def test_a_box_turns_with_its_photograph(project, write, orientation):
+    exif, marked = Image.Exif(), mask_of(ONE)
+    exif[0x0112] = marked.getexif()[0x0112] = orientation
+    table = "file,width,height,xmin,ymin,xmax,ymax\na.jpg,64,48,8,6,24,18"
+    folder = write({"a.jpg": encoded(photo(1), "JPEG", exif=exif), "t.csv": table})
+    project.add(folder / "t.csv")
+    assert found(project, "region") == [[list(ImageOps.exif_transpose(marked).getbbox())]]
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        (
+            "x,y,width,height,original_width,original_height\n10.1,10.1,20.2,30.2,400,200",
+            [40, 20, 121, 81],
+        ),
+        ("x %,y %,w %,h %\n10,10,20,30", [40, 20, 120, 80]),
+        ("x,y,w,h\n10.1,10.1,20.2,30.2", "pixels or percentages"),
+        ("x1,y1,x2,y2,img_w,img_h\n100,100,300,200,800,400", [50, 50, 150, 100]),
+        ("x1,y1,x2,y2,img_w,img_h\n100,100,300,200,640,640", "another shape"),
+        ("x1,y1,x2,y2,width,height\n100,100,300,200,200,100", [100, 100, 300, 200]),
+        ("x,y,w,h,rotation\n110,10,20,30,45", "is turned"),
+    ],
+)
+def test_a_box_is_placed_or_named(project, write, table, expected):
+    header, row = table.split("\n")
+    folder = write({"a.png": photo(1, (400, 200)), "t.csv": f"image,{header}\na.png,{row}"})
+    notes = project.add(folder / "t.csv").notes
+    assert found(project, "region") == [[None if isinstance(expected, str) else expected]]
+    assert not isinstance(expected, str) or expected in notes[-1]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_box_lies_on_the_frame_that_its_row_names(project, write, first):
+    stack = encoded(photo(1), "TIFF", save_all=True, append_images=[photo(2), photo(3)])
+    table = f"image,slice,x,y,w,h\na.tif,{first},8,6,16,12\na.tif,{first + 2},32,24,24,18"
+    project.add(write({"a.tif": stack, "t.csv": table}) / "t.csv")
+    assert found(project, "image", "region", "views") == [
+        ["a.tif", None, 3],
+        ["a.tif", ONE, 1],
+        ["a.tif (frame 3)", OTHER, 1],
+    ]
+
+
+def as_tiff(values, tmp_path):
+    tifffile.imwrite(tmp_path / "m.tif", values)
+    return (tmp_path / "m.tif").read_bytes()
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.int32, np.uint32, np.int64, np.float32])
+def test_each_numbered_object_is_a_region_however_small(dtype, tmp_path):
+    boxes = {
+        1000 + n: (4 * (n % 20), 4 * (n // 20), 4 * (n % 20) + 4, 4 * (n // 20) + 4)
+        for n in range(300)
+    }
+    boxes[7] = (100, 0, 200, 90)
+    content = as_tiff(painted(boxes, dtype, (200, 100)), tmp_path)
+    mask = masks.as_mask(open_image(content), content)
+    assert set(masks.regions(mask.image, (200, 100))) == set(boxes.values())
+
+
+@pytest.mark.parametrize("mode", ["L", "P", "RGB"])
+def test_a_masks_ignore_value_is_no_region(project, write, mode):
+    mask = Image.fromarray(painted({255: (4, 2, 28, 22), 1: ONE, 2: OTHER})).convert(mode)
+    assert "ignore" in project.add(write({"a.png": 1, "a_x.png": mask})).notes[0]
+    assert found(project, "region") == [[OTHER], [ONE]]
+
+
+def test_names_and_birth_dates_are_stored_only_on_request(project, write, home):
+    rows = [
+        f"{n}.png,{name},1/2/195{n},Pöll,2024-03-0{n},Core Biopsy"
+        for n, name in enumerate(["Ana Ruiz"] * 3 + ["Li Wei"], 1)
+    ]
+    table = "\n".join(["image,patient,F7,Nachname,seen,how", *rows])
+    folder = write({f"{n}.png": n for n in (1, 2, 3, 4)} | {"t.csv": table})
+    project.add(folder / "t.csv")
+    assert not any(text.encode() in stored_bytes(home) for text in ("Ruiz", "1/2/1951", "Pöll"))
+    first, same, _, other = project.labels()["group"]
+    assert first == same != other
+    assert found(project, "seen", "how")[0] == ["2024-03-01", "Core Biopsy"]
+    project.add(folder / "t.csv", keep_columns=["f7"], group_column="patient")
+    assert found(project, "group", "F7")[0] == ["Ana Ruiz", "1/2/1951"]
+
+
+def test_arms_are_no_patients_and_unknown_can_be_a_class(project, write):
+    rows = [f"{n}.png,{'AB'[n % 2]},{['Unknown', 'benign'][n % 2]},0.1" for n in range(4)]
+    table = "\n".join(["image,group,class,pixel size", *rows])
+    notes = project.add(write({f"{n}.png": n for n in range(4)} | {"t.csv": table}) / "t.csv").notes
+    assert found(project, "group", "reference")[:2] == [[None, "unknown"], [None, "benign"]]
+    assert "pixel size" not in notes[0]
+
+
+def test_a_zip_is_planned_applied_and_undone(project, write, home, ecbm, tmp_path):
+    table = "scan,mask,class\na.png,m1.png,benign\nb.png,,malignant\nc.png,,benign"
+    files = {"s/a.png": 1, "s/b.png": 2, "s/m1.png": mask_of(ONE), "s/b_x.png": mask_of(OTHER)}
+    folder = write(files | {"t.csv": table, "s/z_mask.png": mask_of(ONE, OTHER)})
+    archive = shutil.make_archive(tmp_path / "all", "zip", folder)
+    plan = ecbm("project", "add", "study", archive, "--dry-run")
+    for said in (
+        "2 images.",
+        "image: 2 of 3",
+        "2 of 3 rows",
+        "benign; mask: s/m1.png",
+        "z_mask.png",
+    ):
+        assert said in plan
+    assert stored_pictures(home) == set()
+    ecbm("project", "add", "study", archive)
+    assert found(project, "region", "reference") == [[ONE, "benign"], [OTHER, "malignant"]]
+    assert "2 cases added" in ecbm("project", "undo-add", "study")
+    assert project.labels().empty and stored_pictures(home) == set()
+    project.add(write({"z.png": 3}) / "z.png")  # for which no mask waits any longer
+    assert found(project, "region") == [[None]]
+
+
+def test_additions_are_undone_one_by_one(project, write, home):
+    table = "image,patient,class,ward\n1.png,P1,benign,east\n2.png,P1,benign,west"
+    steps = [
+        lambda: project.add(write({"s/1.png": 1, "s/2.png": 2, "s/3.png": 3}) / "s"),
+        lambda: project.add(write({"t.csv": table}) / "t.csv", case_column="patient"),
+        lambda: project.add(write({"m/3.png": mask_of(ONE, OTHER)}) / "m"),
+        lambda: project.add(write({"m/3.png": mask_of([6, 4, 26, 20])}) / "m"),
+    ]
+    states = []
+    for step in steps:
+        states.append((project.labels().to_csv(), stored_pictures(home)))
+        step()
+    for state in reversed(states[1:]):
+        project.undo_add()
+        assert (project.labels().to_csv(), stored_pictures(home)) == state
+    project.undo_add()
+    with pytest.raises(DataError, match="no addition"):
+        project.undo_add()
+
+
+def test_undoing_keeps_answers_and_takes_the_tables_labels(project, write):
+    files = {"1.png": 1, "2.png": 2, "t.csv": "image,class,x,y,w,h\n1.png,benign,8,6,16,12"}
+    project.add([folder := write(files), folder / "t.csv"])
+    project.answer(1, "class", "malignant", reviewer="ann")
+    assert "Left in place" in project.undo_add()
+    assert found(project, "region", "reference", "class") == [[ONE, None, "malignant"]]
