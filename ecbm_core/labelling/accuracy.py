@@ -27,6 +27,7 @@ from ecbm_core.labelling.snapshot import (
 )
 from ecbm_core.labelling.stopping import WhatIsLeft, what_is_left
 from ecbm_core.records.projects import Estimate
+from ecbm_core.records.reviews import LOOKS
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.answer_matrix import LabelState, has_reason, select
 from ecbm_core.store.project import ProjectStore
@@ -173,7 +174,9 @@ def measure_snapshot(snapshot: Snapshot) -> Accuracy:
         filled_in = (snapshot.doubts["kind"][empty.is_unseen] < BLANK).sum(0)
         right -= empty.draws(DRAWS)[:, None] * filled_in * right / np.maximum(1, labelled)
 
-    times_asked = 1 + (matrix.answers["earlier"] != UNKNOWN) + has_reason(matrix.answers, "third")
+    times_asked = (
+        1 + (matrix.answers["earlier"] != UNKNOWN) + has_reason(matrix.answers, *LOOKS[1:])
+    )
     answers = np.bincount(matrix.answers["column"], times_asked, count)
     checks = np.bincount(matrix.trusted["column"][snapshot.checks], minlength=count)
     ticks = snapshot.ticks

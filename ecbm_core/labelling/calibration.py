@@ -26,7 +26,7 @@ _QUESTION = 0.5  # and of c
 # Of the log odds, between the cross-validated guesses and the final model's. With few answers, the
 # quarter that a fold leaves out changes a model more.
 _MISMATCH = 0.18
-_EARLY_MISMATCH = 3.4  # over the root of the checks
+_EARLY_MISMATCH = 5.0  # over the root of the checks
 _MOST_MISMATCH = 0.5
 
 

@@ -13,7 +13,7 @@ from ecbm_core.labelling.snapshot import Snapshot
 from ecbm_core.predictions import familiarity, models
 from ecbm_core.records.conditions import dependences_of
 from ecbm_core.records.questions import CLASS, Question
-from ecbm_core.records.reviews import Reason
+from ecbm_core.records.reviews import LOOKS, Reason
 from ecbm_core.records.statements import REASONS
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import cached_property
@@ -176,7 +176,7 @@ class Chooser:
         snapshot, matrix = self.snapshot, self.snapshot.matrix
         if snapshot.checks.sum() + self.taken["check"] + self.taken["whole"] < _FIRST_CHECKS:
             return math.ceil(count / 2)
-        reasons: tuple[Reason, ...] = "model", "grid", "check", "again", "third"
+        reasons: tuple[Reason, ...] = "model", "grid", "check", *LOOKS
         asked = has_reason(matrix.answers, *reasons).sum()
         asked += sum(self.taken[each] for each in reasons)
         share = np.clip(_WANTED_CHECKS / matrix.state.size, _LEAST_SHARE, _MOST_SHARE)

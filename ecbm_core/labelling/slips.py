@@ -25,6 +25,7 @@ import numpy as np
 from scipy.special import logit, softmax
 
 from ecbm_core.labelling.calibration import DRAWS, UPPER
+from ecbm_core.records.reviews import LOOKS
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.store.answer_matrix import AT_ODDS, AnswerMatrix, first_values, has_reason
 
@@ -42,24 +43,28 @@ _FEWEST_ANSWERS = 50  # in a project. Fewer could only be measured by asking the
 
 
 class _Looks(IntEnum):
-    """What has become of an answer."""
+    """What has become of an answer. It is settled once two looks in a row agree."""
 
     ONCE = 0
     REPEATED = 1
     CHANGED = 2
-    CHANGED_BACK = 3  # by a third look
-    CHANGED_TWICE = 4  # by a third look too, or by an adjudicator
+    WENT_BACK = 3  # to the first value, at the latest look
+    SETTLED_AS_AT_FIRST = 4
+    SETTLED_OTHERWISE = 5  # also by an adjudicator
+
+
+_UNSETTLED = (_Looks.ONCE, _Looks.CHANGED, _Looks.WENT_BACK)
+_CELLS = len(_Looks) * _KINDS * len(_X)  # for one of `_SHAPES`
+# How a question slips: the share of e that falls on it, and the share of that which goes to one
+# particular value. It has over two values, has two, or is one of about 2, 4 or 8 ticks.
+_SHAPES = ((1, 0.5), (1, 1), (1 / 2, 1), (1 / 4, 1), (1 / 8, 1))
 
 
 class _Lattice(NamedTuple):
-    """G sets of parameters. A cell is an answer's `_Looks`, its kind and its x."""
+    """G sets of parameters."""
 
-    e: Array  # [G]
-    o: Array  # [G]
+    points: Array  # [4, G] e, o, b and c
     log_prior: Array  # [2, G] for a person's answers, and for imported ones
-    log_likelihood: Array  # [G, cells] of the later looks
-    is_wrong: Array  # [G, cells] the chance that the value which stands is wrong
-    least: Array  # [cells] the same under `_LEAST`
 
 
 def _rates(lowest: float, highest: float, none: Array, usual: Array) -> Array:
@@ -67,22 +72,6 @@ def _rates(lowest: float, highest: float, none: Array, usual: Array) -> Array:
     rates = np.geomspace(lowest, highest, 14)[:, None]
     weights = softmax(-0.5 * (np.log(rates / usual) / 1.2) ** 2, axis=0)
     return np.vstack([[0, *none], np.hstack([rates, (1 - none) * weights])])
-
-
-def _outcomes(e: Array, o: Array, b: Array, c: Array) -> tuple[Array, Array]:
-    """Return [G, cells] the likelihood, and the chance of being wrong. Each argument is [G, 1]."""
-    against = np.exp(b * _X + c)
-    odds = np.hstack([against * e, against * (e + o), against * e + o / 10])
-    one, same = np.ones_like(e), e / 2  # `same`: a slip to one particular value
-    # For each of `_Looks`: its chance if the first answer was wrong, and if it was right.
-    if_wrong = [one, same, 1 - same, (1 - same) * same, (1 - same) * (1 - same)]
-    if_right = [one, 1 - e, e, e * (1 - e), e * e]
-    wrong = np.stack([odds * each for each in if_wrong], 1)
-    either = wrong + np.stack(if_right, 1) + 1e-12
-    is_wrong = wrong / either
-    for looks in (_Looks.CHANGED, _Looks.CHANGED_TWICE):  # the first value is gone
-        is_wrong[:, looks] = 1 - is_wrong[:, looks] * (1 - same)
-    return (either / (1 + odds[:, None])).reshape(len(e), -1), is_wrong.reshape(len(e), -1)
 
 
 @cache
@@ -94,10 +83,55 @@ def _lattice() -> _Lattice:
         np.array([(-0.7, 0.25), (0, 0.45), (0.7, 0.25), (1.5, 0.05)])[:, [0, 1, 1]],
     )
     points, *weights = np.array(list(itertools.product(*axes))).transpose(2, 1, 0)
-    likelihood, is_wrong = _outcomes(*points[:, :, None])
-    _, (least,) = _outcomes(*np.array([*_LEAST, 1, 0])[:, None, None])
-    log_likelihood, is_wrong = (each.astype(np.float32) for each in (np.log(likelihood), is_wrong))
-    return _Lattice(points[0], points[1], np.log(weights).sum(1), log_likelihood, is_wrong, least)
+    return _Lattice(points, np.log(weights).sum(1))
+
+
+def _outcomes(points: Array, shape: int) -> tuple[Array, Array]:
+    """Return [G, _CELLS] the likelihood of the later looks, and the chance that the value which
+    stands is wrong. A cell is an answer's `_Looks`, its kind and its x."""
+    (e, o, b, c), (share, to_one_value) = points[:, :, None], _SHAPES[shape]
+    e, against = share * e, np.exp(b * _X + c)
+    odds = np.hstack([against * e, against * (e + o), against * e + o / 10])
+    one, same = np.ones_like(e), to_one_value * e  # `same`: a slip to one particular value
+    # For each of `_Looks`: its chance if the first answer was wrong, and if it was right.
+    if_wrong = [one, same, 1 - same, (1 - same) * same, (1 - same) * same**2, (1 - same)]
+    if_right = [one, 1 - e, e, e * (1 - e), e * (1 - same), e * same]
+    wrong = np.stack([odds * each for each in if_wrong], 1)
+    either = wrong + np.stack(if_right, 1) + 1e-12
+    is_wrong = wrong / either
+    for looks, chance in (
+        (_Looks.CHANGED, e - same),
+        (_Looks.SETTLED_OTHERWISE, (e - same) * same),
+    ):
+        # The first value is gone. If it was wrong, the new one is wrong too with this chance.
+        is_wrong[:, looks] = 1 - is_wrong[:, looks] * (1 - chance)
+    return (either / (1 + odds[:, None])).reshape(len(e), -1), is_wrong.reshape(len(e), -1)
+
+
+class _Tables(NamedTuple):
+    log_likelihood: Array  # [_CELLS, G]
+    is_wrong: Array  # [_CELLS, G]
+    least: Array  # [_CELLS] the chance of being wrong under `_LEAST`
+
+
+@cache
+def _tables(shape: int) -> _Tables:
+    likelihood, is_wrong = _outcomes(_lattice().points, shape)
+    _, (least,) = _outcomes(np.array([*_LEAST, 1, 0])[:, None], shape)
+    return _Tables(
+        *(each.T.astype(np.float32, "C") for each in (np.log(likelihood), is_wrong, least))
+    )
+
+
+def _rows(table: str, cells: Array) -> Array:
+    """Return the rows of one of the `_Tables` for rising cells, whose shapes may differ."""
+    shapes, places = np.divmod(cells, _CELLS)
+    wanted = np.unique(shapes).tolist() or [0]
+    return np.concatenate([getattr(_tables(s), table)[places[shapes == s]] for s in wanted])
+
+
+def _looks_in(cells: Array) -> Array:
+    return cells % _CELLS // (_KINDS * len(_X))
 
 
 @dataclass(frozen=True)
@@ -106,7 +140,7 @@ class Slips:
 
     places: Array  # [B] in `AnswerMatrix.answers`
     columns: Array  # [B]
-    cells: Array  # [B] of the lattice
+    cells: Array  # [B] of the tables
     drawn: Array  # [DRAWS] points of the lattice, from the posterior
     looks_due: int  # to measure this person; 0 once looks have changed an answer, or ruled that out
 
@@ -115,21 +149,19 @@ class Slips:
         used, cells = np.unique(self.cells[among], return_inverse=True)
         counts = np.zeros((len(used), questions))
         np.add.at(counts, (cells, self.columns[among]), 1)
-        expected = _lattice().is_wrong[np.ix_(self.drawn, used)] @ counts
+        expected = _rows("is_wrong", used)[:, self.drawn].T @ counts
         answers, rng = counts.sum(0), np.random.default_rng(self.drawn[:4])
         return rng.binomial(answers.astype(int), (expected / np.maximum(1, answers)).clip(0, 1))
 
     def gains(self, quantile: float = UPPER) -> Array:
         """Return [B] the labels that one more look puts right, at a quantile of the posterior. It
-        is 0 where two looks agree, and after three."""
-        lattice = _lattice()
-        cells = np.flatnonzero(np.bincount(self.cells))
-        looks, gain = cells // (_KINDS * len(_X)), lattice.is_wrong[np.ix_(self.drawn, cells)]
-        gain -= (looks == _Looks.CHANGED) * lattice.e[self.drawn, None]  # a third may slip too
-        least = (looks == _Looks.ONCE) * lattice.least[cells]
-        by_cell = np.zeros(len(lattice.least))
-        by_cell[cells] = np.maximum(np.quantile(gain, quantile, axis=0, method="nearest"), least)
-        by_cell[cells[(looks != _Looks.ONCE) & (looks != _Looks.CHANGED)]] = 0
+        is 0 once two looks in a row agree."""
+        used = np.flatnonzero(np.bincount(self.cells))
+        looks, is_wrong = _looks_in(used), _rows("is_wrong", used)[:, self.drawn]
+        gain = np.quantile(is_wrong, quantile, axis=1, method="nearest")
+        least = (looks == _Looks.ONCE) * _rows("least", used)
+        by_cell = np.zeros(len(_SHAPES) * _CELLS)
+        by_cell[used] = np.maximum(gain, least) * np.isin(looks, _UNSETTLED)
         return by_cell[self.cells]
 
     def is_worth_a_look(self, target: float) -> Array:
@@ -140,7 +172,7 @@ class Slips:
     @property
     def overlooks(self) -> float:
         """The likeliest share of a grid's wrong values that they let stand."""
-        return float(np.median(_lattice().o[self.drawn]))
+        return float(np.median(_lattice().points[1, self.drawn]))
 
 
 def _probabilities(matrix: AnswerMatrix, guesses: Array, sizes: Array) -> Array:
@@ -163,28 +195,42 @@ def _probabilities(matrix: AnswerMatrix, guesses: Array, sizes: Array) -> Array:
 def _looks(matrix: AnswerMatrix) -> Array:
     """Return the `_Looks` of each of `matrix.answers`."""
     answers = matrix.answers
-    # A change on the Review page after a second look settles it, as a third look does.
-    looks = np.where(has_reason(answers, "again"), _Looks.REPEATED, _Looks.CHANGED_BACK)
-    looks = (looks + (answers["earlier"] != answers["value"])) * (answers["earlier"] != UNKNOWN)
+    is_as_at_first = answers["earlier"] == answers["value"]
+    looks = np.select(
+        [
+            answers["earlier"] == UNKNOWN,
+            has_reason(answers, "again"),
+            has_reason(answers, "unsettled"),
+        ],
+        [
+            _Looks.ONCE,
+            np.where(is_as_at_first, _Looks.REPEATED, _Looks.CHANGED),
+            np.where(is_as_at_first, _Looks.WENT_BACK, _Looks.CHANGED),
+        ],
+        # A change on the Review page after a second look settles it too.
+        np.where(is_as_at_first, _Looks.SETTLED_AS_AT_FIRST, _Looks.SETTLED_OTHERWISE),
+    )
     by_others = np.flatnonzero(answers["is_seconded"] & (looks == _Looks.ONCE))
     judged = answers.take(by_others)
     final = matrix.stated[matrix.rows(judged["case"]), judged["column"]]
     looks[by_others] = np.select(
         [final == judged["value"], final == AT_ODDS],
         [_Looks.REPEATED, _Looks.CHANGED],
-        _Looks.CHANGED_TWICE,
+        _Looks.SETTLED_OTHERWISE,
     )
     return looks
 
 
-def _cells(matrix: AnswerMatrix, guesses: Array) -> Array:
+def _cells(matrix: AnswerMatrix, guesses: Array, ticks: Array) -> Array:
     is_tile = matrix.answers["was_left"]
     sizes = np.array([len(each.values) for each in matrix.questions], int)[matrix.answers["column"]]
     x = -logit(_probabilities(matrix, guesses, sizes).clip(1e-6, 1 - 1e-6))
     x -= np.where(is_tile, 0, np.log(np.maximum(1, sizes - 1)))
     bins = np.round((x.clip(-_REACH, _REACH) + _REACH) / _STEP).astype(int)
     kind = np.where(matrix.answers["is_imported"], 2, is_tile)
-    return (_KINDS * _looks(matrix) + kind) * len(_X) + bins
+    of_ticks = np.round(np.log2(ticks)).clip(0, len(_SHAPES) - 2).astype(int)
+    shapes = (sizes <= 2) + of_ticks[matrix.answers["column"]]
+    return shapes * _CELLS + (_KINDS * _looks(matrix) + kind) * len(_X) + bins
 
 
 def _slips(
@@ -192,11 +238,14 @@ def _slips(
 ) -> Slips:
     """Return the slips among the answers that are marked in `is_own`."""
     lattice, answers = _lattice(), matrix.answers
-    counts = np.bincount(cells[is_own], minlength=len(lattice.least))
-    used, by_looks = np.flatnonzero(counts), counts.reshape(len(_Looks), _KINDS, -1).sum(2)
+    counts = np.bincount(cells[is_own], minlength=len(_SHAPES) * _CELLS)
+    used, by_looks = (
+        np.flatnonzero(counts),
+        counts.reshape(-1, len(_Looks), _KINDS, len(_X)).sum((0, 3)),
+    )
     prior = lattice.log_prior[int(is_imported)]
-    posterior = softmax(prior + lattice.log_likelihood[:, used] @ counts[used])
-    is_unknown = [posterior[rate == 0].sum() < UPPER for rate in (lattice.e, lattice.o)]
+    posterior = softmax(prior + counts[used] @ _rows("log_likelihood", used))
+    is_unknown = [posterior[rate == 0].sum() < UPPER for rate in lattice.points[:2]]
     due = (_LOOKS_AT_FIRST * by_looks.sum(0) - by_looks[_Looks.REPEATED]).clip(0)[:2] @ is_unknown
     evenly = (np.random.default_rng(seed).permutation(DRAWS) + 0.5) / DRAWS
     places = np.flatnonzero(is_own & answers["is_trusted"] & ~answers["is_seconded"])
@@ -218,18 +267,18 @@ class AllSlips(NamedTuple):
         return [*self.by_person.values(), *self.imported]
 
 
-def slips_in(matrix: AnswerMatrix, guesses: Array) -> AllSlips:
+def slips_in(matrix: AnswerMatrix, guesses: Array, ticks: Array) -> AllSlips:
     """Return the slips of those who have been asked questions, and of imports. An answer that
     somebody chose to give, as on Review, is taken as meant until a second look has changed another
-    of theirs."""
+    of theirs. `ticks` [Q] labels come with one answer, and a slip hits one of them."""
     answers, found = matrix.answers, AllSlips({}, [])
     has_value, people = answers["value"] != UNKNOWN, answers["reviewer"]
     is_imported = has_value & answers["is_imported"]
     is_given = has_value & ~is_imported & ~has_reason(answers, "bulk")
-    was_asked = is_given & has_reason(answers, "model", "grid", "whole", "check", "again", "third")
+    was_asked = is_given & has_reason(answers, "model", "grid", "whole", "check", *LOOKS)
     if was_asked.sum() + is_imported.sum() <= _FEWEST_ANSWERS:
         return found
-    cells, was_changed = _cells(matrix, guesses), first_values(answers) != answers["value"]
+    cells, was_changed = _cells(matrix, guesses, ticks), first_values(answers) != answers["value"]
     for person in np.unique(people[was_asked]).tolist():
         is_own = is_given & (people == person)
         is_own &= was_asked | (is_own & was_changed).any()

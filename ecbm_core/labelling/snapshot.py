@@ -202,4 +202,4 @@ class Snapshot:
     @cached_property
     def slips(self) -> AllSlips:
         """How often people are wrong, as their second looks show."""
-        return slips_in(self.matrix, self.guesses)
+        return slips_in(self.matrix, self.guesses, self.ticks)

@@ -26,7 +26,8 @@ Key = TypeVar("Key", int, str, default=str)  # of a question or a value: its id,
 # whole  the case was drawn to be answered whole, with the prediction hidden
 # check  the question was drawn at random, with the prediction hidden
 # again  a second look, to find mistakes and to measure how many there are
-# third  a third look, since their first two answers differed
+# third  a later look, since their answers differed; it agrees with the one before
+# unsettled  the same, but it differs from the one before
 # kept   it is from their earlier reading, and they let it stand in this one
 # measure  it asks for a number, which no model gives
 # imported  it is from a table or from another program
@@ -42,7 +43,9 @@ Reason = Literal[
     "kept",
     "measure",
     "imported",
+    "unsettled",
 ]
+LOOKS: tuple[Reason, ...] = "again", "third", "unsettled"  # after the first
 # An answer as a person gives it: a value, the ticked ones of several, a number, or "can't tell".
 Given = str | list[str] | float | None
 

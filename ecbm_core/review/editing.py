@@ -17,6 +17,7 @@ from ecbm_core.records.form import Form
 from ecbm_core.records.labels import accepted, ruled_out
 from ecbm_core.records.questions import ARTEFACT, CLASS, label_of, question
 from ecbm_core.records.reviews import (
+    LOOKS,
     WHOLE_CASE,
     Acceptance,
     Answer,
@@ -33,7 +34,7 @@ from ecbm_core.review.given_answers import part_meant, read_answer
 
 _NOTE = "your note"
 _CANT_TELL = "can't tell"
-_HIDDEN = ("whole", "check", "again", "third")  # reasons for which the model's value is not shown
+_HIDDEN = ("whole", "check", *LOOKS)  # reasons for which the model's value is not shown
 _PAUSE = timedelta(seconds=30)  # after which more typing is a step of its own
 
 
@@ -125,7 +126,7 @@ class Editor:
         """Return an answer with the prediction that it was given against. A grid's tile and a
         second look have theirs already."""
         asked = self._form.question_by_id.get(own)
-        if asked is None or answer.predicted or answer.reason in ("again", "third"):
+        if asked is None or answer.predicted or answer.reason in LOOKS:
             return answer
         if shown_version and not self._predictions.is_current(shown_version):
             return replace(answer, model_version=shown_version)
@@ -213,7 +214,8 @@ class Editor:
             return answer
         self._project.holds.release([held])
         if held.reason == "again" and before:
-            has_changed = before.earlier not in (None, before.value) or before.reason == "third"
+            has_changed = before.earlier not in (None, before.value) or before.reason in LOOKS[1:]
+            later: Reason = "third" if answer.value == before.value else "unsettled"
             return replace(
                 before,  # which has the prediction that came first
                 value=answer.value,
@@ -221,7 +223,7 @@ class Editor:
                 at=answer.at,
                 seconds=(answer.seconds or 0) + (before.seconds or 0) or None,
                 saw_model=before.saw_model or answer.saw_model,
-                reason="third" if has_changed else "again",
+                reason=later if has_changed else "again",
                 earlier=before.earlier or before.value,
             )
         is_from_another_page = held.reason == "grid" and answer.reason != "grid"

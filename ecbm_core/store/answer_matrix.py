@@ -19,7 +19,7 @@ from ecbm_core.records.conditions import dependences_of
 from ecbm_core.records.final_labels import FinalLabels, LabelSource, final_numbers, peoples_labels
 from ecbm_core.records.form import Form
 from ecbm_core.records.questions import Question
-from ecbm_core.records.reviews import Reason
+from ecbm_core.records.reviews import LOOKS, Reason
 from ecbm_core.records.statements import NO_VALUE, REASONS, Statements
 from ecbm_core.records.statuses import statuses
 from ecbm_core.schema import UNKNOWN, Array
@@ -399,7 +399,7 @@ def _entries(said: Statements, answers: Array, asked: Form, state: Array, stated
     """Return an ENTRY for each answer and adjudication to a question that is asked."""
     people = np.array([person_key(review.reviewer) for review in said.reviews], np.int64)
     first_value = np.where(answers["earlier"] != NO_VALUE, answers["earlier"], answers["value"])
-    is_from_grid = has_reason(answers, "grid", "again", "third") & (answers["saw_model"] == 1)
+    is_from_grid = has_reason(answers, "grid", *LOOKS) & (answers["saw_model"] == 1)
     entries = np.zeros(len(answers) + len(said.settlements), ENTRY)
     rows = np.append(said.rows[answers["review"]], [each.row for each in said.settlements])
     given = entries[: len(answers)]

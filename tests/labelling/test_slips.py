@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from ecbm_core.labelling import asking
+from ecbm_core.labelling import asking, slips
 from ecbm_core.labelling.learning.guesses import GUESS
 from ecbm_core.labelling.slips import slips_in
 from ecbm_core.records.statements import REASONS
@@ -32,7 +32,9 @@ def drawn(count, slips, overlooks, looks, seed=0):
     guesses["of_answer"] = np.where(first, of_one, 1 - of_one)
     matrix = SimpleNamespace(answers=answers, trusted=answers, rows=np.asarray)
     matrix.stated, matrix.questions = answers["value"][:, None], [SimpleNamespace(values="ny")]
-    return slips_in(matrix, guesses).by_person[0], int((answers["value"] != truth).sum())
+    return slips_in(matrix, guesses, np.ones(1)).by_person[0], int(
+        (answers["value"] != truth).sum()
+    )
 
 
 @pytest.mark.parametrize(
@@ -46,6 +48,25 @@ def test_the_interval_holds_the_true_number_of_wrong_answers(slips, overlooks):
         covered += low <= wrong <= high
         assert high - low <= 0.8 * wrong + 25
     assert covered >= 17
+
+
+@pytest.mark.parametrize(("shape", "values", "rate"), [(0, 3, 0.06), (1, 2, 0.06), (3, 2, 0.015)])
+def test_the_chance_of_a_wrong_settled_answer_is_that_of_every_sequence_of_looks(
+    shape, values, rate
+):
+    """The true value is 0, and the model has no view."""
+    of_value = [1 - rate, *[rate / (values - 1)] * (values - 1)]
+    expected = sum(
+        np.prod([of_value[each] for each in looks])
+        for count in range(2, 9)
+        for looks in itertools.product(range(values), repeat=count)
+        if looks[-1] == looks[-2] != 0 and all(a != b for a, b in itertools.pairwise(looks[:-1]))
+    )
+    tables = slips._outcomes(np.array([[0.06], [0], [0], [-np.log(1 - rate)]]), shape)
+    likelihood, is_wrong = (each.reshape(len(slips._Looks), -1)[:, 0] for each in tables)
+    settled = [each for each in slips._Looks if each not in slips._UNSETTLED]
+    assert likelihood[settled].sum() == pytest.approx(1, abs=0.001)
+    assert (likelihood * is_wrong)[settled].sum() == pytest.approx(expected, rel=0.1)
 
 
 def test_until_there_are_second_looks_mistakes_are_allowed_for_but_not_presumed():
@@ -80,15 +101,19 @@ def test_somebody_who_only_confirms_grids_is_found_out_before_they_are_told_to_s
     assert labelling.share_right() >= 0.99
 
 
-def test_slips_are_put_right_and_nothing_is_asked_more_than_three_times(start):
+def test_slips_are_put_right_and_nothing_is_asked_once_two_looks_in_a_row_agree(start):
     labelling, rng = start(40), np.random.default_rng(0)
-    asked = work(
-        labelling,
-        lambda ask, true: other_value(ask.question, true) if rng.random() < 0.1 else true,
-    )
-    thrice = [place for place, reasons in asked.items() if len(reasons) > 2]
-    assert {len(asked[place]) for place in thrice} == {3}
-    case, question = thrice[0]
+    said = {}
+
+    def say(ask, true):
+        value = other_value(ask.question, true) if rng.random() < 0.1 else true
+        said.setdefault((ask.case, ask.question), []).append(value)
+        return value
+
+    work(labelling, say)
+    assert max(map(len, said.values())) > 3
+    assert all(a != b for values in said.values() for a, b in itertools.pairwise(values[:-1]))
+    case, question = next(p for p, values in said.items() if values[2:] == values[1:2] != [])
     assert labelling.work.review(case).answers[question.replace("class", "")].reason == "third"
     assert labelling.share_right() > 0.95
     assert labelling.share_right() >= labelling.project.accuracy().low
