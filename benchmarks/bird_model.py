@@ -18,11 +18,10 @@ from ecbm_core import Model
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.known.cub import CREDIT
 from ecbm_core.evaluation import rule_effects
+from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.folder import ENERGIES, TABLES, Arrays, read_arrays, write_model
 from ecbm_core.model.manifest import Manifest
-from ecbm_core.networks.backbones import build_backbone, pick_device
-from ecbm_core.networks.specs import SURROUNDINGS, Preprocessing, features_key
-from ecbm_core.networks.torch_extractor import TorchExtractor
+from ecbm_core.networks.specs import SURROUNDINGS, Preprocessing
 from ecbm_core.schema import Array
 from ecbm_core.training import fingerprints, pipeline
 from ecbm_core.training.blocks import BLOCKS
@@ -50,13 +49,8 @@ _OTHER_SPECIES = "It knows 100 of CUB's 200 species, and calls any other bird on
 
 def _class_tokens(data: Dataset, size: int = _SETTINGS.size) -> Array:
     """[N, 384] the backbone's last class token, with the images scaled to `size` pixels."""
-    spec, preprocessing = _SETTINGS.backbone_spec, _preprocessing(size)
-
-    def extractor() -> TorchExtractor:
-        backbone = build_backbone(spec, size, pretrained=True)
-        return TorchExtractor(backbone, preprocessing, pick_device())
-
-    found = with_kept_features(data, features_key(spec, preprocessing, None), extractor)
+    backbone = Backbone(_SETTINGS.backbone_spec, _preprocessing(size))
+    found = with_kept_features(data, backbone.features_key, lambda: backbone.extractor)
     return np.hsplit(found.vectors, BLOCKS)[_LAST_CLASS_TOKEN]
 
 

@@ -1,22 +1,21 @@
 """`ecbm train` with its defaults on the blood cells: time, memory and accuracy."""
 
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 
 import ecbm_core
 from benchmarks.processes import Cost, cost_of
-from benchmarks.results import Measurement, Result, at_least, at_most, below
+from benchmarks.results import Measurement, Result, at_least, at_most, below, seconds
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.sources import open_dataset
 from ecbm_core.images.decode import open_image
-from ecbm_core.networks.backbones import build_backbone, pick_device
-from ecbm_core.networks.torch_extractor import precision
+from ecbm_core.model.backbone import Backbone
 from ecbm_core.storage.spreadsheet import to_csv
 from ecbm_core.training.settings import Settings
 
+_DECODED = 256  # images at a time
 _SAMPLE = 1000  # images in the small run
 
 
@@ -26,20 +25,13 @@ def _train(data: Path | str, *, out: Path, home: Path) -> Cost:
 
 def _bare_backbone_seconds(paths: list[Path]) -> float:
     """The network alone, in the same precision, on images that are already decoded."""
-    settings = Settings()
-    device = pick_device()
-    backbone = build_backbone(settings.backbone_spec, settings.size, pretrained=True)
-    backbone.eval().to(device)
-    batch_size = 8 if device.type == "cpu" else 128
+    settings = Settings().for_this_computer()
+    extractor = Backbone(settings.backbone_spec, settings.preprocessing).extractor
     total = 0.0
-    with torch.inference_mode(), precision(device):
-        for first in range(0, len(paths), batch_size):
-            images = [open_image(path) for path in paths[first : first + batch_size]]
-            pixels = np.stack([settings.preprocessing.pixels(image) for image in images])
-            batch = torch.tensor(pixels)
-            start = time.perf_counter()
-            backbone(batch.to(device)).cpu()
-            total += time.perf_counter() - start
+    for first in range(0, len(paths), _DECODED):
+        images = [open_image(path) for path in paths[first : first + _DECODED]]
+        pixels = np.stack([settings.preprocessing.pixels(image) for image in images])
+        total += seconds(partial(extractor, pixels))
     return total
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ecbm_core.data.choices import Choices
-from ecbm_core.errors import DataError, ModelError, SchemaError
+from ecbm_core.errors import DataError, ModelError, SchemaError, choices
 from ecbm_core.exchange.answers import from_tables, saving, undoing
 from ecbm_core.exchange.export import Export
 from ecbm_core.forms.positive_class import ask_for_sensitivity, name_positive_class
@@ -32,6 +32,7 @@ from ecbm_core.records.reviews import Given
 from ecbm_core.review.actions import Action, AnswerAction, CaseRef, EmptyAction, Result, perform
 from ecbm_core.store.home import Store
 from ecbm_core.store.project import ProjectStore
+from ecbm_core.store.settings import GENERAL_BACKBONES
 from ecbm_core.studies.owners import Person
 
 if TYPE_CHECKING:
@@ -89,9 +90,11 @@ class Project:
         form: Mapping[str, object] | PathLike | None = None,
         model: PathLike | Model | None = None,
         allow_empty: bool = False,
+        backbone: str = GENERAL_BACKBONES[0],
     ) -> "Project":
         """A new project, which asks for a class, for concepts, or for what a model predicts. With
-        `allow_empty` it needs none of these, and gets its questions in the app.
+        `allow_empty` it needs none of these, and gets its questions in the app. One with no model
+        learns on a `backbone`; facebook/dinov2-base and -large see more, and are slower.
 
         >>> shapes = {"shape": ["oval", "irregular"]}
         >>> Project.create("scans", classes=["benign", "malignant"], concepts=shapes)
@@ -111,7 +114,13 @@ class Project:
         asked = form_specs.form_of(specs) if specs else form_specs.as_typed(classes, concepts or {})
         if not (asked.everything or model or allow_empty):
             raise SchemaError("A project needs questions. Give it classes, concepts or a model.")
+        if backbone not in GENERAL_BACKBONES:
+            raise SchemaError(
+                f"'{backbone}' can't be the backbone. {choices(backbone, GENERAL_BACKBONES)}"
+            )
         rows = models.create(Store(), name, asked, _loaded(model))
+        if backbone != GENERAL_BACKBONES[0]:
+            rows.learning.change(backbone=backbone)
         if positive := form_specs.positive_in(specs):
             name_positive_class(rows, positive)
         return cls(rows)

@@ -4,11 +4,19 @@ import streamlit as st
 
 from app.shared import login, session, widgets
 from app.shared.text import plain
+from ecbm_core.labelling.learning.backbone import use_general_backbone
 from ecbm_core.labelling.status import status
 from ecbm_core.model import library
 from ecbm_core.records.names import free_name
 from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
+from ecbm_core.store.settings import GENERAL_BACKBONES, GeneralBackbone
+
+_SIZES = {
+    "facebook/dinov2-small": "Standard",
+    "facebook/dinov2-base": "Larger: a download of 350 MB, and about 4 times the work",
+    "facebook/dinov2-large": "Largest: 1.2 GB, and about 13 times the work",
+}
 
 
 def show(project: ProjectStore) -> None:
@@ -19,23 +27,36 @@ def show(project: ProjectStore) -> None:
         st.warning(plain(problem))
     if learning.advice:
         st.info(plain(learning.advice))
-    if learning.can_retry:
-        _offer_retry(project)
+    if learning.can_retry and st.button("Try the download again"):
+        _use_backbone(project, project.learning.settings().backbone)
     _offer_switch(project)
+    if learning.can_resize and login.person().manages(project.study.design()):
+        _offer_backbones(project)
     if learning.can_save:
         _offer_saving(project)
     _lead_to_saved(project)
 
 
-def _offer_retry(project: ProjectStore) -> None:
-    if not st.button("Try the download again"):
-        return
+def _use_backbone(project: ProjectStore, name: GeneralBackbone) -> None:
     with widgets.explained_errors(), st.spinner("Downloading..."):
-        from ecbm_core.labelling.learning.backbone import try_general_backbone  # loads torch
-
-        try_general_backbone(project)
-        widgets.remember("success", "The download worked. The model will look at the images again.")
+        use_general_backbone(project, name)
+        widgets.remember("success", "The model will look at the images again, and learn afresh.")
         st.rerun()
+
+
+def _offer_backbones(project: ProjectStore) -> None:
+    present = project.learning.settings().backbone
+    with st.expander(f"Size of the image model: {_SIZES[present].partition(':')[0].lower()}"):
+        name = st.radio(
+            "A larger one may need fewer answers. It takes longer to look at each image.",
+            GENERAL_BACKBONES,
+            GENERAL_BACKBONES.index(present),
+            format_func=_SIZES.__getitem__,
+            key=f"backbone {project.id} {present}",
+        )
+        st.caption("Your answers stay. The model's own labels are empty until it has looked again.")
+        if st.button("Use this size", disabled=name == present):
+            _use_backbone(project, name)
 
 
 def _offer_switch(project: ProjectStore) -> None:

@@ -10,7 +10,7 @@ from ecbm_core.errors import EcbmError
 from ecbm_core.networks import devices
 from ecbm_core.storage.paths import data_home, home
 
-_PACKAGES = ("ecbm", "torch", "timm", "transformers", "lightning", "onnxruntime", "streamlit")
+_PACKAGES = ("ecbm", "torch", "timm", "lightning", "openvino", "onnxruntime", "streamlit")
 
 
 def _version(package: str) -> str:
@@ -37,6 +37,9 @@ def _installation() -> dict[str, str]:
         "Devices": ", ".join(devices.present_devices()),
         **{f"Unusable {card}": cause for card, cause in devices.unusable_cards().items()},
         "Chosen device": _chosen(),
+        "Precision": ", ".join(
+            f"{devices.best_precision(each)} on {each}" for each in devices.present_devices()
+        ),
     }
 
 

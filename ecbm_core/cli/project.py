@@ -30,6 +30,7 @@ from ecbm_core.records import form_specs
 from ecbm_core.storage.files import new_file
 from ecbm_core.store.home import Store, restore_damaged
 from ecbm_core.store.project import ProjectStore
+from ecbm_core.store.settings import GENERAL_BACKBONES
 from ecbm_core.studies import owners
 
 commands = typer.Typer(help="Projects: people's images, questions and answers.")
@@ -72,6 +73,9 @@ def create(
         list[str] | None, typer.Option(metavar="NAME=A,B", help="With its values; repeatable.")
     ] = None,
     form: FormFile = None,
+    backbone: Annotated[
+        str, typer.Option(help="To learn on; also -base or -large.")
+    ] = GENERAL_BACKBONES[0],
 ) -> None:
     """Start a project with your own questions, or with a model's."""
     concepts: dict[str, list[str]] = {}
@@ -82,7 +86,12 @@ def create(
         concepts[concept_name] = names_in(values) or []
     with opened_store():
         project = Project.create(
-            name, classes=names_in(classes), concepts=concepts, form=form, model=model
+            name,
+            classes=names_in(classes),
+            concepts=concepts,
+            form=form,
+            model=model,
+            backbone=backbone,
         )
     print(f"Created {project.name}")
 

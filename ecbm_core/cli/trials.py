@@ -17,7 +17,7 @@ from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.known import drawn_birds
 from ecbm_core.images.decode import open_image
 from ecbm_core.model import library
-from ecbm_core.model.loading import load_energies, load_network
+from ecbm_core.model.loading import load_energies
 from ecbm_core.model.model import Model
 from ecbm_core.networks.devices import SETTING
 from ecbm_core.progress import Step
@@ -108,9 +108,7 @@ def _fine_tuning(model: Model, birds: Dataset) -> _Result:
     energies = load_energies(model.folder, model.manifest)
     for layer in energies.first_layers():
         torch.nn.init.zeros_(layer.weight)
-    learner = Learner(
-        energies, load_network(model.folder, model.manifest.backbone, model.preprocessing)
-    )
+    learner = Learner(energies, model.backbone.network())
     fabric = start_fabric()
     steps: list[Step] = []
     start = time.perf_counter()

@@ -27,6 +27,7 @@ class Status:
     sentence: str
     advice: str  # what would make it learn better
     can_retry: bool  # the download of the general backbone
+    can_resize: bool  # choose another general backbone
     can_save: bool
 
 
@@ -50,7 +51,13 @@ def status(project: ProjectStore) -> Status:
         sentence += _outlook(project, model)
     if model and (unseen := predictions.waiting()) > 1:
         sentence += f" It has {unseen:,} cases still to look at."
-    return Status(sentence, advice, advice == _STAND_IN and not is_frozen, origin is not None)
+    return Status(
+        sentence,
+        advice,
+        can_retry=advice == _STAND_IN and not is_frozen,
+        can_resize=not (is_frozen or models.chosen_behind(project, model)),
+        can_save=origin is not None,
+    )
 
 
 def about_unseen(predictions: Predictions) -> str:

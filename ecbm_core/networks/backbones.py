@@ -1,24 +1,19 @@
-"""Networks that turn pixels into features. timm and transformers are imported only when used."""
+"""Networks that turn pixels into features, in torch. timm is imported only when it is used."""
 
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from ecbm_core.errors import ModelError
 from ecbm_core.networks.devices import chosen_device
+from ecbm_core.networks.published import explaining_download, weights_file
 from ecbm_core.networks.specs import IMAGENET_MEAN, IMAGENET_STD, BackboneSpec, is_dino
-
-_DINO_PATCH = 14  # pixels per side
-_DINO_SPREAD = 0.2  # the standard deviation of the patches' weights, as a share of the side
-# Enough to build a network for stored weights, without the hub: its width, layers and heads.
-_DINO_SHAPES = {
-    "facebook/dinov2-small": (384, 12, 6),
-    "facebook/dinov2-base": (768, 12, 12),
-    "facebook/dinov2-large": (1024, 24, 16),
-}
-_DINO_SIZE = 518  # pixels per side that the position embeddings are for
+from ecbm_core.networks.weights import from_arrays
+from ecbm_core.schema import Array
 
 
 def pick_device() -> torch.device:
@@ -50,10 +45,6 @@ class BackboneNetwork(nn.Module):
         # Permuting without a copy leaves the batch in channels-last order.
         return self.net(((pixels - self.mean) / self.std).permute(0, 3, 1, 2)).float()
 
-    @property
-    def is_resnet(self) -> bool:
-        return any(type(m).__module__ == "timm.models.resnet" for m in self.modules())
-
     def width(self, size: int) -> int:
         """The number of features of an image with `size` pixels per side."""
         was_training = self.training
@@ -76,91 +67,50 @@ class _FirstStages(nn.Module):
         return self.stages(x)[-1].mean(self._across)
 
 
-class _DinoFeatures(nn.Module):
-    """From each of four layers: the class token, and a mean of the patches that favours the
-    middle, where the subject usually is."""
-
-    def __init__(self, dino: Any) -> None:
-        super().__init__()
-        self.dino = dino
-        dino.embeddings.mask_token.requires_grad_(False)  # it is never used, which DDP refuses
-
-    def forward(self, x: Tensor) -> Tensor:
-        layers = self.dino(x, output_hidden_states=True).hidden_states
-        weights = _patch_weights(x.shape[-1] // _DINO_PATCH, x.device)
-        quarter = len(layers) // 4
-        patches = slice(-len(weights), None)  # after the class token, and any registers
-        pooled = []
-        for layer in layers[quarter::quarter]:
-            tokens = self.dino.layernorm(layer.float())
-            pooled += [tokens[:, 0], (tokens[:, patches] * weights).sum(1)]
-        return torch.cat(pooled, 1)
-
-
-def _patch_weights(side: int, device: torch.device) -> Tensor:
-    """[side * side, 1] a Gaussian round the middle that sums to 1."""
-    offsets = (torch.arange(side, device=device) + 0.5) / side - 0.5
-    along = (-0.5 * (offsets / _DINO_SPREAD) ** 2).softmax(0)
-    return torch.outer(along, along).reshape(-1, 1)
-
-
 def build_backbone(spec: BackboneSpec, size: int, *, pretrained: bool) -> BackboneNetwork:
     """The network that `spec` names, with its published weights or with random ones."""
-    try:
-        backbone = _dino(spec, pretrained) if is_dino(spec.name) else _timm(spec, size, pretrained)
-    except ModelError:
-        raise
-    except Exception as error:  # hub clients raise many unrelated types
-        raise ModelError(
-            f"The backbone {spec.name} is not on this computer and could not be downloaded "
-            f"({_first_cause(error)}). Connect to the internet once, or copy it into the "
-            "Hugging Face cache (HF_HOME)."
-        ) from error
+    with explaining_download(spec.name):
+        backbone = (_dino if is_dino(spec.name) else _timm)(spec, size, pretrained)
     return backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-def _first_cause(error: BaseException) -> str:
-    """Return the error that began a chain, such as a proxy's certificate, in one line."""
-    while cause := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
-        error = cause
-    return f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(": .")
+def restore_backbone(
+    spec: BackboneSpec, size: int, weights: Mapping[str, Array]
+) -> BackboneNetwork:
+    """The network with stored weights. Raise a KeyError or a RuntimeError if they don't fit."""
+    backbone = build_backbone(spec, size, pretrained=False)
+    if "net.dino.layernorm.weight" in weights:  # formats 1 and 2 keep DINOv2's published names
+        dino: Any = backbone.net
+        dino.load_published({name: torch.tensor(each) for name, each in weights.items()})
+    else:
+        from_arrays(backbone, weights)
+    return backbone
 
 
-def _dino(spec: BackboneSpec, pretrained: bool) -> BackboneNetwork:
-    import transformers
+def revision_of(spec: BackboneSpec) -> str | None:
+    """Return the commit of the published weights, which may take their download. None if the hub
+    does not hold them."""
+    repository = spec.name if is_dino(spec.name) else _timms_repository(spec.name)
+    with explaining_download(spec.name):
+        return repository and weights_file(repository, None).parent.name
 
-    transformers.logging.disable_progress_bar()
+
+def _dino(spec: BackboneSpec, size: int, pretrained: bool) -> BackboneNetwork:
+    from ecbm_core.networks.dino import DinoFeatures
+
     if spec.stages:
         raise ModelError(f"{spec.name} has no stages to choose from. Leave out --stages.")
-    if spec.stored and spec.name not in _DINO_SHAPES:
-        raise ModelError(
-            f"{spec.name} can only be used frozen. To fine-tune, name a timm backbone or one of "
-            f"{', '.join(_DINO_SHAPES)}."
-        )
-    dino = _published_dino(spec.name) if pretrained else _random_dino(spec.name)
-    return BackboneNetwork(_DinoFeatures(dino), IMAGENET_MEAN, IMAGENET_STD)
+    dino = DinoFeatures(spec.name, size)
+    if pretrained:
+        dino.load_published(load_file(weights_file(spec.name, spec.pinned_revision)))
+    return BackboneNetwork(dino, IMAGENET_MEAN, IMAGENET_STD)
 
 
-def _published_dino(name: str) -> Any:
-    from transformers import AutoModel
+def _timms_repository(name: str) -> str | None:
+    import timm
 
-    with suppress(OSError):  # no request leaves the machine once the weights are on it
-        return AutoModel.from_pretrained(name, local_files_only=True)
-    return AutoModel.from_pretrained(name, use_safetensors=True)
-
-
-def _random_dino(name: str) -> Any:
-    from transformers import Dinov2Config, Dinov2Model
-
-    width, layers, heads = _DINO_SHAPES[name]
-    config = Dinov2Config(
-        hidden_size=width,
-        num_hidden_layers=layers,
-        num_attention_heads=heads,
-        image_size=_DINO_SIZE,
-        patch_size=_DINO_PATCH,
-    )
-    return Dinov2Model(config)
+    config = timm.get_pretrained_cfg(name) if timm.is_model(name) else None
+    return config.hf_hub_id if config and not config.hf_hub_filename else None
 
 
 def _timm(spec: BackboneSpec, size: int, pretrained: bool) -> BackboneNetwork:
@@ -173,6 +123,8 @@ def _timm(spec: BackboneSpec, size: int, pretrained: bool) -> BackboneNetwork:
     if config is not None and config.fixed_input_size:
         options["img_size"] = size
     options |= _up_to_stage(spec, options) if spec.stages else {"num_classes": 0}
+    if spec.pinned_revision and (repository := _timms_repository(spec.name)):
+        options["pretrained_cfg_overlay"] = {"hf_hub_id": f"{repository}@{spec.pinned_revision}"}
     net = timm.create_model(spec.name, pretrained=pretrained, **options)
     colours = timm.data.resolve_model_data_config(net)
     return BackboneNetwork(

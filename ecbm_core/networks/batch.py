@@ -1,5 +1,5 @@
-"""The backbone over many images. The next batch is decoded while this one runs, unless the
-backbone needs all the cores: then the two take turns."""
+"""The backbone over many images. While it runs on one batch, the next is decoded and queued, and
+the caller stores the one before."""
 
 import itertools
 import os
@@ -17,6 +17,7 @@ from ecbm_core.schema import Array
 
 T = TypeVar("T")
 _FEWEST = 32  # images that are decoded at a time
+_IN_FLIGHT = 2  # batches
 
 
 def features_of(
@@ -36,7 +37,7 @@ def features_of(
         except ImageError as error:
             return error
 
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(os.cpu_count()) as pool, ThreadPoolExecutor(_IN_FLIGHT) as backbone:
 
         def keep_decoding(count: int) -> None:
             for item in itertools.islice(remaining, max(0, count - len(decoding))):
@@ -50,19 +51,22 @@ def features_of(
         if not decoding:
             return
         extractor = get_extractor()
-        step = _FEWEST if extractor.needs_all_cores else extractor.images_in_a_batch()
-        while decoding:
-            if not extractor.needs_all_cores:
+        step = extractor.images_in_a_batch()
+        running: deque[Future[list[tuple[T, Array | ImageError]]]] = deque()
+        keep_decoding(2 * step)
+        while decoding or running:
+            while decoding and len(running) < _IN_FLIGHT:
+                batch = [decoding.popleft() for _ in range(min(step, len(decoding)))]
+                running.append(backbone.submit(_run_backbone, extractor, batch))
                 keep_decoding(max(_FEWEST, 2 * step))
-            batch = [decoding.popleft() for _ in range(min(step, len(decoding)))]
-            yield from _run_backbone(extractor, [(item, got.result()) for item, got in batch])
-            keep_decoding(_FEWEST)
+            yield from running.popleft().result()
 
 
 def _run_backbone(
-    extractor: Extractor, decoded: list[tuple[T, Array | ImageError]]
-) -> Iterator[tuple[T, Array | ImageError]]:
+    extractor: Extractor, batch: list[tuple[T, Future[Array | ImageError]]]
+) -> list[tuple[T, Array | ImageError]]:
     """Features in place of pixels. An error stays where it is."""
+    decoded = [(item, future.result()) for item, future in batch]
     views = [
         pixels.reshape(-1, *pixels.shape[-3:])
         for _, pixels in decoded
@@ -70,8 +74,8 @@ def _run_backbone(
     ]
     ends = np.cumsum([len(each) for each in views])
     features = iter(np.split(extractor(np.concatenate(views)), ends) if views else ())
-    for item, pixels in decoded:
-        if isinstance(pixels, ImageError):
-            yield item, pixels
-        else:
-            yield item, pooled(next(features), extractor.preprocessing.pooling)
+    pooling = extractor.preprocessing.pooling
+    return [
+        (item, pixels if isinstance(pixels, ImageError) else pooled(next(features), pooling))
+        for item, pixels in decoded
+    ]

@@ -13,6 +13,7 @@ from typing import Any
 import psutil
 
 from ecbm_core.errors import EcbmError
+from ecbm_core.networks.specs import Precision
 
 SETTING = "ECBM_DEVICE"
 _ON_MPS = threading.RLock()
@@ -70,6 +71,31 @@ def chosen_device() -> str:
     if name not in present:
         raise EcbmError(f"{SETTING} is '{wanted}', but this computer has {', '.join(present)}.")
     return name
+
+
+def openvino() -> Any:
+    """Return the OpenVINO module, without the part that reports its use to its makers."""
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    return openvino
+
+
+@cache
+def best_precision(device: str) -> Precision:
+    """Return bfloat16 if the device computes in it: a recent card, or a processor with AVX-512 BF16
+    or AMX."""
+    if device.startswith("cuda"):
+        import torch
+
+        is_native = torch.cuda.get_device_capability(device)[0] >= 8
+    else:
+        is_native = device == "cpu" and "BF16" in _cpu_capabilities()
+    return "bfloat16" if is_native else "float32"
+
+
+def _cpu_capabilities() -> list[str]:
+    return openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
 def is_one_card_named() -> bool:

@@ -9,18 +9,13 @@ from ecbm_core.schema import Array
 
 
 class Extractor(ABC):
-    """[B, S, S, 3] bytes -> [B, D] features. Threads can share it.
+    """[B, S, S, 3] bytes -> [B, D] features. An image's features never depend on the others in its
+    batch. Threads can share it."""
 
-    The CPU works in float32, even where bfloat16 is faster: that changes some answers, and a
-    model's figures must hold for what it says on any processor.
-    """
-
-    def __init__(self, preprocessing: Preprocessing, device: str) -> None:
+    def __init__(self, preprocessing: Preprocessing, device: str, batch_size: int) -> None:
         self.preprocessing = preprocessing
         self.device = device
-        self.batch_size = 8 if device == "cpu" else 128  # 8 stay in the CPU's cache
-        # Whether other work, by displacing one of its threads, would stall them all:
-        self.needs_all_cores = device == "cpu"
+        self.batch_size = batch_size
 
     def __call__(self, pixels: Array, *, turns: bool | None = None) -> Array:
         """`turns` averages over four quarter turns; by default as the preprocessing says."""
@@ -37,6 +32,11 @@ class Extractor(ABC):
             turns = self.preprocessing.turns
         return 4 if turns else 1
 
-    @abstractmethod
     def _mean_of_views(self, pixels: Array, views: int) -> Array:
-        """Over the first so many quarter turns of one batch."""
+        turned = np.concatenate([np.rot90(pixels, k, (1, 2)) for k in range(views)])
+        features = self._features(turned.astype(np.uint8, copy=False))
+        return features.reshape(views, len(pixels), -1).mean(0)
+
+    @abstractmethod
+    def _features(self, pixels: Array) -> Array:
+        """Of at most `batch_size` images."""

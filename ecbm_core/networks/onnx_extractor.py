@@ -1,4 +1,5 @@
-"""A stored ResNet-18 on the CPU, through ONNX Runtime. It starts and runs faster than torch."""
+"""A stored ResNet-18 on the CPU, through ONNX Runtime. It needs no export, and with Winograd's
+convolution it is over a third faster than `compiled`."""
 
 from collections.abc import Mapping
 from concurrent.futures import Future
@@ -28,10 +29,8 @@ class OnnxExtractor(Extractor):
 
         from ecbm_core.networks.resnet_graph import resnet_graph
 
-        super().__init__(preprocessing, "cpu")
         self._threads = cpu_threads()
-        self.batch_size *= self._threads
-        self.needs_all_cores = False
+        super().__init__(preprocessing, "cpu", batch_size=8 * self._threads)  # 8 stay in its cache
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
@@ -39,12 +38,10 @@ class OnnxExtractor(Extractor):
         graph = resnet_graph(spec, weights, preprocessing.size)
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
-    def _mean_of_views(self, pixels: Array, views: int) -> Array:
-        turned = np.concatenate([np.rot90(pixels, k, (1, 2)) for k in range(views)])
-        own, *shares = np.array_split(turned, min(self._threads, len(turned)))
+    def _features(self, pixels: Array) -> Array:
+        own, *shares = np.array_split(pixels, min(self._threads, len(pixels)))
         others = [self._start(share) for share in shares]
-        features = np.concatenate([self._run(own), *(other.result() for other in others)])
-        return features.reshape(views, len(pixels), -1).mean(0)
+        return np.concatenate([self._run(own), *(other.result() for other in others)])
 
     def _start(self, pixels: Array) -> Future[Array]:
         """In a new thread, since a pool stops working after a fork or once the main thread ends."""
@@ -60,5 +57,5 @@ class OnnxExtractor(Extractor):
         return features
 
     def _run(self, pixels: Array) -> Array:
-        (features,) = self._session.run(None, {"pixels": pixels.astype(np.uint8, copy=False)})
+        (features,) = self._session.run(None, {"pixels": pixels})
         return features

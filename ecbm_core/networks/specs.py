@@ -12,6 +12,7 @@ from ecbm_core.images.boxes import Box, widened
 from ecbm_core.schema import Array, Spec
 
 EnergyKind = Literal["closed-form", "neural"]
+Precision = Literal["float32", "bfloat16"]
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 # Raise it when framing or pooling changes, so that stored features are not used.
@@ -103,10 +104,27 @@ def is_dino(backbone: str) -> bool:
     return "/" in backbone
 
 
+# The commits on the Hugging Face hub that a backbone's name means where no revision is given.
+# Stored models rely on them, so they never change.
+_REVISIONS = {
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "facebook/dinov2-base": "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+    "facebook/dinov2-large": "47b73eefe95e8d44ec3623f8890bd894b6ea2d6c",
+    "resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    "resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+}
+
+
 class BackboneSpec(Spec):
     name: str = Field(pattern=r"^(facebook/dinov2-)?[A-Za-z0-9_][A-Za-z0-9_.-]*$")
     stages: int | None = Field(default=None, ge=1, le=8)  # keep only a timm network's first stages
     stored: bool = False  # its weights are in the model folder, not the published ones
+    revision: str | None = Field(default=None, pattern="^[0-9a-f]{40}$")  # of the published ones
+    precision: Precision = "float32"  # of the features that a model was fitted to
+
+    @property
+    def pinned_revision(self) -> str | None:
+        return self.revision or _REVISIONS.get(self.name)
 
 
 class EnergySpec(Spec):
@@ -117,12 +135,12 @@ class EnergySpec(Spec):
 
 
 def features_key(
-    backbone: BackboneSpec | None, preprocessing: Preprocessing | None, weights: str | int | None
+    backbone: BackboneSpec | None, preprocessing: Preprocessing | None, weights: str | None
 ) -> str:
     """A name for one way of computing features, under which they can be stored.
 
-    `weights` tells backbones of one kind apart: the digest of stored weights, the seed of random
-    ones, or None for the published ones. The text that is hashed is part of the stored formats.
+    `weights` tells backbones of one kind apart: the digest of stored weights, or None for the
+    published ones. The text that is hashed is part of the stored formats.
     """
     network = "None"
     if backbone:
@@ -130,6 +148,10 @@ def features_key(
             f"BackboneSpec(name='{backbone.name}', stages={backbone.stages}, "
             f"stored={backbone.stored})"
         )
+        if backbone.pinned_revision != _REVISIONS.get(backbone.name):
+            network += f" revision={backbone.revision}"
+        if backbone.precision != "float32":
+            network += f" precision={backbone.precision}"
     framing = "None"
     if preprocessing:
         framing = (

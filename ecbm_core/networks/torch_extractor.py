@@ -1,53 +1,33 @@
-"""Any backbone on any device, through torch."""
-
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+"""Any backbone on a GPU, through torch."""
 
 import torch
-from torch import nn
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from ecbm_core.networks.backbones import BackboneNetwork, mixed_precision
+from ecbm_core.networks.backbones import BackboneNetwork
 from ecbm_core.networks.devices import in_turn
 from ecbm_core.networks.extractor import Extractor
-from ecbm_core.networks.specs import Preprocessing
+from ecbm_core.networks.specs import Precision, Preprocessing
 from ecbm_core.schema import Array
-
-# The names of a convolution and of its batch norm, in a ResNet's blocks and in their shortcuts.
-_CONV_AND_NORM = (("conv1", "bn1"), ("conv2", "bn2"), ("conv3", "bn3"), ("0", "1"))
-
-
-def fuse_batch_norms(net: nn.Module) -> None:
-    """Fold each batch norm of a ResNet into the convolution before it."""
-    for parent in net.modules():
-        for conv_name, norm_name in _CONV_AND_NORM:
-            conv = getattr(parent, conv_name, None)
-            norm = getattr(parent, norm_name, None)
-            if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
-                setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))
-                setattr(parent, norm_name, nn.Identity())
-
-
-def precision(device: torch.device) -> AbstractContextManager[Any]:
-    return mixed_precision(device) if device.type == "cuda" else nullcontext()
 
 
 class TorchExtractor(Extractor):
-    """It takes the backbone over and changes it."""
+    """It takes the backbone over. Every batch is filled up to one size, since a GPU chooses its
+    kernels by the size, and they round differently."""
 
     def __init__(
-        self, backbone: BackboneNetwork, preprocessing: Preprocessing, device: torch.device
+        self,
+        backbone: BackboneNetwork,
+        preprocessing: Preprocessing,
+        device: str,
+        precision: Precision = "float32",
     ) -> None:
-        super().__init__(preprocessing, str(device))
-        backbone.eval().requires_grad_(False)
-        if backbone.is_resnet:
-            fuse_batch_norms(backbone)
+        super().__init__(preprocessing, device, batch_size=32 if device.startswith("cuda") else 8)
+        self._is_halved = precision == "bfloat16"
         with in_turn(device):
-            self.backbone = backbone.to(device, memory_format=torch.channels_last)  # type: ignore
+            self._backbone = backbone.eval().requires_grad_(False).to(device)
 
-    def _mean_of_views(self, pixels: Array, views: int) -> Array:
-        device = torch.device(self.device)
-        with in_turn(device), torch.inference_mode(), precision(device):
-            batch = torch.tensor(pixels).to(device)
-            turned = torch.cat([batch.rot90(k, (1, 2)) for k in range(views)]).contiguous()
-            return self.backbone(turned).unflatten(0, (views, -1)).mean(0).cpu().numpy()
+    def _features(self, pixels: Array) -> Array:
+        batch = torch.zeros(self.batch_size, *pixels.shape[1:], dtype=torch.uint8)
+        batch[: len(pixels)] = torch.from_numpy(pixels)
+        halved = torch.autocast(torch.device(self.device).type, torch.bfloat16, self._is_halved)
+        with in_turn(self.device), torch.inference_mode(), halved:
+            return self._backbone(batch.to(self.device))[: len(pixels)].cpu().numpy()

@@ -1,5 +1,7 @@
 """Between torch modules and arrays."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import torch
 from torch import nn
@@ -16,6 +18,6 @@ def to_arrays(module: nn.Module, *, half: bool = False) -> dict[str, Array]:
     }
 
 
-def from_arrays(module: nn.Module, arrays: dict[str, Array]) -> None:
+def from_arrays(module: nn.Module, arrays: Mapping[str, Array]) -> None:
     """Strict: a missing, extra or misshapen array is an error."""
     module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})

@@ -1,8 +1,9 @@
 """A project as its present model sees it: one case on a screen, or every case as arrays."""
 
+import itertools
 import threading
 import time
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 
@@ -31,7 +32,7 @@ from ecbm_core.store.answer_matrix import AnswerMatrix, matrix_of
 from ecbm_core.store.features import as_stored, view_key
 from ecbm_core.store.project import ProjectStore
 
-_BATCH = 32  # cases whose features are stored at a time
+_PLANNED, _STORED = 512, 32  # cases that are looked up at a time, and views that are stored
 _WHILE_WAITING = 4  # views that the backbone may run on before a case is shown
 _FINAL_ARRAYS = "label", "source", "is_backed"
 _RETRY_SECONDS = 30  # before a model that could not be loaded is tried again
@@ -141,10 +142,35 @@ def _erasing_outdated(project: ProjectStore, images: Iterable[str]) -> Iterator[
     """After a block that stores features, erase those of any picture that was deleted or redrawn
     while the backbone ran."""
     stamps = {image: project.pictures.stamp(image) for image in images}
-    yield
-    project.erase_features(
-        [each for each in stamps if project.pictures.stamp(each) != stamps[each]]
-    )
+    try:
+        yield
+    finally:
+        project.erase_features(
+            [each for each in stamps if project.pictures.stamp(each) != stamps[each]]
+        )
+
+
+def _store_features(
+    project: ProjectStore,
+    backbone: Backbone,
+    views: list[ViewRecord],
+    report: Callable[[float], None],
+) -> set[ViewRecord]:
+    """Compute and store the features of views, and `report` the share that is done. Return the
+    views that could not be read."""
+    if views:
+        _load_backbone(backbone)
+    results = features_of(lambda: backbone.extractor, views, partial(_pixels, project, backbone))
+    stored, broken = project.features(backbone.features_key), set()
+    for first in range(0, len(views), _STORED):
+        if first:
+            report(first / len(views))  # at which background work gives way to people
+        some = dict(itertools.islice(results, _STORED))
+        computed = {view: found for view, found in some.items() if isinstance(found, np.ndarray)}
+        broken |= some.keys() - computed.keys()
+        if computed:
+            stored.add(list(computed), np.stack(list(computed.values())))
+    return broken
 
 
 def ensure_features(
@@ -153,34 +179,22 @@ def ensure_features(
     """Compute and store the missing features of some cases and of every crop that somebody has made
     of them. Return the cases whose picture could not be read."""
     stored, unreadable = project.features(backbone.features_key), []
-    pixels_of = partial(_pixels, project, backbone)
-    for start in range(0, len(numbers), _BATCH):
+    for start in range(0, len(numbers), _PLANNED):
+        some = numbers[start : start + _PLANNED]
+
+        def report(share: float, start: int = start, count: int = len(some)) -> None:
+            progress(Step("Looking at the images", start + int(share * count), len(numbers)))
+
         missing = [
             (case, box)
-            for case in project.cases.among(numbers[start : start + _BATCH])
+            for case in project.cases.among(some)
             for box in {case.box, *seen_boxes(case, project.reviews.stored(case.number))}
             if stored.get(case.image, box, case.further_views) is None
         ]
-        step = Step("Looking at the images", start, len(numbers))
-        progress(step)
-        views = list(
-            dict.fromkeys(v for each in missing for v in _lacking(project, backbone, *each))
-        )
-        if views:
-            _load_backbone(backbone)
-        broken = set()
+        report(0)
+        views = dict.fromkeys(v for each in missing for v in _lacking(project, backbone, *each))
         with _erasing_outdated(project, (v.image for case, _ in missing for v in case.views)):
-            for first in range(0, len(views), _BATCH):
-                if first:
-                    progress(step)  # at which background work gives way to people
-                some = views[first : first + _BATCH]
-                results = dict(features_of(lambda: backbone.extractor, some, pixels_of))
-                computed = {
-                    v: found for v, found in results.items() if isinstance(found, np.ndarray)
-                }
-                broken |= results.keys() - computed.keys()
-                if computed:
-                    stored.add(list(computed), np.stack(list(computed.values())))
+            broken = _store_features(project, backbone, list(views), report)
             for case, box in missing:
                 _store_pooled(project, backbone, case, box)
         unreadable += [
@@ -291,7 +305,7 @@ class Predictions:
         if self.model and self.project.features(self.model.features_key).version:
             with suppress(ModelError):
                 prior = self.model.solver.prior
-                most = min(_MOST_INFERRED, _MOST_NUMBERS // prior.cost + 1) if prior else _BATCH
+                most = min(_MOST_INFERRED, _MOST_NUMBERS // prior.cost + 1) if prior else _STORED
                 arguments = self.project, self.matrix, self.model, self.outputs
                 return table_of(*arguments, most=most, also=rows)
         return PredictionTable(blank_table(self.questions).over(self.matrix.numbers))

@@ -16,13 +16,13 @@ from ecbm_core.errors import EcbmError, MissingError, StorageError
 from ecbm_core.labelling.accuracy import measure_and_note
 from ecbm_core.labelling.learning.refit import compute_missing_features, refit
 from ecbm_core.labelling.likely_errors import scoring
+from ecbm_core.networks.devices import chosen_device, cpu_threads
 from ecbm_core.predictions import copies
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Step
 from ecbm_core.store.home import Store
 from ecbm_core.store.project import ProjectStore
 
-_BATCH = 8  # images; a click may wait for this many
 _IDLE_SECONDS = 1.0
 # A project that nobody has asked about for a while, and that has no work, is looked at seldom.
 _LEFT_SECONDS, _REST_SECONDS = 30.0, 60.0
@@ -34,6 +34,11 @@ _LONGEST_WAIT = 0.2
 _NEW_SHARE, _FEWEST_NEW, _MOST_NEW = 0.04, 8, 100
 _PAUSE_SECONDS = 15.0  # without an answer, after which any change is worth one
 _LEAST_GAP = 3.0  # seconds between two refits; it is longer only where a refit is
+
+
+def _batch() -> int:
+    """Return how many images fill the device for one step. A click may wait for them."""
+    return 4 * max(2, cpu_threads()) if chosen_device() == "cpu" else 128
 
 
 @dataclass
@@ -181,7 +186,7 @@ class Background:
 
     def _predict(self, project: ProjectStore, watch: Watch) -> bool:
         predictions = Predictions(project)
-        waiting = predictions.refresh(self._give_way, most=_BATCH)
+        waiting = predictions.refresh(self._give_way, most=_batch())
         seen = predictions.version, predictions.model and int(predictions.table.is_seen.sum())
         if seen != watch.seen:
             watch.seen = seen
@@ -204,7 +209,7 @@ class Background:
             is_settled = self._refit_if_due(predictions, watch)
             # Once there is a model, predicting computes the features.
             has_model = Predictions(project).model is not None
-            if not has_model and compute_missing_features(project, self._give_way, 2 * _BATCH):
+            if not has_model and compute_missing_features(project, self._give_way, 2 * _batch()):
                 return True
             if not is_settled:
                 return False

@@ -1,7 +1,7 @@
 """A project's settings: one JSON object, with a section for each feature."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import Field
 
@@ -13,11 +13,14 @@ from ecbm_core.store.database import Rows
 
 Section = TypeVar("Section", bound=Spec)
 Mode = Literal["assisted", "blind", "blind then assisted"]
+GeneralBackbone = Literal["facebook/dinov2-small", "facebook/dinov2-base", "facebook/dinov2-large"]
+GENERAL_BACKBONES: tuple[GeneralBackbone, ...] = get_args(GeneralBackbone)
 
 
 class LearningSettings(Spec):
     learns: bool = True
     target: float = Field(default=0.99, ge=0.5, lt=1)  # the share of labels that should be right
+    backbone: GeneralBackbone = GENERAL_BACKBONES[0]  # where no chosen model brings its own
     is_offline: bool = False  # the general backbone could not be downloaded
     # By a value's id: the share of its cases that should be found, where somebody has set that.
     finding: dict[int, Annotated[float, Field(ge=0, le=1)]] = {}  # noqa: RUF012

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +14,14 @@ from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.inspect import look_at_cases, too_few, without_broken
 from ecbm_core.errors import DataError
+from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.folder import ENERGIES, Arrays, read_arrays, serialise
-from ecbm_core.model.loading import load_network
 from ecbm_core.model.model import Model
 from ecbm_core.networks.backbones import BackboneNetwork, build_backbone
 from ecbm_core.networks.closed_form import ClosedFormEnergies
 from ecbm_core.networks.energies import Energies
 from ecbm_core.networks.neural import NeuralEnergies, NeuralLoss
-from ecbm_core.networks.specs import EnergySpec, features_key, is_dino
-from ecbm_core.networks.torch_extractor import TorchExtractor
+from ecbm_core.networks.specs import EnergySpec, is_dino
 from ecbm_core.networks.weights import from_arrays, to_arrays
 from ecbm_core.progress import Progress, Step
 from ecbm_core.schema import UNKNOWN, Array
@@ -197,10 +197,8 @@ class Run:
         if not self.fabric.is_global_zero:
             return None
         weights = to_arrays(backbone, half=True)
-        from_arrays(backbone, weights)  # measure the rounded weights, which are the ones shipped
-        extractor = TorchExtractor(backbone, settings.preprocessing, self.fabric.device)
-        digest = hashlib.sha256(serialise(weights)).hexdigest()
-        key = features_key(settings.backbone_spec, settings.preprocessing, digest)
+        tuned = self._backbone_with(weights)  # the rounded weights are the ones to measure
+        key, extractor = tuned.features_key, tuned.extractor_on(str(self.fabric.device))
 
         def with_features(part: Dataset) -> Dataset:
             views = features.every_view(part)
@@ -244,33 +242,27 @@ class Run:
 
     def _new_backbone(self) -> BackboneNetwork:
         if self.start:
-            return load_network(
-                self.start.folder, self.start.manifest.backbone, self.start.preprocessing
-            )
+            return self.start.backbone.network()
         settings = self.settings
         torch.manual_seed(settings.seed)
         return build_backbone(settings.backbone_spec, settings.size, pretrained=settings.pretrained)
 
+    def _backbone_with(self, weights: Arrays | None) -> Backbone:
+        """The backbone as the saved model will have it, so that evaluation finds its features."""
+        digest = hashlib.sha256(serialise(weights)).hexdigest() if weights else None
+        settings = self.settings
+        return Backbone(
+            settings.backbone_spec, settings.preprocessing, digest=digest, unsaved=weights
+        )
+
     def _with_frozen_features(self, data: Dataset) -> tuple[Dataset, Arrays | None]:
         """The readable images with their features, and the backbone's weights to store."""
-        spec = self.settings.backbone_spec
         weights: Arrays | None = None
-        backbone = None
-        if spec.stored:  # copied, since the extractor changes the backbone
-            backbone = self._new_backbone()
-            weights = {name: array.copy() for name, array in to_arrays(backbone).items()}
-
-        def extractor() -> TorchExtractor:
-            """It is asked for only if some features are not in the cache."""
-            network = backbone or self._new_backbone()
-            return TorchExtractor(network, self.settings.preprocessing, self.fabric.device)
-
-        # With published weights this is the model's own key, so evaluation finds these features.
-        seed = self.settings.seed if spec.stored else None
-        key = features_key(spec, self.settings.preprocessing, seed)
-        if self.start:
-            key = self.start.features_key
-        views = features.every_view(data)
+        if self.settings.backbone_spec.stored:
+            weights = to_arrays(self._new_backbone())
+        backbone = self.start.backbone if self.start else self._backbone_with(weights)
+        extractor = partial(backbone.extractor_on, str(self.fabric.device))
+        views, key = features.every_view(data), backbone.features_key
         results = features.shared_features(self.fabric, views, key, extractor, self.progress)
         readable = features.attach(data, features.by_case(data, results, self.settings.pooling))
         self._note_left_out(data, readable)

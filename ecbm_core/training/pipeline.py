@@ -48,6 +48,8 @@ def train(
     if data.features is not None and settings.finetune:
         raise DataError("Ready-made features can't be fine-tuned. Drop --finetune, or give images.")
     settings = settings.sized_for(len(data))
+    if not start and data.features is None:
+        settings = settings.for_this_computer()
     if not (start or data.has_region.any()):  # a crop then stands in for a whole image
         settings = settings.model_copy(update={"surroundings": 0.0})
     if not start and data.further_views is not None:

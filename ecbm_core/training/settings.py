@@ -6,12 +6,14 @@ from pydantic import Field, ValidationError
 
 from ecbm_core.errors import EcbmError, choices
 from ecbm_core.model.manifest import Manifest
+from ecbm_core.networks.devices import best_precision, chosen_device
 from ecbm_core.networks.specs import (
     SURROUNDINGS,
     BackboneSpec,
     EnergyKind,
     FinderName,
     Pooling,
+    Precision,
     Preprocessing,
     is_dino,
 )
@@ -33,6 +35,9 @@ class Settings(Spec):
     backbone: str = "facebook/dinov2-small"
     stages: int | None = Field(default=None, ge=1, le=8)
     pretrained: bool = True
+    # Of a frozen backbone's published weights. A run fills them in.
+    revision: str | None = None
+    precision: Precision = "float32"
     finetune: bool = False
     size: int = Field(default=168, ge=16, le=2048)
     centre: float | None = Field(default=None, gt=0, le=1)
@@ -62,6 +67,20 @@ class Settings(Spec):
             return self
         return self.model_copy(update={"size": size_for(images)})
 
+    def for_this_computer(self) -> "Settings":
+        """With the revision of a frozen backbone's weights, and the quickest precision in which its
+        labels are known to be no worse."""
+        spec = self.backbone_spec
+        if spec.stored:
+            return self
+        revision = spec.pinned_revision
+        if revision is None:
+            from ecbm_core.networks.backbones import revision_of  # loads torch
+
+            revision = revision_of(spec)
+        precision = best_precision(chosen_device()) if is_dino(spec.name) else "float32"
+        return self.model_copy(update={"revision": revision, "precision": precision})
+
     def with_frozen_backbone(self) -> "Settings":
         """The same model, trained as it is by default."""
         return Settings(**self.model_dump(exclude={"finetune", "epochs", "batch_size", "lr"}))
@@ -76,8 +95,11 @@ class Settings(Spec):
 
     @property
     def backbone_spec(self) -> BackboneSpec:
-        stored = self.finetune or not self.pretrained
-        return BackboneSpec(name=self.backbone, stages=self.stages, stored=stored)
+        if self.finetune or not self.pretrained:
+            return BackboneSpec(name=self.backbone, stages=self.stages, stored=True)
+        return BackboneSpec(
+            name=self.backbone, stages=self.stages, revision=self.revision, precision=self.precision
+        )
 
 
 _FINETUNE: dict[str, Any] = {
@@ -124,6 +146,8 @@ def _design(start: Manifest) -> dict[str, Any]:
             "backbone": start.backbone.name,
             "stages": start.backbone.stages,
             "pretrained": not start.backbone.stored,
+            "revision": start.backbone.revision,
+            "precision": start.backbone.precision,
         }
     return design
 

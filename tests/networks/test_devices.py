@@ -56,7 +56,7 @@ def test_a_card_that_is_counted_but_unusable_is_passed_over(monkeypatch, starts,
 
 
 def test_a_failed_download_names_its_first_cause(monkeypatch):
-    def download(spec, pretrained):
+    def download(*_):
         raise OSError("We couldn't connect.") from ssl.SSLError(1, "certificate verify failed")
 
     monkeypatch.setattr(backbones, "_dino", download)

@@ -6,28 +6,41 @@ from functools import lru_cache
 from ecbm_core.errors import ModelError
 from ecbm_core.model import finding, library
 from ecbm_core.model.backbone import Backbone
-from ecbm_core.networks.specs import SURROUNDINGS, Pooling, Preprocessing
+from ecbm_core.networks.devices import best_precision, chosen_device
+from ecbm_core.networks.specs import SURROUNDINGS, Pooling, Precision, Preprocessing
 from ecbm_core.predictions import learned, models
 from ecbm_core.store.project import ProjectStore
+from ecbm_core.store.settings import GENERAL_BACKBONES, GeneralBackbone
 from ecbm_core.training.settings import Settings, size_for
 
 _LENDER = "blood-cells"  # the bundled model with the most general backbone
 _STAND_IN_SIZE = 224
 
 
-@lru_cache(maxsize=2)
-def published(size: int, pooling: Pooling = "mean") -> Backbone:
-    """Return the default backbone, for images of so many pixels a side."""
+@lru_cache(maxsize=8)
+def published(
+    size: int,
+    pooling: Pooling = "mean",
+    name: GeneralBackbone = GENERAL_BACKBONES[0],
+    precision: Precision = "float32",
+) -> Backbone:
+    """Return a general backbone, for images of so many pixels a side."""
     framing = Preprocessing(size=size, surroundings=SURROUNDINGS, pooling=pooling)
-    return Backbone(Settings().backbone_spec, framing)
+    return Backbone(Settings(backbone=name, precision=precision).backbone_spec, framing)
 
 
 def _pooling(project: ProjectStore) -> Pooling:
     return "max" if project.cases.have_views() else "mean"
 
 
-def _general(project: ProjectStore) -> Backbone:
-    return published(size_for(project.cases.count()), _pooling(project))
+def _general(project: ProjectStore, name: GeneralBackbone | None = None) -> Backbone:
+    """Return it in the quickest precision, unless the project has its features in float32."""
+    name = name or project.learning.settings().backbone
+    kind = size_for(project.cases.count()), _pooling(project), name
+    if project.features(published(*kind).features_key).version:
+        return published(*kind)
+    precision = best_precision(chosen_device())
+    return published(*kind) if precision == "float32" else published(*kind, precision)
 
 
 @lru_cache(maxsize=2)
@@ -67,15 +80,14 @@ def has_stand_in(project: ProjectStore) -> bool:
     return bool(origin and origin.is_stand_in)
 
 
-def try_general_backbone(project: ProjectStore) -> None:
-    """Download the general backbone in place of the stand-in, so that learning starts again with
-    it. Raise a ModelError if that fails."""
-    try:
-        _ = _general(project).extractor
-    except ModelError as error:
-        raise ModelError("The download failed again. Is the server on the internet?") from error
+def use_general_backbone(project: ProjectStore, name: GeneralBackbone) -> None:
+    """Load a general backbone, which may take a download, and learn again with it from the same
+    answers. Raise a ModelError if that fails, and change nothing."""
+    if project.study.design().is_frozen:
+        raise ModelError("The model is frozen for the study.")
+    _ = _general(project, name).extractor
     with project.transaction():
-        if models.current(project) and has_stand_in(project):
+        if has_stand_in(project) or name != project.learning.settings().backbone:
             project.history.forget_learned(keep=0)
-        project.learning.change(is_offline=False)
+        project.learning.change(is_offline=False, backbone=name)
     project.history.sweep()
