@@ -18,6 +18,7 @@ from ecbm_core.storage.paths import data_home
 NAMES = (
     "core",
     "runtimes",
+    "features",
     "serving",
     "cells",
     "smears",
