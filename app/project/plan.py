@@ -17,7 +17,7 @@ from ecbm_core.intake.plans.waiting_files import Waiting
 from ecbm_core.intake.table_plans import TablePlan
 from ecbm_core.store.project import ProjectStore
 
-_SIDE = 480  # pixels of an example
+_SIDE = 360  # pixels of an example
 _MOST_GAPS = 8
 
 

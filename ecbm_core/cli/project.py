@@ -144,7 +144,7 @@ def list_projects(as_json: common.Json = False) -> None:
 def _print_plan(plan: AdditionPlan) -> None:
     """Without its gaps, which the notes name once it has been applied."""
     if plan.matched:
-        common.note(str(replace(plan, gaps=[])))
+        print(replace(plan, gaps=[]), file=sys.stderr)
 
 
 def _one_or_each(bar: ExitStack, question: str) -> CasesOf:

@@ -115,6 +115,9 @@ class Matcher(Generic[Item]):
             return _Claim(path, [], elsewhere=nearest[0].written if nearest else "")
 
         matches = _one_to_one(list(map(claim, paths)))
+        uploads = Counter(path for name, path in wanted.items() if _UPLOAD.fullmatch(name))
+        for path in (path for path, count in uploads.items() if count > 1):
+            matches[path] = Match()  # several files had this name, and their folders are lost
         return [matches[wanted[name]] for name in names]
 
     def find(self, name: str) -> Sequence[Item]:

@@ -21,6 +21,7 @@ def matcher(paths):
         ("P1/S1/1.png P2/S1/1.png", "P2/S1/1.png P3/S1/1.png", "P2/S1/1.png -"),
         ("test/4.png", "train/4.png", "-"),
         ("left/1.png right/4.png", "left/1.png left/4.png", "left/1.png -"),
+        ("1.png", "/data/upload/1/0a1b2c3d-1.png /data/upload/1/4e5f6a7b-1.png", "- -"),
         # Another file of nearly the same name
         ("a.jpg", "a.png a.jpg", "- a.jpg"),
         ("007.png", "7 007", "- 007.png"),

@@ -1,6 +1,7 @@
 """CSV, TSV, xlsx and Label Studio's JSON as people save them -> a header and rows of clean text."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -105,10 +106,9 @@ def parse_sheet(content: bytes, name: str, chosen: Choices | None = None) -> She
             return of_rows(rows, name)
         return of_annotations(label_studio.read_rows(content, name), name)
     encoding = chosen.encoding or delimited.encoding_of(content, name)
+    is_ascii = content.removeprefix(BOM_UTF8).isascii() and b"\0" not in content
     sheet = _of_grid(delimited.read_grid(content, name, encoding), name)
-    sheet = replace(
-        sheet, encoding="ascii" if content.isascii() and b"\0" not in content else encoding
-    )
+    sheet = replace(sheet, encoding="ascii" if is_ascii else encoding)
     return sheet if chosen.encoding else sheet.noting(_doubt_of_encoding(sheet))
 
 

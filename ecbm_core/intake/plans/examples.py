@@ -37,9 +37,10 @@ class PlannedImage:
         return found + [f"on frame {self.frame + 1}"] * bool(self.frame)
 
     def drawn(self, survey: Survey, side: int) -> Image.Image:
-        """Return the image within `side` pixels, or raise an ImageError if it can't be read."""
+        """Return a tile that is `side` pixels wide. Raise an ImageError if the image is missing."""
         whole = survey.picture(self.image, self.frame)
-        shown = ImageOps.contain(whole, (side, side)).convert("RGBA")
+        tile = side, 3 * side // 4
+        shown = ImageOps.contain(whole, tile).convert("RGBA")
         for mask in filter(None, [*survey.stored_masks(self.image), *map(mask_in, self.masks)]):
             shown.alpha_composite(masks.outline(mask.resize(shown.size, Image.Resampling.NEAREST)))
         draw, scale = ImageDraw.Draw(shown), shown.width / whole.width
@@ -52,7 +53,7 @@ class PlannedImage:
                 draw.text(
                     place, str(number), _BOX_COLOUR, font, stroke_width=2, stroke_fill="black"
                 )
-        return shown.convert("RGB")
+        return ImageOps.pad(shown.convert("RGB"), tile)
 
 
 def spread(images: Sequence[PlannedImage], most: int) -> list[PlannedImage]:

@@ -116,7 +116,7 @@ def gathered(paths: Sequence[Path], options: Options) -> Iterator[Gathered]:
 def _read_zipped(files: Sequence[Incoming], found: Gathered) -> None:
     for file in files:
         try:
-            sheet = parse_sheet(file.read(), file.name, found.options.choices)
+            sheet = parse_sheet(file.read(), file.name.rpartition("/")[2], found.options.choices)
             found.tables.append(TableToAdd(sheet, found.options))
         except EcbmError as error:
             found.notes.append(f"{file.name} was not used. {error}")

@@ -11,7 +11,7 @@ from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import DataError, ImageError
 from ecbm_core.images.paths import shown_name
-from ecbm_core.intake import table_plans, tables
+from ecbm_core.intake import mask_regions, table_plans, tables
 from ecbm_core.intake.plans.examples import PlannedImage, spread
 from ecbm_core.intake.plans.gathering import Gathered
 from ecbm_core.intake.plans.survey import Survey
@@ -61,7 +61,9 @@ def plan_gathered(
         _, summary, gaps = table_plans.rows_matched(understood, survey.finder)
         planner.matched.append(f"{name}: {summary} ({columns})")
         problems = [*map(str, understood.problems), *table_plans.left_out(understood, form)]
-        planner.gaps += (f"{name}: {gap}" for gap in (*gaps, *problems))
+        planner.gaps += (f"{name}: {gap}" if len(to_add) > 1 else gap for gap in (*gaps, *problems))
+        if not columns.has_unit:
+            planner.gaps.append(f"'{columns.pixel_size}' has no unit, so it gives no ruler.")
         planner.take(understood)
     return planner.plan()
 
@@ -123,23 +125,26 @@ class Planner:
     ) -> tuple[bool, Sequence[str]]:
         """Return whether a row has a box, and the notes on that."""
         survey, class_ = self._survey, _cell(sheet, columns.reference, index)
-        placed = None
+        names = [name for c in columns.masks for name in files_in(sheet.columns[c][index])]
+        placed, notes = None, []
         if columns.box and columns.box.cells_of(sheet, index):
             placed = columns.box.place(sheet, index, survey.geometry(planned.image))
         if placed and placed.box:
             planned.frame = planned.frame if planned.boxes else placed.frame or 0
             if planned.frame == (placed.frame or 0):
                 planned.boxes.append((placed.box, class_))
+        elif class_ and not names and len(planned.masks) + len(survey.stored_on(planned.image)) > 1:
+            notes.append(f"its image has several masks, and the row {mask_regions.UNSAID}")
         elif class_:
             planned.facts["class"] = class_
         if (group := _cell(sheet, columns.group, index)) and group not in columns.names_of_people:
             planned.facts["patient or group"] = group
-        for name in (n for column in columns.masks for n in files_in(sheet.columns[column][index])):
+        for name in names:
             named = survey.finder.masks.named_for(name, self._paths[planned.image])
             if len(named) == 1 and named[0] in self._unplaced:
                 planned.masks.append(self._unplaced.pop(named[0]))
         if placed is None:
-            return False, ()
+            return False, notes
         return True, [*placed.notes, *[tables.CUT] * placed.is_cut]
 
     def plan(self) -> AdditionPlan:

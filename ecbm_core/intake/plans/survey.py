@@ -111,9 +111,14 @@ class Survey:
         with self._project.pictures.opened(self._project.images.frames(image)[frame]) as stored:
             return stored
 
+    def stored_on(self, image: str) -> list[str]:
+        """Return the masks that an image has already, unless others come, which may be the same."""
+        is_settled = image in self._stored and not self.masks_of.get(image)
+        return self._project.images.masks(image) if is_settled else []
+
     def stored_masks(self, image: str) -> list[Image.Image]:
         found = []
-        for picture in self._project.images.masks(image):
+        for picture in self.stored_on(image):
             with suppress(ImageError), self._project.pictures.opened(picture) as mask:
                 found.append(mask)
         return found
