@@ -29,6 +29,7 @@ class Mask(NamedTuple):
     image: Image.Image  # RGB
     is_certain: bool  # if not, it is a picture in its own right unless a scan fits it
     note: str = ""  # for the user
+    has_numbers: bool = False  # it is a label image
 
 
 def fits(mask_size: tuple[int, int], scan_size: tuple[int, int], *, may_be_scaled: bool) -> bool:
@@ -149,7 +150,7 @@ def as_mask(
     if labels := as_label_image(image, content, frame):
         note = f"Among a mask's class numbers, {labels.ignored} means “ignore”, and is no region."
         is_certain = named_so or labels.is_invisible
-        return Mask(labels.image, is_certain, "" if labels.ignored is None else note)
+        return Mask(labels.image, is_certain, "" if labels.ignored is None else note, True)
     return Mask(image, named_so) if looks_like_mask(image, named_so=named_so) else None
 
 

@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
+from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 from urllib.parse import unquote
 
@@ -197,6 +198,15 @@ class Matcher(Generic[Item]):
         found = self._beside(file, [stem_of(file)], lambda _: True, others)
         return found[0].written if len({each.item for each in found}) == 1 else None
 
+    def namesakes(self, written: str, stems: Iterable[str]) -> Iterator[Item]:
+        """Yield a few other files of each stem, the nearest first, that do not lie apart."""
+        path = FilePath.of(written)
+        for stem in filter(self.count_with_stem, stems):
+            near = (
+                f for _, files in self._by_nearness(path, stem, others_only=True) for f in files
+            )
+            yield from (f.item for f in islice(near, _FEW_NAMESAKES) if not lie_apart(path, f.path))
+
     def _beside(
         self,
         written: str,
@@ -215,7 +225,7 @@ class Matcher(Generic[Item]):
             for shared, files in self._by_nearness(path, stem):
                 near = (f for f in files if binding <= set(f.path.folders))
                 allowed = (f for f in near if _may_belong(path, f.path) and fits(f.item))
-                found = [f for _, f in zip(range(_FEW_NAMESAKES + 1), allowed, strict=False)]
+                found = list(islice(allowed, _FEW_NAMESAKES + 1))
                 found = [file for file in found if file.path.stem == stem] or found
                 if len({file.item for file in found}) == 1:
                     nearest, _ = next(

@@ -28,6 +28,10 @@ from ecbm_core.store.pictures import Staging, image_id, pixels_id
 from ecbm_core.store.project import ProjectStore
 
 _BATCH = 32  # images to a transaction
+_MAY_BE_LABELS = (
+    "Some files look like masks with numbered objects, but no image has their name and size, so "
+    "they were added as pictures. Each becomes a mask once its image comes, or a table names it."
+)
 
 
 @dataclass
@@ -183,6 +187,8 @@ def _takes_as_mask(
         _mask_later_frames(project, masking, file, content, used.scan, added)
         return True
     if not mask.is_certain or project.images.find(picture):
+        if mask.has_numbers and _MAY_BE_LABELS not in added.notes:
+            added.notes.append(_MAY_BE_LABELS)
         return False
     masking.keep_for_later(file.path, picture, mask)
     added.skipped.append(scans.waiting_message(file.name))

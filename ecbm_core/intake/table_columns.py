@@ -20,7 +20,7 @@ from ecbm_core.records.questions import CLASS, Question, every_name
 from ecbm_core.schema import YES_NO
 
 NO_QUESTION = "the project has no such question"
-_WITH_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]")
+_WITH_UNIT = re.compile(r"(.+?)\s*[(\[（［]([^()\[\]（）［］]+)[)\]）］]")
 
 
 def name_and_unit(header: str) -> tuple[str, str]:

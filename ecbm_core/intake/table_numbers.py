@@ -16,7 +16,7 @@ from ecbm_core.intake.table_columns import name_and_unit, questions_for
 from ecbm_core.records.form import Form
 from ecbm_core.records.questions import Question
 
-_QUANTITY = re.compile(r"([-+−]?[\d.,]+(?:[eE][-+]?\d+)?)\s*(\D*)")
+_QUANTITY = re.compile(r"([-+−－]?[\d.,．，]+(?:[eE][-+]?\d+)?)\s*(\D*)")
 
 
 class ColumnNumbers(NamedTuple):

@@ -19,6 +19,7 @@ from ecbm_core.images import limits
 from ecbm_core.intake import groups, importing, sources, views, waiting_tables
 from ecbm_core.intake.adding import Added
 from ecbm_core.intake.plans import waiting_files
+from ecbm_core.intake.plans.thumbnails import without_thumbnails
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
@@ -229,7 +230,9 @@ def _add_many(
             return _counted(importing.add_known_data_set(project, source, progress), tables=1)
         with sources.incoming(source, tables=True, zip_name=name) as files:
             images = [file for file in files if not sources.is_table(file.name)]
-            added = _add_images(project, images, addition, key, progress)
+            notes: list[str] = []
+            added = _add_images(project, without_thumbnails(images, notes), addition, key, progress)
+            added.notes += notes
             tables = [file for file in files if sources.is_table(file.name)]
             return _keep_tables(project, person, tables, added, is_alone=False)
     finally:

@@ -9,10 +9,9 @@ import tifffile
 from PIL import Image, ImageOps
 
 from ecbm_core import DataError, Project
-from ecbm_core.data.choices import Choices
 from ecbm_core.images import masks
 from ecbm_core.images.decode import open_image
-from tests.support.projects import encoded, photo, stored_bytes, stored_pictures
+from tests.support.projects import encoded, photo, stored_bytes, stored_pictures, texture
 
 ONE, OTHER = [8, 6, 24, 18], [32, 24, 56, 42]
 
@@ -73,16 +72,24 @@ def test_an_image_that_rows_give_to_two_patients_gets_neither(project, write):
     assert found(project, "group", "reference") == [[None, None]]
 
 
-def test_of_two_columns_of_numbers_only_a_counter_gives_way(project, write):
-    rows = ["1,3,2,benign", "2,1,3,malignant", "3,2,1,malignant"]
-    folder = write(
-        {f"s/00{n}.png": n for n in (1, 2, 3)} | {"t.csv": "\n".join(["n,a,b,class", *rows])}
-    )
+def test_of_several_columns_of_numbers_none_is_guessed(project, write):
+    rows = "\n1,3,2,benign\n2,1,3,malignant\n3,2,1,malignant"
+    tables = {"t.csv": f"No.,a,b,class{rows}", "u.csv": f"No.,ID,b,class{rows}"}
+    folder = write({f"s/00{n}.png": n for n in (1, 2, 3)} | tables)
     assert "'a' and 'b' could each" in project.add([folder / "s", folder / "t.csv"]).notes[0]
     assert found(project, "reference") == [[None]] * 3
-    choices = Choices(columns={"b": {"role": "ignored"}})
-    assert "not 'n', which counts" in project.add(folder / "t.csv", choices=choices).notes[1]
+    assert "and not 'No.' or 'b'" in project.add(folder / "u.csv").notes[1]
     assert found(project, "reference") == [["malignant"], ["malignant"], ["benign"]]
+
+
+def test_a_smaller_copy_that_is_named_after_its_image_is_left_out(project, write):
+    large, other = texture(1), texture(2)
+    copies = {"small/a.png": large.reduce(2), "a.png.d/t.png": other.reduce(4)}
+    added = project.add(
+        write({"a.png": large, "a_tn.png": large.reduce(4), "x/a.png": other.reduce(2)} | copies)
+    )
+    assert found(project, "image") == [["a.png"], ["a.png.d/t.png"], ["x/a.png"]]
+    assert "a_tn.png, small/a.png" in added.notes[0]
 
 
 def test_a_folder_for_each_class(project, write):

@@ -16,7 +16,8 @@ export const ofPatient = { take: (/** @type {Chosen[]} */ _chosen) => false };
 /** @param {Chosen[]} chosen */
 export function take(chosen) {
   if (ofPatient.take(chosen)) return;
-  const isOneImage = chosen.length === 1 && !/\.(zip|csv|tsv|xlsx?|jsonl?|xml|txt)$/i.test(chosen[0].name);
+  const isOneImage =
+    chosen.length === 1 && !/\.(zip|csv|tsv|xlsx?|jsonl?|xml|txt)$/i.test(chosen[0].name);
   if (!(isOneImage && single.take(chosen[0].content))) uploader.addMany(chosen);
 }
 

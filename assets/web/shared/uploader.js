@@ -21,7 +21,15 @@ import * as waitingFiles from "./waiting-files.js";
 const RETRY = 1000; // ms
 const BEFORE_KEEPING = 400; // ms
 const MEGABYTE = 2 ** 20;
-const COUNTS = /** @type {const} */ (["added", "known", "restored", "masks", "found", "tables", "waiting"]);
+const COUNTS = /** @type {const} */ ([
+  "added",
+  "known",
+  "restored",
+  "masks",
+  "found",
+  "tables",
+  "waiting",
+]);
 const TABLE = /\.(csv|tsv|xlsx)$/i;
 const CLUTTER = /(^|\/)(\.|(__MACOSX|[@#$]\p{L}{3}[^\d/]*)\/|~\$|thumbs\.db$|desktop\.ini$)/iu;
 

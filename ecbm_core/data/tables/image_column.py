@@ -1,5 +1,6 @@
 """Which column of a table names the images, and which one says their folders."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ from ecbm_core.errors import DataError
 from ecbm_core.images.formats import IMAGE_NAME
 
 _ROWS_TO_TRY = 40  # about how many cells of a column are looked up as images
+_UNTITLED = re.compile(r"unnamed( column)? \d+")  # the rows' own numbers
+_OF_IMAGES = re.compile(r"id|(image|img|file|photo|picture|scan) ?(id|name|no|nr|number)?")
 _AS_MANY = 0.9  # of the images that the best column names make another its rival
 
 
@@ -83,44 +86,36 @@ def guess_image(
 def _among_ids(
     sheet: Sheet, columns: list[str], finder: ImageFinder[Any], problems: list[Problem]
 ) -> str:
-    """Choose among columns of bare ids, such as numbers, by all of their rows. One that only counts
-    the rows gives way to one that does not."""
+    """Choose among columns of bare ids, such as numbers, by all of their rows. Where several lead
+    to the images in different ways, a header may settle it; otherwise the user has to."""
     found = {
         name: [m.items[0] if len(m.items) == 1 else None for m in finder.match(sheet.columns[name])]
         for name in columns
     }
     n_images = {name: len(set(items) - {None}) for name, items in found.items()}
     columns = sorted(columns, key=lambda name: -n_images[name])
-    counters = [name for name in columns if _counts_rows(sheet.columns[name])]
     most = n_images[columns[0]]
     # An id differs in each row, and may name many images that are not here.
-    others = [
+    rivals = [
         name
         for name in columns
-        if name not in counters
-        and n_images[name] >= (_AS_MANY if _repeats(sheet.columns[name]) else 0.5) * most
+        if n_images[name] >= (_AS_MANY if _repeats(sheet.columns[name]) else 0.5) * most
     ]
-    rivals = [n for n in others if n_images[n] >= _AS_MANY * n_images[others[0]]]
-    rivals = rivals or [name for name in counters if n_images[name] == most]
-    if differing := [name for name in rivals if found[name] != found[rivals[0]]]:
-        raise WhichColumnError(sheet.name, [rivals[0], *differing])
-    for name in counters[:1] if others else ():
-        if n_images[name] and found[name] != found[rivals[0]]:
-            note = (
-                f"'{rivals[0]}' was taken to name the images, and not '{name}', which counts the "
-                "rows. If that is wrong, give --image-column."
-            )
-            problems.append(Problem("guessed column", note))
-    return rivals[0]
+    titled = [name for name in rivals if not _UNTITLED.fullmatch(headers.words(name))] or rivals
+    telling = [n for n in titled if _OF_IMAGES.fullmatch(headers.words(n))] or titled
+    if differing := [name for name in telling if found[name] != found[telling[0]]]:
+        raise WhichColumnError(sheet.name, [telling[0], *differing])
+    if others := [f"'{name}'" for name in titled if found[name] != found[telling[0]]]:
+        note = (
+            f"'{telling[0]}' was taken to name the images, and not {' or '.join(others)}. If that "
+            "is wrong, give --image-column."
+        )
+        problems.append(Problem("guessed column", note))
+    return telling[0]
 
 
 def _repeats(column: TextColumn) -> bool:
     return len(column.texts) < len(column)
-
-
-def _counts_rows(column: TextColumn) -> bool:
-    keys = cells.keys(column)
-    return any(keys == [str(n) for n in range(start, start + len(keys))] for start in (0, 1))
 
 
 def with_folders(

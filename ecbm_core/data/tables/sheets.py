@@ -249,8 +249,8 @@ def _of_grid(grid: Grid, name: str) -> Sheet:
                 f"{name}, row {index + 1} has more cells than the header. Name the extra column, "
                 "or put quotes around a value that contains the separator."
             )
-    columns = _columns(header, grid, body, name)
-    return Sheet(name, columns, (body + 1).tolist(), headings=_headings(grid, top, header))
+    titled = _columns(header, grid, body, name)
+    return Sheet(name, titled, (body + 1).tolist(), headings=_headings(grid, top, header))
 
 
 def _has_row_names(grid: Grid, header: list[str], body: Array) -> bool:

@@ -19,6 +19,7 @@ from ecbm_core.data.tables.understanding import prepared_for
 from ecbm_core.errors import DataError, EcbmError
 from ecbm_core.images.matching import Matcher
 from ecbm_core.intake import sources, tables
+from ecbm_core.intake.plans.thumbnails import without_thumbnails
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.records.form import Form
 from ecbm_core.storage.folders import readable_name
@@ -95,6 +96,7 @@ def gathered(paths: Sequence[Path], options: Options) -> Iterator[Gathered]:
         for path, outer in zip(others, _outer_folders(others, named), strict=True):
             opened = sources.incoming(path, tables=True, outer=outer, clutter=clutter)
             files = stack.enter_context(opened)
+            files = without_thumbnails(files, found.notes)
             found.take(file for file in files if not sources.is_table(file.name))
             inner = [file for file in files if sources.is_table(file.name)]
             if not named and not path.is_dir():
