@@ -29,6 +29,7 @@ NAMES = (
     "breast",
     "clinical_form",
     "calibration",
+    "intervals",
     "paper_energies",
     "labelling",
     "form_effort",

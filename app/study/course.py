@@ -1,5 +1,6 @@
 """What comes next in a study, for a reader and for an owner."""
 
+from collections import Counter
 from datetime import datetime
 from urllib.parse import urlencode, urljoin
 
@@ -7,6 +8,7 @@ import streamlit as st
 
 from app.shared import components, login, session, widgets
 from app.shared.session import Current
+from app.shared.text import plain
 from app.study import design_form
 from app.study.progress import EVERY
 from ecbm_core.predictions.search import count_disputed
@@ -96,6 +98,11 @@ def _offer_ending(current: Current, design: Design) -> None:
                     "Reading stops, and everybody can see the model, the reference labels and "
                     "each other's answers. This can't be undone."
                 )
+                left = Counter[str]()
+                for each in project.assignments.tallies():
+                    left[each.reviewer] += each.assigned - each.finished
+                if whose := ", ".join(f"{name} has {n:,}" for name, n in left.items() if n):
+                    st.warning(plain(f"Readings that could then never be finished: {whose}."))
                 if st.button("End it and unblind"):
                     lifecycle.end(project, person)
                     st.rerun()

@@ -66,6 +66,15 @@ def _ask(current: Current, design: Design, *, is_fixed: bool) -> Design:
             design.seed,
             help="The same seed gives the same readers the same cases, in the same order.",
         )
+        if current.model:
+            chosen["washout_days"] = st.number_input(
+                "Washout: days between the blind reading and the one with the model",
+                0,
+                365,
+                design.washout_days,
+                help="For “Blind then assisted”. With 0, the second reading follows at once, and "
+                "starts from the blind answers. Otherwise it starts blank.",
+            )
         with st.container(horizontal=True, gap="large"):
             chosen["hides_names"] = st.checkbox(
                 "Hide file names and groups", is_new or design.hides_names
@@ -110,5 +119,7 @@ def describe(current: Current, design: Design) -> None:
         "File names and groups": "hidden" if design.hides_names else "shown",
         "Model": f"{current.model.name}, {frozen}" if current.model else "none",
     }
+    if design.readings > 1:
+        facts["Washout"] = f"{design.washout_days} days" if design.has_washout else "none"
     st.subheader("Design", anchor=False)
     st.markdown("\n".join(f"- **{name}:** {plain(fact)}" for name, fact in facts.items()))

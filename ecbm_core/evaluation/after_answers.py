@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from ecbm_core.data.dataset import Dataset
-from ecbm_core.evaluation.intervals import bootstrapped, share
+from ecbm_core.evaluation.intervals import POSITIVE, bootstrapped, numbered, share
 from ecbm_core.evaluation.metrics import calibration, resamples
 from ecbm_core.model.report import SURE, AfterAnswers
 from ecbm_core.networks.solver import Solver
@@ -77,14 +77,15 @@ def after_answers(
         return ()
     beliefs = _beliefs(parts)
     truth = np.concatenate([data.classes for _, data in parts])[is_used]
-    patients = np.flatnonzero(is_used) if patients is None else patients[is_used]
+    patients = np.flatnonzero(is_used) if patients is None else numbered(patients[is_used])
     draws = resamples(patients)
 
     def figures(answered: Answered, log_p: Array) -> AfterAnswers:
         shown = parts[0][0].schema.best_class(np.exp(log_p))
         confidence, is_right = np.exp(log_p[np.arange(len(truth)), shown]), shown == truth
         losses = -log_p[np.arange(len(truth)), truth]
-        accuracy, log_loss = share(is_right, patients), bootstrapped(draws @ losses / draws.sum(1))
+        accuracy = share(is_right, patients)
+        log_loss = bootstrapped(draws @ losses / draws.sum(1), patients, POSITIVE)
         assert accuracy and log_loss
         everything = np.ones((len(truth), 1), bool)
         return AfterAnswers(
@@ -92,7 +93,9 @@ def after_answers(
             images=len(truth),
             accuracy=accuracy,
             log_loss=log_loss,
-            calibration=calibration(draws, confidence[:, None], is_right[:, None], everything),
+            calibration=calibration(
+                draws, patients, confidence[:, None], is_right[:, None], everything
+            ),
             sure=(confidence > SURE).sum(),
             sure_and_wrong=(confidence[~is_right] > SURE).sum(),
             from_image=_share_from_image(log_p, beliefs.usual[is_used], beliefs.direct[is_used]),

@@ -134,7 +134,7 @@ def _figure(samples: Array, ratings: Array, patients: Array) -> Figure | None:
     """Without one disagreement every resample is perfect too. Then the low end is that of Wilson's
     interval for the share that agree, corrected for chance."""
     if samples[0] != 1:
-        return intervals.bootstrapped(samples)
+        return intervals.bootstrapped(samples, patients, intervals.SIGNED)
     shares = np.bincount(ratings[ratings >= 0]) / (ratings >= 0).sum()
     most_differing = 1 - intervals.wilson(1, intervals.numbered(patients).max() + 1).low
     return Figure(value=1, low=max(-1, 1 - most_differing / (1 - (shares**2).sum())), high=1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ecbm_core.evaluation import intervals
-from ecbm_core.evaluation.intervals import paired_difference, share
+from ecbm_core.evaluation.intervals import SHARE, SIGNED, paired_difference, share
 from ecbm_core.model.report import Diagnostic, Figure, Guessing, QuestionFigures
 from ecbm_core.schema import Array
 
@@ -68,9 +68,14 @@ def auc(is_positive: Array, scores: Array, patients: Array) -> Figure | None:
     area = _area(is_positive, scores.astype(float))
     if area is None:
         return None
-    fewest = min(len(np.unique(patients[kind])) for kind in (is_positive, ~is_positive))
-    interval = intervals.by_influence(area.value, area.influence, patients)
+    fewest = _fewest(patients, is_positive, ~is_positive)
+    interval = intervals.by_influence(area.value, area.influence, patients, fewest, SHARE)
     return interval or intervals.wilson(area.value, fewest)
+
+
+def _fewest(patients: Array, *kinds: Array) -> float:
+    """Count the patients among the kind of case that has the fewest."""
+    return min(intervals.effective_count(patients[kind]) for kind in kinds)
 
 
 def roc(is_positive: Array, scores: Array) -> tuple[tuple[float, float], ...]:
@@ -134,6 +139,7 @@ def question_figures(
     with_roc: bool = False,
 ) -> QuestionFigures | None:
     """Of a question with so many `values`. `probabilities` are [N, values]."""
+    patients = intervals.numbered(patients)
     accuracy = share(truth == said, patients)
     if accuracy is None:
         return None
@@ -190,18 +196,18 @@ def difference(
         now, was = called_second == is_positive, called_first == is_positive
         return paired_difference(now[cases], was[cases], patients[cases])
 
-    def change(was: _Estimate | None, now: _Estimate | None) -> Figure | None:
+    def change(hits: Array, *calls: Array) -> Figure | None:
+        was, now = (_share_among(hits, called) for called in calls)
         if was is None or now is None:
             return None
-        influence = now.influence - was.influence
-        return intervals.by_influence(now.value - was.value, influence, patients, lowest=-1)
+        moved, count = now.influence - was.influence, _fewest(patients, *calls)
+        return intervals.by_influence(now.value - was.value, moved, patients, count, SIGNED)
 
-    calls = called_first, called_second
     sensitivity, specificity = among(is_positive), among(~is_positive)
     return overall._replace(
         sensitivity=sensitivity,
         specificity=specificity,
-        ppv=change(*(_share_among(is_positive, called) for called in calls)),
-        npv=change(*(_share_among(~is_positive, ~called) for called in calls)),
+        ppv=change(is_positive, called_first, called_second),
+        npv=change(~is_positive, ~called_first, ~called_second),
         auc=intervals.midway(sensitivity, specificity),
     )

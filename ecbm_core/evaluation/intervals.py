@@ -1,6 +1,6 @@
 """95% intervals in which a patient's cases count as one piece of evidence, not as several.
 
-`patients` is [N] a number for each case. Where every case has its own, each interval here is the
+`patients` is [N] a number for each case. Where every case has its own, a share's interval is the
 textbook one. docs/reference/statistics.md has the methods.
 """
 
@@ -8,16 +8,19 @@ from functools import lru_cache
 
 import numpy as np
 
-from ecbm_core.inference.binomial import Z_95, wilson_ends
+from ecbm_core.inference.binomial import design_effect, t_95, wilson_ends
 from ecbm_core.model.report import Figure
 from ecbm_core.schema import Array
 
 RESAMPLES = 2000
 MOST_UNITS = 1000  # more patients are resampled in so many random batches
+Bounds = tuple[float, float]  # the lowest and the highest that a figure can be
+SHARE, SIGNED, POSITIVE = (0.0, 1.0), (-1.0, 1.0), (0.0, np.inf)
 
 
 def numbered(patients: Array) -> Array:
-    """From 0 without gaps. A lone patient can't be compared with others, so their cases are."""
+    """From 0 without gaps. If all the data is one patient's, it tells of that patient alone, and
+    their cases count singly."""
     numbers = np.unique(patients, return_inverse=True)[1]
     return numbers if numbers.any() else np.arange(len(patients))
 
@@ -30,12 +33,38 @@ def wilson(p: float, n: float) -> Figure:
 
 def effective_size(scores: Array, patients: Array) -> float:
     """How many independent cases would give the mean of `scores` as precisely."""
-    patients = numbered(patients)
-    deviations = scores - scores.mean()
-    if not deviations.any():  # nothing shows how alike a patient's cases are, so assume wholly
-        return float(patients.max() + 1)
-    design_effect = (np.bincount(patients, deviations) ** 2).sum() / (deviations**2).sum()
-    return len(scores) / max(1.0, design_effect)
+    patients, deviations = np.unique(patients, return_inverse=True)[1], scores - scores.mean()
+    by_patient, sizes = np.bincount(patients, deviations), np.bincount(patients)
+    return len(scores) / float(design_effect(by_patient, sizes, (deviations**2).sum()))
+
+
+def effective_count(patients: Array) -> float:
+    """Return how many patients there are; fewer, if some have most of the cases."""
+    sizes = np.unique(patients, return_counts=True)[1]
+    return float(sizes.sum() ** 2 / (sizes**2).sum())
+
+
+def around(value: float, reach: float, bounds: Bounds) -> Figure:
+    """Return the interval `value` ± `reach`, carried over to the logit scale between a figure's
+    bounds. A loss has no upper one and a long tail, and takes the scale of its reciprocal."""
+    lowest, highest = bounds
+    below, above = value - lowest, highest - value
+    if min(below, above) <= 0:
+        low, high = value - reach, value + reach
+    elif above == np.inf:
+        low, high = (
+            lowest + below / (1 + reach / below),
+            lowest + below / max(0.1, 1 - reach / below),
+        )
+    else:
+        odds = np.log(below / above) + np.array([-1, 1]) * reach * (1 / below + 1 / above)
+        low, high = lowest + (highest - lowest) * (1 + np.tanh(odds / 2)) / 2
+    return Figure(value=value, low=np.clip(low, lowest, value), high=np.clip(high, value, highest))
+
+
+def _from_spread(value: float, spread: float, patients: float, bounds: Bounds) -> Figure:
+    """Return the interval for a spread over so many patients, which understates the true one."""
+    return around(value, spread * patients / (patients - 1) * float(t_95(patients)), bounds)
 
 
 def share(hits: Array, patients: Array | None = None) -> Figure | None:
@@ -80,14 +109,14 @@ def midway(one: Figure | None, other: Figure | None) -> Figure | None:
 
 
 def by_influence(
-    value: float, influence: Array, patients: Array, *, lowest: float = 0
+    value: float, influence: Array, patients: Array, count: float, bounds: Bounds
 ) -> Figure | None:
-    """A normal interval, from how far each case moves the value. None if no case moves it."""
-    by_patient = np.bincount(numbered(patients), influence)
-    if np.allclose(by_patient, 0, atol=1e-12):
+    """Return an interval from how far each case moves the value, and the `count` of patients that
+    its spread rests on. None if no case moves it."""
+    by_patient = np.bincount(np.unique(patients, return_inverse=True)[1], influence)
+    if np.allclose(by_patient, 0, atol=1e-12) or count < 2:
         return None
-    reach = Z_95 * np.sqrt(len(by_patient) * by_patient.var(ddof=1))
-    return Figure(value=value, low=max(lowest, value - reach), high=min(1, value + reach))
+    return _from_spread(value, np.sqrt((by_patient**2).sum()), count, bounds)
 
 
 def resampling_units(patients: Array) -> Array:
@@ -107,13 +136,12 @@ def draws(units: int, resamples: int = RESAMPLES) -> Array:
     return np.vstack([np.ones(units), *counts])
 
 
-def bootstrapped(samples: Array) -> Figure | None:
-    """A percentile interval, from a figure's value in each row of `draws`."""
-    value = samples[0]
-    if np.isnan(value):
+def bootstrapped(samples: Array, patients: Array, bounds: Bounds) -> Figure | None:
+    """Return an interval from the spread of a figure over the rows of `draws`."""
+    if np.isnan(value := float(samples[0])):
         return None
-    low, high = np.nanquantile(samples, [0.025, 0.975])
-    return Figure(value=value, low=min(low, value), high=max(high, value))
+    count = max(2, effective_count(numbered(patients)))
+    return _from_spread(value, float(np.nanstd(samples)), count, bounds)
 
 
 def ratio(top: Array, bottom: Array) -> Array:

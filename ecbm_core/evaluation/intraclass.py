@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ecbm_core.evaluation import intervals
+from ecbm_core.inference.binomial import t_95
 from ecbm_core.model.report import Figure
 from ecbm_core.schema import Array
 
@@ -50,14 +51,12 @@ def _icc(sums: Array) -> float:
 
 def _figure(by_unit: Array) -> Figure | None:
     """Return the ICC with a jackknife's interval over the units, on Fisher's scale."""
-    from scipy.stats import t
-
     count, whole = len(by_unit), by_unit.sum(0)
     if count < _FEWEST_UNITS or np.isnan(value := _icc(whole)):
         return None
     without_each = np.nan_to_num([_icc(whole - unit) for unit in by_unit])
     z = np.arctanh(np.clip([value, *without_each], -1 + 1e-9, 1 - 1e-9))
-    reach = t.ppf(0.975, count - 1) * np.sqrt((count - 1) * z[1:].var())
+    reach = t_95(count) * np.sqrt((count - 1) * z[1:].var())
     low, high = np.tanh([z[0] - reach, z[0] + reach])
     return Figure(value=value, low=min(low, value), high=max(high, value))
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ecbm_core.evaluation import diagnostic, intervals
 from ecbm_core.evaluation.diagnostic import against_guessing, question_figures
-from ecbm_core.evaluation.intervals import bootstrapped, ratio, share
+from ecbm_core.evaluation.intervals import SHARE, SIGNED, bootstrapped, ratio, share
 from ecbm_core.inference.joint import Labelled
 from ecbm_core.inference.outcomes import Outcomes
 from ecbm_core.model.report import (
@@ -38,7 +38,7 @@ def measure(schema: Schema, chunks: Iterable[Labelled], patients: Array | None =
     """The figures for predictions without any answer. `patients` are [N], in the chunks' order."""
     outcomes = Outcomes.predicted(chunks)
     images = len(outcomes.classes)
-    patients = np.arange(images) if patients is None else patients
+    patients = np.arange(images) if patients is None else intervals.numbered(patients)
     draws = resamples(patients)
     labelled = outcomes.true_concepts != UNKNOWN  # [N, G]
     right = outcomes.concepts == outcomes.true_concepts  # [N, G]
@@ -77,9 +77,15 @@ def measure(schema: Schema, chunks: Iterable[Labelled], patients: Array | None =
         concepts=by_concept,
         confusion=of_class.confusion if of_class else (),
         class_calibration=calibration(
-            draws, outcomes.class_confidence[:, None], class_right[:, None], has_class[:, None]
+            draws,
+            patients,
+            outcomes.class_confidence[:, None],
+            class_right[:, None],
+            has_class[:, None],
         ),
-        concept_calibration=calibration(draws, outcomes.concept_confidence, right, labelled),
+        concept_calibration=calibration(
+            draws, patients, outcomes.concept_confidence, right, labelled
+        ),
         class_details=of_class,
         guessing=guessing,
     )
@@ -111,7 +117,7 @@ def _guessing_concepts(
     right, guessed = outcomes.concepts == truth, guesses == truth
     some = labelled.any(1)
     guessed_f1 = _mean_f1(_macro_f1(schema, draws, guesses, truth))
-    f1_gain = bootstrapped(_mean_f1(f1) - guessed_f1)
+    f1_gain = bootstrapped(_mean_f1(f1) - guessed_f1, patients[some], SIGNED)
     of_label = np.broadcast_to(patients[:, None], truth.shape)[labelled]
     found = {
         "concept_accuracy": against_guessing(right[labelled], guessed[labelled], of_label),
@@ -127,7 +133,7 @@ def _score(samples: Array, patients: Array) -> Figure | None:
     """Without one mistake every resample is perfect too, so Wilson's interval stands in."""
     if samples[0] == 1:
         return share(np.ones(len(patients), dtype=bool), patients)
-    return bootstrapped(samples)
+    return bootstrapped(samples, patients, SHARE)
 
 
 def _mean_f1(f1: Array) -> Array:
@@ -145,19 +151,28 @@ def _macro_f1(schema: Schema, draws: Array, predicted: Array, truth: Array) -> A
     return ratio(schema.per_concept(f1), schema.per_concept((occurs > 0).astype(float)))
 
 
-def calibration(draws: Array, confidence: Array, right: Array, labelled: Array) -> Calibration:
-    """Accuracy by confidence. `draws` are from `resamples`, and the other arguments are [N, any
-    number of predictions per image]."""
+def calibration(
+    draws: Array, patients: Array, confidence: Array, right: Array, labelled: Array
+) -> Calibration:
+    """Accuracy by confidence. `draws` are the `resamples` of `patients`, and the other arguments
+    are [N, any number of predictions per image].
+
+    The error sums the sizes of the bins' gaps, so noise alone raises it. Its interval reaches as
+    far as resampling moves those gaps in all, which holds 0 for a calibrated model.
+    """
     bin_of = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
-    bins = []
-    gaps = np.zeros(len(draws))
+    of_label = np.broadcast_to(patients[:, None], right.shape)
+    bins, gaps = [], []
     for b in range(_BINS):
         inside = labelled & (bin_of == b)
-        accuracy = share(right[inside])
-        if accuracy is None:
-            continue
-        mean = confidence[inside].mean()
-        bins.append(Bin(confidence=mean, accuracy=accuracy, count=inside.sum()))
-        gaps += np.abs(draws @ ((confidence - right) * inside).sum(1))
-    error = bootstrapped(ratio(gaps, draws @ labelled.sum(1)))
+        if accuracy := share(right[inside], of_label[inside]):
+            mean = confidence[inside].mean()
+            bins.append(Bin(confidence=mean, accuracy=accuracy, count=inside.sum()))
+            gaps.append(draws @ ((confidence - right) * inside).sum(1))
+    if not bins:
+        return Calibration(error=None, bins=())
+    shares = ratio(np.array(gaps), draws @ labelled.sum(1))
+    value = float(np.abs(shares[:, 0]).sum())
+    reach = np.nanquantile(np.abs(shares - shares[:, :1]).sum(0), 0.975)
+    error = Figure(value=value, low=max(0, value - reach), high=min(1, value + reach))
     return Calibration(error=error, bins=tuple(bins))

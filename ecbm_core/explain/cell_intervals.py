@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecbm_core.inference.binomial import Z_95, wilson_ends
+from ecbm_core.inference import binomial
+from ecbm_core.inference.binomial import wilson_ends
 from ecbm_core.schema import Array
 
 
@@ -32,22 +33,8 @@ def difference(first: CellIntervals, second: CellIntervals) -> CellIntervals:
 
 
 def design_effect(counts: Array, images: Array) -> Array:
-    """[C] how many images are worth one independent image, in each of C cells.
-
-    `counts` and `images` are [P, C]: each patient's part of a cell's numerator and denominator.
-    The estimate is widened for the number of patients, as by Korn and Graubard. It is at most
-    what it would be if all of a patient's images were alike, which is also assumed where nothing
-    shows otherwise.
-    """
-    from scipy.special import stdtrit
-
+    """Return [C] how many images are worth one independent image, in each of C cells. `counts` and
+    `images` are [P, C]: each patient's part of a cell's numerator and denominator."""
     total = np.maximum(images.sum(0), 1)
     share = counts.sum(0) / total
-    if_alike = np.maximum((images**2).sum(0) / total, 1)
-    patients = total / if_alike  # fewer than there are, if some have most of the images
-    freedom = np.maximum(patients - 1, 1)
-    variance = ((counts - share * images) ** 2).sum(0) * patients / freedom
-    binomial = total * share * (1 - share)
-    estimate = np.maximum(variance / np.maximum(binomial, 1e-12), 1)
-    estimate *= (stdtrit(freedom, 0.975) / Z_95) ** 2
-    return np.where((binomial > 0) & (patients >= 2), np.minimum(estimate, if_alike), if_alike)
+    return binomial.design_effect(counts - share * images, images, total * share * (1 - share))

@@ -1,10 +1,10 @@
 """Which model helps a project, and which project goes with a model."""
 
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
-from ecbm_core.errors import DamagedError, ModelError
+from ecbm_core.errors import DamagedError, ImageError, ModelError
 from ecbm_core.model import finding, library
 from ecbm_core.model.manifest import Counting
 from ecbm_core.model.model import Model
@@ -22,7 +22,7 @@ from ecbm_core.schema import Decision, Spec
 from ecbm_core.storage.paths import home
 from ecbm_core.store.home import Store
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.training import seen_splits
+from ecbm_core.training import fingerprints, seen_splits
 
 _LEARNED_KEPT = 3
 _ANSWERS_OF_A_PROJECT = "the answers in "  # how the name of such a data set begins
@@ -37,6 +37,11 @@ class _Foreign(Spec):
 class _Marked(Spec):
     version: str = ""  # of the model whose splits the cases are marked with
     last_case: int = 0  # that had been added by then
+    last_decoded: int = 0  # the case up to which the pixels have been compared too
+
+    @property
+    def reach(self) -> tuple[str, int]:
+        return self.version, self.last_case
 
 
 def find(use: ModelUse) -> Model | None:
@@ -51,9 +56,18 @@ def current(project: ProjectStore) -> Model | None:
     brings back the one before it, and restoring it undoes that."""
     for use in project.history.entries():
         model = find(use)
+        if model and use.version in model.manifest.replaces and project.study.design().is_frozen:
+            return None  # a study that had no copy of its own, and must not go on with another
         if model or not use.version:
             return model
     return None
+
+
+def keep_if_frozen(project: ProjectStore) -> None:
+    """Give a frozen study its own copy of its model, if it has none yet."""
+    if project.study.design().is_frozen and (model := current(project)):
+        use = next(each for each in project.history.entries() if find(each))
+        project.history.keep_copy(use, model.folder)
 
 
 def lost_model(project: ProjectStore) -> str:
@@ -64,6 +78,11 @@ def lost_model(project: ProjectStore) -> str:
             return (
                 f"The model that was learned from the answers is damaged or missing, so {instead} "
                 "until it has been learned again. No answer is lost."
+            )
+        if not use.is_learned and find(use) and not current(project):
+            return (
+                f"The study's model, version {use.version} of '{use.name}', was replaced by an "
+                "update. Put that release's model folder into the library to go on with it."
             )
     return ""
 
@@ -185,23 +204,53 @@ def use(project: ProjectStore, model: Model | None) -> None:
         mark_splits(project)
 
 
+def _knows_its_images(model: Model) -> bool:
+    return bool(seen_splits.known_to(model) or fingerprints.known_to(model))
+
+
 def mark_splits(project: ProjectStore) -> None:
     """Mark each case with its split in the training of the model in use, or of the one behind a
-    learned model, so that no figure counts what it has learned. Where the marks are up to date,
-    nothing is written."""
+    learned model, so that no figure counts what it has learned. This goes by the files, and is
+    quick. Where the marks are up to date, nothing is written."""
     model = chosen_behind(project, current(project))
-    known = seen_splits.known_to(model) if model else {}
-    version = model.version if model and known else ""
-    wanted = _Marked(version=version, last_case=project.cases.last_number() if known else 0)
-    if project.settings.get(_MARKED, _Marked) == wanted:
+    model = model if model and _knows_its_images(model) else None
+    wanted = (model.version, project.cases.last_number()) if model else ("", 0)
+    if project.settings.get(_MARKED, _Marked).reach == wanted:
         return
+    known = seen_splits.known_to(model) if model else {}
     with project.transaction():
         marked, numbers = project.settings.get(_MARKED, _Marked), project.cases.numbers()
-        is_new = numbers > (marked.last_case if marked.version == version else 0)
-        for case in project.cases.among(numbers[is_new]):
+        marked = marked if marked.version == wanted[0] else _Marked(version=wanted[0])
+        for case in project.cases.among(numbers[numbers > marked.last_case]):
             if (split := seen_splits.split_of(known, case.views)) != case.model_split:
                 project.cases.save_model_split(case.number, split)
-        project.settings.put(_MARKED, wanted)
+        project.settings.put(_MARKED, marked.model_copy(update={"last_case": wanted[1]}))
+
+
+def mark_by_pixels(project: ProjectStore, most: int | None = None) -> None:
+    """As `mark_splits`, and also find the training images that are in another file now, or that
+    the model knows only by their fingerprints. That decodes at `most` so many cases."""
+    mark_splits(project)
+    marked, model = project.settings.get(_MARKED, _Marked), chosen_behind(project, current(project))
+    if not model or marked.last_decoded >= marked.last_case:
+        return
+    numbers, known = project.cases.numbers(), fingerprints.known_to(model)
+    due = numbers[(numbers > marked.last_decoded) & (numbers <= marked.last_case)]
+
+    @cache
+    def was_learned(picture: str) -> bool:
+        with suppress(ImageError), project.pictures.opened(picture) as image:
+            return fingerprints.of_image(image) in known
+        return False
+
+    unmarked = [case for case in project.cases.among(due[:most]) if not case.model_split]
+    found = [case for case in unmarked if known and any(was_learned(v.image) for v in case.views)]
+    reached = int(due[most - 1]) if most and most < len(due) else marked.last_case
+    with project.transaction():
+        if (present := project.settings.get(_MARKED, _Marked)).version == marked.version:
+            for case in found:
+                project.cases.save_model_split(case.number, "train")
+            project.settings.put(_MARKED, present.model_copy(update={"last_decoded": reached}))
 
 
 def take_up_successor(project: ProjectStore, model: Model) -> bool:

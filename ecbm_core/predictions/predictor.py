@@ -33,6 +33,7 @@ from ecbm_core.store.features import as_stored, view_key
 from ecbm_core.store.project import ProjectStore
 
 _PLANNED, _STORED = 512, 32  # cases that are looked up at a time, and views that are stored
+_DECODED_FOR_EACH = 8  # pictures that take about as long to decode as one takes in a backbone
 _WHILE_WAITING = 4  # views that the backbone may run on before a case is shown
 _FINAL_ARRAYS = "label", "source", "is_backed"
 _RETRY_SECONDS = 30  # before a model that could not be loaded is tried again
@@ -419,9 +420,11 @@ class Predictions:
 
     def _predict_waiting(self, progress: Progress, most: int | None) -> int:
         project, model = self.project, self.model
-        models.mark_splits(project)  # cases may have come, or a model been deleted
+        # Cases may have come, or a model been deleted.
+        models.mark_by_pixels(project, most and _DECODED_FOR_EACH * most)
         if model is None:
             return 0
+        models.keep_if_frozen(project)
         if models.take_up_successor(project, model):
             self.questions = project.record().questions.asked_with(model)
             vars(self).pop("outputs", None)

@@ -49,7 +49,7 @@ class FinalLabels:
     probability: Array  # NaN where there is none
     is_answered: Array  # somebody chose a value
     cant_tell: Array  # somebody said that they can't tell
-    differ: Array  # people stand behind different values, whether or not that has been settled
+    differ: Array  # people gave different answers, whether or not that has been settled
     is_empty: Array  # [B] somebody found nothing to describe
     # [B, C] for each of the form's conditions: what people or a table said implies that it holds
     is_backed: Array
@@ -158,6 +158,7 @@ def peoples_labels(said: Statements) -> FinalLabels:
     is_answered, cant_tell = np.zeros(shape, bool), np.zeros(shape, bool)
     is_answered[said.cells(chosen)] = True
     cant_tell[said.cells(answers[answers["value"] == NO_VALUE])] = True
+    differ |= cant_tell & is_answered  # the value stands, but an adjudicator should see it
     source[cant_tell & (source == LabelSource.NONE)] = LabelSource.CANT_TELL
     is_empty = np.zeros(len(value), bool)
     is_empty[said.rows[said.is_empty & said.is_latest]] = True

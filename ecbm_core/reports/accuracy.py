@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ecbm_core.evaluation import diagnostic
+from ecbm_core.evaluation import diagnostic, multireader
 from ecbm_core.evaluation.diagnostic import Difference
 from ecbm_core.evaluation.intervals import share
 from ecbm_core.model.report import Diagnostic, Figure, Guessing
@@ -24,6 +25,7 @@ from ecbm_core.schema import UNKNOWN, Array
 
 EVERYONE = "All readers"
 ALONE, ASSISTED, NOT_RECORDED = "alone", "with the model", "help not recorded"
+CHANGE = "with the model less alone"
 # In a second reading. One for which the model could not run is given alone, and is left out.
 _ASSISTED_AGAIN = (AnswerMode.WITH_MODEL, AnswerMode.NOT_RECORDED, AnswerMode.ACCEPTED)
 
@@ -58,6 +60,7 @@ class ReferenceAccuracy:
     model: list[Performance]
     guessing: Performance
     assistance: dict[str, Difference]  # by reader; pooled, under an empty name
+    over_readers: dict[str, multireader.Figures]  # by condition, and for the CHANGE
 
     @property
     def rows(self) -> list[Performance]:
@@ -93,6 +96,7 @@ def measure(
         model=measured(list(_model_arms(cases, model, was_read))) if model else [],
         guessing=guessing,
         assistance=_assistance(said, y),
+        over_readers=_over_readers(said, readers, y),
     )
 
 
@@ -163,17 +167,37 @@ def _performance(cases: ReportCases, arm: Arm, y: int | None) -> Performance | N
     )
 
 
+def _read_twice(said: ReaderRatings) -> dict[str, tuple[Array, Array]]:
+    """Return by reader the classes that they gave alone, and then with the model."""
+    first = said.classes_in_reading(FIRST)
+    return {
+        reader: (first[reader].given(AnswerMode.ALONE), later.given(*_ASSISTED_AGAIN))
+        for reader, later in said.classes_in_reading(SECOND).items()
+        if reader in first
+    }
+
+
 def _assistance(said: ReaderRatings, y: int | None) -> dict[str, Difference]:
     """Measure what the model's help changed, over the cases that a reader gave a class both alone
     and then with it."""
-    cases, first = said.cases, said.classes_in_reading(FIRST)
     paired = {}
-    for reader, later in said.classes_in_reading(SECOND).items():
-        if reader in first:
-            alone, assisted = first[reader].given(AnswerMode.ALONE), later.given(*_ASSISTED_AGAIN)
-            columns = np.stack([cases.references, alone, assisted, cases.patients])
-            paired[reader] = columns[:, (columns >= 0).all(0)]
-    paired = {reader: columns for reader, columns in paired.items() if columns.size}
+    for reader, classes in _read_twice(said).items():
+        columns = np.stack([said.cases.references, *classes, said.cases.patients])
+        if (is_paired := (columns >= 0).all(0)).any():
+            paired[reader] = columns[:, is_paired]
     if len(paired) > 1:
         paired[""] = np.hstack(list(paired.values()))
     return {who: diagnostic.difference(*columns, positive=y) for who, columns in paired.items()}
+
+
+def _over_readers(
+    said: ReaderRatings, arms: Sequence[Arm], y: int | None
+) -> dict[str, multireader.Figures]:
+    analyse = partial(
+        multireader.analyse, said.cases.references, patients=said.cases.patients, positive=y
+    )
+    found = {arm.condition: analyse(arm.classes) for arm in arms if len(arm.classes) > 1}
+    if twice := list(_read_twice(said).values()):
+        alone, assisted = np.swapaxes(twice, 0, 1)
+        found[CHANGE] = analyse(assisted, before=alone)
+    return {condition: figures for condition, figures in found.items() if any(figures)}

@@ -86,6 +86,11 @@ def disputes(project: ProjectStore, *, cases: int) -> list[Dispute]:
                 for each in reviews
                 if (value := labels.opinion(each).get(question))
             ]
+            positions += [
+                f"{each.reviewer} could not tell"
+                for each in reviews
+                if question in each.answers and each.answers[question].value is None
+            ]
             positions += [f"{each.reviewer} found {NOTHING}" for each in reviews if each.is_empty]
             found.append(Dispute(case.number, case.name, question, "; ".join(positions)))
     return found

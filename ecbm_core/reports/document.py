@@ -70,6 +70,8 @@ class StudyReport:
         yield tables.accuracy(found)
         if found.assistance:
             yield tables.assistance(found)
+        if found.over_readers:
+            yield tables.over_readers(found)
         yield tables.counts(found)
         roc = tables.roc(found)
         if roc.curves or roc.dots:
@@ -136,6 +138,11 @@ class StudyReport:
             "assistance": [
                 {"reader": reader or EVERYONE} | _plain_fields(change._asdict())
                 for reader, change in changes
+            ],
+            "multireader": [
+                {"condition": condition}
+                | {name: e and _plain_fields(e._asdict()) for name, e in figures._asdict().items()}
+                for condition, figures in (accuracy.over_readers.items() if accuracy else ())
             ],
             "cautions": [
                 b.text for b in self.blocks if isinstance(b, Paragraph) and b.style == "warning"

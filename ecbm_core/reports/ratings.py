@@ -14,6 +14,7 @@ import numpy as np
 from ecbm_core.predictions import models
 from ecbm_core.records.form import Form
 from ecbm_core.records.questions import ANYTHING, CLASS, Question
+from ecbm_core.records.reviews import AFTER_THE_STUDY
 from ecbm_core.records.statements import NO_VALUE, Statements
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import cached_property
@@ -68,8 +69,9 @@ class ReportCases:
         self.questions = Form(kept, stored.edition, stored)
         self._columns = project.cases.as_columns()
         self.numbers = np.array(self._columns.numbers, dtype=int)
-        self.patients, self.grouped, _ = self._columns.patients
-        self.patient_count = int(self.patients.max(initial=-1)) + 1
+        patients, self.grouped, _ = self._columns.patients
+        self.patient_count = int(patients.max(initial=-1)) + 1
+        self.patients = patients if self.patient_count > 1 else np.arange(len(patients))
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -111,7 +113,7 @@ class ReaderRatings:
     cases: ReportCases
     ratings: dict[str, dict[ReaderPass, Ratings]]  # by question; only where something was said
     numbers: dict[str, dict[ReaderPass, Array]]  # the same for numbers, with NaN for none
-    unblinded: int  # how many answers are left out, as given by an owner or after a study
+    unblinded: int  # how many answers are left out, as given outside a study's readings
 
     def classes_in_reading(self, reading: int) -> dict[str, Ratings]:
         """As `in_reading`, for the class. "Nothing to describe" comes as one more class, after the
@@ -163,7 +165,8 @@ def values_in_use(question: Question, *given: Array) -> Array:
 
 def read_ratings(project: ProjectStore, cases: ReportCases, *, accepted_too: bool) -> ReaderRatings:
     """Return the answers of the first and second readings; with `accepted_too`, also the values
-    that were accepted with the case open, or only confirmed in a grid."""
+    that were accepted with the case open, or only confirmed in a grid. In a project with a study,
+    only the readings that it assigned count."""
     form, last = cases.questions, len(cases.questions.whole)  # the last row is for ANYTHING
     shape, measured = (last + 1, len(cases)), (len(form.whole.numbers), len(cases))
     numbers: dict[ReaderPass, Array] = defaultdict(lambda: np.full(measured, np.nan))
@@ -171,8 +174,15 @@ def read_ratings(project: ProjectStore, cases: ReportCases, *, accepted_too: boo
     modes: dict[ReaderPass, Array] = defaultdict(lambda: np.zeros(shape, np.int8))
     unblinded = 0
     with project.snapshot() as snapshot:
+        is_study = bool(snapshot.study.design().readers)
         for start, said in cases.statements(snapshot):
-            keys = [ReaderPass(review.reviewer, review.reading) for review in said.reviews]
+            assigned = snapshot.assignments.of_cases(said.numbers.tolist())
+            keys = [
+                ReaderPass(each.reviewer, each.reading)
+                if not is_study or (said.numbers[each.row], each.reviewer, each.reading) in assigned
+                else ReaderPass(each.reviewer, AFTER_THE_STUDY)
+                for each in said.reviews
+            ]
             passes = {key: place for place, key in enumerate(dict.fromkeys(keys))}
             whose = np.array([passes[key] for key in keys], int)
             is_after = np.array([key.reading > SECOND for key in keys], bool)

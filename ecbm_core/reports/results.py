@@ -22,7 +22,7 @@ from ecbm_core.store.project import ProjectStore
 class Results:
     def __init__(self, project: ProjectStore) -> None:
         self.project = project
-        models.mark_splits(project)
+        models.mark_by_pixels(project)
         with project.snapshot() as snapshot:
             self.cases = ReportCases(snapshot)
             named = positive_class(snapshot)

@@ -78,8 +78,8 @@ def agreement_cautions(
         )
     if reading == FIRST and said.unblinded:
         yield (
-            f"Left out: {counted(said.unblinded, 'answer')} from an owner of the study or from "
-            "after its end, when other people's answers could be seen."
+            f"Left out: {counted(said.unblinded, 'answer')} from outside the study's readings: "
+            "from before it began, from somebody who is not its reader, or from after its end."
         )
     if found and not any(each.weights for each in found) and weights != "linear":
         yield f"No question that was compared is ordered, so kappa has no {weights} weights."
@@ -183,6 +183,13 @@ def _reading(results: Results) -> Iterator[str]:
     design = project.study.design()
     if design.mode != "assisted" or project.reviews.models_shown():
         yield _MODES[design.mode]
+    if design.has_washout:
+        yield (
+            f"The second reading came at least {counted(design.washout_days, 'day')} after the "
+            "first, and did not show the reader's earlier answers."
+        )
+    elif design.readings > 1:
+        yield "The second reading followed at once, with no washout period."
     if workloads := project.assignments.workloads().values():
         is_all = design.shared_percent == 100
         shared = "each case" if is_all else f"{design.shared_percent}% of the cases"
@@ -217,7 +224,8 @@ def _model(results: Results) -> Iterator[str]:
             f"The model was {model.name} (version {model.version}), an energy-based concept "
             f"bottleneck model trained on {model.manifest.data.name}."
         )
-        if project.study.design().is_frozen:
+        shown = set(project.reviews.models_shown())
+        if project.study.design().is_frozen and shown <= {model.version, model.weights_version}:
             yield "The study was set to keep the model unchanged."
         if learned_from_answers(project, model):
             yield what_it_learned(results.model)
@@ -259,7 +267,10 @@ def _agreement(results: Results, counting: AgreementOptions) -> Iterator[str]:
     batches = (
         f", in {MOST_UNITS:,} random batches" if results.cases.patient_count > MOST_UNITS else ""
     )
-    yield f"Their 95% intervals are percentiles of {RESAMPLES:,} resamples of patients{batches}."
+    yield (
+        f"Their 95% intervals are t intervals on Fisher's scale, from {RESAMPLES:,} resamples of "
+        f"patients{batches}."
+    )
     if any(each.figures.same == 1 and each.figures.kappa for each in found):
         yield "Where agreement was perfect, the lower limit is Wilson's, corrected for chance."
 
@@ -276,10 +287,16 @@ def _accuracy(results: Results, found: ReferenceAccuracy) -> Iterator[str]:
             "other classes counted as negative."
         )
     yield (
-        "Proportions have Wilson 95% intervals. All intervals allow for several cases from one "
-        "patient."
+        "Proportions have Wilson 95% intervals, with Korn and Graubard's effective number of "
+        "cases. All intervals allow for several cases from one patient."
     )
-    if found.readers:
+    if found.over_readers:
+        yield (
+            "Readers were treated as fixed, and also as random, by Obuchowski and Rockette's "
+            "method with Hillis's degrees of freedom, covariances from a jackknife over patients, "
+            "and intervals on the logit scale."
+        )
+    elif found.readers:
         yield "Readers were treated as fixed."
     if found.readers and found.positive:
         yield (
@@ -287,7 +304,7 @@ def _accuracy(results: Results, found: ReferenceAccuracy) -> Iterator[str]:
             "squared and added."
         )
     if found.model:
-        area = ", and its AUC has DeLong's interval" if found.positive else ""
+        area = ", and its AUC has DeLong's interval on the logit scale" if found.positive else ""
         point = results.operating_point
         rule = "the median" if results.cases.questions.by_name[CLASS].ordered else "its likeliest"
         rule = "decided by a threshold" if point and point.threshold else rule
@@ -299,7 +316,7 @@ def _accuracy(results: Results, found: ReferenceAccuracy) -> Iterator[str]:
     if any(each.arm.accepted for each in found.readers):
         yield "A reader who accepted the model's class was counted as having decided on it."
     if found.assistance:
-        others = ", sensitivity and specificity, and a normal interval for the predictive values"
+        others = ", sensitivity and specificity, and a t interval for the predictive values"
         yield (
             "The effect of assistance is the paired difference between each reader's two readings "
             f"of a case, with Newcombe's interval for accuracy{others if found.positive else ''}."

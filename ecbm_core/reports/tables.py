@@ -18,7 +18,7 @@ from ecbm_core.printing.blocks import (
     rounded,
 )
 from ecbm_core.records.questions import Question
-from ecbm_core.reports.accuracy import EVERYONE, ReferenceAccuracy
+from ecbm_core.reports.accuracy import CHANGE, EVERYONE, ReferenceAccuracy
 from ecbm_core.reports.agreement import QuestionAgreement
 from ecbm_core.reports.ratings import FIRST, SECOND, AnswerMode, ReaderPass, ReaderRatings
 from ecbm_core.store.assignments import Workload
@@ -200,6 +200,34 @@ def assistance(found: ReferenceAccuracy) -> Table:
         "Paired difference: with the model less alone, in percentage points but for the AUC",
         "An interval that includes 0 does not show that the help made a difference. A dash means "
         "that nothing changed, or that there was nothing to count.",
+    )
+
+
+def over_readers(found: ReferenceAccuracy) -> Table:
+    columns = [Column("Reading"), Column("Figure"), Column("Readers"), Column("Mean over readers")]
+    columns += [Column("Degrees of freedom", "Hillis"), Column("Could be chance", "p")]
+    rows: list[list[Cell]] = []
+    for condition, figures in found.over_readers.items():
+        is_change = condition == CHANGE
+        for name, each in zip(
+            ("Accuracy", "Sensitivity", "Specificity", "AUC"), figures, strict=True
+        ):
+            if each is None:
+                continue
+            mean = (points if is_change else percentage)(each.figure)
+            if name == "AUC":
+                mean = rounded(each.figure, 3, is_signed=is_change)
+            p = (f"{each.p:.3f}" if each.p >= 0.001 else "< 0.001") if is_change else None
+            freedom = rounded(each.freedom, 1) if each.freedom < 1000 else "over 1,000"
+            rows.append([condition.capitalize(), name, each.readers, mean, freedom, p])
+    return Table(
+        "multireader",
+        "What to expect of other readers like these",
+        columns,
+        rows,
+        "Multi-reader, multi-case analysis (Obuchowski-Rockette)",
+        "These 95% intervals allow for other readers as well as other patients; those above hold "
+        "for these readers alone. A figure that did not vary at all is left out.",
     )
 
 

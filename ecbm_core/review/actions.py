@@ -267,7 +267,14 @@ def _respelled(project: ProjectStore, action: Action) -> Action:
     return action.model_copy(update=names)
 
 
-def _editor(predictions: Predictions, action: Action, case: CaseRecord, reading: int) -> Editor:
+def _editor(
+    predictions: Predictions,
+    action: Action,
+    case: CaseRecord,
+    reading: int,
+    *,
+    starts_blank: bool = False,
+) -> Editor:
     return Editor(
         predictions,
         case,
@@ -277,6 +284,7 @@ def _editor(predictions: Predictions, action: Action, case: CaseRecord, reading:
         reading=reading,
         saw_model=action.saw_model,
         edition=action.edition,
+        starts_blank=starts_blank,
     )
 
 
@@ -351,7 +359,7 @@ def _read(
         return
     if is_late:
         raise DataError("Your blind reading of it is finished, and can't be changed.")
-    editor = _editor(predictions, action, case, assignment.reading)
+    editor = _editor(predictions, action, case, assignment.reading, starts_blank=design.has_washout)
     finished = None
     if action.kind == "finish":
         turns.check_complete(turn, asked, editor.review)

@@ -53,9 +53,11 @@ class Editor:
         reading: int = 1,
         saw_model: bool | None = None,
         edition: int | None = None,
+        starts_blank: bool = False,
     ) -> None:
-        """A later `reading` than the stored one is written with its first change. `edition` is that
-        of the form on the person's screen, whose names may have been changed since."""
+        """A later `reading` than the stored one is written with its first change, and takes over
+        the answers unless it `starts_blank`. `edition` is that of the form on the person's screen,
+        whose names may have been changed since."""
         self._predictions = predictions
         self._project = predictions.project
         self._form = self._project.record().questions
@@ -67,7 +69,8 @@ class Editor:
         self._stored = {each.reviewer: each for each in self._project.reviews.stored(case.number)}
         self._review = self._stored.get(reviewer) or Review[int](reviewer, reading=reading)
         if self._review.reading < reading:
-            self._review = self._review.carried_into(reading, at, saw_model)
+            earlier = Review[int](reviewer) if starts_blank else self._review
+            self._review = earlier.carried_into(reading, at, saw_model)
 
     @property
     def review(self) -> Review:

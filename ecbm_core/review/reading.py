@@ -73,6 +73,8 @@ class Reading:
 
     def _restrict(self, turn: Turn) -> None:
         self.case = turn.as_shown(self.case)
+        if turn.design.has_washout and self.review.reading < turn.assignment.reading:
+            self.review = Review(self.review.reviewer)
         self.review = replace(self.review, reading=turn.assignment.reading)
         self.reviews = {self.review.reviewer: self.review}
         if not turn.shows_model:

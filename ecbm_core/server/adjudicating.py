@@ -55,6 +55,7 @@ class DisputedQuestion(TypedDict):
 class ReaderNote(TypedDict):
     name: str
     note: str
+    hasFlagged: bool
 
 
 class DisputeView(TypedDict):
@@ -120,7 +121,10 @@ def _described(project: ProjectStore, case: CaseRecord) -> DisputeView:
     return {
         "case": about_image(project, case, name) | {"group": None if hides_names else case.group},
         "edition": questions.edition,
-        "readers": [{"name": name, "note": review.note} for name, review in latest.items()],
+        "readers": [
+            {"name": name, "note": review.note, "hasFlagged": review.flagged}
+            for name, review in latest.items()
+        ],
         "unfinished": sorted({each.reviewer for each in unfinished if design.is_running}),
         "questions": [
             {

@@ -3,6 +3,7 @@
 Nothing here depends on a prediction, a reference label or anybody else's answer.
 """
 
+from datetime import datetime, timedelta
 from typing import NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
@@ -73,7 +74,10 @@ class Reader:
         self._design = design
         self._name = name
         tallies = project.assignments.tallies(name)
-        last = [each for each in tallies if each.reading == design.readings]
+        # With a washout, the blind readings are a job of their own, and come first.
+        is_blind_due = any(each.reading == 1 and each.finished < each.assigned for each in tallies)
+        self._reading = 1 if design.has_washout and is_blind_due else design.readings
+        last = [each for each in tallies if each.reading == self._reading]
         self.assigned = sum(each.assigned for each in last)
         self.finished = sum(each.finished for each in last)
 
@@ -86,9 +90,10 @@ class Reader:
         passed_over: list[str] = []
         for each in project.assignments.in_order(
             self._name,
-            self._design.readings,
+            self._reading,
             after=after,
             unfinished=unfinished,
+            due=turns.washed_out(self._design) if unfinished and self._design.has_washout else "",
             limit=_MOST_PASSED_OVER,
         ):
             case = project.cases.get(each.case_number)
@@ -101,6 +106,13 @@ class Reader:
         number = self._project.assignments.case_at(self._name, position)
         return self._project.cases.get(number or 0).image
 
+    def _next_due(self) -> datetime | None:
+        """Return when the next washout ends, if no second reading is due already."""
+        first = self._reading > 1 and self._project.assignments.first_to_read_again(self._name)
+        if not (first and self._design.has_washout and first > turns.washed_out(self._design)):
+            return None
+        return (datetime.fromisoformat(first) + timedelta(self._design.washout_days)).astimezone()
+
     def nothing_to_read(self) -> NothingToRead:
         """What to tell them when no case is waiting."""
         readers, owners = (", ".join(each) for each in (self._design.readers, self._design.owners))
@@ -110,6 +122,9 @@ class Reader:
         elif not self.assigned:
             title = f"This study has no cases for “{self._name}”"
             text = f"Its readers are: {readers}. If you should be among them, ask {owners}."
+        elif due := self._next_due():
+            title = f"Your next reading, with the model, opens on {due:%d %B %Y at %H:%M}"
+            text = f"The study waits {self._design.washout_days} days, so that you forget the case."
         elif self.finished < self.assigned:
             title = "The images of your remaining cases are missing"
             text = f"Ask {owners} to add them again."
@@ -120,7 +135,7 @@ class Reader:
 
     def listing(self, page: int, size: int) -> Cards:
         listed = self._project.assignments.page(
-            self._name, self._design.readings, limit=size, offset=page * size
+            self._name, self._reading, limit=size, offset=page * size
         )
         statuses = {"open": self.assigned - self.finished, "finished": self.finished}
         return {
@@ -135,7 +150,11 @@ class Reader:
         project = self._project
         case = self._turn(assignment).as_shown(project.cases.get(assignment.case_number))
         review = project.reviews.of_case(case.number).get(self._name) or Review(self._name)
-        own_class = review.values.get(CLASS)
+        own_class = (
+            review.values.get(CLASS)
+            if review.reading >= self._reading or not self._design.has_washout
+            else None
+        )
         return {
             "ref": CaseRef(
                 number=assignment.position, image=case.image[:16], views=len(case.views)

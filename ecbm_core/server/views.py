@@ -325,7 +325,7 @@ class StudyView(TypedDict):
     """A study reader's progress, on the open case and in all."""
 
     reading: int
-    readings: int
+    readings: int  # that follow each other at once
     isFinished: bool
     assigned: int
     finished: int
@@ -339,7 +339,7 @@ def _study(reading: Reading) -> StudyView | None:
     reader = Reader(reading.project, turn.design, reading.review.reviewer)
     return {
         "reading": turn.assignment.reading,
-        "readings": turn.design.readings,
+        "readings": turn.assignment.reading if turn.design.has_washout else turn.design.readings,
         "isFinished": bool(turn.assignment.finished),
         "assigned": reader.assigned,
         "finished": reader.finished,

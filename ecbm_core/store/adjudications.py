@@ -1,27 +1,36 @@
-"""How disputes were settled. A change of mind is a further row, and the latest counts."""
+"""How disputes were settled. A change of mind is a further row, and the latest counts, until
+somebody gives another answer."""
 
 from ecbm_core.records.questions import ANYTHING, Question
 from ecbm_core.records.reviews import WHOLE_CASE, Adjudication
 from ecbm_core.store.database import Rows, to_json
 
 KEPT, CHANGED = "keep_label", "change_label"  # in the log: verdicts on likely errors
+# Of a row of adjudications: somebody has since given another value, so it settles nothing now.
+HAS_LAPSED = f"""EXISTS (
+    SELECT 1 FROM reviews JOIN answers ON review = reviews.id
+    WHERE reviews.case_number = adjudications.case_number AND reason != 'kept'
+    AND answers.question = adjudications.question AND answers.at > adjudications.at
+    AND iif(answers.question = {WHOLE_CASE}, {ANYTHING.values[1].id}, answers.value)
+        IS NOT adjudications.value
+)"""
 
 
 class Adjudications(Rows):
     def of_case(self, case: int) -> dict[str, Adjudication]:
         """Return the settlement that counts for each question, by its name."""
         sql = (
-            "SELECT question, value, adjudicator, at, note FROM adjudications "
+            f"SELECT {HAS_LAPSED}, question, value, adjudicator, at, note FROM adjudications "
             "WHERE case_number = :case ORDER BY at"
         )
         found = {}
-        for question, value, *details in self._run(sql, case=case):
+        for has_lapsed, question, value, *details in self._run(sql, case=case):
             if question == WHOLE_CASE:
                 said = next((each.name for each in ANYTHING.values if each.id == value), None)
-                found[ANYTHING.name] = Adjudication(ANYTHING.name, said, *details)
+                found[ANYTHING.name] = has_lapsed, Adjudication(ANYTHING.name, said, *details)
             elif names := self._database.form().names_of(question, value):
-                found[names[0]] = Adjudication(*names, *details)
-        return found
+                found[names[0]] = has_lapsed, Adjudication(*names, *details)
+        return {name: each for name, (has_lapsed, each) in found.items() if not has_lapsed}
 
     def add(self, case: int, adjudication: Adjudication[int]) -> None:
         self._put("adjudications", case_number=case, **vars(adjudication))

@@ -5,7 +5,7 @@ A case has a row for each of its readings by a reader, and they share one positi
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import NamedTuple
 
@@ -64,16 +64,38 @@ class Assignments(Rows):
         return {(row["case_number"], row["reviewer"]): row["place"] for row in self._run(sql)}
 
     def in_order(
-        self, reviewer: str, reading: int, *, after: int = 0, unfinished: bool = False, limit: int
+        self,
+        reviewer: str,
+        reading: int,
+        *,
+        after: int = 0,
+        unfinished: bool = False,
+        due: str = "",
+        limit: int,
     ) -> list[Assignment]:
-        """Return a reader's assignments from the one after a position, going round."""
+        """Return a reader's assignments from the one after a position, going round. With `due`,
+        leave out those whose first reading was finished after that time."""
         where = _ONE_READING + (" AND finished IS NULL" if unfinished else "")
-        asking = {"reviewer": reviewer, "reading": reading, "after": after}
+        if due:
+            where += (
+                " AND NOT EXISTS (SELECT 1 FROM assignments AS first WHERE first.case_number = "
+                f"assignments.case_number AND first.{_THEIRS} AND reading = 1 AND finished > :due)"
+            )
+        asking = {"reviewer": reviewer, "reading": reading, "after": after, "due": due}
         found: list[Assignment] = []
         for side in (">", "<="):
             onward = f"{where} AND position {side} :after ORDER BY position LIMIT :limit"
             found += self._select(onward, limit=limit - len(found), **asking)
         return found
+
+    def first_to_read_again(self, reviewer: str) -> str | None:
+        """Return when they finished the earliest of the cases that they have yet to read again."""
+        sql = (
+            f"SELECT min(finished) FROM assignments WHERE {_THEIRS} AND reading = 1 "
+            f"AND case_number IN "
+            f"(SELECT case_number FROM assignments WHERE {_THEIRS} AND finished IS NULL)"
+        )
+        return self._value(sql, reviewer=reviewer)
 
     def page(self, reviewer: str, reading: int, *, limit: int, offset: int) -> list[Assignment]:
         where = f"{_ONE_READING} ORDER BY position LIMIT :limit OFFSET :offset"
@@ -123,14 +145,20 @@ class Assignments(Rows):
         """Return whether any reader has done anything to a case."""
         return bool(self._value(f"SELECT 1 FROM assignments WHERE {_BEGUN} LIMIT 1"))
 
-    def take_back_unread(self) -> dict[int, list[Assignment]]:
-        """Delete the assignments that their readers have not begun. Return the first readings that
-        stay, by case."""
-        sql = (
-            "DELETE FROM assignments WHERE (case_number, reviewer) NOT IN "
-            f"(SELECT case_number, reviewer FROM assignments WHERE {_BEGUN})"
-        )
-        self._run(sql)
+    def take_back_unread(self, *, staying: Sequence[str] = ()) -> dict[int, list[Assignment]]:
+        """Delete the assignments that their readers have not begun. A reader who is `staying` keeps
+        any that they passed over, so that no begun case changes its place in their order. Return
+        the first readings that stay, by case."""
+        sql = f"""
+            WITH begun AS (SELECT * FROM assignments WHERE {_BEGUN}),
+            reached AS (
+                SELECT reviewer AS name, max(position) AS last FROM begun
+                WHERE reviewer IN (SELECT value FROM json_each(:staying)) GROUP BY reviewer
+            )
+            DELETE FROM assignments
+            WHERE (case_number, reviewer) NOT IN (SELECT case_number, reviewer FROM begun)
+            AND position > coalesce((SELECT last FROM reached WHERE name = reviewer), 0)"""
+        self._run(sql, staying=to_json(list(staying)))
         kept = defaultdict(list)
         for each in self._select("reading = 1"):
             kept[each.case_number].append(each)

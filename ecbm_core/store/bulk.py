@@ -1,7 +1,7 @@
 """Reads what people have said about many cases at once. All answers as arrays come from here."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from ecbm_core.records.statements import (
     Statements,
 )
 from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.store.adjudications import HAS_LAPSED
 from ecbm_core.store.cases import FURTHER_VIEWS, views_from
 from ecbm_core.store.database import Rows, box_from, from_json, to_json
 
@@ -113,7 +114,8 @@ class Bulk(Rows):
             asked = to_json(list(form.number_by_id))
             numeric = self._run(sql, numbers=wanted, asked=asked) if form.numbers else []
             settlements = self._run(
-                "SELECT wanted.key, question, adjudications.value, adjudicator, at, note "
+                f"SELECT {HAS_LAPSED}, wanted.key, question, adjudications.value, adjudicator, at, "
+                "note "
                 f"FROM {_WANTED} CROSS JOIN adjudications ON case_number = wanted.value "
                 "ORDER BY at",
                 numbers=wanted,
@@ -145,16 +147,8 @@ class Bulk(Rows):
         answers, let_stand = _in_form(answers, form), _in_form(np.array(accepted, ACCEPTED), form)
         if len(let_stand):
             let_stand = let_stand[~np.isin(_cells(let_stand, form), _cells(answers, form))]
-        settled, settled_empty = {}, {}
-        for row, question, value, *about in settlements:
-            if question == WHOLE_CASE:
-                settled_empty[row] = Settlement(row, UNKNOWN, value or NO_VALUE, *about)
-            elif (names := form.names_of(question, value)) and not form.is_retired[
-                value or NO_VALUE
-            ]:
-                column, meant = form.column_of[names[0]], int(form.remaining[value or NO_VALUE])
-                settled[row, column] = Settlement(row, column, meant, *about)
-        said = summaries, answers, let_stand, list(settled.values()), measured
+        settled, settled_empty = _that_count(settlements, form)
+        said = summaries, answers, let_stand, settled, measured
         return Statements(form, numbers, *said, marks, settled_empty, outcomes).applicable()
 
     def _outcomes(self, wanted: str, form: Form) -> dict[str, Array]:
@@ -170,6 +164,22 @@ class Bulk(Rows):
             for reference, cells, editions in self._run(sql, numbers=wanted)
         ]
         return {question.name: outcomes_in(rows, question, form) for question in questions}
+
+
+def _that_count(rows: Sequence[Any], form: Form) -> tuple[list[Settlement], dict[int, Settlement]]:
+    """Return the settlements of questions, and by row those of whether there is anything to
+    describe. `rows` come in the order of time."""
+    latest = {}
+    for has_lapsed, row, question, value, *about in rows:
+        value = value or NO_VALUE
+        if question == WHOLE_CASE:
+            latest[row, UNKNOWN] = has_lapsed, Settlement(row, UNKNOWN, value, *about)
+        elif (names := form.names_of(question, value or None)) and not form.is_retired[value]:
+            column, meant = form.column_of[names[0]], int(form.remaining[value])
+            latest[row, column] = has_lapsed, Settlement(row, column, meant, *about)
+    standing = [each for has_lapsed, each in latest.values() if not has_lapsed]
+    of_questions = [each for each in standing if each.column != UNKNOWN]
+    return of_questions, {each.row: each for each in standing if each.column == UNKNOWN}
 
 
 def _cells(entries: Array, form: Form) -> Array:

@@ -37,6 +37,12 @@ def _key(case: int, review: Review[Any]) -> dict[str, object]:
     return {"case_number": case, "reviewer": review.reviewer, "reading": review.reading}
 
 
+# The readings that a report counts: the first two, and in a study only those that it assigned.
+_IN_REPORT = """reading <= 2 AND (NOT EXISTS (SELECT 1 FROM assignments)
+    OR (case_number, reviewer, reading)
+    IN (SELECT case_number, reviewer, reading FROM assignments))"""
+
+
 class Reviews(Rows):
     def of_case(self, case: int) -> dict[str, Review]:
         """Return each person's latest reading of a case, by reviewer in alphabetical order."""
@@ -140,7 +146,7 @@ class Reviews(Rows):
 
     def days_of_reading(self) -> tuple[str, str] | None:
         """Return the first and the last day with an answer of a first or second reading."""
-        sql = f"SELECT min(answers.at), max(answers.at) FROM {_ANSWERS} WHERE reading <= 2"
+        sql = f"SELECT min(answers.at), max(answers.at) FROM {_ANSWERS} WHERE {_IN_REPORT}"
         first, last = self._run(sql)[0]
         return (first[:10], last[:10]) if first else None
 
@@ -157,8 +163,8 @@ class Reviews(Rows):
     def models_shown(self) -> list[str]:
         """Return the versions of the models that somebody saw while answering or accepting."""
         sql = (
-            f"SELECT model_version FROM {_ANSWERS} WHERE reading <= 2 AND saw_model UNION "
-            "SELECT json_extract(acceptance, '$.model_version') FROM reviews WHERE reading <= 2"
+            f"SELECT model_version FROM {_ANSWERS} WHERE {_IN_REPORT} AND saw_model UNION "
+            f"SELECT json_extract(acceptance, '$.model_version') FROM reviews WHERE {_IN_REPORT}"
         )
         return [version for (version,) in self._run(sql) if version]
 

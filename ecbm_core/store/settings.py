@@ -34,6 +34,7 @@ class Design(Spec):
     """A project's owners and its reader study. The defaults are those of one that is no study."""
 
     mode: Mode = "assisted"
+    washout_days: int = Field(default=0, ge=0, le=365)  # before a case's second reading
     hides_names: bool = False  # of the files and the groups, from readers
     is_frozen: bool = False  # the model is neither changed nor refitted
     readers: tuple[str, ...] = ()
@@ -53,6 +54,11 @@ class Design(Spec):
     def readings(self) -> int:
         """How often each of a case's readers reads it."""
         return 2 if self.mode == "blind then assisted" else 1
+
+    @property
+    def has_washout(self) -> bool:
+        """Whether the second reading waits, and then starts without the first one's answers."""
+        return self.readings > 1 and self.washout_days > 0
 
     def has_reader(self, person: str) -> bool:
         return bool(spellings_of(person, self.readers))

@@ -11,6 +11,7 @@ from ecbm_core.store.settings import Design
 # from which folder. No case has so high a number, and JavaScript can hold it.
 LOWEST_POSITION = 10**14
 _POSITIONS = 9 * 10**14
+_LATER = 100  # a later deal takes so many times fewer positions, so that they never run out
 
 
 class Dealt(NamedTuple):
@@ -34,10 +35,12 @@ def deal(
     cases: Sequence[int],
     reading: Mapping[int, Collection[str]],
     barred: Mapping[int, Collection[str]],
+    reached: Mapping[str, int] | None = None,
 ) -> Deal:
     """Give each case to the readers who have the fewest so far.
 
     By case, `reading` has those who count as its readers already, and `barred` those who can't.
+    A reader's new cases come after the position that they have `reached`.
     """
     shuffled = sorted(cases, key=lambda case: _drawn(design.seed, case))
     shared = round(len(cases) * design.shared_percent / 100)
@@ -52,6 +55,7 @@ def deal(
         short += len(free) < wanted
         for name in free[:wanted]:
             load[name] += 1
-            position = LOWEST_POSITION + _drawn(design.seed, name, case) % _POSITIONS
+            drawn, last = _drawn(design.seed, name, case) % _POSITIONS, (reached or {}).get(name)
+            position = last + 1 + drawn // _LATER if last else LOWEST_POSITION + drawn
             new.append(Dealt(case, name, position))
     return Deal(new, short)

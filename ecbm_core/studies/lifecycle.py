@@ -16,6 +16,7 @@ FIXED_ONCE_BEGUN = {
     "mode": "mode",
     "hides_names": "hiding of names",
     "seed": "seed",
+    "washout_days": "washout period",
     "required": "questions to answer",
 }
 _CHOSEN = {"readers", "overlap", "shared_percent", "is_frozen", *FIXED_ONCE_BEGUN}
@@ -39,7 +40,10 @@ def assign(project: ProjectStore, wanted: Design, by: Person) -> Deal:
         _check_possible(project, design)
         if project.assignments.has_begun():
             _check_consistent(present, design)
+        if model := models.current(project):
+            models.take_up_successor(project, model)
         project.study.save_design(design)
+        models.keep_if_frozen(project)
         return _deal(project, design)
 
 
@@ -78,7 +82,8 @@ def _check_consistent(present: Design, design: Design) -> None:
 
 
 def _deal(project: ProjectStore, design: Design) -> Deal:
-    begun = project.assignments.take_back_unread()
+    begun = project.assignments.take_back_unread(staying=design.readers)
+    in_order = sorted((each.position, each.reviewer) for kept in begun.values() for each in kept)
     reading = {
         case: [each.reviewer for each in kept if each.finished or each.reviewer in design.readers]
         for case, kept in begun.items()
@@ -90,7 +95,7 @@ def _deal(project: ProjectStore, design: Design) -> Deal:
             for case in project.reviews.cases_of(reviewer).tolist():
                 barred[case] += as_reader
     cases = project.cases.numbers().tolist()
-    dealt = deal(design, cases, reading, barred)
+    dealt = deal(design, cases, reading, barred, {name: last for last, name in in_order})
     project.assignments.add(dealt.new, design.readings)
     if not project.assignments.count_cases():
         raise DataError("These readers have worked on every case already. Name other readers.")

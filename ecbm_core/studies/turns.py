@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from ecbm_core.errors import DataError, MissingError
 from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.clock import now
 from ecbm_core.records.conditions import dependences_of
 from ecbm_core.records.form import Form
 from ecbm_core.records.questions import Question, label_of
@@ -15,7 +16,8 @@ from ecbm_core.studies.dealing import LOWEST_POSITION
 
 @dataclass(frozen=True)
 class Turn:
-    """A reader at one of their cases: at its first unfinished reading, or else at its last."""
+    """A reader at one of their cases: at its first unfinished reading, or else at its last.
+    During a washout they stay at the blind one."""
 
     design: Design
     assignment: Assignment
@@ -66,11 +68,18 @@ def own(project: ProjectStore, case: int, person: str) -> list[Assignment]:
     return [each for each in project.assignments.of_case(case) if each.reviewer == person]
 
 
+def washed_out(design: Design) -> str:
+    """Return the time by which a blind reading must have been finished for its second to be due."""
+    return now(seconds_ago=design.washout_days * 24 * 3600)
+
+
 def turn_on(project: ProjectStore, design: Design, reader: str, case: int | None) -> Turn:
     theirs = own(project, case, reader) if case else []
     if not theirs:
         raise MissingError("This case is not among those that the study gives you.")
     present = next((each for each in theirs if not each.finished), theirs[-1])
+    if design.has_washout and (theirs[0].finished or "") > washed_out(design):
+        present = theirs[0]
     return Turn(design, present, project.assignments.place(reader, present.position))
 
 

@@ -7,8 +7,10 @@ one that was saved again without loss, but not for a resized or recompressed cop
 import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 
 import numpy as np
+from PIL import Image
 
 from ecbm_core.data.dataset import Dataset, View
 from ecbm_core.errors import ImageError
@@ -26,6 +28,10 @@ def _fingerprint(content: bytes) -> int:
     return int.from_bytes(hashlib.sha256(content).digest()[:8])
 
 
+def of_image(image: Image.Image) -> int:
+    return _fingerprint(repr(image.size).encode() + image.tobytes())
+
+
 def _of_view(view: View) -> int:
     try:
         image = open_image(view.path, frame=view.frame)
@@ -33,7 +39,7 @@ def _of_view(view: View) -> int:
         return _UNREADABLE
     if view.frame and is_flat(image):  # unrelated loops may each have a blank frame
         return _UNREADABLE
-    return _fingerprint(repr(image.size).encode() + image.tobytes())
+    return of_image(image)
 
 
 def of_views(views: Sequence[View]) -> Array:
@@ -57,6 +63,12 @@ def of_each(data: Dataset) -> Array:
 def _known_to(model: Model | None) -> Array:
     stored = read_arrays(model.folder, TABLES, _STORED_AS) if model else {}
     return stored.get("", np.zeros(0, dtype=np.uint64))
+
+
+@lru_cache(maxsize=4)
+def known_to(model: Model) -> frozenset[int]:
+    """Return the fingerprints of the images that a model learned from, or was tuned on."""
+    return frozenset(_known_to(model).tolist())
 
 
 def to_remember(fingerprints: Array, start: Model | None) -> dict[str, Array]:

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy.special import logit
 from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 from ecbm_core.evaluation import diagnostic, intervals
+from ecbm_core.inference.binomial import t_95
 
 
 def cases_of(table):
@@ -31,11 +33,12 @@ def test_the_liver_scans_of_altman_and_bland():
 
 
 def test_the_ct_ratings_of_hanley_and_mcneil():
-    """Radiology 1982;143:29, with DeLong's interval as Stata's manual gives it for roctab."""
+    """Radiology 1982;143:29, with DeLong's standard error as Stata's manual gives it."""
     disease, rating = cases_of([[33, 6, 6, 11, 2], [3, 2, 2, 11, 33]])
     area = diagnostic.auc(disease == 1, rating, np.arange(109))
     assert area.value == pytest.approx(0.8932, abs=5e-5)
-    assert (area.low, area.high) == pytest.approx((0.83295, 0.95339), abs=5e-4)
+    on_logit_scale = (logit(area.high) - logit(area.low)) / 2 / t_95(51)
+    assert on_logit_scale * area.value * (1 - area.value) == pytest.approx(0.0307, abs=5e-4)
     false_alarms, found = np.transpose(diagnostic.roc(disease == 1, rating))
     assert np.trapezoid(found, false_alarms) == pytest.approx(0.8932, abs=1e-3)
 
@@ -96,6 +99,24 @@ def test_a_shares_interval_holds_the_truth_where_patients_differ():
         figure = intervals.share(hits, patients)
         held += figure.low <= 0.8 <= figure.high
     assert 0.92 < held / 400 < 0.98
+
+
+def test_many_positives_of_one_patient_are_one_piece_of_evidence():
+    patients = np.append(np.zeros(60, int), np.arange(1, 41))
+    found = diagnostic.question_figures(
+        1 * (patients == 0), 1 * (patients == 0), patients, values=2
+    )
+    assert found.values[1].sensitivity.low < 0.25
+    assert found.values[1].specificity.low > 0.9
+
+
+def test_a_high_aucs_interval_holds_the_truth():
+    rng, held = np.random.default_rng(4), 0
+    is_positive = np.arange(100) < 30
+    for _ in range(400):
+        area = diagnostic.auc(is_positive, rng.normal(2.326 * is_positive), np.arange(100))
+        held += area.low <= 0.95 <= area.high
+    assert 0.93 <= held / 400 < 0.99
 
 
 def test_a_perfect_ranking_of_few_cases_has_a_wide_interval():

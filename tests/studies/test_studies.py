@@ -164,7 +164,6 @@ def test_a_frozen_model_stays(work, first, second):
     for refused in (
         lambda: models.use(work.project, second),
         lambda: models.use(work.project, None),
-        lambda: models.check_not_frozen(work.store, first.folder),
     ):
         with pytest.raises(ModelError, match="frozen"):
             refused()

@@ -185,6 +185,7 @@ export class Panel {
    * @param {Alert[]} news
    */
   show(view, picture, news) {
+    if (this.updates.hasEndedAt(view)) return;
     this.picture = picture;
     takeSeconds();
     this.alerts.news = news;
@@ -284,6 +285,7 @@ export class Panel {
     this.place = place;
     this.examples.loadedFor = "";
     this.updates.isBlind = null;
+    this.updates.hasEnded = false;
     this.close();
     this.alerts.tell();
     this.navigator.start();

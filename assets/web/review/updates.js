@@ -11,6 +11,8 @@ import { uploader } from "../shared/uploader.js";
 export class Updates {
   /** @type {boolean | null} whether a study blinds this person, as last heard */
   isBlind = null;
+  /** This tab's study has ended, and it opens no case by itself. */
+  hasEnded = false;
   #revision = -1;
   /** Which run of the server was last heard from. */
   #run = "";
@@ -41,9 +43,19 @@ export class Updates {
 
   /** For another person, or because a study has begun or ended: their cases are others. */
   #startAfresh() {
+    this.hasEnded = false;
     this.panel.close();
     remember(`visited.${page.project}`, []);
     this.panel.navigator.goOn("start");
+  }
+
+  /** A reader's next key must not land on an ordinary case, where it would change a final label. */
+  #endReading() {
+    remember(`visited.${page.project}`, []);
+    const text = "Your readings are kept. Reload this page to see the cases with their labels.";
+    this.panel.showEmpty([], { title: "Your reading for the study is over", text });
+    this.isBlind = false;
+    this.hasEnded = true;
   }
 
   /** @param {ProjectState} state */
@@ -82,9 +94,10 @@ export class Updates {
     const mayHaveOne = hasNoCase && revision !== this.#revision;
     this.isBlind = isBlind;
     this.#revision = revision;
-    if (hasNewRole) this.#startAfresh();
+    if (hasNewRole && !isBlind) this.#endReading();
+    else if (hasNewRole) this.#startAfresh();
     else if (mayHaveOne) navigator.goOn("start");
-    return hasNewRole || hasNoCase;
+    return hasNewRole || hasNoCase || this.hasEnded;
   }
 
   /** Catch up with what has been done to the open case elsewhere. */
@@ -108,6 +121,16 @@ export class Updates {
     }
   }
 
+  /**
+   * Returns whether a view shows that the study has ended, and if so closes the case.
+   * @param {View} view
+   */
+  hasEndedAt(view) {
+    const isOver = Boolean(this.panel.live?.study && !view.study && view.reviewer === this.panel.live.reviewer);
+    if (isOver) this.#endReading();
+    return isOver;
+  }
+
   /** @param {View} view */
   #isOpen(view) {
     const { live } = this.panel;
@@ -117,6 +140,7 @@ export class Updates {
   /** @param {View} view of the open case, unless it has been overtaken */
   #redraw(view) {
     const { alerts, live } = this.panel;
+    if (this.hasEndedAt(view)) return;
     const isOwn = !view.saved || view.reviewer === reviewer();
     if (!live || !this.#isOpen(view) || !isOwn || view.revision < live.revision) return;
     const [was, now] = [live.model, view.model];
