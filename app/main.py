@@ -17,7 +17,7 @@ if str(ROOT) not in sys.path:  # `streamlit run` adds only this file's own folde
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 from app.shared import components, login  # noqa: E402
-from app.shared.media import MediaGuard  # noqa: E402
+from app.shared.door import Door, check_settings  # noqa: E402
 from app.shared.outages import without_error_dialogs  # noqa: E402
 from app.shared.sockets import reply_without_delay  # noqa: E402
 from ecbm_core.server.api import app as api  # noqa: E402
@@ -25,6 +25,7 @@ from ecbm_core.server.guard import HostGuard  # noqa: E402
 from ecbm_core.server.routes import PREFIX, mounts  # noqa: E402
 
 _API = components.routes_base().removesuffix(f"/{PREFIX}") + api.PREFIX
+check_settings()
 
 
 def _lifespan(app: object) -> AbstractAsyncContextManager[None]:
@@ -40,7 +41,7 @@ app = st.App(
     ],
     middleware=[
         Middleware(HostGuard, login.access, but=_API),
-        Middleware(MediaGuard),
+        Middleware(Door, api=_API, routes=components.routes_base()),
         Middleware(without_error_dialogs),
     ],
     lifespan=_lifespan,

@@ -2,4 +2,4 @@
 
 from app.shared import components, widgets
 
-components.adjudication(widgets.project_header())
+components.adjudication(widgets.project_header(right="adjudicator"))

@@ -6,7 +6,7 @@ from app.project import answers, holdings, table
 from app.shared import blinding, components, folders, login, widgets
 from ecbm_core.intake import waiting_tables
 
-current = widgets.project_header(takes_images=True, needs_questions=False)
+current = widgets.project_header(takes_images=True, needs_questions=False, right="reviewer")
 project = current.project
 if widgets.warn_if_unsaved(current):
     st.stop()

@@ -12,7 +12,7 @@ st.subheader("The final table", anchor=False)
 st.caption("One row per case. Each label comes with its source, and the model's probability.")
 if not widgets.point_to_images(current, "The table fills once this project has images."):
     components.download_buttons(current, "export")
-moving.offer_download(current)
 if login.person().manages(current.project.study.design()):
+    moving.offer_download(current)
     st.subheader("Label elsewhere", anchor=False)
     label_studio.offer_export(current)

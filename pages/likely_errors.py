@@ -2,6 +2,6 @@
 
 from app.shared import components, widgets
 
-current = widgets.project_header()
+current = widgets.project_header(right="reviewer")
 widgets.warn_if_unsaved(current, "Until then nothing here is saved.")
 components.show(current, "errors")

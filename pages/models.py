@@ -17,5 +17,6 @@ with right:
     st.subheader("All models", anchor=False)
     for name in library.available():
         cards.show(name)
-    kept.show()
-    importing.offer()
+    if login.person().runs_server:
+        kept.show()
+        importing.offer()

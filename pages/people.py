@@ -1,16 +1,28 @@
-"""People: who has answered in a project, and who owns it."""
+"""People: what each has done in a project, their roles, and who is signed in."""
 
 import streamlit as st
 
-from app.project import ownership
+from app.project import members, sessions
 from app.shared import login, widgets
-from app.shared.text import plain
+from ecbm_core.server.service import service
 
 current = widgets.project_header(needs_questions=False, needs_name=True)
 if widgets.warn_if_unsaved(current) or not login.is_known():
     st.stop()
-with st.container(width=760):
-    st.subheader("Reviewers", anchor=False)
-    names = ", ".join(current.project.reviews.reviewers())
-    st.write(plain(names or "Nobody yet. Whoever answers a question is listed here."))
-    ownership.show(current.project)
+project, person = current.project, login.person()
+members.show_invitation()
+left, right = st.columns([3, 2], gap="large")
+with left, widgets.explained_errors():
+    members.show_work(project)
+    members.show_roles(project)
+    if (
+        person.is_logged_in
+        and (account := service.accounts().find(person.name))
+        and account.is_lead
+    ):
+        sessions.show()
+if person.name and person.manages(project.study.design()):
+    with right, widgets.explained_errors():
+        members.offer_adding(project)
+        if person.is_logged_in:
+            members.offer_tying(project)

@@ -2,6 +2,6 @@
 
 from app.shared import components, widgets
 
-current = widgets.project_header(takes_images=True, needs_questions=False, for_readers=True)
+current = widgets.project_header(takes_images=True, needs_questions=False, right="reader")
 widgets.warn_if_unsaved(current, "Until then nothing here is saved.")
 components.show(current, "queue")

@@ -5,7 +5,7 @@ import streamlit as st
 from app.shared import components, widgets
 from ecbm_core.data.known import download
 
-current = widgets.project_header(takes_images=True, for_readers=True)
+current = widgets.project_header(takes_images=True, right="reader")
 widgets.warn_if_unsaved(current, "Until then answers are not saved, but you can download them.")
 above = st.container(key="downloading")
 if components.review_panel(current):

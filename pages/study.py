@@ -5,7 +5,7 @@ import streamlit as st
 from app.shared import blinding, login, widgets
 from app.study import course, design_form, progress
 
-current = widgets.project_header(for_readers=True, needs_name=True)
+current = widgets.project_header(right="reader", needs_name=True)
 if widgets.warn_if_unsaved(current) or not login.is_known():
     st.stop()
 

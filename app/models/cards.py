@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from app.shared import session, widgets
+from app.shared import login, session, widgets
 from app.shared.text import plain
 from ecbm_core.model import library
 from ecbm_core.model.model import Model
@@ -48,7 +48,7 @@ def show(name: str) -> None:
                     help="How its table was read. Load it to read another table in the same way.",
                     on_click="ignore",
                 )
-        if not is_bundled:
+        if not is_bundled and login.person().runs_server:
             with widgets.explained_errors(), row:
                 _offer_renaming(name)
                 _offer_deletion(name)

@@ -11,6 +11,7 @@ from app.shared.session import Current
 from ecbm_core.model import library
 from ecbm_core.predictions.learned import lineage
 from ecbm_core.server import examples
+from ecbm_core.server.rights import projects_of
 from ecbm_core.server.routes import PREFIX
 from ecbm_core.server.service import service
 from ecbm_core.storage.paths import product_root
@@ -69,7 +70,7 @@ def bar(current: Current | None, *, takes_images: bool = False, needs_name: bool
     data = _page_data(current, "shared/bar.js") | {
         "takesImages": takes_images,
         "knownName": name if login.is_known() else None,
-        "needsName": needs_name or design.is_running,
+        "needsName": needs_name or bool(service.running_studies()),
         "isBlind": design.blinds(name),
     }
     show = _component("bar", "shared/bar.html", "shared/bar.css")
@@ -124,5 +125,5 @@ def download_buttons(current: Current, name: str) -> None:
 
 def questions(current: Current) -> None:
     """Place the editor of a project's questions."""
-    others = [name for name in service.store().projects() if name != current.name]
+    others = [name for name in projects_of(login.person()) if name != current.name]
     show(current, "questions", models=list(library.available()), projects=others)

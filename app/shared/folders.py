@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from app.shared import login
 from ecbm_core.data.sources import tables_in
 from ecbm_core.storage.paths import data_home
 
@@ -32,5 +33,7 @@ def _folders() -> list[Path]:
 
 def offered() -> list[str]:
     """Return the folders' names. The data folder itself, ".", is one if a table lies in it."""
+    if not login.person().runs_server:
+        return []
     names = [folder.relative_to(data_home()).as_posix() for folder in _folders()]
     return [".", *names] if tables_in(data_home()) else names

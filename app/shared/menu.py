@@ -52,14 +52,17 @@ def _applicable_pages() -> set[str]:
         if blinding.is_blind(project):
             return _FOR_BLIND_READERS
         design, form = project.study.design(), project.record().questions.asked_with(model)
-        is_owner = login.person().manages(design)
+        person = login.person()
+        is_owner, may_answer = person.manages(design), not person.refusal(design, "reviewer")
         people = {*design.readers, *project.reviews.reviewers()}
         applies = {
             "count": (model and model.finder) or (form.classes and _has_slides(project)),
             "class_concepts": not (form and why_absent(form, "class-concept")),
             "within_class": not (form and why_absent(form, "within-class")),
             "concept_pairs": not (form and why_absent(form, "concept-concept")),
-            "adjudicate": len(people) > 1 or project.adjudications.cases(),
+            "adjudicate": not person.refusal(design, "adjudicator")
+            and (len(people) > 1 or project.adjudications.cases()),
+            **dict.fromkeys(("label", "likely_errors", "data"), may_answer),
             "agreement": people,
             "train": is_owner,
             "questions": is_owner,

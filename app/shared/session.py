@@ -11,17 +11,21 @@ from urllib.parse import unquote
 
 import streamlit as st
 
+from app.shared import login
 from ecbm_core.errors import DamagedError, MissingError, StorageError
 from ecbm_core.model import finding, library
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
+from ecbm_core.server.rights import projects_of
 from ecbm_core.server.service import service
 from ecbm_core.storage.paths import product_root
 from ecbm_core.store.project import ProjectStore
+from ecbm_core.studies.owners import NOT_A_MEMBER, project_helped_by
 
 T = TypeVar("T")
 PAGES = product_root() / "pages"
 _FIRST_PROJECT = "drawn-birds"  # it works offline, and a correction there moves much
+_NO_PROJECT = "You have no project yet. Ask an owner to add you, or choose “+ New project” above."
 _COOKIE = "ecbm_project"
 
 
@@ -50,16 +54,20 @@ def link(name: str, label: str) -> None:
 
 
 def project_names() -> list[str]:
-    """The projects, and those that are made on first use: one for each model that none has used."""
+    """This person's projects, and those that are made on first use: one for each unused model."""
+    person = login.person()
     try:
-        projects, readable = service.store().projects(), models.readable(service.store())
+        projects, readable = projects_of(person), models.readable(service.store())
     except StorageError:
-        return list(library.available())
+        return list(library.available()) if person.runs_server else []
+    if not person.runs_server:
+        return list(projects)
     used = {use.version for project in readable.values() for use in project.history.entries()}
     unused = [
         name
         for name, folder in library.available().items()
-        if library.is_bundled(name) or used.isdisjoint(finding.versions_of(folder))
+        if name not in readable
+        and (library.is_bundled(name) or used.isdisjoint(finding.versions_of(folder)))
     ]
     return sorted({*projects, *unused}, key=str.casefold)
 
@@ -70,7 +78,9 @@ def project_name() -> str:
         st.session_state.project = asked
     elif "project" not in st.session_state:
         last = unquote(st.context.cookies.get(_COOKIE, ""))
-        st.session_state.project = last if last in project_names() else _FIRST_PROJECT
+        names = project_names()
+        usual = _FIRST_PROJECT if _FIRST_PROJECT in names else next(iter(names), "")
+        st.session_state.project = last if last in names else usual
     return st.session_state.project
 
 
@@ -96,7 +106,9 @@ def open_model(name: str) -> Model:
 
 
 def current() -> Current:
-    name = project_name()
+    name, person = project_name(), login.person()
+    if person.is_logged_in and name not in project_names():
+        raise MissingError(NOT_A_MEMBER if name else _NO_PROJECT)
     try:
         store = service.store()
         project = store.projects().get(name)
@@ -115,5 +127,5 @@ def current() -> Current:
 
 def open_project_of(model: Model, page_name: str) -> None:
     """Go to a page, in a project that this model helps."""
-    choose_project(models.helped_by(service.store(), model).name)
+    choose_project(project_helped_by(service.store(), model, login.person()).name)
     go_to(page_name)

@@ -14,6 +14,7 @@ from ecbm_core.errors import DamagedError, EcbmError
 from ecbm_core.model import library
 from ecbm_core.progress import Progress, Step
 from ecbm_core.server.requests import explain
+from ecbm_core.server.rights import Right
 from ecbm_core.server.service import service
 from ecbm_core.storage.paths import home
 from ecbm_core.store.migrations import runner
@@ -32,6 +33,8 @@ def explained_errors() -> Iterator[None]:
 
 
 def _offer_backup() -> None:
+    if not login.person().runs_server:
+        return
     try:
         project = service.store().projects().get(session.project_name())
         when = project and project.backups.describe_latest()
@@ -100,10 +103,8 @@ def toolbar(
         _project_picker(is_in_project)
         menu.show_pages_of_entry()
         components.bar(current, takes_images=takes_images, needs_name=needs_name)
-        if identity := login.identity():
-            st.popover(plain(identity), icon=":material/person:").button(
-                "Log out", on_click=st.logout
-            )
+        if login.configured():
+            login.show_account()
     # Always there, or everything below a message would move when it goes, and Streamlit would
     # close whatever is open there.
     with st.container(key="messages"):
@@ -115,23 +116,23 @@ def project_header(
     *,
     takes_images: bool = False,
     needs_questions: bool = True,
-    for_readers: bool = False,
+    right: Right = "viewer",
     needs_name: bool = False,
 ) -> Current:
     """Draw the toolbar, and return the tab's project.
 
     The toolbar is drawn even if the project can't be opened, so that another can be chosen. A page
-    that needs questions ends here if there are none. For a study's blind reader every page ends
-    here, unless it is `for_readers`.
+    that needs questions ends here if there are none. So does one for which this person lacks the
+    `right`.
     """
     try:
         current = session.current()
     except EcbmError:
         toolbar()
         raise
-    toolbar(current, takes_images=takes_images, needs_name=needs_name)
-    if not for_readers:
-        blinding.guard(current.project)
+    may_add = not login.person().refusal(current.project.study.design(), "reviewer")
+    toolbar(current, takes_images=takes_images and may_add, needs_name=needs_name)
+    blinding.guard(current.project, right)
     if needs_questions and point_to_questions(current):
         st.stop()
     return current

@@ -37,7 +37,7 @@ def _ask(current: Current, design: Design, *, is_fixed: bool) -> Design:
         if not current.model:
             st.caption("To read with a model too, first choose one under Model > Library.")
     names, numbers = st.columns(2)
-    what = "email addresses" if login.configured() else "names"
+    what = "names, as they sign in" if login.configured() else "names"
     typed = names.text_area(f"Readers' {what}, one per line", "\n".join(design.readers), height=128)
     chosen["readers"] = tuple(typed.splitlines())
     chosen["overlap"] = numbers.number_input("Readers per case", 1, 1000, design.overlap)

@@ -2,10 +2,11 @@
 
 import streamlit as st
 
-from app.shared import session, widgets
+from app.shared import widgets
 from ecbm_core.labelling.learning.dataset import Selection
 from ecbm_core.model import library
 from ecbm_core.records.names import free_name
+from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.training import jobs
 
@@ -24,7 +25,7 @@ def offer_training(project: ProjectStore, selection: Selection) -> None:
         persist_state="session",
     )
     runs = jobs.all_jobs()
-    taken = {*library.available(), *session.project_names(), *(job.name for job in runs)}
+    taken = {*library.available(), *service.store().projects(), *(job.name for job in runs)}
     is_busy = any(job.project == project.id and job.status == "running" for job in runs)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Name of the model", free_name(f"{project.name}-model", taken)).strip()

@@ -15,6 +15,7 @@ from ecbm_core.cli import (
     evaluate,
     heatmap,
     launch,
+    people,
     predict,
     project,
     report,
@@ -42,6 +43,7 @@ project.commands.command()(report.report)
 project.commands.command()(report.find)
 cli.add_typer(data.commands, name="data")
 cli.add_typer(project.commands, name="project")
+cli.add_typer(people.commands, name="people")
 
 
 def run(arguments: list[str]) -> int:

@@ -31,7 +31,8 @@ def serve(
     import uvicorn  # these are slow to import
 
     from ecbm_core.server.api.app import PREFIX, server_app
-    from ecbm_core.server.api.gate import Policy, is_loopback
+    from ecbm_core.server.api.gate import Policy
+    from ecbm_core.server.guard import is_loopback
 
     if not token and not is_loopback(host):
         raise EcbmError(f"Other computers can reach '{host}', so set a token in ECBM_TOKEN first.")

@@ -22,7 +22,7 @@ from ecbm_core.review.editing import Editor
 from ecbm_core.review.fields import FieldEditor
 from ecbm_core.schema import Spec
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.store.settings import Design
+from ecbm_core.store.settings import Design, Role
 from ecbm_core.store.upkeep.erasures import Erasure
 from ecbm_core.studies import adjudication, turns
 from ecbm_core.studies.owners import Person
@@ -40,6 +40,7 @@ _OF_READERS = {
     "finish",
     "time",
 }
+_LEAST_ROLES: dict[str, Role] = {"delete": "owner", "adjudicate": "adjudicator", "time": "viewer"}
 LONGEST_NOTE = 10_000
 _A_YEAR = 365 * 24 * 3600
 
@@ -226,8 +227,8 @@ def perform(predictions: Predictions, action: Action, person: Person | None = No
 def _apply(predictions: Predictions, action: Action, person: Person | None) -> Result:
     project = predictions.project
     design, action = project.study.design(), _respelled(project, action)
-    if person and action.kind == "delete":
-        person.check_manages(design)
+    if person:
+        person.check(design, _LEAST_ROLES.get(action.kind, "reviewer"))
     is_blind = design.blinds(action.reviewer)
     if is_blind and person and action.reading is None:
         raise DataError("A study has begun in this project, and it gives you your cases.")

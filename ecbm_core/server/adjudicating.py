@@ -15,6 +15,7 @@ from ecbm_core.records.final_labels import peoples_labels
 from ecbm_core.records.questions import ANYTHING, NOTHING, SOMETHING, Question
 from ecbm_core.records.reviews import Adjudication, Review
 from ecbm_core.server.requests import InProject, PageRouter
+from ecbm_core.server.rights import for_adjudicators
 from ecbm_core.server.service import service
 from ecbm_core.server.views import Scan, about_image
 from ecbm_core.store.project import ProjectStore
@@ -75,6 +76,7 @@ class Disputes(TypedDict):
 
 
 @router.post("/dispute")
+@for_adjudicators
 def dispute(body: Finding) -> Disputes:
     project = service.project(body.project)
     revision = project.record().revision

@@ -19,6 +19,7 @@ from ecbm_core.reports.count_report import EMPTY
 from ecbm_core.reports.counting import DISPUTED, NO_MORE, REPLACED, Entry, Gallery
 from ecbm_core.review.actions import CaseRef, ref_of
 from ecbm_core.server.requests import InProject, PageRouter, Viewer
+from ecbm_core.server.rights import for_reviewers, for_viewers
 from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
 
@@ -184,6 +185,7 @@ def _fields(project: ProjectStore, gallery: Gallery) -> list[ShownField]:
 
 
 @router.post("/count")
+@for_viewers
 def count(body: InGroup) -> CountView:
     with service.background.held_back():
         project = service.project(body.project)
@@ -229,12 +231,14 @@ def count(body: InGroup) -> CountView:
 
 
 @router.post("/count-members")
+@for_viewers
 def members(body: InGroup) -> list[CaseRef]:
     gallery = Gallery(Predictions(service.project(body.project)), body.group)
     return [ref_of(entry.case) for entry in gallery.entries]
 
 
 @router.post("/count-report")
+@for_viewers
 def report(body: InGroup) -> Response:
     with service.project(body.project).snapshot() as project:
         counted = Gallery(Predictions(project), body.group).count()
@@ -246,5 +250,6 @@ class Adapting(InProject):
 
 
 @router.post("/adapting")
+@for_reviewers
 def adapting(body: Adapting) -> None:
     familiarity.go_on_to(service.project(body.project), body.stage)

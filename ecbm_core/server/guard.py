@@ -1,7 +1,7 @@
 """Who may call the routes. Streamlit's own login does not cover them.
 
 Every call needs a header that another site's page can't add without a permission which is never
-given. With a login, that header holds a token which says who the person is.
+given. With a login, that header holds a token which names the person's session.
 """
 
 import ipaddress
@@ -18,7 +18,11 @@ from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from ecbm_core.server.service import service
+from ecbm_core.studies.owners import Person
+
 HEADER = "x-ecbm-token"
+SIGNED_OUT = "x-ecbm-signed-out"  # a reply's header, at which the page closes
 _TOKEN_SECONDS = 3600  # a page whose token has run out asks Streamlit for another
 
 
@@ -32,8 +36,16 @@ def _signer(secret: str) -> URLSafeTimedSerializer:
     return URLSafeTimedSerializer(secret, salt="ecbm routes")
 
 
-def token_for(identity: str, secret: str) -> str:
-    return _signer(secret).dumps(identity)
+def token_for(session: str, secret: str) -> str:
+    return _signer(secret).dumps(session)
+
+
+def is_loopback(name: str) -> bool:
+    try:
+        address = ipaddress.ip_address(name)
+    except ValueError:
+        return name == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 def host_name(address: str) -> str:
@@ -60,7 +72,7 @@ def _is_this_machine(name: str) -> bool:
     return True
 
 
-def _identity(headers: Headers, access: Access) -> str | None:
+def _person(headers: Headers, access: Access) -> Person | None:
     host, origin = headers.get("host", ""), headers.get("origin")
     if HEADER not in headers:
         raise HTTPException(403, "Only ECBM's own pages may call this.")
@@ -74,9 +86,12 @@ def _identity(headers: Headers, access: Access) -> str | None:
             raise HTTPException(403, _unknown_name(name))
         return None
     try:
-        return _signer(access.secret).loads(headers[HEADER], max_age=_TOKEN_SECONDS)
+        session = _signer(access.secret).loads(headers[HEADER], max_age=_TOKEN_SECONDS)
     except BadData:
         raise HTTPException(401, "Log in again to go on.") from None
+    if person := service.person_with(session, "session"):
+        return person
+    raise HTTPException(401, "Your session has ended.", {SIGNED_OUT: "1"})
 
 
 def _unknown_name(name: str) -> str:
@@ -87,7 +102,7 @@ def _unknown_name(name: str) -> str:
 
 
 class Guard:
-    """Middleware. It leaves the person's identity, or None, in the request's state."""
+    """Middleware. It leaves the person who is signed in, or None, in the request's state."""
 
     def __init__(self, app: ASGIApp, access: Callable[[], Access]) -> None:
         self.app = app
@@ -97,11 +112,12 @@ class Guard:
         if scope["type"] != "http":
             return
         try:
-            identity = _identity(Headers(scope=scope), self._access())
+            person = _person(Headers(scope=scope), self._access())
         except HTTPException as refusal:
-            await JSONResponse({"error": refusal.detail}, refusal.status_code)(scope, receive, send)
+            reply = JSONResponse({"error": refusal.detail}, refusal.status_code, refusal.headers)
+            await reply(scope, receive, send)
             return
-        scope["state"] = {**scope.get("state", {}), "identity": identity}
+        scope["state"] = {**scope.get("state", {}), "person": person}
         await self.app(scope, receive, send)
 
 

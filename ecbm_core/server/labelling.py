@@ -23,6 +23,7 @@ from ecbm_core.reports.sentences import counted, percent_down
 from ecbm_core.review.actions import CaseRef, ref_of
 from ecbm_core.review.measures import millimetres_in
 from ecbm_core.server.requests import InProject, PageRouter, Viewer
+from ecbm_core.server.rights import for_reviewers, for_viewers
 from ecbm_core.server.service import service
 
 router = PageRouter()
@@ -104,6 +105,7 @@ class RoundView(TypedDict):
 
 
 @router.post("/round")
+@for_reviewers
 def next_round(body: RoundWanted, request: Request) -> RoundView:
     with service.background.held_back():
         project = service.project(body.project)
@@ -151,6 +153,7 @@ class GivingBack(Viewer):
 
 
 @router.post("/give-back")
+@for_reviewers
 def give_back(body: GivingBack, request: Request) -> None:
     project = service.project(body.project)
     asking.give_back(project, reviewer_name(body.as_known(request, project).reviewer), body.cases)
@@ -182,6 +185,7 @@ class LabellingProgress(TypedDict):
 
 
 @router.post("/progress")
+@for_viewers
 def progress(body: InProject) -> LabellingProgress:
     project = service.project(body.project)
     accuracy, learning = Project(project).accuracy(wait=False), status(project)

@@ -18,7 +18,7 @@ from ecbm_core.review.actions import CaseRef, ref_of
 from ecbm_core.server.readers import Card, Cards, shown_label
 from ecbm_core.server.requests import InProject, PageRouter, Viewer, as_download
 from ecbm_core.server.reviewing import blind_reader
-from ecbm_core.server.rights import for_readers
+from ecbm_core.server.rights import for_owners, for_readers, for_viewers
 from ecbm_core.server.service import service
 from ecbm_core.server.views import FormView, schema_for
 
@@ -98,11 +98,13 @@ def cards(body: CardsWanted, request: Request) -> Listing:
 
 
 @router.post("/groups")
+@for_viewers
 def groups(body: InProject) -> list[tuple[str, int]]:
     return list(service.project(body.project).cases.groups().items())
 
 
 @router.post("/matching")
+@for_viewers
 def matching(body: CardsWanted) -> list[CaseRef]:
     """Every case under a filter, to act on all of them."""
     with service.project(body.project).snapshot() as project:
@@ -122,6 +124,7 @@ class Exporting(InProject):
 
 
 @router.post("/export")
+@for_viewers
 def export(body: Exporting) -> Response:
     exported = Project(service.project(body.project)).export(body.only)
     return as_download(
@@ -131,6 +134,7 @@ def export(body: Exporting) -> Response:
 
 
 @router.post("/pack")
+@for_owners
 def pack(body: InProject) -> Response:
     project = service.project(body.project)
     return as_download(lambda file: moving.pack(project, file))

@@ -28,7 +28,7 @@ from ecbm_core.server.requests import (
     picture_type,
     status_of,
 )
-from ecbm_core.server.rights import CLOSED_TO_READERS, for_readers
+from ecbm_core.server.rights import CLOSED_TO_READERS, for_readers, for_viewers
 from ecbm_core.server.service import service
 from ecbm_core.server.views import ImageFacts, Scan, about_image, facts_of
 from ecbm_core.store.project import ProjectStore
@@ -111,6 +111,7 @@ class CaseWanted(InProject):
 
 
 @router.post("/case-views")
+@for_viewers
 def case_views(body: CaseWanted) -> Scan:
     """Return what the viewer needs to draw a case, less its names, which may hold a label."""
     project = service.project(body.project)

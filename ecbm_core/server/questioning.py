@@ -20,8 +20,8 @@ from ecbm_core.project import Project
 from ecbm_core.records import form, form_specs
 from ecbm_core.records.form import Form
 from ecbm_core.records.questions import CLASS, Kind, Question, Value, every_name, label_of
-from ecbm_core.server.requests import InProject, PageRouter, file_in
-from ecbm_core.server.rights import for_owners, for_readers
+from ecbm_core.server.requests import InProject, PageRouter, file_in, person_at
+from ecbm_core.server.rights import for_owners, for_readers, for_viewers, named_project
 from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
 
@@ -100,6 +100,7 @@ def _listed(project: ProjectStore) -> QuestionList:
 
 
 @router.post("/questions")
+@for_viewers
 def list_questions(body: InProject) -> QuestionList:
     return _listed(service.project(body.project))
 
@@ -251,12 +252,13 @@ class Source(InProject):
 
 
 @router.post("/draft-questions")
-def draft_questions(body: Source) -> ShownDrafts:
+@for_owners
+def draft_questions(body: Source, request: Request) -> ShownDrafts:
     project = service.project(body.project)
     if body.model:
         return _shown(drafts.from_form(form.of_schema(_model(body.model).schema)), project)
     if body.other_project:
-        other = service.store().get(body.other_project)
+        other = named_project(body.other_project, person_at(request), "viewer")
         theirs = _asked_in(other)
         return _shown(drafts.from_form(theirs, positive_class(other)), project, theirs)
     if any(len(line) > _LONGEST_LINE for line in body.text.splitlines()):
@@ -265,6 +267,7 @@ def draft_questions(body: Source) -> ShownDrafts:
 
 
 @router.post("/draft-form-file")
+@for_owners
 async def draft_form_file(about: Annotated[WithFile, Query()], request: Request) -> ShownDrafts:
     def read(content: bytes) -> ShownDrafts:
         found = drafts.from_specs(form_specs.parse(content, about.name))
@@ -274,6 +277,7 @@ async def draft_form_file(about: Annotated[WithFile, Query()], request: Request)
 
 
 @router.post("/form-file")
+@for_viewers
 def form_file(body: InProject) -> Response:
     project = service.project(body.project)
     specs = form_specs.specs_of(_asked_in(project), positive_class(project))
@@ -288,10 +292,10 @@ class Adding(InProject):
 
 @router.post("/add-questions")
 @for_owners
-def add_questions(body: Adding) -> QuestionList:
+def add_questions(body: Adding, request: Request) -> QuestionList:
     project = service.project(body.project)
     model = _model(body.model) if body.model else None
-    other = service.store().get(body.examples_from) if body.examples_from else None
+    other = body.examples_from and named_project(body.examples_from, person_at(request), "viewer")
     new = [question for draft in body.drafts for question in draft.questions()]
     with project.transaction():
         question_edits.add(project, guides.with_examples_of(other, new, project) if other else new)

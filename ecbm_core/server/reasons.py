@@ -18,7 +18,6 @@ from ecbm_core.intake.adding import add_files
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.labelling.similar import nearest
 from ecbm_core.model import finding, library
-from ecbm_core.predictions import models
 from ecbm_core.predictions.copies import copies_of, lacks_signature
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.checklists import checklists_of, title_and_value
@@ -31,10 +30,11 @@ from ecbm_core.review.reading import Reading
 from ecbm_core.review.where import EvidenceMap, evidence_map
 from ecbm_core.review.why import explain
 from ecbm_core.schema import Spec
-from ecbm_core.server.requests import AtCase, PageRouter
-from ecbm_core.server.rights import for_readers
+from ecbm_core.server.requests import AtCase, PageRouter, person_at
+from ecbm_core.server.rights import for_readers, for_reviewers, for_viewers
 from ecbm_core.server.service import service
 from ecbm_core.server.views import reading_of
+from ecbm_core.studies.owners import project_helped_by
 
 router = PageRouter()
 _SIMILAR_CASES = 4
@@ -70,6 +70,7 @@ class SimilarCase(TypedDict):
 
 
 @router.post("/similar")
+@for_viewers
 def similar(body: AtCase) -> list[SimilarCase]:
     """The case's near copies, and then the nearest cases that people have answered. No outcome is
     among what is said of them."""
@@ -187,6 +188,7 @@ def evidence(body: EvidenceRequest, request: Request) -> EvidenceView:
 
 
 @router.post("/better-model")
+@for_viewers
 def better_model(body: AtCase, request: Request) -> str | None:
     """Return the name of a bundled model to which this image is familiar, or null.
 
@@ -214,7 +216,8 @@ class HandedOver(TypedDict):
 
 
 @router.post("/hand-over")
-def hand_over(body: Handover) -> HandedOver:
+@for_reviewers
+def hand_over(body: Handover, request: Request) -> HandedOver:
     """Add the case's image, without anybody's answers, to a bundled model's project."""
     if body.model not in library.bundled():
         raise DataError(f"There is no bundled model named '{body.model}'.")
@@ -229,7 +232,7 @@ def hand_over(body: Handover) -> HandedOver:
         raise ModelError(
             f"“{model.name}” can't run yet. {error} Your image and answers are still here."
         ) from error
-    target = models.helped_by(service.store(), model)
+    target = project_helped_by(service.store(), model, person_at(request))
     files = [
         Incoming(name, partial(source.pictures.read, image, name), stored_as=image)
         for image, name in names.items()
@@ -252,6 +255,7 @@ class Download(AtCase):
 
 
 @router.post("/case-file")
+@for_viewers
 def case_file(body: Download, request: Request) -> Response:
     """Return the case as JSON or as a PDF, or where the model looked as a PNG."""
     reading = _reading(body, request)

@@ -30,9 +30,7 @@ PICTURE_HEADERS = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
 
 def person_at(request: Request) -> Person:
     """Without a login, the name is whatever the page says."""
-    if identity := request.state.identity:
-        return Person(identity, is_logged_in=True)
-    return Person(unquote(request.headers.get(NAME_HEADER, "")))
+    return request.state.person or Person(unquote(request.headers.get(NAME_HEADER, "")))
 
 
 class InProject(Spec):
@@ -57,7 +55,7 @@ class Viewer(InProject):
         """Practice belongs to the tab. Everything else belongs to the login, if there is one."""
         if service.practice.holds(self.project):
             return f"practice {self.tab}"
-        return request.state.identity or self.reviewer
+        return request.state.person.name if request.state.person else self.reviewer
 
     def as_known(self, request: Request, project: ProjectStore) -> "Viewer":
         """Return them under the name that their project has for them."""

@@ -28,7 +28,7 @@ from ecbm_core.server.requests import (
     explain,
     person_at,
 )
-from ecbm_core.server.rights import for_readers
+from ecbm_core.server.rights import check_may, checks_each_part, for_readers
 from ecbm_core.server.service import service
 from ecbm_core.server.views import NamedModel, ReviewView, named_model, view_of
 from ecbm_core.store.project import ProjectStore
@@ -71,7 +71,7 @@ class Acted(TypedDict):
 
 
 @router.post("/actions")
-@for_readers
+@checks_each_part
 def act(body: Actions, request: Request) -> Acted:
     """In order. Each is `saved`, `refused` for good, or to `retry` along with those after it."""
     results = []
@@ -83,6 +83,7 @@ def act(body: Actions, request: Request) -> Acted:
                 break
         if body.then_view:
             try:
+                check_may(service.project(body.then_view.project), person_at(request), "reader")
                 shown = view(body.then_view, request)
             except Exception as error:  # the results must get through; the page asks again
                 explain(error)
@@ -99,10 +100,11 @@ def _attempt(fields: dict[str, Any], tab: str, request: Request) -> ActionResult
             service.project(viewer.project)  # nobody can log in to one that is gone
             return {"outcome": "retry", "error": f"Log in as {viewer.reviewer} to save their work."}
         action = parse_action(fields | {"reviewer": reviewer})
-        if action.kind == "carry_over" and request.state.identity:
+        if action.kind == "carry_over" and request.state.person:
             raise DataError("With a login, work stays under the name of whoever did it.")
         project = service.project(viewer.project)
-        person = Person(reviewer, is_logged_in=bool(request.state.identity))
+        person = Person(reviewer) if is_practice else request.state.person or Person(reviewer)
+        check_may(project, person, "reader")
         result = Project(project).perform(action, person)
         if action.kind == "accept":  # a second reader may follow at once
             service.move_tab(project, tab, reviewer, None)

@@ -7,7 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
-from starlette.routing import Mount
+from starlette.routing import BaseRoute, Mount
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
@@ -27,6 +27,7 @@ from ecbm_core.server import (
 from ecbm_core.server.checking import likely_errors
 from ecbm_core.server.guard import Access, Guard
 from ecbm_core.server.requests import explain, status_of
+from ecbm_core.server.sign_in import links
 from ecbm_core.storage.paths import product_root
 
 PREFIX = "ecbm"
@@ -74,9 +75,10 @@ class _Scripts(StaticFiles):
         return response
 
 
-def mounts(base: str, access: Callable[[], Access]) -> list[Mount]:
+def mounts(base: str, access: Callable[[], Access]) -> list[BaseRoute]:
     """`base` is the path that they go under."""
     return [
         Mount(f"{base}/web", _Scripts(directory=product_root() / "assets" / "web")),
+        links.route(base),
         Mount(base, actions_app(access)),
     ]

@@ -1,16 +1,23 @@
 """What every tab shares: the store, the practice projects, and the work in the background."""
 
 import threading
+import time
 import uuid
 from contextlib import suppress
 
 from ecbm_core.errors import StorageError
 from ecbm_core.exchange import moving
+from ecbm_core.predictions import models
 from ecbm_core.progress import Step
 from ecbm_core.server.background import Background
 from ecbm_core.server.practice import Practice
 from ecbm_core.store.home import Store
+from ecbm_core.store.people.accounts import Accounts, KeyKind
 from ecbm_core.store.project import ProjectStore
+from ecbm_core.store.settings import Study
+from ecbm_core.studies.owners import Person
+
+_STUDIES_SECONDS = 5
 
 
 class Service:
@@ -20,12 +27,38 @@ class Service:
         self.background = Background(self.store)
         self.adding: dict[int, Step] = {}  # how far a ZIP or a folder has got, by project
         self._store: Store | None = None
+        self._accounts: Accounts | None = None
+        self._studies: tuple[int, float, list[ProjectStore]] = (-1, 0.0, [])
         self._lock = threading.Lock()
 
     def store(self) -> Store:
         with self._lock:
             self._store = self._store or Store(empty_trash=moving.empty_trash)
             return self._store
+
+    def accounts(self) -> Accounts:
+        with self._lock:
+            self._accounts = self._accounts or Accounts()
+            return self._accounts
+
+    def person_with(self, key_id: str, kind: KeyKind) -> Person | None:
+        """Return whose session or API token this is; None if there is none, or it has ended."""
+        account = self.accounts().holder(key_id, kind)
+        return account and Person(
+            account.name, True, account.is_lead or not self.accounts().has_lead()
+        )
+
+    def running_studies(self) -> list[ProjectStore]:
+        """Return them. Every click asks, so a study that another process starts may take a few
+        seconds to appear."""
+        changes, asked, found = self._studies
+        if changes != Study.changes or time.monotonic() - asked > _STUDIES_SECONDS:
+            changes, found = Study.changes, []
+            with suppress(StorageError):
+                readable = models.readable(self.store()).values()
+                found = [each for each in readable if each.study.design().is_running]
+            self._studies = changes, time.monotonic(), found
+        return found
 
     def project(self, project: int) -> ProjectStore:
         """Return a project by its id, or raise a MissingError if it has been deleted."""

@@ -16,7 +16,6 @@ from ecbm_core.images import limits
 from ecbm_core.intake import groups, importing, sources, views, waiting_tables
 from ecbm_core.intake.adding import Added
 from ecbm_core.intake.sources import Incoming
-from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Step
 from ecbm_core.project import Project
@@ -27,6 +26,7 @@ from ecbm_core.server.requests import (
     Viewer,
     person_at,
 )
+from ecbm_core.server.rights import for_reviewers
 from ecbm_core.server.service import service
 from ecbm_core.server.views import ReviewView, view_of
 from ecbm_core.storage.paths import data_home
@@ -82,6 +82,7 @@ async def _receive(request: Request, name: str, file: IO[bytes]) -> None:
 
 
 @router.post("/upload")
+@for_reviewers
 async def upload(
     about: Annotated[Upload, Query()], request: Request, afterwards: BackgroundTasks
 ) -> Uploaded:
@@ -126,7 +127,7 @@ def _save_receipt(project: ProjectStore, key: str, result: Uploaded) -> None:
 
 def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) -> Uploaded:
     if about.is_folder:
-        person.check_reads_in_none(models.readable(service.store()).values())
+        person.check_may_see_servers_data(service.running_studies())
     addition = groups.Addition(about.addition, about.group)
     if about.is_folder or sources.is_zip(about.name):
         source = _folder(about.name) if about.is_folder else file
@@ -217,6 +218,7 @@ class ArrangeRequest(InProject):
 
 
 @router.post("/arrange")
+@for_reviewers
 def arrange(body: ArrangeRequest) -> list[str]:
     """Return a note on each case that had to stay as it was."""
     project = service.project(body.project)

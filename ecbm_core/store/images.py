@@ -65,6 +65,9 @@ class Images(Rows):
     def add_name(self, image: str, name: str) -> None:
         self._put("names", image=image, name=name, stem=stem_of(name))
 
+    def ids(self) -> frozenset[str]:
+        return frozenset(image for (image,) in self._run("SELECT id FROM images"))
+
     def names(self) -> list[NamedImage]:
         rows = self._run("SELECT name, image FROM names")
         return [NamedImage(row["name"], row["image"]) for row in rows]

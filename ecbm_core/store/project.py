@@ -127,6 +127,7 @@ class ProjectStore:
         except that a running study's reader is that reader under any spelling.
         """
         design = self.study.design()
+        person = design.name_of(person)
         if design.is_running and (as_reader := spellings_of(person, design.readers)):
             return person if person in as_reader else as_reader[0]
         if not person or self.reviews.first_by(person):
@@ -137,7 +138,12 @@ class ProjectStore:
             "SELECT adjudicator FROM adjudications "
             f"UNION SELECT reviewer FROM holds WHERE question != {WHOLE_CASE}"
         )
-        others = [*design.readers, *design.owners, *(name for (name,) in self.database.run(sql))]
+        others = [
+            *design.readers,
+            *design.owners,
+            *design.members,
+            *(name for (name,) in self.database.run(sql)),
+        ]
         return next(iter(spellings_of(person, others)), " ".join(person.split()))
 
     def needed_questions(self, questions: Form) -> set[str]:

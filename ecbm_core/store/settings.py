@@ -13,6 +13,8 @@ from ecbm_core.store.database import Rows
 
 Section = TypeVar("Section", bound=Spec)
 Mode = Literal["assisted", "blind", "blind then assisted"]
+Role = Literal["owner", "adjudicator", "reviewer", "viewer"]
+ROLES: tuple[Role, ...] = get_args(Role)  # each may do all that the next may
 GeneralBackbone = Literal["facebook/dinov2-small", "facebook/dinov2-base", "facebook/dinov2-large"]
 GENERAL_BACKBONES: tuple[GeneralBackbone, ...] = get_args(GeneralBackbone)
 
@@ -31,7 +33,7 @@ class LearningSettings(Spec):
 
 
 class Design(Spec):
-    """A project's owners and its reader study. The defaults are those of one that is no study."""
+    """A project's members and its reader study. The defaults are those of one that is no study."""
 
     mode: Mode = "assisted"
     washout_days: int = Field(default=0, ge=0, le=365)  # before a case's second reading
@@ -43,6 +45,8 @@ class Design(Spec):
     seed: int = Field(default=1, ge=0, lt=2**32)  # of who reads what, and in which order
     required: tuple[int, ...] = ()  # the ids of the questions that a reading answers; empty for all
     owners: tuple[str, ...] = ()
+    members: dict[str, Role] = {}  # noqa: RUF012  # by name; all but the owners
+    tied: dict[str, str] = {}  # noqa: RUF012  # an account's name -> their name in this project
     unblinded_owners: tuple[str, ...] = ()  # who were readers too, and have finished
     unblinded: str = ""  # when an owner ended the study
 
@@ -60,19 +64,33 @@ class Design(Spec):
         """Whether the second reading waits, and then starts without the first one's answers."""
         return self.readings > 1 and self.washout_days > 0
 
+    def name_of(self, person: str) -> str:
+        """Return the name in this project that an account is tied to, or else its own."""
+        return next((self.tied[each] for each in spellings_of(person, self.tied)), person)
+
     def has_reader(self, person: str) -> bool:
-        return bool(spellings_of(person, self.readers))
+        return bool(spellings_of(self.name_of(person), self.readers))
 
     def has_owner(self, person: str) -> bool:
-        return bool(spellings_of(person, self.owners))
+        return bool(spellings_of(self.name_of(person), self.owners))
+
+    def role_of(self, person: str) -> Role | None:
+        """Return the role that somebody was given. A running study's readers are reviewers."""
+        if self.has_owner(person):
+            return "owner"
+        given = [self.members[each] for each in spellings_of(self.name_of(person), self.members)]
+        if self.is_running and self.has_reader(person):
+            given.append("reviewer")
+        return min(given, key=ROLES.index, default=None)
 
     def blinds(self, person: str) -> bool:
         """Return whether this person sees nothing but the cases that are assigned to them: no
         reference label, nobody else's answer, and the model only where the mode says so."""
         if not self.is_running:
             return False
-        is_reading = self.has_reader(person) and not spellings_of(person, self.unblinded_owners)
-        return is_reading or not self.has_owner(person)
+        has_finished = spellings_of(self.name_of(person), self.unblinded_owners)
+        is_reading = self.has_reader(person) and not has_finished
+        return is_reading or self.role_of(person) not in ("owner", "adjudicator")
 
     def required_among(self, form: Form) -> list[Question]:
         """Return the questions of this form that `required` names."""
@@ -96,11 +114,14 @@ class ProjectSettings(Rows):
 
 
 class Study(ProjectSettings):
+    changes = 0  # of any project's design, in this process
+
     def design(self) -> Design:
         return self.get("study", Design)
 
     def save_design(self, design: Design) -> None:
         self.put("study", design)
+        Study.changes += 1
 
     def change(self, **changes: Any) -> None:
         with self._database.transaction():

@@ -108,14 +108,18 @@ def call_off(project: ProjectStore, by: Person) -> None:
         if project.assignments.has_begun():
             raise DataError("Reading has begun, so the study can only be ended.")
         project.assignments.take_back_unread()
-        project.study.save_design(Design(owners=design.owners))
+        project.study.save_design(
+            Design(owners=design.owners, members=design.members, tied=design.tied)
+        )
 
 
 def end(project: ProjectStore, by: Person) -> None:
     """End a study for good: everybody sees everything, and the readings stay as they are."""
     with as_owner(project, by) as design:
         if design.is_running:
-            project.study.change(unblinded=now())
+            others = [name for name in design.readers if not design.has_owner(name)]
+            members = {name: design.role_of(name) for name in others}  # who stay in the project
+            project.study.change(unblinded=now(), members=design.members | members)
 
 
 def has_finished(project: ProjectStore, reader: str) -> bool:

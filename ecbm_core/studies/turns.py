@@ -100,7 +100,7 @@ def reading_outside(project: ProjectStore, person: str, case: int) -> int:
     whoever says it could see the others' answers, so it must leave the study's figures as they
     were."""
     design = project.study.design()
-    could_see = design.unblinded or design.has_reader(person) or design.has_owner(person)
+    could_see = design.unblinded or design.role_of(person)
     return AFTER_THE_STUDY if design.readers and (could_see or own(project, case, person)) else 1
 
 

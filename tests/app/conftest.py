@@ -59,7 +59,8 @@ def new_page(browser, home):
     contexts, faults = [], []
 
     def watch(request):
-        if not request.url.startswith(("http://127.0.0.1", "http://localhost", "data:", "blob:")):
+        own = "http://127.0.0.1", "https://127.0.0.1", "http://localhost", "data:", "blob:"
+        if not request.url.startswith(own):
             faults.append(request.url)
 
     def make(url, **options):

@@ -46,6 +46,7 @@ class Handler(BaseHTTPRequestHandler):
             "aud": "ecbm",
             "sub": "1",
             "email": USER,
+            "email_verified": True,
             "nonce": server.nonce,
         }
         token = jwt.encode(

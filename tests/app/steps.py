@@ -28,7 +28,7 @@ PAGES = {
     "queue": "Start reviewing",
     "project": "Take the labels away",
     "export": "Move it to another computer",
-    "people": "Owners",
+    "people": "Members",
     "agreement": "Agreement",
     "models": "Import a model",
     "data": "Drop images or a table here",

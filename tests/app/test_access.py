@@ -8,7 +8,6 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 from playwright.sync_api import expect
 
-from app.shared.login import is_let_in
 from ecbm_core import Project
 from ecbm_core.server.guard import HEADER
 from ecbm_core.store.home import Store
@@ -137,13 +136,6 @@ def test_secrets_that_cannot_be_read_keep_the_door_shut(new_page, running, tmp_p
         page = new_page(server.url)
         expect(page.get_by_text("nobody can log in")).to_be_visible()
         assert page.evaluate(_TRY_EACH_WAY, ["/ecbm/state", {"project": 1}]) == [403, 403, 401]
-
-
-def test_an_address_that_the_provider_calls_unverified_is_not_let_in():
-    user = {"is_logged_in": True, "email": USER}
-    assert is_let_in(user | {"email_verified": True})
-    assert not is_let_in(user | {"email_verified": False})
-    assert not is_let_in(user | {"email_verified": "false"})
 
 
 def test_the_app_has_the_public_routes_and_answers_under_no_unknown_name(server):

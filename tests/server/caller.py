@@ -8,8 +8,10 @@ from pydantic import TypeAdapter
 from starlette.testclient import TestClient
 
 from ecbm_core.images.encode import to_png
-from ecbm_core.server.guard import HEADER, Access
+from ecbm_core.server.guard import HEADER, Access, token_for
 from ecbm_core.server.routes import actions_app
+from ecbm_core.server.service import service
+from ecbm_core.store.people.accounts import id_of
 from tests.support.bird_images import bird_image
 from tests.support.route_schema import SIGNATURES
 
@@ -30,6 +32,18 @@ def check_reply(response):
         signature = SIGNATURES[response.url.path]
         if not signature.sends_file:
             _adapter(signature.reply).validate_json(response.read(), strict=True, extra="forbid")
+
+
+SECRET = "a secret of this test"
+
+
+def new_session(name, *, as_lead=False):
+    accounts = service.accounts()
+    return id_of(accounts.accept(accounts.invite(name, as_lead=as_lead)))
+
+
+def logged_in(project, name, **options):
+    return Caller(project, Access(SECRET), token_for(new_session(name, **options), SECRET))
 
 
 class Caller:

@@ -3,19 +3,14 @@ import time
 import pytest
 
 from ecbm_core.server.guard import HEADER, Access, token_for
-from tests.server.caller import ADDRESS, ROUTES, Caller
+from tests.server.caller import ADDRESS, ROUTES, SECRET, Caller, logged_in, new_session
 
-SECRET = "a secret of this test"
 LOGIN = Access(SECRET)
 
 
 def statuses(caller, headers=None):
     """Those that the routes answer with. Each route is asked, so that a new one is covered."""
     return {caller.post(route, headers).status_code for route in ROUTES}
-
-
-def logged_in(project, name):
-    return Caller(project, LOGIN, token_for(name, SECRET))
 
 
 def test_the_list_of_routes_is_whole():
@@ -28,7 +23,7 @@ def test_every_route_needs_our_header(project, access):
 
 
 def test_with_a_login_every_route_refuses_a_token_that_the_server_did_not_give(project):
-    ann, bob = (token_for(name, SECRET).split(".") for name in ("ann", "bob"))
+    ann, bob = (token_for(new_session(name), SECRET).rsplit(".", 2) for name in ("ann", "bob"))
     renamed = ".".join([bob[0], *ann[1:]])
     for token in ("", "no login", "ann", token_for("ann", "another secret"), renamed):
         assert statuses(Caller(project, LOGIN, token)) == {401}

@@ -9,11 +9,11 @@ from fastapi import Response
 from ecbm_core.data.tables.sheets import parse_sheet
 from ecbm_core.intake import waiting_tables
 from ecbm_core.intake.importing import describe_cases
-from ecbm_core.server.guard import Access, token_for
+from ecbm_core.server.guard import Access
 from ecbm_core.server.requests import NAME_HEADER, InProject
 from ecbm_core.server.service import service
 from ecbm_core.studies import owners
-from tests.server.caller import ROUTES, Caller
+from tests.server.caller import ROUTES, Caller, logged_in
 from tests.support.projects import CLASSES, Work, as_file, photo, tiny_model
 from tests.support.studies import cases_of, finish, position_of, read, start_study
 
@@ -22,7 +22,6 @@ FOR_READERS = {
     "/image-facts", "/mask-numbers", "/pictures", "/reviewers", "/state", "/view", "/why",
 }  # fmt: skip
 CLOSED = {"error": "That is closed to readers while the study is running."}
-SECRET = "a secret of this test"
 
 
 def study(home, name="study", seed=1, **design):
@@ -153,7 +152,7 @@ def test_a_reader_can_only_read(home):
 
 def test_with_a_login_a_name_in_the_request_opens_nothing(home):
     work = study(home)
-    ann = Caller(work.project, Access(SECRET), token_for("ann", SECRET))
+    ann = logged_in(work.project, "ann")
     as_owner = {"headers": {NAME_HEADER: "olga"}}
     assert ann.post("/dispute", **as_owner).json() == CLOSED
     assert ann.post("/view", case=1, reviewer="olga", **as_owner).status_code == 410
@@ -162,8 +161,9 @@ def test_with_a_login_a_name_in_the_request_opens_nothing(home):
 
 def test_with_a_login_only_owners_change_the_questions(project):
     owners.add_owner(project, "olga")
+    owners.set_role(project, "ann", "reviewer")
     new = [{"name": "tail", "values": ["short", "long"]}]
-    ann, olga = (Caller(project, Access(SECRET), token_for(n, SECRET)) for n in ("ann", "olga"))
+    ann, olga = (logged_in(project, n) for n in ("ann", "olga"))
     assert "Only this project's owners" in ann.post("/add-questions", drafts=new).json()["error"]
     assert ann.post("/questions").is_success
     assert olga.post("/add-questions", drafts=new).is_success
@@ -171,8 +171,9 @@ def test_with_a_login_only_owners_change_the_questions(project):
 
 def test_with_a_login_only_owners_add_a_table(project):
     owners.add_owner(project, "olga")
+    owners.set_role(project, "ann", "reviewer")
     table = b"image,reference\nbird1.png,wren\n"
-    ann, olga = (Caller(project, Access(SECRET), token_for(n, SECRET)) for n in ("ann", "olga"))
+    ann, olga = (logged_in(project, n) for n in ("ann", "olga"))
     assert "owners can add a table" in ann.upload("t.csv", table).json()["skipped"][0]
     assert not waiting_tables.listed(project)
     assert olga.upload("t.csv", table).json()["tables"] == 1

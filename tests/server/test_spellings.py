@@ -4,11 +4,10 @@ import pytest
 
 from ecbm_core import DataError, Project
 from ecbm_core.records.names import person_key, reviewer_name
-from ecbm_core.server.guard import Access, token_for
 from ecbm_core.server.requests import NAME_HEADER
 from ecbm_core.studies import lifecycle, owners
 from ecbm_core.studies.owners import Person
-from tests.server.caller import Caller
+from tests.server.caller import logged_in
 from tests.server.test_api import client_of
 from tests.support.studies import cases_of, position_of, start_study
 
@@ -96,7 +95,7 @@ def test_a_login_is_its_owner_and_its_reviewer_in_any_case(project):
     owners.set_owners(project, ["Ann@Example.org"])
     owners.add_owner(project, "ann@example.org")
     assert project.study.design().owners == ("Ann@Example.org",)
-    tab = Caller(project, Access("secret"), token_for("ann@example.org", "secret"))
+    tab = logged_in(project, "ann@example.org")
     assert tab.act("flag", reviewer="ann@example.org")["outcome"] == "saved"
     assert tab.act("delete", 2, reviewer="ann@example.org")["outcome"] == "saved"
     assert list(said(project)) == ["Ann@Example.org"]

@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -43,7 +44,7 @@ class Server:
         base_path: str = "",
     ) -> None:
         self.home, self.port, self.log = home, free_port(), home.with_name(f"{home.name}.log")
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"{'https' if '--share' in command else 'http'}://127.0.0.1:{self.port}"
         self._command = [*command, "--server.port", str(self.port), "--server.headless", "true"]
         if base_path:
             self.url += f"/{base_path}"
@@ -56,7 +57,8 @@ class Server:
             self.process = subprocess.Popen(
                 self._command, cwd=self._cwd, env=self._environment, stdout=log, stderr=log
             )
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        any_certificate = urllib.request.HTTPSHandler(context=ssl._create_unverified_context())
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}), any_certificate)
         for _ in range(600):
             with suppress(OSError), direct.open(f"{self.url}/_stcore/health", timeout=2):
                 return

@@ -48,7 +48,8 @@ async function send(route, body, type, signal) {
   const request = { method: "POST", headers, body, signal };
   const response = await fetch(`${page.base}/${route}`, request).catch(unreachable);
   if (response.ok) return response;
-  if (response.status === 401) tokenRefused.emit();
+  if (response.headers.has("X-ECBM-Signed-Out")) location.reload();
+  else if (response.status === 401) tokenRefused.emit();
   const refusal = await response.json().catch(() => ({}));
   const unexplained = `The server refused this (${response.status}).`;
   throw new ServerError(refusal.error ?? unexplained, response.status);

@@ -1,6 +1,5 @@
 """Who may call the public routes, and how large a request may be."""
 
-import ipaddress
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +11,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ecbm_core.errors import shortened
 from ecbm_core.images.limits import MAX_BYTES
-from ecbm_core.server.guard import host_name
+from ecbm_core.server.guard import host_name, is_loopback
+from ecbm_core.server.service import service
+from ecbm_core.store.people.accounts import id_of
+from ecbm_core.studies.owners import Person
 
 TOKEN_SETTING = "ECBM_TOKEN"
 _LARGEST_JSON = 1024**2
@@ -21,28 +23,29 @@ _LARGEST_FORM = MAX_BYTES + _LARGEST_JSON
 
 @dataclass(frozen=True)
 class Policy:
-    token: str | None = None  # if there is one, every caller needs it
+    token: str | None = None  # the server's own, which has every right
     is_shared: bool = False  # the app has a login, so nobody is trusted for being on this machine
 
 
-def is_loopback(name: str) -> bool:
-    try:
-        address = ipaddress.ip_address(name)
-    except ValueError:
-        return name == "localhost"
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
-
-
-def _check_token(headers: Headers, token: str) -> None:
+def _caller(scope: Scope, headers: Headers, policy: Policy) -> Person | None:
+    """Return the person whose token was sent. None is whoever runs the server, and has every
+    right."""
     scheme, _, given = headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not secrets.compare_digest(given.encode(), token.encode()):
-        message = "Send the server's token, as 'Authorization: Bearer TOKEN'."
+    given = given if scheme.lower() == "bearer" else ""
+    if policy.token and secrets.compare_digest(given.encode(), policy.token.encode()):
+        return None
+    if given and policy.is_shared and (person := service.person_with(id_of(given), "token")):
+        return person
+    if policy.token or policy.is_shared:
+        message = "Send your token, as 'Authorization: Bearer TOKEN'."
         raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+    _check_local(scope, headers)
+    return None
 
 
-def _check_local(scope: Scope, headers: Headers, policy: Policy) -> None:
+def _check_local(scope: Scope, headers: Headers) -> None:
     peer = scope["client"][0] if scope.get("client") else ""
-    if policy.is_shared or not is_loopback(peer):
+    if not is_loopback(peer):
         raise HTTPException(403, f"This needs a token. Start the server with {TOKEN_SETTING} set.")
     host = headers.get("host", "")
     if not is_loopback(host_name(f"//{host}")):
@@ -64,7 +67,7 @@ def refusal(error: HTTPException) -> JSONResponse:
 
 
 class Gate:
-    """Middleware. It refuses before the body is read, and leaves `has_token` in the state."""
+    """Middleware. It refuses before the body is read, and leaves the caller in the state."""
 
     def __init__(self, app: ASGIApp, policy: Callable[[], Policy]) -> None:
         self.app = app
@@ -75,10 +78,7 @@ class Gate:
             return
         headers, policy = Headers(scope=scope), self._policy()
         try:
-            if policy.token:
-                _check_token(headers, policy.token)
-            else:
-                _check_local(scope, headers, policy)
+            person = _caller(scope, headers, policy)
             _check_size(int(headers.get("content-length", 0)), scope["path"])
         except HTTPException as error:
             await refusal(error)(scope, receive, send)
@@ -93,5 +93,9 @@ class Gate:
             _check_size(received, scope["path"])
             return message
 
-        scope["state"] = {**scope.get("state", {}), "has_token": bool(policy.token)}
+        scope["state"] = {
+            **scope.get("state", {}),
+            "has_token": bool(policy.token),
+            "person": person,
+        }
         await self.app(scope, counted, send)

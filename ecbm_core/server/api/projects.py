@@ -1,12 +1,13 @@
-"""The public routes of projects. Whoever may call them acts as an owner."""
+"""The public routes of projects. A person's token has their rights; any other has an owner's."""
 
 import hashlib
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from starlette.exceptions import HTTPException
 
-from ecbm_core.errors import MissingError
+from ecbm_core.errors import DataError, MissingError
 from ecbm_core.exchange.export import ExportLayout
 from ecbm_core.forms import question_edits
 from ecbm_core.forms.positive_class import positive_class
@@ -14,9 +15,11 @@ from ecbm_core.predictions import models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
 from ecbm_core.records import form_specs
+from ecbm_core.records.names import person_key
 from ecbm_core.server.api import shapes
 from ecbm_core.server.api.gate import TOKEN_SETTING
 from ecbm_core.server.requests import as_download, picture_reply
+from ecbm_core.server.rights import Right, named_project
 from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
 
@@ -27,25 +30,42 @@ _A_FILE: dict[int | str, dict[str, object]] = {
 }
 
 
-def _project(name: str, request: Request) -> ProjectStore:
-    project = service.store().get(name)
-    if project.study.design().is_running and not request.state.has_token:
-        message = (
-            f"A study is running, so this needs a token. Start the server with {TOKEN_SETTING}."
-        )
-        raise HTTPException(403, message)
+def _project(right: Right, name: str, request: Request) -> ProjectStore:
+    if person := request.state.person:
+        try:
+            project = named_project(name, person, right)
+        except DataError as refusal:
+            raise HTTPException(
+                404 if isinstance(refusal, MissingError) else 403, str(refusal)
+            ) from None
+    else:
+        project = service.store().get(name)
+        if project.study.design().is_running and not request.state.has_token:
+            advice = f"Start the server with {TOKEN_SETTING}."
+            raise HTTPException(403, f"A study is running, so this needs a token. {advice}")
     service.background.watch(project.id)  # so that it is predicted, and learns
     return project
 
 
-Named = Annotated[ProjectStore, Depends(_project)]
+def _reviewer(request: Request, named: str) -> str:
+    person = request.state.person
+    if person and person_key(named) != person_key(person.name):
+        raise HTTPException(403, f"This token is {person.name}'s, and answers only as them.")
+    return named
+
+
+Named = Annotated[ProjectStore, Depends(partial(_project, "viewer"))]
+Answered = Annotated[ProjectStore, Depends(partial(_project, "reviewer"))]
+Owned = Annotated[ProjectStore, Depends(partial(_project, "owner"))]
 FileFormat = Annotated[Literal["jsonl", "csv"], Query(alias="format")]
 
 
 @router.get("")
-def list_projects() -> list[shapes.ProjectCard]:
-    cards = []
+def list_projects(request: Request) -> list[shapes.ProjectCard]:
+    cards, person = [], request.state.person
     for name, project in models.readable(service.store()).items():
+        if person and not person.role_in(project.study.design()):
+            continue
         model, cases = models.current(project), project.cases.count()
         cards.append(
             shapes.ProjectCard(name=name, model=model.name if model else None, cases=cases)
@@ -92,30 +112,34 @@ def list_questions(project: Named) -> list[shapes.QuestionCard]:
 
 
 @router.post("/{name}/questions")
-def add_questions(project: Named, body: form_specs.Specs) -> list[shapes.QuestionCard]:
+def add_questions(project: Owned, body: form_specs.Specs) -> list[shapes.QuestionCard]:
     """Add those of a form's questions that the project lacks. The others stay as they are."""
     question_edits.add_form(project, form_specs.read(body))
     return list_questions(project)
 
 
 @router.post("/{name}/next-round")
-def next_round(project: Named, body: shapes.ForReviewer) -> list[shapes.AskedQuestion]:
+def next_round(
+    project: Answered, body: shapes.ForReviewer, request: Request
+) -> list[shapes.AskedQuestion]:
     """What the Label page would show this person now. Show the model's value only where one is
     `suggested`. They are kept from other people for ten minutes."""
-    asks = Project(project).next_round(reviewer=body.reviewer)
+    asks = Project(project).next_round(reviewer=_reviewer(request, body.reviewer))
     return [shapes.AskedQuestion.model_validate(vars(ask)) for ask in asks]
 
 
 @router.post("/{name}/next-questions")
-def next_questions(project: Named, body: shapes.Asking) -> list[shapes.AskedQuestion]:
+def next_questions(
+    project: Answered, body: shapes.Asking, request: Request
+) -> list[shapes.AskedQuestion]:
     """Those most worth this person's answer. Random checks are among them, so ask them without
     showing the model's values. They are kept from other people for ten minutes."""
-    asks = Project(project).next_questions(body.count, reviewer=body.reviewer)
+    asks = Project(project).next_questions(body.count, reviewer=_reviewer(request, body.reviewer))
     return [shapes.AskedQuestion.model_validate(vars(ask)) for ask in asks]
 
 
 @router.post("/{name}/answers")
-def answer(project: Named, body: shapes.GivenAnswer) -> shapes.Saved:
+def answer(project: Answered, body: shapes.GivenAnswer, request: Request) -> shapes.Saved:
     """It is on disk when this returns."""
     # Of the whole body, since two callers may choose the same key.
     digest = hashlib.sha256(body.model_dump_json().encode()).hexdigest()
@@ -124,7 +148,7 @@ def answer(project: Named, body: shapes.GivenAnswer) -> shapes.Saved:
             body.case,
             body.question,
             body.value,
-            reviewer=body.reviewer,
+            reviewer=_reviewer(request, body.reviewer),
             saw_model=body.saw_model,
             key=digest if body.key else None,
         )

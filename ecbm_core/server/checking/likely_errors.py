@@ -14,6 +14,7 @@ from ecbm_core.records.questions import Question, label_of
 from ecbm_core.reports.sentences import counted
 from ecbm_core.review.actions import CaseRef, ref_of
 from ecbm_core.server.requests import InProject, PageRouter
+from ecbm_core.server.rights import for_reviewers
 from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
 
@@ -153,6 +154,7 @@ def _view(project: ProjectStore, left_out: set[tuple[int, int]]) -> ErrorsView:
 
 
 @router.post("/likely-errors")
+@for_reviewers
 def likely_errors(body: ErrorsWanted) -> ErrorsView:
     with service.background.held_back():
         return _view(service.project(body.project), set(body.left_out))

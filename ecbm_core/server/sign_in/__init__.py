@@ -1,0 +1,1 @@
+"""Signing in to a shared server by a link, over HTTPS."""

@@ -1,0 +1,1 @@
+"""The accounts of a shared server, and what they sign in with."""
