@@ -2,7 +2,7 @@
 
 The test notes what it runs, and then compares that with what it reads in the docs. So something
 newly documented fails here until it is run, and so does something that no longer exists. It uses
-only the public interface, except to make one data set smaller.
+only the public interface, except to make one data set smaller and a certificate.
 """
 
 import csv
@@ -12,6 +12,7 @@ import json
 import re
 import shlex
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from PIL import Image
 
 import ecbm_core
 from ecbm_core.data.known import drawn_birds
+from ecbm_core.server.sign_in.certificate import own_certificate
 from tests.support.browser import ROOT, Server, script
 from tests.support.commands import TINY
 from tests.support.label_studio import annotation, chose, task
@@ -37,7 +39,7 @@ DOCS = {
 RUN_ELSEWHERE = {"doctor --json": "tests/cli/test_doctor.py"}
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 OPTION = re.compile(r"(?<![\w-])--[a-z][\w.-]*")
-COMMAND = re.compile(r"ecbm ((?:data|project) [a-z-]+|[a-z]+)")
+COMMAND = re.compile(r"ecbm ((?:data|people|project) [a-z-]+|[a-z]+)")
 QUICK = "--hidden 8 --epochs 1"
 
 
@@ -461,10 +463,19 @@ def run_routes(run):
 
 
 def run_app(run, home):
-    line = "app --server.address 127.0.0.1 --server.allowedHosts localhost"
+    line = "app --share --lead ann --server.address 127.0.0.1 --browser.serverAddress 127.0.0.1"
+    certificate = own_certificate({"127.0.0.1"}).file
+    line += f" --server.sslCertFile {certificate} --server.sslKeyFile {certificate}"
+    line += " --server.allowedHosts ecbm.example.org"
     run.note(line)
     with Server(home, command=[script("ecbm"), *line.split()]) as server, direct() as client:
-        assert client.get(f"{server.url}/api/v1/projects", timeout=120).json()
+        assert run("people invite bob --lead").startswith(server.url)
+        client.headers["Authorization"] = f"Bearer {run('people token ann').strip()}"
+        projects = partial(client.get, f"{server.url}/api/v1/projects", verify=str(certificate))
+        assert projects(timeout=120).json()
+        assert "bob (lead)" in run("people list")
+        run("people sign-out ann")
+        assert projects(timeout=120).status_code == 401
 
 
 def run_restore(run, home):

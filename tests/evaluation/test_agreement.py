@@ -7,6 +7,8 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from ecbm_core.evaluation.agreement import agreement
+from ecbm_core.evaluation.intervals import effective_count
+from ecbm_core.inference.binomial import t_95
 from tests.evaluation.test_diagnostic import cases_of
 
 GAP = -1
@@ -54,7 +56,8 @@ def test_the_interval_is_that_of_resampling_patients_one_by_one(weights):
         cohen_kappa_score(one, other, weights=weights, sample_weight=times[patients])
         for times in rng.multinomial(60, np.full(60, 1 / 60), 400)
     ]
-    assert (kappa.low, kappa.high) == pytest.approx(np.quantile(samples, [0.025, 0.975]), abs=0.04)
+    spread = (np.arctanh(kappa.high) - np.arctanh(kappa.low)) / 2 * (1 - kappa.value**2)
+    assert spread / t_95(effective_count(patients)) == pytest.approx(np.std(samples), rel=0.1)
     by_case = of_readers(one, other, weights=weights).kappa
     assert kappa.high - kappa.low > 1.4 * (by_case.high - by_case.low)
 

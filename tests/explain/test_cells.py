@@ -106,7 +106,8 @@ def test_the_intervals_allow_for_a_patients_images_being_alike(patients, alike):
     counts = rng.binomial(images, rng.beta(truth * spread, (1 - truth) * spread, images.shape))
     shares, total = counts.sum(0) / images.sum(0), images.sum(0)
     assert covered(wilson(shares, total), truth) < 0.9
-    assert 0.93 < covered(wilson(shares, total, design_effect(counts, images)), truth) < 0.99
+    held = covered(wilson(shares, total, design_effect(counts, images)), truth)
+    assert 0.93 < held < (0.99 if patients > 5 else 0.999)  # five say little of how alike they are
 
 
 def test_copies_of_an_image_make_no_interval_narrower():

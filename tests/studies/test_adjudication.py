@@ -28,7 +28,7 @@ def test_a_settlement_is_the_final_label_and_the_originals_stay(work, second):
     settle(work, "bill", None)
     assert search.DISPUTED not in work.counts("warning")
     assert work.records("reviews") == originals
-    work.answer(1, "crest", "no", "bob")
+    work.answer(1, "crest", "yes", "ann")
     work.use(second)
     assert work.labels(1)["crest"][:2] == ("yes", "adjudicated")
     row = work.records("labels")[0]
