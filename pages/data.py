@@ -7,7 +7,7 @@ from app.shared import blinding, components, folders, login, widgets
 from ecbm_core.intake import waiting_tables
 from ecbm_core.intake.plans import waiting_files
 
-current = widgets.project_header(takes_images=True, needs_questions=False)
+current = widgets.project_header(takes_images=True, needs_questions=False, right="reviewer")
 project = current.project
 if widgets.warn_if_unsaved(current):
     st.stop()

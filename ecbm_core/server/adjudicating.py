@@ -15,6 +15,7 @@ from ecbm_core.records.final_labels import peoples_labels
 from ecbm_core.records.questions import ANYTHING, NOTHING, SOMETHING, Question
 from ecbm_core.records.reviews import Adjudication, Review
 from ecbm_core.server.requests import InProject, PageRouter
+from ecbm_core.server.rights import for_adjudicators
 from ecbm_core.server.service import service
 from ecbm_core.server.views import Scan, about_image
 from ecbm_core.store.project import ProjectStore
@@ -55,6 +56,7 @@ class DisputedQuestion(TypedDict):
 class ReaderNote(TypedDict):
     name: str
     note: str
+    hasFlagged: bool
 
 
 class DisputeView(TypedDict):
@@ -74,6 +76,7 @@ class Disputes(TypedDict):
 
 
 @router.post("/dispute")
+@for_adjudicators
 def dispute(body: Finding) -> Disputes:
     project = service.project(body.project)
     revision = project.record().revision
@@ -120,7 +123,10 @@ def _described(project: ProjectStore, case: CaseRecord) -> DisputeView:
     return {
         "case": about_image(project, case, name) | {"group": None if hides_names else case.group},
         "edition": questions.edition,
-        "readers": [{"name": name, "note": review.note} for name, review in latest.items()],
+        "readers": [
+            {"name": name, "note": review.note, "hasFlagged": review.flagged}
+            for name, review in latest.items()
+        ],
         "unfinished": sorted({each.reviewer for each in unfinished if design.is_running}),
         "questions": [
             {

@@ -81,6 +81,9 @@ class Images(Rows):
             )
         return [NamedImage(name, image) for name, image in rows]
 
+    def ids(self) -> frozenset[str]:
+        return frozenset(image for (image,) in self._run("SELECT id FROM images"))
+
     def names(self) -> list[NamedImage]:
         return list(dict.fromkeys(NamedImage(shown_name(p), image) for p, image in self.paths()))
 
