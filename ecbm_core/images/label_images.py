@@ -91,7 +91,7 @@ def as_label_image(image: Image.Image, content: bytes, frame: int = 0) -> LabelI
             ignored, values = extreme, np.where(values == extreme, 0, values)
     colours = np.where(values == 0, 0, _FIRST_COLOUR + np.searchsorted(numbers, values))
     channels = np.stack([colours >> 16, colours >> 8 & 255, colours & 255], axis=-1)
-    is_invisible = not has_palette and usual[-1] < _TOO_DARK
+    is_invisible = not (has_palette or is_on_other_ground) and usual[-1] < _TOO_DARK
     return LabelImage(Image.fromarray(channels.astype(np.uint8)), bool(is_invisible), ignored)
 
 

@@ -147,9 +147,17 @@ def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) 
     may_wait = person.manages(project.study.design())
     with project.additions.recording(key):
         added, masks, tables = waiting_files.settle(project, addition, key, may_wait=may_wait)
-    rest = _counted(added, tables) | {"waiting": masks}
-    summed = {name: each + rest.get(name) for name, each in result.items() if name in rest}  # type: ignore[operator]
-    return cast("Uploaded", rest | result | summed)
+    result["waiting"] = masks
+    result["tables"] += tables
+    result["added"] += added.new
+    result["known"] += added.known
+    result["masks"] += added.masks
+    result["found"] += added.found
+    result["skipped"] += added.skipped
+    result["notes"] += added.notes
+    result["withFrames"] += added.with_frames
+    result["inSeries"] += added.in_series
+    return result
 
 
 def _add_one(
