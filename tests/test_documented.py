@@ -321,8 +321,6 @@ def run_python(run, monkeypatch):
     project.use_model("mine")
     plan = project.plan("images")
     assert all(hasattr(plan, name) for name in names_beside("commands.md", "Project.plan"))
-    project.add("images")
-    assert "24 cases" in project.undo_add()
     added = project.add(
         ["images", "labels.csv"],
         keep_columns=["nest"],
@@ -353,6 +351,8 @@ def run_python(run, monkeypatch):
     assert project.next_round(reviewer="bob", question="crest")[0].kind == "one"
     project.nothing_to_describe(1, reviewer="bob")
     assert len(project.similar(1, 3)) == 3
+    project.add("stack.tiff")
+    assert "1 case added" in project.undo_add()
     assert "wren" in project.find("wren", sensitivity=0.5).in_words()
 
     monkeypatch.setattr("builtins.input", lambda prompt: None)  # "can't tell"

@@ -11,8 +11,8 @@ from ecbm_core.data.tables.layouts import may_hold_boxes
 from ecbm_core.errors import ImageError
 from ecbm_core.images.encode import to_jpeg
 from ecbm_core.intake.plans import undoing, waiting_files
+from ecbm_core.intake.plans.inventory import Inventory
 from ecbm_core.intake.plans.planning import AdditionPlan, Planner
-from ecbm_core.intake.plans.survey import Survey
 from ecbm_core.intake.plans.waiting_files import Waiting
 from ecbm_core.intake.table_plans import TablePlan
 from ecbm_core.store.project import ProjectStore
@@ -21,13 +21,13 @@ _SIDE = 360  # pixels of an example
 _MOST_GAPS = 8
 
 
-def survey_of(project: ProjectStore, masks: Waiting) -> Survey:
-    def make() -> Survey:
+def inventory_of(project: ProjectStore, masks: Waiting) -> Inventory:
+    def make() -> Inventory:
         with st.spinner("Looking at the files..."):
-            return Survey(project, [file for file in masks if not may_hold_boxes(file.name)])
+            return Inventory(project, [file for file in masks if not may_hold_boxes(file.name)])
 
     key = project.id, project.record().revision, tuple(masks.values())
-    return session.kept("survey", key, make)
+    return session.kept("inventory", key, make)
 
 
 def show(
@@ -35,19 +35,19 @@ def show(
 ) -> None:
     """Show what the waiting masks and a table would do. `key` tells one table, as it is read,
     from another."""
-    survey = survey_of(project, masks)
+    inventory = inventory_of(project, masks)
 
     def make() -> tuple[AdditionPlan, dict[int, bytes]]:
-        planner, pictures = Planner(survey), {}
+        planner, pictures = Planner(inventory), {}
         if table and not table.is_per_class:
             planner.take(table.understood)
         plan = planner.plan()
         for place, example in enumerate(plan.examples):
             with suppress(ImageError):
-                pictures[place] = to_jpeg(example.drawn(survey, _SIDE), longest=_SIDE)
+                pictures[place] = to_jpeg(example.drawn(inventory, _SIDE), longest=_SIDE)
         return plan, pictures
 
-    plan, pictures = session.kept("addition", (survey, key), make)
+    plan, pictures = session.kept("addition", (inventory, key), make)
     if plan.matched:
         st.write(plain(" ".join(plan.matched)))
     lines = [*(table.gaps if table else ()), *map(for_page, plan.gaps)]

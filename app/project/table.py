@@ -78,7 +78,7 @@ def show(project: ProjectStore, waiting: Sequence[Path], masks: Waiting) -> None
         return session.kept("sheet", key, lambda: sheets.parse_sheet(content, table.name, choices))
 
     def plan_for(sheet: Sheet) -> TablePlan:
-        finder = plans.survey_of(project, masks).finder
+        finder = plans.inventory_of(project, masks).finder
         key = table, choices, finder
         return session.kept("plan", key, lambda: table_plans.plan(project, sheet, choices, finder))
 

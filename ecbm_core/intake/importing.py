@@ -25,8 +25,8 @@ from ecbm_core.intake import provenance, scans, sources, table_plans, tables, vi
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.groups import Addition
 from ecbm_core.intake.plans.gathering import Gathered, gathered
+from ecbm_core.intake.plans.inventory import Inventory
 from ecbm_core.intake.plans.planning import AdditionPlan, plan_gathered
-from ecbm_core.intake.plans.survey import Survey
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.intake.views import CasesOf
 from ecbm_core.progress import Progress, Step, silent
@@ -47,7 +47,7 @@ def plan_paths(
 ) -> AdditionPlan:
     """Return what `add_paths` would do. Nothing is changed."""
     with gathered(paths, options) as found:
-        return plan_gathered(project, found, Survey(project, found.files, progress))
+        return plan_gathered(project, found, Inventory(project, found.files, progress))
 
 
 def add_paths(
@@ -76,7 +76,7 @@ def add_paths(
         def before_masks(added: Added) -> None:
             if show and (added.put_off or found.tables or found.box_files):
                 stored = [file.path for file in added.images]
-                show(plan_gathered(project, found, Survey(project, added.put_off), stored))
+                show(plan_gathered(project, found, Inventory(project, added.put_off), stored))
 
         added = add_files(
             project,

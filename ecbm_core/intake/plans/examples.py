@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from ecbm_core.data.dataset import first_few
 from ecbm_core.images import masks
 from ecbm_core.images.boxes import Box
-from ecbm_core.intake.plans.survey import Survey, mask_in
+from ecbm_core.intake.plans.inventory import Inventory, mask_in
 from ecbm_core.intake.sources import Incoming
 
 _BOX_COLOUR = "#00e5ff"
@@ -36,12 +36,12 @@ class PlannedImage:
             found.append(f"and {len(self.boxes) - _MOST_LISTED:,} more boxes")
         return found + [f"on frame {self.frame + 1}"] * bool(self.frame)
 
-    def drawn(self, survey: Survey, side: int) -> Image.Image:
+    def drawn(self, inventory: Inventory, side: int) -> Image.Image:
         """Return a tile that is `side` pixels wide. Raise an ImageError if the image is missing."""
-        whole = survey.picture(self.image, self.frame)
+        whole = inventory.picture(self.image, self.frame)
         tile = side, 3 * side // 4
         shown = ImageOps.contain(whole, tile).convert("RGBA")
-        for mask in filter(None, [*survey.stored_masks(self.image), *map(mask_in, self.masks)]):
+        for mask in filter(None, [*inventory.stored_masks(self.image), *map(mask_in, self.masks)]):
             shown.alpha_composite(masks.outline(mask.resize(shown.size, Image.Resampling.NEAREST)))
         draw, scale = ImageDraw.Draw(shown), shown.width / whole.width
         font = ImageFont.load_default(side // 16)

@@ -14,7 +14,7 @@ from ecbm_core.images.paths import shown_name
 from ecbm_core.intake import mask_regions, table_plans, tables
 from ecbm_core.intake.plans.examples import PlannedImage, spread
 from ecbm_core.intake.plans.gathering import Gathered
-from ecbm_core.intake.plans.survey import Survey
+from ecbm_core.intake.plans.inventory import Inventory
 from ecbm_core.store.project import ProjectStore
 
 _EXAMPLES = 3
@@ -42,23 +42,25 @@ def _counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def plan_gathered(
-    project: ProjectStore, found: Gathered, survey: Survey, stored: Sequence[str] = ()
+    project: ProjectStore, found: Gathered, inventory: Inventory, stored: Sequence[str] = ()
 ) -> AdditionPlan:
-    """Plan all that has been gathered. `stored` are the paths of its images that the survey lacks,
+    """Plan all that has been gathered. `stored` are the paths of its images that the inventory lacks,
     since they are in the project by now."""
-    planner, form = Planner(survey), project.record().questions
-    paths = [*stored, *(file.path for file in survey.pictures)]
-    to_add, skipped = found.all_tables(form, survey.finder.images, paths)
+    planner, form = Planner(inventory), project.record().questions
+    paths = [*stored, *(file.path for file in inventory.pictures)]
+    to_add, skipped = found.all_tables(form, inventory.finder.images, paths)
     planner.gaps += [*found.notes, *skipped]
     for table in to_add:
         name = table.sheet.name
         try:
-            understood = tables.understand_to_add(table.sheet, survey.finder, table.options, form)
+            understood = tables.understand_to_add(
+                table.sheet, inventory.finder, table.options, form
+            )
             _, columns = tables.columns_of(understood.sheet, understood.roles)
         except DataError as error:
             planner.gaps.append(f"{name} is not used. {error}")
             continue
-        _, summary, gaps = table_plans.rows_matched(understood, survey.finder)
+        _, summary, gaps = table_plans.rows_matched(understood, inventory.finder)
         planner.matched.append(f"{name}: {summary} ({columns})")
         problems = [*map(str, understood.problems), *table_plans.left_out(understood, form)]
         planner.gaps += (f"{name}: {gap}" if len(to_add) > 1 else gap for gap in (*gaps, *problems))
@@ -69,16 +71,18 @@ def plan_gathered(
 
 
 class Planner:
-    """Puts a survey's masks, and the rows of some tables, on its images."""
+    """Puts an inventory's masks, and the rows of some tables, on its images."""
 
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory = inventory
         self.matched: list[str] = []
         self.gaps: list[str] = []
-        self._paths = {image: path for path, image in survey.finder.images.paths.items()}
+        self._paths = {image: path for path, image in inventory.finder.images.paths.items()}
         self._images: dict[str, PlannedImage] = {}
-        self._unplaced = {file.path: file for file in (*survey.lone_masks, *survey.may_be_masks)}
-        for scan, masks in survey.masks_of.items():
+        self._unplaced = {
+            file.path: file for file in (*inventory.lone_masks, *inventory.may_be_masks)
+        }
+        for scan, masks in inventory.masks_of.items():
             self._planned(scan).masks += masks
 
     def _planned(self, image: str) -> PlannedImage:
@@ -91,7 +95,7 @@ class Planner:
         if understood.roles.image is None:
             return
         sheet, columns = tables.columns_of(understood.sheet, understood.roles)
-        images = tables.images_among(self._survey.finder, sheet.columns[columns.image])
+        images = tables.images_among(self._inventory.finder, sheet.columns[columns.image])
         problems: dict[str, list[int]] = defaultdict(list)
         at_odds = tables.of_several_patients(sheet, columns, images)
         groups, n_boxes, n_classes = set(), 0, 0
@@ -124,23 +128,27 @@ class Planner:
         self, sheet: Sheet, index: int, columns: tables.Columns, planned: PlannedImage
     ) -> tuple[bool, Sequence[str]]:
         """Return whether a row has a box, and the notes on that."""
-        survey, class_ = self._survey, _cell(sheet, columns.reference, index)
+        inventory, class_ = self._inventory, _cell(sheet, columns.reference, index)
         names = [name for c in columns.masks for name in files_in(sheet.columns[c][index])]
         placed, notes = None, []
         if columns.box and columns.box.cells_of(sheet, index):
-            placed = columns.box.place(sheet, index, survey.geometry(planned.image))
+            placed = columns.box.place(sheet, index, inventory.geometry(planned.image))
         if placed and placed.box:
             planned.frame = planned.frame if planned.boxes else placed.frame or 0
             if planned.frame == (placed.frame or 0):
                 planned.boxes.append((placed.box, class_))
-        elif class_ and not names and len(planned.masks) + len(survey.stored_on(planned.image)) > 1:
+        elif (
+            class_
+            and not names
+            and len(planned.masks) + len(inventory.stored_on(planned.image)) > 1
+        ):
             notes.append(f"its image has several masks, and the row {mask_regions.UNSAID}")
         elif class_:
             planned.facts["class"] = class_
         if (group := _cell(sheet, columns.group, index)) and group not in columns.names_of_people:
             planned.facts["patient or group"] = group
         for name in names:
-            named = survey.finder.masks.named_for(name, self._paths[planned.image])
+            named = inventory.finder.masks.named_for(name, self._paths[planned.image])
             if len(named) == 1 and named[0] in self._unplaced:
                 planned.masks.append(self._unplaced.pop(named[0]))
         if placed is None:
@@ -148,14 +156,14 @@ class Planner:
         return True, [*placed.notes, *[tables.CUT] * placed.is_cut]
 
     def plan(self) -> AdditionPlan:
-        survey, matched, gaps = self._survey, [], []
-        as_masks = sum(file.path not in self._unplaced for file in survey.may_be_masks)
-        if n_images := len(survey.pictures) - as_masks:
-            n_known = len(survey.pictures) - len(survey.new)
+        inventory, matched, gaps = self._inventory, [], []
+        as_masks = sum(file.path not in self._unplaced for file in inventory.may_be_masks)
+        if n_images := len(inventory.pictures) - as_masks:
+            n_known = len(inventory.pictures) - len(inventory.new)
             known = f", of which {n_known:,} already here" if n_known else ""
             matched.append(f"{_counted(n_images, 'image')}{known}.")
         marked = [len(each.masks) for each in self._images.values() if each.masks]
-        lone = [file.name for file in survey.lone_masks if file.path in self._unplaced]
+        lone = [file.name for file in inventory.lone_masks if file.path in self._unplaced]
         if marked:
             share = f"{sum(marked):,} of {sum(marked) + len(lone):,}"
             matched.append(
@@ -166,7 +174,7 @@ class Planner:
                 f"Masks that wait, since no image fits: {len(lone):,} ({first_few(lone, 4)})"
             )
         told = sorted((e for e in self._images.values() if e.lines()), key=lambda e: e.name)
-        gaps = [*gaps, *self.gaps, *survey.skipped]
+        gaps = [*gaps, *self.gaps, *inventory.skipped]
         return AdditionPlan([*matched, *self.matched], gaps, spread(told, _EXAMPLES))
 
 

@@ -18,7 +18,7 @@ from ecbm_core.intake import scans, waiting_tables
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.groups import Addition
 from ecbm_core.intake.plans.gathering import Gathered
-from ecbm_core.intake.plans.survey import Survey
+from ecbm_core.intake.plans.inventory import Inventory
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.progress import Progress, silent
 from ecbm_core.storage.files import write_file
@@ -84,7 +84,7 @@ def settle(
     now wait. Unless they `may_wait`, masks are used at once, and there are no tables."""
     waiting, found = listed(project, key), Gathered()
     found.take(waiting)
-    now = Survey(project, found.files).pictures if may_wait and found.files else found.files
+    now = Inventory(project, found.files).pictures if may_wait and found.files else found.files
     added = add_files(project, now, addition=addition) if now else Added()
     n_tables = 0
     if may_wait:

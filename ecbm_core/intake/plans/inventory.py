@@ -25,7 +25,7 @@ from ecbm_core.store.project import ProjectStore
 _LOOKS = Recent[ImageFile](50_000)  # since a page plans the same files again and again
 
 
-class Survey:
+class Inventory:
     """Which of the `incoming` files are images and which masks, and each mask's scan."""
 
     def __init__(
