@@ -44,8 +44,8 @@ def _counted(count: int, noun: str, plural: str = "") -> str:
 def plan_gathered(
     project: ProjectStore, found: Gathered, inventory: Inventory, stored: Sequence[str] = ()
 ) -> AdditionPlan:
-    """Plan all that has been gathered. `stored` are the paths of its images that the inventory lacks,
-    since they are in the project by now."""
+    """Plan all that has been gathered. `stored` are the paths of its images that are stored,
+    and so are not among those of the inventory."""
     planner, form = Planner(inventory), project.record().questions
     paths = [*stored, *(file.path for file in inventory.pictures)]
     to_add, skipped = found.all_tables(form, inventory.finder.images, paths)
