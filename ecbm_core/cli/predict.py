@@ -12,7 +12,7 @@ import typer
 from ecbm_core.cli import common
 from ecbm_core.errors import EcbmError, ImageError
 from ecbm_core.images.boxes import Box, around, parse_box
-from ecbm_core.images.decode import open_frames, open_image
+from ecbm_core.images.decode import open_frames, open_image, scales_for
 from ecbm_core.images.files import regions_in
 from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model.case import Case, notes_on
@@ -22,6 +22,7 @@ from ecbm_core.networks.batch import features_of
 from ecbm_core.schema import Array, Schema
 from ecbm_core.storage.folders import readable_name
 
+_NEW_SCALE = "The model has no display scale for images of this depth, so these share a new one."
 _ELSEWHERE = "It seems to be from another laboratory, where the model is wrong more often."
 
 
@@ -137,7 +138,8 @@ def predict(
     def pixels_of(views: tuple[tuple[str, Box | Path | None], ...]) -> Array:
         pixels: list[Array] = []
         for path, marked in views:
-            for image in [open_image(path, frame=frame - 1)] if frame else open_frames(path):
+            chosen = [open_image(path, frame=frame - 1, scales=scales)] if frame else None
+            for image in chosen or open_frames(path, scales=scales):
                 box = _box_of(marked, image.size) if isinstance(marked, Path) else marked
                 if not pixels:
                     notes[views] = notes_on(image, box, finder)
@@ -147,6 +149,9 @@ def predict(
         return np.stack(pixels)
 
     preprocessing, finder = model.preprocessing, model.finder
+    scales = scales_for(map(Path, images), model.scales)
+    if scales != model.scales and len(images) > 1:
+        common.note(_NEW_SCALE)
     status = 0
     for views, result in features_of(lambda: model.extractor, cases, pixels_of):
         if isinstance(result, ImageError):

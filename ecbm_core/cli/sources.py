@@ -36,7 +36,7 @@ class ProjectData:
     def cache_features(self) -> None:
         """Spare training and evaluation the work of computing these features again."""
         if self.model:
-            remember_features(self.model.features_key, self.features)
+            remember_features(self.model.features_key, self.features, self.data.scales)
 
 
 def open_project(

@@ -57,7 +57,11 @@ def _reuse_features(
     project: ProjectStore, model: Model, images: dict[View, str | None], progress: Progress
 ) -> None:
     """Training has run the backbone already."""
-    found = cached_features(list(images), model.features_key, lambda: model.extractor, progress)
+    if project.settings.display().scales != model.scales:
+        return
+    found = cached_features(
+        list(images), model.features_key, lambda: model.extractor, progress, model.scales
+    )
     stored = project.features(model.features_key)
     new = {
         (image, view.crop): features

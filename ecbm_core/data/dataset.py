@@ -12,6 +12,7 @@ from ecbm_core.data import kinds
 from ecbm_core.data.choices import Choices
 from ecbm_core.errors import DataError
 from ecbm_core.images.boxes import Box
+from ecbm_core.images.levels import Scales
 from ecbm_core.schema import UNKNOWN, Array, Schema
 
 SPLITS = ("train", "val", "test")
@@ -77,6 +78,7 @@ class Dataset:
     # [N] sets of the concepts, and "" for the class, whose labels only confirm a model's values
     confirmed: Array | None = None
     rows: Array | None = None  # [N] where each image stands in its table
+    scales: Scales = ()  # through which its project shows deep images
     credit: str = ""
     expects: str = ""  # the kind of image, in words
     model_for_unusual: str = ""  # the bundled model to offer for images that are unlike these

@@ -1,14 +1,11 @@
-"""Any depth and colour model -> 8-bit sRGB."""
+"""Any colour model -> 8-bit sRGB."""
 
 import io
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
-
-from ecbm_core.images.levels import to_8_bits, to_bytes_range
 
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
@@ -17,17 +14,6 @@ _JUDGED_AT = 256  # pixels a side
 _DARK = 48  # of 255
 _GREY = 8  # the most by which the channels of a grey pixel differ
 _MOST_MARKED = 0.05  # the share of a grey scan that coloured calipers and labels may cover
-
-
-def from_samples(samples: NDArray[Any], *, has_alpha: bool) -> Image.Image:
-    """[H, W, S] grey or RGB samples of any depth, and after them perhaps the opacity."""
-    colours = samples[..., :-1] if has_alpha else samples
-    image = to_8_bits(colours[..., :3] if colours.shape[2] >= 3 else colours[..., 0])
-    if has_alpha:
-        opaque = 1 if samples.dtype.kind == "f" else 2 ** int(samples[..., -1].max()).bit_length()
-        alpha = to_bytes_range(samples[..., -1], 0, max(1, opaque - 1))
-        image.putalpha(alpha if samples.dtype != np.uint8 else Image.fromarray(samples[..., -1]))
-    return image
 
 
 @lru_cache(maxsize=8)
@@ -80,8 +66,6 @@ def _backdrop(image: Image.Image) -> str:
 def to_rgb(image: Image.Image) -> Image.Image:
     """Fill in what is transparent, and drop the metadata. It may change `image`."""
     profile = image.info.get("icc_profile")
-    if image.mode.startswith(("I", "F")):
-        image = to_8_bits(np.asarray(image))
     if profile:
         image = _through_profile(image, profile)
     if image.has_transparency_data:

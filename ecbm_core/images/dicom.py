@@ -1,27 +1,22 @@
-"""DICOM pixels as a viewer would show them. No tag leaves this module but their size, and the
-`Identity`, which is never stored as it is."""
+"""DICOM pixels, and how a viewer would show them. No tag leaves this module but the numbers that
+size and draw them, and the `Identity`, which is never stored as it is."""
 
 import copy
 import io
 import logging
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pydicom
-from PIL import Image, ImageOps
-from pydicom.pixels import (
-    apply_color_lut,
-    apply_modality_lut,
-    apply_voi,
-    apply_windowing,
-    get_decoder,
-    pixel_array,
-)
+from PIL import Image
+from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder, pixel_array
 
 from ecbm_core.errors import ImageError
-from ecbm_core.images.levels import is_flat, range_of, to_8_bits, to_bytes_range
+from ecbm_core.images.deep import Coding, DeepImage, from_samples
+from ecbm_core.images.levels import Window, to_bytes_range
 from ecbm_core.images.limits import check_pixels
 from ecbm_core.schema import Array
 from ecbm_core.storage.recent import Recent
@@ -36,6 +31,7 @@ _SPACINGS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing",
 _SQUARE_WITHIN = 0.01
 _MOST_OBLONG = 20  # a pixel's height over its width; more is a faulty tag
 _PROJECTIONS = ("CR", "DX", "MG", "XA", "RF", "IO", "PX", "RG")  # modalities that magnify
+_CURVE_STEPS = 1025  # at most, of a window that is not linear
 _HEADERS = Recent[pydicom.Dataset](2)
 
 
@@ -132,7 +128,7 @@ def _stretch(data: pydicom.Dataset, frame: int) -> tuple[float, float]:
     return 1, 1
 
 
-def decode(content: bytes, name: str, frame: int) -> Image.Image:
+def decode(content: bytes, name: str, frame: int) -> DeepImage | Image.Image:
     try:
         data = _header(content, name) if frame else _read(content, name)
         if "Rows" not in data:
@@ -149,7 +145,12 @@ def decode(content: bytes, name: str, frame: int) -> Image.Image:
             pixels = pixel_array(io.BytesIO(content), index=frame, transfer_syntax_uid=syntax)
         else:
             pixels = pixel_array(data, index=0)
-        image = _render(data, pixels, frame)
+        image = _with_coding(data, pixels, frame)
+        if isinstance(image, DeepImage):
+            coding = image.coding.model_copy(update={"size": None if image.size == size else size})
+            image = replace(image, coding=coding, profile=data.get("ICCProfile"))
+            is_deep = pixels.itemsize > 1 or len(coding.windows) > 1
+            return image if is_deep else image.drawn()
         image.info["icc_profile"] = data.get("ICCProfile")
         return image if image.size == size else image.resize(size, Image.Resampling.BICUBIC)
     except ImageError:
@@ -175,68 +176,68 @@ def _for_frame(data: pydicom.Dataset, frame: int, sequence: str) -> pydicom.Data
     return data
 
 
-def _render(data: pydicom.Dataset, pixels: Array, frame: int) -> Image.Image:
+def _with_coding(data: pydicom.Dataset, pixels: Array, frame: int) -> DeepImage | Image.Image:
     if data.PhotometricInterpretation == "PALETTE COLOR":
         return _through_palette(copy.deepcopy(data), pixels)  # which changes the tags
+    pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
     if pixels.ndim == 3:
-        return to_8_bits(pixels)
+        return from_samples(pixels, has_alpha=False)
     padding = _padding(data, pixels)
-    values = apply_modality_lut(pixels, _for_frame(data, frame, "PixelValueTransformationSequence"))
-    image = _as_the_file_asks(data, values, _for_frame(data, frame, "FrameVOILUTSequence"))
-    if image is None or is_flat(image):  # its window may be for another depth
-        low, high = range_of(values[~padding] if padding.any() else values)
-        if low == high:  # all but a few pixels are alike, so those few are the picture
-            low, high = float(np.nanmin(values)), float(np.nanmax(values))
-        if image is None or low < high:
-            image = to_bytes_range(values, low, high)
+    rescaling = _for_frame(data, frame, "PixelValueTransformationSequence")
+    slope, intercept = rescaling.get("RescaleSlope"), rescaling.get("RescaleIntercept")
+    if rescaling.get("ModalityLUTSequence"):
+        pixels, slope, intercept = apply_modality_lut(pixels, rescaling), None, None
+        padding = padding and tuple(sorted(apply_modality_lut(np.array(padding, int), rescaling)))
     # PS3.3 C.8.11.3.1.2: where a file has both, they say the same thing.
     shape = data.get("PresentationLUTShape")
-    if data.PhotometricInterpretation == "MONOCHROME1" or shape == "INVERSE":
-        image = ImageOps.invert(image)
-    if padding.any() and not padding.all():
-        image.paste(0, mask=Image.fromarray(padding))
-    return image
+    coding = Coding(
+        slope=float(slope or 1),
+        intercept=float(intercept or 0),
+        windows=_windows(data, _for_frame(data, frame, "FrameVOILUTSequence")),
+        padding=padding,
+        is_inverted=data.PhotometricInterpretation == "MONOCHROME1" or shape == "INVERSE",
+        is_scan=True,
+        is_ct=data.get("Modality") == "CT",
+    )
+    return DeepImage(pixels[..., None], coding)
 
 
-def _padding(data: pydicom.Dataset, pixels: Array) -> Array:
-    """[H, W] what lies outside the scanner's field of view (PS3.3 C.7.5.1.1.2)."""
+def _padding(data: pydicom.Dataset, pixels: Array) -> Any:
+    """Return the lowest and the highest value that lie outside the scanner's field of view, or None
+    (PS3.3 C.7.5.1.1.2)."""
     ends = [data.get(tag) for tag in ("PixelPaddingValue", "PixelPaddingRangeLimit")]
     given = [end for end in ends if isinstance(end, int)]
-    if not given:
-        return np.zeros(pixels.shape, dtype=bool)
     limits = np.array(given).astype(pixels.dtype)  # a signed value is often written unsigned
-    return (limits.min() <= pixels) & (pixels <= limits.max())
+    return (float(limits.min()), float(limits.max())) if given else None
 
 
-def _first(value: Any) -> float:
-    """A tag may hold one number or several."""
-    return float(np.ravel(value)[0])
+def _windows(data: pydicom.Dataset, source: pydicom.Dataset) -> tuple[Window, ...]:
+    """Return a file's windows (PS3.3 C.11.2), and after them its lookup tables."""
+    centres, widths = (np.ravel(source.get(tag, ())) for tag in ("WindowCenter", "WindowWidth"))
+    function = source.get("VOILUTFunction") or "LINEAR"
+    found = [
+        _window(float(centre), float(width), function)
+        for centre, width in zip(centres, widths, strict=False)
+        if centre is not None and width is not None and width > 0
+    ]
+    for table in source.get("VOILUTSequence") or ():
+        entries, first = _entries(data, table.LUTDescriptor, table.LUTData), table.LUTDescriptor[1]
+        steps = np.linspace(0, len(entries) - 1, min(len(entries), _CURVE_STEPS))
+        shades = np.interp(steps, np.arange(len(entries)), entries) * 255 / _white_of(entries)
+        found.append(
+            Window(low=first, high=first + len(entries) - 1, curve=shades.round().tolist())
+        )
+    return tuple(dict.fromkeys(found))
 
 
-def _as_the_file_asks(
-    data: pydicom.Dataset, values: Array, source: pydicom.Dataset
-) -> Image.Image | None:
-    """Through the first window (PS3.3 C.11.2), else the lookup table. None if there is neither."""
-    plain = pydicom.Dataset()  # from which pydicom takes the range of its result
-    if source.get("WindowCenter") is not None and _first(source.get("WindowWidth") or 0) > 0:
-        plain.PhotometricInterpretation = "MONOCHROME2"
-        plain.BitsStored, plain.PixelRepresentation = 8, 0
-        plain.WindowCenter = _first(source.WindowCenter)
-        plain.WindowWidth = _first(source.WindowWidth)
-        usual = "LINEAR" if plain.WindowWidth > 1 else "LINEAR_EXACT"
-        plain.VOILUTFunction = source.get("VOILUTFunction") or usual
-        return to_bytes_range(apply_windowing(values, plain), 0, 255)
-    if source.get("VOILUTSequence"):
-        given = source.VOILUTSequence[0]
-        entries = _entries(data, given.LUTDescriptor, given.LUTData)
-        table = pydicom.Dataset()
-        table.add_new("LUTDescriptor", "SS", [len(entries), given.LUTDescriptor[1], 16])
-        table.add_new("LUTData", "US", entries.tolist())
-        plain.VOILUTSequence = [table]
-        first = given.LUTDescriptor[1]
-        inside = values.astype(np.int64).clip(first, first + len(entries) - 1)
-        return to_bytes_range(apply_voi(inside, plain), 0, _white_of(entries))
-    return None
+def _window(centre: float, width: float, function: str) -> Window:
+    if function == "SIGMOID":  # it is black and white two widths from its centre
+        shades = 255 / (1 + np.exp(-np.linspace(-8, 8, _CURVE_STEPS)))
+        return Window(
+            low=centre - 2 * width, high=centre + 2 * width, curve=shades.round().tolist()
+        )
+    is_exact = function == "LINEAR_EXACT" or width <= 1
+    return Window(low=centre - width / 2, high=centre + width / 2 - (not is_exact))
 
 
 def _entries(data: pydicom.Dataset, descriptor: list[int], content: bytes | list[int]) -> Array:

@@ -6,13 +6,16 @@ Large libraries are imported when the first file needs them.
 
 import io
 import re
+import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 
-from PIL import Image
+import numpy as np
+from PIL import ExifTags, Image
 
-from ecbm_core.images.colours import from_samples
+from ecbm_core.images.deep import DeepImage, from_samples
 from ecbm_core.images.limits import check_pixels
 
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
@@ -27,7 +30,8 @@ class Format:
     name: str  # as messages give it
     suffixes: tuple[str, ...]
     matches: Callable[[bytes], bool]  # given a file's content
-    read: Callable[[bytes, str, int], Image.Image]  # given its content, its name and a frame
+    # Given its content, its name and a frame. A deep image is upright; a picture need not be.
+    read: Callable[[bytes, str, int], DeepImage | Image.Image]
     count_frames: Callable[[bytes], int] = _one_frame
 
 
@@ -53,25 +57,25 @@ def _animated(name: str, matches: Callable[[bytes], bool]) -> Format:
     return Format(name, (name.lower(),), matches, read, count)
 
 
-def _is_deep_colour_png(content: bytes) -> bool:
-    """By the depth and the colour type in its header."""
-    return content[24:25] == b"\x10" and content[25:26] != b"\x00"
-
-
-def _read_png(content: bytes, name: str, frame: int) -> Image.Image:
+def _read_png(content: bytes, name: str, frame: int) -> DeepImage | Image.Image:
     image = _read_with_pillow("PNG", content, name, frame)
-    if frame or not _is_deep_colour_png(content):
+    if content[24:25] != b"\x10":  # its depth
         return image
-    import imagecodecs  # Pillow would keep only the top 8 bits
-
     check_pixels(*image.size, name)
-    samples = imagecodecs.png_decode(content)
-    deep = from_samples(samples, has_alpha=samples.shape[2] in (2, 4))
-    deep.info = {key: image.info[key] for key in ("icc_profile", "exif") if key in image.info}
-    return deep
+    if frame or content[25:26] == b"\x00":  # grey
+        samples = np.atleast_3d(np.asarray(image))
+    else:
+        import imagecodecs  # Pillow would keep only the top 8 bits
+
+        samples = imagecodecs.png_decode(content)
+    found = from_samples(samples, has_alpha=samples.shape[2] in (2, 4))
+    if not isinstance(found, DeepImage):
+        return image
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return replace(found, profile=image.info.get("icc_profile")).upright(orientation)
 
 
-def _read_tiff(content: bytes, name: str, frame: int) -> Image.Image:
+def _read_tiff(content: bytes, name: str, frame: int) -> DeepImage | Image.Image:
     from ecbm_core.images import tiff
 
     return tiff.decode(content, name, frame)
@@ -102,7 +106,7 @@ def is_dicom(content: bytes) -> bool:
     return content[128:132] == b"DICM" or content[:2] in (b"\x02\x00", b"\x08\x00")
 
 
-def _read_dicom(content: bytes, name: str, frame: int) -> Image.Image:
+def _read_dicom(content: bytes, name: str, frame: int) -> DeepImage | Image.Image:
     from ecbm_core.images import dicom
 
     return dicom.decode(content, name, frame)
@@ -112,6 +116,38 @@ def _count_dicom_frames(content: bytes) -> int:
     from ecbm_core.images import dicom
 
     return dicom.count_frames(content)
+
+
+def start_of(content: bytes) -> bytes:
+    """Return a file's first bytes, unpacked if it is gzipped."""
+    if content.startswith(b"\x1f\x8b"):
+        with suppress(zlib.error):
+            return zlib.decompressobj(wbits=31).decompress(content[:4096], 348)
+    return content[:348]
+
+
+def is_nifti(content: bytes) -> bool:
+    start = start_of(content)
+    return start[344:] == b"n+1\0" or start[4:8] == b"n+2\0"
+
+
+def _read_nifti(content: bytes, name: str, frame: int) -> DeepImage | Image.Image:
+    from ecbm_core.images import nifti
+
+    return nifti.decode(content, name, frame)
+
+
+def _count_nifti_frames(content: bytes) -> int:
+    from ecbm_core.images import nifti
+
+    return nifti.count_frames(content)
+
+
+def may_be_deep(start: bytes) -> bool:
+    """Return False if a file's first 4,096 bytes show that it is an ordinary picture."""
+    if start.startswith(b"\x89PNG"):
+        return start[24:25] == b"\x10"
+    return is_dicom(start) or start.startswith((b"II", b"MM")) or is_nifti(start)
 
 
 # The first match wins. DICOM leads, since its preamble may imitate another format.
@@ -128,9 +164,10 @@ FORMATS = (
     _animated("WebP", _is_webp),
     _animated("GIF", _starts_with(b"GIF87a", b"GIF89a")),
     Format("HEIC", ("heic", "heif"), _is_heic, _read_heic),
+    Format("NIfTI", ("nii", "nii.gz"), is_nifti, _read_nifti, _count_nifti_frames),
 )
 SUFFIXES = tuple(suffix for each in FORMATS for suffix in each.suffixes)
-IMAGE_NAME = re.compile(rf"\.({'|'.join(SUFFIXES)})$", re.IGNORECASE)
+IMAGE_NAME = re.compile(rf"\.({'|'.join(map(re.escape, SUFFIXES))})$", re.IGNORECASE)
 
 
 def format_of(content: bytes) -> Format | None:

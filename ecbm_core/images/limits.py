@@ -7,6 +7,7 @@ from ecbm_core.storage.folders import readable_name
 
 MAX_BYTES = 200 * 1024**2
 MAX_PIXELS = 100_000_000
+MAX_VOLUME_BYTES = 1024**3  # unpacked
 
 
 def read_bytes(path: str | Path) -> bytes:

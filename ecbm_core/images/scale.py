@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from ecbm_core.images.formats import is_dicom
+from ecbm_core.images.formats import is_dicom, is_nifti
 
 MILLIMETRES = {
     "cm": 10.0,
@@ -30,12 +30,16 @@ class PixelSize(NamedTuple):
 
 
 def pixel_size(content: bytes, frame: int = 0) -> PixelSize | None:
-    """From a DICOM, an OME-TIFF or an ImageJ TIFF."""
+    """From a DICOM, a NIfTI, an OME-TIFF or an ImageJ TIFF."""
     try:
         if is_dicom(content):
             from ecbm_core.images import dicom
 
             size = dicom.pixel_spacing(content, frame)
+        elif is_nifti(content):
+            from ecbm_core.images import nifti
+
+            size = nifti.pixel_spacing(content)
         else:
             size = _of_tiff(content) if content.startswith((b"II", b"MM")) else None
     except Exception:  # a scale that can't be read is no reason to refuse the image

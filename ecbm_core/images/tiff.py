@@ -2,6 +2,7 @@
 
 import io
 import logging
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
-from ecbm_core.images.colours import from_samples
-from ecbm_core.images.levels import to_8_bits
+from ecbm_core.images import deep
+from ecbm_core.images.deep import Coding, DeepImage
 from ecbm_core.images.limits import check_pixels, check_samples
 from ecbm_core.storage.recent import Recent
 
@@ -19,8 +20,6 @@ logging.getLogger("tifffile").disabled = True  # it logs what it finds in a dama
 
 _OF_INTENSITIES = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
-# ImageJ's colours for the channels of a composite
-_CHANNEL_COLOURS = ((1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 1), (0, 1, 1), (1, 0, 1), (1, 1, 0))
 _SURELY_CHANNELS = 4  # more may be slices, unless the file calls itself a composite
 _FRAMES = Recent[NDArray[np.int_]](2)
 
@@ -36,7 +35,7 @@ def _frames(file: tifffile.TiffFile) -> NDArray[np.int_]:
     outer = series.shape[: -len(series.keyframe.shape)]
     axis = series.axes[: len(outer)].find("C")
     is_composite = (file.imagej_metadata or {}).get("mode") == "composite"
-    most = len(_CHANNEL_COLOURS) if is_composite else _SURELY_CHANNELS
+    most = len(deep.COLOURS) if is_composite else _SURELY_CHANNELS
     is_grey = series.keyframe.samplesperpixel == 1
     if axis < 0 or outer[axis] > most or not is_grey or np.prod(outer) > len(pages):
         return pages[:, None]
@@ -61,13 +60,16 @@ def count_frames(content: bytes) -> int:
         return len(_frames_in(content, file))
 
 
-def decode(content: bytes, name: str, frame: int) -> Image.Image:
+def decode(content: bytes, name: str, frame: int) -> DeepImage | Image.Image:
+    if content.endswith(deep.ENDING):
+        return deep.from_file(content, name)
     with tifffile.TiffFile(io.BytesIO(content)) as file:
         numbers = _frames_in(content, file)[frame].tolist()
         pages = [file.pages[number].aspage() for number in numbers]
         first = pages[0]
         check_pixels(first.imagewidth, first.imagelength, name)
         check_samples(sum(page.size + int(np.prod(page.chunks)) for page in pages), name)
+        image: DeepImage | Image.Image
         if len(pages) > 1:
             image = _composite([page.asarray() for page in pages], file.imagej_metadata or {})
         elif first.photometric in _OF_INTENSITIES and first.bitspersample >= 8:
@@ -76,28 +78,29 @@ def decode(content: bytes, name: str, frame: int) -> Image.Image:
             image = Image.open(io.BytesIO(content), formats=["TIFF"])
             image.seek(numbers[0])
             return image
+        orientation = int(first.tags.valueof("Orientation", 1))
+        if isinstance(image, DeepImage):
+            return replace(image, profile=first.iccprofile).upright(orientation)
         image.info["icc_profile"] = first.iccprofile
-        image.getexif()[ExifTags.Base.Orientation] = int(first.tags.valueof("Orientation", 1))
+        image.getexif()[ExifTags.Base.Orientation] = orientation
         return image
 
 
-def _intensities(page: tifffile.TiffPage) -> Image.Image:
+def _intensities(page: tifffile.TiffPage) -> DeepImage | Image.Image:
     planes = page.asarray(squeeze=False)[:, 0]  # [S, H, W, 1] or [1, H, W, S]
     samples = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
     has_alpha = samples.shape[2] in (2, 4) and any(each in _ALPHA for each in page.extrasamples)
-    if samples.shape[2] == 2 and not has_alpha:
-        return _composite([samples[..., 0], samples[..., 1]], {})
-    image = from_samples(samples, has_alpha=has_alpha)
-    is_negative = page.photometric == PHOTOMETRIC.MINISWHITE and image.mode == "L"
-    return ImageOps.invert(image) if is_negative else image
+    image = deep.from_samples(samples, has_alpha=has_alpha)
+    if page.photometric != PHOTOMETRIC.MINISWHITE or samples.shape[2] > 1:
+        return image
+    if isinstance(image, DeepImage):
+        return replace(image, coding=Coding(is_inverted=True))
+    return ImageOps.invert(image)
 
 
-def _composite(channels: list[NDArray[Any]], imagej: dict[str, Any]) -> Image.Image:
-    """Each channel in its colour, added up."""
-    colours: NDArray[Any] = np.array(_CHANNEL_COLOURS[: len(channels)], dtype=np.float32)
+def _composite(channels: list[NDArray[Any]], imagej: dict[str, Any]) -> DeepImage:
+    """Return the channels, each with the colour that ImageJ gave it."""
     tables = np.array(imagej.get("LUTs", []))
-    if tables.shape == (len(channels), 3, 256):
-        colours = tables[:, :, -1].astype(np.float32) / 255
-    side_by_side = np.asarray(to_8_bits(np.hstack(channels)))  # so that they share one scale
-    levels = np.stack(np.hsplit(side_by_side, len(channels)), axis=-1)
-    return Image.fromarray((levels @ colours).clip(0, 255).round().astype(np.uint8))
+    has_colours = tables.shape == (len(channels), 3, 256)
+    colours = (tables[:, :, -1] / 255).tolist() if has_colours else ()
+    return DeepImage(np.dstack(channels), Coding(colours=colours))

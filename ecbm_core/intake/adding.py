@@ -9,7 +9,7 @@ from ecbm_core.data.tables.cells import folded
 from ecbm_core.errors import ImageError
 from ecbm_core.images import levels, masks
 from ecbm_core.images.boxes import Box
-from ecbm_core.images.decode import count_frames, decoding_of, open_image
+from ecbm_core.images.decode import count_frames, decode, decoding_of, open_image
 from ecbm_core.images.files import frame_ids
 from ecbm_core.images.formats import is_dicom
 from ecbm_core.images.matching import is_named_as_mask
@@ -19,7 +19,7 @@ from ecbm_core.intake.groups import Addition, Grouping
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.intake.views import CasesOf, SeriesFile
 from ecbm_core.networks.specs import Finder
-from ecbm_core.predictions import models
+from ecbm_core.predictions import display, models
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import ViewRecord
 from ecbm_core.store.images import frame_name
@@ -279,7 +279,7 @@ class _Batch:
         may_be_misread = is_stored and not is_plain
         was_misread = False
         if not (is_known and is_stored) or may_be_misread:
-            image = open_image(content, name=file.name, frame=frame)
+            image, values = decode(content, name=file.name, frame=frame)
             if self._find_masks and not frame and (mask := _mask_in(file, content, image)):
                 self.put_off[file] = mask.is_certain
                 return None
@@ -288,11 +288,14 @@ class _Batch:
                 if twin := self._with_pixels(pixels):
                     return _Ready(name, twin, size, False, False, None, None)
                 self._by_pixels[pixels] = picture
-            was_misread = may_be_misread and not self._project.pictures.shows(picture, image)
+            was_misread = may_be_misread and not self._project.pictures.shows(
+                picture, image, values
+            )
             if was_misread:
-                self._added.notes.append(f"{file.name} {redrawing.NOTE}")
+                note = redrawing.note_on(self._project, file.name, picture, image)
+                self._added.notes += {note}.difference(self._added.notes)
             if was_misread or not is_stored:
-                checksum = self._staging.put(picture, content, image)
+                checksum = self._staging.put(picture, content, image, values)
             if finder and not is_known and not finder.is_of_one_cell(image):
                 found = finder.cells_of(image)
             if not frame and levels.is_flat(image):
@@ -315,6 +318,8 @@ class _Batch:
             with self._project.transaction():
                 for ready in self._ready:
                     self._write_file(ready)
+                notes = display.cover(self._project, self._staging.spans)
+                self._added.notes += set(notes).difference(self._added.notes)
                 for file in self._unreadable if self._finder else ():
                     if group := self._grouping.of(file)[0]:
                         self._grouping.note(file, group, groups.UNREADABLE)

@@ -1,17 +1,25 @@
-"""A picture that an earlier release decoded wrongly, once its file has been added again.
+"""A picture that an earlier release decoded wrongly or kept at 8 bits, once its file is back.
 
 Only pictures are stored, never their files, so nothing can put one right before that.
 """
 
 from dataclasses import replace
 
+from PIL import Image
+
 from ecbm_core.images.boxes import Box
 from ecbm_core.store.project import ProjectStore
 
-NOTE = (
+_UPGRADED = "Pictures that were stored with 8 bits now have all their values. Answers are kept."
+_MISREAD = (
     "was misread when it was first added, and has been put right. Its answers are kept, but were "
     "given on the earlier picture."
 )
+
+
+def note_on(project: ProjectStore, name: str, picture: str, image: Image.Image) -> str:
+    """Say why a stored picture is about to be replaced by a file that now decodes as `image`."""
+    return _UPGRADED if project.pictures.shows(picture, image) else f"{name} {_MISREAD}"
 
 
 def follow(project: ProjectStore, image: str, size_before: tuple[int, int]) -> None:

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from ecbm_core.errors import ImageError, ModelError, choices
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.decode import ImageSource, open_frames
+from ecbm_core.images.levels import Scales
 from ecbm_core.inference.doubts import CoOccurrence, Novelty
 from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.case import Case, notes_on
@@ -128,7 +129,7 @@ class Model:
                 )
         first, pixels = None, []
         for source, box in zip(sources, crops, strict=True):
-            for picture in open_frames(source):
+            for picture in open_frames(source, scales=self.scales):
                 first = first or picture
                 pixels.append(self.preprocessing.pixels(picture, box))
         features = pooled(self.extractor(np.stack(pixels)), self.preprocessing.pooling)
@@ -151,6 +152,11 @@ class Model:
     @property
     def preprocessing(self) -> Preprocessing:
         return self.backbone.preprocessing
+
+    @property
+    def scales(self) -> Scales:
+        """The display scales of the deep images that it learned from."""
+        return self.manifest.preprocessing.scales if self.manifest.preprocessing else ()
 
     @property
     def finder(self) -> Finder | None:

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from ecbm_core.errors import ImageError
 from ecbm_core.images.boxes import Box, widened
+from ecbm_core.images.levels import Scales
 from ecbm_core.schema import Array, Spec
 
 EnergyKind = Literal["closed-form", "neural"]
@@ -55,6 +56,8 @@ class Preprocessing(Spec):
     # The margin that is added on each side of a region, as a share of the region's longer side.
     surroundings: float = Field(default=0.0, ge=0, le=4)
     pooling: Pooling = "mean"  # of a case's views
+    # Through which deep images become pictures. A project has its own, so `features_key` has none.
+    scales: Scales = ()
 
     @property
     def finding(self) -> Finder | None:

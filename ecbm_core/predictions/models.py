@@ -9,7 +9,7 @@ from ecbm_core.model import finding, library
 from ecbm_core.model.manifest import Counting
 from ecbm_core.model.model import Model
 from ecbm_core.model.report import OperatingPoint
-from ecbm_core.predictions import learned
+from ecbm_core.predictions import display, learned
 from ecbm_core.predictions.output_map import OutputMap, output_map
 from ecbm_core.records import form
 from ecbm_core.records.clock import now
@@ -182,6 +182,7 @@ def use(project: ProjectStore, model: Model | None) -> None:
         project.save_questions(own.including(offered, borrowed=bool(own), edition=edition))
         _enter(project, model, model.name)
         _take_up_decision(project, model)
+        display.take_up(project, model)
         mark_splits(project)
 
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from threadpoolctl import threadpool_limits
 
 from ecbm_core.errors import EcbmError, MissingError, StorageError
+from ecbm_core.images.levels import digest_of
 from ecbm_core.labelling.accuracy import measure_and_note
 from ecbm_core.labelling.learning.refit import compute_missing_features, refit
 from ecbm_core.labelling.likely_errors import scoring
@@ -215,7 +216,8 @@ class Background:
         """Return whether every answer has been dealt with."""
         project, matrix = predictions.project, predictions.matrix
         now, answers = time.monotonic(), matrix.lessons
-        if (matrix.digest, predictions.version) == watch.learned:
+        lessons = f"{matrix.digest} {digest_of(project.settings.display().scales)}"
+        if (lessons, predictions.version) == watch.learned:
             return True
         if matrix.digest != watch.digest:
             watch.digest, watch.changed = matrix.digest, now
@@ -228,7 +230,7 @@ class Background:
         outcome = refit(project, self._give_way)
         if outcome == "overtaken":
             return False
-        watch.learned, watch.answers = (matrix.digest, Predictions(project).version), answers
+        watch.learned, watch.answers = (lessons, Predictions(project).version), answers
         if outcome in ("took over", "not better"):
             measure_and_note(project)
             watch.learn_after = time.monotonic() + max(_LEAST_GAP, time.monotonic() - now)

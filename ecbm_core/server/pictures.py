@@ -17,6 +17,8 @@ from ecbm_core.images import masks
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.cutout import cut_out
 from ecbm_core.images.encode import jpeg_url, to_jpeg, to_png
+from ecbm_core.images.levels import DisplayScale
+from ecbm_core.predictions import display
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.schema import Spec
@@ -28,9 +30,9 @@ from ecbm_core.server.requests import (
     picture_type,
     status_of,
 )
-from ecbm_core.server.rights import CLOSED_TO_READERS, for_readers
+from ecbm_core.server.rights import CLOSED_TO_READERS, for_owners, for_readers
 from ecbm_core.server.service import service
-from ecbm_core.server.views import ImageFacts, Scan, about_image, facts_of
+from ecbm_core.server.views import ImageFacts, ScalesView, Scan, about_image, facts_of, scales_view
 from ecbm_core.store.project import ProjectStore
 
 router = PageRouter()
@@ -39,11 +41,13 @@ _SURROUNDINGS = 1.3  # a tile's side, as a multiple of its region's longer one
 
 
 class WholeImage(Spec):
-    """An image as it is stored or, with `mask`, the outline of one of its masks."""
+    """An image as it is stored or, with `mask`, the outline of one of its masks. A deep image
+    is drawn through one of the `scales`, or else the project's."""
 
     kind: Literal["image"]
     image: str
     mask: str | None = None
+    scales: list[DisplayScale] = []  # noqa: RUF012
 
 
 class ValueExample(Spec):
@@ -131,6 +135,19 @@ def image_facts(body: ImageWanted) -> ImageFacts:
     return facts_of(service.project(body.project), body.image, "this view")
 
 
+class ScaleChoice(InProject):
+    kind: str
+    scale: DisplayScale | None  # None makes it automatic
+
+
+@router.post("/display-scale")
+@for_owners
+def display_scale(body: ScaleChoice, request: Request) -> ScalesView:
+    project = service.project(body.project)
+    display.choose(project, body.kind, body.scale)
+    return scales_view(project, person_at(request))
+
+
 def _crops(project: ProjectStore, cases: list[int]) -> dict[int, Box]:
     """Return, by case, the latest crop that a reviewer made."""
     said = Predictions(project).statements([case.number for case in project.cases.among(cases)])
@@ -166,7 +183,7 @@ def _whole_image(project: ProjectStore, wanted: WholeImage) -> bytes:
     if wanted.mask:
         with project.pictures.opened(wanted.mask, "its mask") as mask:
             return to_png(masks.outline(mask))
-    return project.pictures.for_display(wanted.image)
+    return project.pictures.for_display(wanted.image, tuple(wanted.scales))
 
 
 def _region(project: ProjectStore, case: CaseRecord, size: tuple[int, int], side: int) -> bytes:

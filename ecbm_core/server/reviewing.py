@@ -30,7 +30,14 @@ from ecbm_core.server.requests import (
 )
 from ecbm_core.server.rights import for_readers
 from ecbm_core.server.service import service
-from ecbm_core.server.views import NamedModel, ReviewView, named_model, view_of
+from ecbm_core.server.views import (
+    NamedModel,
+    ReviewView,
+    ScalesView,
+    named_model,
+    scales_view,
+    view_of,
+)
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies.owners import Person
 
@@ -259,6 +266,7 @@ class ProjectState(TypedDict):
     problem: str
     adapting: familiarity.AdaptingRound | None
     adding: AddingProgress | None
+    display: ScalesView
 
 
 @router.post("/state")
@@ -286,6 +294,7 @@ def state(body: InProject, request: Request) -> ProjectState:
         "problem": "" if is_blind else problem,
         "adapting": notice,
         "adding": {"done": adding.done, "total": adding.total} if adding else None,
+        "display": scales_view(project, person_at(request)),
     }
 
 

@@ -10,6 +10,8 @@ from typing_extensions import TypedDict
 
 from ecbm_core.errors import ImageError
 from ecbm_core.images.boxes import Box
+from ecbm_core.images.deep import Summary
+from ecbm_core.images.levels import DisplayScale, Window
 from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model import finding, library
 from ecbm_core.model.model import Model
@@ -40,6 +42,7 @@ from ecbm_core.server.service import service
 from ecbm_core.store.cases import Extent
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies import turns
+from ecbm_core.studies.owners import Person
 
 _NONE = -1  # in place of a value's index
 
@@ -243,6 +246,38 @@ def _class(reading: Reading, description: CaseDescription) -> _ClassFields:
     }
 
 
+class LevelsView(TypedDict):
+    """What the viewer needs to offer window, level and channels for a deep image."""
+
+    kind: str
+    own: Window  # through which it is shown if the project has no scale for its kind
+    windows: Sequence[Window]  # its file's
+    extent: tuple[float, float]
+    colours: Sequence[tuple[float, float, float]]  # of its channels
+
+
+def _levels(summary: Summary) -> LevelsView:
+    return {
+        "kind": summary.span.kind,
+        "own": summary.own,
+        "windows": summary.coding.windows,
+        "extent": summary.extent,
+        "colours": summary.colours,
+    }
+
+
+class ScalesView(TypedDict):
+    scales: Sequence[DisplayScale]
+    chosen: Sequence[str]  # the kinds whose scale a person chose
+    mayChoose: bool
+
+
+def scales_view(project: ProjectStore, person: Person) -> ScalesView:
+    settings, design = project.settings.display(), project.study.design()
+    may_choose = person.manages(design) and not (design.is_running or design.is_frozen)
+    return {"scales": settings.scales, "chosen": settings.chosen, "mayChoose": may_choose}
+
+
 class ImageFacts(TypedDict):
     """What the viewer needs to draw an image."""
 
@@ -251,10 +286,11 @@ class ImageFacts(TypedDict):
     missing: str  # why the image can't be shown
     pixelSize: tuple[float, float] | None
     masks: Sequence[str]
+    levels: LevelsView | None
 
 
 def facts_of(project: ProjectStore, image: str, name: str) -> ImageFacts:
-    record = project.images.find(image)
+    record, summary = project.images.find(image), project.pictures.summary(image)
     try:
         project.pictures.check(image, name)
         size = project.pictures.size(image, name)
@@ -267,6 +303,7 @@ def facts_of(project: ProjectStore, image: str, name: str) -> ImageFacts:
         "missing": missing,
         "pixelSize": record.pixel_size if record else None,
         "masks": project.images.masks(image),
+        "levels": _levels(summary) if summary else None,
     }
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ecbm_core.images.levels import Span
 from ecbm_core.images.matching import stem_of
 from ecbm_core.images.scale import PixelSize
 from ecbm_core.records.cases import ImageRecord
@@ -12,6 +13,8 @@ from ecbm_core.store.database import Rows, to_json
 _BESIDE = (
     "SELECT views.image FROM views JOIN cases ON number = case_number WHERE cases.image = :image"
 )
+_OF_KIND = "FROM images WHERE json_extract(pixels, '$.span.kind') = :kind"
+_MOST_SPANS = 1000
 
 
 def frame_name(file_name: str, frame: int) -> str:
@@ -58,6 +61,27 @@ class Images(Rows):
     def note_pixels(self, image: str, digest: str) -> None:
         sql = "UPDATE images SET pixels = json_set(coalesce(pixels, '{}'), '$.digest', :digest)"
         self._run(f"{sql} WHERE id = :id", id=image, digest=digest)
+
+    def note_span(self, image: str, span: Span) -> None:
+        sql = "UPDATE images SET pixels = json_set(coalesce(pixels, '{}'), '$.span', json(:span))"
+        self._run(f"{sql} WHERE id = :id", id=image, span=span.model_dump_json())
+
+    def spans(self, kind: str) -> list[Span]:
+        """Return those of the deep images of a kind, or of a fair sample, as ids are hashes."""
+        sql = f"SELECT json_extract(pixels, '$.span') {_OF_KIND} ORDER BY id LIMIT {_MOST_SPANS}"
+        return [Span.model_validate_json(span) for (span,) in self._run(sql, kind=kind)]
+
+    def touch_kind(self, kind: str) -> list[str]:
+        """Note that the cases which show deep images of a kind have changed. Return those images,
+        and the cases' first ones, under which the features of all their views are kept."""
+        showing = (
+            f"image IN (SELECT id {_OF_KIND}) "
+            f"OR number IN (SELECT case_number FROM views WHERE image IN (SELECT id {_OF_KIND}))"
+        )
+        sql = f"UPDATE cases SET revision = (SELECT revision FROM project) WHERE {showing}"
+        self._run(sql, kind=kind)
+        sql = f"SELECT image FROM cases WHERE {showing} UNION SELECT id {_OF_KIND}"
+        return [image for (image,) in self._run(sql, kind=kind)]
 
     def delete(self, image: str) -> None:
         self._run("DELETE FROM images WHERE id = :id", id=image)

@@ -1,7 +1,8 @@
 """The images and masks of a project, kept by content. Only their pixels are kept.
 
-A picture is a PNG, or a JPEG without its metadata. Projects that hold the same bytes share one file
-through hard links, so a file is only ever replaced, and never written to.
+A picture is a PNG, a JPEG without its metadata, or a deep image's own values (`images/deep.py`),
+which are drawn through the project's display scale whenever they are read. Projects that hold the
+same bytes share one file through hard links, so a file is only ever replaced, and never written to.
 """
 
 import filecmp
@@ -19,10 +20,12 @@ from pathlib import Path
 from PIL import Image, ImageChops, ImageOps
 
 from ecbm_core.errors import EcbmError, ImageError
-from ecbm_core.images import cutout, jpeg, levels
+from ecbm_core.images import cutout, deep, jpeg, levels
 from ecbm_core.images.boxes import Box
-from ecbm_core.images.decode import open_image
+from ecbm_core.images.decode import decode, open_image
+from ecbm_core.images.deep import DeepImage, Summary
 from ecbm_core.images.encode import to_jpeg, to_png
+from ecbm_core.images.levels import Scales, Span
 from ecbm_core.records.cases import ViewRecord
 from ecbm_core.storage import scratch
 from ecbm_core.storage.files import write_file
@@ -36,7 +39,7 @@ _SENT_AS_STORED = 4 * 1024**2  # bytes
 _LARGE = 16_000_000  # pixels. Larger images are decoded one at a time, and not kept in memory.
 _ONE_LARGE_IMAGE = threading.RLock()
 _QUICK_TO_DECODE = 1_000_000  # pixels. The thumbnail of a smaller image is made when it is needed.
-_ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of a whole JPEG and a whole PNG
+_ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82", deep.ENDING)  # of whole files of the three kinds
 
 # glibc gives a freed block of this size back to the system. Smaller ones stay with the thread that
 # decoded them, so each thread would keep a large image's worth.
@@ -71,6 +74,8 @@ def _is_same(one: Image.Image, other: Image.Image) -> bool:
 def _is_sound(content: bytes, checksum: int | None) -> bool:
     if not content.endswith(_ENDINGS):
         return False
+    if content.endswith(deep.ENDING):
+        return deep.is_stored(content)
     if jpeg.is_jpeg(content):
         return checksum in (None, zlib.crc32(content))
     try:
@@ -107,17 +112,28 @@ def _stamp_of(path: Path) -> int:
         return 0
 
 
+@lru_cache(maxsize=1024)
+def _summary_of(path: Path, stamp: int) -> Summary | None:
+    with path.open("rb") as file:
+        return deep.summary_of(path) if file.read(2) in (b"II", b"MM") else None
+
+
 @lru_cache(maxsize=256)
 def _size_of(path: Path, stamp: int) -> tuple[int, int]:
     """Return a file's width and height. `stamp` is there for the cache's key."""
+    if summary := _summary_of(path, stamp):
+        return summary.size
     with Image.open(path, formats=["JPEG", "PNG"]) as image:
         return jpeg.upright_size(image)
 
 
 class Pictures:
-    def __init__(self, folder: Path, checksum_of: Callable[[str], int | None]) -> None:
+    def __init__(
+        self, folder: Path, checksum_of: Callable[[str], int | None], scales: Callable[[], Scales]
+    ) -> None:
         self.folder = folder
         self._checksum_of = checksum_of
+        self._scales = scales
         self._decoded = Recent[Image.Image](2)
         self._flat = Recent[bool](64)
         self._was_sound = Recent[bool](1024)  # by picture and stamp, when it was last read
@@ -125,9 +141,23 @@ class Pictures:
     def path(self, picture: str) -> Path:
         return picture_path(picture, self.folder)
 
+    def summary(self, picture: str) -> Summary | None:
+        """Describe a deep image. Return None for any other picture, and for one that is missing."""
+        path = self.path(picture)
+        with suppress(OSError):
+            return _summary_of(path, _stamp_of(path))
+        return None
+
+    def _scale_of(self, picture: str, preferred: Scales = ()) -> Scales:
+        """Return the scale that a picture is drawn through, if there is one."""
+        summary = self.summary(picture)
+        found = summary and levels.scale_among((*preferred, *self._scales()), summary.span.kind)
+        return (found,) if found else ()
+
     def stamp(self, picture: str) -> int:
-        """Return a number that changes when the picture is stored again, by any process."""
-        return _stamp_of(self.path(picture))
+        """Return a number that changes when the picture is stored again or shown on another scale,
+        by any process."""
+        return _stamp_of(self.path(picture)) + levels.digest_of(self._scale_of(picture))
 
     def listed(self) -> tuple[str, ...]:
         """Return every picture that has a file, whether or not a case holds it."""
@@ -146,7 +176,7 @@ class Pictures:
 
     def sound_content(self, picture: str, checksum: int | None) -> bytes | None:
         """Return a picture's file, unless it is missing or any byte of it has changed."""
-        stamp = self.stamp(picture)
+        stamp = _stamp_of(self.path(picture))
         with suppress(OSError):
             content = self.path(picture).read_bytes()
             if self._was_sound.put((picture, stamp), _is_sound(content, checksum)):
@@ -162,7 +192,7 @@ class Pictures:
 
     def check(self, picture: str, name: str = "The image") -> None:
         """Raise as `read` does, but read each file only once."""
-        if not self._was_sound.get((picture, self.stamp(picture))):
+        if not self._was_sound.get((picture, _stamp_of(self.path(picture)))):
             self.read(picture, name)
 
     def holds(self, picture: str, original: bytes) -> bool:
@@ -180,20 +210,25 @@ class Pictures:
         """Return the width and the height, without decoding."""
         with suppress(OSError):
             if self.is_whole(picture):
-                return _size_of(self.path(picture), self.stamp(picture))
+                return _size_of(self.path(picture), _stamp_of(self.path(picture)))
         raise _missing(name)
 
     @contextmanager
-    def opened(self, picture: str, name: str = "The image") -> Iterator[Image.Image]:
+    def opened(
+        self, picture: str, name: str = "The image", scales: Scales = ()
+    ) -> Iterator[Image.Image]:
         """Yield a picture's pixels. Don't use the record within the block: a large picture is
-        opened by one thread at a time, and a transaction may be waiting for its turn."""
+        opened by one thread at a time, and a transaction may be waiting for its turn.
+
+        `scales` are used in place of the project's."""
         width, height = self.size(picture, name)
-        stamp = self.stamp(picture)
+        scales = self._scale_of(picture, scales)
+        stamp = _stamp_of(self.path(picture)) + levels.digest_of(scales)
         image = self._decoded.get((picture, stamp))
         if image is None:
             self.check(picture, name)  # before the lock, since it may wait for the record
         with _ONE_LARGE_IMAGE if width * height > _LARGE else nullcontext():
-            image = image or open_image(self.path(picture), name=name)
+            image = image or open_image(self.path(picture), name=name, scales=scales)
             self.remember(picture, stamp, image)
             yield image
 
@@ -201,8 +236,13 @@ class Pictures:
         if image.width * image.height <= _LARGE:
             self._decoded.put((picture, stamp), image)
 
-    def shows(self, picture: str, image: Image.Image) -> bool:
-        """Return whether the stored picture has exactly these pixels."""
+    def shows(self, picture: str, image: Image.Image, values: DeepImage | None = None) -> bool:
+        """Return whether the stored picture has exactly these pixels, or these deep `values`."""
+        if values or self.summary(picture):
+            with suppress(ImageError):
+                kept = decode(self.read(picture)).deep
+                return bool(values and kept and kept.is_same(values))
+            return False
         with suppress(ImageError), self.opened(picture) as stored:
             return _is_same(stored, image)
         return False
@@ -225,14 +265,20 @@ class Pictures:
     def as_plain_file(self, picture: str, name: str = "The image") -> bytes:
         """Return a JPEG or a PNG that any program draws with exactly the picture's pixels."""
         content = self.read(picture, name)
-        if not jpeg.is_jpeg(content) or jpeg.is_plain(content):
+        if jpeg.is_plain(content) if jpeg.is_jpeg(content) else not self.summary(picture):
             return content
         with self.opened(picture, name) as image:
             return to_png(image)
 
-    def for_display(self, picture: str) -> bytes:
-        """Return a file that has lost nothing, unless that would be too large for a page."""
+    def for_display(self, picture: str, scales: Scales = ()) -> bytes:
+        """Return a file that has lost nothing, unless that would be too large for a page. `scales`
+        are used in place of the project's."""
         width, height = self.size(picture)
+        if summary := self.summary(picture):
+            with self.opened(picture, scales=scales) as image:
+                if width * height > _SENT_AS_STORED or max(width, height) > _DISPLAY:
+                    return to_jpeg(image, longest=_DISPLAY, quality=92)
+                return to_png(image.getchannel(0) if summary.channels == 1 else image)
         if self._fits_a_page(picture):
             content = self.read(picture)
             if not jpeg.is_jpeg(content) or jpeg.is_plain(content):
@@ -248,7 +294,7 @@ class Pictures:
 
     def is_displayed_as(self, picture: str, content: bytes) -> bool:
         """Return whether a browser would draw this file exactly as it draws `for_display`."""
-        if not (self.is_whole(picture) and self._fits_a_page(picture)):
+        if not (self.is_whole(picture) and self._fits_a_page(picture)) or self.summary(picture):
             return False
         stored = self.path(picture).read_bytes()
         if not jpeg.is_jpeg(stored):
@@ -260,6 +306,8 @@ class Pictures:
         """Return a small JPEG of the whole image or a part of it. It is made when it is first asked
         for."""
         part = "".join(f"-{edge}" for edge in box or ())
+        if scales := self._scale_of(picture):
+            part += f"-{levels.digest_of(scales):x}"
         path = self.path(picture).with_name(f"{picture}{part}.jpg")
         with suppress(OSError):
             return path.read_bytes()
@@ -321,6 +369,7 @@ class Staging:
     def __init__(self, pictures: Pictures, folder: Path | None = None) -> None:
         self._pictures = pictures
         self.folder = folder or scratch.new_in(pictures.folder / _INCOMING)
+        self.spans: dict[str, Span] = {}  # of the deep images
 
     @classmethod
     def abandoned(cls, pictures: Pictures) -> list["Staging"]:
@@ -333,11 +382,18 @@ class Staging:
     def _others(self) -> list[Path]:
         return self._pictures.of_other_projects()
 
-    def put(self, picture: str, content: bytes, image: Image.Image) -> int | None:
-        """Stage a file, whose pixels are `image`. Return the checksum to keep for it, if any."""
-        path, stored = self.folder / picture / picture, _stored_form(content, image)
+    def put(
+        self, picture: str, content: bytes, image: Image.Image, values: DeepImage | None = None
+    ) -> int | None:
+        """Stage a file, whose pixels are `image` and, if it is deep, `values`. Return the checksum
+        to keep for it, if any."""
+        path = self.folder / picture / picture
+        stored = values.as_file() if values else _stored_form(content, image)
         write_file(path, stored)
         _share(path, self._others)
+        if values:
+            self.spans[picture] = values.span
+            return None
         if image.width * image.height > _QUICK_TO_DECODE:
             write_file(path.with_suffix(".jpg"), _thumbnail(image))
         self._pictures.remember(picture, _stamp_of(path), image)

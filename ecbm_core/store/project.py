@@ -55,14 +55,16 @@ class ProjectStore:
         self.erasures = Erasures(folder)
         self.examples = ExamplePictures(database)
         self.images = Images(database)
-        self.pictures = Pictures(folder / "pictures", self.images.checksum)
+        self.settings = settings = ProjectSettings(database)
+        self.pictures = Pictures(
+            folder / "pictures", self.images.checksum, lambda: settings.display().scales
+        )
         self.cases = Cases(database)
         self.reviews = Reviews(database)
         self.imports = Imports(database)
         self.bulk = Bulk(database)
         self.holds = Holds(database)
         self.history = ModelHistory(database)
-        self.settings = ProjectSettings(database)
         self.learning = Learning(database)
         self.study = Study(database)
         self.assignments = Assignments(database)

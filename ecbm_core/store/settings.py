@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field
 
+from ecbm_core.images.levels import Scales
 from ecbm_core.records.form import Form
 from ecbm_core.records.names import spellings_of
 from ecbm_core.records.questions import Question, Value
@@ -13,6 +14,14 @@ from ecbm_core.store.database import Rows
 
 Section = TypeVar("Section", bound=Spec)
 Mode = Literal["assisted", "blind", "blind then assisted"]
+DISPLAY = "display"
+
+
+class DisplaySettings(Spec):
+    scales: Scales = ()
+    # The kinds of image whose scale is not automatic:
+    chosen: tuple[str, ...] = ()  # by a person
+    trained_on: tuple[str, ...] = ()  # by the model
 
 
 class LearningSettings(Spec):
@@ -76,6 +85,9 @@ class ProjectSettings(Rows):
         """Return a section, with the defaults of `kind` for whatever has not been set."""
         sql = "SELECT json_extract(settings, :path) FROM project"
         return kind.model_validate_json(self._value(sql, path=f"$.{name}") or "{}")
+
+    def display(self) -> DisplaySettings:
+        return self.get(DISPLAY, DisplaySettings)
 
     def put(self, name: str, section: Spec) -> None:
         sql = (

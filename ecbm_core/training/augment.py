@@ -34,11 +34,16 @@ class AugmentedImages(torch.utils.data.Dataset[torch.Tensor]):
         rng = np.random.default_rng([self.seed, epoch, index])
         case = self.cases[index]
         drawn = [case[i] for i in rng.permutation(len(case))[: self._count]]
+        preprocessing = self.preprocessing
         pixels = [
-            _recoloured(_moved(open_image(path, frame=frame), crop, self.preprocessing, rng), rng)
-            for path, crop, frame in drawn
+            _recoloured(_moved(_opened(view, preprocessing), view.crop, preprocessing, rng), rng)
+            for view in drawn
         ]
         return torch.from_numpy(np.stack([pixels[i % len(pixels)] for i in range(self._count)]))
+
+
+def _opened(view: View, preprocessing: Preprocessing) -> Image.Image:
+    return open_image(view.path, frame=view.frame, scales=preprocessing.scales)
 
 
 def _views_in_a_step(cases: list[tuple[View, ...]]) -> int:
@@ -49,7 +54,7 @@ def unchanged_pixels(cases: list[tuple[View, ...]], preprocessing: Preprocessing
     """Return [B, V, S, S, 3] evenly spaced views of each case, for validation."""
     count = _views_in_a_step(cases)
     views = (case[i * len(case) // count] for case in cases for i in range(count))
-    pixels = [preprocessing.pixels(open_image(v.path, frame=v.frame), v.crop) for v in views]
+    pixels = [preprocessing.pixels(_opened(v, preprocessing), v.crop) for v in views]
     return np.stack(pixels).reshape(len(cases), count, *pixels[0].shape)
 
 

@@ -204,7 +204,9 @@ class Run:
 
         def with_features(part: Dataset) -> Dataset:
             views = features.every_view(part)
-            results = features.cached_features(views, key, lambda: extractor, self.progress)
+            results = features.cached_features(
+                views, key, lambda: extractor, self.progress, settings.scales
+            )
             return features.attach(part, features.by_case(part, results, settings.pooling))
 
         return Trained(
@@ -271,7 +273,9 @@ class Run:
         if self.start:
             key = self.start.features_key
         views = features.every_view(data)
-        results = features.shared_features(self.fabric, views, key, extractor, self.progress)
+        results = features.shared_features(
+            self.fabric, views, key, extractor, self.progress, self.settings.scales
+        )
         readable = features.attach(data, features.by_case(data, results, self.settings.pooling))
         self._note_left_out(data, readable)
         return readable, weights

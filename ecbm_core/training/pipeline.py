@@ -14,7 +14,7 @@ from ecbm_core.model.model import Model
 from ecbm_core.networks.solver import Solver
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import Schema
-from ecbm_core.training import calibrate, fingerprints, finish, seen_splits, starting
+from ecbm_core.training import calibrate, features, fingerprints, finish, seen_splits, starting
 from ecbm_core.training.checkpoints import checkpoint_path
 from ecbm_core.training.global_fit import base_rates
 from ecbm_core.training.launch import start_fabric
@@ -52,6 +52,8 @@ def train(
         settings = settings.model_copy(update={"surroundings": 0.0})
     if not start and data.further_views is not None:
         settings = settings.model_copy(update={"pooling": "max"})
+    if data.features is None:
+        settings = settings.model_copy(update={"scales": features.scales_of(data, settings.scales)})
     if not fabric.is_global_zero:
         progress = silent
         notify = _ignore

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 
 from ecbm_core.errors import EcbmError, choices
+from ecbm_core.images.levels import Scales
 from ecbm_core.model.manifest import Manifest
 from ecbm_core.networks.specs import (
     SURROUNDINGS,
@@ -40,6 +41,7 @@ class Settings(Spec):
     pooling: Pooling = "mean"  # a new model of cases with several views takes "max"
     turns: bool = False
     finder: FinderName | None = None  # only from a model to start from
+    scales: Scales = ()  # of deep images; training finds those that are not given
     hidden: int = Field(default=256, ge=0, le=8192)
     components: int | None = Field(default=None, ge=1, le=256)  # None: chosen from the labels
     dropout: float = Field(default=0.35, ge=0, lt=1)

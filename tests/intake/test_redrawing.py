@@ -21,7 +21,7 @@ SCAN = dicom(np.asarray(photo(1).convert("L")), PixelSpacing=[0.2, 0.1])  # 64 b
 
 def test_adding_the_file_again_puts_it_right_and_moves_its_regions(store, first, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr(adding, "open_image", lambda *_, **__: Image.new("RGB", (64, 48)))
+        earlier.setattr(adding, "decode", lambda *_, **__: (Image.new("RGB", (64, 48)), None))
         work, other = (Work.start(store, first, [as_file("a.dcm", SCAN)], name) for name in "ab")
     other.answer(1, "crest", "yes")
     other.do("crop", [1], box=(4, 10, 40, 30))

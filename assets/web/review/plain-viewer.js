@@ -1,6 +1,7 @@
 // A case's views with the tools that change nothing: zoom, light, the ruler and the masks.
 import { setText } from "../shared/parts.js";
 import { drawScan, setUpDisplay } from "./display.js";
+import { Levels } from "./levels.js";
 import { Stage } from "./stage.js";
 import { Tools } from "./tools.js";
 import { Views } from "./views.js";
@@ -15,11 +16,16 @@ export class PlainViewer {
   constructor($, { isWhole = false } = {}) {
     this.$ = $;
     this.isWhole = isWhole;
-    this.views = new Views($, () => this.#draw(this.views.areMany), isWhole);
+    this.views = new Views(
+      $,
+      (isSameView) => this.#draw(isSameView || this.views.areMany),
+      isWhole,
+    );
     this.stage = new Stage($);
     const changed = () => setText($("image-hint"), this.tools.hint);
     this.tools = new Tools($, this.stage, { drawn() {}, changed });
     setUpDisplay($);
+    this.levels = new Levels($);
   }
 
   /**
@@ -41,6 +47,7 @@ export class PlainViewer {
     this.stage.show(this.isWhole ? { ...view, box: null } : view, keepsPlace);
     this.tools.leaveView();
     drawScan(this.$, this.#project, view, picture);
+    this.levels.show(this.#project, view.levels);
     this.$("extent").hidden = !view.box;
     if (view.box) this.stage.place(this.$("extent"), view.box);
   }

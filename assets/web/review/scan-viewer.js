@@ -3,6 +3,7 @@ import { element } from "../dom.js";
 import { button, needsDrawing, setText } from "../shared/parts.js";
 import { drawScan, setUpDisplay } from "./display.js";
 import { Evidence } from "./evidence.js";
+import { Levels } from "./levels.js";
 import { Stage } from "./stage.js";
 import { Tools } from "./tools.js";
 import { Views } from "./views.js";
@@ -16,7 +17,7 @@ export class ScanViewer {
     const { $ } = panel;
     this.panel = panel;
     this.$ = $;
-    this.views = new Views($, () => this.#turned());
+    this.views = new Views($, (isSameView) => this.#turned(isSameView));
     this.stage = new Stage($);
     this.evidence = new Evidence(panel, this.views, this.stage, () => this.#drawHint());
     this.tools = new Tools($, this.stage, {
@@ -34,6 +35,7 @@ export class ScanViewer {
     };
     $("picture").onload = () => this.#drawSeen();
     setUpDisplay($);
+    this.levels = new Levels($);
   }
 
   /** @param {string} concept the one that the keyboard has moved to */
@@ -63,12 +65,13 @@ export class ScanViewer {
     this.#drawHint();
   }
 
-  #turned() {
+  /** @param {boolean} isSameView */
+  #turned(isSameView) {
     const { current, areMany } = this.views;
     if (!current || !this.panel.live) return;
     if (!this.views.index) this.panel.picture = current.picture; // the cache may have dropped it
-    this.stage.show(current.view, areMany);
-    this.tools.leaveView();
+    this.stage.show(current.view, areMany || isSameView);
+    if (!isSameView) this.tools.leaveView();
     this.#draw(this.panel.live);
     this.evidence.followView();
   }
@@ -78,6 +81,7 @@ export class ScanViewer {
     const { current, index } = this.views;
     if (!current) return;
     drawScan(this.$, view.project, current.view, current.picture);
+    this.levels.show(view.project, current.view.levels);
     this.#drawOver(view);
     if (index) this.#drawOverFurther(current.view);
     this.evidence.place();

@@ -2,7 +2,7 @@
 // work, and a click, the wheel or a key brings another there.
 import { element, holding } from "../dom.js";
 import { needsDrawing, setText } from "../shared/parts.js";
-import { loadPicture } from "../shared/pictures.js";
+import { loadPicture, rescaled } from "../shared/pictures.js";
 import { asServerError, call } from "../shared/server.js";
 import { zoomFor } from "./stage.js";
 
@@ -25,6 +25,7 @@ export class Views {
   #project = 0;
   #wanted = 0;
   #isLoading = false;
+  #isOutdated = false; // the picture on the stage is on an earlier scale
   #scrolled = 0;
   /** @type {Map<string, Promise<ImageFacts>>} by image */
   #facts = new Map();
@@ -41,7 +42,7 @@ export class Views {
 
   /**
    * @param {import("../shared/parts.js").Parts} $
-   * @param {() => void} turned called when another view has come onto the stage
+   * @param {(isSameView: boolean) => void} turned called when another picture is on the stage
    * @param {boolean} [isWhole] whether a small region is shown with all of its image
    */
   constructor($, turned, isWhole = false) {
@@ -56,6 +57,11 @@ export class Views {
     const listener = (/** @type {KeyboardEvent} */ event) =>
       this.stage.isConnected ? this.#key(event) : removeEventListener("keydown", listener);
     addEventListener("keydown", listener);
+    rescaled.listen(this.#area, () => {
+      if (!(this.#scan?.levels || this.current?.view.levels)) return;
+      this.#isOutdated = true;
+      this.turnTo(this.#wanted);
+    });
   }
 
   get count() {
@@ -93,14 +99,17 @@ export class Views {
     this.#wanted = Math.max(0, Math.min(this.count - 1, index));
     if (this.#isLoading) return;
     this.#isLoading = true;
-    while (this.#wanted !== this.index) {
+    while (this.#wanted !== this.index || this.#isOutdated) {
       const [wanted, facts] = [this.#wanted, this.#facts];
+      const isSameView = wanted === this.index;
+      this.#isOutdated = false;
       const loaded = await this.#load(wanted);
       if (facts !== this.#facts) continue; // another case has been opened
       const ahead = wanted + Math.sign(wanted - this.index);
       [this.index, this.current] = [wanted, loaded];
-      this.#mark();
-      this.turned();
+      if (isSameView) this.#lay();
+      else this.#mark();
+      this.turned(isSameView);
       if (this.#wanted === wanted && ahead >= 0 && ahead < this.count) this.#load(ahead);
     }
     this.#isLoading = false;
@@ -134,6 +143,7 @@ export class Views {
           missing: asServerError(error).message,
           pixelSize: null,
           masks: [],
+          levels: null,
         };
       });
     known.set(image, facts);

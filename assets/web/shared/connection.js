@@ -1,5 +1,6 @@
 // Starts what every page shares, and asks every few seconds whether the project has changed.
 import { outbox } from "./outbox.js";
+import { noteScales } from "./pictures.js";
 import { findReviewer, reviewer } from "./reviewer.js";
 import { asServerError, call, page, ServerError } from "./server.js";
 import { Signal } from "./signal.js";
@@ -27,8 +28,9 @@ export async function ask() {
   const name = reviewer();
   const news = await call("state", { project }).catch(asServerError);
   if (project !== page.project || name !== reviewer()) return;
-  if (news instanceof ServerError) askingFailed.emit(news);
-  else heard.emit(news);
+  if (news instanceof ServerError) return askingFailed.emit(news);
+  noteScales(project, news.display);
+  heard.emit(news);
 }
 
 /** Otherwise base.css's mixtures are worked out again for each element that is redrawn. */

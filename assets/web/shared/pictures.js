@@ -2,8 +2,9 @@
 // a case never appears beside another case's picture.
 import { element } from "../dom.js";
 import { asServerError, fetchParts, page, ServerError } from "./server.js";
+import { Signal } from "./signal.js";
 
-/** @import { CaseRef, PicturesRequest } from "../types.js" */
+/** @import { CaseRef, DisplayScale, PicturesRequest, ScalesView } from "../types.js" */
 /**
  * `box` and `views` are not sent; when they change, the picture is fetched again. Nor is `pixels`,
  * by which a loop's small frames take less of the cache than other images.
@@ -23,6 +24,23 @@ const cache = new Map();
 let batch;
 /** @type {Promise<unknown>} */
 let lastBatch = Promise.resolve();
+
+/** @type {Map<number, ScalesView>} by project: how it shows deep images */
+export const projectScales = new Map();
+/** @type {Map<string, DisplayScale>} by project and kind: how the viewer shows them in this tab */
+export const looks = new Map();
+/** One of those two has changed. */
+export const rescaled = new Signal();
+
+/**
+ * @param {number} project
+ * @param {ScalesView} heard
+ */
+export function noteScales(project, heard) {
+  if (JSON.stringify(heard) === JSON.stringify(projectScales.get(project))) return;
+  projectScales.set(project, heard);
+  rescaled.emit();
+}
 
 /**
  * @param {number} project
@@ -89,7 +107,11 @@ export async function decoded(content) {
  * @param {Promise<string>} [atHand] a decoded file that is known to hold the very same picture
  */
 export function loadPicture(wanted, project = page.project, atHand = undefined) {
-  const key = JSON.stringify([project, wanted]);
+  if (wanted.kind === "image" && !wanted.mask) {
+    const own = [...looks].filter(([key]) => key.startsWith(`${project} `));
+    if (own.length) wanted = { ...wanted, scales: own.map(([, scale]) => scale) };
+  }
+  const key = JSON.stringify([project, wanted, projectScales.get(project)?.scales ?? []]);
   const url = atHand ?? cache.get(key)?.url ?? fetchPicture(project, wanted);
   cache.delete(key);
   const weight = Math.min(WEIGHT[wanted.kind], (wanted.pixels ?? Infinity) / PIXELS_PER_WEIGHT);

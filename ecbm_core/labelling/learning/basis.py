@@ -46,7 +46,7 @@ def basis_of(
 ) -> Basis:
     """Return the project's basis, fitted again if it has grown. `seen` [N] says which cases have
     features."""
-    key = project.folder, backbone.features_key
+    key = project.folder, backbone.features_key, project.settings.display().scales
     cases, answers = int(seen.sum()), matrix.lessons
     last = _LATEST.get(key)
     if last and cases < _GROWTH * last.cases and answers < _GROWTH * last.answers:

@@ -198,6 +198,7 @@ def _dataset(
         classes=classes,
         splits=split_of,
         images=np.array([project.pictures.path(case.image) for case in cases]),
+        scales=project.settings.display().scales,
         patients=groups,
         cautions=() if has_table else (_CAUTION,),
     )

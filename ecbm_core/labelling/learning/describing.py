@@ -41,9 +41,10 @@ def manifest_of(
         on_regions=on_regions,
         counts={"train": len(fitting.rows)},
     )
+    scales = project.settings.display().scales
     return Manifest(
         vocabulary=first.schema,
-        preprocessing=backbone.framing,
+        preprocessing=backbone.preprocessing.model_copy(update={"scales": scales}),
         backbone=backbone.spec,
         energies=folding.spec_of(first, fitting.basis),
         rules=Rules(margin=fitting.margin, stop=_stop(fitting, fitted.guesses)),

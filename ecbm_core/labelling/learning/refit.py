@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ecbm_core.images.levels import Scales
 from ecbm_core.labelling.learning import folding, guesses, risks, start
 from ecbm_core.labelling.learning.backbone import backbone_for, has_stand_in, load_backbone
 from ecbm_core.labelling.learning.basis import basis_of
@@ -17,7 +18,7 @@ from ecbm_core.labelling.learning.takeover import may_take_over
 from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.folder import ENERGIES, TABLES, write_model
 from ecbm_core.model.model import Model
-from ecbm_core.predictions import learned, models, thresholds
+from ecbm_core.predictions import display, learned, models, thresholds
 from ecbm_core.predictions.learned import Origin
 from ecbm_core.predictions.output_map import output_map
 from ecbm_core.predictions.predictor import Predictions, ensure_features
@@ -98,9 +99,11 @@ def refit(project: ProjectStore, progress: Progress = silent) -> RefitOutcome:
     earlier = last.origin if last else None
     earlier = earlier or (learned.origin_of(present) if present else None)
     is_tried = last and last.digest == matrix.digest and last.outcome != "too few"
-    if is_tried or (earlier and earlier.digest == matrix.digest):
+    is_known = is_tried or (earlier and earlier.digest == matrix.digest)
+    if is_known and not display.has_moved_since(project, present):
         return "nothing new"
-    outcome, origin = _Refit(project, matrix, present, learns, progress).run(earlier)
+    scales = project.settings.display().scales
+    outcome, origin = _Refit(project, matrix, present, learns, scales, progress).run(earlier)
     if outcome != "overtaken":
         attempt = Attempt(outcome, matrix.digest, Predictions(project).version, origin)
         _ATTEMPTS.put(project.folder, attempt)
@@ -171,6 +174,7 @@ class _Refit:
     matrix: AnswerMatrix
     present: Model | None  # when it began
     learns: bool  # the project's switch, then
+    scales: Scales  # and its display scales
     progress: Progress
 
     def run(self, earlier: Origin | None) -> tuple[RefitOutcome, Origin | None]:
@@ -253,6 +257,7 @@ class _Refit:
             has_same_questions = list(now.questions) == self.matrix.questions
             is_switched_off = self.learns and not project.learning.settings().learns
             is_stopped = is_switched_off or project.study.design().is_frozen
+            is_stopped |= project.settings.display().scales != self.scales
             if is_stopped or not (has_same_model and has_same_questions):
                 return False
             models.use_learned(project, model, name)

@@ -8,7 +8,7 @@ import math
 
 from ecbm_core.labelling.learning.guesses import fair_checks, guesses_of
 from ecbm_core.model.model import Model
-from ecbm_core.predictions import learned, models
+from ecbm_core.predictions import display, learned, models
 from ecbm_core.predictions.learned import Origin
 from ecbm_core.progress import Progress
 from ecbm_core.schema import UNKNOWN, Array
@@ -29,7 +29,7 @@ def may_take_over(
 ) -> bool:
     """Return whether the new model, which made the `guesses`, may replace the present one. It gets
     no leeway against a model that somebody chose."""
-    if present is None:
+    if present is None or display.has_moved_since(project, present):
         return True
     checks = fair_checks(project, matrix, present) & (guesses["value"] != UNKNOWN)
     answers = matrix.trusted["value"][checks]

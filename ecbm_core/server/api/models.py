@@ -141,9 +141,11 @@ def _files_in(form: FormData) -> list[tuple[UploadFile, Box | None]]:
     return list(zip(images, regions, strict=True))
 
 
-def _decoded(files: list[tuple[UploadFile, Box | None]]) -> Views:
+def _decoded(files: list[tuple[UploadFile, Box | None]], model: Model) -> Views:
     for file, region in files:
-        for frame in open_frames(file.file.read(), name=file.filename or "image"):
+        for frame in open_frames(
+            file.file.read(), name=file.filename or "image", scales=model.scales
+        ):
             yield frame, region
 
 
@@ -163,7 +165,7 @@ async def predict(name: str, request: Request) -> Response:
         async with request.form(max_files=_MOST_FILES + 1, max_fields=_MOST_FILES + 4) as form:
             known, files = await _known_in(form, model), _files_in(form)
             file_name = " + ".join(file.filename or "image" for file, _ in files)
-            waiting = _BATCHER.observe(model, lambda: _decoded(files))
+            waiting = _BATCHER.observe(model, lambda: _decoded(files, model))
             seen = _Seen(file_name, await asyncio.wrap_future(waiting))
         response = await run_in_threadpool(seen.given, known)
     prediction = uuid.uuid4().hex
