@@ -382,6 +382,7 @@ def run_projects(run):
     assert len(rows_of("final.csv")) == len(Path("final.jsonl").read_text().splitlines()) == 24
     assert {row["reviewer"] for row in rows_of("readers.csv")} == {"ann", "bob"}
     run("project tasks study --out tasks.zip")
+    run("project dataset study --out handed-over")
 
     assert "sensitivity of 50%" in run("project find study --positive wren --sensitivity 0.5")
     report = run.json("project report study --positive wren --accepted --weights linear --out r")

@@ -118,7 +118,7 @@ def adjudication(current: Current) -> None:
 
 
 def download_buttons(current: Current, name: str) -> None:
-    """Place the buttons of `export.html`, `export-study.html` or `pack.html`."""
+    """Place the buttons of `export.html`, `export-study.html`, `dataset.html` or `pack.html`."""
     _place(current, name, "shared/export.js", f"shared/{name}.html")
 
 

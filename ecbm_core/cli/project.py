@@ -14,7 +14,7 @@ from ecbm_core.cli import common
 from ecbm_core.cli.table_options import ChoicesFile, Encoding, choices_from, names_in
 from ecbm_core.data.tables.formats.label_studio import ANNOTATOR
 from ecbm_core.errors import DamagedError, EcbmError, StorageError
-from ecbm_core.exchange import packing
+from ecbm_core.exchange import other_columns, packing
 from ecbm_core.exchange.answers import saving
 from ecbm_core.exchange.export import check_format
 from ecbm_core.exchange.label_studio import exporting
@@ -195,8 +195,23 @@ def export(
             exported = project.export(progress=progress)
         with new_file(out) as file:
             exported.write(file, "reviews" if per_reviewer else "labels", file_format)
+        caution = "" if per_reviewer else other_columns.caution(store.get(name))
     if exported.problem:
         common.note(exported.problem)
+    if caution:
+        common.note(caution)
+    print(out)
+
+
+@commands.command()
+def dataset(name: Name, out: Annotated[Path, typer.Option(help="A new folder.")]) -> None:
+    """Write the images, masks and labels under neutral names, with COCO regions and a card."""
+    from ecbm_core.exchange.dataset.writing import write_folder  # SciPy is slow to import
+
+    with opened_store() as store, common.shown_progress() as progress:
+        written = write_folder(store.get(name), out, progress)
+    for message in written.notes:
+        common.note(message)
     print(out)
 
 
@@ -300,6 +315,9 @@ def pack(
         project = store.get(name)
         with new_file(out) as file:
             missing = packing.pack(project, file, progress)
+        caution = other_columns.caution(project)
+    if caution:
+        common.note(caution)
     if missing:
         common.note(f"{missing:,} stored images are missing. Their cases and answers are packed.")
     print(out)

@@ -1,7 +1,8 @@
 """A whole project as one file.
 
-It is a ZIP of the project's folder, less what is derived and the backups, and with the models that
-people chose for the project in `library/<version>/`.
+It is a ZIP of the project's folder, with the models that people chose for it in
+`library/<version>/`. It lacks what is derived, the backups, and tables that wait to be applied,
+which still have all their columns.
 """
 
 import shutil
@@ -33,7 +34,6 @@ _AS_THEY_ARE = (
     "estimates.json",
     "models/[!.]*/*/[!.]*",
     "waiting-masks/[!.]*",
-    "waiting-tables/*/[!.]*",
 )
 
 

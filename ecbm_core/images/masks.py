@@ -141,6 +141,8 @@ class MarkedPart(NamedTuple):
     overlap: float  # of its box with the one that was asked for
     area: float
     corners: NDArray[np.float64]  # [N, 2] across and down, of the pixels along its edge
+    box: Box
+    inside: NDArray[np.bool_]  # within that box, in the mask's own pixels
 
 
 def _parts(mask: Image.Image, size: tuple[int, int]) -> Iterator[tuple[Box, NDArray[np.bool_]]]:
@@ -174,12 +176,14 @@ def part_at(mask: Image.Image, size: tuple[int, int], box: Box) -> MarkedPart:
 
     found = max(_parts(mask, size), key=lambda part: overlap(part[0], box), default=None)
     if found is None:
-        return MarkedPart(0, 0, np.zeros((0, 2)))
+        return MarkedPart(0, 0, np.zeros((0, 2)), box, np.zeros((0, 0), bool))
     (left, top, right, bottom), inside = found
     scale = np.array([right - left, bottom - top]) / inside.shape[::-1]
     edge = np.argwhere(inside & ~ndimage.binary_erosion(inside))[:, ::-1]
     corners = (edge[:, None] + [(0, 0), (0, 1), (1, 0), (1, 1)]).reshape(-1, 2)
-    return MarkedPart(overlap(found[0], box), float(inside.sum() * scale.prod()), corners * scale)
+    return MarkedPart(
+        overlap(found[0], box), float(inside.sum() * scale.prod()), corners * scale, *found
+    )
 
 
 def outline(mask: Image.Image) -> Image.Image:

@@ -245,9 +245,10 @@ class Editor:
         saw_model: bool | None,
         version: str,
         number: int,
+        withdrawn: Collection[str] = (),
     ) -> None:
         """Record what this person answered in a table or in another program, and accepted of a
-        model there. `number` is that of the import."""
+        model there. `number` is that of the import. The `withdrawn` answers were never theirs."""
         shared = Answer[int](None, self._at, None, saw_model, "imported", import_number=number)
         meant = (read_answer(self._form, *pair, self._edition) for pair in answers.items())
         given = self._with_consequences(
@@ -257,8 +258,10 @@ class Editor:
                 for own, value, names, measured in each.parts
             }
         )
-        acceptance = self._acceptance(accepted, version)
-        change = Change(answers=given, acceptance=acceptance) if accepted else Change(answers=given)
+        taken_back = [self._form.by_name[name].id for name in withdrawn]
+        acceptance = self._acceptance(accepted, version, withdrawn=taken_back)
+        changed = dict.fromkeys(taken_back) | given
+        change = Change(answers=changed, **({"acceptance": acceptance} if accepted else {}))
         self._keep_questions([*given, *acceptance.labels])
         self._do("import", "importing your answers", change)
 
@@ -348,10 +351,13 @@ class Editor:
             regions.check_box(self._project, self._case, box)
         self._do("crop", "your crop" if box else "clearing your crop", Change(crop=box))
 
-    def _acceptance(self, shown: Labels, version: str, *, in_bulk: bool = False) -> Acceptance[int]:
+    def _acceptance(
+        self, shown: Labels, version: str, *, in_bulk: bool = False, withdrawn: Collection[int] = ()
+    ) -> Acceptance[int]:
         """Return the acceptance of those of these values that the person has not answered."""
         remaining = self._form.question_by_id
         answered = {remaining[each].id for each in self._review.answers if each in remaining}
+        answered -= set(withdrawn)
         labels, given_as = {}, {}
         for name, (value, source, probability) in shown.items():
             if not value:

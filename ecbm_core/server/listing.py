@@ -1,12 +1,14 @@
 """The routes of the Cases page: cards, counts, and exports."""
 
 from typing import Literal
+from urllib.parse import quote
 
 import numpy as np
 from fastapi import Request, Response
 from pydantic import Field
 
 from ecbm_core.exchange import moving
+from ecbm_core.exchange.dataset.writing import write_zip
 from ecbm_core.exchange.export import ExportLayout
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import UNCERTAIN, WARNINGS, Filter, Search
@@ -16,7 +18,7 @@ from ecbm_core.records.questions import CLASS
 from ecbm_core.records.statuses import status_names
 from ecbm_core.review.actions import CaseRef, ref_of
 from ecbm_core.server.readers import Card, Cards, shown_label
-from ecbm_core.server.requests import InProject, PageRouter, Viewer, as_download
+from ecbm_core.server.requests import PROBLEM_HEADER, InProject, PageRouter, Viewer, as_download
 from ecbm_core.server.reviewing import blind_reader
 from ecbm_core.server.rights import for_readers
 from ecbm_core.server.service import service
@@ -128,6 +130,14 @@ def export(body: Exporting) -> Response:
         lambda file: exported.write(file, body.layout, body.file_format),
         exported.problem,
     )
+
+
+@router.post("/dataset")
+def dataset(body: InProject) -> Response:
+    project, notes = service.project(body.project), list[str]()
+    response = as_download(lambda file: notes.extend(write_zip(project, file).notes))
+    response.headers[PROBLEM_HEADER] = quote(" ".join(notes))
+    return response
 
 
 @router.post("/pack")

@@ -22,6 +22,7 @@ from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies.owners import Person
 
+PROBLEM_HEADER = "X-ECBM-Problem"  # what a downloaded file lacks
 NAME_HEADER = "x-ecbm-reviewer"
 _CHUNK = 2**20
 # A deleted image must not outlive it in a browser, and a picture is compressed already.
@@ -131,7 +132,7 @@ def as_download(
             while chunk := file.read(_CHUNK):
                 yield chunk
 
-    headers = {"Content-Encoding": "identity", "X-ECBM-Problem": quote(problem)}
+    headers = {"Content-Encoding": "identity", PROBLEM_HEADER: quote(problem)}
     return StreamingResponse(chunks(), media_type=media_type, headers=headers)
 
 

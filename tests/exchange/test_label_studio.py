@@ -305,3 +305,57 @@ def test_a_prediction_lists_its_ticks_and_is_possible_under_the_form(store, fold
             assert said == {"margin": [row["margin"]], **edge}
             seen.add(row["margin"])
     assert len(seen) == 2
+
+
+def test_user_1_of_another_installation_is_another_person(study, send):
+    def export(day, value, updated=None):
+        times = {
+            "created_at": f"2025-03-0{day}T09:00Z",
+            "updated_at": f"2025-03-0{updated or day}T09:00Z",
+        }
+        return [task("photo1.png", annotation(1, chose("crest", value), **times))]
+
+    for each in export(5, "yes"), export(3, "no"), export(5, "yes"), export(3, "no"):
+        send(each)
+    assert study.labels(1)["crest"].source == "disputed"
+    send(export(3, "yes", updated=7))
+    assert everything(study) == {
+        ("photo1.png", "Label Studio user 1"): {"crest": "yes"},
+        ("photo1.png", "Label Studio user 1 (2)"): {"crest": "yes"},
+    }
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_json_decides_what_was_an_untouched_prediction(study, send, order):
+    results = chose("class", "benign", origin="prediction"), chose("crest", "yes")
+    full = [task("photo1.png", annotation(1, *results))]
+    at = full[0]["annotations"][0]["updated_at"]
+    header = "annotation_id,annotator,class,crest,image,created_at,updated_at"
+    for each in [f"{header}\n1,1,benign,yes,photo1.png,{at},{at}", full][::order] * 2:
+        send(each)
+    labels = study.labels(1)
+    assert labels[""][:2] == ("benign", "accepted") and labels["crest"][:2] == ("yes", "answered")
+
+
+def test_own_tasks_name_no_file_and_their_csv_shows_an_untouched_prediction(work, send):
+    exporting.write(work.project, file := io.BytesIO())
+    text = zipfile.ZipFile(file).read("ecbm-study/tasks.json")
+    assert work.case(1).name.encode() not in text
+    data, before = json.loads(text)[0]["data"], work.labels(1)
+    other = "no" if before["crest"].value == "yes" else "yes"
+    row = data | {"annotation_id": 1, "annotator": 1, "class": before[""].value, "crest": other}
+    send(as_csv([list(row), list(row.values())]))
+    assert [work.labels(1)[name].source for name in ("", "crest")] == ["accepted", "answered"]
+
+
+def test_a_choice_about_a_box_is_not_the_images(study, send):
+    place = {"x": 1, "y": 1, "width": 5, "height": 5}
+    box = {"id": "a", "from_name": "box", "type": "rectangle", "value": place}
+    send([task("photo3.png", annotation(1, box, chose("crest", "yes") | {"id": "a"}))], fails=True)
+    rows = [
+        ["annotation_id", "annotator", "image", "box", "class", "crest"],
+        [1, 1, "photo1.png", json.dumps([place]), "malignant", "yes"],
+        [2, 1, "photo2.png", "", "benign", ""],
+    ]
+    send(as_csv(rows))
+    assert [*everything(study).values()] == [{"": "malignant"}, {"": "benign"}]

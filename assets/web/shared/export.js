@@ -1,4 +1,4 @@
-// Buttons that download a table, whose layout and format they name, or else the whole project.
+// Buttons that download a table, whose layout and format they name, or else a data set or a pack.
 import { builtOnce } from "./connection.js";
 import { download } from "./downloads.js";
 import { partsOf } from "./parts.js";
@@ -25,6 +25,8 @@ function build(root) {
       const name = `${projectName}-${layout}.${format}`;
       const { problem } = layout
         ? await download("export", { project, layout, file_format: format }, name)
+        : button.id === "dataset"
+        ? await download("dataset", { project }, `${projectName}-dataset.zip`)
         : await download("pack", { project }, `${projectName}.ecbm`);
       $("exporting").textContent = problem;
       button.disabled = false;

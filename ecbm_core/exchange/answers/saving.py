@@ -19,7 +19,7 @@ from ecbm_core.records.clock import now
 from ecbm_core.records.conditions import switched_off
 from ecbm_core.records.final_labels import peoples_labels
 from ecbm_core.records.form import Form
-from ecbm_core.records.imports import ImportRecord, import_key
+from ecbm_core.records.imports import ImportRecord, annotation_key, import_key
 from ecbm_core.records.reviews import Change, Label
 from ecbm_core.review.editing import Editor
 from ecbm_core.review.given_answers import read_answer
@@ -40,6 +40,8 @@ class Annotation:
     answers: Values
     accepted: dict[str, str]
     saw_model: bool | None
+    may_be_prefilled: bool = False  # its file can't tell an answer from an untouched prediction
+    made: str | None = None  # when it was first given, if its annotator is told apart by that
 
 
 @dataclass
@@ -76,6 +78,7 @@ class Imported:
 
     answers: int = 0
     accepted: int = 0
+    replaced: int = 0  # of the answers: those that took the place of an earlier import's
     already: int = 0  # there as they are, or changed here since
     switched_off: Counter[str] = field(default_factory=Counter)  # by an answer that was given here
     overruled: int = 0  # of the answers: those that did not become the final label
@@ -125,6 +128,11 @@ def apply(project: ProjectStore, planned: Plan, progress: Progress = silent) -> 
                 project.imports.save(ImportRecord(number, at, people, planned.file, saved))
         imported.overruled += _count_overruled(predictions, written)
         progress(Step("Importing answers", min(start + _BATCH, total), total))
+    if imported.replaced and not planned.replaces:
+        imported.notes.append(
+            f"Answers that replaced the same annotator's from an earlier import: "
+            f"{imported.replaced:,}. If they are two people, undo this import and rename one."
+        )
     if imported.overruled:
         imported.notes.append(
             f"Answers that did not become the final label: {imported.overruled:,}. Somebody has "
@@ -175,8 +183,13 @@ def _write(
     review = editor.review
     before = _imported_before(project, case.number, reviewer) if review.at else {}
 
+    acceptance = review.acceptance
+    stands = acceptance.labels if acceptance and acceptance.model_version == _MODEL else {}
+
     def is_news(name: str, value: str | float | None) -> bool:
-        if before:
+        if annotation.may_be_prefilled and name in stands and stands[name].value == value:
+            return False
+        if before and (name in review.answers or name not in stands):
             part = read_answer(form, name, value, None).parts[0]
             if before.get(part.question, "") == (part.value or part.number):
                 return False
@@ -190,16 +203,32 @@ def _write(
     answers = {name: value for name, value in annotation.answers.items() if is_news(name, value)}
     stood = {name: Label(value, "predicted") for name, value in annotation.accepted.items()}
     accepted = {} if review.acceptance else stood
+    withdrawn = [  # what a CSV of the same annotation made an answer of
+        name
+        for name, value in ({} if annotation.may_be_prefilled else annotation.accepted).items()
+        if (answer := review.answers.get(name))
+        and (answer.reason, answer.value, answer.at) == ("imported", value, annotation.at)
+    ]
+    accepted = stood if withdrawn and stands else accepted
     values = review.values | {name: v for name, v in answers.items() if not isinstance(v, float)}
     off = switched_off(form, values) & answers.keys()
     answers = {name: value for name, value in answers.items() if name not in off}
     imported.switched_off.update({_asked_as(form, name) for name in off})
     try:
         editor.import_answers(
-            answers, accepted, saw_model=annotation.saw_model, version=_MODEL, number=number
+            answers,
+            accepted,
+            saw_model=annotation.saw_model,
+            version=_MODEL,
+            number=number,
+            withdrawn=withdrawn,
         )
     except DataError:  # they have changed the same thing here since
         answers, accepted = {}, {}
+    if annotation.made:
+        project.save_receipt(annotation_key(case.number, reviewer), {"made": annotation.made})
+    earlier = {name for name, answer in review.answers.items() if answer.reason == "imported"}
+    imported.replaced += _count(form, earlier & answers.keys())
     imported.answers += _count(form, answers)
     imported.accepted += _count(form, accepted)
     offered = _count(form, {*annotation.answers, *stood} - off)

@@ -1,7 +1,7 @@
 """A project as a ZIP for Label Studio: tasks with predictions, a labelling setup, and the images.
 
 The formats are at https://labelstud.io/guide/predictions and https://labelstud.io/tags. An outcome
-is in none of the files.
+is in none of the files, and neither is the name of a file or of a patient.
 """
 
 import json
@@ -28,6 +28,7 @@ from ecbm_core.store.project import ProjectStore
 
 # Keys of a task's data, so that answers find their way back.
 IMAGE_ID, REGION = "ecbm_image", "ecbm_region"
+PREDICTED = "ecbm_predicted"  # the prediction again, since only a task's data gets into a CSV
 _PICTURE = "ecbm_picture"  # the Image tag's name, which no question may share
 _PNG = b"\x89PNG"
 _SIDES = 256, 2048  # the least and the most pixels of a region's picture
@@ -78,8 +79,7 @@ def _task(
     form = predictions.questions
     data = {
         "image": f"/data/local-files/?d={path}",
-        # A file's name or its folder often tells the outcome.
-        "ecbm_name": f"Case {case.number}" if form.is_outcome.any() else case.name,
+        "ecbm_name": f"Case {case.number}",
         IMAGE_ID: case.image,
         REGION: region_text(case.box),
     }
@@ -118,6 +118,8 @@ def _task(
         "score": round(float(confidence), 4),  # that every value is right
         "result": results,
     }
+    offered = {result["from_name"]: result["value"]["choices"] for result in results}
+    data[PREDICTED] = json.dumps(offered, ensure_ascii=False)
     return {"data": data, "predictions": [prediction]}
 
 

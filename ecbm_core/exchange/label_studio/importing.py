@@ -4,24 +4,30 @@ What an annotator left out stays unanswered. A prediction that they submitted un
 acceptance, where the export shows that.
 """
 
-from collections.abc import Iterator
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+
+import numpy as np
 
 from ecbm_core.data.choices import Choices
 from ecbm_core.data.dataset import Problem
 from ecbm_core.data.tables import cells, sheets
 from ecbm_core.data.tables.columns import TextColumn
-from ecbm_core.data.tables.formats.label_studio import ANNOTATOR, Row
+from ecbm_core.data.tables.formats.grids import clean
+from ecbm_core.data.tables.formats.label_studio import ANNOTATOR, Row, holds_regions, listed_in
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import DataError
 from ecbm_core.exchange.answers.cell_reader import CellReader, Values, drop_impossible
 from ecbm_core.exchange.answers.saving import Annotation, Plan, check_no_study
-from ecbm_core.exchange.label_studio import columns
+from ecbm_core.exchange.label_studio import annotators, columns
 from ecbm_core.exchange.label_studio.exporting import (
     IMAGE_ID,
+    PREDICTED,
     REGION,
     region_text,
 )
@@ -36,6 +42,12 @@ from ecbm_core.records.form import Form
 from ecbm_core.records.names import person_key, reviewer_name
 from ecbm_core.records.questions import CLASS, question
 from ecbm_core.store.project import ProjectStore
+
+_OF_REGIONS = "Regions, and choices about a region, are not imported."
+_PERHAPS_OF_REGIONS = (
+    "Regions are not imported, nor are choices that may be about one. The full JSON export tells "
+    "which are."
+)
 
 
 def plan_from_file(
@@ -66,11 +78,14 @@ def plan(project: ProjectStore, understood: Understanding, told: columns.Told) -
     readers = {name: CellReader(name, sheet.columns[name], asked[name]) for name in asked}
     result = Plan(sheet.name, questions, list(asked), understood.settled())
     result.problems += understood.problems
-    for index, case in enumerate(_cases(project, understood)):
+    cases = list(_cases(project, understood))
+    numbered = _numbered_annotators(project, sheet, cases, result.problems)
+    untold = [] if told else _rows_of_a_table(understood.prepared.written, sheet, asked)
+    for index, case in enumerate(cases):
         number = sheet.rows[index]
-        row = told[number - 1] if told else Row({}, answered=set(asked))
+        row = told[number - 1] if told else untold[index]
         if row.left_out:
-            troubles.add_problem("Regions, and choices about a region, are not imported.", number)
+            troubles.add_problem(_OF_REGIONS if told else _PERHAPS_OF_REGIONS, number)
         answers: Values = {}
         accepted: dict[str, str] = {}
         for name in [name for name in asked if name in row.answered]:
@@ -91,12 +106,24 @@ def plan(project: ProjectStore, understood: Understanding, told: columns.Told) -
         elif cells.key(annotator) in ("", "none"):
             troubles.add_problem("No annotator is named, so it is left out.", number)
         else:
-            name = f"Label Studio user {annotator}" if annotator.isdecimal() else annotator
+            name = numbered.get(annotator, annotator)
             saw_model = row.saw_model or None
-            at = _time(sheet, index)
+            at, made = (
+                _time(sheet, index, "updated_at", "created_at"),
+                _time(sheet, index, "created_at"),
+            )
             if (key := person_key(name)) not in spellings:
                 spellings[key] = project.spelling(reviewer_name(name))
-            annotation = Annotation(case, spellings[key], at, answers, accepted, saw_model)
+            annotation = Annotation(
+                case,
+                spellings[key],
+                at,
+                answers,
+                accepted,
+                saw_model,
+                may_be_prefilled=not told,
+                made=made if annotator in numbered else None,
+            )
             result.annotations.append(annotation)
     result.annotations.sort(key=lambda each: each.at or "", reverse=True)  # their latest counts
     result.problems += [
@@ -104,11 +131,69 @@ def plan(project: ProjectStore, understood: Understanding, told: columns.Told) -
     ]
     if told is None and result.annotations:
         note = (
-            "This export doesn't show which choices a model had filled in. If the annotators saw "
-            "predictions, import the full JSON export in its place."
+            "Only the full JSON export shows which choices a model had filled in. If annotators "
+            "saw predictions, import that too: it puts these answers right."
         )
         result.problems.append(Problem("prefilled", note))
     return result
+
+
+def _numbered_annotators(
+    project: ProjectStore, sheet: sheets.Sheet, cases: list[int | str], problems: list[Problem]
+) -> dict[str, str]:
+    """Return the name of each annotator whom the export gives only a number."""
+    made: dict[str, dict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for index, (annotator, case) in enumerate(zip(sheet.columns[ANNOTATOR], cases, strict=True)):
+        if annotator.isdecimal():
+            times, at = made[annotator], _time(sheet, index, "created_at")
+            if at and isinstance(case, int):
+                times[case].add(at)
+    names = {number: annotators.name_for(project, number, each) for number, each in made.items()}
+    for number, name in names.items():
+        if name.endswith(")"):
+            note = (
+                f"Annotator {number} is not the user {number} of an earlier import, and so is "
+                f"'{name}'. To give them a name, rename that value of the column '{ANNOTATOR}'."
+            )
+            problems.append(Problem("annotator", note))
+    return names
+
+
+def _rows_of_a_table(
+    written: sheets.Sheet, sheet: sheets.Sheet, asked: Collection[str]
+) -> list[Row]:
+    """Return what can be told of each row of a CSV or JSON-MIN export.
+
+    These give a choice about a region as they give one about the image. So beside regions, a column
+    counts only if it is also filled where there are none.
+    """
+    has_regions = np.zeros(len(sheet.rows), bool)
+    for column in sheet.columns.values():
+        has_regions |= column.each(holds_regions, bool)
+    of_image = {name for name in asked if sheet.columns[name].each(bool, bool)[~has_regions].any()}
+    rows = []
+    place_of = {number: place for place, number in enumerate(written.rows)}
+    for number, is_drawn_on in zip(sheet.rows, has_regions.tolist(), strict=True):
+        cells_as_written = {name: each[place_of[number]] for name, each in written.columns.items()}
+        offered = _offered(cells_as_written.get(PREDICTED, ""))
+        row = Row({}, answered=of_image if is_drawn_on else set(asked), left_out=is_drawn_on)
+        for name in offered.keys() & cells_as_written.keys():
+            chosen = listed_in(cells_as_written[name]) or [cells_as_written[name]]
+            if set(map(cells.folded, chosen)) == offered[name]:
+                row.prefilled.add(name)
+        row.saw_model = bool(offered)
+        rows.append(row)
+    return rows
+
+
+def _offered(cell: str) -> dict[str, set[str]]:
+    """Return the predicted choices that one of ECBM's own tasks holds in its data."""
+    with suppress(ValueError, AttributeError, TypeError, RecursionError):
+        return {
+            clean(name): {cells.folded(clean(value)) for value in values}
+            for name, values in json.loads(cell).items()
+        }
+    return {}
 
 
 def _questions_in(understood: Understanding) -> Form:
@@ -156,8 +241,9 @@ def _cases(project: ProjectStore, understood: Understanding) -> Iterator[int | s
         yield whole[0] if whole else "Its image has several regions here, and it names none."
 
 
-def _time(sheet: sheets.Sheet, index: int) -> str | None:
-    for name in ("updated_at", "created_at"):
+def _time(sheet: sheets.Sheet, index: int, *columns: str) -> str | None:
+    """Return the time in the first of these columns that has one."""
+    for name in columns:
         with suppress(KeyError, ValueError, OverflowError):
             moment = datetime.fromisoformat(sheet.columns[name][index])
             moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)

@@ -104,8 +104,11 @@ def _predictions_behind(task: dict[str, Any], annotation: dict[str, Any]) -> lis
 
 def _row(data: dict[str, str], annotation: dict[str, Any], predicted: list[dict[str, Any]]) -> Row:
     row = Row(dict(data), is_full=True, saw_model=bool(annotation.get("parent_prediction")))
-    for result in annotation.get("result") or []:
-        chosen = _chosen(result)
+    results = annotation.get("result") or []
+    # A choice about a region has that region's id, and need not repeat its place.
+    regions = {each.get("id") for each in results if _is_of_a_region(each.get("value"))} - {None}
+    for result in results:
+        chosen = [] if result.get("id") in regions else _chosen(result)
         name = clean(result.get("from_name") or "")
         if not (chosen and name):
             row.left_out += 1
@@ -137,9 +140,20 @@ def _row(data: dict[str, str], annotation: dict[str, Any], predicted: list[dict[
 def _chosen(result: dict[str, Any]) -> list[str]:
     """What a Choices, Taxonomy, Rating or Number tag says of the whole image."""
     value = result.get("value") or {}
-    if _OF_A_REGION & value.keys():
+    if _is_of_a_region(value):
         return []
     return [str(each) for each in values_in(value)]
+
+
+def _is_of_a_region(value: object) -> bool:
+    return isinstance(value, dict) and bool(_OF_A_REGION & value.keys())
+
+
+def holds_regions(cell: str) -> bool:
+    """Return whether a cell of a CSV or JSON-MIN export lists regions that somebody drew."""
+    with suppress(ValueError, RecursionError):
+        return cell.startswith("[{") and any(map(_is_of_a_region, json.loads(cell)))
+    return False
 
 
 def values_in(value: dict[str, Any]) -> list[object]:

@@ -1,0 +1,1 @@
+"""A project as a data set for other people and other programs."""
