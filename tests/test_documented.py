@@ -272,6 +272,7 @@ def run_predictions(run):
         run(f"heatmap mine class-concept --source {source} --out by-{source}.csv")
     run("heatmap mine class-concept --data labels.csv --out map.svg")
     run("heatmap mine class-concept --project --source labels --out map.png")
+    run("export mine --out mine.onnx")
     assert "<svg" in Path("map.svg").read_text("utf-8")
     assert Image.open("map.png").format == "PNG"
 

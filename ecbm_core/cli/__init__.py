@@ -13,6 +13,7 @@ from ecbm_core.cli import (
     data,
     doctor,
     evaluate,
+    export,
     heatmap,
     launch,
     predict,
@@ -35,6 +36,7 @@ cli.command()(train.train)
 cli.command()(predict.predict)
 cli.command()(count.count)
 cli.command()(evaluate.evaluate)
+cli.command()(export.export)
 cli.command()(heatmap.heatmap)
 cli.command()(serve.serve)
 cli.command()(doctor.doctor)
