@@ -11,7 +11,6 @@ import onnx
 import torch
 
 from ecbm_core.errors import ModelError
-from ecbm_core.inference.enumeration import StateTable
 from ecbm_core.model.masked_posterior import MaskedPosterior
 from ecbm_core.model.model import Model
 
@@ -49,10 +48,10 @@ def left_out(model: Model) -> Iterator[str]:
 
 def write_onnx(model: Model, file: IO[bytes]) -> None:
     framing, schema, prior = model.preprocessing, model.schema, model.solver.prior
-    if prior is None or (isinstance(prior, StateTable) and schema.conditions):
+    if prior is None:
         raise ModelError(
-            f"'{model.name}' has neural energies with no exact posterior, so it can't be exported. "
-            "Train it with the default energies."
+            f"'{model.name}' has too many combinations of values for an exact posterior. "
+            "To export it, train it with the default energies."
         )
     energies = copy.deepcopy(model.solver.energies).cpu()
     module = MaskedPosterior(model.backbone.network(), energies, prior, framing.turns).eval()
@@ -65,7 +64,7 @@ def write_onnx(model: Model, file: IO[bytes]) -> None:
             module,
             (pixels, allowed),
             traced := io.BytesIO(),  # type: ignore[arg-type]
-            input_names=INPUTS,
+            input_names=list(INPUTS),
             output_names=outputs,
             dynamic_axes={name: {0: "batch"} for name in (*INPUTS, *outputs)},
             opset_version=_OPSET,

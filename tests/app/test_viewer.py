@@ -72,7 +72,7 @@ def test_full_screen_zoom_and_pan(visit, new_project):
     assert box_of(page, "sheet") == moved
 
 
-def test_brightness_and_contrast(visit, new_project, tmp_path):
+def test_light_and_windows(visit, new_project, tmp_path):
     page = visit(new_project(**OWN_QUESTIONS))
     open_upload(page, "grey.dcm", dicom(GREY))
     page.locator("#light").click()
@@ -87,6 +87,18 @@ def test_brightness_and_contrast(visit, new_project, tmp_path):
     assert (middle() == usual).all()
     page.get_by_label("Contrast").fill("1")
     assert middle().std() > 1.5 * usual.std()
+    page.locator("#light-reset").click()
+
+    windows = {"WindowCenter": [400, 100], "WindowWidth": [800, 200]}
+    open_upload(page, "ct.dcm", dicom(GREY.astype(np.uint16), Modality="CT", **windows))
+    usual = middle()
+    page.get_by_label("Show", exact=True).select_option("File's window 2: level 100, window 200")
+    until(page, lambda: middle().mean() > 2 * usual.mean())
+    page.get_by_role("button", name="Use for the whole project").click()
+    expect(page.get_by_role("button", name="Make it automatic")).to_be_visible()
+    page.reload()
+    settle(page)
+    assert middle().mean() > 2 * usual.mean()
 
 
 def test_the_ruler_measures_where_the_pixel_size_is_known(visit, new_project):

@@ -12,7 +12,7 @@ from ecbm_core.model.portable import write_onnx
 from ecbm_core.networks.specs import EnergySpec
 from ecbm_core.schema import Concept, Condition, Schema
 from tests.support.projects import TINY_MODEL, photo
-from tests.support.random_models import random_model
+from tests.support.random_models import make_schema, random_model
 
 CLASSES = ("a", "b", "c")
 PLAIN = (Concept(name="mass"), Concept(name="margin", values=("sharp", "soft", "lost")))
@@ -58,9 +58,6 @@ def test_it_agrees_with_the_posterior(tmp_path, schema, spec):
 
 
 def test_a_model_without_an_exact_posterior_is_refused(tmp_path):
-    schema, spec = (
-        Schema(classes=CLASSES, concepts=GATED),
-        EnergySpec(kind="neural", features=1, hidden=8),
-    )
-    with pytest.raises(ModelError, match="no exact posterior"):
+    schema, spec = make_schema([2] * 25, 3), EnergySpec(kind="neural", features=1, hidden=8)
+    with pytest.raises(ModelError, match="exact posterior"):
         write_onnx(random_model(tmp_path / "m", schema, spec, sees_like=TINY_MODEL), io.BytesIO())
