@@ -23,7 +23,6 @@ def export(
 
     with new_file(out) as file:
         portable.write_onnx(model, file)
-    common.note("The file leaves out:")
-    for sentence in portable.left_out(model):
-        common.note(f"- {sentence}")
+    lines = ["The file leaves out:", *(f"- {each}" for each in portable.left_out(model))]
+    common.to_stderr("\n".join(lines))
     print(out)

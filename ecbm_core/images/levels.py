@@ -114,7 +114,7 @@ def _shared_window(spans: list[Span]) -> Window:
         return Window(low=low, high=high)
     low = np.quantile([span.low for span in spans], _OUTLYING_IMAGES, method="lower")
     high = np.quantile([span.high for span in spans], 1 - _OUTLYING_IMAGES, method="higher")
-    return window_for(Range(float(low), float(high)), spans[0])
+    return window_for(Range(float(low), float(high)), spans[0], is_shared=True)
 
 
 def peak_of(values: NDArray[Any]) -> float:
@@ -147,12 +147,14 @@ def to_bytes_range(values: NDArray[Any], low: float, high: float) -> Image.Image
     return Image.fromarray(np.nan_to_num(scaled).clip(0, 255).round().astype(np.uint8))
 
 
-def window_for(used: Range, like: Span) -> Window:
+def window_for(used: Range, like: Span, *, is_shared: bool = False) -> Window:
     """Black and white, for files that don't say. Cameras put 10, 12 or 14 bits into 16, so white is
     the top of the least depth that holds the `used` values. If they fit none, or are only a narrow
-    band of it, their own range is taken."""
+    band of it, their own range is taken. A shared scale may have any odd depth."""
     overshoot = _FLOAT_OVERSHOOT if like.is_float else _OVERSHOOT
-    reached = [white for white in _RARE_WHITES if abs(used.high / white - 1) < _OVERSHOOT]
+    reached = [
+        white for white in _RARE_WHITES if is_shared or abs(used.high / white - 1) < _OVERSHOOT
+    ]
     whites = [*_USUAL_WHITES, *reached, *([1] if like.is_float else [])]
     holding = [white for white in whites if used.high <= white * (1 + overshoot)]
     if holding and used.low >= -overshoot * min(holding):

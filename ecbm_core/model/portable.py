@@ -29,12 +29,13 @@ def left_out(model: Model) -> Iterator[str]:
         )
     else:
         whole = (
-            f"the central square, {framing.centre:.0%} of the shorter side,"
+            f"the central square ({framing.centre:.0%} of the shorter side)"
             if framing.centre
             else "the whole image"
         )
-        region = f"a region with {framing.surroundings:.0%} of its longer side added all round"
-        yield f"Framing: resize {whole} or {region}, to {square} with Pillow's bicubic filter."
+        margin = f" with {framing.surroundings:.0%} of its longer side added all round"
+        region = f"a region{margin * bool(framing.surroundings)}"
+        yield f"Framing: resize {whole} or {region} to {square}, with Pillow's bicubic filter."
     yield "Decoding: give upright 8-bit RGB." + (
         " Show deep images through the `scales` in the file's metadata." * bool(model.scales)
     )

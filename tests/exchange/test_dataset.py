@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 import zipfile
 
 import numpy as np
@@ -17,7 +18,7 @@ from ecbm_core.exchange import other_columns, packing
 from ecbm_core.exchange.dataset.writing import write_folder, write_zip
 from ecbm_core.intake import waiting_tables
 from ecbm_core.storage import spreadsheet
-from tests.support.projects import photo
+from tests.support.projects import photo, save_photos
 
 MARKED = np.zeros((48, 64), bool)
 MARKED[10:30, 5:15] = MARKED[25:30, 5:40] = True
@@ -64,6 +65,20 @@ def test_a_data_set_has_the_labels_regions_and_values_but_no_name(clinic, tmp_pa
     assert Project(clinic).model.manifest.backbone.name in card and "at least 99%" in card
     with pytest.raises(DataError, match="there already"):
         write_folder(clinic, out)
+
+
+def test_the_card_has_the_measured_accuracy(store, first, tmp_path):
+    project = Project.create("checked", model=first)
+    project.add(save_photos(tmp_path / "photos", 30))
+    while not project.accuracy().is_measured:
+        for ask in project.next_questions(20, reviewer="ann"):
+            project.answer(ask.case, ask.question, ask.values[0], reviewer="ann")
+    write_folder(store.get("checked"), tmp_path / "out")
+    card, accuracy = (tmp_path / "out" / "README.md").read_text(), project.accuracy()
+    figures = re.search(r"interval, is (.*?)% \((.*?)% to (.*?)%\)", card).groups()
+    expected = [100 * each for each in (accuracy.estimate, accuracy.low, accuracy.high)]
+    assert list(map(float, figures)) == pytest.approx(expected, abs=0.1)
+    assert f"rests on {accuracy.checks} random checks" in card and "had not been met" in card
 
 
 def test_a_case_whose_picture_is_missing_is_left_out_and_counted(clinic):

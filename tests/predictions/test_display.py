@@ -69,7 +69,7 @@ def test_brighter_is_shown_brighter_in_whichever_order_the_files_come(store, fir
     for each in cells(400, 1000, 1500):
         work.add([each])
     np.testing.assert_allclose(
-        [shown(work, n)[0] for n in (1, 2, 3, 4)], [12, 25, 62, 94], atol=1.5
+        [shown(work, n)[0] for n in (1, 2, 3, 4)], [25, 50, 125, 187], atol=1.5
     )
     assert work.project.pictures.thumbnail(work.case(1).image) != thumbnail
     assert not np.allclose(features(work, 1), alone)
@@ -105,7 +105,7 @@ def test_sparse_spots_differ_and_a_fourth_channel_shows(store, first):
     channels = np.stack([TEXTURE, TEXTURE, TEXTURE, cell(3000)], axis=-1)
     files = [as_file("spots.tif", tiff(spots)), as_file("4.tif", tiff(channels, photometric="rgb"))]
     work = Work.start(store, first, files)
-    assert [shown(work, 1, at)[0] for at in ((5, 5), (41, 41))] == [6, 117]
+    assert [shown(work, 1, at)[0] for at in ((5, 5), (41, 41))] == [12, 233]
     assert min(shown(work, 2)) > 180
     off = Window(low=0, high=4095, is_shown=False)
     without = DisplayScale(kind="4 channels", channels=(*grey(0, 4095).channels * 3, off))
@@ -132,7 +132,7 @@ def test_a_picture_of_8_bits_stays_until_its_file_is_added_again(store, first, m
     work.add(cells(1500))
     assert shown(work, 1)[0] > 199
     assert "now have all their values" in work.add(cells(200)).notes[0]
-    assert shown(work, 1)[0] < 14 and work.review(1).values == {"crest": "yes"}
+    assert shown(work, 1)[0] < 27 and work.review(1).values == {"crest": "yes"}
     assert work.add(cells(200)).notes == []
 
 
@@ -158,7 +158,7 @@ def test_a_nifti_volume_is_one_case_whose_slices_are_upright_and_on_one_scale(st
     work = Work.start(store, first, [as_file("head.nii.gz", content)])
     views = [view.image for view in work.case(1).views]
     slices = [open_image(work.project.pictures.for_display(view)) for view in views]
-    assert [each.getpixel((3, 3))[0] for each in slices] == [12, 25, 93]
+    assert [each.getpixel((3, 3))[0] for each in slices] == [25, 50, 187]
     assert slices[0].size == (64, 48) and work.project.images.find(views[0]).pixel_size == (
         0.5,
         0.5,

@@ -10,10 +10,6 @@ import { asServerError, call } from "../shared/server.js";
 
 /** @param {number} value */
 const rounded = (value) => Number(value.toPrecision(Math.abs(value) < 1000 ? 4 : 8));
-/** @param {Window} window */
-const levelOf = ({ low, high }) => rounded((low + high) / 2);
-/** @param {Window} window */
-const widthOf = ({ low, high }) => rounded(high - low);
 
 export class Levels {
   #project = 0;
@@ -82,6 +78,7 @@ export class Levels {
    */
   #row(colour, channel) {
     const isOnly = this.#image?.colours.length === 1;
+    const step = () => stepOf(/** @type {LevelsView} */ (this.#image));
     const input = (/** @type {object} */ attributes) =>
       /** @type {HTMLInputElement} */ (element("input", "", "", { ...attributes }));
     const tick = input({ type: "checkbox" });
@@ -98,9 +95,10 @@ export class Levels {
       const pair = ["range", "number"].map((type) => input({ type, ...about }));
       const take = (/** @type {number} */ value) => {
         const now = this.#windows[channel];
-        const [level, width] = isWidth ? [levelOf(now), value] : [value, widthOf(now)];
-        if (!(Number.isFinite(level) && width > 0)) return;
-        change({ low: level - width / 2, high: level + width / 2, is_shown: now.is_shown });
+ const [levelNow, widthNow] = levelAndWidth(now, step());
+        const [level, width] = isWidth ? [levelNow, value] : [value, widthNow];
+        if (!(Number.isFinite(level) && width > step())) return;
+        change({ low: level - width / 2, high: level + width / 2 - step(), is_shown: now.is_shown });
       };
       pair[0].oninput = () => take(Number(pair[0].valueAsNumber.toPrecision(3)));
       pair[0].onpointerup = () => pair[0].blur();
@@ -110,7 +108,7 @@ export class Levels {
     this.#fill.push((window) => {
       const [least, most] = /** @type {LevelsView} */ (this.#image).extent;
       tick.checked = window.is_shown ?? true;
-      const [level, width] = [levelOf(window), widthOf(window)];
+      const [level, width] = levelAndWidth(window, step());
       const spans = [
         [level, least, most],
         [width, 0, 2 * (most - least)],
@@ -134,7 +132,7 @@ export class Levels {
     for (const [channel, fill] of this.#fill.entries()) fill(windows[channel]);
     const names = [
       "As the project shows it",
-      ...image.windows.map((each, i) => `File's window ${i + 1}: ${described(each)}`),
+      ...image.windows.map((each, i) => `File's window ${i + 1}: ${described(each, image)}`),
       "All of this image's values",
       "Your own",
     ];
@@ -181,11 +179,28 @@ export class Levels {
   }
 }
 
-/** @param {Window} window */
-function described(window) {
-  // DICOM's centre and width count the values at both ends, so they are half a step and one more.
-  const { low, high } = window;
-  const isWhole = !window.curve?.length && Number.isInteger(high - low) && high - low > 1;
-  const shown = isWhole ? { low, high: high + 1 } : window;
-  return `level ${levelOf(shown)}, window ${widthOf(shown)}`;
+/**
+ * DICOM's level and window count the whole values at both ends. That makes no sense for a narrow
+ * range, such as 0 to 1.
+ * @param {LevelsView} image
+ */
+function stepOf({ own }) {
+  return own.high - own.low > 20 ? 1 : 0;
+}
+
+/**
+ * @param {Window} window
+ * @param {number} step
+ */
+function levelAndWidth({ low, high }, step) {
+  return [rounded((low + high + step) / 2), rounded(high - low + step)];
+}
+
+/**
+ * @param {Window} window
+ * @param {LevelsView} image
+ */
+function described(window, image) {
+  const [level, width] = levelAndWidth(window, stepOf(image));
+  return `level ${level}, window ${width}`;
 }

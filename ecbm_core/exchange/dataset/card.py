@@ -193,7 +193,7 @@ def _methods(predictions: Predictions, accuracy: Accuracy) -> Iterator[str]:
         f"The cases were labelled in ECBM, with {accuracy.answers:,} answers from "
         f"{len(project.reviews.reviewers()):,} reviewer(s)."
     )
-    yield _about_model(model) if model else "No model, and so no backbone, gave any label."
+    yield _about_model(model) if model else "The project had no model, and so no backbone."
     if project.settings.display().scales:
         yield (
             "Deep images were shown to people and to the backbone on one display scale, as they "
@@ -220,6 +220,6 @@ def _about_model(model: Model) -> str:
         else f"trained on {_plain(model.manifest.data.name)}"
     )
     return (
-        "The other labels are from an energy-based concept bottleneck model (version "
+        "The model's labels are from an energy-based concept bottleneck model (version "
         f"{model.version}) on {backbone}. It was {trained}, and was given each case's answers."
     )

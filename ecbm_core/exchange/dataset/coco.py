@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ecbm_core.exchange.dataset.labels import CaseLabels
+from ecbm_core.exchange.dataset.labels import REFERENCE_SUFFIX, CaseLabels
 from ecbm_core.images import masks
 from ecbm_core.images.boxes import Box
 from ecbm_core.records.questions import CLASS
@@ -19,7 +19,7 @@ _SAME_REGION = 0.5  # the overlap of a case's box with that of the part of a mas
 
 
 class Regions:
-    """Each case with a box is an annotation, whose category is its final class."""
+    """Each case with a box is an annotation, whose category is its final class, else a table's."""
 
     def __init__(self, project: ProjectStore) -> None:
         self._project = project
@@ -39,7 +39,7 @@ class Regions:
         """Add a view, if it is a region. Return which of its image's masks is about it, if any."""
         if box is None:
             return next(iter(of_image), None)
-        category = str(labels.cells.get("class") or NO_CLASS)
+        category = str(labels.get("class") or labels.get(f"class{REFERENCE_SUFFIX}") or NO_CLASS)
         if category not in self._categories:
             self._categories.append(category)
         left, top, right, bottom = box
@@ -54,7 +54,7 @@ class Regions:
                 "segmentation": [] if inside is None else _run_lengths(inside),
                 "iscrowd": 0,
                 "case": case,
-                "attributes": labels.final,
+                "attributes": {name: cell for name, cell in labels.items() if cell is not None},
             }
         )
         return mask

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,11 +17,7 @@ from ecbm_core.schema import UNKNOWN
 REFERENCE_SUFFIX = "_reference"
 _SUFFIXES = SOURCE_SUFFIX, PROBABILITY_SUFFIX, REFERENCE_SUFFIX
 _CELLS_PER_BATCH = 24_000
-
-
-class CaseLabels(NamedTuple):
-    cells: dict[str, object]  # by column; None where there is no value
-    final: dict[str, object]  # of those, the values and their sources
+CaseLabels = dict[str, object]  # by column; None where there is no value
 
 
 class LabelColumns:
@@ -45,7 +40,7 @@ class LabelColumns:
 
     def count(self, labels: CaseLabels) -> None:
         for name in self.questions:
-            self.sources[name][str(labels.cells[name + SOURCE_SUFFIX])] += 1
+            self.sources[name][str(labels[name + SOURCE_SUFFIX])] += 1
 
     def of_every_case(self) -> Iterator[tuple[CaseRecord, CaseLabels]]:
         numbers = self._predictions.project.cases.numbers()
@@ -54,9 +49,7 @@ class LabelColumns:
             batch = CaseBatch(self._predictions, numbers[start : start + size])
             columns = self._columns(batch)
             for row, case in enumerate(batch.cases):
-                cells = {name: column[row] for name, column in columns.items()}
-                final = {name: cell for name, cell in cells.items() if name in self.always}
-                yield case, CaseLabels(cells, final)
+                yield case, {name: column[row] for name, column in columns.items()}
 
     def _columns(self, batch: CaseBatch) -> dict[str, list[object]]:
         final, measured = batch.final, final_numbers(batch.said, batch.final)

@@ -127,7 +127,7 @@ class _Files:
             image = self._image(picture, f"{case.number:06}" + f"-{place:03}" * (place > 1))
             mask = self.regions.add(picture, box, list(image.masks), case.number, labels)
             rows.append(
-                {"file_name": image.file_name, "view": place, **about, **labels.cells}
+                {"file_name": image.file_name, "view": place, **about, **labels}
                 | dict(zip(_ABOUT[-4:], box or (), strict=False))
                 | {"mask": image.masks.get(mask or ""), "own_values": image.own_values}
             )
