@@ -219,7 +219,7 @@ def _is_opacity(plane: NDArray[Any]) -> bool:
     Most of what is visible at all is wholly opaque."""
     top = float(plane.max())
     is_full = top in (1, 255) or (top > 255 and np.log2(top + 1).is_integer())
-    return is_full and 2 * np.count_nonzero(plane == top) > np.count_nonzero(plane)
+    return bool(is_full and 2 * np.count_nonzero(plane == top) > np.count_nonzero(plane))
 
 
 def from_samples(samples: NDArray[Any], *, has_alpha: bool) -> DeepImage | Image.Image:

@@ -118,7 +118,7 @@ def _count_dicom_frames(content: bytes) -> int:
     return dicom.count_frames(content)
 
 
-def start_of(content: bytes) -> bytes:
+def _start_of(content: bytes) -> bytes:
     """Return a file's first bytes, unpacked if it is gzipped."""
     if content.startswith(b"\x1f\x8b"):
         with suppress(zlib.error):
@@ -127,7 +127,7 @@ def start_of(content: bytes) -> bytes:
 
 
 def is_nifti(content: bytes) -> bool:
-    start = start_of(content)
+    start = _start_of(content)
     return start[344:] == b"n+1\0" or start[4:8] == b"n+2\0"
 
 

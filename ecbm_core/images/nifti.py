@@ -14,7 +14,6 @@ from PIL import Image
 
 from ecbm_core.errors import ImageError
 from ecbm_core.images.deep import Coding, DeepImage, from_samples
-from ecbm_core.images.formats import start_of
 from ecbm_core.images.limits import MAX_VOLUME_BYTES, check_pixels
 from ecbm_core.storage.recent import Recent
 
@@ -38,8 +37,9 @@ _LATEST = Recent[_Volume](1)
 def _opened(content: bytes) -> Any:
     """Return nibabel's image, of which only the header has been read."""
     file = io.BytesIO(content)
-    kind = nibabel.Nifti2Image if start_of(content)[4:7] == b"n+2" else nibabel.Nifti1Image
     stream: Any = gzip.GzipFile(fileobj=file) if content.startswith(b"\x1f\x8b") else file
+    kind = nibabel.Nifti2Image if stream.read(7).endswith(b"n+2") else nibabel.Nifti1Image
+    stream.seek(0)
     return kind.from_stream(stream)
 
 

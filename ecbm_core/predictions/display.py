@@ -90,8 +90,8 @@ def take_up(project: ProjectStore, model: Model) -> None:
     """Within a transaction: show images as a model was trained on them, unless a person chose."""
     settings = project.settings.display()
     own = [scale for scale in model.scales if scale.kind not in settings.chosen]
-    changes = {"scales": levels.merged(own, settings.scales), "trained_on": [s.kind for s in own]}
-    _save(project, DisplaySettings(**dict(settings) | changes))
+    scales, kinds = levels.merged(own, settings.scales), tuple(scale.kind for scale in own)
+    _save(project, DisplaySettings(scales=scales, chosen=settings.chosen, trained_on=kinds))
 
 
 def has_moved_since(project: ProjectStore, model: Model | None) -> bool:

@@ -263,7 +263,9 @@ class Editor:
         taken_back = [self._form.by_name[name].id for name in withdrawn]
         acceptance = self._acceptance(accepted, version, withdrawn=taken_back)
         changed = dict.fromkeys(taken_back) | given
-        change = Change(answers=changed, **({"acceptance": acceptance} if accepted else {}))
+        change = Change(answers=changed)
+        if accepted:
+            change = Change(answers=changed, acceptance=acceptance)
         self._keep_questions([*given, *acceptance.labels])
         self._do("import", "importing your answers", change)
 

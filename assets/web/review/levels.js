@@ -95,10 +95,14 @@ export class Levels {
       const pair = ["range", "number"].map((type) => input({ type, ...about }));
       const take = (/** @type {number} */ value) => {
         const now = this.#windows[channel];
- const [levelNow, widthNow] = levelAndWidth(now, step());
+        const [levelNow, widthNow] = levelAndWidth(now, step());
         const [level, width] = isWidth ? [levelNow, value] : [value, widthNow];
         if (!(Number.isFinite(level) && width > step())) return;
-        change({ low: level - width / 2, high: level + width / 2 - step(), is_shown: now.is_shown });
+        change({
+          low: level - width / 2,
+          high: level + width / 2 - step(),
+          is_shown: now.is_shown,
+        });
       };
       pair[0].oninput = () => take(Number(pair[0].valueAsNumber.toPrecision(3)));
       pair[0].onpointerup = () => pair[0].blur();

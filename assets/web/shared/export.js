@@ -26,8 +26,8 @@ function build(root) {
       const { problem } = layout
         ? await download("export", { project, layout, file_format: format }, name)
         : button.id === "dataset"
-        ? await download("dataset", { project }, `${projectName}-dataset.zip`)
-        : await download("pack", { project }, `${projectName}.ecbm`);
+          ? await download("dataset", { project }, `${projectName}-dataset.zip`)
+          : await download("pack", { project }, `${projectName}.ecbm`);
       $("exporting").textContent = problem;
       button.disabled = false;
     };

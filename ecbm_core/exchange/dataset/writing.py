@@ -79,8 +79,8 @@ def _write(live: ProjectStore, put: Put, progress: Progress) -> WrittenDataset:
             every.remove("view")
         used = {name for row in rows for name, cell in row.items() if cell is not None}
         header = [name for name in every if name in used or name in columns.always]
-        lines = [header, *([row.get(name) for name in header] for row in rows)]
-        put("metadata.csv", to_csv(lines, for_excel=False))
+        lines = ([row.get(name) for name in header] for row in rows)
+        put("metadata.csv", to_csv([header, *lines], for_excel=False))
         if files.regions.annotations:
             put(coco.FILE, json.dumps(files.regions.as_dict(), ensure_ascii=False).encode())
         contents = card.Contents(
