@@ -103,7 +103,7 @@ def _assemble(files: Path, draft: ProjectStore, progress: Progress) -> list[str]
     """Make a project's folder from a pack's files. Return its pictures."""
     draft.folder.mkdir()
     packed_records.take_in(files / RECORD, draft.database.path)
-    for read in (draft.record, draft.study.design, draft.learning.settings):
+    for read in (draft.record, draft.study.design, draft.learning.settings, draft.settings.display):
         read()  # which raises if its JSON is damaged
     for path in [*_plain_files(files), *files.glob("derived/features/*/*")]:
         _move(path, draft.folder / path.relative_to(files))

@@ -31,7 +31,7 @@ T = TypeVar("T")
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
-class Decoded(NamedTuple):
+class DecodedImage(NamedTuple):
     picture: Image.Image
     deep: DeepImage | None  # its values, if the picture can't hold them
 
@@ -48,7 +48,7 @@ def open_image(
 
 def decode(
     source: ImageSource, *, name: str | None = None, frame: int = 0, scales: Scales = ()
-) -> Decoded:
+) -> DecodedImage:
     """As `open_image`, with the values of a deep image."""
     if isinstance(source, str | Path):
         name = name or readable_name(Path(source).name)
@@ -62,11 +62,11 @@ def decode(
         if isinstance(image, DeepImage):
             if not changes_colours(image.profile, "L" if image.channels == 1 else "RGB"):
                 image = replace(image, profile=None)  # it may name the device
-            return Decoded(to_rgb(image.drawn(levels.scale_among(scales, image.kind))), image)
+            return DecodedImage(to_rgb(image.drawn(levels.scale_among(scales, image.kind))), image)
         if image is source:
-            return Decoded(to_rgb(ImageOps.exif_transpose(image)), None)
+            return DecodedImage(to_rgb(ImageOps.exif_transpose(image)), None)
         ImageOps.exif_transpose(image, in_place=True)  # a copy of a large image is 400 MB
-        return Decoded(to_rgb(image), None)
+        return DecodedImage(to_rgb(image), None)
 
 
 def _of_pillow(image: Image.Image) -> DeepImage | Image.Image:

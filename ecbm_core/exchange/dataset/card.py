@@ -55,7 +55,7 @@ _SOURCES = {
 _KINDS = {"one": "One of", "ordered": "From the lowest", "several": "One of several ticks"}
 
 
-class Contents(NamedTuple):
+class DatasetContents(NamedTuple):
     cases: int
     left_out: int  # cases whose picture is missing
     images: int
@@ -65,7 +65,7 @@ class Contents(NamedTuple):
 
 
 def text(
-    predictions: Predictions, contents: Contents, columns: LabelColumns, accuracy: Accuracy
+    predictions: Predictions, contents: DatasetContents, columns: LabelColumns, accuracy: Accuracy
 ) -> str:
     project = predictions.project
     parts = [
@@ -94,7 +94,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
-def _overview(project: ProjectStore, contents: Contents) -> Iterator[str]:
+def _overview(project: ProjectStore, contents: DatasetContents) -> Iterator[str]:
     counts = {
         "Cases": contents.cases,
         "Images": contents.images,
@@ -112,7 +112,7 @@ def _overview(project: ProjectStore, contents: Contents) -> Iterator[str]:
         yield f"Credit: {_plain(credit)}"
 
 
-def _dictionary(contents: Contents, columns: LabelColumns) -> Iterator[str]:
+def _dictionary(contents: DatasetContents, columns: LabelColumns) -> Iterator[str]:
     about = [(f"`{name}`", meaning) for name, meaning in _ABOUT.items() if name in contents.header]
     beside = {
         SOURCE_SUFFIX: "Who chose the value",

@@ -83,7 +83,7 @@ def _write(live: ProjectStore, put: Put, progress: Progress) -> WrittenDataset:
         put("metadata.csv", to_csv([header, *lines], for_excel=False))
         if files.regions.annotations:
             put(coco.FILE, json.dumps(files.regions.as_dict(), ensure_ascii=False).encode())
-        contents = card.Contents(
+        contents = card.DatasetContents(
             cases=written.cases,
             left_out=left_out,
             images=len(files.images),
