@@ -76,13 +76,13 @@ def _read_png(content: bytes, name: str, frame: int) -> DeepImage | Image.Image:
 
 
 def _read_tiff(content: bytes, name: str, frame: int) -> DeepImage | Image.Image:
-    from ecbm_core.images import tiff
+    from ecbm_core.images.stacks import tiff
 
     return tiff.decode(content, name, frame)
 
 
 def _count_tiff_frames(content: bytes) -> int:
-    from ecbm_core.images import tiff
+    from ecbm_core.images.stacks import tiff
 
     return tiff.count_frames(content)
 
@@ -132,13 +132,13 @@ def is_nifti(content: bytes) -> bool:
 
 
 def _read_nifti(content: bytes, name: str, frame: int) -> DeepImage | Image.Image:
-    from ecbm_core.images import nifti
+    from ecbm_core.images.stacks import nifti
 
     return nifti.decode(content, name, frame)
 
 
 def _count_nifti_frames(content: bytes) -> int:
-    from ecbm_core.images import nifti
+    from ecbm_core.images.stacks import nifti
 
     return nifti.count_frames(content)
 

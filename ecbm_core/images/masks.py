@@ -141,8 +141,6 @@ class MarkedPart(NamedTuple):
     overlap: float  # of its box with the one that was asked for
     area: float
     corners: NDArray[np.float64]  # [N, 2] across and down, of the pixels along its edge
-    box: Box
-    inside: NDArray[np.bool_]  # within that box, in the mask's own pixels
 
 
 def _parts(mask: Image.Image, size: tuple[int, int]) -> Iterator[tuple[Box, NDArray[np.bool_]]]:
@@ -176,14 +174,12 @@ def part_at(mask: Image.Image, size: tuple[int, int], box: Box) -> MarkedPart:
 
     found = max(_parts(mask, size), key=lambda part: overlap(part[0], box), default=None)
     if found is None:
-        return MarkedPart(0, 0, np.zeros((0, 2)), box, np.zeros((0, 0), bool))
+        return MarkedPart(0, 0, np.zeros((0, 2)))
     (left, top, right, bottom), inside = found
     scale = np.array([right - left, bottom - top]) / inside.shape[::-1]
     edge = np.argwhere(inside & ~ndimage.binary_erosion(inside))[:, ::-1]
     corners = (edge[:, None] + [(0, 0), (0, 1), (1, 0), (1, 1)]).reshape(-1, 2)
-    return MarkedPart(
-        overlap(found[0], box), float(inside.sum() * scale.prod()), corners * scale, *found
-    )
+    return MarkedPart(overlap(found[0], box), float(inside.sum() * scale.prod()), corners * scale)
 
 
 def outline(mask: Image.Image) -> Image.Image:
@@ -196,3 +192,8 @@ def outline(mask: Image.Image) -> Image.Image:
     pixels = np.zeros((*marked.shape, 4), dtype=np.uint8)
     pixels[is_edge & (marked > 0)] = _OUTLINE
     return Image.fromarray(pixels)
+
+
+def parts_of(mask: Image.Image, size: tuple[int, int]) -> list[tuple[Box, NDArray[np.bool_]]]:
+    """Return each connected part's box in an image of this size, and its own pixels within that."""
+    return [(part[0], part[1]) for part in _parts(mask, size)]

@@ -37,7 +37,7 @@ def pixel_size(content: bytes, frame: int = 0) -> PixelSize | None:
 
             size = dicom.pixel_spacing(content, frame)
         elif is_nifti(content):
-            from ecbm_core.images import nifti
+            from ecbm_core.images.stacks import nifti
 
             size = nifti.pixel_spacing(content)
         else:

@@ -9,13 +9,15 @@ from PIL import Image
 
 from ecbm_core.exchange.dataset.labels import REFERENCE_SUFFIX, CaseLabels
 from ecbm_core.images import masks
-from ecbm_core.images.boxes import Box
+from ecbm_core.images.boxes import Box, overlap
 from ecbm_core.records.questions import CLASS
+from ecbm_core.storage.recent import Recent
 from ecbm_core.store.project import ProjectStore
 
 FILE = "coco.json"
 NO_CLASS = "unlabelled"
 _SAME_REGION = 0.5  # the overlap of a case's box with that of the part of a mask that it is about
+_Parts = list[tuple[Box, NDArray[np.bool_]]]
 
 
 class Regions:
@@ -26,6 +28,7 @@ class Regions:
         self._images: dict[str, dict[str, Any]] = {}
         question = project.record().questions.by_name.get(CLASS)
         self._categories = list(question.value_names if question else ())
+        self._latest = Recent[_Parts](32)
         self.annotations: list[dict[str, Any]] = []
 
     def add_image(self, picture: str, file_name: str) -> None:
@@ -63,17 +66,22 @@ class Regions:
         self, picture: str, box: Box, of_image: Sequence[str]
     ) -> tuple[str, NDArray[np.bool_]] | None:
         """Return the mask that marks this box, and [H, W] the pixels that it marks there."""
-        size, parts = self._project.pictures.size(picture), {}
-        for name in of_image:
-            with self._project.pictures.opened(name) as mask:
-                parts[name] = masks.part_at(mask, size, box)
-        best = max(parts, key=lambda name: parts[name].overlap, default=None)
-        if best is None or parts[best].overlap < _SAME_REGION:
+        parts = [(name, *part) for name in of_image for part in self._parts(picture, name)]
+        best = max(parts, key=lambda part: overlap(part[1], box), default=None)
+        if best is None or overlap(best[1], box) < _SAME_REGION:
             return None
-        (left, top, right, bottom), inside = parts[best].box, parts[best].inside
-        whole = Image.new("1", size)
+        name, (left, top, right, bottom), inside = best
+        whole = Image.new("1", self._project.pictures.size(picture))
         whole.paste(Image.fromarray(inside).resize((right - left, bottom - top)), (left, top))
-        return best, np.asarray(whole)
+        return name, np.asarray(whole)
+
+    def _parts(self, picture: str, mask: str) -> _Parts:
+        """They are found once for all of an image's regions."""
+        if (known := self._latest.get((picture, mask))) is not None:
+            return known
+        size = self._project.pictures.size(picture)
+        with self._project.pictures.opened(mask) as image:
+            return self._latest.put((picture, mask), masks.parts_of(image, size))
 
     def as_dict(self) -> dict[str, object]:
         return {

@@ -1,0 +1,1 @@
+"""The readers of formats that hold slices and channels."""
