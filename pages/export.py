@@ -14,13 +14,14 @@ st.caption("One row per case. Each label comes with its source, and the model's 
 if not widgets.point_to_images(current, "The table fills once this project has images."):
     components.download_buttons(current, "export")
     other_columns.show(current, may_delete=manages)
+if manages and current.project.cases.count():
     st.subheader("Hand it over", anchor=False)
     st.caption(
         "The images, masks and labels, with a description and their measured accuracy. Files and "
         "patients go by numbers, and only your final table says which is which."
     )
     components.download_buttons(current, "dataset")
-moving.offer_download(current)
 if manages:
+    moving.offer_download(current)
     st.subheader("Label elsewhere", anchor=False)
     label_studio.offer_export(current)

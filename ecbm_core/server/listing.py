@@ -20,7 +20,7 @@ from ecbm_core.review.actions import CaseRef, ref_of
 from ecbm_core.server.readers import Card, Cards, shown_label
 from ecbm_core.server.requests import PROBLEM_HEADER, InProject, PageRouter, Viewer, as_download
 from ecbm_core.server.reviewing import blind_reader
-from ecbm_core.server.rights import for_readers
+from ecbm_core.server.rights import for_owners, for_readers, for_viewers
 from ecbm_core.server.service import service
 from ecbm_core.server.views import FormView, schema_for
 
@@ -100,11 +100,13 @@ def cards(body: CardsWanted, request: Request) -> Listing:
 
 
 @router.post("/groups")
+@for_viewers
 def groups(body: InProject) -> list[tuple[str, int]]:
     return list(service.project(body.project).cases.groups().items())
 
 
 @router.post("/matching")
+@for_viewers
 def matching(body: CardsWanted) -> list[CaseRef]:
     """Every case under a filter, to act on all of them."""
     with service.project(body.project).snapshot() as project:
@@ -124,6 +126,7 @@ class Exporting(InProject):
 
 
 @router.post("/export")
+@for_viewers
 def export(body: Exporting) -> Response:
     exported = Project(service.project(body.project)).export(body.only)
     return as_download(
@@ -133,6 +136,7 @@ def export(body: Exporting) -> Response:
 
 
 @router.post("/dataset")
+@for_owners
 def dataset(body: InProject) -> Response:
     project, notes = service.project(body.project), list[str]()
     response = as_download(lambda file: notes.extend(write_zip(project, file).notes))
@@ -141,6 +145,7 @@ def dataset(body: InProject) -> Response:
 
 
 @router.post("/pack")
+@for_owners
 def pack(body: InProject) -> Response:
     project = service.project(body.project)
     return as_download(lambda file: moving.pack(project, file))
