@@ -46,6 +46,7 @@ NAMES = (
     "clicks",
     "views",
     "tabs",
+    "team",
     "memory",
     "large_queue",
     "agreement",

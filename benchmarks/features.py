@@ -92,7 +92,9 @@ def run(scratch: Path) -> Result:
         return [float(each) for each in printed.split()[-2:]]
 
     before, _ = cost(released.checkout(scratch), {})
-    precisions = {"float32": _WITHOUT_BFLOAT16} | {best_precision("cpu"): {}}
+    precisions: dict[str, dict[str, str]] = {"float32": _WITHOUT_BFLOAT16} | {
+        best_precision("cpu"): {}
+    }
     # Before torch is loaded here, since a child inherits its parent's peak of memory.
     costs = {name: cost(released.TODAY, settings) for name, settings in precisions.items()}
     bare, found = _bare(paths, scratch), []

@@ -55,7 +55,7 @@ def _show_cell(
     find: Callable[[], _Found | str],
 ) -> None:
     # A click in a dialog reruns only this function, and a study may have begun meanwhile.
-    blinding.guard(current.project)
+    blinding.guard(current.project, "viewer")
     place = cell.row, cell.column
     lines = [
         f"**{panel.source}**: {plain(cell_words.estimate(panel, *place))}"

@@ -27,12 +27,13 @@ def show(project: ProjectStore) -> None:
         st.warning(plain(problem))
     if learning.advice:
         st.info(plain(learning.advice))
-    if learning.can_retry and st.button("Try the download again"):
+    is_owner = login.person().manages(project.study.design())
+    if learning.can_retry and is_owner and st.button("Try the download again"):
         _use_backbone(project, project.learning.settings().backbone)
     _offer_switch(project)
-    if learning.can_resize and login.person().manages(project.study.design()):
+    if learning.can_resize and is_owner:
         _offer_backbones(project)
-    if learning.can_save:
+    if learning.can_save and is_owner:
         _offer_saving(project)
     _lead_to_saved(project)
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from app.shared import widgets
+from app.shared import login, widgets
 from app.shared.text import plain
 from ecbm_core.labelling.accuracy import Accuracy
 from ecbm_core.predictions.predictor import Predictions
@@ -13,6 +13,7 @@ from ecbm_core.store.project import ProjectStore
 def show(project: ProjectStore, accuracy: Accuracy) -> None:
     st.subheader("When to stop", anchor=False)
     target = project.learning.settings().target
+    is_owner = login.person().manages(project.study.design())
     key = f"target {project.id} {target}"  # so that it follows a change by someone else
 
     def save() -> None:
@@ -28,8 +29,32 @@ def show(project: ProjectStore, accuracy: Accuracy) -> None:
         format="%.1f",
         key=key,
         on_change=save,
+        disabled=not is_owner,
     )
+    if is_owner and (login.configured() or len(project.reviews.reviewers()) > 1):
+        _offer_second_opinions(project)
     _outlook(accuracy, is_finished=Predictions(project).matrix.is_finished)
+
+
+def _offer_second_opinions(project: ProjectStore) -> None:
+    share = project.learning.settings().twice
+    key = f"twice {project.id} {share}"
+
+    def save() -> None:
+        with widgets.explained_errors():
+            project.learning.change(twice=st.session_state[key] / 100)
+
+    st.number_input(
+        "The percentage of answers to ask of a second person too",
+        0,
+        50,
+        round(100 * share),
+        step=5,
+        key=key,
+        on_change=save,
+        help="They are drawn at random, and asked blind. Project > People and Study > Agreement "
+        "then show how well people agree.",
+    )
 
 
 def _outlook(accuracy: Accuracy, *, is_finished: bool) -> None:

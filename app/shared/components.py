@@ -50,6 +50,7 @@ def _page_data(current: Current | None, script: str) -> dict[str, object]:
         "script": script,
         "token": login.token(),
         "identity": login.identity(),
+        "role": (current and login.person().role_in(current.project.study.design())) or "viewer",
         "project": current.project.id if current else 0,
         "projectName": current.name if current else "",
         "lineage": lineage(current.model) if current else "",

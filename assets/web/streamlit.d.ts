@@ -10,6 +10,7 @@ export interface PageData {
   base: string;
   token: string;
   identity: string | null;
+  role: "owner" | "adjudicator" | "reviewer" | "viewer";
   project: number;
   projectName: string;
   lineage: string;

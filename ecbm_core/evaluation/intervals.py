@@ -8,7 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from ecbm_core.inference.binomial import design_effect, t_95, wilson_ends
+from ecbm_core.data.patients import design_effect, t_95
+from ecbm_core.inference.binomial import wilson_ends
 from ecbm_core.model.report import Figure
 from ecbm_core.schema import Array
 

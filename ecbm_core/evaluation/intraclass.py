@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ecbm_core.data.patients import t_95
 from ecbm_core.evaluation import intervals
-from ecbm_core.inference.binomial import t_95
 from ecbm_core.model.report import Figure
 from ecbm_core.schema import Array
 

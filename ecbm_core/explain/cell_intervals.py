@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecbm_core.inference import binomial
+from ecbm_core.data import patients
 from ecbm_core.inference.binomial import wilson_ends
 from ecbm_core.schema import Array
 
@@ -37,4 +37,4 @@ def design_effect(counts: Array, images: Array) -> Array:
     `images` are [P, C]: each patient's part of a cell's numerator and denominator."""
     total = np.maximum(images.sum(0), 1)
     share = counts.sum(0) / total
-    return binomial.design_effect(counts - share * images, images, total * share * (1 - share))
+    return patients.design_effect(counts - share * images, images, total * share * (1 - share))

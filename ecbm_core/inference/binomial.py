@@ -13,34 +13,3 @@ def wilson_ends(share: Array | float, n: Array | float) -> tuple[Array, Array]:
     centre = (share + z2 / 2) / (1 + z2)
     reach = np.sqrt(z2 * share * (1 - share) + z2**2 / 4) / (1 + z2)
     return np.clip(centre - reach, 0, share), np.clip(centre + reach, share, 1)
-
-
-def t_95(patients: Array | float) -> Array:
-    """Return what takes the place of `Z_95` where a spread is estimated from so many patients.
-
-    It is Student's t with half the usual degrees of freedom. A few hard patients make most of the
-    spread, so it is known less well than a normal variable's would be.
-    """
-    from scipy.special import stdtrit
-
-    return stdtrit(np.maximum((patients - 1) / 2, 1), 0.975)
-
-
-def design_effect(deviations: Array, sizes: Array, if_independent: Array | float) -> Array:
-    """Return how many cases are worth one independent case, for a mean over patients' cases.
-
-    Along their first axis, `deviations` has each patient's sum of deviations from the mean, and
-    `sizes` their number of cases. `if_independent` is the sum of the cases' squared deviations.
-
-    The estimate is widened for the number of patients, as by Korn and Graubard. It is at most what
-    it would be if all of a patient's cases were alike, which is also assumed where nothing shows
-    otherwise.
-    """
-    total = np.maximum(sizes.sum(0), 1)
-    if_alike = np.maximum((sizes**2).sum(0) / total, 1)
-    patients = total / if_alike  # fewer than there are, if some have most of the cases
-    variance = (deviations**2).sum(0) * patients / np.maximum(patients - 1, 1)
-    estimate = np.maximum(variance / np.maximum(if_independent, 1e-12), 1)
-    estimate *= (t_95(patients) / Z_95) ** 2
-    is_shown = (if_independent > 0) & (patients >= 2)
-    return np.where(is_shown, np.minimum(estimate, if_alike), if_alike)

@@ -249,6 +249,22 @@ class Chooser:
         drawn = self.rng.choice(len(once), min(len(once), 2 * due), replace=False)
         return self._one_on_each_case(once[drawn], due, besides)
 
+    def second_opinions(self, count: int) -> list[Pick]:
+        """Pick at random from other people's own answers, as far as the project wants a share of
+        those from two people."""
+        if not (share := self.snapshot.project.learning.settings().twice):
+            return []
+        given = self.snapshot.matrix.trusted
+        answers = self.snapshot.matrix.answers
+        pairs = np.count_nonzero(
+            (np.diff(answers["case"]) == 0) & (np.diff(answers["column"]) == 0)
+        )
+        given = select(given, ~given["was_left"] & ~given["is_imported"])
+        due = min(count, int(share * len(given)) - pairs - self.taken["again"])
+        alone = select(given, ~given["is_seconded"] & (given["reviewer"] != self.person))
+        drawn = self.rng.choice(len(alone), np.clip(4 * due, 0, len(alone)), replace=False)
+        return self._one_on_each_case(alone[drawn], max(0, due), [])
+
     def _one_on_each_case(self, answers: Array, count: int, besides: list[Pick]) -> list[Pick]:
         """Return the first so many answers as second looks. Two on a case might contradict."""
         rows, picks = self.snapshot.matrix.rows(answers["case"]).tolist(), []

@@ -1,9 +1,10 @@
 """The one policy of labelling: which round comes next.
 
-Whole images come first, and then random checks at a steady share. Otherwise the round is whichever
-puts the most labels right for each second of this person's time: a grid, single questions, or
-second looks. Gains are taken at the worse end of their intervals, since that end decides when one
-can stop, and so what is unknown about the model or the person gets asked.
+Any second opinions that the project wants come first, then whole images, and then random checks at
+a steady share. Otherwise the round is whichever puts the most labels right for each second of this
+person's time: a grid, single questions, or second looks. Gains are taken at the worse end of their
+intervals, since that end decides when one can stop, and so what is unknown about the model or the
+person gets asked.
 """
 
 import math
@@ -40,6 +41,9 @@ def choose_round(chooser: Chooser, size: int, left: WhatIsLeft | None) -> list[P
     questions = chooser.snapshot.matrix.questions
     if not questions:
         return chooser.take(chooser.measurements(size))
+    opinions = chooser.second_opinions(math.ceil(size / 2))
+    if len(opinions) >= min(_FEWEST_CHECKS, math.ceil(size / 2)):
+        return chooser.take(opinions)
     if chooser.wants_whole():
         picks = chooser.whole(math.ceil(min(size, _WHOLE_ANSWERS) / len(questions)))
         if picks:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from ecbm_core.inference.posterior import UNCERTAIN_BELOW
+from ecbm_core.predictions import assigned
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.conditions import dependences_of
 from ecbm_core.records.final_labels import LabelSource, falls_to_model
@@ -28,6 +29,7 @@ class Filter(Spec):
     status: str | None = None
     class_name: str | None = None  # empty for the cases without one
     group: str | None = None
+    assigned_to: str | None = None
     split: str | None = None
     warning: str | None = None
     name: str = ""  # any part of it
@@ -99,6 +101,9 @@ class Search:
             passes &= self._has_value(*only.value)
         if only.group is not None:
             passes &= np.isin(arrays.numbers, cases.in_group(only.group))
+        if only.assigned_to is not None:
+            theirs = assigned.by_person(self._predictions.project).get(only.assigned_to, ())
+            passes &= np.isin(arrays.numbers, theirs)
         if only.name.strip():
             passes &= np.isin(arrays.numbers, cases.named(only.name.strip()))
         return passes

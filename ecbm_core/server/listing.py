@@ -8,10 +8,12 @@ from pydantic import Field
 
 from ecbm_core.exchange import moving
 from ecbm_core.exchange.export import ExportLayout
+from ecbm_core.predictions import assigned
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import UNCERTAIN, WARNINGS, Filter, Search
 from ecbm_core.project import Project
 from ecbm_core.records.labels import NO_LABEL
+from ecbm_core.records.names import LONGEST_REVIEWER
 from ecbm_core.records.questions import CLASS
 from ecbm_core.records.statuses import status_names
 from ecbm_core.review.actions import CaseRef, ref_of
@@ -80,6 +82,10 @@ def _listing(predictions: Predictions, body: CardsWanted) -> Cards:
             "class": search.counts("class"),
             "split": search.counts("split"),
             "warning": search.counts("warning"),
+            "assigned": {
+                name: search.count(Filter(assigned_to=name))
+                for name in assigned.by_person(predictions.project)
+            },
         },
     }
 
@@ -138,3 +144,24 @@ def export(body: Exporting) -> Response:
 def pack(body: InProject) -> Response:
     project = service.project(body.project)
     return as_download(lambda file: moving.pack(project, file))
+
+
+@router.post("/assignees")
+@for_owners
+def assignees(body: InProject) -> list[str]:
+    """Return those who answer in the project."""
+    project = service.project(body.project)
+    design = project.study.design()
+    members = (name for name, role in design.members.items() if role != "viewer")
+    return sorted({*design.owners, *members, *project.reviews.reviewers()}, key=str.casefold)
+
+
+class Assigning(InProject):
+    cases: list[int] = Field(max_length=10**6)
+    to: str | None = Field(max_length=LONGEST_REVIEWER)
+
+
+@router.post("/assign")
+@for_owners
+def assign(body: Assigning) -> None:
+    assigned.assign(service.project(body.project), body.cases, body.to)

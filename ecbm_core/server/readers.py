@@ -51,7 +51,14 @@ class Card(TypedDict):
 
 _Counts = dict[str, int]
 FilterCounts = TypedDict(
-    "FilterCounts", {"status": _Counts, "class": _Counts, "split": _Counts, "warning": _Counts}
+    "FilterCounts",
+    {
+        "status": _Counts,
+        "class": _Counts,
+        "split": _Counts,
+        "warning": _Counts,
+        "assigned": _Counts,
+    },
 )
 
 
@@ -142,7 +149,7 @@ class Reader:
             "cards": [self._card(each) for each in listed],
             "matching": self.assigned,
             "cases": self.assigned,
-            "counts": {"status": statuses, "class": {}, "split": {}, "warning": {}},
+            "counts": {"status": statuses, "class": {}, "split": {}, "warning": {}, "assigned": {}},
             "forReader": self.nothing_to_read(),
         }
 

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from ecbm_core.errors import DataError, EcbmError, StorageError
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import jpeg_url, to_jpeg
-from ecbm_core.predictions import familiarity, models
+from ecbm_core.predictions import assigned, familiarity, models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import Filter, Search
 from ecbm_core.project import Project
@@ -218,17 +218,26 @@ def _look_for(
     missing: list[CaseRecord],
     give_up_after: int = _MOST_PASSED_OVER,
 ) -> int | None:
-    """Return the case to open. One whose image is gone is passed over, and added to `missing`."""
+    """Return the case to open: first any that is assigned to this person, and none that is assigned
+    to another. One whose image is gone is passed over, and added to `missing`."""
     project, search = predictions.project, Search(predictions)
     after = body.case if project.cases.find(body.case) else None
     needed = body.only.model_copy(update={"status": body.only.status or "open"})
     if body.only.warning and not body.only.status:  # such as disputes, which are seldom open
         needed = body.only
     held = {hold.case_number for hold in project.holds.of_others(viewer.reviewer)}
+    handed = dict(assigned.by_person(project)) if body.only.assigned_to is None else {}
+    own = handed.pop(viewer.reviewer, None) and body.only.model_copy(
+        update={"assigned_to": viewer.reviewer}
+    )
+    begun = set(project.reviews.cases_of(viewer.reviewer).tolist()) if own else set()
+    held.update(*handed.values())
     while len(missing) < give_up_after:
         avoid = {case.number for case in missing}
         number = None
-        if body.way != "next":
+        if body.way != "next" and own:
+            number = search.following(own, after, avoid=avoid | begun)
+        if body.way != "next" and number is None:
             number = search.following(
                 needed, after, avoid=avoid | held, unfinished_by=viewer.reviewer
             )

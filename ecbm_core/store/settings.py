@@ -23,6 +23,7 @@ class LearningSettings(Spec):
     learns: bool = True
     target: float = Field(default=0.99, ge=0.5, lt=1)  # the share of labels that should be right
     backbone: GeneralBackbone = GENERAL_BACKBONES[0]  # where no chosen model brings its own
+    twice: float = Field(default=0, ge=0, le=0.5)  # the share of answers that a second person gives
     is_offline: bool = False  # the general backbone could not be downloaded
     # By a value's id: the share of its cases that should be found, where somebody has set that.
     finding: dict[int, Annotated[float, Field(ge=0, le=1)]] = {}  # noqa: RUF012

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
+from ecbm_core.data.patients import t_95
 from ecbm_core.evaluation.agreement import agreement
 from ecbm_core.evaluation.intervals import effective_count
-from ecbm_core.inference.binomial import t_95
 from tests.evaluation.test_diagnostic import cases_of
 
 GAP = -1

@@ -6,8 +6,8 @@ from scipy.special import logit
 from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
+from ecbm_core.data.patients import t_95
 from ecbm_core.evaluation import diagnostic, intervals
-from ecbm_core.inference.binomial import t_95
 
 
 def cases_of(table):

@@ -10,6 +10,7 @@ from ecbm_core.labelling import asking, slips
 from ecbm_core.labelling.learning.guesses import GUESS
 from ecbm_core.labelling.slips import slips_in
 from ecbm_core.records.statements import REASONS
+from ecbm_core.reports.team import contributions
 from ecbm_core.schema import UNKNOWN
 from ecbm_core.store.answer_matrix import ENTRY
 from tests.labelling.support import QUESTIONS
@@ -149,6 +150,15 @@ def test_many_people_with_few_answers_each_are_not_taken_to_be_careful(start):
     assert not accuracy.can_stop
     assert accuracy.left.answers
     assert {ask.reason for ask in labelling.project.next_round(reviewer="bob")} == {"again"}
+
+
+def test_a_share_of_the_answers_is_asked_of_a_second_person(start):
+    labelling = start(30, noise=50)
+    labelling.work.project.learning.change(twice=0.2)
+    labelling.answer_asked(60, reviewer="ann")
+    labelling.answer_asked(60, reviewer="bob")
+    (pairs,) = {each.pairs for each in contributions(labelling.work.project)}
+    assert 0.1 <= pairs / len(labelling.matrix.trusted) <= 0.2
 
 
 def test_verdicts_measure_somebody_who_has_left(start):

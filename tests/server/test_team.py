@@ -168,3 +168,14 @@ def test_the_lead_sees_how_often_each_agrees_with_the_others(project):
         each.name: (each.answers, each.agreeing, each.pairs) for each in contributions(project)
     }
     assert found == {"ann": (2, 2, 3), "bob": (2, 2, 3), "cy": (1, 2, 2)}
+
+
+def test_review_opens_a_persons_own_cases_first_and_passes_over_anothers(team):
+    owner, reviewer = logged_in(team, "owner"), logged_in(team, "reviewer")
+    assert owner.ask("/assignees") == ["adjudicator", "owner", "reviewer"]
+    owner.ask("/assign", cases=[1, 2], to="adjudicator")
+    owner.ask("/assign", cases=[2, 99], to="Reviewer")
+    assert owner.ask("/cards")["counts"]["assigned"] == {"adjudicator": 1, "reviewer": 1}
+    assert [tab.ask("/first-unfinished") for tab in (reviewer, owner)] == [2, None]
+    owner.ask("/assign", cases=[1], to=None)
+    assert [tab.ask("/first-unfinished") for tab in (reviewer, owner)] == [2, 1]

@@ -29,7 +29,7 @@ function answerCell({ value, how, atFirst }) {
 }
 
 /** @param {DisputedQuestion} question */
-function answerRow({ label, said }) {
+export function answerRow({ label, said }) {
   const heading = element("th", "", label, { scope: "row" });
   return holding(element("tr"), heading, ...said.map(answerCell));
 }

@@ -17,6 +17,7 @@ export class Bulk {
     $("bulk-accept").onclick = () =>
       this.#send({ kind: "bulk_accept" }, "Accepted in bulk, and recorded as such:");
     $("bulk-relabel").onclick = () => this.#relabel();
+    $("bulk-assign").onclick = () => this.#assign();
     $("bulk-delete").onclick = () => this.#delete();
   }
 
@@ -41,7 +42,8 @@ export class Bulk {
     $("selected").textContent = count ? `${count.toLocaleString("en")} selected` : "";
     $("select-all").textContent = count ? "Select none" : "Select all pages";
     $("select-all").hidden = !count && (listing?.matching ?? 0) <= boxes.length;
-    for (const id of ["bulk-accept", "bulk-relabel", "bulk-delete"]) $.button(id).disabled = !count;
+    for (const id of ["bulk-accept", "bulk-relabel", "bulk-assign", "bulk-delete"])
+      $.button(id).disabled = !count;
     $("bulk-accept").hidden = !page.lineage;
   }
 
@@ -88,6 +90,26 @@ export class Bulk {
       { kind: "answer", question, value, edition, reason: "bulk", saw_model },
       "Relabelled",
     );
+  }
+
+  async #assign() {
+    const { $, changes, tiles } = this.queue;
+    const { project } = page;
+    const names = await call("assignees", { project }).catch(asServerError);
+    if (names instanceof Error) return changes.tell(names.message);
+    const cases = Array.from(this.selected.keys());
+    const some = counted(cases.length, "case");
+    $("assignee").replaceChildren(
+      ...names.map((name) => new Option(name, name)),
+      new Option("Nobody", ""),
+    );
+    $("assign-title").textContent = `Assign ${some} to`;
+    if ((await asked($.dialog("assigning"))) !== "assign") return;
+    const to = $.select("assignee").value || null;
+    const failure = await call("assign", { project, cases, to }).catch(asServerError);
+    if (!failure) tiles.deselect();
+    changes.tell(failure ? failure.message : `Assigned ${some} to ${to ?? "nobody"}.`);
+    this.queue.load();
   }
 
   async #delete() {

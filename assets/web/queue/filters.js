@@ -12,6 +12,7 @@ const TYPING = 250; // ms
 /** @type {Record<string, keyof Filter>} */
 const SELECTS = {
   "by-group": "group",
+  "by-assignee": "assigned_to",
   "by-status": "status",
   "by-class": "class_name",
   "by-value": "value",
@@ -97,6 +98,7 @@ export class Filters {
     this.#fill("by-class", withCounts(counts.class, classes));
     this.#fill("by-value", values);
     this.#fill("by-warning", withCounts(counts.warning));
+    this.#fill("by-assignee", withCounts(counts.assigned));
     this.#fill("by-split", withCounts(counts.split));
     this.#fill("by-group", this.#groups);
     this.#drawClassCounts(classes, counts.class);

@@ -6,6 +6,7 @@ import { outbox } from "../shared/outbox.js";
 import { asked } from "../shared/parts.js";
 import { noteWork, reviewer } from "../shared/reviewer.js";
 import { valuesOnScreen } from "./accepting.js";
+import { showEverybody } from "./everybody.js";
 import { stillToAnswer, unanswered } from "./study.js";
 
 /** @import { Action, Box, CaseRef, Deed, Details, Result, Study, View } from "../types.js" */
@@ -28,6 +29,7 @@ export class Actions {
     // The second click of a double click would land on the next case, unseen.
     $("accept").onclick = (event) => event.detail > 1 || this.#accept();
     $("skip").onclick = (event) => event.detail > 1 || this.#thenMoveOn(this.act("skip"));
+    $("everybody").onclick = () => showEverybody(panel);
     $("delete").onclick = () => this.#delete();
     document.addEventListener("visibilitychange", () => root.isConnected && this.saveTime());
   }

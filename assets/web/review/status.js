@@ -41,7 +41,8 @@ export class Status {
     );
     $("guessed").toggleAttribute("hidden", !hasGuessedTick);
     $("by-doubt").toggleAttribute("hidden", !view.model);
-    $("delete").toggleAttribute("hidden", !view.saved || Boolean(view.study));
+    for (const id of ["delete", "everybody"])
+      $(id).toggleAttribute("hidden", !view.saved || Boolean(view.study));
     setPressed($("nothing"), view.isEmpty);
     // Without a button in it, the list itself must take the focus to be scrolled by keys.
     if (view.isEmpty) $("concepts").tabIndex = 0;

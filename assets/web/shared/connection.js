@@ -40,10 +40,10 @@ function registerColours() {
 }
 
 /** @param {import("../streamlit.js").PageData} data */
-function connect({ base, token, identity, project, projectName, lineage }) {
+function connect({ base, token, identity, role, project, projectName, lineage }) {
   const isFirst = !page.base;
   const hasMoved = project !== page.project || lineage !== page.lineage;
-  Object.assign(page, { base, token, identity, project, projectName, lineage });
+  Object.assign(page, { base, token, identity, role, project, projectName, lineage });
   if (isFirst) {
     registerColours();
     findReviewer();
@@ -69,6 +69,7 @@ export function builtOnce({ parentElement, data }, build) {
   const root = /** @type {HTMLElement & { component?: T }} */ (
     parentElement.querySelector(".root")
   );
+  root.dataset.role = page.role;
   root.component ??= build(root);
   return root.component;
 }

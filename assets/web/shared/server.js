@@ -9,6 +9,7 @@ export const page = {
   base: "",
   token: "",
   identity: null,
+  role: "viewer",
   project: 0,
   projectName: "",
   lineage: "",
