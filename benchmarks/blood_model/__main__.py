@@ -16,7 +16,7 @@ from ecbm_core.data.dataset import Dataset
 from ecbm_core.evaluation.evaluate import HeldOut, Part
 from ecbm_core.model.folder import TABLES, read_arrays, serialise
 from ecbm_core.model.manifest import Manifest
-from ecbm_core.networks.onnx_extractor import OnnxExtractor
+from ecbm_core.networks.resnet.onnx_extractor import OnnxExtractor
 from ecbm_core.networks.solver import Solver
 from ecbm_core.networks.specs import Preprocessing, features_key
 from ecbm_core.progress import silent

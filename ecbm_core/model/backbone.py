@@ -11,7 +11,7 @@ from ecbm_core.model.folder import BACKBONE, damaged, read_arrays
 from ecbm_core.networks.compiled import CompiledExtractor
 from ecbm_core.networks.devices import best_precision, chosen_device
 from ecbm_core.networks.extractor import Extractor
-from ecbm_core.networks.onnx_extractor import OnnxExtractor, can_run
+from ecbm_core.networks.resnet.onnx_extractor import OnnxExtractor, can_run
 from ecbm_core.networks.specs import BackboneSpec, Preprocessing, features_key
 from ecbm_core.schema import Array
 

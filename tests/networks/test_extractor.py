@@ -14,8 +14,8 @@ from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.folder import BACKBONE, read_arrays
 from ecbm_core.networks import compiled
 from ecbm_core.networks.backbones import build_backbone
-from ecbm_core.networks.onnx_extractor import OnnxExtractor
 from ecbm_core.networks.published import weights_file
+from ecbm_core.networks.resnet.onnx_extractor import OnnxExtractor
 from ecbm_core.networks.specs import BackboneSpec, Preprocessing
 from ecbm_core.networks.torch_extractor import TorchExtractor
 from ecbm_core.networks.weights import from_arrays, to_arrays

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 from onnx import TensorProto, helper
 
-from ecbm_core.networks import winograd
-from ecbm_core.networks.onnx_graph import Graph
+from ecbm_core.networks.resnet import winograd
+from ecbm_core.networks.resnet.onnx_graph import Graph
 from ecbm_core.networks.specs import IMAGENET_MEAN, IMAGENET_STD, BackboneSpec
 from ecbm_core.schema import Array
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from ecbm_core.networks.onnx_graph import Graph
+from ecbm_core.networks.resnet.onnx_graph import Graph
 from ecbm_core.schema import Array
 
 # Outputs a side. A large tile saves more, but its kernels take more memory, and it overhangs more.

@@ -27,7 +27,7 @@ class OnnxExtractor(Extractor):
     ) -> None:
         import onnxruntime
 
-        from ecbm_core.networks.resnet_graph import resnet_graph
+        from ecbm_core.networks.resnet.resnet_graph import resnet_graph
 
         self._threads = cpu_threads()
         super().__init__(preprocessing, "cpu", batch_size=8 * self._threads)  # 8 stay in its cache
