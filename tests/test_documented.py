@@ -359,9 +359,8 @@ def run_python(run, monkeypatch):
 
 def run_projects(run):
     run("project create study --model mine")
-    run(
-        "project create plain --classes finch,wren --concept crest=no,yes --backbone facebook/dinov2-base"
-    )
+    run("project create plain --classes finch,wren --concept crest=no,yes")
+    run("project create larger --classes finch,wren --backbone facebook/dinov2-base")
     (form,) = [code for code in blocks(DOCS["projects.md"], "json") if "only_if" in code]
     Path("form.json").write_text(form)
     run("project create lesions --form form.json")
