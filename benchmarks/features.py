@@ -24,7 +24,7 @@ from ecbm_core.schema import Array
 _CELLS = 2000
 _BARE = 48  # of them, in each of three turns
 _GAINS = {"float32": 1.7, "bfloat16": 3}
-_WITHOUT_BFLOAT16 = {"ONEDNN_MAX_CPU_ISA": "AVX512_CORE_VNNI"}
+_WITHOUT_BFLOAT16 = {"ECBM_PRECISION": "float32"}
 
 
 def _add_and_look(listed: Path) -> tuple[float, float]:

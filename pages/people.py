@@ -13,7 +13,8 @@ project, person = current.project, login.person()
 members.show_invitation()
 left, right = st.columns([3, 2], gap="large")
 with left, widgets.explained_errors():
-    members.show_work(project)
+    if person.manages(project.study.design()):
+        members.show_work(project)
     members.show_roles(project)
     if (
         person.is_logged_in

@@ -66,6 +66,7 @@ def _offer_switch(project: ProjectStore) -> None:
 
     def save() -> None:
         with widgets.explained_errors():
+            login.person().check_manages(project.study.design())
             project.learning.change(learns=st.session_state[key])
 
     st.toggle(

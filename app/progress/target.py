@@ -18,6 +18,7 @@ def show(project: ProjectStore, accuracy: Accuracy) -> None:
 
     def save() -> None:
         with widgets.explained_errors():
+            login.person().check_manages(project.study.design())
             project.learning.change(target=round(st.session_state[key] / 100, 3))
 
     st.number_input(
@@ -42,6 +43,7 @@ def _offer_second_opinions(project: ProjectStore) -> None:
 
     def save() -> None:
         with widgets.explained_errors():
+            login.person().check_manages(project.study.design())
             project.learning.change(twice=st.session_state[key] / 100)
 
     st.number_input(

@@ -68,7 +68,8 @@ def offer_adding(project: ProjectStore) -> None:
         if not st.form_submit_button("Save", type="primary"):
             return
     name = reviewer_name(name)
-    is_new = person.is_logged_in and not service.accounts().find(name)
+    is_tied = spellings_of(name, project.study.design().tied.values())
+    is_new = person.is_logged_in and not (is_tied or service.accounts().find(name))
     may_invite = is_new and person.runs_server and service.accounts().has_lead()
     if is_new and not (may_invite or login.has_openid()):
         raise DataError(f"{name} has no account here. Ask this server's lead to invite them.")

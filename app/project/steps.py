@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from app.shared import menu, session, widgets
+from app.shared import blinding, menu, session, widgets
 from app.shared.session import Current
 from app.shared.text import plain
 from ecbm_core.labelling.status import status
@@ -63,6 +63,7 @@ def _steps(current: Current) -> list[_Step]:
 
 @st.fragment(run_every=_EVERY)
 def show(current: Current) -> None:
+    blinding.guard(current.project, "viewer")
     with widgets.explained_errors():
         steps = _steps(current)
         st.header(plain(current.name), anchor=False)

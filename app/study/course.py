@@ -6,7 +6,7 @@ from urllib.parse import urlencode, urljoin
 
 import streamlit as st
 
-from app.shared import components, login, session, widgets
+from app.shared import blinding, components, login, session, widgets
 from app.shared.session import Current
 from app.shared.text import plain
 from app.study import design_form
@@ -66,6 +66,7 @@ def _for_a_reader(current: Current, design: Design) -> None:
 
 @st.fragment(run_every=EVERY)
 def _results(current: Current) -> None:
+    blinding.guard(current.project, "viewer")
     disputed = count_disputed(current.project)
     with st.container(horizontal=True):
         # A button's change of page can be overtaken by this part's next drawing; a link's can't.
@@ -91,6 +92,8 @@ def _for_an_owner(current: Current, design: Design) -> None:
 def _offer_ending(current: Current, design: Design) -> None:
     """Once somebody has begun to read, a study can only be ended, and no longer called off."""
     project, person = current.project, login.person()
+    if not person.manages(project.study.design()):
+        return
     with widgets.explained_errors(), st.container(horizontal=True):
         if design.is_running and project.assignments.has_begun():
             with st.popover("End the study", key="end the study"):

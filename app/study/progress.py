@@ -4,7 +4,7 @@ from datetime import datetime
 
 import streamlit as st
 
-from app.shared import widgets
+from app.shared import blinding, widgets
 from app.shared.session import Current
 from ecbm_core.store.assignments import Tally
 from ecbm_core.store.settings import Design
@@ -22,12 +22,15 @@ def _duration(seconds: float) -> str:
 def _row(design: Design, name: str, tallies: list[Tally]) -> dict[str, object]:
     """`tallies` are this reader's, by reading."""
     last = tallies[-1] if tallies else Tally(name, 1, 0, 0, 0, None)
+    if design.has_washout and tallies and not last.finished:
+        last = tallies[0]
+    blind = " blind" if design.has_washout and last.reading == 1 else ""
     seconds = sum(each.seconds for each in tallies)
     latest = max((each.latest for each in tallies if each.latest), default=None)
     per_case = sum(each.seconds / each.finished for each in tallies if each.finished)
     return {
         "Reader": name if name in design.readers else f"{name} (taken off)",
-        "Cases finished": f"{last.finished:,} of {last.assigned:,}",
+        "Cases finished": f"{last.finished:,} of {last.assigned:,}{blind}",
         "Progress": 100 * last.finished // max(1, last.assigned),
         "Reading time": _duration(seconds) if latest else "",
         "Per case": _duration(per_case) if latest else "",
@@ -39,6 +42,7 @@ def _row(design: Design, name: str, tallies: list[Tally]) -> dict[str, object]:
 
 @st.fragment(run_every=EVERY)
 def show(current: Current) -> None:
+    blinding.guard(current.project, "reader")
     with widgets.explained_errors():
         design, tallies = current.project.study.design(), current.project.assignments.tallies()
         finished, assigned = sum(e.finished for e in tallies), sum(e.assigned for e in tallies)

@@ -15,8 +15,11 @@ from urllib.parse import urljoin
 import typer
 
 from ecbm_core.errors import EcbmError
+from ecbm_core.predictions import models
 from ecbm_core.storage.paths import product_root
+from ecbm_core.store.home import Store
 from ecbm_core.store.people.accounts import SHARING, Accounts
+from ecbm_core.studies import owners
 
 _EVERYWHERE = ("0.0.0.0", "::")
 
@@ -106,6 +109,12 @@ def _shared(arguments: list[str], lead: str | None) -> list[str]:
         lead = lead or first or getpass.getuser()
         link = links.link_to(url, accounts.invite(lead, as_lead=True))
         accounts.keep_address(url)
+        with Store() as store:
+            for project in models.readable(store).values():
+                named = project.study.design().owners
+                tied = project.study.design().tied.values()
+                if named and not any(accounts.find(each) or each in tied for each in named):
+                    owners.add_owner(project, lead)  # or nobody could open it
     print(f"Sign in as {lead}, the lead, with this link. It works once:\n  {link}", flush=True)
     os.environ[SHARING] = "1"
     given = {option for option in wanted if _given(option, arguments)}

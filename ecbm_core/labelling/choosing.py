@@ -255,11 +255,8 @@ class Chooser:
         if not (share := self.snapshot.project.learning.settings().twice):
             return []
         given = self.snapshot.matrix.trusted
-        answers = self.snapshot.matrix.answers
-        pairs = np.count_nonzero(
-            (np.diff(answers["case"]) == 0) & (np.diff(answers["column"]) == 0)
-        )
         given = select(given, ~given["was_left"] & ~given["is_imported"])
+        pairs = int(given["is_seconded"].sum())
         due = min(count, int(share * len(given)) - pairs - self.taken["again"])
         alone = select(given, ~given["is_seconded"] & (given["reviewer"] != self.person))
         drawn = self.rng.choice(len(alone), np.clip(4 * due, 0, len(alone)), replace=False)

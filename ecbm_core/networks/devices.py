@@ -84,7 +84,12 @@ def openvino() -> Any:
 @cache
 def best_precision(device: str) -> Precision:
     """Return bfloat16 if the device computes in it: a recent card, or a processor with AVX-512 BF16
-    or AMX."""
+    or AMX. ECBM_PRECISION can rule it out."""
+    wanted = os.environ.get("ECBM_PRECISION", "").strip().lower() or "auto"
+    if wanted not in ("auto", "float32"):
+        raise EcbmError(f"ECBM_PRECISION is '{wanted}'. Set it to auto or float32.")
+    if wanted == "float32":
+        return "float32"
     if device.startswith("cuda"):
         import torch
 

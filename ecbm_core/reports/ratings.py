@@ -84,11 +84,16 @@ class ReportCases:
             return None
         return today[0], self.questions.by_name[today[0]].value_names.index(today[1])
 
-    def statements(self, project: ProjectStore) -> Iterator[tuple[int, Statements]]:
+    def statements(
+        self, project: ProjectStore, *, kept: bool = True
+    ) -> Iterator[tuple[int, Statements]]:
         """Yield all that was said about the cases, some at a time, with the place of the first."""
         for start in range(0, len(self), _CASES):
             some = self.numbers[start : start + _CASES]
-            yield start, project.bulk.statements(some, self.questions.whole, details=False)
+            yield (
+                start,
+                project.bulk.statements(some, self.questions.whole, details=False, kept=kept),
+            )
 
     @cached_property
     def references(self) -> Array:
@@ -174,8 +179,9 @@ def read_ratings(project: ProjectStore, cases: ReportCases, *, accepted_too: boo
     modes: dict[ReaderPass, Array] = defaultdict(lambda: np.zeros(shape, np.int8))
     unblinded = 0
     with project.snapshot() as snapshot:
-        is_study = bool(snapshot.study.design().readers)
-        for start, said in cases.statements(snapshot):
+        design = snapshot.study.design()
+        is_study = bool(design.readers)
+        for start, said in cases.statements(snapshot, kept=not design.has_washout):
             assigned = snapshot.assignments.of_cases(said.numbers.tolist())
             keys = [
                 ReaderPass(each.reviewer, each.reading)

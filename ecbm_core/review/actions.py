@@ -358,12 +358,13 @@ def _read(
     is_late = action.reading not in (None, assignment.reading)
     if action.kind in ("time", "finish") and (is_late or assignment.finished):
         return
+    turn.check_open()
     if is_late:
         raise DataError("Your blind reading of it is finished, and can't be changed.")
     editor = _editor(predictions, action, case, assignment.reading, starts_blank=design.has_washout)
     finished = None
     if action.kind == "finish":
-        turns.check_complete(turn, asked, editor.review)
+        turns.check_complete(turn, asked, turn.own_review(project))
         finished = now(action.waited)
     if action.kind != "time":
         result.what = _edit(editor, action)

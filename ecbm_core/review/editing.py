@@ -56,8 +56,8 @@ class Editor:
         starts_blank: bool = False,
     ) -> None:
         """A later `reading` than the stored one is written with its first change, and takes over
-        the answers unless it `starts_blank`. `edition` is that of the form on the person's screen,
-        whose names may have been changed since."""
+        the answers; if it `starts_blank`, nothing else. `edition` is that of the form on the
+        person's screen, whose names may have been changed since."""
         self._predictions = predictions
         self._project = predictions.project
         self._form = self._project.record().questions
@@ -69,7 +69,10 @@ class Editor:
         self._stored = {each.reviewer: each for each in self._project.reviews.stored(case.number)}
         self._review = self._stored.get(reviewer) or Review[int](reviewer, reading=reading)
         if self._review.reading < reading:
-            earlier = Review[int](reviewer) if starts_blank else self._review
+            earlier = self._review
+            if starts_blank:  # its answers stay out of sight, for what is not answered again
+                answers = {key: each for key, each in earlier.answers.items() if key != WHOLE_CASE}
+                earlier = Review[int](reviewer, answers=answers)
             self._review = earlier.carried_into(reading, at, saw_model)
 
     @property
@@ -211,6 +214,9 @@ class Editor:
             answer = replace(answer, reason="own")
         if before:  # a check stays one when it is put right, or only mistakes would drop out
             answer = replace(answer, chance=before.chance, earlier=before.earlier)
+            is_same = answer.value == before.value and before.reason != "kept"
+            if is_same and self._project.adjudications.of_case(self._case.number):
+                answer = replace(answer, at=before.at)  # so that it makes no settlement lapse
             if before.reason in _HIDDEN and answer.saw_model is False:
                 answer = replace(answer, reason=before.reason, saw_model=bool(before.saw_model))
         if held is None or held.reviewer != self._reviewer:

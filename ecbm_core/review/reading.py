@@ -1,7 +1,7 @@
 """One case as one person has it in front of them."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import NamedTuple
 
 from ecbm_core.errors import DataError, ImageError, ModelError
@@ -73,9 +73,8 @@ class Reading:
 
     def _restrict(self, turn: Turn) -> None:
         self.case = turn.as_shown(self.case)
-        if turn.design.has_washout and self.review.reading < turn.assignment.reading:
-            self.review = Review(self.review.reviewer)
-        self.review = replace(self.review, reading=turn.assignment.reading)
+        turn.check_open()
+        self.review = turn.own_review(self.project)
         self.reviews = {self.review.reviewer: self.review}
         if not turn.shows_model:
             self.model = None

@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from ecbm_core.images.boxes import Box
 from ecbm_core.records.labels import NO_LABEL
 from ecbm_core.records.questions import CLASS
-from ecbm_core.records.reviews import Assignment, Label, Review
+from ecbm_core.records.reviews import Assignment, Label
 from ecbm_core.review.actions import CaseRef
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.settings import Design
@@ -82,8 +82,8 @@ class Reader:
         self._name = name
         tallies = project.assignments.tallies(name)
         # With a washout, the blind readings are a job of their own, and come first.
-        is_blind_due = any(each.reading == 1 and each.finished < each.assigned for each in tallies)
-        self._reading = 1 if design.has_washout and is_blind_due else design.readings
+        is_blind_due = design.has_washout and turns.has_blind_readings_left(project, name)
+        self._reading = 1 if is_blind_due else design.readings
         last = [each for each in tallies if each.reading == self._reading]
         self.assigned = sum(each.assigned for each in last)
         self.finished = sum(each.finished for each in last)
@@ -99,8 +99,8 @@ class Reader:
             self._name,
             self._reading,
             after=after,
-            unfinished=unfinished,
-            due=turns.washed_out(self._design) if unfinished and self._design.has_washout else "",
+            unfinished=unfinished or self._reading < self._design.readings,
+            due=turns.washed_out(self._design) if self._design.has_washout else "",
             limit=_MOST_PASSED_OVER,
         ):
             case = project.cases.get(each.case_number)
@@ -155,13 +155,10 @@ class Reader:
 
     def _card(self, assignment: Assignment) -> Card:
         project = self._project
-        case = self._turn(assignment).as_shown(project.cases.get(assignment.case_number))
-        review = project.reviews.of_case(case.number).get(self._name) or Review(self._name)
-        own_class = (
-            review.values.get(CLASS)
-            if review.reading >= self._reading or not self._design.has_washout
-            else None
-        )
+        turn = self._turn(assignment)
+        case = turn.as_shown(project.cases.get(assignment.case_number))
+        review = turn.own_review(project)
+        own_class = review.values.get(CLASS)
         return {
             "ref": CaseRef(
                 number=assignment.position, image=case.image[:16], views=len(case.views)

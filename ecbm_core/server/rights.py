@@ -37,7 +37,9 @@ def refusal(project: ProjectStore, person: Person, right: Right, deed: str = "do
     if stranger := person.refusal(design, "viewer"):
         return stranger
     is_blind = design.blinds(person.name)
-    if not is_blind and (study := _study_with_its_images(project, person)):
+    study = None if is_blind and design.mode == "blind" else _study_with_its_images(project, person)
+    # As a reader here they see only the model, which an assisted study shows them anyway.
+    if study and not (is_blind and study.study.design().mode == "assisted"):
         if not person.name:
             return "This project has images of a running study, so give your name first."
         return f"This project is closed while you read its images in the study {study.name}."

@@ -9,10 +9,10 @@ KEPT, CHANGED = "keep_label", "change_label"  # in the log: verdicts on likely e
 # Of a row of adjudications: somebody has since given another value, so it settles nothing now.
 HAS_LAPSED = f"""EXISTS (
     SELECT 1 FROM reviews JOIN answers ON review = reviews.id
-    WHERE reviews.case_number = adjudications.case_number AND reason != 'kept'
+    WHERE reviews.case_number = adjudications.case_number AND reason NOT IN ('kept', 'imported')
     AND answers.question = adjudications.question AND answers.at > adjudications.at
     AND iif(answers.question = {WHOLE_CASE}, {ANYTHING.values[1].id}, answers.value)
-        IS NOT adjudications.value
+        != coalesce(adjudications.value, 0)
 )"""
 
 

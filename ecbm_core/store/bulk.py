@@ -86,13 +86,13 @@ class Bulk(Rows):
         ]
 
     def statements(
-        self, numbers: Sequence[int] | Array, form: Form, *, details: bool = True
+        self, numbers: Sequence[int] | Array, form: Form, *, details: bool = True, kept: bool = True
     ) -> Statements:
         """Read all that was said about these cases, for a project's whole `form`.
 
         Without `details`, an answer has only its review, column, value, `saw_model` and
         `was_suggested`. That takes a third of the time. Whatever was said of a later form's
-        questions is left out.
+        questions is left out, and without `kept` so is what a reading took over from the last.
         """
         numbers = np.asarray(numbers, np.int64)
         wanted = to_json(numbers.tolist())
@@ -105,6 +105,7 @@ class Bulk(Rows):
                 numbers=wanted,
             )
             source = f"{_REVIEWS} CROSS JOIN answers ON review = reviews.id"
+            source += "" if kept else " AND reason != 'kept'"
             columns = self._database.columns(list(fields.values()), source, numbers=wanted)
             outcomes = self._outcomes(wanted, form)
             sql = (

@@ -41,7 +41,7 @@ class ModelHistory(Rows):
 
     def keep_copy(self, use: ModelUse, source: Path) -> None:
         """Give the project a copy of an entry's model, which no update or deletion reaches."""
-        if source.is_relative_to(self._folder):
+        if source.resolve().is_relative_to(self._folder.resolve()):
             return
         with self._database.transaction(), new_folder(self._folder / use.version) as draft:
             shutil.copytree(source, draft / self._place_of(use).name, copy_function=shutil.copyfile)

@@ -142,13 +142,18 @@ def tie(project: ProjectStore, name: str, account: str, by: Person | None = None
 
 
 def project_helped_by(store: Store, model: Model, person: Person) -> ProjectStore:
-    """Return a project of this person's in which this very model helps; a new one if need be."""
+    """Return a project in which this very model helps: its own if this person owns that, else one
+    that is theirs alone. It is made if need be."""
     if not person.is_logged_in:
         return models.helped_by(store, model)
-    for project in models.readable(store).values():
+    if person.runs_server and library.is_bundled(model.name):
+        models.for_model(store, model.name)
+    named = models.named_after(store, model.folder)
+    for project in filter(None, [named, *models.readable(store).values()]):
         present, design = models.current(project), project.study.design()
-        is_theirs = not (person.refusal(design, "reviewer") or design.is_running)
-        if is_theirs and present and present.folder == model.folder:
+        is_private = len(design.owners) == 1 and not design.members
+        is_theirs = person.manages(design) and (is_private or project is named)
+        if is_theirs and not design.is_running and present and present.folder == model.folder:
             return project
     name = free_name(model.name, {*store.projects(), *library.available()})
     project = models.create(store, name, None, model)

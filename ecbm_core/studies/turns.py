@@ -16,12 +16,28 @@ from ecbm_core.studies.dealing import LOWEST_POSITION
 
 @dataclass(frozen=True)
 class Turn:
-    """A reader at one of their cases: at its first unfinished reading, or else at its last.
-    During a washout they stay at the blind one."""
+    """A reader at one of their cases: at its first unfinished reading, or else at its last."""
 
     design: Design
     assignment: Assignment
     place: int  # in their order, from 1
+    is_waiting: bool = False  # for the end of a washout, during which the case is closed
+
+    def check_open(self) -> None:
+        if self.is_waiting:
+            raise MissingError("You have read this case blind. It opens again after the washout.")
+
+    def own_review(self, project: ProjectStore) -> Review:
+        """Return what this reader sees of their work on the case. After a washout, that is nothing
+        of the blind reading."""
+        reader, reading = self.assignment.reviewer, self.assignment.reading
+        stored = project.reviews.stored(self.assignment.case_number)
+        latest = {each.reviewer: each for each in stored}.get(reader)
+        has_washout = self.design.has_washout
+        if latest is None or self.is_waiting or (has_washout and latest.reading < reading):
+            return Review(reader, reading=reading)
+        seen = {k: a for k, a in latest.answers.items() if not (has_washout and a.reason == "kept")}
+        return replace(latest, reading=reading, answers=seen).named(project.record().questions)
 
     @property
     def shows_model(self) -> bool:
@@ -78,9 +94,15 @@ def turn_on(project: ProjectStore, design: Design, reader: str, case: int | None
     if not theirs:
         raise MissingError("This case is not among those that the study gives you.")
     present = next((each for each in theirs if not each.finished), theirs[-1])
-    if design.has_washout and (theirs[0].finished or "") > washed_out(design):
-        present = theirs[0]
-    return Turn(design, present, project.assignments.place(reader, present.position))
+    place = project.assignments.place(reader, present.position)
+    finished = design.has_washout and theirs[0].finished
+    if finished and (finished > washed_out(design) or has_blind_readings_left(project, reader)):
+        return Turn(design, theirs[0], place, is_waiting=True)
+    return Turn(design, present, place)
+
+
+def has_blind_readings_left(project: ProjectStore, reader: str) -> bool:
+    return bool(project.assignments.in_order(reader, 1, unfinished=True, limit=1))
 
 
 def turn_at(project: ProjectStore, design: Design, reader: str, position: int) -> Turn:
@@ -115,8 +137,7 @@ def record(
     """Add the time of a reader's action to their assignment, and note whether it is finished.
     Taking an answer back opens it again."""
     assignment = turn.assignment
-    reviews = project.reviews.of_case(assignment.case_number)
-    missing = turn.unanswered(asked, reviews.get(assignment.reviewer) or Review(""))
+    missing = turn.unanswered(asked, turn.own_review(project))
     project.assignments.save(
         replace(
             assignment,

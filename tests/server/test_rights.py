@@ -70,7 +70,10 @@ def everything_sent_to_ann(work):
 
 
 @pytest.mark.parametrize("mode", ["blind", "blind then assisted"])
-def test_nothing_that_a_blind_reader_is_sent_depends_on_what_is_kept_from_them(home, mode):
+def test_nothing_that_a_blind_reader_is_sent_depends_on_what_is_kept_from_them(
+    home, mode, monkeypatch
+):
+    monkeypatch.setattr(service, "running_studies", list)  # the two have the same images
     one, other = study(home, "one", 1, mode=mode), study(home, "other", 2, mode=mode)
     assert one.labels(1) != other.labels(1)
     sent = everything_sent_to_ann(one)

@@ -146,6 +146,7 @@ def test_an_owner_who_reads_is_blind_until_they_have_finished_and_say_so(work):
 def test_with_a_login_only_owners_delete_unblind_or_name_owners(work):
     project, ann = work.project, Person("ann", is_logged_in=True)
     owners.add_owner(project, "olga")
+    owners.set_role(project, "ann", "reviewer")
     for refused in (
         lambda: perform(work.predictions, action("delete", 1), ann),
         lambda: start_study(project, by=ann),

@@ -59,8 +59,9 @@ def test_a_settlement_lapses_when_a_reader_gives_another_answer(work):
     finish(work, "ann", 1, "finch")
     finish(work, "bob", 1, "wren")
     work.do("adjudicate", 1, "olga", question="", value="finch")
-    read(work, "bob", "answer", 1, question="", value="finch")
-    assert work.labels(1)[""][:2] == ("finch", "adjudicated")
+    for unchanged_or_agreeing in ("wren", "finch"):
+        read(work, "bob", "answer", 1, question="", value=unchanged_or_agreeing)
+        assert work.labels(1)[""][:2] == ("finch", "adjudicated")
     read(work, "ann", "answer", 1, question="", value="jay")
     assert work.labels(1)[""][:2] == (None, "disputed")
     assert not work.project.adjudications.of_case(1)
@@ -108,8 +109,10 @@ def test_a_second_reading_waits_for_the_washout_and_starts_blank(work, monkeypat
 
     for case in cases_of(project, "ann"):
         assert following() == position_of(project, "ann", case)
+        read(work, "ann", "answer", case, question="crest", value="yes")
         finish(work, "ann", case, "finch")
-        assert not turns.turn_on(project, design, "ann", case).shows_model
+        with pytest.raises(DataError, match="opens again after the washout"):
+            read(work, "ann", "answer", case, question="", value="jay")
     assert following() is None
     assert "opens on" in Reader(project, design, "ann").nothing_to_read()["title"]
 
@@ -120,4 +123,6 @@ def test_a_second_reading_waits_for_the_washout_and_starts_blank(work, monkeypat
         read(work, "ann", "finish", 1, reading=2)
     finish(work, "ann", 1, "wren", reading=2)
     assert [each.values[""] for each in project.reviews.readings(1)] == ["finch", "wren"]
+    assert work.labels(1)["crest"][:2] == ("yes", "answered")
+    assert not Results(project).said(False).in_reading("crest", 2)
     assert "at least 14 days" in report(work)["methods"]
