@@ -24,7 +24,7 @@ from ecbm_core.schema import Array
 _CELLS = 2000
 _BARE = 48  # of them, in each of three turns
 _GAINS = {"float32": 1.7, "bfloat16": 3}
-_WITHOUT_BFLOAT16 = {"ONEDNN_MAX_CPU_ISA": "AVX512_CORE_VNNI"}
+_WITHOUT_BFLOAT16 = {"ECBM_PRECISION": "float32"}
 
 
 def _add_and_look(listed: Path) -> tuple[float, float]:
@@ -92,7 +92,9 @@ def run(scratch: Path) -> Result:
         return [float(each) for each in printed.split()[-2:]]
 
     before, _ = cost(released.checkout(scratch), {})
-    precisions = {"float32": _WITHOUT_BFLOAT16} | {best_precision("cpu"): {}}
+    precisions: dict[str, dict[str, str]] = {"float32": _WITHOUT_BFLOAT16} | {
+        best_precision("cpu"): {}
+    }
     # Before torch is loaded here, since a child inherits its parent's peak of memory.
     costs = {name: cost(released.TODAY, settings) for name, settings in precisions.items()}
     bare, found = _bare(paths, scratch), []

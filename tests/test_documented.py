@@ -274,6 +274,7 @@ def run_predictions(run):
         run(f"heatmap mine class-concept --source {source} --out by-{source}.csv")
     run("heatmap mine class-concept --data labels.csv --out map.svg")
     run("heatmap mine class-concept --project --source labels --out map.png")
+    run("export mine --out mine.onnx")
     assert "<svg" in Path("map.svg").read_text("utf-8")
     assert Image.open("map.png").format == "PNG"
 
@@ -364,6 +365,7 @@ def run_python(run, monkeypatch):
 def run_projects(run):
     run("project create study --model mine")
     run("project create plain --classes finch,wren --concept crest=no,yes")
+    run("project create larger --classes finch,wren --backbone facebook/dinov2-base")
     (form,) = [code for code in blocks(DOCS["projects.md"], "json") if "only_if" in code]
     Path("form.json").write_text(form)
     run("project create lesions --form form.json")
@@ -392,6 +394,7 @@ def run_projects(run):
     assert len(rows_of("final.csv")) == len(Path("final.jsonl").read_text().splitlines()) == 24
     assert {row["reviewer"] for row in rows_of("readers.csv")} == {"ann", "bob"}
     run("project tasks study --out tasks.zip")
+    run("project dataset study --out handed-over")
 
     assert "sensitivity of 50%" in run("project find study --positive wren --sensitivity 0.5")
     report = run.json("project report study --positive wren --accepted --weights linear --out r")

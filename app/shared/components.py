@@ -50,6 +50,7 @@ def _page_data(current: Current | None, script: str) -> dict[str, object]:
         "script": script,
         "token": login.token(),
         "identity": login.identity(),
+        "role": (current and login.person().role_in(current.project.study.design())) or "viewer",
         "project": current.project.id if current else 0,
         "projectName": current.name if current else "",
         "lineage": lineage(current.model) if current else "",
@@ -119,7 +120,7 @@ def adjudication(current: Current) -> None:
 
 
 def download_buttons(current: Current, name: str) -> None:
-    """Place the buttons of `export.html`, `export-study.html` or `pack.html`."""
+    """Place the buttons of `export.html`, `export-study.html`, `dataset.html` or `pack.html`."""
     _place(current, name, "shared/export.js", f"shared/{name}.html")
 
 

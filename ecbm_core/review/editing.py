@@ -56,8 +56,8 @@ class Editor:
         starts_blank: bool = False,
     ) -> None:
         """A later `reading` than the stored one is written with its first change, and takes over
-        the answers unless it `starts_blank`. `edition` is that of the form on the person's screen,
-        whose names may have been changed since."""
+        the answers; if it `starts_blank`, nothing else. `edition` is that of the form on the
+        person's screen, whose names may have been changed since."""
         self._predictions = predictions
         self._project = predictions.project
         self._form = self._project.record().questions
@@ -69,7 +69,10 @@ class Editor:
         self._stored = {each.reviewer: each for each in self._project.reviews.stored(case.number)}
         self._review = self._stored.get(reviewer) or Review[int](reviewer, reading=reading)
         if self._review.reading < reading:
-            earlier = Review[int](reviewer) if starts_blank else self._review
+            earlier = self._review
+            if starts_blank:  # its answers stay out of sight, for what is not answered again
+                answers = {key: each for key, each in earlier.answers.items() if key != WHOLE_CASE}
+                earlier = Review[int](reviewer, answers=answers)
             self._review = earlier.carried_into(reading, at, saw_model)
 
     @property
@@ -211,6 +214,9 @@ class Editor:
             answer = replace(answer, reason="own")
         if before:  # a check stays one when it is put right, or only mistakes would drop out
             answer = replace(answer, chance=before.chance, earlier=before.earlier)
+            is_same = answer.value == before.value and before.reason != "kept"
+            if is_same and self._project.adjudications.of_case(self._case.number):
+                answer = replace(answer, at=before.at)  # so that it makes no settlement lapse
             if before.reason in _HIDDEN and answer.saw_model is False:
                 answer = replace(answer, reason=before.reason, saw_model=bool(before.saw_model))
         if held is None or held.reviewer != self._reviewer:
@@ -250,9 +256,10 @@ class Editor:
         saw_model: bool | None,
         version: str,
         number: int,
+        withdrawn: Collection[str] = (),
     ) -> None:
         """Record what this person answered in a table or in another program, and accepted of a
-        model there. `number` is that of the import."""
+        model there. `number` is that of the import. The `withdrawn` answers were never theirs."""
         shared = Answer[int](None, self._at, None, saw_model, "imported", import_number=number)
         meant = (read_answer(self._form, *pair, self._edition) for pair in answers.items())
         given = self._with_consequences(
@@ -262,8 +269,12 @@ class Editor:
                 for own, value, names, measured in each.parts
             }
         )
-        acceptance = self._acceptance(accepted, version)
-        change = Change(answers=given, acceptance=acceptance) if accepted else Change(answers=given)
+        taken_back = [self._form.by_name[name].id for name in withdrawn]
+        acceptance = self._acceptance(accepted, version, withdrawn=taken_back)
+        changed = dict.fromkeys(taken_back) | given
+        change = Change(answers=changed)
+        if accepted:
+            change = Change(answers=changed, acceptance=acceptance)
         self._keep_questions([*given, *acceptance.labels])
         self._do("import", "importing your answers", change)
 
@@ -353,10 +364,13 @@ class Editor:
             regions.check_box(self._project, self._case, box)
         self._do("crop", "your crop" if box else "clearing your crop", Change(crop=box))
 
-    def _acceptance(self, shown: Labels, version: str, *, in_bulk: bool = False) -> Acceptance[int]:
+    def _acceptance(
+        self, shown: Labels, version: str, *, in_bulk: bool = False, withdrawn: Collection[int] = ()
+    ) -> Acceptance[int]:
         """Return the acceptance of those of these values that the person has not answered."""
         remaining = self._form.question_by_id
         answered = {remaining[each].id for each in self._review.answers if each in remaining}
+        answered -= set(withdrawn)
         labels, given_as = {}, {}
         for name, (value, source, probability) in shown.items():
             if not value:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import Field
 
+from ecbm_core.images.levels import Scales
 from ecbm_core.records.form import Form
 from ecbm_core.records.names import spellings_of
 from ecbm_core.records.questions import Question, Value
@@ -17,12 +18,21 @@ Role = Literal["owner", "adjudicator", "reviewer", "viewer"]
 ROLES: tuple[Role, ...] = get_args(Role)  # each may do all that the next may
 GeneralBackbone = Literal["facebook/dinov2-small", "facebook/dinov2-base", "facebook/dinov2-large"]
 GENERAL_BACKBONES: tuple[GeneralBackbone, ...] = get_args(GeneralBackbone)
+DISPLAY = "display"
+
+
+class DisplaySettings(Spec):
+    scales: Scales = ()
+    # The kinds of image whose scale is not automatic:
+    chosen: tuple[str, ...] = ()  # by a person
+    trained_on: tuple[str, ...] = ()  # by the model
 
 
 class LearningSettings(Spec):
     learns: bool = True
     target: float = Field(default=0.99, ge=0.5, lt=1)  # the share of labels that should be right
     backbone: GeneralBackbone = GENERAL_BACKBONES[0]  # where no chosen model brings its own
+    twice: float = Field(default=0, ge=0, le=0.5)  # the share of answers that a second person gives
     is_offline: bool = False  # the general backbone could not be downloaded
     # By a value's id: the share of its cases that should be found, where somebody has set that.
     finding: dict[int, Annotated[float, Field(ge=0, le=1)]] = {}  # noqa: RUF012
@@ -103,6 +113,9 @@ class ProjectSettings(Rows):
         """Return a section, with the defaults of `kind` for whatever has not been set."""
         sql = "SELECT json_extract(settings, :path) FROM project"
         return kind.model_validate_json(self._value(sql, path=f"$.{name}") or "{}")
+
+    def display(self) -> DisplaySettings:
+        return self.get(DISPLAY, DisplaySettings)
 
     def put(self, name: str, section: Spec) -> None:
         sql = (

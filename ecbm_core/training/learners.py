@@ -202,7 +202,9 @@ class Run:
 
         def with_features(part: Dataset) -> Dataset:
             views = features.every_view(part)
-            results = features.cached_features(views, key, lambda: extractor, self.progress)
+            results = features.cached_features(
+                views, key, lambda: extractor, self.progress, settings.scales
+            )
             return features.attach(part, features.by_case(part, results, settings.pooling))
 
         return Trained(
@@ -263,7 +265,9 @@ class Run:
         backbone = self.start.backbone if self.start else self._backbone_with(weights)
         extractor = partial(backbone.extractor_on, str(self.fabric.device))
         views, key = features.every_view(data), backbone.features_key
-        results = features.shared_features(self.fabric, views, key, extractor, self.progress)
+        results = features.shared_features(
+            self.fabric, views, key, extractor, self.progress, self.settings.scales
+        )
         readable = features.attach(data, features.by_case(data, results, self.settings.pooling))
         self._note_left_out(data, readable)
         return readable, weights

@@ -67,7 +67,7 @@ def test_every_route_says_what_is_wrong_with_a_request(tab, body):
 
 
 def test_every_route_says_that_a_project_is_gone(tab, project):
-    files = {"/export": {"layout": "labels", "file_format": "csv"}, "/pack": {}}
+    files = {"/export": {"layout": "labels", "file_format": "csv"}, "/pack": {}, "/dataset": {}}
     for route, fields in (requests_of_a_reader(project) | files).items():
         response = tab.post(route, project=7, **fields)
         assert response.status_code == 410, route
