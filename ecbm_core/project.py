@@ -207,7 +207,7 @@ class Project:
         file is listed in the result's `skipped`, and the rest go on. `choices` say how to read a
         table, and `progress` is called with each step. `group` names the patient or slide of all
         the images, and moves those that were under another. A column that looks like names or
-        dates of birth is stored only if it is among the `keep_columns`. Boxes as COCO, YOLO or VOC,
+        dates is stored only if it is among the `keep_columns`. Boxes as COCO, YOLO or VOC,
         and folders that are named after classes, are read as tables. `show` is given the plan.
 
         Rows that share a value of `case_column` become the views of one case. So do a file's
@@ -237,12 +237,15 @@ class Project:
         self,
         source: PathLike | Iterable[PathLike],
         *,
+        group: str | None = None,
         image_column: str | None = None,
         group_column: str | None = None,
         reference_column: str | None = None,
         case_column: str | None = None,
         keep_columns: Sequence[str] = (),
         choices: Choices | None = None,
+        frames: CasesOf | None = None,
+        series: CasesOf | None = None,
         progress: Progress = silent,
     ) -> AdditionPlan:
         """What `add` would do, without doing it. The result has the lists `matched` and `gaps`.
@@ -252,7 +255,15 @@ class Project:
         """
         columns = image_column, group_column, reference_column, case_column
         options = _table_options(*columns, keep_columns, choices)
-        return importing.plan_paths(self._rows, _as_paths(source), options, progress)
+        return importing.plan_paths(
+            self._rows,
+            _as_paths(source),
+            options,
+            progress,
+            group=group,
+            frames=frames,
+            series=series,
+        )
 
     def undo_add(self, *, progress: Progress = silent) -> str:
         """Undo the latest `add`, or the latest addition in the app, and return what was undone. A

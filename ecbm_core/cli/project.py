@@ -141,10 +141,10 @@ def list_projects(as_json: common.Json = False) -> None:
         common.note("There is no project yet. Start one with `ecbm project create`.")
 
 
-def _print_plan(plan: AdditionPlan) -> None:
-    """Without its gaps, which the notes name once it has been applied."""
+def _print_plan(plan: AdditionPlan, printed: set[str]) -> None:
     if plan.matched:
-        print(replace(plan, gaps=[]), file=sys.stderr)
+        print(plan, file=sys.stderr)
+        printed.update(plan.gaps)
 
 
 def _one_or_each(bar: ExitStack, question: str) -> CasesOf:
@@ -172,7 +172,7 @@ def add(
         CasesOf | None, typer.Option(help="A DICOM series' files: one case, or a case each.")
     ] = None,
     keep_columns: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Store these names or dates of birth.")
+        str | None, typer.Option(metavar="A,B", help="Store these names or dates.")
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the plan, and change nothing.")
@@ -181,7 +181,11 @@ def add(
     encoding: Encoding = None,
 ) -> None:
     """Add images, masks, boxes and tables. Bad files are listed and skipped."""
+    printed: set[str] = set()
     reading: dict[str, Any] = {
+        "group": group,
+        "frames": frames,
+        "series": series,
         "image_column": image_column,
         "group_column": group_column,
         "reference_column": reference_column,
@@ -201,14 +205,11 @@ def add(
             added = project.add(
                 sources,
                 progress=bar.enter_context(common.shown_progress()),
-                group=group,
-                frames=frames,
-                series=series,
                 ask=partial(_one_or_each, bar) if can_ask else None,
-                show=_print_plan,
+                show=partial(_print_plan, printed=printed),
                 **reading,
             )
-        _print_added(added)
+        _print_added(replace(added, notes=[note for note in added.notes if note not in printed]))
 
 
 @commands.command()

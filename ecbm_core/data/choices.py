@@ -27,7 +27,7 @@ class ColumnChoices(Spec):
     order: tuple[str, ...] | None = None  # of the values as they are read, from the lowest
     exclude: tuple[str, ...] | None = None  # rows with these values are left out
     # These four matter only in a project.
-    keep: bool | None = None  # store it, though it looks like names or dates of birth
+    keep: bool | None = None  # store it, though it looks like names or dates
     unit: str | None = None  # of its numbers
     outcome: bool | None = None  # it is a fact, such as a biopsy's result, that nobody is asked
     only_if: dict[str, tuple[str, ...]] | None = None  # another column, and some of its values

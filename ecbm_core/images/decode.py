@@ -3,6 +3,7 @@
 A deep image becomes such a picture through the display scale of its kind, if one is given.
 """
 
+import io
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from ecbm_core.errors import ImageError
 from ecbm_core.images import levels
@@ -23,6 +24,7 @@ from ecbm_core.images.limits import check_bytes, check_pixels, read_bytes, too_m
 from ecbm_core.storage.folders import readable_name
 
 _MOST_FILES, _MOST_FRAMES = 300, 16  # that are read to find a scale for all
+_PNG_EXIF = b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp"
 
 ImageSource = str | Path | bytes | Image.Image
 T = TypeVar("T")
@@ -170,11 +172,27 @@ def count_frames(content: bytes) -> int:
         return 1
 
 
+def orientation_of(content: bytes) -> int:
+    """Return the EXIF orientation by which a file is turned when it is decoded; 1 if it is not."""
+    orientation = 1
+    with suppress(Exception):  # it is of another format, or decoding names the damage
+        if content.startswith((b"II", b"MM")) and not is_dicom(content):
+            import tifffile
+
+            with tifffile.TiffFile(io.BytesIO(content)) as file:
+                orientation = int(file.pages.first.tags.valueof("Orientation", 1))
+        # Pillow would decode a whole PNG to find that it has no EXIF.
+        elif not content.startswith(b"\x89PNG") or any(mark in content for mark in _PNG_EXIF):
+            with Image.open(io.BytesIO(content), formats=["JPEG", "PNG", "WEBP"]) as image:
+                orientation = int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return orientation if orientation in range(2, 9) else 1
+
+
 def decoding_of(content: bytes) -> int:
     """Which decoding gives this file's pixels. When they change for a kind of file, raise it for
     that kind: what was stored from an earlier one is then made again."""
     if content.startswith((b"II", b"MM")) and not is_dicom(content):
-        return 4
+        return 5
     if _may_be_transparent(content):
         return 3
     if content.startswith(b"\xff\xd8") and not is_dicom(content):

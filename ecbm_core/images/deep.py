@@ -218,16 +218,17 @@ def _is_opacity(plane: NDArray[Any]) -> bool:
     """Tell it from a last channel, which writers mark as opacity unless they are told otherwise.
     Most of what is visible at all is wholly opaque."""
     top = float(plane.max())
-    is_full = top in (1, 255) or (top > 255 and np.log2(top + 1).is_integer())
+    is_full = top == 255 or (top == 1 and plane.dtype != np.uint8)
+    is_full = is_full or (top > 255 and np.log2(top + 1).is_integer())
     return bool(is_full and 2 * np.count_nonzero(plane == top) > np.count_nonzero(plane))
 
 
 def from_samples(samples: NDArray[Any], *, has_alpha: bool) -> DeepImage | Image.Image:
     """Return [H, W, S] samples of any depth as a picture if one can hold them."""
     count = samples.shape[2]
+    has_alpha = has_alpha and _is_opacity(samples[..., -1])
     if samples.dtype == np.uint8 and count - has_alpha in (1, 3):
         return Image.fromarray(samples[..., 0] if count == 1 else samples)
-    has_alpha = has_alpha and _is_opacity(samples[..., -1])
     return DeepImage(samples, Coding(is_rgb=count - has_alpha == 3, has_alpha=has_alpha))
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ecbm_core.errors import ImageError
 from ecbm_core.images import jpeg, masks
 from ecbm_core.images.boxes import Box, Geometry
-from ecbm_core.images.decode import count_frames, open_image
+from ecbm_core.images.decode import count_frames, open_image, orientation_of
 from ecbm_core.images.formats import is_dicom
 from ecbm_core.images.limits import read_bytes
 from ecbm_core.images.paths import is_named_as_mask, shown_name
@@ -37,7 +37,7 @@ def look_at(content: bytes, path: str) -> ImageFile:
     """Decode a file that has this relative path, or raise an ImageError."""
     image = open_image(content, name=shown_name(path))
     mask = masks.as_mask(image, content, named_so=is_named_as_mask(path))
-    geometry = Geometry(image.size, jpeg.orientation_of(content), count_frames(content))
+    geometry = Geometry(image.size, orientation_of(content), count_frames(content))
     return ImageFile(geometry, mask is not None, bool(mask and mask.is_certain))
 
 

@@ -48,14 +48,6 @@ def upright_size(image: Image.Image) -> tuple[int, int]:
     return (image.height, image.width) if is_on_its_side else image.size
 
 
-def orientation_of(content: bytes) -> int:
-    """Return a JPEG's EXIF orientation; 1 if it is upright as it is, or is another kind of file."""
-    if not is_jpeg(content):
-        return 1
-    with Image.open(io.BytesIO(content), formats=["JPEG"]) as image:
-        return _orientation(image) or 1
-
-
 def _has_own_colours(image: Image.Image) -> bool:
     return changes_colours(image.info.get("icc_profile"), image.mode)
 

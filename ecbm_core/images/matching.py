@@ -16,6 +16,7 @@ from ecbm_core.errors import ImageError
 from ecbm_core.images.paths import (
     SCAN_WORDS,
     FilePath,
+    crossing,
     folders_agree,
     is_named_as_mask,
     key_of,
@@ -23,6 +24,7 @@ from ecbm_core.images.paths import (
     scan_stems,
     shown_name,
     stem_of,
+    words_cut,
 )
 
 Item = TypeVar("Item", bound=Hashable)  # whatever the caller knows a file by
@@ -32,12 +34,22 @@ _UPLOAD_MARKS = (re.compile(r"^[0-9a-f]{8}-"), re.compile(r"_[A-Za-z0-9]{7}(?=\.
 _FEW_NAMESAKES = 8  # more files of one name are not compared one by one
 _STRAY_REPEATS = 0.1  # of a table's names may repeat, without showing that its folders matter
 _MASKS_PER_SCAN = 4  # a folder with more masks to a picture is a folder of masks
+_SAMPLE = 64  # of a folder's masks show where their scans lie
 
 
 class _File(NamedTuple, Generic[Item]):
     path: FilePath
     written: str
     item: Item
+    may_be_mask: bool
+
+
+class _Pairing(NamedTuple):
+    """How many of a folder's masks have a scan of their name in it, elsewhere, and nowhere."""
+
+    inside: int
+    outside: int
+    nowhere: int
 
 
 class Match(NamedTuple, Generic[Item]):
@@ -63,6 +75,8 @@ class Matcher(Generic[Item]):
         self._by_path: dict[tuple[str, ...], list[_File[Item]]] = defaultdict(list)
         self._by_folder: dict[tuple[str, str], list[_File[Item]]] = defaultdict(list)
         self._n_in_folder = Counter[str]()
+        self._samples: dict[str, list[_File[Item]]] = defaultdict(list)  # by folder
+        self._pairings: dict[tuple[str, Matcher[str]], _Pairing] = {}
         self.paths: dict[str, Item] = {}
         for path, item in files:
             self.add(path, item)
@@ -70,7 +84,7 @@ class Matcher(Generic[Item]):
     def add(self, written: str, item: Item, *, may_be_mask: bool = False) -> None:
         """One that `may_be_mask` does not show that its folder is one of pictures."""
         path = FilePath.of(written)
-        file, key = _File(path, written, item), path.key
+        file, key = _File(path, written, item, may_be_mask), path.key
         self.paths[written] = item
         for start in range(len(path.folders) + 1):
             self._by_ending[*path.folders[start:], key].append(file)
@@ -78,6 +92,10 @@ class Matcher(Generic[Item]):
         for folder in set(path.folders):
             self._by_folder[folder, key].append(file)
             self._n_in_folder[folder] += not may_be_mask
+            if len(self._samples[folder]) < _SAMPLE:
+                self._samples[folder].append(file)
+        if not may_be_mask:
+            self._pairings.clear()
 
     def has_folder(self, name: str) -> bool:
         return any(map(self._n_in_folder.get, FilePath.of(f"{name}/-").folders[-1:]))
@@ -156,10 +174,10 @@ class Matcher(Generic[Item]):
         return 0, []
 
     def _agreeing(self, path: FilePath, depth: int) -> list[_File[Item]]:
-        """Return the files that lie in all of a path's folders, with others between; or else
-        those whose whole path is its end."""
+        """Return the files that lie in all of a path's folders, in order, with others between;
+        or else those whose whole path is its end."""
         within = min((self._by_folder.get((f, path.key), []) for f in path.folders), key=len)
-        if inside := [file for file in within if set(path.folders) <= set(file.path.folders)]:
+        if inside := [file for file in within if _lies_in(file.path, path.folders)]:
             return inside
         shorter = (self._by_path.get(path.ending(n)) for n in range(depth, -1, -1))
         return next(filter(None, shorter), [])
@@ -184,7 +202,9 @@ class Matcher(Generic[Item]):
         `fits` tests a scan's size. `masks` are all that came with this one: a scan goes to those of
         one name that lie nearest to it.
         """
-        found = self._beside(mask, scan_stems(mask), fits, masks)
+        own = stem_of(mask)
+        stems = (stem for stem in scan_stems(mask) if not _names_another(own, stem, masks))
+        found = self._beside(mask, stems, fits, masks)
         if (count := len({file.item for file in found})) > 1:
             many = count if count <= _FEW_NAMESAKES else "many"
             raise ImageError(
@@ -224,6 +244,7 @@ class Matcher(Generic[Item]):
         for stem in stems:
             for shared, files in self._by_nearness(path, stem):
                 near = (f for f in files if binding <= set(f.path.folders))
+                near = (f for f in near if self._may_cross(path, f.path, others))
                 allowed = (f for f in near if _may_belong(path, f.path) and fits(f.item))
                 found = list(islice(allowed, _FEW_NAMESAKES + 1))
                 found = [file for file in found if file.path.stem == stem] or found
@@ -235,6 +256,31 @@ class Matcher(Generic[Item]):
                 if found:
                     return found
         return []
+
+    def _may_cross(self, mask: FilePath, scan: FilePath, others: "Matcher[str]") -> bool:
+        """Where a mask's folder and a scan's may be two patients', they must pair up as a whole:
+        neither has scans with their own masks, and most of the masks have a scan. One mask shows
+        that only if it has its scan's very name, so that it could not lie beside it."""
+        if not (folders := crossing(mask, scan)):
+            return True
+        ours, theirs = (self._pairing(folder, others) for folder in folders)
+        least = 1 if mask.suffix and mask.stem == scan.stem else 2
+        return not (ours.inside or theirs.inside) and ours.outside >= max(least, ours.nowhere)
+
+    def _pairing(self, folder: str, others: "Matcher[str]") -> _Pairing:
+        if (folder, others) not in self._pairings:
+            counts = Counter[str]()
+            for mask in others._samples.get(folder, ()):
+                keys = list(map(key_of, scan_stems(mask.written)))
+                near = (f for key in keys for f in self._by_folder.get((folder, key), ()))
+                if any(not f.may_be_mask and f.path != mask.path for f in near):
+                    counts["inside"] += 1
+                else:
+                    counts[
+                        "outside" if any((k,) in self._by_ending for k in keys) else "nowhere"
+                    ] += 1
+            self._pairings[folder, others] = _Pairing(*(counts[name] for name in _Pairing._fields))
+        return self._pairings[folder, others]
 
     def _by_nearness(
         self, path: FilePath, stem: str, *, others_only: bool = False
@@ -264,6 +310,18 @@ class Matcher(Generic[Item]):
             if files := [f for f in files if not lie_apart(scan, f.path)]:
                 return list(dict.fromkeys(f.item for f in _best(wanted, files, None).files))
         return []
+
+
+def _lies_in(path: FilePath, folders: Sequence[str]) -> bool:
+    remaining = iter(path.folders)
+    return all(folder in remaining for folder in folders)
+
+
+def _names_another(mask_stem: str, scan_stem: str, masks: Matcher[str]) -> bool:
+    """Whether a number after a scan's name makes it another scan's, as in `case1_2_mask`. At the
+    very end it counts the scan's masks, unless masks have just their scans' names."""
+    first, *more = words_cut(mask_stem, scan_stem) or [""]
+    return first.isdigit() and bool(more or masks.count_with_stem(scan_stem))
 
 
 def _may_belong(mask: FilePath, scan: FilePath) -> bool:

@@ -16,6 +16,11 @@ _ROOT_MARK = "/./"
 _MASK_WORD = r"(?<![a-z])(masks?|seg|segs|segmentations?|gt|ground[ _-]?truth)(?![a-z])"
 SCAN_WORDS = ("image", "img", "scan", "bus", "")  # in its place; BUS is breast ultrasound
 _SEPARATORS = " ._-"
+# A word in a folder's name that says what kind of file it holds, and not whose.
+_CONTENTS = re.compile(
+    rf"{_MASK_WORD}|(label|annotation|box|xml|txt|json|coco|yolo|voc|image|img|scan|photo)(e?s)?"
+    r"|data|x|y"
+)
 # What tells the folders of one kind apart: a number, a split, or a letter other than X and y.
 _SERIAL = re.compile(
     r"(\d+)|(?<![a-z])(?:(train(?:ing)?|val(?:id(?:ation)?)?|test(?:ing)?)|([a-wz]))(?![a-z\d])"
@@ -88,6 +93,37 @@ def lie_apart(one: FilePath, other: FilePath) -> bool:
     ours, theirs = set(one.folders), set(other.folders)
     kinds = {_kind_of(folder) for folder in ours - theirs}
     return bool(kinds) and any(_kind_of(folder) in kinds for folder in theirs - ours)
+
+
+@lru_cache(maxsize=4096)
+def _words_of(folder: str) -> frozenset[str]:
+    words = re.findall(r"[^\W_]+", re.sub(_MASK_WORD, " ", folder))
+    return frozenset(word for word in words if not _CONTENTS.fullmatch(word))
+
+
+def crossing(one: FilePath, other: FilePath) -> tuple[str, str] | None:
+    """Return the deepest folder of each file that the other is not in, if both have one that may
+    be somebody's, as `Smith` and `Jones` may, and `masks` and `images` may not."""
+    found = []
+    for own, others in ((one.folders, other.folders), (other.folders, one.folders)):
+        known = frozenset[str]().union(*map(_words_of, others))
+        found += [folder for folder in own if _words_of(folder) - known][-1:]
+    return (found[0], found[1]) if len(found) == 2 else None
+
+
+def words_cut(mask_stem: str, scan_stem: str) -> list[str]:
+    """Return the words and numbers that follow a scan's name in a mask's."""
+    is_longer = mask_stem.startswith(scan_stem)
+    return re.findall(r"[^\W_]+", mask_stem[len(scan_stem) :]) if is_longer else []
+
+
+def is_loose_match(mask: str, scan: str) -> bool:
+    """Whether a mask may as well be that of a missing scan: in its own folder, or of a longer name,
+    as `a_left_mask` may be of `a_left` and not of `a`."""
+    one, other = FilePath.of(mask), FilePath.of(scan)
+    first, *more = words_cut(one.stem, other.stem) or [""]
+    is_shortened = first.isdigit() or (more and not re.fullmatch(_MASK_WORD, first))
+    return bool(is_shortened or crossing(one, other))
 
 
 def is_same_file(one: str, other: str) -> bool:

@@ -10,7 +10,7 @@ from ecbm_core.data.tables.cells import folded
 from ecbm_core.errors import ImageError
 from ecbm_core.images import levels, masks
 from ecbm_core.images.boxes import Box
-from ecbm_core.images.decode import count_frames, decode, decoding_of, open_image
+from ecbm_core.images.decode import count_frames, decode, decoding_of, open_image, orientation_of
 from ecbm_core.images.files import frame_ids
 from ecbm_core.images.formats import is_dicom
 from ecbm_core.images.paths import is_named_as_mask, whole_path
@@ -86,6 +86,7 @@ class _ReadyFile:
     frames: list[_Ready]
     patient: str = ""  # DICOM's own id
     in_series: SeriesFile | None = None
+    orientation: int = 1
 
 
 def add_files(
@@ -282,7 +283,7 @@ class _Batch:
             if all(ready.image != earlier.image for earlier in frames):
                 frames.append(ready)
         if not is_dicom(content):
-            self._ready.append(_ReadyFile(file, frames))
+            self._ready.append(_ReadyFile(file, frames, orientation=orientation_of(content)))
             return
         from ecbm_core.images import dicom  # pydicom is slow to import
 
@@ -361,6 +362,8 @@ class _Batch:
         for frame in ready.frames:
             self._write_frame(frame, is_restored=frame.image in restored and frame not in new)
             project.images.add_name(frame.image, whole_path(ready.file.outer, frame.name))
+        for frame in new if ready.orientation > 1 else ():
+            project.images.note_orientation(frame.image, ready.orientation)
         added.images[ready.file] = first.image
         if new:
             added.new += 1

@@ -26,7 +26,7 @@ from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.groups import Addition
 from ecbm_core.intake.plans.gathering import Gathered, gathered
 from ecbm_core.intake.plans.inventory import Inventory
-from ecbm_core.intake.plans.planning import AdditionPlan, plan_gathered
+from ecbm_core.intake.plans.planning import AdditionPlan, arrangement, plan_gathered
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.intake.views import CasesOf
 from ecbm_core.progress import Progress, Step, silent
@@ -43,11 +43,28 @@ _SPLIT, _BOX = "ECBM's split", "ECBM's box"  # columns that are added to a train
 
 
 def plan_paths(
-    project: ProjectStore, paths: Sequence[Path], options: Options, progress: Progress = silent
+    project: ProjectStore,
+    paths: Sequence[Path],
+    options: Options,
+    progress: Progress = silent,
+    *,
+    group: str | None = None,
+    frames: CasesOf | None = None,
+    series: CasesOf | None = None,
 ) -> AdditionPlan:
     """Return what `add_paths` would do. Nothing is changed."""
+    _check_arrangement(frames=frames, series=series)
     with gathered(paths, options) as found:
-        return plan_gathered(project, found, Inventory(project, found.files, progress))
+        inventory = Inventory(project, found.files, progress)
+        plan = plan_gathered(project, found, inventory)
+        plan.matched += arrangement(inventory, group, frames, series)
+    return plan
+
+
+def _check_arrangement(**chosen: CasesOf | None) -> None:
+    for name, how in chosen.items():
+        if how not in (None, "one", "each"):
+            raise DataError(f"{name} must be 'one' or 'each', not {how!r}.")
 
 
 def add_paths(
@@ -68,9 +85,7 @@ def add_paths(
     or a case each. Where they don't, `ask` is given the question, if there is one. `show` is given
     the plan for all but the images, before that is applied.
     """
-    for name, how in {"frames": frames, "series": series}.items():
-        if how not in (None, "one", "each"):
-            raise DataError(f"{name} must be 'one' or 'each', not {how!r}.")
+    _check_arrangement(frames=frames, series=series)
     with gathered(paths, options) as found, project.additions.recording():
 
         def before_masks(added: Added) -> None:

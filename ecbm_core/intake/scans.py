@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ecbm_core.data.tables.layouts import may_hold_boxes
 from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.errors import ImageError
 from ecbm_core.images import masks
@@ -19,10 +20,11 @@ from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import to_png
 from ecbm_core.images.masks import Mask
 from ecbm_core.images.matching import Matcher
-from ecbm_core.images.paths import scan_stems, shown_name, stem_of
+from ecbm_core.images.paths import scan_stems, shown_name, stem_of, whole_path
 from ecbm_core.intake import mask_regions, regions
 from ecbm_core.records.cases import MASK_COLUMN
 from ecbm_core.storage.recent import cached_property
+from ecbm_core.store.images import NamedImage
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.waiting_masks import WaitingMask
 
@@ -92,16 +94,28 @@ def _early_masks(project: ProjectStore) -> list[_Early]:
 
 
 def forget_waiting_masks(project: ProjectStore, image: str) -> None:
-    """Delete the waiting masks that are named after an image, which is about to be deleted."""
+    """Delete the waiting masks and files of boxes that are named after an image, which is about to
+    be deleted."""
     stems = project.images.stems_of(image)
+
+    def namesakes(path: str) -> list[NamedImage]:
+        own = () if stems.isdisjoint(scan_stems(path)) else scan_stems(path)
+        return [each for stem in own for each in project.images.with_stem(stem)]
+
+    def is_its(path: str) -> bool:
+        with suppress(ImageError):  # it may be for another image of that name
+            named = namesakes(path)
+            return bool(named) and Matcher(named).scan_of(path, bool, Matcher()) == image
+        return False
+
     for mask in project.waiting_masks.listed():
-        if not stems.isdisjoint(scan_stems(mask.name)):
-            named = (
-                each for stem in scan_stems(mask.name) for each in project.images.with_stem(stem)
-            )
-            with suppress(ImageError):  # it may be for another image of that name
-                if Matcher(named).scan_of(mask.name, lambda _: True, Matcher()) == image:
-                    project.waiting_masks.drop(mask)
+        if is_its(mask.name):
+            project.waiting_masks.drop(mask)
+    for file, (name, outer, _) in project.waiting_masks.uploads().items():
+        path = whole_path(outer, name.rpartition(".")[0] if may_hold_boxes(name) else name)
+        # An upload has not been matched yet, so its folder may still pair up with the image's.
+        if is_its(path) or {each.image for each in namesakes(path)} == {image}:
+            file.unlink(missing_ok=True)
 
 
 def _stored_mask(project: ProjectStore, scan: str, name: str) -> str | None:

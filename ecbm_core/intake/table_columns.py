@@ -9,7 +9,7 @@ from ecbm_core.data.dataset import Problem
 from ecbm_core.data.tables import cells, exports
 from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.guesses.concept_guess import why_no_concept
-from ecbm_core.data.tables.guesses.identifying import is_named_so
+from ecbm_core.data.tables.guesses.identifying import why_no_label
 from ecbm_core.data.tables.headers import SOURCE_SUFFIX
 from ecbm_core.data.tables.preparing import Prepared
 from ecbm_core.data.tables.roles import Roles
@@ -155,7 +155,7 @@ def with_questions(
             if name in aside or is_export:
                 why = "it is from an export of ECBM"
             elif not asked:
-                why = is_named_so(name) or why_no_concept(sheet, name)
+                why = why_no_label(name, column) or why_no_concept(sheet, name)
                 why = why or (NO_QUESTION if form.everything else None)
         if why:
             ignored[name] = why

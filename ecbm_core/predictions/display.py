@@ -4,7 +4,7 @@ A scale that a person chose comes first, and then one that the model was trained
 automatic: it follows the images that are added, until a model has learned or a study runs.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ecbm_core.errors import DataError
 from ecbm_core.images import levels
@@ -28,18 +28,28 @@ def cover(project: ProjectStore, spans: Mapping[str, Span]) -> list[str]:
         return []
     for image, span in spans.items():
         project.images.note_span(image, span)
+    scales = follow(project, {span.kind for span in spans.values()})
+    return [BEYOND] * any(_is_beyond(span, scales) for span in spans.values())
+
+
+def follow(project: ProjectStore, kinds: Iterable[str]) -> Scales:
+    """Within a transaction: fit the automatic scales of these kinds to the images that the project
+    has now. Return all its scales."""
     settings = project.settings.display()
     has_learned = any(use.is_learned for use in project.history.entries()[:1])
     is_held = has_learned or _is_in_a_study(project)
-    moved = []
-    for kind in {span.kind for span in spans.values()} - {*settings.chosen, *settings.trained_on}:
+    moved, gone = [], set()
+    for kind in set(kinds) - {*settings.chosen, *settings.trained_on}:
         present = levels.scale_among(settings.scales, kind)
-        for wanted in () if present and is_held else _automatic(project, kind):
-            if not (present and _is_near(present, wanted)):
-                moved.append(wanted)
-    scales = levels.merged(moved, settings.scales)
+        if present and is_held:
+            continue
+        wanted = _automatic(project, kind)
+        moved += [each for each in wanted if not (present and _is_near(present, each))]
+        if not wanted:
+            gone.add(kind)
+    scales = levels.merged(moved, [each for each in settings.scales if each.kind not in gone])
     _save(project, settings.model_copy(update={"scales": scales}))
-    return [BEYOND] * any(_is_beyond(span, scales) for span in spans.values())
+    return scales
 
 
 def _automatic(project: ProjectStore, kind: str) -> Scales:

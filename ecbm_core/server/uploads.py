@@ -144,10 +144,12 @@ def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) 
             result = _add_one(project, person, about, file.read(), addition, key)
     if about.more_to_come or about.then_view:
         return result
-    may_wait = person.manages(project.study.design())
+    is_owner = person.manages(project.study.design())
     with project.additions.recording(key):
-        added, masks, tables = waiting_files.settle(project, addition, key, may_wait=may_wait)
-    result["waiting"] = masks
+        added, masks, tables = waiting_files.settle(project, addition, key, is_owner=is_owner)
+    result["waiting"] = masks * is_owner
+    if masks and not is_owner:
+        added.notes.append(f"Masks that wait until an owner has seen them: {masks:,}.")
     result["tables"] += tables
     result["added"] += added.new
     result["known"] += added.known
@@ -277,5 +279,7 @@ def arrange(body: ArrangeRequest) -> list[str]:
     """Return a note on each case that had to stay as it was."""
     project = service.project(body.project)
     series = views.in_series([views.SeriesFile(*file) for file in body.in_series])
-    notes = views.arrange_frames(project, body.with_frames, body.how)
-    return notes + views.arrange_series(project, series, body.how)
+    images = {*body.with_frames, *(image for *_, image in body.in_series)}
+    with project.additions.recording(about=images):
+        notes = views.arrange_frames(project, body.with_frames, body.how)
+        return notes + views.arrange_series(project, series, body.how)

@@ -68,6 +68,15 @@ class Images(Rows):
         sql = "UPDATE images SET pixels = json_set(coalesce(pixels, '{}'), '$.span', json(:span))"
         self._run(f"{sql} WHERE id = :id", id=image, span=span.model_dump_json())
 
+    def note_orientation(self, image: str, orientation: int) -> None:
+        """Note the EXIF orientation by which its file was turned upright."""
+        sql = "UPDATE images SET pixels = json_set(coalesce(pixels, '{}'), '$.orientation', :turn)"
+        self._run(f"{sql} WHERE id = :id", id=image, turn=orientation)
+
+    def orientation(self, image: str) -> int | None:
+        sql = "SELECT json_extract(pixels, '$.orientation') FROM images WHERE id = :id"
+        return self._value(sql, id=image)
+
     def spans(self, kind: str) -> list[Span]:
         """Return those of the deep images of a kind, or of a fair sample, as ids are hashes."""
         sql = f"SELECT json_extract(pixels, '$.span') {_OF_KIND} ORDER BY id LIMIT {_MOST_SPANS}"

@@ -19,6 +19,7 @@ def matcher(paths):
         ("P4/./1.png", "P1/1.png", "-"),
         ("lee/./3.png", "kim/1.png kim/3.png ito/1.png", "- - -"),
         ("P1/S1/1.png P2/S1/1.png", "P2/S1/1.png P3/S1/1.png", "P2/S1/1.png -"),
+        ("s/./1/2/a.png", "2/1/a.png", "-"),
         ("test/4.png", "train/4.png", "-"),
         ("left/1.png right/4.png", "left/1.png left/4.png", "left/1.png -"),
         ("1.png", "/data/upload/1/0a1b2c3d-1.png /data/upload/1/4e5f6a7b-1.png", "- -"),
@@ -55,6 +56,18 @@ def test_rows_match_one_to_one(files, rows, expected):
         ("X/1.png", "y/1.png", "X/1.png"),
         ("scans/./1.jpg", "drawn/./1.png", "scans/./1.jpg"),
         ("images/kim/1.png images/lee/1.png", "masks/lee/1.png", "images/lee/1.png"),
+        # Folders that may be two patients' or two classes', and those that pair up
+        ("d/./jones/1.png", "d/./smith/1_mask.png", "-"),
+        ("jones/images/1.png", "smith/masks/1_mask.png", "-"),
+        ("bad/1.png bad/2.png", "ok/1_m.png ok/2_m.png bad/2_m.png", "- - bad/2.png"),
+        ("ward/1.png ward/2.png", "kim/1_m.png kim/7_m.png kim/8_m.png", "- - -"),
+        ("ward/1.png ward/2.png", "drawn/1_m.png drawn/2_m.png", "ward/1.png ward/2.png"),
+        ("ward/1.png", "drawn/1.png", "ward/1.png"),
+        ("ward/1.png", "masks/1_m.png", "ward/1.png"),
+        # A number that makes it another scan's name, and one that counts masks
+        ("case1.png", "case1_2_mask.png", "-"),
+        ("images/a.png", "masks/a.png masks/a_2.png", "images/a.png -"),
+        ("a.png", "a_1.png a_mask_2.png", "a.png a.png"),
     ],
 )
 def test_a_mask_keeps_to_its_own_folders(scans, masks, expected):

@@ -10,7 +10,9 @@ from PIL import Image, ImageOps
 
 from ecbm_core import DataError, Project
 from ecbm_core.images import masks
-from ecbm_core.images.decode import open_image
+from ecbm_core.images.decode import decode, open_image
+from ecbm_core.intake import sources
+from ecbm_core.intake.adding import add_files
 from tests.support.projects import encoded, photo, stored_bytes, stored_pictures, texture
 
 ONE, OTHER = [8, 6, 24, 18], [32, 24, 56, 42]
@@ -175,12 +177,51 @@ def test_a_damaged_file_of_boxes_is_named(project, write):
     )
 
 
-@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
-def test_a_box_turns_with_its_photograph(project, write, orientation):
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"jones/1.png": 1, "smith/1.txt": "0 .5 .5 .2 .2"},
+        {"jones/1.png": 1, "smith/boxes.json": coco(7, *ONE)},
+        {"train/1.png": 1, "valid/_annotations.coco.json": coco(7, *ONE)},
+        {"train/1.png": 1, "train/2.png": 2, "annotations/instances_val2017.json": coco(7, *ONE)},
+    ],
+)
+def test_boxes_do_not_go_to_a_namesake_in_another_folder(project, write, files):
+    (skipped,) = project.add(write(files)).skipped
+    assert skipped.startswith(list(files)[-1])
+    assert found(project, "region", "reference")[0] == [None, None]
+
+
+def test_boxes_cross_to_a_folder_that_pairs_up_with_theirs(project, write):
+    project.add(write({"ward/1.png": 1, "ward/2.png": 2, "export/result.json": coco(7, *ONE)}))
+    assert found(project, "region") == [[ONE], [None]]
+
+
+@pytest.mark.parametrize("names", [["no", "yes"], ["2", "03"]])
+def test_yolo_names_are_read_as_they_are_written(write, names):
+    project, listed = Project.create("named", classes=names), f"names: [{', '.join(names)}]"
+    project.add(write({"1.png": 1, "1.txt": "1 .5 .5 .4 .4", "data.yaml": listed}))
+    assert found(project, "reference") == [[names[1]]]
+
+
+def test_a_plan_names_loose_matches_and_follows_the_options(project, write, ecbm):
+    files = {"ward/a.png": 1, "drawn/a.png": mask_of(ONE), "b.png": 2, "b_left_m.png": mask_of(ONE)}
+    (gap,) = project.plan(folder := write(files)).gaps
+    assert "b_left_m.png on in/b.png" in gap and "drawn/a.png on in/ward/a.png" in gap
+    write({"c.tif": encoded(photo(3), "TIFF", save_all=True, append_images=[photo(4)])})
+    plan = ecbm("project", "add", "study", folder, "--dry-run", "--frames", "each", "--group", "P9")
+    assert "“P9”" in plan and "as 2 cases, one for each frame" in plan
+
+
+@pytest.mark.parametrize(
+    ("orientation", "kind"),
+    [*((n, "JPEG") for n in (5, 6, 7, 8)), (6, "PNG"), (8, "TIFF"), (6, "WEBP")],
+)
+def test_a_box_turns_with_its_photograph(project, write, orientation, kind):
     exif, marked = Image.Exif(), mask_of(ONE)
     exif[0x0112] = marked.getexif()[0x0112] = orientation
     table = "file,width,height,xmin,ymin,xmax,ymax\na.jpg,64,48,8,6,24,18"
-    folder = write({"a.jpg": encoded(photo(1), "JPEG", exif=exif), "t.csv": table})
+    folder = write({"a.jpg": encoded(photo(1), kind, exif=exif), "t.csv": table})
     project.add(folder / "t.csv")
     assert found(project, "region") == [[list(ImageOps.exif_transpose(marked).getbbox())]]
 
@@ -255,9 +296,34 @@ def test_names_and_birth_dates_are_stored_only_on_request(project, write, home):
     assert not any(text.encode() in stored_bytes(home) for text in ("Ruiz", "1/2/1951", "Pöll"))
     first, same, _, other = project.labels()["group"]
     assert first == same != other
-    assert found(project, "seen", "how")[0] == ["2024-03-01", "Core Biopsy"]
+    assert found(project, "how")[0] == ["Core Biopsy"] and "seen" not in project.labels()
     project.add(folder / "t.csv", keep_columns=["f7"], group_column="patient")
     assert found(project, "group", "F7")[0] == ["Ana Ruiz", "1/2/1951"]
+
+
+@pytest.mark.parametrize("classes", [None, ["a", "b"]])
+def test_names_are_known_by_their_cells_and_labels_stay(write, home, classes):
+    project = Project.create("any", classes=classes, allow_empty=True)
+    people = ["Jan Smit", "Ada Okafor", "Eva Meyer"]
+    signs = ["Skin Thickening", "Nipple Retraction", "Duct Changes"]
+    rows = [
+        f"{n}.png,{people[n // 5]},{['Kowal', 'Jones', 'LOPEZ'][n // 5]},201{n // 5}-03-04,{signs[n % 3]}"
+        for n in range(15)
+    ]
+    table = "\n".join(["image,wie,Patient,F7,sign", *rows])
+    notes = project.add(
+        write({f"{n}.png": n for n in range(15)} | {"t.csv": table}) / "t.csv"
+    ).notes
+    stored = stored_bytes(home)
+    assert not any(text in stored for text in (b"Okafor", b"Kowal", b"LOPEZ", b"2011-03-04"))
+    assert b"Nipple Retraction" in stored and project.labels()["group"].nunique() == 3
+    assert all(f"'{name}' is not stored" in " ".join(notes) for name in ("wie", "Patient", "F7"))
+
+
+def test_a_fourth_channel_of_8_bits_is_no_opacity(tmp_path):
+    values = np.zeros((48, 64, 4), np.uint8)
+    values[:24, :, 0], values[30:40, 40:50, 3] = 200, 90
+    assert (decode(as_tiff(values, tmp_path)).deep.values == values).all()
 
 
 def test_arms_are_no_patients_and_unknown_can_be_a_class(project, write):
@@ -317,3 +383,38 @@ def test_undoing_keeps_answers_and_takes_the_tables_labels(project, write):
     project.answer(1, "class", "malignant", reviewer="ann")
     assert "Left in place" in project.undo_add()
     assert found(project, "region", "reference", "class") == [[ONE, None, "malignant"]]
+
+
+def test_undoing_keeps_answers_that_were_given_while_files_arrived(project, write):
+    def answer_the_first(step):
+        if len(project.labels()) == 2:
+            project.answer(1, "class", "benign", reviewer="ann")
+
+    project.add(write({"1.png": 1, "2.png": 2}), progress=answer_the_first)
+    project.undo_add()
+    assert found(project, "image", "class") == [["1.png", "benign"]]
+
+
+def test_undoing_keeps_answers_that_came_with_the_addition(project, store, write):
+    rows = store.get("study")
+    folder = write({"1.png": 1, "t.csv": "image,class\n1.png,benign"})
+    with rows.additions.recording():
+        add_files(rows, [sources.from_path(folder / "1.png", "1.png")])
+        Project(rows).import_answers(folder / "t.csv", reviewer="ann")
+    project.undo_add()
+    assert found(project, "class") == [["benign"]]
+
+
+def test_undoing_brings_back_the_display_scale(project, store, write, tmp_path):
+    def add(top):
+        values = np.random.default_rng(top).integers(0, top, (2, 48, 64), np.uint16)
+        project.add(
+            write({f"{top}/{n}.tif": as_tiff(values[n], tmp_path) for n in (0, 1)}) / f"{top}"
+        )
+        return store.get("study").settings.display().scales
+
+    first = add(1000)
+    assert add(60000) != first
+    for expected in (first, ()):
+        project.undo_add()
+        assert store.get("study").settings.display().scales == expected

@@ -234,13 +234,13 @@ def test_each_part_of_a_redrawn_mask_keeps_its_own_case(work):
 @pytest.mark.parametrize("is_answered", [False, True])
 def test_a_mask_moves_to_a_likelier_scan_unless_it_has_answers(work, is_answered):
     work.add([as_file("pat_1.png", photo(1))])
-    work.add([as_file("pat_1_2_tumor.png", KINDS["white on transparent"])])
+    work.add([as_file("pat_1_left_tumor.png", KINDS["white on transparent"])])
     if is_answered:
         work.answer(1, "crest", "yes")
-    (note,) = work.add([as_file("pat_1_2.png", photo(2))]).notes
+    (note,) = work.add([as_file("pat_1_left.png", photo(2))]).notes
     boxes = [BOX, None] if is_answered else [None, BOX]
     assert ("stays on pat_1.png" if is_answered else "moved from pat_1.png") in note
-    assert extents(work) == list(zip(["pat_1.png", "pat_1_2.png"], boxes, strict=True))
+    assert extents(work) == list(zip(["pat_1.png", "pat_1_left.png"], boxes, strict=True))
     assert [bool(work.project.images.masks(case.image)) for case in work.project.cases] == [
         bool(box) for box in boxes
     ]

@@ -6,7 +6,7 @@ from PIL import Image
 
 from ecbm_core.images import limits
 from ecbm_core.intake import waiting_tables
-from ecbm_core.intake.plans import waiting_files
+from ecbm_core.intake.plans import undoing, waiting_files
 from ecbm_core.server.service import service
 from tests.server.caller import bird
 from tests.support.projects import encoded, photo
@@ -120,3 +120,31 @@ def test_masks_and_boxes_wait_until_they_have_been_seen(tab, project):
     assert b"s/a.png,0,40,40,60,60" in waiting_tables.listed(project)[0].read_bytes()
     waiting_files.apply(project, waiting_files.listed(project))
     assert (project.cases.get(3).box, waiting_files.listed(project)) == ((8, 6, 24, 18), {})
+
+
+def test_undoing_an_upload_keeps_answers_and_takes_its_arranged_frames(tab, project):
+    stack = encoded(photo(1), "TIFF", save_all=True, append_images=[photo(2)])
+    for name in ("a.png", "again.png"):
+        tab.upload(name, bird(3), addition="one", more_to_come=True)
+        if name == "a.png":
+            tab.act("note", 3, note="seen")
+    frames = tab.upload("b.tif", stack, addition="one").json()["withFrames"]
+    tab.ask("/arrange", how="each", with_frames=frames)
+    assert project.cases.count() == 5
+    assert undoing.undo(project).endswith("worked on them: 1.")
+    assert [case.number for case in project.cases] == [1, 2, 3]
+
+
+def test_waiting_files_are_deleted_with_their_scan(tab, project):
+    mask = Image.new("L", (64, 48))
+    mask.paste(255, (8, 6, 24, 18))
+    tab.upload("s/a.png", encoded(photo(1)))
+    files = {
+        "s/a_mask.png": encoded(mask),
+        "s/b_mask.png": encoded(mask),
+        "s/a.txt": b"0 .5 .5 .2 .2",
+    }
+    for name, content in files.items():
+        tab.upload(name, content, addition="one", more_to_come=True)
+    tab.act("delete", 3)
+    assert [file.name for file in waiting_files.listed(project)] == ["s/b_mask.png"]

@@ -12,7 +12,7 @@ from ecbm_core.data.tables.formats.box_files import CLASS, IMAGE, Row
 from ecbm_core.data.tables.sheets import Sheet, loose, of_rows
 from ecbm_core.errors import EcbmError
 from ecbm_core.images.matching import Matcher
-from ecbm_core.images.paths import shown_name, without_mark
+from ecbm_core.images.paths import FilePath, crossing, lie_apart, shown_name, without_mark
 
 FOLDER = "folder"  # the column of each image's own folder
 FOLDERS = "The folders"  # the name of their table
@@ -56,6 +56,11 @@ def box_tables(files: Mapping[str, Callable[[], bytes]], images: Matcher[Any]) -
             found.skipped.append(f"{name} is not an image, nor boxes as COCO, YOLO or VOC.")
         elif not all(row[IMAGE] for row in rows):
             found.skipped.append(f"{name} holds boxes, but no one image here has its name.")
+        elif kind == "COCO" and (other := _namesake_elsewhere(rows, path, images, stems)):
+            found.skipped.append(
+                f"{name} was not used, since its images are not beside it. {other} has one of "
+                "their names, but may be another picture."
+            )
         else:
             by_format[kind] += rows
     described: set[str] = set()
@@ -118,6 +123,34 @@ def _with_coco_paths(rows: list[Row], path: str, images: Matcher[Any]) -> list[R
         if any(match.items and not match.elsewhere for match in images.match(names)):
             return [row | {IMAGE: each} for row, each in zip(rows, names, strict=True)]
     return rows
+
+
+def _namesake_elsewhere(
+    rows: list[Row], path: str, images: Matcher[Any], others: Matcher[str]
+) -> str | None:
+    """Return an image that a COCO file's names would lead to, though it is of another split or may
+    be another patient's. Two folders pair up if most of several names are found, and the images'
+    folder has no boxes of its own."""
+    names = list(dict.fromkeys(row[IMAGE] for row in rows))
+    path_of = {item: written for written, item in images.paths.items()}
+    matches = zip(names, images.match(names), strict=True)
+    found = {name: path_of[match.items[0]] for name, match in matches if len(match.items) == 1}
+    own, is_whole = FilePath.of(path), len(found) >= max(2, len(names) / 2)
+    splits = _splits_in([*own.folders[-1:], own.stem])
+    for name, written in found.items():
+        image = FilePath.of(written)
+        folders, theirs = crossing(own, image), _splits_in(image.folders)
+        if folders and folders[1] in FilePath.of(name).folders:  # the COCO file says so
+            folders = None
+        is_unpaired = folders and (others.has_folder(folders[1]) or not is_whole)
+        is_apart = splits.isdisjoint(theirs) if splits and theirs else lie_apart(own, image)
+        if is_apart or (is_unpaired and not splits & theirs):
+            return without_mark(written)
+    return None
+
+
+def _splits_in(names: Iterable[str]) -> set[str]:
+    return {_split_of([word]) for name in names for word in re.findall("[a-z]+", name)} - {""}
 
 
 def folder_table(paths: Iterable[str]) -> Sheet | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ecbm_core.data.tables.headers import PROBABILITY_SUFFIX, SOURCE_SUFFIX
 from ecbm_core.exchange.dataset import coco
-from ecbm_core.exchange.dataset.labels import REFERENCE_SUFFIX, LabelColumns
+from ecbm_core.exchange.dataset.labels import CROP, REFERENCE_SUFFIX, LabelColumns
 from ecbm_core.intake import provenance
 from ecbm_core.labelling.accuracy import Accuracy, Share
 from ecbm_core.model.model import Model
@@ -36,7 +36,11 @@ _ABOUT = {
     "patient": "Stands for a patient or a slide. Keep each in one split.",
     "split": "train, val or test, as a table or the model's training had it",
     "left": "With `top`, `right` and `bottom`: the case's region, in pixels",
-    "mask": "The mask that marks the region. It may mark others too.",
+    CROP: "The latest crop that a reviewer made of the case's first view: left, top, right and "
+    "bottom, in pixels",
+    "mask": "The mask that marks the region. It may mark others too. One that numbered its classes "
+    "or objects has lost those numbers: its lowest is the colour #650000, its next #650001, and so "
+    "on, so a colour need not mean the same in two masks.",
     "own_values": "A TIFF with the image's full depth and all its channels. Its description says "
     "how they are scaled.",
 }
@@ -104,6 +108,11 @@ def _overview(project: ProjectStore, contents: DatasetContents) -> Iterator[str]
     }
     yield "\n".join(f"- {what}: {count:,}" for what, count in counts.items() if count)
     yield '```python\ndata = datasets.load_dataset("path/to/this/folder")\n```'
+    if "split" in contents.header:
+        yield (
+            "That puts every image under `train`, the val and test images too. To keep them apart, "
+            'go by the column: `data["train"].filter(lambda row: row["split"] == "train")`.'
+        )
     yield (
         "File names, patients' ids, reviewers' names, notes and the files' metadata are left out. "
         "Text that is burned into the pixels is not, so check for that before you share it."

@@ -15,6 +15,7 @@ from ecbm_core.records.questions import CLASS, Question
 from ecbm_core.schema import UNKNOWN
 
 REFERENCE_SUFFIX = "_reference"
+CROP = "review_crop"
 _SUFFIXES = SOURCE_SUFFIX, PROBABILITY_SUFFIX, REFERENCE_SUFFIX
 _CELLS_PER_BATCH = 24_000
 CaseLabels = dict[str, object]  # by column; None where there is no value
@@ -48,6 +49,7 @@ class LabelColumns:
         for start in range(0, len(numbers), size):
             batch = CaseBatch(self._predictions, numbers[start : start + size])
             columns = self._columns(batch)
+            columns[CROP] = [_crop(batch, row) for row in range(len(batch.cases))]
             for row, case in enumerate(batch.cases):
                 yield case, {name: column[row] for name, column in columns.items()}
 
@@ -68,6 +70,11 @@ class LabelColumns:
                     columns[name + REFERENCE_SUFFIX] = _references(question, batch.cases, table)
             columns[name + SOURCE_SUFFIX] = SOURCE_NAMES[sources].tolist()
         return columns
+
+
+def _crop(batch: CaseBatch, row: int) -> str | None:
+    crop = batch.said.crops.get(row)
+    return " ".join(map(str, crop)) if crop and crop != batch.cases[row].box else None
 
 
 def _or_none(numbers: np.ndarray) -> list[object]:

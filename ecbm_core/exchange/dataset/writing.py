@@ -14,7 +14,7 @@ from typing import IO
 from ecbm_core.data.tables.cells import folded
 from ecbm_core.errors import DataError, ImageError
 from ecbm_core.exchange.dataset import card, coco
-from ecbm_core.exchange.dataset.labels import CaseLabels, LabelColumns
+from ecbm_core.exchange.dataset.labels import CROP, CaseLabels, LabelColumns
 from ecbm_core.exchange.export import Export
 from ecbm_core.images import jpeg
 from ecbm_core.labelling.accuracy import measure
@@ -61,7 +61,7 @@ def _write(live: ProjectStore, put: Put, progress: Progress) -> WrittenDataset:
         written.notes.append(problem)
     with live.snapshot() as project:
         predictions, total = Predictions(project), project.cases.count()
-        columns = LabelColumns(predictions, taken=[*_ABOUT, *_FILES, "image"])
+        columns = LabelColumns(predictions, taken=[*_ABOUT, *_FILES, CROP, "image"])
         files, rows = _Files(project, put), []
         for done, (case, labels) in enumerate(columns.of_every_case(), 1):
             progress(Step("Writing the images", done, total))
@@ -74,7 +74,7 @@ def _write(live: ProjectStore, put: Put, progress: Progress) -> WrittenDataset:
         if left_out := total - written.cases:
             written.notes.append(f"Cases left out, since a stored image is missing: {left_out:,}.")
 
-        every = [*_ABOUT[:3], *columns.header, *_ABOUT[3:], *_FILES]
+        every = [*_ABOUT[:3], *columns.header, *_ABOUT[3:], CROP, *_FILES]
         if all(row["view"] == 1 for row in rows):
             every.remove("view")
         used = {name for row in rows for name, cell in row.items() if cell is not None}

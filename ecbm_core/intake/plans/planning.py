@@ -1,7 +1,7 @@
 """What adding some files would do: counts of what matches and what does not, and a few cases."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ecbm_core.data.dataset import Problem, first_few
@@ -10,11 +10,13 @@ from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import DataError, ImageError
-from ecbm_core.images.paths import shown_name
+from ecbm_core.images.formats import is_dicom
+from ecbm_core.images.paths import is_loose_match, shown_name, without_mark
 from ecbm_core.intake import mask_regions, table_plans, tables
 from ecbm_core.intake.plans.examples import PlannedImage, spread
 from ecbm_core.intake.plans.gathering import Gathered
 from ecbm_core.intake.plans.inventory import Inventory
+from ecbm_core.intake.views import CasesOf
 from ecbm_core.store.project import ProjectStore
 
 _EXAMPLES = 3
@@ -68,6 +70,27 @@ def plan_gathered(
             planner.gaps.append(f"'{columns.pixel_size}' has no unit, so it gives no ruler.")
         planner.take(understood)
     return planner.plan()
+
+
+def arrangement(
+    inventory: Inventory, group: str | None, frames: CasesOf | None, series: CasesOf | None
+) -> Iterator[str]:
+    """Say under which group the images would come, and what cases their frames and series make."""
+    if group and inventory.pictures:
+        yield f"The images come under the patient or slide “{group}”."
+    ids = {inventory.finder.images.paths[file.path] for file in inventory.pictures}
+    counts = [n for image in ids & inventory.new if (n := inventory.geometry(image).frames) > 1]
+    if counts:
+        how = f"{sum(counts):,} cases, one for each frame" if frames == "each" else "a case each"
+        yield f"Files with several frames: {len(counts):,}, as {how}."
+    sizes = Counter[str]()
+    for content in filter(is_dicom, (file.read() for file in inventory.pictures if series)):
+        from ecbm_core.images import dicom  # pydicom is slow to import
+
+        sizes[dicom.identity(content).series] += 1
+    if counts := [size for name, size in sizes.items() if name and size > 1]:
+        how = f"{sum(counts):,} cases, one for each file" if series == "each" else "a case each"
+        yield f"DICOM series: {len(counts):,}, as {how}."
 
 
 class Planner:
@@ -172,6 +195,16 @@ class Planner:
         if lone:
             gaps.append(
                 f"Masks that wait, since no image fits: {len(lone):,} ({first_few(lone, 4)})"
+            )
+        if loose := [
+            f"{file.name} on {without_mark(self._paths[scan])}"
+            for scan, files in inventory.masks_of.items()
+            for file in files
+            if is_loose_match(file.path, self._paths[scan])
+        ]:
+            gaps.append(
+                "Masks whose image is in another folder, or has a shorter name: "
+                f"{len(loose):,} ({first_few(loose, 4)})"
             )
         told = sorted((e for e in self._images.values() if e.lines()), key=lambda e: e.name)
         gaps = [*gaps, *self.gaps, *inventory.skipped]

@@ -1,6 +1,7 @@
 """Undoing the latest addition of images, masks or a table."""
 
 from ecbm_core.errors import DataError
+from ecbm_core.predictions import display
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.upkeep.additions import Journal
@@ -40,6 +41,9 @@ def undo(project: ProjectStore, progress: Progress = silent) -> str:
             some = images[start : start + _BATCH]
             pictures = [each for image in some for each in additions.restore_image(journal, image)]
             project.erasures.add(Erasure(pictures=tuple(pictures)))
+    if kinds := [scale.kind for scale in project.settings.display().scales]:
+        with project.transaction():
+            display.follow(project, kinds)
     project.finish_erasing()
     latest.unlink(missing_ok=True)
     staying = f" Left in place, since people have worked on them: {n_staying:,}." * bool(n_staying)

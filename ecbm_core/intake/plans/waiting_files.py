@@ -25,7 +25,6 @@ from ecbm_core.storage.files import write_file
 from ecbm_core.storage.spreadsheet import to_csv
 from ecbm_core.store.project import ProjectStore
 
-_FOLDER = "waiting-files"
 Waiting = dict[Incoming, Path]  # each file, and where it is kept
 
 
@@ -35,7 +34,7 @@ def _hashed(text: str) -> str:
 
 def keep(project: ProjectStore, addition: str, file: Incoming) -> None:
     head = json.dumps([file.name, file.outer, file.source]).encode()
-    path = project.folder / _FOLDER / _hashed(addition) / _hashed(file.path)
+    path = project.waiting_masks.uploads_folder / _hashed(addition) / _hashed(file.path)
     write_file(path, head + b"\n" + file.read())
 
 
@@ -48,11 +47,11 @@ def _content(path: Path, name: str) -> bytes:
 
 def listed(project: ProjectStore, addition: str | None = None) -> Waiting:
     """Return the waiting files of one addition, or of all, in the order of their names."""
-    found = {}
-    for path in (project.folder / _FOLDER).glob(f"{_hashed(addition) if addition else '*'}/[!.]*"):
-        with suppress(OSError, ValueError), path.open("rb") as file:
-            name, outer, source = json.loads(file.readline())
-            found[Incoming(name, partial(_content, path, name), outer=outer, source=source)] = path
+    uploads = project.waiting_masks.uploads(_hashed(addition) if addition else "*")
+    found = {
+        Incoming(name, partial(_content, path, name), outer=outer, source=source): path
+        for path, (name, outer, source) in uploads.items()
+    }
     return dict(sorted(found.items(), key=lambda pair: pair[0].path))
 
 
@@ -76,18 +75,17 @@ def apply(project: ProjectStore, waiting: Waiting, progress: Progress = silent) 
 
 
 def settle(
-    project: ProjectStore, addition: Addition, key: str, *, may_wait: bool
+    project: ProjectStore, addition: Addition, key: str, *, is_owner: bool
 ) -> tuple[Added, int, int]:
-    """Once the last file of the addition with this `key` has come:
-    add what has turned out to be a picture, and make
-    tables of its boxes and its class folders. Return what was added, and how many masks and tables
-    now wait. Unless they `may_wait`, masks are used at once, and there are no tables."""
+    """Once the last file of the addition with this `key` has come: add what has turned out to be a
+    picture, and for an owner make tables of its boxes and its class folders. Return what was added,
+    and how many masks and tables now wait."""
     waiting, found = listed(project, key), Gathered()
     found.take(waiting)
-    now = Inventory(project, found.files).pictures if may_wait and found.files else found.files
+    now = Inventory(project, found.files).pictures if found.files else []
     added = add_files(project, now, addition=addition) if now else Added()
     n_tables = 0
-    if may_wait:
+    if is_owner:
         journal = project.additions.read(project.additions.path_of(key))
         paths = [each.name for each in project.images.paths(journal.images)]
         n_tables = _keep_tables(project, found, paths, added)

@@ -12,7 +12,7 @@ from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.errors import ImageError, SchemaError
 from ecbm_core.images.boxes import Box, Geometry
-from ecbm_core.images.jpeg import orientation_of
+from ecbm_core.images.decode import orientation_of
 from ecbm_core.images.scale import PixelSize
 from ecbm_core.intake import (
     mask_regions,
@@ -93,8 +93,9 @@ def of_several_patients(sheet: Sheet, columns: Columns, images: Sequence[set[str
 
 
 def geometry_of(project: ProjectStore, image: str) -> Geometry:
-    """A stored JPEG keeps its orientation. Raise an ImageError if the picture is missing."""
-    orientation = orientation_of(project.pictures.read(image))
+    """A stored JPEG keeps its orientation, and any other file's is noted. Raise an ImageError if
+    the picture is missing."""
+    orientation = project.images.orientation(image) or orientation_of(project.pictures.read(image))
     return Geometry(project.pictures.size(image), orientation, len(project.images.frames(image)))
 
 

@@ -8,7 +8,7 @@ import base64
 import hashlib
 import sqlite3
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,9 +35,8 @@ class Journal:
     cases: dict[str, State | None] = field(default_factory=dict)  # by number
     images: dict[str, State | None] = field(default_factory=dict)
     files: dict[str, str | None] = field(default_factory=dict)  # in Base64, by relative path
-    after: dict[str, tuple[str, int]] = field(
-        default_factory=dict
-    )  # a case's digest and log length
+    # A case's digest at the end, and how long its log was when it was first changed.
+    after: dict[str, tuple[str, int]] = field(default_factory=dict)
 
     @property
     def n_new(self) -> int:
@@ -75,20 +74,26 @@ class Additions(Rows):
         with suppress(OSError, ValueError, TypeError):  # a kill may have cut its last line
             for part in (Journal(**from_json(line)) for line in path.read_bytes().splitlines()):
                 whole.at = part.at
-                whole.after |= part.after
+                for number, (digest, logged) in part.after.items():
+                    whole.after[number] = digest, whole.after.get(number, ("", logged))[1]
                 for name in ("cases", "images", "files"):
                     for key, before in getattr(part, name).items():
                         getattr(whole, name).setdefault(key, before)
         return whole
 
     @contextmanager
-    def recording(self, key: str = "") -> Iterator[None]:
-        """Note what this thread changes within the block. Those of one `key` are one addition."""
-        journal = Journal(now())
+    def recording(self, key: str = "", *, about: Collection[str] = ()) -> Iterator[None]:
+        """Note what this thread changes within the block. Those of one `key` are one addition. If
+        the latest addition brought any of the images that this is `about`, it is part of that."""
+        journal, path = Journal(now()), self.path_of(key or uuid.uuid4().hex)
+        for latest in self.listed()[:1] if about else ():
+            if not self.read(latest).images.keys().isdisjoint(about):
+                path = latest
 
         def note(kind: str, thing: Any) -> None:
             if kind == "case" and str(thing) not in journal.cases:
                 journal.cases[str(thing)] = self._case(thing)
+                journal.after[str(thing)] = "", self._logged(thing)
             elif kind == "image" and thing not in journal.images:
                 journal.images[thing] = self._image(thing)
             elif kind == "file":
@@ -102,11 +107,11 @@ class Additions(Rows):
                 yield
         finally:
             with suppress(EcbmError, OSError):  # then it can't be undone, but it has been done
-                self._save(journal, self.path_of(key or uuid.uuid4().hex))
+                self._save(journal, path)
 
     def _save(self, journal: Journal, path: Path) -> None:
-        for number in journal.cases:
-            journal.after[number] = _digest(self._case(int(number))), self._logged(int(number))
+        for number, (_, logged) in journal.after.items():
+            journal.after[number] = _digest(self._case(int(number))), logged
         is_same = all(before and before == self._image(i) for i, before in journal.images.items())
         if is_same and not (journal.n_new or journal.n_changed or journal.files):
             return
@@ -159,7 +164,7 @@ class Additions(Rows):
         if _digest(present) != after:
             return False
         wanted = before
-        if present and self._logged(number) != logged:
+        if present and self._logged(number) != (logged if before else 0):
             wanted = (before or _undescribed(present)) | {name: present[name] for name in _EXTENT}
         if wanted is None:
             self._run("DELETE FROM cases WHERE number = :n", n=number)

@@ -131,7 +131,7 @@ def yolo_settings(content: bytes, name: str) -> tuple[dict[str, str], bool] | No
     import yaml
 
     try:
-        data = yaml.safe_load(content)
+        data = yaml.load(content, yaml.BaseLoader)  # only text, so that `no` and `2` stay names
         names = data["names"]
         pairs = names.items() if isinstance(names, dict) else enumerate(names)
         return {str(n): each for n, each in pairs if isinstance(each, str)}, "kpt_shape" in data
