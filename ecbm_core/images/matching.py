@@ -185,12 +185,13 @@ class Matcher(Generic[Item]):
     def _is_only_moved(self, wanted: FilePath, file: _File[Item], table_folders: set[str]) -> bool:
         """Whether a file in other folders than a row says is the row's all the same, as after a
         folder was renamed. It is not if the row's folder is here too, if other rows name the file's
-        folder, or if the two are of one kind."""
+        folder, if their folders come in another order, or if the two are of one kind."""
         pairs = zip(reversed(wanted.folders), reversed(file.path.folders), strict=False)
         said, actual = next((a, b) for a, b in pairs if a != b)
         is_other_folder = self._n_in_folder[said] and said not in file.path.folders
         is_named = actual in table_folders and actual not in wanted.folders
-        return not (is_other_folder or is_named or lie_apart(wanted, file.path))
+        is_swapped = not _lies_in(file.path, [f for f in wanted.folders if f in file.path.folders])
+        return not (is_other_folder or is_named or is_swapped or lie_apart(wanted, file.path))
 
     # Masks and files of boxes
 

@@ -1,5 +1,5 @@
-"""Masks that arrived before their scans, and uploads whose plan nobody has seen yet. They lie beside
-the record until they are used."""
+"""Masks that arrived before their scans, and uploads whose plan nobody has seen yet. They lie
+beside the record until they are used."""
 
 import hashlib
 import json

@@ -305,9 +305,10 @@ def test_names_and_birth_dates_are_stored_only_on_request(project, write, home):
 def test_names_are_known_by_their_cells_and_labels_stay(write, home, classes):
     project = Project.create("any", classes=classes, allow_empty=True)
     people = ["Jan Smit", "Ada Okafor", "Eva Meyer"]
+    surnames = ["Kowal", "Jones", "LOPEZ"]
     signs = ["Skin Thickening", "Nipple Retraction", "Duct Changes"]
     rows = [
-        f"{n}.png,{people[n // 5]},{['Kowal', 'Jones', 'LOPEZ'][n // 5]},201{n // 5}-03-04,{signs[n % 3]}"
+        f"{n}.png,{people[n // 5]},{surnames[n // 5]},201{n // 5}-03-04,{signs[n % 3]}"
         for n in range(15)
     ]
     table = "\n".join(["image,wie,Patient,F7,sign", *rows])
