@@ -192,8 +192,10 @@ def test_boxes_do_not_go_to_a_namesake_in_another_folder(project, write, files):
     assert found(project, "region", "reference")[0] == [None, None]
 
 
-def test_boxes_cross_to_a_folder_that_pairs_up_with_theirs(project, write):
-    project.add(write({"ward/1.png": 1, "ward/2.png": 2, "export/result.json": coco(7, *ONE)}))
+@pytest.mark.parametrize("name", ["export/result.json", "train.json"])
+def test_boxes_cross_to_a_folder_that_pairs_up_with_theirs(project, write, name):
+    files = {"ward/1.png": 1, "ward/2.png": 2, name: coco(7, *ONE)}
+    project.add(write({f"test run/{path}": content for path, content in files.items()}))
     assert found(project, "region") == [[ONE], [None]]
 
 

@@ -136,10 +136,10 @@ def _namesake_elsewhere(
     matches = zip(names, images.match(names), strict=True)
     found = {name: path_of[match.items[0]] for name, match in matches if len(match.items) == 1}
     own, is_whole = FilePath.of(path), len(found) >= max(2, len(names) / 2)
-    splits = _splits_in([*own.folders[-1:], own.stem])
     for name, written in found.items():
         image = FilePath.of(written)
-        folders, theirs = crossing(own, image), _splits_in(image.folders)
+        folders, theirs = crossing(own, image), _splits_in({*image.folders} - {*own.folders})
+        splits = _splits_in({own.stem, *own.folders} - {*image.folders})
         if folders and folders[1] in FilePath.of(name).folders:  # the COCO file says so
             folders = None
         is_unpaired = folders and (others.has_folder(folders[1]) or not is_whole)
