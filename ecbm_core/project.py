@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ecbm_core.data.choices import Choices
+from ecbm_core.data.tables.cells import folded
 from ecbm_core.errors import DataError, ModelError, SchemaError
 from ecbm_core.exchange.answers import from_tables, saving, undoing
 from ecbm_core.exchange.export import Export
@@ -30,6 +31,7 @@ from ecbm_core.records import form_specs
 from ecbm_core.records.names import reviewer_name
 from ecbm_core.records.reviews import Given
 from ecbm_core.review.actions import Action, AnswerAction, CaseRef, EmptyAction, Result, perform
+from ecbm_core.review.proposals import Proposed, find_the_rest, rescale
 from ecbm_core.store.home import Store
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies.owners import Person
@@ -336,6 +338,32 @@ class Project:
         has_taken_over = refit(self._rows) == "took over"
         measure_and_note(self._rows)
         return has_taken_over
+
+    def find_objects(self, *, group: str | None = None, progress: Progress = silent) -> Proposed:
+        """Learn from the boxes that people have added, moved and rejected, and from those of masks
+        and tables. Then box the rest, in the images that nobody has checked: in all of them, or in
+        those of a patient or slide.
+
+        >>> project.find_objects()
+        Traceback (most recent call last):
+        ecbm_core.errors.DataError: There is no box to learn from yet. Draw a few first.
+        """
+        from ecbm_core.labelling.learning.backbone import maps_for
+
+        slides = self._rows.cases.groups_by_image()
+        images = [e for e in slides if group is None or folded(slides[e]) == folded(group)]
+        return find_the_rest(self._rows, images, lambda: maps_for(self._rows), progress)
+
+    def set_scale(self, case: int, width: float | None) -> Proposed:
+        """Say how many pixels across a red cell is, for a model that finds blood cells. That holds
+        for the case's image, and for those of its patient or slide that shared its scale. Cells are
+        then looked for again in those that nobody has checked. None goes back to what is measured.
+
+        >>> project.set_scale(1, 70)
+        Traceback (most recent call last):
+        ecbm_core.errors.DataError: This project's model has no scale to correct.
+        """
+        return rescale(self._rows, self._rows.cases.get(case).image, width)
 
     def find(self, positive: str, *, sensitivity: float | None = None) -> OperatingPoint | None:
         """Name the class to find. With a `sensitivity`, the model gives that class from a threshold

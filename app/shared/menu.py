@@ -11,6 +11,7 @@ import streamlit as st
 from app.shared import blinding, login, session
 from ecbm_core.errors import EcbmError
 from ecbm_core.reports.heatmap_tables import why_absent
+from ecbm_core.review.fields import has_boxes
 from ecbm_core.store.project import ProjectStore
 
 # By entry, each page's script in pages/ and its title.
@@ -55,7 +56,8 @@ def _applicable_pages() -> set[str]:
         is_owner = login.person().manages(design)
         people = {*design.readers, *project.reviews.reviewers()}
         applies = {
-            "count": (model and model.finder) or (form.classes and _has_slides(project)),
+            "count": (model and model.finder)
+            or (form.classes and (_has_slides(project) or has_boxes(project))),
             "class_concepts": not (form and why_absent(form, "class-concept")),
             "within_class": not (form and why_absent(form, "within-class")),
             "concept_pairs": not (form and why_absent(form, "concept-concept")),

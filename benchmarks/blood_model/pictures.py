@@ -15,8 +15,8 @@ from ecbm_core.data.dataset import Dataset
 from ecbm_core.images.decode import open_image
 from ecbm_core.schema import Array
 from ecbm_core.smears import colours, framing
+from ecbm_core.smears.first_framing.survey import survey
 from ecbm_core.smears.stain import background_of
-from ecbm_core.smears.survey import survey
 
 _AT_A_TIME = 32  # cells that a process is handed
 _USUAL_CELL = 0.55  # of the frame's side, for a cell that was not found

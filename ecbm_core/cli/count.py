@@ -11,9 +11,10 @@ import typer
 from PIL import Image
 
 from ecbm_core.cli import common
+from ecbm_core.cli.magnification import Magnification, RedCell
 from ecbm_core.errors import DataError, ImageError, ModelError
 from ecbm_core.images.boxes import Box
-from ecbm_core.images.decode import open_frames
+from ecbm_core.images.decode import open_frames, open_image
 from ecbm_core.inference.posterior import Posterior
 from ecbm_core.intake import sources
 from ecbm_core.intake.groups import UNREADABLE
@@ -32,6 +33,7 @@ class _Cell(NamedTuple):
     image: str
     box: Box
     posterior: Posterior
+    scale: float | None
 
 
 def _files(paths: list[Path], stack: ExitStack) -> Iterator[Incoming]:
@@ -42,19 +44,20 @@ def _files(paths: list[Path], stack: ExitStack) -> Iterator[Incoming]:
             yield file._replace(name=str(path / file.name if is_many else path))
 
 
-def _cells(model: Model, name: str, image: Image.Image) -> Iterator[_Cell]:
+def _cells(model: Model, name: str, image: Image.Image, scale: float | None) -> Iterator[_Cell]:
     """To a model that finds no cells, the whole image is one."""
-    boxes = model.finder.cells_of(image) if model.finder else [None]
+    boxes = model.finder.cells_of(image, scale) if model.finder else [None]
     for box in boxes:
-        (features,) = model.extractor(model.preprocessing.pixels(image, box)[None])
-        yield _Cell(name, box or (0, 0, *image.size), Case(model, features).posterior())
+        (features,) = model.extractor(model.preprocessing.pixels(image, box, scale)[None])
+        yield _Cell(name, box or (0, 0, *image.size), Case(model, features).posterior(), scale)
 
 
 class _Tally:
     """The cells of some files, in which each frame is a field, and what was left out."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, magnification: Magnification) -> None:
         self._model = model
+        self._magnification = magnification
         self.cells: list[_Cell] = []
         self.skipped: list[str] = []
         self._left_out: dict[str, list[str]] = defaultdict(list)
@@ -78,7 +81,7 @@ class _Tally:
             self._left_out["Copies of another image"].append(name)
             return
         self._names[pixels], finder = name, self._model.finder
-        cells = list(_cells(self._model, name, image))
+        cells = list(_cells(self._model, name, image, self._magnification.of(image)))
         self.cells += cells
         if not cells:
             self._left_out[EMPTY].append(name)
@@ -96,6 +99,7 @@ class _Tally:
             rules=model.manifest.advice.counting,
             model=f"{model.name}, version {model.version}",
             cautions=[UNFAMILIAR] if self._from_elsewhere > images / 2 else [],
+            scale=self._magnification.in_words(),
             images=images,
             fields=[()] * images if model.finder else [],
             left_out=[LeftOut(why, names) for why, names in self._left_out.items()],
@@ -112,8 +116,9 @@ def _as_json(cells: list[_Cell], count: Count, skipped: list[str]) -> dict[str, 
                 "class": posterior.top_class,
                 "probability": posterior.classes[posterior.top_class],
                 "warnings": posterior.warnings,
+                "red_cell": scale and round(scale, 1),
             }
-            for image, box, posterior in cells
+            for image, box, posterior, scale in cells
         ],
         "counts": figures.counts,
         "total": figures.total,
@@ -134,6 +139,8 @@ def _print(count: Count) -> None:
         print(f"  {name:<{width}}  {n:>5,}  {share or ''}".rstrip())
     print(table.note)
     print(count.checking())
+    if count.scale:
+        print(f"{count.scale} --red-cell sets another width.")
     for each in count.left_out:
         print(f"Left out. {each.in_full()}")
     for warning in count.warnings():
@@ -144,6 +151,7 @@ def count(
     paths: Annotated[list[Path], typer.Argument(metavar="IMAGE_OR_FOLDER...")],
     name: Annotated[str, typer.Option("--model", help="Its name, or its folder.")] = "blood-cells",
     out: Annotated[Path | None, typer.Option(help="Also write the report, as this PDF.")] = None,
+    red_cell: RedCell = None,
     as_json: common.Json = False,
 ) -> int:
     """Find and count the cells of one patient or slide. A bad image is reported; the rest go on."""
@@ -152,9 +160,9 @@ def count(
         raise ModelError(f"'{model.name}' has no classes to count. Choose another model.")
     if out and out.suffix.lower() != ".pdf":
         raise DataError(f"The report is a PDF, so end --out with .pdf, not '{out.suffix}'.")
-    tally = _Tally(model)
     with ExitStack() as stack, common.shown_progress() as progress:
         files = list(_files(paths, stack))
+        tally = _Tally(model, Magnification(model, red_cell, files, lambda f: open_image(f.read())))
         for done, file in enumerate(files, 1):
             tally.take(file)
             progress(Step("Counting", done, len(files)))

@@ -10,6 +10,7 @@ import numpy as np
 import typer
 
 from ecbm_core.cli import common
+from ecbm_core.cli.magnification import Magnification, RedCell
 from ecbm_core.errors import EcbmError, ImageError
 from ecbm_core.images.boxes import Box, around, parse_box
 from ecbm_core.images.decode import open_frames, open_image
@@ -119,6 +120,7 @@ def predict(
             help="LEFT,TOP,RIGHT,BOTTOM in pixels, or a mask file; once, or once for each image.",
         ),
     ] = None,
+    red_cell: RedCell = None,
     solver: common.SolverOption = None,
     as_json: common.Json = False,
 ) -> int:
@@ -133,17 +135,20 @@ def predict(
     cases = [tuple(files)] if one_case else [(file,) for file in files]
     notes: dict[object, list[str]] = {}  # by case
     from_elsewhere: set[object] = set()
+    magnification = Magnification(model, red_cell, images, open_image)
+    scales: dict[object, float | None] = {}
 
     def pixels_of(views: tuple[tuple[str, Box | Path | None], ...]) -> Array:
         pixels: list[Array] = []
         for path, marked in views:
             for image in [open_image(path, frame=frame - 1)] if frame else open_frames(path):
                 box = _box_of(marked, image.size) if isinstance(marked, Path) else marked
+                scale = magnification.of(image)
                 if not pixels:
-                    notes[views] = notes_on(image, box, finder)
+                    notes[views], scales[views] = notes_on(image, box, finder, scale), scale
                     if finder and not finder.is_from_home(image):
                         from_elsewhere.add(views)
-                pixels.append(preprocessing.pixels(image, box))
+                pixels.append(preprocessing.pixels(image, box, scale))
         return np.stack(pixels)
 
     preprocessing, finder = model.preprocessing, model.finder
@@ -157,10 +162,16 @@ def predict(
         case = Case(model, result, notes=notes[views], is_whole=not region)
         posterior = case.posterior(answers, solver=solver)
         if as_json:
-            elsewhere = {"from_elsewhere": views in from_elsewhere} if finder else {}
-            print(json.dumps({"image": path} | posterior.to_dict() | elsewhere))
+            width = scales[views]
+            found = {
+                "from_elsewhere": views in from_elsewhere,
+                "red_cell": width and round(width, 1),
+            }
+            print(json.dumps({"image": path} | posterior.to_dict() | (found if finder else {})))
         else:
             _print_posterior(readable_name(path), posterior, model.schema)
             if views in from_elsewhere:
                 print(f"  Note: {_ELSEWHERE}")
+    if not as_json and (scale := magnification.in_words()):
+        common.note(f"{scale} --red-cell sets another width.")
     return status

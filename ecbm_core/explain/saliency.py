@@ -52,9 +52,14 @@ class Saliency(Losses):
     """
 
     def __init__(
-        self, model: Model, image: Image.Image, crop: Box | None = None, others: Array | None = None
+        self,
+        model: Model,
+        image: Image.Image,
+        crop: Box | None = None,
+        others: Array | None = None,
+        scale: float | None = None,
     ) -> None:
-        covered = _covered_views(model.preprocessing.pixels(image, crop))
+        covered = _covered_views(model.preprocessing.pixels(image, crop, scale))
         features = model.extractor(covered, turns=False)
         if others is not None:
             pooling = model.preprocessing.pooling

@@ -19,7 +19,7 @@ from ecbm_core.intake.groups import Addition, Grouping
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.intake.views import CasesOf, SeriesFile
 from ecbm_core.networks.specs import Finder
-from ecbm_core.predictions import models
+from ecbm_core.predictions import finders
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import ViewRecord
 from ecbm_core.store.images import frame_name
@@ -100,8 +100,7 @@ def add_files(
 
     With `more_to_come`, what looks like a mask is put off, since its scan may be among them.
     """
-    model = models.current(project) if find_cells else None
-    finder = model.finder if model else None
+    finder = finders.current(project) if find_cells else None
     added = Added()
     grouping = Grouping(project, addition or Addition(), by_folder=finder is not None)
     possible_masks: dict[Incoming, bool] = {}  # whether each is certainly one

@@ -22,11 +22,13 @@ if TYPE_CHECKING:
 NO_CELL = "No cell was found in this image, so the class may be of nothing."
 
 
-def notes_on(image: Image.Image, region: Box | None, finder: Finder | None) -> list[str]:
+def notes_on(
+    image: Image.Image, region: Box | None, finder: Finder | None, scale: float | None = None
+) -> list[str]:
     """Return the warnings that an image's pixels call for, whatever the model says of them."""
     if levels.is_flat(image):
         return [f"This image {levels.FLAT}"]
-    cells = len(finder.cells_of(image)) if finder and region is None else 1
+    cells = len(finder.cells_of(image, scale)) if finder and region is None else 1
     if cells > 1:
         return [f"This image has {cells} cells, and this is only about the one nearest its middle."]
     return [] if cells else [NO_CELL]

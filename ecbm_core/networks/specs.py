@@ -1,7 +1,7 @@
 """What a manifest says about the networks: enough to build them again without the training code."""
 
 import hashlib
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
 from PIL import Image
@@ -11,6 +11,10 @@ from ecbm_core.errors import ImageError
 from ecbm_core.images.boxes import Box, widened
 from ecbm_core.schema import Array, Spec
 
+if TYPE_CHECKING:
+    from ecbm_core.finding.scales import Scale
+    from ecbm_core.finding.trained import TrainedFinder
+
 EnergyKind = Literal["closed-form", "neural"]
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -19,7 +23,8 @@ FEATURES_RECIPE = 1
 # `Preprocessing.surroundings` of new models. A lesion is also judged by the tissue round it.
 SURROUNDINGS = 0.35
 
-FinderName = Literal["blood-smear"]
+# A name stands for a finder's weights too, so new weights need a new name.
+FinderName = Literal["blood-smear", "blood-smear-2"]
 Pooling = Literal["mean", "max"]
 
 
@@ -36,13 +41,26 @@ def pooled(features: Array, pooling: Pooling) -> Array:
 
 
 class Finder(Protocol):
-    """What finds a model's subjects in a picture, and shows each to the backbone."""
+    """What finds a model's subjects in a picture, and shows each to the backbone.
 
-    def cells_of(self, image: Image.Image) -> list[Box]: ...
-    def is_of_one_cell(self, image: Image.Image) -> bool: ...
+    A `scale` is the width of its `ruler` in pixels. Without one, a picture is measured by itself.
+    """
+
+    @property
+    def ruler(self) -> str:
+        """What it measures, such as "red cell". It is blank if its frames take no scale."""
+
+    @property
+    def trained(self) -> "TrainedFinder": ...
+    def with_head(self, head: Array) -> "Finder": ...
+    def measure(self, image: Image.Image) -> "Scale": ...
+    def cells_of(self, image: Image.Image, scale: float | None = None) -> list[Box]: ...
+    def is_of_one_cell(self, image: Image.Image, scale: float | None = None) -> bool: ...
     def is_from_home(self, image: Image.Image) -> bool: ...
-    def frame(self, image: Image.Image, crop: Box | None) -> Box: ...
-    def pixels(self, image: Image.Image, crop: Box | None, size: int) -> Array: ...
+    def frame(self, image: Image.Image, crop: Box | None, scale: float | None = None) -> Box: ...
+    def pixels(
+        self, image: Image.Image, crop: Box | None, size: int, scale: float | None = None
+    ) -> Array: ...
 
 
 class Preprocessing(Spec):
@@ -62,7 +80,7 @@ class Preprocessing(Spec):
             return None
         from ecbm_core.smears import framing  # SciPy is slow to import
 
-        return framing
+        return framing.named(self.finder)
 
     def seen_box(self, image: Image.Image, crop: Box | None = None) -> Box:
         """The part of the image that `pixels` shows to the backbone, for a region or for none.
@@ -84,8 +102,10 @@ class Preprocessing(Spec):
         top = (height - side) // 2
         return left, top, left + side, top + side
 
-    def pixels(self, image: Image.Image, crop: Box | None = None) -> Array:
-        """[size, size, 3] bytes."""
+    def pixels(
+        self, image: Image.Image, crop: Box | None = None, scale: float | None = None
+    ) -> Array:
+        """[size, size, 3] bytes. `scale` is for a finder."""
         left, top, right, bottom = crop or (0, 0, *image.size)
         if not (0 <= left < right <= image.width and 0 <= top < bottom <= image.height):
             raise ImageError(
@@ -93,7 +113,7 @@ class Preprocessing(Spec):
                 "Give left, top, right and bottom in pixels."
             )
         if self.finding:
-            return self.finding.pixels(image, crop, self.size)
+            return self.finding.pixels(image, crop, self.size, scale)
         box = self.seen_box(image, crop)
         return np.asarray(image.resize((self.size, self.size), Image.Resampling.BICUBIC, box))
 

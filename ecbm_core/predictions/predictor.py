@@ -15,7 +15,7 @@ from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.case import Case, of_another_class
 from ecbm_core.networks.batch import features_of
 from ecbm_core.networks.specs import pooled
-from ecbm_core.predictions import models, thresholds
+from ecbm_core.predictions import models, scales, thresholds
 from ecbm_core.predictions.output_map import OutputMap
 from ecbm_core.predictions.table import PredictionTable, blank_table, infer, table_of
 from ecbm_core.progress import Progress, Step, silent
@@ -102,7 +102,7 @@ def _pixels(
     project: ProjectStore, backbone: Backbone, view: ViewRecord, name: str = "a view"
 ) -> Array:
     with project.pictures.opened(view.image, name) as image:
-        return backbone.preprocessing.pixels(image, view.box)
+        return backbone.preprocessing.pixels(image, view.box, scales.scale_of(project, view.image))
 
 
 def features_of_views(
@@ -136,15 +136,18 @@ def _store_pooled(
         )
 
 
+def stamp_of(project: ProjectStore, image: str) -> Hashable:
+    """Return a value that changes with what a model is shown of an image."""
+    return project.pictures.stamp(image), scales.scale_of(project, image)
+
+
 @contextmanager
 def _erasing_outdated(project: ProjectStore, images: Iterable[str]) -> Iterator[None]:
-    """After a block that stores features, erase those of any picture that was deleted or redrawn
-    while the backbone ran."""
-    stamps = {image: project.pictures.stamp(image) for image in images}
+    """After a block that stores features, erase those of any picture that was deleted, redrawn
+    or rescaled while the backbone ran."""
+    stamps = {image: stamp_of(project, image) for image in images}
     yield
-    project.erase_features(
-        [each for each in stamps if project.pictures.stamp(each) != stamps[each]]
-    )
+    project.erase_features([each for each in stamps if stamp_of(project, each) != stamps[each]])
 
 
 def ensure_features(
@@ -154,6 +157,8 @@ def ensure_features(
     of them. Return the cases whose picture could not be read."""
     stored, unreadable = project.features(backbone.features_key), []
     pixels_of = partial(_pixels, project, backbone)
+    if len(numbers) and backbone.framing and backbone.framing.finding:
+        scales.settle(project, backbone.framing.finding, progress)
     for start in range(0, len(numbers), _BATCH):
         missing = [
             (case, box)
@@ -220,7 +225,7 @@ class Predictions:
         return True
 
     def _key(self, case: CaseRecord, box: Box | None) -> Hashable:
-        stamp = self.project.pictures.stamp(case.image)
+        stamp = stamp_of(self.project, case.image)
         seen = case.image, stamp, box, case.further_views
         return self.project.id, self.version, self.outputs.digest, seen
 
@@ -411,6 +416,8 @@ class Predictions:
         if models.take_up_successor(project, model):
             self.questions = project.record().questions.asked_with(model)
             vars(self).pop("outputs", None)
+        if model.finder:
+            scales.settle(project, model.finder, progress)
         if awaited := _AWAITED.pop(project.id, None):
             ensure_features(project, model.backbone, np.array(sorted(awaited)), progress)
         matrix = self.matrix = matrix_of(project, self.questions, progress)

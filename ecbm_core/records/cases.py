@@ -10,6 +10,10 @@ from ecbm_core.images.scale import PixelSize
 # Where a case's extent comes from. `found` is a model's, and `empty` a whole image in which a model
 # found nothing.
 RegionOrigin = Literal["image", "drawn", "mask", "box", "found", "empty"]
+# The log's actions about boxes, which `review/fields.py` describes.
+ADDING_A_BOX = "draw_box", "point_box"
+MOVING_A_BOX = "move_box"
+CHECKING_A_FIELD = "check_field", "uncheck_field"
 NO_LABEL = -1  # in place of an edition: the cell is only kept for the export
 PSEUDONYM = re.compile(r"DICOM patient [0-9a-f]{10}")  # a group that DICOM's patient id gave
 PSEUDONYM_COLUMN = "dicom_patient_id"  # keeps the pseudonym of a case that has another group now

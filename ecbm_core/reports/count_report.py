@@ -61,6 +61,16 @@ def _listed(people: Sequence[str]) -> str:
     return ", ".join(people[:_MOST_NAMED]) + more
 
 
+def scale_in_words(ruler: str, widths: Sequence[float], *, is_given: bool) -> str:
+    """Return a sentence about the magnification, from the scale of each image."""
+    if not widths:
+        return ""
+    least, most = round(min(widths)), round(max(widths))
+    across = f"{least:,}" if least == most else f"{least:,} to {most:,}"
+    how = "as a person gave it" if is_given else "as the model measured it"
+    return f"A {ruler} is {across} pixels across, {how}."
+
+
 @dataclass(frozen=True)
 class Count:
     title: str
@@ -70,6 +80,7 @@ class Count:
     model: str = ""  # its name and version
     checkers: Sequence[str] = ()
     cautions: Sequence[str] = ()
+    scale: str = ""  # in words
     images: int = 0  # with those that gave no case
     # For each image in which a cell could be missed, who has found none missing.
     fields: Sequence[Collection[str]] = ()
@@ -153,7 +164,7 @@ class Count:
         about = f"From {self.images:,} image{'' if self.images == 1 else 's'}."
         about += f" Model {self.model}." if self.model else ""
         blocks: list[Block] = [Paragraph(warning, "warning") for warning in self.warnings()]
-        checking = filter(None, [self.checking(), self.field_checking()])
+        checking = filter(None, [self.checking(), self.field_checking(), self.scale])
         blocks += [self.table(), *map(Paragraph, checking)]
         if left_out := self.everything_left_out():
             blocks += [Heading("Left out"), *(Paragraph(x.in_full(), "small") for x in left_out)]

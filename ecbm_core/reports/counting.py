@@ -13,15 +13,22 @@ from ecbm_core.images.boxes import Box, holds_middle_of
 from ecbm_core.inference.posterior import UNCERTAIN_BELOW
 from ecbm_core.intake import groups
 from ecbm_core.model.manifest import Advice, Counting
-from ecbm_core.predictions import familiarity, models
+from ecbm_core.predictions import familiarity, models, scales
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.final_labels import ADJUDICATED
 from ecbm_core.records.labels import NO_LABEL
 from ecbm_core.records.questions import ARTEFACT, CLASS
 from ecbm_core.records.reviews import Label
-from ecbm_core.reports.count_report import EMPTY, UNFAMILIAR, Count, Counted, LeftOut
-from ecbm_core.review.fields import checkers_of
+from ecbm_core.reports.count_report import (
+    EMPTY,
+    UNFAMILIAR,
+    Count,
+    Counted,
+    LeftOut,
+    scale_in_words,
+)
+from ecbm_core.review.fields import checkers_of, has_boxes
 
 # Why a case is in no class, and so in no count.
 WAITING = "Not predicted yet"
@@ -67,7 +74,10 @@ class Gallery:
         self._artefact = artefact or ARTEFACT
         self._entries = self._counted_once(list(self._in_order()))
         self.fields: dict[str, list[Entry]] = {}  # by image, where cells are found in the images
-        for entry in self._entries if predictions.model and predictions.model.finder else ():
+        self.finds = bool(predictions.model and predictions.model.finder) or has_boxes(
+            predictions.project
+        )
+        for entry in self._entries if self.finds else ():
             self.fields.setdefault(entry.case.image, []).append(entry)
         self.entries = sorted(self._entries, key=_most_in_need_first)
 
@@ -145,10 +155,21 @@ class Gallery:
             model=f"{model.name}, version {model.version}" if model else "",
             checkers=sorted(self._checkers()),
             cautions=self._cautions(has_unchecked=not all(case.is_checked for case in cases)),
+            scale=self._scale(),
             images=len({case.image for case in self._cases}),
             fields=[self.field_checkers.get(image, ()) for image in self.fields],
             left_out=list(self._left_out()),
         )
+
+    def _scale(self) -> str:
+        project, model = self._predictions.project, self._predictions.model
+        known = {
+            image: width for image in self.fields if (width := scales.scale_of(project, image))
+        }
+        if not (model and model.finder and model.finder.ruler):
+            return ""
+        is_given = any(scales.is_given(project, image) for image in known)
+        return scale_in_words(model.finder.ruler, list(known.values()), is_given=is_given)
 
     def _left_out(self) -> Iterator[LeftOut]:
         names: dict[str, list[str]] = defaultdict(list)

@@ -20,12 +20,11 @@ from dataclasses import replace
 from ecbm_core.errors import DataError
 from ecbm_core.images.boxes import Box
 from ecbm_core.intake import regions
-from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.cases import ADDING_A_BOX, CHECKING_A_FIELD, MOVING_A_BOX, CaseRecord
 from ecbm_core.records.reviews import LogEntry
 from ecbm_core.store.project import ProjectStore
 
-_ADDING = ("draw_box", "point_box")
-_CHECKED, _UNCHECKED = "check_field", "uncheck_field"
+_CHECKED, _UNCHECKED = CHECKING_A_FIELD
 
 
 class FieldEditor:
@@ -45,18 +44,18 @@ class FieldEditor:
         is_new = self._project.cases.at(beside.image, box) is None
         case = regions.draw(self._project, beside, box)
         if is_new:
-            self._log(case, _ADDING[is_pointed])
+            self._log(case, ADDING_A_BOX[is_pointed])
         return case
 
     def move_box(self, case: CaseRecord, box: Box | None) -> None:
         regions.move(self._project, case, box, self._entry.reviewer)
-        self._log(case, "move_box")
+        self._log(case, MOVING_A_BOX)
 
     def remove_box(self, case: CaseRecord) -> None:
         """Take back a box that this person added. An image's only case becomes an empty field."""
         project, reviewer = self._project, self._entry.reviewer
         log = project.reviews.log(case.number)
-        if not any(each.action in _ADDING and each.reviewer == reviewer for each in log):
+        if not any(each.action in ADDING_A_BOX and each.reviewer == reviewer for each in log):
             raise DataError("Only whoever added a box can take it back. Mark it as an artefact.")
         reviews = project.reviews.stored(case.number)
         is_answered = any(each.says_anything for each in reviews)
@@ -86,3 +85,8 @@ def checkers_of(project: ProjectStore, cases: Sequence[CaseRecord]) -> dict[str,
         if action == _CHECKED:
             found[image].add(reviewer)
     return dict(found)
+
+
+def has_boxes(project: ProjectStore) -> bool:
+    """Return whether people have drawn any of a project's regions, or a finder has found any."""
+    return len(project.cases.from_origins(("drawn", "found"))) > 0

@@ -12,6 +12,7 @@ from ecbm_core.model.case import NO_CELL, Case
 from ecbm_core.networks.specs import Finder
 from ecbm_core.predictions.output_map import OutputMap
 from ecbm_core.predictions.predictor import Observed, Predictions, StillLookingError, labels_of
+from ecbm_core.predictions.scales import scale_of
 from ecbm_core.records import labels
 from ecbm_core.records.final_labels import FinalLabels, peoples_labels
 from ecbm_core.records.labels import status_of
@@ -211,12 +212,13 @@ class Reading:
 
     def _frame(self, finder: Finder, image_id: str, box: Box | None) -> Box:
         case, pictures = self.case, self.project.pictures
-        key = image_id, pictures.stamp(image_id), box
+        scale = scale_of(self.project, image_id)
+        key = image_id, pictures.stamp(image_id), box, finder.ruler, scale
         if known := _FRAMES.get(key):
             return known
         try:
             with pictures.opened(image_id, case.name) as image:
-                return _FRAMES.put(key, finder.frame(image, box))
+                return _FRAMES.put(key, finder.frame(image, box, scale))
         except ImageError:  # `problem` says so
             return box or (0, 0, 1, 1)
 

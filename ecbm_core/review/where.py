@@ -11,7 +11,8 @@ from PIL import Image
 from ecbm_core.errors import DataError
 from ecbm_core.explain.saliency import MANY_VIEWS, Losses, Saliency, without_each_view
 from ecbm_core.images.boxes import Box
-from ecbm_core.predictions.predictor import features_of_views
+from ecbm_core.predictions.predictor import features_of_views, stamp_of
+from ecbm_core.predictions.scales import scale_of
 from ecbm_core.printing.blocks import ColourScale
 from ecbm_core.records.questions import CLASS
 from ecbm_core.review.reading import Reading
@@ -150,9 +151,10 @@ def _saliency_of(reading: Reading, view: int, features: Array | None) -> Salienc
     assert reading.model is not None
     case, crop = reading.case, reading.review.crop
     image_id, box = case.views[view] if view else (case.image, crop or case.box)
-    key = reading.model.version, case.views, crop, view, reading.project.pictures.stamp(image_id)
+    key = reading.model.version, case.views, crop, view, stamp_of(reading.project, image_id)
     if known := _SALIENCY.get(key):
         return known
     others = None if features is None else np.delete(features, view, axis=0)
     with reading.project.pictures.opened(image_id, case.name) as image:
-        return _SALIENCY.put(key, Saliency(reading.model, image, box, others))
+        scale = scale_of(reading.project, image_id)
+        return _SALIENCY.put(key, Saliency(reading.model, image, box, others, scale))

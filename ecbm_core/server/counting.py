@@ -1,7 +1,9 @@
 """The routes of the Count page: a group's cases in rows by class, its fields, and a report."""
 
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from statistics import median
 
 from fastapi import Response
@@ -9,14 +11,17 @@ from typing_extensions import TypedDict
 
 from ecbm_core.errors import ImageError
 from ecbm_core.images.boxes import Box
-from ecbm_core.predictions import familiarity
+from ecbm_core.predictions import familiarity, scales
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.printing.blocks import interval_of, text_of
+from ecbm_core.progress import Progress
+from ecbm_core.project import Project
 from ecbm_core.records.final_labels import ADJUDICATED
 from ecbm_core.records.form import Form
 from ecbm_core.records.questions import ARTEFACT
 from ecbm_core.reports.count_report import EMPTY
 from ecbm_core.reports.counting import DISPUTED, NO_MORE, REPLACED, Entry, Gallery
+from ecbm_core.review import proposals
 from ecbm_core.review.actions import CaseRef, ref_of
 from ecbm_core.server.requests import InProject, PageRouter, Viewer
 from ecbm_core.server.service import service
@@ -69,6 +74,8 @@ class ShownField(TypedDict):
     group: str | None
     size: tuple[int, int] | None  # None if its picture is missing
     cellSize: int  # the side of the box that a click adds
+    scale: float | None  # the width of the ruler
+    isScaleGiven: bool
     checkers: list[str]  # who found no cell missing
     cells: list[FieldCell]
 
@@ -89,6 +96,8 @@ class CountView(TypedDict):
     rows: list[TileRow]
     disputed: list[int]  # the cases on which reviewers differ
     findsCells: bool
+    ruler: str  # what gives the scale; blank if nothing does
+    scale: str
     fieldCount: int
     checkedFields: int
     fields: list[ShownField]  # if they were asked for
@@ -168,6 +177,8 @@ def _fields(project: ProjectStore, gallery: Gallery) -> list[ShownField]:
             "group": entries[0].case.group,
             "size": sizes[image],
             "cellSize": cell_sizes[sizes[image]],
+            "scale": scales.scale_of(project, image),
+            "isScaleGiven": scales.is_given(project, image),
             "checkers": sorted(gallery.field_checkers.get(image, ())),
             "cells": [
                 {
@@ -194,7 +205,7 @@ def count(body: InGroup) -> CountView:
         gallery = Gallery(predictions, body.group)
         counted = gallery.count()
         table = counted.table()
-        finds_cells = bool(predictions.model and predictions.model.finder)
+        finds_cells, finder = gallery.finds, predictions.model and predictions.model.finder
         classes = [str(name) for name, *_ in table.rows]
         if finds_cells and ARTEFACT.casefold() not in map(str.casefold, classes):
             classes.append(ARTEFACT)
@@ -207,6 +218,8 @@ def count(body: InGroup) -> CountView:
             "rows": _rows(gallery, classes, body.shown, predictions.questions),
             "disputed": [each.case.number for each in gallery.entries if each.why_not == DISPUTED],
             "findsCells": finds_cells,
+            "ruler": finder.ruler if finder else "",
+            "scale": counted.scale,
             "fieldCount": len(counted.fields),
             "checkedFields": counted.checked_fields,
             "fields": _fields(project, gallery) if body.with_fields else [],
@@ -239,6 +252,33 @@ def report(body: InGroup) -> Response:
     with service.project(body.project).snapshot() as project:
         counted = Gallery(Predictions(project), body.group).count()
     return Response(counted.to_pdf(), media_type="application/pdf")
+
+
+@router.post("/count-find")
+def find(body: InGroup) -> str:
+    """Look for the rest in a group's unchecked fields, and say what came of it."""
+    with _showing_progress(project := service.project(body.project)) as progress:
+        return str(Project(project).find_objects(group=body.group, progress=progress))
+
+
+class NewScale(InProject):
+    image: str
+    width: float | None  # None goes back to what is measured
+
+
+@router.post("/count-scale")
+def set_scale(body: NewScale) -> str:
+    """Correct the scale of a field's slide, look for its cells again, and say what came of it."""
+    with _showing_progress(project := service.project(body.project)) as progress:
+        return str(proposals.rescale(project, body.image, body.width, progress))
+
+
+@contextmanager
+def _showing_progress(project: ProjectStore) -> Iterator[Progress]:
+    try:
+        yield partial(service.adding.__setitem__, project.id)
+    finally:
+        service.adding.pop(project.id, None)
 
 
 class Adapting(InProject):

@@ -132,6 +132,23 @@ class Cases(Rows):
         found = dict(map(tuple, self._run(sql, all=to_json(numbers.tolist()))))
         return np.array([found.get(number, "") for number in numbers.tolist()], str)
 
+    def from_origins(self, origins: Sequence[str]) -> Array:
+        """Return the numbers of the cases whose extent comes from one of these."""
+        source = "cases WHERE origin IN (SELECT value FROM json_each(:origins))"
+        return self._database.numbers("number", source, origins=to_json(origins))
+
+    def groups_by_image(self) -> dict[str, str]:
+        """Return the patient or slide of each image that has a case; blank if it has none."""
+        sql = "SELECT image, coalesce(max(group_name), '') FROM cases GROUP BY image"
+        return dict(map(tuple, self._run(sql)))
+
+    def touch_showing(self, images: Sequence[str]) -> None:
+        """Note that the cases of these images must be predicted again."""
+        sql = "UPDATE cases SET revision = (SELECT revision FROM project)"
+        among = "image IN (SELECT value FROM json_each(:images))"
+        where = f"{among} OR number IN (SELECT case_number FROM views WHERE {among})"
+        self._run(f"{sql} WHERE {where}", images=to_json(images))
+
     def extents(self, image: str) -> list[Extent]:
         """Return where each of an image's cases lies."""
         rows = self._run("SELECT number, box FROM cases WHERE image = :image", image=image)

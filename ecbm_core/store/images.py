@@ -59,6 +59,15 @@ class Images(Rows):
         sql = "UPDATE images SET pixels = json_set(coalesce(pixels, '{}'), '$.digest', :digest)"
         self._run(f"{sql} WHERE id = :id", id=image, digest=digest)
 
+    def give_scale(self, image: str, width: float | None) -> None:
+        """Keep the width of a finder's ruler, in pixels, as a person has given it."""
+        sql = "UPDATE images SET pixels = json_set(coalesce(pixels, '{}'), '$.scale', :width)"
+        self._run(f"{sql} WHERE id = :id", id=image, width=width)
+
+    def given_scales(self) -> dict[str, float]:
+        sql = "SELECT id, json_extract(pixels, '$.scale') AS width FROM images WHERE width"
+        return dict(map(tuple, self._run(sql)))
+
     def delete(self, image: str) -> None:
         self._run("DELETE FROM images WHERE id = :id", id=image)
 

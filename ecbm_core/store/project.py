@@ -225,7 +225,7 @@ class ProjectStore:
         if not erasure.has_copies:
             return
         self.sweep_abandoned()
-        for kind in ("answers", "predictions", "signatures", "cache"):
+        for kind in ("answers", "predictions", "signatures", "finder", "cache"):
             shutil.rmtree(self.derived / kind, ignore_errors=True)
         for folder in self.waiting_tables.glob("*"):
             if not any(folder.glob("[!.]*")):  # only choices are left, and may quote the case's row

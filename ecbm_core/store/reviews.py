@@ -191,14 +191,17 @@ class Reviews(Rows):
         last = self._value(f"SELECT max(number) FROM log WHERE {_ONE_CASE}", case=case)
         self._put("log", case_number=case, number=(last or 0) + 1, **vars(entry))
 
-    def logged(self, cases: Sequence[int], actions: Sequence[str]) -> list[tuple[int, LogEntry]]:
-        """Return some cases' entries of some kinds, each with its case, the earliest first."""
+    def logged(
+        self, cases: Sequence[int] | None, actions: Sequence[str]
+    ) -> list[tuple[int, LogEntry]]:
+        """Return the entries of some kinds, each with its case, the earliest first. They are of
+        some cases, or with None of all."""
+        among = "1" if cases is None else "case_number IN (SELECT value FROM json_each(:cases))"
         sql = (
-            f"SELECT case_number, {_LOG_FIELDS} FROM log "
-            "WHERE case_number IN (SELECT value FROM json_each(:cases)) "
+            f"SELECT case_number, {_LOG_FIELDS} FROM log WHERE {among} "
             "AND action IN (SELECT value FROM json_each(:actions)) ORDER BY at, number"
         )
-        rows = self._run(sql, cases=to_json(cases), actions=to_json(actions))
+        rows = self._run(sql, cases=to_json(cases or []), actions=to_json(actions))
         return [(number, LogEntry(*entry)) for number, *entry in rows]
 
     def log(self, case: int) -> list[LogEntry]:

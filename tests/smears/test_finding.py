@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from ecbm_core.smears.survey import survey
 from PIL import Image, ImageDraw, ImageOps
 
 from ecbm_core.smears import framing
-from ecbm_core.smears.survey import survey
 from tests.support.smears import CENTRES, PALETTES, RED_CELL, field
 
 

@@ -14,6 +14,7 @@ import { asServerError, call, page } from "../shared/server.js";
 import { recall, remember } from "../shared/tab.js";
 import { uploader } from "../shared/uploader.js";
 import { Fields } from "./fields.js";
+import { Finding } from "./finding.js";
 import { Gallery } from "./gallery.js";
 import { Groups } from "./groups.js";
 import { askForText } from "./naming.js";
@@ -43,6 +44,7 @@ export class CountPage {
     this.$ = $;
     this.changes = new Changes($("news"));
     this.gallery = new Gallery(this);
+    this.finding = new Finding(this);
     this.fields = new Fields(this);
     this.groups = new Groups(this);
     this.#listenForKeys();
@@ -111,6 +113,7 @@ export class CountPage {
   #turnTo(name) {
     remember(`count.fields.${page.project}`, name === "fields");
     this.changes.forget(); // or Undo would change something that is out of sight
+    this.finding.measure(false);
     this.fields.show([]);
     this.#drawView();
     this.load();
@@ -158,6 +161,8 @@ export class CountPage {
     this.changes.forget();
     this.gallery.forget();
     this.fields.forget();
+    this.finding.measure(false);
+    this.$("scale").hidden = true;
     for (const id of ["total", "figures", "checking", "field-checking", "warnings"])
       this.$(id).replaceChildren();
     this.load();
@@ -193,6 +198,7 @@ export class CountPage {
     this.#findsCells = count.findsCells;
     this.#drawView();
     this.gallery.show(count.rows);
+    this.finding.show(count);
     this.fields.show(count.fields);
     const classes = count.rows.filter((row) => row.isClass).map(({ name }) => name);
     if (needsDrawing($("move-to"), classes))

@@ -28,8 +28,8 @@ export class Fields {
     const { $ } = owner;
     this.pointer = new FieldPointer($("field"), {
       size: () => (this.#shownAt < Infinity && this.#field?.size) || null,
-      clicked: (x, y) => this.#click(x, y),
-      dragged: (box) => this.#drag(box),
+      clicked: (x, y) => owner.finding.isMeasuring || this.#click(x, y),
+      dragged: (box) => (owner.finding.isMeasuring ? owner.finding.measured(box) : this.#drag(box)),
     });
     $("previous-field").onclick = () => this.#turnBy(-1);
     $("next-field").onclick = () => this.#turnBy(1);
@@ -105,6 +105,7 @@ export class Fields {
   }
 
   deselect() {
+    this.owner.finding.measure(false);
     this.#select(0);
   }
 
@@ -148,6 +149,7 @@ export class Fields {
       cells.sort((a, b) => width(b) - width(a));
       $("boxes").replaceChildren(...cells.map((cell) => this.#box(cell)));
     }
+    this.owner.finding.follow(field);
     this.owner.drawChosen();
   }
 

@@ -35,7 +35,6 @@ _PALE_RIM = 0.3  # the same round a lobed nucleus, where it may be too pale to s
 @dataclass(frozen=True)
 class FoundCell:
     box: Box
-    area: float  # of its nucleus
 
     @property
     def centre(self) -> tuple[float, float]:
@@ -53,10 +52,10 @@ def find_cells(image: Image.Image, background: Array, red_cell: float) -> list[F
         return []
     to_pixels = np.tile(np.array(image.size) / size, 2)
     cells = []
-    for nucleus, extent in zip(nuclei, _extents(stain, nuclei), strict=True):
+    for extent in _extents(stain, nuclei):
         left, top, right, bottom = np.rint(extent * to_pixels).astype(int).tolist()
         box = max(0, left), max(0, top), min(image.width, right), min(image.height, bottom)
-        cells.append(FoundCell(box, len(nucleus) / _UNIT_AREA))
+        cells.append(FoundCell(box))
     return sorted(cells, key=lambda cell: cell.centre[::-1])
 
 

@@ -1,4 +1,4 @@
-"""What is in a picture of a smear: its scale, its cells, and which of them it is a picture of."""
+"""What is in a picture of a smear: its scale and its cells."""
 
 import math
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ from scipy import ndimage
 
 from ecbm_core.images.boxes import Box
 from ecbm_core.schema import Array
-from ecbm_core.smears import ruler
-from ecbm_core.smears.cells import FAINTEST_NUCLEUS, FoundCell, find_cells
+from ecbm_core.smears.first_framing import ruler
+from ecbm_core.smears.first_framing.cells import FAINTEST_NUCLEUS, FoundCell, find_cells
 from ecbm_core.smears.stain import absorbance, background_of, nuclear_stain
 
 HOME_RED_CELL = 71.0  # pixels across, in the pictures that the model was trained on
@@ -22,26 +22,12 @@ _USUAL_NUCLEUS = 1.3  # the width of a disc of its area
 _RELIABLE = 0.6  # clear red cells
 _RELIABLE_IN_CROP = 2  # where the cell's own parts may pass for them
 _CLOSE_CROP = 1.9  # nuclei across
-_PORTRAIT = 7  # a picture of one cell is at most so many red cells across
 
 
 @dataclass(frozen=True)
 class Survey:
-    size: tuple[int, int]
     red_cell: float  # its width in pixels
-    is_measured: bool  # else there were no red cells, and that is a guess from the nucleus
     cells: tuple[FoundCell, ...]
-
-    @property
-    def portrait(self) -> FoundCell | None:
-        """The cell in the middle of a small square picture. Any others only got into it."""
-        is_small = max(self.size) < _PORTRAIT * self.red_cell
-        is_square = max(self.size) < 1.2 * min(self.size)
-        cell = self.within((0, 0, *self.size))
-        if cell is None or not (is_small and (is_square or not self.is_measured)):
-            return None
-        middle = self.size[0] / 2, self.size[1] / 2
-        return cell if math.dist(cell.centre, middle) < 0.2 * max(self.size) else None
 
     def within(self, box: Box) -> FoundCell | None:
         """Of the cells whose centres are in a box, the one nearest to its middle."""
@@ -69,14 +55,14 @@ def _survey(content: bytes, small_size: tuple[int, int], size: tuple[int, int]) 
     found = ruler.measure(small, background, at_least=thickest / _WIDEST_NUCLEUS, expected=expected)
     is_close_crop = max(small.size) < _CLOSE_CROP * widest
     if found and found.support >= (_RELIABLE_IN_CROP if is_close_crop else _RELIABLE):
-        red_cell, is_measured = found.width, True
+        red_cell = found.width
     else:
-        red_cell, is_measured = _guess(widest, max(small.size)), False
+        red_cell = _guess(widest, max(small.size))
     cells = [
-        FoundCell(_enlarged(cell.box, shrink, size), cell.area)
+        FoundCell(_enlarged(cell.box, shrink, size))
         for cell in find_cells(small, background, red_cell)
     ]
-    return Survey(size, red_cell * shrink, is_measured, tuple(cells))
+    return Survey(red_cell * shrink, tuple(cells))
 
 
 def _nuclei_at_a_glance(image: Image.Image, background: Array) -> tuple[float, float]:

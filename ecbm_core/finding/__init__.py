@@ -1,0 +1,1 @@
+"""Finding objects in a picture, and its scale. Nothing here knows what the objects are."""
