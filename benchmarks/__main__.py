@@ -21,6 +21,7 @@ NAMES = (
     "serving",
     "cells",
     "smears",
+    "finding",
     "counting",
     "birds",
     "bundled_birds",

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 from sklearn.metrics import recall_score
 
 import ecbm_core
@@ -20,7 +19,6 @@ from ecbm_core.storage.paths import data_home
 from ecbm_core.training.features import as_seen_by
 
 _MATURE = wbcatt.SCHEMA.classes
-_SCALES = (0.25, 0.5, 1, 2)
 _OVERLAP = 0.5  # intersection over union, for a box to be a cell's
 _ANSWERS = 50
 _AT_A_TIME = 10
@@ -54,35 +52,9 @@ def marked_fields(source: str) -> dict[Path, list[Marked]]:
     return fields
 
 
-def _match(marked: Box, found: list[Box]) -> Box | None:
+def matching(marked: Box, found: list[Box]) -> Box | None:
     best = max(found, key=lambda box: overlap(marked, box), default=None)
     return best if best and overlap(marked, best) >= _OVERLAP else None
-
-
-def _finding(model: ecbm_core.Model, source: str, scale: float) -> tuple[float, float]:
-    """Recall and precision."""
-    assert model.finder
-    hits = marked = found = 0
-    for path, cells in marked_fields(source).items():
-        image = open_image(path)
-        size = round(image.width * scale), round(image.height * scale)
-        scaled = model.finder.cells_of(image.resize(size, Image.Resampling.LANCZOS))
-        boxes = [tuple(edge / scale for edge in box) for box in scaled]
-        hits += len({_match(cell.box, boxes) for cell in cells} - {None})  # type: ignore[arg-type]
-        marked += len(cells)
-        found += len(boxes)
-    return hits / marked, hits / found
-
-
-def _findings(model: ecbm_core.Model) -> Iterator[Measurement]:
-    for scale in _SCALES:
-        recall, precision = _finding(model, "aslan", scale)
-        what = f"Aslan's fields at {scale}× their size"
-        yield Measurement(f"{what}: recall", recall, form=".1%", target=at_least(0.95))
-        yield Measurement(f"{what}: precision", precision, form=".1%", target=at_least(0.92))
-    recall, precision = _finding(model, "bccd", 1)
-    yield Measurement("BCCD's fields: recall", recall, form=".1%")
-    yield Measurement("BCCD's fields: precision", precision, form=".1%")
 
 
 def _new_kinds(model: ecbm_core.Model) -> Iterator[Measurement]:
@@ -209,7 +181,7 @@ def _adapting() -> Measurement:
     truth = {
         found[path.name][box]: cell.name
         for path, cell in typed
-        if (box := _match(cell.box, list(found[path.name])))
+        if (box := matching(cell.box, list(found[path.name])))
     }
 
     def right() -> float:
@@ -237,7 +209,6 @@ def run(scratch: Path) -> Result:
     measurements = [
         *_new_kinds(model),
         *_size_kept(model),
-        *_findings(model),
         *elsewhere.measurements,
         _adapting(),
     ]

@@ -339,11 +339,16 @@ class Project:
         False
         """
         from ecbm_core.labelling.accuracy import measure_and_note
-        from ecbm_core.labelling.learning.refit import compute_missing_features, refit
+        from ecbm_core.labelling.learning.refit import (
+            compute_features_to_adapt,
+            compute_missing_features,
+            refit,
+        )
 
         if self._rows.study.design().is_frozen:
             raise ModelError("The model is frozen for this project's study, so it can't learn.")
         compute_missing_features(self._rows)
+        compute_features_to_adapt(self._rows)
         has_taken_over = refit(self._rows) == "took over"
         measure_and_note(self._rows)
         return has_taken_over

@@ -18,7 +18,7 @@ from ecbm_core.finding.targets import CORE, EDGE, nearest_boxes
 from ecbm_core.finding.trained import RULER, STRIDE
 from ecbm_core.networks.weights import from_arrays, to_arrays
 from ecbm_core.schema import Array
-from ecbm_core.storage.paths import home
+from ecbm_core.storage.paths import product_root
 
 _BATCH = 24
 _FIRST_STEPS, _SECOND_STEPS = 3800, 1400
@@ -28,7 +28,7 @@ _IN_RANGE, _OUT_OF_RANGE = 0.6, 0.8  # octaves; the network is told nothing abou
 
 
 def _kept_in() -> Path:
-    return home() / "cache" / "blood-finder"
+    return product_root() / "build" / "blood-finder"
 
 
 def weights_without(left_out: str | None) -> Path:

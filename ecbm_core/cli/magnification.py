@@ -16,9 +16,7 @@ from ecbm_core.reports.count_report import scale_in_words
 File = TypeVar("File")
 RedCell = Annotated[
     float | None,
-    typer.Option(
-        metavar="PIXELS", help="A red cell's width, in place of the one that is measured."
-    ),
+    typer.Option(metavar="PIXELS", help="A red cell's width, if not the one that is measured."),
 ]
 _MEASURED = 40  # files; more would hardly change their median
 

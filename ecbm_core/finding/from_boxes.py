@@ -1,7 +1,7 @@
 """A finder for any kind of object, learned from a few boxes alone.
 
 Two logistic regressions on a general backbone's maps say which places are inside an object, and
-which are in its middle. Each patch of the inside is an object, or several if it has several middles.
+which are in its middle. Each patch of the inside is an object, or one for each of its middles.
 """
 
 from collections.abc import Callable
@@ -73,7 +73,7 @@ def learn(maps: Maps, pictures: Callable[[], Pictures]) -> LearnedFinder:
 
 
 def _features(maps: Maps, image: Image.Image, factor: float) -> Array:
-    """Return [H, W, C]. What a whole picture shares is taken away, and the last feature is fixed."""
+    """Return [H, W, C]. What the whole picture shares is taken away. The last is a constant."""
     features = maps.of(resized(image, factor))
     features -= np.median(features, axis=(0, 1))
     features /= features.std() + 1e-6

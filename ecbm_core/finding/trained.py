@@ -27,6 +27,7 @@ from ecbm_core.finding.scales import Scale
 from ecbm_core.finding.targets import places
 from ecbm_core.finding.tiles import Network, Window, maps_of, padded, resized
 from ecbm_core.images.boxes import Box
+from ecbm_core.networks.compiled import compiled
 from ecbm_core.schema import Array
 from ecbm_core.storage.recent import Recent
 
@@ -167,10 +168,3 @@ def _network(file: Path) -> Network:
 
     digest = hashlib.sha256(file.read_bytes()).hexdigest()[:16]
     return compiled(f"finder-{digest}", build, (_TILE, _TILE, 3))
-
-
-def compiled(name, build, shape):  # TEMP
-    import torch
-
-    net = build()
-    return torch.no_grad()(lambda x: net(torch.tensor(x)).numpy())

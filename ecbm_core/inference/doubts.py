@@ -23,7 +23,8 @@ class Novelty:
     threshold: Array  # [1]
 
     def distance(self, features: Array) -> Array:
-        """[B, D] -> [B], squared."""
+        """[B, D] -> [B], squared. Features beyond those that it was fitted to don't count."""
+        features = features[:, : len(self.mean)]
         z = (features.astype(np.float32) - self.mean) / self.scale
         along = (z @ self.axes) ** 2
         across = (z**2).sum(1) - along.sum(1)

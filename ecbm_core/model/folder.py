@@ -62,7 +62,9 @@ def _check_parts(folder: Path, manifest: Manifest) -> None:
     if manifest.backbone and manifest.backbone.stored:
         needed.add(BACKBONE)
     both_or_neither = (manifest.backbone is None) == (manifest.preprocessing is None)
-    if needed != set(manifest.files) or not both_or_neither:
+    size = manifest.preprocessing.size if manifest.preprocessing else 0
+    is_unframed = manifest.general is not None and manifest.general.size > size
+    if needed != set(manifest.files) or not both_or_neither or is_unframed:
         raise damaged(folder, f"{MANIFEST} does not list the parts that it needs")
     for name, digest in manifest.files.items():
         if file_digest(folder / name) != digest:

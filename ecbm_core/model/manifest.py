@@ -68,6 +68,14 @@ class Reference(Spec):
     typical: tuple[tuple[Combination, ...], ...]  # for each class
 
 
+class General(Spec):
+    """A general backbone, whose features follow those of a model's own."""
+
+    backbone: BackboneSpec
+    size: int = Field(ge=16, le=2048)  # of the middle of the framed picture, which is all it sees
+    after: int = Field(ge=1)  # so many features of the model's own backbone
+
+
 class Manifest(Spec):
     model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
 
@@ -75,6 +83,7 @@ class Manifest(Spec):
     vocabulary: Schema = Field(validation_alias="schema", serialization_alias="schema")
     preprocessing: Preprocessing | None  # None, with the backbone, if trained on features
     backbone: BackboneSpec | None
+    general: General | None = None
     energies: EnergySpec
     rules: Rules = Rules()
     advice: Advice = Advice()

@@ -18,6 +18,7 @@ from ecbm_core.inference.doubts import CoOccurrence, Novelty
 from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.case import Case, notes_on
 from ecbm_core.model.folder import BACKBONE, ENERGIES, TABLES, damaged, read_arrays, read_manifest
+from ecbm_core.model.joined import JoinedBackbone
 from ecbm_core.model.manifest import Manifest
 from ecbm_core.model.tables import SOURCES, Tables
 from ecbm_core.networks.extractor import Extractor
@@ -49,7 +50,8 @@ class Model:
         self.folder = folder
         self.manifest = manifest = read_manifest(folder)
         weights = folder, manifest.files.get(BACKBONE), manifest.data.credit
-        self.backbone = Backbone(manifest.backbone, manifest.preprocessing, *weights)
+        self.own_backbone = own = Backbone(manifest.backbone, manifest.preprocessing, *weights)
+        self.backbone = JoinedBackbone.of(own, manifest.general) if manifest.general else own
         self.features_key = self.backbone.features_key
 
     def __repr__(self) -> str:
@@ -72,7 +74,15 @@ class Model:
         >>> ecbm_core.load(model.folder).version == model.version
         True
         """
-        parts = {"vocabulary", "preprocessing", "backbone", "energies", "rules", "advice"}
+        parts = {
+            "vocabulary",
+            "preprocessing",
+            "backbone",
+            "general",
+            "energies",
+            "rules",
+            "advice",
+        }
         # Neither the model that it points to nor its note decides what this one says.
         ignored = {"advice": {"for_unusual", "concepts_note"}}
         # Without defaults, so that a field which a later format adds changes no version.

@@ -150,9 +150,7 @@ def _erasing_outdated(project: ProjectStore, images: Iterable[str]) -> Iterator[
     try:
         yield
     finally:
-        project.erase_features(
-            [each for each in stamps if stamp_of(project, each) != stamps[each]]
-        )
+        project.erase_features([each for each in stamps if stamp_of(project, each) != stamps[each]])
 
 
 def _store_features(

@@ -14,7 +14,11 @@ from threadpoolctl import threadpool_limits
 
 from ecbm_core.errors import EcbmError, MissingError, StorageError
 from ecbm_core.labelling.accuracy import measure_and_note
-from ecbm_core.labelling.learning.refit import compute_missing_features, refit
+from ecbm_core.labelling.learning.refit import (
+    compute_features_to_adapt,
+    compute_missing_features,
+    refit,
+)
 from ecbm_core.labelling.likely_errors import scoring
 from ecbm_core.networks.devices import chosen_device, cpu_threads
 from ecbm_core.predictions import copies
@@ -57,6 +61,7 @@ class Watch:
     changed: float = 0.0  # when that was new
     learned: tuple[str, str] = ("", "")  # the digest and the model after the last refit
     answers: int = 0  # at the last refit
+    is_widening: bool = False  # another backbone's features are being computed
     wants_scores: bool = (
         False  # somebody is looking for likely errors, and the answers have changed
     )
@@ -210,6 +215,12 @@ class Background:
             # Once there is a model, predicting computes the features.
             has_model = Predictions(project).model is not None
             if not has_model and compute_missing_features(project, self._give_way, 2 * _batch()):
+                return True
+            if has_model and compute_features_to_adapt(project, self._give_way, _batch()):
+                watch.is_widening = True
+                return True
+            if watch.is_widening:  # the same answers are worth another refit
+                watch.is_widening, watch.learned, watch.answers = False, ("", ""), 0
                 return True
             if not is_settled:
                 return False

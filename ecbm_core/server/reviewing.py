@@ -244,6 +244,7 @@ def _look_for(
 
 
 class AddingProgress(TypedDict):
+    stage: str
     done: int
     total: int
 
@@ -285,7 +286,9 @@ def state(body: InProject, request: Request) -> ProjectState:
         "waiting": 0 if is_blind else predictions.waiting(),
         "problem": "" if is_blind else problem,
         "adapting": notice,
-        "adding": {"done": adding.done, "total": adding.total} if adding else None,
+        "adding": {"stage": adding.stage, "done": adding.done, "total": adding.total}
+        if adding
+        else None,
     }
 
 

@@ -13,7 +13,7 @@ from lightning.fabric import Fabric
 from ecbm_core.data import splits
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.inspect import look_at_cases, too_few, without_broken
-from ecbm_core.errors import DataError
+from ecbm_core.errors import DataError, ModelError
 from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.folder import ENERGIES, Arrays, read_arrays, serialise
 from ecbm_core.model.model import Model
@@ -184,6 +184,11 @@ class Run:
     def fine_tuned(self, data: Dataset) -> Trained | None:
         """Train the backbone and the energies together. Only the first process gets a result."""
         settings = self.settings
+        if self.start and self.start.manifest.general:
+            raise ModelError(
+                f"'{self.start.name}' has two backbones, and can't be fine-tuned. Leave out "
+                "--finetune, or start from the model that it adapts."
+            )
         readable = without_broken(data, look_at_cases(data, {}, self.progress))
         self._note_left_out(data, readable)
         parts = _split(readable, need_validation=True, needs_classes=not self.start)
@@ -242,7 +247,7 @@ class Run:
 
     def _new_backbone(self) -> BackboneNetwork:
         if self.start:
-            return self.start.backbone.network()
+            return self.start.own_backbone.network()
         settings = self.settings
         torch.manual_seed(settings.seed)
         return build_backbone(settings.backbone_spec, settings.size, pretrained=settings.pretrained)

@@ -61,6 +61,7 @@ def crediting(start: Model, manifest: Manifest) -> Manifest:
     return manifest.model_copy(
         update={
             "data": card,
+            "general": start.manifest.general if manifest.preprocessing else None,
             "training": manifest.training | origin,
             "advice": start.manifest.advice,
             "cautions": (*manifest.cautions, caution),

@@ -132,7 +132,8 @@ class Bar {
         total: tally.done + items.length,
       };
       Object.assign($("progress"), { max: total, value: done });
-      doing = `Adding: ${done.toLocaleString("en")} of ${counted(total, "file")}`;
+      const stage = this.state?.adding?.stage.replace(/^Adding.*/, "Adding") ?? "Adding";
+      doing = `${stage}: ${done.toLocaleString("en")} of ${counted(total, "file")}`;
     } else if (unreachable || this.state?.problem) {
       doing = unreachable || (this.state?.problem ?? "");
     } else if (this.state?.model && this.state.waiting > 1) {

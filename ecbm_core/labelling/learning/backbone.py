@@ -1,20 +1,27 @@
 """The backbone that computes a project's features: its model's, or else a general one."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
 from ecbm_core.errors import ModelError
+from ecbm_core.finding.maps import Maps
 from ecbm_core.model import finding, library
 from ecbm_core.model.backbone import Backbone
+from ecbm_core.model.joined import JoinedBackbone
+from ecbm_core.model.manifest import General
 from ecbm_core.networks.devices import best_precision, chosen_device
 from ecbm_core.networks.specs import SURROUNDINGS, Pooling, Precision, Preprocessing
 from ecbm_core.predictions import learned, models
+from ecbm_core.predictions.familiarity import is_unfamiliar
+from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.settings import GENERAL_BACKBONES, GeneralBackbone
 from ecbm_core.training.settings import Settings, size_for
 
 _LENDER = "blood-cells"  # the bundled model with the most general backbone
 _STAND_IN_SIZE = 224
+_MIDDLE, _PATCH = 0.9, 14  # the general backbone sees this share of a framed cell, in whole patches
 
 
 @lru_cache(maxsize=8)
@@ -69,6 +76,47 @@ def load_backbone(project: ProjectStore) -> Backbone:
         project.learning.change(is_offline=True)
         return load_backbone(project)
     return backbone
+
+
+def backbone_to_adapt_with(predictions: Predictions) -> Backbone | None:
+    """Return the backbone that the next refit should change to, if any.
+
+    For another laboratory's cells, that is the chosen model's own with the general one beside it.
+    And where an update has changed the chosen model's framing, the adapted one follows.
+    """
+    project, present = predictions.project, predictions.model
+    chosen = models.chosen_behind(project, present)
+    if not (present and chosen and chosen.finder and chosen.manifest.energies.kind != "neural"):
+        return None
+    wanted, general = chosen.backbone, present.manifest.general
+    if not (general or project.learning.settings().is_offline) and is_unfamiliar(predictions):
+        spec, own = _general(project).spec, chosen.manifest.energies.features
+        size = int(_MIDDLE * chosen.preprocessing.size / _PATCH) * _PATCH
+        general = spec and General(backbone=spec, size=size, after=own)
+    if general and not chosen.manifest.general:
+        wanted = _joined(wanted, general)
+    return None if wanted.features_key == present.features_key else wanted
+
+
+_joined = lru_cache(maxsize=2)(JoinedBackbone.of)
+
+
+def maps_for(project: ProjectStore) -> Maps:
+    """Return the general backbone's feature maps, or the stand-in's if that can't be downloaded."""
+    with suppress(ModelError):
+        if not project.learning.settings().is_offline:
+            return _maps(_general(project))
+    return _maps(_stand_in("mean"))
+
+
+@lru_cache(maxsize=1)
+def _maps(backbone: Backbone) -> Maps:
+    assert backbone.spec_here is not None
+    return Maps.on(
+        backbone.spec_here,
+        backbone.digest,
+        lambda size: replace(backbone, framing=Preprocessing(size=size)).network(),
+    )
 
 
 def has_stand_in(project: ProjectStore) -> bool:

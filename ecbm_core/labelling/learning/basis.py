@@ -6,6 +6,7 @@ import numpy as np
 
 from ecbm_core.inference.doubts import Novelty
 from ecbm_core.model.backbone import Backbone
+from ecbm_core.model.joined import JoinedBackbone
 from ecbm_core.networks.specs import is_dino
 from ecbm_core.progress import Progress, Step
 from ecbm_core.schema import UNKNOWN, Array
@@ -61,6 +62,9 @@ def basis_of(
     if backbone.spec and is_dino(backbone.spec.name):
         progress(Step("Finding what sets the images apart"))
         weights = block_weights(standardised, matrix.truth[rows]).astype(np.float32)
+    elif isinstance(backbone, JoinedBackbone):  # the two backbones get equal shares
+        own = backbone.general.after
+        weights[own:] = np.sqrt(own / (len(mean) - own))
     progress(Step("Finding what sets the images apart"))
     from sklearn.utils.extmath import randomized_svd  # which takes seconds to import
 

@@ -12,6 +12,7 @@ from ecbm_core.labelling.learning import folding, guesses
 from ecbm_core.labelling.learning.fitting import Fitted, Fitting
 from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.folder import BACKBONE, TABLES, read_arrays
+from ecbm_core.model.joined import JoinedBackbone
 from ecbm_core.model.manifest import EXPECTS_A_REGION, Advice, DataCard, Manifest, Rules
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import models
@@ -45,6 +46,7 @@ def manifest_of(
         vocabulary=first.schema,
         preprocessing=backbone.framing,
         backbone=backbone.spec,
+        general=backbone.general if isinstance(backbone, JoinedBackbone) else None,
         energies=folding.spec_of(first, fitting.basis),
         rules=Rules(margin=fitting.margin, stop=_stop(fitting, fitted.guesses)),
         advice=_advice(project, fitting),

@@ -67,8 +67,8 @@ class Fitting:
     @property
     def is_unfamiliar(self) -> bool:
         """Whether most of the project's images are unlike those that the base was trained on."""
-        base = self.start.base
-        return base is not None and base.novelty.unusual(self.basis.typical).mean() > 0.5
+        base, typical = self.start.base, self.basis.typical
+        return base is not None and base.novelty.unusual(typical).mean() > 0.5
 
     def _fit(self, examples: Examples, strengths: Strengths) -> Head:
         first = self.start.head(examples, self._typical_offsets)

@@ -24,7 +24,7 @@ def spec_of(start: Start, basis: Basis) -> EnergySpec:
 def energies_of(head: Head, start: Start, basis: Basis) -> dict[str, Array]:
     """Return the arrays of a model that predicts as `head`, named as in `ClosedFormEnergies`."""
     per_feature = (basis.axes @ head.weights).T / basis.scale  # [T, D]
-    arrays = _from_base(head, start) if start.base else _blank(head, basis)
+    arrays = _from_base(head, start, len(basis.mean)) if start.base else _blank(head, basis)
     # The correction, for the features as the base standardises them.
     arrays["head.weight"] += per_feature * arrays["feature_scale"]
     arrays["head.bias"] += head.bias + per_feature @ (arrays["feature_mean"] - basis.mean)
@@ -47,9 +47,10 @@ def _blank(head: Head, basis: Basis) -> dict[str, Array]:
     }
 
 
-def _from_base(head: Head, start: Start) -> dict[str, Array]:
+def _from_base(head: Head, start: Start, features: int) -> dict[str, Array]:
     """Return the base's layers, with the outputs in the head's order, each scaled by its question's
-    weight and gain. An output that the base lacks is 0."""
+    weight and gain. An output that the base lacks is 0, and so is the weight of a feature that it
+    lacks."""
     assert start.base is not None
     arrays = {name: a.astype(float) for name, a in read_arrays(start.base.folder, ENERGIES).items()}
     weights = np.append(arrays["class_weight"], arrays["concept_weight"])
@@ -58,4 +59,9 @@ def _from_base(head: Head, start: Start) -> dict[str, Array]:
     for layer in ("head", "deep_head.3") if start.base.manifest.energies.hidden else ("head",):
         arrays[f"{layer}.weight"] = factor[:, None] * arrays[f"{layer}.weight"][start.source]
         arrays[f"{layer}.bias"] = factor * arrays[f"{layer}.bias"][start.source]
+    more = 0, features - len(arrays["feature_mean"])
+    for name in arrays.keys() & {"head.weight", "deep_head.0.weight"}:
+        arrays[name] = np.pad(arrays[name], [(0, 0), more])
+    arrays["feature_mean"] = np.pad(arrays["feature_mean"], more)
+    arrays["feature_scale"] = np.pad(arrays["feature_scale"], more, constant_values=1)
     return arrays

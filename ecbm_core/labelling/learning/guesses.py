@@ -14,6 +14,7 @@ from ecbm_core.inference.enumeration import StateTable
 from ecbm_core.inference.joint import Joint
 from ecbm_core.inference.mixture import MixturePrior
 from ecbm_core.model.folder import TABLES, read_arrays
+from ecbm_core.model.joined import starts_with
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import learned, models
 from ecbm_core.predictions.output_map import OutputMap, Shown
@@ -160,7 +161,10 @@ def guesses_of(
     wanted = np.flatnonzero(is_wanted & (guesses["value"] == UNKNOWN))
     rows = matrix.rows(trusted["case"][wanted])
     distinct = np.unique(rows)
-    found, features = project.features(model.features_key).read(matrix.views[distinct])
+    present = models.current(project)
+    source = present if present and starts_with(present.backbone, model.backbone) else model
+    found, features = project.features(source.features_key).read(matrix.views[distinct])
+    features = features[:, : model.manifest.energies.features]
     if len(found):
         some = wanted[np.isin(rows, distinct[found])]
         outputs = models.outputs_in(project, model, matrix.asked)

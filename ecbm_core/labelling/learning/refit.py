@@ -7,8 +7,14 @@ from typing import Literal
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ecbm_core.errors import ModelError
 from ecbm_core.labelling.learning import folding, guesses, risks, start
-from ecbm_core.labelling.learning.backbone import backbone_for, has_stand_in, load_backbone
+from ecbm_core.labelling.learning.backbone import (
+    backbone_for,
+    backbone_to_adapt_with,
+    has_stand_in,
+    load_backbone,
+)
 from ecbm_core.labelling.learning.basis import basis_of
 from ecbm_core.labelling.learning.describing import doubt_tables, manifest_of
 from ecbm_core.labelling.learning.fitting import Fitted, Fitting
@@ -16,6 +22,7 @@ from ecbm_core.labelling.learning.strengths import FOLDS, strengths_of
 from ecbm_core.labelling.learning.takeover import may_take_over
 from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.folder import ENERGIES, TABLES, write_model
+from ecbm_core.model.joined import starts_with
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import learned, models, thresholds
 from ecbm_core.predictions.learned import Origin
@@ -46,6 +53,7 @@ class Attempt:
     digest: str  # of the matrix
     version: str  # of the model that helped afterwards
     origin: Origin | None = None  # of the model that it made
+    features_key: str = ""  # of the backbone that it tried to change to
 
 
 _ATTEMPTS = Recent[Attempt](64)
@@ -68,6 +76,33 @@ def compute_missing_features(
     wanted = np.zeros(len(matrix.numbers), bool)
     wanted[lacking[:most]] = True
     return int((_with_features(project, matrix, wanted, progress)[1] & wanted).sum())
+
+
+def compute_features_to_adapt(
+    project: ProjectStore, progress: Progress = silent, most: int | None = None
+) -> int:
+    """Do the same for the backbone that the next refit should change to, once there are answers to
+    adapt by. If that can't be downloaded, the project goes on without it."""
+    predictions = Predictions(project)
+    backbone = backbone_to_adapt_with(predictions) if predictions.matrix.lessons else None
+    if backbone is None or not len(lacking := _lacking(predictions, backbone)[:most]):
+        return 0
+    try:
+        _ = backbone.extractor
+    except ModelError:
+        if project.learning.settings().is_offline:
+            raise
+        project.learning.change(is_offline=True)
+        return compute_features_to_adapt(project, progress, most)
+    numbers = predictions.matrix.numbers[lacking]
+    return len(numbers) - len(ensure_features(project, backbone, numbers, progress))
+
+
+def _lacking(predictions: Predictions, backbone: Backbone) -> Array:
+    """Return the rows that would lose their predictions by a change to this backbone."""
+    project, views = predictions.project, predictions.matrix.views
+    has_now = project.features(backbone_for(project).features_key).has(views)
+    return np.flatnonzero(has_now & ~project.features(backbone.features_key).has(views))
 
 
 def _with_features(
@@ -97,12 +132,17 @@ def refit(project: ProjectStore, progress: Progress = silent) -> RefitOutcome:
     last = last_attempt(project)
     earlier = last.origin if last else None
     earlier = earlier or (learned.origin_of(present) if present else None)
+    other = backbone_to_adapt_with(predictions) if matrix.lessons else None
+    other = other if other and not len(_lacking(predictions, other)) else None
+    key = other.features_key if other else ""
+    if other and not (last and last.features_key == key):
+        last = earlier = None  # other features need other penalties, even for the same answers
     is_tried = last and last.digest == matrix.digest and last.outcome != "too few"
     if is_tried or (earlier and earlier.digest == matrix.digest):
         return "nothing new"
-    outcome, origin = _Refit(project, matrix, present, learns, progress).run(earlier)
+    outcome, origin = _Refit(project, matrix, present, learns, progress).run(earlier, other)
     if outcome != "overtaken":
-        attempt = Attempt(outcome, matrix.digest, Predictions(project).version, origin)
+        attempt = Attempt(outcome, matrix.digest, Predictions(project).version, origin, key)
         _ATTEMPTS.put(project.folder, attempt)
     return outcome
 
@@ -125,16 +165,24 @@ def choose_threshold(project: ProjectStore, progress: Progress = silent) -> None
 
 
 def prepare(
-    project: ProjectStore, matrix: AnswerMatrix, present: Model | None, progress: Progress
+    project: ProjectStore,
+    matrix: AnswerMatrix,
+    present: Model | None,
+    progress: Progress,
+    other: Backbone | None = None,
 ) -> tuple[Backbone, Fitting] | None:
-    """Return the backbone, and the answers ready to be learned from. None if they are too few."""
+    """Return the backbone, and the answers ready to be learned from. None if they are too few.
+    `other` is a backbone to use in place of the project's, whose features are there."""
     is_answered = (matrix.truth != UNKNOWN).any(1)
     chosen = models.chosen_behind(project, present)
     if is_answered.sum() < FOLDS or (chosen and matrix.lessons < FEWEST_TO_ADAPT):
         return None
     backbone, seen = _with_features(project, matrix, is_answered, progress)
+    if other:
+        ensure_features(project, other, matrix.numbers[is_answered], progress)
+        backbone, seen = other, project.features(other.features_key).has(matrix.views)
     first: start.Start | None
-    if chosen and start.can_be_adapted(chosen) and chosen.features_key == backbone.features_key:
+    if chosen and start.can_be_adapted(chosen) and starts_with(backbone, chosen.backbone):
         first = start.from_model(chosen, models.outputs_in(project, chosen, matrix.asked), matrix)
     else:
         first = start.from_nothing(matrix)
@@ -173,8 +221,10 @@ class _Refit:
     learns: bool  # the project's switch, then
     progress: Progress
 
-    def run(self, earlier: Origin | None) -> tuple[RefitOutcome, Origin | None]:
-        prepared = prepare(self.project, self.matrix, self.present, self.progress)
+    def run(
+        self, earlier: Origin | None, other: Backbone | None
+    ) -> tuple[RefitOutcome, Origin | None]:
+        prepared = prepare(self.project, self.matrix, self.present, self.progress, other)
         if prepared is None:
             return "too few", None
         backbone, fitting = prepared

@@ -47,11 +47,17 @@ class Start:
     pi: Array  # [Y, H] logits
     theta: Array  # [Y, H, K] logits
 
+    def of_base(self, features: Array) -> Array:
+        """Return the features that the base takes. A general backbone's may follow them."""
+        return features[:, : self.base.manifest.energies.features] if self.base else features
+
     def offsets(self, features: Array) -> Array:
         """Return [B, T] what the base says: -E, and 0 for what it lacks."""
         if self.base is None:
             return np.zeros((len(features), len(self.source)), np.float32)
-        logits = -np.hstack(self.base.solver.image_energies(features)).astype(np.float32)
+        logits = -np.hstack(self.base.solver.image_energies(self.of_base(features))).astype(
+            np.float32
+        )
         return np.where(self.source == UNKNOWN, 0, logits[:, self.source])
 
     def head(self, examples: Examples, offsets: Array) -> Head:

@@ -7,6 +7,7 @@ is right and the other wrong tell them apart.
 import math
 
 from ecbm_core.labelling.learning.guesses import fair_checks, guesses_of
+from ecbm_core.model.joined import starts_with
 from ecbm_core.model.model import Model
 from ecbm_core.predictions import learned, models
 from ecbm_core.predictions.learned import Origin
@@ -47,5 +48,5 @@ def may_take_over(
     if before is None or starts_afresh:
         return not trails(present, 0)
     chosen = models.chosen_behind(project, present)
-    sees_the_same = chosen and chosen.features_key == present.features_key
+    sees_the_same = chosen and starts_with(present.backbone, chosen.backbone)
     return not trails(present, _LEEWAY) and not (chosen and sees_the_same and trails(chosen, 0))

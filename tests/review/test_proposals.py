@@ -1,0 +1,113 @@
+"""A finder that learns from people's boxes, and a slide's one scale. The pictures are synthetic."""
+
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+from ecbm_core import DataError, Project
+from ecbm_core.images.boxes import holds_middle_of
+from ecbm_core.predictions import finders, scales
+from ecbm_core.predictions.predictor import Predictions
+from ecbm_core.reports.counting import Gallery
+from tests.support.projects import action
+from tests.support.smears import CENTRES, RED_CELL, field, write_fields
+
+
+def act(project, kind, case, **details):
+    return project.perform(action(kind, case, "ann", **details))
+
+
+def cases_in(project, name):
+    return [case for case in project._rows.cases if case.name == name]
+
+
+def plate(seed):
+    """Return colonies among dark streaks, and their boxes."""
+    rng = np.random.default_rng(seed)
+    image = Image.fromarray(rng.normal((150, 60, 50), 6, (300, 300, 3)).astype(np.uint8))
+    draw = ImageDraw.Draw(image)
+    places = rng.permutation([(x, y) for x in (50, 150, 250) for y in (50, 150, 250)])
+    for x, y in places[5:]:
+        draw.line((x - 30, y - 20, x + 30, y + 25), (40, 20, 20), 9)
+    boxes = [(x - 27, y - 27, x + 27, y + 27) for x, y in places[:5].tolist()]
+    for box in boxes:
+        draw.ellipse(box, (235, 225, 180))
+    return image, boxes
+
+
+def test_from_a_few_boxes_any_project_finds_the_rest(tmp_path):
+    project = Project.create("plates", form={"class": {"values": ["smooth", "rough"]}})
+    project._rows.learning.change(is_offline=True)
+    plates = {f"{seed}.png": plate(seed) for seed in range(3)}
+    for name, (image, _) in plates.items():
+        image.save(tmp_path / name)
+    project.add([tmp_path / name for name in plates])
+    with pytest.raises(DataError, match="no box to learn from"):
+        project.find_objects()
+    for box in plates["0.png"][1][:3]:
+        act(project, "region", 1, box=box)
+    project.answer(3, "class", "rough", reviewer="ann")
+
+    assert str(project.find_objects()) == "Searched 3 images. New boxes: 12. Taken away: 0."
+    for name, (_, boxes) in plates.items():
+        found = sorted(case.box for case in cases_in(project, name) if case.box)
+        assert len(found) == len(boxes)
+        assert all(any(holds_middle_of(box, each) for each in found) for box in boxes)
+    assert project._rows.cases.get(3).box is None  # her answer is about the whole picture
+    assert project.find_objects().added == 0
+
+
+@pytest.fixture
+def films(tmp_path):
+    project = Project.create("films", model="blood-cells")
+    project.add(write_fields(tmp_path / "lee", range(5)), group="Lee")
+    project.labels()
+    return project
+
+
+def test_the_finder_learns_what_people_reject_and_keeps_what_they_said(films, tmp_path):
+    def lobed(case):
+        return holds_middle_of(case.box, CENTRES[0] * 2)
+
+    for name in ("field0.png", "field1.png"):
+        (case,) = filter(lobed, cases_in(films, name))
+        act(films, "artefact", case.number)
+        act(films, "check_field", case.number)
+    (answered,) = filter(lobed, cases_in(films, "field2.png"))
+    films.answer(answered.number, "class", "Neutrophil", reviewer="bo")
+    revision = films._rows.record().revision
+    assert len(finders.current(films._rows).cells_of(field(seed=9))) == 2
+    assert films._rows.record().revision == revision
+
+    shutil.rmtree(films._rows.derived / "finder")
+    assert str(films.find_objects()) == "Searched 3 images. New boxes: 0. Taken away: 2."
+    assert [len(cases_in(films, f"field{n}.png")) for n in range(5)] == [3, 3, 3, 2, 2]
+    assert films.add(write_fields(tmp_path / "next", [7])).found == 2
+
+
+def test_a_slide_has_one_scale_which_a_person_can_correct(films, tmp_path):
+    def state():
+        labels, rows = films.labels(), films._rows
+        widths = {scales.scale_of(rows, case.image) for case in rows.cases if case.group == "Lee"}
+        return widths, labels["class_probability"].tolist()
+
+    (measured,), before = state()
+    assert measured == pytest.approx(RED_CELL, rel=0.1)
+    films.set_scale(1, 56)
+    widths, after = state()
+    assert widths == {56}
+    assert after != before
+    said = Gallery(Predictions(films._rows), "Lee").count().scale
+    assert said == "A red cell is 56 pixels across, as a person gave it."
+
+    films.add(write_fields(tmp_path / "more", [8]), group="Lee")
+    assert state()[0] == {56}
+    shutil.rmtree(films._rows.derived / "scales")
+    assert state()[0] == {56}
+    films.set_scale(1, None)
+    (again,), _ = state()
+    assert again == pytest.approx(measured, rel=0.03)
+    with pytest.raises(DataError, match="from 2 to 2,000 pixels"):
+        films.set_scale(1, float("nan"))
