@@ -259,6 +259,8 @@ def run_predictions(run):
     assert run.json("predict drawn-birds images/0.jpg images/1.jpg --one-case")["class"]
 
     assert len(run.json("count smears --out count.pdf")["cells"]) == 3
+    assert run.json("count smears --red-cell 50")["cells"][0]["red_cell"] == 50
+    assert run.json("predict blood-cells smears/field.png --red-cell 50")["red_cell"] == 50
     counted = run.json("count images --model mine")
     check_keys(counted, table_after("counting.md", "`--json` prints one object"))
     assert Path("count.pdf").read_bytes().startswith(b"%PDF")
@@ -346,6 +348,10 @@ def run_python(run, monkeypatch):
     assert project.next_round(reviewer="bob", question="crest")[0].kind == "one"
     project.nothing_to_describe(1, reviewer="bob")
     assert len(project.similar(1, 3)) == 3
+    films = ecbm_core.Project.create("films", model="blood-cells")
+    field().save("film.png")
+    films.add("film.png")
+    assert films.set_scale(1, 50).images == films.find_objects().images == 1
     assert "wren" in project.find("wren", sensitivity=0.5).in_words()
 
     monkeypatch.setattr("builtins.input", lambda prompt: None)  # "can't tell"

@@ -20,7 +20,7 @@ MEMBERS = {
     ecbm_core.Case: "posterior",
     ecbm_core.Project: (
         "create open name model use_model add answer next_questions learn accuracy labels "
-        "import_answers undo_import likely_errors"
+        "import_answers undo_import likely_errors find_objects set_scale"
     ),
     ecbm_core.Posterior: (
         "classes concepts top_class values sources uncertain confidence next_question warnings "

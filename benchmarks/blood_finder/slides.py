@@ -11,6 +11,7 @@ from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
 from benchmarks.blood_finder.sources import UNIT, Picture
 from ecbm_core.schema import Array
+from ecbm_core.smears.stain import absorbance, nuclear_stain, transmitted
 
 _SIDE = 30 * UNIT
 _GLASS = (240, 240, 240)
@@ -18,16 +19,24 @@ _TOUCHING = 0.4  # the share of cells that are put against the one before
 Random = np.random.Generator
 
 
-def slide(own: Sequence[Picture], others: Sequence[Picture], rng: Random) -> Picture:
-    """Make a slide of one source's pictures. Drawn red cells take cells from `others` too."""
+def slide(
+    own: Sequence[Picture], others: Sequence[Picture], rng: Random, *, is_hard: bool
+) -> Picture:
+    """Make a slide of one source's pictures. Drawn red cells take cells from `others` too. A hard
+    slide may have red cells as dark as its nuclei, and cytoplasm that hardly shows."""
     is_drawn = rng.random() < 0.45
     image = _drawn_red_cells(rng) if is_drawn else _real_red_cells(own, rng)
+    cytoplasm = 1.0
+    if is_hard:
+        darker = absorbance(image, np.array(_GLASS)).clip(0) * 2 ** rng.uniform(-0.4, 1.2)
+        image = Image.fromarray(transmitted(darker, np.array(_GLASS)).astype(np.uint8))
+        cytoplasm = min(1, rng.uniform(0.05, 1.5))
     _soil(image, rng)
     pictures = others if is_drawn else own
     platelets = _scatter(image, [(p, b) for p in others for b in p.platelets], 70, rng)
     cut = [(p, box) for p in pictures for box in p.cells if _is_whole(p, box)]
     count = int(rng.choice([25, 50, 90]))
-    cells = _scatter(image, cut, count, rng, is_drawn=is_drawn and rng.random() < 0.15)
+    cells = _scatter(image, cut, count, rng, cytoplasm, is_drawn=is_drawn and rng.random() < 0.15)
     gaps = np.linalg.norm(platelets[:, None, :2] - cells[:, :2], axis=2) / cells[:, 2:].max(1)
     return Picture(image, cells, platelets[gaps.min(1) > 0.6])
 
@@ -105,6 +114,7 @@ def _scatter(
     cut: Sequence[tuple[Picture, Array]],
     count: int,
     rng: Random,
+    cytoplasm: float = 1,
     *,
     is_drawn: bool = False,
 ) -> Array:
@@ -123,6 +133,7 @@ def _scatter(
             continue
         margin = rng.uniform(0.92, 1.02 if (gaps < 1.4).any() else 1.3)
         sprite = _drawn_cell(size, rng) if is_drawn else _cut(picture, box, size, margin)
+        sprite = _faded(sprite, cytoplasm) if cytoplasm < 1 else sprite
         image.paste(sprite, tuple((place - np.divide(sprite.size, 2)).round().astype(int)), sprite)
         boxes = np.vstack([boxes, [*place, *size]])
     return boxes
@@ -139,6 +150,16 @@ def _cut(picture: Picture, box: Array, size: Array, margin: float) -> Image.Imag
     ImageDraw.Draw(mask).ellipse((1, 1, shape[0] - 2, shape[1] - 2), 255)
     sprite.putalpha(mask.filter(ImageFilter.BoxBlur(1)))
     return sprite
+
+
+def _faded(sprite: Image.Image, cytoplasm: float) -> Image.Image:
+    """Leave so much of the stain in all but the nucleus."""
+    pixels, glass = np.array(sprite), np.array(_GLASS)
+    absorbed = absorbance(pixels[..., :3], glass)
+    stain = nuclear_stain(absorbed) * (pixels[..., 3] > 0)
+    is_nuclear = np.clip(3.5 * stain / (stain.max() + 1e-3) - 1.6, 0, 1)[..., None]
+    pixels[..., :3] = transmitted(absorbed * (cytoplasm + (1 - cytoplasm) * is_nuclear), glass)
+    return Image.fromarray(pixels)
 
 
 def _drawn_cell(size: Array, rng: Random) -> Image.Image:

@@ -1,5 +1,5 @@
 """Trains the finder's network in two stages. The first sees no source with boxes, so that the
-second can be repeated with each of those left out."""
+second can be repeated with each of those left out. The second has harder slides too."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,7 +12,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from benchmarks.blood_finder.photographs import SIDE, photograph
 from benchmarks.blood_finder.slides import slide
-from benchmarks.blood_finder.sources import BOXED, SOURCES, pictures_of
+from benchmarks.blood_finder.sources import BOXED, SOURCES, Picture, pictures_of
 from ecbm_core.finding.network import FEATURES, FinderNetwork
 from ecbm_core.finding.targets import CORE, EDGE, nearest_boxes
 from ecbm_core.finding.trained import RULER, STRIDE
@@ -42,7 +42,9 @@ def weights_without(left_out: str | None) -> Path:
     return second
 
 
-def _batches(sources: Sequence[str], rng: np.random.Generator) -> Iterator[list[Tensor]]:
+def _batches(
+    sources: Sequence[str], rng: np.random.Generator, *, is_hard: bool
+) -> Iterator[list[Tensor]]:
     pictures = [pictures_of(name, _kept_in()) for name in sources]
     shares = np.array([2.0 if name == "barcelona" else 1.0 for name in sources])
     everything = [each for some in pictures for each in some]
@@ -50,10 +52,13 @@ def _batches(sources: Sequence[str], rng: np.random.Generator) -> Iterator[list[
     def some_source() -> int:
         return int(rng.choice(len(sources), p=shares / shares.sum()))
 
-    slides = [slide(pictures[some_source()], everything, rng) for _ in range(_SLIDES)]
+    def new_slide() -> Picture:
+        return slide(pictures[some_source()], everything, rng, is_hard=is_hard)
+
+    slides = [new_slide() for _ in range(_SLIDES)]
     while True:
         if rng.random() < 0.025:
-            slides = [*slides[1:], slide(pictures[some_source()], everything, rng)]
+            slides = [*slides[1:], new_slide()]
         rows = []
         for _ in range(_BATCH):
             among = slides if rng.random() < _FROM_SLIDES else pictures[some_source()]
@@ -120,7 +125,7 @@ def _train(sources: Sequence[str], start: Path | None, steps: int, out: Path) ->
     rate = 3e-3 if start else 6e-3
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps, pct_start=0.08)
-    batches, seen = _batches(sources, np.random.default_rng(steps)), []
+    batches, seen = _batches(sources, np.random.default_rng(steps), is_hard=bool(start)), []
     for step, batch in zip(range(1, steps + 1), batches, strict=False):
         losses = _losses(network, batch)
         optimiser.zero_grad()

@@ -10,7 +10,7 @@ import numpy as np
 import ecbm_core
 from benchmarks.blood_model import fitting, pictures, tuning
 from benchmarks.blood_model.advice import ADVICE, EXPECTS
-from benchmarks.blood_model.data import SCHEMA, home_cells
+from benchmarks.blood_model.data import FINDER, SCHEMA, home_cells
 from benchmarks.blood_model.lessons import lessons
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.evaluation.evaluate import HeldOut, Part
@@ -32,7 +32,7 @@ _FLAGGED = 0.04  # of the validation cells; more than usual for the same reason
 _MARGINS = (0.7, 0.8, 0.9)
 _UNSEEN_SEED = 1000  # for pictures that the backbone was not tuned on
 # A project that names one of these versions moves on to this model.
-_REPLACES = ("ac139b6be1f4", "b3ff82092cb2", "69fef9087f93")
+_REPLACES = ("ac139b6be1f4", "b3ff82092cb2", "69fef9087f93", "e04017a8616b")
 _CAUTION = (
     "These figures are for cells from the laboratory that it was trained on. They don't apply to "
     "another laboratory's, where it is wrong far more often."
@@ -60,7 +60,7 @@ def _manifest(first: Manifest, preprocessing: Preprocessing, data: Dataset) -> M
 
 def make(first: ecbm_core.Model, out: Path) -> None:
     assert first.manifest.backbone
-    preprocessing = Preprocessing(size=first.preprocessing.size, turns=True, finder="blood-smear")
+    preprocessing = Preprocessing(size=first.preprocessing.size, turns=True, finder=FINDER)
     data = home_cells()
     train = data.split("train")
     kept_in = home() / "cache" / "blood-model" / first.version

@@ -8,9 +8,11 @@ from ecbm_core.data.dataset import Dataset
 from ecbm_core.data.known import wbcatt
 from ecbm_core.data.known.listed import read_rows
 from ecbm_core.data.sources import open_dataset
+from ecbm_core.networks.specs import FinderName
 from ecbm_core.schema import UNKNOWN, Schema
 from ecbm_core.storage.paths import data_home
 
+FINDER: FinderName = "blood-smear-2"
 IMMATURE = "Immature granulocyte"
 NEW_KINDS = {
     "promyelocyte": IMMATURE,

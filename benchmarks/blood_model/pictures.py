@@ -9,13 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from benchmarks.blood_model.data import SCHEMA
+from benchmarks.blood_model.data import FINDER, SCHEMA
 from benchmarks.blood_model.restaining import from_elsewhere
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.images.decode import open_image
 from ecbm_core.schema import Array
 from ecbm_core.smears import colours, framing
-from ecbm_core.smears.first_framing.survey import survey
 from ecbm_core.smears.stain import background_of
 
 _AT_A_TIME = 32  # cells that a process is handed
@@ -60,10 +59,11 @@ def cells_of(train: Dataset, kept_in: Path) -> list[Cell]:
 
 def _place(path: Path) -> tuple[float, ...]:
     image = open_image(path)
-    left, top, right, bottom = framing.frame(image, None)
+    finder = framing.named(FINDER)
+    left, top, right, bottom = finder.frame(image, None)
     frame = right - left
-    found = survey(image).within((0, 0, *image.size))
-    width = np.subtract(found.box[2:], found.box[:2]).mean() if found else _USUAL_CELL * frame
+    found = finder.is_of_one_cell(image) and finder.cells_of(image)[0]
+    width = np.subtract(found[2:], found[:2]).mean() if found else _USUAL_CELL * frame
     return (left + right) / 2, (top + bottom) / 2, frame, width, *background_of(image)
 
 

@@ -39,7 +39,7 @@ STRIDE = 4
 _TILE, _MARGIN = 128, 24
 _NARROWEST = 3  # pixels across a ruler
 _MOST_ACROSS = 400  # rulers along a picture's longer side
-_LIKELY = 0.5
+_LIKELY = 0.3  # since a missed object is harder to notice than a false one
 _SAME_OBJECT = 0.55  # two middles that are closer than this share of a box's width
 _MEASURED = Recent[Scale](64)  # since each object of a picture asks for it
 
@@ -114,7 +114,7 @@ class TrainedFinder:
         corners = boxes_in(said).reshape(-1, 2, 2) * stretch + [left, top]
         corners = corners.clip([left, top], [right, bottom]).round().astype(int).reshape(-1, 4)
         objects = [(a, b, c, d) for a, b, c, d in corners.tolist() if a < c and b < d]
-        minor = places(said.shape, STRIDE)[said[..., 1] > 0] * stretch + [left, top]
+        minor = places(said.shape, STRIDE)[_sigmoid(said[..., 1]) > _LIKELY] * stretch + [left, top]
         objects.sort(key=lambda box: (box[1] + box[3], box[0]))
         return Found(objects, [(x, y) for x, y in minor.tolist()])
 
@@ -123,8 +123,9 @@ def boxes_in(said: Array) -> Array:
     """Return [N, 4] the corners of the objects in the head's outputs. Every likely place votes for
     a box, and votes for one object are averaged."""
     chances = _sigmoid(said[..., 0])
-    votes, chance = said[chances > 0.2], chances[chances > 0.2]
-    middles = places(said.shape, STRIDE)[chances > 0.2] + RULER * votes[:, 2:4]
+    is_voting = chances > _LIKELY / 3
+    votes, chance = said[is_voting], chances[is_voting]
+    middles = places(said.shape, STRIDE)[is_voting] + RULER * votes[:, 2:4]
     sizes = RULER * np.exp(votes[:, 4:].clip(-2, 2))
     is_open, boxes = np.ones(len(votes), bool), []
     for first in np.argsort(-chance)[: np.count_nonzero(chance > _LIKELY)]:

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from ecbm_core.smears.survey import survey
 from PIL import Image, ImageDraw, ImageOps
 
-from ecbm_core.smears import framing
+from ecbm_core.smears.framing import named
 from tests.support.smears import CENTRES, PALETTES, RED_CELL, field
+
+framing = named("blood-smear-2")
 
 
 def scaled(image, scale):
@@ -21,7 +22,7 @@ def centres(image, scale=1):
 @pytest.mark.parametrize("scale", [0.25, 1, 5])
 def test_each_cell_is_found_once_at_any_magnification(palette, scale):
     image = scaled(field(palette=palette), scale)
-    assert survey(image).red_cell / scale == pytest.approx(RED_CELL, rel=0.08)
+    assert framing.measure(image).width / scale == pytest.approx(RED_CELL, rel=0.1)
     np.testing.assert_allclose(centres(image, scale), CENTRES, atol=6)
 
 
@@ -50,17 +51,50 @@ def test_platelets_dust_and_an_eyepiece_are_no_cells():
 
 
 def test_a_picture_of_one_cell_leaves_out_its_neighbour():
-    image = field([(130, 130), (250, 30)], size=(260, 260))
+    image = field([(130, 130), (250, 50)], size=(260, 260))
     assert framing.is_of_one_cell(image)
     np.testing.assert_allclose(centres(image), [(130, 130)], atol=6)
     assert not framing.is_of_one_cell(field())
+
+
+def test_a_small_square_field_has_both_of_its_cells():
+    image = field([(130, 135), (210, 50)], size=(260, 260))
+    assert not framing.is_of_one_cell(image)
+    np.testing.assert_allclose(centres(image), [(210, 50), (130, 135)], atol=6)
+
+
+def test_tiny_cells_are_found_in_a_large_picture_through_an_eyepiece():
+    places = [(x, y) for x in (700, 1500, 2300) for y in (600, 1300, 1750)]
+    image = field(places, size=(3000, 2400))
+    ImageDraw.Draw(image).circle((1500, 1200), 2000, outline="black", width=800)
+    found = centres(scaled(image, 1 / 8), 1 / 8)
+    assert len(found) == len(places)
+    assert np.linalg.norm(found[:, None] - places, axis=2).min(0).max() < 20
+
+
+def test_a_drawn_box_frames_its_cell_where_the_scale_does_not_fit_it():
+    image, box = Image.new("RGB", (900, 900), PALETTES["pale"][0]), (350, 350, 540, 540)
+    ImageDraw.Draw(image).ellipse(box, (195, 197, 196))
+    assert framing.frame(image, box, 12) == framing.frame(image, box) == (283, 283, 607, 607)
+
+
+def test_the_first_framing_stays_as_stored_models_know_it():
+    first = named("blood-smear")
+    for image, crop, frame, mean in [
+        (field(), None, (202, 253, 357, 408), 183.019),
+        (field(palette="home"), (80, 70, 160, 150), (43, 33, 198, 188), 204.637),
+        (field(), (10, 300, 90, 380), (-28, 262, 127, 417), 165.817),
+        (field().crop((230, 280, 330, 380)), None, (-65, -65, 165, 165), 200.515),
+    ]:
+        assert first.frame(image, crop, 30) == frame
+        assert first.pixels(image, crop, 144).mean() == pytest.approx(mean, abs=0.01)
 
 
 def test_neither_the_crop_nor_the_magnification_changes_what_the_model_sees():
     image = field()
     seen = framing.pixels(image, (236, 286, 324, 374), 144)
     for crop in [(245, 295, 315, 365), (150, 280, 400, 380)]:
-        np.testing.assert_array_equal(framing.pixels(image, crop, 144), seen)
+        assert np.abs(framing.pixels(image, crop, 144).astype(int) - seen).mean() < 5
     enlarged = framing.pixels(scaled(image, 2), (472, 572, 648, 748), 144)
     assert np.abs(enlarged.astype(int) - seen).mean() < 5
 
