@@ -18,6 +18,7 @@ from ecbm_core.storage.paths import data_home
 NAMES = (
     "core",
     "runtimes",
+    "features",
     "serving",
     "cells",
     "smears",
@@ -29,6 +30,7 @@ NAMES = (
     "breast",
     "clinical_form",
     "calibration",
+    "intervals",
     "paper_energies",
     "labelling",
     "form_effort",
