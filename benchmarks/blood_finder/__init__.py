@@ -1,1 +1,1 @@
-"""How the finder of `blood-cells` is made: `python -m benchmarks.blood_finder OUT.safetensors`."""
+"""How the finder of `blood-cells` is made: `python -m benchmarks.blood_finder OUT.onnx`."""

@@ -7,11 +7,10 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageStat
 
 from benchmarks.blood_finder.sources import UNIT, Picture
-from ecbm_core.finding.trained import RULER, STRIDE
+from ecbm_core.finding.trained import RULER, SIDE, STRIDE
 from ecbm_core.schema import Array
 from ecbm_core.smears.stain import absorbance, nuclear_stain, transmitted
 
-SIDE = 96
 _GLASS = np.full(3, 240, np.float32)
 _OFF_SCALE = 0.25  # the share of photographs that teach only that the scale is wrong
 Random = np.random.Generator

@@ -1,6 +1,7 @@
 """Trains the finder's network in two stages. The first sees no source with boxes, so that the
 second can be repeated with each of those left out. The second has harder slides too."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,12 +11,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from benchmarks.blood_finder.photographs import SIDE, photograph
+from benchmarks.blood_finder.network import FEATURES, FinderNetwork, as_onnx
+from benchmarks.blood_finder.photographs import photograph
 from benchmarks.blood_finder.slides import slide
 from benchmarks.blood_finder.sources import BOXED, SOURCES, Picture, pictures_of
-from ecbm_core.finding.network import FEATURES, FinderNetwork
 from ecbm_core.finding.targets import CORE, EDGE, nearest_boxes
-from ecbm_core.finding.trained import RULER, STRIDE
+from ecbm_core.finding.trained import RULER, SIDE, STRIDE
 from ecbm_core.networks.weights import from_arrays, to_arrays
 from ecbm_core.schema import Array
 from ecbm_core.storage.paths import product_root
@@ -23,6 +24,7 @@ from ecbm_core.storage.paths import product_root
 _BATCH = 24
 _FIRST_STEPS, _SECOND_STEPS = 3800, 1400
 _SLIDES = 40  # at a time; now and then one is replaced
+_IN_A_CORE = 7  # places, for the usual cell
 _FROM_SLIDES = 0.6
 _IN_RANGE, _OUT_OF_RANGE = 0.6, 0.8  # octaves; the network is told nothing about what lies between
 
@@ -32,18 +34,39 @@ def _kept_in() -> Path:
 
 
 def weights_without(left_out: str | None) -> Path:
-    """Return the file of a network that has never seen one source. It is trained once."""
+    """Return the file of a finder that has never seen one source. It is trained once."""
     first = _kept_in() / "first-stage.safetensors"
     second = _kept_in() / f"without-{left_out or 'none'}.safetensors"
+    sources, file = [name for name in SOURCES if name != left_out], second.with_suffix(".onnx")
     if not first.exists():
         _train([name for name in SOURCES if name not in BOXED], None, _FIRST_STEPS, first)
     if not second.exists():
-        _train([name for name in SOURCES if name != left_out], first, _SECOND_STEPS, second)
-    return second
+        _train(sources, first, _SECOND_STEPS, second)
+    if not file.exists():
+        file.write_bytes(_exported(second, sources))
+    return file
+
+
+@torch.no_grad()
+def _exported(weights: Path, sources: Sequence[str]) -> bytes:
+    network = FinderNetwork().eval()
+    from_arrays(network, safetensors.numpy.load_file(weights))
+    curvature, cells = torch.zeros(FEATURES + 1, FEATURES + 1), 0.0
+    batches = _batches(sources, np.random.default_rng(0), is_hard=True, slides=10)
+    for pixels, distance, *_, octaves in itertools.islice(batches, 20):
+        is_taught = (octaves.abs()[:, None, None] < _IN_RANGE) & (
+            (distance < CORE) | (distance > EDGE)
+        )
+        features = network(pixels)[is_taught][:, :FEATURES]
+        chance = network.head(features)[:, :1].sigmoid()
+        inputs = torch.nn.functional.pad(features, (0, 1), value=1)
+        curvature += inputs.T @ (inputs * chance * (1 - chance))
+        cells += float((distance[is_taught] < CORE).sum()) / _IN_A_CORE
+    return as_onnx(network, curvature / cells)
 
 
 def _batches(
-    sources: Sequence[str], rng: np.random.Generator, *, is_hard: bool
+    sources: Sequence[str], rng: np.random.Generator, *, is_hard: bool, slides: int = _SLIDES
 ) -> Iterator[list[Tensor]]:
     pictures = [pictures_of(name, _kept_in()) for name in sources]
     shares = np.array([2.0 if name == "barcelona" else 1.0 for name in sources])
@@ -55,13 +78,13 @@ def _batches(
     def new_slide() -> Picture:
         return slide(pictures[some_source()], everything, rng, is_hard=is_hard)
 
-    slides = [new_slide() for _ in range(_SLIDES)]
+    made = [new_slide() for _ in range(slides)]
     while True:
         if rng.random() < 0.025:
-            slides = [*slides[1:], new_slide()]
+            made = [*made[1:], new_slide()]
         rows = []
         for _ in range(_BATCH):
-            among = slides if rng.random() < _FROM_SLIDES else pictures[some_source()]
+            among = made if rng.random() < _FROM_SLIDES else pictures[some_source()]
             shot = photograph(among[rng.integers(len(among))], rng)
             maps = [shot.pixels, *_targets(shot.cells), _targets(shot.platelets)[0], shot.is_film]
             turns, step = int(rng.integers(4)), int(rng.choice([-1, 1]))

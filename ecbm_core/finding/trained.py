@@ -10,33 +10,30 @@ a linear head on the network's features gives:
 | 2, 3 | The way to that object's middle, in rulers |
 | 4, 5 | The logarithms of its width and height, in rulers |
 
-The network also says how likely the picture is to be near that scale, and how many octaves off.
+The network also says how likely the picture is to be near that scale, and how many octaves off. It
+is an ONNX file, with the head in its metadata, so that finding needs neither torch nor an export.
 """
 
-import hashlib
+import json
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import safetensors.numpy
 from PIL import Image
 
 from ecbm_core.finding.scales import Scale
 from ecbm_core.finding.targets import places
 from ecbm_core.finding.tiles import Network, Window, maps_of, padded, resized
 from ecbm_core.images.boxes import Box
-from ecbm_core.networks.compiled import compiled
 from ecbm_core.schema import Array
 from ecbm_core.storage.recent import Recent
 
-if TYPE_CHECKING:
-    from torch import nn
-
 RULER = 16
 STRIDE = 4
-_TILE, _MARGIN = 128, 24
+SIDE = 96  # of the pictures that it is trained on
+_TILE, _MARGIN = 128, 24  # for larger ones
 _NARROWEST = 3  # pixels across a ruler
 _MOST_ACROSS = 400  # rulers along a picture's longer side
 _LIKELY = 0.3  # since a missed object is harder to notice than a false one
@@ -53,11 +50,22 @@ class Found(NamedTuple):
 class TrainedFinder:
     file: Path
     head: Array  # [features + 1, 6], with the bias last
+    curvature: Array  # of the training loss for one object, in the weights of the first output
 
     @classmethod
     def load(cls, file: Path) -> "TrainedFinder":
-        arrays = safetensors.numpy.load_file(file)
-        return cls(file, np.vstack([arrays["head.weight"].T, arrays["head.bias"]], dtype="f4"))
+        stored = _session(file).get_modelmeta().custom_metadata_map
+        return cls(
+            file, *(np.array(json.loads(stored[name]), "f4") for name in ("head", "curvature"))
+        )
+
+    def _network(self, tiles: Array) -> Array:
+        (maps,) = _session(self.file).run(None, {"pixels": tiles})
+        return maps
+
+    def _maps(self, network: Network, pixels: Array) -> Array:
+        side = SIDE if max(pixels.shape) <= SIDE else _TILE
+        return maps_of(network, pixels, side=side, stride=STRIDE, margin=_MARGIN)
 
     def with_head(self, head: Array) -> "TrainedFinder":
         return replace(self, head=head)
@@ -78,11 +86,11 @@ class TrainedFinder:
     def _readings(self, image: Image.Image, widths: Array) -> list[Scale]:
         """Return what the network reads off a picture, if the ruler is taken to be each width."""
         parts = [
-            [resized(image, RULER / width, each) for each in _windows(image, _TILE * width / RULER)]
+            [resized(image, RULER / width, each) for each in _windows(image, SIDE * width / RULER)]
             for width in widths
         ]
-        tiles = np.stack([padded(part, _TILE) for some in parts for part in some])
-        outputs, readings = iter(_network(self.file)(tiles)[..., -2:]), []
+        tiles = np.stack([padded(part, SIDE) for some in parts for part in some])
+        outputs, readings = iter(self._network(tiles)[..., -2:]), []
         for width, some in zip(widths, parts, strict=True):
             shapes = [-(-np.array(part.shape[:2]) // STRIDE) for part in some]
             seen = [next(outputs)[:rows, :columns].reshape(-1, 2) for rows, columns in shapes]
@@ -96,7 +104,7 @@ class TrainedFinder:
 
     def features(self, pixels: Array) -> Array:
         """Return [H, W, features + 1] for a picture at the network's scale. The last is 1."""
-        maps = maps_of(_network(self.file), pixels, side=_TILE, stride=STRIDE, margin=_MARGIN)
+        maps = self._maps(self._network, pixels)
         maps[..., -2] = 1
         return maps[..., :-1]
 
@@ -104,12 +112,12 @@ class TrainedFinder:
         """Find the objects of a picture whose ruler is `scale` pixels wide, or of a part of it."""
         left, top, right, bottom = window = window or (0, 0, *image.size)
         scale = max(scale, max(right - left, bottom - top) / _MOST_ACROSS)
-        pixels, network = resized(image, RULER / scale, window), _network(self.file)
+        pixels = resized(image, RULER / scale, window)
 
         def outputs(tiles: Array) -> Array:
-            return network(tiles)[..., :-2] @ self.head[:-1] + self.head[-1]
+            return self._network(tiles)[..., :-2] @ self.head[:-1] + self.head[-1]
 
-        said = maps_of(outputs, pixels, side=_TILE, stride=STRIDE, margin=_MARGIN)
+        said = self._maps(outputs, pixels)
         stretch = np.array([right - left, bottom - top]) / pixels.shape[1::-1]
         corners = boxes_in(said).reshape(-1, 2, 2) * stretch + [left, top]
         corners = corners.clip([left, top], [right, bottom]).round().astype(int).reshape(-1, 4)
@@ -158,14 +166,10 @@ def _windows(image: Image.Image, side: float) -> list[Window]:
 
 
 @cache
-def _network(file: Path) -> Network:
-    def build() -> "nn.Module":
-        from ecbm_core.finding.network import FinderNetwork
-        from ecbm_core.networks.weights import from_arrays
+def _session(file: Path) -> Any:
+    import onnxruntime
 
-        network = FinderNetwork()
-        from_arrays(network, safetensors.numpy.load_file(file))
-        return network.eval()
-
-    digest = hashlib.sha256(file.read_bytes()).hexdigest()[:16]
-    return compiled(f"finder-{digest}", build, (_TILE, _TILE, 3))
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # the pictures are shared out among the cores
+    return onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])

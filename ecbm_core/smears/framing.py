@@ -17,7 +17,7 @@ from ecbm_core.smears import colours
 from ecbm_core.smears.stain import background_of
 from ecbm_core.storage.paths import product_root
 
-WEIGHTS = product_root() / "assets" / "finders" / "blood-cells.safetensors"
+WEIGHTS = product_root() / "assets" / "finders" / "blood-smear-2.onnx"
 _SMALLEST = 16  # pixels a side; enlarging less makes cells out of single pixels
 _MERGED = 2  # a found cell of this many times a box's area is not what the box was drawn round
 # In red cells' widths:

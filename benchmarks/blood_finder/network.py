@@ -1,5 +1,10 @@
-"""The small network of a trained finder, in torch. `trained.py` says what its outputs mean."""
+"""The finder's network, in torch. `ecbm_core/finding/trained.py` says what its outputs mean."""
 
+import io
+import json
+import warnings
+
+import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -41,3 +46,25 @@ class FinderNetwork(nn.Module):
 
 def _enlarged(maps: Tensor, factor: int) -> Tensor:
     return functional.interpolate(maps, scale_factor=factor)
+
+
+def as_onnx(network: FinderNetwork, curvature: Tensor) -> bytes:
+    """Return the file that `TrainedFinder` loads."""
+    file, example = io.BytesIO(), torch.zeros(1, 96, 96, 3, dtype=torch.uint8)
+    free = {"pixels": {0: "batch", 1: "height", 2: "width"}}
+    with warnings.catch_warnings(action="ignore"):  # that this exporter is the older one
+        torch.onnx.export(
+            network.eval(),
+            (example,),
+            file,
+            input_names=["pixels"],
+            dynamic_axes=free,
+            opset_version=17,
+            dynamo=False,
+        )
+    model = onnx.load_from_string(file.getvalue())
+    head = torch.vstack([network.head.weight.T, network.head.bias])
+    onnx.helper.set_model_props(
+        model, {"head": json.dumps(head.tolist()), "curvature": json.dumps(curvature.tolist())}
+    )
+    return model.SerializeToString()
