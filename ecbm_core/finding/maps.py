@@ -29,7 +29,7 @@ class Maps(NamedTuple):
         side = _PLACES * stride
 
         def network() -> "nn.Module":
-            from ecbm_core.networks.parts import FeatureMaps
+            from ecbm_core.finding.map_network import FeatureMaps
 
             return FeatureMaps(build(side))
 

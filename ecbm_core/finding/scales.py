@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-_ALIKE = math.log(1.25)  # the next objective is at least 1.5 times as strong
+_ALIKE = math.log(1.2)
+_APART = math.log(1.4)  # the next objective is at least 1.5 times as strong
 _SURE = 0.5
 
 
@@ -39,7 +40,7 @@ def commonest(measured: Sequence[Scale]) -> float:
 
 def follows(own: Scale, usual: float) -> bool:
     """Return whether a picture takes its set's scale: it does unless it plainly has another."""
-    return not own.is_sure or abs(math.log(own.width / usual)) <= _ALIKE
+    return not own.is_sure or abs(math.log(own.width / usual)) <= _APART
 
 
 def shared(measured: Sequence[Scale]) -> list[float]:

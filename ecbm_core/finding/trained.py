@@ -41,7 +41,7 @@ _SAME_OBJECT = 0.55  # two middles that are closer than this share of a box's wi
 _MEASURED = Recent[Scale](64)  # since each object of a picture asks for it
 
 
-class Found(NamedTuple):
+class Sighted(NamedTuple):
     objects: list[Box]  # from the top down
     minor: list[tuple[float, float]]  # their middles
 
@@ -108,7 +108,7 @@ class TrainedFinder:
         maps[..., -2] = 1
         return maps[..., :-1]
 
-    def search(self, image: Image.Image, scale: float, window: Window | None = None) -> Found:
+    def search(self, image: Image.Image, scale: float, window: Window | None = None) -> Sighted:
         """Find the objects of a picture whose ruler is `scale` pixels wide, or of a part of it."""
         left, top, right, bottom = window = window or (0, 0, *image.size)
         scale = max(scale, max(right - left, bottom - top) / _MOST_ACROSS)
@@ -124,7 +124,7 @@ class TrainedFinder:
         objects = [(a, b, c, d) for a, b, c, d in corners.tolist() if a < c and b < d]
         minor = places(said.shape, STRIDE)[_sigmoid(said[..., 1]) > _LIKELY] * stretch + [left, top]
         objects.sort(key=lambda box: (box[1] + box[3], box[0]))
-        return Found(objects, [(x, y) for x, y in minor.tolist()])
+        return Sighted(objects, [(x, y) for x, y in minor.tolist()])
 
 
 def boxes_in(said: Array) -> Array:

@@ -46,7 +46,7 @@ class JoinedBackbone(Backbone):
         return features_key(None, None, self.own.features_key + self._second.features_key)
 
     def network(self) -> "BackboneNetwork":
-        from ecbm_core.networks.parts import SideBySide
+        from ecbm_core.model.side_by_side import SideBySide
 
         return SideBySide(self.own.network(), self._second.network(), self._middle)
 

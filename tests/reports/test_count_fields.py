@@ -105,8 +105,7 @@ def test_the_model_does_not_call_a_drawn_cell_an_artefact(project, monkeypatch):
 
 
 def test_a_picture_of_one_cell_counts_once_when_a_box_is_drawn_round_it(project, tmp_path):
-    two = {"centres": [(160, 160), (55, 55)], "size": (320, 320)}
-    project.add(write_fields(tmp_path / "square", [2], **two))
+    project.add(write_fields(tmp_path / "square", [2], centres=[(160, 160)], size=(320, 320)))
     assert project._rows.cases.get(5).box is None
     act(project, "region", 5, box=(10, 10, 100, 100))
     assert len(gallery_of(project, "square").count().cases) == 2

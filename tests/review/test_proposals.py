@@ -12,7 +12,9 @@ from ecbm_core.predictions import finders, scales
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.reports.counting import Gallery
 from tests.support.projects import action
-from tests.support.smears import CENTRES, RED_CELL, field, write_fields
+from tests.support.smears import RED_CELL, field, write_fields
+
+SPECK = 60, 280, 130, 350
 
 
 def act(project, kind, case, **details):
@@ -59,35 +61,40 @@ def test_from_a_few_boxes_any_project_finds_the_rest(tmp_path):
     assert project.find_objects().added == 0
 
 
-@pytest.fixture
-def films(tmp_path):
+def with_speck(folder, seeds):
+    """Write fields in which a green disc lies at SPECK."""
+    folder.mkdir()
+    for seed in seeds:
+        image = field(seed=seed)
+        ImageDraw.Draw(image).ellipse(SPECK, (60, 150, 70))
+        image.save(folder / f"{seed}.png")
+    return folder
+
+
+def test_the_finder_learns_what_people_add_and_reject_and_keeps_what_they_said(tmp_path):
     project = Project.create("films", model="blood-cells")
-    project.add(write_fields(tmp_path / "lee", range(5)), group="Lee")
-    project.labels()
-    return project
+    assert project.add(with_speck(tmp_path / "lee", range(5))).found == 15
+    for case, name in enumerate(("0.png", "1.png")):
+        act(project, "region", cases_in(project, name)[0].number, box=SPECK, is_pointed=bool(case))
+    revision = project._rows.record().revision
+    assert len(finders.current(project._rows).cells_of(Image.open(tmp_path / "lee/4.png"))) == 4
+    assert project._rows.record().revision == revision
+    shutil.rmtree(project._rows.derived / "finder")
+    assert str(project.find_objects()) == "Searched 5 images. New boxes: 3. Taken away: 0."
+    assert project.add(with_speck(tmp_path / "next", [7])).found == 4
+
+    specks = [case.number for case in project._rows.cases if holds_middle_of(SPECK, case.box)]
+    for number in specks[:3]:
+        act(project, "artefact", number)
+    project.answer(specks[3], "class", "Neutrophil", reviewer="bo")
+    assert str(project.find_objects()) == "Searched 6 images. New boxes: 0. Taken away: 2."
+    assert [bool(project._rows.cases.find(n)) for n in specks] == [True] * 4 + [False] * 2
 
 
-def test_the_finder_learns_what_people_reject_and_keeps_what_they_said(films, tmp_path):
-    def lobed(case):
-        return holds_middle_of(case.box, CENTRES[0] * 2)
+def test_a_slide_has_one_scale_which_a_person_can_correct(tmp_path):
+    films = Project.create("films", model="blood-cells")
+    films.add(write_fields(tmp_path / "lee", range(5), centres=[(280, 200)]), group="Lee")
 
-    for name in ("field0.png", "field1.png"):
-        (case,) = filter(lobed, cases_in(films, name))
-        act(films, "artefact", case.number)
-        act(films, "check_field", case.number)
-    (answered,) = filter(lobed, cases_in(films, "field2.png"))
-    films.answer(answered.number, "class", "Neutrophil", reviewer="bo")
-    revision = films._rows.record().revision
-    assert len(finders.current(films._rows).cells_of(field(seed=9))) == 2
-    assert films._rows.record().revision == revision
-
-    shutil.rmtree(films._rows.derived / "finder")
-    assert str(films.find_objects()) == "Searched 3 images. New boxes: 0. Taken away: 2."
-    assert [len(cases_in(films, f"field{n}.png")) for n in range(5)] == [3, 3, 3, 2, 2]
-    assert films.add(write_fields(tmp_path / "next", [7])).found == 2
-
-
-def test_a_slide_has_one_scale_which_a_person_can_correct(films, tmp_path):
     def state():
         labels, rows = films.labels(), films._rows
         widths = {scales.scale_of(rows, case.image) for case in rows.cases if case.group == "Lee"}
@@ -102,7 +109,7 @@ def test_a_slide_has_one_scale_which_a_person_can_correct(films, tmp_path):
     said = Gallery(Predictions(films._rows), "Lee").count().scale
     assert said == "A red cell is 56 pixels across, as a person gave it."
 
-    films.add(write_fields(tmp_path / "more", [8]), group="Lee")
+    films.add(write_fields(tmp_path / "more", [8], centres=[(280, 200)]), group="Lee")
     assert state()[0] == {56}
     shutil.rmtree(films._rows.derived / "scales")
     assert state()[0] == {56}

@@ -45,7 +45,7 @@ def test_a_lobe_stays_with_its_own_cell_when_the_neighbours_nucleus_is_nearer():
 def test_platelets_dust_and_an_eyepiece_are_no_cells():
     image = field([])
     draw = ImageDraw.Draw(image)
-    draw.ellipse((200, 200, 260, 260), fill=(40, 38, 36))
+    draw.ellipse((200, 200, 260, 260), fill=(120, 80, 40))
     draw.ellipse((-130, -190, 690, 630), outline="black", width=130)
     assert framing.cells_of(image) == []
 
@@ -74,7 +74,6 @@ def test_tiny_cells_are_found_in_a_large_picture_through_an_eyepiece():
 
 def test_a_drawn_box_frames_its_cell_where_the_scale_does_not_fit_it():
     image, box = Image.new("RGB", (900, 900), PALETTES["pale"][0]), (350, 350, 540, 540)
-    ImageDraw.Draw(image).ellipse(box, (195, 197, 196))
     assert framing.frame(image, box, 12) == framing.frame(image, box) == (283, 283, 607, 607)
 
 

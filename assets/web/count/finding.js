@@ -36,7 +36,8 @@ export class Finding {
     $("measure").hidden = !field?.scale;
     $("unmeasure").hidden = !field?.isScaleGiven;
     $("ruler").hidden = !(this.isMeasuring && field?.scale);
-    if (field?.scale && field.size) $("ruler").style.width = `${(100 * field.scale) / field.size[0]}%`;
+    if (field?.scale && field.size)
+      $("ruler").style.width = `${(100 * field.scale) / field.size[0]}%`;
     for (const id of ["find-rest", "measure", "unmeasure"]) $.button(id).disabled = this.#isBusy;
     setPressed($("measure"), this.isMeasuring);
   }

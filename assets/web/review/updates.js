@@ -126,7 +126,9 @@ export class Updates {
    * @param {View} view
    */
   hasEndedAt(view) {
-    const isOver = Boolean(this.panel.live?.study && !view.study && view.reviewer === this.panel.live.reviewer);
+    const isOver = Boolean(
+      this.panel.live?.study && !view.study && view.reviewer === this.panel.live.reviewer,
+    );
     if (isOver) this.#endReading();
     return isOver;
   }

@@ -1,4 +1,4 @@
-"""Networks that are put together from backbones, in torch."""
+"""The network behind `Maps`, in torch."""
 
 from typing import Any
 
@@ -8,18 +8,6 @@ from torch.nn import functional
 
 from ecbm_core.networks.backbones import BackboneNetwork
 from ecbm_core.networks.dino import DinoFeatures
-
-
-class SideBySide(BackboneNetwork):
-    """One backbone's features, and then another's of the picture's middle."""
-
-    def __init__(self, first: BackboneNetwork, second: BackboneNetwork, middle: slice) -> None:
-        super().__init__(first, (0, 0, 0), (1, 1, 1))
-        self.second, self._middle = second, middle
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        middle = pixels[:, self._middle, self._middle]
-        return torch.cat([self.net(pixels), self.second(middle)], 1)
 
 
 class FeatureMaps(nn.Module):
