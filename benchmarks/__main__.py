@@ -47,6 +47,7 @@ NAMES = (
     "clicks",
     "views",
     "tabs",
+    "team",
     "memory",
     "large_queue",
     "agreement",

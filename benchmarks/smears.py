@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import recall_score
 
 import ecbm_core
 from benchmarks.blood_model.data import IMMATURE, home_cells
-from benchmarks.results import Measurement, Result, Table, at_least, at_most
+from benchmarks.results import Measurement, Result, Table, at_least, at_most, below
 from ecbm_core.data.known import wbcatt
 from ecbm_core.data.known.listed import read_rows
 from ecbm_core.images.boxes import Box, overlap
 from ecbm_core.images.decode import open_image
+from ecbm_core.model.case import Case, notes_on
 from ecbm_core.storage.paths import data_home
 from ecbm_core.training.features import as_seen_by
 
@@ -69,6 +71,22 @@ def _new_kinds(model: ecbm_core.Model) -> Iterator[Measurement]:
         target=at_most(0.05),
     )
     yield Measurement("New kinds at home right", np.mean(predicted == new.classes), form=".1%")
+
+
+def _warned_at_home(model: ecbm_core.Model) -> Measurement:
+    """Any warning counts, as for `ecbm predict` on each file by itself."""
+    assert model.finder
+    test, is_warned = as_seen_by(model, home_cells().split("test")), []
+    for path, features in zip(test.paths, test.vectors, strict=True):
+        image = open_image(path)
+        notes, at_home = notes_on(image, None, model.finder), model.finder.is_from_home(image)
+        is_warned.append(
+            bool(Case(model, features, notes=notes, is_at_home=at_home).posterior().warnings)
+        )
+    share, detail = sum(is_warned) / len(test), f"of {len(test):,}"
+    return Measurement(
+        "Test cells at home with a warning", share, form=".1%", detail=detail, target=below(0.05)
+    )
 
 
 def _size_kept(model: ecbm_core.Model) -> Iterator[Measurement]:
@@ -167,10 +185,9 @@ def _laboratories(model: ecbm_core.Model) -> Result:
     return Result([of_blasts], [Table(["Mature cells", "Cells", *figures], rows)], faults)
 
 
-def _adapting() -> Measurement:
-    """A simulated reviewer gives BCCD's type, and "can't tell" for anything else. Both count."""
-    project = ecbm_core.Project.create("bccd", model="blood-cells")
-    project.add(_folder("bccd") / "images")
+def _adapting(project: ecbm_core.Project) -> tuple[float, float]:
+    """Return the share of BCCD's typed cells that is right before and after the answers. A simulated
+    reviewer gives BCCD's type, and "can't tell" for anything else. Both count as answers."""
     table = project.labels()
     found: dict[str, dict[Box, int]] = defaultdict(dict)
     for row in table.dropna(subset="region").itertuples():
@@ -185,7 +202,7 @@ def _adapting() -> Measurement:
     }
 
     def right() -> float:
-        classes = project.labels().set_index("case")["class"]
+        classes = project.labels().set_index("case")["class"].fillna("")
         return sum(classes[case] == name for case, name in truth.items()) / len(typed)
 
     before = right()
@@ -194,13 +211,26 @@ def _adapting() -> Measurement:
             value = truth.get(ask.case) if ask.question == "class" else None
             project.answer(ask.case, ask.question, value, reviewer="simulated")
         project.learn()
-    return Measurement(
-        f"BCCD's cells found and right after {_ANSWERS} answers",
-        right(),
-        form=".1%",
-        detail=f"{before:.1%} before",
-        target=at_least(0.85),
+    return before, right()
+
+
+def _adapted(scratch: Path) -> Iterator[Measurement]:
+    """The project with no model is given the boxes that the other has found."""
+    project = ecbm_core.Project.create("bccd", model="blood-cells")
+    project.add(_folder("bccd") / "images")
+    found = project.labels().dropna(subset="region")
+    boxes = pd.DataFrame(found["region"].tolist(), columns=["xmin", "ymin", "xmax", "ymax"])
+    boxes.assign(image=found["image"].to_numpy()).to_csv(scratch / "boxes.csv", index=False)
+    bare = ecbm_core.Project.create("bare", classes=_MATURE)
+    bare.add(_folder("bccd") / "images")
+    bare.add(scratch / "boxes.csv")
+    bare.learn()
+    (before, after), (_, from_nothing) = _adapting(project), _adapting(bare)
+    what, target = f"BCCD's cells found and right after {_ANSWERS} answers", max(0.9, from_nothing)
+    yield Measurement(
+        what, after, form=".1%", detail=f"{before:.1%} before", target=at_least(target)
     )
+    yield Measurement("The same in a project with no model", from_nothing, form=".1%")
 
 
 def run(scratch: Path) -> Result:
@@ -208,8 +238,9 @@ def run(scratch: Path) -> Result:
     elsewhere = _laboratories(model)
     measurements = [
         *_new_kinds(model),
+        _warned_at_home(model),
         *_size_kept(model),
         *elsewhere.measurements,
-        _adapting(),
+        *_adapted(scratch),
     ]
     return Result(measurements, elsewhere.tables, elsewhere.faults)

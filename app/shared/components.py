@@ -11,6 +11,7 @@ from app.shared.session import Current
 from ecbm_core.model import library
 from ecbm_core.predictions.learned import lineage
 from ecbm_core.server import examples
+from ecbm_core.server.rights import projects_of
 from ecbm_core.server.routes import PREFIX
 from ecbm_core.server.service import service
 from ecbm_core.storage.paths import product_root
@@ -49,6 +50,7 @@ def _page_data(current: Current | None, script: str) -> dict[str, object]:
         "script": script,
         "token": login.token(),
         "identity": login.identity(),
+        "role": (current and login.person().role_in(current.project.study.design())) or "viewer",
         "project": current.project.id if current else 0,
         "projectName": current.name if current else "",
         "lineage": lineage(current.model) if current else "",
@@ -69,7 +71,7 @@ def bar(current: Current | None, *, takes_images: bool = False, needs_name: bool
     data = _page_data(current, "shared/bar.js") | {
         "takesImages": takes_images,
         "knownName": name if login.is_known() else None,
-        "needsName": needs_name or design.is_running,
+        "needsName": needs_name or bool(service.running_studies()),
         "isBlind": design.blinds(name),
     }
     show = _component("bar", "shared/bar.html", "shared/bar.css")
@@ -118,11 +120,11 @@ def adjudication(current: Current) -> None:
 
 
 def download_buttons(current: Current, name: str) -> None:
-    """Place the buttons of `export.html`, `export-study.html` or `pack.html`."""
+    """Place the buttons of `export.html`, `export-study.html`, `dataset.html` or `pack.html`."""
     _place(current, name, "shared/export.js", f"shared/{name}.html")
 
 
 def questions(current: Current) -> None:
     """Place the editor of a project's questions."""
-    others = [name for name in service.store().projects() if name != current.name]
+    others = [name for name in projects_of(login.person()) if name != current.name]
     show(current, "questions", models=list(library.available()), projects=others)

@@ -12,11 +12,12 @@ from benchmarks.blood_model import fitting, pictures, tuning
 from benchmarks.blood_model.advice import ADVICE, EXPECTS
 from benchmarks.blood_model.data import FINDER, SCHEMA, home_cells
 from benchmarks.blood_model.lessons import lessons
+from benchmarks.blood_model.measuring import measure_again
 from ecbm_core.data.dataset import Dataset
 from ecbm_core.evaluation.evaluate import HeldOut, Part
 from ecbm_core.model.folder import TABLES, read_arrays, serialise
 from ecbm_core.model.manifest import Manifest
-from ecbm_core.networks.onnx_extractor import OnnxExtractor
+from ecbm_core.networks.resnet.onnx_extractor import OnnxExtractor
 from ecbm_core.networks.solver import Solver
 from ecbm_core.networks.specs import Preprocessing, features_key
 from ecbm_core.progress import silent
@@ -106,6 +107,7 @@ def make(first: ecbm_core.Model, out: Path) -> None:
         sets=sets,
         progress=silent,
     )
+    measure_again(out)
 
 
 if __name__ == "__main__":

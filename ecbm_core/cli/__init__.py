@@ -13,8 +13,10 @@ from ecbm_core.cli import (
     data,
     doctor,
     evaluate,
+    export,
     heatmap,
     launch,
+    people,
     predict,
     project,
     report,
@@ -35,6 +37,7 @@ cli.command()(train.train)
 cli.command()(predict.predict)
 cli.command()(count.count)
 cli.command()(evaluate.evaluate)
+cli.command()(export.export)
 cli.command()(heatmap.heatmap)
 cli.command()(serve.serve)
 cli.command()(doctor.doctor)
@@ -42,6 +45,7 @@ project.commands.command()(report.report)
 project.commands.command()(report.find)
 cli.add_typer(data.commands, name="data")
 cli.add_typer(project.commands, name="project")
+cli.add_typer(people.commands, name="people")
 
 
 def run(arguments: list[str]) -> int:

@@ -47,9 +47,11 @@ def _files(paths: list[Path], stack: ExitStack) -> Iterator[Incoming]:
 def _cells(model: Model, name: str, image: Image.Image, scale: float | None) -> Iterator[_Cell]:
     """To a model that finds no cells, the whole image is one."""
     boxes = model.finder.cells_of(image, scale) if model.finder else [None]
+    is_at_home = bool(model.finder and model.finder.is_from_home(image))
     for box in boxes:
         (features,) = model.extractor(model.preprocessing.pixels(image, box, scale)[None])
-        yield _Cell(name, box or (0, 0, *image.size), Case(model, features).posterior(), scale)
+        posterior = Case(model, features, is_at_home=is_at_home).posterior()
+        yield _Cell(name, box or (0, 0, *image.size), posterior, scale)
 
 
 class _Tally:

@@ -1,7 +1,8 @@
 """A whole project as one file.
 
-It is a ZIP of the project's folder, less what is derived and the backups, and with the models that
-people chose for the project in `library/<version>/`.
+It is a ZIP of the project's folder, with the models that people chose for it in
+`library/<version>/`. It lacks what is derived, the backups, and tables that wait to be applied,
+which still have all their columns.
 """
 
 import shutil
@@ -33,7 +34,6 @@ _AS_THEY_ARE = (
     "estimates.json",
     "models/[!.]*/*/[!.]*",
     "waiting-masks/[!.]*",
-    "waiting-tables/*/[!.]*",
 )
 
 
@@ -103,7 +103,7 @@ def _assemble(files: Path, draft: ProjectStore, progress: Progress) -> list[str]
     """Make a project's folder from a pack's files. Return its pictures."""
     draft.folder.mkdir()
     packed_records.take_in(files / RECORD, draft.database.path)
-    for read in (draft.record, draft.study.design, draft.learning.settings):
+    for read in (draft.record, draft.study.design, draft.learning.settings, draft.settings.display):
         read()  # which raises if its JSON is damaged
     for path in [*_plain_files(files), *files.glob("derived/features/*/*")]:
         _move(path, draft.folder / path.relative_to(files))

@@ -192,3 +192,8 @@ def outline(mask: Image.Image) -> Image.Image:
     pixels = np.zeros((*marked.shape, 4), dtype=np.uint8)
     pixels[is_edge & (marked > 0)] = _OUTLINE
     return Image.fromarray(pixels)
+
+
+def parts_of(mask: Image.Image, size: tuple[int, int]) -> list[tuple[Box, NDArray[np.bool_]]]:
+    """Return each connected part's box in an image of this size, and its own pixels within that."""
+    return [(part[0], part[1]) for part in _parts(mask, size)]

@@ -30,8 +30,8 @@ class Novelty:
         across = (z**2).sum(1) - along.sum(1)
         return (np.column_stack([along, across]) / self.variances).sum(1)
 
-    def unusual(self, features: Array) -> Array:
-        return self.distance(features) > self.threshold
+    def unusual(self, features: Array, further: float | Array = 1) -> Array:
+        return self.distance(features) > further * self.threshold
 
 
 @dataclass(frozen=True)

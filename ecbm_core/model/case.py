@@ -68,14 +68,17 @@ class Case:
         crop: Box | None = None,
         notes: Sequence[str] = (),
         is_whole: bool = False,
+        is_at_home: bool = False,
         views: int = 1,
         schema: Schema | None = None,
     ) -> None:
         """`notes` are warnings about the image. `is_whole`, which means that no region was marked,
         speaks for an image that is not given. `schema` is the model's with a project's conditions,
-        order and decision. Of several `views`, `image` and `crop` are the first."""
+        order and decision. Of several `views`, `image` and `crop` are the first. `is_at_home` says that
+        the model's finder takes the image for its own laboratory's."""
         is_whole = crop is None if image else is_whole
         self.lacks_region = is_whole and model.manifest.data.on_regions
+        self._limits = model.manifest.advice.limits(is_at_home=is_at_home)
         self.notes = tuple(notes)
         self.model = model
         self.schema = schema or model.schema
@@ -128,7 +131,7 @@ class Case:
     def unusual(self) -> bool:
         """Whether the image is unlike those that the model was trained on. That can't be judged
         while the model lacks the region that it expects."""
-        (unusual,) = self.model.novelty.unusual(self.features[None])
+        (unusual,) = self.model.novelty.unusual(self.features[None], self._limits.further)
         return bool(unusual) and not self.lacks_region
 
     def _predict(self, solver: str | None) -> InitialPrediction:
@@ -144,7 +147,7 @@ class Case:
             stop=rules.stop,
             image_notes=self.notes,
             lacks_region=self.lacks_region,
-            doubt=advice.doubt,
+            doubt=self._limits.doubt,
             undescribed=advice.undescribed,
         )
 

@@ -30,6 +30,13 @@ class Counting(Spec):
     caution: str = ""  # while any class in the count is the model's alone
 
 
+class AtHome(Spec):
+    """Milder warnings, for an image that a model's finder takes for its own laboratory's."""
+
+    doubt: float = Field(ge=0, le=1)
+    further: float = Field(ge=1)  # how many times the usual threshold makes such an image unusual
+
+
 class Advice(Spec):
     """What a model's makers say about its questions. Training keeps it."""
 
@@ -37,8 +44,13 @@ class Advice(Spec):
     concepts_note: str = ""  # one line on what the concepts mean, shown under them
     undescribed: tuple[str, ...] = ()  # classes that were trained without their concepts
     doubt: float = Field(default=0, ge=0, le=1)  # a class less probable than this gets a warning
+    at_home: AtHome | None = None
     counting: Counting = Counting()
     for_unusual: str = ""  # the bundled model to offer for an image that this one finds unusual
+
+    def limits(self, *, is_at_home: bool) -> AtHome:
+        """Return the limits of the warnings for one image."""
+        return (is_at_home and self.at_home) or AtHome(doubt=self.doubt, further=1)
 
 
 class DataCard(Spec):

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from ecbm_core.errors import ImageError, ModelError, choices
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.decode import ImageSource, open_frames
+from ecbm_core.images.levels import Scales
 from ecbm_core.inference.doubts import CoOccurrence, Novelty
 from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.case import Case, notes_on
@@ -138,12 +139,21 @@ class Model:
                 )
         first, pixels = None, []
         for source, box in zip(sources, crops, strict=True):
-            for picture in open_frames(source):
+            for picture in open_frames(source, scales=self.scales):
                 first = first or picture
                 pixels.append(self.preprocessing.pixels(picture, box))
         features = pooled(self.extractor(np.stack(pixels)), self.preprocessing.pooling)
         notes = notes_on(first, crops[0], self.finder) if first else []
-        return Case(self, features, image=first, crop=crops[0], notes=notes, views=len(pixels))
+        is_at_home = bool(first and self.finder and self.finder.is_from_home(first))
+        return Case(
+            self,
+            features,
+            image=first,
+            crop=crops[0],
+            notes=notes,
+            is_at_home=is_at_home,
+            views=len(pixels),
+        )
 
     def observe_features(self, features: ArrayLike) -> Case:
         """A case from features that were computed elsewhere.
@@ -161,6 +171,11 @@ class Model:
     @property
     def preprocessing(self) -> Preprocessing:
         return self.backbone.preprocessing
+
+    @property
+    def scales(self) -> Scales:
+        """The display scales of the deep images that it learned from."""
+        return self.manifest.preprocessing.scales if self.manifest.preprocessing else ()
 
     @property
     def finder(self) -> Finder | None:

@@ -1,6 +1,5 @@
 """The network of a `JoinedBackbone`, in torch."""
 
-
 import torch
 from torch import Tensor
 

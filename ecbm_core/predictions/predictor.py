@@ -255,7 +255,14 @@ class Predictions:
         )
         if features is None:
             return None
-        return Observed(Case(self.model, features, is_whole=not box, schema=self.outputs.schema))
+        return self._observed(case, box, features)
+
+    def _observed(self, case: CaseRecord, box: Box | None, features: Array) -> Observed:
+        assert self.model is not None
+        at_home, schema = scales.is_at_home(self.project, case.image), self.outputs.schema
+        return Observed(
+            Case(self.model, features, is_whole=not box, is_at_home=at_home, schema=schema)
+        )
 
     def observe(self, case: CaseRecord, box: Box | None) -> Observed | None:
         """Return a view of a case that somebody has open. The backbone runs if it must.
@@ -278,8 +285,7 @@ class Predictions:
             features = model.extractor(_pixels(self.project, model.backbone, view, case.name)[None])
             with suppress(StorageError):  # they can be computed again
                 self.project.features(model.features_key).add([view], features)
-            seen = Case(model, as_stored(features)[0], is_whole=not box, schema=self.outputs.schema)
-            return _ON_SCREEN.put(key, Observed(seen))
+            return _ON_SCREEN.put(key, self._observed(case, box, as_stored(features)[0]))
 
     def _observe_views(self, backbone: Backbone, case: CaseRecord, box: Box | None) -> Observed:
         project = self.project

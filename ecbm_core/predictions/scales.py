@@ -34,6 +34,7 @@ class _Image(NamedTuple):
     measured: Scale
     used: float
     is_given: bool
+    is_at_home: bool = False  # by its colours, which are read with its scale
 
 
 class _Stored(NamedTuple):
@@ -69,6 +70,12 @@ def is_given(project: ProjectStore, image: str) -> bool:
     return bool(known and known.is_given)
 
 
+def is_at_home(project: ProjectStore, image: str) -> bool:
+    """Return whether the finder has taken an image for its own laboratory's."""
+    known = _stored(project).images.get(image)
+    return bool(known and known.is_at_home)
+
+
 def give(project: ProjectStore, finder: Finder, image: str, width: float | None) -> list[str]:
     """Set the scale of an image, and of those of its slide that share its scale. None goes back to
     what is measured. Return those images."""
@@ -100,15 +107,18 @@ def settle(
         return
     slides, before = project.cases.groups_by_image(), _stored(project).images
     measured = {image: before[image].measured for image in slides.keys() & before.keys()}
+    at_home = {image for image in measured if before[image].is_at_home}
     for image in [each for each in slides if each not in measured]:
         progress(Step("Measuring the magnification", len(measured), len(slides)))
         with suppress(ImageError), project.pictures.opened(image) as picture:
             measured[image] = finder.measure(picture)
+            at_home |= {image} if finder.is_from_home(picture) else set()
     with _SETTLING:
         before, given = _stored(project).images, project.images.given_scales()
         after = {}
         for images in _sets({image: slides[image] for image in measured}):
             after |= _shared({image: measured[image] for image in images}, before, given)
+        after = {e: known._replace(is_at_home=e in at_home) for e, known in after.items()}
         changed = [e for e in after if e not in before or before[e].used != after[e].used]
         with explained(project.derived):
             for folder in (project.derived, _file(project).parent):

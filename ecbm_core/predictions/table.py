@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from ecbm_core.inference.enumeration import StateTable
 from ecbm_core.inference.mixture import MixturePrior
 from ecbm_core.model.model import Model
+from ecbm_core.predictions import scales
 from ecbm_core.predictions.output_map import OutputMap, Shown
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.form import Form
@@ -161,6 +162,15 @@ def _in_threads(
             yield from pool.map(predict, batches[first : first + _THREADS])
 
 
+def _further(project: ProjectStore, model: Model, numbers: Array) -> Array | float:
+    """Return by how much each case's threshold for an unusual image is raised."""
+    if not (milder := model.manifest.advice.at_home):
+        return 1
+    cases = project.cases.among(numbers)
+    at_home = [case.number for case in cases if scales.is_at_home(project, case.image)]
+    return np.where(np.isin(numbers, at_home), milder.further, 1)
+
+
 def _predicted(
     project: ProjectStore,
     matrix: AnswerMatrix,
@@ -192,7 +202,8 @@ def _predicted(
         made["of_stated"][places] = outputs.probability_of(shown, stated[places])
         made["confidence"][places] = confidence
         if (is_new := ~is_judged[places]).any():
-            made["is_unusual"][places[is_new]] = model.novelty.unusual(features[is_new])
+            further = _further(project, model, matrix.numbers[rows[places[is_new]]])
+            made["is_unusual"][places[is_new]] = model.novelty.unusual(features[is_new], further)
         is_own = views[places] == own_views[places]
         write_first(places[is_own], Shown(*(each[is_own] for each in unaided)))
     if len(cropped := np.flatnonzero(views != own_views)):

@@ -91,7 +91,10 @@ class Gallery:
         for row, case in enumerate(self._cases):
             label = final.label(row, 0) if has_class else NO_LABEL
             entry = Entry(case, label, is_unusual=is_unusual[row])
-            is_unsure = (label.probability or 0) < max(UNCERTAIN_BELOW, self._advice.doubt)
+            limits = self._advice.limits(
+                is_at_home=scales.is_at_home(predictions.project, case.image)
+            )
+            is_unsure = (label.probability or 0) < max(UNCERTAIN_BELOW, limits.doubt)
             # An answer against another person's acceptance is a dispute too.
             if label.source == "disputed" or is_disputed[row]:
                 yield replace(entry, label=NO_LABEL, why_not=DISPUTED)

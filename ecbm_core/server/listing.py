@@ -1,24 +1,28 @@
 """The routes of the Cases page: cards, counts, and exports."""
 
 from typing import Literal
+from urllib.parse import quote
 
 import numpy as np
 from fastapi import Request, Response
 from pydantic import Field
 
 from ecbm_core.exchange import moving
+from ecbm_core.exchange.dataset.writing import write_zip
 from ecbm_core.exchange.export import ExportLayout
+from ecbm_core.predictions import assigned
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import UNCERTAIN, WARNINGS, Filter, Search
 from ecbm_core.project import Project
 from ecbm_core.records.labels import NO_LABEL
+from ecbm_core.records.names import LONGEST_REVIEWER
 from ecbm_core.records.questions import CLASS
 from ecbm_core.records.statuses import status_names
 from ecbm_core.review.actions import CaseRef, ref_of
 from ecbm_core.server.readers import Card, Cards, shown_label
-from ecbm_core.server.requests import InProject, PageRouter, Viewer, as_download
+from ecbm_core.server.requests import PROBLEM_HEADER, InProject, PageRouter, Viewer, as_download
 from ecbm_core.server.reviewing import blind_reader
-from ecbm_core.server.rights import for_readers
+from ecbm_core.server.rights import for_owners, for_readers, for_viewers
 from ecbm_core.server.service import service
 from ecbm_core.server.views import FormView, schema_for
 
@@ -80,6 +84,10 @@ def _listing(predictions: Predictions, body: CardsWanted) -> Cards:
             "class": search.counts("class"),
             "split": search.counts("split"),
             "warning": search.counts("warning"),
+            "assigned": {
+                name: search.count(Filter(assigned_to=name))
+                for name in assigned.by_person(predictions.project)
+            },
         },
     }
 
@@ -98,11 +106,13 @@ def cards(body: CardsWanted, request: Request) -> Listing:
 
 
 @router.post("/groups")
+@for_viewers
 def groups(body: InProject) -> list[tuple[str, int]]:
     return list(service.project(body.project).cases.groups().items())
 
 
 @router.post("/matching")
+@for_viewers
 def matching(body: CardsWanted) -> list[CaseRef]:
     """Every case under a filter, to act on all of them."""
     with service.project(body.project).snapshot() as project:
@@ -122,6 +132,7 @@ class Exporting(InProject):
 
 
 @router.post("/export")
+@for_viewers
 def export(body: Exporting) -> Response:
     exported = Project(service.project(body.project)).export(body.only)
     return as_download(
@@ -130,7 +141,38 @@ def export(body: Exporting) -> Response:
     )
 
 
+@router.post("/dataset")
+@for_owners
+def dataset(body: InProject) -> Response:
+    project, notes = service.project(body.project), list[str]()
+    response = as_download(lambda file: notes.extend(write_zip(project, file).notes))
+    response.headers[PROBLEM_HEADER] = quote(" ".join(notes))
+    return response
+
+
 @router.post("/pack")
+@for_owners
 def pack(body: InProject) -> Response:
     project = service.project(body.project)
     return as_download(lambda file: moving.pack(project, file))
+
+
+@router.post("/assignees")
+@for_owners
+def assignees(body: InProject) -> list[str]:
+    """Return those who answer in the project."""
+    project = service.project(body.project)
+    design = project.study.design()
+    members = (name for name, role in design.members.items() if role != "viewer")
+    return sorted({*design.owners, *members, *project.reviews.reviewers()}, key=str.casefold)
+
+
+class Assigning(InProject):
+    cases: list[int] = Field(max_length=10**6)
+    to: str | None = Field(max_length=LONGEST_REVIEWER)
+
+
+@router.post("/assign")
+@for_owners
+def assign(body: Assigning) -> None:
+    assigned.assign(service.project(body.project), body.cases, body.to)

@@ -22,6 +22,7 @@ from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies.owners import Person
 
+PROBLEM_HEADER = "X-ECBM-Problem"  # what a downloaded file lacks
 NAME_HEADER = "x-ecbm-reviewer"
 _CHUNK = 2**20
 # A deleted image must not outlive it in a browser, and a picture is compressed already.
@@ -30,9 +31,7 @@ PICTURE_HEADERS = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
 
 def person_at(request: Request) -> Person:
     """Without a login, the name is whatever the page says."""
-    if identity := request.state.identity:
-        return Person(identity, is_logged_in=True)
-    return Person(unquote(request.headers.get(NAME_HEADER, "")))
+    return request.state.person or Person(unquote(request.headers.get(NAME_HEADER, "")))
 
 
 class InProject(Spec):
@@ -57,7 +56,7 @@ class Viewer(InProject):
         """Practice belongs to the tab. Everything else belongs to the login, if there is one."""
         if service.practice.holds(self.project):
             return f"practice {self.tab}"
-        return request.state.identity or self.reviewer
+        return request.state.person.name if request.state.person else self.reviewer
 
     def as_known(self, request: Request, project: ProjectStore) -> "Viewer":
         """Return them under the name that their project has for them."""
@@ -131,7 +130,7 @@ def as_download(
             while chunk := file.read(_CHUNK):
                 yield chunk
 
-    headers = {"Content-Encoding": "identity", "X-ECBM-Problem": quote(problem)}
+    headers = {"Content-Encoding": "identity", PROBLEM_HEADER: quote(problem)}
     return StreamingResponse(chunks(), media_type=media_type, headers=headers)
 
 

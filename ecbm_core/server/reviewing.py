@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from ecbm_core.errors import DataError, EcbmError, StorageError
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import jpeg_url, to_jpeg
-from ecbm_core.predictions import familiarity, models
+from ecbm_core.predictions import assigned, familiarity, models
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.search import Filter, Search
 from ecbm_core.project import Project
@@ -28,9 +28,16 @@ from ecbm_core.server.requests import (
     explain,
     person_at,
 )
-from ecbm_core.server.rights import for_readers
+from ecbm_core.server.rights import check_may, checks_each_part, for_readers
 from ecbm_core.server.service import service
-from ecbm_core.server.views import NamedModel, ReviewView, named_model, view_of
+from ecbm_core.server.views import (
+    NamedModel,
+    ReviewView,
+    ScalesView,
+    named_model,
+    scales_view,
+    view_of,
+)
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies.owners import Person
 
@@ -71,7 +78,7 @@ class Acted(TypedDict):
 
 
 @router.post("/actions")
-@for_readers
+@checks_each_part
 def act(body: Actions, request: Request) -> Acted:
     """In order. Each is `saved`, `refused` for good, or to `retry` along with those after it."""
     results = []
@@ -83,6 +90,7 @@ def act(body: Actions, request: Request) -> Acted:
                 break
         if body.then_view:
             try:
+                check_may(service.project(body.then_view.project), person_at(request), "reader")
                 shown = view(body.then_view, request)
             except Exception as error:  # the results must get through; the page asks again
                 explain(error)
@@ -99,10 +107,11 @@ def _attempt(fields: dict[str, Any], tab: str, request: Request) -> ActionResult
             service.project(viewer.project)  # nobody can log in to one that is gone
             return {"outcome": "retry", "error": f"Log in as {viewer.reviewer} to save their work."}
         action = parse_action(fields | {"reviewer": reviewer})
-        if action.kind == "carry_over" and request.state.identity:
+        if action.kind == "carry_over" and request.state.person:
             raise DataError("With a login, work stays under the name of whoever did it.")
         project = service.project(viewer.project)
-        person = Person(reviewer, is_logged_in=bool(request.state.identity))
+        person = Person(reviewer) if is_practice else request.state.person or Person(reviewer)
+        check_may(project, person, "reader")
         result = Project(project).perform(action, person)
         if action.kind == "accept":  # a second reader may follow at once
             service.move_tab(project, tab, reviewer, None)
@@ -216,17 +225,26 @@ def _look_for(
     missing: list[CaseRecord],
     give_up_after: int = _MOST_PASSED_OVER,
 ) -> int | None:
-    """Return the case to open. One whose image is gone is passed over, and added to `missing`."""
+    """Return the case to open: first any that is assigned to this person, and none that is assigned
+    to another. One whose image is gone is passed over, and added to `missing`."""
     project, search = predictions.project, Search(predictions)
     after = body.case if project.cases.find(body.case) else None
     needed = body.only.model_copy(update={"status": body.only.status or "open"})
     if body.only.warning and not body.only.status:  # such as disputes, which are seldom open
         needed = body.only
     held = {hold.case_number for hold in project.holds.of_others(viewer.reviewer)}
+    handed = dict(assigned.by_person(project)) if body.only.assigned_to is None else {}
+    own = handed.pop(viewer.reviewer, None) and body.only.model_copy(
+        update={"assigned_to": viewer.reviewer}
+    )
+    begun = set(project.reviews.cases_of(viewer.reviewer).tolist()) if own else set()
+    held.update(*handed.values())
     while len(missing) < give_up_after:
         avoid = {case.number for case in missing}
         number = None
-        if body.way != "next":
+        if body.way != "next" and own:
+            number = search.following(own, after, avoid=avoid | begun)
+        if body.way != "next" and number is None:
             number = search.following(
                 needed, after, avoid=avoid | held, unfinished_by=viewer.reviewer
             )
@@ -260,6 +278,7 @@ class ProjectState(TypedDict):
     problem: str
     adapting: familiarity.AdaptingRound | None
     adding: AddingProgress | None
+    display: ScalesView
 
 
 @router.post("/state")
@@ -289,6 +308,7 @@ def state(body: InProject, request: Request) -> ProjectState:
         "adding": {"stage": adding.stage, "done": adding.done, "total": adding.total}
         if adding
         else None,
+        "display": scales_view(project, person_at(request)),
     }
 
 

@@ -1,5 +1,6 @@
 // Starts what every page shares, and asks every few seconds whether the project has changed.
 import { outbox } from "./outbox.js";
+import { noteScales } from "./pictures.js";
 import { findReviewer, reviewer } from "./reviewer.js";
 import { asServerError, call, page, ServerError } from "./server.js";
 import { Signal } from "./signal.js";
@@ -27,8 +28,9 @@ export async function ask() {
   const name = reviewer();
   const news = await call("state", { project }).catch(asServerError);
   if (project !== page.project || name !== reviewer()) return;
-  if (news instanceof ServerError) askingFailed.emit(news);
-  else heard.emit(news);
+  if (news instanceof ServerError) return askingFailed.emit(news);
+  noteScales(project, news.display);
+  heard.emit(news);
 }
 
 /** Otherwise base.css's mixtures are worked out again for each element that is redrawn. */
@@ -40,10 +42,10 @@ function registerColours() {
 }
 
 /** @param {import("../streamlit.js").PageData} data */
-function connect({ base, token, identity, project, projectName, lineage }) {
+function connect({ base, token, identity, role, project, projectName, lineage }) {
   const isFirst = !page.base;
   const hasMoved = project !== page.project || lineage !== page.lineage;
-  Object.assign(page, { base, token, identity, project, projectName, lineage });
+  Object.assign(page, { base, token, identity, role, project, projectName, lineage });
   if (isFirst) {
     registerColours();
     findReviewer();
@@ -69,6 +71,7 @@ export function builtOnce({ parentElement, data }, build) {
   const root = /** @type {HTMLElement & { component?: T }} */ (
     parentElement.querySelector(".root")
   );
+  root.dataset.role = page.role;
   root.component ??= build(root);
   return root.component;
 }

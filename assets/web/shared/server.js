@@ -9,6 +9,7 @@ export const page = {
   base: "",
   token: "",
   identity: null,
+  role: "viewer",
   project: 0,
   projectName: "",
   lineage: "",
@@ -48,7 +49,8 @@ async function send(route, body, type, signal) {
   const request = { method: "POST", headers, body, signal };
   const response = await fetch(`${page.base}/${route}`, request).catch(unreachable);
   if (response.ok) return response;
-  if (response.status === 401) tokenRefused.emit();
+  if (response.headers.has("X-ECBM-Signed-Out")) location.reload();
+  else if (response.status === 401) tokenRefused.emit();
   const refusal = await response.json().catch(() => ({}));
   const unexplained = `The server refused this (${response.status}).`;
   throw new ServerError(refusal.error ?? unexplained, response.status);

@@ -42,9 +42,10 @@ def manifest_of(
         on_regions=on_regions,
         counts={"train": len(fitting.rows)},
     )
+    scales = project.settings.display().scales
     return Manifest(
         vocabulary=first.schema,
-        preprocessing=backbone.framing,
+        preprocessing=backbone.preprocessing.model_copy(update={"scales": scales}),
         backbone=backbone.spec,
         general=backbone.general if isinstance(backbone, JoinedBackbone) else None,
         energies=folding.spec_of(first, fitting.basis),
@@ -76,6 +77,7 @@ def _advice(project: ProjectStore, fitting: Fitting) -> Advice:
         concepts_note=advice.concepts_note,
         undescribed=_undescribed(fitting, base),
         doubt=advice.doubt,
+        at_home=advice.at_home,
         for_unusual=advice.for_unusual,
         counting=models.counting_rules(project, base, asked),
     )

@@ -8,6 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ecbm_core.errors import ModelError
+from ecbm_core.images.levels import Scales
 from ecbm_core.labelling.learning import folding, guesses, risks, start
 from ecbm_core.labelling.learning.backbone import (
     backbone_for,
@@ -24,7 +25,7 @@ from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.folder import ENERGIES, TABLES, write_model
 from ecbm_core.model.joined import starts_with
 from ecbm_core.model.model import Model
-from ecbm_core.predictions import learned, models, thresholds
+from ecbm_core.predictions import display, learned, models, thresholds
 from ecbm_core.predictions.learned import Origin
 from ecbm_core.predictions.output_map import output_map
 from ecbm_core.predictions.predictor import Predictions, ensure_features
@@ -138,9 +139,11 @@ def refit(project: ProjectStore, progress: Progress = silent) -> RefitOutcome:
     if other and not (last and last.features_key == key):
         last = earlier = None  # other features need other penalties, even for the same answers
     is_tried = last and last.digest == matrix.digest and last.outcome != "too few"
-    if is_tried or (earlier and earlier.digest == matrix.digest):
+    is_known = is_tried or (earlier and earlier.digest == matrix.digest)
+    if is_known and not display.has_moved_since(project, present):
         return "nothing new"
-    outcome, origin = _Refit(project, matrix, present, learns, progress).run(earlier, other)
+    scales = project.settings.display().scales
+    outcome, origin = _Refit(project, matrix, present, learns, scales, progress).run(earlier, other)
     if outcome != "overtaken":
         attempt = Attempt(outcome, matrix.digest, Predictions(project).version, origin, key)
         _ATTEMPTS.put(project.folder, attempt)
@@ -219,6 +222,7 @@ class _Refit:
     matrix: AnswerMatrix
     present: Model | None  # when it began
     learns: bool  # the project's switch, then
+    scales: Scales  # and its display scales
     progress: Progress
 
     def run(
@@ -303,6 +307,7 @@ class _Refit:
             has_same_questions = list(now.questions) == self.matrix.questions
             is_switched_off = self.learns and not project.learning.settings().learns
             is_stopped = is_switched_off or project.study.design().is_frozen
+            is_stopped |= project.settings.display().scales != self.scales
             if is_stopped or not (has_same_model and has_same_questions):
                 return False
             models.use_learned(project, model, name)
