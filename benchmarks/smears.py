@@ -186,8 +186,8 @@ def _laboratories(model: ecbm_core.Model) -> Result:
 
 
 def _adapting(project: ecbm_core.Project) -> tuple[float, float]:
-    """Return the share of BCCD's typed cells that is right before and after the answers. A simulated
-    reviewer gives BCCD's type, and "can't tell" for anything else. Both count as answers."""
+    """Return the share of BCCD's typed cells that is right before and after the answers. A
+    simulated reviewer gives BCCD's type, and "can't tell" for anything else. Both count."""
     table = project.labels()
     found: dict[str, dict[Box, int]] = defaultdict(dict)
     for row in table.dropna(subset="region").itertuples():

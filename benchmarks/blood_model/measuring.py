@@ -16,7 +16,7 @@ from ecbm_core.training import finish
 from ecbm_core.training.features import as_seen_by
 
 # Of the validation cells. Others get a warning for a second cell, and under 5% should get any.
-_UNUSUAL, _DOUBTED = 0.008, 0.012
+_UNUSUAL, _DOUBTED = 0.005, 0.008
 
 
 def measure_again(folder: Path) -> None:

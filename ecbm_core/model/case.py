@@ -74,8 +74,8 @@ class Case:
     ) -> None:
         """`notes` are warnings about the image. `is_whole`, which means that no region was marked,
         speaks for an image that is not given. `schema` is the model's with a project's conditions,
-        order and decision. Of several `views`, `image` and `crop` are the first. `is_at_home` says that
-        the model's finder takes the image for its own laboratory's."""
+        order and decision. Of several `views`, `image` and `crop` are the first. `is_at_home`
+        says that the model's finder takes the image for its own laboratory's."""
         is_whole = crop is None if image else is_whole
         self.lacks_region = is_whole and model.manifest.data.on_regions
         self._limits = model.manifest.advice.limits(is_at_home=is_at_home)

@@ -1,5 +1,7 @@
 """A laboratory scientist's whole job, on synthetic films."""
 
+import re
+
 import pypdfium2
 import pytest
 from playwright.sync_api import expect
@@ -212,3 +214,21 @@ def test_keys_hasty_clicks_an_outage_and_a_second_tab_leave_the_right_record(vis
     tile(page, 3).click()
     page.keyboard.press("o")
     expect_case(page, "bird3.png")
+
+
+def test_the_scale_is_shown_and_a_drag_corrects_it(visit, new_project, tmp_path):
+    project = new_project(model="blood-cells")
+    project.add(write_fields(tmp_path / "films", [0], centres=[(280, 200)]))
+    page = visit(project, "count")
+    expect(page.locator("#scale-text")).to_contain_text("as the model measured it")
+    page.locator("#show-fields").click()
+    expect(page.locator("#check-field")).to_be_enabled()
+    page.locator("#measure").click()
+    width = page.locator("#field").bounding_box()["width"] / 10  # 56 of the picture's pixels
+    corners = [{"x": at, "y": at} for at in (20, 20 + width)]
+    field = page.locator("#field")
+    field.drag_to(field, source_position=corners[0], target_position=corners[1])
+    expect(page.locator("#scale-text")).to_have_text(re.compile(r"is 5[5-7] pixels.*a person gave"))
+    page.locator("#find-rest").click()
+    expect(page.locator("#news")).to_contain_text("Searched 1 image. New boxes: 0.")
+    expect(page.locator(".box")).to_have_count(1)
