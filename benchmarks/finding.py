@@ -103,7 +103,8 @@ def _lesions() -> _Score:
 def run(scratch: Path) -> Result:
     scores = [each for source in BOXED for each in _cells(source)]
     scores.append((f"Breast lesions, from {_BOXED_SCANS} scans", _lesions(), (0, 0)))
-    rows, faults = [], []
+    rows = []
+    faults: list[str] = []
     for name, score, targets in scores:
         rows.append([name, str(score.marked), *(f"{each:.1%}" for each in score.figures())])
         for what, figure, least in zip(

@@ -56,7 +56,7 @@ def as_onnx(network: FinderNetwork, curvature: Tensor) -> bytes:
         torch.onnx.export(
             network.eval(),
             (example,),
-            file,
+            file,  # type: ignore[arg-type]
             input_names=["pixels"],
             dynamic_axes=free,
             opset_version=17,

@@ -53,7 +53,7 @@ def _colour(rng: Random, colour: Sequence[float], spread: float) -> tuple[int, .
 def _real_red_cells(pictures: Sequence[Picture], rng: Random) -> Image.Image:
     image = Image.new("RGB", (_SIDE, _SIDE), _GLASS)
     for _ in range(260):
-        picture = pictures[rng.integers(len(pictures))]
+        picture = pictures[int(rng.integers(len(pictures)))]
         mask = Image.new("L", picture.image.size)
         draw = ImageDraw.Draw(mask)
         draw.rounded_rectangle((4, 4, mask.width - 4, mask.height - 4), UNIT, fill=255)
@@ -121,7 +121,7 @@ def _scatter(
     """Paste about `count` of these objects, and return their boxes."""
     boxes = np.zeros((0, 4))
     for _ in range(count):
-        picture, box = cut[rng.integers(len(cut))]
+        picture, box = cut[int(rng.integers(len(cut)))]
         size = box[2:] * np.exp(rng.normal(-0.04, 0.14))
         place = rng.uniform(0, _SIDE, 2)
         if len(boxes) and rng.random() < _TOUCHING:

@@ -96,8 +96,8 @@ def _batches(
 
 def _turned_boxes(wanted: Array, turns: int, step: int) -> Array:
     for _ in range(turns):
-        wanted = wanted[..., [1, 0, 3, 2]] * np.float32([1, -1, 1, 1])
-    return wanted * np.float32([1, step, 1, 1])
+        wanted = wanted[..., [1, 0, 3, 2]] * np.array([1, -1, 1, 1], np.float32)
+    return wanted * np.array([1, step, 1, 1], np.float32)
 
 
 def _targets(boxes: Array) -> tuple[Array, Array]:

@@ -137,7 +137,7 @@ def predict(
     notes: dict[object, list[str]] = {}  # by case
     from_elsewhere: set[object] = set()
     magnification = Magnification(model, red_cell, images, open_image)
-    scales: dict[object, float | None] = {}
+    widths: dict[object, float | None] = {}
 
     def pixels_of(views: tuple[tuple[str, Box | Path | None], ...]) -> Array:
         pixels: list[Array] = []
@@ -147,7 +147,7 @@ def predict(
                 box = _box_of(marked, image.size) if isinstance(marked, Path) else marked
                 scale = magnification.of(image)
                 if not pixels:
-                    notes[views], scales[views] = notes_on(image, box, finder, scale), scale
+                    notes[views], widths[views] = notes_on(image, box, finder, scale), scale
                     if finder and not finder.is_from_home(image):
                         from_elsewhere.add(views)
                 pixels.append(preprocessing.pixels(image, box, scale))
@@ -173,7 +173,7 @@ def predict(
         )
         posterior = case.posterior(answers, solver=solver)
         if as_json:
-            width = scales[views]
+            width = widths[views]
             found = {
                 "from_elsewhere": views in from_elsewhere,
                 "red_cell": width and round(width, 1),

@@ -11,7 +11,7 @@ CORE, EDGE = 0.4, 0.65
 
 def places(shape: tuple[int, ...], stride: float) -> Array:
     """Return [H, W, 2] the x and y of each place's middle, in pixels."""
-    return (np.dstack(np.indices(shape[:2])[::-1]) + 0.5) * stride
+    return (np.moveaxis(np.indices(shape[:2])[::-1], 0, -1) + 0.5) * stride
 
 
 def nearest_boxes(

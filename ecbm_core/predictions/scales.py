@@ -115,7 +115,7 @@ def settle(
             at_home |= {image} if finder.is_from_home(picture) else set()
     with _SETTLING:
         before, given = _stored(project).images, project.images.given_scales()
-        after = {}
+        after: dict[str, _Image] = {}
         for images in _sets({image: slides[image] for image in measured}):
             after |= _shared({image: measured[image] for image in images}, before, given)
         after = {e: known._replace(is_at_home=e in at_home) for e, known in after.items()}

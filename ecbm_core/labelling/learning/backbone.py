@@ -92,7 +92,7 @@ def backbone_to_adapt_with(predictions: Predictions) -> Backbone | None:
     if not (general or project.learning.settings().is_offline) and is_unfamiliar(predictions):
         spec, own = _general(project).spec, chosen.manifest.energies.features
         size = int(_MIDDLE * chosen.preprocessing.size / _PATCH) * _PATCH
-        general = spec and General(backbone=spec, size=size, after=own)
+        general = General(backbone=spec, size=size, after=own) if spec else None
     if general and not chosen.manifest.general:
         wanted = _joined(wanted, general)
     return None if wanted.features_key == present.features_key else wanted
