@@ -82,7 +82,7 @@ class Preprocessing(Spec):
     def finding(self) -> Finder | None:
         if self.finder is None:
             return None
-        from ecbm_core.smears import framing  # SciPy is slow to import
+        from ecbm_core.smears import framing
 
         return framing.named(self.finder)
 

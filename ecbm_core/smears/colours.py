@@ -6,7 +6,6 @@ of all the colours. The other matches the glass, the nucleus and the hue of the 
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from ecbm_core.schema import Array
 from ecbm_core.smears.stain import absorbance, background_of, transmitted
@@ -65,6 +64,8 @@ def _by_parts(absorbed: Array) -> Array:
 
 def _parts(absorbed: Array) -> tuple[Array, Array]:
     """The absorbance [3] of the nucleus, and that of the red cells round it."""
+    from scipy import ndimage  # it is slow to import, and the home laboratory does without
+
     side = len(absorbed)
     stain = ndimage.gaussian_filter(absorbed[..., 0] - 0.45 * absorbed[..., 2], 1)
     middle = np.s_[side // 4 : -side // 4, side // 4 : -side // 4]
