@@ -53,6 +53,7 @@ NAMES = (
     "agreement",
     "neighbours",
     "adding",
+    "planning",
     "large_table",
     "crashes",
     "training",

@@ -322,8 +322,11 @@ def run_python(run, monkeypatch):
     project = run.watch(projects.open("own"), "Project")
     assert (project.name, project.model) == ("own", None)
     project.use_model("mine")
+    plan = project.plan("images")
+    assert all(hasattr(plan, name) for name in names_beside("commands.md", "Project.plan"))
     added = project.add(
         ["images", "labels.csv"],
+        keep_columns=["nest"],
         group="ward 2",
         image_column="photo",
         group_column="nest",
@@ -351,6 +354,8 @@ def run_python(run, monkeypatch):
     assert project.next_round(reviewer="bob", question="crest")[0].kind == "one"
     project.nothing_to_describe(1, reviewer="bob")
     assert len(project.similar(1, 3)) == 3
+    project.add("stack.tiff")
+    assert "1 case added" in project.undo_add()
     films = ecbm_core.Project.create("films", model="blood-cells")
     field().save("film.png")
     films.add("film.png")
@@ -373,6 +378,9 @@ def run_projects(run):
     assert "Added 1" in run("project add lesions stack.tiff --frames each --series one")
     run("project add lesions stack.tiff --group Lee")
     assert "Lee" in set(ecbm_core.Project.open("lesions").labels()["group"])
+    assert "24 images" in run("project add lesions images labels.csv --dry-run --keep-columns nest")
+    run("project add lesions images")
+    assert "24 cases added" in run("project undo-add lesions")
     run("project add lesions images labels.csv --case-column nest")
     assert json.loads(run("project questions lesions --form form.json")) == json.loads(form)
     columns = "--image-column photo --group-column nest --reference-column family"
