@@ -19,6 +19,10 @@ Data = Annotated[
 Files = Annotated[
     str, typer.Argument(help="A table, or a data set's folder; also found under ECBM_DATA.")
 ]
+RedCell = Annotated[
+    float | None,
+    typer.Option(metavar="PIXELS", help="A red cell's width, if not the one that is measured."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SolverOption = Annotated[
     Literal["exact", "gradient"] | None, typer.Option(help="exact, or gradient (Algorithm 1).")

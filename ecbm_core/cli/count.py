@@ -11,7 +11,6 @@ import typer
 from PIL import Image
 
 from ecbm_core.cli import common
-from ecbm_core.cli.magnification import Magnification, RedCell
 from ecbm_core.errors import DataError, ImageError, ModelError
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.decode import open_frames, open_image
@@ -24,6 +23,7 @@ from ecbm_core.model.library import load
 from ecbm_core.model.model import Model
 from ecbm_core.progress import Step
 from ecbm_core.reports.count_report import EMPTY, UNFAMILIAR, Count, Counted, LeftOut
+from ecbm_core.reports.magnification import Magnification
 from ecbm_core.storage.files import write_file
 from ecbm_core.store.images import frame_name
 from ecbm_core.store.pictures import pixels_id
@@ -153,7 +153,7 @@ def count(
     paths: Annotated[list[Path], typer.Argument(metavar="IMAGE_OR_FOLDER...")],
     name: Annotated[str, typer.Option("--model", help="Its name, or its folder.")] = "blood-cells",
     out: Annotated[Path | None, typer.Option(help="Also write the report, as this PDF.")] = None,
-    red_cell: RedCell = None,
+    red_cell: common.RedCell = None,
     as_json: common.Json = False,
 ) -> int:
     """Find and count the cells of one patient or slide. A bad image is reported; the rest go on."""

@@ -10,7 +10,6 @@ import numpy as np
 import typer
 
 from ecbm_core.cli import common
-from ecbm_core.cli.magnification import Magnification, RedCell
 from ecbm_core.errors import EcbmError, ImageError
 from ecbm_core.images.boxes import Box, around, parse_box
 from ecbm_core.images.decode import open_frames, open_image, scales_for
@@ -20,6 +19,7 @@ from ecbm_core.model.case import Case, notes_on
 from ecbm_core.model.library import load
 from ecbm_core.model.report import as_risk
 from ecbm_core.networks.batch import features_of
+from ecbm_core.reports.magnification import Magnification
 from ecbm_core.schema import Array, Schema
 from ecbm_core.storage.folders import readable_name
 
@@ -121,7 +121,7 @@ def predict(
             help="LEFT,TOP,RIGHT,BOTTOM in pixels, or a mask file; once, or once for each image.",
         ),
     ] = None,
-    red_cell: RedCell = None,
+    red_cell: common.RedCell = None,
     solver: common.SolverOption = None,
     as_json: common.Json = False,
 ) -> int:

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
-import typer
 from PIL import Image
 
 from ecbm_core.errors import DataError, ImageError
@@ -14,10 +13,6 @@ from ecbm_core.predictions.scales import check
 from ecbm_core.reports.count_report import scale_in_words
 
 File = TypeVar("File")
-RedCell = Annotated[
-    float | None,
-    typer.Option(metavar="PIXELS", help="A red cell's width, if not the one that is measured."),
-]
 _MEASURED = 40  # files; more would hardly change their median
 
 
