@@ -10,7 +10,10 @@ if widgets.warn_if_unsaved(current):
     st.stop()
 manages = login.person().manages(current.project.study.design())
 st.subheader("The final table", anchor=False)
-st.caption("One row per case. Each label comes with its source, and the model's probability.")
+st.caption(
+    "One row per case. Each label comes with its source, and the model's probability. "
+    "It has the names of the files and their folders, and people's notes."
+)
 if not widgets.point_to_images(current, "The table fills once this project has images."):
     components.download_buttons(current, "export")
     other_columns.show(current, may_delete=manages)
@@ -20,6 +23,11 @@ if manages and current.project.cases.count():
         "The images, masks and labels, with a description and their measured accuracy. Files and "
         "patients go by numbers, and only your final table says which is which."
     )
+    if current.project.cases.column_names():
+        st.caption(
+            "A table's labels go in columns of their own, beside the final labels. To make them "
+            "the final labels, import the table as somebody's answers first."
+        )
     components.download_buttons(current, "dataset")
 if manages:
     moving.offer_download(current)

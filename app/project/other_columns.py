@@ -14,7 +14,7 @@ def show(current: Current, *, may_delete: bool) -> None:
     if not names:
         return
     listed = first_few(names, 20)
-    st.caption(plain(f"It has the files' names, and these columns of your tables: {listed}."))
+    st.caption(plain(f"It also has these columns of your tables: {listed}."))
     if not may_delete:
         return
     with st.popover("Delete columns", type="tertiary"), st.form("delete_columns", border=False):

@@ -261,6 +261,13 @@ def _outlook(reading: Reading) -> Outlook | None:
     if after.confidence < 0.5:
         chance = "At least one value is probably wrong"
     if (name := reading.next_question) is None:
+        blank = turns.unanswered(
+            [q for q in questions if q.name not in reading.inferred and not q.is_outcome],
+            questions,
+            reading.review,
+        )
+        if count := len({each.asked_as for each in blank}):
+            return Outlook(f"Questions that only you can answer: {count}", "")
         return Outlook("Nothing more to ask", chance)
     question = questions.by_name[name]
     if checklist := checklists_of(questions).get(name):

@@ -20,6 +20,10 @@ from ecbm_core.records.reviews import Labels, Review
 from ecbm_core.storage.recent import Recent, cached_property
 from ecbm_core.studies.turns import Turn
 
+_OFF_THE_SCALE = (
+    "On the project's display scale, which the model sees too, this image is almost all one shade. "
+    "Light shows it in another window."
+)
 _FRAMES = Recent[Box](256)
 
 
@@ -174,7 +178,11 @@ class Reading:
 
     @property
     def warnings(self) -> list[str]:
-        notes = [f"This image {FLAT}"] if self.project.pictures.is_flat(self.case.image) else []
+        pictures, notes = self.project.pictures, []
+        if pictures.is_flat(self.case.image):
+            notes.append(
+                _OFF_THE_SCALE if pictures.summary(self.case.image) else f"This image {FLAT}"
+            )
         if self.case.origin == "empty" and not (notes or self.turn):
             notes.append(NO_CELL)
         if self.before and self.after:

@@ -112,3 +112,18 @@ def test_rows_past_a_sheets_last_go_on_in_another(monkeypatch):
     spreadsheet.write_xlsx(file := io.BytesIO(), {"A": [["n"], [1], [2], [3], [4]], "B": [["m"]]})
     sheets = {each.title: [n for (n,) in each.values] for each in openpyxl.load_workbook(file)}
     assert sheets == {"A": ["n", 1, 2], "A 2": ["n", 3, 4], "B": ["m"]}
+
+
+def test_boxes_keep_their_classes_and_splits_without_a_class_question(store, tmp_path):
+    for seed, split in enumerate(("train", "valid")):
+        for kind in ("images", "labels"):
+            (tmp_path / "yolo" / split / kind).mkdir(parents=True)
+        photo(seed).save(tmp_path / "yolo" / split / "images" / "a.png")
+        (tmp_path / "yolo" / split / "labels" / "a.txt").write_text(f"{seed} 0.5 0.5 0.4 0.4")
+    (tmp_path / "yolo" / "data.yaml").write_text("names: [red, white]")
+    Project.create("boxes", concepts={"sharp": ["no", "yes"]}).add(tmp_path / "yolo")
+    write_folder(store.get("boxes"), out := tmp_path / "out")
+    rows = csv.DictReader((out / "metadata.csv").read_text().splitlines())
+    found = [(row["class_reference"], row["split"]) for row in rows]
+    assert found == [("red", "train"), ("white", "val")]
+    assert [each["name"] for each in COCO(out / "coco.json").cats.values()] == ["red", "white"]

@@ -45,6 +45,7 @@ function isInLongForm({ tick, name, askedAs }) {
  * @param {Schema} schema
  */
 function howTo({ model }, { concepts, numbers }) {
+  if (page.role === "viewer") return "You are a viewer here, and can't change anything.";
   if (!concepts.length && numbers.length) return "Type each number, or measure it.";
   if (!concepts.length) return "Choose the class. The keys 1 to 9 do so too.";
   if (concepts.some(isInLongForm)) {

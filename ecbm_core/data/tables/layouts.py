@@ -68,7 +68,7 @@ def box_tables(files: Mapping[str, Callable[[], bytes]], images: Matcher[Any]) -
         names = [row[IMAGE] for row in rows]
         matched = [next(iter(match.items), "") for match in images.match(names)]
         if own := [row for row, image in zip(rows, matched, strict=True) if image not in described]:
-            found.sheets.append(of_rows(own, f"The {kind} boxes"))
+            found.sheets.append(_with_splits(own, f"The {kind} boxes"))
         described |= set(matched) - {""}
     return found
 
@@ -191,7 +191,7 @@ def _split_of(folders: Iterable[str]) -> str:
     return next(filter(None, (cells.SPLIT_NAMES.get(each.casefold()) for each in folders)), "")
 
 
-def _with_splits(rows: list[Row]) -> Sheet:
+def _with_splits(rows: list[Row], name: str = FOLDERS) -> Sheet:
     splits = [_split_of(reversed(row[IMAGE].split("/")[:-1])) for row in rows]
-    sheet = of_rows(rows, FOLDERS)
+    sheet = of_rows(rows, name)
     return sheet.with_columns({"split": splits}) if len(set(splits) - {""}) > 1 else sheet

@@ -41,6 +41,7 @@ _ABOUT = {
     "mask": "The mask that marks the region. It may mark others too. One that numbered its classes "
     "or objects has lost those numbers: its lowest is the colour #650000, its next #650001, and so "
     "on, so a colour need not mean the same in two masks.",
+    "pixel_width_mm": "With `pixel_height_mm`: the size of one pixel",
     "own_values": "A TIFF with the image's full depth and all its channels. Its description says "
     "how they are scaled.",
 }
@@ -54,7 +55,7 @@ _SOURCES = {
     "disputed": "Empty, since people differ",
     "cant_tell": "Empty, since nobody could tell",
     "not applicable": "Empty, since the question does not apply",
-    "none": "Empty, since nobody and no model has said",
+    "none": "Empty, since no reviewer and no model has said",
 }
 _KINDS = {"one": "One of", "ordered": "From the lowest", "several": "One of several ticks"}
 
@@ -126,7 +127,8 @@ def _dictionary(contents: DatasetContents, columns: LabelColumns) -> Iterator[st
     beside = {
         SOURCE_SUFFIX: "Who chose the value",
         PROBABILITY_SUFFIX: "The model's probability of the value; 1 for a person's or a table's",
-        REFERENCE_SUFFIX: "What an added table gave for the question",
+        REFERENCE_SUFFIX: "What an added table gave for the question. Prefer it to a value of the "
+        "model's.",
     }
     about += [
         (f"`...{end}`", meaning)
@@ -140,7 +142,10 @@ def _dictionary(contents: DatasetContents, columns: LabelColumns) -> Iterator[st
             values = "A number" + f", in {_plain(question.unit)}" * bool(question.unit)
         else:
             values = f"{_KINDS[question.kind]}: {'; '.join(map(_plain, question.value_names))}"
-        notes = [_plain(question.definition), "An outcome, never asked." * question.is_outcome]
+        notes = [
+            _plain(question.definition),
+            "An outcome: a table's, or else the model's guess." * question.is_outcome,
+        ]
         if condition := conditions.get(question.name):
             notes.append(f"Only if {_plain(condition.in_words())}.")
         rows.append((_plain(name), values, " ".join(filter(None, notes))))
@@ -224,7 +229,7 @@ def _about_model(model: Model) -> str:
         backbone += f"{' with weights of its own' * spec.stored}, at {framing.size} pixels"
     origin = learned.origin_of(model)
     trained = (
-        f"fitted to {origin.answers:,} of the project's answers"
+        f"fitted to {origin.answers:,} of the project's labels"
         if origin
         else f"trained on {_plain(model.manifest.data.name)}"
     )

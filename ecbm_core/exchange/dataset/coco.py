@@ -21,7 +21,8 @@ _Parts = list[tuple[Box, NDArray[np.bool_]]]
 
 
 class Regions:
-    """Each case with a box is an annotation, whose category is its final class, else a table's."""
+    """Each case with a box is an annotation. Its category is people's class, else a table's, else
+    the model's."""
 
     def __init__(self, project: ProjectStore) -> None:
         self._project = project
@@ -42,7 +43,9 @@ class Regions:
         """Add a view, if it is a region. Return which of its image's masks is about it, if any."""
         if box is None:
             return next(iter(of_image), None)
-        category = str(labels.get("class") or labels.get(f"class{REFERENCE_SUFFIX}") or NO_CLASS)
+        final, listed = labels.get("class"), labels.get(f"class{REFERENCE_SUFFIX}")
+        is_a_guess = labels.get("class_source") == "model"
+        category = str((listed if is_a_guess else final) or final or listed or NO_CLASS)
         if category not in self._categories:
             self._categories.append(category)
         left, top, right, bottom = box

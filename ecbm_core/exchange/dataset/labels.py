@@ -16,6 +16,7 @@ from ecbm_core.schema import UNKNOWN
 
 REFERENCE_SUFFIX = "_reference"
 CROP = "review_crop"
+_TABLES_CLASS = f"class{REFERENCE_SUFFIX}"
 _SUFFIXES = SOURCE_SUFFIX, PROBABILITY_SUFFIX, REFERENCE_SUFFIX
 _CELLS_PER_BATCH = 24_000
 CaseLabels = dict[str, object]  # by column; None where there is no value
@@ -36,6 +37,8 @@ class LabelColumns:
             # The `datasets` library would take such a column for the names of files.
             self.questions[name + "_value" * name.endswith(("file_name", "file_names"))] = question
         self.header = [name + end for name in self.questions for end in ("", *_SUFFIXES)]
+        if CLASS not in self.form:  # boxes may have come with classes all the same
+            self.header.append(_TABLES_CLASS)
         self.always = {name + end for name in self.questions for end in ("", SOURCE_SUFFIX)}
         self.sources: dict[str, Counter[str]] = defaultdict(Counter)  # by column
 
@@ -69,6 +72,8 @@ class LabelColumns:
                 if not question.is_outcome:
                     columns[name + REFERENCE_SUFFIX] = _references(question, batch.cases, table)
             columns[name + SOURCE_SUFFIX] = SOURCE_NAMES[sources].tolist()
+        if CLASS not in self.form:
+            columns[_TABLES_CLASS] = [case.reference if case.box else None for case in batch.cases]
         return columns
 
 

@@ -26,7 +26,7 @@ from ecbm_core.storage.spreadsheet import to_csv
 from ecbm_core.store.project import ProjectStore
 
 _ABOUT = ("file_name", "case", "view", "patient", "split", "left", "top", "right", "bottom")
-_FILES = ("mask", "own_values")
+_FILES = ("mask", "own_values", "pixel_width_mm", "pixel_height_mm")
 Put = Callable[[str, bytes], object]  # given a file's path within the data set, and its content
 
 
@@ -100,6 +100,7 @@ class _Image:
     file_name: str
     masks: dict[str, str]  # by picture, each one's file
     own_values: str | None
+    pixel_size: tuple[float, ...]  # empty if it is not known
 
 
 class _Files:
@@ -130,6 +131,7 @@ class _Files:
                 {"file_name": image.file_name, "view": place, **about, **labels}
                 | dict(zip(_ABOUT[-4:], box or (), strict=False))
                 | {"mask": image.masks.get(mask or ""), "own_values": image.own_values}
+                | dict(zip(_FILES[-2:], image.pixel_size, strict=False))
             )
         return rows
 
@@ -141,7 +143,9 @@ class _Files:
             if own_values:
                 self._put(own_values, pictures.read(picture))
             masks = dict(self._masks(self._project.images.masks(picture), stem))
-            self.images[picture] = _Image(name, masks, own_values)
+            known = self._project.images.find(picture)
+            size = tuple(known.pixel_size or ()) if known else ()
+            self.images[picture] = _Image(name, masks, own_values, size)
             self.regions.add_image(picture, name)
         return self.images[picture]
 
