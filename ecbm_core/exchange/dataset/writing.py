@@ -14,7 +14,7 @@ from typing import IO
 from ecbm_core.data.tables.cells import folded
 from ecbm_core.errors import DataError, ImageError
 from ecbm_core.exchange.dataset import card, coco
-from ecbm_core.exchange.dataset.labels import CaseLabels, LabelColumns
+from ecbm_core.exchange.dataset.labels import CROP, CaseLabels, LabelColumns
 from ecbm_core.exchange.export import Export
 from ecbm_core.images import jpeg
 from ecbm_core.labelling.accuracy import measure
@@ -26,7 +26,7 @@ from ecbm_core.storage.spreadsheet import to_csv
 from ecbm_core.store.project import ProjectStore
 
 _ABOUT = ("file_name", "case", "view", "patient", "split", "left", "top", "right", "bottom")
-_FILES = ("mask", "own_values")
+_FILES = ("mask", "own_values", "pixel_width_mm", "pixel_height_mm")
 Put = Callable[[str, bytes], object]  # given a file's path within the data set, and its content
 
 
@@ -61,7 +61,7 @@ def _write(live: ProjectStore, put: Put, progress: Progress) -> WrittenDataset:
         written.notes.append(problem)
     with live.snapshot() as project:
         predictions, total = Predictions(project), project.cases.count()
-        columns = LabelColumns(predictions, taken=[*_ABOUT, *_FILES, "image"])
+        columns = LabelColumns(predictions, taken=[*_ABOUT, *_FILES, CROP, "image"])
         files, rows = _Files(project, put), []
         for done, (case, labels) in enumerate(columns.of_every_case(), 1):
             progress(Step("Writing the images", done, total))
@@ -74,7 +74,7 @@ def _write(live: ProjectStore, put: Put, progress: Progress) -> WrittenDataset:
         if left_out := total - written.cases:
             written.notes.append(f"Cases left out, since a stored image is missing: {left_out:,}.")
 
-        every = [*_ABOUT[:3], *columns.header, *_ABOUT[3:], *_FILES]
+        every = [*_ABOUT[:3], *columns.header, *_ABOUT[3:], CROP, *_FILES]
         if all(row["view"] == 1 for row in rows):
             every.remove("view")
         used = {name for row in rows for name, cell in row.items() if cell is not None}
@@ -100,6 +100,7 @@ class _Image:
     file_name: str
     masks: dict[str, str]  # by picture, each one's file
     own_values: str | None
+    pixel_size: tuple[float, ...]  # empty if it is not known
 
 
 class _Files:
@@ -130,6 +131,7 @@ class _Files:
                 {"file_name": image.file_name, "view": place, **about, **labels}
                 | dict(zip(_ABOUT[-4:], box or (), strict=False))
                 | {"mask": image.masks.get(mask or ""), "own_values": image.own_values}
+                | dict(zip(_FILES[-2:], image.pixel_size, strict=False))
             )
         return rows
 
@@ -141,7 +143,9 @@ class _Files:
             if own_values:
                 self._put(own_values, pictures.read(picture))
             masks = dict(self._masks(self._project.images.masks(picture), stem))
-            self.images[picture] = _Image(name, masks, own_values)
+            known = self._project.images.find(picture)
+            size = tuple(known.pixel_size or ()) if known else ()
+            self.images[picture] = _Image(name, masks, own_values, size)
             self.regions.add_image(picture, name)
         return self.images[picture]
 
