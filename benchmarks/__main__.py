@@ -22,6 +22,7 @@ NAMES = (
     "serving",
     "cells",
     "smears",
+    "finding",
     "counting",
     "birds",
     "bundled_birds",

@@ -6,21 +6,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
+import pandas as pd
 from sklearn.metrics import recall_score
 
 import ecbm_core
 from benchmarks.blood_model.data import IMMATURE, home_cells
-from benchmarks.results import Measurement, Result, Table, at_least, at_most
+from benchmarks.results import Measurement, Result, Table, at_least, at_most, below
 from ecbm_core.data.known import wbcatt
 from ecbm_core.data.known.listed import read_rows
 from ecbm_core.images.boxes import Box, overlap
 from ecbm_core.images.decode import open_image
+from ecbm_core.model.case import Case, notes_on
 from ecbm_core.storage.paths import data_home
 from ecbm_core.training.features import as_seen_by
 
 _MATURE = wbcatt.SCHEMA.classes
-_SCALES = (0.25, 0.5, 1, 2)
 _OVERLAP = 0.5  # intersection over union, for a box to be a cell's
 _ANSWERS = 50
 _AT_A_TIME = 10
@@ -54,35 +54,9 @@ def marked_fields(source: str) -> dict[Path, list[Marked]]:
     return fields
 
 
-def _match(marked: Box, found: list[Box]) -> Box | None:
+def matching(marked: Box, found: list[Box]) -> Box | None:
     best = max(found, key=lambda box: overlap(marked, box), default=None)
     return best if best and overlap(marked, best) >= _OVERLAP else None
-
-
-def _finding(model: ecbm_core.Model, source: str, scale: float) -> tuple[float, float]:
-    """Recall and precision."""
-    assert model.finder
-    hits = marked = found = 0
-    for path, cells in marked_fields(source).items():
-        image = open_image(path)
-        size = round(image.width * scale), round(image.height * scale)
-        scaled = model.finder.cells_of(image.resize(size, Image.Resampling.LANCZOS))
-        boxes = [tuple(edge / scale for edge in box) for box in scaled]
-        hits += len({_match(cell.box, boxes) for cell in cells} - {None})  # type: ignore[arg-type]
-        marked += len(cells)
-        found += len(boxes)
-    return hits / marked, hits / found
-
-
-def _findings(model: ecbm_core.Model) -> Iterator[Measurement]:
-    for scale in _SCALES:
-        recall, precision = _finding(model, "aslan", scale)
-        what = f"Aslan's fields at {scale}× their size"
-        yield Measurement(f"{what}: recall", recall, form=".1%", target=at_least(0.95))
-        yield Measurement(f"{what}: precision", precision, form=".1%", target=at_least(0.92))
-    recall, precision = _finding(model, "bccd", 1)
-    yield Measurement("BCCD's fields: recall", recall, form=".1%")
-    yield Measurement("BCCD's fields: precision", precision, form=".1%")
 
 
 def _new_kinds(model: ecbm_core.Model) -> Iterator[Measurement]:
@@ -97,6 +71,22 @@ def _new_kinds(model: ecbm_core.Model) -> Iterator[Measurement]:
         target=at_most(0.05),
     )
     yield Measurement("New kinds at home right", np.mean(predicted == new.classes), form=".1%")
+
+
+def _warned_at_home(model: ecbm_core.Model) -> Measurement:
+    """Any warning counts, as for `ecbm predict` on each file by itself."""
+    assert model.finder
+    test, is_warned = as_seen_by(model, home_cells().split("test")), []
+    for path, features in zip(test.paths, test.vectors, strict=True):
+        image = open_image(path)
+        notes, at_home = notes_on(image, None, model.finder), model.finder.is_from_home(image)
+        is_warned.append(
+            bool(Case(model, features, notes=notes, is_at_home=at_home).posterior().warnings)
+        )
+    share, detail = sum(is_warned) / len(test), f"of {len(test):,}"
+    return Measurement(
+        "Test cells at home with a warning", share, form=".1%", detail=detail, target=below(0.05)
+    )
 
 
 def _size_kept(model: ecbm_core.Model) -> Iterator[Measurement]:
@@ -195,10 +185,9 @@ def _laboratories(model: ecbm_core.Model) -> Result:
     return Result([of_blasts], [Table(["Mature cells", "Cells", *figures], rows)], faults)
 
 
-def _adapting() -> Measurement:
-    """A simulated reviewer gives BCCD's type, and "can't tell" for anything else. Both count."""
-    project = ecbm_core.Project.create("bccd", model="blood-cells")
-    project.add(_folder("bccd") / "images")
+def _adapting(project: ecbm_core.Project) -> tuple[float, float]:
+    """Return the share of BCCD's typed cells that is right before and after the answers. A
+    simulated reviewer gives BCCD's type, and "can't tell" for anything else. Both count."""
     table = project.labels()
     found: dict[str, dict[Box, int]] = defaultdict(dict)
     for row in table.dropna(subset="region").itertuples():
@@ -209,11 +198,11 @@ def _adapting() -> Measurement:
     truth = {
         found[path.name][box]: cell.name
         for path, cell in typed
-        if (box := _match(cell.box, list(found[path.name])))
+        if (box := matching(cell.box, list(found[path.name])))
     }
 
     def right() -> float:
-        classes = project.labels().set_index("case")["class"]
+        classes = project.labels().set_index("case")["class"].fillna("")
         return sum(classes[case] == name for case, name in truth.items()) / len(typed)
 
     before = right()
@@ -222,13 +211,26 @@ def _adapting() -> Measurement:
             value = truth.get(ask.case) if ask.question == "class" else None
             project.answer(ask.case, ask.question, value, reviewer="simulated")
         project.learn()
-    return Measurement(
-        f"BCCD's cells found and right after {_ANSWERS} answers",
-        right(),
-        form=".1%",
-        detail=f"{before:.1%} before",
-        target=at_least(0.85),
+    return before, right()
+
+
+def _adapted(scratch: Path) -> Iterator[Measurement]:
+    """The project with no model is given the boxes that the other has found."""
+    project = ecbm_core.Project.create("bccd", model="blood-cells")
+    project.add(_folder("bccd") / "images")
+    found = project.labels().dropna(subset="region")
+    boxes = pd.DataFrame(found["region"].tolist(), columns=["xmin", "ymin", "xmax", "ymax"])
+    boxes.assign(image=found["image"].to_numpy()).to_csv(scratch / "boxes.csv", index=False)
+    bare = ecbm_core.Project.create("bare", classes=_MATURE)
+    bare.add(_folder("bccd") / "images")
+    bare.add(scratch / "boxes.csv")
+    bare.learn()
+    (before, after), (_, from_nothing) = _adapting(project), _adapting(bare)
+    what, target = f"BCCD's cells found and right after {_ANSWERS} answers", max(0.9, from_nothing)
+    yield Measurement(
+        what, after, form=".1%", detail=f"{before:.1%} before", target=at_least(target)
     )
+    yield Measurement("The same in a project with no model", from_nothing, form=".1%")
 
 
 def run(scratch: Path) -> Result:
@@ -236,9 +238,9 @@ def run(scratch: Path) -> Result:
     elsewhere = _laboratories(model)
     measurements = [
         *_new_kinds(model),
+        _warned_at_home(model),
         *_size_kept(model),
-        *_findings(model),
         *elsewhere.measurements,
-        _adapting(),
+        *_adapted(scratch),
     ]
     return Result(measurements, elsewhere.tables, elsewhere.faults)

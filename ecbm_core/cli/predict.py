@@ -19,6 +19,7 @@ from ecbm_core.model.case import Case, notes_on
 from ecbm_core.model.library import load
 from ecbm_core.model.report import as_risk
 from ecbm_core.networks.batch import features_of
+from ecbm_core.reports.magnification import Magnification
 from ecbm_core.schema import Array, Schema
 from ecbm_core.storage.folders import readable_name
 
@@ -120,6 +121,7 @@ def predict(
             help="LEFT,TOP,RIGHT,BOTTOM in pixels, or a mask file; once, or once for each image.",
         ),
     ] = None,
+    red_cell: common.RedCell = None,
     solver: common.SolverOption = None,
     as_json: common.Json = False,
 ) -> int:
@@ -134,6 +136,8 @@ def predict(
     cases = [tuple(files)] if one_case else [(file,) for file in files]
     notes: dict[object, list[str]] = {}  # by case
     from_elsewhere: set[object] = set()
+    magnification = Magnification(model, red_cell, images, open_image)
+    widths: dict[object, float | None] = {}
 
     def pixels_of(views: tuple[tuple[str, Box | Path | None], ...]) -> Array:
         pixels: list[Array] = []
@@ -141,11 +145,12 @@ def predict(
             chosen = [open_image(path, frame=frame - 1, scales=scales)] if frame else None
             for image in chosen or open_frames(path, scales=scales):
                 box = _box_of(marked, image.size) if isinstance(marked, Path) else marked
+                scale = magnification.of(image)
                 if not pixels:
-                    notes[views] = notes_on(image, box, finder)
+                    notes[views], widths[views] = notes_on(image, box, finder, scale), scale
                     if finder and not finder.is_from_home(image):
                         from_elsewhere.add(views)
-                pixels.append(preprocessing.pixels(image, box))
+                pixels.append(preprocessing.pixels(image, box, scale))
         return np.stack(pixels)
 
     preprocessing, finder = model.preprocessing, model.finder
@@ -159,13 +164,25 @@ def predict(
             status = common.BAD_INPUT
             continue
         path = " + ".join(path for path, _ in views)
-        case = Case(model, result, notes=notes[views], is_whole=not region)
+        case = Case(
+            model,
+            result,
+            notes=notes[views],
+            is_whole=not region,
+            is_at_home=views not in from_elsewhere,
+        )
         posterior = case.posterior(answers, solver=solver)
         if as_json:
-            elsewhere = {"from_elsewhere": views in from_elsewhere} if finder else {}
-            print(json.dumps({"image": path} | posterior.to_dict() | elsewhere))
+            width = widths[views]
+            found = {
+                "from_elsewhere": views in from_elsewhere,
+                "red_cell": width and round(width, 1),
+            }
+            print(json.dumps({"image": path} | posterior.to_dict() | (found if finder else {})))
         else:
             _print_posterior(readable_name(path), posterior, model.schema)
             if views in from_elsewhere:
                 print(f"  Note: {_ELSEWHERE}")
+    if not as_json and (scale := magnification.in_words()):
+        common.note(f"{scale} --red-cell sets another width.")
     return status

@@ -23,14 +23,15 @@ class Novelty:
     threshold: Array  # [1]
 
     def distance(self, features: Array) -> Array:
-        """[B, D] -> [B], squared."""
+        """[B, D] -> [B], squared. Features beyond those that it was fitted to don't count."""
+        features = features[:, : len(self.mean)]
         z = (features.astype(np.float32) - self.mean) / self.scale
         along = (z @ self.axes) ** 2
         across = (z**2).sum(1) - along.sum(1)
         return (np.column_stack([along, across]) / self.variances).sum(1)
 
-    def unusual(self, features: Array) -> Array:
-        return self.distance(features) > self.threshold
+    def unusual(self, features: Array, further: float | Array = 1) -> Array:
+        return self.distance(features) > further * self.threshold
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from ecbm_core.intake.groups import Addition, Grouping
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.intake.views import CasesOf, SeriesFile
 from ecbm_core.networks.specs import Finder
-from ecbm_core.predictions import display, models
+from ecbm_core.predictions import display, finders
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import ViewRecord
 from ecbm_core.store.images import file_of, frame_name
@@ -108,8 +108,7 @@ def add_files(
     With `more_to_come`, what looks like a mask is put off, since its scan may be among them.
     `before_masks` is called once the images are stored, with the masks put off.
     """
-    model = models.current(project) if find_cells else None
-    finder = model.finder if model else None
+    finder = finders.current(project) if find_cells else None
     added, newer_than = Added(), project.cases.last_number()
     grouping = Grouping(project, addition or Addition(), by_folder=finder is not None)
     possible_masks: dict[Incoming, bool] = {}  # whether each is certainly one

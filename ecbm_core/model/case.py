@@ -22,11 +22,13 @@ if TYPE_CHECKING:
 NO_CELL = "No cell was found in this image, so the class may be of nothing."
 
 
-def notes_on(image: Image.Image, region: Box | None, finder: Finder | None) -> list[str]:
+def notes_on(
+    image: Image.Image, region: Box | None, finder: Finder | None, scale: float | None = None
+) -> list[str]:
     """Return the warnings that an image's pixels call for, whatever the model says of them."""
     if levels.is_flat(image):
         return [f"This image {levels.FLAT}"]
-    cells = len(finder.cells_of(image)) if finder and region is None else 1
+    cells = len(finder.cells_of(image, scale)) if finder and region is None else 1
     if cells > 1:
         return [f"This image has {cells} cells, and this is only about the one nearest its middle."]
     return [] if cells else [NO_CELL]
@@ -66,14 +68,17 @@ class Case:
         crop: Box | None = None,
         notes: Sequence[str] = (),
         is_whole: bool = False,
+        is_at_home: bool = False,
         views: int = 1,
         schema: Schema | None = None,
     ) -> None:
         """`notes` are warnings about the image. `is_whole`, which means that no region was marked,
         speaks for an image that is not given. `schema` is the model's with a project's conditions,
-        order and decision. Of several `views`, `image` and `crop` are the first."""
+        order and decision. Of several `views`, `image` and `crop` are the first. `is_at_home`
+        says that the model's finder takes the image for its own laboratory's."""
         is_whole = crop is None if image else is_whole
         self.lacks_region = is_whole and model.manifest.data.on_regions
+        self._limits = model.manifest.advice.limits(is_at_home=is_at_home)
         self.notes = tuple(notes)
         self.model = model
         self.schema = schema or model.schema
@@ -126,7 +131,7 @@ class Case:
     def unusual(self) -> bool:
         """Whether the image is unlike those that the model was trained on. That can't be judged
         while the model lacks the region that it expects."""
-        (unusual,) = self.model.novelty.unusual(self.features[None])
+        (unusual,) = self.model.novelty.unusual(self.features[None], self._limits.further)
         return bool(unusual) and not self.lacks_region
 
     def _predict(self, solver: str | None) -> InitialPrediction:
@@ -142,7 +147,7 @@ class Case:
             stop=rules.stop,
             image_notes=self.notes,
             lacks_region=self.lacks_region,
-            doubt=advice.doubt,
+            doubt=self._limits.doubt,
             undescribed=advice.undescribed,
         )
 

@@ -19,6 +19,7 @@ from ecbm_core.inference.doubts import CoOccurrence, Novelty
 from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.case import Case, notes_on
 from ecbm_core.model.folder import BACKBONE, ENERGIES, TABLES, damaged, read_arrays, read_manifest
+from ecbm_core.model.joined import JoinedBackbone
 from ecbm_core.model.manifest import Manifest
 from ecbm_core.model.tables import SOURCES, Tables
 from ecbm_core.networks.extractor import Extractor
@@ -50,7 +51,8 @@ class Model:
         self.folder = folder
         self.manifest = manifest = read_manifest(folder)
         weights = folder, manifest.files.get(BACKBONE), manifest.data.credit
-        self.backbone = Backbone(manifest.backbone, manifest.preprocessing, *weights)
+        self.own_backbone = own = Backbone(manifest.backbone, manifest.preprocessing, *weights)
+        self.backbone = JoinedBackbone.of(own, manifest.general) if manifest.general else own
         self.features_key = self.backbone.features_key
 
     def __repr__(self) -> str:
@@ -73,7 +75,15 @@ class Model:
         >>> ecbm_core.load(model.folder).version == model.version
         True
         """
-        parts = {"vocabulary", "preprocessing", "backbone", "energies", "rules", "advice"}
+        parts = {
+            "vocabulary",
+            "preprocessing",
+            "backbone",
+            "general",
+            "energies",
+            "rules",
+            "advice",
+        }
         # Neither the model that it points to nor its note decides what this one says.
         ignored = {"advice": {"for_unusual", "concepts_note"}}
         # Without defaults, so that a field which a later format adds changes no version.
@@ -134,7 +144,16 @@ class Model:
                 pixels.append(self.preprocessing.pixels(picture, box))
         features = pooled(self.extractor(np.stack(pixels)), self.preprocessing.pooling)
         notes = notes_on(first, crops[0], self.finder) if first else []
-        return Case(self, features, image=first, crop=crops[0], notes=notes, views=len(pixels))
+        is_at_home = bool(first and self.finder and self.finder.is_from_home(first))
+        return Case(
+            self,
+            features,
+            image=first,
+            crop=crops[0],
+            notes=notes,
+            is_at_home=is_at_home,
+            views=len(pixels),
+        )
 
     def observe_features(self, features: ArrayLike) -> Case:
         """A case from features that were computed elsewhere.

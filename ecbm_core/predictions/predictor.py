@@ -16,7 +16,7 @@ from ecbm_core.model.backbone import Backbone
 from ecbm_core.model.case import Case, of_another_class
 from ecbm_core.networks.batch import features_of
 from ecbm_core.networks.specs import pooled
-from ecbm_core.predictions import models, thresholds
+from ecbm_core.predictions import models, scales, thresholds
 from ecbm_core.predictions.output_map import OutputMap
 from ecbm_core.predictions.table import PredictionTable, blank_table, infer, table_of
 from ecbm_core.progress import Progress, Step, silent
@@ -104,7 +104,7 @@ def _pixels(
     project: ProjectStore, backbone: Backbone, view: ViewRecord, name: str = "a view"
 ) -> Array:
     with project.pictures.opened(view.image, name) as image:
-        return backbone.preprocessing.pixels(image, view.box)
+        return backbone.preprocessing.pixels(image, view.box, scales.scale_of(project, view.image))
 
 
 def features_of_views(
@@ -138,17 +138,20 @@ def _store_pooled(
         )
 
 
+def stamp_of(project: ProjectStore, image: str) -> Hashable:
+    """Return a value that changes with what a model is shown of an image."""
+    return project.pictures.stamp(image), scales.scale_of(project, image)
+
+
 @contextmanager
 def _erasing_outdated(project: ProjectStore, images: Iterable[str]) -> Iterator[None]:
-    """After a block that stores features, erase those of any picture that was deleted or redrawn
-    while the backbone ran."""
-    stamps = {image: project.pictures.stamp(image) for image in images}
+    """After a block that stores features, erase those of any picture that was deleted, redrawn
+    or rescaled while the backbone ran."""
+    stamps = {image: stamp_of(project, image) for image in images}
     try:
         yield
     finally:
-        project.erase_features(
-            [each for each in stamps if project.pictures.stamp(each) != stamps[each]]
-        )
+        project.erase_features([each for each in stamps if stamp_of(project, each) != stamps[each]])
 
 
 def _store_features(
@@ -180,6 +183,8 @@ def ensure_features(
     """Compute and store the missing features of some cases and of every crop that somebody has made
     of them. Return the cases whose picture could not be read."""
     stored, unreadable = project.features(backbone.features_key), []
+    if len(numbers) and backbone.framing and backbone.framing.finding:
+        scales.settle(project, backbone.framing.finding, progress)
     for start in range(0, len(numbers), _PLANNED):
         some = numbers[start : start + _PLANNED]
 
@@ -235,7 +240,7 @@ class Predictions:
         return True
 
     def _key(self, case: CaseRecord, box: Box | None) -> Hashable:
-        stamp = self.project.pictures.stamp(case.image)
+        stamp = stamp_of(self.project, case.image)
         seen = case.image, stamp, box, case.further_views
         return self.project.id, self.version, self.outputs.digest, seen
 
@@ -250,7 +255,14 @@ class Predictions:
         )
         if features is None:
             return None
-        return Observed(Case(self.model, features, is_whole=not box, schema=self.outputs.schema))
+        return self._observed(case, box, features)
+
+    def _observed(self, case: CaseRecord, box: Box | None, features: Array) -> Observed:
+        assert self.model is not None
+        at_home, schema = scales.is_at_home(self.project, case.image), self.outputs.schema
+        return Observed(
+            Case(self.model, features, is_whole=not box, is_at_home=at_home, schema=schema)
+        )
 
     def observe(self, case: CaseRecord, box: Box | None) -> Observed | None:
         """Return a view of a case that somebody has open. The backbone runs if it must.
@@ -273,8 +285,7 @@ class Predictions:
             features = model.extractor(_pixels(self.project, model.backbone, view, case.name)[None])
             with suppress(StorageError):  # they can be computed again
                 self.project.features(model.features_key).add([view], features)
-            seen = Case(model, as_stored(features)[0], is_whole=not box, schema=self.outputs.schema)
-            return _ON_SCREEN.put(key, Observed(seen))
+            return _ON_SCREEN.put(key, self._observed(case, box, as_stored(features)[0]))
 
     def _observe_views(self, backbone: Backbone, case: CaseRecord, box: Box | None) -> Observed:
         project = self.project
@@ -428,6 +439,8 @@ class Predictions:
         if models.take_up_successor(project, model):
             self.questions = project.record().questions.asked_with(model)
             vars(self).pop("outputs", None)
+        if model.finder:
+            scales.settle(project, model.finder, progress)
         if awaited := _AWAITED.pop(project.id, None):
             ensure_features(project, model.backbone, np.array(sorted(awaited)), progress)
         matrix = self.matrix = matrix_of(project, self.questions, progress)

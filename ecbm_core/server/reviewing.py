@@ -262,6 +262,7 @@ def _look_for(
 
 
 class AddingProgress(TypedDict):
+    stage: str
     done: int
     total: int
 
@@ -304,7 +305,9 @@ def state(body: InProject, request: Request) -> ProjectState:
         "waiting": 0 if is_blind else predictions.waiting(),
         "problem": "" if is_blind else problem,
         "adapting": notice,
-        "adding": {"done": adding.done, "total": adding.total} if adding else None,
+        "adding": {"stage": adding.stage, "done": adding.done, "total": adding.total}
+        if adding
+        else None,
         "display": scales_view(project, person_at(request)),
     }
 

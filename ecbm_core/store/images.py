@@ -64,6 +64,15 @@ class Images(Rows):
         sql = "UPDATE images SET pixels = json_set(coalesce(pixels, '{}'), '$.digest', :digest)"
         self._run(f"{sql} WHERE id = :id", id=image, digest=digest)
 
+    def give_scale(self, image: str, width: float | None) -> None:
+        """Keep the width of a finder's ruler, in pixels, as a person has given it."""
+        sql = "UPDATE images SET pixels = json_set(coalesce(pixels, '{}'), '$.ruler', :width)"
+        self._run(f"{sql} WHERE id = :id", id=image, width=width)
+
+    def given_scales(self) -> dict[str, float]:
+        sql = "SELECT id, json_extract(pixels, '$.ruler') AS width FROM images WHERE width"
+        return dict(map(tuple, self._run(sql)))
+
     def note_span(self, image: str, span: Span) -> None:
         sql = "UPDATE images SET pixels = json_set(coalesce(pixels, '{}'), '$.span', json(:span))"
         self._run(f"{sql} WHERE id = :id", id=image, span=span.model_dump_json())

@@ -28,12 +28,14 @@ class _Job:
     case: Future[Case] = field(default_factory=Future)
     notes: list[str] = field(default_factory=list)
     is_whole: bool = False
+    is_at_home: bool = False
 
     def pixels(self) -> Array:
         pixels: list[Array] = []
         for image, region in self.read():
             if not pixels:
                 self.notes = notes_on(image, region, self.model.finder)
+                self.is_at_home = bool(self.model.finder and self.model.finder.is_from_home(image))
                 self.is_whole = region is None
             pixels.append(self.model.preprocessing.pixels(image, region))
         return np.stack(pixels)
@@ -80,7 +82,9 @@ def _run(model: Model, jobs: list[_Job]) -> None:
             if isinstance(result, ImageError):
                 job.case.set_exception(result)
             else:
-                case = Case(model, result, notes=job.notes, is_whole=job.is_whole)
+                case = Case(
+                    model, result, notes=job.notes, is_whole=job.is_whole, is_at_home=job.is_at_home
+                )
                 job.case.set_result(case)
     except Exception as error:  # such as a backbone that can't be loaded
         for job in jobs:
