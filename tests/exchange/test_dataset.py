@@ -18,7 +18,7 @@ from ecbm_core.exchange import other_columns, packing
 from ecbm_core.exchange.dataset.writing import write_folder, write_zip
 from ecbm_core.intake import waiting_tables
 from ecbm_core.storage import spreadsheet
-from tests.support.projects import as_file, photo, save_photos
+from tests.support.projects import photo, save_photos
 
 MARKED = np.zeros((48, 64), bool)
 MARKED[10:30, 5:15] = MARKED[25:30, 5:40] = True
@@ -68,10 +68,10 @@ def test_a_data_set_has_the_labels_regions_and_values_but_no_name(clinic, tmp_pa
 
 
 def test_a_data_set_has_a_reviewers_crop(work, tmp_path):
-    work.add([as_file("a.png", photo(1))])
     work.do("crop", 1, box=(2, 4, 40, 30))
     write_folder(work.project, out := tmp_path / "out")
-    (row,) = csv.DictReader((out / "metadata.csv").read_text().splitlines())
+    row, other, *_ = csv.DictReader((out / "metadata.csv").read_text().splitlines())
+    assert other["review_crop"] == ""
     assert row["review_crop"] == "2 4 40 30" and "`review_crop`" in (out / "README.md").read_text()
 
 

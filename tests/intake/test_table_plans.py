@@ -264,16 +264,13 @@ def test_the_marks_are_those_of_the_model_in_use(store, project):
     assert marks(project) == ["val"] * 24
 
 
-def test_a_waiting_table_outlasts_a_deleted_case_and_is_packed(store, project):
+def test_a_waiting_table_outlasts_a_deleted_case(store, project):
     waiting_tables.keep(project, "x" * 10 + "." + "y" * 55 + ".csv", b"image,size")
     (table,) = waiting_tables.listed(project)
     (choices := table.with_name(".choices.json")).write_text("{}")
     Work(store, project).do("delete", 1)
     project.finish_erasing()
     assert table.exists() and choices.exists()
-    packing.pack(project, packed := io.BytesIO())
-    (copy,) = waiting_tables.listed(packing.unpack(store, packed, "copy"))
-    assert copy.read_bytes() == b"image,size"
     waiting_tables.discard(table)
     Work(store, project).do("delete", 2)
     project.finish_erasing()

@@ -8,7 +8,8 @@ from ecbm_core.images import limits
 from ecbm_core.intake import waiting_tables
 from ecbm_core.intake.plans import undoing, waiting_files
 from ecbm_core.server.service import service
-from tests.server.caller import bird
+from ecbm_core.studies import owners
+from tests.server.caller import bird, logged_in
 from tests.support.projects import encoded, photo
 
 
@@ -148,3 +149,13 @@ def test_waiting_files_are_deleted_with_their_scan(tab, project):
         tab.upload(name, content, addition="one", more_to_come=True)
     tab.act("delete", 3)
     assert [file.name for file in waiting_files.listed(project)] == ["s/b_mask.png"]
+
+
+def test_a_reviewers_masks_wait_for_an_owner(project):
+    owners.add_owner(project, "olga")
+    owners.set_role(project, "bob", "reviewer")
+    mask, reviewer = Image.new("L", (64, 48)), logged_in(project, "bob")
+    mask.paste(255, (8, 6, 24, 18))
+    reviewer.upload("a.png", encoded(photo(1)))
+    assert "until an owner" in reviewer.upload("a_mask.png", encoded(mask)).json()["notes"][0]
+    assert project.cases.get(3).box is None and len(waiting_files.listed(project)) == 1
