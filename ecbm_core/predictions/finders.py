@@ -64,7 +64,8 @@ def _lesson(
     cases: list[CaseRecord], how: dict[int, str], rejected: set[int], *, is_checked: bool
 ) -> Lesson | None:
     """A box that a model found teaches only once a person has checked its field, or rejected it."""
-    is_complete = is_checked or any(case.origin in _GIVEN for case in cases)
+    origins = {case.origin for case in cases if case.number not in rejected}
+    is_complete = is_checked or ("found" not in origins and not origins.isdisjoint(_GIVEN))
     boxes, pointed, wrong = [], [], []
     for case in cases:
         if not case.box:

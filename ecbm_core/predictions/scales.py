@@ -117,7 +117,9 @@ def settle(
         before, given = _stored(project).images, project.images.given_scales()
         after: dict[str, _Image] = {}
         for images in _sets({image: slides[image] for image in measured}):
-            after |= _shared({image: measured[image] for image in images}, before, given)
+            after |= _shared({image: measured[image] for image in images}, slides, before, given)
+        if project.study.design().is_frozen and not is_forced:  # its predictions must not move
+            after |= {image: before[image] for image in after.keys() & before.keys()}
         after = {e: known._replace(is_at_home=e in at_home) for e, known in after.items()}
         changed = [e for e in after if e not in before or before[e].used != after[e].used]
         with explained(project.derived):
@@ -136,19 +138,25 @@ def _sets(slides: dict[str, str]) -> Iterable[list[str]]:
 
 
 def _shared(
-    measured: dict[str, Scale], before: dict[str, _Image], given: dict[str, float]
+    measured: dict[str, Scale],
+    slides: dict[str, str],
+    before: dict[str, _Image],
+    given: dict[str, float],
 ) -> dict[str, _Image]:
-    """Return the scales of one set. An image that is added to those whose scale a person gave
+    """Return the scales of one set. An image that is added to a slide whose scale a person gave
     takes that scale too."""
     alike: dict[float, list[str]] = defaultdict(list)
     for image, width in zip(measured, scales.shared(list(measured.values())), strict=True):
         alike[width].append(image)
     made = {}
     for width, images in alike.items():
-        theirs = [given[image] for image in images if image in given]
+        by_slide: dict[str, list[float]] = defaultdict(list)
+        for image in given.keys() & images:
+            by_slide[folded(slides[image])].append(given[image])
         earlier = [before[e].used for e in images if e in before and not before[e].is_given]
         kept = next((e for e in earlier if abs(math.log(e / width)) < _WORTH_CHANGING), width)
         for image in images:
+            theirs = by_slide[folded(slides[image])]
             is_new_to_them = theirs and (image not in before or before[image].is_given)
             used = given.get(image) or (median(theirs) if is_new_to_them else None)
             made[image] = _Image(measured[image], used or kept, bool(used))

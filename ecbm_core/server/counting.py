@@ -259,6 +259,7 @@ def report(body: InGroup) -> Response:
 
 
 @router.post("/count-find")
+@for_reviewers
 def find(body: InGroup) -> str:
     """Look for the rest in a group's unchecked fields, and say what came of it."""
     with _showing_progress(project := service.project(body.project)) as progress:
@@ -271,6 +272,7 @@ class NewScale(InProject):
 
 
 @router.post("/count-scale")
+@for_reviewers
 def set_scale(body: NewScale) -> str:
     """Correct the scale of a field's slide, look for its cells again, and say what came of it."""
     with _showing_progress(project := service.project(body.project)) as progress:

@@ -118,3 +118,13 @@ def test_a_slide_has_one_scale_which_a_person_can_correct(tmp_path):
     assert again == pytest.approx(measured, rel=0.03)
     with pytest.raises(DataError, match="from 2 to 2,000 pixels"):
         films.set_scale(1, float("nan"))
+
+
+def test_a_corrected_scale_is_one_patients_alone(tmp_path):
+    films = Project.create("films", model="blood-cells")
+    films.add(write_fields(tmp_path / "lee", [0], centres=[(280, 200)]), group="Lee")
+    films.set_scale(1, 56)
+    films.add(write_fields(tmp_path / "kim", [1], centres=[(280, 200)]), group="Kim")
+    films.labels()
+    given = {case.group: scales.is_given(films._rows, case.image) for case in films._rows.cases}
+    assert given == {"Lee": True, "Kim": False}

@@ -227,6 +227,8 @@ def _about_model(model: Model) -> str:
     backbone = f"the backbone {spec.name}" if spec else "ready-made features"
     if spec and framing:
         backbone += f"{' with weights of its own' * spec.stored}, at {framing.size} pixels"
+    if general := model.manifest.general:
+        backbone += f", and {general.backbone.name} at {general.size} pixels"
     origin = learned.origin_of(model)
     trained = (
         f"fitted to {origin.answers:,} of the project's labels"

@@ -1,8 +1,11 @@
 """The backbone that computes a project's features: its model's, or else a general one."""
 
+import math
+import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 
 from ecbm_core.errors import ModelError
 from ecbm_core.finding.maps import Maps
@@ -20,6 +23,8 @@ from ecbm_core.store.settings import GENERAL_BACKBONES, GeneralBackbone
 from ecbm_core.training.settings import Settings, size_for
 
 _LENDER = "blood-cells"  # the bundled model with the most general backbone
+_PAUSE_SECONDS = 3600
+_PAUSED: dict[Path, float] = {}  # by a project's folder, until when
 _STAND_IN_SIZE = 224
 _MIDDLE, _PATCH = 0.9, 14  # the general backbone sees this share of a framed cell, in whole patches
 
@@ -78,6 +83,16 @@ def load_backbone(project: ProjectStore) -> Backbone:
     return backbone
 
 
+def pause_download(project: ProjectStore) -> None:
+    """Let a project adapt without the general backbone for an hour, or until a restart."""
+    _PAUSED[project.folder] = time.monotonic() + _PAUSE_SECONDS
+
+
+def is_download_paused(project: ProjectStore) -> bool:
+    is_paused = time.monotonic() < _PAUSED.get(project.folder, -math.inf)
+    return is_paused or project.learning.settings().is_offline
+
+
 def backbone_to_adapt_with(predictions: Predictions) -> Backbone | None:
     """Return the backbone that the next refit should change to, if any.
 
@@ -89,7 +104,7 @@ def backbone_to_adapt_with(predictions: Predictions) -> Backbone | None:
     if not (present and chosen and chosen.finder and chosen.manifest.energies.kind != "neural"):
         return None
     wanted, general = chosen.backbone, present.manifest.general
-    if not (general or project.learning.settings().is_offline) and is_unfamiliar(predictions):
+    if not (general or is_download_paused(project)) and is_unfamiliar(predictions):
         spec, own = _general(project).spec, chosen.manifest.energies.features
         size = int(_MIDDLE * chosen.preprocessing.size / _PATCH) * _PATCH
         general = General(backbone=spec, size=size, after=own) if spec else None

@@ -14,7 +14,9 @@ from ecbm_core.labelling.learning.backbone import (
     backbone_for,
     backbone_to_adapt_with,
     has_stand_in,
+    is_download_paused,
     load_backbone,
+    pause_download,
 )
 from ecbm_core.labelling.learning.basis import basis_of
 from ecbm_core.labelling.learning.describing import doubt_tables, manifest_of
@@ -83,17 +85,18 @@ def compute_features_to_adapt(
     project: ProjectStore, progress: Progress = silent, most: int | None = None
 ) -> int:
     """Do the same for the backbone that the next refit should change to, once there are answers to
-    adapt by. If that can't be downloaded, the project goes on without it."""
+    adapt by. If that can't be downloaded, the project goes on without it for a while."""
     predictions = Predictions(project)
-    backbone = backbone_to_adapt_with(predictions) if predictions.matrix.lessons else None
+    is_due = predictions.matrix.lessons >= FEWEST_TO_ADAPT
+    backbone = backbone_to_adapt_with(predictions) if is_due else None
     if backbone is None or not len(lacking := _lacking(predictions, backbone)[:most]):
         return 0
     try:
         _ = backbone.extractor
     except ModelError:
-        if project.learning.settings().is_offline:
+        if is_download_paused(project):
             raise
-        project.learning.change(is_offline=True)
+        pause_download(project)
         return compute_features_to_adapt(project, progress, most)
     numbers = predictions.matrix.numbers[lacking]
     return len(numbers) - len(ensure_features(project, backbone, numbers, progress))
