@@ -7,6 +7,9 @@ from playwright.sync_api import expect
 
 from ecbm_core import Project
 from ecbm_core.networks.specs import EnergySpec
+from ecbm_core.predictions import models
+from ecbm_core.records.clock import now
+from ecbm_core.store.home import Store
 from tests.app.steps import add_files, bird
 from tests.support.browser import LAPTOP, Server, chromium, settle
 from tests.support.random_models import random_model
@@ -50,7 +53,12 @@ def running(browser):
 def home(server, monkeypatch):
     """The test's own calls share the server's home."""
     monkeypatch.setenv("ECBM_HOME", str(server.home))
-    return server.home
+    yield server.home
+    # A study that is left running would close other tests' projects, which have the same birds.
+    with Store(server.home) as store:
+        for project in models.readable(store).values():
+            if project.study.design().is_running:
+                project.study.change(unblinded=now())
 
 
 @pytest.fixture
