@@ -189,7 +189,8 @@ def test_a_blind_study_with_three_readers(project, visit, new_page):
     go_to(owner, "Study")
     owner.get_by_role("button", name="End the study").click()
     owner.get_by_role("button", name="End it and unblind").click()
-    expect(page.locator("#name")).to_contain_text("scanfile")
+    expect(page.get_by_text("Your reading for the study is over")).to_be_visible()
+    expect(page.locator("#panel")).to_be_hidden()
     content = download(owner, owner.get_by_role("button", name="Both tables"))
     final, readings = (
         [dict(zip(next(sheet.values), row, strict=True)) for row in sheet.values][1:]
