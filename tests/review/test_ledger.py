@@ -250,7 +250,9 @@ class Ledger:
     def is_disputed(self, case):
         opinions = [f.chosen if f.in_bulk else f.let_stand | f.chosen for f in self.counted(case)]
         stood_behind = {pair for opinion in opinions for pair in opinion.items()}
-        return len(stood_behind) > len(dict(stood_behind))
+        answered = {question for facts in self.counted(case) for question in facts.chosen}
+        untold = {q for facts in self.counted(case) for q in facts.answers.keys() - facts.chosen}
+        return len(stood_behind) > len(dict(stood_behind)) or bool(answered & untold)
 
     def review_row(self, case, who):
         facts = self.facts(case, who)
