@@ -356,10 +356,10 @@ def run_python(run, monkeypatch):
     assert len(project.similar(1, 3)) == 3
     project.add("stack.tiff")
     assert "1 case added" in project.undo_add()
-    films = ecbm_core.Project.create("films", model="blood-cells")
+    films = run.watch(ecbm_core.Project.create("films", model="blood-cells"), "Project")
     field().save("film.png")
     films.add("film.png")
-    assert films.set_scale(1, 50).images == films.find_objects().images == 1
+    assert films.set_scale(1, 50).images == films.find_objects(group=None).images == 1
     assert "wren" in project.find("wren", sensitivity=0.5).in_words()
 
     monkeypatch.setattr("builtins.input", lambda prompt: None)  # "can't tell"

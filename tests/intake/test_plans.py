@@ -353,7 +353,8 @@ def test_a_zip_is_planned_applied_and_undone(project, write, home, ecbm, tmp_pat
         assert said in plan
     assert stored_pictures(home) == set()
     ecbm("project", "add", "study", archive)
-    assert found(project, "region", "reference") == [[ONE, "benign"], [OTHER, "malignant"]]
+    in_any_order = sorted(found(project, "region", "reference"))  # as the disk listed the files
+    assert in_any_order == [[ONE, "benign"], [OTHER, "malignant"]]
     assert "2 cases added" in ecbm("project", "undo-add", "study")
     assert project.labels().empty and stored_pictures(home) == set()
     project.add(write({"z.png": 3}) / "z.png")  # for which no mask waits any longer
