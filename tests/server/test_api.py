@@ -234,7 +234,7 @@ def test_a_running_study_is_closed_without_a_token(client, project, monkeypatch)
         ({"sec-fetch-site": "cross-site"}, 403),
         ({"host": "rebound.example:8000"}, 403),
         ({"peer": "192.0.2.1"}, 403),
-        ({"policy": Policy(is_shared=True)}, 403),
+        ({"policy": Policy(is_shared=True)}, 401),
         ({"policy": Policy("secret")}, 401),
         ({"policy": Policy("secret"), "authorization": "Bearer guess"}, 401),
         ({"policy": Policy("s"), "authorization": "Bearer s", "peer": "192.0.2.1"}, 200),
