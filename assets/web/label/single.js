@@ -13,7 +13,10 @@ const GLIMPSE = 150; // ms. A key that comes sooner was meant for the image befo
 const WHY = {
   whole: ["Describe this image", "Click an answer, or press its number."],
   check: ["Random check", "Your answer measures how many of the labels are right."],
-  again: ["A second look", "A few questions are asked twice, of you or of two people. Answer afresh."],
+  again: [
+    "A second look",
+    "A few questions are asked twice, of you or of two people. Answer afresh.",
+  ],
   model: ["One at a time", "The model is unsure of these."],
   measure: ["Measure", "No model gives these numbers, so each case needs yours."],
 };
