@@ -145,7 +145,7 @@ def test_a_blind_study_with_three_readers(project, visit, new_page):
     owner.get_by_label("Readers' names").fill("\n".join(READERS))
     owner.get_by_role("button", name="Start the study").click()
     expect(owner.get_by_text("0 of 6 readings are finished")).to_be_visible()
-    link = owner.locator("code").inner_text()
+    link = owner.get_by_test_id("stCode").locator("code").inner_text()
 
     for n, reader in enumerate(READERS):
         said = CLASSES[n == 2], CONCEPTS["margin"][n == 2]
