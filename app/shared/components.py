@@ -71,7 +71,7 @@ def bar(current: Current | None, *, takes_images: bool = False, needs_name: bool
     data = _page_data(current, "shared/bar.js") | {
         "takesImages": takes_images,
         "knownName": name if login.is_known() else None,
-        "needsName": needs_name or bool(service.running_studies()),
+        "needsName": needs_name or design.is_running or bool(service.running_studies()),
         "isBlind": design.blinds(name),
     }
     show = _component("bar", "shared/bar.html", "shared/bar.css")
