@@ -1,7 +1,8 @@
 """Masks that number their classes or their objects, read from their own values.
 
 Such a file looks black, or loses neighbouring numbers, once it is decoded as a picture. Here each
-number gets a colour of its own, so that the result is stored and read as any other mask.
+number gets a colour of its own, so that the result is stored and read as any other mask, and the
+numbers can be had back.
 """
 
 import io
@@ -15,7 +16,8 @@ from PIL import Image, ImageOps
 _TOO_DARK = 48  # a lower value was not drawn to be seen
 _FLAT_SHARE = 0.6  # of the numbered pixels are as their neighbour, both across and down
 _FIRST_COLOUR = 0x650000  # a red that is neither dark nor bright; the others count up from it
-_MOST_NUMBERS = 0x10000
+_MOST_NUMBERS = 0xFFFF
+IGNORED_COLOUR = _FIRST_COLOUR + _MOST_NUMBERS
 
 
 class LabelImage(NamedTuple):
@@ -27,6 +29,18 @@ class LabelImage(NamedTuple):
 def is_numbered(colours: NDArray[Any]) -> bool:
     """Whether these [H, W] colours are those that `as_label_image` gives."""
     return bool(colours.any() and ((colours == 0) | (colours >> 16 == _FIRST_COLOUR >> 16)).all())
+
+
+def numbers_in(mask: Image.Image) -> Image.Image | None:
+    """Return a stored label image's own numbers, in 8 bits if they fit, and else in 16. What is to
+    be ignored has the highest value of those. Return None for any other mask."""
+    pixels = np.asarray(mask.convert("RGB")).astype(np.int32)
+    colours = pixels[..., 0] << 16 | pixels[..., 1] << 8 | pixels[..., 2]
+    if not is_numbered(colours):
+        return None
+    numbers, is_ignored = colours & _MOST_NUMBERS, colours == IGNORED_COLOUR
+    is_small = numbers[~is_ignored].max() < 256 - is_ignored.any()
+    return Image.fromarray(numbers.astype(np.uint8 if is_small else np.uint16))
 
 
 def border_of(pixels: NDArray[Any]) -> NDArray[Any]:
@@ -85,11 +99,15 @@ def as_label_image(image: Image.Image, content: bytes, frame: int = 0) -> LabelI
     )
     if is_on_other_ground and (not are_indices or (has_palette and _ink_of(image, values) > 0)):
         return None  # its colours tell the ground better than its numbers do
-    ignored = None
+    ignored, is_ignored = None, np.zeros(values.shape, bool)
     for extreme in (-1, 255, 65535):
         if are_indices and extreme in numbers and not 0 < extreme <= usual[-1] + 1:
-            ignored, values = extreme, np.where(values == extreme, 0, values)
-    colours = np.where(values == 0, 0, _FIRST_COLOUR + np.searchsorted(numbers, values))
+            ignored = extreme
+            is_ignored |= values == extreme
+    numbers = np.unique(values[(values != 0) & ~is_ignored])
+    can_be_kept = numbers[0] > 0 and numbers[-1] < _MOST_NUMBERS
+    kept = values.astype(np.int32) if can_be_kept else 1 + np.searchsorted(numbers, values)
+    colours = np.select([is_ignored, values != 0], [IGNORED_COLOUR, _FIRST_COLOUR + kept])
     channels = np.stack([colours >> 16, colours >> 8 & 255, colours & 255], axis=-1)
     is_invisible = not (has_palette or is_on_other_ground) and usual[-1] < _TOO_DARK
     return LabelImage(Image.fromarray(channels.astype(np.uint8)), bool(is_invisible), ignored)

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ecbm_core.errors import ImageError
 from ecbm_core.images.boxes import Box, overlap
-from ecbm_core.images.decode import with_opacity
+from ecbm_core.images.decode import count_frames, open_image, with_opacity
 from ecbm_core.images.jpeg import is_jpeg
-from ecbm_core.images.label_images import as_label_image, border_of, is_numbered
+from ecbm_core.images.label_images import IGNORED_COLOUR, as_label_image, border_of, is_numbered
 
 _SAMPLE = 256  # pixels a side at which an image is judged
 _WORKING = 2048  # and at which regions are found
@@ -154,11 +156,30 @@ def as_mask(
     return Mask(image, named_so) if looks_like_mask(image, named_so=named_so) else None
 
 
+def mask_of_file(image: Image.Image, content: bytes, *, named_so: bool = False) -> Mask | None:
+    """As `as_mask`, for a whole file, whose first frame is `image`. A volume's outer slices are
+    often blank or nearly so, whether it is a scan or a mask, so the others decide."""
+    first = as_mask(image, content, named_so=named_so)
+    if not (first or is_blank(image)) or (frames := count_frames(content)) < 2:
+        return first
+    for frame in sorted(range(frames), key=lambda frame: abs(frame - frames // 2)):
+        with suppress(ImageError):  # it is reported when the frames are added
+            if not is_blank(shown := open_image(content, frame=frame)):
+                inner = as_mask(shown, content, named_so=named_so, frame=frame)
+                own = first.image if first else Image.new("RGB", image.size)
+                return inner and inner._replace(image=own)
+    return first
+
+
+def is_blank(image: Image.Image) -> bool:
+    return image.getcolors(1) is not None
+
+
 def _marked(mask: Image.Image) -> NDArray[np.int32]:
     """[H, W] 0 for the background, and one number for each other colour."""
     colours = _colours(mask, _WORKING)
     if is_numbered(colours):
-        return colours
+        return np.where(colours == IGNORED_COLOUR, 0, colours)
     if _is_black_and_white(colours):
         colours = np.where(colours >> 8 & 255 > 127, _WHITE, 0)
     return np.where(colours == _background(colours), 0, colours + 1)

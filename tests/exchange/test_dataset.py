@@ -8,6 +8,7 @@ import zipfile
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 import tifffile
 from PIL import Image
@@ -135,3 +136,26 @@ def test_boxes_keep_their_classes_and_splits_without_a_class_question(store, tmp
     found = [(row["class_reference"], row["split"]) for row in rows]
     assert found == [("red", "train"), ("white", "val")]
     assert [each["name"] for each in COCO(out / "coco.json").cats.values()] == ["red", "white"]
+    (held_out,) = pd.read_parquet(out / "images" / "val" / "metadata.parquet").to_dict("records")
+    assert (
+        held_out["class_reference"] == "white"
+        and (out / "images/val" / held_out["file_name"]).exists()
+    )
+    assert "split: validation\n    path: images/val/*" in (out / "README.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("numbers", "dtype"),
+    [((2, 5, 255), np.uint8), ((3, 300, 9000), np.uint16), ((1, 1, 1), np.uint8)],
+)
+def test_a_masks_numbers_are_handed_over_as_they_came(store, tmp_path, numbers, dtype):
+    (folder := tmp_path / "in").mkdir()
+    values = np.zeros((48, 64), dtype)
+    for place, number in enumerate(numbers):
+        values[10:30, 5 + 18 * place : 20 + 18 * place] = number
+    photo(1).save(folder / "a.png")
+    Image.fromarray(values).save(folder / "a_x.png")
+    Project.create("numbered", classes=["a", "b"]).add(folder)
+    write_folder(store.get("numbered"), out := tmp_path / "out")
+    (mask,) = (out / "masks").iterdir()
+    assert np.array_equal(Image.open(mask), values)

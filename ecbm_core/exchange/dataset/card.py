@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import yaml
+
 from ecbm_core.data.tables.headers import PROBABILITY_SUFFIX, SOURCE_SUFFIX
 from ecbm_core.exchange.dataset import coco
 from ecbm_core.exchange.dataset.labels import CROP, REFERENCE_SUFFIX, LabelColumns
@@ -17,18 +19,6 @@ from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.conditions import dependences_of
 from ecbm_core.store.project import ProjectStore
 
-# It tells the `datasets` library to read the images and their table, and neither masks nor COCO.
-_FRONT_MATTER = """---
-task_categories:
-- image-classification
-configs:
-- config_name: default
-  data_files:
-  - split: train
-    path:
-    - images/*
-    - metadata.csv
----"""
 _ABOUT = {
     "file_name": "The image. One with several regions has a row for each.",
     "case": "What one set of labels is about. The owner's final table has the same numbers.",
@@ -39,8 +29,8 @@ _ABOUT = {
     CROP: "The latest crop that a reviewer made of the case's first view: left, top, right and "
     "bottom, in pixels",
     "mask": "The mask that marks the region. It may mark others too. One that numbered its classes "
-    "or objects has lost those numbers: its lowest is the colour #650000, its next #650001, and so "
-    "on, so a colour need not mean the same in two masks.",
+    "or objects has those numbers, and 255 (in 16 bits, 65535) where it said “ignore”. One with a "
+    "negative number, or one over 65,534, is numbered afresh in their order.",
     "pixel_width_mm": "With `pixel_height_mm`: the size of one pixel",
     "own_values": "A TIFF with the image's full depth and all its channels. Its description says "
     "how they are scaled.",
@@ -67,6 +57,7 @@ class DatasetContents(NamedTuple):
     patients: int
     regions: int
     header: list[str]
+    splits: list[str]  # that have a folder of their own
 
 
 def text(
@@ -74,7 +65,7 @@ def text(
 ) -> str:
     project = predictions.project
     parts = [
-        _FRONT_MATTER,
+        _front_matter(contents.splits),
         f"# {_plain(project.name)}",
         *_overview(project, contents),
         "## Data dictionary",
@@ -87,6 +78,20 @@ def text(
         " ".join(_methods(predictions, accuracy)),
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def _front_matter(splits: Sequence[str]) -> str:
+    """Tell the `datasets` library to read the images and their tables, and no masks or COCO."""
+    files = [
+        {"split": "validation" if split == "val" else split, "path": f"images/{split}/*"}
+        for split in splits
+    ]
+    whole = [{"split": "train", "path": ["images/*", "metadata.csv"]}]
+    about = {
+        "task_categories": ["image-classification"],
+        "configs": [{"config_name": "default", "data_files": files or whole}],
+    }
+    return f"---\n{yaml.safe_dump(about, sort_keys=False)}---"
 
 
 def _plain(words: object) -> str:
@@ -109,10 +114,11 @@ def _overview(project: ProjectStore, contents: DatasetContents) -> Iterator[str]
     }
     yield "\n".join(f"- {what}: {count:,}" for what, count in counts.items() if count)
     yield '```python\ndata = datasets.load_dataset("path/to/this/folder")\n```'
-    if "split" in contents.header:
+    if contents.splits:
         yield (
-            "That puts every image under `train`, the val and test images too. To keep them apart, "
-            'go by the column: `data["train"].filter(lambda row: row["split"] == "train")`.'
+            "Each split has a folder under `images/`, with its own rows of `metadata.csv` as "
+            "`metadata.parquet`. A case with no split is with its patient's others, or else in "
+            "`train`. An image whose cases differ in theirs is held out."
         )
     yield (
         "File names, patients' ids, reviewers' names, notes and the files' metadata are left out. "

@@ -4,6 +4,7 @@ Files go by a case's number, and patients by a number of their own. Of what peop
 said, only the form's values are in it. So the key to it is the final table, which the owner keeps.
 """
 
+import io
 import json
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +17,8 @@ from ecbm_core.errors import DataError, ImageError
 from ecbm_core.exchange.dataset import card, coco
 from ecbm_core.exchange.dataset.labels import CROP, CaseLabels, LabelColumns
 from ecbm_core.exchange.export import Export
-from ecbm_core.images import jpeg
+from ecbm_core.images import jpeg, label_images
+from ecbm_core.images.encode import to_png
 from ecbm_core.labelling.accuracy import measure
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Progress, Step, silent
@@ -27,6 +29,7 @@ from ecbm_core.store.project import ProjectStore
 
 _ABOUT = ("file_name", "case", "view", "patient", "split", "left", "top", "right", "bottom")
 _FILES = ("mask", "own_values", "pixel_width_mm", "pixel_height_mm")
+_SPLITS = ("train", "val", "test")  # the later is the more held out
 Put = Callable[[str, bytes], object]  # given a file's path within the data set, and its content
 
 
@@ -44,7 +47,7 @@ def write_folder(project: ProjectStore, out: Path, progress: Progress = silent) 
     with new_folder(out) as folder:
 
         def put(name: str, content: bytes) -> None:
-            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
 
         return _write(project, put, progress)
@@ -81,6 +84,7 @@ def _write(live: ProjectStore, put: Put, progress: Progress) -> WrittenDataset:
         header = [name for name in every if name in used or name in columns.always]
         lines = ([row.get(name) for name in header] for row in rows)
         put("metadata.csv", to_csv([header, *lines], for_excel=False))
+        splits = _put_splits(rows, header, put) if files.split_of else []
         if files.regions.annotations:
             put(coco.FILE, json.dumps(files.regions.as_dict(), ensure_ascii=False).encode())
         contents = card.DatasetContents(
@@ -90,9 +94,36 @@ def _write(live: ProjectStore, put: Put, progress: Progress) -> WrittenDataset:
             patients=len(files.patients),
             regions=len(files.regions.annotations),
             header=header,
+            splits=splits,
         )
         put("README.md", card.text(predictions, contents, columns, measure(project)).encode())
     return written
+
+
+def _splits_of_images(project: ProjectStore) -> dict[str, str]:
+    """Return each image's split; nothing if no case has one. It is the most held out of its cases'.
+    Without any, it is the most held out of its patient's, or else train."""
+    cases = sorted(project.cases, key=lambda c: _SPLITS.index(c.split_in_use or "train"))
+    marked = [(case, case.split_in_use) for case in cases if case.split_in_use]
+    of_group = {folded(case.group): split for case, split in marked if case.group}
+    found = {view.image: split for case, split in marked for view in case.views}
+    for case in cases if marked else ():
+        for view in case.views:
+            found.setdefault(view.image, of_group.get(folded(case.group or ""), "train"))
+    return found
+
+
+def _put_splits(rows: Sequence[dict[str, object]], header: list[str], put: Put) -> list[str]:
+    """Write each split's rows beside its images, where the `datasets` library looks for them, and
+    return the splits. It wants the same types in each, which a CSV with a blank column lacks."""
+    import pandas as pd  # which is slow to import
+
+    table = pd.DataFrame(rows, columns=header).convert_dtypes()
+    folders, _, table["file_name"] = (table["file_name"].str.rpartition("/")[n] for n in range(3))
+    for folder, own in table.groupby(folders):
+        own.to_parquet(file := io.BytesIO(), index=False)
+        put(f"{folder}/metadata.parquet", file.getvalue())
+    return [split for split in _SPLITS if (folders == f"images/{split}").any()]
 
 
 @dataclass(frozen=True)
@@ -111,6 +142,7 @@ class _Files:
         self.images: dict[str, _Image] = {}
         self.patients: dict[str, str] = {}
         self.regions = coco.Regions(project)
+        self.split_of = _splits_of_images(project)
 
     def rows_of(self, case: CaseRecord, labels: CaseLabels) -> list[dict[str, object]]:
         """Return a row for each view, or none if any of their pictures is missing."""
@@ -138,7 +170,8 @@ class _Files:
     def _image(self, picture: str, stem: str) -> _Image:
         if picture not in self.images:
             pictures = self._project.pictures
-            name = self._picture(picture, f"images/{stem}")
+            folder = f"images/{self.split_of[picture]}" if self.split_of else "images"
+            name = self._picture(picture, f"{folder}/{stem}")
             own_values = f"values/{stem}.tif" if pictures.summary(picture) else None
             if own_values:
                 self._put(own_values, pictures.read(picture))
@@ -152,9 +185,17 @@ class _Files:
     def _masks(self, masks: Sequence[str], stem: str) -> Iterator[tuple[str, str]]:
         for place, mask in enumerate(masks, 1):
             try:
-                yield mask, self._picture(mask, f"masks/{stem}" + f"_{place}" * (place > 1))
+                yield mask, self._mask(mask, f"masks/{stem}" + f"_{place}" * (place > 1))
             except ImageError:  # its regions still have their boxes
                 continue
+
+    def _mask(self, mask: str, stem: str) -> str:
+        with self._project.pictures.opened(mask) as image:
+            numbers = label_images.numbers_in(image)
+        if numbers is None:
+            return self._picture(mask, stem)
+        self._put(f"{stem}.png", to_png(numbers))
+        return f"{stem}.png"
 
     def _picture(self, picture: str, stem: str) -> str:
         content = self._project.pictures.as_plain_file(picture)
