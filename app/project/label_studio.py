@@ -7,6 +7,7 @@ import streamlit as st
 from app.shared import widgets
 from app.shared.session import Current
 from app.shared.tables import editor
+from app.shared.tables.controls import showing
 from app.shared.tables.draft import ChoicesDraft
 from app.shared.text import plain
 from ecbm_core.data.choices import Role
@@ -23,6 +24,10 @@ ROLES: dict[Role, str] = {
     "concept": "Answers: concept",
     "ignored": "Not used",
 }
+_PREFILLED = {
+    False: "No. Each choice is their answer.",
+    True: "Yes. Their choices count as accepted, and not as answers.",
+}
 
 
 def understand(
@@ -31,16 +36,35 @@ def understand(
     return columns.understand(project, sheet, columns.told_by(content, sheet), draft.choices)
 
 
-def offer_import(project: ProjectStore, content: bytes, shown: Understanding) -> bool:
+def offer_import(
+    project: ProjectStore, content: bytes, shown: Understanding, draft: ChoicesDraft
+) -> bool:
     """Returns whether the answers have been imported."""
     st.subheader("Answers from Label Studio", anchor=False)
-    plan = importing.plan(project, shown, columns.told_by(content, shown.sheet))
+    told = columns.told_by(content, shown.sheet)
+    plan, is_settled = importing.plan(project, shown, told), True
+    if importing.may_be_prefilled(shown.sheet, told):
+        st.radio(
+            "Did the annotators start from a model's predictions? Only the JSON export tells which "
+            "of those they left untouched.",
+            list(_PREFILLED),
+            format_func=_PREFILLED.__getitem__,
+            index=None,
+            **showing(
+                f"prefilled {draft.key}",
+                draft.choices.prefilled,
+                lambda yes: draft.change(prefilled=yes),
+            ),
+        )
+        is_settled = draft.choices.prefilled is not None
     for name, count in plan.by_annotator().items():
         st.markdown(plain(f"{name}: {counted(count, 'answer')}"))
     st.caption("To put them under another name, open the Values of the column “annotator”.")
     with st.container():
-        editor.show_problems(plan.problems)
-    if not st.button("Import the answers", type="primary", disabled=not plan.annotations):
+        editor.show_problems([each for each in plan.problems if each.kind != "prefilled"])
+    if not st.button(
+        "Import the answers", type="primary", disabled=not (plan.annotations and is_settled)
+    ):
         return False
     with widgets.progress_bar() as progress:
         imported = saving.apply(project, plan, progress)

@@ -1,16 +1,20 @@
 """The plan of an addition, as counts and a few real cases; and undoing the latest addition."""
 
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
 
 import streamlit as st
 
+from app.project import doubts
 from app.shared import session, widgets
 from app.shared.tables.wording import for_page
 from app.shared.text import plain
 from ecbm_core.data.tables.layouts import may_hold_boxes
 from ecbm_core.errors import ImageError
 from ecbm_core.images.encode import to_jpeg
+from ecbm_core.intake import waiting_tables
 from ecbm_core.intake.plans import undoing, waiting_files
+from ecbm_core.intake.plans.doubts import about_masks
 from ecbm_core.intake.plans.inventory import Inventory
 from ecbm_core.intake.plans.planning import AdditionPlan, Planner
 from ecbm_core.intake.plans.waiting_files import Waiting
@@ -21,12 +25,19 @@ _SIDE = 360  # pixels of an example
 _MOST_GAPS = 8
 
 
+def _picks(masks: Waiting) -> dict[str, str]:
+    """Return, by their paths, the images that this tab has picked for these masks."""
+    picks: dict[str, str] = session.kept("picks", tuple(masks.values()), dict)
+    return picks
+
+
 def inventory_of(project: ProjectStore, masks: Waiting) -> Inventory:
     def make() -> Inventory:
         with st.spinner("Looking at the files..."):
-            return Inventory(project, [file for file in masks if not may_hold_boxes(file.name)])
+            files = [file for file in masks if not may_hold_boxes(file.name)]
+            return Inventory(project, files, scan_of=_picks(masks))
 
-    key = project.id, project.record().revision, tuple(masks.values())
+    key = project.id, project.record().revision, tuple(masks.values()), _picks(masks).copy()
     return session.kept("inventory", key, make)
 
 
@@ -50,6 +61,14 @@ def show(
     plan, pictures = session.kept("addition", (inventory, key), make)
     if plan.matched:
         st.write(plain(" ".join(plan.matched)))
+    picks = _picks(masks)
+
+    def save(new: dict[str, str]) -> None:
+        picks.clear()
+        picks.update(new)
+
+    unanswered = {mask: doubt for mask, doubt in plan.doubts.items() if mask.path not in picks}
+    doubts.ask("masks", list(about_masks(unanswered)), inventory, picks.copy(), save)
     lines = [*(table.gaps if table else ()), *map(for_page, plan.gaps)]
     for gap in lines[:_MOST_GAPS]:
         st.warning(plain(gap), icon=":material/warning:")
@@ -67,10 +86,38 @@ def show(
 def use_masks(project: ProjectStore, masks: Waiting) -> None:
     if masks:
         with widgets.progress_bar() as progress:
-            added = waiting_files.apply(project, masks, progress)
+            added = waiting_files.apply(project, masks, progress, _picks(masks))
         widgets.remember("success", f"Masks used: {added.masks:,}.")
         for note in [*added.notes, *added.skipped][:_MOST_GAPS]:
             widgets.remember("warning", note)
+
+
+def recording(
+    project: ProjectStore, masks: Waiting, table: Path | None = None
+) -> AbstractContextManager[None]:
+    """Record the use of what waits as a part of the addition that it came with."""
+    journals = waiting_files.journals_of(project, masks, table)
+    return project.additions.recording(journals[0] if journals else "")
+
+
+def offer_cancelling(project: ProjectStore, masks: Waiting, table: Path | None = None) -> None:
+    """Offer to take back the images that came with what waits, and that too."""
+    journals = waiting_files.journals_of(project, masks, table)
+    if not journals or project.study.design().is_running:
+        return
+    did = session.kept(
+        "cancel",
+        (journals, project.record().revision),
+        lambda: "; ".join(undoing.summary(project.additions.read(each)) for each in journals),
+    )
+    if st.button("Cancel the whole upload", help=f"Also takes back its images: {did}."):
+        with widgets.explained_errors(), widgets.progress_bar() as progress:
+            for journal in journals:
+                widgets.remember("success", undoing.cancel(project, journal, progress))
+            waiting_files.discard(masks.values())
+            if table:
+                waiting_tables.discard(table)
+            st.rerun()
 
 
 def show_masks(project: ProjectStore, masks: Waiting) -> None:
@@ -82,8 +129,9 @@ def show_masks(project: ProjectStore, masks: Waiting) -> None:
         with st.container(horizontal=True):
             is_pressed = st.button("Use the masks", type="primary")
             st.button("Discard", on_click=waiting_files.discard, args=(list(masks.values()),))
+            offer_cancelling(project, masks)
         if is_pressed:
-            with project.additions.recording():
+            with recording(project, masks):
                 use_masks(project, masks)
             st.rerun()
 

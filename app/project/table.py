@@ -10,7 +10,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from app.project import answers, label_studio
+from app.project import answers, doubts, label_studio
 from app.project import plan as plans
 from app.shared import session, widgets
 from app.shared.tables import editor
@@ -70,6 +70,7 @@ def show(project: ProjectStore, waiting: Sequence[Path], masks: Waiting) -> None
         else:
             st.markdown(f"**{plain(table.name)}**", width="content")
         st.button("Discard", on_click=waiting_tables.discard, args=(table,))
+        plans.offer_cancelling(project, masks, table)
     draft = ChoicesDraft(table)
     choices, content = draft.choices, sheets.read_bytes(table)
 
@@ -98,13 +99,14 @@ def show(project: ProjectStore, waiting: Sequence[Path], masks: Waiting) -> None
             draft, shown, label_studio.ROLES if is_answers else _ROLES, project.record().questions
         )
     with right, widgets.explained_errors():
+        doubts.ask_about_rows(plans.inventory_of(project, masks), shown, draft)
         if is_answers:
-            is_done = label_studio.offer_import(project, content, shown)
+            is_done = label_studio.offer_import(project, content, shown, draft)
         else:
             _ask_about_rows(draft, shown)
             _ask_about_pixel_size(draft, shown.sheet)
             _ask_about_box_unit(draft, shown)
-            is_done = _offer_applying(project, read(), plan_for(read()), draft, masks)
+            is_done = _offer_applying(project, read(), plan_for(read()), draft, masks, table)
         if is_done:
             waiting_tables.discard(table)
             st.rerun()
@@ -176,7 +178,12 @@ def _keep(draft: ChoicesDraft, name: str, is_kept: bool) -> None:
 
 
 def _offer_applying(
-    project: ProjectStore, as_saved: Sheet, plan: TablePlan, draft: ChoicesDraft, masks: Waiting
+    project: ProjectStore,
+    as_saved: Sheet,
+    plan: TablePlan,
+    draft: ChoicesDraft,
+    masks: Waiting,
+    table: Path,
 ) -> bool:
     """Return whether the table has been applied."""
     st.subheader("What it would do", anchor=False)
@@ -198,7 +205,7 @@ def _offer_applying(
         editor.show_problems(plan.understood.problems)
     if not (is_pressed and is_ready):
         return False
-    with st.spinner("Applying..."), project.additions.recording():
+    with st.spinner("Applying..."), plans.recording(project, masks, table):
         table_plans.add_lacking(project, plan, questions=adds_questions, values_of=gaining)
         if not plan.rows:
             widgets.remember("success", "The questions were added. The table waits for its images.")

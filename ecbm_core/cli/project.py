@@ -266,6 +266,10 @@ def import_answers(
         list[str] | None,
         typer.Option(metavar="ID=NAME", help="An annotator's name here; repeatable."),
     ] = None,
+    prefilled: Annotated[
+        bool | None,
+        typer.Option(help="Whether a Label Studio CSV's annotators started from predictions."),
+    ] = None,
     choices: ChoicesFile = None,
     encoding: Encoding = None,
 ) -> None:
@@ -291,6 +295,7 @@ def import_answers(
     with opened_store() as store, common.shown_progress() as progress:
         project = store.get(name)
         chosen = chosen.with_column(ANNOTATOR, values=names)
+        chosen = chosen if prefilled is None else chosen.but(prefilled=prefilled)
         plan, added = answers.plan_from_file(project, file, chosen, progress)
         if added.new or added.skipped:
             _print_added(added)

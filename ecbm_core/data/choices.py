@@ -45,6 +45,9 @@ class Choices(Spec):
     exclude_rows: tuple[int, ...] = ()  # as a spreadsheet numbers them
     regions: bool | None = None  # False takes whole images, whatever boxes and masks there are
     box_unit: BoxUnit | None = None
+    # These two matter only in a project.
+    images: dict[int, str] = {}  # noqa: RUF012  # by row: the path of its image, where that is in doubt
+    prefilled: bool | None = None  # Label Studio's annotators started from predictions
 
     def of(self, column: str) -> ColumnChoices:
         return self.columns.get(column, ColumnChoices())
@@ -61,7 +64,7 @@ class Choices(Spec):
 
     def for_another_table(self) -> Self:
         """Less what can hold for one file only."""
-        return self.but(encoding=None, sheets=None, exclude_rows=())
+        return self.but(encoding=None, sheets=None, exclude_rows=(), images={}, prefilled=None)
 
     def as_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)

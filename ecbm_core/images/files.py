@@ -36,7 +36,7 @@ class ImageFile(NamedTuple):
 def look_at(content: bytes, path: str) -> ImageFile:
     """Decode a file that has this relative path, or raise an ImageError."""
     image = open_image(content, name=shown_name(path))
-    mask = masks.as_mask(image, content, named_so=is_named_as_mask(path))
+    mask = masks.mask_of_file(image, content, named_so=is_named_as_mask(path))
     geometry = Geometry(image.size, orientation_of(content), count_frames(content))
     return ImageFile(geometry, mask is not None, bool(mask and mask.is_certain))
 

@@ -6,10 +6,10 @@ guessed: the caller gets all that fit, or none, with the reason.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import islice
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 from urllib.parse import unquote
 
 from ecbm_core.errors import ImageError
@@ -24,6 +24,7 @@ from ecbm_core.images.paths import (
     scan_stems,
     shown_name,
     stem_of,
+    without_mark,
     words_cut,
 )
 
@@ -34,22 +35,30 @@ _UPLOAD_MARKS = (re.compile(r"^[0-9a-f]{8}-"), re.compile(r"_[A-Za-z0-9]{7}(?=\.
 _FEW_NAMESAKES = 8  # more files of one name are not compared one by one
 _STRAY_REPEATS = 0.1  # of a table's names may repeat, without showing that its folders matter
 _MASKS_PER_SCAN = 4  # a folder with more masks to a picture is a folder of masks
-_SAMPLE = 64  # of a folder's masks show where their scans lie
 
 
 class _File(NamedTuple, Generic[Item]):
     path: FilePath
     written: str
     item: Item
-    may_be_mask: bool
 
 
-class _Pairing(NamedTuple):
-    """How many of a folder's masks have a scan of their name in it, elsewhere, and nowhere."""
+class WhichScanError(ImageError):
+    """A mask fits several images, or one that may be another patient's, so only the user can say.
+    `paths` are those of a few of them, by their items."""
 
-    inside: int
-    outside: int
-    nowhere: int
+    def __init__(self, mask: str, paths: Mapping[Any, str]) -> None:
+        self.paths = paths
+        first, *others = map(without_mark, paths.values())
+        many = len(paths) if len(paths) <= _FEW_NAMESAKES else "many"
+        super().__init__(
+            f"{shown_name(mask)} is a mask that fits {many} images, such as {first} and "
+            f"{others[0]}, so it was not used. Put it in its image's folder, or name it in a table."
+            if others
+            else f"{shown_name(mask)} is a mask that fits {first}, but that is in another folder "
+            "and may be another patient's, so it was not used. If they belong together, call its "
+            "folder “masks”, or name it with its folder in a table."
+        )
 
 
 class Match(NamedTuple, Generic[Item]):
@@ -75,27 +84,22 @@ class Matcher(Generic[Item]):
         self._by_path: dict[tuple[str, ...], list[_File[Item]]] = defaultdict(list)
         self._by_folder: dict[tuple[str, str], list[_File[Item]]] = defaultdict(list)
         self._n_in_folder = Counter[str]()
-        self._samples: dict[str, list[_File[Item]]] = defaultdict(list)  # by folder
-        self._pairings: dict[tuple[str, Matcher[str]], _Pairing] = {}
         self.paths: dict[str, Item] = {}
+        self.path_of: dict[Item, str] = {}  # the latest of each
         for path, item in files:
             self.add(path, item)
 
     def add(self, written: str, item: Item, *, may_be_mask: bool = False) -> None:
         """One that `may_be_mask` does not show that its folder is one of pictures."""
         path = FilePath.of(written)
-        file, key = _File(path, written, item, may_be_mask), path.key
-        self.paths[written] = item
+        file, key = _File(path, written, item), path.key
+        self.paths[written], self.path_of[item] = item, written
         for start in range(len(path.folders) + 1):
             self._by_ending[*path.folders[start:], key].append(file)
         self._by_path[*path.folders, key].append(file)
         for folder in set(path.folders):
             self._by_folder[folder, key].append(file)
             self._n_in_folder[folder] += not may_be_mask
-            if len(self._samples[folder]) < _SAMPLE:
-                self._samples[folder].append(file)
-        if not may_be_mask:
-            self._pairings.clear()
 
     def has_folder(self, name: str) -> bool:
         return any(map(self._n_in_folder.get, FilePath.of(f"{name}/-").folders[-1:]))
@@ -198,19 +202,18 @@ class Matcher(Generic[Item]):
     def scan_of(
         self, mask: str, fits: Callable[[Item], bool], masks: "Matcher[str]"
     ) -> Item | None:
-        """Return the one scan that a mask belongs to, or None. Raise an ImageError if several fit.
+        """Return the one scan that a mask belongs to, or None. Raise a WhichScanError if several
+        fit, or only some in folders that may be other patients'.
 
         `fits` tests a scan's size. `masks` are all that came with this one: a scan goes to those of
         one name that lie nearest to it.
         """
         own = stem_of(mask)
-        stems = (stem for stem in scan_stems(mask) if not _names_another(own, stem, masks))
+        stems = [stem for stem in scan_stems(mask) if not _names_another(own, stem, masks)]
         found = self._beside(mask, stems, fits, masks)
-        if (count := len({file.item for file in found})) > 1:
-            many = count if count <= _FEW_NAMESAKES else "many"
-            raise ImageError(
-                f"{shown_name(mask)} is a mask that fits {many} images, so it was not used."
-            )
+        doubtful = [] if found else self._beside(mask, stems, fits, masks, may_cross=True)
+        if doubtful or len({file.item for file in found}) > 1:
+            raise WhichScanError(mask, {file.item: file.written for file in found or doubtful})
         return found[0].item if found else None
 
     def path_beside(self, file: str, others: "Matcher[str]") -> str | None:
@@ -234,6 +237,8 @@ class Matcher(Generic[Item]):
         stems: Iterable[str],
         fits: Callable[[Item], bool],
         others: "Matcher[str]",
+        *,
+        may_cross: bool = False,
     ) -> list[_File[Item]]:
         path = FilePath.of(written)
         # Where a folder has pictures of its own, what lies in it is about those.
@@ -245,7 +250,7 @@ class Matcher(Generic[Item]):
         for stem in stems:
             for shared, files in self._by_nearness(path, stem):
                 near = (f for f in files if binding <= set(f.path.folders))
-                near = (f for f in near if self._may_cross(path, f.path, others))
+                near = (f for f in near if may_cross or not crossing(path, f.path))
                 allowed = (f for f in near if _may_belong(path, f.path) and fits(f.item))
                 found = list(islice(allowed, _FEW_NAMESAKES + 1))
                 found = [file for file in found if file.path.stem == stem] or found
@@ -257,31 +262,6 @@ class Matcher(Generic[Item]):
                 if found:
                     return found
         return []
-
-    def _may_cross(self, mask: FilePath, scan: FilePath, others: "Matcher[str]") -> bool:
-        """Where a mask's folder and a scan's may be two patients', they must pair up as a whole:
-        neither has scans with their own masks, and most of the masks have a scan. One mask shows
-        that only if it has its scan's very name, so that it could not lie beside it."""
-        if not (folders := crossing(mask, scan)):
-            return True
-        ours, theirs = (self._pairing(folder, others) for folder in folders)
-        least = 1 if mask.suffix and mask.stem == scan.stem else 2
-        return not (ours.inside or theirs.inside) and ours.outside >= max(least, ours.nowhere)
-
-    def _pairing(self, folder: str, others: "Matcher[str]") -> _Pairing:
-        if (folder, others) not in self._pairings:
-            counts = Counter[str]()
-            for mask in others._samples.get(folder, ()):
-                keys = list(map(key_of, scan_stems(mask.written)))
-                near = (f for key in keys for f in self._by_folder.get((folder, key), ()))
-                if any(not f.may_be_mask and f.path != mask.path for f in near):
-                    counts["inside"] += 1
-                else:
-                    counts[
-                        "outside" if any((k,) in self._by_ending for k in keys) else "nowhere"
-                    ] += 1
-            self._pairings[folder, others] = _Pairing(*(counts[name] for name in _Pairing._fields))
-        return self._pairings[folder, others]
 
     def _by_nearness(
         self, path: FilePath, stem: str, *, others_only: bool = False
@@ -302,13 +282,19 @@ class Matcher(Generic[Item]):
 
     def named_for(self, name: str, image: str) -> list[Item]:
         """Return the files that a row's cell can mean as the mask of its image, which has this
-        path. Of several, those that lie nearest to it."""
+        path. Of several, those that lie nearest to it. Only a cell that gives the folder leads to
+        one that may be another patient's."""
         wanted, scan = FilePath.of(name), FilePath.of(image)
-        if wanted.folders and len(found := self.find(name)) < 2:
-            return list(found)
+
+        def is_near(path: FilePath) -> bool:
+            return not (lie_apart(scan, path) or crossing(scan, path))
+
+        if wanted.folders and len((match := self.match([name])[0]).items) < 2:
+            is_meant = not match.elsewhere or is_near(FilePath.of(match.elsewhere))
+            return list(match.items) if is_meant else []
         for _, files in self._by_nearness(scan, wanted.stem, others_only=True):
             files = [f for f in files if folders_agree(wanted.folders, f.path.folders)]
-            if files := [f for f in files if not lie_apart(scan, f.path)]:
+            if files := [f for f in files if is_near(f.path)]:
                 return list(dict.fromkeys(f.item for f in _best(wanted, files, None).files))
         return []
 

@@ -5,7 +5,7 @@ or the ZIP that was added is `P2`. The whole of it is compared, and only the end
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -19,8 +19,9 @@ _SEPARATORS = " ._-"
 # A word in a folder's name that says what kind of file it holds, and not whose.
 _CONTENTS = re.compile(
     rf"{_MASK_WORD}|(label|annotation|box|xml|txt|json|coco|yolo|voc|image|img|scan|photo)(e?s)?"
-    r"|data|x|y"
+    r"|data|x|y|jpe?g|png|dicom"
 )
+_JOINED_CONTENTS = "images|labels|masks|segmentations?"  # as in imagesTr and JPEGImages
 # What tells the folders of one kind apart: a number, a split, or a letter other than X and y.
 _SERIAL = re.compile(
     r"(\d+)|(?<![a-z])(?:(train(?:ing)?|val(?:id(?:ation)?)?|test(?:ing)?)|([a-wz]))(?![a-z\d])"
@@ -97,18 +98,33 @@ def lie_apart(one: FilePath, other: FilePath) -> bool:
 
 @lru_cache(maxsize=4096)
 def _words_of(folder: str) -> frozenset[str]:
-    words = re.findall(r"[^\W_]+", re.sub(_MASK_WORD, " ", folder))
+    words = re.findall(r"[^\W_]+", re.sub(f"{_MASK_WORD}|{_JOINED_CONTENTS}", " ", folder))
     return frozenset(word for word in words if not _CONTENTS.fullmatch(word))
 
 
+def _says_contents(folder: str) -> bool:
+    return _words_of(folder) != set(re.findall(r"[^\W_]+", folder))
+
+
+def _are_alike(one: str, other: str) -> bool:
+    """Whether two folders are about the same people, as `2017_Data` and `2017_Part1_Masks` are."""
+    if one == other or not (_says_contents(one) or _says_contents(other)):
+        return one == other
+    return _words_of(one) <= _words_of(other) or _words_of(other) <= _words_of(one)
+
+
+def _first_lacking(folders: Sequence[str], others: Sequence[str]) -> str | None:
+    """Return the first of some folders that is not among the others, in their order."""
+    remaining = iter(others)
+    return next((f for f in folders if not any(_are_alike(f, o) for o in remaining)), None)
+
+
 def crossing(one: FilePath, other: FilePath) -> tuple[str, str] | None:
-    """Return the deepest folder of each file that the other is not in, if both have one that may
-    be somebody's, as `Smith` and `Jones` may, and `masks` and `images` may not."""
-    found = []
-    for own, others in ((one.folders, other.folders), (other.folders, one.folders)):
-        known = frozenset[str]().union(*map(_words_of, others))
-        found += [folder for folder in own if _words_of(folder) - known][-1:]
-    return (found[0], found[1]) if len(found) == 2 else None
+    """Return a folder of each file that the other is not in, if both have one that may be
+    somebody's, as `Smith` and `Jones` may, and `masks` and `images` may not."""
+    ours, theirs = (list(filter(_words_of, path.folders)) for path in (one, other))
+    own, others = _first_lacking(ours, theirs), _first_lacking(theirs, ours)
+    return (own, others) if own and others else None
 
 
 def words_cut(mask_stem: str, scan_stem: str) -> list[str]:
@@ -118,12 +134,10 @@ def words_cut(mask_stem: str, scan_stem: str) -> list[str]:
 
 
 def is_loose_match(mask: str, scan: str) -> bool:
-    """Whether a mask may as well be that of a missing scan: in its own folder, or of a longer name,
-    as `a_left_mask` may be of `a_left` and not of `a`."""
-    one, other = FilePath.of(mask), FilePath.of(scan)
-    first, *more = words_cut(one.stem, other.stem) or [""]
-    is_shortened = first.isdigit() or (more and not re.fullmatch(_MASK_WORD, first))
-    return bool(is_shortened or crossing(one, other))
+    """Whether a mask may as well be that of a missing scan with a longer name, as `a_left_mask` may
+    be of `a_left` and not of `a`."""
+    first, *more = words_cut(FilePath.of(mask).stem, FilePath.of(scan).stem) or [""]
+    return first.isdigit() or bool(more and not re.fullmatch(_MASK_WORD, first))
 
 
 def is_same_file(one: str, other: str) -> bool:

@@ -1,7 +1,7 @@
 """Adding files to a project. A model may find their cases here, but its predictions follow."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from PIL import Image
@@ -13,6 +13,7 @@ from ecbm_core.images.boxes import Box
 from ecbm_core.images.decode import count_frames, decode, decoding_of, open_image, orientation_of
 from ecbm_core.images.files import frame_ids
 from ecbm_core.images.formats import is_dicom
+from ecbm_core.images.matching import WhichScanError
 from ecbm_core.images.paths import is_named_as_mask, whole_path
 from ecbm_core.images.scale import PixelSize, pixel_size
 from ecbm_core.intake import groups, patients, redrawing, regions, scans
@@ -100,13 +101,15 @@ def add_files(
     frames: CasesOf | None = None,
     addition: Addition | None = None,
     before_masks: Callable[[Added], None] | None = None,
+    scan_of: Mapping[str, str] | None = None,
 ) -> Added:
     """Add images and masks. Each new image becomes a case, or one for each cell that the model
     finds in it. Each mask becomes an overlay with its regions. A file's frames become the views of
     one case, unless they are fields in which the model finds cells, and `frames` is not "one".
 
     With `more_to_come`, what looks like a mask is put off, since its scan may be among them.
-    `before_masks` is called once the images are stored, with the masks put off.
+    `before_masks` is called once the images are stored, with the masks put off. `scan_of` has, by
+    their paths, the images that the user has picked for some masks.
     """
     finder = finders.current(project) if find_cells else None
     added, newer_than = Added(), project.cases.last_number()
@@ -130,7 +133,7 @@ def add_files(
         possible_masks = {}
     else:
         added.put_off = []
-    masking = scans.Masking(project, [file.path for file in possible_masks])
+    masking = scans.Masking(project, [file.path for file in possible_masks], scan_of)
     scan_names = [file.name for file in added.images]
     # One that may be a picture goes first, since it may be the black-and-white scan of another.
     for done, file in enumerate(sorted(possible_masks, key=possible_masks.__getitem__), 1):
@@ -169,7 +172,7 @@ def _count(added: Added, used: scans.Used) -> None:
 
 
 def _mask_in(file: Incoming, content: bytes, image: Image.Image) -> masks.Mask | None:
-    return masks.as_mask(image, content, named_so=is_named_as_mask(file.path))
+    return masks.mask_of_file(image, content, named_so=is_named_as_mask(file.path))
 
 
 def _takes_as_mask(
@@ -181,17 +184,21 @@ def _takes_as_mask(
     mask = _mask_in(file, content, open_image(content, name=file.name))
     if mask is None:
         return False
-    if used := masking.use(file.path, picture, mask):
+    try:
+        used, doubt = masking.use(file.path, picture, mask), ""
+    except WhichScanError as error:
+        used, doubt = None, str(error)
+    if used:
         _count(added, used)
         added.images[file] = used.scan
         _mask_later_frames(project, masking, file, content, used.scan, added)
         return True
-    if not mask.is_certain or project.images.find(picture):
+    if not (mask.is_certain or doubt) or project.images.find(picture):
         if mask.has_numbers and _MAY_BE_LABELS not in added.notes:
             added.notes.append(_MAY_BE_LABELS)
         return False
     masking.keep_for_later(file.path, picture, mask)
-    added.skipped.append(scans.waiting_message(file.name))
+    added.skipped.append(doubt or scans.waiting_message(file.name))
     return True
 
 

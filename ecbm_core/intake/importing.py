@@ -21,6 +21,7 @@ from ecbm_core.images.decode import open_image
 from ecbm_core.images.limits import read_bytes
 from ecbm_core.images.masks import as_mask
 from ecbm_core.images.matching import Matcher
+from ecbm_core.images.paths import shown_name
 from ecbm_core.intake import provenance, scans, sources, table_plans, tables, views, waiting_tables
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.groups import Addition
@@ -123,10 +124,10 @@ def _apply_tables(project: ProjectStore, found: Gathered, added: Added) -> None:
             if is_named and not (isinstance(error, WhichColumnError) or is_exported(sheet.columns)):
                 raise
             added.notes.append(f"{sheet.name} was not used. {error}")
-    waited = {scans.waiting_message(mask.name) for mask in waiting}
-    waited -= {scans.waiting_message(mask.name) for mask in project.waiting_masks.listed()}
-    added.masks += len(waited)  # a table has named their scans
-    added.skipped = [message for message in added.skipped if message not in waited]
+    used = set(waiting).difference(project.waiting_masks.listed())  # a table has named their scans
+    added.masks += len(used)
+    names = {shown_name(mask.name) for mask in used}
+    added.skipped = [m for m in added.skipped if m.partition(" is a mask")[0] not in names]
 
 
 def _arrange(
@@ -182,8 +183,11 @@ def describe_cases(
     return [used, *map(str, understood.problems), *left_out, *applied.notes()]
 
 
-def add_known_data_set(project: ProjectStore, folder: Path, progress: Progress = silent) -> Added:
-    """Add a known data set's images, and leave its labels as a table that waits to be applied."""
+def add_known_data_set(
+    project: ProjectStore, folder: Path, progress: Progress = silent, key: str = ""
+) -> Added:
+    """Add a known data set's images, and leave its labels as a table that waits to be applied.
+    `key` is that of the addition."""
     data = open_dataset(folder, Options(confined=True))
     root = Path(os.path.commonpath([folder, *data.paths]))
     files = [sources.from_path(path, path.relative_to(root).as_posix()) for path in data.paths]
@@ -195,7 +199,7 @@ def add_known_data_set(project: ProjectStore, folder: Path, progress: Progress =
         values = schema.decode(labels)
         concepts = [values.get(name, "?") for name in schema.names]
         rows.append([file.name, schema.classes[y], str(split), *concepts])
-    waiting_tables.keep(project, f"{folder.name}.csv", to_csv(rows))
+    waiting_tables.keep(project, f"{folder.name}.csv", to_csv(rows), key=key)
     credits = dict.fromkeys([provenance.of(project).credit, data.credit])
     provenance.change(project, credit=" ".join(credits).strip())
     return added

@@ -19,8 +19,16 @@ from ecbm_core.images.boxes import around
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import to_png
 from ecbm_core.images.masks import Mask
-from ecbm_core.images.matching import Matcher
-from ecbm_core.images.paths import scan_stems, shown_name, stem_of, whole_path
+from ecbm_core.images.matching import Matcher, WhichScanError
+from ecbm_core.images.paths import (
+    FilePath,
+    crossing,
+    lie_apart,
+    scan_stems,
+    shown_name,
+    stem_of,
+    whole_path,
+)
 from ecbm_core.intake import mask_regions, regions
 from ecbm_core.records.cases import MASK_COLUMN
 from ecbm_core.storage.recent import cached_property
@@ -70,7 +78,8 @@ def fits(
         if masks.fits(size, project.pictures.size(scan), may_be_scaled=is_certain):
             if is_certain:
                 return True
-            with project.pictures.opened(scan) as image:
+            frames = project.images.frames(scan)
+            with project.pictures.opened(frames[len(frames) // 2]) as image:
                 return not masks.looks_like_mask(image)
     return False
 
@@ -103,10 +112,11 @@ def forget_waiting_masks(project: ProjectStore, image: str) -> None:
         return [each for stem in own for each in project.images.with_stem(stem)]
 
     def is_its(path: str) -> bool:
-        with suppress(ImageError):  # it may be for another image of that name
+        try:
             named = namesakes(path)
             return bool(named) and Matcher(named).scan_of(path, bool, Matcher()) == image
-        return False
+        except WhichScanError as doubt:  # it may be for another image of that name
+            return list(doubt.paths) == [image]
 
     for mask in project.waiting_masks.listed():
         if is_its(mask.name):
@@ -131,10 +141,17 @@ def _stored_mask(project: ProjectStore, scan: str, name: str) -> str | None:
 
 
 class Masking:
-    """The masks of one add. `arriving` are the paths of all of them."""
+    """The masks of one add. `arriving` are the paths of all of them, and `chosen` has, by their
+    paths, the scans that the user has picked for some."""
 
-    def __init__(self, project: ProjectStore, arriving: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        project: ProjectStore,
+        arriving: Collection[str] = (),
+        chosen: Mapping[str, str] | None = None,
+    ) -> None:
         self._project = project
+        self._chosen = chosen or {}
         self._arriving = arriving
 
     @cached_property
@@ -176,9 +193,11 @@ class Masking:
             self._scans.add(path, image, may_be_mask=True)
 
     def use(self, path: str, picture: str, mask: Mask) -> Used | None:
-        """Put a mask on the one scan that it fits. Return None if there is none."""
+        """Put a mask on the one scan that it fits. Return None if there is none, and raise a
+        WhichScanError if only the user can say."""
         fitting = partial(self._fits, picture, mask)
-        awaiting = list(filter(fitting, self._awaited.get(path, ())))
+        named = [self._chosen[path]] if path in self._chosen else self._awaited.get(path, ())
+        awaiting = list(filter(fitting, named))
         scan = (
             awaiting[0]
             if len(awaiting) == 1
@@ -276,6 +295,10 @@ class Masking:
         mask = Mask(image, is_certain=image.size != project.pictures.size(scan))
         better = self._scans.scan_of(name, partial(self._fits, picture, mask), together)
         if better is None or better == scan:
+            return ""
+        # A mask is stored without the folder that it was added in, so its scan's has to tell.
+        here, there = (FilePath.of(self._scans.path_of[each]) for each in (scan, better))
+        if crossing(here, there) or lie_apart(here, there):
             return ""
         old, new = cases[0].name, project.cases.showing(better)[0].name
         if not all(regions.is_untouched(project, case) for case in cases):

@@ -188,7 +188,7 @@ def rows_matched(understood: Understanding, finder: ImageFinder[str]) -> tuple[i
     fitting = tables.images_among(finder, names or [])
     counts = np.array([len(images) for images in fitting])
     n_fitting = int((counts == 1).sum())
-    if names is None or not counts.any():
+    if names is None or not (counts.any() or any(m.elsewhere for m in finder.match(names.texts))):
         gap = "No row names an image that is here. Add the images, or make a column the Image."
         return 0, "", [gap]
     gaps = []

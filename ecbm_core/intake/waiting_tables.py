@@ -1,6 +1,7 @@
 """The tables that a project has been given, kept until somebody applies or discards them.
 
-Each has a folder that is named after its content. People's choices lie there too, as hidden files.
+Each has a folder that is named after its content. People's choices lie there too, as hidden files,
+and so does the name of the addition that it came with.
 """
 
 import hashlib
@@ -13,14 +14,28 @@ from ecbm_core.storage.files import write_file
 from ecbm_core.store.project import ProjectStore
 
 _MOST = 20  # a folder may hold a table for each image
+_ADDITION = ".addition"
 
 
-def keep(project: ProjectStore, name: str, content: bytes, *, is_alone: bool = True) -> None:
-    """Keep a table under its content's hash. Of those that came within a folder, only a few are."""
+def keep(
+    project: ProjectStore, name: str, content: bytes, *, is_alone: bool = True, key: str = ""
+) -> None:
+    """Keep a table under its content's hash. Of those that came within a folder, only a few are.
+    `key` is that of its addition."""
     if not is_alone and len(listed(project)) >= _MOST:
         raise DataError(f"{_MOST} tables are waiting already. To use this one, add it by itself.")
     safe = re.sub(r"[^\w ().-]", "_", name.rpartition("/")[2])[-60:].strip(". ") or "table"
-    write_file(project.waiting_tables / hashlib.sha256(content).hexdigest()[:24] / safe, content)
+    table = project.waiting_tables / hashlib.sha256(content).hexdigest()[:24] / safe
+    if key and not table.exists():  # else its images came with the earlier addition
+        write_file(table.with_name(_ADDITION), project.additions.path_of(key).name.encode())
+    write_file(table, content)
+
+
+def addition_of(table: Path) -> str:
+    """Return the name of the journal of the addition that a table came with, or nothing."""
+    with suppress(OSError):
+        return table.with_name(_ADDITION).read_text()
+    return ""
 
 
 def listed(project: ProjectStore) -> list[Path]:
@@ -37,3 +52,4 @@ def discard(table: Path) -> None:
     with suppress(OSError):
         for path in table.parent.glob("[!.]*"):  # it may have come under several names
             path.unlink()
+        table.with_name(_ADDITION).unlink(missing_ok=True)

@@ -131,7 +131,8 @@ def _save_receipt(project: ProjectStore, key: str, result: Uploaded) -> None:
 
 
 def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) -> Uploaded:
-    """Images are added at once. Masks, boxes and tables wait until an owner has seen their plan."""
+    """Images are added at once. Masks, boxes and tables wait until an owner has seen their plan,
+    who can then finish the addition or cancel all of it."""
     if about.is_folder:
         person.check_may_see_servers_data(service.running_studies())
     addition = groups.Addition(about.addition, about.group)
@@ -173,7 +174,7 @@ def _add_one(
     incoming, is_alone = Incoming(about.name, lambda: content), "/" not in about.name
     is_also_table = is_alone and about.name.lower().endswith(_ALSO_TABLES)
     if sources.is_table(about.name) or (is_also_table and not is_coco(content)):
-        return _keep_tables(project, person, [incoming], Added(), is_alone=is_alone)
+        return _keep_tables(project, person, [incoming], Added(), key, is_alone=is_alone)
     if about.then_view:  # a mask is then seen on its scan at once
         added = Project(project).add_files([incoming], addition=addition)
     else:
@@ -238,27 +239,33 @@ def _add_many(
     try:
         may_add_tables = person.manages(project.study.design())
         if may_add_tables and isinstance(source, Path) and is_known_layout(source):
-            return _counted(importing.add_known_data_set(project, source, progress), tables=1)
+            return _counted(importing.add_known_data_set(project, source, progress, key), tables=1)
         with sources.incoming(source, tables=True, zip_name=name) as files:
             images = [file for file in files if not sources.is_table(file.name)]
             notes: list[str] = []
             added = _add_images(project, without_thumbnails(images, notes), addition, key, progress)
             added.notes += notes
             tables = [file for file in files if sources.is_table(file.name)]
-            return _keep_tables(project, person, tables, added, is_alone=False)
+            return _keep_tables(project, person, tables, added, key, is_alone=False)
     finally:
         service.adding.pop(project.id, None)
 
 
 def _keep_tables(
-    project: ProjectStore, person: Person, tables: list[Incoming], added: Added, *, is_alone: bool
+    project: ProjectStore,
+    person: Person,
+    tables: list[Incoming],
+    added: Added,
+    key: str,
+    *,
+    is_alone: bool,
 ) -> Uploaded:
     """No table is applied unseen. An owner's waits on the page Images and tables."""
     n_kept = 0
     for table in tables:
         try:
             person.check_manages(project.study.design(), "add a table")
-            waiting_tables.keep(project, table.name, table.read(), is_alone=is_alone)
+            waiting_tables.keep(project, table.name, table.read(), is_alone=is_alone, key=key)
             n_kept += 1
         except (DataError, ImageError) as error:
             added.skipped.append(f"{table.name} was not used. {error}")

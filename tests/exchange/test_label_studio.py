@@ -348,6 +348,17 @@ def test_own_tasks_name_no_file_and_their_csv_shows_an_untouched_prediction(work
     assert [work.labels(1)[name].source for name in ("", "crest")] == ["accepted", "answered"]
 
 
+def test_a_csv_with_its_tasks_own_predictions_shows_which_were_untouched(study, send):
+    header = "annotation_id,annotator,image,class,model_guess"
+    send(f"{header}\n1,1,photo1.png,benign,benign\n2,1,photo2.png,malignant,benign")
+    assert [study.labels(case)[""].source for case in (1, 2)] == ["accepted", "answered"]
+
+
+def test_a_csv_that_started_from_predictions_gives_no_answers(study, send):
+    send("annotation_id,annotator,image,class\n1,1,photo1.png,benign", "--prefilled")
+    assert study.labels(1)[""][:2] == ("benign", "accepted")
+
+
 def test_a_choice_about_a_box_is_not_the_images(study, send):
     place = {"x": 1, "y": 1, "width": 5, "height": 5}
     box = {"id": "a", "from_name": "box", "type": "rectangle", "value": place}

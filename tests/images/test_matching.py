@@ -2,7 +2,7 @@
 
 import pytest
 
-from ecbm_core.images.matching import Matcher
+from ecbm_core.images.matching import Matcher, WhichScanError
 
 
 def matcher(paths):
@@ -56,13 +56,22 @@ def test_rows_match_one_to_one(files, rows, expected):
         ("X/1.png", "y/1.png", "X/1.png"),
         ("scans/./1.jpg", "drawn/./1.png", "scans/./1.jpg"),
         ("images/kim/1.png images/lee/1.png", "masks/lee/1.png", "images/lee/1.png"),
-        # Folders that may be two patients' or two classes', and those that pair up
-        ("d/./jones/1.png", "d/./smith/1_mask.png", "-"),
-        ("jones/images/1.png", "smith/masks/1_mask.png", "-"),
-        ("bad/1.png bad/2.png", "ok/1_m.png ok/2_m.png bad/2_m.png", "- - bad/2.png"),
-        ("ward/1.png ward/2.png", "kim/1_m.png kim/7_m.png kim/8_m.png", "- - -"),
-        ("ward/1.png ward/2.png", "drawn/1_m.png drawn/2_m.png", "ward/1.png ward/2.png"),
-        ("ward/1.png", "drawn/1.png", "ward/1.png"),
+        ("imagesTr/1.png imagesTs/2.png", "labelsTr/1.png labelsTr/2.png", "imagesTr/1.png ?"),
+        ("JPEGImages/1.jpg", "SegmentationClass/1.png", "JPEGImages/1.jpg"),
+        (
+            "set_Training_Data/1.jpg",
+            "set_Training_Part1_GroundTruth/1.png",
+            "set_Training_Data/1.jpg",
+        ),
+        # Folders that may be two patients' or two classes': only the user can say
+        ("d/./jones/1.png", "d/./smith/1_mask.png", "?"),
+        ("jones/images/1.png", "smith/masks/1_mask.png", "?"),
+        ("bad/1.png bad/2.png", "ok/1_m.png ok/2_m.png bad/2_m.png", "? - bad/2.png"),
+        ("jones/1.png jones/2.png", "smith/1_m.png smith/2_m.png", "? ?"),
+        ("jones/1.png", "smith/1.png", "?"),
+        ("lee-kim/1.png", "lee/1_m.png", "?"),
+        ("1/2/a.png", "2/1/a_m.png", "?"),
+        ("1/2/a.png", "1/1/a_m.png", "?"),
         ("ward/1.png", "masks/1_m.png", "ward/1.png"),
         # A number that makes it another scan's name, and one that counts masks
         ("case1.png", "case1_2_mask.png", "-"),
@@ -71,5 +80,18 @@ def test_rows_match_one_to_one(files, rows, expected):
     ],
 )
 def test_a_mask_keeps_to_its_own_folders(scans, masks, expected):
-    found = [matcher(scans).scan_of(mask, lambda _: True, matcher(masks)) for mask in masks.split()]
-    assert [scan or "-" for scan in found] == expected.split()
+    def scan_of(mask):
+        try:
+            return matcher(scans).scan_of(mask, lambda _: True, matcher(masks)) or "-"
+        except WhichScanError:
+            return "?"
+
+    assert list(map(scan_of, masks.split())) == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [("mask.png", []), ("smith/mask.png", []), ("jones/mask.png", ["jones/mask.png"])],
+)
+def test_a_row_gets_a_mask_from_another_folder_only_if_it_names_that(cell, expected):
+    assert matcher("jones/mask.png").named_for(cell, "smith/image.png") == expected

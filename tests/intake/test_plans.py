@@ -2,17 +2,23 @@
 
 import json
 import shutil
+from functools import partial
 
+import nibabel
 import numpy as np
 import pytest
 import tifffile
 from PIL import Image, ImageOps
 
 from ecbm_core import DataError, Project
+from ecbm_core.data.choices import Choices
+from ecbm_core.data.tables.sheets import parse_sheet
 from ecbm_core.images import masks
 from ecbm_core.images.decode import decode, open_image
-from ecbm_core.intake import sources
+from ecbm_core.intake import sources, table_plans, tables
 from ecbm_core.intake.adding import add_files
+from ecbm_core.intake.plans import doubts, waiting_files
+from ecbm_core.intake.sources import Incoming
 from tests.support.projects import encoded, photo, stored_bytes, stored_pictures, texture
 
 ONE, OTHER = [8, 6, 24, 18], [32, 24, 56, 42]
@@ -182,6 +188,7 @@ def test_a_damaged_file_of_boxes_is_named(project, write):
     [
         {"jones/1.png": 1, "smith/1.txt": "0 .5 .5 .2 .2"},
         {"jones/1.png": 1, "smith/boxes.json": coco(7, *ONE)},
+        {"jones/1.png": 1, "jones/2.png": 2, "smith/boxes.json": coco(7, *ONE)},
         {"train/1.png": 1, "valid/_annotations.coco.json": coco(7, *ONE)},
         {"train/1.png": 1, "train/2.png": 2, "annotations/instances_val2017.json": coco(7, *ONE)},
     ],
@@ -192,8 +199,8 @@ def test_boxes_do_not_go_to_a_namesake_in_another_folder(project, write, files):
     assert found(project, "region", "reference")[0] == [None, None]
 
 
-@pytest.mark.parametrize("name", ["export/result.json", "train.json"])
-def test_boxes_cross_to_a_folder_that_pairs_up_with_theirs(project, write, name):
+@pytest.mark.parametrize("name", ["annotations/result.json", "train.json"])
+def test_boxes_cross_from_a_folder_that_is_nobodys(project, write, name):
     files = {"ward/1.png": 1, "ward/2.png": 2, name: coco(7, *ONE)}
     project.add(write({f"test run/{path}": content for path, content in files.items()}))
     assert found(project, "region") == [[ONE], [None]]
@@ -208,8 +215,8 @@ def test_yolo_names_are_read_as_they_are_written(write, names):
 
 def test_a_plan_names_loose_matches_and_follows_the_options(project, write, ecbm):
     files = {"ward/a.png": 1, "drawn/a.png": mask_of(ONE), "b.png": 2, "b_left_m.png": mask_of(ONE)}
-    (gap,) = project.plan(folder := write(files)).gaps
-    assert "b_left_m.png on in/b.png" in gap and "drawn/a.png on in/ward/a.png" in gap
+    plan = str(project.plan(folder := write(files)))
+    assert "b_left_m.png on in/b.png" in plan and "drawn/a.png is a mask that fits in/ward" in plan
     write({"c.tif": encoded(photo(3), "TIFF", save_all=True, append_images=[photo(4)])})
     plan = ecbm("project", "add", "study", folder, "--dry-run", "--frames", "each", "--group", "P9")
     assert "“P9”" in plan and "as 2 cases, one for each frame" in plan
@@ -289,7 +296,7 @@ def test_a_masks_ignore_value_is_no_region(project, write, mode):
 
 def test_names_and_birth_dates_are_stored_only_on_request(project, write, home):
     rows = [
-        f"{n}.png,{name},1/2/195{n},Pöll,2024-03-0{n},Core Biopsy"
+        f"{n}.png,{name},1/2/195{n},Pöll,2024-03-0{n},Biopsy"
         for n, name in enumerate(["Ana Ruiz"] * 3 + ["Li Wei"], 1)
     ]
     table = "\n".join(["image,patient,F7,Nachname,seen,how", *rows])
@@ -298,14 +305,37 @@ def test_names_and_birth_dates_are_stored_only_on_request(project, write, home):
     assert not any(text.encode() in stored_bytes(home) for text in ("Ruiz", "1/2/1951", "Pöll"))
     first, same, _, other = project.labels()["group"]
     assert first == same != other
-    assert found(project, "how")[0] == ["Core Biopsy"] and "seen" not in project.labels()
+    assert found(project, "how")[0] == ["Biopsy"] and "seen" not in project.labels()
     project.add(folder / "t.csv", keep_columns=["f7"], group_column="patient")
     assert found(project, "group", "F7")[0] == ["Ana Ruiz", "1/2/1951"]
 
 
 @pytest.mark.parametrize("classes", [None, ["a", "b"]])
-def test_names_are_known_by_their_cells_and_labels_stay(write, home, classes):
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("wie", ["jan smit", "ada okafor"] * 6),
+        ("wie", ["JAN DE SMIT"] * 12),
+        ("wie", ["smit"] * 4 + ["okafor"] * 4 + ["meyer"] * 4),
+        ("谁", ["王小明"] * 4 + ["李娜"] * 4 + ["张伟"] * 4),
+        ("patient", ["smit", "okafor"] * 6),
+    ],
+)
+def test_names_are_not_stored_in_any_case_however_few(write, home, classes, header, names):
     project = Project.create("any", classes=classes, allow_empty=True)
+    rows = [f"{n}.png,{name},{['east', 'west', 'north'][n % 3]}" for n, name in enumerate(names)]
+    table = "\n".join([f"image,{header},ward", *rows])
+    path = write({f"{n}.png": n for n in range(12)} | {"t.csv": table}) / "t.csv"
+    assert f"'{header}' is not stored" in " ".join(project.add(path).notes)
+    assert not any(name.encode() in stored_bytes(home) for name in names)
+    assert found(project, "ward")[0] == ["east"]
+    project.add(path, keep_columns=[header])
+    assert names[0] in project.labels().to_csv()
+
+
+@pytest.mark.parametrize("concepts", [None, {"sign": ["Skin Thickening", "Duct Changes"]}])
+def test_names_are_known_by_their_cells_and_labels_stay(write, home, concepts):
+    project = Project.create("any", concepts=concepts, allow_empty=True)
     people = ["Jan Smit", "Ada Okafor", "Eva Meyer"]
     surnames = ["Kowal", "Jones", "LOPEZ"]
     signs = ["Skin Thickening", "Nipple Retraction", "Duct Changes"]
@@ -319,8 +349,120 @@ def test_names_are_known_by_their_cells_and_labels_stay(write, home, classes):
     ).notes
     stored = stored_bytes(home)
     assert not any(text in stored for text in (b"Okafor", b"Kowal", b"LOPEZ", b"2011-03-04"))
-    assert b"Nipple Retraction" in stored and project.labels()["group"].nunique() == 3
+    assert (b"Duct Changes" in stored) == bool(concepts) and project.labels()[
+        "group"
+    ].nunique() == 3
     assert all(f"'{name}' is not stored" in " ".join(notes) for name in ("wie", "Patient", "F7"))
+
+
+def test_a_mask_waits_for_its_own_patients_scan(project, write):
+    files = {f"jones/{n}.png": n for n in (1, 2)} | {
+        "smith/1_mask.png": mask_of(ONE),
+        "smith/2_x.png": mask_of(OTHER),
+    }
+    added = project.add(folder := write(files))
+    assert len(added.skipped) == 2 and all("another patient's" in each for each in added.skipped)
+    assert found(project, "region") == [[None], [None]]
+    write({"smith/2.png": 3})
+    project.add(folder)
+    assert found(project, "image", "region")[1:] == [["jones/2.png", None], ["smith/2.png", OTHER]]
+
+
+def test_a_table_settles_a_mask_in_another_folder(project, write):
+    files = {
+        "ward/a.png": 1,
+        "drawn/a.png": mask_of(ONE),
+        "t.csv": "image,outline\nward/a.png,drawn/a.png",
+    }
+    added = project.add([folder := write(files), folder / "t.csv"])
+    assert (added.masks, added.skipped, found(project, "region")) == (1, [], [[ONE]])
+
+
+def test_a_mask_is_not_moved_to_another_patients_scan(project, write):
+    folder = write({"smith/a.png": 1, "smith/a_left_m.png": mask_of(ONE), "jones/a_left.png": 2})
+    project.add(folder / "smith")
+    project.add(folder / "jones")
+    assert found(project, "region") == [[ONE], [None]]
+
+
+def test_masks_in_doubt_are_asked_about(project, store, write):
+    files = {f"ward/{n}.png": n for n in (1, 2)} | {
+        "drawn/1.png": mask_of(ONE),
+        "drawn/2.png": mask_of(OTHER),
+    }
+    files |= {"P1/a.png": 3, "P2/a.png": 4, "a_mask.png": mask_of(ONE, OTHER)}
+    which, whether = doubts.about_masks(project.plan(folder := write(files)).doubts)
+    assert [each.shown.name for each in which.candidates] == ["in/P1/a.png", "in/P2/a.png"]
+    picks = which.candidates[1].picks | whether.candidates[0].picks
+    with sources.incoming(folder) as incoming:
+        assert add_files(store.get("study"), incoming, scan_of=picks).masks == 3
+    assert sorted(found(project, "image", "region"), key=str) == [
+        ["P1/a.png", None],
+        ["P2/a.png", OTHER],
+        ["P2/a.png", ONE],
+        ["ward/1.png", ONE],
+        ["ward/2.png", OTHER],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("files", "rows", "expected"),
+    [
+        (["P1/1.png", "P2/1.png"], "1.png,,malignant", [None, "malignant"]),
+        (["1.png"], "P1/1.png,,benign\nP2/1.png,,malignant", ["malignant"]),
+        (["1.png"], "1.png,A1,benign\n1.png,A2,malignant", ["malignant"]),
+        (["1.png", "1.png"], "1.png,,malignant", [None, "malignant"]),
+    ],
+)
+def test_a_row_in_doubt_is_asked_about(project, store, files, rows, expected):
+    own, table = store.get("study"), f"image,patient,class\n{rows}".encode()
+    add_files(own, [Incoming(name, partial(encoded, photo(n))) for n, name in enumerate(files)])
+
+    def asked(picks):
+        plan = table_plans.plan(own, parse_sheet(table, "t.csv"), Choices(images=picks))
+        table_plans.apply(own, plan)
+        return list(doubts.about_rows(plan.understood, tables.finder_of(own)))
+
+    (doubt,) = asked({})
+    assert asked(doubt.left_out) == [] and found(project, "reference") == [[None]] * len(files)
+    last = [
+        each for each in doubt.candidates if each.shown.image == own.cases.get(len(files)).image
+    ]
+    assert len(doubt.candidates) == 2 and asked(last[-1].picks) == []
+    assert found(project, "reference") == [[each] for each in expected]
+
+
+def test_a_plan_names_a_picture_that_is_in_two_class_folders(project, write):
+    folder = write({"benign/1.png": 1, "benign/2.png": 2, "malignant/9.png": 1})
+    plan = str(project.plan(folder))
+    assert (
+        "a class in 1 row" in plan and "benign/1.png: benign, in/malignant/9.png: malignant" in plan
+    )
+    project.add(folder)
+    assert found(project, "reference") == [[None], ["benign"]]
+
+
+def test_folders_that_are_classes_are_offered_as_such(project, store, write):
+    project.add(write({"Benign/1.png": 1, "malignant/2.png": 2}), reference_column="none")
+    own = store.get("study")
+    table_plans.apply(own, table_plans.plan(own, waiting_files.folders_of(own), Choices()))
+    assert found(project, "reference") == [["benign"], ["malignant"]]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32])
+@pytest.mark.parametrize("name", ["a_seg", "a_lesion"])
+def test_a_volumes_mask_may_start_with_a_blank_slice(project, store, write, dtype, name):
+    scan = np.stack([np.asarray(photo(n).convert("L")).T * bool(n) for n in range(4)], -1)
+    mask = np.zeros(scan.shape, dtype)
+    mask[8:24, 6:18, 2] = 1
+    volumes = {"a.nii": scan.astype(np.int16), f"{name}.nii": mask}
+    affine = np.diag([-1, -1, 1, 1])
+    added = project.add(
+        write({n: nibabel.Nifti1Image(v, affine).to_bytes() for n, v in volumes.items()})
+    )
+    assert (added.new, added.masks, added.skipped) == (1, 1, [])
+    (case,) = store.get("study").cases
+    assert [view.box for view in case.views] == [None, None, tuple(ONE), None]
 
 
 def test_a_fourth_channel_of_8_bits_is_no_opacity(tmp_path):

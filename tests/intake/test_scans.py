@@ -256,7 +256,10 @@ def test_a_mask_that_was_stored_as_a_case_is_put_right_when_added_again(work):
 def test_a_mask_that_fits_two_scans_is_not_guessed(work):
     scans = [as_file("x/a.png", photo(1)), as_file("y/a.png", photo(2))]
     added = work.add([*scans, as_file("a_mask.png", mask(BOX)), as_file("y/a_gt.png", mask(BOX))])
-    assert added.skipped == ["a_mask.png is a mask that fits 2 images, so it was not used."]
+    assert added.skipped == [
+        "a_mask.png is a mask that fits 2 images, such as x/a.png and y/a.png, so it was not used. "
+        "Put it in its image's folder, or name it in a table."
+    ]
     assert extents(work) == [("x/a.png", None), ("y/a.png", BOX)]
 
 

@@ -1,11 +1,14 @@
+import gzip
 import io
 import zipfile
 
 import pytest
 from PIL import Image
 
+from ecbm_core.data.tables.sheets import read_sheet
 from ecbm_core.images import limits
 from ecbm_core.intake import waiting_tables
+from ecbm_core.intake.importing import describe_cases
 from ecbm_core.intake.plans import undoing, waiting_files
 from ecbm_core.server.service import service
 from ecbm_core.studies import owners
@@ -134,6 +137,34 @@ def test_undoing_an_upload_keeps_answers_and_takes_its_arranged_frames(tab, proj
     assert project.cases.count() == 5
     assert undoing.undo(project).endswith("worked on them: 1.")
     assert [case.number for case in project.cases] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("is_applied", [False, True])
+def test_an_upload_with_its_masks_and_table_is_one_addition(tab, project, is_applied):
+    mask, table = Image.new("L", (64, 48)), b"image,patient\na.png,P1\nbird1.png,P2"
+    mask.paste(255, (8, 6, 24, 18))
+    before = list(project.cases), project.pictures.listed(), project.additions.listed()
+    for name, content in {"s/a.png": encoded(photo(1)), "s/a_mask.png": encoded(mask)}.items():
+        tab.upload(name, content, addition="one", more_to_come=True)
+    tab.upload("s/t.csv", table, addition="one")
+    masks, (waiting,) = waiting_files.listed(project), waiting_tables.listed(project)
+    (journal,) = waiting_files.journals_of(project, {}, waiting)
+    assert waiting_files.journals_of(project, masks) == [journal]
+    if is_applied:
+        with project.additions.recording(journal):
+            waiting_files.apply(project, masks)
+            describe_cases(project, read_sheet(waiting))
+        assert (project.cases.get(1).group, project.cases.get(3).box) == ("P2", (8, 6, 24, 18))
+    project.backups.make()
+    undoing.undo(project) if is_applied else undoing.cancel(project, journal)
+    backups = b"".join(
+        gzip.decompress(path.read_bytes()) for path in project.folder.glob("backups/*.gz")
+    )
+    assert is_applied or b"s/a.png" not in backups
+    assert [(c.number, c.group) for c in project.cases] == [(c.number, c.group) for c in before[0]]
+    assert (project.pictures.listed(), project.additions.listed()) == before[1:]
+    assert not [path for path in project.folder.glob("waiting*/**/*") if path.is_file()]
+    assert waiting_tables.listed(project) == []
 
 
 def test_waiting_files_are_deleted_with_their_scan(tab, project):

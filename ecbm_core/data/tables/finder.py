@@ -4,13 +4,18 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Generic
+from typing import Generic, cast
 
 from ecbm_core.data.dataset import Problem
 from ecbm_core.images import files as image_files
 from ecbm_core.images.matching import Item, Match, Matcher
 from ecbm_core.images.paths import whole_path, without_mark
 from ecbm_core.storage.folders import files_under, readable_name
+
+PICKED = (
+    " → "  # in a cell, between its name and the path or the id of the image that the user picked
+)
+NO_IMAGE = "none"  # as a pick
 
 
 class ImageFinder(Generic[Item]):
@@ -27,7 +32,19 @@ class ImageFinder(Generic[Item]):
         return self._images
 
     def match(self, cells: Sequence[str]) -> list[Match[Item]]:
-        return self.images.match(cells)
+        """A cell that holds a pick leads to that image. Its name still counts as it is written, so
+        that a pick changes no other row's match."""
+        parts = [cell.partition(PICKED) for cell in cells]
+        matches = self.images.match([name for name, _, _ in parts])
+        return [
+            self._picked(pick) if pick else match
+            for (_, _, pick), match in zip(parts, matches, strict=True)
+        ]
+
+    def _picked(self, pick: str) -> Match[Item]:
+        if pick in self.images.paths or pick in self.images.path_of:
+            return Match([self.images.paths.get(pick, cast("Item", pick))])
+        return Match(() if pick == NO_IMAGE else self.images.find(pick))
 
     def find(self, cell: str) -> Sequence[Item]:
         """Return the files that fit best: none, one, or several if the name is ambiguous."""

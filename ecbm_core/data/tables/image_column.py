@@ -1,13 +1,13 @@
 """Which column of a table names the images, and which one says their folders."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ecbm_core.data.dataset import Problem
 from ecbm_core.data.tables import cells, headers
 from ecbm_core.data.tables.columns import TextColumn
-from ecbm_core.data.tables.finder import ImageFinder
+from ecbm_core.data.tables.finder import PICKED, ImageFinder
 from ecbm_core.data.tables.formats.grids import names_an_image
 from ecbm_core.data.tables.guesses.groups import is_named_as_group
 from ecbm_core.data.tables.roles import Options, column_named, holds_splits
@@ -116,6 +116,16 @@ def _among_ids(
 
 def _repeats(column: TextColumn) -> bool:
     return len(column.texts) < len(column)
+
+
+def with_picks(sheet: Sheet, image: str | None, picks: Mapping[int, str]) -> Sheet:
+    """Put in the image column the images that the user has picked for some rows."""
+    if not (image and picks):
+        return sheet
+    names = sheet.columns[image]
+    rows = zip(names, sheet.rows, strict=True)
+    picked = [f"{name}{PICKED}{picks[row]}" if row in picks else name for name, row in rows]
+    return sheet.with_columns({image: TextColumn.of(picked).under(names.choices)})
 
 
 def with_folders(

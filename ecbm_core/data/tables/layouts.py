@@ -56,10 +56,10 @@ def box_tables(files: Mapping[str, Callable[[], bytes]], images: Matcher[Any]) -
             found.skipped.append(f"{name} is not an image, nor boxes as COCO, YOLO or VOC.")
         elif not all(row[IMAGE] for row in rows):
             found.skipped.append(f"{name} holds boxes, but no one image here has its name.")
-        elif kind == "COCO" and (other := _namesake_elsewhere(rows, path, images, stems)):
+        elif kind == "COCO" and (other := _namesake_elsewhere(rows, path, images)):
             found.skipped.append(
                 f"{name} was not used, since its images are not beside it. {other} has one of "
-                "their names, but may be another picture."
+                "their names, but may be another picture. If it is about those, add it by itself."
             )
         else:
             by_format[kind] += rows
@@ -125,26 +125,20 @@ def _with_coco_paths(rows: list[Row], path: str, images: Matcher[Any]) -> list[R
     return rows
 
 
-def _namesake_elsewhere(
-    rows: list[Row], path: str, images: Matcher[Any], others: Matcher[str]
-) -> str | None:
+def _namesake_elsewhere(rows: list[Row], path: str, images: Matcher[Any]) -> str | None:
     """Return an image that a COCO file's names would lead to, though it is of another split or may
-    be another patient's. Two folders pair up if most of several names are found, and the images'
-    folder has no boxes of its own."""
-    names = list(dict.fromkeys(row[IMAGE] for row in rows))
-    path_of = {item: written for written, item in images.paths.items()}
+    be another patient's."""
+    names, own = list(dict.fromkeys(row[IMAGE] for row in rows)), FilePath.of(path)
     matches = zip(names, images.match(names), strict=True)
-    found = {name: path_of[match.items[0]] for name, match in matches if len(match.items) == 1}
-    own, is_whole = FilePath.of(path), len(found) >= max(2, len(names) / 2)
+    found = {name: images.path_of[m.items[0]] for name, m in matches if len(m.items) == 1}
     for name, written in found.items():
         image = FilePath.of(written)
         folders, theirs = crossing(own, image), _splits_in({*image.folders} - {*own.folders})
         splits = _splits_in({own.stem, *own.folders} - {*image.folders})
         if folders and folders[1] in FilePath.of(name).folders:  # the COCO file says so
             folders = None
-        is_unpaired = folders and (others.has_folder(folders[1]) or not is_whole)
         is_apart = splits.isdisjoint(theirs) if splits and theirs else lie_apart(own, image)
-        if is_apart or (is_unpaired and not splits & theirs):
+        if is_apart or (folders and not splits & theirs):
             return without_mark(written)
     return None
 
@@ -185,6 +179,16 @@ def class_table(paths: Iterable[str], classes: Collection[str]) -> Sheet | None:
         if len(within) == 1:
             rows.append({IMAGE: "/".join(parts), CLASS: within.pop() or ""})
     return _with_splits(rows) if rows else None
+
+
+def with_classes(folders: Sheet, classes: Collection[str]) -> Sheet:
+    """Give a `folder_table` a column of classes, if folders are named after these."""
+    paths = folders.columns[IMAGE]
+    found = class_table(paths, classes)
+    if found is None:
+        return folders
+    class_of = dict(zip(found.columns[IMAGE], found.columns[CLASS], strict=True))
+    return folders.with_columns({CLASS: [class_of.get(path, "") for path in paths]})
 
 
 def _split_of(folders: Iterable[str]) -> str:

@@ -73,6 +73,7 @@ class Roles:
     numbers: tuple[str, ...] = ()  # only a project has questions that ask for one
     views: tuple[str, ...] = ()  # each names a further picture of the row's case
     case: str | None = None  # an id that the rows of one case share
+    as_folders: tuple[str, ...] = ()  # columns that say no more than the images' stored paths
 
     def role_of(self, column: str) -> Role:
         single: dict[str | None, Role] = {self.image: "image", self.split: "split"}

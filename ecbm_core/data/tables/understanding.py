@@ -53,6 +53,7 @@ class Understanding:
             sheets=prepared.written.titles_read if len(prepared.written.titles) > 1 else None,
             columns=columns,
             exclude_rows=tuple(sorted(excluded)),
+            images={},
         )
 
 

@@ -11,7 +11,7 @@ from ecbm_core.data.tables.formats.label_studio import ANNOTATION, ANNOTATOR, BO
 from ecbm_core.data.tables.guesses.class_guess import ClassColumn, guess_class
 from ecbm_core.data.tables.guesses.concept_guess import why_no_concept
 from ecbm_core.data.tables.guesses.value_guess import quoted
-from ecbm_core.data.tables.image_column import guess_image
+from ecbm_core.data.tables.image_column import guess_image, with_picks
 from ecbm_core.data.tables.preparing import prepare
 from ecbm_core.data.tables.roles import NOT_CHOSEN, Options, Roles
 from ecbm_core.data.tables.sheets import Sheet, loose
@@ -27,6 +27,7 @@ from ecbm_core.store.project import ProjectStore
 _OF_A_MODEL = re.compile(
     r"(^|[^a-z])(pred(s|icted|ictions?)?|model|suggest\w*|pre.?label\w*|score)($|[^a-z])"
 )
+OF_A_MODEL = "its name suggests a model's predictions"
 _OUTCOME = "it is an outcome, which comes from a table"
 
 Told = list[Row] | None  # what only the full JSON export tells of each row
@@ -54,6 +55,7 @@ def understand(
     sheet = prepared.sheet
     options = Options().with_roles_chosen(sheet)
     image = guess_image(sheet, options, tables.finder_of(project))
+    sheet = with_picks(sheet, image, choices.images)
     ignored = {
         name: why
         for name in sheet.columns
@@ -109,11 +111,24 @@ def _why_no_answers(sheet: Sheet, name: str, told: Told) -> str | None:
     else:
         unannotated = sheet.columns[ANNOTATION].each(lambda cell: not cell, bool)
         came_with_the_task = bool(column.each(bool, bool)[unannotated].any())
+    if (
+        told is None
+        and column.choices.role in (None, "ignored")
+        and _OF_A_MODEL.search(name.casefold())
+    ):
+        return OF_A_MODEL
     if came_with_the_task:
         return "it came with the tasks"
-    if told is None and not column.choices.role and _OF_A_MODEL.search(name.casefold()):
-        return "its name suggests a model's predictions"
     return NOT_CHOSEN if column.choices.role == "ignored" else None
+
+
+def predictions_for(sheet: Sheet, name: str, of_a_model: Sequence[str]) -> str | None:
+    """Return the one among a model's columns that has the values of a column of answers. Of
+    several, it is the one that is named after it."""
+    values = cells.distinct_keys(sheet.columns[name]) if name in sheet.columns else set()
+    fitting = [each for each in of_a_model if values & cells.distinct_keys(sheet.columns[each])]
+    fitting = [each for each in fitting if loose(name) in loose(each)] or fitting
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _class_among(

@@ -83,7 +83,7 @@ def plan(project: ProjectStore, understood: Understanding, told: columns.Told) -
     result.problems += understood.problems
     cases = list(_cases(project, understood))
     numbered = _numbered_annotators(project, sheet, cases, result.problems)
-    untold = [] if told else _rows_of_a_table(understood.prepared.written, sheet, asked)
+    untold = [] if told else _rows_of_a_table(understood, asked)
     for index, case in enumerate(cases):
         number = sheet.rows[index]
         row = told[number - 1] if told else untold[index]
@@ -132,10 +132,11 @@ def plan(project: ProjectStore, understood: Understanding, told: columns.Told) -
     result.problems += [
         Problem("not imported", text, tuple(rows)) for text, rows in troubles.problems.items()
     ]
-    if told is None and result.annotations:
+    is_unsaid = may_be_prefilled(sheet, told) and understood.prepared.choices.prefilled is None
+    if is_unsaid and result.annotations:
         note = (
             "Only the full JSON export shows which choices a model had filled in. If annotators "
-            "saw predictions, import that too: it puts these answers right."
+            "saw predictions, import that too, which puts these answers right, or give --prefilled."
         )
         result.problems.append(Problem("prefilled", note))
     return result
@@ -162,14 +163,22 @@ def _numbered_annotators(
     return names
 
 
-def _rows_of_a_table(
-    written: sheets.Sheet, sheet: sheets.Sheet, asked: Collection[str]
-) -> list[Row]:
+def may_be_prefilled(sheet: sheets.Sheet, told: columns.Told) -> bool:
+    """Whether only the user can say if an export's annotators started from predictions."""
+    return told is None and IMAGE_ID not in sheet.columns
+
+
+def _rows_of_a_table(understood: Understanding, asked: Collection[str]) -> list[Row]:
     """Return what can be told of each row of a CSV or JSON-MIN export.
 
     These give a choice about a region as they give one about the image. So beside regions, a column
-    counts only if it is also filled where there are none.
+    counts only if it is also filled where there are none. A choice counts as left untouched if it
+    is the task's own prediction, or if the user says that annotators started from predictions.
     """
+    written, sheet = understood.prepared.written, understood.sheet
+    is_prefilled = understood.prepared.choices.prefilled
+    of_a_model = [n for n, why in understood.roles.ignored.items() if why == columns.OF_A_MODEL]
+    predicted_in = {name: columns.predictions_for(written, name, of_a_model) for name in asked}
     has_regions = np.zeros(len(sheet.rows), bool)
     for column in sheet.columns.values():
         has_regions |= column.each(holds_regions, bool)
@@ -179,12 +188,17 @@ def _rows_of_a_table(
     for number, is_drawn_on in zip(sheet.rows, has_regions.tolist(), strict=True):
         cells_as_written = {name: each[place_of[number]] for name, each in written.columns.items()}
         offered = _offered(cells_as_written.get(PREDICTED, ""))
+        for name, header in predicted_in.items():
+            if header and (cell := cells_as_written[header]):
+                offered[name] = set(map(cells.folded, listed_in(cell) or [cell]))
         row = Row({}, answered=of_image if is_drawn_on else set(asked), left_out=is_drawn_on)
         for name in offered.keys() & cells_as_written.keys():
             chosen = listed_in(cells_as_written[name]) or [cells_as_written[name]]
             if set(map(cells.folded, chosen)) == offered[name]:
                 row.prefilled.add(name)
-        row.saw_model = bool(offered)
+        if is_prefilled and not offered:
+            row.prefilled = set(asked)
+        row.saw_model = bool(offered or is_prefilled)
         rows.append(row)
     return rows
 
@@ -234,7 +248,8 @@ def _cases(project: ProjectStore, understood: Understanding) -> Iterator[int | s
         raise DataError(f"No column of {sheet.name} names images. Export it with its tasks' data.")
     for images in tables.images_named(project, sheet.columns[image]):
         if len(images) != 1:
-            yield "Its name fits several images." if images else "Its image is not in the project."
+            several = "Its name fits several images. Give its folder too, or import it in the app."
+            yield several if images else "Its image is not in the project."
             continue
         extents = project.cases.extents(next(iter(images)))
         if not extents:

@@ -1,7 +1,7 @@
 """A project's images as they would be with some more files, none of which is stored."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -13,7 +13,7 @@ from ecbm_core.images import files, masks
 from ecbm_core.images.boxes import Geometry
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.files import ImageFile
-from ecbm_core.images.matching import Matcher
+from ecbm_core.images.matching import Matcher, WhichScanError
 from ecbm_core.images.paths import is_named_as_mask
 from ecbm_core.intake import scans, tables
 from ecbm_core.intake.sources import Incoming
@@ -26,10 +26,15 @@ _LOOKS = Recent[ImageFile](50_000)  # since a page plans the same files again an
 
 
 class Inventory:
-    """Which of the `incoming` files are images and which masks, and each mask's scan."""
+    """Which of the `incoming` files are images and which masks, and each mask's scan.
+    `scan_of` has, by their paths, the scans that the user has picked for masks in doubt."""
 
     def __init__(
-        self, project: ProjectStore, incoming: Sequence[Incoming], progress: Progress = silent
+        self,
+        project: ProjectStore,
+        incoming: Sequence[Incoming],
+        progress: Progress = silent,
+        scan_of: Mapping[str, str] | None = None,
     ) -> None:
         self._project = project
         self._matcher = scans.matcher_of(project)
@@ -40,7 +45,8 @@ class Inventory:
         self.pictures: list[Incoming] = []
         self.new: set[str] = set()  # the ids of those that the project lacks
         self.masks_of: dict[str, list[Incoming]] = defaultdict(list)  # by the scan's id
-        self.lone_masks: list[Incoming] = []  # whose scans are not here
+        self.lone_masks: list[Incoming] = []  # whose scans are not here, or are in doubt
+        self.doubts: dict[Incoming, WhichScanError] = {}  # whether settled or not
         self.may_be_masks: list[Incoming] = []  # pictures, unless a table names them as masks
         self.skipped: list[str] = []  # a message for each file that can't be used
 
@@ -57,7 +63,7 @@ class Inventory:
                 self._add_picture(file, picture, look)
             if done % 32 == 0:
                 progress(Step("Looking at the files", done, len(incoming)))
-        self._match(possible)
+        self._match(possible, scan_of or {})
         unused = [file.path for file in possible]
         self.finder = ImageFinder(self._matcher, [*scans.mask_names(project), *unused])
 
@@ -73,7 +79,9 @@ class Inventory:
             self.new.add(picture)
             self._files[picture], self._looks[picture] = file, look
 
-    def _match(self, possible: dict[Incoming, tuple[str, ImageFile]]) -> None:
+    def _match(
+        self, possible: dict[Incoming, tuple[str, ImageFile]], scan_of: Mapping[str, str]
+    ) -> None:
         """As `add_files` does, start with those that may be pictures, and so others' scans."""
         together = Matcher((file.path, file.path) for file in possible)
         for file in sorted(possible, key=lambda file: possible[file][1].is_certain):
@@ -82,12 +90,12 @@ class Inventory:
                 scan = self._matcher.scan_of(
                     file.path, partial(self._fits, picture, look), together
                 )
-            except ImageError as error:
-                self.skipped.append(str(error))
-                continue
+            except WhichScanError as doubt:
+                self.doubts[file] = doubt
+                scan = next((each for each in doubt.paths if each == scan_of.get(file.path)), None)
             if scan:
                 self.masks_of[scan].append(file)
-            elif look.is_certain:
+            elif look.is_certain or file in self.doubts:
                 self.lone_masks.append(file)
             else:
                 self.may_be_masks.append(file)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from ecbm_core.data.dataset import Problem, first_few
 from ecbm_core.data.tables import cells
@@ -11,15 +12,18 @@ from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import DataError, ImageError
 from ecbm_core.images.formats import is_dicom
+from ecbm_core.images.matching import WhichScanError
 from ecbm_core.images.paths import is_loose_match, shown_name, without_mark
 from ecbm_core.intake import mask_regions, table_plans, tables
 from ecbm_core.intake.plans.examples import PlannedImage, spread
 from ecbm_core.intake.plans.gathering import Gathered
 from ecbm_core.intake.plans.inventory import Inventory
+from ecbm_core.intake.sources import Incoming
 from ecbm_core.intake.views import CasesOf
 from ecbm_core.store.project import ProjectStore
 
 _EXAMPLES = 3
+_DIFFERING = "the same picture has different classes, so its class is left unknown ({})."
 
 
 @dataclass
@@ -29,12 +33,16 @@ class AdditionPlan:
     matched: list[str] = field(default_factory=list)  # sentences with counts
     gaps: list[str] = field(default_factory=list)  # what is left out, or was assumed
     examples: list[PlannedImage] = field(default_factory=list, repr=False)
+    doubts: dict[Incoming, WhichScanError] = field(default_factory=dict, repr=False)  # by mask
 
     def __str__(self) -> str:
+        doubts = list(map(str, islice(self.doubts.values(), _EXAMPLES)))
+        if more := len(self.doubts) - len(doubts):
+            doubts.append(f"And {_counted(more, 'more mask')} of that kind.")
         sections = {
             "Plan": self.matched or ["Nothing would be added."],
             "For example": [f"{each.name}: {'; '.join(each.lines())}" for each in self.examples],
-            "To check": self.gaps,
+            "To check": [*doubts, *self.gaps],
         }
         return "\n".join("\n  ".join([f"{t}:", *lines]) for t, lines in sections.items() if lines)
 
@@ -100,7 +108,7 @@ class Planner:
         self._inventory = inventory
         self.matched: list[str] = []
         self.gaps: list[str] = []
-        self._paths = {image: path for path, image in inventory.finder.images.paths.items()}
+        self._paths = inventory.finder.images.path_of
         self._images: dict[str, PlannedImage] = {}
         self._unplaced = {
             file.path: file for file in (*inventory.lone_masks, *inventory.may_be_masks)
@@ -121,6 +129,7 @@ class Planner:
         images = tables.images_among(self._inventory.finder, sheet.columns[columns.image])
         problems: dict[str, list[int]] = defaultdict(list)
         at_odds = tables.of_several_patients(sheet, columns, images)
+        differing = _of_several_classes(sheet, columns, images)
         groups, n_boxes, n_classes = set(), 0, 0
         for index, fitting in enumerate(images):
             if len(fitting) != 1:
@@ -133,10 +142,13 @@ class Planner:
             except ImageError as error:
                 problems[f"left out, since {error}"].append(sheet.rows[index])
                 continue
+            if is_unknown := index in differing:
+                notes = [*notes, _DIFFERING.format(first_few(differing[index], 4))]
+                self._planned(image).facts["class"] = "unknown, since its rows differ"
             for note in notes:
                 problems[note].append(sheet.rows[index])
             n_boxes += has_box
-            n_classes += bool(_cell(sheet, columns.reference, index))
+            n_classes += bool(_cell(sheet, columns.reference, index)) and not is_unknown
             groups.add(cells.folded(_cell(sheet, columns.group, index)))
         counts = {
             _counted(n_boxes, "box", "boxes"): n_boxes,
@@ -186,9 +198,10 @@ class Planner:
             known = f", of which {n_known:,} already here" if n_known else ""
             matched.append(f"{_counted(n_images, 'image')}{known}.")
         marked = [len(each.masks) for each in self._images.values() if each.masks]
-        lone = [file.name for file in inventory.lone_masks if file.path in self._unplaced]
+        unplaced = [file for file in inventory.lone_masks if file.path in self._unplaced]
+        lone = [file.name for file in unplaced if file not in inventory.doubts]
         if marked:
-            share = f"{sum(marked):,} of {sum(marked) + len(lone):,}"
+            share = f"{sum(marked):,} of {sum(marked) + len(unplaced):,}"
             matched.append(
                 f"Masks that fit an image: {share}, on {_counted(len(marked), 'image')}."
             )
@@ -203,12 +216,30 @@ class Planner:
             if is_loose_match(file.path, self._paths[scan])
         ]:
             gaps.append(
-                "Masks whose image is in another folder, or has a shorter name: "
-                f"{len(loose):,} ({first_few(loose, 4)})"
+                f"Masks whose image has a shorter name: {len(loose):,} ({first_few(loose, 4)})"
             )
         told = sorted((e for e in self._images.values() if e.lines()), key=lambda e: e.name)
         gaps = [*gaps, *self.gaps, *inventory.skipped]
-        return AdditionPlan([*matched, *self.matched], gaps, spread(told, _EXAMPLES))
+        doubts = {file: inventory.doubts[file] for file in unplaced if file in inventory.doubts}
+        return AdditionPlan([*matched, *self.matched], gaps, spread(told, _EXAMPLES), doubts)
+
+
+def _of_several_classes(
+    sheet: Sheet, columns: tables.Columns, images: Sequence[set[str]]
+) -> dict[int, list[str]]:
+    """Return the rows that are about one region of one picture, under any of its names, and differ
+    in its class. Each has the names that those rows give, with their classes."""
+    regions = [sheet.columns[name] for name in (*columns.box_names, *columns.masks[:1])]
+    rows: dict[tuple[str, ...], dict[int, str]] = defaultdict(dict)
+    for index, fitting in enumerate(images):
+        if len(fitting) == 1 and (class_ := _cell(sheet, columns.reference, index)):
+            rows[*fitting, *(column[index] for column in regions)][index] = class_
+    found: dict[int, list[str]] = {}
+    for classes in rows.values():
+        if len(set(map(cells.folded, classes.values()))) > 1:
+            said = [f"{sheet.columns[columns.image][i]}: {c}" for i, c in classes.items()]
+            found |= dict.fromkeys(classes, said)
+    return found
 
 
 def _cell(sheet: Sheet, column: str | None, index: int) -> str:

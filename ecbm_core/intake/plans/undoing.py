@@ -1,6 +1,9 @@
-"""Undoing the latest addition of images, masks or a table."""
+"""Undoing an addition of images, masks or a table."""
+
+from pathlib import Path
 
 from ecbm_core.errors import DataError
+from ecbm_core.intake.plans import waiting_files
 from ecbm_core.predictions import display
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.store.project import ProjectStore
@@ -17,16 +20,24 @@ def summary(journal: Journal) -> str:
     return " and ".join(parts) or "no case changed"
 
 
-def undo(project: ProjectStore, progress: Progress = silent) -> str:
-    """Undo the latest addition that stands, and return what to tell the user. No answer is lost.
-    An undoing that was interrupted can be repeated."""
+def cancel(project: ProjectStore, journal: Path, progress: Progress = silent) -> str:
+    """As `undo`, for an addition whose plan is turned down. The backups forget its files too."""
+    message = undo(project, progress, journal)
+    project.backups.forget_deleted()
+    return message
+
+
+def undo(project: ProjectStore, progress: Progress = silent, which: Path | None = None) -> str:
+    """Undo the addition of `which` journal, or else the latest, with whatever still waits of it.
+    Return what to tell the user. No answer is lost. An interrupted undoing can be repeated."""
     if project.study.design().is_running:
         raise DataError("A study is running, so its cases can't be changed. End it first.")
     additions = project.additions
-    latest = next(iter(additions.listed()), None)
+    latest = which or next(iter(additions.listed()), None)
     if latest is None:
         raise DataError("There is no addition to undo. Deleting a case makes earlier ones final.")
     journal = additions.read(latest)
+    waiting_files.discard_addition(project, latest)
     additions.restore_files(journal)
     # New cases go first, since an earlier one may need its place back.
     cases = sorted(journal.cases, key=lambda number: journal.cases[number] is not None)

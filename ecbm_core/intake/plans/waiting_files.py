@@ -1,12 +1,13 @@
 """Masks and files of boxes that came through a page, kept until somebody has seen their plan.
 
-Images are no guess, and are added as they arrive. Each addition has a folder here, and each file in
-it starts with a line that holds its path.
+Images are no guess, and are added as they arrive. Each addition has a folder here, which has the
+name of its journal, and each file in it starts with a line that holds its path.
 """
 
 import hashlib
 import json
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -34,7 +35,11 @@ def _hashed(text: str) -> str:
 
 def keep(project: ProjectStore, addition: str, file: Incoming) -> None:
     head = json.dumps([file.name, file.outer, file.source]).encode()
-    path = project.waiting_masks.uploads_folder / _hashed(addition) / _hashed(file.path)
+    path = (
+        project.waiting_masks.uploads_folder
+        / project.additions.path_of(addition).name
+        / _hashed(file.path)
+    )
     write_file(path, head + b"\n" + file.read())
 
 
@@ -47,7 +52,9 @@ def _content(path: Path, name: str) -> bytes:
 
 def listed(project: ProjectStore, addition: str | None = None) -> Waiting:
     """Return the waiting files of one addition, or of all, in the order of their names."""
-    uploads = project.waiting_masks.uploads(_hashed(addition) if addition else "*")
+    uploads = project.waiting_masks.uploads(
+        project.additions.path_of(addition).name if addition else "*"
+    )
     found = {
         Incoming(name, partial(_content, path, name), outer=outer, source=source): path
         for path, (name, outer, source) in uploads.items()
@@ -62,12 +69,33 @@ def discard(paths: Iterable[Path]) -> None:
             path.parent.rmdir()
 
 
-def apply(project: ProjectStore, waiting: Waiting, progress: Progress = silent) -> Added:
-    """Use the masks among these files. Files of boxes are left only by an upload that was cut
-    short, and become tables now."""
+def journals_of(project: ProjectStore, masks: Waiting, table: Path | None = None) -> list[Path]:
+    """Return the journals of the additions that these came with, the latest first. Using them is
+    part of such an addition."""
+    names = {path.parent.name for path in masks.values()}
+    names |= {waiting_tables.addition_of(table)} if table else set()
+    return [journal for journal in project.additions.listed() if journal.name in names]
+
+
+def discard_addition(project: ProjectStore, journal: Path) -> None:
+    """Delete whatever still waits of an addition, with the choices about its tables."""
+    discard(project.waiting_masks.uploads(journal.name))
+    for table in waiting_tables.listed(project):
+        if waiting_tables.addition_of(table) == journal.name:
+            shutil.rmtree(table.parent, ignore_errors=True)
+
+
+def apply(
+    project: ProjectStore,
+    waiting: Waiting,
+    progress: Progress = silent,
+    scan_of: Mapping[str, str] | None = None,
+) -> Added:
+    """Use the masks among these files; `scan_of` is as in `add_files`. Files of boxes are left only
+    by an upload that was cut short, and become tables now."""
     found = Gathered()
     found.take(waiting)
-    added = add_files(project, found.files, progress) if found.files else Added()
+    added = add_files(project, found.files, progress, scan_of=scan_of) if found.files else Added()
     if found.box_files:
         _keep_tables(project, found, [], added)
     discard(waiting.values())
@@ -88,7 +116,7 @@ def settle(
     if is_owner:
         journal = project.additions.read(project.additions.path_of(key))
         paths = [each.name for each in project.images.paths(journal.images)]
-        n_tables = _keep_tables(project, found, paths, added)
+        n_tables = _keep_tables(project, found, paths, added, key)
     else:
         added.skipped += (
             f"{f.name} was not used. Only an owner can add boxes." for f in found.box_files
@@ -97,22 +125,26 @@ def settle(
     return added, len(found.files) - len(now), n_tables
 
 
-def _keep_tables(project: ProjectStore, found: Gathered, paths: list[str], added: Added) -> int:
+def _keep_tables(
+    project: ProjectStore, found: Gathered, paths: list[str], added: Added, key: str = ""
+) -> int:
     if not (found.box_files or any("/" in path for path in paths)):
         return 0
     made, skipped = found.all_tables(project.record().questions, scans.matcher_of(project), paths)
     added.skipped += skipped
     for table in reversed(made):  # the latest is shown first
-        keep_as_table(project, table.sheet)
+        keep_as_table(project, table.sheet, key)
     return len(made)
 
 
-def keep_as_table(project: ProjectStore, sheet: Sheet) -> None:
+def keep_as_table(project: ProjectStore, sheet: Sheet, key: str = "") -> None:
     rows = [list(sheet.columns), *map(list, zip(*sheet.columns.values(), strict=True))]
-    waiting_tables.keep(project, f"{sheet.name}.csv", to_csv(rows))
+    waiting_tables.keep(project, f"{sheet.name}.csv", to_csv(rows), key=key)
 
 
 def folders_of(project: ProjectStore) -> Sheet | None:
     """Return a table of the folders that the project's images lie in, if there are several."""
     sheet = layouts.folder_table(each.name for each in project.images.paths())
-    return sheet if sheet and len(set(sheet.columns[layouts.FOLDER].texts) - {""}) > 1 else None
+    if not sheet or len(set(sheet.columns[layouts.FOLDER].texts) - {""}) < 2:
+        return None
+    return layouts.with_classes(sheet, project.record().questions.classes)

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 
 from ecbm_core.data.tables import cells
-from ecbm_core.data.tables.exports import is_question
+from ecbm_core.data.tables.exports import is_export, is_question
 from ecbm_core.data.tables.guesses.groups import group_names
-from ecbm_core.data.tables.guesses.identifying import why_identifying
+from ecbm_core.data.tables.guesses.identifying import why_identifying, why_perhaps_names
 from ecbm_core.data.tables.regions.box_columns import BoxColumns
 from ecbm_core.data.tables.roles import Roles
 from ecbm_core.data.tables.sheets import Sheet, loose
@@ -57,11 +57,13 @@ class Columns:
 def identifying(sheet: Sheet, roles: Roles) -> dict[str, str]:
     """Return, with the reason, the columns that would be stored as they are written, and that look
     like names or dates of birth."""
-    found = {
-        name: why_identifying(name, column)
-        for name, column in sheet.columns.items()
-        if roles.role_of(name) in ("ignored", "group", "case") and not is_question(sheet, name)
-    }
+    found, patients = {}, cells.keys(sheet.columns[roles.groups[0]]) if roles.groups else None
+    for name, column in sheet.columns.items():
+        is_as_written = roles.role_of(name) in ("ignored", "group", "case")
+        if is_as_written and not (is_question(sheet, name) or name in roles.as_folders):
+            found[name] = why_identifying(name, column)
+            if not (found[name] or is_export(sheet)):  # whose other columns were stored before
+                found[name] = why_perhaps_names(column, patients)
     return {name: why for name, why in found.items() if why}
 
 

@@ -13,7 +13,7 @@ from ecbm_core.data.tables.finder import ImageFinder, about_other_folders
 from ecbm_core.data.tables.formats.label_studio import is_exported
 from ecbm_core.data.tables.guesses.class_guess import name_rank
 from ecbm_core.data.tables.headers import SOURCE_SUFFIX
-from ecbm_core.data.tables.image_column import guess_image, with_folders
+from ecbm_core.data.tables.image_column import guess_image, with_folders, with_picks
 from ecbm_core.data.tables.preparing import in_spelling_of
 from ecbm_core.data.tables.regions.region_columns import find_regions
 from ecbm_core.data.tables.roles import Options, Roles
@@ -47,7 +47,18 @@ def understand_to_add(
             "It holds answers from Label Studio. Import them on the page Images and tables, or "
             "with `ecbm project import`."
         )
-    return understand(as_saved, finder, options, form if form.everything else None)
+    if form.everything:
+        return understand(as_saved, finder, options, form)
+    found = understand(as_saved, finder, options)
+    # With no question to use it, a column that was guessed to be a concept is any other column.
+    unasked = [n for n in found.roles.concepts if not found.sheet.columns[n].choices.role]
+    as_others = identifying(found.sheet, replace(found.roles, concepts=()))
+    if as_others.keys().isdisjoint(unasked):
+        return found
+    choices = in_spelling_of(as_saved, options.choices)
+    for name in as_others.keys() & unasked:
+        choices = choices if choices.of(name).keep else choices.with_column(name, role="ignored")
+    return understand(as_saved, finder, replace(options, choices=choices))
 
 
 def understand(
@@ -95,7 +106,9 @@ def _understand(
     image = guess_image(prepared.sheet, options, finder, problems)
     sheet = views.with_views(prepared.sheet, image, finder, options)
     if image and not exports.is_export(sheet):
-        sheet = with_folders(sheet, image, finder, problems)
+        sheet = with_picks(
+            with_folders(sheet, image, finder, problems), image, options.choices.images
+        )
         names = list(sheet.columns[image])
         problems += about_other_folders(names, finder.match(names), sheet.rows)
     prepared = replace(prepared, sheet=sheet, problems=problems)
@@ -106,10 +119,24 @@ def _understand(
     frame = replace(_frame(prepared.sheet, options, image, reference, aside, form), regions=marked)
     doubts = [each for name, each in prepared.doubts.items() if frame.role_of(name) != "ignored"]
     by_row, found = table_columns.with_questions(prepared.sheet, frame, form, aside)
+    found = replace(found, as_folders=_as_folders(by_row, found, finder))
     by_case = views.with_one_label_per_case(by_row, found, doubts)
     doubts += views.doubts_about_cases(by_case, found)
     doubts += _about_identifying(by_case, found)
     return Understanding(prepared, by_case, found, [], [*prepared.problems, *doubts])
+
+
+def _as_folders(sheet: Sheet, found: Roles, finder: ImageFinder[Any]) -> tuple[str, ...]:
+    """Return the columns of names that the matched images' folders have too."""
+    names = list(identifying(sheet, found)) if found.image else []
+    matches = finder.match(sheet.columns[found.image or ""]) if names else []
+
+    def are_folders(name: str) -> bool:
+        rows = zip(sheet.columns[name], matches, strict=True)
+        used = {cell for cell, match in rows if match.items and cells.key(cell)}
+        return bool(used) and all(map(finder.images.has_folder, used))
+
+    return tuple(filter(are_folders, names))
 
 
 def _about_identifying(sheet: Sheet, found: Roles) -> Iterator[Problem]:

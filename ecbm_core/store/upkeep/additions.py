@@ -82,10 +82,12 @@ class Additions(Rows):
         return whole
 
     @contextmanager
-    def recording(self, key: str = "", *, about: Collection[str] = ()) -> Iterator[None]:
-        """Note what this thread changes within the block. Those of one `key` are one addition. If
-        the latest addition brought any of the images that this is `about`, it is part of that."""
-        journal, path = Journal(now()), self.path_of(key or uuid.uuid4().hex)
+    def recording(self, key: str | Path = "", *, about: Collection[str] = ()) -> Iterator[None]:
+        """Note what this thread changes within the block. Those of one `key`, or of one journal,
+        are one addition. If the latest addition brought any of the images that this is `about`, it
+        is part of that."""
+        journal = Journal(now())
+        path = key if isinstance(key, Path) else self.path_of(key or uuid.uuid4().hex)
         for latest in self.listed()[:1] if about else ():
             if not self.read(latest).images.keys().isdisjoint(about):
                 path = latest

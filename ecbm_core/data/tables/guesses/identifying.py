@@ -1,14 +1,15 @@
 """Whether a column looks like people's names or dates of birth, by its header or its cells."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
-from itertools import groupby
+from itertools import compress, groupby
 
 from ecbm_core.data.tables import cells, headers
 from ecbm_core.data.tables.columns import TextColumn
 
 NAMES, BIRTH_DATES = "it looks like people's names", "it looks like dates of birth"
+MAYBE_NAMES = "it may hold people's names"
 DATES = "it holds dates, which may be dates of birth"
 _NAME = re.compile(
     r"((patient|pat|pt|subject|participant)s?( s)? ?)?"
@@ -53,11 +54,30 @@ def why_identifying(name: str, column: TextColumn) -> str | None:
         return sum(map(bool, map(holds, texts))) >= _MOSTLY * len(texts)
 
     if is_about_people:
-        if mostly(lambda text: _is_full_name(text) or _is_surname(text)):
+        if mostly(lambda text: _is_full_name(text) or _is_one_name(text)):
             return NAMES
     elif mostly(_is_full_name) and _varies_as_people_do(column, texts):
         return NAMES
     return is_named_so(name) or (DATES if not is_about_people and mostly(_is_day) else None)
+
+
+def why_perhaps_names(column: TextColumn, patients: Sequence[str] | None) -> str | None:
+    """Return why a column that holds no labels may be one of names, or None. No label is lost by a
+    mistake, so its cells need only be shaped so, however few: two to four words; or one word for
+    each of the `patients`, or else for each run of rows."""
+    texts = [text for text in column.texts if cells.key(text)]
+    if not texts or cells.yes_or_no(column):
+        return None
+    if 2 * sum(map(_is_full_name, texts)) >= len(texts):
+        return MAYBE_NAMES
+    filled = list(map(set(texts).__contains__, column))
+    n_runs = sum(1 for _ in groupby(compress(column, filled)))
+    n_people = len(set(compress(patients, filled))) if patients else n_runs
+    n_names = sum(_is_full_name(text) or _is_one_name(text) for text in texts)
+    is_personal = n_names > _MOST_LABELS or (
+        n_names > 2 and _MOSTLY * n_people <= n_names <= n_people
+    )
+    return MAYBE_NAMES if is_personal and n_names >= _MOSTLY * len(texts) else None
 
 
 def why_no_label(name: str, column: TextColumn) -> str | None:
@@ -81,12 +101,10 @@ def _is_day(text: str) -> bool:
     )
 
 
-def _is_surname(text: str) -> bool:
-    """A few capitals are rather a code."""
-    is_word = re.fullmatch(_WORD, text) and text[0].isupper()
-    return bool(is_word) and len(text) > (3 if text.isupper() else 1)
+def _is_one_name(text: str) -> bool:
+    """One letter, or a few capitals, are rather a code."""
+    return bool(re.fullmatch(_WORD, text)) and len(text) > (3 if text.isupper() else 1)
 
 
 def _is_full_name(text: str) -> bool:
-    parts = re.split(r"[,^ ]+", text.rstrip("^"))
-    return bool(_FULL_NAME.fullmatch(text)) and parts[0][:1].isupper() and parts[-1][:1].isupper()
+    return bool(_FULL_NAME.fullmatch(text))
