@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Iterable
 
 from PIL import Image
 
@@ -22,6 +23,13 @@ def to_png(image: Image.Image) -> bytes:
     """Without loss, and quick to write rather than small."""
     buffer = io.BytesIO()
     image.save(buffer, "PNG", compress_level=1)
+    return buffer.getvalue()
+
+
+def to_tiff(frames: Iterable[Image.Image]) -> bytes:
+    """Without loss, with a page for each frame."""
+    buffer, (first, *later) = io.BytesIO(), frames
+    first.save(buffer, "TIFF", save_all=True, append_images=later, compression="tiff_deflate")
     return buffer.getvalue()
 
 

@@ -171,6 +171,13 @@ def mask_of_file(image: Image.Image, content: bytes, *, named_so: bool = False) 
     return first
 
 
+def later_frames(content: bytes) -> Iterator[Mask]:
+    """Yield the frames after the first of a file that is a mask."""
+    for frame in range(1, count_frames(content)):
+        image = open_image(content, frame=frame)
+        yield as_mask(image, content, named_so=True, frame=frame) or Mask(image, True)
+
+
 def is_blank(image: Image.Image) -> bool:
     return image.getcolors(1) is not None
 

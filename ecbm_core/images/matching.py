@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
-from itertools import islice
+from itertools import islice, starmap
 from typing import Any, Generic, NamedTuple, TypeVar
 from urllib.parse import unquote
 
@@ -137,7 +137,7 @@ class Matcher(Generic[Item]):
                 return found._replace(elsewhere=found.files[0].written)
             return _Claim(path, [], elsewhere=nearest[0].written if nearest else "")
 
-        matches = _one_to_one(list(map(claim, paths)))
+        matches = _one_to_one(_unless_siblings(list(map(claim, paths))))
         uploads = Counter(path for name, path in wanted.items() if _UPLOAD.fullmatch(name))
         for path in (path for path, count in uploads.items() if count > 1):
             matches[path] = Match()  # several files had this name, and their folders are lost
@@ -190,8 +190,7 @@ class Matcher(Generic[Item]):
         """Whether a file in other folders than a row says is the row's all the same, as after a
         folder was renamed. It is not if the row's folder is here too, if other rows name the file's
         folder, if their folders come in another order, or if the two are of one kind."""
-        pairs = zip(reversed(wanted.folders), reversed(file.path.folders), strict=False)
-        said, actual = next((a, b) for a, b in pairs if a != b)
+        _, said, actual = _difference(wanted, file.path)
         is_other_folder = self._n_in_folder[said] and said not in file.path.folders
         is_named = actual in table_folders and actual not in wanted.folders
         is_swapped = not _lies_in(file.path, [f for f in wanted.folders if f in file.path.folders])
@@ -347,6 +346,32 @@ def _best(
     fits = [fit(file.path) for file in files]
     best = max(fits, default=())
     return _Claim(wanted, [f for f, each in zip(files, fits, strict=True) if each == best], best)
+
+
+def _difference(one: FilePath, other: FilePath) -> tuple[int, str, str]:
+    """Return how far from the end two paths' folders first differ, and the folder of each there."""
+    pairs = enumerate(zip(reversed(one.folders), reversed(other.folders), strict=False))
+    return next((depth, a, b) for depth, (a, b) in pairs if a != b)
+
+
+def _unless_siblings(claims: list[_Claim[Item]]) -> list[_Claim[Item]]:
+    """Refuse the files of a folder that stands in for just one of a table's several. Had that been
+    renamed or pooled, the others would be too, so it is rather a further patient's."""
+    moved = {c.wanted: c.files[0].path for c in claims if c.files and c.elsewhere}
+    in_table, stood_for = defaultdict(set), defaultdict(set)
+    for claim in claims if moved else ():
+        for depth, folder in enumerate(reversed(claim.wanted.folders)):
+            in_table[depth].add(folder)
+    for _, said, actual in starmap(_difference, moved.items()):
+        stood_for[actual].add(said)
+
+    def is_sibling(wanted: FilePath) -> bool:
+        depth, _, actual = _difference(wanted, moved[wanted])
+        is_one_of_several = len(stood_for[actual]) == 1 < len(in_table[depth])
+        return is_one_of_several and bool(crossing(wanted, moved[wanted]))
+
+    refused = set(filter(is_sibling, moved))
+    return [claim._replace(files=[]) if claim.wanted in refused else claim for claim in claims]
 
 
 def _one_to_one(claims: list[_Claim[Item]]) -> dict[FilePath, Match[Item]]:

@@ -19,7 +19,7 @@ _SEPARATORS = " ._-"
 # A word in a folder's name that says what kind of file it holds, and not whose.
 _CONTENTS = re.compile(
     rf"{_MASK_WORD}|(label|annotation|box|xml|txt|json|coco|yolo|voc|image|img|scan|photo)(e?s)?"
-    r"|data|x|y|jpe?g|png|dicom"
+    r"|data|jpe?g|png|dicom"
 )
 _JOINED_CONTENTS = "images|labels|masks|segmentations?"  # as in imagesTr and JPEGImages
 # What tells the folders of one kind apart: a number, a split, or a letter other than X and y.

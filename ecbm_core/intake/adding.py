@@ -135,6 +135,7 @@ def add_files(
         added.put_off = []
     masking = scans.Masking(project, [file.path for file in possible_masks], scan_of)
     scan_names = [file.name for file in added.images]
+    n_plain = len(scan_names)
     # One that may be a picture goes first, since it may be the black-and-white scan of another.
     for done, file in enumerate(sorted(possible_masks, key=possible_masks.__getitem__), 1):
         try:
@@ -145,6 +146,8 @@ def add_files(
         except ImageError as error:
             added.skipped.append(str(error))
         progress(Step("Adding masks", done, len(possible_masks)))
+    if added.masks and (strays := scan_names[n_plain:]):
+        added.notes.append(scans.strays_message(strays))
     for used in masking.use_early_ones(scan_names if find_masks else []):
         _count(added, used)
     added.notes += masking.move_to_likelier(scan_names if find_masks else [])
@@ -168,7 +171,7 @@ def _tell_namesakes_apart(project: ProjectStore, added: Added, newer_than: int) 
 
 def _count(added: Added, used: scans.Used) -> None:
     added.masks += 1
-    added.notes += [note for note in used.notes if note and note not in added.notes]
+    added.notes += [n for n in dict.fromkeys(used.notes) if n and n not in added.notes]
 
 
 def _mask_in(file: Incoming, content: bytes, image: Image.Image) -> masks.Mask | None:
@@ -184,42 +187,22 @@ def _takes_as_mask(
     mask = _mask_in(file, content, open_image(content, name=file.name))
     if mask is None:
         return False
+    later = masks.later_frames(content)
     try:
         used, doubt = masking.use(file.path, picture, mask), ""
     except WhichScanError as error:
         used, doubt = None, str(error)
     if used:
-        _count(added, used)
+        _count(added, masking.with_later_frames(used, picture, later, count_frames(content)))
         added.images[file] = used.scan
-        _mask_later_frames(project, masking, file, content, used.scan, added)
         return True
     if not (mask.is_certain or doubt) or project.images.find(picture):
         if mask.has_numbers and _MAY_BE_LABELS not in added.notes:
             added.notes.append(_MAY_BE_LABELS)
         return False
-    masking.keep_for_later(file.path, picture, mask)
+    masking.keep_for_later(file.path, picture, mask, later)
     added.skipped.append(doubt or scans.waiting_message(file.name))
     return True
-
-
-def _mask_later_frames(
-    project: ProjectStore,
-    masking: scans.Masking,
-    file: Incoming,
-    content: bytes,
-    scan: str,
-    added: Added,
-) -> None:
-    """Put each further frame of a mask on the same frame of its scan."""
-    pictures, scans_frames = frame_ids(content, count_frames(content)), project.images.frames(scan)
-    if len(pictures) != len(scans_frames):
-        counts = f"has {len(pictures)} and its image {len(scans_frames)}"
-        added.notes.append(f"The mask {file.name} marks only the first frame, since it {counts}.")
-        return
-    for frame in range(1, len(pictures)):
-        image = open_image(content, name=file.name, frame=frame)
-        mask = masks.as_mask(image, content, named_so=True, frame=frame) or masks.Mask(image, True)
-        masking.put_on(scans_frames[frame], frame_name(file.name, frame), pictures[frame], mask)
 
 
 def _add_as_picture(
@@ -276,7 +259,15 @@ class _Batch:
         frames: list[_Ready] = []
         for frame, picture in enumerate(pictures):
             try:
-                ready = self._stage(file, content, frame, picture, finder, is_plain=is_plain)
+                ready = self._stage(
+                    file,
+                    content,
+                    frame,
+                    picture,
+                    finder,
+                    is_plain=is_plain,
+                    is_middle=frame == len(pictures) // 2,
+                )
             except ImageError as error:
                 if not frame:
                     raise
@@ -306,6 +297,7 @@ class _Batch:
         finder: Finder | None,
         *,
         is_plain: bool,
+        is_middle: bool,
     ) -> _Ready | None:
         """Stage a frame's picture, unless it is stored. Return None if the file may be a mask."""
         is_known = self._project.images.find(picture) is not None
@@ -335,7 +327,7 @@ class _Batch:
                 checksum = self._staging.put(picture, content, image, values)
             if finder and not is_known and not finder.is_of_one_cell(image):
                 found = finder.cells_of(image)
-            if not frame and levels.is_flat(image):
+            if is_middle and levels.is_flat(image):
                 self._added.notes.append(f"{file.name} {levels.FLAT}")
         if is_known and not is_stored:
             self._to_restore.add(picture)

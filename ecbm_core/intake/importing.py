@@ -90,6 +90,9 @@ def add_paths(
     with gathered(paths, options) as found, project.additions.recording():
 
         def before_masks(added: Added) -> None:
+            if frames == "each":  # so that each of a frame's regions can be a case
+                added.notes += views.arrange_frames(project, added.with_frames, frames)
+                added.with_frames = []
             if show and (added.put_off or found.tables or found.box_files):
                 stored = [file.path for file in added.images]
                 show(plan_gathered(project, found, Inventory(project, added.put_off), stored))

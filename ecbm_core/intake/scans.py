@@ -5,19 +5,21 @@ as a black-and-white drawing, is a case until then.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ecbm_core.data.dataset import first_few
 from ecbm_core.data.tables.layouts import may_hold_boxes
 from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.errors import ImageError
 from ecbm_core.images import masks
 from ecbm_core.images.boxes import around
-from ecbm_core.images.decode import open_image
-from ecbm_core.images.encode import to_png
+from ecbm_core.images.decode import count_frames, open_image
+from ecbm_core.images.encode import to_png, to_tiff
+from ecbm_core.images.limits import read_bytes
 from ecbm_core.images.masks import Mask
 from ecbm_core.images.matching import Matcher, WhichScanError
 from ecbm_core.images.paths import (
@@ -32,7 +34,8 @@ from ecbm_core.images.paths import (
 from ecbm_core.intake import mask_regions, regions
 from ecbm_core.records.cases import MASK_COLUMN
 from ecbm_core.storage.recent import cached_property
-from ecbm_core.store.images import NamedImage
+from ecbm_core.store.images import NamedImage, file_of, frame_name
+from ecbm_core.store.pictures import image_id
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.waiting_masks import WaitingMask
 
@@ -57,6 +60,13 @@ def waiting_message(name: str) -> str:
     return (
         f"{shown_name(name)} is a mask, but no image here has its name and shape. It will be "
         "used when its image is added."
+    )
+
+
+def strays_message(names: Sequence[str]) -> str:
+    return (
+        f"Taken for pictures, though they may be masks whose images are missing: {len(names):,} "
+        f"({first_few(names, 4)})"
     )
 
 
@@ -208,9 +218,24 @@ class Masking:
     def _fits(self, picture: str, mask: Mask, scan: str) -> bool:
         return fits(self._project, picture, mask.image.size, scan, is_certain=mask.is_certain)
 
-    def keep_for_later(self, name: str, picture: str, mask: Mask) -> None:
-        file = WaitingMask(name=name, picture=picture)
-        self._project.waiting_masks.keep(file, to_png(mask.image))
+    def keep_for_later(self, name: str, picture: str, mask: Mask, later: Iterable[Mask]) -> None:
+        """Keep a mask's pixels, with those of its `later` frames."""
+        frames = [each.image for each in (mask, *later)]
+        pixels = to_tiff(frames) if len(frames) > 1 else to_png(mask.image)
+        self._project.waiting_masks.keep(WaitingMask(name=name, picture=picture), pixels)
+
+    def with_later_frames(
+        self, used: Used, picture: str, later: Iterable[Mask], count: int
+    ) -> Used:
+        """Put each further frame of a mask, which has `count` in all, on that frame of its scan."""
+        scans, notes = self._project.images.frames(used.scan), list(used.notes)
+        if count != len(scans):
+            counts = f"has {count} and its image {len(scans)}"
+            notes.append(f"The mask {used.name} marks only the first frame, since it {counts}.")
+        for frame, mask in enumerate(later if count == len(scans) else (), 1):
+            own = image_id(f"{picture} {frame}".encode())
+            notes += self.put_on(scans[frame], frame_name(used.name, frame), own, mask).notes
+        return used._replace(notes=tuple(notes))
 
     def put_on(self, scan: str, path: str, picture: str, mask: Mask) -> Used:
         """Store a mask, and make its regions. If it has been a case so far, that case goes."""
@@ -251,6 +276,13 @@ class Masking:
     def _opened(self, early: _Early) -> Mask:
         return Mask(open_image(early.pixels, name=early.file.name), early.is_certain)
 
+    def _use_early(self, early: _Early, put: Callable[[], Used | None]) -> Used | None:
+        """`put` a waiting mask on its scan, and then its later frames."""
+        content = read_bytes(early.pixels)  # which is deleted once it is used
+        used, count = put(), count_frames(content)
+        later = (Mask(open_image(content, frame=frame), True) for frame in range(1, count))
+        return used and self.with_later_frames(used, early.file.picture, later, count)
+
     def use_early_ones(self, new_scans: Iterable[str]) -> Iterator[Used]:
         """Use the masks that have waited for scans of these names."""
         stems = set(map(stem_of, new_scans))
@@ -260,7 +292,8 @@ class Masking:
                 continue
             if early.is_certain or self._is_only_a_stray_case(picture):
                 with suppress(ImageError):  # it fits several scans, so it goes on waiting
-                    if used := self.use(name, picture, self._opened(early)):
+                    put = partial(self.use, name, picture, self._opened(early))
+                    if used := self._use_early(early, put):
                         yield used
 
     def move_to_likelier(self, new_scans: Iterable[str]) -> Iterator[str]:
@@ -273,7 +306,7 @@ class Masking:
         in_use = sorted({(name, each.image) for each in named for name in files_in(each.value)})
         together = Matcher((name, name) for name, _ in in_use)
         for name, scan in in_use:
-            if stems.isdisjoint(scan_stems(name)):
+            if name != file_of(name) or stems.isdisjoint(scan_stems(name)):  # a frame keeps its own
                 continue
             own = self._project.images.stems_of(scan)
             likeliest = next(stem for stem in scan_stems(name) if stem in stems or stem in own)
@@ -318,10 +351,11 @@ class Masking:
         """Use the waiting masks that a table names for these scans, whatever they are called."""
         early = {each.file.name: each for each in self._early}
         wanted = [(scan, name) for scan, names in masks_by_scan.items() for name in names]
-        used = []
+        used: list[Used] = []
         for scan, path in self._named(wanted, self._together) if early else ():
             with suppress(ImageError):  # the row is then reported as lacking its mask
                 file, mask = early[path].file, self._opened(early[path])._replace(is_certain=True)
                 if self._fits(file.picture, mask, scan):
-                    used.append(self.put_on(scan, path, file.picture, mask))
+                    put = partial(self.put_on, scan, path, file.picture, mask)
+                    used += filter(None, [self._use_early(early[path], put)])
         return used

@@ -52,8 +52,8 @@ class WaitingMasks:
         key = hashlib.sha256(mask.model_dump_json().encode()).hexdigest()[:32]
         return self._folder / f"{key}.{suffix}"
 
-    def keep(self, mask: WaitingMask, png: bytes) -> None:
-        for suffix, content in {"png": png, "json": mask.model_dump_json().encode()}.items():
+    def keep(self, mask: WaitingMask, pixels: bytes) -> None:
+        for suffix, content in {"png": pixels, "json": mask.model_dump_json().encode()}.items():
             self._before_changing(self._path(mask, suffix))
             write_file(self._path(mask, suffix), content)
 

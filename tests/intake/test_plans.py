@@ -80,6 +80,44 @@ def test_an_image_that_rows_give_to_two_patients_gets_neither(project, write):
     assert found(project, "group", "reference") == [[None, None]]
 
 
+def test_a_bare_name_does_not_lead_into_another_patients_folder(project, write):
+    table = "image,patient,class\n1.png,P1,benign\n2.png,P2,malignant"
+    folder = write({"P2/1.png": 1, "P2/2.png": 2, "t.csv": table})
+    project.add([folder / "P2", folder / "t.csv"])
+    assert found(project, "group", "reference") == [[None, None], ["P2", "malignant"]]
+
+
+def test_rows_in_another_folder_are_asked_about_together(project, store, write):
+    project.add(write({"lee/1.png": 1, "lee/2.png": 2}) / "lee")
+    own, table = (
+        store.get("study"),
+        b"image,class\nkim/1.png,benign\nkim/2.png,malignant\nito/3.png,",
+    )
+    sheet = parse_sheet(table, "t.csv")
+    plan = table_plans.plan(own, sheet, Choices())
+    (doubt,) = doubts.about_rows(plan.understood, tables.finder_of(own))
+    assert plan.rows == 0
+    table_plans.apply(own, table_plans.plan(own, sheet, Choices(images=doubt.candidates[0].picks)))
+    assert found(project, "reference") == [["benign"], ["malignant"]]
+
+
+def test_a_coordinate_is_no_class_and_any_word_is_no_box(project, write):
+    table = "image,X,Y,BX,BY,Width,Height\na.png,16,12,8,6,16,12\nb.png,,,none,-,nil,NaN"
+    notes = project.add(write({"a.png": 1, "b.png": 2, "t.csv": table}) / "t.csv").notes
+    assert "2 of 2" in notes[0] and found(project, "region", "reference") == [
+        [ONE, None],
+        [None, None],
+    ]
+
+
+def test_a_picture_that_may_be_a_missing_scans_mask_is_named(project, write):
+    folder = write({"a.png": 1, "a_roi.png": mask_of(ONE), "b_roi.png": mask_of(OTHER)})
+    assert (
+        "(b_roi.png)" in project.plan(folder).gaps[0]
+        and "(b_roi.png)" in project.add(folder).notes[0]
+    )
+
+
 def test_of_several_columns_of_numbers_none_is_guessed(project, write):
     rows = "\n1,3,2,benign\n2,1,3,malignant\n3,2,1,malignant"
     tables = {"t.csv": f"No.,a,b,class{rows}", "u.csv": f"No.,ID,b,class{rows}"}
@@ -450,19 +488,32 @@ def test_folders_that_are_classes_are_offered_as_such(project, store, write):
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32])
-@pytest.mark.parametrize("name", ["a_seg", "a_lesion"])
-def test_a_volumes_mask_may_start_with_a_blank_slice(project, store, write, dtype, name):
+@pytest.mark.parametrize(
+    ("name", "is_first"), [("a_seg", False), ("a_lesion", False), ("a_seg", True)]
+)
+def test_a_volumes_mask_may_start_with_a_blank_slice(project, store, write, dtype, name, is_first):
     scan = np.stack([np.asarray(photo(n).convert("L")).T * bool(n) for n in range(4)], -1)
     mask = np.zeros(scan.shape, dtype)
     mask[8:24, 6:18, 2] = 1
     volumes = {"a.nii": scan.astype(np.int16), f"{name}.nii": mask}
     affine = np.diag([-1, -1, 1, 1])
-    added = project.add(
-        write({n: nibabel.Nifti1Image(v, affine).to_bytes() for n, v in volumes.items()})
-    )
+    folder = write({n: nibabel.Nifti1Image(v, affine).to_bytes() for n, v in volumes.items()})
+    if is_first:
+        project.add(folder / f"{name}.nii")
+    added = project.add(folder / "a.nii" if is_first else folder)
     assert (added.new, added.masks, added.skipped) == (1, 1, [])
     (case,) = store.get("study").cases
     assert [view.box for view in case.views] == [None, None, tuple(ONE), None]
+
+
+def test_each_frame_of_a_mask_gives_its_own_frame_regions(project, write):
+    stacks = {"a.tif": [photo(1), photo(2)], "a_seg.tif": [mask_of(ONE), mask_of(ONE, OTHER)]}
+    files = {
+        n: encoded(a, "TIFF", save_all=True, append_images=[b]) for n, (a, b) in stacks.items()
+    }
+    project.add(write(files), frames="each")
+    later = "a.tif (frame 2)"
+    assert found(project, "image", "region") == [["a.tif", ONE], [later, OTHER], [later, ONE]]
 
 
 def test_a_fourth_channel_of_8_bits_is_no_opacity(tmp_path):

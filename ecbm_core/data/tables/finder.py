@@ -135,7 +135,11 @@ def about_other_folders(
     for is_taken, result in ((True, "is taken for"), (False, "is not taken for")):
         places = [i for i, m in enumerate(matches) if m.elsewhere and bool(m.items) == is_taken]
         if places:
-            why = "Its name is the only one" if is_taken else "That may be another patient's"
+            why = (
+                "Its name is the only one"
+                if is_taken
+                else "That may be another patient's. If it is not, give its path"
+            )
             note = (
                 f"The folder or the extension differs from the file's: '{cells[places[0]]}' "
                 f"{result} '{without_mark(matches[places[0]].elsewhere)}'. {why}."

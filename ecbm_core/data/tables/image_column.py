@@ -9,11 +9,12 @@ from ecbm_core.data.tables import cells, headers
 from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.finder import PICKED, ImageFinder
 from ecbm_core.data.tables.formats.grids import names_an_image
-from ecbm_core.data.tables.guesses.groups import is_named_as_group
+from ecbm_core.data.tables.guesses.groups import is_named_as_group, is_patient
 from ecbm_core.data.tables.roles import Options, column_named, holds_splits
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.errors import DataError
 from ecbm_core.images.formats import IMAGE_NAME
+from ecbm_core.images.paths import FilePath
 
 _ROWS_TO_TRY = 40  # about how many cells of a column are looked up as images
 _UNTITLED = re.compile(r"unnamed( column)? \d+")  # the rows' own numbers
@@ -128,6 +129,27 @@ def with_picks(sheet: Sheet, image: str | None, picks: Mapping[int, str]) -> She
     return sheet.with_columns({image: TextColumn.of(picked).under(names.choices)})
 
 
+def _off_other_patients(sheet: Sheet, image: str, finder: ImageFinder[Any]) -> Sheet:
+    """Where a row's bare name leads into the folder of another of the table's patients, put its own
+    patient before it. A bare number may be any folder's."""
+    for header in filter(is_patient, list(sheet.columns)):
+        patients = [cell.casefold() for cell in sheet.columns[header]]
+        folders = {p for p in set(patients) if not p.isdigit() and finder.images.has_folder(p)}
+        if header == image or not folders:
+            continue
+        names = list(sheet.columns[image])
+        for index, match in enumerate(finder.match(names)):
+            path = finder.images.path_of.get(match.items[0], "") if len(match.items) == 1 else ""
+            there, own = set(FilePath.of(path).folders), patients[index]
+            is_bare = not FilePath.of(names[index]).folders
+            if is_bare and cells.key(own) and own not in there and there & folders:
+                names[index] = f"{sheet.columns[header][index]}/{names[index]}"
+        sheet = sheet.with_columns(
+            {image: TextColumn.of(names).under(sheet.columns[image].choices)}
+        )
+    return sheet
+
+
 def with_folders(
     sheet: Sheet, image: str | None, finder: ImageFinder[Any], problems: list[Problem]
 ) -> Sheet:
@@ -135,6 +157,7 @@ def with_folders(
     the patient `P2` is `P2/IM1.png`."""
     if image is None:
         return sheet
+    sheet = _off_other_patients(sheet, image, finder)
     names = sheet.columns[image]
     matches = finder.match(names.texts)
     is_ambiguous = any(len(match.items) > 1 for match in matches)

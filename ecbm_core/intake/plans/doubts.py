@@ -1,14 +1,14 @@
 """Matches that are not one to one, as questions for the user. What is not answered is left out."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from typing import Generic, NamedTuple, TypeVar
 
 from ecbm_core.data.tables import cells
 from ecbm_core.data.tables.finder import NO_IMAGE, ImageFinder
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.images.matching import WhichScanError
-from ecbm_core.images.paths import FilePath, crossing, folders_agree, without_mark
+from ecbm_core.images.paths import FilePath, crossing, folders_agree, lie_apart, without_mark
 from ecbm_core.intake.plans.examples import PlannedImage
 from ecbm_core.intake.sources import Incoming
 
@@ -27,6 +27,11 @@ class Doubt(NamedTuple, Generic[Key]):
     left_out: dict[Key, str]  # the picks, if the answer is none of them
 
 
+def _in_another_folder(alike: Sized, what: str) -> str:
+    together = f" Your answer holds for all {len(alike):,} {what} of those folders."
+    return f"That is in another folder, and may be another patient's.{together * (len(alike) > 1)}"
+
+
 def about_masks(doubts: Mapping[Incoming, WhichScanError]) -> Iterator[Doubt[str]]:
     """Ask about each mask that fits several images, and once about each pair of folders."""
     by_folders: dict[object, dict[Incoming, str]] = defaultdict(dict)
@@ -43,12 +48,8 @@ def about_masks(doubts: Mapping[Incoming, WhichScanError]) -> Iterator[Doubt[str
     for image_of in by_folders.values():
         mask, image = next(iter(image_of.items()))
         path = without_mark(doubts[mask].paths[image])
-        question = (
-            f"Is {without_mark(mask.path)} the mask of {path}? That is in another folder, and may "
-            "be another patient's."
-        )
-        if len(image_of) > 1:
-            question += f" Your answer holds for all {len(image_of):,} masks of those folders."
+        question = f"Is {without_mark(mask.path)} the mask of {path}? "
+        question += _in_another_folder(image_of, "masks")
         picks = {each.path: its_image for each, its_image in image_of.items()}
         candidate = Candidate(PlannedImage(image, path, [mask]), picks)
         yield Doubt(question, [candidate], dict.fromkeys(picks, NO_IMAGE))
@@ -56,19 +57,22 @@ def about_masks(doubts: Mapping[Incoming, WhichScanError]) -> Iterator[Doubt[str
 
 def about_rows(understood: Understanding, finder: ImageFinder[str]) -> Iterator[Doubt[int]]:
     """Ask about each row that fits several images, and each image that several rows contest: they
-    name different folders, or different patients."""
+    name different folders, or different patients. Ask once about each pair of folders."""
     sheet, roles, images = understood.sheet, understood.roles, finder.images
     names = list(sheet.columns[roles.image]) if roles.image else []
     matches = finder.match(names)
     taken = {match.items[0] for match in matches if len(match.items) == 1}
     patients = cells.keys(sheet.columns[roles.groups[0]]) if roles.groups else [""] * len(names)
     rivals: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    by_folders: dict[object, dict[int, str]] = defaultdict(dict)
+
+    def pick(image: str) -> str:
+        path = images.path_of[image]
+        return path if images.paths[path] == image else image  # two images may have one path
 
     def candidate(image: str, picks: Mapping[int, bool], name: str = "") -> Candidate[int]:
-        path = images.path_of[image]
-        said = path if images.paths[path] == image else image  # two images may have one path
-        rows = {sheet.rows[i]: said if is_its else NO_IMAGE for i, is_its in picks.items()}
-        return Candidate(PlannedImage(image, name or without_mark(path)), rows)
+        rows = {sheet.rows[i]: pick(image) if is_its else NO_IMAGE for i, is_its in picks.items()}
+        return Candidate(PlannedImage(image, name or without_mark(images.path_of[image])), rows)
 
     def described(index: int) -> str:
         told = [*roles.groups[:1], *([roles.class_.name] if roles.class_ else ())]
@@ -84,9 +88,22 @@ def about_rows(understood: Understanding, finder: ImageFinder[str]) -> Iterator[
         elif match.items and patients[index]:
             rivals[match.items[0]][patients[index]].append(index)
         elif not match.items and match.elsewhere:
-            image, there = images.paths[match.elsewhere], FilePath.of(match.elsewhere)
-            if image not in taken and folders_agree(FilePath.of(name).folders, there.folders):
+            image = images.paths[match.elsewhere]
+            said, there = FilePath.of(name), FilePath.of(match.elsewhere)
+            if image in taken or lie_apart(said, there):
+                continue
+            if folders_agree(said.folders, there.folders):
                 rivals[image][name].append(index)
+            else:
+                by_folders[said.folders, there.folders][index] = image
+    for image_of in by_folders.values():
+        index, image = next(iter(image_of.items()))
+        shown = candidate(image, {}).shown
+        question = (
+            f"Is {described(index)} about {shown.name}? {_in_another_folder(image_of, 'rows')}"
+        )
+        picks = {sheet.rows[each]: pick(its_image) for each, its_image in image_of.items()}
+        yield Doubt(question, [Candidate(shown, picks)], dict.fromkeys(picks, NO_IMAGE))
     for image, claims in rivals.items():
         if len(claims) > 1:
             every = [index for own in claims.values() for index in own]

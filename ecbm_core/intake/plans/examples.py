@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from ecbm_core.data.dataset import first_few
 from ecbm_core.images import masks
 from ecbm_core.images.boxes import Box
-from ecbm_core.intake.plans.inventory import Inventory, mask_in
+from ecbm_core.intake.plans.inventory import Inventory, frames_of
 from ecbm_core.intake.sources import Incoming
 
 _BOX_COLOUR = "#00e5ff"
@@ -38,10 +39,15 @@ class PlannedImage:
 
     def drawn(self, inventory: Inventory, side: int) -> Image.Image:
         """Return a tile that is `side` pixels wide. Raise an ImageError if the image is missing."""
-        whole = inventory.picture(self.image, self.frame)
+        frame = self.frame
+        if self.masks and not self.boxes:  # a volume's first slice is seldom marked
+            marked = (n for n, m in enumerate(frames_of(self.masks[0])) if not masks.is_blank(m))
+            frame = min(next(marked, 0), inventory.geometry(self.image).frames - 1)
+        whole = inventory.picture(self.image, frame)
+        own = (mask for file in self.masks for mask in islice(frames_of(file), frame, frame + 1))
         tile = side, 3 * side // 4
         shown = ImageOps.contain(whole, tile).convert("RGBA")
-        for mask in filter(None, [*inventory.stored_masks(self.image), *map(mask_in, self.masks)]):
+        for mask in (*inventory.stored_masks(self.image), *own):
             shown.alpha_composite(masks.outline(mask.resize(shown.size, Image.Resampling.NEAREST)))
         draw, scale = ImageDraw.Draw(shown), shown.width / whole.width
         font = ImageFont.load_default(side // 16)

@@ -1,9 +1,10 @@
 """A project's images as they would be with some more files, none of which is stored."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 
 from PIL import Image
 
@@ -132,7 +133,8 @@ class Inventory:
         return found
 
 
-def mask_in(file: Incoming) -> Image.Image | None:
-    content = file.read()
-    mask = masks.as_mask(open_image(content, name=file.name), content, named_so=True)
-    return mask.image if mask else None
+def frames_of(mask_file: Incoming) -> Iterator[Image.Image]:
+    content = mask_file.read()
+    first = open_image(content, name=mask_file.name)
+    if mask := masks.mask_of_file(first, content, named_so=True):
+        yield from (each.image for each in chain([mask], masks.later_frames(content)))

@@ -14,7 +14,7 @@ from ecbm_core.errors import DataError, ImageError
 from ecbm_core.images.formats import is_dicom
 from ecbm_core.images.matching import WhichScanError
 from ecbm_core.images.paths import is_loose_match, shown_name, without_mark
-from ecbm_core.intake import mask_regions, table_plans, tables
+from ecbm_core.intake import mask_regions, scans, table_plans, tables
 from ecbm_core.intake.plans.examples import PlannedImage, spread
 from ecbm_core.intake.plans.gathering import Gathered
 from ecbm_core.intake.plans.inventory import Inventory
@@ -209,6 +209,9 @@ class Planner:
             gaps.append(
                 f"Masks that wait, since no image fits: {len(lone):,} ({first_few(lone, 4)})"
             )
+        strays = [file.name for file in inventory.may_be_masks if file.path in self._unplaced]
+        if marked and strays:
+            gaps.append(scans.strays_message(strays))
         if loose := [
             f"{file.name} on {without_mark(self._paths[scan])}"
             for scan, files in inventory.masks_of.items()

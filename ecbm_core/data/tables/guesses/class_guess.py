@@ -48,7 +48,9 @@ def name_rank(name: str) -> int | None:
 
 
 def is_named_as_class(sheet: Sheet, name: str) -> bool:
-    """`label` is, but not `label_date` or `class_source`."""
+    """`label` is, but not `label_date`, `class_source`, or a `y` beside an `x`."""
+    if words(name) == "y" and sheet.spelling_of("x"):
+        return False
     if words(name) in CLASS_NAMES:
         return True
     why_not = name_rank(name) is not None and why_no_concept(sheet, name)

@@ -86,7 +86,8 @@ class BoxColumns(NamedTuple):
                 re.findall(_NUMBER, cell) if _FOUR_NUMBERS.fullmatch(cell) else [cell] * bool(cell)
             )
         keys = set(map(cells.key, given))
-        return [] if keys in ({""}, {"0"}, {"-1"}) else given
+        has_digit = any(sign.isdigit() for cell in given for sign in cell)
+        return given if has_digit and keys not in ({"0"}, {"-1"}) else []
 
     def reading(self) -> str:
         """Say in a sentence what the numbers are taken for."""
