@@ -9,6 +9,8 @@ True
 The names in `__all__` are the public interface. Importing this package does not import torch.
 """
 
+from typing import TYPE_CHECKING
+
 from ecbm_core.errors import (
     DataError,
     EcbmError,
@@ -21,7 +23,19 @@ from ecbm_core.inference.posterior import Posterior
 from ecbm_core.model.case import Case
 from ecbm_core.model.library import load
 from ecbm_core.model.model import Model
-from ecbm_core.project import Project
+
+if TYPE_CHECKING:
+    from ecbm_core.project import Project
+else:
+
+    def __getattr__(name: str) -> type:
+        """Import `Project` on first use, so that a program that only predicts starts sooner."""
+        if name != "Project":
+            raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+        from ecbm_core.project import Project
+
+        return Project
+
 
 __all__ = [
     "Case",

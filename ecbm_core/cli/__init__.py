@@ -1,57 +1,44 @@
 """The `ecbm` command. Results go to standard output and progress to standard error."""
 
 import errno
+import importlib
 import io
 import os
 import sys
 
 import typer
 
-from ecbm_core.cli import (
-    common,
-    count,
-    data,
-    doctor,
-    evaluate,
-    export,
-    heatmap,
-    launch,
-    people,
-    predict,
-    project,
-    report,
-    serve,
-    train,
-)
+from ecbm_core.cli import common
 from ecbm_core.errors import EcbmError, shortened
 
 _INTERRUPTED = 130  # the exit status after Ctrl-C
+# Each is a function of that name, or a group `commands`, in the module of that name.
+_COMMANDS = "app", "train", "predict", "count", "evaluate", "export", "heatmap", "serve", "doctor"
+_GROUPS = "data", "project", "people"
+_ELSEWHERE = {"app": "launch", "project": "report"}  # which adds its own to the group
 
-cli = typer.Typer(
-    help="Check and correct an image model in your own terms.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-cli.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(launch.app)
-cli.command()(train.train)
-cli.command()(predict.predict)
-cli.command()(count.count)
-cli.command()(evaluate.evaluate)
-cli.command()(export.export)
-cli.command()(heatmap.heatmap)
-cli.command()(serve.serve)
-cli.command()(doctor.doctor)
-project.commands.command()(report.report)
-project.commands.command()(report.find)
-cli.add_typer(data.commands, name="data")
-cli.add_typer(project.commands, name="project")
-cli.add_typer(people.commands, name="people")
+
+def _program(wanted: str) -> typer.Typer:
+    """Return a program with one command, so that the others' libraries are not loaded; or with all,
+    if there is none of that name."""
+    cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    cli.callback(help="Check and correct an image model in your own terms.")(lambda: None)
+    every = *_COMMANDS, *_GROUPS
+    for name in [wanted] if wanted in every else every:
+        module = importlib.import_module(f"{__name__}.{_ELSEWHERE.get(name, name)}")
+        if name in _GROUPS:
+            cli.add_typer(module.commands, name=name)
+        else:  # `app` hands further options on to Streamlit
+            settings = dict.fromkeys(["allow_extra_args", "ignore_unknown_options"], name == "app")
+            cli.command(context_settings=settings)(getattr(module, name))
+    return cli
 
 
 def run(arguments: list[str]) -> int:
     """The exit status. Bad input gets one line and status 2."""
+    arguments = arguments or ["--help"]
     try:
-        status = cli(arguments or ["--help"], prog_name="ecbm", standalone_mode=False)
+        status = _program(arguments[0])(arguments, prog_name="ecbm", standalone_mode=False)
         return status or 0
     except EcbmError as error:
         message = str(error)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from ecbm_core.cli import common
-from ecbm_core.cli.project import Name, opened_store
+from ecbm_core.cli.project import Name, commands, opened_store
 from ecbm_core.errors import EcbmError, ModelError
 from ecbm_core.forms.positive_class import positive_class
 from ecbm_core.predictions import models
@@ -22,6 +22,7 @@ from ecbm_core.storage.files import write_file
 from ecbm_core.store.project import ProjectStore
 
 
+@commands.command()
 def report(
     name: Name,
     out: Annotated[
@@ -57,6 +58,7 @@ def report(
             print(json.dumps(study.to_dict()))
 
 
+@commands.command()
 def find(
     name: Name,
     positive: Annotated[
