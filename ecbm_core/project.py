@@ -18,6 +18,7 @@ from ecbm_core.exchange.export import Export
 from ecbm_core.forms.positive_class import ask_for_sensitivity, name_positive_class
 from ecbm_core.intake import importing
 from ecbm_core.intake.adding import Added, add_files
+from ecbm_core.intake.fields.proposals import Proposed, find_the_rest, rescale
 from ecbm_core.intake.groups import Addition
 from ecbm_core.intake.plans.planning import AdditionPlan
 from ecbm_core.intake.plans.undoing import undo as undo_addition
@@ -34,7 +35,6 @@ from ecbm_core.records import form_specs
 from ecbm_core.records.names import reviewer_name
 from ecbm_core.records.reviews import Given
 from ecbm_core.review.actions import Action, AnswerAction, CaseRef, EmptyAction, Result, perform
-from ecbm_core.review.proposals import Proposed, find_the_rest, rescale
 from ecbm_core.store.home import Store
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.settings import GENERAL_BACKBONES

@@ -15,8 +15,8 @@ from ecbm_core.data.known.listed import read_rows
 from ecbm_core.images.decode import open_image
 from ecbm_core.schema import Array
 from ecbm_core.smears.first_framing.cells import find_cells
-from ecbm_core.smears.first_framing.survey import HOME_RED_CELL, survey
-from ecbm_core.smears.stain import absorbance, background_of, nuclear_stain
+from ecbm_core.smears.first_framing.survey import survey
+from ecbm_core.smears.stain import HOME_RED_CELL, absorbance, background_of, nuclear_stain
 from ecbm_core.storage.paths import data_home
 
 UNIT = 32  # pixels across a red cell

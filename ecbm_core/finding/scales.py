@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ecbm_core.errors import DataError
+
 _ALIKE = math.log(1.2)
 _APART = math.log(1.4)  # the next objective is at least 1.5 times as strong
 _SURE = 0.5
@@ -54,3 +56,19 @@ def shared(measured: Sequence[Scale]) -> list[float]:
             widths[place] = usual if follows(measured[place], usual) else 0
         left = [place for place in left if not widths[place]]
     return widths
+
+
+def check(width: float | None, ruler: str) -> None:
+    """Refuse a scale that a person has given, if no picture could have it."""
+    if width is not None and not 2 <= width <= 2000:
+        raise DataError(f"A {ruler} must be from 2 to 2,000 pixels across, not {width:g}.")
+
+
+def scale_in_words(ruler: str, widths: Sequence[float], *, is_given: bool) -> str:
+    """Return a sentence about the magnification, from the scale of each image."""
+    if not widths:
+        return ""
+    least, most = round(min(widths)), round(max(widths))
+    across = f"{least:,}" if least == most else f"{least:,} to {most:,}"
+    how = "as a person gave it" if is_given else "as the model measured it"
+    return f"A {ruler} is {across} pixels across, {how}."

@@ -17,6 +17,7 @@ from ecbm_core.images.matching import WhichScanError
 from ecbm_core.images.paths import is_named_as_mask, whole_path
 from ecbm_core.images.scale import PixelSize, pixel_size
 from ecbm_core.intake import groups, patients, redrawing, regions, scans
+from ecbm_core.intake.fields import proposals
 from ecbm_core.intake.groups import Addition, Grouping
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.intake.views import CasesOf, SeriesFile
@@ -52,6 +53,7 @@ class Added:
     notes: list[str] = field(default_factory=list)
     images: dict[Incoming, str] = field(default_factory=dict, repr=False)  # a mask's is its scan's
     put_off: list[Incoming] = field(default_factory=list, repr=False)  # what may be masks
+    searched: list[str] = field(default_factory=list, repr=False)  # new fields
     # What could be one case or several: files with frames, by their first, and those of a series.
     with_frames: list[str] = field(default_factory=list, repr=False)
     in_series: list[SeriesFile] = field(default_factory=list, repr=False)
@@ -151,6 +153,9 @@ def add_files(
     for used in masking.use_early_ones(scan_names if find_masks else []):
         _count(added, used)
     added.notes += masking.move_to_likelier(scan_names if find_masks else [])
+    if finder:
+        again = proposals.follow_scale(project, finder, added.searched, progress)
+        added.found = max(0, added.found + again.added - again.removed)
     return added
 
 
@@ -377,6 +382,7 @@ class _Batch:
         for frame in new:
             if frame is first or is_divided:
                 added.found += len(frame.found or ())
+                added.searched += [] if frame.found is None else [frame.image]
                 regions.new_cases(project, frame.image, frame.name, frame.found, group)
         if not is_divided and (further := [ViewRecord(f.image) for f in new if f is not first]):
             case = project.cases.showing(first.image)[0]

@@ -27,6 +27,7 @@ from ecbm_core.store.project import ProjectStore
 
 _FEWEST = 5  # images, for a slide to have a scale of its own
 _WORTH_CHANGING = math.log(1.03)  # since the backbone must then run again
+_WORTH_SEARCHING = math.log(1.15)  # within this, a finder sees the same objects
 _SETTLING = threading.RLock()
 
 
@@ -65,6 +66,18 @@ def scale_of(project: ProjectStore, image: str) -> float | None:
     return known.used if known else None
 
 
+def moved_from(project: ProjectStore, earlier: dict[str, float | None]) -> list[str]:
+    """Return the images whose scale is now far from an earlier one. None stands for the scale that
+    an image has when it is measured alone."""
+    now = _stored(project).images
+    return [
+        image
+        for image, scale in earlier.items()
+        if (known := now.get(image))
+        and abs(math.log(known.used / (scale or known.measured.width))) > _WORTH_SEARCHING
+    ]
+
+
 def is_given(project: ProjectStore, image: str) -> bool:
     known = _stored(project).images.get(image)
     return bool(known and known.is_given)
@@ -79,7 +92,7 @@ def is_at_home(project: ProjectStore, image: str) -> bool:
 def give(project: ProjectStore, finder: Finder, image: str, width: float | None) -> list[str]:
     """Set the scale of an image, and of those of its slide that share its scale. None goes back to
     what is measured. Return those images."""
-    check(width, finder)
+    scales.check(width, finder.ruler)
     settle(project, finder)
     slides, scale = project.cases.groups_by_image(), scale_of(project, image)
     if image not in slides:
@@ -91,11 +104,6 @@ def give(project: ProjectStore, finder: Finder, image: str, width: float | None)
             project.images.give_scale(each, width)
     settle(project, finder, is_forced=True)
     return images
-
-
-def check(width: float | None, finder: Finder) -> None:
-    if width is not None and not 2 <= width <= 2000:
-        raise DataError(f"A {finder.ruler} must be from 2 to 2,000 pixels across, not {width:g}.")
 
 
 def settle(

@@ -61,16 +61,6 @@ def _listed(people: Sequence[str]) -> str:
     return ", ".join(people[:_MOST_NAMED]) + more
 
 
-def scale_in_words(ruler: str, widths: Sequence[float], *, is_given: bool) -> str:
-    """Return a sentence about the magnification, from the scale of each image."""
-    if not widths:
-        return ""
-    least, most = round(min(widths)), round(max(widths))
-    across = f"{least:,}" if least == most else f"{least:,} to {most:,}"
-    how = "as a person gave it" if is_given else "as the model measured it"
-    return f"A {ruler} is {across} pixels across, {how}."
-
-
 @dataclass(frozen=True)
 class Count:
     title: str

@@ -9,9 +9,11 @@ import numpy as np
 
 from ecbm_core.data.tables.cells import folded
 from ecbm_core.errors import ImageError
+from ecbm_core.finding.scales import scale_in_words
 from ecbm_core.images.boxes import Box, holds_middle_of
 from ecbm_core.inference.posterior import UNCERTAIN_BELOW
 from ecbm_core.intake import groups
+from ecbm_core.intake.fields.checks import checkers_of
 from ecbm_core.model.manifest import Advice, Counting
 from ecbm_core.predictions import familiarity, models, scales
 from ecbm_core.predictions.predictor import Predictions
@@ -26,9 +28,8 @@ from ecbm_core.reports.count_report import (
     Count,
     Counted,
     LeftOut,
-    scale_in_words,
 )
-from ecbm_core.review.fields import checkers_of, has_boxes
+from ecbm_core.review.fields import has_boxes
 
 # Why a case is in no class, and so in no count.
 WAITING = "Not predicted yet"

@@ -9,8 +9,6 @@ from PIL import Image
 from ecbm_core.errors import DataError, ImageError
 from ecbm_core.finding import scales
 from ecbm_core.model.model import Model
-from ecbm_core.predictions.scales import check
-from ecbm_core.reports.count_report import scale_in_words
 
 File = TypeVar("File")
 _MEASURED = 40  # files; more would hardly change their median
@@ -30,7 +28,7 @@ class Magnification:
         if given is not None:
             if finder is None:
                 raise DataError(f"'{model.name}' takes no scale. Leave out --red-cell.")
-            check(given, finder)
+            scales.check(given, finder.ruler)
         measured = []
         if finder and not given:
             for file in files[:: len(files) // _MEASURED + 1]:
@@ -51,4 +49,4 @@ class Magnification:
 
     def in_words(self) -> str:
         ruler = self._finder.ruler if self._finder else ""
-        return scale_in_words(ruler, list(self._used), is_given=bool(self._given))
+        return scales.scale_in_words(ruler, list(self._used), is_given=bool(self._given))

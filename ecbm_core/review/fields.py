@@ -13,8 +13,6 @@ Each is an entry in the log of the cases, whose `value` is a box as `left,top,ri
 A box is rejected by answering that it is an artefact.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 
 from ecbm_core.errors import DataError
@@ -73,18 +71,6 @@ class FieldEditor:
     def check(self, image: str, *, is_checked: bool) -> None:
         for case in self._project.cases.of_image(image):
             self._log(case, _CHECKED if is_checked else _UNCHECKED)
-
-
-def checkers_of(project: ProjectStore, cases: Sequence[CaseRecord]) -> dict[str, set[str]]:
-    """Return, by image, the people who have found nothing missing in these cases' fields."""
-    image_of = {case.number: case.image for case in cases}
-    entries = project.reviews.logged(list(image_of), (_CHECKED, _UNCHECKED))
-    latest = {(image_of[number], entry.reviewer): entry.action for number, entry in entries}
-    found = defaultdict(set)
-    for (image, reviewer), action in latest.items():
-        if action == _CHECKED:
-            found[image].add(reviewer)
-    return dict(found)
 
 
 def has_boxes(project: ProjectStore) -> bool:

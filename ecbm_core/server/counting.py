@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 
 from ecbm_core.errors import ImageError
 from ecbm_core.images.boxes import Box
+from ecbm_core.intake.fields import proposals
 from ecbm_core.predictions import familiarity, scales
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.printing.blocks import interval_of, text_of
@@ -21,7 +22,6 @@ from ecbm_core.records.form import Form
 from ecbm_core.records.questions import ARTEFACT
 from ecbm_core.reports.count_report import EMPTY
 from ecbm_core.reports.counting import DISPUTED, NO_MORE, REPLACED, Entry, Gallery
-from ecbm_core.review import proposals
 from ecbm_core.review.actions import CaseRef, ref_of
 from ecbm_core.server.requests import InProject, PageRouter, Viewer
 from ecbm_core.server.rights import for_reviewers, for_viewers

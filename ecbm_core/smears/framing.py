@@ -8,13 +8,13 @@ from functools import cache
 import numpy as np
 from PIL import Image
 
-from ecbm_core.finding.scales import Scale
+from ecbm_core.finding.scales import Scale, follows
 from ecbm_core.finding.trained import TrainedFinder
 from ecbm_core.images.boxes import Box, area, holds_middle_of
 from ecbm_core.networks.specs import FinderName
 from ecbm_core.schema import Array
 from ecbm_core.smears import colours
-from ecbm_core.smears.stain import background_of
+from ecbm_core.smears.stain import HOME_RED_CELL, background_of
 from ecbm_core.storage.paths import product_root
 
 WEIGHTS = product_root() / "assets" / "finders" / "blood-smear-2.onnx"
@@ -39,7 +39,14 @@ class SmearFinder:
         return replace(self, trained=self.trained.with_head(head))
 
     def measure(self, image: Image.Image) -> Scale:
-        return self.trained.measure(image)
+        """A close crop shows no red cell. If it has the colours of the model's own laboratory, and
+        could have that laboratory's magnification, it is taken to."""
+        own = self.trained.measure(image)
+        is_close_crop = max(image.size) < _FRAME * own.width
+        could_be = follows(own._replace(confidence=1), HOME_RED_CELL)
+        if is_close_crop and could_be and self.is_from_home(image):
+            return own._replace(width=HOME_RED_CELL)
+        return own
 
     def cells_of(self, image: Image.Image, scale: float | None = None) -> list[Box]:
         """Return a box round each nucleated cell. A picture of one cell has that one alone."""

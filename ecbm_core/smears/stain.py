@@ -5,6 +5,7 @@ from PIL import Image
 
 from ecbm_core.schema import Array
 
+HOME_RED_CELL = 71.0  # pixels across, in the pictures that the model was trained on
 _DARKEST = 30  # added to every value, so that noise in black pixels doesn't count as colour
 _SATURATED = 0.75  # the darkest spots in a nucleus are no more of a nucleus than the rest
 _SAMPLED = 128  # pixels a side

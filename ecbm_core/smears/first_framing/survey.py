@@ -12,9 +12,8 @@ from ecbm_core.images.boxes import Box
 from ecbm_core.schema import Array
 from ecbm_core.smears.first_framing import ruler
 from ecbm_core.smears.first_framing.cells import FAINTEST_NUCLEUS, FoundCell, find_cells
-from ecbm_core.smears.stain import absorbance, background_of, nuclear_stain
+from ecbm_core.smears.stain import HOME_RED_CELL, absorbance, background_of, nuclear_stain
 
-HOME_RED_CELL = 71.0  # pixels across, in the pictures that the model was trained on
 _LARGEST = 2048  # pixels a side; a larger picture is shrunk first
 _GLANCE = 256  # pixels a side, for a first look at the nuclei
 _WIDEST_NUCLEUS = 2.7  # red cells across

@@ -7,12 +7,14 @@ import pytest
 from PIL import Image, ImageDraw
 
 from ecbm_core import DataError, Project
+from ecbm_core.finding.scales import Scale
 from ecbm_core.images.boxes import holds_middle_of
 from ecbm_core.predictions import finders, scales
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.reports.counting import Gallery
+from ecbm_core.smears.framing import SmearFinder
 from tests.support.projects import action
-from tests.support.smears import RED_CELL, field, write_fields
+from tests.support.smears import CENTRES, RED_CELL, field, write_fields
 
 SPECK = 60, 280, 130, 350
 
@@ -118,6 +120,26 @@ def test_a_slide_has_one_scale_which_a_person_can_correct(tmp_path):
     assert again == pytest.approx(measured, rel=0.03)
     with pytest.raises(DataError, match="from 2 to 2,000 pixels"):
         films.set_scale(1, float("nan"))
+
+
+def test_a_field_that_is_misread_alone_is_searched_at_its_slides_scale(tmp_path, monkeypatch):
+    measure = SmearFinder.measure
+
+    def misread(finder, image):
+        return Scale(RED_CELL / 5, 0.1) if image.width == 562 else measure(finder, image)
+
+    monkeypatch.setattr(SmearFinder, "measure", misread)
+    field(size=(562, 440)).save(odd := tmp_path / "odd.png")
+    films = Project.create("films", model="blood-cells")
+
+    def middles():
+        boxes = [case.box for case in cases_in(films, "odd.png") if case.box]
+        return sorted(np.reshape(boxes, (-1, 2, 2)).mean(1).tolist())
+
+    films.add(odd, group="Lee")
+    assert len(middles()) != len(CENTRES)
+    films.add(write_fields(tmp_path / "lee", [1]), group="Lee")
+    np.testing.assert_allclose(middles(), sorted(CENTRES), atol=6)
 
 
 def test_a_corrected_scale_is_one_patients_alone(tmp_path):

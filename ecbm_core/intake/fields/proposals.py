@@ -14,11 +14,11 @@ from ecbm_core.finding import from_boxes
 from ecbm_core.finding.maps import Maps
 from ecbm_core.images.boxes import Box, holds_middle_of, overlap
 from ecbm_core.intake import regions
+from ecbm_core.intake.fields.checks import checkers_of
 from ecbm_core.networks.specs import Finder
 from ecbm_core.predictions import finders, scales
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import CaseRecord, RegionOrigin
-from ecbm_core.review.fields import checkers_of
 from ecbm_core.store.project import ProjectStore
 
 _UNCHANGED = 0.5  # the overlap of a box with the one that was found before
@@ -70,6 +70,21 @@ def rescale(
     if not (finder and finder.ruler):
         raise DataError("This project's model has no scale to correct.")
     return _find_cells(project, finder, scales.give(project, finder, image, width), progress)
+
+
+def follow_scale(
+    project: ProjectStore, finder: Finder, new: Sequence[str], progress: Progress = silent
+) -> Proposed:
+    """Let new images, each searched at its own scale, take part in their slides' scales. Search
+    again those images of these slides whose scale then proves to be another."""
+    if not (new and finder.ruler) or project.study.design().is_running:
+        return Proposed()
+    slides = project.cases.groups_by_image()
+    theirs = {slides.get(image) for image in new}
+    before = {e: scales.scale_of(project, e) for e in slides if slides[e] in theirs}
+    scales.settle(project, finder, progress)
+    moved = scales.moved_from(project, before | dict.fromkeys(new))
+    return _find_cells(project, finder, moved, progress)
 
 
 def _check_no_study(project: ProjectStore) -> None:
