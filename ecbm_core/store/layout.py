@@ -25,9 +25,6 @@ CREATE TABLE project (  -- one row
     cases INTEGER NOT NULL DEFAULT 0,  -- how many there are
     revision INTEGER NOT NULL DEFAULT 1
 );
-CREATE TABLE members (
-    name TEXT PRIMARY KEY, role TEXT NOT NULL, account TEXT
-) WITHOUT ROWID;
 CREATE TABLE models (
     number INTEGER PRIMARY KEY,
     at TEXT NOT NULL, name TEXT NOT NULL, version TEXT NOT NULL, folder TEXT NOT NULL,
