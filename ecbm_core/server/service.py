@@ -1,23 +1,18 @@
 """What every tab shares: the store, the practice projects, and the work in the background."""
 
 import threading
-import time
 import uuid
 from contextlib import suppress
 
-from ecbm_core.errors import StorageError
+from ecbm_core.errors import MissingError, StorageError
 from ecbm_core.exchange import moving
-from ecbm_core.predictions import models
 from ecbm_core.progress import Step
 from ecbm_core.server.background import Background
 from ecbm_core.server.practice import Practice
 from ecbm_core.store.home import Store
 from ecbm_core.store.people.accounts import Accounts, KeyKind
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.store.settings import Study
 from ecbm_core.studies.owners import Person
-
-_STUDIES_SECONDS = 5
 
 
 class Service:
@@ -28,7 +23,6 @@ class Service:
         self.adding: dict[int, Step] = {}  # how far a ZIP or a folder has got, by project
         self._store: Store | None = None
         self._accounts: Accounts | None = None
-        self._studies: tuple[int, float, list[ProjectStore]] = (-1, 0.0, [])
         self._lock = threading.Lock()
 
     def store(self) -> Store:
@@ -49,15 +43,14 @@ class Service:
         )
 
     def running_studies(self) -> list[ProjectStore]:
-        """Return them. Every click asks, so a study that another process starts may take a few
-        seconds to appear."""
-        changes, asked, found = self._studies
-        if changes != Study.changes or time.monotonic() - asked > _STUDIES_SECONDS:
-            changes, found = Study.changes, []
-            with suppress(StorageError):
-                readable = models.readable(self.store()).values()
-                found = [each for each in readable if each.study.design().is_running]
-            self._studies = changes, time.monotonic(), found
+        """Return the projects in which a study is running. They are read afresh each time, since
+        another process may have started or imported one."""
+        found = []
+        with suppress(StorageError):
+            for project in self.store().unordered():
+                with suppress(StorageError, MissingError):  # one that can't be read hides no other
+                    if project.study.design().is_running:
+                        found.append(project)
         return found
 
     def project(self, project: int) -> ProjectStore:

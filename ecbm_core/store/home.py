@@ -81,10 +81,14 @@ class Store:
                 self._open[project] = found
             return found
 
+    def unordered(self) -> list[ProjectStore]:
+        """Return a project for each folder. It is quick, since nothing in them is read."""
+        return [self.by_id(int(e.name)) for e in self._projects.glob("*") if e.name.isdecimal()]
+
     def projects(self) -> dict[str, ProjectStore]:
         """Return every project by its name, in alphabetical order."""
         found = {}
-        on_disk = {int(each.name) for each in self._projects.glob("*") if each.name.isdecimal()}
+        on_disk = {each.id for each in self.unordered()}
         for project in map(self.by_id, on_disk.union(list(self._open))):
             try:
                 found[project.name] = project

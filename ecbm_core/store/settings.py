@@ -127,14 +127,11 @@ class ProjectSettings(Rows):
 
 
 class Study(ProjectSettings):
-    changes = 0  # of any project's design, in this process
-
     def design(self) -> Design:
         return self.get("study", Design)
 
     def save_design(self, design: Design) -> None:
         self.put("study", design)
-        Study.changes += 1
 
     def change(self, **changes: Any) -> None:
         with self._database.transaction():
