@@ -5,7 +5,7 @@ import streamlit as st
 from app.project import label_studio, moving, other_columns
 from app.shared import components, login, widgets
 
-current = widgets.project_header(needs_questions=False)
+current = widgets.project_header(needs_questions=False, right="reviewer")
 if widgets.warn_if_unsaved(current):
     st.stop()
 manages = login.person().manages(current.project.study.design())

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from app.progress import figures, learning, target, time_taken, values
-from app.shared import components, session, widgets
+from app.shared import components, menu, session, widgets
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.project import Project
 
@@ -18,7 +18,8 @@ left, right = st.columns([3, 2], gap="large")
 with left:
     figures.headline(project, accuracy)
     has_more = not Predictions(project).matrix.is_finished or accuracy.left.answers
-    if has_more and st.button("Go on labelling" if accuracy.answers else "Start labelling"):
+    onward = "Go on labelling" if accuracy.answers else "Start labelling"
+    if has_more and menu.offers("label") and st.button(onward):
         session.go_to("label")
     figures.curve(project, accuracy)
     values.show(project, accuracy)
@@ -27,8 +28,11 @@ with right:
     with widgets.explained_errors():
         target.show(project, accuracy)
     time_taken.show(project, accuracy)
-    st.subheader("The final table", anchor=False)
-    st.caption("One row per case. Each label comes with its source, and the model's probability.")
-    components.download_buttons(current, "export")
+    if menu.offers("export"):
+        st.subheader("The final table", anchor=False)
+        st.caption(
+            "One row per case. Each label comes with its source, and the model's probability."
+        )
+        components.download_buttons(current, "export")
     with widgets.explained_errors():
         learning.show(project)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from app.shared import blocks, confusion, session
+from app.shared import blocks, confusion, menu, session
 from app.shared.session import Current
 from ecbm_core.evaluation import diagnostic
 from ecbm_core.predictions.search import count_disputed
@@ -76,6 +76,8 @@ def _disputes(current: Current) -> None:
     rows = [[str(d.case), d.image, questions[d.question].label, d.positions] for d in found]
     note = f"These are the first {_DISPUTES_LISTED}." if count > _DISPUTES_LISTED else ""
     blocks.show([Table("disputes", title, columns, rows, note=note)])
+    if not menu.offers("adjudicate"):
+        return
     names = {dispute.case: dispute.image for dispute in found}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if st.button("Settle them", type="primary"):

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from app.progress import charts
+from app.shared import blinding
 from app.shared.charts import show_chart
 from app.shared.text import plain
 from ecbm_core.labelling.accuracy import Accuracy
@@ -21,6 +22,7 @@ _HOW = (
 
 @st.fragment(run_every=2)
 def _until_predicted(project: ProjectStore) -> None:
+    blinding.guard(project, "viewer")
     waiting = Predictions(project).waiting()
     if not waiting:
         st.rerun()

@@ -30,7 +30,8 @@ def show(project: ProjectStore) -> None:
     is_owner = login.person().manages(project.study.design())
     if learning.can_retry and is_owner and st.button("Try the download again"):
         _use_backbone(project, project.learning.settings().backbone)
-    _offer_switch(project)
+    if is_owner:
+        _offer_switch(project)
     if learning.can_resize and is_owner:
         _offer_backbones(project)
     if learning.can_save and is_owner:
@@ -74,9 +75,7 @@ def _offer_switch(project: ProjectStore) -> None:
         learns,
         key=key,
         on_change=save,
-        disabled=not login.person().manages(project.study.design()),
-        help="When this is off, the model stays as it is. Answers are saved either way. "
-        "Only the project's owners can switch it.",
+        help="When this is off, the model stays as it is. Answers are saved either way.",
     )
 
 

@@ -13,7 +13,16 @@ from ecbm_core.store.project import ProjectStore
 def show(project: ProjectStore, accuracy: Accuracy) -> None:
     st.subheader("When to stop", anchor=False)
     target = project.learning.settings().target
-    is_owner = login.person().manages(project.study.design())
+    if login.person().manages(project.study.design()):
+        _offer_target(project, target)
+        if login.configured() or len(project.reviews.reviewers()) > 1:
+            _offer_second_opinions(project)
+    else:
+        st.write(f"The target is that {100 * target:g}% of the labels are right.")
+    _outlook(accuracy, is_finished=Predictions(project).matrix.is_finished)
+
+
+def _offer_target(project: ProjectStore, target: float) -> None:
     key = f"target {project.id} {target}"  # so that it follows a change by someone else
 
     def save() -> None:
@@ -30,11 +39,7 @@ def show(project: ProjectStore, accuracy: Accuracy) -> None:
         format="%.1f",
         key=key,
         on_change=save,
-        disabled=not is_owner,
     )
-    if is_owner and (login.configured() or len(project.reviews.reviewers()) > 1):
-        _offer_second_opinions(project)
-    _outlook(accuracy, is_finished=Predictions(project).matrix.is_finished)
 
 
 def _offer_second_opinions(project: ProjectStore) -> None:

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from app.shared import login, session, widgets
+from app.shared import login, menu, session, widgets
 from ecbm_core.labelling.accuracy import Accuracy
 from ecbm_core.labelling.rare_values import ValueCount
 from ecbm_core.store.project import ProjectStore
@@ -34,7 +34,8 @@ def show(project: ProjectStore, accuracy: Accuracy) -> None:
         for each in counts
     ]
     st.dataframe(rows, hide_index=True, height="content" if len(rows) <= _ROWS_IN_SIGHT else 320)
-    _controls(project, counts, short)
+    if menu.offers("label"):
+        _controls(project, counts, short)
 
 
 def _target(share: float, *, is_short: bool) -> str:
@@ -47,6 +48,7 @@ def _controls(project: ProjectStore, counts: list[ValueCount], short: list[Value
 
     def save(values: list[int], share: float) -> None:
         with widgets.explained_errors():
+            login.person().check_manages(project.study.design())
             project.learning.aim_to_find(values, share)
 
     with st.container(horizontal=True, vertical_alignment="bottom"):

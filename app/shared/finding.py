@@ -23,6 +23,7 @@ def choose(project: ProjectStore, classes: tuple[str, ...]) -> str | None:
         chosen, percent = st.session_state[of_class], st.session_state.get(of_share)
         if chosen and is_owner:
             with widgets.explained_errors(), st.spinner("Choosing the threshold..."):
+                login.person().check_manages(project.study.design())
                 Project(project).find(chosen, sensitivity=percent and round(percent / 100, 6))
 
     chosen = st.selectbox(

@@ -37,6 +37,7 @@ ENTRIES = {
 _UNLISTED = {"new_project": "New project"}  # the project picker leads there
 TITLES = {name: title for pages in ENTRIES.values() for name, title in pages.items()} | _UNLISTED
 _FOR_BLIND_READERS = {"review", "queue", "study"}
+_WITHOUT_A_PROJECT = {"review", "models"}
 _STATE = "menu"
 
 
@@ -64,13 +65,13 @@ def _applicable_pages() -> set[str]:
             "concept_pairs": not (form and why_absent(form, "concept-concept")),
             "adjudicate": not person.refusal(design, "adjudicator")
             and (len(people) > 1 or project.adjudications.cases()),
-            **dict.fromkeys(("label", "likely_errors", "data"), may_answer),
+            **dict.fromkeys(("label", "likely_errors", "data", "export"), may_answer),
             "agreement": people,
             "train": is_owner,
             "questions": is_owner,
         }
         return {name for name in TITLES if applies.get(name, True)}
-    return set(TITLES)
+    return _WITHOUT_A_PROJECT if login.configured() else set(TITLES)
 
 
 def run() -> None:

@@ -6,7 +6,7 @@ from urllib.parse import urlencode, urljoin
 
 import streamlit as st
 
-from app.shared import blinding, components, login, session, widgets
+from app.shared import blinding, components, login, menu, session, widgets
 from app.shared.session import Current
 from app.shared.text import plain
 from app.study import design_form
@@ -38,7 +38,8 @@ def show(current: Current, design: Design) -> None:
         _for_a_reader(current, design)
     else:
         _results(current)
-        components.download_buttons(current, "export-study")
+        if menu.offers("export"):
+            components.download_buttons(current, "export-study")
     if person.manages(design):
         _for_an_owner(current, design)
 
@@ -70,7 +71,8 @@ def _results(current: Current) -> None:
     disputed = count_disputed(current.project)
     with st.container(horizontal=True):
         # A button's change of page can be overtaken by this part's next drawing; a link's can't.
-        session.link("adjudicate", f"Settle the disputes ({disputed:,})")
+        if not login.person().refusal(current.project.study.design(), "adjudicator"):
+            session.link("adjudicate", f"Settle the disputes ({disputed:,})")
         session.link("agreement", "See the figures")
 
 

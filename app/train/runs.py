@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from app.shared import session, widgets
+from app.shared import blinding, session, widgets
 from app.shared.session import Current
 from app.shared.tables.wording import for_page
 from app.shared.text import plain
@@ -29,6 +29,7 @@ def show_runs(current: Current) -> None:
 
     @st.fragment(run_every=_REFRESH_SECONDS if were_running else None)
     def runs() -> None:
+        blinding.guard(current.project, "owner")  # a click here reruns only this function
         statuses = {job: job.status for job in jobs if job.folder.exists()}
         if were_running and "running" not in statuses.values():
             st.rerun()  # the whole page, which stops the refreshing

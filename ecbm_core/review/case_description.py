@@ -105,13 +105,19 @@ def describe(reading: Reading, image_size: tuple[int, int] | None) -> CaseDescri
     )
 
 
+def _is_viewer(reading: Reading) -> bool:
+    """Notes are free text that may name a patient, and are for those who work on the cases."""
+    return reading.project.study.design().role_of(reading.review.reviewer) == "viewer"
+
+
 def _notices(reading: Reading, *, has_image: bool) -> list[Notice]:
     own = reading.review
     notices = []
     for review in reading.reviews.values():
         if review.flagged:
             is_own = review.reviewer == own.reviewer
-            note = f": “{review.note}”" if review.note and not is_own else "."
+            is_quoted = review.note and not is_own and not _is_viewer(reading)
+            note = f": “{review.note}”" if is_quoted else "."
             text = f"Flagged by {'you' if is_own else review.reviewer}{note}"
             notices.append(Notice("warning", text, "flag", review.reviewer))
     if own.says_anything and not reading.turn:  # others' opinions must not sway a first one

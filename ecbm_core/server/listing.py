@@ -22,7 +22,7 @@ from ecbm_core.review.actions import CaseRef, ref_of
 from ecbm_core.server.readers import Card, Cards, shown_label
 from ecbm_core.server.requests import PROBLEM_HEADER, InProject, PageRouter, Viewer, as_download
 from ecbm_core.server.reviewing import blind_reader
-from ecbm_core.server.rights import for_owners, for_readers, for_viewers
+from ecbm_core.server.rights import for_owners, for_readers, for_reviewers, for_viewers
 from ecbm_core.server.service import service
 from ecbm_core.server.views import FormView, schema_for
 
@@ -132,7 +132,7 @@ class Exporting(InProject):
 
 
 @router.post("/export")
-@for_viewers
+@for_reviewers
 def export(body: Exporting) -> Response:
     exported = Project(service.project(body.project)).export(body.only)
     return as_download(

@@ -9,8 +9,10 @@ from playwright.sync_api import expect
 
 from app.shared.menu import TITLES
 from ecbm_core import Project
+from ecbm_core.store.home import Store
 from ecbm_core.store.people.accounts import Accounts
-from tests.app.steps import OWN_QUESTIONS, add_files, answer, bird, expect_case, go_to, idle
+from ecbm_core.studies import owners
+from tests.app.steps import OWN_QUESTIONS, add_files, answer, bird, expect_case, idle
 from tests.support.browser import Server, script
 
 
@@ -42,9 +44,13 @@ def test_a_team_from_the_leads_link_to_an_ended_session(new_page, running, tmp_p
         ann = browse(link)
         expect_case(ann, "mine.png")
         answer(ann, "crest", "yes")
-        go_to(ann, "Project")
-        expect(ann.get_by_text("Take the labels away")).to_be_visible()
-        expect(ann.get_by_text("Delete this project")).to_have_count(0)
+        controls = ann.locator("#delete, #everybody, #accept, #note, #next").locator("visible=true")
+        expect(controls).to_have_count(3)  # those of the pages themselves are in test_pages.py
+        with Store() as store:
+            owners.set_role(store.get(project.name), "Ann", "viewer")
+        ann.reload()
+        expect_case(ann, "mine.png")
+        expect(controls).to_have_text(["Next →"])
 
         with closing(Accounts()) as accounts:
             late, outsider = (f"{server.url}/ecbm/sign-in/{accounts.invite(n)}" for n in "xy")
@@ -55,9 +61,8 @@ def test_a_team_from_the_leads_link_to_an_ended_session(new_page, running, tmp_p
             expect(stranger.get_by_text("Ask for a new one")).to_be_visible()
         stranger.goto(outsider)
         expect(stranger.get_by_text("You have no project yet")).to_be_visible()
-        for path in (each for each in paths if "new-project" not in each):
-            stranger.goto(path)
-            expect(stranger.get_by_text("no such project among yours")).to_be_visible()
+        stranger.goto(paths[0])  # tests/server/test_pages.py tries the others
+        expect(stranger.get_by_text("no such project among yours")).to_be_visible()
 
         lead.reload()
         lead.locator(".st-key-account-Ann").get_by_role("button", name="End").click()

@@ -182,6 +182,19 @@ def test_with_a_login_only_owners_add_a_table(project):
     assert olga.upload("t.csv", table).json()["tables"] == 1
 
 
+def test_a_viewer_gets_nobodys_notes(project, tab):
+    owners.add_owner(project, "ann")
+    tab.act("note", note="Mrs Roe again")
+    tab.act("flag")
+    for role in ("reviewer", "viewer"):
+        owners.set_role(project, role, role)
+        caller = logged_in(project, role)
+        view = caller.post("/view", case=1).text
+        table = caller.post("/export", layout="labels", file_format="csv").text
+        assert "Flagged by ann" in view
+        assert ["Mrs Roe" in view, "Mrs Roe" in table] == [role == "reviewer"] * 2
+
+
 def test_a_cases_download_holds_nobody_elses_answers(tab):
     tab.act("answer", question="crest", value="yes", reviewer="bob")
     tab.act("flag")

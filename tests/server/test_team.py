@@ -1,6 +1,10 @@
 """Every route, for each role; and the keys that people sign in with."""
 
+import json
+import re
+import sqlite3
 import time
+from contextlib import closing
 from inspect import unwrap
 
 import pytest
@@ -24,6 +28,19 @@ from tests.server.test_api import client_of
 from tests.support.studies import OWNER, start_study
 
 ENDPOINTS = {route.path: unwrap(route.endpoint) for each in ROUTERS for route in each.routes}
+# The least role for each public route of a project. A new one fails until it is listed here.
+API_RIGHTS = {
+    "get /cases": "viewer",
+    "get /cases/{case}/image": "viewer",
+    "get /questions": "viewer",
+    "get /accuracy": "viewer",
+    "get /labels": "reviewer",
+    "get /answers": "reviewer",
+    "post /answers": "reviewer",
+    "post /next-round": "reviewer",
+    "post /next-questions": "reviewer",
+    "post /questions": "owner",
+}
 
 
 @pytest.fixture
@@ -78,6 +95,34 @@ def test_every_route_refuses_a_session_that_has_ended(team, ecbm):
         assert (reply.status_code, SIGNED_OUT in reply.headers) == (401, True)
 
 
+@pytest.mark.parametrize("name", [*ROLES, "other", "lead"])
+def test_every_public_route_takes_a_token_that_holds_and_its_role(team, name):
+    new_session(name)
+    token = service.accounts().new_token(name)
+    caller, stranger = (
+        client_of(Policy(is_shared=True), **each)
+        for each in ({"Authorization": f"Bearer {token}"}, {})
+    )
+    paths = caller.get("/openapi.json").json()["paths"]
+    routes = [(method, path) for path, methods in paths.items() for method in methods]
+
+    def status(client, method, path):
+        address = re.sub(r"{\w+}", "1", path.replace("/projects/{name}", "/projects/study"))
+        return client.request(method, address).status_code
+
+    in_projects = [(method, path) for method, path in routes if path.startswith("/projects/")]
+    for method, path in in_projects:
+        least = API_RIGHTS[f"{method} {path.removeprefix('/projects/{name}')}"]
+        if name not in ROLES:
+            expected = {404}
+        else:  # 422 is for the body that is missing
+            expected = {200, 422} if ROLES.index(name) <= ROLES.index(least) else {403}
+        assert status(caller, method, path) in expected, (method, path)
+    assert len(in_projects) == len(API_RIGHTS)
+    service.accounts().end(id_of(token))
+    assert {status(client, *route) for client in (caller, stranger) for route in routes} == {401}
+
+
 def test_an_api_token_has_its_persons_rights(team, ecbm):
     def client(name):
         new_session(name)
@@ -91,8 +136,6 @@ def test_an_api_token_has_its_persons_rights(team, ecbm):
     reviewer, viewer, other = map(client, ("reviewer", "viewer", "other"))
     assert [answer(reviewer, "reviewer"), answer(reviewer, "owner")] == [200, 403]
     assert [answer(viewer, "viewer"), answer(other, "other")] == [403, 404]
-    assert viewer.get("/projects/study/labels").is_success
-    assert reviewer.post("/projects/study/questions", json={}).status_code == 403
     assert [each["name"] for each in other.get("/projects").json()] == ["theirs"]
     ecbm("people", "sign-out", "viewer")
     assert viewer.get("/projects").status_code == 401
@@ -158,6 +201,21 @@ def test_an_adjudicator_need_not_be_an_owner_and_a_reader_reaches_no_copy(projec
     lifecycle.end(project, OWNER)
     assert is_open("ann", copy, "/cards")
     assert logged_in(project, "ann").post("/cards").is_success
+
+
+def test_a_study_that_another_process_starts_counts_at_once(project, tmp_path):
+    copy = with_two_birds(Project.create("copy", classes=["finch", "wren"]), tmp_path)
+    later = service.store().get(Project.create("later", allow_empty=True).name)
+    later.database.run("PRAGMA user_version = 99")  # which can't be read, and hides no study
+    later.database.close()
+    tab = Caller(copy, Access())
+    assert tab.post("/cards", {NAME_HEADER: "ann"}).is_success
+    with closing(sqlite3.connect(project.database.path)) as other, other:
+        study = {"study": {"mode": "blind", "readers": ["ann"], "owners": ["olga"]}}
+        other.execute("UPDATE project SET settings = ?", [json.dumps(study)])
+    assert "closed while you read" in tab.post("/cards", {NAME_HEADER: "ann"}).json()["error"]
+    with pytest.raises(DataError, match="You are a reader in the study"):
+        Person("ann").check_may_see_servers_data(service.running_studies())
 
 
 def test_the_lead_sees_how_often_each_agrees_with_the_others(project):

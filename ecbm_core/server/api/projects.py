@@ -165,13 +165,13 @@ def _exported(project: ProjectStore, layout: ExportLayout, file_format: str) -> 
 
 
 @router.get("/{name}/answers", response_class=Response, responses=_A_FILE)
-def list_answers(project: Named, file_format: FileFormat = "jsonl") -> Response:
+def list_answers(project: Answered, file_format: FileFormat = "jsonl") -> Response:
     """A row for each person and case, in which each value has its source."""
     return _exported(project, "reviews", file_format)
 
 
 @router.get("/{name}/labels", response_class=Response, responses=_A_FILE)
-def list_labels(project: Named, file_format: FileFormat = "jsonl") -> Response:
+def list_labels(project: Answered, file_format: FileFormat = "jsonl") -> Response:
     """The final labels: a row for each case."""
     return _exported(project, "labels", file_format)
 
