@@ -12,10 +12,11 @@ from ecbm_core.cli import common
 from ecbm_core.errors import EcbmError, shortened
 
 _INTERRUPTED = 130  # the exit status after Ctrl-C
-# Each is a function of that name, or a group `commands`, in the module of that name.
+# A command is a function, and a group is a Typer called `commands`. Each lies in the module of its
+# own name, except for those in _ELSEWHERE.
 _COMMANDS = "app", "train", "predict", "count", "evaluate", "export", "heatmap", "serve", "doctor"
 _GROUPS = "data", "project", "people"
-_ELSEWHERE = {"app": "launch", "project": "report"}  # which adds its own to the group
+_ELSEWHERE = {"app": "launch", "project": "report"}  # `report` completes the group `project`
 
 
 def _program(wanted: str) -> typer.Typer:

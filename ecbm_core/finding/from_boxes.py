@@ -120,9 +120,9 @@ def _weights(seen: list[_Seen], stride: int) -> Array:
     is_known |= (every_place(lambda lesson: [*lesson.rejected]) < 1) | (distance < _INSIDE)
     is_taught, zeros = np.ones(len(inputs), bool), np.zeros(inputs.shape[1])
 
-    def fitted(is_yes: Array, is_no: Array, penalty: float = _PENALTY) -> Array:
+    def fitted(is_yes: Array, is_no: Array) -> Array:
         balance = max(1, (is_no & is_taught).sum() / max(1, is_yes.sum())) ** 0.5
-        return logistic(inputs, is_yes, is_taught * (is_no + balance * is_yes), zeros, penalty)
+        return logistic(inputs, is_yes, is_taught * (is_no + balance * is_yes), zeros, _PENALTY)
 
     is_inside, is_outside = distance < _INSIDE, distance > _OUTSIDE
     if not is_known.all():
@@ -136,8 +136,8 @@ def _weights(seen: list[_Seen], stride: int) -> Array:
             own = own.reshape(each.features.shape[:2])
             suspects.append(ndimage.binary_dilation(own > usual, iterations=2).ravel())
         is_taught = is_known | ~np.concatenate(suspects) | (distance < 1.5)
-    inside = fitted(is_inside, is_outside, _PENALTY)
-    return np.column_stack([inside, fitted(distance < _MIDDLE, distance > _INSIDE, _PENALTY)])
+    inside = fitted(is_inside, is_outside)
+    return np.column_stack([inside, fitted(distance < _MIDDLE, distance > _INSIDE)])
 
 
 def _finer(said: Array) -> Array:

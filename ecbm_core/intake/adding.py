@@ -243,7 +243,7 @@ class _Batch:
         self._finder = finder
         self._grouping = grouping
         self._frames = frames
-        self._unreadable: list[Incoming] = []
+        self._unreadable: dict[Incoming, str] = {}  # with how far
         self._by_pixels: dict[str, str] = {}  # the new images
         self._ready: list[_ReadyFile] = []
         self._to_restore: set[str] = set()  # known images whose pictures are missing or damaged
@@ -254,7 +254,7 @@ class _Batch:
             self._take(file)
         except ImageError as error:
             self._added.skipped.append(str(error))
-            self._unreadable.append(file)
+            self._unreadable[file] = groups.UNREADABLE
 
     def _take(self, file: Incoming) -> None:
         content = file.read()
@@ -279,6 +279,7 @@ class _Batch:
                 self._added.notes.append(
                     f"Only {frame} of {len(pictures)} frames were added. {error}"
                 )
+                self._unreadable[file] = groups.PARTLY_READ
                 break
             if ready is None:
                 return
@@ -354,9 +355,9 @@ class _Batch:
                     self._write_file(ready)
                 notes = display.cover(self._project, self._staging.spans)
                 self._added.notes += set(notes).difference(self._added.notes)
-                for file in self._unreadable if self._finder else ():
+                for file, why_not in self._unreadable.items() if self._finder else ():
                     if group := self._grouping.of(file)[0]:
-                        self._grouping.note(file, group, groups.UNREADABLE)
+                        self._grouping.note(file, group, why_not)
 
     def _write_file(self, ready: _ReadyFile) -> None:
         project, added, (first, *later) = self._project, self._added, ready.frames
@@ -436,6 +437,7 @@ class _Batch:
             note = f"Images that were here already, {where}, have moved to “{group}”."
         if note and note not in self._added.notes:
             self._added.notes.append(note)
-        self._grouping.keep(file, group, image)
+        if not is_known:  # one shared file does not show that two folders are one patient's
+            self._grouping.keep(file, group, image)
         self._grouping.note(file, group)
         return group

@@ -20,6 +20,7 @@ from ecbm_core.store.project import ProjectStore
 
 LONGEST = 200  # characters in a name
 UNREADABLE = "Files that could not be read"
+PARTLY_READ = "Files whose later frames could not be read"
 ELSEWHERE = "Files that are under another patient or slide"
 _LOOSE = "Unnamed"
 _SECTION = "files_not_added"  # of the project's settings
@@ -50,7 +51,7 @@ class Grouping:
 
     def of(self, file: Incoming, held_by: str | None = None) -> tuple[str | None, str]:
         """Return a file's group, and a note if its name was taken. `held_by` is the group that has
-        the file already: a folder that starts with such a file is being added again."""
+        the file already, and which it stays in if its folder is only being added again."""
         if self.named or not self._by_folder:
             return self.named, ""
         folder, names = self._folder_of(file)

@@ -65,7 +65,8 @@ def chosen_device() -> str:
     if wanted == "cpu":
         return wanted
     present = present_devices()
-    name = {"auto": present[0], "cuda": "cuda:0"}.get(wanted, wanted)
+    first_card = present[0] if present[0].startswith("cuda") else "cuda:0"
+    name = {"auto": present[0], "cuda": first_card}.get(wanted, wanted)
     if cause := unusable_cards().get(name):
         raise EcbmError(f"{SETTING} is '{wanted}', but that card can't be used. {cause}")
     if name not in present:

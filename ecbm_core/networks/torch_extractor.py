@@ -22,6 +22,8 @@ class TorchExtractor(Extractor):
     ) -> None:
         super().__init__(preprocessing, device, batch_size=32 if device.startswith("cuda") else 8)
         self._is_halved = precision == "bfloat16"
+        if device.startswith("cuda"):  # or float32's convolutions would keep only 10 bits
+            torch.backends.cudnn.allow_tf32 = False
         with in_turn(device):
             self._backbone = backbone.eval().requires_grad_(False).to(device)
 

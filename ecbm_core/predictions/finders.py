@@ -12,6 +12,7 @@ from ecbm_core.errors import ImageError, StorageError
 from ecbm_core.finding.lessons import Lesson, adapted
 from ecbm_core.networks.specs import Finder
 from ecbm_core.predictions import models
+from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.predictions.scales import scale_of
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import ADDING_A_BOX, CHECKING_A_FIELD, MOVING_A_BOX, CaseRecord
@@ -38,6 +39,7 @@ def lessons_of(project: ProjectStore) -> dict[str, Lesson]:
     image_of = {case.number: case.image for case in cases}
     latest = {(image_of.get(number), e.reviewer): e.action for number, e in checks}
     checked = {image for (image, _), action in latest.items() if action == CHECKING_A_FIELD[0]}
+    rejected += _shown_as_artefacts(project, [n for n in image_of if image_of[n] in checked])
     lessons: dict[str, Lesson] = {}
     for image in dict.fromkeys(image_of.values()):
         if len(lessons) == _MOST_LESSONS:
@@ -58,6 +60,21 @@ def _rejected(project: ProjectStore) -> list[int]:
     numbers = np.unique(matrix.trusted["case"][matrix.trusted["column"] == 0])[::-1]
     final = peoples_labels(project.bulk.statements(numbers, matrix.asked.whole))
     return [int(n) for row, n in enumerate(numbers) if final.label(row, 0).value == artefact[1]]
+
+
+def _shown_as_artefacts(project: ProjectStore, numbers: list[int]) -> list[int]:
+    """Return those of some cases that are artefacts, also by the model's word alone. Whoever
+    checked their fields saw these boxes as rejected."""
+    predictions = Predictions(project)
+    form = predictions.questions.whole
+    artefact = form.today(CLASS, ARTEFACT) if CLASS in form else None
+    if not (numbers and artefact and artefact[1]):
+        return []
+    said = predictions.statements(sorted(numbers))
+    final = predictions.final_labels(said)
+    return [
+        int(n) for row, n in enumerate(said.numbers) if final.label(row, 0).value == artefact[1]
+    ]
 
 
 def _lesson(

@@ -4,6 +4,7 @@ A scale that a person gives is in the record. The rest is derived: each image is
 then shares the scale of its slide. Slides with few images share the project's.
 """
 
+import hashlib
 import json
 import math
 import threading
@@ -39,7 +40,7 @@ class _Image(NamedTuple):
 
 
 class _Stored(NamedTuple):
-    last_case: int  # that had been added then
+    state: str  # of the cases and their slides, then
     images: dict[str, _Image]
 
 
@@ -49,15 +50,15 @@ def _file(project: ProjectStore) -> Path:
 
 @lru_cache(maxsize=8)
 def _read(file: Path, version: object) -> _Stored:
-    last_case, images = json.loads(file.read_bytes())
-    return _Stored(last_case, {key: _Image(Scale(*m), *rest) for key, (m, *rest) in images.items()})
+    state, images = json.loads(file.read_bytes())
+    return _Stored(state, {key: _Image(Scale(*m), *rest) for key, (m, *rest) in images.items()})
 
 
 def _stored(project: ProjectStore) -> _Stored:
     with suppress(OSError, ValueError, TypeError):
         status = (file := _file(project)).stat()
         return _read(file, (status.st_ino, status.st_mtime_ns))
-    return _Stored(0, {})
+    return _Stored("", {})
 
 
 def scale_of(project: ProjectStore, image: str) -> float | None:
@@ -109,9 +110,11 @@ def give(project: ProjectStore, finder: Finder, image: str, width: float | None)
 def settle(
     project: ProjectStore, finder: Finder, progress: Progress = silent, *, is_forced: bool = False
 ) -> None:
-    """Measure the images that are new. Those whose scale changes lose their features."""
-    last_case = project.cases.last_number()
-    if not finder.ruler or (_stored(project).last_case == last_case and not is_forced):
+    """Measure the images that are new, and follow those that have moved to another slide. Those
+    whose scale changes lose their features."""
+    sizes = project.cases.last_number(), project.cases.groups()
+    state = hashlib.sha256(ascii(sizes).encode()).hexdigest()
+    if not finder.ruler or (_stored(project).state == state and not is_forced):
         return
     slides, before = project.cases.groups_by_image(), _stored(project).images
     measured = {image: before[image].measured for image in slides.keys() & before.keys()}
@@ -133,7 +136,7 @@ def settle(
         with explained(project.derived):
             for folder in (project.derived, _file(project).parent):
                 folder.mkdir(exist_ok=True)  # never the project's own, which may have been deleted
-        write_file(_file(project), json.dumps([last_case, after]).encode())
+        write_file(_file(project), json.dumps([state, after]).encode())
         _forget_features(project, changed)
 
 

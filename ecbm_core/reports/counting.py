@@ -73,11 +73,10 @@ class Gallery:
         self.field_checkers = checkers_of(predictions.project, self._cases)
         _, artefact = predictions.questions.today(CLASS, ARTEFACT) or (CLASS, ARTEFACT)
         self._artefact = artefact or ARTEFACT
+        self._has_finder = bool(predictions.model and predictions.model.finder)
         self._entries = self._counted_once(list(self._in_order()))
         self.fields: dict[str, list[Entry]] = {}  # by image, where cells are found in the images
-        self.finds = bool(predictions.model and predictions.model.finder) or has_boxes(
-            predictions.project
-        )
+        self.finds = self._has_finder or has_boxes(predictions.project)
         for entry in self._entries if self.finds else ():
             self.fields.setdefault(entry.case.image, []).append(entry)
         self.entries = sorted(self._entries, key=_most_in_need_first)
@@ -89,7 +88,11 @@ class Gallery:
         is_disputed = final.is_unsettled[:, :has_class].sum(1)
         is_unusual = predictions.predicted(numbers, "is_unusual").tolist()
         is_waiting = np.isin(numbers, predictions.matrix.numbers[predictions.waiting_rows()])
+        has_searched = len(predictions.project.cases.from_origins(("found",))) > 0
         for row, case in enumerate(self._cases):
+            # Where boxes are counted, a whole picture is an object only to a model that finds one.
+            counts_boxes = has_searched or case.image in self.field_checkers
+            lacks_box = counts_boxes and not (case.box or self._has_finder)
             label = final.label(row, 0) if has_class else NO_LABEL
             entry = Entry(case, label, is_unusual=is_unusual[row])
             limits = self._advice.limits(
@@ -102,7 +105,7 @@ class Gallery:
             elif entry.is_checked:
                 why_not = "" if label.value else UNDECIDED
                 yield replace(entry, label=label._replace(probability=None), why_not=why_not)
-            elif case.origin == "empty":
+            elif case.origin == "empty" or lacks_box:
                 is_sure = case.image in self.field_checkers
                 yield replace(entry, label=NO_LABEL, why_not=NO_MORE if is_sure else EMPTY)
             elif label.value is None:
@@ -214,6 +217,8 @@ class Gallery:
             notes.append("This count mixes several patients or slides.")
         elif self.fields and not self._cases[0].group:
             notes.append("These images have no patient's name, and may be several patients'.")
+        if self._has_finder and (stacks := sum(bool(case.further_views) for case in self._cases)):
+            notes.append(f"Files whose frames are counted as one cell: {stacks:,}.")
         if has_unchecked and familiarity.is_unfamiliar(self._predictions, self._said.numbers):
             notes.append(UNFAMILIAR)
         return notes

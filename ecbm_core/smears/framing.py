@@ -78,16 +78,15 @@ class SmearFinder:
         """Return a square round the cell in a crop, or round the one nearest to the middle of the
         picture. It may reach beyond the picture.
 
-        A crop only says which cell is meant. But where the scale is in doubt or can't fit the
-        crop, and no cell is found in it, the crop gives the scale too.
+        A crop only says which cell is meant. But where no cell is found in it, and the picture's
+        own scale is in doubt or the crop does not fit the scale, the crop gives the scale too.
         """
-        own = Scale(scale, 1) if scale else self.measure(image)
-        box, scale = crop or (0, 0, *image.size), own.width
+        box, scale = crop or (0, 0, *image.size), scale or self.measure(image).width
         if cell := self._cell_in(image, box, scale) if crop else self._nearest(image, scale):
             box = cell
         elif crop:
             width = math.sqrt(area(crop))
-            if not (own.is_sure and _NARROWEST_BOX < width / scale < _WIDEST_BOX):
+            if not (_NARROWEST_BOX < width / scale < _WIDEST_BOX and self.measure(image).is_sure):
                 scale = width / _USUAL_CELL
         return _square(_middle(box), _FRAME * scale)
 

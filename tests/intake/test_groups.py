@@ -40,9 +40,23 @@ def test_folders_and_zips_of_one_name_stay_apart(project, tmp_path):
     )
     (note,) = project.add([a, b]).notes
     assert "apart, as “B/slide1”" in note
-    field(seed=4, **ONE).save(b / "later.png")
     assert project.add(b).notes == []
-    assert sizes(project) == {"Smith/Captures": 1, "Jones/Captures": 1, "slide1": 1, "B/slide1": 2}
+    assert sizes(project) == {"Smith/Captures": 1, "Jones/Captures": 1, "slide1": 1, "B/slide1": 1}
+
+
+def test_a_file_that_two_folders_share_does_not_join_them(project, tmp_path):
+    for ward, seed in [("A", 1), ("B", 2)]:
+        project.add(write_fields(tmp_path / ward / "slide1", [0, seed], **ONE))
+    assert sizes(project) == {"slide1": 2, "B/slide1": 1}
+
+
+def test_a_file_whose_last_frame_is_cut_off_is_named(project, tmp_path):
+    first, *later = (field(seed=seed, **ONE) for seed in range(3))
+    first.save(file := tmp_path / "stack.tif", save_all=True, append_images=later)
+    file.write_bytes(file.read_bytes()[:-100_000])
+    project.add(file, group="Lee")
+    assert sizes(project) == {"Lee": 2}
+    assert groups.not_added(project._rows, "Lee").reasons == {"stack.tif": groups.PARTLY_READ}
 
 
 def test_the_files_of_one_drop_stay_together_and_two_drops_do_not(project):

@@ -62,6 +62,14 @@ def test_from_a_few_boxes_any_project_finds_the_rest(tmp_path):
     assert project._rows.cases.get(3).box is None  # her answer is about the whole picture
     assert project.find_objects().added == 0
 
+    Image.new("RGB", (300, 300), (150, 60, 50)).save(tmp_path / "bare.png")
+    project.add(tmp_path / "bare.png", group="Bare")
+    for case, name in zip(project.labels()["case"][:12], ["smooth", "rough"] * 6, strict=True):
+        project.answer(int(case), "class", name, reviewer="ann")
+    project.learn()
+    bare = Gallery(Predictions(project._rows), "Bare").count()
+    assert (bare.cases, [each.why for each in bare.left_out]) == ([], ["No cell found"])
+
 
 def with_speck(folder, seeds):
     """Write fields in which a green disc lies at SPECK."""
@@ -91,6 +99,41 @@ def test_the_finder_learns_what_people_add_and_reject_and_keeps_what_they_said(t
     project.answer(specks[3], "class", "Neutrophil", reviewer="bo")
     assert str(project.find_objects()) == "Searched 6 images. New boxes: 0. Taken away: 2."
     assert [bool(project._rows.cases.find(n)) for n in specks] == [True] * 4 + [False] * 2
+
+
+def test_a_checked_field_teaches_no_box_that_was_shown_as_an_artefact(tmp_path, monkeypatch):
+    project = Project.create("films", model="blood-cells")
+    project.add(write_fields(tmp_path / "lee", range(2)))
+    act(project, "artefact", 4)
+    form = project._rows.record().questions
+    _, artefact = form.known_ids("", "Artefact")
+
+    def values(_, numbers):
+        value = np.zeros((len(numbers), len(form)), int)
+        value[np.equal(numbers, 2), 0] = artefact
+        return value, np.ones(value.shape)
+
+    monkeypatch.setattr(Predictions, "values", values)
+    act(project, "check_field", 1)
+    first, second, third = cases_in(project, "field0.png")
+    lesson = finders.lessons_of(project._rows)[first.image]
+    assert (lesson.boxes, lesson.rejected) == ([first.box, third.box], [second.box])
+
+
+def test_an_image_that_moves_to_another_patient_takes_that_ones_scale(tmp_path):
+    films = Project.create("films", model="blood-cells")
+    films.add(write_fields(tmp_path / "lee", range(5), centres=[(280, 200)]), group="Lee")
+    for seed in range(5):
+        field([(280, 200)], seed=seed).resize((672, 528)).save(tmp_path / f"larger{seed}.png")
+    films.add(sorted(tmp_path.glob("*.png")), group="Kim")
+
+    def scale(case):
+        films.labels()
+        return scales.scale_of(films._rows, films._rows.cases.get(case).image)
+
+    assert scale(6) == pytest.approx(1.2 * scale(1), rel=0.05)
+    act(films, "group", 6, value="Lee")
+    assert scale(6) == scale(1)
 
 
 def test_a_slide_has_one_scale_which_a_person_can_correct(tmp_path):

@@ -88,13 +88,14 @@ def test_imported_mistakes_that_the_model_shares_are_found_by_checks(start, tmp_
     (tmp_path / "labels.csv").write_text("\n".join(map(",".join, rows)))
     project.import_answers(tmp_path / "labels.csv", reviewer="ann")
     project.learn()
+    project._rows.learning.change(target=0.999)  # which one mistake in 200 labels would miss
     assert labelling.share_right() == 0.94
     assert not project.accuracy().can_stop
     while labelling.answer_asked(24, reviewer=checker):
         assert labelling.share_right() >= 0.99 or not project.accuracy().can_stop
     accuracy = project.accuracy()
     assert accuracy.left.answers == 0
-    assert accuracy.disputed + accuracy.changed >= 11  # of 12; one in 200 is within the target
+    assert accuracy.disputed + accuracy.changed == 12
 
 
 def test_a_models_value_is_not_right_where_nobody_could_tell(labelling):

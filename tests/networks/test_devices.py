@@ -50,6 +50,9 @@ def test_a_card_that_is_counted_but_unusable_is_passed_over(monkeypatch, starts,
         monkeypatch.setattr(devices, name, getattr(devices, name).__wrapped__)
     monkeypatch.setenv("ECBM_DEVICE", "auto")
     assert devices.chosen_device() == chosen
+    if starts:
+        monkeypatch.setenv("ECBM_DEVICE", "cuda")
+        assert devices.chosen_device() == chosen
     monkeypatch.setenv("ECBM_DEVICE", "cuda:0")
     with pytest.raises(EcbmError, match=cause):
         devices.chosen_device()
