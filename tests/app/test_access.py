@@ -14,7 +14,6 @@ from ecbm_core.store.home import Store
 from tests.app.provider import USER, provider
 from tests.app.steps import (
     OWN_QUESTIONS,
-    PAGES,
     add_files,
     answer,
     bird,
@@ -107,7 +106,7 @@ def test_with_a_login_nothing_is_shown_without_it(new_page, running, tmp_path, m
         )
         with running(server):
             page = new_page(server.url)
-            for path in (*PAGES, "?case=1&reviewer=someone"):
+            for path in ("models", "?case=1&reviewer=someone"):  # test_pages.py tries them all
                 page.goto(f"{server.url}/{path}")
                 expect(page.get_by_role("button", name="Log in")).to_be_visible()
                 assert "drawn-birds" not in page.content()

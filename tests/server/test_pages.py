@@ -157,8 +157,14 @@ def test_every_page_is_open_to_its_role_and_offers_what_that_may_use(team, monke
             assert offered == set().union(*expected), name
 
 
-def test_no_page_is_shown_to_a_stranger_or_after_a_session_has_ended(team, monkeypatch):
+@pytest.mark.parametrize("has_openid", [False, True])
+def test_no_page_is_shown_to_a_stranger_or_after_a_session_has_ended(team, monkeypatch, has_openid):
     tab, accounts = Tab(monkeypatch, "owner"), service.accounts()
+    text, controls = login.HOW_TO_SIGN_IN, {"invitation_link"}
+    if has_openid:
+        monkeypatch.delenv(SHARING)
+        tab.app.secrets["auth"] = {"client_id": "ecbm"}
+        text, controls = "Log in to review images on this server.", {*controls, "Log in"}
     for page in EVERY_PAGE:
         for is_stranger in (True, False):
             tab.cookies[cookie_name()] = secret = accounts.accept(accounts.invite("owner"))
@@ -168,8 +174,8 @@ def test_no_page_is_shown_to_a_stranger_or_after_a_session_has_ended(team, monke
             else:
                 accounts.end(id_of(secret))
             app = tab.open(page)
-            assert [each.value for each in app.markdown] == [login.HOW_TO_SIGN_IN], page
-            assert controls_on(app) == {"invitation_link"}, page
+            assert [each.value for each in app.markdown] == [text], page
+            assert controls_on(app) == controls, page
 
 
 def test_a_control_that_is_still_on_screen_does_nothing_once_its_role_is_gone(team, monkeypatch):
