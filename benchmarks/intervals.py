@@ -98,9 +98,12 @@ def study(design: Design, rng: np.random.Generator, is_huge: bool = False) -> di
     alone, helped = (1 * (scores[cases] + errors / by > 0) for by in (1, 3))
     for name, said, before in (("", alone, None), ("change in ", helped, alone)):
         over = multireader.analyse(truth[cases], said, patients[cases], positive=1, before=before)
-        for what in ("sensitivity", "auc"):
-            each = getattr(over, what)
+        for what, each in over._asdict().items():
             found[f"Over readers: {name}{what.replace('auc', 'AUC')}"] = each and each.figure
+        if not is_huge:
+            before = None if before is None else before[:2]
+            over = multireader.analyse(truth, said[:2], patients, positive=1, before=before)
+        found[f"Over two: {name}sensitivity"] = over.sensitivity and over.sensitivity.figure
     return {name: figure for name, figure in found.items() if figure}
 
 

@@ -6,15 +6,17 @@ from ecbm_core.inference.binomial import Z_95
 from ecbm_core.schema import Array
 
 
-def t_95(patients: Array | float) -> Array:
-    """Return what takes the place of `Z_95` where a spread is estimated from so many patients.
+def freedom_of(patients: Array | float) -> Array:
+    """Return the degrees of freedom of a spread over so many patients: half the usual ones. A few
+    hard patients make most of it, so it is known less well than a normal variable's would be."""
+    return np.maximum((patients - 1) / 2, 1)
 
-    It is Student's t with half the usual degrees of freedom. A few hard patients make most of the
-    spread, so it is known less well than a normal variable's would be.
-    """
+
+def t_95(patients: Array | float) -> Array:
+    """Return what takes the place of `Z_95` where a spread is estimated from so many patients."""
     from scipy.special import stdtrit
 
-    return stdtrit(np.maximum((patients - 1) / 2, 1), 0.975)
+    return stdtrit(freedom_of(patients), 0.975)
 
 
 def design_effect(deviations: Array, sizes: Array, if_independent: Array | float) -> Array:

@@ -8,25 +8,46 @@ This is Obuchowski and Rockette's method with Hillis's degrees of freedom. For J
 where MS(R) is the figures' variance, and Cov2 the mean covariance of two readers' figures, from a
 jackknife over patients. Comparing two conditions is the same analysis of each reader's difference.
 The interval is taken on the logit scale, which holds the truth more often near 0 and 1.
+
+With few readers or patients that interval is too narrow. Readers who agree by chance make MS(R)
+small, which lowers the variance and raises the degrees of freedom at once; and Cov2 is taken as
+known. So the reported interval is widened, and the published one is given beside it:
+
+    MS(R) is at least Var - Cov2, which the cases alone give it; Var is a reader's own variance
+    1 / degrees of freedom = w / (J - 1) + (1 - w) / (the patients' degrees of freedom)
+
+where w is the share of the variance that comes from MS(R). This weighs the two parts as Cochran and
+Cox's test weighs their t values. The degrees of freedom are never more than Hillis's.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ecbm_core.evaluation.intervals import SHARE, SIGNED, Bounds, around
+from ecbm_core.data.patients import freedom_of
+from ecbm_core.evaluation.intervals import SHARE, SIGNED, Bounds, around, effective_count
 from ecbm_core.model.report import Figure
 from ecbm_core.schema import Array
 
+_NO_VARIANCE = 1e-15
 
-class OverReaders(NamedTuple):
-    """The mean of the readers' figures."""
 
+class TTest(NamedTuple):
     figure: Figure
-    readers: int
     standard_error: float
     freedom: float  # degrees of
     p: float  # two-sided, for a mean of 0
+
+
+class OverReaders(NamedTuple):
+    """The mean of the readers' figures: a `TTest` that is widened for few readers and patients."""
+
+    figure: Figure
+    standard_error: float
+    freedom: float
+    p: float
+    readers: int
+    hillis: TTest | None  # as published; None where that finds no variance
 
 
 class Figures(NamedTuple):
@@ -36,22 +57,38 @@ class Figures(NamedTuple):
     auc: OverReaders | None = None
 
 
-def over_readers(by_reader: Array, covariance: float, bounds: Bounds) -> OverReaders | None:
-    """Analyse readers' figures [J], given their Cov2. None if nothing varies."""
+class _Jackknife(NamedTuple):
+    figures: Array  # [J, 1 + P] over all patients, and then without each; NaN without a case
+    patients: float  # how many they rest on
+
+
+def _t_test(mean: float, variance: float, freedom: float, bounds: Bounds) -> TTest:
     from scipy.stats import t
 
+    error = float(variance**0.5)
+    figure = around(mean, t.ppf(0.975, freedom) * error, bounds)
+    return TTest(figure, error, float(freedom), float(2 * t.sf(abs(mean) / error, freedom)))
+
+
+def over_readers(
+    by_reader: Array, variance: float, covariance: float, patients: float, bounds: Bounds
+) -> OverReaders | None:
+    """Analyse readers' figures [J], given their Var and Cov2. None if nothing varies."""
     count, mean, between = len(by_reader), float(by_reader.mean()), by_reader.var(ddof=1)
-    variance = between / count + max(covariance, 0)
-    if variance < 1e-15:
+    of_cases, hillis = max(covariance, 0), None
+    if (total := between / count + of_cases) > _NO_VARIANCE:
+        freedom = min(1e6, (count - 1) * (count * total / max(between, 1e-30)) ** 2)
+        hillis = _t_test(mean, total, freedom, bounds)
+    of_readers = max(between, variance - of_cases) / count
+    if (total := of_readers + of_cases) <= _NO_VARIANCE:
         return None
-    freedom = min(1e6, (count - 1) * (count * variance / max(between, 1e-30)) ** 2)
-    reach, p = t.ppf(0.975, freedom) * variance**0.5, 2 * t.sf(abs(mean) / variance**0.5, freedom)
-    return OverReaders(around(mean, reach, bounds), count, variance**0.5, float(freedom), float(p))
+    freedom = total / (of_readers / (count - 1) + of_cases / float(freedom_of(patients)))
+    freedom = min(freedom, hillis.freedom) if hillis else freedom
+    return OverReaders(*_t_test(mean, total, freedom, bounds), count, hillis)
 
 
-def _jackknifed(scores: Array, counts: Array, patients: Array) -> Array:
-    """Return [J, 1 + P] each reader's mean of the `scores` that `counts` marks: over all patients,
-    and then without each. NaN where that leaves no case."""
+def _jackknifed(scores: Array, counts: Array, patients: Array) -> _Jackknife:
+    """Return each reader's mean of the `scores` that `counts` marks."""
     sums, sizes = (
         np.array([np.bincount(patients, row, patients.max() + 1) for row in each], float)
         for each in (scores * counts, counts)
@@ -59,16 +96,18 @@ def _jackknifed(scores: Array, counts: Array, patients: Array) -> Array:
     sums, sizes = (
         each.sum(1, keepdims=True) - np.pad(each, ((0, 0), (1, 0))) for each in (sums, sizes)
     )
-    return sums / np.where(sizes > 0, sizes, np.nan)
+    count = effective_count(patients[counts.any(0)]) if counts.any() else 0
+    return _Jackknife(sums / np.where(sizes > 0, sizes, np.nan), count)
 
 
-def _analysed(jackknifed: Array, bounds: Bounds) -> OverReaders | None:
-    whole = jackknifed[~np.isnan(jackknifed).any(1)]
+def _analysed(jackknifed: _Jackknife, bounds: Bounds) -> OverReaders | None:
+    whole = jackknifed.figures[~np.isnan(jackknifed.figures).any(1)]
     if len(whole) < 2:
         return None
     patients = whole.shape[1] - 1
     covariances = np.cov(whole[:, 1:]) * (patients - 1) ** 2 / patients
-    return over_readers(whole[:, 0], covariances[np.triu_indices(len(whole), 1)].mean(), bounds)
+    own, shared = np.diag(covariances).mean(), covariances[np.triu_indices(len(whole), 1)].mean()
+    return over_readers(whole[:, 0], own, shared, jackknifed.patients, bounds)
 
 
 def analyse(
@@ -83,7 +122,7 @@ def analyse(
     numbers = np.unique(patients[is_used], return_inverse=True)[1]
     bounds = SHARE if before is None else SIGNED
 
-    def right(wanted: Array, among: Array | bool, is_binary: bool) -> Array:
+    def right(wanted: Array, among: Array | bool, is_binary: bool) -> _Jackknife:
         def hits(classes: Array) -> Array:
             return 1.0 * ((classes == positive if is_binary else classes) == wanted)
 
@@ -95,6 +134,5 @@ def analyse(
         return Figures(accuracy)
     is_positive = truth == positive
     found, cleared = (right(is_positive, kind, True) for kind in (is_positive, ~is_positive))
-    return Figures(
-        accuracy, *(_analysed(e, bounds) for e in (found, cleared, (found + cleared) / 2))
-    )
+    both = _Jackknife((found.figures + cleared.figures) / 2, min(found.patients, cleared.patients))
+    return Figures(accuracy, *(_analysed(each, bounds) for each in (found, cleared, both)))

@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any
 
+from ecbm_core.evaluation.multireader import TTest
 from ecbm_core.model.report import Diagnostic, Figure
 from ecbm_core.printing.blocks import Block, Heading, Paragraph, Table
 from ecbm_core.printing.typeset import document
@@ -152,6 +153,8 @@ class StudyReport:
 
 
 def _plain(value: object) -> object:
+    if isinstance(value, TTest):
+        return _plain_fields(value._asdict())
     return value.model_dump() if isinstance(value, Figure) else value
 
 

@@ -294,7 +294,10 @@ def _accuracy(results: Results, found: ReferenceAccuracy) -> Iterator[str]:
         yield (
             "Readers were treated as fixed, and also as random, by Obuchowski and Rockette's "
             "method with Hillis's degrees of freedom, covariances from a jackknife over patients, "
-            "and intervals on the logit scale."
+            "and intervals on the logit scale. For few readers and patients these were widened: "
+            "the readers' variance component was kept from falling below 0, and the degrees of "
+            "freedom were at most the harmonic mean of the readers' and the patients', weighted "
+            "by their shares of the variance."
         )
     elif found.readers:
         yield "Readers were treated as fixed."

@@ -203,9 +203,14 @@ def assistance(found: ReferenceAccuracy) -> Table:
     )
 
 
+def _p_value(p: float) -> str:
+    return f"{p:.3f}" if p >= 0.001 else "< 0.001"
+
+
 def over_readers(found: ReferenceAccuracy) -> Table:
     columns = [Column("Reading"), Column("Figure"), Column("Readers"), Column("Mean over readers")]
-    columns += [Column("Degrees of freedom", "Hillis"), Column("Could be chance", "p")]
+    columns += [Column("Degrees of freedom"), Column("Could be chance", "p")]
+    columns += [Column("Before widening", "Hillis's degrees of freedom")]
     rows: list[list[Cell]] = []
     for condition, figures in found.over_readers.items():
         is_change = condition == CHANGE
@@ -217,9 +222,12 @@ def over_readers(found: ReferenceAccuracy) -> Table:
             mean = (points if is_change else percentage)(each.figure)
             if name == "AUC":
                 mean = rounded(each.figure, 3, is_signed=is_change)
-            p = (f"{each.p:.3f}" if each.p >= 0.001 else "< 0.001") if is_change else None
-            freedom = rounded(each.freedom, 1) if each.freedom < 1000 else "over 1,000"
-            rows.append([condition.capitalize(), name, each.readers, mean, freedom, p])
+            p, published = _p_value(each.p) if is_change else None, None
+            if hillis := each.hillis:
+                published = f"{hillis.freedom:.1f}" if hillis.freedom < 1000 else "over 1,000"
+                published += f" (p: {_p_value(hillis.p)})" * is_change
+            freedom = rounded(each.freedom, 1)
+            rows.append([condition.capitalize(), name, each.readers, mean, freedom, p, published])
     return Table(
         "multireader",
         "What to expect of other readers like these",
@@ -227,7 +235,8 @@ def over_readers(found: ReferenceAccuracy) -> Table:
         rows,
         "Multi-reader, multi-case analysis (Obuchowski-Rockette)",
         "These 95% intervals allow for other readers as well as other patients; those above hold "
-        "for these readers alone. A figure that did not vary at all is left out.",
+        "for these readers alone. They are widened, since the published method is too sure of "
+        "itself with few readers or patients. A figure that did not vary at all is left out.",
     )
 
 
