@@ -13,7 +13,13 @@ from ecbm_core.errors import ImageError
 from ecbm_core.images.boxes import Box, overlap
 from ecbm_core.images.decode import count_frames, open_image, with_opacity
 from ecbm_core.images.jpeg import is_jpeg
-from ecbm_core.images.label_images import IGNORED_COLOUR, as_label_image, border_of, is_numbered
+from ecbm_core.images.label_images import (
+    IGNORED_COLOUR,
+    as_label_image,
+    border_of,
+    is_numbered,
+    numbers_in,
+)
 
 _SAMPLE = 256  # pixels a side at which an image is judged
 _WORKING = 2048  # and at which regions are found
@@ -176,6 +182,17 @@ def later_frames(content: bytes) -> Iterator[Mask]:
     for frame in range(1, count_frames(content)):
         image = open_image(content, frame=frame)
         yield as_mask(image, content, named_so=True, frame=frame) or Mask(image, True)
+
+
+def as_grey(mask: Image.Image) -> Image.Image | None:
+    """Return a stored mask in one channel, as other programs expect it: its own numbers, or 255
+    where it has its one colour. Return None if it has several colours."""
+    if numbers := numbers_in(mask):
+        return numbers
+    colours = _colours(mask, max(mask.size))
+    is_marked = colours != _background(colours)
+    has_one_colour = len(np.unique(colours[is_marked])) < 2
+    return Image.fromarray(is_marked).convert("L") if has_one_colour else None
 
 
 def is_blank(image: Image.Image) -> bool:

@@ -146,7 +146,12 @@ def test_boxes_keep_their_classes_and_splits_without_a_class_question(store, tmp
 
 @pytest.mark.parametrize(
     ("numbers", "dtype"),
-    [((2, 5, 255), np.uint8), ((3, 300, 9000), np.uint16), ((1, 1, 1), np.uint8)],
+    [
+        ((2, 5, 255), np.uint8),
+        ((3, 300, 9000), np.uint16),
+        ((1, 1, 1), np.uint8),
+        ((255, 255, 255), np.uint8),
+    ],
 )
 def test_a_masks_numbers_are_handed_over_as_they_came(store, tmp_path, numbers, dtype):
     (folder := tmp_path / "in").mkdir()

@@ -17,8 +17,9 @@ from ecbm_core.errors import DataError, ImageError
 from ecbm_core.exchange.dataset import card, coco
 from ecbm_core.exchange.dataset.labels import CROP, CaseLabels, LabelColumns
 from ecbm_core.exchange.export import Export
-from ecbm_core.images import jpeg, label_images
+from ecbm_core.images import jpeg
 from ecbm_core.images.encode import to_png
+from ecbm_core.images.masks import as_grey
 from ecbm_core.labelling.accuracy import measure
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Progress, Step, silent
@@ -191,10 +192,10 @@ class _Files:
 
     def _mask(self, mask: str, stem: str) -> str:
         with self._project.pictures.opened(mask) as image:
-            numbers = label_images.numbers_in(image)
-        if numbers is None:
+            grey = as_grey(image)
+        if grey is None:
             return self._picture(mask, stem)
-        self._put(f"{stem}.png", to_png(numbers))
+        self._put(f"{stem}.png", to_png(grey))
         return f"{stem}.png"
 
     def _picture(self, picture: str, stem: str) -> str:

@@ -68,7 +68,7 @@ def why_perhaps_names(column: TextColumn, patients: Sequence[str] | None) -> str
     texts = [text for text in column.texts if cells.key(text)]
     if not texts or cells.yes_or_no(column):
         return None
-    if 2 * sum(map(_is_full_name, texts)) >= len(texts):
+    if 2 * sum(map(_is_full_name, texts)) > len(texts):
         return MAYBE_NAMES
     filled = list(map(set(texts).__contains__, column))
     n_runs = sum(1 for _ in groupby(compress(column, filled)))
