@@ -133,7 +133,7 @@ def forget_waiting_masks(project: ProjectStore, image: str) -> None:
             project.waiting_masks.drop(mask)
     for file, (name, outer, _) in project.waiting_masks.uploads().items():
         path = whole_path(outer, name.rpartition(".")[0] if may_hold_boxes(name) else name)
-        # An upload has not been matched yet, so its folder may still pair up with the image's.
+        # An upload has not been matched yet, so the user may still say that it is the image's.
         if is_its(path) or {each.image for each in namesakes(path)} == {image}:
             file.unlink(missing_ok=True)
 
