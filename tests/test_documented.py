@@ -394,6 +394,9 @@ def run_projects(run):
     Path("answers.csv").write_text("image,class\n0.jpg,wren")
     assert "1 answer" in run("project import study answers.csv --reviewer dee")
     assert "answers.csv" in run("project undo-import study --number 2")
+    Path("export.csv").write_text("annotation_id,annotator,image,class\n1,9,0.jpg,wren")
+    assert "0 answers" in run("project import study export.csv --prefilled")
+    assert "export.csv" in run("project undo-import study")
     for suffix in ("csv", "jsonl", "xlsx"):
         run(f"project export study --out final.{suffix}")
     run("project export study --per-reviewer --out readers.csv")
