@@ -6,12 +6,14 @@ import sys
 
 import pytest
 import streamlit as st
+from streamlit import config
 from streamlit.testing.v1 import AppTest
 from streamlit.testing.v1.element_tree import Widget
 
-from app.shared import components, login, menu
+from app.shared import components, door, login, menu
 from app.shared.session import PAGES
 from ecbm_core import Project
+from ecbm_core.errors import EcbmError
 from ecbm_core.forms.positive_class import positive_class
 from ecbm_core.server.service import service
 from ecbm_core.server.sign_in.links import cookie_name
@@ -184,3 +186,25 @@ def test_a_control_that_is_still_on_screen_does_nothing_once_its_role_is_gone(te
     owners.set_role(team, "owner", "viewer")
     next(each for each in app.selectbox if each.label == "The class to find").select("jay").run()
     assert positive_class(team) is None
+
+
+def test_ending_a_study_warns_of_the_readings_that_are_left(team, monkeypatch):
+    warnings = [each.value for each in Tab(monkeypatch, "owner").open("study").warning]
+    (warning,) = (text for text in warnings if "never be finished" in text)
+    assert "reviewer has 1" in warning
+    assert "bob has 1" in warning
+
+
+def test_without_sign_in_only_loopback_is_served_and_a_listed_name_keeps_localhost():
+    before = {name: st.get_option(name) for name in ("server.address", "server.allowedHosts")}
+    try:
+        config.set_option("server.address", "0.0.0.0")
+        with pytest.raises(EcbmError, match="ecbm app --share"):
+            door.check_settings()
+        config.set_option("server.address", "127.0.0.1")
+        config.set_option("server.allowedHosts", ["ecbm.example.org"])
+        door.check_settings()
+        assert {"ecbm.example.org", "localhost"} <= set(st.get_option("server.allowedHosts"))
+    finally:
+        for name, value in before.items():
+            config.set_option(name, value)

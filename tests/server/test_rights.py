@@ -200,3 +200,10 @@ def test_a_cases_download_holds_nobody_elses_answers(tab):
     tab.act("flag")
     log = tab.ask("/case-file", case=1, reviewer="ann", kind="json")["log"]
     assert [(entry["reviewer"], entry["action"]) for entry in log] == [("ann", "flag")]
+
+
+def test_an_adjudicator_sees_the_readers_flags(home):
+    work = study(home)
+    finish(work, "ann", 1, CLASSES[0])
+    readers = tab_of(work, "olga").ask("/dispute", way="case", case=1)["dispute"]["readers"]
+    assert {each["name"]: each["hasFlagged"] for each in readers} == {"ann": False, "bob": True}
