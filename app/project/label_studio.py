@@ -42,8 +42,7 @@ def offer_import(
     """Returns whether the answers have been imported."""
     st.subheader("Answers from Label Studio", anchor=False)
     told = columns.told_by(content, shown.sheet)
-    plan, is_settled = importing.plan(project, shown, told), True
-    if importing.may_be_prefilled(shown.sheet, told):
+    if importing.may_be_prefilled(shown, told):
         st.radio(
             "Did the annotators start from a model's predictions? Only the JSON export tells which "
             "of those they left untouched.",
@@ -56,15 +55,15 @@ def offer_import(
                 lambda yes: draft.change(prefilled=yes),
             ),
         )
-        is_settled = draft.choices.prefilled is not None
+        if draft.choices.prefilled is None:
+            return False
+    plan = importing.plan(project, shown, told)
     for name, count in plan.by_annotator().items():
         st.markdown(plain(f"{name}: {counted(count, 'answer')}"))
     st.caption("To put them under another name, open the Values of the column “annotator”.")
     with st.container():
-        editor.show_problems([each for each in plan.problems if each.kind != "prefilled"])
-    if not st.button(
-        "Import the answers", type="primary", disabled=not (plan.annotations and is_settled)
-    ):
+        editor.show_problems(plan.problems)
+    if not st.button("Import the answers", type="primary", disabled=not plan.annotations):
         return False
     with widgets.progress_bar() as progress:
         imported = saving.apply(project, plan, progress)

@@ -268,7 +268,7 @@ def import_answers(
     ] = None,
     prefilled: Annotated[
         bool | None,
-        typer.Option(help="Whether a Label Studio CSV's annotators started from predictions."),
+        typer.Option(help="Did annotators start from predictions? Needed for a CSV or JSON-MIN."),
     ] = None,
     choices: ChoicesFile = None,
     encoding: Encoding = None,

@@ -136,7 +136,7 @@ def test_csv(study, send):
         [2, 3, "", "", "/data/upload/1/0a1b2c3d-photo2.png", "benign", "a", "benign"],
         ["", "None", "", "", "/data/upload/1/0a1b2c3d-photo3.png", "benign", "", ""],
     ]
-    send(as_csv([header, *rows]))
+    send(as_csv([header, *rows]), "--no-prefilled")
     assert everything(study) == {
         ("photo1.png", "Label Studio user 3"): {
             "": "benign",
@@ -332,7 +332,7 @@ def test_the_json_decides_what_was_an_untouched_prediction(study, send, order):
     at = full[0]["annotations"][0]["updated_at"]
     header = "annotation_id,annotator,class,crest,image,created_at,updated_at"
     for each in [f"{header}\n1,1,benign,yes,photo1.png,{at},{at}", full][::order] * 2:
-        send(each)
+        send(each, "--no-prefilled")
     labels = study.labels(1)
     assert labels[""][:2] == ("benign", "accepted") and labels["crest"][:2] == ("yes", "answered")
 
@@ -359,6 +359,16 @@ def test_a_csv_that_started_from_predictions_gives_no_answers(study, send):
     assert study.labels(1)[""][:2] == ("benign", "accepted")
 
 
+@pytest.mark.parametrize("predictions", ["", "pred_class", "pred_marks::a"])
+def test_a_csv_gives_no_answer_that_may_be_a_prediction(study, send, predictions):
+    said = "benign" if "class" in predictions else "no"
+    header = f"annotation_id,annotator,image,class,crest,marks::a,{predictions or 'id'}"
+    table = f"{header}\n1,1,photo1.png,benign,yes,no,{said}\n2,1,photo2.png,benign,no,no,{said}"
+    assert "--no-prefilled" in send(table, fails=True) and not list(study.project.cases)
+    send(table, "--prefilled")
+    assert study.labels(1)["crest"][:2] == ("yes", "accepted")
+
+
 def test_a_choice_about_a_box_is_not_the_images(study, send):
     place = {"x": 1, "y": 1, "width": 5, "height": 5}
     box = {"id": "a", "from_name": "box", "type": "rectangle", "value": place}
@@ -368,5 +378,5 @@ def test_a_choice_about_a_box_is_not_the_images(study, send):
         [1, 1, "photo1.png", json.dumps([place]), "malignant", "yes"],
         [2, 1, "photo2.png", "", "benign", ""],
     ]
-    send(as_csv(rows))
+    send(as_csv(rows), "--no-prefilled")
     assert [*everything(study).values()] == [{"": "malignant"}, {"": "benign"}]

@@ -27,7 +27,7 @@ from ecbm_core.store.project import ProjectStore
 _OF_A_MODEL = re.compile(
     r"(^|[^a-z])(pred(s|icted|ictions?)?|model|suggest\w*|pre.?label\w*|score)($|[^a-z])"
 )
-OF_A_MODEL = "its name suggests a model's predictions"
+_OF_A_MODEL_REASON = "its name suggests a model's predictions"
 _OUTCOME = "it is an outcome, which comes from a table"
 
 Told = list[Row] | None  # what only the full JSON export tells of each row
@@ -116,19 +116,32 @@ def _why_no_answers(sheet: Sheet, name: str, told: Told) -> str | None:
         and column.choices.role in (None, "ignored")
         and _OF_A_MODEL.search(name.casefold())
     ):
-        return OF_A_MODEL
+        return _OF_A_MODEL_REASON
     if came_with_the_task:
         return "it came with the tasks"
     return NOT_CHOSEN if column.choices.role == "ignored" else None
 
 
-def predictions_for(sheet: Sheet, name: str, of_a_model: Sequence[str]) -> str | None:
-    """Return the one among a model's columns that has the values of a column of answers. Of
-    several, it is the one that is named after it."""
-    values = cells.distinct_keys(sheet.columns[name]) if name in sheet.columns else set()
-    fitting = [each for each in of_a_model if values & cells.distinct_keys(sheet.columns[each])]
-    fitting = [each for each in fitting if loose(name) in loose(each)] or fitting
-    return fitting[0] if len(fitting) == 1 else None
+def prediction_columns(understood: Understanding) -> dict[str, str | None]:
+    """Return, for each column of answers, the column that holds a model's predictions of it, or
+    None. That has the same values. Where several could pair, one must be named after the other."""
+    sheet, roles = understood.prepared.written, understood.roles
+
+    def values(name: str) -> set[str]:
+        return cells.distinct_keys(sheet.columns[name]) if name in sheet.columns else set()
+
+    asked = [*roles.concepts, *([roles.class_.name] if roles.class_ else ())]
+    of_a_model = [name for name, why in roles.ignored.items() if why == _OF_A_MODEL_REASON]
+    found: dict[str, list[str]] = {name: [] for name in asked}
+    for header in of_a_model:
+        fitting = [name for name in asked if values(name) & values(header)]
+        fitting = [name for name in asked if loose(name) in loose(header)] or fitting
+        if len(fitting) == 1:
+            found[fitting[0]].append(header)
+    for name, headers in found.items():
+        headers[:] = [header for header in headers if values(name) & values(header)]
+        headers[:] = [header for header in headers if loose(name) in loose(header)] or headers
+    return {name: headers[0] if len(headers) == 1 else None for name, headers in found.items()}
 
 
 def _class_among(

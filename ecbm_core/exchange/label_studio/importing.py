@@ -1,7 +1,7 @@
 """Label Studio's annotations as answers, each under its annotator's name and with its own time.
 
 What an annotator left out stays unanswered. A prediction that they submitted unchanged is an
-acceptance, where the export shows that.
+acceptance. Where the export can't show which those are, the user has to say if there were any.
 """
 
 import json
@@ -19,6 +19,7 @@ from ecbm_core.data.tables import cells, sheets
 from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.formats.grids import clean
 from ecbm_core.data.tables.formats.label_studio import ANNOTATOR, Row, holds_regions, listed_in
+from ecbm_core.data.tables.guesses.value_guess import quoted
 from ecbm_core.data.tables.roles import Options
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import DataError
@@ -57,7 +58,8 @@ def plan_from_file(
     content = sheets.read_bytes(path)
     sheet = sheets.parse_sheet(content, path.name, choices)
     told = columns.told_by(content, sheet)
-    columns.understand(project, sheet, told, choices)  # so that a wrong file adds nothing
+    # First, so that a file which can't be imported adds nothing.
+    _check_prefilled_is_known(columns.understand(project, sheet, told, choices), told)
     check_no_study(project)
     files = (
         []
@@ -70,6 +72,7 @@ def plan_from_file(
 
 def plan(project: ProjectStore, understood: Understanding, told: columns.Told) -> Plan:
     check_no_study(project)
+    _check_prefilled_is_known(understood, told)
     sheet, roles = understood.sheet, understood.roles
     own = project.record().questions
     questions = own if own.everything else _questions_in(understood)
@@ -132,13 +135,6 @@ def plan(project: ProjectStore, understood: Understanding, told: columns.Told) -
     result.problems += [
         Problem("not imported", text, tuple(rows)) for text, rows in troubles.problems.items()
     ]
-    is_unsaid = may_be_prefilled(sheet, told) and understood.prepared.choices.prefilled is None
-    if is_unsaid and result.annotations:
-        note = (
-            "Only the full JSON export shows which choices a model had filled in. If annotators "
-            "saw predictions, import that too, which puts these answers right, or give --prefilled."
-        )
-        result.problems.append(Problem("prefilled", note))
     return result
 
 
@@ -163,9 +159,23 @@ def _numbered_annotators(
     return names
 
 
-def may_be_prefilled(sheet: sheets.Sheet, told: columns.Told) -> bool:
-    """Whether only the user can say if an export's annotators started from predictions."""
-    return told is None and IMAGE_ID not in sheet.columns
+def may_be_prefilled(understood: Understanding, told: columns.Told) -> list[str]:
+    """Return the columns of which only the user can say whether a model had filled them in."""
+    if told is not None or PREDICTED in understood.sheet.columns:
+        return []
+    return [name for name, header in columns.prediction_columns(understood).items() if not header]
+
+
+def _check_prefilled_is_known(understood: Understanding, told: columns.Told) -> None:
+    if understood.prepared.choices.prefilled is None and (
+        names := may_be_prefilled(understood, told)
+    ):
+        raise DataError(
+            f"{understood.sheet.name} does not show whether people chose the values of "
+            f"{quoted(names)}, or left a model's predictions untouched, so nothing was imported. "
+            "Import the full JSON export, which does. Or give --no-prefilled if the annotators "
+            "saw no predictions, and --prefilled if they did."
+        )
 
 
 def _rows_of_a_table(understood: Understanding, asked: Collection[str]) -> list[Row]:
@@ -173,12 +183,13 @@ def _rows_of_a_table(understood: Understanding, asked: Collection[str]) -> list[
 
     These give a choice about a region as they give one about the image. So beside regions, a column
     counts only if it is also filled where there are none. A choice counts as left untouched if it
-    is the task's own prediction, or if the user says that annotators started from predictions.
+    is the task's own prediction; or, in a column whose predictions the export lacks, if the user
+    says that annotators started from predictions.
     """
     written, sheet = understood.prepared.written, understood.sheet
     is_prefilled = understood.prepared.choices.prefilled
-    of_a_model = [n for n, why in understood.roles.ignored.items() if why == columns.OF_A_MODEL]
-    predicted_in = {name: columns.predictions_for(written, name, of_a_model) for name in asked}
+    untouched = set(may_be_prefilled(understood, None) if is_prefilled else ())
+    predicted_in = columns.prediction_columns(understood)
     has_regions = np.zeros(len(sheet.rows), bool)
     for column in sheet.columns.values():
         has_regions |= column.each(holds_regions, bool)
@@ -196,9 +207,8 @@ def _rows_of_a_table(understood: Understanding, asked: Collection[str]) -> list[
             chosen = listed_in(cells_as_written[name]) or [cells_as_written[name]]
             if set(map(cells.folded, chosen)) == offered[name]:
                 row.prefilled.add(name)
-        if is_prefilled and not offered:
-            row.prefilled = set(asked)
-        row.saw_model = bool(offered or is_prefilled)
+        row.prefilled |= untouched
+        row.saw_model = bool(offered or untouched)
         rows.append(row)
     return rows
 
