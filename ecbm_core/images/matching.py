@@ -6,7 +6,7 @@ guessed: the caller gets all that fit, or none, with the reason.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import islice, starmap
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -110,13 +110,18 @@ class Matcher(Generic[Item]):
     # Rows and tasks
 
     def match(
-        self, names: Sequence[str], is_mask: Callable[[Item], bool] | None = None
+        self,
+        names: Sequence[str],
+        is_mask: Callable[[Item], bool] | None = None,
+        *,
+        own_folders: Collection[str] = (),
     ) -> list[Match[Item]]:
         """Match all of a table's names at once, since one row may show that another is not meant.
 
         A name and a file agree if the folders of one are the end of the other's. A name in other
         folders is taken only where folders tell nothing: see `_is_only_moved`. Files for which
-        `is_mask` holds give way to their namesakes.
+        `is_mask` holds give way to their namesakes. `own_folders` are known to be the table's own,
+        and so not another patient's.
         """
         wanted = {name: self._path_in(name) for name in dict.fromkeys(names)}
         paths = set(wanted.values())
@@ -137,7 +142,7 @@ class Matcher(Generic[Item]):
                 return found._replace(elsewhere=found.files[0].written)
             return _Claim(path, [], elsewhere=nearest[0].written if nearest else "")
 
-        matches = _one_to_one(_unless_siblings(list(map(claim, paths))))
+        matches = _one_to_one(_unless_siblings(list(map(claim, paths)), own_folders))
         uploads = Counter(path for name, path in wanted.items() if _UPLOAD.fullmatch(name))
         for path in (path for path, count in uploads.items() if count > 1):
             matches[path] = Match()  # several files had this name, and their folders are lost
@@ -288,7 +293,8 @@ class Matcher(Generic[Item]):
         def is_near(path: FilePath) -> bool:
             return not (lie_apart(scan, path) or crossing(scan, path))
 
-        if wanted.folders and len((match := self.match([name])[0]).items) < 2:
+        (match,) = self.match([name], own_folders=scan.folders) if wanted.folders else [None]
+        if match and len(match.items) < 2:
             is_meant = not match.elsewhere or is_near(FilePath.of(match.elsewhere))
             return list(match.items) if is_meant else []
         for _, files in self._by_nearness(scan, wanted.stem, others_only=True):
@@ -354,9 +360,11 @@ def _difference(one: FilePath, other: FilePath) -> tuple[int, str, str]:
     return next((depth, a, b) for depth, (a, b) in pairs if a != b)
 
 
-def _unless_siblings(claims: list[_Claim[Item]]) -> list[_Claim[Item]]:
-    """Refuse the files of a folder that stands in for just one of a table's several. Had that been
-    renamed or pooled, the others would be too, so it is rather a further patient's."""
+def _unless_siblings(
+    claims: list[_Claim[Item]], own_folders: Collection[str]
+) -> list[_Claim[Item]]:
+    """Refuse the files of a folder that stands in for just one of a table's, as `bert` for `anna`.
+    It may have been renamed, or be a further patient's. One that pools several is neither."""
     moved = {c.wanted: c.files[0].path for c in claims if c.files and c.elsewhere}
     in_table, stood_for = defaultdict(set), defaultdict(set)
     for claim in claims if moved else ():
@@ -367,8 +375,10 @@ def _unless_siblings(claims: list[_Claim[Item]]) -> list[_Claim[Item]]:
 
     def is_sibling(wanted: FilePath) -> bool:
         depth, _, actual = _difference(wanted, moved[wanted])
-        is_one_of_several = len(stood_for[actual]) == 1 < len(in_table[depth])
-        return is_one_of_several and bool(crossing(wanted, moved[wanted]))
+        there = moved[wanted]
+        if len(in_table[depth]) == 1:
+            there = there._replace(folders=tuple(f for f in there.folders if f not in own_folders))
+        return len(stood_for[actual]) == 1 and bool(crossing(wanted, there))
 
     refused = set(filter(is_sibling, moved))
     return [claim._replace(files=[]) if claim.wanted in refused else claim for claim in claims]

@@ -21,6 +21,9 @@ def matcher(paths):
         ("P1/S1/1.png P2/S1/1.png", "P2/S1/1.png P3/S1/1.png", "P2/S1/1.png -"),
         ("s/./1/2/a.png", "2/1/a.png", "-"),
         ("lee/./1.png", "kim/1.png ito/2.png", "- -"),
+        ("bert/./1.png bert/./2.png", "anna/1.png anna/2.png", "- -"),
+        ("bert/left/1.png bert/right/1.png", "anna/left/1.png anna/right/1.png", "- -"),
+        ("ward/./bert/visit/1.png", "C:/ward/anna/visit/1.png", "-"),
         ("test/4.png", "train/4.png", "-"),
         ("left/1.png right/4.png", "left/1.png left/4.png", "left/1.png -"),
         ("1.png", "/data/upload/1/0a1b2c3d-1.png /data/upload/1/4e5f6a7b-1.png", "- -"),
@@ -32,7 +35,7 @@ def matcher(paths):
         ("007.png a.jpg", "7.0 A.PNG a", "007.png a.jpg a.jpg"),
         ("scans/./a.png", "C:\\old\\export\\a.png", "scans/./a.png"),
         ("all/./a.png all/./b.png", "benign/a.png malignant/b.png", "all/./a.png all/./b.png"),
-        ("new/P1/1.png new/P2/1.png", "old/P2/1.png old/P1/1.png", "new/P2/1.png new/P1/1.png"),
+        ("scans/P1/1.png scans/P2/1.png", "old/P2/1.png", "scans/P2/1.png"),
         ("P1/S1/1.png P2/S1/1.png", "P2/1.png", "P2/S1/1.png"),
         ("set/./a.png set/./more/a.png", "a.png", "set/./a.png"),
         # Either

@@ -12,6 +12,7 @@ from PIL import Image, ImageOps
 
 from ecbm_core import DataError, Project
 from ecbm_core.data.choices import Choices
+from ecbm_core.data.tables.finder import FolderFinder
 from ecbm_core.data.tables.sheets import parse_sheet
 from ecbm_core.images import masks
 from ecbm_core.images.decode import decode, open_image
@@ -87,18 +88,31 @@ def test_a_bare_name_does_not_lead_into_another_patients_folder(project, write):
     assert found(project, "group", "reference") == [[None, None], ["P2", "malignant"]]
 
 
-def test_rows_in_another_folder_are_asked_about_together(project, store, write):
+@pytest.mark.parametrize("more", [b"", b"ito/3.png,"])
+def test_rows_in_another_folder_are_asked_about_together(project, store, write, more):
     project.add(write({"lee/1.png": 1, "lee/2.png": 2}) / "lee")
-    own, table = (
-        store.get("study"),
-        b"image,class\nkim/1.png,benign\nkim/2.png,malignant\nito/3.png,",
-    )
-    sheet = parse_sheet(table, "t.csv")
+    own, table = store.get("study"), b"image,class\nkim/1.png,benign\nkim/2.png,malignant\n"
+    sheet = parse_sheet(table + more, "t.csv")
     plan = table_plans.plan(own, sheet, Choices())
     (doubt,) = doubts.about_rows(plan.understood, tables.finder_of(own))
     assert plan.rows == 0
     table_plans.apply(own, table_plans.plan(own, sheet, Choices(images=doubt.candidates[0].picks)))
     assert found(project, "reference") == [["benign"], ["malignant"]]
+
+
+def test_a_renamed_folder_is_one_question_for_all_below_it(project, store, write):
+    project.add(write({"new/P1/1.png": 1, "new/P2/1.png": 2}) / "new")
+    own, table = store.get("study"), b"image,class\nold/P1/1.png,benign\nold/P2/1.png,malignant"
+    plan = table_plans.plan(own, parse_sheet(table, "t.csv"), Choices())
+    (doubt,) = doubts.about_rows(plan.understood, tables.finder_of(own))
+    assert doubt.candidates[0].picks == {2: "new/./P1/1.png", 3: "new/./P2/1.png"}
+
+
+def test_training_takes_another_folder_only_if_it_is_given(write):
+    folder = write({f"bert/{n}.png": n for n in range(4)})
+    names = [f"anna/{n}.png" for n in range(4)]
+    for root, count in (folder, 0), (folder / "bert", 4):
+        assert sum(len(m.items) for m in FolderFinder(root, confined=False).match(names)) == count
 
 
 def test_a_coordinate_is_no_class_and_any_word_is_no_box(project, write):

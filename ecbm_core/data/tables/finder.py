@@ -9,7 +9,7 @@ from typing import Generic, cast
 from ecbm_core.data.dataset import Problem
 from ecbm_core.images import files as image_files
 from ecbm_core.images.matching import Item, Match, Matcher
-from ecbm_core.images.paths import whole_path, without_mark
+from ecbm_core.images.paths import FilePath, whole_path, without_mark
 from ecbm_core.storage.folders import files_under, readable_name
 
 PICKED = (
@@ -94,7 +94,8 @@ class FolderFinder(ImageFinder[Path]):
         exact = list(map(self._exact, cells))
         if all(exact):  # which spares listing the folder
             return [Match([path]) for path in exact if path]
-        matches = self.images.match(cells, image_files.is_mask)
+        root = FilePath.of(f"{self.root.name}/-").folders  # the table's, or the one given for it
+        matches = self.images.match(cells, image_files.is_mask, own_folders=root)
         return [Match([path]) if path else each for path, each in zip(exact, matches, strict=True)]
 
     def _exact(self, cell: str) -> Path | None:
@@ -138,7 +139,7 @@ def about_other_folders(
             why = (
                 "Its name is the only one"
                 if is_taken
-                else "That may be another patient's. If it is not, give its path"
+                else "That may be another patient's. If it is not, give its path, or rename its folder"
             )
             note = (
                 f"The folder or the extension differs from the file's: '{cells[places[0]]}' "

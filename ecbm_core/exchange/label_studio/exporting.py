@@ -111,7 +111,7 @@ def _task(
             }
         )
     if not (results and predictions.model):
-        return {"data": data}
+        return {"data": data | {PREDICTED: "{}"}}
     (confidence,) = predictions.predicted(numbers, "confidence")
     prediction = {
         "model_version": f"{predictions.model.name} {predictions.version}",

@@ -32,6 +32,15 @@ def _in_another_folder(alike: Sized, what: str) -> str:
     return f"That is in another folder, and may be another patient's.{together * (len(alike) > 1)}"
 
 
+def _without_shared_end(one: FilePath, other: FilePath) -> tuple[tuple[str, ...], ...]:
+    """Return two paths' folders down to the last in which they differ, so that `old/P1` and
+    `new/P1` raise the same question as `old/P2` and `new/P2`."""
+    ours, theirs = one.folders, other.folders
+    while ours and ours[-1:] == theirs[-1:]:
+        ours, theirs = ours[:-1], theirs[:-1]
+    return ours, theirs
+
+
 def about_masks(doubts: Mapping[Incoming, WhichScanError]) -> Iterator[Doubt[str]]:
     """Ask about each mask that fits several images, and once about each pair of folders."""
     by_folders: dict[object, dict[Incoming, str]] = defaultdict(dict)
@@ -95,7 +104,7 @@ def about_rows(understood: Understanding, finder: ImageFinder[str]) -> Iterator[
             if folders_agree(said.folders, there.folders):
                 rivals[image][name].append(index)
             else:
-                by_folders[said.folders, there.folders][index] = image
+                by_folders[_without_shared_end(said, there)][index] = image
     for image_of in by_folders.values():
         index, image = next(iter(image_of.items()))
         shown = candidate(image, {}).shown
