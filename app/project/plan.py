@@ -110,7 +110,9 @@ def offer_cancelling(project: ProjectStore, masks: Waiting, table: Path | None =
         (journals, project.record().revision),
         lambda: "; ".join(undoing.summary(project.additions.read(each)) for each in journals),
     )
-    if st.button("Cancel the whole upload", help=f"Also takes back its images: {did}."):
+    is_pressed = st.button("Cancel the whole upload")
+    st.caption(f"Its images are in the project already: {did}. Cancelling takes them back.")
+    if is_pressed:
         with widgets.explained_errors(), widgets.progress_bar() as progress:
             for journal in journals:
                 widgets.remember("success", undoing.cancel(project, journal, progress))

@@ -14,6 +14,7 @@ from urllib.parse import unquote
 
 from ecbm_core.errors import ImageError
 from ecbm_core.images.paths import (
+    FRAME,
     SCAN_WORDS,
     FilePath,
     crossing,
@@ -21,6 +22,7 @@ from ecbm_core.images.paths import (
     is_named_as_mask,
     key_of,
     lie_apart,
+    says_only_mask,
     scan_stems,
     shown_name,
     stem_of,
@@ -51,14 +53,23 @@ class WhichScanError(ImageError):
         self.paths = paths
         first, *others = map(without_mark, paths.values())
         many = len(paths) if len(paths) <= _FEW_NAMESAKES else "many"
-        super().__init__(
-            f"{shown_name(mask)} is a mask that fits {many} images, such as {first} and "
-            f"{others[0]}, so it was not used. Put it in its image's folder, or name it in a table."
-            if others
-            else f"{shown_name(mask)} is a mask that fits {first}, but that is in another folder "
-            "and may be another patient's, so it was not used. If they belong together, call its "
-            "folder “masks”, or name it with its folder in a table."
-        )
+        if others:
+            why = (
+                f"{many} images, such as {first} and {others[0]}, so it was not used. Put it in "
+                "its image's folder and name it after that image, or name it in a table."
+            )
+        elif FilePath.of(mask).folders == FilePath.of(first).folders:
+            why = (
+                f"{first}, but has another name, so it was not used. If they belong together, name "
+                "it after that image, or name it in a table."
+            )
+        else:
+            why = (
+                f"{first}, but that is in another folder and may be another patient's, so it was "
+                "not used. If they belong together, call its folder “masks”, or name it with its "
+                "folder in a table."
+            )
+        super().__init__(f"{shown_name(mask)} is a mask that fits {why}")
 
 
 class Match(NamedTuple, Generic[Item]):
@@ -84,6 +95,7 @@ class Matcher(Generic[Item]):
         self._by_path: dict[tuple[str, ...], list[_File[Item]]] = defaultdict(list)
         self._by_folder: dict[tuple[str, str], list[_File[Item]]] = defaultdict(list)
         self._n_in_folder = Counter[str]()
+        self._pictures_in: dict[tuple[str, ...], list[_File[Item]]] = defaultdict(list)
         self.paths: dict[str, Item] = {}
         self.path_of: dict[Item, str] = {}  # the latest of each
         for path, item in files:
@@ -97,6 +109,8 @@ class Matcher(Generic[Item]):
         for start in range(len(path.folders) + 1):
             self._by_ending[*path.folders[start:], key].append(file)
         self._by_path[*path.folders, key].append(file)
+        if path.folders and not (may_be_mask or FRAME.search(written)):
+            self._pictures_in[path.folders].append(file)
         for folder in set(path.folders):
             self._by_folder[folder, key].append(file)
             self._n_in_folder[folder] += not may_be_mask
@@ -207,7 +221,7 @@ class Matcher(Generic[Item]):
         self, mask: str, fits: Callable[[Item], bool], masks: "Matcher[str]"
     ) -> Item | None:
         """Return the one scan that a mask belongs to, or None. Raise a WhichScanError if several
-        fit, or only some in folders that may be other patients'.
+        fit, or only one that may be another patient's.
 
         `fits` tests a scan's size. `masks` are all that came with this one: a scan goes to those of
         one name that lie nearest to it.
@@ -216,9 +230,41 @@ class Matcher(Generic[Item]):
         stems = [stem for stem in scan_stems(mask) if not _names_another(own, stem, masks)]
         found = self._beside(mask, stems, fits, masks)
         doubtful = [] if found else self._beside(mask, stems, fits, masks, may_cross=True)
+        if not (found or doubtful):
+            found, is_sure = self._in_same_folder(mask, fits, masks)
+            doubtful = [] if is_sure else found
         if doubtful or len({file.item for file in found}) > 1:
             raise WhichScanError(mask, {file.item: file.written for file in found or doubtful})
         return found[0].item if found else None
+
+    def may_pair_by_folder(self, mask: str) -> bool:
+        """Whether a mask could belong to a picture in its folder that it is not named after. A
+        number in its name is taken for that of a scan."""
+        path = FilePath.of(mask)
+        most = _FEW_NAMESAKES if says_only_mask(path.stem) else 1
+        is_small = 0 < len(self._pictures_in.get(path.folders, ())) <= most
+        return is_small and not re.search(r"\d", path.stem)
+
+    def _in_same_folder(
+        self, mask: str, fits: Callable[[Item], bool], masks: "Matcher[str]"
+    ) -> tuple[list[_File[Item]], bool]:
+        """Return the pictures that fit in a mask's folder, and whether the mask can only be theirs.
+        It can if its name is nobody's, as `segmentation.nii` beside `imaging.nii`; or if both names
+        recur in other folders, and so name no patient."""
+        path = FilePath.of(mask)
+        pictures = self._pictures_in[path.folders] if self.may_pair_by_folder(mask) else []
+        if not (found := [file for file in pictures if fits(file.item)]):
+            return [], False
+        if says_only_mask(path.stem):
+            return found, True
+        stem, beside = found[0].path.stem, masks._pictures_in.get(path.folders, ())
+        if (
+            len(beside) > _FEW_NAMESAKES  # a folder of drawings
+            or any(stem in scan_stems(other.written) for other in beside)  # it has its own mask
+            or any(map(self.count_with_stem, scan_stems(mask)))  # its scan's name is known
+        ):
+            return [], False
+        return found, min(self.count_with_stem(stem), masks.count_with_stem(path.stem)) > 1
 
     def path_beside(self, file: str, others: "Matcher[str]") -> str | None:
         """Return the path of the one image that has the name of a file of boxes. `file` and the

@@ -5,14 +5,16 @@ or the ZIP that was added is `P2`. The whole of it is compared, and only the end
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import starmap
 from typing import NamedTuple
 
 from ecbm_core.images.formats import IMAGE_NAME
 from ecbm_core.storage.folders import readable_name
 
 _ROOT_MARK = "/./"
+FRAME = re.compile(r" \(frame \d+\)$")  # after a file's name, for each frame but its first
 _MASK_WORD = r"(?<![a-z])(masks?|seg|segs|segmentations?|gt|ground[ _-]?truth)(?![a-z])"
 SCAN_WORDS = ("image", "img", "scan", "bus", "")  # in its place; BUS is breast ultrasound
 _SEPARATORS = " ._-"
@@ -125,6 +127,28 @@ def crossing(one: FilePath, other: FilePath) -> tuple[str, str] | None:
     ours, theirs = (list(filter(_words_of, path.folders)) for path in (one, other))
     own, others = _first_lacking(ours, theirs), _first_lacking(theirs, ours)
     return (own, others) if own and others else None
+
+
+def says_only_mask(stem: str) -> bool:
+    """Whether a file's name says that it is a mask and not whose, as `segmentation` does."""
+    return not _words_of(stem) and bool(re.search(f"{_MASK_WORD}|label|annotation", stem))
+
+
+def mask_signs(path: str, scan: str = "") -> frozenset[tuple[str, str]]:
+    """Return the words in a mask's folders and name, and its extension, less those of its scan.
+    They are what an addition's masks have in common, such as `drawn` in `drawn/7.png`."""
+
+    def signs(file: FilePath) -> set[tuple[str, str]]:
+        parts = {"folder": " ".join(file.folders), "name": file.stem, "extension": file.suffix}
+        return {(p, word) for p, text in parts.items() for word in re.findall(r"[^\W\d_]+", text)}
+
+    return frozenset(signs(FilePath.of(path)) - signs(FilePath.of(scan)))
+
+
+def named_like_masks(paths: Iterable[str], matched: Iterable[tuple[str, str]]) -> set[str]:
+    """Return those paths that have all the `mask_signs` of one of the `matched` (mask, scan)."""
+    patterns = set(filter(None, starmap(mask_signs, matched)))
+    return {path for path in paths if any(map(mask_signs(path).issuperset, patterns))}
 
 
 def words_cut(mask_stem: str, scan_stem: str) -> list[str]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from PIL import Image
 
@@ -14,7 +15,7 @@ from ecbm_core.images.decode import count_frames, decode, decoding_of, open_imag
 from ecbm_core.images.files import frame_ids
 from ecbm_core.images.formats import is_dicom
 from ecbm_core.images.matching import WhichScanError
-from ecbm_core.images.paths import is_named_as_mask, whole_path
+from ecbm_core.images.paths import is_named_as_mask, named_like_masks, whole_path
 from ecbm_core.images.scale import PixelSize, pixel_size
 from ecbm_core.intake import groups, patients, redrawing, regions, scans
 from ecbm_core.intake.fields import proposals
@@ -104,6 +105,7 @@ def add_files(
     addition: Addition | None = None,
     before_masks: Callable[[Added], None] | None = None,
     scan_of: Mapping[str, str] | None = None,
+    other_masks: Sequence[str] = (),
 ) -> Added:
     """Add images and masks. Each new image becomes a case, or one for each cell that the model
     finds in it. Each mask becomes an overlay with its regions. A file's frames become the views of
@@ -111,7 +113,8 @@ def add_files(
 
     With `more_to_come`, what looks like a mask is put off, since its scan may be among them.
     `before_masks` is called once the images are stored, with the masks put off. `scan_of` has, by
-    their paths, the images that the user has picked for some masks.
+    their paths, the images that the user has picked for some masks. `other_masks` are the paths of
+    masks that came with these files and are added later.
     """
     finder = finders.current(project) if find_cells else None
     added, newer_than = Added(), project.cases.last_number()
@@ -135,28 +138,69 @@ def add_files(
         possible_masks = {}
     else:
         added.put_off = []
-    masking = scans.Masking(project, [file.path for file in possible_masks], scan_of)
-    scan_names = [file.name for file in added.images]
-    n_plain = len(scan_names)
-    # One that may be a picture goes first, since it may be the black-and-white scan of another.
-    for done, file in enumerate(sorted(possible_masks, key=possible_masks.__getitem__), 1):
-        try:
-            if not _takes_as_mask(project, masking, file, added):
-                _add_as_picture(project, file, added, finder, grouping)
-                scan_names.append(file.name)
-                masking.note_picture(file.path, added.images.get(file))
-        except ImageError as error:
-            added.skipped.append(str(error))
-        progress(Step("Adding masks", done, len(possible_masks)))
-    if added.masks and (strays := scan_names[n_plain:]):
-        added.notes.append(scans.strays_message(strays))
-    for used in masking.use_early_ones(scan_names if find_masks else []):
+    masking = scans.Masking(project, [*other_masks, *(f.path for f in possible_masks)], scan_of)
+    scan_paths = [file.path for file in added.images]
+    as_picture = partial(_add_as_picture, project, added=added, finder=finder, grouping=grouping)
+    strays = _add_masks(project, masking, possible_masks, added, as_picture, progress)
+    scan_paths = [*scan_paths, *(file.path for file in strays)] if find_masks else []
+    for used in masking.use_early_ones(scan_paths, more_to_come=more_to_come):
         _count(added, used)
-    added.notes += masking.move_to_likelier(scan_names if find_masks else [])
+    added.notes += masking.move_to_likelier(scan_paths)
     if finder:
         again = proposals.follow_scale(project, finder, added.searched, progress)
         added.found = max(0, added.found + again.added - again.removed)
     return added
+
+
+def _add_masks(
+    project: ProjectStore,
+    masking: scans.Masking,
+    files: Mapping[Incoming, bool],
+    added: Added,
+    add_as_picture: Callable[[Incoming], None],
+    progress: Progress,
+) -> list[Incoming]:
+    """Put possible masks on their scans, or keep them for those. `files` says of each whether it is
+    certainly a mask. Return those that are added as pictures instead."""
+    tried: set[Incoming] = set()
+    numbered: set[Incoming] = set()
+    strays: list[Incoming] = []
+
+    def is_settled(file: Incoming, *, may_wait: bool) -> bool:
+        tried.add(file)
+        progress(Step("Adding masks", len(tried), len(files)))
+        try:
+            content = file.read()
+            mask = _mask_in(file, content, open_image(content, name=file.name))
+            if mask and mask.has_numbers:
+                numbered.add(file)
+            return mask is not None and _takes_as_mask(
+                project, masking, file, content, mask, added, may_wait=may_wait
+            )
+        except ImageError as error:
+            added.skipped.append(str(error))
+            return True
+
+    def take_for_pictures(some: list[Incoming]) -> None:
+        for file in some:
+            add_as_picture(file)
+            masking.note_picture(file.path, added.images.get(file))
+        strays.extend(some)
+
+    # What may be a picture goes first, since it may be the black-and-white scan of a certain mask.
+    uncertain = [file for file, is_certain in files.items() if not is_certain]
+    unmatched = [file for file in uncertain if not is_settled(file, may_wait=False)]
+    matched = [(f.path, masking.path_of(added.images[f])) for f in uncertain if f in added.images]
+    alike = named_like_masks((file.path for file in unmatched), matched)
+    take_for_pictures(
+        [f for f in unmatched if not (f.path in alike and is_settled(f, may_wait=True))]
+    )
+    take_for_pictures([f for f in files if files[f] and not is_settled(f, may_wait=True)])
+    if not numbered.isdisjoint(strays):
+        added.notes.append(_MAY_BE_LABELS)
+    if added.masks and strays:
+        added.notes.append(scans.strays_message([file.name for file in strays]))
+    return strays
 
 
 def _tell_namesakes_apart(project: ProjectStore, added: Added, newer_than: int) -> None:
@@ -184,14 +228,18 @@ def _mask_in(file: Incoming, content: bytes, image: Image.Image) -> masks.Mask |
 
 
 def _takes_as_mask(
-    project: ProjectStore, masking: scans.Masking, file: Incoming, added: Added
+    project: ProjectStore,
+    masking: scans.Masking,
+    file: Incoming,
+    content: bytes,
+    mask: masks.Mask,
+    added: Added,
+    *,
+    may_wait: bool,
 ) -> bool:
-    """Put a possible mask on its scan, or keep it for one. Return False if it is a picture."""
-    content = file.read()
+    """Put a mask on its scan. Keep it for later if that is in doubt, or if it has none and
+    `may_wait`. Return False if it does neither."""
     picture = image_id(content)
-    mask = _mask_in(file, content, open_image(content, name=file.name))
-    if mask is None:
-        return False
     later = masks.later_frames(content)
     try:
         used, doubt = masking.use(file.path, picture, mask), ""
@@ -201,9 +249,7 @@ def _takes_as_mask(
         _count(added, masking.with_later_frames(used, picture, later, count_frames(content)))
         added.images[file] = used.scan
         return True
-    if not (mask.is_certain or doubt) or project.images.find(picture):
-        if mask.has_numbers and _MAY_BE_LABELS not in added.notes:
-            added.notes.append(_MAY_BE_LABELS)
+    if not (may_wait or doubt) or project.images.find(picture):
         return False
     masking.keep_for_later(file.path, picture, mask, later)
     added.skipped.append(doubt or scans.waiting_message(file.name))

@@ -1,7 +1,7 @@
 """Putting masks on a project's scans, in whichever order the two arrive.
 
 A file that is certainly a mask waits until its scan comes. One that may as well be a picture, such
-as a black-and-white drawing, is a case until then.
+as a black-and-white drawing, is a case until then, unless it is named like masks that came with it.
 """
 
 from collections import defaultdict
@@ -215,6 +215,9 @@ class Masking:
         )
         return self.put_on(scan, path, picture, mask) if scan else None
 
+    def path_of(self, scan: str) -> str:
+        return self._scans.path_of.get(scan, "")
+
     def _fits(self, picture: str, mask: Mask, scan: str) -> bool:
         return fits(self._project, picture, mask.image.size, scan, is_certain=mask.is_certain)
 
@@ -283,12 +286,16 @@ class Masking:
         later = (Mask(open_image(content, frame=frame), True) for frame in range(1, count))
         return used and self.with_later_frames(used, early.file.picture, later, count)
 
-    def use_early_ones(self, new_scans: Iterable[str]) -> Iterator[Used]:
-        """Use the masks that have waited for scans of these names."""
+    def use_early_ones(self, new_scans: Collection[str], *, more_to_come: bool) -> Iterator[Used]:
+        """Use the masks that have waited for scans of these paths. With `more_to_come`, a folder
+        may be incomplete, so only names count."""
         stems = set(map(stem_of, new_scans))
+        folders = set() if more_to_come else {FilePath.of(path).folders for path in new_scans}
         for early in self._early if stems else ():
             name, picture = early.file.name, early.file.picture
-            if stems.isdisjoint(scan_stems(name)):
+            is_beside = FilePath.of(name).folders in folders
+            is_beside = is_beside and self._scans.may_pair_by_folder(name)
+            if stems.isdisjoint(scan_stems(name)) and not is_beside:
                 continue
             if early.is_certain or self._is_only_a_stray_case(picture):
                 with suppress(ImageError):  # it fits several scans, so it goes on waiting

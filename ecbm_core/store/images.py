@@ -1,11 +1,10 @@
 """Which images a project holds, under which names, and with which masks."""
 
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from ecbm_core.images.levels import Span
-from ecbm_core.images.paths import shown_name, stem_of
+from ecbm_core.images.paths import FRAME, shown_name, stem_of
 from ecbm_core.images.scale import PixelSize
 from ecbm_core.records.cases import ImageRecord
 from ecbm_core.store.database import Rows, to_json
@@ -24,7 +23,7 @@ def frame_name(file_name: str, frame: int) -> str:
 
 def file_of(name: str) -> str:
     """Return the name of the file that an image, or a frame, came from."""
-    return re.sub(r" \(frame \d+\)$", "", name)
+    return FRAME.sub("", name)
 
 
 class NamedImage(NamedTuple):

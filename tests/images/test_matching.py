@@ -51,6 +51,14 @@ def test_rows_match_one_to_one(files, rows, expected):
     ("scans", "masks", "expected"),
     [
         ("smith/image.png", "jones/mask.png", "-"),
+        # In one folder, under names that have nothing in common
+        ("kim/ct.png lee/ct.png", "kim/labels.png ito/labels.png", "kim/ct.png -"),
+        ("kim/ct.png lee/ct.png", "kim/liver.png lee/liver.png", "kim/ct.png lee/ct.png"),
+        ("kim/t1.png kim/t2.png", "kim/seg.png", "?"),
+        ("ward/anna.png", "ward/bert_mask.png", "?"),
+        ("ward/anna.png ward/carl.png", "ward/bert_mask.png", "-"),
+        ("ward/1.png", "ward/2_mask.png", "-"),
+        ("kim/left.png lee/left.png ito/right.png", "kim/right_m.png lee/right_m.png", "- -"),
         ("smith/./image.png", "jones/./mask.png", "-"),
         ("p/images/image.png", "p/masks/mask.png", "p/images/image.png"),
         ("smith/1.png jones/2.png", "jones/1_mask.png jones/2_mask.png", "- jones/2.png"),

@@ -13,6 +13,7 @@ from PIL import Image, ImageOps
 from ecbm_core import DataError, Project
 from ecbm_core.data.choices import Choices
 from ecbm_core.data.tables.finder import FolderFinder
+from ecbm_core.data.tables.row_regions import masks_beside
 from ecbm_core.data.tables.sheets import parse_sheet
 from ecbm_core.images import masks
 from ecbm_core.images.decode import decode, open_image
@@ -124,12 +125,44 @@ def test_a_coordinate_is_no_class_and_any_word_is_no_box(project, write):
     ]
 
 
-def test_a_picture_that_may_be_a_missing_scans_mask_is_named(project, write):
-    folder = write({"a.png": 1, "a_roi.png": mask_of(ONE), "b_roi.png": mask_of(OTHER)})
-    assert (
-        "(b_roi.png)" in project.plan(folder).gaps[0]
-        and "(b_roi.png)" in project.add(folder).notes[0]
-    )
+@pytest.mark.parametrize("name", ["{}_roi.png", "labels/{}.png", "{}.bmp"])
+def test_a_missing_scans_mask_waits_if_it_is_named_like_the_others(project, write, name):
+    own, lone = name.format("a"), name.format("b")
+    files = {own: mask_of(ONE), lone: mask_of(OTHER), "sketch.png": mask_of(ONE, OTHER)}
+    folder = write({"a.png": 1, "c.png": 3} | files)
+    waits, stray = project.plan(folder).gaps
+    assert "wait" in waits and f"({lone})" in waits and "(sketch.png)" in stray
+    assert "(sketch.png)" in project.add(folder).notes[0]
+    assert found(project, "image") == [["a.png"], ["c.png"], ["sketch.png"]]
+    (folder / lone).unlink()
+    project.add(write({"b.png": 2}))
+    assert found(project, "image", "region")[-1] == ["b.png", OTHER]
+
+
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_volume_of_labels_belongs_to_the_only_scan_in_its_folder(project, store, write, is_first):
+    def volume(values):
+        return nibabel.Nifti1Image(values, np.diag([-1, -1, 1, 1])).to_bytes()
+
+    scan = np.stack([np.asarray(photo(n).convert("L")).T for n in range(12)], -1)
+    labels = np.zeros(scan.shape, np.uint8)
+    labels[8:24, 6:18, 2] = 1
+    files = {"kim/segmentation.nii": volume(labels), "kim/imaging.nii": volume(scan)}
+    if is_first:
+        project.add(folder := write({"kim/segmentation.nii": files.pop("kim/segmentation.nii")}))
+        (folder / "kim/segmentation.nii").unlink()
+    else:
+        assert "1 of 1" in str(project.plan(write(files)))
+    assert project.add(write(files)).masks == 1
+    (case,) = store.get("study").cases
+    assert [view.box for view in case.views if view.box] == [tuple(ONE)]
+
+
+def test_training_finds_the_mask_in_its_scans_folder(write):
+    folder = write({"kim/ct.png": 1, "kim/labels.png": mask_of(ONE), "lee/ct.png": 2}).resolve()
+    scans = [folder / name / "ct.png" for name in ("kim", "lee")]
+    masks_of = masks_beside(scans, FolderFinder(folder, confined=False), [])
+    assert masks_of == {scans[0]: [folder / "kim/labels.png"]}
 
 
 def test_of_several_columns_of_numbers_none_is_guessed(project, write):

@@ -258,7 +258,7 @@ def test_a_mask_that_fits_two_scans_is_not_guessed(work):
     added = work.add([*scans, as_file("a_mask.png", mask(BOX)), as_file("y/a_gt.png", mask(BOX))])
     assert added.skipped == [
         "a_mask.png is a mask that fits 2 images, such as x/a.png and y/a.png, so it was not used. "
-        "Put it in its image's folder, or name it in a table."
+        "Put it in its image's folder and name it after that image, or name it in a table."
     ]
     assert extents(work) == [("x/a.png", None), ("y/a.png", BOX)]
 

@@ -139,7 +139,7 @@ def about_other_folders(
             why = (
                 "Its name is the only one"
                 if is_taken
-                else "That may be another patient's. If it is not, give its path, or rename its folder"
+                else "That may be another patient's. If not, give its path, or rename its folder"
             )
             note = (
                 f"The folder or the extension differs from the file's: '{cells[places[0]]}' "

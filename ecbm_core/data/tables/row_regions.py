@@ -159,10 +159,12 @@ def masks_beside(
     listed = set(images)
     name_of = finder.files_around(listed)
     stems = {stem_of(name_of[path]) for path in listed}
+    named = Matcher((name_of[path], path) for path in listed)
     candidates = [
         path
         for path, name in name_of.items()
-        if path not in listed and not stems.isdisjoint(scan_stems(name))
+        if path not in listed
+        and (not stems.isdisjoint(scan_stems(name)) or named.may_pair_by_folder(name))
     ]
     with ThreadPoolExecutor(4) as pool:
         are_masks = list(pool.map(files.is_mask, candidates))

@@ -42,18 +42,23 @@ def _without_shared_end(one: FilePath, other: FilePath) -> tuple[tuple[str, ...]
 
 
 def about_masks(doubts: Mapping[Incoming, WhichScanError]) -> Iterator[Doubt[str]]:
-    """Ask about each mask that fits several images, and once about each pair of folders."""
+    """Ask about each mask in doubt, but only once about each pair of folders."""
     by_folders: dict[object, dict[Incoming, str]] = defaultdict(dict)
     for mask, doubt in doubts.items():
         (image, path), *others = doubt.paths.items()
-        if not others:
-            by_folders[crossing(FilePath.of(mask.path), FilePath.of(path))][mask] = image
+        if not others and (folders := crossing(FilePath.of(mask.path), FilePath.of(path))):
+            by_folders[folders][mask] = image
             continue
         candidates = [
             Candidate(PlannedImage(image, without_mark(path), [mask]), {mask.path: image})
             for image, path in sorted(doubt.paths.items(), key=lambda pair: pair[1])
         ]
-        yield Doubt(f"Which image is {mask.name} the mask of?", candidates, {mask.path: NO_IMAGE})
+        question = (
+            f"Which image is {mask.name} the mask of?"
+            if others
+            else f"Is {mask.name} the mask of {candidates[0].shown.name}? It has another name."
+        )
+        yield Doubt(question, candidates, {mask.path: NO_IMAGE})
     for image_of in by_folders.values():
         mask, image = next(iter(image_of.items()))
         path = without_mark(doubts[mask].paths[image])

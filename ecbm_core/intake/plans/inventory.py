@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain
+from itertools import chain, filterfalse
 
 from PIL import Image
 
@@ -15,7 +15,7 @@ from ecbm_core.images.boxes import Geometry
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.files import ImageFile
 from ecbm_core.images.matching import Matcher, WhichScanError
-from ecbm_core.images.paths import is_named_as_mask
+from ecbm_core.images.paths import is_named_as_mask, named_like_masks
 from ecbm_core.intake import scans, tables
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.progress import Progress, Step, silent
@@ -85,22 +85,33 @@ class Inventory:
     ) -> None:
         """As `add_files` does, start with those that may be pictures, and so others' scans."""
         together = Matcher((file.path, file.path) for file in possible)
-        for file in sorted(possible, key=lambda file: possible[file][1].is_certain):
-            picture, look = possible[file]
+        matched: list[tuple[str, str]] = []
+
+        def is_settled(file: Incoming) -> bool:
+            fitting = partial(self._fits, *possible[file])
             try:
-                scan = self._matcher.scan_of(
-                    file.path, partial(self._fits, picture, look), together
-                )
+                scan = self._matcher.scan_of(file.path, fitting, together)
             except WhichScanError as doubt:
                 self.doubts[file] = doubt
                 scan = next((each for each in doubt.paths if each == scan_of.get(file.path)), None)
             if scan:
                 self.masks_of[scan].append(file)
-            elif look.is_certain or file in self.doubts:
+                matched.append((file.path, self._matcher.path_of[scan]))
+            elif file in self.doubts:
+                self.lone_masks.append(file)
+            return bool(scan) or file in self.doubts
+
+        certain = [file for file, (_, look) in possible.items() if look.is_certain]
+        uncertain = [file for file, (_, look) in possible.items() if not look.is_certain]
+        unmatched = list(filterfalse(is_settled, uncertain))
+        alike = named_like_masks((file.path for file in unmatched), matched)
+        for file in unmatched:
+            if file.path in alike:
                 self.lone_masks.append(file)
             else:
                 self.may_be_masks.append(file)
-                self._add_picture(file, picture, look)
+                self._add_picture(file, *possible[file])
+        self.lone_masks.extend(list(filterfalse(is_settled, certain)))
 
     def _fits(self, picture: str, mask: ImageFile, scan: str) -> bool:
         if scan in self._looks:

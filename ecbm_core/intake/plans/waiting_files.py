@@ -111,7 +111,8 @@ def settle(
     waiting, found = listed(project, key), Gathered()
     found.take(waiting)
     now = Inventory(project, found.files).pictures if found.files else []
-    added = add_files(project, now, addition=addition) if now else Added()
+    masks = [file.path for file in found.files]
+    added = add_files(project, now, addition=addition, other_masks=masks) if now else Added()
     n_tables = 0
     if is_owner:
         journal = project.additions.read(project.additions.path_of(key))
