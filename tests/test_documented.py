@@ -397,6 +397,8 @@ def run_projects(run):
     Path("export.csv").write_text("annotation_id,annotator,image,class\n1,9,0.jpg,wren")
     assert "0 answers" in run("project import study export.csv --prefilled")
     assert "export.csv" in run("project undo-import study")
+    assert "1 answer" in run("project import study export.csv --no-prefilled")
+    run("project undo-import study")
     for suffix in ("csv", "jsonl", "xlsx"):
         run(f"project export study --out final.{suffix}")
     run("project export study --per-reviewer --out readers.csv")

@@ -109,7 +109,7 @@ class Matcher(Generic[Item]):
         for start in range(len(path.folders) + 1):
             self._by_ending[*path.folders[start:], key].append(file)
         self._by_path[*path.folders, key].append(file)
-        if path.folders and not (may_be_mask or FRAME.search(written)):
+        if path.folders and (path.suffix or not may_be_mask) and not FRAME.search(written):
             self._pictures_in[path.folders].append(file)
         for folder in set(path.folders):
             self._by_folder[folder, key].append(file)

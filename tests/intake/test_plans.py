@@ -159,7 +159,9 @@ def test_a_volume_of_labels_belongs_to_the_only_scan_in_its_folder(project, stor
 
 
 def test_training_finds_the_mask_in_its_scans_folder(write):
-    folder = write({"kim/ct.png": 1, "kim/labels.png": mask_of(ONE), "lee/ct.png": 2}).resolve()
+    files = {"kim/ct.png": 1, "kim/labels.png": mask_of(ONE), "kim/notes.txt": "-"}
+    files |= {"lee/ct.png": 2, "lee/in no row.png": 3, "lee/labels.png": mask_of(OTHER)}
+    folder = write(files).resolve()
     scans = [folder / name / "ct.png" for name in ("kim", "lee")]
     masks_of = masks_beside(scans, FolderFinder(folder, confined=False), [])
     assert masks_of == {scans[0]: [folder / "kim/labels.png"]}
