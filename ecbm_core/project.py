@@ -275,7 +275,7 @@ class Project:
         >>> _ = Path("patients.csv").write_text("image,patient\\nbird.jpg,P1")
         >>> _ = project.add("patients.csv")
         >>> project.undo_add()
-        'Undid the addition: 1 case changed.'
+        'The addition is undone (1 case changed).'
         """
         return undo_addition(self._rows, progress)
 

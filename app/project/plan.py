@@ -1,5 +1,6 @@
 """The plan of an addition, as counts and a few real cases; and undoing the latest addition."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
@@ -100,25 +101,24 @@ def recording(
     return project.additions.recording(journals[0] if journals else "")
 
 
+def masks_for(table: Path, others: Sequence[Path], masks: Waiting) -> Waiting:
+    """Return the waiting masks, less those that came with another waiting table."""
+    theirs = set(map(waiting_tables.addition_of, others)) - {waiting_tables.addition_of(table)}
+    return {file: path for file, path in masks.items() if path.parent.name not in theirs}
+
+
 def offer_cancelling(project: ProjectStore, masks: Waiting, table: Path | None = None) -> None:
-    """Offer to take back the images that came with what waits, and that too."""
-    journals = waiting_files.journals_of(project, masks, table)
+    """Offer to take back the one upload that brought a table, or else the latest of the masks."""
+    journals = waiting_files.journals_of(project, {} if table else masks, table)
     if not journals or project.study.design().is_running:
         return
-    did = session.kept(
-        "cancel",
-        (journals, project.record().revision),
-        lambda: "; ".join(undoing.summary(project.additions.read(each)) for each in journals),
-    )
+    key = journals[0], project.record().revision
+    did = session.kept("cancel", key, lambda: undoing.summary(project.additions.read(journals[0])))
     is_pressed = st.button("Cancel the whole upload")
     st.caption(f"Its images are in the project already: {did}. Cancelling takes them back.")
     if is_pressed:
         with widgets.explained_errors(), widgets.progress_bar() as progress:
-            for journal in journals:
-                widgets.remember("success", undoing.cancel(project, journal, progress))
-            waiting_files.discard(masks.values())
-            if table:
-                waiting_tables.discard(table)
+            widgets.remember("success", undoing.cancel(project, journals[0], progress))
             st.rerun()
 
 

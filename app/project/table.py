@@ -69,6 +69,7 @@ def show(project: ProjectStore, waiting: Sequence[Path], masks: Waiting) -> None
             )
         else:
             st.markdown(f"**{plain(table.name)}**", width="content")
+        masks = plans.masks_for(table, waiting, masks)
         st.button("Discard", on_click=waiting_tables.discard, args=(table,))
         plans.offer_cancelling(project, masks, table)
     draft = ChoicesDraft(table)

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.app.steps import (
     apply_table,
+    bird,
     choose,
     download,
     expect_no_error,
@@ -124,6 +125,22 @@ def test_a_table_that_is_given_on_another_page_is_shown_first(visit, new_project
     described = project.labels().loc[0, ["group", "reference", "ward", "class_source"]]
     assert described.tolist() == ["P1", "Ash finch", "east", "reference"]
     assert "ward_source" not in project.labels()  # it had its questions, so none was added
+
+
+def test_cancelling_an_upload_leaves_an_earlier_one_that_still_waits(visit, new_project):
+    project = new_project(1)
+    page = visit(project, "data")
+    for name, seed in [("right", 2), ("wrong", 3)]:
+        with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+            archive.writestr(f"{name}.png", bird(seed))
+            archive.writestr(f"{name}.csv", f"file,ward\n{name}.png,east\n")
+        file = {"name": f"{name}.zip", "mimeType": "application/zip", "buffer": content.getvalue()}
+        page.locator("#picked-files").set_input_files(file)
+        expect(page.get_by_text(f"{name}.csv: 1 of 1")).to_be_visible()
+        idle(page)
+    page.get_by_role("button", name="Cancel the whole upload").click()
+    expect(page.get_by_text("right.csv: 1 of 1")).to_be_visible()
+    assert project.labels()["image"].tolist() == ["bird1.png", "right.png"]
 
 
 def test_answers_come_from_label_studio_and_tasks_go_to_it(visit, new_project):

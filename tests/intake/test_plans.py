@@ -664,3 +664,17 @@ def test_undoing_brings_back_the_display_scale(project, store, write, tmp_path):
     for expected in (first, ()):
         project.undo_add()
         assert store.get("study").settings.display().scales == expected
+
+
+def test_names_that_give_the_folders_are_patients_with_codes(project, write):
+    people = ["Adler Eva", "Adler Eva", "Cohn Lea"]
+    paths = [f"{name}/{side}.png" for name, side in zip(people, "lrl", strict=True)]
+    rows = "".join(f"{path.replace('/', ',')},benign\n" for path in paths)
+    folder = write(
+        {path: n for n, path in enumerate(paths)} | {"t.csv": "Name,File,class\n" + rows}
+    )
+    project.add([folder, folder / "t.csv"])
+    table = project.labels()
+    assert "Name" not in table
+    assert table["group"].str.fullmatch("Patient [0-9a-f]+").all()
+    assert table["group"].factorize()[0].tolist() == [0, 0, 1]

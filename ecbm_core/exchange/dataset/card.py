@@ -55,6 +55,7 @@ class DatasetContents(NamedTuple):
     left_out: int  # cases whose picture is missing
     images: int
     patients: int
+    without_patient: int  # cases
     regions: int
     header: list[str]
     splits: list[str]  # that have a folder of their own
@@ -109,6 +110,7 @@ def _overview(project: ProjectStore, contents: DatasetContents) -> Iterator[str]
         "Cases": contents.cases,
         "Images": contents.images,
         "Patients or slides": contents.patients,
+        "Cases whose patient is not known": contents.without_patient,
         f"Regions, which `{coco.FILE}` has as COCO, each under its class": contents.regions,
         "Cases left out, since their image was missing": contents.left_out,
     }

@@ -93,6 +93,7 @@ def _write(live: ProjectStore, put: Put, progress: Progress) -> WrittenDataset:
             left_out=left_out,
             images=len(files.images),
             patients=len(files.patients),
+            without_patient=len({row["case"] for row in rows if not row["patient"]}),
             regions=len(files.regions.annotations),
             header=header,
             splits=splits,

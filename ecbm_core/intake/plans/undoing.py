@@ -58,4 +58,4 @@ def undo(project: ProjectStore, progress: Progress = silent, which: Path | None 
     project.finish_erasing()
     latest.unlink(missing_ok=True)
     staying = f" Left in place, since people have worked on them: {n_staying:,}." * bool(n_staying)
-    return f"Undid the addition: {summary(journal)}.{staying}"
+    return f"The addition is undone ({summary(journal)}).{staying}"

@@ -12,6 +12,7 @@ from ecbm_core.data.tables.columns import TextColumn
 from ecbm_core.data.tables.finder import ImageFinder, about_other_folders
 from ecbm_core.data.tables.formats.label_studio import is_exported
 from ecbm_core.data.tables.guesses.class_guess import name_rank
+from ecbm_core.data.tables.guesses.identifying import NAMES, is_named_so
 from ecbm_core.data.tables.headers import SOURCE_SUFFIX
 from ecbm_core.data.tables.image_column import guess_image, with_folders, with_picks
 from ecbm_core.data.tables.preparing import in_spelling_of
@@ -119,24 +120,33 @@ def _understand(
     frame = replace(_frame(prepared.sheet, options, image, reference, aside, form), regions=marked)
     doubts = [each for name, each in prepared.doubts.items() if frame.role_of(name) != "ignored"]
     by_row, found = table_columns.with_questions(prepared.sheet, frame, form, aside)
-    found = replace(found, as_folders=_as_folders(by_row, found, finder))
+    found = _with_people_as_folders(by_row, found, finder, options)
     by_case = views.with_one_label_per_case(by_row, found, doubts)
     doubts += views.doubts_about_cases(by_case, found)
     doubts += _about_identifying(by_case, found)
     return Understanding(prepared, by_case, found, [], [*prepared.problems, *doubts])
 
 
-def _as_folders(sheet: Sheet, found: Roles, finder: ImageFinder[Any]) -> tuple[str, ...]:
-    """Return the columns of names that the matched images' folders have too."""
-    names = list(identifying(sheet, found)) if found.image else []
-    matches = finder.match(sheet.columns[found.image or ""]) if names else []
+def _with_people_as_folders(
+    sheet: Sheet, found: Roles, finder: ImageFinder[Any], options: Options
+) -> Roles:
+    """Take a column of people's names that the matched images' folders have too for the patients,
+    unless another column gives those."""
+    names = [name for name, why in identifying(sheet, found).items() if why == NAMES]
+    matches = finder.match(sheet.columns[found.image]) if names and found.image else []
 
     def are_folders(name: str) -> bool:
-        rows = zip(sheet.columns[name], matches, strict=True)
+        rows = zip(sheet.columns[name], matches, strict=False)
         used = {cell for cell, match in rows if match.items and cells.key(cell)}
         return bool(used) and all(map(finder.images.has_folder, used))
 
-    return tuple(filter(are_folders, names))
+    names = list(filter(are_folders, names))
+    if not (found.groups or options.patient_column):
+        groups = tuple(name for name in names if not sheet.columns[name].choices.role)[:1]
+        ignored = {name: why for name, why in found.ignored.items() if name not in groups}
+        found = replace(found, groups=groups, patient=next(iter(groups), None), ignored=ignored)
+    kept = tuple(name for name in names if name in found.groups and not is_named_so(name))
+    return replace(found, as_folders=kept)
 
 
 def _about_identifying(sheet: Sheet, found: Roles) -> Iterator[Problem]:
