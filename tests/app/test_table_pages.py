@@ -136,10 +136,10 @@ def test_cancelling_an_upload_leaves_an_earlier_one_that_still_waits(visit, new_
             archive.writestr(f"{name}.csv", f"file,ward\n{name}.png,east\n")
         file = {"name": f"{name}.zip", "mimeType": "application/zip", "buffer": content.getvalue()}
         page.locator("#picked-files").set_input_files(file)
-        expect(page.get_by_text(f"{name}.csv: 1 of 1")).to_be_visible()
+        expect(page.get_by_text(f"{name}.png (1)")).to_be_visible()
         idle(page)
     page.get_by_role("button", name="Cancel the whole upload").click()
-    expect(page.get_by_text("right.csv: 1 of 1")).to_be_visible()
+    expect(page.get_by_text("right.png (1)")).to_be_visible()
     assert project.labels()["image"].tolist() == ["bird1.png", "right.png"]
 
 
