@@ -34,6 +34,8 @@ def photograph(picture: Picture, rng: Random) -> Photograph:
     part = picture.image.resize(tuple(size.tolist()), Image.Resampling.BILINEAR, (*low, *high))
     film = Image.new("L", part.size, 255)
     part = Image.fromarray(_lit(_restained(part, rng), rng))
+    if rng.random() < 0.3:
+        _add_dust(part, (picture.cells - [*low, 0, 0]) * factor, RULER * 2**octaves, rng)
     if rng.random() < 0.12:
         film = _through_eyepiece(part, rng)
     corner = rng.integers(0, SIDE - size + 1)
@@ -96,6 +98,24 @@ def _lit(absorbed: Array, rng: Random) -> Array:
         slope = ramp * (rng.normal(0, 0.05) + rng.normal(0, 0.015, 3))
         absorbed += np.expand_dims(slope, 1 - axis)
     return transmitted(absorbed, lamp.astype(np.float32)).astype(np.uint8)
+
+
+def _add_dust(part: Image.Image, cells: Array, ruler: float, rng: Random) -> None:
+    """Put specks of about a cell's size between the cells. They take no stain, so they are black,
+    grey or brown under any lamp."""
+    for _ in range(rng.integers(1, 4)):
+        middle, radii = rng.uniform(0, part.size), ruler * rng.uniform(0.25, 1.1) * np.ones(2)
+        radii *= np.exp(rng.normal(0, 0.12, 2))
+        if (abs(cells[:, :2] - middle) < cells[:, 2:] / 2 + radii).all(1).any():
+            continue
+        angles = np.linspace(0, 2 * np.pi, 20, endpoint=False)
+        reach = np.exp(rng.normal(0, rng.choice([0, 0.08, 0.25]), (len(angles), 1)))
+        outline = middle + radii * reach * np.column_stack([np.cos(angles), np.sin(angles)])
+        mask = Image.new("L", part.size)
+        ImageDraw.Draw(mask).polygon(outline.ravel().tolist(), 255)
+        light = rng.triangular(0, 0.1, 0.6) * (1 - rng.exponential(0.15) * np.array([0, 0.5, 1]))
+        colour = (light * np.max(part, (0, 1))).clip(0, 255).astype(int).tolist()
+        part.paste(tuple(colour), mask=mask.filter(ImageFilter.GaussianBlur(rng.uniform(0, 1.5))))
 
 
 def _through_eyepiece(part: Image.Image, rng: Random) -> Image.Image:

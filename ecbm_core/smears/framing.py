@@ -64,7 +64,7 @@ class SmearFinder:
         is_close_crop = longer < _FRAME * scale
         if not (is_close_crop or longer < min(_PORTRAIT * scale, 1.2 * min(image.size))):
             return cells, False
-        whole = [cell for cell in cells if not _is_sliver(cell, image.size)]
+        whole = [cell for cell in cells if not _is_sliver(cell, image.size, scale)]
         if len(whole) == 1 and math.dist(_middle(whole[0]), middle) < 0.2 * longer:
             return whole, True
         if not whole and any(math.dist(each, middle) < 0.07 * longer for each in platelets):
@@ -142,11 +142,13 @@ def _nearest_in(box: Box, cells: list[Box]) -> Box | None:
     return min(inside, key=lambda cell: math.dist(_middle(cell), _middle(box)), default=None)
 
 
-def _is_sliver(cell: Box, size: tuple[int, int]) -> bool:
+def _is_sliver(cell: Box, size: tuple[int, int], scale: float) -> bool:
     """Return whether the picture's edge cuts off a third of a cell or more."""
     extent = np.subtract(cell[2:], cell[:2])
     gaps = np.minimum(cell[:2], np.subtract(size, cell[2:]))
-    return bool(((gaps < 0.08 * extent.max()) & (extent < 2 / 3 * extent.max())).any())
+    is_cut = gaps < 0.08 * extent.max()
+    whole = max(extent.max(), _USUAL_CELL * scale * is_cut.all())  # a corner cuts both ways
+    return bool((is_cut & (extent < 2 / 3 * whole)).any())
 
 
 def cut_out(image: Image.Image, square: Box, size: int) -> Image.Image:

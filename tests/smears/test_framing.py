@@ -22,7 +22,7 @@ def centres(image, scale=1):
 @pytest.mark.parametrize("scale", [0.25, 1, 5])
 def test_each_cell_is_found_once_at_any_magnification(palette, scale):
     image = scaled(field(palette=palette), scale)
-    assert framing.measure(image).width / scale == pytest.approx(RED_CELL, rel=0.1)
+    assert framing.measure(image).width / scale == pytest.approx(RED_CELL, rel=0.08)
     np.testing.assert_allclose(centres(image, scale), CENTRES, atol=6)
 
 
@@ -42,16 +42,18 @@ def test_a_lobe_stays_with_its_own_cell_when_the_neighbours_nucleus_is_nearer():
     np.testing.assert_allclose(found, [(100, 100), (175, 300), (253, 300)], atol=10)
 
 
-def test_platelets_dust_and_an_eyepiece_are_no_cells():
+@pytest.mark.parametrize("dust", [(40, 38, 36), (0, 0, 0), (120, 80, 40)])
+def test_platelets_dust_and_an_eyepiece_are_no_cells(dust):
     image = field([])
     draw = ImageDraw.Draw(image)
-    draw.ellipse((200, 200, 260, 260), fill=(120, 80, 40))
+    draw.ellipse((200, 200, 260, 260), fill=dust)
     draw.ellipse((-130, -190, 690, 630), outline="black", width=130)
     assert framing.cells_of(image) == []
 
 
-def test_a_picture_of_one_cell_leaves_out_its_neighbour():
-    image = field([(130, 130), (250, 50)], size=(260, 260))
+@pytest.mark.parametrize("neighbour", [(250, 50), (255, 10)])  # at an edge, and in a corner
+def test_a_picture_of_one_cell_leaves_out_its_neighbour(neighbour):
+    image = field([(130, 130), neighbour], size=(260, 260))
     assert framing.is_of_one_cell(image)
     np.testing.assert_allclose(centres(image), [(130, 130)], atol=6)
     assert not framing.is_of_one_cell(field())
@@ -74,7 +76,8 @@ def test_tiny_cells_are_found_in_a_large_picture_through_an_eyepiece():
 
 def test_a_drawn_box_frames_its_cell_where_the_scale_does_not_fit_it():
     image, box = Image.new("RGB", (900, 900), PALETTES["pale"][0]), (350, 350, 540, 540)
-    assert framing.frame(image, box, 12) == framing.frame(image, box) == (283, 283, 607, 607)
+    for scale in (None, 12, 60):  # 60 would fit, but this picture shows no red cell
+        assert framing.frame(image, box, scale) == (283, 283, 607, 607)
 
 
 def test_the_first_framing_stays_as_stored_models_know_it():
