@@ -16,7 +16,7 @@ from ecbm_core.studies import owners
 
 _MAY: dict[Role, str] = {
     "owner": "Everything: questions, tables, the model, a study, people, and deleting",
-    "adjudicator": "Answers, and settles disputes. A study does not blind them.",
+    "adjudicator": "Answers, and settles disputes. A study blinds them only if they read in it.",
     "reviewer": "Answers, adds images, and downloads the tables, with people's notes",
     "viewer": "Sees the images, their file and patient names, and the figures. No notes or tables.",
 }

@@ -236,8 +236,9 @@ class _Moment:
                 for review in project.reviews.readings(case.number):
                     key = case.number, review.reviewer, review.reading
                     about = batch.assignments.get(key), places.get(key[:2]), batch.seconds.get(key)
+                    is_outside = bool(places) and review.reading == 1 and key[:2] not in places
                     if review.says_anything:
-                        rows.append(ReviewRow(case, review, *about))
+                        rows.append(ReviewRow(case, review, *about, is_outside))
             inferred = self._predictions.for_reviews([(row.case, row.review) for row in rows])
             for row, labels_of_model in zip(rows, inferred, strict=True):
                 version = self._predictions.version if labels_of_model else ""

@@ -201,6 +201,7 @@ class ReviewRow:
     assignment: Assignment | None
     place: int | None  # in this reader's order
     seconds: float | None
+    is_outside_study: bool = False  # a first reading that the project's study did not assign
     model_version: str = ""  # of the model that gave the values which they didn't
 
 
@@ -228,7 +229,7 @@ REVIEW_COLUMNS: dict[str, Callable[[ReviewRow], object]] = {
     "review_group": lambda row: row.case.group,
     "review_flag": lambda row: row.review.flagged,
     "review_acceptance": lambda row: acceptance_of(row.review),
-    "review_reading": lambda row: row.review.reading,
+    "review_reading": lambda row: 0 if row.is_outside_study else row.review.reading,
     "review_saw_model": lambda row: _saw_model(row.review),
     "review_place": lambda row: row.place,
     "review_seconds": lambda row: row.seconds,

@@ -201,6 +201,12 @@ def _reading(results: Results) -> Iterator[str]:
             f"for each reader (seed {design.seed}). Of {counted(assigned, 'assigned reading')}, "
             f"{finished:,} had been finished. Reading time excludes idle time."
         )
+        enough = project.assignments.count_cases_with(overlap if is_all else 1)
+        if short := len(results.cases) - enough:
+            yield (
+                f"Of the cases, {short:,} had fewer readers. Nobody was given a case that they had "
+                "worked on before the study, and those earlier answers are in no figure."
+            )
         if design.hides_names:
             yield "File names were hidden."
     ways = {

@@ -57,6 +57,7 @@ class ReaderNote(TypedDict):
     name: str
     note: str
     hasFlagged: bool
+    isOutsideStudy: bool  # the project's study did not give them this case
 
 
 class DisputeView(TypedDict):
@@ -116,7 +117,9 @@ def _described(project: ProjectStore, case: CaseRecord) -> DisputeView:
         disputed = [ANYTHING.name]
     # A retired question is among these, since it can still be in dispute.
     questions = final.form.kept_with(predictions.model)
-    unfinished = [each for each in project.assignments.of_case(case.number) if not each.finished]
+    assigned = project.assignments.of_case(case.number)
+    unfinished = [each for each in assigned if not each.finished]
+    outside = latest.keys() - {each.reviewer for each in assigned} if assigned else ()
     design = project.study.design()
     hides_names = design.hides_names and design.is_running
     name = f"Case {case.number}" if hides_names else case.name
@@ -124,7 +127,12 @@ def _described(project: ProjectStore, case: CaseRecord) -> DisputeView:
         "case": about_image(project, case, name) | {"group": None if hides_names else case.group},
         "edition": questions.edition,
         "readers": [
-            {"name": name, "note": review.note, "hasFlagged": review.flagged}
+            {
+                "name": name,
+                "note": review.note,
+                "hasFlagged": review.flagged,
+                "isOutsideStudy": name in outside,
+            }
             for name, review in latest.items()
         ],
         "unfinished": sorted({each.reviewer for each in unfinished if design.is_running}),

@@ -141,6 +141,11 @@ class Assignments(Rows):
         sql = "SELECT count(DISTINCT case_number) FROM assignments"
         return self._value(sql)
 
+    def count_cases_with(self, readers: int) -> int:
+        """Count the cases that were given to at least so many readers."""
+        sql = "SELECT 1 FROM assignments GROUP BY case_number HAVING count(DISTINCT reviewer) >= :n"
+        return self._value(f"SELECT count(*) FROM ({sql})", n=readers)
+
     def has_begun(self) -> bool:
         """Return whether any reader has done anything to a case."""
         return bool(self._value(f"SELECT 1 FROM assignments WHERE {_BEGUN} LIMIT 1"))

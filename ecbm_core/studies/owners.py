@@ -113,12 +113,12 @@ def set_role(project: ProjectStore, name: str, role: Role | None, by: Person | N
         present = design.owners or distinct_names(project, [by.name] if by else [])
         owners = [each for each in present if not spellings_of(name, [each])]
         members = {each: r for each, r in design.members.items() if not spellings_of(name, [each])}
+        if role in (None, "viewer") and design.is_running and design.has_reader(name):
+            raise DataError(f"{name} reads in the study. Take them off its readers first.")
         if role == "owner":
             owners.append(name)
         elif role:
             members[name] = role
-        elif design.is_running and design.has_reader(name):
-            raise DataError(f"{name} reads in the study. Take them off its readers first.")
         set_owners(project, owners, by)
         project.study.change(members=members)
 

@@ -14,7 +14,7 @@ from ecbm_core.reports.agreement import AgreementOptions
 from ecbm_core.reports.document import StudyReport
 from ecbm_core.reports.results import Results
 from ecbm_core.server.readers import Reader
-from ecbm_core.studies import turns
+from ecbm_core.studies import owners, turns
 from ecbm_core.training import fingerprints
 from tests.support.projects import Work, as_file, encoded, photo, photo_files, tiny_model
 from tests.support.studies import cases_of, finish, position_of, read, start_study
@@ -40,6 +40,23 @@ def test_answers_from_before_the_study_are_no_readers(work):
     assert found["agreement"]["class"]["kappa"] == 1
     assert "read by 2 readers" in found["methods"]
     assert any("Left out: 4 answers" in each for each in found["cautions"])
+
+
+def test_a_readers_own_earlier_answer_is_told_from_their_readings(work):
+    work.do("answer", 1, "ann", question="", value="jay")
+    start_study(work.project)
+    finish(work, "bob", 1, "wren")
+    finish(work, "ann", 2, "wren")
+    rows = [(r["review_case"], r["reviewer"], r["review_reading"]) for r in work.records("reviews")]
+    assert rows == [(1, "ann", 0), (1, "bob", 1), (2, "ann", 1)]
+    assert "Of the cases, 1 had fewer readers." in report(work)["methods"]
+
+
+@pytest.mark.parametrize("role", ["viewer", None])
+def test_a_reader_keeps_the_right_to_answer_while_the_study_runs(work, role):
+    start_study(work.project)
+    with pytest.raises(DataError, match="Take them off its readers first"):
+        owners.set_role(work.project, "ann", role)
 
 
 def test_dealing_again_keeps_the_place_of_every_begun_reading(work):

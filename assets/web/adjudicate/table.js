@@ -64,9 +64,10 @@ function settlementRow(question, choices, choose) {
  * @param {(question: DisputedQuestion, value: string | null) => void} choose
  */
 export function tableOf({ readers, questions }, choices, active, choose) {
-  const names = readers.map(({ name, hasFlagged }) =>
-    element("th", "", hasFlagged ? `${name} (flagged it)` : name, { scope: "col" }),
-  );
+  const names = readers.map(({ name, hasFlagged, isOutsideStudy }) => {
+    const who = isOutsideStudy ? `${name}, outside the study` : name;
+    return element("th", "", hasFlagged ? `${who} (flagged it)` : who, { scope: "col" });
+  });
   const parts = [holding(element("thead"), holding(element("tr"), element("td"), ...names))];
   for (const question of questions.filter(isContested)) {
     const state = question.name === active ? "contested active" : "contested";

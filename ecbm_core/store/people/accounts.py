@@ -111,7 +111,7 @@ class Accounts:
         with self._writing() as db:
             if rows := db.execute(sql, (id_of(invitation), time.time())).fetchall():
                 return _new_key(db, rows[0][0], "session")
-        raise DataError("This link has been used, has expired, or is not whole. Ask for a new one.")
+        raise DataError("This link is used, expired or incomplete. Ask for a new one.")
 
     def new_token(self, name: str) -> str:
         """Return the secret of a new API token."""
