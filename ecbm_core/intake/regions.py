@@ -1,9 +1,10 @@
 """The cases of one image: the whole of it, or regions. All within a transaction."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from ecbm_core.errors import DataError
+from ecbm_core.errors import DataError, ImageError
 from ecbm_core.images.boxes import Box, around, holds_middle_of, overlap
 from ecbm_core.predictions import models
 from ecbm_core.records.cases import (
@@ -43,6 +44,9 @@ def draw(project: ProjectStore, beside: CaseRecord, box: Box | None) -> CaseReco
     cases = project.cases.of_image(beside.image)
     has_cells = bool((model := models.current(project)) and model.finder)
     for case in (each for each in cases if has_cells or each.origin == "found"):
+        is_answered = any(each.says_anything for each in project.reviews.stored(case.number))
+        if is_answered and case.origin == "image" and is_round_its_cell(project, case, [box]):
+            raise DataError("The whole picture stands for that cell, and has its answers.")
         if case.box and _SAME_THING < overlap(box, case.box) < 1:
             raise DataError("That one has been found already. Move its box, or give it a class.")
     for case in cases:
@@ -50,6 +54,18 @@ def draw(project: ProjectStore, beside: CaseRecord, box: Box | None) -> CaseReco
         if reviews is not None and not any(each.says_anything or each.crop for each in reviews):
             return project.cases.at(case.image, box) or _put_at(project, case, box, "drawn")
     return region_beside(project, beside, box, "drawn")
+
+
+def is_round_its_cell(project: ProjectStore, case: CaseRecord, boxes: Sequence[Box]) -> bool | None:
+    """Return whether one of these boxes is round the cell that a whole picture stands for; None if
+    the project's model does not take it for a picture of one cell."""
+    model = models.current(project)
+    if model and model.finder and not case.box:
+        with suppress(ImageError), project.pictures.opened(case.image) as image:
+            if model.finder.is_of_one_cell(image):
+                cell = model.finder.cells_of(image)[0]
+                return any(holds_middle_of(box, cell) for box in boxes)
+    return None
 
 
 def move(project: ProjectStore, case: CaseRecord, box: Box | None, reviewer: str) -> None:

@@ -2,17 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ecbm_core.data.tables.cells import folded
-from ecbm_core.errors import ImageError
 from ecbm_core.finding.scales import scale_in_words
-from ecbm_core.images.boxes import Box, holds_middle_of
+from ecbm_core.images.boxes import Box
 from ecbm_core.inference.posterior import UNCERTAIN_BELOW
-from ecbm_core.intake import groups
+from ecbm_core.intake import groups, regions
 from ecbm_core.intake.fields.checks import checkers_of
 from ecbm_core.model.manifest import Advice, Counting
 from ecbm_core.predictions import familiarity, models, scales
@@ -130,13 +128,7 @@ class Gallery:
         """A picture of one cell still stands for that cell while no box is round it."""
         if case.box or not boxes:
             return False
-        project, model = self._predictions.project, self._predictions.model
-        if model and model.finder:
-            with suppress(ImageError), project.pictures.opened(case.image) as image:
-                if model.finder.is_of_one_cell(image):
-                    cell = model.finder.cells_of(image)[0]
-                    return any(holds_middle_of(box, cell) for box in boxes)
-        return True
+        return regions.is_round_its_cell(self._predictions.project, case, boxes) is not False
 
     def _rules(self) -> Counting:
         predictions, rules = self._predictions, Counting()
@@ -181,7 +173,7 @@ class Gallery:
     def _left_out(self) -> Iterator[LeftOut]:
         names: dict[str, list[str]] = defaultdict(list)
         for entry in self._entries:
-            if entry.why_not:
+            if entry.why_not not in ("", REPLACED):  # whose cells are counted
                 names[entry.why_not].append(entry.case.name)
         unnamed = 0
         for group in dict.fromkeys(folded(case.group or "") for case in self._cases):

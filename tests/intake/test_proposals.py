@@ -185,6 +185,16 @@ def test_a_field_that_is_misread_alone_is_searched_at_its_slides_scale(tmp_path,
     np.testing.assert_allclose(middles(), sorted(CENTRES), atol=6)
 
 
+def test_taking_a_wrong_scale_back_leaves_nothing_to_find(tmp_path):
+    films = Project.create("films", model="blood-cells")
+    films.add(write_fields(tmp_path / "lee", range(3)), group="Lee")
+    act(films, "check_field", 1)
+    films.set_scale(1, RED_CELL / 3)
+    films.set_scale(1, None)
+    assert len(films.labels()) == 3 * len(CENTRES)
+    assert str(films.find_objects()) == "Searched 2 images. New boxes: 0. Taken away: 0."
+
+
 def test_a_corrected_scale_is_one_patients_alone(tmp_path):
     films = Project.create("films", model="blood-cells")
     films.add(write_fields(tmp_path / "lee", [0], centres=[(280, 200)]), group="Lee")

@@ -111,4 +111,13 @@ def test_a_picture_of_one_cell_counts_once_when_a_box_is_drawn_round_it(project,
     assert len(gallery_of(project, "square").count().cases) == 2
     act(project, "region", 5, box=(115, 115, 205, 205))
     count = gallery_of(project, "square").count()
-    assert (len(count.cases), [each.why for each in count.left_out]) == (2, [REPLACED])
+    assert (len(count.cases), count.left_out) == (2, [])
+    assert REPLACED in [entry.why_not for entry in gallery_of(project, "square").entries]
+
+
+def test_no_box_takes_the_place_of_an_answered_picture_of_one_cell(project, tmp_path):
+    project.add(write_fields(tmp_path / "square", [2], centres=[(160, 160)], size=(320, 320)))
+    project.answer(5, "class", "Basophil", reviewer="ann")
+    with pytest.raises(DataError, match="stands for that cell"):
+        act(project, "region", 5, box=(115, 115, 205, 205), is_pointed=True)
+    assert [case.name for case in gallery_of(project, "square").count().cases] == ["Basophil"]

@@ -16,7 +16,7 @@ from ecbm_core.images.boxes import Box, holds_middle_of, overlap
 from ecbm_core.intake import regions
 from ecbm_core.intake.fields.checks import checkers_of
 from ecbm_core.networks.specs import Finder
-from ecbm_core.predictions import finders, scales
+from ecbm_core.predictions import finders, models, scales
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import CaseRecord, RegionOrigin
 from ecbm_core.store.project import ProjectStore
@@ -66,10 +66,12 @@ def rescale(
 ) -> Proposed:
     """Correct the scale of an image's slide, and search its images again."""
     _check_no_study(project)
-    finder = finders.current(project, progress)
-    if not (finder and finder.ruler):
+    model = models.current(project)
+    if not (model and model.finder and model.finder.ruler):
         raise DataError("This project's model has no scale to correct.")
-    return _find_cells(project, finder, scales.give(project, finder, image, width), progress)
+    images = scales.give(project, model.finder, image, width)
+    finder = finders.current(project, progress) or model.finder  # learned at the new scale
+    return _find_cells(project, finder, images, progress)
 
 
 def follow_scale(
