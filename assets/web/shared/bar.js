@@ -161,7 +161,7 @@ class Bar {
     ];
     if (restored) counts.push(`${restored} restored`);
     if (masks) counts.push(`${masks} used as masks`);
-    if (found) counts.push(`${counted(found, "cell")} found`);
+    if (found) counts.push(`${counted(found, "cell")} found in fields`);
     const details = [...new Set(notes), ...skipped];
     const lines = [`${counts.join("; ")}; ${skipped.length} skipped.`, ...details.slice(0, LISTED)];
     if (details.length > LISTED) lines.push(`And ${details.length - LISTED} more.`);
