@@ -14,7 +14,7 @@ test-oldest: .venv/installed-dev browser
 	$(BIN)/uv venv --clear --python $(BIN)/python .venv/oldest
 	$(BIN)/uv pip install --python .venv/oldest --resolution lowest-direct -e .
 	$(BIN)/uv pip install --python .venv/oldest -e ".[dev]"
-	.venv/oldest/bin/pytest
+	.venv/oldest/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: types
 	$(BIN)/ruff check .
