@@ -130,7 +130,9 @@ def show_masks(project: ProjectStore, masks: Waiting) -> None:
         st.caption("Each marked region becomes a case. You can undo this.")
         with st.container(horizontal=True):
             is_pressed = st.button("Use the masks", type="primary")
-            st.button("Discard", on_click=waiting_files.discard, args=(list(masks.values()),))
+            if st.button("Discard"):
+                waiting_files.discard(masks.values())
+                st.rerun()
             offer_cancelling(project, masks)
         if is_pressed:
             with recording(project, masks):

@@ -70,7 +70,9 @@ def show(project: ProjectStore, waiting: Sequence[Path], masks: Waiting) -> None
         else:
             st.markdown(f"**{plain(table.name)}**", width="content")
         masks = plans.masks_for(table, waiting, masks)
-        st.button("Discard", on_click=waiting_tables.discard, args=(table,))
+        if st.button("Discard"):  # a callback would run before the page checks the role
+            waiting_tables.discard(table)
+            st.rerun()
         plans.offer_cancelling(project, masks, table)
     draft = ChoicesDraft(table)
     choices, content = draft.choices, sheets.read_bytes(table)

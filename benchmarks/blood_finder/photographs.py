@@ -114,7 +114,7 @@ def _add_dust(part: Image.Image, cells: Array, ruler: float, rng: Random) -> Non
         mask = Image.new("L", part.size)
         ImageDraw.Draw(mask).polygon(outline.ravel().tolist(), 255)
         light = rng.triangular(0, 0.1, 0.6) * (1 - rng.exponential(0.15) * np.array([0, 0.5, 1]))
-        colour = (light * np.max(part, (0, 1))).clip(0, 255).astype(int).tolist()
+        colour = (light * np.asarray(part).max((0, 1))).clip(0, 255).astype(int).tolist()
         part.paste(tuple(colour), mask=mask.filter(ImageFilter.GaussianBlur(rng.uniform(0, 1.5))))
 
 
