@@ -40,7 +40,8 @@ def test_a_team_from_the_leads_link_to_an_ended_session(new_page, running, tmp_p
         lead.wait_for_url(re.compile("^(?!.*sign-in)"))
         lead.goto(f"{server.url}/people?project={project.name}")
         link = invite(lead, "Ann", "Reviewer")
-        assert stranger.request.get(link).ok  # as a chat program's preview, which uses nothing up
+        # A chat program's preview uses nothing up. The idle connection may just be closing.
+        assert stranger.request.get(link, max_retries=1).ok
         ann = browse(link)
         expect_case(ann, "mine.png")
         answer(ann, "crest", "yes")
