@@ -9,7 +9,7 @@ from ecbm_core.schema import Array
 
 _ENOUGH_FOR_VALIDATION = 3000  # below this, training cross-validates instead
 ONE_PATIENT = (
-    "All the files have the same DICOM patient id, as anonymised ones may, so it can't keep "
+    "Most files have the same DICOM patient id, as anonymised ones may, so it can't keep "
     "patients apart. If some files are of one patient, give a column of patients."
 )
 

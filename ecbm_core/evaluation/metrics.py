@@ -1,7 +1,7 @@
 """Eqs. 16 to 18, macro-F1, calibration and each value's figures, with 95% intervals.
 
 A share of images gets Wilson's interval, which stays honest near 100%. Everything else gets a
-percentile bootstrap over patients.
+bootstrap over patients.
 """
 
 from collections.abc import Iterable
