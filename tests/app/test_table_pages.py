@@ -130,6 +130,8 @@ def test_a_table_that_is_given_on_another_page_is_shown_first(visit, new_project
 def test_cancelling_an_upload_leaves_an_earlier_one_that_still_waits(visit, new_project):
     project = new_project(1)
     page = visit(project, "data")
+    page.get_by_role("button", name="Choose files").wait_for()
+    idle(page)
     for name, seed in [("right", 2), ("wrong", 3)]:
         with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
             archive.writestr(f"{name}.png", bird(seed))
