@@ -34,10 +34,11 @@ def bare_twin(browser: Browser, server: Server, real: Page, name: str, scratch: 
             "projectName": name,
             "modelVersion": model["version"],
             "expects": "",
+            "role": "owner",
         },
         "routes": {
             "open": {"view": first, "passedOver": [], "upcoming": None},
-            "state": {"revision": 0, "open": 1, "model": model},
+            "state": {"revision": 0, "open": 1, "model": model, "isBlind": False},
             "picture": jpeg_url(picture(0)),
             "examples": [],
             "better-model": None,
