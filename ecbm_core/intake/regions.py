@@ -44,8 +44,8 @@ def draw(project: ProjectStore, beside: CaseRecord, box: Box | None) -> CaseReco
     cases = project.cases.of_image(beside.image)
     has_cells = bool((model := models.current(project)) and model.finder)
     for case in (each for each in cases if has_cells or each.origin == "found"):
-        is_answered = any(each.says_anything for each in project.reviews.stored(case.number))
-        if is_answered and case.origin == "image" and is_round_its_cell(project, case, [box]):
+        of_whole = project.reviews.stored(case.number) if case.origin == "image" else ()
+        if any(each.says_anything for each in of_whole) and is_round_its_cell(project, case, [box]):
             raise DataError("The whole picture stands for that cell, and has its answers.")
         if case.box and _SAME_THING < overlap(box, case.box) < 1:
             raise DataError("That one has been found already. Move its box, or give it a class.")

@@ -17,6 +17,7 @@ from ecbm_core.predictions.scales import scale_of
 from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.records.cases import ADDING_A_BOX, CHECKING_A_FIELD, MOVING_A_BOX, CaseRecord
 from ecbm_core.records.final_labels import peoples_labels
+from ecbm_core.records.form import Form
 from ecbm_core.records.questions import ARTEFACT, CLASS
 from ecbm_core.storage.files import new_file
 from ecbm_core.store.answer_matrix import matrix_of
@@ -50,31 +51,32 @@ def lessons_of(project: ProjectStore) -> dict[str, Lesson]:
     return lessons
 
 
+def _artefact_class(form: Form) -> str | None:
+    """Return what the class of artefacts is called now, if the form has one."""
+    artefact = form.today(CLASS, ARTEFACT) if CLASS in form else None
+    return artefact[1] if artefact else None
+
+
 def _rejected(project: ProjectStore) -> list[int]:
     """Return the cases that people have called artefacts, the latest first."""
     form = project.record().questions
-    artefact = form.today(CLASS, ARTEFACT) if CLASS in form else None
-    if not (artefact and artefact[1]):
+    if not (artefact := _artefact_class(form)):
         return []
     matrix = matrix_of(project, form.asked_with(models.current(project)))
     numbers = np.unique(matrix.trusted["case"][matrix.trusted["column"] == 0])[::-1]
     final = peoples_labels(project.bulk.statements(numbers, matrix.asked.whole))
-    return [int(n) for row, n in enumerate(numbers) if final.label(row, 0).value == artefact[1]]
+    return [int(n) for row, n in enumerate(numbers) if final.label(row, 0).value == artefact]
 
 
 def _shown_as_artefacts(project: ProjectStore, numbers: list[int]) -> list[int]:
     """Return those of some cases that are artefacts, also by the model's word alone. Whoever
     checked their fields saw these boxes as rejected."""
-    predictions = Predictions(project)
-    form = predictions.questions.whole
-    artefact = form.today(CLASS, ARTEFACT) if CLASS in form else None
-    if not (numbers and artefact and artefact[1]):
+    if not (numbers and (artefact := _artefact_class(project.record().questions))):
         return []
+    predictions = Predictions(project)
     said = predictions.statements(sorted(numbers))
     final = predictions.final_labels(said)
-    return [
-        int(n) for row, n in enumerate(said.numbers) if final.label(row, 0).value == artefact[1]
-    ]
+    return [int(n) for row, n in enumerate(said.numbers) if final.label(row, 0).value == artefact]
 
 
 def _lesson(

@@ -112,9 +112,11 @@ def settle(
 ) -> None:
     """Measure the images that are new, and follow those that have moved to another slide. Those
     whose scale changes lose their features."""
+    if not finder.ruler:
+        return
     sizes = project.cases.last_number(), project.cases.groups()
     state = hashlib.sha256(ascii(sizes).encode()).hexdigest()
-    if not finder.ruler or (_stored(project).state == state and not is_forced):
+    if _stored(project).state == state and not is_forced:
         return
     slides, before = project.cases.groups_by_image(), _stored(project).images
     measured = {image: before[image].measured for image in slides.keys() & before.keys()}

@@ -86,7 +86,8 @@ class Gallery:
         is_disputed = final.is_unsettled[:, :has_class].sum(1)
         is_unusual = predictions.predicted(numbers, "is_unusual").tolist()
         is_waiting = np.isin(numbers, predictions.matrix.numbers[predictions.waiting_rows()])
-        has_searched = len(predictions.project.cases.from_origins(("found",))) > 0
+        cases = predictions.project.cases
+        has_searched = not self._has_finder and len(cases.from_origins(("found",))) > 0
         for row, case in enumerate(self._cases):
             # Where boxes are counted, a whole picture is an object only to a model that finds one.
             counts_boxes = has_searched or case.image in self.field_checkers

@@ -53,6 +53,7 @@ def find_the_rest(
     """Search some images. Unless the project's model has a finder, one is learned on `maps`."""
     _check_no_study(project)
     if finder := finders.current(project, progress):
+        scales.settle(project, finder, progress)
         return _find_cells(project, finder, images, progress)
     lessons = finders.lessons_of(project)
     if not any(lesson.objects for lesson in lessons.values()):
@@ -97,6 +98,8 @@ def _check_no_study(project: ProjectStore) -> None:
 def _find_cells(
     project: ProjectStore, finder: Finder, images: Sequence[str], progress: Progress
 ) -> Proposed:
+    """Search some images at their slides' scales, which must have been settled."""
+
     def search(picture: Image.Image, cases: list[CaseRecord]) -> list[Box] | None:
         scale = scales.scale_of(project, cases[0].image)
         is_whole = any(case.origin == "image" for case in cases)
@@ -104,7 +107,6 @@ def _find_cells(
             return None
         return finder.cells_of(picture, scale)
 
-    scales.settle(project, finder, progress)
     return _search(project, images, search, "empty", progress)
 
 
