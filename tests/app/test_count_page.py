@@ -93,7 +93,7 @@ def test_a_missed_cell_takes_one_click_and_a_field_can_change_patient(visit, new
     expect(page.locator("#news")).to_contain_text("Undone")
     page.locator("#field").dblclick()
     page.keyboard.press("3")
-    expect(page.locator(".box")).to_have_text("✓ Lymphocyte")
+    expect(page.locator(".box")).to_have_text(["✓ Lymphocyte"])  # once the undone box has gone
     expect(page.locator("#total")).to_have_text("Total of white cells: 1")
     check(page)
     page.locator("#check-field").click()
