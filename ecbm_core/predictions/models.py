@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
+from ecbm_core.data.dataset import View
 from ecbm_core.errors import DamagedError, ImageError, ModelError
 from ecbm_core.model import finding, library
 from ecbm_core.model.manifest import Counting
@@ -240,6 +241,8 @@ def mark_by_pixels(project: ProjectStore, most: int | None = None) -> None:
 
     @cache
     def was_learned(picture: str) -> bool:
+        if project.pictures.summary(picture):  # fingerprints ignore the project's display scale
+            return int(fingerprints.of_views([View(project.pictures.path(picture))])[0]) in known
         with suppress(ImageError), project.pictures.opened(picture) as image:
             return fingerprints.of_image(image) in known
         return False

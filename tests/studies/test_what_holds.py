@@ -3,8 +3,11 @@
 import io
 import shutil
 
+import numpy as np
 import pytest
+from PIL import Image
 
+from ecbm_core.data.dataset import View
 from ecbm_core.errors import DataError
 from ecbm_core.exchange import packing
 from ecbm_core.predictions import models
@@ -115,6 +118,15 @@ def test_a_training_image_is_known_by_its_pixels_in_any_file(work, monkeypatch):
     models.mark_by_pixels(work.project, most=2)
     assert Results(work.project).cases.splits.tolist() == [""] * 4 + ["train", ""]
     assert [row["split"] for row in work.records("labels")][4] == "train"
+
+
+def test_a_deep_training_image_is_known_on_any_display_scale(work, monkeypatch, tmp_path):
+    dim, bright = (np.asarray(photo(n).convert("L"), np.uint16) * n for n in (4, 200))
+    Image.fromarray(dim).save(tmp_path / "dim.png")
+    learned = frozenset(fingerprints.of_views([View(tmp_path / "dim.png")]).tolist())
+    monkeypatch.setattr(fingerprints, "known_to", lambda _: learned)
+    work.add([as_file(f"deep{n}.png", Image.fromarray(e)) for n, e in enumerate((dim, bright))])
+    assert [row["split"] for row in work.records("labels")][4:] == ["train", None]
 
 
 def test_a_second_reading_waits_for_the_washout_and_starts_blank(work, monkeypatch):
