@@ -94,7 +94,7 @@ def dispute(body: Finding) -> Disputes:
 
 
 def _find(body: Finding, numbers: list[int]) -> int | None:
-    """Going round."""
+    """Return the case that is asked for. After the last of `numbers` comes the first."""
     if body.way == "case":
         return body.case
     if not numbers:
@@ -119,8 +119,8 @@ def _described(project: ProjectStore, case: CaseRecord) -> DisputeView:
     questions = final.form.kept_with(predictions.model)
     assigned = project.assignments.of_case(case.number)
     unfinished = [each for each in assigned if not each.finished]
-    outside = latest.keys() - {each.reviewer for each in assigned} if assigned else ()
     design = project.study.design()
+    outside = latest.keys() - {each.reviewer for each in assigned} if design.readers else ()
     hides_names = design.hides_names and design.is_running
     name = f"Case {case.number}" if hides_names else case.name
     return {

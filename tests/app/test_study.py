@@ -25,8 +25,8 @@ from tests.app.steps import (
     value,
 )
 from tests.support.browser import ROOT, settle
-from tests.support.projects import encoded, photo, tiny_model
-from tests.support.studies import cases_of, start_study
+from tests.support.projects import Work, encoded, photo, tiny_model
+from tests.support.studies import cases_of, finish, start_study
 
 CLASSES = ("quietoma", "wildoma")
 CONCEPTS = {"margin": ("crisp-edged", "fuzzy-edged")}
@@ -250,3 +250,16 @@ def test_blind_and_then_assisted_with_a_pause_and_a_change_of_name(project, new_
     page.locator("#who").click()
     give_name(page, "ann")
     expect(page.get_by_role("button", name="Go to my cases")).to_be_visible()
+
+
+def test_adjudicate_marks_who_answered_outside_the_study(project, visit):
+    with Store() as store:
+        work = Work.open(store, project.name)
+        start_study(work.project)
+        finish(work, "ann", 1, CLASSES[0])
+        finish(work, "bob", 1, CLASSES[1])
+        work.answer(1, "", CLASSES[0], by="olga")
+        work.do("flag", 1, "olga")
+    page = visit(project, "adjudicate", reviewer="olga")
+    names = ["ann", "bob", "olga, outside the study (flagged it)"]
+    expect(page.locator("thead th")).to_have_text(names)

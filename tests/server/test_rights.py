@@ -207,3 +207,12 @@ def test_an_adjudicator_sees_the_readers_flags(home):
     finish(work, "ann", 1, CLASSES[0])
     readers = tab_of(work, "olga").ask("/dispute", way="case", case=1)["dispute"]["readers"]
     assert {each["name"]: each["hasFlagged"] for each in readers} == {"ann": False, "bob": True}
+
+
+def test_an_adjudicator_is_told_who_answered_outside_the_study(home):
+    work = study(home)
+    work.add([as_file("dealt to nobody.png", photo(5))])
+    for case, expected in {1: {"bob": False, "olga": True}, 5: {"olga": True}}.items():
+        work.answer(case, "", CLASSES[0], by="olga")
+        found = tab_of(work, "olga").ask("/dispute", way="case", case=case)["dispute"]
+        assert {each["name"]: each["isOutsideStudy"] for each in found["readers"]} == expected
