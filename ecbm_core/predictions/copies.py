@@ -6,11 +6,12 @@ and whoever needs one sooner makes it then.
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +19,9 @@ from ecbm_core.data.splits import joined
 from ecbm_core.errors import ImageError
 from ecbm_core.images import copies
 from ecbm_core.images.boxes import Box, overlap
+from ecbm_core.images.levels import digest_of
 from ecbm_core.progress import Progress, Step, silent
-from ecbm_core.records.cases import CaseRecord
+from ecbm_core.records.cases import CaseRecord, ViewRecord
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import Recent
 from ecbm_core.store.answer_matrix import AnswerMatrix, select
@@ -35,21 +37,32 @@ _VIEW = np.dtype(
         ("signature", np.uint64, copies.WORDS),
     ]
 )
-_NAME = "signatures"
 _BATCH = 200  # cases to a query
 _STEP_SECONDS = 0.1  # of work in the background; a click may wait for one step
-_MOST_COMPARED = 8  # pictures, to find one case's copies
+MOST_COMPARED = 8  # pictures, to find the copies of one
 _SAME_REGION = 0.5  # the overlap of two boxes
 
 
+# Gives a view's sketches, each by a key of what it shows; None if the picture can't be read.
+Sketcher = Callable[[ViewRecord], dict[int, Array] | None]
+
+
 @dataclass(frozen=True)
-class _Signatures:
+class Signatures:
     # A row's stamp is from its views' key. If a picture could not be read, it is minus the case's
     # revision, which changes when that picture is restored.
     arrays: CaseArrays
 
 
-_CACHE = ArrayCache[_Signatures](_NAME, keep=1)
+class Sketching(NamedTuple):
+    """A way to sketch a project's views, and where the signatures of those sketches are kept."""
+
+    sketcher_for: Callable[[ProjectStore], Sketcher]
+    cache: ArrayCache[Signatures]
+    follows_scales: bool = False  # its signatures are made again when a display scale changes
+
+
+_NAME = "signatures"
 _VERDICTS = Recent[bool](100_000)  # by two pictures' keys
 
 
@@ -59,14 +72,26 @@ def _sketch(project: ProjectStore, picture: str) -> Array | None:
     return None
 
 
-def _stored(project: ProjectStore, matrix: AnswerMatrix) -> CaseArrays:
-    last, blank = _CACHE.last(project, _NAME), CaseArrays({"views": np.zeros(0, _VIEW)})
-    return (last.arrays if last else _CACHE.load(project, _NAME, blank)).over(matrix.numbers)
+def _whole_pictures(project: ProjectStore) -> Sketcher:
+    @lru_cache(maxsize=1)  # regions follow each other
+    def of_picture(picture: str) -> dict[int, Array] | None:
+        sketch = _sketch(project, picture)
+        return None if sketch is None else {view_key(picture, None): sketch}
+
+    return lambda view: of_picture(view.image)
+
+
+WHOLE_PICTURES = Sketching(_whole_pictures, ArrayCache(_NAME, keep=1))
+
+
+def _stored(project: ProjectStore, matrix: AnswerMatrix, how: Sketching) -> CaseArrays:
+    last, blank = how.cache.last(project, _NAME), CaseArrays({"views": np.zeros(0, _VIEW)})
+    return (last.arrays if last else how.cache.load(project, _NAME, blank)).over(matrix.numbers)
 
 
 def lacks_signature(project: ProjectStore, matrix: AnswerMatrix) -> Array:
     """Return [N] the cases whose pictures have not been looked at yet."""
-    return _stored(project, matrix)["stamps"] == 0
+    return _stored(project, matrix, WHOLE_PICTURES)["stamps"] == 0
 
 
 def _cases(
@@ -79,43 +104,48 @@ def _cases(
         yield from ((place_of[case.number], case) for case in project.cases.among(numbers[some]))
 
 
-def _signed(
+def signed(
     project: ProjectStore,
     matrix: AnswerMatrix,
     rows: Array | slice,
     progress: Progress = silent,
     seconds: float = math.inf,
+    how: Sketching = WHOLE_PICTURES,
 ) -> tuple[Array, int]:
     """Make the signatures that some rows lack, for at most so long. Return a _VIEW for all that
     there are, and how many of the rows still lack theirs."""
-    arrays = _stored(project, matrix)
+    arrays = _stored(project, matrix, how)
     known, numbers = arrays["stamps"][rows], matrix.numbers[rows]
     wanted = (matrix.arrays["own_view"][rows] >> np.uint64(2)).astype(np.int64) + 1
+    wanted += digest_of(project.settings.display().scales) if how.follows_scales else 0
     if_unreadable = -1 - matrix.arrays["stamps"][rows]
     stale = np.flatnonzero((known != wanted) & (known != if_unreadable))
-    sketch_of = lru_cache(maxsize=1)(partial(_sketch, project))  # regions follow each other
+    sketches_of, previous = how.sketcher_for(project), ""
     views: list[tuple[int, int, int, Array]] = []
     stamps: dict[int, int] = {}
     give_up = time.monotonic() + seconds
     for index, case in _cases(project, numbers, stale):
-        progress(Step("Looking for copies", len(stamps), len(stale)))
-        stamps[case.number] = wanted[index]
-        for place, (picture, _) in enumerate(case.views):
-            if (sketch := sketch_of(picture)) is None:
-                stamps[case.number] = if_unreadable[index]
-            elif (signature := copies.signature_of(sketch)).any():
-                views.append((case.number, place, view_key(picture, None), signature))
-        if time.monotonic() > give_up:
+        # Not among a picture's regions, or each step would decode it again.
+        if stamps and case.image != previous and time.monotonic() > give_up:
             break
+        progress(Step("Looking for copies", len(stamps), len(stale)))
+        stamps[case.number], previous = wanted[index], case.image
+        for place, view in enumerate(case.views):
+            if (sketches := sketches_of(view)) is None:
+                stamps[case.number] = if_unreadable[index]
+            for key, sketch in (sketches or {}).items():
+                if (signature := copies.signature_of(sketch)).any():
+                    views.append((case.number, place, key, signature))
     if stamps:
         made = {"stamps": np.array(list(stamps.values())), "views": np.array(views, _VIEW)}
         arrays = arrays.patched(matrix.rows(np.array(list(stamps))), made)
-    return _CACHE.put(project, _NAME, _Signatures(arrays)).arrays["views"], len(stale) - len(stamps)
+    how.cache.put(project, _NAME, Signatures(arrays))
+    return arrays["views"], len(stale) - len(stamps)
 
 
 def sign_some(project: ProjectStore, matrix: AnswerMatrix) -> bool:
     """Make some of the missing signatures. Return whether more are missing."""
-    return _signed(project, matrix, slice(None), seconds=_STEP_SECONDS)[1] > 0
+    return signed(project, matrix, slice(None), seconds=_STEP_SECONDS)[1] > 0
 
 
 def _is_copy(project: ProjectStore, views: Array, one: int, other: int) -> bool:
@@ -144,7 +174,7 @@ def with_copies_joined(
 ) -> Array:
     """Return the `groups` [N] of some cases, with those made one that show near copies."""
     rows = matrix.find(numbers)
-    views, _ = _signed(project, matrix, rows[rows != UNKNOWN], progress)
+    views, _ = signed(project, matrix, rows[rows != UNKNOWN], progress)
     views = select(views, np.isin(views["case"], numbers))
     _, first, picture = np.unique(views["picture"], return_index=True, return_inverse=True)
     pictures = views.take(first)
@@ -183,7 +213,7 @@ def copies_of(
     """Return the cases whose first view is a near copy of this one's. Of the cases that have no
     signature yet, only the `likely` ones are looked at."""
     rows = matrix.find(np.array([case, *likely]))
-    views, _ = _signed(project, matrix, rows[rows != UNKNOWN])
+    views, _ = signed(project, matrix, rows[rows != UNKNOWN])
     own = np.flatnonzero(views["case"] == case)[:1]
     if not len(own) or views["place"][own[0]]:
         return []
@@ -192,7 +222,7 @@ def copies_of(
     one_of_each = dict(zip(views["picture"][close].tolist(), close.tolist(), strict=True))
     pictures = [
         picture
-        for picture, place in islice(one_of_each.items(), _MOST_COMPARED)
+        for picture, place in islice(one_of_each.items(), MOST_COMPARED)
         if _is_copy(project, views, own[0], place)
     ]
     is_copy = np.isin(views["picture"][close], np.array(pictures, np.uint64))

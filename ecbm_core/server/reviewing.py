@@ -7,7 +7,7 @@ from fastapi import Request
 from pydantic import BeforeValidator, Field, ValidationError
 from typing_extensions import TypedDict
 
-from ecbm_core.errors import DataError, EcbmError, StorageError
+from ecbm_core.errors import DataError, EcbmError, MissingError, StorageError
 from ecbm_core.images.decode import open_image
 from ecbm_core.images.encode import jpeg_url, to_jpeg
 from ecbm_core.predictions import assigned, familiarity, models
@@ -28,7 +28,13 @@ from ecbm_core.server.requests import (
     explain,
     person_at,
 )
-from ecbm_core.server.rights import check_may, checks_each_part, for_readers
+from ecbm_core.server.rights import (
+    NO_EXAMPLES,
+    check_may,
+    checks_each_part,
+    for_readers,
+    studies_read_by,
+)
 from ecbm_core.server.service import service
 from ecbm_core.server.views import (
     NamedModel,
@@ -158,7 +164,9 @@ def open_case(body: Opening, request: Request) -> Opened:
         if body.way in ("start", "unfinished", "next"):
             number = _look_for(predictions, body, viewer, missing)
         is_empty = body.way == "start" and number is None and examples_for(predictions.model)
-        if body.way == "example" or is_empty:
+        if body.way == "example" and studies_read_by(person_at(request)):
+            raise MissingError(NO_EXAMPLES)
+        if body.way == "example" or (is_empty and not studies_read_by(person_at(request))):
             index = body.case if body.way == "example" else 0
             project, number = service.practice.example(predictions.model, index)
             predictions = Predictions(project)
@@ -329,7 +337,9 @@ class ExampleCard(TypedDict):
 
 @router.post("/examples")
 @for_readers
-def examples(body: InProject) -> list[ExampleCard]:
+def examples(body: InProject, request: Request) -> list[ExampleCard]:
+    if studies_read_by(person_at(request)):
+        return []
     project = service.project(body.project)
     model = None if project.study.design().is_running else Predictions(project).model
     return [

@@ -6,7 +6,6 @@ Each route declares the role that it takes. One that does not is for owners, so 
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from inspect import unwrap
 from typing import Any, Literal, TypeVar
 
@@ -14,43 +13,42 @@ from fastapi import Request
 from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
-from ecbm_core.errors import DataError, EcbmError, MissingError
+from ecbm_core.errors import DataError, MissingError, StorageError
 from ecbm_core.predictions import models
 from ecbm_core.server.requests import InProject, person_at
 from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
-from ecbm_core.store.settings import Role
+from ecbm_core.store.settings import Design, Role
 from ecbm_core.studies.owners import NOT_A_MEMBER, Person
+from ecbm_core.studies.shared_pictures import share_a_picture
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 # "reader" is any member, a study's blind ones too. What takes it must itself keep them blind.
 Right = Role | Literal["reader"]
 CLOSED_TO_READERS = "That is closed to readers while the study is running."
+NO_EXAMPLES = "A model's examples may be a study's images, so they are closed to its readers."
+STILL_COMPARING = "This project opens once its images have been compared with those of your study."
 DECLARED: dict[object, Right | None] = {}  # by endpoint
 
 
 def refusal(project: ProjectStore, person: Person, right: Right, deed: str = "do that") -> str:
     """Return why a person may not do what takes this right; nothing if they may."""
     if service.practice.holds(project.id):
-        return ""
+        return NO_EXAMPLES if studies_read_by(person) else ""
     design = project.study.design()
     if stranger := person.refusal(design, "viewer"):
         return stranger
-    is_blind = design.blinds(person.name)
-    study = None if is_blind and design.mode == "blind" else _study_with_its_images(project, person)
-    # As a reader here they see only the model, which an assisted study shows them anyway.
-    if study and not (is_blind and study.study.design().mode == "assisted"):
-        if not person.name:
-            return "This project has images of a running study, so give your name first."
-        return f"This project is closed while you read its images in the study {study.name}."
+    if closed := _unblinds_a_study(project, design, person):
+        return closed
     if right == "reader":
         return ""
-    return CLOSED_TO_READERS if is_blind else person.refusal(design, right, deed)
+    return CLOSED_TO_READERS if design.blinds(person.name) else person.refusal(design, right, deed)
 
 
 def check_may(project: ProjectStore, person: Person, right: Right) -> None:
+    """Raise the refusal, if there is one. After a StorageError, a page sends its request again."""
     if why := refusal(project, person, right):
-        raise DataError(why)
+        raise (StorageError if why == STILL_COMPARING else DataError)(why)
 
 
 def projects_of(person: Person) -> dict[str, ProjectStore]:
@@ -73,27 +71,32 @@ def named_project(name: str, person: Person, right: Right) -> ProjectStore:
     return project
 
 
-def _study_with_its_images(project: ProjectStore, person: Person) -> ProjectStore | None:
-    """Return a study in which this person is blind, and whose images another project would show
-    with their labels. Without a name, they may be any of its readers."""
+def studies_read_by(person: Person) -> dict[ProjectStore, Design]:
+    """Return the running studies in which this person reads blind."""
+    found = {}
     for study in service.running_studies():
-        with suppress(EcbmError):  # it has been deleted or damaged since
-            design = study.study.design()
-            is_blind = design.blinds(person.name) and (
-                design.has_reader(person.name) or not person.name
-            )
-            if study.id != project.id and is_blind:
-                sizes = (
-                    (each.cases.last_number(), each.cases.count()) for each in (study, project)
-                )
-                if _share_images(study, project, tuple(sizes)):
-                    return study
-    return None
+        with suppress(MissingError):  # it has been deleted since
+            if person.reads_blind(design := study.study.design()):
+                found[study] = design
+    return found
 
 
-@lru_cache(maxsize=256)
-def _share_images(one: ProjectStore, other: ProjectStore, _sizes: object) -> bool:
-    return not one.images.ids().isdisjoint(other.images.ids())
+def _unblinds_a_study(project: ProjectStore, design: Design, person: Person) -> str:
+    """Return why a project is closed, if it may show this person the labels of a study's images."""
+    is_blind, why = design.blinds(person.name), ""
+    if is_blind and design.mode == "blind":  # it shows them no label at all
+        return ""
+    for study, theirs in studies_read_by(person).items():
+        # Blind here, they see only the model, which an assisted study shows them anyway.
+        if study.id == project.id or (is_blind and theirs.mode == "assisted"):
+            continue
+        if (is_shared := share_a_picture(study, project)) is None:
+            why = STILL_COMPARING
+        elif is_shared and person.name:
+            return f"This project is closed while you read its images in the study {study.name}."
+        elif is_shared:
+            return "This project has images of a running study, so give your name first."
+    return why
 
 
 def _declaring(right: Right | None) -> Callable[[Endpoint], Endpoint]:
@@ -111,7 +114,7 @@ checks_each_part = _declaring(None)  # of a request that is about several projec
 
 
 async def check(request: Request) -> None:
-    """Runs before every route."""
+    """Before every route: raise unless the caller has its right in each project that is named."""
     route = request.scope["route"]
     if (right := DECLARED.get(unwrap(route.endpoint), "owner")) is None:
         return

@@ -54,17 +54,23 @@ class Person(NamedTuple):
     def check_manages(self, design: Design, deed: str = "do that") -> None:
         self.check(design, "owner", deed)
 
+    def reads_blind(self, design: Design) -> bool:
+        """Return whether this person is one of a study's readers, and still blind. Without a name,
+        they may be any of them."""
+        return design.blinds(self.name) and (design.has_reader(self.name) or not self.name)
+
     def check_may_see_servers_data(self, studies: Iterable[ProjectStore]) -> None:
         """Raise unless this person runs the server, and is blind in none of these studies. Any
         project's images may lie there, with their labels or in folders named for their class."""
         if not self.runs_server:
             raise DataError("The server's own data is open only to its leads.")
         for project in studies:
-            design = project.study.design()
-            if design.has_reader(self.name) and design.blinds(self.name):
+            if self.reads_blind(project.study.design()):
                 raise DataError(
                     f"You are a reader in the study {project.name}, so the server's data is closed "
                     "to you."
+                    if self.name
+                    else "A study is running, so give your name first."
                 )
 
 
