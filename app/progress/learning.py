@@ -3,6 +3,7 @@
 import streamlit as st
 
 from app.shared import login, session, widgets
+from app.shared.blinding import for_owners
 from app.shared.text import plain
 from ecbm_core.labelling.learning.backbone import use_general_backbone
 from ecbm_core.labelling.status import status
@@ -66,15 +67,13 @@ def _offer_switch(project: ProjectStore) -> None:
     key = f"learns {project.id} {learns}"  # so that it follows a change by someone else
 
     def save() -> None:
-        with widgets.explained_errors():
-            login.person().check_manages(project.study.design())
-            project.learning.change(learns=st.session_state[key])
+        project.learning.change(learns=st.session_state[key])
 
     st.toggle(
         "Learn from the answers",
         learns,
         key=key,
-        on_change=save,
+        on_change=for_owners(save),
         help="When this is off, the model stays as it is. Answers are saved either way.",
     )
 

@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from app.shared import login, widgets
+from app.shared import login
+from app.shared.blinding import for_owners
 from app.shared.text import plain
 from ecbm_core.labelling.accuracy import Accuracy
 from ecbm_core.predictions.predictor import Predictions
@@ -26,9 +27,7 @@ def _offer_target(project: ProjectStore, target: float) -> None:
     key = f"target {project.id} {target}"  # so that it follows a change by someone else
 
     def save() -> None:
-        with widgets.explained_errors():
-            login.person().check_manages(project.study.design())
-            project.learning.change(target=round(st.session_state[key] / 100, 3))
+        project.learning.change(target=round(st.session_state[key] / 100, 3))
 
     st.number_input(
         "Target: the percentage of labels that should be right",
@@ -38,7 +37,7 @@ def _offer_target(project: ProjectStore, target: float) -> None:
         step=0.5,
         format="%.1f",
         key=key,
-        on_change=save,
+        on_change=for_owners(save),
     )
 
 
@@ -47,9 +46,7 @@ def _offer_second_opinions(project: ProjectStore) -> None:
     key = f"twice {project.id} {share}"
 
     def save() -> None:
-        with widgets.explained_errors():
-            login.person().check_manages(project.study.design())
-            project.learning.change(twice=st.session_state[key] / 100)
+        project.learning.change(twice=st.session_state[key] / 100)
 
     st.number_input(
         "The percentage of answers to ask of a second person too",
@@ -58,7 +55,7 @@ def _offer_second_opinions(project: ProjectStore) -> None:
         round(100 * share),
         step=5,
         key=key,
-        on_change=save,
+        on_change=for_owners(save),
         help="They are drawn at random, and asked blind. Project > People and Study > Agreement "
         "then show how well people agree.",
     )

@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from app.shared import login, menu, session, widgets
+from app.shared import login, menu, session
+from app.shared.blinding import for_owners
 from ecbm_core.labelling.accuracy import Accuracy
 from ecbm_core.labelling.rare_values import ValueCount
 from ecbm_core.store.project import ProjectStore
@@ -46,10 +47,7 @@ def _controls(project: ProjectStore, counts: list[ValueCount], short: list[Value
     by_id = {each.value.id: each for each in counts}
     is_owner = login.person().manages(project.study.design())
 
-    def save(values: list[int], share: float) -> None:
-        with widgets.explained_errors():
-            login.person().check_manages(project.study.design())
-            project.learning.aim_to_find(values, share)
+    save = project.learning.aim_to_find
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         chosen = st.selectbox(
@@ -63,8 +61,10 @@ def _controls(project: ProjectStore, counts: list[ValueCount], short: list[Value
             key = f"to find {project.id} {chosen} {percent}"  # so that it follows another's change
             st.number_input(
                 "Find this % (0 waives it)", 0, 100, percent, 5, key=key, width=180,
-                on_change=lambda: save([chosen], st.session_state[key] / 100),
+                on_change=for_owners(lambda: save([chosen], st.session_state[key] / 100)),
             )  # fmt: skip
     if is_owner and len(short) > 1:
         waived = [each.value.id for each in short]
-        st.button(f"Waive all {len(short)} that fall short", on_click=save, args=(waived, 0))
+        st.button(
+            f"Waive all {len(short)} that fall short", on_click=for_owners(save), args=(waived, 0)
+        )

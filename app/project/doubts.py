@@ -6,6 +6,7 @@ from contextlib import suppress
 import streamlit as st
 
 from app.shared import session
+from app.shared.blinding import for_owners
 from app.shared.tables.draft import ChoicesDraft
 from app.shared.text import plain
 from ecbm_core.data.tables.understanding import Understanding
@@ -40,7 +41,7 @@ def ask(
             st.caption(f"{more}What you don't answer is left out.")
     if picks:
         label = f"Take back my answers about {about} ({len(picks):,})"
-        st.button(label, on_click=save, args=({},), type="tertiary")
+        st.button(label, on_click=for_owners(save), args=({},), type="tertiary")
 
 
 def _ask(
@@ -52,7 +53,9 @@ def _ask(
         with suppress(ImageError):
             column.image(to_jpeg(shown.drawn(inventory, _SIDE), longest=_SIDE), alt=shown.name)
         label = plain(shown.name) if len(doubt.candidates) > 1 else "Yes"
-        column.button(label, f"pick {key} {place}", on_click=pick, args=(picks,), width="stretch")
+        column.button(
+            label, f"pick {key} {place}", on_click=for_owners(pick), args=(picks,), width="stretch"
+        )
     if others := doubt.candidates[_SHOWN:]:
         st.selectbox(
             "Or another",
@@ -60,6 +63,6 @@ def _ask(
             index=None,
             format_func=lambda place: others[place].shown.name,
             key=f"other {key}",
-            on_change=lambda: pick(others[st.session_state[f"other {key}"]].picks),
+            on_change=for_owners(lambda: pick(others[st.session_state[f"other {key}"]].picks)),
         )
-    st.button("Leave it out", f"leave {key}", on_click=pick, args=(doubt.left_out,))
+    st.button("Leave it out", f"leave {key}", on_click=for_owners(pick), args=(doubt.left_out,))

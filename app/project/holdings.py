@@ -3,6 +3,7 @@
 import streamlit as st
 
 from app.shared import session
+from app.shared.blinding import for_owners
 from app.shared.session import Current
 from app.shared.text import plain
 from ecbm_core.data.choices import Choices
@@ -61,7 +62,7 @@ def _offer_folders(project: ProjectStore, n_images: int) -> None:
     if folders := session.kept("folders", key, lambda: waiting_files.folders_of(project)):
         names = first_few(sorted(filter(None, folders.columns[FOLDER].texts)), 4)
         label = plain(f"Use the folders as classes or patients: {names}")
-        st.button(label, on_click=waiting_files.keep_as_table, args=(project, folders))
+        st.button(label, on_click=for_owners(waiting_files.keep_as_table), args=(project, folders))
 
 
 def _is_listed(column: str, concepts: list[str]) -> bool:

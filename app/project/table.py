@@ -13,6 +13,7 @@ import streamlit as st
 from app.project import answers, doubts, label_studio
 from app.project import plan as plans
 from app.shared import session, widgets
+from app.shared.blinding import for_owners
 from app.shared.tables import editor
 from app.shared.tables.controls import showing
 from app.shared.tables.draft import ChoicesDraft
@@ -125,7 +126,12 @@ def _ask_about_rows(draft: ChoicesDraft, shown: Understanding) -> None:
         answers: dict[Role, str] = {"case": "Views of one case", "group": "A case each"}
         with st.container(horizontal=True):
             for role, label in answers.items():
-                st.button(label, on_click=draft.change_column, args=(name,), kwargs={"role": role})
+                st.button(
+                    label,
+                    on_click=for_owners(draft.change_column),
+                    args=(name,),
+                    kwargs={"role": role},
+                )
 
 
 def _ask_about_pixel_size(draft: ChoicesDraft, sheet: Sheet) -> None:
@@ -236,7 +242,7 @@ def _offer_questions(plan: TablePlan, form: Form, draft: ChoicesDraft) -> bool:
             draft.set(choices)
 
         st.caption(plain(f"Only kept, since no question matches them: {first_few(unasked, 20)}"))
-        st.button("Make questions of these", on_click=make_concepts)
+        st.button("Make questions of these", on_click=for_owners(make_concepts))
     names = list(dict.fromkeys(each.asked_as or "class" for each in plan.new_questions(form)))
     if not names:
         return False

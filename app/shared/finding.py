@@ -3,6 +3,7 @@
 import streamlit as st
 
 from app.shared import login, widgets
+from app.shared.blinding import for_owners
 from app.shared.text import plain
 from ecbm_core.forms.positive_class import positive_class
 from ecbm_core.predictions import models
@@ -21,9 +22,8 @@ def choose(project: ProjectStore, classes: tuple[str, ...]) -> str | None:
 
     def keep() -> None:
         chosen, percent = st.session_state[of_class], st.session_state.get(of_share)
-        if chosen and is_owner:
+        if chosen:
             with widgets.explained_errors(), st.spinner("Choosing the threshold..."):
-                login.person().check_manages(project.study.design())
                 Project(project).find(chosen, sensitivity=percent and round(percent / 100, 6))
 
     chosen = st.selectbox(
@@ -31,7 +31,7 @@ def choose(project: ProjectStore, classes: tuple[str, ...]) -> str | None:
         classes,
         index=classes.index(positive) if positive in classes else None,
         key=of_class,
-        on_change=keep,
+        on_change=for_owners(keep) if is_owner else None,
         format_func="Class to find: {}".format,
         placeholder="Choose the class to find",
         label_visibility="collapsed",
@@ -47,7 +47,7 @@ def choose(project: ProjectStore, classes: tuple[str, ...]) -> str | None:
             step=1.0,
             format="%g",
             key=of_share,
-            on_change=keep,
+            on_change=for_owners(keep),
             placeholder="Such as 95",
             icon=":material/percent:",
             label_visibility="collapsed",

@@ -34,6 +34,7 @@ def has_openid() -> bool:
 
 
 def configured() -> bool:
+    """Return whether people sign in to this server."""
     return SHARING in os.environ or has_openid()
 
 
@@ -50,7 +51,7 @@ def session_of_login(claims: Mapping[str, Any]) -> str | None:
     """Return the session of an OpenID login. Its issuer and subject say who the person is."""
     if not (claims.get("is_logged_in") and {"iss", "sub", "iat"} <= claims.keys()):
         return None
-    is_verified = "email" in claims and str(claims.get("email_verified")).lower() == "true"
+    is_verified = bool(claims.get("email")) and str(claims.get("email_verified")).lower() == "true"
     name = str(claims.get("email") or claims.get("name") or claims["sub"])
     return service.accounts().session_for_login(
         claims["iss"], str(claims["sub"]), claims["iat"], name, is_verified=is_verified
@@ -67,21 +68,24 @@ def session_in(cookies: Mapping[str, str]) -> str | None:
 
 
 def required() -> bool:
+    """Return whether this tab must sign in before it is shown anything."""
     return configured() and not session_in(st.context.cookies)
 
 
 def person() -> Person:
-    """Without sign-in only the browser knows the name, and tells it where a study needs it."""
+    """Return who is at this tab. Without sign-in, the browser tells the name only where needed."""
     if not configured():
         return Person(st.session_state.get(NAME, ""))
     return service.person_with(session_in(st.context.cookies) or "", "session") or _NOBODY
 
 
 def identity() -> str | None:
+    """Return the name of the account that is signed in; None on a server without sign-in."""
     return person().name if configured() else None
 
 
 def is_known() -> bool:
+    """Return whether `person` is right yet. Without sign-in, the browser must first tell it."""
     return configured() or NAME in st.session_state
 
 

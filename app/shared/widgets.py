@@ -66,7 +66,7 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def _project_picker(is_in_project: bool) -> None:
-    def pick() -> None:
+    def switch_project() -> None:
         st.session_state.just_picked = picked = st.session_state.picked_project
         session.choose_project(picked or chosen)
 
@@ -84,7 +84,7 @@ def _project_picker(is_in_project: bool) -> None:
         format_func=lambda name: name or "+ New project",
         key="picked_project",
         placeholder="Choose a project",
-        on_change=pick,
+        on_change=switch_project,
         label_visibility="collapsed",
         width=190,
     )

@@ -94,8 +94,7 @@ def _for_an_owner(current: Current, design: Design) -> None:
 def _offer_ending(current: Current, design: Design) -> None:
     """Once somebody has begun to read, a study can only be ended, and no longer called off."""
     project, person = current.project, login.person()
-    if not person.manages(project.study.design()):
-        return
+    blinding.guard(project, "owner")
     with widgets.explained_errors(), st.container(horizontal=True):
         if design.is_running and project.assignments.has_begun():
             with st.popover("End the study", key="end the study"):

@@ -1,6 +1,7 @@
 """Every page of a shared app, for everybody who might open it. The app's own scripts run, from the
 session's cookie on, without a browser."""
 
+import ast
 import re
 import sys
 
@@ -15,14 +16,15 @@ from app.shared.session import PAGES
 from ecbm_core import Project
 from ecbm_core.errors import EcbmError
 from ecbm_core.forms.positive_class import positive_class
+from ecbm_core.intake import waiting_tables
 from ecbm_core.server.service import service
 from ecbm_core.server.sign_in.links import cookie_name
 from ecbm_core.store.people.accounts import SHARING, id_of
 from ecbm_core.store.settings import ROLES
-from ecbm_core.studies import lifecycle, owners
+from ecbm_core.studies import lifecycle, owners, shared_pictures
 from ecbm_core.studies.owners import Person
 from tests.server.caller import new_session
-from tests.support.projects import Work, photo_files
+from tests.support.projects import Work, as_file, photo, photo_files
 from tests.support.studies import finish, start_study
 
 OWNER = Person("owner", is_logged_in=True)
@@ -186,6 +188,53 @@ def test_a_control_that_is_still_on_screen_does_nothing_once_its_role_is_gone(te
     owners.set_role(team, "owner", "viewer")
     next(each for each in app.selectbox if each.label == "The class to find").select("jay").run()
     assert positive_class(team) is None
+
+
+@pytest.mark.parametrize("is_signed_out", [False, True])
+def test_a_callback_does_nothing_for_somebody_who_has_lost_the_right(
+    team, monkeypatch, is_signed_out
+):
+    lifecycle.end(team, OWNER)
+    owners.add_owner(team, "olga")
+    Work(service.store(), team).add([as_file(f"{n % 2}/{n}.png", photo(n)) for n in range(7, 11)])
+    tab = Tab(monkeypatch, "owner")
+    (button,) = (each for each in tab.open("data").button if "Use the folders" in each.label)
+    if is_signed_out:
+        service.accounts().end(id_of(tab.cookies[cookie_name()]))
+    else:
+        owners.set_role(team, "owner", "reviewer")
+    button.click().run()
+    assert not waiting_tables.listed(team)
+
+
+def test_every_callback_and_fragment_checks_the_right_itself():
+    """Streamlit runs them without the page's own check."""
+    of_the_tab_alone = {
+        "switch_project",
+        "note_click",
+        "_log_out",
+        "st.login",
+        "'ignore'",
+        "'rerun'",
+    }
+    kinds = {"on_click", "on_change", "on_select", "on_submit", "on_dismiss"}
+    for path in [*PAGES.glob("*.py"), *(PAGES.parent / "app").rglob("*.py")]:
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.keyword) and node.arg in kinds:
+                given = ast.unparse(node.value)
+                assert given.startswith("for_owners(") or given in of_the_tab_alone, (path, given)
+            if "st.fragment" in "".join(map(ast.unparse, getattr(node, "decorator_list", ()))):
+                assert "blinding.guard(" in ast.unparse(node), (path, node.name)
+
+
+def test_a_page_waits_until_its_project_is_compared_with_the_study(team, monkeypatch):
+    theirs = service.store().get("theirs")
+    owners.set_role(theirs, "reviewer", "owner")
+    Work(service.store(), theirs).add([as_file("new.png", photo(9))])
+    monkeypatch.setattr(shared_pictures, "_STEP_SECONDS", 0)
+    app = Tab(monkeypatch, "reviewer").app
+    app.switch_page("../pages/project.py").query_params["project"] = "theirs"
+    assert [each.value for each in app.run().header] == ["theirs"]
 
 
 def test_ending_a_study_warns_of_the_readings_that_are_left(team, monkeypatch):

@@ -8,6 +8,7 @@ from textwrap import shorten
 import numpy as np
 import streamlit as st
 
+from app.shared.blinding import for_owners
 from app.shared.tables import tools, values
 from app.shared.tables.controls import showing
 from app.shared.tables.draft import ChoicesDraft
@@ -64,7 +65,10 @@ def read(
         st.write("Each of these columns could name the images. Which one does?")
         for name in rivals:
             st.button(
-                plain(name), on_click=draft.change_column, args=(name,), kwargs={"role": "image"}
+                plain(name),
+                on_click=for_owners(draft.change_column),
+                args=(name,),
+                kwargs={"role": "image"},
             )
     if error:
         st.error(plain(for_page(error)), icon=":material/error:")
@@ -118,7 +122,9 @@ def _show_column(
             st.button(
                 "Close" if is_open else "Values",
                 key=f"values {draft.key} {name}",
-                on_click=lambda: st.session_state.update({opened: None if is_open else name}),
+                on_click=for_owners(
+                    lambda: st.session_state.update({opened: None if is_open else name})
+                ),
                 width=80,
             )
         if is_open:

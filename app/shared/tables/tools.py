@@ -5,6 +5,7 @@ import re
 import streamlit as st
 
 from app.shared import widgets
+from app.shared.blinding import for_owners
 from app.shared.tables.controls import showing
 from app.shared.tables.draft import ChoicesDraft
 from app.shared.text import plain
@@ -38,11 +39,16 @@ _ROWS = re.compile(r"(\d{1,7})(?:[-–](\d{1,7}))?")
 
 
 def undo_buttons(draft: ChoicesDraft) -> None:
-    st.button("Undo", key=f"undo {draft.key}", on_click=draft.undo, disabled=not draft.can_undo)
+    st.button(
+        "Undo",
+        key=f"undo {draft.key}",
+        on_click=for_owners(draft.undo),
+        disabled=not draft.can_undo,
+    )
     st.button(
         "Start again",
         key=f"afresh {draft.key}",
-        on_click=lambda: draft.set(Choices()),
+        on_click=for_owners(lambda: draft.set(Choices())),
         disabled=draft.choices == Choices(),
     )
 
@@ -92,7 +98,7 @@ def _joins(draft: ChoicesDraft, shown: Understanding) -> None:
             st.button(
                 "Part them",
                 key=f"part {draft.key} {name}",
-                on_click=_part,
+                on_click=for_owners(_part),
                 args=(draft, shown, name),
             )
     columns = shown.prepared.written.columns
@@ -183,5 +189,5 @@ def _file(draft: ChoicesDraft, shown: Understanding) -> None:
                 widgets.remember("warning", str(error))
 
     st.file_uploader(
-        "Use choices that were downloaded", key=key, on_change=load, max_upload_size=20
+        "Use choices that were downloaded", key=key, on_change=for_owners(load), max_upload_size=20
     )
