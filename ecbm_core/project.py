@@ -210,7 +210,8 @@ class Project:
         table, and `progress` is called with each step. `group` names the patient or slide of all
         the images, and moves those that were under another. A column that looks like names or
         dates is stored only if it is among the `keep_columns`. Boxes as COCO, YOLO or VOC,
-        and folders that are named after classes, are read as tables. `show` is given the plan.
+        and folders that are named after classes, are read as tables. `show` is given the plan
+        before anything is changed.
 
         Rows that share a value of `case_column` become the views of one case. So do a file's
         frames, unless `frames` is "each", and the files of a DICOM series, if `series` is "one".
@@ -552,16 +553,9 @@ class Project:
 
     # The rest serves the app and the commands. It takes and returns types that are not public.
 
-    def add_files(
-        self,
-        files: Sequence[Incoming],
-        progress: Progress = silent,
-        *,
-        more_to_come: bool = False,
-        addition: Addition | None = None,
-    ) -> Added:
-        """As `add`, for uploads. With `more_to_come`, what may be a mask is put off."""
-        return add_files(self._rows, files, progress, more_to_come=more_to_come, addition=addition)
+    def add_files(self, files: Sequence[Incoming], *, addition: Addition | None = None) -> Added:
+        """As `add`, for uploaded images and masks."""
+        return add_files(self._rows, files, addition=addition)
 
     def perform(self, action: Action, person: Person | None = None) -> Result:
         """As `answer`, for any action. `person` is whoever sent it from a page."""

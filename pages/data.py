@@ -14,12 +14,12 @@ if widgets.warn_if_unsaved(current):
 
 manages = login.person().manages(project.study.design())
 waiting = waiting_tables.listed(project) if manages else []
-masks = waiting_files.listed(project) if manages else {}
-components.show(current, "data", folders=folders.offered(), isCompact=bool(waiting or masks))
+files = waiting_files.listed(project) if manages else {}
+components.show(current, "data", folders=folders.offered(), isCompact=bool(waiting or files))
 if waiting:
-    table.show(project, waiting, masks)
-elif masks:
-    plan.show_masks(project, masks)
+    table.show(project, waiting, files)
+elif files:
+    plan.show_files(project, files)
 elif blinding.is_owner(project, "add a table"):
     answers.show_imports(project)
     holdings.show(current)

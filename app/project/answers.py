@@ -18,7 +18,13 @@ from ecbm_core.store.project import ProjectStore
 
 
 def ask_whose(
-    project: ProjectStore, as_saved: Sheet, plan: TablePlan, key: str, *, adds_questions: bool
+    project: ProjectStore,
+    as_saved: Sheet,
+    plan: TablePlan,
+    key: str,
+    *,
+    adds_questions: bool,
+    adds_files: bool,
 ) -> str | None:
     """Offer to save a table's labels as answers, and preview them. Return whose they are to be:
     None if nobody's, and an empty text while the name is missing."""
@@ -42,19 +48,24 @@ def ask_whose(
         return None
     label, hint = "Whose answers are they?", "A name, then Enter"
     name = st.text_input(label, login.person().name, key=f"whose {key}", placeholder=hint).strip()
-    planned = preview()
-    answers, cases = planned.by_annotator().total(), len(planned.annotations)
+    if adds_files:  # so there are no cases to count yet
+        what, problems = f"The answers of {counted(plan.rows, 'row')}", []
+    else:
+        planned = preview()
+        answers, cases = planned.by_annotator().total(), len(planned.annotations)
+        what, problems = (
+            f"{counted(answers, 'answer')} on {counted(cases, 'case')}",
+            planned.problems,
+        )
     st.write(
         plain(
-            f"{counted(answers, 'answer')} on {counted(cases, 'case')}, as those of "
+            f"{what}, as those of "
             f"{name or 'that person'}. They replace this person's earlier ones, and a blank is no "
             f"answer. You can undo this.{' Nothing else of the export is used.' * is_export}"
         )
     )
     with st.container():  # of any other table, the preview names the rest already
-        editor.show_problems(
-            [p for p in planned.problems if is_export or p.kind == from_tables.AT_ODDS]
-        )
+        editor.show_problems([p for p in problems if is_export or p.kind == from_tables.AT_ODDS])
     return name
 
 

@@ -11,7 +11,7 @@ from ecbm_core.data.dataset import first_few
 from ecbm_core.data.splits import ONE_PATIENT
 from ecbm_core.data.tables.layouts import FOLDER
 from ecbm_core.intake import tables
-from ecbm_core.intake.plans import waiting_files
+from ecbm_core.intake.plans import arriving
 from ecbm_core.records.cases import MASK_COLUMN
 from ecbm_core.reports.sentences import counted
 from ecbm_core.store.project import ProjectStore
@@ -59,10 +59,10 @@ def show(current: Current) -> None:
 
 def _offer_folders(project: ProjectStore, n_images: int) -> None:
     key = project.id, n_images
-    if folders := session.kept("folders", key, lambda: waiting_files.folders_of(project)):
+    if folders := session.kept("folders", key, lambda: arriving.folders_of(project)):
         names = first_few(sorted(filter(None, folders.columns[FOLDER].texts)), 4)
         label = plain(f"Use the folders as classes or patients: {names}")
-        st.button(label, on_click=for_owners(waiting_files.keep_as_table), args=(project, folders))
+        st.button(label, on_click=for_owners(arriving.keep_as_table), args=(project, folders))
 
 
 def _is_listed(column: str, concepts: list[str]) -> bool:

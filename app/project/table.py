@@ -55,8 +55,8 @@ _MEANINGS = (
 )
 
 
-def show(project: ProjectStore, waiting: Sequence[Path], masks: Waiting) -> None:
-    """Show one of the waiting tables, until it is applied or discarded. The waiting `masks`
+def show(project: ProjectStore, waiting: Sequence[Path], files: Waiting) -> None:
+    """Show one of the waiting tables, until it is applied or discarded. The waiting `files`
     are planned and applied with it."""
     left, right = st.columns([6, 5], gap="large")
     with left, st.container(horizontal=True, vertical_alignment="center"):
@@ -70,11 +70,12 @@ def show(project: ProjectStore, waiting: Sequence[Path], masks: Waiting) -> None
             )
         else:
             st.markdown(f"**{plain(table.name)}**", width="content")
-        masks = plans.masks_for(table, waiting, masks)
-        if st.button("Discard"):  # a callback would run before the page checks the role
+        files = plans.files_for(table, waiting, files)
+        if st.button("Discard the table" if files else "Discard"):
             waiting_tables.discard(table)
             st.rerun()
-        plans.offer_cancelling(project, masks, table)
+        own = {kept.upload for kept in files.values()} & {waiting_tables.addition_of(table)}
+        plans.offer_cancelling(project, own)
     draft = ChoicesDraft(table)
     choices, content = draft.choices, sheets.read_bytes(table)
 
@@ -83,7 +84,7 @@ def show(project: ProjectStore, waiting: Sequence[Path], masks: Waiting) -> None
         return session.kept("sheet", key, lambda: sheets.parse_sheet(content, table.name, choices))
 
     def plan_for(sheet: Sheet) -> TablePlan:
-        finder = plans.inventory_of(project, masks).finder
+        finder = plans.inventory_of(project, files).finder
         key = table, choices, finder
         return session.kept("plan", key, lambda: table_plans.plan(project, sheet, choices, finder))
 
@@ -103,14 +104,17 @@ def show(project: ProjectStore, waiting: Sequence[Path], masks: Waiting) -> None
             draft, shown, label_studio.ROLES if is_answers else _ROLES, project.record().questions
         )
     with right, widgets.explained_errors():
-        doubts.ask_about_rows(plans.inventory_of(project, masks), shown, draft)
+        if files and (is_answers or not plan_for(read()).rows):  # the table may then be about them
+            plans.show_files(project, files)
+            return
+        doubts.ask_about_rows(plans.inventory_of(project, files), shown, draft)
         if is_answers:
             is_done = label_studio.offer_import(project, content, shown, draft)
         else:
             _ask_about_rows(draft, shown)
             _ask_about_pixel_size(draft, shown.sheet)
             _ask_about_box_unit(draft, shown)
-            is_done = _offer_applying(project, read(), plan_for(read()), draft, masks, table)
+            is_done = _offer_applying(project, read(), plan_for(read()), draft, files, table)
         if is_done:
             waiting_tables.discard(table)
             st.rerun()
@@ -191,14 +195,14 @@ def _offer_applying(
     as_saved: Sheet,
     plan: TablePlan,
     draft: ChoicesDraft,
-    masks: Waiting,
+    files: Waiting,
     table: Path,
 ) -> bool:
     """Return whether the table has been applied."""
     st.subheader("What it would do", anchor=False)
     if plan.rows:
         st.write(plain(plan.summary))
-    plans.show(project, masks, plan, (draft.key, draft.choices))
+    plans.show(project, files, plan, (draft.key, draft.choices))
     _offer_keeping(draft, plan.understood)
     form = project.record().questions
     adds_questions = _offer_questions(plan, form, draft)
@@ -207,19 +211,23 @@ def _offer_applying(
     gaining = _offer_values(plan, form, draft.key)
     is_adding = adds_questions or bool(gaining)
     label = "Add only its questions" if is_adding and not plan.rows else "Apply the table"
-    whose = answers.ask_whose(project, as_saved, plan, draft.key, adds_questions=adds_questions)
+    whose = answers.ask_whose(
+        project, as_saved, plan, draft.key, adds_questions=adds_questions, adds_files=bool(files)
+    )
     is_ready = is_settled and bool(plan.rows or is_adding) and whose != ""
+    if files:
+        st.caption("Nothing has been added yet. The images and masks come with the table.")
     is_pressed = st.button(label, type="primary", disabled=not is_ready)
     with st.container():
         editor.show_problems(plan.understood.problems)
     if not (is_pressed and is_ready):
         return False
-    with st.spinner("Applying..."), plans.recording(project, masks, table):
+    with st.spinner("Applying..."), plans.recording(project, files, table):
         table_plans.add_lacking(project, plan, questions=adds_questions, values_of=gaining)
         if not plan.rows:
             widgets.remember("success", "The questions were added. The table waits for its images.")
             st.rerun()
-        plans.use_masks(project, masks)
+        plans.add(project, files)
         if whose:
             answers.save(project, as_saved, plan, whose)
             return True

@@ -9,6 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from PIL import Image
+
 from ecbm_core.errors import ImageError
 from ecbm_core.images import jpeg, masks
 from ecbm_core.images.boxes import Box, Geometry
@@ -22,6 +24,8 @@ class ImageFile(NamedTuple):
     geometry: Geometry
     is_mask: bool
     is_certain: bool  # that it is a mask; see `Mask`
+    is_likely: bool = False
+    series: str = ""  # a DICOM's id for it
 
     @property
     def size(self) -> tuple[int, int]:
@@ -29,16 +33,27 @@ class ImageFile(NamedTuple):
 
     def fits(self, scan: "ImageFile") -> bool:
         """Whether this mask can be that scan's. Of two that may be pictures, neither is a scan."""
-        is_scan = self.is_certain or not scan.is_mask
-        return is_scan and masks.fits(self.size, scan.size, may_be_scaled=self.is_certain)
+        return (self.is_certain or not scan.is_mask) and masks.fits(self.size, scan.size)
+
+
+def mask_in(image: Image.Image, content: bytes, path: str) -> masks.Mask | None:
+    """Return the mask that a file's pixels show. Flat shapes that no photograph fits may as well be
+    a drawing, and only then does it matter whether the file's `path` calls it a mask."""
+    mask = masks.mask_of_file(image, content)
+    return mask and mask._replace(is_certain=mask.is_certain or is_named_as_mask(path))
 
 
 def look_at(content: bytes, path: str) -> ImageFile:
     """Decode a file that has this relative path, or raise an ImageError."""
     image = open_image(content, name=shown_name(path))
-    mask = masks.mask_of_file(image, content, named_so=is_named_as_mask(path))
     geometry = Geometry(image.size, orientation_of(content), count_frames(content))
-    return ImageFile(geometry, mask is not None, bool(mask and mask.is_certain))
+    if mask := mask_in(image, content, path):
+        return ImageFile(geometry, True, mask.is_certain, mask.is_likely)
+    if not is_dicom(content):
+        return ImageFile(geometry, False, False)
+    from ecbm_core.images import dicom  # pydicom is slow to import
+
+    return ImageFile(geometry, False, False, series=dicom.identity(content).series)
 
 
 class Contents(NamedTuple):
@@ -114,10 +129,10 @@ def _describe(path: Path, stamp: tuple[int, int]) -> ImageFile | None:
 @lru_cache(maxsize=250_000)
 def _regions_in(path: Path, stamp: tuple[int, int], size: tuple[int, int]) -> tuple[Box, ...]:
     content = read_bytes(path)
-    mask = masks.as_mask(open_image(content, name=path.name), content, named_so=True)
+    mask = masks.as_mask(open_image(content, name=path.name), content, is_expected=True)
     if mask is None:
         raise ImageError(f"{path.name} is a picture, and not a mask.")
-    if not masks.fits(mask.image.size, size, may_be_scaled=True):
+    if not masks.fits(mask.image.size, size):
         raise ImageError(
             f"The mask {path.name} is {mask.image.width} × {mask.image.height} pixels, and its "
             f"image {size[0]} × {size[1]}."

@@ -30,6 +30,7 @@ _ONE_INK = 16  # of 255, the most that one colour varies where it is half transp
 _SPECK = 0.02  # of the largest region's area
 MOST_REGIONS = 5000
 _WHITE = 0xFFFFFF
+_IGNORED = "Among a mask's class numbers, {} means “ignore”, and is no region."
 _OUTLINE = (255, 214, 10, 255)
 
 
@@ -37,13 +38,11 @@ class Mask(NamedTuple):
     image: Image.Image  # RGB
     is_certain: bool  # if not, it is a picture in its own right unless a scan fits it
     note: str = ""  # for the user
-    has_numbers: bool = False  # it is a label image
+    is_likely: bool = False  # few pictures look so: it is numbered, or white on black
 
 
-def fits(mask_size: tuple[int, int], scan_size: tuple[int, int], *, may_be_scaled: bool) -> bool:
-    """Whether a mask has a scan's size or, if it `may_be_scaled`, its shape."""
-    if not may_be_scaled:
-        return mask_size == scan_size
+def fits(mask_size: tuple[int, int], scan_size: tuple[int, int]) -> bool:
+    """Whether a mask has a scan's shape, at any scale."""
     return math.isclose(mask_size[0] / mask_size[1], scan_size[0] / scan_size[1], rel_tol=0.01)
 
 
@@ -78,26 +77,39 @@ def _is_as_next(colours: NDArray[np.int32]) -> NDArray[np.bool_]:
     return np.diff(colours, append=colours[:, -1:]) == 0
 
 
-def looks_like_mask(image: Image.Image, *, named_so: bool = False) -> bool:
-    """Whether an image holds only flat patches of colour, or only black. It may have been saved as
-    JPEG if it is black and white. One that is `named_so` may also be blank or finely patterned."""
+def _flat_sample(image: Image.Image) -> NDArray[np.int32] | None:
+    """Return colours of which most are as their neighbour: those of a small copy, or else of some
+    whole rows, as where a large field is full of small cells. A photograph has neither."""
     colours = _colours(image, _SAMPLE)
-    is_flat = _is_as_next(colours)
-    if is_flat.mean() < _MOSTLY and not named_so:
+    if _is_as_next(colours).mean() >= _MOSTLY:
+        return colours
+    rows = image.resize((image.width, min(image.height, 16)), Image.Resampling.NEAREST)
+    colours = _colours(rows, max(rows.size))
+    return colours if _is_as_next(colours).mean() > _FLAT_SHARE else None
+
+
+def looks_like_mask(image: Image.Image) -> bool:
+    """Whether an image holds only flat patches of colour, or is all black or all white. It may have
+    been saved as JPEG if it is black and white."""
+    colours = _flat_sample(image)
+    if colours is None:
         return False
-    found = np.unique(colours)
-    if 2 <= len(found) <= _FEW_COLOURS or found[-1] == 0:
+    found, places = np.unique(colours, return_inverse=True)
+    if 2 <= len(found) <= _FEW_COLOURS or found[-1] == 0 or _is_black_and_white(colours):
         return True
-    if _is_black_and_white(colours):
-        return len(found) > 1 or named_so
     if found[0] != 0 and found[-1] != _WHITE:
         return False
-    if named_so and len(found) <= 256 and is_flat.mean() > 0.85:
-        return True
-    is_on_ground = np.isin(border_of(colours), (0, _WHITE)).mean() > _MOSTLY
-    if not (is_on_ground or named_so):  # a drawing has flat patches too, but no empty ground
-        return False
-    return bool(is_flat[colours != _background(colours)].mean() > _FLAT_SHARE)
+    is_flat = _is_as_next(colours)
+    if np.isin(border_of(colours), (0, _WHITE)).mean() > _MOSTLY:
+        return bool(is_flat[colours != _background(colours)].mean() > _FLAT_SHARE)
+    # A drawing has flat patches too, but no empty ground, and blends the colours where they meet.
+    is_inside = is_flat & _is_as_next(colours.T).T
+    return len(np.unique(places.reshape(colours.shape)[is_inside])) == len(found)
+
+
+def _is_white_on_black(image: Image.Image) -> bool:
+    colours = _colours(image, _SAMPLE)
+    return _is_black_and_white(colours) and np.median(border_of(colours) & 255) < 128
 
 
 def _silhouette(content: bytes) -> Mask | None:
@@ -133,45 +145,38 @@ def _in_several_inks(image: Image.Image, is_marked: NDArray[np.bool_]) -> Mask |
     return Mask(mask, is_certain=False) if looks_like_mask(mask) else None
 
 
-def _has_flat_rows(image: Image.Image) -> bool:
-    """Whether most pixels are as their neighbour: in a small copy, or else in some whole rows, as
-    where a large field is full of small cells."""
-    if _is_as_next(_colours(image, _SAMPLE)).mean() >= _MOSTLY:
-        return True
-    rows = image.resize((image.width, min(image.height, 16)), Image.Resampling.NEAREST)
-    return bool(_is_as_next(_colours(rows, max(rows.size))).mean() > _FLAT_SHARE)
-
-
 def as_mask(
-    image: Image.Image, content: bytes, *, named_so: bool = False, frame: int = 0
+    image: Image.Image, content: bytes, *, is_expected: bool = False, frame: int = 0
 ) -> Mask | None:
-    """Return the mask that a file holds, or None if its pixels are those of a picture.
+    """Return the mask that a file holds, or None if its pixels are those of a picture. One that
+    `is_expected`, since a table names it or its other frames are masks, may be finely patterned.
 
     `image` is that `frame` of the file's `content`, as `open_image` decodes it.
     """
-    if is_jpeg(content):  # which can hold neither numbers nor transparency
-        return Mask(image, named_so) if looks_like_mask(image, named_so=named_so) else None
-    if not (named_so or _has_flat_rows(image)):
+    if not is_expected and _flat_sample(image) is None:
         return None  # which spares a photograph a second decoding
-    if not frame and (silhouette := _silhouette(content)):
-        return silhouette._replace(is_certain=silhouette.is_certain or named_so)
-    if labels := as_label_image(image, content, frame):
-        note = f"Among a mask's class numbers, {labels.ignored} means “ignore”, and is no region."
-        is_certain = named_so or labels.is_invisible
-        return Mask(labels.image, is_certain, "" if labels.ignored is None else note, True)
-    return Mask(image, named_so) if looks_like_mask(image, named_so=named_so) else None
+    if not is_jpeg(content):  # which can hold neither numbers nor transparency
+        if not frame and (silhouette := _silhouette(content)):
+            return silhouette
+        if labels := as_label_image(image, content, frame):
+            note = _IGNORED.format(labels.ignored) if labels.ignored else ""
+            return Mask(labels.image, labels.is_invisible, note, is_likely=True)
+    is_fine = is_expected and image.getcolors(_FEW_COLOURS) is not None
+    if is_fine or looks_like_mask(image):
+        return Mask(image, is_certain=False, is_likely=bool(_is_white_on_black(image)))
+    return None
 
 
-def mask_of_file(image: Image.Image, content: bytes, *, named_so: bool = False) -> Mask | None:
+def mask_of_file(image: Image.Image, content: bytes, *, is_expected: bool = False) -> Mask | None:
     """As `as_mask`, for a whole file, whose first frame is `image`. A volume's outer slices are
     often blank or nearly so, whether it is a scan or a mask, so the others decide."""
-    first = as_mask(image, content, named_so=named_so)
+    first = as_mask(image, content, is_expected=is_expected)
     if not (first or is_blank(image)) or (frames := count_frames(content)) < 2:
         return first
     for frame in sorted(range(frames), key=lambda frame: abs(frame - frames // 2)):
         with suppress(ImageError):  # it is reported when the frames are added
             if not is_blank(shown := open_image(content, frame=frame)):
-                inner = as_mask(shown, content, named_so=named_so, frame=frame)
+                inner = as_mask(shown, content, is_expected=is_expected, frame=frame)
                 own = first.image if first else Image.new("RGB", image.size)
                 return inner and inner._replace(image=own)
     return first
@@ -181,7 +186,7 @@ def later_frames(content: bytes) -> Iterator[Mask]:
     """Yield the frames after the first of a file that is a mask."""
     for frame in range(1, count_frames(content)):
         image = open_image(content, frame=frame)
-        yield as_mask(image, content, named_so=True, frame=frame) or Mask(image, True)
+        yield as_mask(image, content, is_expected=True, frame=frame) or Mask(image, True)
 
 
 def as_grey(mask: Image.Image) -> Image.Image | None:

@@ -172,8 +172,8 @@ def is_same_file(one: str, other: str) -> bool:
 
 
 def is_named_as_mask(path: str) -> bool:
-    """Whether a path or a header has a word such as "mask". Pixels decide what a mask is; such a
-    word only makes that test more lenient. The added folder must be called nothing else."""
+    """Whether a path or a header has a word such as "mask". The added folder must be called
+    nothing else."""
     outer, _, name = path.rpartition(_ROOT_MARK)
     in_name = re.search(_MASK_WORD, re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
     return bool(in_name or re.fullmatch(_MASK_WORD, outer.rpartition("/")[2].casefold()))

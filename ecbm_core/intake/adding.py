@@ -5,19 +5,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from PIL import Image
-
 from ecbm_core.data.tables.cells import folded
 from ecbm_core.errors import ImageError
 from ecbm_core.images import levels, masks
 from ecbm_core.images.boxes import Box
 from ecbm_core.images.decode import count_frames, decode, decoding_of, open_image, orientation_of
-from ecbm_core.images.files import frame_ids
+from ecbm_core.images.files import frame_ids, mask_in
 from ecbm_core.images.formats import is_dicom
 from ecbm_core.images.matching import WhichScanError
-from ecbm_core.images.paths import is_named_as_mask, named_like_masks, whole_path
+from ecbm_core.images.paths import named_like_masks, whole_path
 from ecbm_core.images.scale import PixelSize, pixel_size
-from ecbm_core.intake import groups, patients, redrawing, regions, scans
+from ecbm_core.intake import groups, patients, redrawing, regions, scans, views
 from ecbm_core.intake.fields import proposals
 from ecbm_core.intake.groups import Addition, Grouping
 from ecbm_core.intake.sources import Incoming
@@ -31,9 +29,9 @@ from ecbm_core.store.pictures import Staging, image_id, pixels_id
 from ecbm_core.store.project import ProjectStore
 
 _BATCH = 32  # images to a transaction
-_MAY_BE_LABELS = (
-    "Some files look like masks with numbered objects, but no image has their name and size, so "
-    "they were added as pictures. Each becomes a mask once its image comes, or a table names it."
+_MAY_BE_MASKS = (
+    "Some files look like masks, but no image has their name and shape, so they were added as "
+    "pictures. Each becomes a mask once its image comes, or a table names it."
 )
 
 
@@ -53,7 +51,6 @@ class Added:
     skipped: list[str] = field(default_factory=list)  # a message for each bad file
     notes: list[str] = field(default_factory=list)
     images: dict[Incoming, str] = field(default_factory=dict, repr=False)  # a mask's is its scan's
-    put_off: list[Incoming] = field(default_factory=list, repr=False)  # what may be masks
     searched: list[str] = field(default_factory=list, repr=False)  # new fields
     # What could be one case or several: files with frames, by their first, and those of a series.
     with_frames: list[str] = field(default_factory=list, repr=False)
@@ -98,23 +95,18 @@ def add_files(
     files: Sequence[Incoming],
     progress: Progress = silent,
     *,
-    more_to_come: bool = False,
     find_masks: bool = True,
     find_cells: bool = True,
     frames: CasesOf | None = None,
     addition: Addition | None = None,
-    before_masks: Callable[[Added], None] | None = None,
     scan_of: Mapping[str, str] | None = None,
-    other_masks: Sequence[str] = (),
 ) -> Added:
     """Add images and masks. Each new image becomes a case, or one for each cell that the model
     finds in it. Each mask becomes an overlay with its regions. A file's frames become the views of
     one case, unless they are fields in which the model finds cells, and `frames` is not "one".
 
-    With `more_to_come`, what looks like a mask is put off, since its scan may be among them.
-    `before_masks` is called once the images are stored, with the masks put off. `scan_of` has, by
-    their paths, the images that the user has picked for some masks. `other_masks` are the paths of
-    masks that came with these files and are added later.
+    `scan_of` has, by their paths, the images that the user has picked for some masks. One that is
+    given no image there is a mask all the same, and waits.
     """
     finder = finders.current(project) if find_cells else None
     added, newer_than = Added(), project.cases.last_number()
@@ -131,19 +123,15 @@ def add_files(
             possible_masks |= batch.put_off
         progress(Step("Adding images", min(start + _BATCH, len(files)), len(files)))
     _tell_namesakes_apart(project, added, newer_than)
-    added.put_off = list(possible_masks)
-    if before_masks:
-        before_masks(added)
-    if more_to_come:
-        possible_masks = {}
-    else:
-        added.put_off = []
-    masking = scans.Masking(project, [*other_masks, *(f.path for f in possible_masks)], scan_of)
+    if frames == "each":  # before the masks, so that each of a frame's regions can be a case
+        added.notes += views.arrange_frames(project, added.with_frames, frames)
+        added.with_frames = []
+    masking = scans.Masking(project, [file.path for file in possible_masks], scan_of)
     scan_paths = [file.path for file in added.images]
     as_picture = partial(_add_as_picture, project, added=added, finder=finder, grouping=grouping)
     strays = _add_masks(project, masking, possible_masks, added, as_picture, progress)
     scan_paths = [*scan_paths, *(file.path for file in strays)] if find_masks else []
-    for used in masking.use_early_ones(scan_paths, more_to_come=more_to_come):
+    for used in masking.use_early_ones(scan_paths):
         _count(added, used)
     added.notes += masking.move_to_likelier(scan_paths)
     if finder:
@@ -163,7 +151,7 @@ def _add_masks(
     """Put possible masks on their scans, or keep them for those. `files` says of each whether it is
     certainly a mask. Return those that are added as pictures instead."""
     tried: set[Incoming] = set()
-    numbered: set[Incoming] = set()
+    likely: set[Incoming] = set()
     strays: list[Incoming] = []
 
     def is_settled(file: Incoming, *, may_wait: bool) -> bool:
@@ -171,9 +159,9 @@ def _add_masks(
         progress(Step("Adding masks", len(tried), len(files)))
         try:
             content = file.read()
-            mask = _mask_in(file, content, open_image(content, name=file.name))
-            if mask and mask.has_numbers:
-                numbered.add(file)
+            mask = mask_in(open_image(content, name=file.name), content, file.path)
+            if mask and mask.is_likely:
+                likely.add(file)
             return mask is not None and _takes_as_mask(
                 project, masking, file, content, mask, added, may_wait=may_wait
             )
@@ -191,15 +179,15 @@ def _add_masks(
     uncertain = [file for file, is_certain in files.items() if not is_certain]
     unmatched = [file for file in uncertain if not is_settled(file, may_wait=False)]
     matched = [(f.path, masking.path_of(added.images[f])) for f in uncertain if f in added.images]
-    alike = named_like_masks((file.path for file in unmatched), matched)
+    alike = named_like_masks((file.path for file in unmatched), matched) | set(masking.chosen)
     take_for_pictures(
         [f for f in unmatched if not (f.path in alike and is_settled(f, may_wait=True))]
     )
     take_for_pictures([f for f in files if files[f] and not is_settled(f, may_wait=True)])
-    if not numbered.isdisjoint(strays):
-        added.notes.append(_MAY_BE_LABELS)
     if added.masks and strays:
         added.notes.append(scans.strays_message([file.name for file in strays]))
+    elif not likely.isdisjoint(strays):
+        added.notes.append(_MAY_BE_MASKS)
     return strays
 
 
@@ -221,10 +209,6 @@ def _tell_namesakes_apart(project: ProjectStore, added: Added, newer_than: int) 
 def _count(added: Added, used: scans.Used) -> None:
     added.masks += 1
     added.notes += [n for n in dict.fromkeys(used.notes) if n and n not in added.notes]
-
-
-def _mask_in(file: Incoming, content: bytes, image: Image.Image) -> masks.Mask | None:
-    return masks.mask_of_file(image, content, named_so=is_named_as_mask(file.path))
 
 
 def _takes_as_mask(
@@ -305,7 +289,8 @@ class _Batch:
     def _take(self, file: Incoming) -> None:
         content = file.read()
         pictures = [file.stored_as] if file.stored_as else frame_ids(content, count_frames(content))
-        finder = None if len(pictures) > 1 and self._frames == "one" else self._finder
+        is_whole = file.is_whole or (len(pictures) > 1 and self._frames == "one")
+        finder = None if is_whole else self._finder
         is_plain = decoding_of(content) == 1
         frames: list[_Ready] = []
         for frame, picture in enumerate(pictures):
@@ -361,7 +346,8 @@ class _Batch:
         was_misread = False
         if not (is_known and is_stored) or may_be_misread:
             image, values = decode(content, name=file.name, frame=frame)
-            if self._find_masks and not frame and (mask := _mask_in(file, content, image)):
+            may_be_mask = self._find_masks and not (frame or file.is_whole)
+            if may_be_mask and (mask := mask_in(image, content, file.path)):
                 self.put_off[file] = mask.is_certain
                 return None
             if finder and not is_known:

@@ -22,7 +22,7 @@ from ecbm_core.images.limits import read_bytes
 from ecbm_core.images.masks import as_mask
 from ecbm_core.images.matching import Matcher
 from ecbm_core.images.paths import shown_name
-from ecbm_core.intake import provenance, scans, sources, table_plans, tables, views, waiting_tables
+from ecbm_core.intake import provenance, scans, sources, table_plans, tables, views
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.groups import Addition
 from ecbm_core.intake.plans.gathering import Gathered, gathered
@@ -56,9 +56,20 @@ def plan_paths(
     """Return what `add_paths` would do. Nothing is changed."""
     _check_arrangement(frames=frames, series=series)
     with gathered(paths, options) as found:
-        inventory = Inventory(project, found.files, progress)
-        plan = plan_gathered(project, found, inventory)
-        plan.matched += arrangement(inventory, group, frames, series)
+        return _plan(project, found, progress, group, frames, series)
+
+
+def _plan(
+    project: ProjectStore,
+    found: Gathered,
+    progress: Progress,
+    group: str | None,
+    frames: CasesOf | None,
+    series: CasesOf | None,
+) -> AdditionPlan:
+    inventory = Inventory(project, found.files, progress)
+    plan = plan_gathered(project, found, inventory)
+    plan.matched += arrangement(inventory, group, frames, series)
     return plan
 
 
@@ -84,26 +95,14 @@ def add_paths(
 
     `frames` and `series` say whether a file's frames, and the files of a DICOM series, are one case
     or a case each. Where they don't, `ask` is given the question, if there is one. `show` is given
-    the plan for all but the images, before that is applied.
+    the plan before anything is changed.
     """
     _check_arrangement(frames=frames, series=series)
     with gathered(paths, options) as found, project.additions.recording():
-
-        def before_masks(added: Added) -> None:
-            if frames == "each":  # so that each of a frame's regions can be a case
-                added.notes += views.arrange_frames(project, added.with_frames, frames)
-                added.with_frames = []
-            if show and (added.put_off or found.tables or found.box_files):
-                stored = [file.path for file in added.images]
-                show(plan_gathered(project, found, Inventory(project, added.put_off), stored))
-
+        if show:
+            show(_plan(project, found, progress, group, frames, series))
         added = add_files(
-            project,
-            found.files,
-            progress,
-            frames=frames,
-            addition=Addition(group=group),
-            before_masks=before_masks,
+            project, found.files, progress, frames=frames, addition=Addition(group=group)
         )
         added.notes += [*_arrange(project, added, frames, series, ask), *found.notes]
         _apply_tables(project, found, added)
@@ -186,26 +185,25 @@ def describe_cases(
     return [used, *map(str, understood.problems), *left_out, *applied.notes()]
 
 
-def add_known_data_set(
-    project: ProjectStore, folder: Path, progress: Progress = silent, key: str = ""
-) -> Added:
-    """Add a known data set's images, and leave its labels as a table that waits to be applied.
-    `key` is that of the addition."""
+def known_data_set(project: ProjectStore, folder: Path) -> tuple[list[Incoming], list[str]]:
+    """Return a known data set's images with a table of its labels, and notes on what is wrong with
+    it. The project takes note of its credit."""
     data = open_dataset(folder, Options(confined=True))
     root = Path(os.path.commonpath([folder, *data.paths]))
-    files = [sources.from_path(path, path.relative_to(root).as_posix()) for path in data.paths]
-    added = add_files(project, files, progress, find_masks=False, find_cells=False)
-    added.notes += map(str, data.problems)
+    files = [
+        sources.from_path(path, path.relative_to(root).as_posix())._replace(is_whole=True)
+        for path in data.paths
+    ]
     schema = data.schema
     rows: list[list[str]] = [["image", "class", "split", *schema.names]]
     for file, y, split, labels in zip(files, data.classes, data.splits, data.concepts, strict=True):
         values = schema.decode(labels)
         concepts = [values.get(name, "?") for name in schema.names]
         rows.append([file.name, schema.classes[y], str(split), *concepts])
-    waiting_tables.keep(project, f"{folder.name}.csv", to_csv(rows), key=key)
     credits = dict.fromkeys([provenance.of(project).credit, data.credit])
     provenance.change(project, credit=" ".join(credits).strip())
-    return added
+    table = Incoming(f"{folder.name}.csv", lambda: to_csv(rows))
+    return [*files, table], list(map(str, data.problems))
 
 
 def add_training_table(
@@ -292,7 +290,7 @@ def _add_masks(
     pairs = [(i, path) for i, paths in zip(images, masks, strict=True) for path in paths if i]
     for done, (image, path) in enumerate(dict.fromkeys(pairs), 1):
         content = read_bytes(path)
-        if mask := as_mask(open_image(content, name=path.name), content, named_so=True):
+        if mask := as_mask(open_image(content, name=path.name), content, is_expected=True):
             name = readable_name("/".join(path.parts[-2:]))
             masking.put_on(image, name, image_id(content), mask)
         progress(Step("Adding masks", done, len(pairs)))

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ecbm_core.data.dataset import first_few
-from ecbm_core.data.tables.layouts import may_hold_boxes
 from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.errors import ImageError
 from ecbm_core.images import masks
-from ecbm_core.images.boxes import around
+from ecbm_core.images.boxes import Geometry, around
 from ecbm_core.images.decode import count_frames, open_image
 from ecbm_core.images.encode import to_png, to_tiff
+from ecbm_core.images.files import ImageFile
 from ecbm_core.images.limits import read_bytes
 from ecbm_core.images.masks import Mask
 from ecbm_core.images.matching import Matcher, WhichScanError
@@ -29,12 +29,13 @@ from ecbm_core.images.paths import (
     scan_stems,
     shown_name,
     stem_of,
-    whole_path,
+    without_mark,
 )
 from ecbm_core.intake import mask_regions, regions
+from ecbm_core.intake.sources import Incoming
 from ecbm_core.records.cases import MASK_COLUMN
 from ecbm_core.storage.recent import cached_property
-from ecbm_core.store.images import NamedImage, file_of, frame_name
+from ecbm_core.store.images import file_of, frame_name
 from ecbm_core.store.pictures import image_id
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.store.waiting_masks import WaitingMask
@@ -85,7 +86,7 @@ def fits(
     if scan == picture or project.images.find(scan) is None:
         return False
     with suppress(ImageError):
-        if masks.fits(size, project.pictures.size(scan), may_be_scaled=is_certain):
+        if masks.fits(size, project.pictures.size(scan)):
             if is_certain:
                 return True
             frames = project.images.frames(scan)
@@ -112,30 +113,43 @@ def _early_masks(project: ProjectStore) -> list[_Early]:
     return found
 
 
-def forget_waiting_masks(project: ProjectStore, image: str) -> None:
-    """Delete the waiting masks and files of boxes that are named after an image, which is about to
-    be deleted."""
+def _near(early: Sequence[_Early], scans: Collection[str]) -> list[_Early]:
+    """Return the masks that are named after scans of these paths, or share a folder with one."""
+    if not early:
+        return []
+    stems, among = set(map(stem_of, scans)), Matcher((path, path) for path in scans)
+    return [
+        each
+        for each in early
+        if not stems.isdisjoint(scan_stems(each.file.name))
+        or among.may_pair_by_folder(each.file.name)
+    ]
+
+
+def waiting_for(project: ProjectStore, scans: Collection[str]) -> Iterator[Incoming]:
+    """Yield the masks that have come earlier, and may belong to scans of these paths."""
+    for early in _near(_early_masks(project), scans):
+        with suppress(ImageError):
+            read, path = partial(read_bytes, early.pixels), early.file.name
+            look = ImageFile(Geometry(open_image(read()).size), True, early.is_certain)
+            name = shown_name(path)
+            outer = without_mark(path).removesuffix(name).removesuffix("/")
+            yield Incoming(name, read, outer=outer, seen=(early.file.picture, look))
+
+
+def is_named_after(project: ProjectStore, image: str) -> Callable[[str], bool]:
+    """Return a test of whether a mask's path leads to this image and to no other."""
     stems = project.images.stems_of(image)
 
-    def namesakes(path: str) -> list[NamedImage]:
-        own = () if stems.isdisjoint(scan_stems(path)) else scan_stems(path)
-        return [each for stem in own for each in project.images.with_stem(stem)]
-
     def is_its(path: str) -> bool:
+        own = () if stems.isdisjoint(scan_stems(path)) else scan_stems(path)
+        named = [each for stem in own for each in project.images.with_stem(stem)]
         try:
-            named = namesakes(path)
             return bool(named) and Matcher(named).scan_of(path, bool, Matcher()) == image
         except WhichScanError as doubt:  # it may be for another image of that name
             return list(doubt.paths) == [image]
 
-    for mask in project.waiting_masks.listed():
-        if is_its(mask.name):
-            project.waiting_masks.drop(mask)
-    for file, (name, outer, _) in project.waiting_masks.uploads().items():
-        path = whole_path(outer, name.rpartition(".")[0] if may_hold_boxes(name) else name)
-        # An upload has not been matched yet, so the user may still say that it is the image's.
-        if is_its(path) or {each.image for each in namesakes(path)} == {image}:
-            file.unlink(missing_ok=True)
+    return is_its
 
 
 def _stored_mask(project: ProjectStore, scan: str, name: str) -> str | None:
@@ -161,7 +175,7 @@ class Masking:
         chosen: Mapping[str, str] | None = None,
     ) -> None:
         self._project = project
-        self._chosen = chosen or {}
+        self.chosen = chosen or {}
         self._arriving = arriving
 
     @cached_property
@@ -206,7 +220,7 @@ class Masking:
         """Put a mask on the one scan that it fits. Return None if there is none, and raise a
         WhichScanError if only the user can say."""
         fitting = partial(self._fits, picture, mask)
-        named = [self._chosen[path]] if path in self._chosen else self._awaited.get(path, ())
+        named = [self.chosen[path]] if path in self.chosen else self._awaited.get(path, ())
         awaiting = list(filter(fitting, named))
         scan = (
             awaiting[0]
@@ -286,17 +300,10 @@ class Masking:
         later = (Mask(open_image(content, frame=frame), True) for frame in range(1, count))
         return used and self.with_later_frames(used, early.file.picture, later, count)
 
-    def use_early_ones(self, new_scans: Collection[str], *, more_to_come: bool) -> Iterator[Used]:
-        """Use the masks that have waited for scans of these paths. With `more_to_come`, a folder
-        may be incomplete, so only names count."""
-        stems = set(map(stem_of, new_scans))
-        folders = set() if more_to_come else {FilePath.of(path).folders for path in new_scans}
-        for early in self._early if stems else ():
+    def use_early_ones(self, new_scans: Collection[str]) -> Iterator[Used]:
+        """Use the masks that have waited for scans of these paths."""
+        for early in _near(self._early, new_scans) if new_scans else ():
             name, picture = early.file.name, early.file.picture
-            is_beside = FilePath.of(name).folders in folders
-            is_beside = is_beside and self._scans.may_pair_by_folder(name)
-            if stems.isdisjoint(scan_stems(name)) and not is_beside:
-                continue
             if early.is_certain or self._is_only_a_stray_case(picture):
                 with suppress(ImageError):  # it fits several scans, so it goes on waiting
                     put = partial(self.use, name, picture, self._opened(early))

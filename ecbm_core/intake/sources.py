@@ -10,6 +10,7 @@ from zipfile import ZipFile, ZipInfo
 
 from ecbm_core.data.tables import sheets
 from ecbm_core.errors import DataError, ImageError
+from ecbm_core.images.files import ImageFile
 from ecbm_core.images.limits import check_bytes, read_bytes
 from ecbm_core.images.paths import is_named_as_mask, whole_path
 from ecbm_core.storage import archives
@@ -22,6 +23,8 @@ class Incoming(NamedTuple):
     stored_as: str | None = None  # its id, if it is one of ECBM's own stored pictures
     outer: str = ""  # the folder or the ZIP that was added, which `name` leaves out
     source: str = ""  # the whole path of that folder, or of its ZIP, as far as it is known
+    seen: tuple[str, ImageFile] | None = None  # its id and what it shows, once it has been decoded
+    is_whole: bool = False  # a known data set's image, which is neither a mask nor a field
 
     @property
     def path(self) -> str:

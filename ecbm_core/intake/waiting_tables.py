@@ -26,7 +26,7 @@ def keep(
         raise DataError(f"{_MOST} tables are waiting already. To use this one, add it by itself.")
     safe = re.sub(r"[^\w ().-]", "_", name.rpartition("/")[2])[-60:].strip(". ") or "table"
     table = project.waiting_tables / hashlib.sha256(content).hexdigest()[:24] / safe
-    if key and not table.exists():  # else its images came with the earlier addition
+    if key:
         write_file(table.with_name(_ADDITION), project.additions.path_of(key).name.encode())
     write_file(table, content)
 
@@ -36,6 +36,10 @@ def addition_of(table: Path) -> str:
     with suppress(OSError):
         return table.with_name(_ADDITION).read_text()
     return ""
+
+
+def of_addition(project: ProjectStore, addition: str) -> list[Path]:
+    return [table for table in listed(project) if addition_of(table) == addition]
 
 
 def listed(project: ProjectStore) -> list[Path]:

@@ -10,7 +10,8 @@ from pydantic import ConfigDict, Field, TypeAdapter
 
 from ecbm_core.errors import DataError, ImageError, MissingError, ModelError
 from ecbm_core.images.boxes import Box, holds_middle_of
-from ecbm_core.intake import groups, regions, scans
+from ecbm_core.intake import groups, regions
+from ecbm_core.intake.plans import waiting_files
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.records.clock import now
@@ -304,7 +305,7 @@ def _change(
     if action.kind == "delete":
         for view in case.views:
             if len(project.cases.showing(view.image)) == 1:
-                scans.forget_waiting_masks(project, view.image)
+                waiting_files.forget(project, view.image)
         result.to_erase += regions.delete_case(project, case)
         groups.forget_if_gone(project, case.group)
     elif action.kind == "region":

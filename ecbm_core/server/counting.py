@@ -1,9 +1,7 @@
 """The routes of the Count page: a group's cases in rows by class, its fields, and a report."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import suppress
 from statistics import median
 
 from fastapi import Response
@@ -15,7 +13,6 @@ from ecbm_core.intake.fields import proposals
 from ecbm_core.predictions import familiarity, scales
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.printing.blocks import interval_of, text_of
-from ecbm_core.progress import Progress
 from ecbm_core.project import Project
 from ecbm_core.records.final_labels import ADJUDICATED
 from ecbm_core.records.form import Form
@@ -262,7 +259,7 @@ def report(body: InGroup) -> Response:
 @for_reviewers
 def find(body: InGroup) -> str:
     """Look for the rest in a group's unchecked fields, and say what came of it."""
-    with _showing_progress(project := service.project(body.project)) as progress:
+    with service.showing_progress(project := service.project(body.project)) as progress:
         return str(Project(project).find_objects(group=body.group, progress=progress))
 
 
@@ -275,16 +272,8 @@ class NewScale(InProject):
 @for_reviewers
 def set_scale(body: NewScale) -> str:
     """Correct the scale of a field's slide, look for its cells again, and say what came of it."""
-    with _showing_progress(project := service.project(body.project)) as progress:
+    with service.showing_progress(project := service.project(body.project)) as progress:
         return str(proposals.rescale(project, body.image, body.width, progress))
-
-
-@contextmanager
-def _showing_progress(project: ProjectStore) -> Iterator[Progress]:
-    try:
-        yield partial(service.adding.__setitem__, project.id)
-    finally:
-        service.adding.pop(project.id, None)
 
 
 class Adapting(InProject):

@@ -2,11 +2,12 @@
 
 import threading
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from ecbm_core.errors import MissingError, StorageError
 from ecbm_core.exchange import moving
-from ecbm_core.progress import Step
+from ecbm_core.progress import Progress, Step
 from ecbm_core.server.background import Background
 from ecbm_core.server.practice import Practice
 from ecbm_core.store.home import Store
@@ -20,7 +21,7 @@ class Service:
         self.run = uuid.uuid4().hex  # by which a tab can tell that the server was restarted
         self.practice = Practice()
         self.background = Background(self.store)
-        self.adding: dict[int, Step] = {}  # how far a ZIP or a folder has got, by project
+        self.adding: dict[int, Step] = {}  # how far an addition has got, by project
         self._store: Store | None = None
         self._accounts: Accounts | None = None
         self._lock = threading.Lock()
@@ -59,6 +60,21 @@ class Service:
         found = store.by_id(project)
         found.database.check()
         return found
+
+    @contextmanager
+    def showing_progress(self, project: ProjectStore) -> Iterator[Progress]:
+        """Yield what tells a project's tabs how far a long step has got."""
+        latest = None
+
+        def show(step: Step) -> None:
+            nonlocal latest
+            latest = self.adding[project.id] = step
+
+        try:
+            yield show
+        finally:
+            if self.adding.get(project.id) is latest:  # and no other request's
+                self.adding.pop(project.id, None)
 
     def move_tab(self, project: ProjectStore, tab: str, reviewer: str, case: int | None) -> None:
         """Keep the case that a tab has open from other people; with None, free the one it had."""

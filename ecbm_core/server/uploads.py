@@ -1,10 +1,12 @@
 """The route by which files arrive: one per request, as its body."""
 
 import tempfile
-from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Annotated, cast
+from weakref import WeakValueDictionary
 
 from fastapi import BackgroundTasks, Query, Request
 from pydantic import Field
@@ -13,16 +15,13 @@ from typing_extensions import TypedDict
 
 from ecbm_core.data.sources import is_known_layout
 from ecbm_core.data.tables.formats.box_files import is_coco
-from ecbm_core.data.tables.layouts import may_hold_boxes
 from ecbm_core.errors import DataError, EcbmError, ImageError, storage_error
 from ecbm_core.images import limits
 from ecbm_core.intake import groups, importing, sources, views, waiting_tables
-from ecbm_core.intake.adding import Added
-from ecbm_core.intake.plans import waiting_files
-from ecbm_core.intake.plans.thumbnails import without_thumbnails
+from ecbm_core.intake.plans import arriving
+from ecbm_core.intake.plans.arriving import Arrived
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.predictions.predictor import Predictions
-from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.project import Project
 from ecbm_core.records.cases import CaseRecord
 from ecbm_core.server.requests import (
@@ -42,6 +41,7 @@ router = PageRouter()
 LARGEST_ZIP = 2000 * 1024**2
 _ALSO_TABLES = (".json", ".jsonl", ".xls")  # Label Studio's, and two that get advice
 _IN_MEMORY = 32 * 1024**2
+_IN_HAND: "WeakValueDictionary[str, threading.Lock]" = WeakValueDictionary()  # by their keys
 
 
 class Upload(Viewer):
@@ -49,6 +49,7 @@ class Upload(Viewer):
     name: str = Field(min_length=1, max_length=1000)
     is_folder: bool = False  # `name` is one in the server's data folder, and there is no body
     more_to_come: bool = False  # of this addition
+    is_end: bool = False  # there is no file: the addition is whole, or has been stopped
     then_view: bool = False
     addition: str = Field(default="", max_length=80)  # shared by the files that were chosen at once
     group: str = Field(default="", max_length=groups.LONGEST)  # the patient that was named
@@ -63,7 +64,7 @@ class Uploaded(TypedDict, total=False):
     masks: int
     found: int
     tables: int  # that now wait to be looked at
-    waiting: int  # masks that wait likewise
+    waiting: int  # images and masks that wait likewise
     skipped: list[str]
     notes: list[str]
     case: int | None
@@ -100,13 +101,15 @@ def _take(
     about: Upload, request: Request, file: IO[bytes], afterwards: BackgroundTasks
 ) -> Uploaded:
     project = service.project(about.project)
-    result = cast("Uploaded | None", project.receipt(about.key))
-    is_bulk = about.is_folder or sources.is_zip(about.name)
-    with nullcontext() if is_bulk else service.background.held_back():
+    # A long addition may be sent again while it is still being worked on.
+    alone = _IN_HAND.setdefault(about.key, threading.Lock())
+    with alone, service.background.held_back() if about.then_view else nullcontext():
+        result = cast("Uploaded | None", project.receipt(about.key))
         if result is None:
             result = _add(project, about, person_at(request), file)
             # An add can be repeated without harm, so the person need not wait for its receipt.
-            afterwards.add_task(_save_receipt, project, about.key, result.copy())
+            if not about.more_to_come:
+                afterwards.add_task(_save_receipt, project, about.key, result.copy())
         case = project.cases.find(result.get("case") or 0)
         if case and about.then_view:
             viewer = about.as_known(request, project)
@@ -131,90 +134,70 @@ def _save_receipt(project: ProjectStore, key: str, result: Uploaded) -> None:
 
 
 def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) -> Uploaded:
-    """Images are added at once. Masks, boxes and tables wait until an owner has seen their plan,
-    who can then finish the addition or cancel all of it."""
-    if about.is_folder:
-        person.check_may_see_servers_data(service.running_studies())
-    addition = groups.Addition(about.addition, about.group)
-    key = about.addition or about.key
-    with project.additions.recording(key):
-        if about.is_folder or sources.is_zip(about.name):
-            source = _folder(about.name) if about.is_folder else file
-            result = _add_many(project, person, source, about.name, addition, key)
-        else:
-            result = _add_one(project, person, about, file.read(), addition, key)
-    if about.more_to_come or about.then_view:
-        return result
+    addition = groups.Addition(about.addition or about.key, about.group)
     is_owner = person.manages(project.study.design())
-    with project.additions.recording(key):
-        added, masks, tables = waiting_files.settle(project, addition, key, is_owner=is_owner)
-    result["waiting"] = masks * is_owner
-    if masks and not is_owner:
-        added.notes.append(f"Masks that wait until an owner has seen them: {masks:,}.")
-    result["tables"] += tables
-    result["added"] += added.new
-    result["known"] += added.known
-    result["masks"] += added.masks
-    result["found"] += added.found
-    result["skipped"] += added.skipped
-    result["notes"] += added.notes
-    result["withFrames"] += added.with_frames
-    result["inSeries"] += added.in_series
-    return result
-
-
-def _add_one(
-    project: ProjectStore,
-    person: Person,
-    about: Upload,
-    content: bytes,
-    addition: groups.Addition,
-    key: str,
-) -> Uploaded:
-    incoming, is_alone = Incoming(about.name, lambda: content), "/" not in about.name
-    is_also_table = is_alone and about.name.lower().endswith(_ALSO_TABLES)
-    if sources.is_table(about.name) or (is_also_table and not is_coco(content)):
-        return _keep_tables(project, person, [incoming], Added(), key, is_alone=is_alone)
-    if about.then_view:  # a mask is then seen on its scan at once
-        added = Project(project).add_files([incoming], addition=addition)
-    else:
-        added = _add_images(project, [incoming], addition, key)
-    image = added.images.get(incoming)
+    with _opened(project, about, person, file) as (files, notes):
+        tables = [each for each in files if _is_table(each, about)]
+        others = [each for each in files if not _is_table(each, about)]
+        is_alone = len(files) == 1 and "/" not in about.name and not sources.is_zip(about.name)
+        refused = _keep_tables(project, person, tables, addition.key, is_alone=is_alone)
+        if about.then_view:  # a mask is then seen on its scan at once
+            with project.additions.recording(addition.key):
+                arrived = Arrived(Project(project).add_files(others, addition=addition))
+        else:
+            with service.showing_progress(project) as progress:
+                is_last = not about.more_to_come
+                arrived = arriving.take(
+                    project, addition, others, progress, is_last=is_last, is_owner=is_owner
+                )
+    added = arrived.added
+    if arrived.waiting and not is_owner:
+        notes.append(f"Files that wait until an owner has seen their masks: {arrived.waiting:,}.")
+    image = next(iter(added.images.values()), None)
     cases = project.cases.showing(image) if image else []
-    return _counted(added) | {"case": cases[0].number if cases else None}
-
-
-def _add_images(
-    project: ProjectStore,
-    files: Sequence[Incoming],
-    addition: groups.Addition,
-    key: str,
-    progress: Progress = silent,
-) -> Added:
-    """Add the images among these files, and keep what may be masks or boxes."""
-    images = [file for file in files if not may_hold_boxes(file.name)]
-    added = Project(project).add_files(images, progress, more_to_come=True, addition=addition)
-    for file in (*added.put_off, *(file for file in files if may_hold_boxes(file.name))):
-        try:
-            waiting_files.keep(project, key, file)
-        except ImageError as error:
-            added.skipped.append(str(error))
-    return added
-
-
-def _counted(added: Added, tables: int = 0) -> Uploaded:
     return {
         "added": added.new,
         "known": added.known,
         "restored": added.restored,
         "masks": added.masks,
         "found": added.found,
-        "tables": tables,
-        "skipped": added.skipped,
-        "notes": added.notes,
+        "tables": len(tables) - len(refused) + arrived.tables,
+        "waiting": arrived.waiting * is_owner,
+        "skipped": [*added.skipped, *refused],
+        "notes": [*added.notes, *notes],
+        "case": cases[0].number if cases else None,
         "withFrames": added.with_frames,
         "inSeries": list(added.in_series),
     }
+
+
+@contextmanager
+def _opened(
+    project: ProjectStore, about: Upload, person: Person, file: IO[bytes]
+) -> Iterator[tuple[list[Incoming], list[str]]]:
+    """Yield the files that a request brings, and notes on them."""
+    if about.is_end:
+        yield [], []
+    elif about.is_folder:
+        person.check_may_see_servers_data(service.running_studies())
+        folder = _folder(about.name)
+        if person.manages(project.study.design()) and is_known_layout(folder):
+            yield importing.known_data_set(project, folder)
+        else:
+            with sources.incoming(folder, tables=True) as files:
+                yield files, []
+    elif sources.is_zip(about.name):
+        with sources.incoming(file, tables=True, zip_name=about.name) as files:
+            yield files, []
+    else:
+        content = file.read()
+        yield [Incoming(about.name, lambda: content)], []
+
+
+def _is_table(file: Incoming, about: Upload) -> bool:
+    is_alone = file.name == about.name and "/" not in about.name
+    may_be = is_alone and file.name.lower().endswith(_ALSO_TABLES)
+    return sources.is_table(file.name) or (may_be and not is_coco(file.read()))
 
 
 def _folder(name: str) -> Path:
@@ -225,51 +208,19 @@ def _folder(name: str) -> Path:
     return folder
 
 
-def _add_many(
-    project: ProjectStore,
-    person: Person,
-    source: Path | IO[bytes],
-    name: str,
-    addition: groups.Addition,
-    key: str,
-) -> Uploaded:
-    def progress(step: Step) -> None:
-        service.adding[project.id] = step
-
-    try:
-        may_add_tables = person.manages(project.study.design())
-        if may_add_tables and isinstance(source, Path) and is_known_layout(source):
-            return _counted(importing.add_known_data_set(project, source, progress, key), tables=1)
-        with sources.incoming(source, tables=True, zip_name=name) as files:
-            images = [file for file in files if not sources.is_table(file.name)]
-            notes: list[str] = []
-            added = _add_images(project, without_thumbnails(images, notes), addition, key, progress)
-            added.notes += notes
-            tables = [file for file in files if sources.is_table(file.name)]
-            return _keep_tables(project, person, tables, added, key, is_alone=False)
-    finally:
-        service.adding.pop(project.id, None)
-
-
 def _keep_tables(
-    project: ProjectStore,
-    person: Person,
-    tables: list[Incoming],
-    added: Added,
-    key: str,
-    *,
-    is_alone: bool,
-) -> Uploaded:
-    """No table is applied unseen. An owner's waits on the page Images and tables."""
-    n_kept = 0
+    project: ProjectStore, person: Person, tables: list[Incoming], key: str, *, is_alone: bool
+) -> list[str]:
+    """Let an owner's tables wait on the page Images and tables. Return a message for each that is
+    refused."""
+    refused = []
     for table in tables:
         try:
             person.check_manages(project.study.design(), "add a table")
             waiting_tables.keep(project, table.name, table.read(), is_alone=is_alone, key=key)
-            n_kept += 1
         except (DataError, ImageError) as error:
-            added.skipped.append(f"{table.name} was not used. {error}")
-    return _counted(added, tables=n_kept)
+            refused.append(f"{table.name} was not used. {error}")
+    return refused
 
 
 class ArrangeRequest(InProject):

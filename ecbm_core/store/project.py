@@ -52,6 +52,7 @@ class ProjectStore:
         self.derived = folder / "derived"
         self.database = database = Database(folder / RECORD)
         self.waiting_masks = WaitingMasks(folder, partial(database.before_changing, "file"))
+        self.waiting_files = folder / "waiting-files"
         self.waiting_tables = folder / "waiting-tables"
         self.backups = Backups(database)
         self.erasures = Erasures(folder)

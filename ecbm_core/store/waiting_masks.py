@@ -1,8 +1,6 @@
-"""Masks that arrived before their scans, and uploads whose plan nobody has seen yet. They lie
-beside the record until they are used."""
+"""Masks that arrived before their scans. They lie beside the record until they are used."""
 
 import hashlib
-import json
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
@@ -27,26 +25,10 @@ def _read(path: Path) -> WaitingMask:
     return WaitingMask.model_validate_json(path.read_bytes())
 
 
-@lru_cache(maxsize=65536)
-def _head_of(path: Path, stamp: int) -> tuple[str, str, str]:
-    with path.open("rb") as file:
-        name, outer, source = json.loads(file.readline())
-    return name, outer, source
-
-
 class WaitingMasks:
     def __init__(self, project_folder: Path, before_changing: Callable[[Path], None]) -> None:
         self._before_changing = before_changing
         self._folder = project_folder / _FOLDER
-        self.uploads_folder = project_folder / "waiting-files"
-
-    def uploads(self, subfolder: str = "*") -> dict[Path, tuple[str, str, str]]:
-        """Return each waiting upload with its first line: its name, outer folder and source."""
-        found = {}
-        for path in self.uploads_folder.glob(f"{subfolder}/[!.]*"):
-            with suppress(OSError, ValueError):
-                found[path] = _head_of(path, path.stat().st_mtime_ns)
-        return found
 
     def _path(self, mask: WaitingMask, suffix: str) -> Path:
         key = hashlib.sha256(mask.model_dump_json().encode()).hexdigest()[:32]

@@ -19,6 +19,7 @@ from tests.app.steps import (
     review_of,
     until,
 )
+from tests.server.caller import bird
 from tests.support.browser import settle
 
 
@@ -156,6 +157,7 @@ def test_bulk_relabelling_can_be_undone_and_bulk_deleting_asks_first(visit, stud
 
 def test_many_files_arrive_whatever_is_done_meanwhile(visit, new_project, tmp_path):
     project = new_project(**OWN_QUESTIONS)
+    add_files(project, {"scan000-first.png": bird(1)})
     paths = []
     for name, content in small_images(300).items():
         paths.append(tmp_path / name)
@@ -176,29 +178,43 @@ def test_many_files_arrive_whatever_is_done_meanwhile(visit, new_project, tmp_pa
         until(page, lambda: held)
         allowed = count - 1
         held.pop().continue_()
-        expect(page.locator("#doing")).to_have_text(f"Adding: {done} of 300 files")
+        expect(page.locator("#doing")).to_have_text(f"Sending: {done} of 300 files")
         expect(page.get_by_role("progressbar")).to_have_js_property("value", done)
 
     page.route("**/ecbm/upload?*", let_some_through)
     choose_files(page, paths)
     send(30, done=30)
     page.locator("#by-name").fill("scan000")
-    expect_cards(page, 10)
+    expect_cards(page, 1)
     go_to(page, "Model", "Library")
     expect(page.get_by_text("Import a model")).to_be_visible()
     send(30, done=60)
     go_to(page, "Cases")
-    expect_cards(page, 10)
+    expect_cards(page, 1)
     held.clear()
     page.reload()
     send(30, done=90)
     page.locator("#export").click()
     until(page, lambda: held)
-    allowed = len(paths)
+    allowed = len(paths) + 1
     held.pop().continue_()
     expect(page.get_by_text("Added 300; 0 already there; 0 skipped.")).to_be_attached()
     expect(page.get_by_role("dialog", name="Export")).to_be_visible()
-    assert project.labels()["image"].tolist() == [path.name for path in paths]
+    assert project.labels()["image"].tolist()[1:] == [path.name for path in paths]
+
+
+def test_the_images_that_were_sent_before_a_stop_are_added(visit, new_project, tmp_path):
+    project = new_project(**OWN_QUESTIONS)
+    for name, content in small_images(3).items():
+        (tmp_path / name).write_bytes(content)
+    page, held = visit(project, "queue"), []
+    page.route("**/ecbm/upload?*", lambda request: held.append(request), times=1)
+    choose_files(page, sorted(tmp_path.glob("scan*")))
+    until(page, lambda: held)
+    page.locator("#stop").click()
+    held.pop().continue_()
+    expect(page.get_by_text("Added 1; 0 already there; 0 skipped.")).to_be_visible()
+    expect(page.get_by_text("Stopped, with 2 not sent.")).to_be_visible()
 
 
 def test_cards_are_reached_selected_enlarged_and_opened_by_keys(visit, study):

@@ -140,8 +140,11 @@ def test_cancelling_an_upload_leaves_an_earlier_one_that_still_waits(visit, new_
         page.locator("#picked-files").set_input_files(file)
         expect(page.get_by_text(f"{name}.png (1)")).to_be_visible()
         idle(page)
-    page.get_by_role("button", name="Cancel the whole upload").click()
+    page.get_by_role("button", name="Cancel the upload").click()
     expect(page.get_by_text("right.png (1)")).to_be_visible()
+    assert project.labels()["image"].tolist() == ["bird1.png"]
+    page.get_by_role("button", name="Apply the table").click()
+    expect(page.get_by_text("Applied 1 row")).to_be_visible()
     assert project.labels()["image"].tolist() == ["bird1.png", "right.png"]
 
 

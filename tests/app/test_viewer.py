@@ -153,7 +153,7 @@ def test_a_mask_is_an_overlay_whose_regions_are_cases(visit, new_project, tmp_pa
     choose_files(page, [tmp_path / "a_mask.png", tmp_path / "a.dcm"])
     page.get_by_role("button", name="Look at it").click()
     expect(page.get_by_text("Masks that fit an image: 1 of 1")).to_be_visible()
-    page.get_by_role("button", name="Use the masks").click()
+    page.get_by_role("button", name="Add the files").click()
     expect(page.get_by_text("The latest addition: 2 cases added.")).to_be_visible()
     go_to(page, "Review")
     expect(page.locator(".region")).to_have_count(2)

@@ -19,7 +19,7 @@ from ecbm_core.images import masks
 from ecbm_core.images.decode import decode, open_image
 from ecbm_core.intake import sources, table_plans, tables
 from ecbm_core.intake.adding import add_files
-from ecbm_core.intake.plans import doubts, waiting_files
+from ecbm_core.intake.plans import arriving, doubts
 from ecbm_core.intake.sources import Incoming
 from tests.support.projects import encoded, photo, stored_bytes, stored_pictures, texture
 
@@ -532,7 +532,7 @@ def test_a_plan_names_a_picture_that_is_in_two_class_folders(project, write):
 def test_folders_that_are_classes_are_offered_as_such(project, store, write):
     project.add(write({"Benign/1.png": 1, "malignant/2.png": 2}), reference_column="none")
     own = store.get("study")
-    table_plans.apply(own, table_plans.plan(own, waiting_files.folders_of(own), Choices()))
+    table_plans.apply(own, table_plans.plan(own, arriving.folders_of(own), Choices()))
     assert found(project, "reference") == [["benign"], ["malignant"]]
 
 

@@ -3,6 +3,7 @@
 import io
 import zipfile
 
+import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
@@ -118,9 +119,40 @@ def test_a_study_of_a_zip_deals_each_scan_once(work):
     assert [work.case(number).box for number in cases_of(work.project, "ann")] == [BOX] * 20
 
 
-def test_a_mask_that_is_named_so_may_be_scaled(work):
+def patchwork():
+    """Twelve tissue classes in colours, with no empty ground."""
+    colours = np.random.default_rng(0).integers(256, size=(3, 4, 3), dtype=np.uint8)
+    colours[1, 1] = 0
+    return Image.fromarray(colours).resize((64, 48), Image.Resampling.NEAREST)
+
+
+def faint_spots():
+    """A fluorescence image from which the background has been subtracted."""
+    pixels = np.zeros((48, 64), np.uint8)
+    pixels[10:22, 20:40] = np.random.default_rng(0).integers(20, 200, (12, 20))
+    return Image.fromarray(pixels)
+
+
+@pytest.mark.parametrize("name", ["a_mask.png", "masks/a.png", "a_Umriss.png", "konturen/a.png"])
+@pytest.mark.parametrize(
+    ("image", "n_masks", "n_cases"),
+    [
+        (mask(BOX).resize((32, 24), Image.Resampling.NEAREST), 1, 1),
+        (mask(paper=255), 1, 1),
+        (patchwork(), 1, 11),
+        (faint_spots(), 0, 2),
+        (photo(2), 0, 2),
+    ],
+    ids=["scaled", "blank", "patchwork", "faint spots", "photograph"],
+)
+def test_no_word_in_a_path_decides_what_is_a_mask(work, name, image, n_masks, n_cases):
+    added = work.add([as_file("a.png", photo(1)), as_file(name, image)])
+    assert (added.masks, len(extents(work))) == (n_masks, n_cases)
+
+
+def test_a_scaled_mask_marks_the_same_part_of_its_scan(work):
     halved = mask(BOX).resize((32, 24), Image.Resampling.NEAREST)
-    work.add([as_file("a.png", photo(1)), as_file("a_mask.png", halved)])
+    work.add([as_file("a.png", photo(1)), as_file("a_x.png", halved)])
     assert extents(work) == [("a.png", BOX)]
 
 

@@ -18,6 +18,7 @@ from ecbm_core.data.tables.sheets import parse_sheet
 from ecbm_core.exchange import packing
 from ecbm_core.forms import question_edits
 from ecbm_core.intake import importing, table_plans, waiting_tables
+from ecbm_core.intake.adding import add_files
 from ecbm_core.labelling.learning.dataset import Selection, project_dataset
 from ecbm_core.labelling.learning.new_model import learnable
 from ecbm_core.model import library
@@ -221,8 +222,9 @@ def test_too_few_labels_are_explained(project):
 def test_a_known_data_set_comes_as_images_and_a_table(store, home):
     drawn_birds.write(folder := home / "data" / "birds", count=24)
     Project.create("drawn", allow_empty=True)
-    importing.add_known_data_set(project := store.get("drawn"), folder)
-    apply(project, waiting_tables.listed(project)[0].read_bytes())
+    (*images, table), _ = importing.known_data_set(project := store.get("drawn"), folder)
+    add_files(project, images)
+    apply(project, table.read())
     data, known = training_data(project, BOTH), open_dataset(folder)
     assert (data.credit, data.splits.tolist()) == (known.credit, known.splits.tolist())
     for concept, labels in zip(data.schema.concepts, data.concepts.T, strict=True):

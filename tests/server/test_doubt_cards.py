@@ -1,7 +1,6 @@
 """The page's questions about matches in doubt. Its own scripts run, without a browser."""
 
 import sys
-from functools import partial
 
 import pytest
 from PIL import Image
@@ -12,8 +11,8 @@ from app.shared.session import PAGES
 from ecbm_core import Project
 from ecbm_core.intake import waiting_tables
 from ecbm_core.intake.adding import add_files
-from ecbm_core.intake.plans import waiting_files
-from ecbm_core.intake.sources import Incoming
+from ecbm_core.intake.groups import Addition
+from ecbm_core.intake.plans import arriving, waiting_files
 from ecbm_core.server.service import service
 from tests.support.projects import as_file, encoded, photo
 
@@ -40,27 +39,78 @@ def opened():
     return page
 
 
+def labelled(widgets, label):
+    (widget,) = [each for each in widgets if each.label.startswith(label)]
+    return widget
+
+
 def press(page, label):
-    (button,) = [each for each in page.button if each.label.startswith(label)]
-    assert not button.click().run().exception
+    assert not labelled(page.button, label).click().run().exception
 
 
 def text_of(page):
     return " ".join(each.value for each in (*page.markdown, *page.caption)).replace("\\", "")
 
 
-@pytest.mark.parametrize(("answer", "box"), [("Yes", BOX), ("Leave it out", None), (None, None)])
-def test_a_mask_from_another_folder_is_used_only_on_a_yes(project, answer, box):
+def a_mask():
     mask = Image.new("L", (64, 48))
     mask.paste(255, BOX)
-    waiting_files.keep(project, "upload", Incoming("anna/1_m.png", partial(encoded, mask)))
+    return mask
+
+
+def upload(project, files):
+    incoming = [as_file(*each) for each in files.items()]
+    arriving.take(project, Addition("new"), incoming, is_last=True, is_owner=True)
+
+
+@pytest.mark.parametrize(("are_masks", "n_cases"), [(True, 2), (False, 3)])
+def test_a_likely_mask_without_an_image_is_asked_about(project, are_masks, n_cases):
+    upload(project, {"7_roi.png": a_mask()})
+    page = opened()
+    assert "look like masks, and fit no image: 1 (7_roi.png)" in text_of(page)
+    if are_masks:
+        press(page, "They are masks")
+    press(page, "Add the files")
+    assert (project.cases.count(), len(project.waiting_masks.listed())) == (n_cases, are_masks)
+
+
+def test_images_masks_and_their_table_are_applied_as_one_addition(project):
+    waiting_tables.keep(project, "t.csv", b"image,class\nc.png,malignant", key="new")
+    upload(project, {"c.png": photo(3), "c_x.png": a_mask()})
+    page = opened()
+    assert "1 of 1 rows name an image" in text_of(page) and project.cases.count() == 2
+    page.radio[0].set_value(False).run()  # the class is no outcome
+    labelled(page.checkbox, "Save its labels").check().run()
+    labelled(page.text_input, "Whose").set_value("ann").run()
+    press(page, "Apply the table")
+    row = Project(project).labels().iloc[2]
+    assert (tuple(row["region"]), row["class"], row["class_source"]) == (BOX, "malignant", "human")
+    assert len(project.additions.listed()) == 2
+    assert (waiting_files.listed(project), waiting_tables.listed(project)) == ({}, [])
+
+
+@pytest.mark.parametrize(("how", "boxes"), [("one", 1), ("each", 2)])
+def test_the_plan_asks_what_frames_become(project, how, boxes):
+    stacks = {"v.tif": [photo(3), photo(4)], "v_x.tif": [a_mask(), a_mask()]}
+    upload(
+        project,
+        {n: encoded(a, "TIFF", save_all=True, append_images=[b]) for n, (a, b) in stacks.items()},
+    )
+    page = opened()
+    page.radio[0].set_value(how).run()
+    press(page, "Add the files")
+    assert [case.box for case in project.cases] == [None, None, *[BOX] * boxes]
+
+
+@pytest.mark.parametrize(("answer", "box"), [("Yes", BOX), ("Leave it out", None), (None, None)])
+def test_a_mask_from_another_folder_is_used_only_on_a_yes(project, answer, box):
+    upload(project, {"anna/1_m.png": a_mask()})
     page = opened()
     assert "Is anna/1_m.png the mask of bert/1.png?" in text_of(page)
-    assert "Its images are in the project already: 2 cases added" in text_of(page)
     if answer:
         press(page, answer)
         assert "the mask of" not in text_of(page)
-    press(page, "Use the masks")
+    press(page, "Add the files")
     assert [case.box for case in project.cases] == [box, None]
 
 

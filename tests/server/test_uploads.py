@@ -1,15 +1,14 @@
-import gzip
 import io
 import zipfile
 
 import pytest
 from PIL import Image
 
-from ecbm_core.data.tables.sheets import read_sheet
 from ecbm_core.images import limits
 from ecbm_core.intake import waiting_tables
-from ecbm_core.intake.importing import describe_cases
 from ecbm_core.intake.plans import undoing, waiting_files
+from ecbm_core.intake.plans.inventory import Inventory
+from ecbm_core.intake.plans.planning import Planner
 from ecbm_core.server.service import service
 from ecbm_core.studies import owners
 from tests.server.caller import bird, logged_in
@@ -107,86 +106,123 @@ def test_of_a_folders_many_tables_only_a_few_wait(tab, project):
     assert len(waiting_tables.listed(project)) == 21
 
 
-def test_masks_and_boxes_wait_until_they_have_been_seen(tab, project):
-    mask, drawing = Image.new("L", (64, 48)), Image.new("L", (64, 48))
+def a_mask():
+    mask = Image.new("L", (64, 48))
     mask.paste(255, (8, 6, 24, 18))
-    drawing.paste(255, (1, 1, 9, 9))
-    files = {
-        "s/a_x.png": encoded(mask),
-        "s/shape.png": encoded(drawing),
-        "s/a.txt": b"0 .5 .5 .2 .2",
-    }
+    return encoded(mask)
+
+
+def send(tab, files, addition="one", **about):
+    """Upload files as a page does, and return what came of the whole."""
     for name, content in files.items():
-        assert tab.upload(name, content, addition="one", more_to_come=True).json()["added"] == 0
-    last = tab.upload("s/a.png", encoded(photo(1)), addition="one").json()
-    assert (last["added"], last["waiting"], last["tables"]) == (2, 1, 1)
-    assert project.cases.get(3).box is None
+        reply = tab.upload(name, content, addition=addition, more_to_come=True, **about)
+        assert reply.json()["added"] == 0
+    return tab.upload("The upload", b"", addition=addition, is_end=True, **about).json()
+
+
+def held_by(project):
+    return list(project.cases), project.pictures.listed(), project.additions.listed()
+
+
+def waiting_on_disk(project):
+    return [path for path in project.folder.glob("waiting*/**/*") if path.is_file()]
+
+
+def test_plain_images_are_added_once_the_last_has_come(tab, project):
+    tab.upload("s/a.png", encoded(photo(1)), addition="one", more_to_come=True)
+    assert (project.cases.count(), waiting_files.listed(project)) == (2, {})
+    result = send(tab, {"s/b.png": encoded(photo(2)), "s/readme.txt": b"Hello", "s/c.png": b"no"})
+    assert (result["added"], result["waiting"], result["tables"]) == (2, 0, 0)
+    assert any("c.png" in message for message in result["skipped"])
+    assert waiting_on_disk(project) == []
+
+
+@pytest.mark.parametrize("is_zipped", [False, True])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("s/a_x.png", a_mask()),
+        ("s/shape.png", a_mask()),
+        ("s/a.txt", b"0 .5 .5 .2 .2"),
+        ("s/t.csv", b"image,patient\na.png,P1"),
+        ("Ash finch/b.png", encoded(photo(2))),
+    ],
+    ids=["mask", "stray mask", "boxes", "table", "class folder"],
+)
+def test_nothing_is_added_before_its_plan_is_seen(tab, project, name, content, is_zipped):
+    before, files = held_by(project), {name: content, "s/a.png": encoded(photo(1))}
+    if name.startswith("Ash"):
+        files = {name: content, f"{project.record().questions.classes[1]}/a.png": encoded(photo(1))}
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for path, each in files.items():
+            archive.writestr(path, each)
+    result = tab.upload("s.zip", packed.getvalue()).json() if is_zipped else send(tab, files)
+    waiting = waiting_files.listed(project)
+    assert result["waiting"] == len(waiting) > 0
+    assert held_by(project) == before
+    (upload,) = {kept.upload for kept in waiting.values()}
+    waiting_files.cancel(project, upload)
+    assert (held_by(project), waiting_on_disk(project)) == (before, [])
+
+
+def test_boxes_are_planned_on_images_that_wait(tab, project):
+    files = {"s/a_x.png": a_mask(), "s/a.txt": b"0 .5 .5 .2 .2", "s/a.png": encoded(photo(1))}
+    result = send(tab, files, group="P7")
+    assert (result["waiting"], result["tables"]) == (2, 1)
     assert b"s/a.png,0,40,40,60,60" in waiting_tables.listed(project)[0].read_bytes()
     waiting_files.apply(project, waiting_files.listed(project))
-    assert (project.cases.get(3).box, waiting_files.listed(project)) == ((8, 6, 24, 18), {})
+    assert (project.cases.get(3).box, project.cases.get(3).group) == ((8, 6, 24, 18), "P7")
+    assert waiting_files.listed(project) == {}
+
+
+def test_a_scan_for_an_earlier_mask_waits_too(tab, project):
+    tab.upload("a_mask.png", a_mask())
+    waiting_files.apply(project, waiting_files.listed(project))
+    assert tab.upload("a.png", encoded(photo(1))).json()["waiting"] == 1
+    inventory = Inventory(project, list(waiting_files.listed(project)))
+    assert Planner(inventory).plan().examples[0].lines() == ["mask: a_mask.png"]
+    waiting_files.apply(project, waiting_files.listed(project))
+    assert project.cases.get(3).box == (8, 6, 24, 18)
+
+
+def test_an_upload_that_is_chosen_twice_waits_once(tab, project):
+    files = {"a.png": encoded(photo(1)), "a_x.png": a_mask(), "t.csv": b"image,ward\na.png,east"}
+    for addition in ("one", "two"):
+        send(tab, files, addition)
+    (table,) = waiting_tables.listed(project)
+    uploads = [kept.upload for kept in waiting_files.listed(project).values()]
+    assert uploads == [waiting_tables.addition_of(table)] * 2
+
+
+def test_an_upload_that_was_given_up_can_be_seen(tab, project, monkeypatch):
+    tab.upload("a.png", encoded(photo(1)), addition="one", more_to_come=True)
+    monkeypatch.setattr(waiting_files, "_GIVEN_UP", 0)
+    assert [file.name for file in waiting_files.listed(project)] == ["a.png"]
 
 
 def test_undoing_an_upload_keeps_answers_and_takes_its_arranged_frames(tab, project):
     stack = encoded(photo(1), "TIFF", save_all=True, append_images=[photo(2)])
-    for name in ("a.png", "again.png"):
-        tab.upload(name, bird(3), addition="one", more_to_come=True)
-        if name == "a.png":
-            tab.act("note", 3, note="seen")
-    frames = tab.upload("b.tif", stack, addition="one").json()["withFrames"]
+    frames = send(tab, {"a.png": bird(3), "again.png": bird(3), "b.tif": stack})["withFrames"]
+    tab.act("note", 3, note="seen")
     tab.ask("/arrange", how="each", with_frames=frames)
     assert project.cases.count() == 5
     assert undoing.undo(project).endswith("worked on them: 1.")
     assert [case.number for case in project.cases] == [1, 2, 3]
 
 
-@pytest.mark.parametrize("is_applied", [False, True])
-def test_an_upload_with_its_masks_and_table_is_one_addition(tab, project, is_applied):
-    mask, table = Image.new("L", (64, 48)), b"image,patient\na.png,P1\nbird1.png,P2"
-    mask.paste(255, (8, 6, 24, 18))
-    before = list(project.cases), project.pictures.listed(), project.additions.listed()
-    for name, content in {"s/a.png": encoded(photo(1)), "s/a_mask.png": encoded(mask)}.items():
-        tab.upload(name, content, addition="one", more_to_come=True)
-    tab.upload("s/t.csv", table, addition="one")
-    masks, (waiting,) = waiting_files.listed(project), waiting_tables.listed(project)
-    (journal,) = waiting_files.journals_of(project, {}, waiting)
-    assert waiting_files.journals_of(project, masks) == [journal]
-    if is_applied:
-        with project.additions.recording(journal):
-            waiting_files.apply(project, masks)
-            describe_cases(project, read_sheet(waiting))
-        assert (project.cases.get(1).group, project.cases.get(3).box) == ("P2", (8, 6, 24, 18))
-    project.backups.make()
-    undoing.undo(project) if is_applied else undoing.cancel(project, journal)
-    backups = b"".join(
-        gzip.decompress(path.read_bytes()) for path in project.folder.glob("backups/*.gz")
-    )
-    assert is_applied or b"s/a.png" not in backups
-    assert [(c.number, c.group) for c in project.cases] == [(c.number, c.group) for c in before[0]]
-    assert (project.pictures.listed(), project.additions.listed()) == before[1:]
-    assert not [path for path in project.folder.glob("waiting*/**/*") if path.is_file()]
-    assert waiting_tables.listed(project) == []
-
-
-def test_waiting_files_are_deleted_with_their_scan(tab, project):
-    mask = Image.new("L", (64, 48))
-    mask.paste(255, (8, 6, 24, 18))
+def test_waiting_files_are_deleted_with_their_scan_but_not_with_its_namesake(tab, project):
     tab.upload("s/a.png", encoded(photo(1)))
-    files = {
-        "s/a_mask.png": encoded(mask),
-        "s/b_mask.png": encoded(mask),
-        "s/a.txt": b"0 .5 .5 .2 .2",
-    }
-    for name, content in files.items():
-        tab.upload(name, content, addition="one", more_to_come=True)
+    send(tab, {"s/a_mask.png": a_mask(), "s/b_mask.png": a_mask(), "s/a.png": encoded(photo(1))})
+    send(tab, {"s/a.png": encoded(photo(2)), "s/a_x.png": a_mask()}, "two")
     tab.act("delete", 3)
-    assert [file.name for file in waiting_files.listed(project)] == ["s/b_mask.png"]
+    names = [file.name for file in waiting_files.listed(project)]
+    assert names == ["s/a.png", "s/a_x.png", "s/b_mask.png"]
 
 
 def test_a_reviewers_masks_wait_for_an_owner(project):
     owners.add_owner(project, "olga")
     owners.set_role(project, "bob", "reviewer")
-    mask, reviewer = Image.new("L", (64, 48)), logged_in(project, "bob")
-    mask.paste(255, (8, 6, 24, 18))
+    reviewer = logged_in(project, "bob")
     reviewer.upload("a.png", encoded(photo(1)))
-    assert "until an owner" in reviewer.upload("a_mask.png", encoded(mask)).json()["notes"][0]
+    assert "until an owner" in reviewer.upload("a_mask.png", a_mask()).json()["notes"][0]
     assert project.cases.get(3).box is None and len(waiting_files.listed(project)) == 1

@@ -119,7 +119,7 @@ class Bar {
     const { $ } = this;
     const { items, tally } = uploader;
     const isAddingMany = items.some((item) => !item.viewer);
-    const waiting = outbox.items.length + items.length;
+    const waiting = outbox.items.length + (uploader.left || items.length);
     const problem = outbox.problem || uploader.problem;
     let doing = this.data.takesImages && page.project ? DISCLAIMER : "";
     if (problem) {
@@ -129,10 +129,10 @@ class Bar {
     } else if (isAddingMany) {
       const { done, total } = this.state?.adding ?? {
         done: tally.done,
-        total: tally.done + items.length,
+        total: tally.done + uploader.left,
       };
       Object.assign($("progress"), { max: total, value: done });
-      const stage = this.state?.adding?.stage.replace(/^Adding.*/, "Adding") ?? "Adding";
+      const stage = this.state?.adding?.stage.replace(/^Adding.*/, "Adding") ?? "Sending";
       doing = `${stage}: ${done.toLocaleString("en")} of ${counted(total, "file")}`;
     } else if (unreachable || this.state?.problem) {
       doing = unreachable || (this.state?.problem ?? "");
@@ -149,12 +149,9 @@ class Bar {
   }
 
   /** @param {import("./uploader.js").Tally} tally */
-  report({ added, known, restored, masks, found, tables, waiting, skipped, notes }) {
+  report({ done, added, known, restored, masks, found, tables, waiting, skipped, notes }) {
     const isElsewhere = tables + waiting > 0 && !isOnDataPage();
-    if (tables + waiting && !(added || known || masks || skipped.length)) {
-      if (isElsewhere) pageWanted.emit("data");
-      return;
-    }
+    const isHeld = tables + waiting > 0 && !(added || known || masks);
     const counts = [
       `Added ${added.toLocaleString("en")}`,
       `${known.toLocaleString("en")} already there`,
@@ -163,16 +160,19 @@ class Bar {
     if (masks) counts.push(`${masks} used as masks`);
     if (found) counts.push(`${counted(found, "cell")} found in fields`);
     const details = [...new Set(notes), ...skipped];
-    const lines = [`${counts.join("; ")}; ${skipped.length} skipped.`, ...details.slice(0, LISTED)];
+    const lines = details.slice(0, LISTED);
+    if (!isHeld) lines.unshift(`${counts.join("; ")}; ${skipped.length} skipped.`);
     if (details.length > LISTED) lines.push(`And ${details.length - LISTED} more.`);
     for (const earlier of this.$("messages").querySelectorAll(":not(.error).message"))
       earlier.remove();
-    this.tell(details.length ? "warning" : "success", lines);
+    if (lines.length) this.tell(details.length ? "warning" : "success", lines);
     // After a long upload the person may be at work, so the page is not changed for them.
-    if (isElsewhere) {
+    if (isElsewhere && isHeld && done === 1 && !lines.length) {
+      pageWanted.emit("data");
+    } else if (isElsewhere) {
       const look = button("Look at it", () => pageWanted.emit("data"), "primary");
       const line = waiting
-        ? "Masks came too. They are not used until you have seen them."
+        ? "Masks, boxes or a table came too, so nothing is added until you have seen the plan."
         : "A table came too. It is not used until you have seen it.";
       this.tell("warning", [line], look);
     }

@@ -71,6 +71,11 @@ class Uploader {
   /** @type {WeakSet<WaitingFile>} those that are in the browser's storage */
   #kept = new WeakSet();
 
+  /** How many files are still to be sent. */
+  get left() {
+    return this.items.filter(({ file }) => !file.isEnd).length;
+  }
+
   /** Whether a reload would lose a file. */
   get hasUnkept() {
     return this.items.some((item) => !item.isAdopted && !this.#kept.has(item.file));
@@ -99,6 +104,9 @@ class Uploader {
     const files = [...images, ...tables].map(({ name, content }) =>
       this.#file(name, content, shared),
     );
+    // The server adds nothing until it knows that no more will come, even if the last one fails.
+    const end = { ...shared, isEnd: true };
+    if (files.length > 1) files.push(this.#file("The upload", new Blob(), end));
     this.items.push(...files.map((file) => ({ file })));
     this.#start(files);
   }
@@ -151,7 +159,8 @@ class Uploader {
 
   cancel() {
     const [, ...rest] = this.items;
-    const dropped = this.problem ? this.items : rest; // else the first is on its way
+    const unsent = this.problem ? this.items : rest; // else the first is on its way
+    const dropped = unsent.filter(({ file }) => !file.isEnd);
     waitingFiles.drop(dropped.map(({ file }) => file.key));
     for (const item of dropped) item.settle?.({ skipped: [`${item.file.name} was not added.`] });
     if (dropped.length) this.tally.notes.push(`Stopped, with ${dropped.length} not sent.`);
@@ -179,7 +188,7 @@ class Uploader {
     this.#isRunning = false;
     this.problem = "";
     this.changed.emit();
-    if (tally.done) this.finished.emit(tally);
+    if (tally.lastKey) this.finished.emit(tally);
     this.undecided.emit(tally);
   }
 
@@ -198,6 +207,7 @@ class Uploader {
       key: file.key,
       name: file.name,
       is_folder: file.isFolder,
+      is_end: file.isEnd,
       addition: file.addition,
       group: file.group,
       then_view: Boolean(viewer),
@@ -245,7 +255,7 @@ class Uploader {
     const tally = this.tally;
     if (tally.lastKey === item.file.key) return; // it was counted just before a reload
     tally.lastKey = item.file.key;
-    tally.done++;
+    if (!item.file.isEnd) tally.done++;
     for (const count of COUNTS) tally[count] += result[count] ?? 0;
     tally.skipped = tally.skipped.concat(result.skipped ?? []);
     tally.notes = tally.notes.concat(result.notes ?? []);

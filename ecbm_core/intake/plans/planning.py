@@ -1,6 +1,6 @@
 """What adding some files would do: counts of what matches and what does not, and a few cases."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -11,7 +11,6 @@ from ecbm_core.data.tables.regions.region_columns import files_in
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.errors import DataError, ImageError
-from ecbm_core.images.formats import is_dicom
 from ecbm_core.images.matching import WhichScanError
 from ecbm_core.images.paths import is_loose_match, shown_name, without_mark
 from ecbm_core.intake import mask_regions, scans, table_plans, tables
@@ -51,13 +50,9 @@ def _counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def plan_gathered(
-    project: ProjectStore, found: Gathered, inventory: Inventory, stored: Sequence[str] = ()
-) -> AdditionPlan:
-    """Plan all that has been gathered. `stored` are the paths of its images that are stored,
-    and so are not among those of the inventory."""
+def plan_gathered(project: ProjectStore, found: Gathered, inventory: Inventory) -> AdditionPlan:
     planner, form = Planner(inventory), project.record().questions
-    paths = [*stored, *(file.path for file in inventory.pictures)]
+    paths = [file.path for file in inventory.pictures]
     to_add, skipped = found.all_tables(form, inventory.finder.images, paths)
     planner.gaps += [*found.notes, *skipped]
     for table in to_add:
@@ -86,17 +81,10 @@ def arrangement(
     """Say under which group the images would come, and what cases their frames and series make."""
     if group and inventory.pictures:
         yield f"The images come under the patient or slide “{group}”."
-    ids = {inventory.finder.images.paths[file.path] for file in inventory.pictures}
-    counts = [n for image in ids & inventory.new if (n := inventory.geometry(image).frames) > 1]
-    if counts:
+    if counts := inventory.frames:
         how = f"{sum(counts):,} cases, one for each frame" if frames == "each" else "a case each"
         yield f"Files with several frames: {len(counts):,}, as {how}."
-    sizes = Counter[str]()
-    for content in filter(is_dicom, (file.read() for file in inventory.pictures if series)):
-        from ecbm_core.images import dicom  # pydicom is slow to import
-
-        sizes[dicom.identity(content).series] += 1
-    if counts := [size for name, size in sizes.items() if name and size > 1]:
+    if counts := inventory.series:
         how = f"{sum(counts):,} cases, one for each file" if series == "each" else "a case each"
         yield f"DICOM series: {len(counts):,}, as {how}."
 
@@ -210,7 +198,7 @@ class Planner:
                 f"Masks that wait, since no image fits: {len(lone):,} ({first_few(lone, 4)})"
             )
         strays = [file.name for file in inventory.may_be_masks if file.path in self._unplaced]
-        if marked and strays:
+        if strays and (marked or inventory.likely_masks):
             gaps.append(scans.strays_message(strays))
         if loose := [
             f"{file.name} on {without_mark(self._paths[scan])}"
@@ -221,6 +209,9 @@ class Planner:
             gaps.append(
                 f"Masks whose image has a shorter name: {len(loose):,} ({first_few(loose, 4)})"
             )
+        if scaled := [file.name for file in inventory.scaled_masks]:
+            listed = f"{len(scaled):,} ({first_few(scaled, 4)})"
+            gaps.append(f"Masks of another size than their image, which are scaled: {listed}")
         told = sorted((e for e in self._images.values() if e.lines()), key=lambda e: e.name)
         gaps = [*gaps, *self.gaps, *inventory.skipped]
         doubts = {file: inventory.doubts[file] for file in unplaced if file in inventory.doubts}

@@ -1,7 +1,5 @@
 """Undoing an addition of images, masks or a table."""
 
-from pathlib import Path
-
 from ecbm_core.errors import DataError
 from ecbm_core.intake.plans import waiting_files
 from ecbm_core.predictions import display
@@ -20,24 +18,17 @@ def summary(journal: Journal) -> str:
     return " and ".join(parts) or "no case changed"
 
 
-def cancel(project: ProjectStore, journal: Path, progress: Progress = silent) -> str:
-    """As `undo`, for an addition whose plan is turned down. The backups forget its files too."""
-    message = undo(project, progress, journal)
-    project.backups.forget_deleted()
-    return message
-
-
-def undo(project: ProjectStore, progress: Progress = silent, which: Path | None = None) -> str:
-    """Undo the addition of `which` journal, or else the latest, with whatever still waits of it.
-    Return what to tell the user. No answer is lost. An interrupted undoing can be repeated."""
+def undo(project: ProjectStore, progress: Progress = silent) -> str:
+    """Undo the latest addition, with whatever still waits of it. Return what to tell the user. No
+    answer is lost. An interrupted undoing can be repeated."""
     if project.study.design().is_running:
         raise DataError("A study is running, so its cases can't be changed. End it first.")
     additions = project.additions
-    latest = which or next(iter(additions.listed()), None)
+    latest = next(iter(additions.listed()), None)
     if latest is None:
         raise DataError("There is no addition to undo. Deleting a case makes earlier ones final.")
     journal = additions.read(latest)
-    waiting_files.discard_addition(project, latest)
+    waiting_files.cancel(project, latest.name)
     additions.restore_files(journal)
     # New cases go first, since an earlier one may need its place back.
     cases = sorted(journal.cases, key=lambda number: journal.cases[number] is not None)

@@ -1,46 +1,93 @@
-"""Masks and files of boxes that came through a page, kept until somebody has seen their plan.
+"""The files of an upload, kept beside the record until somebody has applied or cancelled its plan.
 
-Images are no guess, and are added as they arrive. Each addition has a folder here, which has the
-name of its journal, and each file in it starts with a line that holds its path.
+Each upload has a folder, which has the name of its journal. Each file in it starts with a line that
+says what it is, so that planning reads no pixels.
 """
 
 import hashlib
-import json
 import shutil
+import time
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
-from ecbm_core.data.tables import layouts
-from ecbm_core.data.tables.sheets import Sheet
+from ecbm_core.data.tables.layouts import may_hold_boxes
 from ecbm_core.errors import ImageError
-from ecbm_core.intake import scans, waiting_tables
+from ecbm_core.images.files import ImageFile
+from ecbm_core.intake import scans, views, waiting_tables
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.groups import Addition
-from ecbm_core.intake.plans.gathering import Gathered
-from ecbm_core.intake.plans.inventory import Inventory
 from ecbm_core.intake.sources import Incoming
+from ecbm_core.intake.views import CasesOf
 from ecbm_core.progress import Progress, silent
+from ecbm_core.schema import Spec
 from ecbm_core.storage.files import write_file
-from ecbm_core.storage.spreadsheet import to_csv
 from ecbm_core.store.project import ProjectStore
 
-Waiting = dict[Incoming, Path]  # each file, and where it is kept
+_ARRIVING = ".arriving"  # an empty file, which is written anew while the upload goes on
+_GIVEN_UP = 120  # seconds without a sign of it
 
 
-def _hashed(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
+class Kept(NamedTuple):
+    path: Path
+    addition: Addition
+
+    @property
+    def upload(self) -> str:
+        return self.path.parent.name
 
 
-def keep(project: ProjectStore, addition: str, file: Incoming) -> None:
-    head = json.dumps([file.name, file.outer, file.source]).encode()
-    path = (
-        project.waiting_masks.uploads_folder
-        / project.additions.path_of(addition).name
-        / _hashed(file.path)
-    )
-    write_file(path, head + b"\n" + file.read())
+Waiting = dict[Incoming, Kept]
+
+
+class _Head(Spec):
+    addition: Addition
+    name: str
+    outer: str
+    source: str
+    seen: tuple[str, ImageFile] | None
+    is_whole: bool
+
+
+def name_of(project: ProjectStore, addition: Addition) -> str:
+    """Return the name of an upload's folder, and of its journal."""
+    return project.additions.path_of(addition.key).name
+
+
+def keep(project: ProjectStore, addition: Addition, file: Incoming) -> None:
+    """Keep a file, in place of the same one in an earlier upload."""
+    content, fields = file.read(), file._asdict()
+    head = _Head(addition=addition, **{n: fields[n] for n in _Head.model_fields if n in fields})
+    name = hashlib.sha256(file.path.encode(errors="replace") + content).hexdigest()[:32]
+    path = project.waiting_files / name_of(project, addition) / name
+    write_file(path, head.model_dump_json().encode() + b"\n" + content)
+    for other in project.waiting_files.iterdir():
+        if other != path.parent:
+            discard([other / name])
+
+
+def note_arriving(project: ProjectStore, addition: Addition, *, is_so: bool) -> None:
+    """Say whether more of an upload may come. Until it has, its plan is not shown."""
+    sign = project.waiting_files / name_of(project, addition) / _ARRIVING
+    if is_so:
+        write_file(sign, b"")
+    else:
+        discard([sign])
+
+
+def _is_arriving(folder: Path) -> bool:
+    with suppress(OSError):
+        return time.time() - (folder / _ARRIVING).stat().st_mtime < _GIVEN_UP
+    return False
+
+
+@lru_cache(maxsize=250_000)
+def _head_of(path: Path, stamp: int) -> _Head:
+    with path.open("rb") as file:
+        return _Head.model_validate_json(file.readline())
 
 
 def _content(path: Path, name: str) -> bytes:
@@ -50,16 +97,24 @@ def _content(path: Path, name: str) -> bytes:
         raise ImageError(f"{name} has just been used or discarded.") from error
 
 
-def listed(project: ProjectStore, addition: str | None = None) -> Waiting:
-    """Return the waiting files of one addition, or of all, in the order of their names."""
-    uploads = project.waiting_masks.uploads(
-        project.additions.path_of(addition).name if addition else "*"
-    )
-    found = {
-        Incoming(name, partial(_content, path, name), outer=outer, source=source): path
-        for path, (name, outer, source) in uploads.items()
-    }
+def _within(folders: Iterable[Path]) -> Waiting:
+    found = {}
+    for path in (path for folder in folders for path in folder.glob("[!.]*")):
+        with suppress(OSError, ValueError):  # somebody has just applied it
+            fields = dict(head := _head_of(path, path.stat().st_mtime_ns))
+            del fields["addition"]
+            file = Incoming(read=partial(_content, path, head.name), **fields)
+            found[file] = Kept(path, head.addition)
     return dict(sorted(found.items(), key=lambda pair: pair[0].path))
+
+
+def listed(project: ProjectStore) -> Waiting:
+    """Return the files of the uploads that have ended, in the order of their names."""
+    return _within(each for each in project.waiting_files.glob("*") if not _is_arriving(each))
+
+
+def of_addition(project: ProjectStore, addition: Addition) -> Waiting:
+    return _within([project.waiting_files / name_of(project, addition)])
 
 
 def discard(paths: Iterable[Path]) -> None:
@@ -69,83 +124,57 @@ def discard(paths: Iterable[Path]) -> None:
             path.parent.rmdir()
 
 
-def journals_of(project: ProjectStore, masks: Waiting, table: Path | None = None) -> list[Path]:
-    """Return the journals of the additions that these came with, the latest first. Using them is
-    part of such an addition."""
-    names = {path.parent.name for path in masks.values()}
-    names |= {waiting_tables.addition_of(table)} if table else set()
-    return [journal for journal in project.additions.listed() if journal.name in names]
+def cancel(project: ProjectStore, upload: str) -> None:
+    """Delete all that waits of the upload of this name, with the choices about its tables."""
+    shutil.rmtree(project.waiting_files / upload, ignore_errors=True)
+    for table in waiting_tables.of_addition(project, upload):
+        shutil.rmtree(table.parent, ignore_errors=True)
 
 
-def discard_addition(project: ProjectStore, journal: Path) -> None:
-    """Delete whatever still waits of an addition, with the choices about its tables."""
-    discard(project.waiting_masks.uploads(journal.name))
-    for table in waiting_tables.listed(project):
-        if waiting_tables.addition_of(table) == journal.name:
-            shutil.rmtree(table.parent, ignore_errors=True)
+def forget(project: ProjectStore, image: str) -> None:
+    """Delete all that waits and is about an image, which is about to be deleted: its own file, and
+    the masks and files of boxes that are named after it."""
+    is_its = scans.is_named_after(project, image)
+    for mask in project.waiting_masks.listed():
+        if is_its(mask.name):
+            project.waiting_masks.drop(mask)
+    waiting = _within(project.waiting_files.glob("*"))
+    # An upload that brings other pictures may have a namesake of the image, with its own masks.
+    with_pictures = {
+        kept.upload
+        for file, kept in waiting.items()
+        if file.seen and not file.seen[1].is_mask and not project.images.find(file.seen[0])
+    }
+    for file, kept in waiting.items():
+        path = file.path.rpartition(".")[0] if may_hold_boxes(file.name) else file.path
+        is_marking = kept.upload not in with_pictures and (not file.seen or file.seen[1].is_mask)
+        if (file.seen and file.seen[0] == image) or (is_marking and is_its(path)):
+            discard([kept.path])
 
 
 def apply(
     project: ProjectStore,
     waiting: Waiting,
     progress: Progress = silent,
+    *,
     scan_of: Mapping[str, str] | None = None,
-) -> Added:
-    """Use the masks among these files; `scan_of` is as in `add_files`. Files of boxes are left only
-    by an upload that was cut short, and become tables now."""
-    found = Gathered()
-    found.take(waiting)
-    added = add_files(project, found.files, progress, scan_of=scan_of) if found.files else Added()
-    if found.box_files:
-        _keep_tables(project, found, [], added)
-    discard(waiting.values())
-    return added
-
-
-def settle(
-    project: ProjectStore, addition: Addition, key: str, *, is_owner: bool
-) -> tuple[Added, int, int]:
-    """Once the last file of the addition with this `key` has come: add what has turned out to be a
-    picture, and for an owner make tables of its boxes and its class folders. Return what was added,
-    and how many masks and tables now wait."""
-    waiting, found = listed(project, key), Gathered()
-    found.take(waiting)
-    now = Inventory(project, found.files).pictures if found.files else []
-    masks = [file.path for file in found.files]
-    added = add_files(project, now, addition=addition, other_masks=masks) if now else Added()
-    n_tables = 0
-    if is_owner:
-        journal = project.additions.read(project.additions.path_of(key))
-        paths = [each.name for each in project.images.paths(journal.images)]
-        n_tables = _keep_tables(project, found, paths, added, key)
-    else:
-        added.skipped += (
-            f"{f.name} was not used. Only an owner can add boxes." for f in found.box_files
+    frames: CasesOf | None = None,
+    series: CasesOf | None = None,
+) -> list[Added]:
+    """Add these files, and return what came of each upload. `scan_of` is as in `add_files`, and
+    `frames` and `series` as in `add_paths`."""
+    uploads: dict[Addition, list[Incoming]] = defaultdict(list)
+    has_pictures = {k.addition for f, k in waiting.items() if f.seen and not f.seen[1].is_mask}
+    for file in sorted(waiting, key=lambda file: waiting[file].addition not in has_pictures):
+        uploads[waiting[file].addition].append(file)
+    results = []
+    for addition, files in uploads.items():
+        added = add_files(
+            project, files, progress, addition=addition, scan_of=scan_of, frames=frames
         )
-    discard(waiting[file] for file in (*now, *found.box_files))
-    return added, len(found.files) - len(now), n_tables
-
-
-def _keep_tables(
-    project: ProjectStore, found: Gathered, paths: list[str], added: Added, key: str = ""
-) -> int:
-    if not (found.box_files or any("/" in path for path in paths)):
-        return 0
-    made, skipped = found.all_tables(project.record().questions, scans.matcher_of(project), paths)
-    added.skipped += skipped
-    for table in reversed(made):  # the latest is shown first
-        keep_as_table(project, table.sheet, key)
-    return len(made)
-
-
-def keep_as_table(project: ProjectStore, sheet: Sheet, key: str = "") -> None:
-    rows = [list(sheet.columns), *map(list, zip(*sheet.columns.values(), strict=True))]
-    waiting_tables.keep(project, f"{sheet.name}.csv", to_csv(rows), key=key)
-
-
-def folders_of(project: ProjectStore) -> Sheet | None:
-    """Return a table of the folders that the project's images lie in, if there are several."""
-    sheet = layouts.folder_table(each.name for each in project.images.paths())
-    if not sheet or len(set(sheet.columns[layouts.FOLDER].texts) - {""}) < 2:
-        return None
-    return layouts.with_classes(sheet, project.record().questions.classes)
+        if series:
+            added.notes += views.arrange_series(project, views.in_series(added.in_series), series)
+        discard(waiting[file].path for file in files)
+        note_arriving(project, addition, is_so=False)
+        results.append(added)
+    return results

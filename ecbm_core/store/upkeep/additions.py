@@ -61,6 +61,9 @@ class Additions(Rows):
     def path_of(self, key: str) -> Path:
         return self._folder / hashlib.sha256(key.encode(errors="replace")).hexdigest()[:24]
 
+    def named(self, name: str) -> Path:
+        return self._folder / name
+
     def listed(self) -> list[Path]:
         """Return the journals, the latest first."""
         times = {}
