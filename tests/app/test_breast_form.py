@@ -61,7 +61,7 @@ def test_the_breast_form_is_entered_and_labelled_to_an_export(visit, new_project
     expect(page.get_by_text("The class is an outcome")).to_be_visible()
     page.get_by_text("cm", exact=True).click()
     expect(page.get_by_role("radio", name="cm")).to_be_checked()
-    until(page, lambda: len(project.labels()) == len(SCANS))
+    assert project.labels().empty
     idle(page)
     press(page, "Apply the table")
     until(page, lambda: set(project.labels()["class_source"]) == {"reference"})
