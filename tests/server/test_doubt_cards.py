@@ -84,7 +84,11 @@ def test_images_masks_and_their_table_are_applied_as_one_addition(project):
     labelled(page.text_input, "Whose").set_value("ann").run()
     press(page, "Apply the table")
     row = Project(project).labels().iloc[2]
-    assert (tuple(row["region"]), row["class"], row["class_source"]) == (BOX, "malignant", "answered")
+    assert (tuple(row["region"]), row["class"], row["class_source"]) == (
+        BOX,
+        "malignant",
+        "answered",
+    )
     assert len(project.additions.listed()) == 2
     assert (waiting_files.listed(project), waiting_tables.listed(project)) == ({}, [])
 
