@@ -22,7 +22,7 @@ def _asked(current: Current) -> Form:
 
 
 def _ask(current: Current, design: Design, *, is_fixed: bool) -> Design:
-    """What can no longer be changed is not asked for."""
+    """Draw the form, and return the design in it. `is_fixed` leaves out what can't change."""
     chosen: dict[str, object] = {}
     is_new, asked = not design.readers, _asked(current)
     if not is_fixed:

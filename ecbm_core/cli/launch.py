@@ -79,7 +79,8 @@ def check_private(arguments: list[str]) -> None:
 
 
 def _shared(arguments: list[str], lead: str | None) -> list[str]:
-    """Print the lead's link, and return the arguments for serving the network over HTTPS."""
+    """Print the lead's link, give them the projects whose owners have no account, and return the
+    arguments for serving the network over HTTPS."""
     from streamlit import net_util
 
     from ecbm_core.server.sign_in import certificate, links
@@ -111,8 +112,8 @@ def _shared(arguments: list[str], lead: str | None) -> list[str]:
         accounts.keep_address(url)
         with Store() as store:
             for project in models.readable(store).values():
-                named = project.study.design().owners
-                tied = project.study.design().tied.values()
+                design = project.study.design()
+                named, tied = design.owners, design.tied.values()
                 if named and not any(accounts.find(each) or each in tied for each in named):
                     owners.add_owner(project, lead)  # or nobody could open it
     print(f"Sign in as {lead}, the lead, with this link. It works once:\n  {link}", flush=True)

@@ -17,7 +17,7 @@ from ecbm_core.labelling.stopping import WhatIsLeft
 from ecbm_core.records.questions import YES, Kind, Question
 from ecbm_core.records.reviews import WHOLE_CASE, Hold, Reason
 from ecbm_core.schema import UNKNOWN, Array
-from ecbm_core.store.answer_matrix import LabelState, person_key
+from ecbm_core.store.answer_matrix import LabelState, person_number
 from ecbm_core.store.project import ProjectStore
 
 ROUND_SIZE = 24  # tiles, unless the screen has room for fewer
@@ -76,7 +76,7 @@ class _Asking:
         )
         whole = [hold.case_number for hold in (*self.own, *self.others) if hold.reason == "whole"]
         whole_rows = set(matrix.find(np.array(whole, int)).tolist())
-        self.chooser = Chooser(snapshot, person_key(reviewer), is_free, rng, whole_rows)
+        self.chooser = Chooser(snapshot, person_number(reviewer), is_free, rng, whole_rows)
         for hold in (*self.own, *self.others):
             self.set_free(hold.case_number, hold.question, is_free=False)
 

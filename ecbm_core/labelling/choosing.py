@@ -45,7 +45,7 @@ class Chooser:
     follow its Q other questions."""
 
     snapshot: Snapshot
-    person: int  # see `person_key`
+    person: int  # see `person_number`
     is_free: Array  # nobody holds it
     rng: np.random.Generator
     whole_cases: set[int]  # the rows of those that somebody holds, to answer them whole

@@ -259,7 +259,7 @@ def _slips(
 
 
 class AllSlips(NamedTuple):
-    by_person: dict[int, Slips]  # by `person_key`
+    by_person: dict[int, Slips]  # by `person_number`
     imported: list[Slips]  # for each name that labels were imported under
 
     @property

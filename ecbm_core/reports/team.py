@@ -8,7 +8,7 @@ import numpy as np
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.reports.ratings import FIRST, ReportCases, read_ratings
 from ecbm_core.schema import UNKNOWN
-from ecbm_core.store.answer_matrix import LONGEST_SECONDS, person_key, select
+from ecbm_core.store.answer_matrix import LONGEST_SECONDS, person_number, select
 from ecbm_core.store.project import ProjectStore
 
 
@@ -37,7 +37,7 @@ def contributions(project: ProjectStore) -> list[Contribution]:
     seconds = {name: spent for name, _, spent, _ in project.reviews.times(longest=LONGEST_SECONDS)}
     answers, found = Predictions(project).matrix.answers, []
     for name in project.reviews.reviewers():
-        own = select(answers, answers["reviewer"] == person_key(name))
+        own = select(answers, answers["reviewer"] == person_number(name))
         again = select(own, own["earlier"] != UNKNOWN)
         looks = len(again), int((again["earlier"] != again["value"]).sum())
         minutes = seconds.get(name, 0) / 60

@@ -61,7 +61,8 @@ def _is_listed(name: str, access: Access) -> bool:
 
 
 def _is_this_machine(name: str) -> bool:
-    """Another site can point a name of its own at this machine, but it can't own these."""
+    """Return whether a host is an IP address or this machine's own name. Another site can point a
+    name of its own at this machine, but it can't own these."""
     own = socket.gethostname().lower()
     if name in ("localhost", own, f"{own}.local"):
         return True
@@ -73,6 +74,7 @@ def _is_this_machine(name: str) -> bool:
 
 
 def _person(headers: Headers, access: Access) -> Person | None:
+    """Return who is calling, or None on a server without sign-in. Raise if nobody may."""
     host, origin = headers.get("host", ""), headers.get("origin")
     if HEADER not in headers:
         raise HTTPException(403, "Only ECBM's own pages may call this.")

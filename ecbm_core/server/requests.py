@@ -30,7 +30,7 @@ PICTURE_HEADERS = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
 
 
 def person_at(request: Request) -> Person:
-    """Without a login, the name is whatever the page says."""
+    """Return who sent a request. Without sign-in, their name is whatever the page says."""
     return request.state.person or Person(unquote(request.headers.get(NAME_HEADER, "")))
 
 

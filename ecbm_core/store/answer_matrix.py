@@ -48,7 +48,7 @@ class LabelState(IntEnum):
 ENTRY = np.dtype(
     [
         ("time", np.float64),
-        ("reviewer", np.int64),  # see `person_key`
+        ("reviewer", np.int64),  # see `person_number`
         ("case", np.int32),
         ("seconds", np.float16),  # 0 where that is not known
         ("column", np.int16),
@@ -65,7 +65,7 @@ ENTRY = np.dtype(
 
 
 @lru_cache(maxsize=1024)
-def person_key(name: str) -> int:
+def person_number(name: str) -> int:
     """Return the number that stands for a person in the arrays."""
     return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=7).digest())
 
@@ -397,7 +397,7 @@ def _is_waiting(final: FinalLabels, asked: Form) -> Array:
 
 def _entries(said: Statements, answers: Array, asked: Form, state: Array, stated: Array) -> Array:
     """Return an ENTRY for each answer and adjudication to a question that is asked."""
-    people = np.array([person_key(review.reviewer) for review in said.reviews], np.int64)
+    people = np.array([person_number(review.reviewer) for review in said.reviews], np.int64)
     first_value = np.where(answers["earlier"] != NO_VALUE, answers["earlier"], answers["value"])
     is_from_grid = has_reason(answers, "grid", *LOOKS) & (answers["saw_model"] == 1)
     entries = np.zeros(len(answers) + len(said.settlements), ENTRY)
@@ -413,7 +413,7 @@ def _entries(said: Statements, answers: Array, asked: Form, state: Array, stated
     )
     for entry, each in zip(entries[len(answers) :], said.settlements, strict=True):
         entry["time"] = datetime.fromisoformat(each.at).timestamp()
-        entry["reviewer"], entry["column"] = person_key(each.adjudicator), each.column
+        entry["reviewer"], entry["column"] = person_number(each.adjudicator), each.column
         entry["value"], entry["earlier"] = asked.places[each.value], UNKNOWN
 
     columns = asked.columns[[question.id for question in said.form]][entries["column"]]

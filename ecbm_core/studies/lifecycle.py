@@ -71,6 +71,7 @@ def _check_possible(project: ProjectStore, design: Design) -> None:
 
 
 def _check_consistent(present: Design, design: Design) -> None:
+    """Raise if a new design can't take the place of one under which reading has begun."""
     for field, what in FIXED_ONCE_BEGUN.items():
         if getattr(present, field) != getattr(design, field):
             raise DataError(f"Reading has begun, so the {what} can't be changed.")

@@ -19,7 +19,7 @@ from ecbm_core.records.names import person_key
 from ecbm_core.server.api import shapes
 from ecbm_core.server.api.gate import TOKEN_SETTING
 from ecbm_core.server.requests import as_download, picture_reply
-from ecbm_core.server.rights import Right, named_project
+from ecbm_core.server.rights import Right, named_project, projects_of
 from ecbm_core.server.service import service
 from ecbm_core.store.project import ProjectStore
 
@@ -63,8 +63,9 @@ FileFormat = Annotated[Literal["jsonl", "csv"], Query(alias="format")]
 @router.get("")
 def list_projects(request: Request) -> list[shapes.ProjectCard]:
     cards, person = [], request.state.person
+    theirs = person and projects_of(person)
     for name, project in models.readable(service.store()).items():
-        if person and not person.role_in(project.study.design()):
+        if theirs is not None and name not in theirs:
             continue
         model, cases = models.current(project), project.cases.count()
         cards.append(

@@ -21,7 +21,8 @@ _ACCEPT = (
 
 
 def cookie_name() -> str:
-    """A browser sends a computer's cookies to all its ports, so each home has its own."""
+    """Return the name of the session's cookie. A browser sends a computer's cookies to all its
+    ports, so each home has its own."""
     return f"ecbm_session_{id_of(str(home()))[:8]}"
 
 

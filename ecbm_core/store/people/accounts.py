@@ -57,7 +57,7 @@ def id_of(secret: str) -> str:
 
 
 class Accounts:
-    """Threads can share it."""
+    """The accounts of one home. Threads can share it."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self._path = (folder or home()) / "people.sqlite"
@@ -159,7 +159,7 @@ class Accounts:
         return Account(rows[0][0], bool(rows[0][1])) if rows else None
 
     def live_keys(self) -> list[Key]:
-        """Return those that still work, by person."""
+        """Return the keys that have not ended, in the order of their accounts."""
         sql = (
             "SELECT id, name, kind, made, until FROM keys JOIN accounts ON account = folded "
             "WHERE until > ? ORDER BY folded, made"
@@ -172,7 +172,7 @@ class Accounts:
 
     @property
     def address(self) -> str:
-        """At which the app was last shared; empty if it never was."""
+        """The URL at which the app was last shared; empty if it never was."""
         return next((address for (address,) in self._read("SELECT address FROM server")), "")
 
     def keep_address(self, address: str) -> None:
