@@ -47,7 +47,7 @@ def run(scratch: Path) -> Result:
 
     data = simulated.repeated(simulated.cells("test", 2000), _CASES)
     arrays = {name: getattr(data, name) for name in ("concepts", "classes", "splits", "features")}
-    np.savez(scratch / _CELLS, schema=data.schema.model_dump_json(), **arrays)
+    np.savez(scratch / _CELLS, schema=data.schema.model_dump_json(exclude_defaults=True), **arrays)
     script, home = Path(__file__), scratch / "home"
     old, new = scratch / "old.csv", scratch / "new.csv"
     *_, name, before = released.output_of(

@@ -1,6 +1,5 @@
 """The plan of an addition, as counts and a few real cases; and undoing the latest addition."""
 
-from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
@@ -14,13 +13,13 @@ from ecbm_core.data.dataset import first_few
 from ecbm_core.data.tables.finder import NO_IMAGE
 from ecbm_core.errors import ImageError
 from ecbm_core.images.encode import to_jpeg
-from ecbm_core.intake import waiting_tables
-from ecbm_core.intake.plans import undoing, waiting_files
+from ecbm_core.intake.plans import arriving, undoing, waiting_files
 from ecbm_core.intake.plans.doubts import about_masks
 from ecbm_core.intake.plans.inventory import Inventory
 from ecbm_core.intake.plans.planning import AdditionPlan, Planner
-from ecbm_core.intake.plans.waiting_files import Waiting
+from ecbm_core.intake.plans.waiting_files import Upload
 from ecbm_core.intake.table_plans import TablePlan
+from ecbm_core.reports.sentences import counted
 from ecbm_core.store.project import ProjectStore
 
 _SIDE = 360  # pixels of an example
@@ -31,27 +30,31 @@ _CASES_OF = {  # the first of each is the default
 }
 
 
-def _picks(files: Waiting) -> dict[str, str]:
-    """Return, by their paths, the images that this tab has picked for the masks among these."""
-    picks: dict[str, str] = session.kept("picks", tuple(files.values()), dict)
+def _kept_as(upload: Upload | None) -> tuple[Path, ...]:
+    return tuple(upload.files.values()) if upload else ()
+
+
+def _picks(upload: Upload | None) -> dict[str, str]:
+    """Return, by their paths, the images that this tab has picked for an upload's masks."""
+    picks: dict[str, str] = session.kept("picks", _kept_as(upload), dict)
     return picks
 
 
-def inventory_of(project: ProjectStore, files: Waiting) -> Inventory:
+def inventory_of(project: ProjectStore, upload: Upload | None) -> Inventory:
     def make() -> Inventory:
         with st.spinner("Looking at the files..."):
-            return Inventory(project, list(files), scan_of=_picks(files))
+            return Inventory(project, list(upload.files) if upload else [], scan_of=_picks(upload))
 
-    key = project.id, project.record().revision, tuple(files.values()), _picks(files).copy()
+    key = project.id, project.record().revision, _kept_as(upload), _picks(upload).copy()
     return session.kept("inventory", key, make)
 
 
 def show(
-    project: ProjectStore, files: Waiting, table: TablePlan | None = None, key: object = None
+    project: ProjectStore, upload: Upload | None, table: TablePlan | None = None, key: object = None
 ) -> None:
-    """Show what the waiting files and a table would do. `key` tells one table, as it is read,
+    """Show what an upload's files and a table would do. `key` tells one table, as it is read,
     from another."""
-    inventory = inventory_of(project, files)
+    inventory = inventory_of(project, upload)
 
     def make() -> tuple[AdditionPlan, dict[int, bytes]]:
         planner, pictures = Planner(inventory), {}
@@ -66,7 +69,7 @@ def show(
     plan, pictures = session.kept("addition", (inventory, key), make)
     if plan.matched:
         st.write(plain(" ".join(plan.matched)))
-    picks = _picks(files)
+    picks = _picks(upload)
 
     def save(new: dict[str, str]) -> None:
         picks.clear()
@@ -113,53 +116,64 @@ def _ask_about_views(inventory: Inventory) -> None:
             st.radio(label, list(answers), format_func=answers.__getitem__, key=f"cases of {name}")
 
 
-def add(project: ProjectStore, files: Waiting) -> None:
-    """Add the waiting files, as this tab has answered the questions about them."""
+def add(project: ProjectStore, upload: Upload) -> None:
+    """Add an upload's files, as this tab has answered the questions about them."""
     how = {name: st.session_state.get(f"cases of {name}") for name in _CASES_OF}
     with widgets.progress_bar() as progress:
-        results = waiting_files.apply(project, files, progress, scan_of=_picks(files), **how)
-    for added in results:
-        widgets.remember("success", str(added))
-        for note in [*dict.fromkeys(added.notes), *added.skipped][:_MOST_GAPS]:
-            widgets.remember("warning", note)
+        added = waiting_files.apply(project, upload, progress, scan_of=_picks(upload), **how)
+    widgets.remember("success", str(added))
+    for note in [*dict.fromkeys(added.notes), *added.skipped][:_MOST_GAPS]:
+        widgets.remember("warning", note)
 
 
-def recording(
-    project: ProjectStore, files: Waiting, table: Path | None = None
-) -> AbstractContextManager[None]:
-    """Record the use of what waits as one addition, with what has been used of its upload."""
-    own = waiting_tables.addition_of(table) if table else ""
-    upload = own or next((kept.upload for kept in files.values()), "")
+def recording(project: ProjectStore, upload: str) -> AbstractContextManager[None]:
+    """Record what follows as one addition, with whatever has been used of the upload so named."""
     return project.additions.recording(project.additions.named(upload) if upload else "")
 
 
-def files_for(table: Path, others: Sequence[Path], files: Waiting) -> Waiting:
-    """Return the waiting files, less those that came with another waiting table."""
-    theirs = set(map(waiting_tables.addition_of, others)) - {waiting_tables.addition_of(table)}
-    return {file: kept for file, kept in files.items() if kept.upload not in theirs}
-
-
-def offer_cancelling(project: ProjectStore, uploads: Collection[str]) -> None:
-    if uploads and st.button("Cancel the upload"):
-        for upload in uploads:
-            waiting_files.cancel(project, upload)
+def offer_cancelling(project: ProjectStore, upload: Upload) -> None:
+    if st.button("Cancel the upload", key=f"cancel {upload.name}"):
+        waiting_files.cancel(project, upload.name)
         widgets.remember("success", "The upload is cancelled. None of it was added.")
         st.rerun()
 
 
-def show_files(project: ProjectStore, files: Waiting) -> None:
-    """Show the plan of the waiting files alone, until they are added or cancelled."""
+def show_upload(project: ProjectStore, upload: Upload, *, may_cancel: bool = True) -> None:
+    """Show the plan of an upload's images and masks alone, until they are added."""
     with st.container(width=900), widgets.explained_errors():
         st.subheader("What these files would do", anchor=False)
-        show(project, files)
+        show(project, upload)
         st.caption("Nothing has been added yet. Each marked region becomes a case.")
         with st.container(horizontal=True):
-            is_pressed = st.button("Add the files", type="primary")
-            offer_cancelling(project, {kept.upload for kept in files.values()})
+            is_pressed = st.button("Add the files", type="primary", key=f"add {upload.name}")
+            if may_cancel:
+                offer_cancelling(project, upload)
         if is_pressed:
-            with recording(project, files):
-                add(project, files)
+            with recording(project, upload.name):
+                add(project, upload)
             st.rerun()
+
+
+def show_cut_short(project: ProjectStore, upload: Upload) -> None:
+    names = [file.name for file in upload.files]
+    st.warning(
+        plain(
+            f"An upload was cut short after {counted(len(names), 'file')} ({first_few(names, 3)}). "
+            "It goes on if the app is opened again in the browser that was sending it."
+        )
+    )
+    with st.container(horizontal=True), widgets.explained_errors():
+        if st.button("Go on without the rest", key=f"go on {upload.name}"):
+            with widgets.progress_bar() as progress:
+                arrived = arriving.take(
+                    project, upload.addition, [], progress, is_last=True, is_owner=True
+                )
+            if not arrived.waiting:
+                widgets.remember("success", str(arrived.added))
+            for note in [*arrived.added.notes, *arrived.added.skipped][:_MOST_GAPS]:
+                widgets.remember("warning", note)
+            st.rerun()
+        offer_cancelling(project, upload)
 
 
 def offer_undoing(project: ProjectStore) -> None:

@@ -25,7 +25,7 @@ from ecbm_core.data.tables.formats.label_studio import is_exported
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.intake import table_plans, table_questions, tables, waiting_tables
-from ecbm_core.intake.plans.waiting_files import Waiting
+from ecbm_core.intake.plans.waiting_files import Upload
 from ecbm_core.intake.table_plans import TablePlan
 from ecbm_core.records.form import Form
 from ecbm_core.records.questions import CLASS, label_of
@@ -55,9 +55,9 @@ _MEANINGS = (
 )
 
 
-def show(project: ProjectStore, waiting: Sequence[Path], files: Waiting) -> None:
-    """Show one of the waiting tables, until it is applied or discarded. The waiting `files`
-    are planned and applied with it."""
+def show(project: ProjectStore, waiting: Sequence[Path], uploads: Sequence[Upload]) -> None:
+    """Show one of the waiting tables, until it is applied or discarded. The files of its own
+    upload, if that is among the `uploads`, are planned and applied with it."""
     left, right = st.columns([6, 5], gap="large")
     with left, st.container(horizontal=True, vertical_alignment="center"):
         table = waiting[0]
@@ -70,12 +70,13 @@ def show(project: ProjectStore, waiting: Sequence[Path], files: Waiting) -> None
             )
         else:
             st.markdown(f"**{plain(table.name)}**", width="content")
-        files = plans.files_for(table, waiting, files)
-        if st.button("Discard the table" if files else "Discard"):
+        own = waiting_tables.addition_of(table)
+        upload = next((each for each in uploads if each.name == own), None)
+        if st.button("Discard the table" if upload else "Discard", key=f"discard {table}"):
             waiting_tables.discard(table)
             st.rerun()
-        own = {kept.upload for kept in files.values()} & {waiting_tables.addition_of(table)}
-        plans.offer_cancelling(project, own)
+        if upload:
+            plans.offer_cancelling(project, upload)
     draft = ChoicesDraft(table)
     choices, content = draft.choices, sheets.read_bytes(table)
 
@@ -84,7 +85,7 @@ def show(project: ProjectStore, waiting: Sequence[Path], files: Waiting) -> None
         return session.kept("sheet", key, lambda: sheets.parse_sheet(content, table.name, choices))
 
     def plan_for(sheet: Sheet) -> TablePlan:
-        finder = plans.inventory_of(project, files).finder
+        finder = plans.inventory_of(project, upload).finder
         key = table, choices, finder
         return session.kept("plan", key, lambda: table_plans.plan(project, sheet, choices, finder))
 
@@ -104,17 +105,17 @@ def show(project: ProjectStore, waiting: Sequence[Path], files: Waiting) -> None
             draft, shown, label_studio.ROLES if is_answers else _ROLES, project.record().questions
         )
     with right, widgets.explained_errors():
-        if files and (is_answers or not plan_for(read()).rows):  # the table may then be about them
-            plans.show_files(project, files)
+        if upload and (is_answers or not plan_for(read()).rows):  # the files must come first
+            plans.show_upload(project, upload, may_cancel=False)
             return
-        doubts.ask_about_rows(plans.inventory_of(project, files), shown, draft)
+        doubts.ask_about_rows(plans.inventory_of(project, upload), shown, draft)
         if is_answers:
             is_done = label_studio.offer_import(project, content, shown, draft)
         else:
             _ask_about_rows(draft, shown)
             _ask_about_pixel_size(draft, shown.sheet)
             _ask_about_box_unit(draft, shown)
-            is_done = _offer_applying(project, read(), plan_for(read()), draft, files, table)
+            is_done = _offer_applying(project, read(), plan_for(read()), draft, upload, table)
         if is_done:
             waiting_tables.discard(table)
             st.rerun()
@@ -195,14 +196,14 @@ def _offer_applying(
     as_saved: Sheet,
     plan: TablePlan,
     draft: ChoicesDraft,
-    files: Waiting,
+    upload: Upload | None,
     table: Path,
 ) -> bool:
     """Return whether the table has been applied."""
     st.subheader("What it would do", anchor=False)
     if plan.rows:
         st.write(plain(plan.summary))
-    plans.show(project, files, plan, (draft.key, draft.choices))
+    plans.show(project, upload, plan, (draft.key, draft.choices))
     _offer_keeping(draft, plan.understood)
     form = project.record().questions
     adds_questions = _offer_questions(plan, form, draft)
@@ -212,22 +213,25 @@ def _offer_applying(
     is_adding = adds_questions or bool(gaining)
     label = "Add only its questions" if is_adding and not plan.rows else "Apply the table"
     whose = answers.ask_whose(
-        project, as_saved, plan, draft.key, adds_questions=adds_questions, adds_files=bool(files)
+        project, as_saved, plan, draft.key, adds_questions=adds_questions, adds_files=bool(upload)
     )
     is_ready = is_settled and bool(plan.rows or is_adding) and whose != ""
-    if files:
+    if upload:
         st.caption("Nothing has been added yet. The images and masks come with the table.")
-    is_pressed = st.button(label, type="primary", disabled=not is_ready)
+    is_pressed = st.button(
+        label, f"apply {draft.key} {upload and upload.name}", type="primary", disabled=not is_ready
+    )
     with st.container():
         editor.show_problems(plan.understood.problems)
     if not (is_pressed and is_ready):
         return False
-    with st.spinner("Applying..."), plans.recording(project, files, table):
+    with st.spinner("Applying..."), plans.recording(project, waiting_tables.addition_of(table)):
         table_plans.add_lacking(project, plan, questions=adds_questions, values_of=gaining)
         if not plan.rows:
             widgets.remember("success", "The questions were added. The table waits for its images.")
             st.rerun()
-        plans.add(project, files)
+        if upload:
+            plans.add(project, upload)
         if whose:
             answers.save(project, as_saved, plan, whose)
             return True

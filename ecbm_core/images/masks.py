@@ -55,10 +55,21 @@ def _colours(image: Image.Image, longest: int) -> NDArray[np.int32]:
 
 
 def _is_black_and_white(colours: NDArray[np.int32]) -> bool:
-    """Allowing for the blur and the noise that JPEG or resizing leave along an edge."""
+    """Allowing for the noise that JPEG leaves along an edge, and for an edge that is blurred."""
     channels = np.stack([colours >> 16, colours >> 8 & 255, colours & 255])
-    dark, bright = (channels.max(0) < 48).sum(), (channels.min(0) > 207).sum()
-    return bool(bright and colours.size - dark - bright <= 0.25 * min(dark, bright))
+    is_dark, is_bright = channels.max(0) < 48, channels.min(0) > 207
+    is_between = ~(is_dark | is_bright)
+    n_between, least = is_between.sum(), min(is_dark.sum(), is_bright.sum())
+    if not is_bright.any() or n_between <= 0.25 * least:
+        return bool(is_bright.any())
+    if n_between > 4 * least or np.ptp(channels, axis=0).max() > _ONE_INK:
+        return False
+    # A blur only leads from black to white: unlike a picture's grey, it has no peak, pit or plain.
+    from scipy import ndimage
+
+    grey = channels[1]
+    is_level = (grey == ndimage.maximum_filter(grey, 3)) | (grey == ndimage.minimum_filter(grey, 3))
+    return bool(is_level[is_between].mean() < 0.02)
 
 
 def _background(colours: NDArray[np.int32]) -> int:

@@ -22,7 +22,7 @@ from ecbm_core.images.limits import read_bytes
 from ecbm_core.images.masks import as_mask
 from ecbm_core.images.matching import Matcher
 from ecbm_core.images.paths import shown_name
-from ecbm_core.intake import provenance, scans, sources, table_plans, tables, views
+from ecbm_core.intake import scans, sources, table_plans, tables, views
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.groups import Addition
 from ecbm_core.intake.plans.gathering import Gathered, gathered
@@ -185,13 +185,13 @@ def describe_cases(
     return [used, *map(str, understood.problems), *left_out, *applied.notes()]
 
 
-def known_data_set(project: ProjectStore, folder: Path) -> tuple[list[Incoming], list[str]]:
+def known_data_set(folder: Path) -> tuple[list[Incoming], list[str]]:
     """Return a known data set's images with a table of its labels, and notes on what is wrong with
-    it. The project takes note of its credit."""
+    it."""
     data = open_dataset(folder, Options(confined=True))
     root = Path(os.path.commonpath([folder, *data.paths]))
     files = [
-        sources.from_path(path, path.relative_to(root).as_posix())._replace(is_whole=True)
+        sources.from_path(path, path.relative_to(root).as_posix())._replace(credit=data.credit)
         for path in data.paths
     ]
     schema = data.schema
@@ -200,8 +200,6 @@ def known_data_set(project: ProjectStore, folder: Path) -> tuple[list[Incoming],
         values = schema.decode(labels)
         concepts = [values.get(name, "?") for name in schema.names]
         rows.append([file.name, schema.classes[y], str(split), *concepts])
-    credits = dict.fromkeys([provenance.of(project).credit, data.credit])
-    provenance.change(project, credit=" ".join(credits).strip())
     table = Incoming(f"{folder.name}.csv", lambda: to_csv(rows))
     return [*files, table], list(map(str, data.problems))
 

@@ -339,7 +339,7 @@ class Masking:
         if picture is None:
             return ""
         image = open_image(project.pictures.path(picture), name=name)
-        mask = Mask(image, is_certain=image.size != project.pictures.size(scan))
+        mask = Mask(image, is_certain=False)
         better = self._scans.scan_of(name, partial(self._fits, picture, mask), together)
         if better is None or better == scan:
             return ""

@@ -24,7 +24,12 @@ class Incoming(NamedTuple):
     outer: str = ""  # the folder or the ZIP that was added, which `name` leaves out
     source: str = ""  # the whole path of that folder, or of its ZIP, as far as it is known
     seen: tuple[str, ImageFile] | None = None  # its id and what it shows, once it has been decoded
-    is_whole: bool = False  # a known data set's image, which is neither a mask nor a field
+    credit: str | None = None  # of the known data set that it is an image of
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is known to be one case, and so neither a mask nor a field."""
+        return self.credit is not None
 
     @property
     def path(self) -> str:

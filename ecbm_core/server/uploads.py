@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import IO, Annotated, cast
+from typing import IO, Annotated, Literal, cast
 from weakref import WeakValueDictionary
 
 from fastapi import BackgroundTasks, Query, Request
@@ -18,7 +18,7 @@ from ecbm_core.data.tables.formats.box_files import is_coco
 from ecbm_core.errors import DataError, EcbmError, ImageError, storage_error
 from ecbm_core.images import limits
 from ecbm_core.intake import groups, importing, sources, views, waiting_tables
-from ecbm_core.intake.plans import arriving
+from ecbm_core.intake.plans import arriving, waiting_files
 from ecbm_core.intake.plans.arriving import Arrived
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.predictions.predictor import Predictions
@@ -34,6 +34,7 @@ from ecbm_core.server.rights import for_reviewers
 from ecbm_core.server.service import service
 from ecbm_core.server.views import ReviewView, view_of
 from ecbm_core.storage.paths import data_home
+from ecbm_core.storage.recent import Recent
 from ecbm_core.store.project import ProjectStore
 from ecbm_core.studies.owners import Person
 
@@ -41,7 +42,10 @@ router = PageRouter()
 LARGEST_ZIP = 2000 * 1024**2
 _ALSO_TABLES = (".json", ".jsonl", ".xls")  # Label Studio's, and two that get advice
 _IN_MEMORY = 32 * 1024**2
-_IN_HAND: "WeakValueDictionary[str, threading.Lock]" = WeakValueDictionary()  # by their keys
+# A long addition may be sent again, after a reload, while it is still being worked on. Its receipt
+# comes later, and lacks its messages.
+_LOCKS: "WeakValueDictionary[str, threading.Lock]" = WeakValueDictionary()
+_RESULTS: "Recent[Uploaded]" = Recent(20)
 
 
 class Upload(Viewer):
@@ -49,7 +53,7 @@ class Upload(Viewer):
     name: str = Field(min_length=1, max_length=1000)
     is_folder: bool = False  # `name` is one in the server's data folder, and there is no body
     more_to_come: bool = False  # of this addition
-    is_end: bool = False  # there is no file: the addition is whole, or has been stopped
+    ending: Literal["", "whole", "stopped"] = ""  # of the addition, in place of a file
     then_view: bool = False
     addition: str = Field(default="", max_length=80)  # shared by the files that were chosen at once
     group: str = Field(default="", max_length=groups.LONGEST)  # the patient that was named
@@ -101,15 +105,15 @@ def _take(
     about: Upload, request: Request, file: IO[bytes], afterwards: BackgroundTasks
 ) -> Uploaded:
     project = service.project(about.project)
-    # A long addition may be sent again while it is still being worked on.
-    alone = _IN_HAND.setdefault(about.key, threading.Lock())
-    with alone, service.background.held_back() if about.then_view else nullcontext():
-        result = cast("Uploaded | None", project.receipt(about.key))
+    key = f"{project.id} {about.key}"
+    lock = _LOCKS.setdefault(key, threading.Lock())
+    with lock, service.background.held_back() if about.then_view else nullcontext():
+        result = _RESULTS.get(key) or cast("Uploaded | None", project.receipt(about.key))
         if result is None:
             result = _add(project, about, person_at(request), file)
-            # An add can be repeated without harm, so the person need not wait for its receipt.
             if not about.more_to_come:
-                afterwards.add_task(_save_receipt, project, about.key, result.copy())
+                afterwards.add_task(_save_receipt, project, about.key, _RESULTS.put(key, result))
+        result = result.copy()
         case = project.cases.find(result.get("case") or 0)
         if case and about.then_view:
             viewer = about.as_known(request, project)
@@ -135,8 +139,13 @@ def _save_receipt(project: ProjectStore, key: str, result: Uploaded) -> None:
 
 def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) -> Uploaded:
     addition = groups.Addition(about.addition or about.key, about.group)
+    if about.ending == "stopped":
+        waiting_files.cancel(project, waiting_files.folder_of(project, addition).name)
+        return {}
     is_owner = person.manages(project.study.design())
     with _opened(project, about, person, file) as (files, notes):
+        if not about.then_view:
+            waiting_files.mark_arriving(project, addition)
         tables = [each for each in files if _is_table(each, about)]
         others = [each for each in files if not _is_table(each, about)]
         is_alone = len(files) == 1 and "/" not in about.name and not sources.is_zip(about.name)
@@ -176,13 +185,13 @@ def _opened(
     project: ProjectStore, about: Upload, person: Person, file: IO[bytes]
 ) -> Iterator[tuple[list[Incoming], list[str]]]:
     """Yield the files that a request brings, and notes on them."""
-    if about.is_end:
+    if about.ending:
         yield [], []
     elif about.is_folder:
         person.check_may_see_servers_data(service.running_studies())
         folder = _folder(about.name)
         if person.manages(project.study.design()) and is_known_layout(folder):
-            yield importing.known_data_set(project, folder)
+            yield importing.known_data_set(folder)
         else:
             with sources.incoming(folder, tables=True) as files:
                 yield files, []

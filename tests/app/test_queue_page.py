@@ -203,7 +203,7 @@ def test_many_files_arrive_whatever_is_done_meanwhile(visit, new_project, tmp_pa
     assert project.labels()["image"].tolist()[1:] == [path.name for path in paths]
 
 
-def test_the_images_that_were_sent_before_a_stop_are_added(visit, new_project, tmp_path):
+def test_a_stopped_upload_adds_nothing(visit, new_project, tmp_path):
     project = new_project(**OWN_QUESTIONS)
     for name, content in small_images(3).items():
         (tmp_path / name).write_bytes(content)
@@ -213,8 +213,8 @@ def test_the_images_that_were_sent_before_a_stop_are_added(visit, new_project, t
     until(page, lambda: held)
     page.locator("#stop").click()
     held.pop().continue_()
-    expect(page.get_by_text("Added 1; 0 already there; 0 skipped.")).to_be_visible()
-    expect(page.get_by_text("Stopped, with 2 not sent.")).to_be_visible()
+    expect(page.get_by_text("Stopped. Nothing of an unfinished upload is added.")).to_be_visible()
+    assert project.labels().empty
 
 
 def test_cards_are_reached_selected_enlarged_and_opened_by_keys(visit, study):

@@ -5,7 +5,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFilter
 
 from ecbm_core import Project
 from ecbm_core.data.tables.sheets import parse_sheet
@@ -139,11 +139,12 @@ def faint_spots():
     [
         (mask(BOX).resize((32, 24), Image.Resampling.NEAREST), 1, 1),
         (mask(paper=255), 1, 1),
+        (mask(BOX).filter(ImageFilter.GaussianBlur(2)), 1, 1),
         (patchwork(), 1, 11),
         (faint_spots(), 0, 2),
         (photo(2), 0, 2),
     ],
-    ids=["scaled", "blank", "patchwork", "faint spots", "photograph"],
+    ids=["scaled", "blank", "blurred", "patchwork", "faint spots", "photograph"],
 )
 def test_no_word_in_a_path_decides_what_is_a_mask(work, name, image, n_masks, n_cases):
     added = work.add([as_file("a.png", photo(1)), as_file(name, image)])

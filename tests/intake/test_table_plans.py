@@ -18,7 +18,8 @@ from ecbm_core.data.tables.sheets import parse_sheet
 from ecbm_core.exchange import packing
 from ecbm_core.forms import question_edits
 from ecbm_core.intake import importing, table_plans, waiting_tables
-from ecbm_core.intake.adding import add_files
+from ecbm_core.intake.groups import Addition
+from ecbm_core.intake.plans import waiting_files
 from ecbm_core.labelling.learning.dataset import Selection, project_dataset
 from ecbm_core.labelling.learning.new_model import learnable
 from ecbm_core.model import library
@@ -222,8 +223,11 @@ def test_too_few_labels_are_explained(project):
 def test_a_known_data_set_comes_as_images_and_a_table(store, home):
     drawn_birds.write(folder := home / "data" / "birds", count=24)
     Project.create("drawn", allow_empty=True)
-    (*images, table), _ = importing.known_data_set(project := store.get("drawn"), folder)
-    add_files(project, images)
+    project, addition = store.get("drawn"), Addition("one")
+    (*images, table), _ = importing.known_data_set(folder)
+    for image in images:
+        waiting_files.keep(project, addition, image)
+    waiting_files.apply(project, *waiting_files.listed(project))
     apply(project, table.read())
     data, known = training_data(project, BOTH), open_dataset(folder)
     assert (data.credit, data.splits.tolist()) == (known.credit, known.splits.tolist())

@@ -58,9 +58,10 @@ def a_mask():
     return mask
 
 
-def upload(project, files):
+def upload(project, files, key="new", *, is_last=True):
     incoming = [as_file(*each) for each in files.items()]
-    arriving.take(project, Addition("new"), incoming, is_last=True, is_owner=True)
+    waiting_files.mark_arriving(project, Addition(key))
+    arriving.take(project, Addition(key), incoming, is_last=is_last, is_owner=True)
 
 
 @pytest.mark.parametrize(("are_masks", "n_cases"), [(True, 2), (False, 3)])
@@ -90,7 +91,44 @@ def test_images_masks_and_their_table_are_applied_as_one_addition(project):
         "answered",
     )
     assert len(project.additions.listed()) == 2
-    assert (waiting_files.listed(project), waiting_tables.listed(project)) == ({}, [])
+    assert (waiting_files.listed(project), waiting_tables.listed(project)) == ([], [])
+
+
+def test_two_uploads_with_the_same_names_keep_their_own_masks(project):
+    upload(project, {"s/a.png": photo(3), "s/a_x.png": a_mask()}, "one")
+    upload(project, {"s/a.png": photo(4), "s/a_x.png": a_mask().rotate(180)}, "two")
+    page = opened()
+    press(page, "Add the files")
+    assert [case.box for case in project.cases][2:] == [BOX]
+    assert "Which image is s/a_x.png the mask of?" in text_of(page)
+    page.button(key="pick masks 0 1").click().run()
+    press(page, "Add the files")
+    assert [case.box for case in project.cases][2:] == [BOX, (40, 30, 56, 42)]
+
+
+def test_a_click_does_not_reach_an_upload_that_was_not_shown(project):
+    upload(project, {"c.png": photo(3), "c_x.png": a_mask()}, "one")
+    page = opened()
+    waiting_files.cancel(project, waiting_files.listed(project)[0].name)
+    upload(project, {"d.png": photo(4), "d_x.png": a_mask()}, "two")
+    press(page, "Add the files")
+    assert (project.cases.count(), len(waiting_files.listed(project))) == (2, 1)
+
+
+def test_images_can_be_added_beside_a_table_that_is_not_about_them(project):
+    waiting_tables.keep(project, "costs.csv", b"item,price\nslides,3\nstain,4", key="new")
+    upload(project, {"c.png": photo(3)})
+    press(opened(), "Add the files")
+    assert project.cases.count() == 3
+
+
+def test_an_upload_shows_only_once_it_has_ended_or_been_cut_short(project, monkeypatch):
+    waiting_tables.keep(project, "t.csv", TABLE, key="new")
+    upload(project, {"c.png": photo(3), "c.txt": b"0 .5 .5 .2 .2"}, is_last=False)
+    assert "t.csv" not in text_of(opened())
+    monkeypatch.setattr(waiting_files, "_GIVEN_UP", 0)
+    press(opened(), "Go on without the rest")
+    assert (project.cases.count(), len(waiting_tables.listed(project))) == (2, 2)
 
 
 @pytest.mark.parametrize(("how", "boxes"), [("one", 1), ("each", 2)])

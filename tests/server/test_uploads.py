@@ -117,11 +117,15 @@ def send(tab, files, addition="one", **about):
     for name, content in files.items():
         reply = tab.upload(name, content, addition=addition, more_to_come=True, **about)
         assert reply.json()["added"] == 0
-    return tab.upload("The upload", b"", addition=addition, is_end=True, **about).json()
+    return tab.upload("The upload", b"", addition=addition, ending="whole", **about).json()
 
 
 def held_by(project):
     return list(project.cases), project.pictures.listed(), project.additions.listed()
+
+
+def waiting_names(project):
+    return sorted(file.name for each in waiting_files.listed(project) for file in each.files)
 
 
 def waiting_on_disk(project):
@@ -130,7 +134,7 @@ def waiting_on_disk(project):
 
 def test_plain_images_are_added_once_the_last_has_come(tab, project):
     tab.upload("s/a.png", encoded(photo(1)), addition="one", more_to_come=True)
-    assert (project.cases.count(), waiting_files.listed(project)) == (2, {})
+    assert (project.cases.count(), waiting_files.listed(project)) == (2, [])
     result = send(tab, {"s/b.png": encoded(photo(2)), "s/readme.txt": b"Hello", "s/c.png": b"no"})
     assert (result["added"], result["waiting"], result["tables"]) == (2, 0, 0)
     assert any("c.png" in message for message in result["skipped"])
@@ -157,11 +161,10 @@ def test_nothing_is_added_before_its_plan_is_seen(tab, project, name, content, i
         for path, each in files.items():
             archive.writestr(path, each)
     result = tab.upload("s.zip", packed.getvalue()).json() if is_zipped else send(tab, files)
-    waiting = waiting_files.listed(project)
-    assert result["waiting"] == len(waiting) > 0
+    (upload,) = waiting_files.listed(project)
+    assert result["waiting"] == len(upload.files) > 0
     assert held_by(project) == before
-    (upload,) = {kept.upload for kept in waiting.values()}
-    waiting_files.cancel(project, upload)
+    waiting_files.cancel(project, upload.name)
     assert (held_by(project), waiting_on_disk(project)) == (before, [])
 
 
@@ -170,18 +173,18 @@ def test_boxes_are_planned_on_images_that_wait(tab, project):
     result = send(tab, files, group="P7")
     assert (result["waiting"], result["tables"]) == (2, 1)
     assert b"s/a.png,0,40,40,60,60" in waiting_tables.listed(project)[0].read_bytes()
-    waiting_files.apply(project, waiting_files.listed(project))
+    waiting_files.apply(project, *waiting_files.listed(project))
     assert (project.cases.get(3).box, project.cases.get(3).group) == ((8, 6, 24, 18), "P7")
-    assert waiting_files.listed(project) == {}
+    assert waiting_files.listed(project) == []
 
 
 def test_a_scan_for_an_earlier_mask_waits_too(tab, project):
     tab.upload("a_mask.png", a_mask())
-    waiting_files.apply(project, waiting_files.listed(project))
+    waiting_files.apply(project, *waiting_files.listed(project))
     assert tab.upload("a.png", encoded(photo(1))).json()["waiting"] == 1
-    inventory = Inventory(project, list(waiting_files.listed(project)))
+    inventory = Inventory(project, list(waiting_files.listed(project)[0].files))
     assert Planner(inventory).plan().examples[0].lines() == ["mask: a_mask.png"]
-    waiting_files.apply(project, waiting_files.listed(project))
+    waiting_files.apply(project, *waiting_files.listed(project))
     assert project.cases.get(3).box == (8, 6, 24, 18)
 
 
@@ -190,14 +193,34 @@ def test_an_upload_that_is_chosen_twice_waits_once(tab, project):
     for addition in ("one", "two"):
         send(tab, files, addition)
     (table,) = waiting_tables.listed(project)
-    uploads = [kept.upload for kept in waiting_files.listed(project).values()]
-    assert uploads == [waiting_tables.addition_of(table)] * 2
+    assert [each.name for each in waiting_files.listed(project)] == [
+        waiting_tables.addition_of(table)
+    ]
 
 
-def test_an_upload_that_was_given_up_can_be_seen(tab, project, monkeypatch):
-    tab.upload("a.png", encoded(photo(1)), addition="one", more_to_come=True)
-    monkeypatch.setattr(waiting_files, "_GIVEN_UP", 0)
-    assert [file.name for file in waiting_files.listed(project)] == ["a.png"]
+def test_cancelling_an_upload_leaves_another_with_the_same_image(tab, project):
+    for name in ("x", "y"):
+        send(tab, {"a.png": encoded(photo(1)), f"a_{name}.png": a_mask()}, name)
+    waiting_files.cancel(project, waiting_files.listed(project)[1].name)
+    assert waiting_names(project) == ["a.png", "a_x.png"]
+
+
+def test_a_stopped_upload_leaves_nothing(tab, project):
+    before = held_by(project)
+    for name, content in {"a.png": encoded(photo(1)), "t.csv": b"image,ward\na.png,east"}.items():
+        tab.upload(name, content, addition="one", more_to_come=True)
+    tab.upload("The upload", b"", addition="one", ending="stopped")
+    assert (held_by(project), waiting_on_disk(project)) == (before, [])
+
+
+def test_the_end_of_an_upload_that_is_sent_again_names_the_same_bad_files(tab):
+    for name, content in {"a.png": encoded(photo(1)), "bad.png": b"no"}.items():
+        tab.upload(name, content, addition="one", more_to_come=True)
+    first, again = (
+        tab.upload("The upload", b"", addition="one", ending="whole", key="end").json()
+        for _ in "12"
+    )
+    assert first == again and (first["added"], len(first["skipped"])) == (1, 1)
 
 
 def test_undoing_an_upload_keeps_answers_and_takes_its_arranged_frames(tab, project):
@@ -212,11 +235,10 @@ def test_undoing_an_upload_keeps_answers_and_takes_its_arranged_frames(tab, proj
 
 def test_waiting_files_are_deleted_with_their_scan_but_not_with_its_namesake(tab, project):
     tab.upload("s/a.png", encoded(photo(1)))
-    send(tab, {"s/a_mask.png": a_mask(), "s/b_mask.png": a_mask(), "s/a.png": encoded(photo(1))})
+    send(tab, {"s/a_mask.png": a_mask(), "s/b.png": bird(5), "s/a.png": encoded(photo(1))})
     send(tab, {"s/a.png": encoded(photo(2)), "s/a_x.png": a_mask()}, "two")
     tab.act("delete", 3)
-    names = [file.name for file in waiting_files.listed(project)]
-    assert names == ["s/a.png", "s/a_x.png", "s/b_mask.png"]
+    assert waiting_names(project) == ["s/a.png", "s/a_x.png", "s/b.png"]
 
 
 def test_a_reviewers_masks_wait_for_an_owner(project):

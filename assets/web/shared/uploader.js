@@ -73,7 +73,7 @@ class Uploader {
 
   /** How many files are still to be sent. */
   get left() {
-    return this.items.filter(({ file }) => !file.isEnd).length;
+    return this.items.filter(({ file }) => !file.ending).length;
   }
 
   /** Whether a reload would lose a file. */
@@ -105,7 +105,7 @@ class Uploader {
       this.#file(name, content, shared),
     );
     // The server adds nothing until it knows that no more will come, even if the last one fails.
-    const end = { ...shared, isEnd: true };
+    const end = { ...shared, ending: /** @type {const} */ ("whole") };
     if (files.length > 1) files.push(this.#file("The upload", new Blob(), end));
     this.items.push(...files.map((file) => ({ file })));
     this.#start(files);
@@ -160,10 +160,13 @@ class Uploader {
   cancel() {
     const [, ...rest] = this.items;
     const unsent = this.problem ? this.items : rest; // else the first is on its way
-    const dropped = unsent.filter(({ file }) => !file.isEnd);
+    const dropped = unsent.filter(({ file }) => this.problem || !file.ending);
+    const endings = unsent.filter((item) => !dropped.includes(item)).map(({ file }) => file);
+    for (const file of endings) file.ending = "stopped";
+    waitingFiles.keep(endings);
     waitingFiles.drop(dropped.map(({ file }) => file.key));
     for (const item of dropped) item.settle?.({ skipped: [`${item.file.name} was not added.`] });
-    if (dropped.length) this.tally.notes.push(`Stopped, with ${dropped.length} not sent.`);
+    if (unsent.length) this.tally.notes.push("Stopped. Nothing of an unfinished upload is added.");
     this.items = this.items.filter((item) => !dropped.includes(item));
     this.changed.emit();
   }
@@ -207,7 +210,7 @@ class Uploader {
       key: file.key,
       name: file.name,
       is_folder: file.isFolder,
-      is_end: file.isEnd,
+      ending: file.ending,
       addition: file.addition,
       group: file.group,
       then_view: Boolean(viewer),
@@ -255,7 +258,7 @@ class Uploader {
     const tally = this.tally;
     if (tally.lastKey === item.file.key) return; // it was counted just before a reload
     tally.lastKey = item.file.key;
-    if (!item.file.isEnd) tally.done++;
+    if (!item.file.ending) tally.done++;
     for (const count of COUNTS) tally[count] += result[count] ?? 0;
     tally.skipped = tally.skipped.concat(result.skipped ?? []);
     tally.notes = tally.notes.concat(result.notes ?? []);

@@ -10,7 +10,7 @@
  * @property {string | null} identity of the login that chose it
  * @property {string} tab
  * @property {boolean} [isFolder] on the server
- * @property {boolean} [isEnd] no file, but the word that its addition has no more
+ * @property {"whole" | "stopped"} [ending] of its addition; it is then no file
  * @property {string} [addition] shared by the files that were chosen at once
  * @property {string} [group] the patient or slide that was named for them
  */

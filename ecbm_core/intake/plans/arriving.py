@@ -4,6 +4,7 @@ Nothing is added until the last has come. Then a plain set of images is added at
 boxes, class folders or a table are among them, all of it waits until an owner has seen its plan.
 """
 
+import shutil
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -38,21 +39,16 @@ def take(
     is_last: bool,
     is_owner: bool,
 ) -> Arrived:
-    """Take a part of an upload, less its tables, which must be waiting already."""
+    """Take a part of an upload that is marked as arriving. Its tables must be waiting already."""
 
     def on_step(step: Step) -> None:
-        waiting_files.note_arriving(project, addition, is_so=True)
+        waiting_files.mark_arriving(project, addition)
         progress(step)
 
-    try:
-        files = looked_at(files, on_step)
-        if is_last:
-            return _finish(project, addition, files, on_step, is_owner=is_owner)
-        waiting_files.note_arriving(project, addition, is_so=True)
-        return Arrived(Added(skipped=_keep(project, addition, files, on_step)))
-    finally:
-        if is_last:
-            waiting_files.note_arriving(project, addition, is_so=False)
+    files = looked_at(files, on_step)
+    if is_last:
+        return _finish(project, addition, files, on_step, is_owner=is_owner)
+    return Arrived(Added(skipped=_keep(project, addition, files, on_step)))
 
 
 def _keep(
@@ -78,8 +74,8 @@ def _finish(
     *,
     is_owner: bool,
 ) -> Arrived:
-    earlier, found = waiting_files.of_addition(project, addition), Gathered()
-    found.take(without_thumbnails([*earlier, *last], found.notes))
+    earlier, found = waiting_files.read(waiting_files.folder_of(project, addition)), Gathered()
+    found.take(without_thumbnails([*earlier.files, *last], found.notes))
     inventory = Inventory(project, found.files)
     made: list[TableToAdd] = []
     skipped = [f"{f.name} was not used. Only an owner can add boxes." for f in found.box_files]
@@ -88,16 +84,18 @@ def _finish(
         made, skipped = found.all_tables(project.record().questions, inventory.finder.images, paths)
     for table in reversed(made):  # the latest is shown first
         keep_as_table(project, table.sheet, addition.key)
-    has_table = waiting_tables.of_addition(project, waiting_files.name_of(project, addition))
-    has_masks = inventory.masks_of or inventory.lone_masks or inventory.likely_masks
-    if has_masks or (has_table and inventory.pictures):
-        staying = set(found.files)
+    has_table = bool(waiting_tables.of_addition(project, earlier.name))
+    has_masks = bool(inventory.masks_of or inventory.lone_masks or inventory.likely_masks)
+    staying = set(found.files) if has_masks or (has_table and inventory.pictures) else set()
+    if staying:
         added = Added(skipped=_keep(project, addition, [f for f in last if f in staying], progress))
+        for file in earlier.files.keys() - staying:
+            earlier.files[file].unlink(missing_ok=True)
+        waiting_files.mark_whole(project, addition)
     else:
-        staying = set()
         with project.additions.recording(addition.key):
             added = add_files(project, found.files, progress, addition=addition)
-    waiting_files.discard(kept.path for file, kept in earlier.items() if file not in staying)
+        shutil.rmtree(earlier.folder, ignore_errors=True)
     added.notes += found.notes
     added.skipped += skipped
     return Arrived(added, len(staying), len(made))

@@ -85,7 +85,7 @@ def arrangement(
         how = f"{sum(counts):,} cases, one for each frame" if frames == "each" else "a case each"
         yield f"Files with several frames: {len(counts):,}, as {how}."
     if counts := inventory.series:
-        how = f"{sum(counts):,} cases, one for each file" if series == "each" else "a case each"
+        how = "a case each" if series == "one" else f"{sum(counts):,} cases, one for each file"
         yield f"DICOM series: {len(counts):,}, as {how}."
 
 

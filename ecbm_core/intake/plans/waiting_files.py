@@ -7,17 +7,17 @@ says what it is, so that planning reads no pixels.
 import hashlib
 import shutil
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ecbm_core.data.tables.layouts import may_hold_boxes
 from ecbm_core.errors import ImageError
 from ecbm_core.images.files import ImageFile
-from ecbm_core.intake import scans, views, waiting_tables
+from ecbm_core.images.paths import scan_stems, stem_of
+from ecbm_core.intake import provenance, scans, views, waiting_tables
 from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.groups import Addition
 from ecbm_core.intake.sources import Incoming
@@ -28,19 +28,17 @@ from ecbm_core.storage.files import write_file
 from ecbm_core.store.project import ProjectStore
 
 _ARRIVING = ".arriving"  # an empty file, which is written anew while the upload goes on
-_GIVEN_UP = 120  # seconds without a sign of it
+_GIVEN_UP = 600  # seconds without a sign of it
 
 
-class Kept(NamedTuple):
-    path: Path
+class Upload(NamedTuple):
+    folder: Path
     addition: Addition
+    files: dict[Incoming, Path]  # in the order of their names, each with where it is kept
 
     @property
-    def upload(self) -> str:
-        return self.path.parent.name
-
-
-Waiting = dict[Incoming, Kept]
+    def name(self) -> str:
+        return self.folder.name
 
 
 class _Head(Spec):
@@ -49,39 +47,42 @@ class _Head(Spec):
     outer: str
     source: str
     seen: tuple[str, ImageFile] | None
-    is_whole: bool
+    credit: str | None
 
 
-def name_of(project: ProjectStore, addition: Addition) -> str:
-    """Return the name of an upload's folder, and of its journal."""
-    return project.additions.path_of(addition.key).name
+def folder_of(project: ProjectStore, addition: Addition) -> Path:
+    return project.waiting_files / project.additions.path_of(addition.key).name
 
 
 def keep(project: ProjectStore, addition: Addition, file: Incoming) -> None:
-    """Keep a file, in place of the same one in an earlier upload."""
     content, fields = file.read(), file._asdict()
     head = _Head(addition=addition, **{n: fields[n] for n in _Head.model_fields if n in fields})
     name = hashlib.sha256(file.path.encode(errors="replace") + content).hexdigest()[:32]
-    path = project.waiting_files / name_of(project, addition) / name
-    write_file(path, head.model_dump_json().encode() + b"\n" + content)
-    for other in project.waiting_files.iterdir():
-        if other != path.parent:
-            discard([other / name])
+    write_file(
+        folder_of(project, addition) / name, f"{head.model_dump_json()}\n".encode() + content
+    )
 
 
-def note_arriving(project: ProjectStore, addition: Addition, *, is_so: bool) -> None:
-    """Say whether more of an upload may come. Until it has, its plan is not shown."""
-    sign = project.waiting_files / name_of(project, addition) / _ARRIVING
-    if is_so:
-        write_file(sign, b"")
-    else:
-        discard([sign])
+def mark_arriving(project: ProjectStore, addition: Addition) -> None:
+    """Note that more of an upload may come. Until it has, neither its files nor its tables show."""
+    write_file(folder_of(project, addition) / _ARRIVING, b"")
 
 
-def _is_arriving(folder: Path) -> bool:
+def mark_whole(project: ProjectStore, addition: Addition) -> None:
+    """Note that all of an upload has come. It takes the place of any that it wholly repeats."""
+    folder = folder_of(project, addition)
+    own = {path.name for path in folder.glob("[!.]*")}
+    for other in project.waiting_files.glob("*"):
+        if other != folder and {path.name for path in other.glob("*")} <= own:
+            shutil.rmtree(other, ignore_errors=True)
+    (folder / _ARRIVING).unlink(missing_ok=True)
+
+
+def state_of(project: ProjectStore, upload: str) -> Literal["arriving", "cut short", "whole"]:
     with suppress(OSError):
-        return time.time() - (folder / _ARRIVING).stat().st_mtime < _GIVEN_UP
-    return False
+        silence = time.time() - (project.waiting_files / upload / _ARRIVING).stat().st_mtime
+        return "arriving" if silence < _GIVEN_UP else "cut short"
+    return "whole"
 
 
 @lru_cache(maxsize=250_000)
@@ -97,84 +98,66 @@ def _content(path: Path, name: str) -> bytes:
         raise ImageError(f"{name} has just been used or discarded.") from error
 
 
-def _within(folders: Iterable[Path]) -> Waiting:
-    found = {}
-    for path in (path for folder in folders for path in folder.glob("[!.]*")):
+def read(folder: Path) -> Upload:
+    found, addition = {}, Addition()
+    for path in folder.glob("[!.]*"):
         with suppress(OSError, ValueError):  # somebody has just applied it
-            fields = dict(head := _head_of(path, path.stat().st_mtime_ns))
-            del fields["addition"]
-            file = Incoming(read=partial(_content, path, head.name), **fields)
-            found[file] = Kept(path, head.addition)
-    return dict(sorted(found.items(), key=lambda pair: pair[0].path))
+            fields = dict(_head_of(path, path.stat().st_mtime_ns))
+            addition = fields.pop("addition")
+            found[Incoming(read=partial(_content, path, fields["name"]), **fields)] = path
+    return Upload(folder, addition, dict(sorted(found.items(), key=lambda pair: pair[0].path)))
 
 
-def listed(project: ProjectStore) -> Waiting:
-    """Return the files of the uploads that have ended, in the order of their names."""
-    return _within(each for each in project.waiting_files.glob("*") if not _is_arriving(each))
-
-
-def of_addition(project: ProjectStore, addition: Addition) -> Waiting:
-    return _within([project.waiting_files / name_of(project, addition)])
-
-
-def discard(paths: Iterable[Path]) -> None:
-    for path in paths:
-        path.unlink(missing_ok=True)
-        with suppress(OSError):  # it holds more
-            path.parent.rmdir()
+def listed(project: ProjectStore) -> list[Upload]:
+    """Return the uploads that have files and are not arriving any more, the earliest first."""
+    times = {}
+    for folder in project.waiting_files.glob("*"):
+        with suppress(OSError):
+            if state_of(project, folder.name) != "arriving":
+                times[folder] = folder.stat().st_mtime_ns
+    return [each for each in map(read, sorted(times, key=times.__getitem__)) if each.files]
 
 
 def cancel(project: ProjectStore, upload: str) -> None:
     """Delete all that waits of the upload of this name, with the choices about its tables."""
-    shutil.rmtree(project.waiting_files / upload, ignore_errors=True)
     for table in waiting_tables.of_addition(project, upload):
         shutil.rmtree(table.parent, ignore_errors=True)
+    shutil.rmtree(project.waiting_files / upload, ignore_errors=True)
 
 
 def forget(project: ProjectStore, image: str) -> None:
     """Delete all that waits and is about an image, which is about to be deleted: its own file, and
-    the masks and files of boxes that are named after it."""
+    the masks and files of boxes that are named after it, unless they came with a namesake."""
     is_its = scans.is_named_after(project, image)
     for mask in project.waiting_masks.listed():
         if is_its(mask.name):
             project.waiting_masks.drop(mask)
-    waiting = _within(project.waiting_files.glob("*"))
-    # An upload that brings other pictures may have a namesake of the image, with its own masks.
-    with_pictures = {
-        kept.upload
-        for file, kept in waiting.items()
-        if file.seen and not file.seen[1].is_mask and not project.images.find(file.seen[0])
-    }
-    for file, kept in waiting.items():
-        path = file.path.rpartition(".")[0] if may_hold_boxes(file.name) else file.path
-        is_marking = kept.upload not in with_pictures and (not file.seen or file.seen[1].is_mask)
-        if (file.seen and file.seen[0] == image) or (is_marking and is_its(path)):
-            discard([kept.path])
+    for upload in map(read, project.waiting_files.glob("*")):
+        pictures = {f: f.seen[0] for f in upload.files if f.seen and not f.seen[1].is_mask}
+        others = {stem_of(file.name) for file, picture in pictures.items() if picture != image}
+        for file, kept in upload.files.items():
+            path = file.path.rpartition(".")[0] if may_hold_boxes(file.name) else file.path
+            marks_it = file not in pictures and others.isdisjoint(scan_stems(path)) and is_its(path)
+            if marks_it or pictures.get(file) == image:
+                kept.unlink(missing_ok=True)
 
 
 def apply(
     project: ProjectStore,
-    waiting: Waiting,
+    upload: Upload,
     progress: Progress = silent,
     *,
     scan_of: Mapping[str, str] | None = None,
     frames: CasesOf | None = None,
     series: CasesOf | None = None,
-) -> list[Added]:
-    """Add these files, and return what came of each upload. `scan_of` is as in `add_files`, and
-    `frames` and `series` as in `add_paths`."""
-    uploads: dict[Addition, list[Incoming]] = defaultdict(list)
-    has_pictures = {k.addition for f, k in waiting.items() if f.seen and not f.seen[1].is_mask}
-    for file in sorted(waiting, key=lambda file: waiting[file].addition not in has_pictures):
-        uploads[waiting[file].addition].append(file)
-    results = []
-    for addition, files in uploads.items():
-        added = add_files(
-            project, files, progress, addition=addition, scan_of=scan_of, frames=frames
-        )
-        if series:
-            added.notes += views.arrange_series(project, views.in_series(added.in_series), series)
-        discard(waiting[file].path for file in files)
-        note_arriving(project, addition, is_so=False)
-        results.append(added)
-    return results
+) -> Added:
+    """Add an upload's files. `scan_of` is as in `add_files`, and the rest as in `add_paths`."""
+    files, addition = list(upload.files), upload.addition
+    added = add_files(project, files, progress, addition=addition, scan_of=scan_of, frames=frames)
+    if series:
+        added.notes += views.arrange_series(project, views.in_series(added.in_series), series)
+    for credit in {file.credit for file in files if file.credit}:
+        credits = dict.fromkeys([provenance.of(project).credit, credit])
+        provenance.change(project, credit=" ".join(credits).strip())
+    shutil.rmtree(upload.folder, ignore_errors=True)
+    return added
