@@ -1,5 +1,9 @@
+import psutil
+
 from ecbm_core.cli import launch
 from ecbm_core.server.sign_in.certificate import own_certificate
+from ecbm_core.storage.paths import product_root
+from tests.support.browser import Server, script
 
 EXPOSED = ["--server.address", "0.0.0.0"]
 
@@ -19,6 +23,13 @@ def test_the_app_never_listens_beyond_loopback_without_sign_in(ecbm, tmp_path, m
     (tmp_path / ".streamlit").mkdir()
     (tmp_path / ".streamlit" / "secrets.toml").write_text("[auth]\n")
     launch.check_private(EXPOSED)
+
+
+def test_streamlit_run_listens_on_loopback_from_any_folder(tmp_path):
+    command = [script("streamlit"), "run", str(product_root() / "app" / "main.py")]
+    with Server(tmp_path / "home", command=command, cwd=tmp_path) as server:
+        sockets = psutil.Process(server.process.pid).net_connections("tcp")
+    assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
 
 
 def test_a_certificate_is_kept_until_the_address_changes():
