@@ -59,6 +59,6 @@ def offer_deletion(current: Current) -> None:
             st.warning("That is not its name, so nothing was deleted.")
             return
         service.store().delete(current.project)
-    session.choose_project(None)
+    session.leave_deleted_project()
     widgets.remember("success", f"{current.name} was deleted.")
     st.rerun()

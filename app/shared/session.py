@@ -27,6 +27,7 @@ PAGES = product_root() / "pages"
 _FIRST_PROJECT = "drawn-birds"  # it works offline, and a correction there moves much
 _NO_PROJECT = "You have no project yet. Ask an owner to add you, or choose “+ New project” above."
 _COOKIE = "ecbm_project"
+_DELETED = "deleted_project"  # in the session's state
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,9 @@ def project_names() -> list[str]:
 
 def project_name() -> str:
     asked = st.query_params.get("project")
+    if asked and asked == st.session_state.get(_DELETED) and asked not in project_names():
+        del st.query_params["project"]  # the browser sent it before it heard of the deletion
+        asked = None
     if asked:
         st.session_state.project = asked
     elif "project" not in st.session_state:
@@ -84,14 +88,15 @@ def project_name() -> str:
     return st.session_state.project
 
 
-def choose_project(name: str | None) -> None:
-    """None goes back to the usual one."""
-    if name is None:
-        st.session_state.pop("project", None)
-        st.query_params.clear()
-    else:
-        st.session_state.project = name
-        st.query_params.from_dict({"project": name})
+def choose_project(name: str) -> None:
+    st.session_state.project = name
+    st.query_params.from_dict({"project": name})
+
+
+def leave_deleted_project() -> None:
+    """Go back to the usual project, once this tab has deleted its own."""
+    st.session_state[_DELETED] = st.session_state.pop("project", None)
+    st.query_params.clear()
 
 
 def open_model(name: str) -> Model:

@@ -1,4 +1,4 @@
-"""The page's questions about matches in doubt. Its own scripts run, without a browser."""
+"""An addition's plan, and its questions. The pages' own scripts run, without a browser."""
 
 import sys
 
@@ -129,6 +129,14 @@ def test_an_upload_shows_only_once_it_has_ended_or_been_cut_short(project, monke
     monkeypatch.setattr(waiting_files, "_GIVEN_UP", 0)
     press(opened(), "Go on without the rest")
     assert (project.cases.count(), len(waiting_tables.listed(project))) == (2, 2)
+
+
+def test_a_late_request_for_a_project_that_this_tab_has_deleted_is_no_error(project):
+    page = opened().switch_page("../pages/project.py").run()
+    labelled(page.text_input, "Type its name").set_value("study")
+    press(page, "Delete for good")
+    page.query_params["project"] = "study"
+    assert not page.run().error and "project" not in page.query_params
 
 
 @pytest.mark.parametrize(("how", "boxes"), [("one", 1), ("each", 2)])
