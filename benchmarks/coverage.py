@@ -53,9 +53,9 @@ def measured(task: str, pool: Dataset, runs: int) -> list[Measurement]:
         truth, covered, width, rare = np.mean(moments, axis=0)
         what = f"{task} task, {stage}: intervals that hold the truth"
         detail = f"{truth:.1%} of labels right; {100 * width:.1f} points wide"
-        found.append(Measurement(what, covered, form=".0%", detail=detail, target=at_least(0.9)))
+        found.append(Measurement(what, covered, form=".0%", detail=detail, target=at_least(0.93)))
         what = f"{task} task, {stage}: rare values whose interval holds the missed cases"
-        found.append(Measurement(what, rare, form=".0%", target=at_least(0.9)))
+        found.append(Measurement(what, rare, form=".0%", target=at_least(0.93)))
     if task == "Hard":
         widest = 100 * max(moment.width for moment in moments)
         what = "Hard task, late: the widest interval, in points"

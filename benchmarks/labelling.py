@@ -174,8 +174,8 @@ def _measurements(runs: Sequence[_Run]) -> list[Measurement]:
         covered = [one for each in own for one in each.rare_covered]
         for what, shares, least in (
             ("“You can stop” is true", is_true, 0.95),
-            ("halfway, the interval holds the share", [each.share_covered for each in own], 0.9),
-            ("a rare value's interval holds its missed cases", covered, 0.9),
+            ("halfway, the interval holds the share", [each.share_covered for each in own], 0.93),
+            ("a rare value's interval holds its missed cases", covered, 0.93),
         ):
             share, detail = float(np.mean(shares)), f"{sum(shares):,} of {len(shares):,}"
             name = f"{reviewer.name}: {what}"

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import expit
 
 from ecbm_core.errors import StorageError
 from ecbm_core.labelling.calibration import DRAWS, UPPER
@@ -133,16 +134,25 @@ def _wrong_open(groups: _Groups, chances: Array, clustering: float, questions: i
     )
 
 
-def _wrong(snapshot: Snapshot, of_open: Array, labels: Array) -> Array:
+def _share_off(of_parent: Array, of_child: Array) -> float:
+    """Return the share of the model's mistakes on a question that switch another off, going by its
+    doubts. The arguments [N] are the kinds of their labels."""
+    is_open = of_parent < BLANK
+    doubts = expit(BIN_LOG_ODDS)[of_parent[is_open]]
+    return float(np.average(of_child[is_open] == UNCOUNTED, weights=doubts)) if len(doubts) else 0
+
+
+def _wrong(snapshot: Snapshot, of_open: Array) -> Array:
     """Return [DRAWS, Q] the wrong labels: the model's `of_open`, and people's. A wrong value also
-    spoils the questions that it switches on or off. `labels` [Q] of each question apply."""
+    spoils the questions that it switches on or off."""
     given, missing = np.zeros((2, *of_open.shape))
-    given += sum(each.wrong(len(labels)) for each in snapshot.slips.every)
+    given += sum(each.wrong(of_open.shape[1]) for each in snapshot.slips.every)
     for child, parent in links_of(snapshot.matrix.asked):
         given[:, child] += given[:, parent]
         # What the model has wrongly switched on is in the child's own doubt already.
-        is_off = 1 - labels[child] / max(1, labels[parent])
-        missing[:, child] = is_off * of_open[:, parent] + missing[:, parent]
+        share = _share_off(*snapshot.doubts["kind"][:, [parent, child]].T)
+        rng = np.random.default_rng(parent)  # one mistake switches off all of a parent's children
+        missing[:, child] = rng.binomial(of_open[:, parent].astype(int), share) + missing[:, parent]
     return of_open + given + missing
 
 
@@ -168,7 +178,7 @@ def measure_snapshot(snapshot: Snapshot) -> Accuracy:
     groups = _Groups(columns, is_known == 1, BIN_LOG_ODDS[bins], tally[columns, is_known, bins])
     rates = snapshot.error_rates
     chances = rates.chance_wrong(groups.x, groups.is_known, groups.columns)
-    wrong = _wrong(snapshot, _wrong_open(groups, chances, rates.clustering, count), labels)
+    wrong = _wrong(snapshot, _wrong_open(groups, chances, rates.clustering, count))
     right = np.maximum(0, labelled - wrong)
     if empty := snapshot.unseen_empty:
         filled_in = (snapshot.doubts["kind"][empty.is_unseen] < BLANK).sum(0)

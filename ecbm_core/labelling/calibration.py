@@ -19,7 +19,7 @@ UPPER = 0.975  # the quantile at a 95% interval's upper end
 _KNOTS = np.array([-6.0, -4.0, -2.0, -0.5])
 LEAST_DOUBT = 1e-4
 _LEVEL = 2.0  # prior standard deviations: of a,
-_KNOWN = 0.7  # of k,
+_KNOWN = 0.5  # of k,
 _TEMPERATURE = 0.7  # of t, since a model can be too modest or too sure all along,
 _SLOPE = 0.35  # of the slope beside each knot,
 _QUESTION = 0.5  # and of c
@@ -28,6 +28,8 @@ _QUESTION = 0.5  # and of c
 _MISMATCH = 0.18
 _EARLY_MISMATCH = 5.0  # over the root of the checks
 _MOST_MISMATCH = 0.5
+# Of their slope, over the root of the checks. It counts most for the sure labels that stay open.
+_SLOPE_MISMATCH = 2.0
 
 
 def log_odds(doubt: Array) -> Array:
@@ -88,5 +90,8 @@ def calibrate(
     skew = design.T @ (variances * p * (1 - p) * (1 - 2 * p)) / clustering
     mean = best - covariance @ skew / 2
     covariance[0, 0] += _mismatch(len(x)) ** 2
+    steeper = mean.copy()  # coefficients that add the whole curve once more, with x itself
+    steeper[[0, 2]] += _KNOTS[2], 1
+    covariance += np.outer(steeper, steeper) * _SLOPE_MISMATCH**2 / (1 + len(x))
     draws = np.random.default_rng(0).multivariate_normal(mean, covariance, DRAWS, method="cholesky")
     return ErrorRates(draws[:, :shared], draws[:, shared:], clustering)

@@ -1,11 +1,19 @@
 """The share of right labels. `python -m benchmarks coverage` measures its interval at length."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import expit
 
-from ecbm_core.labelling.accuracy import measure
+from ecbm_core.labelling.accuracy import _share_off, measure
 from ecbm_core.labelling.calibration import calibrate
+from ecbm_core.labelling.learning import refit
+from ecbm_core.labelling.learning.start import DEFAULT_STRENGTHS
+from ecbm_core.labelling.snapshot import ANSWERED, UNCOUNTED
+from ecbm_core.progress import silent
+from ecbm_core.records.statements import REASONS
+from ecbm_core.store.answer_matrix import has_reason
 from tests.labelling.support import QUESTIONS
 from tests.support.projects import other_value, photo_files
 
@@ -107,4 +115,26 @@ def test_a_models_value_is_not_right_where_nobody_could_tell(labelling):
     accuracy, table = project.accuracy(), project.labels().set_index("case")
     guessed = sum((table.loc[1::4, f"{name}_source"] == "model").sum() for name in QUESTIONS)
     assert accuracy.cant_tell == 120 - guessed > 0
-    assert accuracy.low <= 1 - guessed / accuracy.labels <= accuracy.high < 0.96
+    truth = 1 - guessed / accuracy.labels
+    assert accuracy.low <= truth <= accuracy.high < 0.96
+    assert accuracy.estimate == pytest.approx(truth, abs=0.05)
+
+
+def test_a_second_look_at_a_whole_case_leaves_it_unknown_to_its_guesses(labelling):
+    """Second looks go to the model's mistakes, which would then all seem to be on known cases."""
+    labelling.answer_asked(48)
+    project, matrix = labelling.work.project, labelling.matrix
+    answers = matrix.answers.copy()
+    assert has_reason(answers, "whole").all()
+    answers["reason"][1::8] = REASONS.index("again")
+    matrix = replace(matrix, arrays=matrix.arrays.replacing(answers=answers))
+    _, fitting = refit.prepare(project, matrix, None, silent)
+    assert has_reason(fitting.matrix.trusted, "again").sum() == 6
+    assert not fitting.run(DEFAULT_STRENGTHS).guesses["knew_case"].any()
+
+
+def test_only_the_open_labels_say_how_often_a_mistake_switches_a_question_off():
+    of_parent = np.array([ANSWERED] * 8 + [20, 20, 20, 20])
+    of_child = np.array([ANSWERED] * 8 + [UNCOUNTED, UNCOUNTED, UNCOUNTED, 20])
+    assert _share_off(of_parent, of_child) == pytest.approx(0.75)
+    assert _share_off(of_parent[:8], of_child[:8]) == 0

@@ -126,14 +126,15 @@ class Fitting:
         example, column = np.searchsorted(self.rows, answered_rows[known]), trusted["column"][known]
         folds = 2 if len(self.rows) > _MANY_CASES else FOLDS
         within_case = np.arange(len(known)) - np.searchsorted(example, example)
-        fold = (example + np.where(has_reason(trusted, "whole")[known], 0, within_case)) % folds
+        # By case: a second look replaces an answer's reason, and goes to the model's mistakes.
+        is_whole = np.isin(example, example[has_reason(trusted, "whole")[known]])
+        fold = (example + np.where(is_whole, 0, within_case)) % folds
         made = guesses.no_guesses(self.matrix)
         for each in range(folds if len(known) else 0):
             is_out = fold == each
             labels = self.matrix.truth[self.rows]
             labels[example[is_out], column[is_out]] = UNKNOWN
             # An outcome is never known to a guess, so a case that is answered whole hides it too.
-            is_whole = has_reason(trusted, "whole")[known]
             labels[np.ix_(example[is_out & is_whole], self.matrix.asked.is_outcome)] = UNKNOWN
             is_learned = (labels != UNKNOWN).any(1)
             examples = replace(self.examples, allowed=self.outputs.allowed(labels))
