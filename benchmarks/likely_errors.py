@@ -82,7 +82,7 @@ def _changed(truth: Array, chances: Array, kind: str, rng: np.random.Generator) 
 def _work_through(simulation: Simulation) -> list[float]:
     """Let a reviewer who knows the truth go on until errors have become rare. Return how many
     labels they saw and changed, how many wrong ones are left, how many are said to be, and whether
-    that interval holds."""
+    that range holds."""
     rows, scores, seen = simulation.rows, score(simulation.rows), 0
     while True:
         matrix = Predictions(rows).matrix
@@ -177,7 +177,7 @@ def run(scratch: Path) -> Result:
             stopping.append([name, kind, *(f"{each:.0f}" for each in figures[3:-1]), covered])
             if ours <= max(theirs):
                 faults.append(f"{name}, {kind.lower()}: cleanlab's ranking is as good or better.")
-    counts = ["Wrong", "Looked at", "Found", "Left", "Said to be left", "Within the interval"]
+    counts = ["Wrong", "Looked at", "Found", "Left", "Said to be left", "Within the range"]
     tables = [
         Table(["Labels of", "Changed", "ECBM", "cleanlab", "cleanlab, by margin"], ranking),
         Table(["Labels of", "Changed", *counts], stopping),

@@ -100,7 +100,7 @@ def test_verdicts_settle_labels_until_errors_are_rare_and_can_be_undone(imported
         assert "error" not in tab.send(verdicts[-1])[0]
     assert (view["state"], len(verdicts)) == ("rare", 33)
     assert view["found"] == "33 checked, 4 changed, 1 of them among the last 30."
-    assert view["left"].startswith("Probably 0 wrong among the 207 unchecked labels")
+    assert view["left"].startswith("Roughly 0 wrong among the 207 unchecked labels")
     assert imported.share_right() == 1
     assert not any(project.labels()["review_disputes"])
     assert WRONG.isdisjoint(pairs(project.likely_errors(1000)))
@@ -114,7 +114,7 @@ def test_verdicts_settle_labels_until_errors_are_rare_and_can_be_undone(imported
 
 
 @pytest.mark.parametrize("shift", [-3, -1, 0.5])
-def test_the_interval_holds_the_errors_that_are_left(shift):
+def test_the_range_holds_the_errors_that_are_left(shift):
     hits = 0
     for seed in range(20):
         rng = np.random.default_rng(seed)

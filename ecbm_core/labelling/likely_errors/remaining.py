@@ -52,7 +52,8 @@ def _bin_of(doubt: Array) -> Array:
 
 @dataclass(frozen=True)
 class ErrorsLeft:
-    """How many labels are wrong still, with a 90% interval."""
+    """How many labels are wrong still, with a rough range. That is no confidence interval: the
+    labels are looked at by doubt and not at random, so nothing tests the curve on the rest."""
 
     estimate: int
     low: int

@@ -118,14 +118,12 @@ def _found(errors: ErrorList) -> str:
 
 def _left(errors: ErrorList) -> str:
     left, checked = errors.chances.left(), len(errors.was_wrong)
-    basis = (
-        f"and on the {counted(checked, 'label')} checked" if checked else "alone, so it is rough"
-    )
+    basis = f"and on the {counted(checked, 'label')} checked" if checked else "alone"
     unchecked = counted(len(errors.open), "unchecked label")
     unscored = f" It leaves out {counted(errors.unscored, 'label')}." if errors.unscored else ""
     return (
-        f"Probably {left.estimate:,} wrong among the {unchecked} "
-        f"(90% interval {left.low:,} to {left.high:,}). That rests on the model's doubts {basis}. "
+        f"Roughly {left.estimate:,} wrong among the {unchecked}: perhaps {left.low:,} to "
+        f"{left.high:,}, though it can be more or fewer. That rests on the model's doubts {basis}. "
         f"A mistake that is made every time can't be found here.{unscored}"
     )
 
