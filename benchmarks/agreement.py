@@ -3,6 +3,7 @@
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
 from pathlib import Path
 from threading import Event
 
@@ -11,6 +12,7 @@ import psutil
 from playwright.sync_api import Page
 
 from benchmarks.results import Measurement, Result, at_most, below
+from ecbm_core import Project
 from ecbm_core.predictions import models
 from ecbm_core.records import form_specs
 from ecbm_core.records.cases import CaseRecord
@@ -26,6 +28,7 @@ _VALUES = ("a", "b", "c", "d")
 _CASES_PER_PATIENT = 5
 _SLIPS = 0.1
 _REPEATS = 5
+_NEW_VALUES = cycle(_VALUES[:3])  # the two servers take turns, so each gets another every time
 
 
 def _fill(store: Store, name: str, size: int) -> None:
@@ -60,9 +63,9 @@ def _fill(store: Store, name: str, size: int) -> None:
 
 
 def _open(page: Page, server: Server, name: str) -> float:
-    """Seconds until the whole page is drawn, after a change that leaves nothing to reuse."""
-    with Store(server.home) as store, store.get(name).transaction():
-        pass
+    """Seconds until the whole page is drawn, after a new answer, so that no figure is reused."""
+    with Store(server.home) as store:
+        Project(store.get(name)).answer(1, "class", next(_NEW_VALUES), reviewer="first")
     page.goto("about:blank")
     start = time.perf_counter()
     page.goto(f"{server.url}/agreement?project={name}")

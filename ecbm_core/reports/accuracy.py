@@ -12,15 +12,9 @@ from ecbm_core.evaluation.diagnostic import Difference
 from ecbm_core.evaluation.intervals import share
 from ecbm_core.model.report import Diagnostic, Figure, Guessing
 from ecbm_core.records.questions import CLASS
+from ecbm_core.reports.given_values import AnswerMode
 from ecbm_core.reports.model_answers import ModelAnswers
-from ecbm_core.reports.ratings import (
-    CANT_TELL,
-    FIRST,
-    SECOND,
-    AnswerMode,
-    ReaderRatings,
-    ReportCases,
-)
+from ecbm_core.reports.ratings import CANT_TELL, FIRST, SECOND, ReaderRatings, ReportCases
 from ecbm_core.schema import UNKNOWN, Array
 
 EVERYONE = "All readers"

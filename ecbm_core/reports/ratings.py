@@ -6,7 +6,6 @@ An array has an entry for each case. A value is a place among its question's val
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -14,36 +13,16 @@ import numpy as np
 from ecbm_core.predictions import models
 from ecbm_core.records.form import Form
 from ecbm_core.records.questions import ANYTHING, CLASS, Question
-from ecbm_core.records.reviews import AFTER_THE_STUDY
 from ecbm_core.records.statements import NO_VALUE, Statements
+from ecbm_core.reports.given_values import AnswerMode, ReaderPass, given_values
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import cached_property
+from ecbm_core.store.answer_matrix import select
 from ecbm_core.store.project import ProjectStore
 
 CANT_TELL = -2
 _CASES = 2000  # to a query
 FIRST, SECOND = 1, 2  # readings; what a reader says after the study is neither
-
-
-class AnswerMode(IntEnum):
-    """How a value was given."""
-
-    NOT_AT_ALL = 0
-    ALONE = 1
-    WITH_MODEL = 2
-    NOT_RECORDED = 3  # whether they saw the model
-    ACCEPTED = 4
-
-
-# By an answer's `saw_model`, which is 0, 1 or -1.
-_MODES = np.array([AnswerMode.ALONE, AnswerMode.WITH_MODEL, AnswerMode.NOT_RECORDED])
-
-
-class ReaderPass(NamedTuple):
-    """One reader's first reading of the cases, or their second."""
-
-    reader: str
-    reading: int
 
 
 class Ratings(NamedTuple):
@@ -84,16 +63,11 @@ class ReportCases:
             return None
         return today[0], self.questions.by_name[today[0]].value_names.index(today[1])
 
-    def statements(
-        self, project: ProjectStore, *, kept: bool = True
-    ) -> Iterator[tuple[int, Statements]]:
+    def statements(self, project: ProjectStore) -> Iterator[tuple[int, Statements]]:
         """Yield all that was said about the cases, some at a time, with the place of the first."""
         for start in range(0, len(self), _CASES):
             some = self.numbers[start : start + _CASES]
-            yield (
-                start,
-                project.bulk.statements(some, self.questions.whole, details=False, kept=kept),
-            )
+            yield start, project.bulk.statements(some, self.questions.whole, details=False)
 
     @cached_property
     def references(self) -> Array:
@@ -180,45 +154,29 @@ def read_ratings(project: ProjectStore, cases: ReportCases, *, accepted_too: boo
     unblinded = 0
     with project.snapshot() as snapshot:
         design = snapshot.study.design()
-        is_study = bool(design.readers)
-        for start, said in cases.statements(snapshot, kept=not design.has_washout):
-            assigned = snapshot.assignments.of_cases(said.numbers.tolist())
-            keys = [
-                ReaderPass(each.reviewer, each.reading)
-                if not is_study or (said.numbers[each.row], each.reviewer, each.reading) in assigned
-                else ReaderPass(each.reviewer, AFTER_THE_STUDY)
-                for each in said.reviews
-            ]
-            passes = {key: place for place, key in enumerate(dict.fromkeys(keys))}
-            whose = np.array([passes[key] for key in keys], int)
-            is_after = np.array([key.reading > SECOND for key in keys], bool)
-            unblinded += int(is_after[said.answers["review"]].sum())
-            was_open = np.array([each.acceptance == "accepted" for each in said.reviews], bool)
-            accepted = said.accepted[was_open[said.accepted["review"]] & accepted_too]
-            is_suggested = said.answers["was_suggested"]
-            own, confirmed = said.answers[~is_suggested], said.answers[is_suggested & accepted_too]
-            for entries, mode in (
-                (accepted, np.full(len(accepted), AnswerMode.ACCEPTED)),
-                (confirmed, np.full(len(confirmed), AnswerMode.ACCEPTED)),
-                (own, _MODES[own["saw_model"]]),
+        given = given_values(snapshot, form, cases.numbers, kept=not design.has_washout)
+        for place, key in enumerate(given.passes):
+            counted = cases.numbers[: len(cases) * (key.reading <= SECOND)]
+            if design.readers:
+                counted = np.intersect1d(counted, snapshot.assignments.cases_of(*key))
+            theirs = [given.arrays[name] for name in ("values", "empty_marks", "numbers")]
+            theirs = [select(each, each["pass"] == place) for each in theirs]
+            said, marks, own = (select(each, np.isin(each["case"], counted)) for each in theirs)
+            unblinded += int(theirs[0]["is_answer"].sum() - said["is_answer"].sum())
+            places = np.where(said["value"] == NO_VALUE, CANT_TELL, form.places[said["value"]])
+            counts = (places != UNKNOWN) & ((said["mode"] != AnswerMode.ACCEPTED) | accepted_too)
+            said, places = select(said, counts), places[counts]
+            rows = np.searchsorted(cases.numbers, said["case"])
+            for cells, value, mode in (
+                ((said["column"], rows), places, said["mode"]),
+                ((last, rows[places >= 0]), 0, said["mode"][places >= 0]),
+                ((last, np.searchsorted(cases.numbers, marks["case"])), 1, marks["mode"]),
             ):
-                ids, (rows, columns) = entries["value"], said.cells(entries)
-                places = np.where(ids == NO_VALUE, CANT_TELL, form.places[ids])
-                for key in (each for each in passes if each.reading <= SECOND):
-                    counts = (whose[entries["review"]] == passes[key]) & (places != UNKNOWN)
-                    cells = columns[counts], start + rows[counts]
-                    values[key][cells], modes[key][cells] = places[counts], mode[counts]
-                    is_described = counts & (places >= 0)
-                    cells = last, start + rows[is_described]
-                    values[key][cells], modes[key][cells] = 0, mode[is_described]
-            for key in (each for each in passes if each.reading <= SECOND):
-                marks = said.empty_marks[whose[said.empty_marks["review"]] == passes[key]]
-                if len(marks):
-                    cells = last, start + said.rows[marks["review"]]
-                    values[key][cells], modes[key][cells] = 1, _MODES[marks["saw_model"]]
-                own = said.measured[whose[said.measured["review"]] == passes[key]]
-                if len(own):
-                    numbers[key][own["column"], start + said.rows[own["review"]]] = own["value"]
+                values[key][cells], modes[key][cells] = value, mode
+            if len(own):
+                numbers[key][own["column"], np.searchsorted(cases.numbers, own["case"])] = own[
+                    "value"
+                ]
         # A second reading starts with the blind answers, which stand only once it is finished.
         for reader, unfinished in snapshot.assignments.unfinished_second_readings().items():
             begun, is_unfinished = ReaderPass(reader, SECOND), np.isin(cases.numbers, unfinished)

@@ -12,8 +12,9 @@ from ecbm_core.printing.blocks import percentage
 from ecbm_core.records.questions import ANYTHING, CLASS, label_of
 from ecbm_core.reports.accuracy import ReferenceAccuracy
 from ecbm_core.reports.agreement import AgreementOptions, QuestionAgreement
+from ecbm_core.reports.given_values import AnswerMode
 from ecbm_core.reports.model_answers import ModelAnswers
-from ecbm_core.reports.ratings import FIRST, AnswerMode, ReaderRatings
+from ecbm_core.reports.ratings import FIRST, ReaderRatings
 from ecbm_core.reports.results import Results
 
 NO_POSITIVE = (

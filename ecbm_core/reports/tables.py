@@ -20,7 +20,8 @@ from ecbm_core.printing.blocks import (
 from ecbm_core.records.questions import Question
 from ecbm_core.reports.accuracy import CHANGE, EVERYONE, ReferenceAccuracy
 from ecbm_core.reports.agreement import QuestionAgreement
-from ecbm_core.reports.ratings import FIRST, SECOND, AnswerMode, ReaderPass, ReaderRatings
+from ecbm_core.reports.given_values import AnswerMode, ReaderPass
+from ecbm_core.reports.ratings import FIRST, SECOND, ReaderRatings
 from ecbm_core.store.assignments import Workload
 
 DIAGNOSTIC_COLUMNS = (

@@ -245,8 +245,13 @@ _CACHE = ArrayCache[AnswerMatrix]("answers", keep=1)
 
 def matrix_of(project: ProjectStore, asked: Form, progress: Progress = silent) -> AnswerMatrix:
     """Return the answers as they are now. Only the cases that have changed are read."""
+    with _CACHE.one_at_a_time(project):
+        return _brought_up_to_date(project, asked, progress)
+
+
+def _brought_up_to_date(project: ProjectStore, asked: Form, progress: Progress) -> AnswerMatrix:
     needed = project.needed_questions(asked.whole)
-    layout = _layout(asked, frozenset(needed))
+    layout = layout_of(asked, frozenset(needed))
     last = _CACHE.last(project, layout)
     with project.reading():
         revision, count = project.bulk.latest_revision(), project.cases.count()
@@ -275,7 +280,8 @@ def matrix_of(project: ProjectStore, asked: Form, progress: Progress = silent) -
 
 
 @lru_cache(maxsize=32)
-def _layout(asked: Form, needed: frozenset[str]) -> str:
+def layout_of(asked: Form, needed: frozenset[str] = frozenset()) -> str:
+    """Return a hash of all in a form that decides how answers are read into arrays."""
     whole = asked.whole
     tables = whole.columns, whole.remaining, whole.is_retired, asked.columns, asked.places
     rules = [(q.id, q.name in needed, q.only_if, q.is_outcome, q.retired) for q in whole.everything]

@@ -10,6 +10,7 @@ from dataclasses import fields
 from typing import NamedTuple
 
 from ecbm_core.records.reviews import Assignment
+from ecbm_core.schema import Array
 from ecbm_core.store.database import Rows, from_json, to_json
 
 _COLUMNS = ", ".join(field.name for field in fields(Assignment))
@@ -128,6 +129,10 @@ class Assignments(Rows):
         where = "case_number IN (SELECT value FROM json_each(:cases))"
         found = self._select(where, cases=to_json(cases))
         return {(each.case_number, each.reviewer, each.reading): each for each in found}
+
+    def cases_of(self, reviewer: str, reading: int) -> Array:
+        source = "assignments WHERE reviewer = :reviewer AND reading = :reading"
+        return self._database.numbers("case_number", source, reviewer=reviewer, reading=reading)
 
     def unfinished_second_readings(self) -> dict[str, list[int]]:
         """Return their cases, by reader."""

@@ -1,8 +1,9 @@
 """Derived arrays with a row for each case, which follow the record one changed case at a time."""
 
+import threading
 import zipfile
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
@@ -60,16 +61,21 @@ class CaseArrays:
 
     def _spliced(self, entries: Array, pending: tuple[_Patch, ...]) -> Array:
         """Return a list of entries in which each patch has replaced those of its cases."""
-        cases, new = self.numbers[:0], entries[:0]
-        for rows, values in pending:
-            new = np.concatenate([new[~np.isin(new["case"], self.numbers[rows])], values])
-            cases = np.append(cases, self.numbers[rows])
-        new = new[np.argsort(new["case"], kind="stable")]
         # As plain bytes, which NumPy copies many times as fast as fields.
         raw = np.dtype((np.void, entries.itemsize))
+        cases, parts = self.numbers[:0], []
+        for rows, values in reversed(pending):
+            is_replaced = np.isin(values["case"], cases)
+            parts.append(values.view(raw)[~is_replaced] if is_replaced.any() else values.view(raw))
+            cases = np.append(cases, self.numbers[rows])
+        new = np.concatenate(parts[::-1])
+        if (np.diff(new.view(entries.dtype)["case"]) < 0).any():
+            new = new[np.argsort(new.view(entries.dtype)["case"], kind="stable")]
         is_kept = ~np.isin(entries["case"], cases)
-        places = np.searchsorted(entries["case"][is_kept], new["case"])
-        return np.insert(entries.view(raw)[is_kept], places, new.view(raw)).view(entries.dtype)
+        if is_kept.any():
+            places = np.searchsorted(entries["case"][is_kept], new.view(entries.dtype)["case"])
+            new = np.insert(entries.view(raw)[is_kept], places, new)
+        return new.view(entries.dtype)
 
     def _with(self, numbers: Array, arrays: Mapping[str, Array]) -> "CaseArrays":
         made = CaseArrays(self._blank)
@@ -148,6 +154,7 @@ class ArrayCache(Generic[Holder]):
         self._folder = folder
         self._keep = keep
         self._by_project = Recent[Recent[Holder]](_PROJECTS_IN_MEMORY)
+        self._turns: dict[Path, threading.RLock] = {}
 
     def _of(self, project: ProjectStore) -> Recent[Holder]:
         known = self._by_project.get(project.derived)
@@ -155,6 +162,13 @@ class ArrayCache(Generic[Holder]):
 
     def _path(self, project: ProjectStore, name: str) -> Path:
         return project.derived / str(self._folder) / f"{name}.npz"
+
+    def one_at_a_time(self, project: ProjectStore) -> AbstractContextManager[object]:
+        """Make threads take turns, so that they don't all derive the same rows at once. One that is
+        within a transaction can't wait, since the other may need its connection."""
+        if project.database.is_in_transaction:
+            return nullcontext()
+        return self._turns.setdefault(project.derived, threading.RLock())
 
     def last(self, project: ProjectStore, name: str) -> Holder | None:
         return self._of(project).get(name)

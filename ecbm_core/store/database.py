@@ -43,6 +43,7 @@ class Database:
         self._damaged = (0, 0)  # the file's inode and time, when it was found to be damaged
         self.has_written = False
         self._writer: int | None = None  # the thread that is within a writing transaction
+        self._holder: int | None = None  # and the one that is within any
         self._lock = threading.RLock()
         self._noting: dict[int, Callable[[str, Any], None]] = {}  # by thread
 
@@ -141,6 +142,11 @@ class Database:
         """Whether this thread is within a transaction that may yet be rolled back."""
         return self._writer == threading.get_ident()
 
+    @property
+    def is_in_transaction(self) -> bool:
+        """Whether this thread is, so that others are kept from the connection."""
+        return self._holder == threading.get_ident()
+
     @contextmanager
     def transaction(self, *, writing: bool = True, durable: bool = True) -> Iterator[None]:
         """Write all or nothing, or read one moment's state. The outermost block decides how.
@@ -160,10 +166,11 @@ class Database:
             try:
                 with connection:
                     connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-                    self._writer = threading.get_ident() if writing else None
+                    self._holder = threading.get_ident()
+                    self._writer = self._holder if writing else None
                     yield
             finally:
-                self._writer = None
+                self._writer = self._holder = None
 
     def run(self, sql: str, /, **parameters: object) -> list[sqlite3.Row]:
         try:

@@ -1,8 +1,14 @@
 """What counts as truth to learn from."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 from ecbm_core.labelling.learning.dataset import project_dataset
 from ecbm_core.schema import UNKNOWN
+from ecbm_core.store import answer_matrix
 from ecbm_core.store.answer_matrix import LabelState
+from ecbm_core.store.bulk import Bulk
+from ecbm_core.store.case_arrays import ArrayCache
 from tests.support.projects import other_value
 
 
@@ -58,3 +64,19 @@ def test_a_deleted_case_leaves_with_its_answers(labelling):
     labelling.work.do("delete", 1)
     assert labelling.matrix.trusted["case"].tolist() == [2]
     assert 1 not in labelling.matrix.numbers
+
+
+def test_threads_that_want_the_answers_at_once_read_them_once(work, monkeypatch):
+    form, read, statements = work.project.record().questions, [], Bulk.statements
+
+    def slowly(*arguments, **options):
+        read.append(len(arguments[1]))
+        time.sleep(0.1)
+        return statements(*arguments, **options)
+
+    monkeypatch.setattr(Bulk, "statements", slowly)
+    monkeypatch.setattr(answer_matrix, "_CACHE", ArrayCache(None, keep=1))
+    monkeypatch.setattr(ArrayCache, "load", lambda self, project, name, blank: blank)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: answer_matrix.matrix_of(work.project, form), range(4)))
+    assert read == [12]

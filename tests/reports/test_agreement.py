@@ -7,8 +7,10 @@ from sklearn.metrics import cohen_kappa_score
 from ecbm_core.forms import question_edits
 from ecbm_core.forms.question_edits import Edit
 from ecbm_core.predictions.search import DISPUTED
+from ecbm_core.reports import given_values
 from ecbm_core.reports.agreement import AgreementOptions, disputes
 from ecbm_core.reports.results import Results
+from ecbm_core.store.case_arrays import ArrayCache
 from ecbm_core.store.home import Store
 from tests.support.projects import Work
 
@@ -81,3 +83,27 @@ def test_an_images_regions_are_one_patient(work):
         answer_each(work, "crest", ["no"] * 13, reviewer)
     figures = compare(work)["crest"].figures
     assert (figures.cases, figures.patients, figures.kappa) == (13, 12, None)
+
+
+def test_ratings_follow_every_change_as_a_fresh_reading_would(work, monkeypatch):
+    def ratings():
+        said = Results(work.project).said(True).ratings
+        return {(q, *key): np.stack(each).tolist() for q in said for key, each in said[q].items()}
+
+    answer_each(work, "crest", ["yes", "no", "yes"], "ann")
+    changes = [
+        lambda: answer_each(work, "tail", ["long", "short"], "bob"),
+        lambda: work.answer(1, "crest", "no"),
+        lambda: work.do("undo", 1),
+        lambda: work.accept(4, "bob"),
+        lambda: edit(work, "merge", "tail", name="crest", counts_as={"long": "yes"}),
+        lambda: work.do("delete", 2),
+    ]
+    before = ratings()
+    for change in changes:
+        change()
+        with monkeypatch.context() as fresh:
+            fresh.setattr(given_values, "_CACHE", ArrayCache(None, keep=1))
+            expected = ratings()
+        assert ratings() == expected != before
+        before = expected
