@@ -2,11 +2,13 @@
 
 import streamlit as st
 
+from app.project import plan
 from app.shared import components, widgets
 
 current = widgets.project_header(takes_images=True)
 if widgets.warn_if_unsaved(current, "Until then nothing can be counted here."):
     st.stop()
+plan.point_to_uploads(current.project)
 if not current.project.record().questions.classes:
     widgets.show_empty("Counting needs classes to count.", "Add the classes", "questions")
 else:

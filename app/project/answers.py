@@ -8,10 +8,12 @@ import streamlit as st
 from app.shared import login, session, widgets
 from app.shared.tables import editor
 from app.shared.text import plain
+from app.shared.widgets import Tell
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.exchange.answers import from_tables, saving, undoing
 from ecbm_core.intake import table_plans, tables
 from ecbm_core.intake.table_plans import TablePlan
+from ecbm_core.progress import Progress
 from ecbm_core.records.form import Form
 from ecbm_core.reports.sentences import counted
 from ecbm_core.store.project import ProjectStore
@@ -69,7 +71,14 @@ def ask_whose(
     return name
 
 
-def save(project: ProjectStore, as_saved: Sheet, plan: TablePlan, name: str) -> None:
+def save(
+    project: ProjectStore,
+    as_saved: Sheet,
+    plan: TablePlan,
+    name: str,
+    progress: Progress,
+    tell: Tell,
+) -> None:
     """Save a table's labels as this person's answers, and apply the rest of it. An export has
     nothing else to give."""
     form, understood = project.record().questions, plan.understood
@@ -78,7 +87,7 @@ def save(project: ProjectStore, as_saved: Sheet, plan: TablePlan, name: str) -> 
         rest = from_tables.without_answers(understood, planned)
         applied = table_plans.apply(project, replace(plan, understood=rest))
         for note in applied.notes():
-            widgets.remember("warning", note)
+            tell("warning", note)
         tables.save_choices(project, understood.settled())
         planned = from_tables.plan(project, as_saved, understood, name, project.record().questions)
         named = set(map(tuple, applied.problems.values()))  # such as rows without an image
@@ -87,11 +96,10 @@ def save(project: ProjectStore, as_saved: Sheet, plan: TablePlan, name: str) -> 
             for each in planned.problems
             if each.kind != from_tables.OUTCOME and each.rows not in named
         ]
-    with widgets.progress_bar() as progress:
-        imported = saving.apply(project, planned, progress)
-    widgets.remember("success", str(imported))
+    imported = saving.apply(project, planned, progress)
+    tell("success", str(imported))
     for note in imported.notes:
-        widgets.remember("warning", note)
+        tell("warning", note)
 
 
 def show_imports(project: ProjectStore) -> None:
@@ -110,7 +118,9 @@ def show_imports(project: ProjectStore) -> None:
                 st.write("What it replaced comes back. What people have changed since stays.")
                 is_pressed = st.button("Undo it", type="primary", key=f"undo {each.number}")
         if is_pressed:
-            with widgets.explained_errors(), widgets.progress_bar() as progress:
-                undoing.undo(project, each.number, progress)
-                widgets.remember("success", f"The import of {each.file} was undone.")
-                st.rerun()
+            widgets.to_the_end(partial(_undo, project, each.number, each.file))
+
+
+def _undo(project: ProjectStore, number: int, file: str, progress: Progress, tell: Tell) -> None:
+    undoing.undo(project, number, progress)
+    tell("success", f"The import of {file} was undone.")

@@ -65,4 +65,5 @@ def _ask(
             key=f"other {key}",
             on_change=for_owners(lambda: pick(others[st.session_state[f"other {key}"]].picks)),
         )
-    st.button("Leave it out", f"leave {key}", on_click=for_owners(pick), args=(doubt.left_out,))
+    label = "Leave them out" if len(doubt.left_out) > 1 else "Leave it out"
+    st.button(label, f"leave {key}", on_click=for_owners(pick), args=(doubt.left_out,))

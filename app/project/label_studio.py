@@ -1,6 +1,7 @@
 """Answers from Label Studio, and tasks for it."""
 
 import io
+from pathlib import Path
 
 import streamlit as st
 
@@ -10,11 +11,14 @@ from app.shared.tables import editor
 from app.shared.tables.controls import showing
 from app.shared.tables.draft import ChoicesDraft
 from app.shared.text import plain
+from app.shared.widgets import Tell
 from ecbm_core.data.choices import Role
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.exchange.answers import saving
 from ecbm_core.exchange.label_studio import columns, exporting, importing
+from ecbm_core.intake import waiting_tables
+from ecbm_core.progress import Progress
 from ecbm_core.reports.sentences import counted
 from ecbm_core.store.project import ProjectStore
 
@@ -37,9 +41,8 @@ def understand(
 
 
 def offer_import(
-    project: ProjectStore, content: bytes, shown: Understanding, draft: ChoicesDraft
-) -> bool:
-    """Returns whether the answers have been imported."""
+    project: ProjectStore, content: bytes, shown: Understanding, draft: ChoicesDraft, table: Path
+) -> None:
     st.subheader("Answers from Label Studio", anchor=False)
     told = columns.told_by(content, shown.sheet)
     if importing.may_be_prefilled(shown, told):
@@ -56,20 +59,20 @@ def offer_import(
             ),
         )
         if draft.choices.prefilled is None:
-            return False
+            return
     plan = importing.plan(project, shown, told)
     for name, count in plan.by_annotator().items():
         st.markdown(plain(f"{name}: {counted(count, 'answer')}"))
     st.caption("To put them under another name, open the Values of the column “annotator”.")
     with st.container():
         editor.show_problems(plan.problems)
-    if not st.button("Import the answers", type="primary", disabled=not plan.annotations):
-        return False
-    with widgets.progress_bar() as progress:
-        imported = saving.apply(project, plan, progress)
-    widgets.remember("success", str(imported))
-    st.toast(plain(str(imported)))  # the message is at the top of a long page
-    return True
+
+    def save(progress: Progress, tell: Tell) -> None:
+        tell("success", str(saving.apply(project, plan, progress)))
+        waiting_tables.discard(table)
+
+    if st.button("Import the answers", type="primary", disabled=not plan.annotations):
+        widgets.to_the_end(save)
 
 
 def offer_export(current: Current) -> None:

@@ -1,24 +1,29 @@
 """The plan of an addition, as counts and a few real cases; and undoing the latest addition."""
 
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import streamlit as st
 
 from app.project import doubts
-from app.shared import session, widgets
+from app.shared import login, session, widgets
 from app.shared.tables.wording import for_page
 from app.shared.text import plain
+from app.shared.widgets import Tell
 from ecbm_core.data.dataset import first_few
 from ecbm_core.data.tables.finder import NO_IMAGE
 from ecbm_core.errors import ImageError
 from ecbm_core.images.encode import to_jpeg
+from ecbm_core.intake.adding import Added
 from ecbm_core.intake.plans import arriving, undoing, waiting_files
 from ecbm_core.intake.plans.doubts import about_masks
 from ecbm_core.intake.plans.inventory import Inventory
 from ecbm_core.intake.plans.planning import AdditionPlan, Planner
 from ecbm_core.intake.plans.waiting_files import Upload
 from ecbm_core.intake.table_plans import TablePlan
+from ecbm_core.progress import Progress
 from ecbm_core.reports.sentences import counted
 from ecbm_core.store.project import ProjectStore
 
@@ -69,6 +74,8 @@ def show(
     plan, pictures = session.kept("addition", (inventory, key), make)
     if plan.matched:
         st.write(plain(" ".join(plan.matched)))
+    if upload and upload.addition.group:
+        st.write(plain(f"The images come under the patient or slide “{upload.addition.group}”."))
     picks = _picks(upload)
 
     def save(new: dict[str, str]) -> None:
@@ -116,25 +123,47 @@ def _ask_about_views(inventory: Inventory) -> None:
             st.radio(label, list(answers), format_func=answers.__getitem__, key=f"cases of {name}")
 
 
-def add(project: ProjectStore, upload: Upload) -> None:
-    """Add an upload's files, as this tab has answered the questions about them."""
-    how = {name: st.session_state.get(f"cases of {name}") for name in _CASES_OF}
-    with widgets.progress_bar() as progress:
-        added = waiting_files.apply(project, upload, progress, scan_of=_picks(upload), **how)
-    widgets.remember("success", str(added))
-    for note in [*dict.fromkeys(added.notes), *added.skipped][:_MOST_GAPS]:
-        widgets.remember("warning", note)
+def _tell_of(added: Added, tell: Tell) -> None:
+    skipped = [message for message in added.skipped if message not in added.kept_masks]
+    tell("success", str(replace(added, skipped=skipped)))
+    if added.kept_masks:
+        tell(
+            "warning",
+            f"Masks that are on no image yet: {len(added.kept_masks):,}. They are kept. Add their "
+            "images; or choose the masks again, and say which images are theirs.",
+        )
+    notes = [*dict.fromkeys(added.notes), *skipped]
+    for note in notes[:_MOST_GAPS]:
+        tell("warning", note)
+    if len(notes) > _MOST_GAPS:
+        tell("warning", f"And {len(notes) - _MOST_GAPS:,} more.")
 
 
-def recording(project: ProjectStore, upload: str) -> AbstractContextManager[None]:
-    """Record what follows as one addition, with whatever has been used of the upload so named."""
-    return project.additions.recording(project.additions.named(upload) if upload else "")
+def apply(
+    project: ProjectStore,
+    name: str,
+    upload: Upload | None,
+    then: Callable[[Progress, Tell], None] | None = None,
+) -> None:
+    """Add an upload's files as this tab has planned them, and `then` use its table. Both are part
+    of the addition of this `name`, if there is one."""
+    how = {each: st.session_state.get(f"cases of {each}") for each in _CASES_OF}
+    picks = _picks(upload)
+
+    def work(progress: Progress, tell: Tell) -> None:
+        with project.additions.recording(project.additions.named(name) if name else ""):
+            if upload:
+                _tell_of(waiting_files.apply(project, upload, progress, scan_of=picks, **how), tell)
+            if then:
+                then(progress, tell)
+
+    widgets.to_the_end(work)
 
 
 def offer_cancelling(project: ProjectStore, upload: Upload) -> None:
     if st.button("Cancel the upload", key=f"cancel {upload.name}"):
         waiting_files.cancel(project, upload.name)
-        widgets.remember("success", "The upload is cancelled. None of it was added.")
+        widgets.remember("success", "The upload is cancelled.")
         st.rerun()
 
 
@@ -143,15 +172,13 @@ def show_upload(project: ProjectStore, upload: Upload, *, may_cancel: bool = Tru
     with st.container(width=900), widgets.explained_errors():
         st.subheader("What these files would do", anchor=False)
         show(project, upload)
-        st.caption("Nothing has been added yet. Each marked region becomes a case.")
+        st.caption("Nothing is added until you say so, and you can undo it.")
         with st.container(horizontal=True):
             is_pressed = st.button("Add the files", type="primary", key=f"add {upload.name}")
             if may_cancel:
                 offer_cancelling(project, upload)
         if is_pressed:
-            with recording(project, upload.name):
-                add(project, upload)
-            st.rerun()
+            apply(project, upload.name, upload)
 
 
 def show_cut_short(project: ProjectStore, upload: Upload) -> None:
@@ -162,18 +189,27 @@ def show_cut_short(project: ProjectStore, upload: Upload) -> None:
             "It goes on if the app is opened again in the browser that was sending it."
         )
     )
-    with st.container(horizontal=True), widgets.explained_errors():
+
+    def go_on(progress: Progress, tell: Tell) -> None:
+        arrived = arriving.take(project, upload.addition, [], progress, is_last=True, is_owner=True)
+        if not arrived.waiting:
+            _tell_of(arrived.added, tell)
+
+    with st.container(horizontal=True):
         if st.button("Go on without the rest", key=f"go on {upload.name}"):
-            with widgets.progress_bar() as progress:
-                arrived = arriving.take(
-                    project, upload.addition, [], progress, is_last=True, is_owner=True
-                )
-            if not arrived.waiting:
-                widgets.remember("success", str(arrived.added))
-            for note in [*arrived.added.notes, *arrived.added.skipped][:_MOST_GAPS]:
-                widgets.remember("warning", note)
-            st.rerun()
+            widgets.to_the_end(go_on)
         offer_cancelling(project, upload)
+
+
+def point_to_uploads(project: ProjectStore) -> None:
+    """On another page, remind an owner of the uploads that wait for them."""
+    folders = project.waiting_files.glob("*")
+    is_waiting = any(waiting_files.state_of(project, each.name) != "arriving" for each in folders)
+    # Always there, or what is below would be built anew when this comes or goes.
+    with st.container(horizontal=True, vertical_alignment="center", key="uploads"):
+        if is_waiting and login.person().manages(project.study.design()):
+            st.markdown("An upload is not added until you have seen its plan.", width="content")
+            session.link("data", "Look at it")
 
 
 def offer_undoing(project: ProjectStore) -> None:
@@ -185,11 +221,9 @@ def offer_undoing(project: ProjectStore) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"The latest addition: {summary}.", width="content")
         with st.popover("Undo this addition", key=f"undo {latest.name}"):
-            st.write("Its cases go, and what it changed comes back. Cases with answers stay.")
+            st.write(f"This takes back {summary}. Cases with answers stay.")
             is_pressed = st.button(
                 "Undo the addition", type="primary", key=f"undo it {latest.name}"
             )
     if is_pressed:
-        with widgets.explained_errors(), widgets.progress_bar() as progress:
-            widgets.remember("success", undoing.undo(project, progress))
-            st.rerun()
+        widgets.to_the_end(lambda progress, tell: tell("success", undoing.undo(project, progress)))

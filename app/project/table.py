@@ -18,6 +18,7 @@ from app.shared.tables import editor
 from app.shared.tables.controls import showing
 from app.shared.tables.draft import ChoicesDraft
 from app.shared.text import plain
+from app.shared.widgets import Tell
 from ecbm_core.data.choices import Role
 from ecbm_core.data.dataset import first_few
 from ecbm_core.data.tables import sheets, views
@@ -27,6 +28,7 @@ from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.intake import table_plans, table_questions, tables, waiting_tables
 from ecbm_core.intake.plans.waiting_files import Upload
 from ecbm_core.intake.table_plans import TablePlan
+from ecbm_core.progress import Progress
 from ecbm_core.records.form import Form
 from ecbm_core.records.questions import CLASS, label_of
 from ecbm_core.reports.sentences import counted
@@ -49,6 +51,10 @@ _IS_OUTCOME = {
     False: "No. People answer the class. This is compared with them, or saved as answers.",
 }
 _BOX_UNITS = {"pixels": "Pixels", "percent": "Percent of the image"}
+_NAMES_NO_IMAGE = (
+    "{} names none of these images. If it is about something else, discard the table. Otherwise "
+    "make one of its columns the Image."
+)
 _MEANINGS = (
     "The **class** is the conclusion, such as the diagnosis. A **concept** is something that can "
     "be seen in the image. Nobody is shown what the table says of a case while they answer it."
@@ -106,19 +112,18 @@ def show(project: ProjectStore, waiting: Sequence[Path], uploads: Sequence[Uploa
         )
     with right, widgets.explained_errors():
         if upload and (is_answers or not plan_for(read()).rows):  # the files must come first
+            if not is_answers:
+                st.info(plain(_NAMES_NO_IMAGE.format(table.name)))
             plans.show_upload(project, upload, may_cancel=False)
             return
         doubts.ask_about_rows(plans.inventory_of(project, upload), shown, draft)
         if is_answers:
-            is_done = label_studio.offer_import(project, content, shown, draft)
+            label_studio.offer_import(project, content, shown, draft, table)
         else:
             _ask_about_rows(draft, shown)
             _ask_about_pixel_size(draft, shown.sheet)
             _ask_about_box_unit(draft, shown)
-            is_done = _offer_applying(project, read(), plan_for(read()), draft, upload, table)
-        if is_done:
-            waiting_tables.discard(table)
-            st.rerun()
+            _offer_applying(project, read(), plan_for(read()), draft, upload, table)
 
 
 def _ask_about_rows(draft: ChoicesDraft, shown: Understanding) -> None:
@@ -198,8 +203,7 @@ def _offer_applying(
     draft: ChoicesDraft,
     upload: Upload | None,
     table: Path,
-) -> bool:
-    """Return whether the table has been applied."""
+) -> None:
     st.subheader("What it would do", anchor=False)
     if plan.rows:
         st.write(plain(plan.summary))
@@ -216,30 +220,33 @@ def _offer_applying(
         project, as_saved, plan, draft.key, adds_questions=adds_questions, adds_files=bool(upload)
     )
     is_ready = is_settled and bool(plan.rows or is_adding) and whose != ""
-    if upload:
-        st.caption("Nothing has been added yet. The images and masks come with the table.")
-    is_pressed = st.button(
-        label, f"apply {draft.key} {upload and upload.name}", type="primary", disabled=not is_ready
-    )
-    with st.container():
-        editor.show_problems(plan.understood.problems)
-    if not (is_pressed and is_ready):
-        return False
-    with st.spinner("Applying..."), plans.recording(project, waiting_tables.addition_of(table)):
+    with st.container(horizontal=True, vertical_alignment="center"):
+        key = f"apply {draft.key} {upload and upload.name}"
+        is_pressed = st.button(label, key, type="primary", disabled=not is_ready)
+        if not is_settled:
+            st.caption("First say whether the class is an outcome.")
+        elif upload:
+            st.caption("This adds the upload's files too.")
+
+    def use(progress: Progress, tell: Tell) -> None:
         table_plans.add_lacking(project, plan, questions=adds_questions, values_of=gaining)
         if not plan.rows:
-            widgets.remember("success", "The questions were added. The table waits for its images.")
-            st.rerun()
-        if upload:
-            plans.add(project, upload)
+            tell("success", "The questions were added. The table waits for its images.")
+            return
         if whose:
-            answers.save(project, as_saved, plan, whose)
-            return True
-        applied = table_plans.apply(project, plan)
-        widgets.remember("success", f"Applied {counted(applied.rows, 'row')}.")
-        for note in applied.notes():
-            widgets.remember("warning", note)
-    return True
+            answers.save(project, as_saved, plan, whose, progress, tell)
+        else:
+            applied = table_plans.apply(project, plan)
+            tell("success", f"Applied {counted(applied.rows, 'row')}.")
+            for note in applied.notes():
+                tell("warning", note)
+        waiting_tables.discard(table)
+
+    with st.container():
+        if is_pressed and is_ready:
+            plans.apply(project, waiting_tables.addition_of(table), upload, use)
+    with st.container():
+        editor.show_problems(plan.understood.problems)
 
 
 def _offer_questions(plan: TablePlan, form: Form, draft: ChoicesDraft) -> bool:

@@ -1,7 +1,9 @@
 """Pieces that several pages share."""
 
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
 import streamlit as st
@@ -19,6 +21,7 @@ from ecbm_core.server.service import service
 from ecbm_core.storage.paths import home
 from ecbm_core.store.migrations import runner
 
+Tell = Callable[[str, str], None]  # as `remember`
 _NEW_PROJECT = ""  # in the picker; no project has this name
 
 
@@ -54,15 +57,36 @@ def progress_bar() -> Iterator[Progress]:
     def show(step: Step) -> None:
         nonlocal drawn
         if time.monotonic() - drawn > 0.2:
-            slot.progress(
-                step.done / step.total, plain(f"{step.stage}: {step.done / step.total:.0%}")
-            )
+            share = step.done / max(1, step.total)
+            slot.progress(share, plain(f"{step.stage}: {share:.0%}"))
             drawn = time.monotonic()
 
     try:
         yield show
     finally:
         slot.empty()
+
+
+def to_the_end(work: Callable[[Progress, Tell], object]) -> None:
+    """Do `work` that changes a project, with a progress bar. Then run the page again, with what the
+    work has told, or with its error.
+
+    Streamlit ends a page at any call to it, on Stop, a reload or a click. So the work has a thread
+    of its own, in which it must make no such call.
+    """
+    messages, steps = st.session_state.setdefault("messages", []), deque([Step("Working")], 1)
+
+    def run() -> None:
+        try:
+            work(steps.append, lambda *message: messages.append(message))
+        except Exception as error:
+            messages.append(("error", explain(error)))
+
+    with progress_bar() as show, ThreadPoolExecutor(1) as thread:
+        running = thread.submit(run)
+        while not wait([running], 0.1).done:
+            show(steps[0])
+    st.rerun()
 
 
 def _project_picker(is_in_project: bool) -> None:

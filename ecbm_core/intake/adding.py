@@ -51,6 +51,7 @@ class Added:
     skipped: list[str] = field(default_factory=list)  # a message for each bad file
     notes: list[str] = field(default_factory=list)
     images: dict[Incoming, str] = field(default_factory=dict, repr=False)  # a mask's is its scan's
+    kept_masks: list[str] = field(default_factory=list, repr=False)  # of `skipped`; they wait
     searched: list[str] = field(default_factory=list, repr=False)  # new fields
     # What could be one case or several: files with frames, by their first, and those of a series.
     with_frames: list[str] = field(default_factory=list, repr=False)
@@ -236,7 +237,8 @@ def _takes_as_mask(
     if not (may_wait or doubt) or project.images.find(picture):
         return False
     masking.keep_for_later(file.path, picture, mask, later)
-    added.skipped.append(doubt or scans.waiting_message(file.name))
+    added.kept_masks.append(doubt or scans.waiting_message(file.name))
+    added.skipped.append(added.kept_masks[-1])
     return True
 
 

@@ -59,8 +59,7 @@ class _Early(NamedTuple):
 
 def waiting_message(name: str) -> str:
     return (
-        f"{shown_name(name)} is a mask, but no image here has its name and shape. It waits for its "
-        "image, which must come within the same folder or ZIP as the mask did, if any."
+        f"{shown_name(name)} is a mask, but no image here has its name and shape. It waits for one."
     )
 
 

@@ -189,7 +189,10 @@ def rows_matched(understood: Understanding, finder: ImageFinder[str]) -> tuple[i
     counts = np.array([len(images) for images in fitting])
     n_fitting = int((counts == 1).sum())
     if names is None or not (counts.any() or any(m.elsewhere for m in finder.match(names.texts))):
-        gap = "No row names an image that is here. Add the images, or make a column the Image."
+        gap = (
+            "No row names an image that is here. Add its images, or make a column the Image; or "
+            "discard the table, if it is about something else."
+        )
         return 0, "", [gap]
     gaps = []
     causes = {"no image here": counts == 0, "several images. Give their folders too": counts > 1}

@@ -1,12 +1,15 @@
 """An addition's plan, and its questions. The pages' own scripts run, without a browser."""
 
 import sys
+import time
+from contextlib import contextmanager
 
 import pytest
 from PIL import Image
+from streamlit.runtime.scriptrunner import StopException
 from streamlit.testing.v1 import AppTest
 
-from app.shared import components
+from app.shared import components, widgets
 from app.shared.session import PAGES
 from ecbm_core import Project
 from ecbm_core.intake import waiting_tables
@@ -139,6 +142,38 @@ def test_a_late_request_for_a_project_that_this_tab_has_deleted_is_no_error(proj
     assert not page.run().error and "project" not in page.query_params
 
 
+def test_applying_goes_on_to_its_end_when_the_page_is_stopped(project, monkeypatch):
+    @contextmanager
+    def stopped_at_once():
+        def show(step):
+            raise StopException
+
+        yield show
+
+    def slowly(*arguments, **options):
+        time.sleep(0.3)
+        return add_files(*arguments, **options)
+
+    waiting_tables.keep(project, "t.csv", b"image,patient\nc.png,P1", key="new")
+    upload(project, {"c.png": photo(3), "c_x.png": a_mask()})
+    page = opened()
+    monkeypatch.setattr(widgets, "progress_bar", stopped_at_once)
+    monkeypatch.setattr(waiting_files, "add_files", slowly)
+    press(page, "Apply the table")
+    assert (project.cases.get(3).box, project.cases.get(3).group) == (BOX, "P1")
+    assert "Applied 1 row." in [each.value.replace("\\", "") for each in page.run().success]
+    assert (waiting_files.listed(project), waiting_tables.listed(project)) == ([], [])
+
+
+def test_the_plan_names_the_masks_that_get_no_labels(project):
+    waiting_tables.keep(project, "t.csv", b"image,mask,class\nc.png,c_x.png,benign", key="new")
+    upload(project, {"c.png": photo(3), "c_x.png": a_mask(), "c_y.png": a_mask().rotate(180)})
+    page = opened()
+    assert "class of c_x.png: benign" in text_of(page)
+    assert "without the row's labels: 1 (c_y.png)" in page.warning[-1].value.replace("\\", "")
+    assert "until you have seen its plan" in text_of(page.switch_page("../pages/queue.py").run())
+
+
 @pytest.mark.parametrize(("how", "boxes"), [("one", 1), ("each", 2)])
 def test_the_plan_asks_what_frames_become(project, how, boxes):
     stacks = {"v.tif": [photo(3), photo(4)], "v_x.tif": [a_mask(), a_mask()]}
@@ -167,7 +202,7 @@ def test_a_mask_from_another_folder_is_used_only_on_a_yes(project, answer, box):
 def test_rows_for_another_folder_are_used_on_a_yes_that_can_be_taken_back(project):
     waiting_tables.keep(project, "t.csv", TABLE)
     page = opened()
-    for label in "Leave it out", "Take back my answers":
+    for label in "Leave them out", "Take back my answers":
         press(page, label)
     assert "about bert/1.png?" in text_of(page) and "all 2 rows" in text_of(page)
     press(page, "Yes")

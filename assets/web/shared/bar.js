@@ -161,7 +161,8 @@ class Bar {
     if (found) counts.push(`${counted(found, "cell")} found in fields`);
     const details = [...new Set(notes), ...skipped];
     const lines = details.slice(0, LISTED);
-    if (!isHeld) lines.unshift(`${counts.join("; ")}; ${skipped.length} skipped.`);
+    if (added || known || restored || masks || (skipped.length && !isHeld))
+      lines.unshift(`${counts.join("; ")}; ${skipped.length} skipped.`);
     if (details.length > LISTED) lines.push(`And ${details.length - LISTED} more.`);
     for (const earlier of this.$("messages").querySelectorAll(":not(.error).message"))
       earlier.remove();

@@ -98,6 +98,7 @@ class Planner:
         self.gaps: list[str] = []
         self._paths = inventory.finder.images.path_of
         self._images: dict[str, PlannedImage] = {}
+        self._named: dict[str, set[str]] = defaultdict(set)  # the masks that each image's rows name
         self._unplaced = {
             file.path: file for file in (*inventory.lone_masks, *inventory.may_be_masks)
         }
@@ -167,11 +168,13 @@ class Planner:
         ):
             notes.append(f"its image has several masks, and the row {mask_regions.UNSAID}")
         elif class_:
-            planned.facts["class"] = class_
+            has_others = len(planned.masks) > len(names) > 0
+            planned.facts["class" + f" of {', '.join(names)}" * has_others] = class_
         if (group := _cell(sheet, columns.group, index)) and group not in columns.names_of_people:
             planned.facts["patient or group"] = group
         for name in names:
             named = inventory.finder.masks.named_for(name, self._paths[planned.image])
+            self._named[planned.image].update(named)
             if len(named) == 1 and named[0] in self._unplaced:
                 planned.masks.append(self._unplaced.pop(named[0]))
         if placed is None:
@@ -209,6 +212,14 @@ class Planner:
             gaps.append(
                 f"Masks whose image has a shorter name: {len(loose):,} ({first_few(loose, 4)})"
             )
+        if unnamed := [
+            file.name
+            for image, named in self._named.items()
+            for file in self._images[image].masks
+            if named and file.path not in named
+        ]:
+            listed = f"{len(unnamed):,} ({first_few(unnamed, 4)})"
+            gaps.append(f"Masks whose regions become cases without the row's labels: {listed}")
         if scaled := [file.name for file in inventory.scaled_masks]:
             listed = f"{len(scaled):,} ({first_few(scaled, 4)})"
             gaps.append(f"Masks of another size than their image, which are scaled: {listed}")

@@ -22,7 +22,7 @@ from ecbm_core.intake.adding import Added, add_files
 from ecbm_core.intake.groups import Addition
 from ecbm_core.intake.sources import Incoming
 from ecbm_core.intake.views import CasesOf
-from ecbm_core.progress import Progress, silent
+from ecbm_core.progress import Progress, Step, silent
 from ecbm_core.schema import Spec
 from ecbm_core.storage.files import write_file
 from ecbm_core.store.project import ProjectStore
@@ -153,7 +153,17 @@ def apply(
 ) -> Added:
     """Add an upload's files. `scan_of` is as in `add_files`, and the rest as in `add_paths`."""
     files, addition = list(upload.files), upload.addition
-    added = add_files(project, files, progress, addition=addition, scan_of=scan_of, frames=frames)
+
+    def on_step(step: Step) -> None:
+        mark_arriving(project, addition)  # so that no other tab offers it meanwhile
+        progress(step)
+
+    try:
+        added = add_files(
+            project, files, on_step, addition=addition, scan_of=scan_of, frames=frames
+        )
+    finally:
+        (upload.folder / _ARRIVING).unlink(missing_ok=True)
     if series:
         added.notes += views.arrange_series(project, views.in_series(added.in_series), series)
     for credit in {file.credit for file in files if file.credit}:
