@@ -201,7 +201,13 @@ def difference(
         if was is None or now is None:
             return None
         moved, count = now.influence - was.influence, _fewest(patients, *calls)
-        return intervals.by_influence(now.value - was.value, moved, patients, count, SIGNED)
+        # A few changed calls understate the spread, so one more patient counts: one with as many
+        # wrong calls as is usual among those who have any, and all of them changed.
+        of_wrong = patients[np.logical_or(*calls) & ~hits]
+        usual = len(of_wrong) / max(1, len(np.unique(of_wrong)))
+        moved = np.append(moved, usual / min(called.sum() for called in calls))
+        with_one = np.append(np.unique(patients, return_inverse=True)[1], -1)
+        return intervals.by_influence(now.value - was.value, moved, with_one, count, SIGNED)
 
     sensitivity, specificity = among(is_positive), among(~is_positive)
     return overall._replace(

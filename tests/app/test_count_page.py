@@ -60,7 +60,7 @@ def test_from_fields_to_a_checked_count(visit, new_project, tmp_path):
     expect(row(page, "Erythroblast").locator("kbd")).to_have_text("7")
     expect(row(page, "Blast").locator("kbd")).to_have_text("9")
     expect(page.locator("#total")).to_have_text("Total of white cells: 4")
-    expect(page.get_by_role("row", name="Neutrophil")).to_contain_text("250.0%15.0 to 85.0")
+    expect(page.get_by_role("row", name="Neutrophil")).to_contain_text("250.0%6.8 to 93.2")
     (sheet,) = pypdfium2.PdfDocument(download(page, page.locator("#report")))
     assert "25.0 per 100" in sheet.get_textpage().get_text_range()
     classes = ["Neutrophil", "Neutrophil", "Lymphocyte", "Artefact", "Blast", "Erythroblast"]

@@ -90,6 +90,16 @@ def test_differences_are_those_of_the_two_readings_and_match_a_bootstrap():
     assert (change.helped, change.harmed) == (((first != truth) & (second == truth)).sum(), 0)
 
 
+def test_one_changed_call_does_not_pin_down_a_predictive_values_change():
+    truth = np.repeat([0, 1], [60, 40])
+    first = truth.copy()
+    first[60:64] = 0  # four positives are missed both times
+    second = first.copy()
+    first[0] = 1
+    change = diagnostic.difference(truth, first, second, np.arange(100), positive=1).npv
+    assert change.low < -0.01 and change.high > 0.01
+
+
 def test_a_shares_interval_holds_the_truth_where_patients_differ():
     rng = np.random.default_rng(2)
     patients = np.arange(40).repeat(8)

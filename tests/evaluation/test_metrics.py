@@ -49,6 +49,25 @@ def test_a_perfect_score_on_few_images_has_a_wide_interval(data, cases, report_o
         assert (figure.value, figure.low) == pytest.approx((1, low), abs=1e-4)
 
 
+def test_macro_f1_is_unsure_of_a_value_that_one_patient_has(data, cases, report_on):
+    predicted = np.array([case.posterior().shown for case in cases])[:, 0]
+    (common, *_), (rare, *_) = (np.flatnonzero(predicted == v) for v in np.unique(predicted)[:2])
+    rows = np.repeat([common, rare], [480, 20])
+    some = replace(data.take(rows), patients=np.arange(25).repeat(20))
+    some.concepts[:, 0] = predicted[rows]
+    some.concepts[-1, 0] = predicted[common]
+    figure = report_on(some).concepts["concept_0"].macro_f1
+    assert figure.low < 0.7 < 0.98 < figure.value
+
+
+def test_a_guess_is_scored_on_the_same_values_as_the_model(data, cases, report_on):
+    predicted = np.array([case.posterior().shown for case in cases])
+    data.concepts[:] = predicted[0]
+    values = np.array([len(set(column)) for column in predicted.T])
+    assert values.max() > 1
+    assert report_on(data).guessing["macro_f1"].value == pytest.approx(np.mean(1 / values))
+
+
 def test_missing_labels_give_no_figure(data, report_on):
     data.classes[:] = UNKNOWN
     data.concepts[:, 0] = UNKNOWN

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pypdfium2
 import pytest
 from PIL import Image
-from scipy.stats import binomtest
+from scipy.stats import binom, binomtest
 
 import ecbm_core
 from ecbm_core import DataError, Project
@@ -56,11 +56,17 @@ def test_shares_and_their_intervals():
     figures = differential({"a": 30, "b": 10, "e": 4, "p": 9}, rules)
     assert (figures.total, list(figures.shares)) == (40, ["a", "b"])
     share, ratio = figures.shares["a"], figures.per_hundred["e"]
-    expected = binomtest(30, 40).proportion_ci(method="wilson")
+    expected = binomtest(30, 40).proportion_ci(method="exact")
     assert (share.value, share.low, share.high) == pytest.approx((0.75, *expected))
-    odds = [100 * p / (1 - p) for p in binomtest(4, 44).proportion_ci(method="wilson")]
+    odds = [100 * p / (1 - p) for p in binomtest(4, 44).proportion_ci(method="exact")]
     assert (ratio.value, ratio.low, ratio.high) == pytest.approx((10, *odds))
     assert differential({"a": 0, "e": 2}, rules).per_hundred == {"e": None}
+
+
+@pytest.mark.parametrize("truth", [0.001, 0.01, 0.3])
+def test_the_interval_holds_a_rare_share_too(truth):
+    shares = [differential({"a": n, "b": 100 - n}, Counting()).shares["a"] for n in range(101)]
+    assert binom.pmf(range(101), 100, truth) @ [s.low <= truth <= s.high for s in shares] >= 0.95
 
 
 def test_a_count_warns_of_blasts_until_every_cell_is_checked(project, store):
