@@ -131,10 +131,13 @@ def _alphas(coincidences: Sequence[_Tables], size: int, is_ordered: bool) -> Arr
 
 
 def _figure(samples: Array, ratings: Array, patients: Array) -> Figure | None:
-    """Without one disagreement every resample is perfect too. Then the low end is that of Wilson's
-    interval for the share that agree, corrected for chance."""
-    if samples[0] != 1:
+    """Every resample gives the same if nobody disagrees, or one reader never varies. The interval
+    is then Wilson's for the share of cases with a disagreement, corrected for chance."""
+    value = float(samples[0])
+    if np.isnan(value) or np.nanstd(samples) > 1e-9:
         return intervals.bootstrapped(samples, patients, intervals.SIGNED)
     shares = np.bincount(ratings[ratings >= 0]) / (ratings >= 0).sum()
-    most_differing = 1 - intervals.wilson(1, intervals.numbered(patients).max() + 1).low
-    return Figure(value=1, low=max(-1, 1 - most_differing / (1 - (shares**2).sum())), high=1)
+    is_split = ((ratings >= 0) & (ratings != ratings.max(0))).any(0)
+    split = intervals.wilson(float(is_split.mean()), intervals.numbered(patients).max() + 1)
+    low, high = 1 - np.array([split.high, split.low]) / (1 - (shares**2).sum())
+    return Figure(value=value, low=np.clip(low, -1, value), high=np.clip(high, value, 1))

@@ -84,3 +84,10 @@ def test_few_cases_never_look_certain():
         one_value = of_readers([1, 1, 1], [1, 1, 1], weights=weights)
         assert (one_value.kappa, one_value.alpha, one_value.same) == (None, None, 1)
     assert of_readers([0, GAP], [GAP, 1]) is None
+
+
+@pytest.mark.parametrize("ratings", [[[0], [1]], [[0, 0, 0, 0], [0, 1, 0, 0]]])
+def test_a_kappa_that_no_resample_moves_is_not_given_as_certain(ratings):
+    kappa = agreement(np.array(ratings), np.arange(len(ratings[0]))).kappa
+    assert kappa.value == 0
+    assert kappa.low < -0.5 < 0.5 < kappa.high
