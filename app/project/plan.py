@@ -21,7 +21,7 @@ from ecbm_core.intake.plans import arriving, undoing, waiting_files
 from ecbm_core.intake.plans.doubts import about_masks
 from ecbm_core.intake.plans.inventory import Inventory
 from ecbm_core.intake.plans.planning import AdditionPlan, Planner
-from ecbm_core.intake.plans.waiting_files import Upload
+from ecbm_core.intake.plans.waiting_files import WaitingUpload
 from ecbm_core.intake.table_plans import TablePlan
 from ecbm_core.progress import Progress
 from ecbm_core.reports.sentences import counted
@@ -35,17 +35,17 @@ _CASES_OF = {  # the first of each is the default
 }
 
 
-def _kept_as(upload: Upload | None) -> tuple[Path, ...]:
+def _kept_as(upload: WaitingUpload | None) -> tuple[Path, ...]:
     return tuple(upload.files.values()) if upload else ()
 
 
-def _picks(upload: Upload | None) -> dict[str, str]:
+def _picks(upload: WaitingUpload | None) -> dict[str, str]:
     """Return, by their paths, the images that this tab has picked for an upload's masks."""
     picks: dict[str, str] = session.kept("picks", _kept_as(upload), dict)
     return picks
 
 
-def inventory_of(project: ProjectStore, upload: Upload | None) -> Inventory:
+def inventory_of(project: ProjectStore, upload: WaitingUpload | None) -> Inventory:
     def make() -> Inventory:
         with st.spinner("Looking at the files..."):
             return Inventory(project, list(upload.files) if upload else [], scan_of=_picks(upload))
@@ -55,7 +55,10 @@ def inventory_of(project: ProjectStore, upload: Upload | None) -> Inventory:
 
 
 def show(
-    project: ProjectStore, upload: Upload | None, table: TablePlan | None = None, key: object = None
+    project: ProjectStore,
+    upload: WaitingUpload | None,
+    table: TablePlan | None = None,
+    key: object = None,
 ) -> None:
     """Show what an upload's files and a table would do. `key` tells one table, as it is read,
     from another."""
@@ -142,7 +145,7 @@ def _tell_of(added: Added, tell: Tell) -> None:
 def apply(
     project: ProjectStore,
     name: str,
-    upload: Upload | None,
+    upload: WaitingUpload | None,
     then: Callable[[Progress, Tell], None] | None = None,
 ) -> None:
     """Add an upload's files as this tab has planned them, and `then` use its table. Both are part
@@ -160,14 +163,14 @@ def apply(
     widgets.to_the_end(work)
 
 
-def offer_cancelling(project: ProjectStore, upload: Upload) -> None:
+def offer_cancelling(project: ProjectStore, upload: WaitingUpload) -> None:
     if st.button("Cancel the upload", key=f"cancel {upload.name}"):
         waiting_files.cancel(project, upload.name)
         widgets.remember("success", "The upload is cancelled.")
         st.rerun()
 
 
-def show_upload(project: ProjectStore, upload: Upload, *, may_cancel: bool = True) -> None:
+def show_upload(project: ProjectStore, upload: WaitingUpload, *, may_cancel: bool = True) -> None:
     """Show the plan of an upload's images and masks alone, until they are added."""
     with st.container(width=900), widgets.explained_errors():
         st.subheader("What these files would do", anchor=False)
@@ -181,7 +184,7 @@ def show_upload(project: ProjectStore, upload: Upload, *, may_cancel: bool = Tru
             apply(project, upload.name, upload)
 
 
-def show_cut_short(project: ProjectStore, upload: Upload) -> None:
+def show_cut_short(project: ProjectStore, upload: WaitingUpload) -> None:
     names = [file.name for file in upload.files]
     st.warning(
         plain(
@@ -203,7 +206,7 @@ def show_cut_short(project: ProjectStore, upload: Upload) -> None:
 
 def point_to_uploads(project: ProjectStore) -> None:
     """On another page, remind an owner of the uploads that wait for them."""
-    folders = project.waiting_files.glob("*")
+    folders = (each for each in project.waiting_files.glob("*") if any(each.glob("[!.]*")))
     is_waiting = any(waiting_files.state_of(project, each.name) != "arriving" for each in folders)
     # Always there, or what is below would be built anew when this comes or goes.
     with st.container(horizontal=True, vertical_alignment="center", key="uploads"):

@@ -26,7 +26,7 @@ from ecbm_core.data.tables.formats.label_studio import is_exported
 from ecbm_core.data.tables.sheets import Sheet
 from ecbm_core.data.tables.understanding import Understanding
 from ecbm_core.intake import table_plans, table_questions, tables, waiting_tables
-from ecbm_core.intake.plans.waiting_files import Upload
+from ecbm_core.intake.plans.waiting_files import WaitingUpload
 from ecbm_core.intake.table_plans import TablePlan
 from ecbm_core.progress import Progress
 from ecbm_core.records.form import Form
@@ -61,7 +61,7 @@ _MEANINGS = (
 )
 
 
-def show(project: ProjectStore, waiting: Sequence[Path], uploads: Sequence[Upload]) -> None:
+def show(project: ProjectStore, waiting: Sequence[Path], uploads: Sequence[WaitingUpload]) -> None:
     """Show one of the waiting tables, until it is applied or discarded. The files of its own
     upload, if that is among the `uploads`, are planned and applied with it."""
     left, right = st.columns([6, 5], gap="large")
@@ -201,7 +201,7 @@ def _offer_applying(
     as_saved: Sheet,
     plan: TablePlan,
     draft: ChoicesDraft,
-    upload: Upload | None,
+    upload: WaitingUpload | None,
     table: Path,
 ) -> None:
     st.subheader("What it would do", anchor=False)

@@ -132,12 +132,12 @@ def _alphas(coincidences: Sequence[_Tables], size: int, is_ordered: bool) -> Arr
 
 def _figure(samples: Array, ratings: Array, patients: Array) -> Figure | None:
     """Every resample gives the same if nobody disagrees, or one reader never varies. The interval
-    is then Wilson's for the share of cases with a disagreement, corrected for chance."""
+    is then as wide as Wilson's for the share of split cases, corrected for chance."""
     value = float(samples[0])
     if np.isnan(value) or np.nanstd(samples) > 1e-9:
         return intervals.bootstrapped(samples, patients, intervals.SIGNED)
     shares = np.bincount(ratings[ratings >= 0]) / (ratings >= 0).sum()
     is_split = ((ratings >= 0) & (ratings != ratings.max(0))).any(0)
     split = intervals.wilson(float(is_split.mean()), intervals.numbered(patients).max() + 1)
-    low, high = 1 - np.array([split.high, split.low]) / (1 - (shares**2).sum())
+    low, high = value - (np.array([split.high, split.low]) - split.value) / (1 - (shares**2).sum())
     return Figure(value=value, low=np.clip(low, -1, value), high=np.clip(high, value, 1))

@@ -1,7 +1,7 @@
 """The tables that a project has been given, kept until somebody applies or discards them.
 
 Each has a folder that is named after its content. People's choices lie there too, as hidden files,
-and so does the name of the addition that it came with.
+and so do the names of the additions that it came with.
 """
 
 import hashlib
@@ -27,15 +27,24 @@ def keep(
     safe = re.sub(r"[^\w ().-]", "_", name.rpartition("/")[2])[-60:].strip(". ") or "table"
     table = project.waiting_tables / hashlib.sha256(content).hexdigest()[:24] / safe
     if key:
-        write_file(table.with_name(_ADDITION), project.additions.path_of(key).name.encode())
+        tie(table, [*additions_of(table), project.additions.path_of(key).name])
     write_file(table, content)
 
 
-def addition_of(table: Path) -> str:
-    """Return the name of the journal of the addition that a table came with, or nothing."""
+def tie(table: Path, additions: list[str]) -> None:
+    write_file(table.with_name(_ADDITION), " ".join(additions).encode())
+
+
+def additions_of(table: Path) -> list[str]:
+    """Return the names of the journals of the additions that brought a table, the latest last."""
     with suppress(OSError):
-        return table.with_name(_ADDITION).read_text()
-    return ""
+        return table.with_name(_ADDITION).read_text().split()
+    return []
+
+
+def addition_of(table: Path) -> str:
+    """Return the latest of those, or nothing."""
+    return "".join(additions_of(table)[-1:])
 
 
 def of_addition(project: ProjectStore, addition: str) -> list[Path]:

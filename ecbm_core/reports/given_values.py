@@ -12,11 +12,9 @@ import numpy as np
 from ecbm_core.records.form import Form
 from ecbm_core.records.statements import Statements
 from ecbm_core.schema import Array
-from ecbm_core.store.answer_matrix import layout_of
+from ecbm_core.store.answer_matrix import READ_AT_ONCE, layout_of
 from ecbm_core.store.case_arrays import ArrayCache, CaseArrays
 from ecbm_core.store.project import ProjectStore
-
-_READ = 2000  # cases to a query
 
 
 class AnswerMode(IntEnum):
@@ -71,8 +69,8 @@ def given_values(snapshot: ProjectStore, form: Form, cases: Array, *, kept: bool
     stamps = np.zeros(len(cases), np.int64)  # 0 for a case that has just been deleted
     stamps[np.isin(cases, numbers)] = revisions[np.isin(numbers, cases)]
     stale = np.flatnonzero(arrays["stamps"] != stamps)
-    for start in range(0, len(stale), _READ):
-        rows = stale[start : start + _READ]
+    for start in range(0, len(stale), READ_AT_ONCE):
+        rows = stale[start : start + READ_AT_ONCE]
         said = snapshot.bulk.statements(cases[rows], form.whole, details=False, kept=kept)
         arrays = arrays.patched(rows, _lists_of(said, passes) | {"stamps": stamps[rows]})
     return _CACHE.put(snapshot, name, GivenValues(arrays, tuple(passes)))

@@ -17,11 +17,10 @@ from ecbm_core.records.statements import NO_VALUE, Statements
 from ecbm_core.reports.given_values import AnswerMode, ReaderPass, given_values
 from ecbm_core.schema import UNKNOWN, Array
 from ecbm_core.storage.recent import cached_property
-from ecbm_core.store.answer_matrix import select
+from ecbm_core.store.answer_matrix import READ_AT_ONCE, select
 from ecbm_core.store.project import ProjectStore
 
 CANT_TELL = -2
-_CASES = 2000  # to a query
 FIRST, SECOND = 1, 2  # readings; what a reader says after the study is neither
 
 
@@ -65,8 +64,8 @@ class ReportCases:
 
     def statements(self, project: ProjectStore) -> Iterator[tuple[int, Statements]]:
         """Yield all that was said about the cases, some at a time, with the place of the first."""
-        for start in range(0, len(self), _CASES):
-            some = self.numbers[start : start + _CASES]
+        for start in range(0, len(self), READ_AT_ONCE):
+            some = self.numbers[start : start + READ_AT_ONCE]
             yield start, project.bulk.statements(some, self.questions.whole, details=False)
 
     @cached_property
@@ -156,7 +155,7 @@ def read_ratings(project: ProjectStore, cases: ReportCases, *, accepted_too: boo
         design = snapshot.study.design()
         given = given_values(snapshot, form, cases.numbers, kept=not design.has_washout)
         for place, key in enumerate(given.passes):
-            counted = cases.numbers[: len(cases) * (key.reading <= SECOND)]
+            counted = cases.numbers if key.reading <= SECOND else cases.numbers[:0]
             if design.readers:
                 counted = np.intersect1d(counted, snapshot.assignments.cases_of(*key))
             theirs = [given.arrays[name] for name in ("values", "empty_marks", "numbers")]

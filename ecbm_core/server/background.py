@@ -25,6 +25,7 @@ from ecbm_core.networks.devices import chosen_device, cpu_threads
 from ecbm_core.predictions import copies
 from ecbm_core.predictions.predictor import Predictions
 from ecbm_core.progress import Step
+from ecbm_core.store.answer_matrix import READING
 from ecbm_core.store.home import Store
 from ecbm_core.store.project import ProjectStore
 
@@ -100,6 +101,8 @@ class Background:
 
     def _give_way(self, step: Step | None = None) -> None:
         """Wait while requests are being served, but not for ever."""
+        if step and step.stage == READING:  # they may be waiting for this very work
+            return
         give_up = time.monotonic() + _LONGEST_WAIT
         while time.monotonic() < give_up:
             if not self._requests and time.monotonic() - self._last_request > _DRAWING_SECONDS:

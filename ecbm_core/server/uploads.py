@@ -46,6 +46,7 @@ _IN_MEMORY = 32 * 1024**2
 # comes later, and lacks its messages.
 _LOCKS: "WeakValueDictionary[str, threading.Lock]" = WeakValueDictionary()
 _RESULTS: "Recent[Uploaded]" = Recent(20)
+_ENDED = Recent[bool](100)  # additions, of which a second tab may still send a part
 
 
 class Upload(Viewer):
@@ -139,6 +140,10 @@ def _save_receipt(project: ProjectStore, key: str, result: Uploaded) -> None:
 
 def _add(project: ProjectStore, about: Upload, person: Person, file: IO[bytes]) -> Uploaded:
     addition = groups.Addition(about.addition or about.key, about.group)
+    if about.ending:
+        _ENDED.put((project.id, addition.key), True)
+    elif _ENDED.get((project.id, addition.key)):
+        return {}
     if about.ending == "stopped":
         waiting_files.cancel(project, waiting_files.folder_of(project, addition).name)
         return {}

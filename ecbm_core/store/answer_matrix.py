@@ -32,7 +32,8 @@ from ecbm_core.store.project import ProjectStore
 AT_ODDS = -2  # in place of a value, where people have given or accepted different ones
 SPLITS = ("", "trained on", "held out")
 LONGEST_SECONDS = 120  # an answer that took longer had a break in it
-_READ = 2000  # cases to a query; a click may wait for one
+READ_AT_ONCE = 2000  # cases to a query, for which other queries wait
+READING = "Reading the answers"  # a stage for which every thread that wants the answers waits
 _MOST_CHECKS = 3000  # beyond which more would hardly narrow an interval
 
 
@@ -270,9 +271,9 @@ def _brought_up_to_date(project: ProjectStore, asked: Form, progress: Progress) 
             every, stamps = project.bulk.revisions() if last else (numbers, stamps)
             numbers = every[arrays.over(every)["stamps"] != stamps]
     arrays = arrays.over(every)
-    for start in range(0, len(numbers), _READ):
-        progress(Step("Reading the answers", start, len(numbers)))
-        some = numbers[start : start + _READ]
+    for start in range(0, len(numbers), READ_AT_ONCE):
+        progress(Step(READING, start, len(numbers)))
+        some = numbers[start : start + READ_AT_ONCE]
         with project.reading():
             cases, said = project.bulk.states(some), project.bulk.statements(some, asked.whole)
         arrays = arrays.patched(np.searchsorted(every, some), _derive(cases, said, asked, needed))
@@ -281,7 +282,8 @@ def _brought_up_to_date(project: ProjectStore, asked: Form, progress: Progress) 
 
 @lru_cache(maxsize=32)
 def layout_of(asked: Form, needed: frozenset[str] = frozenset()) -> str:
-    """Return a hash of all in a form that decides how answers are read into arrays."""
+    """Return a hash of all in a form that decides how answers are read into arrays. `needed` are
+    the questions without which a case is not finished."""
     whole = asked.whole
     tables = whole.columns, whole.remaining, whole.is_retired, asked.columns, asked.places
     rules = [(q.id, q.name in needed, q.only_if, q.is_outcome, q.retired) for q in whole.everything]

@@ -213,6 +213,21 @@ def test_a_stopped_upload_leaves_nothing(tab, project):
     assert (held_by(project), waiting_on_disk(project)) == (before, [])
 
 
+def test_stopping_an_upload_leaves_its_table_to_another_that_brought_it(tab, project):
+    table = b"image,ward\na.png,east"
+    send(tab, {"a.png": encoded(photo(1)), "t.csv": table})
+    tab.upload("t.csv", table, addition="two", more_to_come=True)
+    tab.upload("The upload", b"", addition="two", ending="stopped")
+    (upload,), (kept,) = waiting_files.listed(project), waiting_tables.listed(project)
+    assert waiting_tables.addition_of(kept) == upload.name
+
+
+def test_a_part_that_comes_after_the_end_does_not_hide_the_plan(tab, project):
+    send(tab, {"a.png": encoded(photo(1)), "a_x.png": a_mask()})
+    tab.upload("a_x.png", a_mask(), addition="one", more_to_come=True)
+    assert waiting_names(project) == ["a.png", "a_x.png"]
+
+
 def test_the_end_of_an_upload_that_is_sent_again_names_the_same_bad_files(tab):
     for name, content in {"a.png": encoded(photo(1)), "bad.png": b"no"}.items():
         tab.upload(name, content, addition="one", more_to_come=True)

@@ -160,7 +160,8 @@ class Uploader {
   cancel() {
     const [, ...rest] = this.items;
     const unsent = this.problem ? this.items : rest; // else the first is on its way
-    const dropped = unsent.filter(({ file }) => this.problem || !file.ending);
+    // The server is told, unless that is the very thing which has failed.
+    const dropped = unsent.filter(({ file }) => file.ending !== "whole");
     const endings = unsent.filter((item) => !dropped.includes(item)).map(({ file }) => file);
     for (const file of endings) file.ending = "stopped";
     waitingFiles.keep(endings);

@@ -80,7 +80,7 @@ def _finish(
     made: list[TableToAdd] = []
     skipped = [f"{f.name} was not used. Only an owner can add boxes." for f in found.box_files]
     if is_owner:
-        paths = [file.path for file in inventory.pictures]
+        paths = [file.path for file in inventory.pictures if not file.is_whole]
         made, skipped = found.all_tables(project.record().questions, inventory.finder.images, paths)
     for table in reversed(made):  # the latest is shown first
         keep_as_table(project, table.sheet, addition.key)

@@ -31,7 +31,7 @@ _ARRIVING = ".arriving"  # an empty file, which is written anew while the upload
 _GIVEN_UP = 600  # seconds without a sign of it
 
 
-class Upload(NamedTuple):
+class WaitingUpload(NamedTuple):
     folder: Path
     addition: Addition
     files: dict[Incoming, Path]  # in the order of their names, each with where it is kept
@@ -98,17 +98,19 @@ def _content(path: Path, name: str) -> bytes:
         raise ImageError(f"{name} has just been used or discarded.") from error
 
 
-def read(folder: Path) -> Upload:
+def read(folder: Path) -> WaitingUpload:
     found, addition = {}, Addition()
     for path in folder.glob("[!.]*"):
         with suppress(OSError, ValueError):  # somebody has just applied it
             fields = dict(_head_of(path, path.stat().st_mtime_ns))
             addition = fields.pop("addition")
             found[Incoming(read=partial(_content, path, fields["name"]), **fields)] = path
-    return Upload(folder, addition, dict(sorted(found.items(), key=lambda pair: pair[0].path)))
+    return WaitingUpload(
+        folder, addition, dict(sorted(found.items(), key=lambda pair: pair[0].path))
+    )
 
 
-def listed(project: ProjectStore) -> list[Upload]:
+def listed(project: ProjectStore) -> list[WaitingUpload]:
     """Return the uploads that have files and are not arriving any more, the earliest first."""
     times = {}
     for folder in project.waiting_files.glob("*"):
@@ -119,9 +121,14 @@ def listed(project: ProjectStore) -> list[Upload]:
 
 
 def cancel(project: ProjectStore, upload: str) -> None:
-    """Delete all that waits of the upload of this name, with the choices about its tables."""
+    """Delete all that waits of the upload of this name, with the choices about its tables. A table
+    stays if another upload that still waits has brought it too."""
+    waiting = {folder.name for folder in project.waiting_files.glob("*")} - {upload}
     for table in waiting_tables.of_addition(project, upload):
-        shutil.rmtree(table.parent, ignore_errors=True)
+        if others := [each for each in waiting_tables.additions_of(table) if each in waiting]:
+            waiting_tables.tie(table, others)
+        else:
+            shutil.rmtree(table.parent, ignore_errors=True)
     shutil.rmtree(project.waiting_files / upload, ignore_errors=True)
 
 
@@ -144,7 +151,7 @@ def forget(project: ProjectStore, image: str) -> None:
 
 def apply(
     project: ProjectStore,
-    upload: Upload,
+    upload: WaitingUpload,
     progress: Progress = silent,
     *,
     scan_of: Mapping[str, str] | None = None,
