@@ -129,6 +129,8 @@ def test_a_cell_opens_exactly_its_cases_but_not_to_a_blind_reader(visit, answere
     expect(names(page, "x")).to_have_count(2)
     point_at(page, "Ash finch", "Crest: yes")
     expect(page.locator(".hovertext")).to_contain_text("interval 20.8% to 93.9%)2 of 3 images")
+    # Else the page could hear of the study, and close the dialog before the click in it.
+    page.route("**/ecbm/state", lambda route: None)
     for _ in range(2):  # the same cell opens again
         page.keyboard.press("Escape")
         expect(page.get_by_role("dialog")).to_have_count(0)

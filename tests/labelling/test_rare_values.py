@@ -15,7 +15,7 @@ def with_unseen_value(start):
     labelling = start(
         classes=CLASSES, concepts=CONCEPTS | {"tail": ("short", "long", "stub")}, noise=3
     )
-    labelling.answer_asked(160)
+    labelling.answer_asked(180)
     assert labelling.project.learn()
     return labelling
 
