@@ -142,8 +142,10 @@ def test_a_cell_opens_exactly_its_cases_but_not_to_a_blind_reader(visit, answere
     with Store() as store:
         start_study(store.get(answered.name))
     dialog.get_by_text("Counted by the labels (2)").click()
-    expect(page.get_by_text("open only to owners")).to_be_visible()
+    expect(dialog).not_to_contain_text("Counted by the labels")
     expect(page.locator(".gallery a")).to_have_count(0)
+    page.unroute("**/ecbm/state")
+    expect(page.get_by_text("open only to owners")).to_be_visible()
 
 
 def test_a_trained_models_test_images_are_found_in_its_project(visit, ecbm, birds):
