@@ -163,6 +163,8 @@ class Comparison:
                 f"The model has learned the class {name} without concepts, so there is no heatmap "
                 "within it. Choose another class."
             )
+        if source == "difference" and self.predicted and not self.labelled.is_blank:
+            return "No cell has images both by the model and by the labels, so none is compared."
         these = f"None of the {images.noun} of {images.owner}"
         if images.model_only:
             if self.predicted:

@@ -126,6 +126,7 @@ def test_a_cell_opens_exactly_its_cases_but_not_to_a_blind_reader(visit, answere
     expect(page.get_by_text("Pale cells rest on fewer than 5 images")).to_be_visible()
     expect(page.get_by_text("of their concepts right")).to_have_count(0)
     choose(page, "Show", "Labels")
+    expect(page.get_by_text("No cell has images both by the model and")).to_be_visible()
     expect(names(page, "x")).to_have_count(2)
     point_at(page, "Ash finch", "Crest: yes")
     expect(page.locator(".hovertext")).to_contain_text("interval 20.8% to 93.9%)2 of 3 images")
