@@ -11,7 +11,7 @@ The interval is taken on the logit scale, which holds the truth more often near 
 
 With few readers or patients that interval is too narrow. Readers who agree by chance make MS(R)
 small, which lowers the variance and raises the degrees of freedom at once; and Cov2 is taken as
-known. So the reported interval is widened, and the published one is given beside it:
+known. So the reported interval is widened, and the published test is given beside it:
 
     MS(R) is at least Var - Cov2, which the cases alone give it; Var is a reader's own variance
     1 / degrees of freedom = w / (J - 1) + (1 - w) / (the patients' degrees of freedom)

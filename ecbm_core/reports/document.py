@@ -153,8 +153,8 @@ class StudyReport:
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, TTest):
-        return _plain_fields(value._asdict())
+    if isinstance(value, TTest):  # Hillis's own, less its interval, which is too narrow
+        return {"standard_error": value.standard_error, "freedom": value.freedom, "p": value.p}
     return value.model_dump() if isinstance(value, Figure) else value
 
 

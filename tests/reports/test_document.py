@@ -61,6 +61,14 @@ def test_readers_and_the_model_against_the_reference(study):
     assert rows["Always guessing finch", ""]["accuracy"]["value"] == pytest.approx(1 / 3)
 
 
+def test_the_readers_mean_has_one_interval_with_the_published_test_beside_it(study):
+    (alone,) = report_of(study).to_dict()["multireader"]
+    accuracy = alone["accuracy"]
+    assert accuracy["figure"]["value"] == pytest.approx(np.mean([ANN == TRUTH, BOB == TRUTH]))
+    assert set(accuracy["hillis"]) == {"standard_error", "freedom", "p"}
+    assert accuracy["hillis"]["standard_error"] <= accuracy["standard_error"]
+
+
 def test_a_study_read_blind_and_then_assisted_gives_the_difference_that_help_made(work):
     project, owner = work.project, Person("olga")
     for case, truth in enumerate(TRUTH, 1):
