@@ -14,6 +14,7 @@ from ecbm_core.predictions.table import infer
 from ecbm_core.records.conditions import dependences_of
 from ecbm_core.records.questions import NO, Question, Value
 from ecbm_core.schema import UNKNOWN, Array
+from ecbm_core.store.answer_matrix import select
 
 _PRIOR = 0.5  # mistakes, for each value
 # The mistakes that remain are not quite like the known ones, so those count as at most so many.
@@ -54,7 +55,7 @@ def count_values(snapshot: Snapshot, wrong: Array, blank: Array) -> list[ValueCo
     matrix, guesses, rng = snapshot.matrix, snapshot.guesses, np.random.default_rng(3)
     asked, trusted, labels = matrix.asked, matrix.trusted, snapshot.predictions.all_final_labels[0]
     is_mistake = (guesses["value"] != UNKNOWN) & (guesses["value"] != trusted["value"])
-    mistakes, sureness = trusted[is_mistake], guesses["probability"][is_mistake]
+    mistakes, sureness = select(trusted, is_mistake), guesses["probability"][is_mistake]
     found = []
     for column, question in enumerate(matrix.questions):
         if question.is_outcome:

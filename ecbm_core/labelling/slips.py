@@ -146,9 +146,10 @@ class Slips:
 
     def wrong(self, questions: int, among: Array | slice = slice(None)) -> Array:
         """Return [DRAWS, Q] the wrong answers to each question, of all or of those `among` [B]."""
-        used, cells = np.unique(self.cells[among], return_inverse=True)
-        counts = np.zeros((len(used), questions))
-        np.add.at(counts, (cells, self.columns[among]), 1)
+        is_used = np.bincount(self.cells[among]) > 0
+        used, rows = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[self.cells[among]]
+        counts = np.bincount(rows * questions + self.columns[among], None, len(used) * questions)
+        counts = counts.reshape(len(used), questions).astype(float)
         expected = _rows("is_wrong", used)[:, self.drawn].T @ counts
         answers, rng = counts.sum(0), np.random.default_rng(self.drawn[:4])
         return rng.binomial(answers.astype(int), (expected / np.maximum(1, answers)).clip(0, 1))
