@@ -37,6 +37,8 @@ def _add_and_look(listed: Path) -> tuple[float, float]:
     project.add(paths)
     project.learn()
     elapsed = time.perf_counter() - started
+    if project._rows.learning.settings().is_offline:  # in both releases
+        sys.exit("A stand-in took the backbone's place. Install the `benchmarks` extra, online.")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return elapsed, peak / (2**20 if psutil.MACOS else 2**10)
 
