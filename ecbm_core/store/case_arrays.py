@@ -71,17 +71,11 @@ class CaseArrays:
         new = np.concatenate(parts[::-1])
         if (np.diff(new.view(entries.dtype)["case"]) < 0).any():
             new = new[np.argsort(new.view(entries.dtype)["case"], kind="stable")]
-        # The runs of old entries between the changed cases are views, so there is only one copy.
-        cases, old = np.unique(cases).astype(entries["case"].dtype), entries["case"].copy()
-        starts = np.append(0, np.searchsorted(old, cases, "right"))
-        ends = np.append(np.searchsorted(old, cases), len(old))
-        places = np.append(np.searchsorted(new.view(entries.dtype)["case"], cases), len(new))
-        runs = np.flatnonzero(starts < ends)
-        first, *others = np.split(new, places[runs])
-        parts = [first]
-        for start, end, after in zip(starts[runs], ends[runs], others, strict=True):
-            parts += [entries[start:end].view(raw), after]
-        return (np.concatenate(parts) if others else new).view(entries.dtype)
+        is_kept = ~np.isin(entries["case"], cases)
+        if is_kept.any():
+            places = np.searchsorted(entries["case"][is_kept], new.view(entries.dtype)["case"])
+            new = np.insert(entries.view(raw)[is_kept], places, new)
+        return new.view(entries.dtype)
 
     def _with(self, numbers: Array, arrays: Mapping[str, Array]) -> "CaseArrays":
         made = CaseArrays(self._blank)
