@@ -43,11 +43,11 @@ def _holds(interval: Accuracy | Share, truth: float) -> bool:
     return interval.low - 1e-9 <= truth <= interval.high + 1e-9
 
 
-def _held(session: Session, accuracy: Accuracy) -> dict[str, list[bool]]:
+def _held(session: Session, accuracy: Accuracy, share_right: float) -> dict[str, list[bool]]:
     final, truth = session.tables()
     right = (final == truth).mean()
     return {
-        "all labels": [_holds(accuracy, right.mean())],
+        "all labels": [_holds(accuracy, share_right)],
         "a question": [
             _holds(share, right[name or "class"]) for name, share in accuracy.by_question.items()
         ],
@@ -64,7 +64,8 @@ def _run(pools: dict[str, Dataset], seed: int) -> list[_Moment]:
             session.work_until(answers)
             accuracy = session.project.accuracy()
             right, width = session.share_right(), accuracy.high - accuracy.low
-            moments.append(_Moment(stage, task, reviewer, right, width, _held(session, accuracy)))
+            held = _held(session, accuracy, right)
+            moments.append(_Moment(stage, task, reviewer, right, width, held))
     session.close()
     return moments
 
